@@ -1,0 +1,1 @@
+"""Decision trees as rule files that people can read, correct and run anywhere."""

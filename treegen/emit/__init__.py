@@ -1,0 +1,1 @@
+"""Targets: each module turns the rule AST into one kind of text."""

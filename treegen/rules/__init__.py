@@ -1,0 +1,1 @@
+"""The rule language: AST, parser, printer, evaluator and diagnostics."""

@@ -1,0 +1,69 @@
+"""Faults in a rule file, with their place and a suggested fix."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from treegen.errors import TreegenError
+from treegen.rules.nodes import Position
+from treegen.rules.spelling import printable
+
+Severity: TypeAlias = Literal["error", "warning"]
+_EXCERPT_WIDTH = 120
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    severity: Severity
+    message: str
+    file: str
+    line: int
+    column: int
+    excerpt: str
+    fix: str | None = None
+
+    def __str__(self) -> str:
+        lines = [f"{self.file}:{self.line}:{self.column}: {self.severity}: {self.message}"]
+        if self.excerpt.strip():
+            start = max(0, self.column - _EXCERPT_WIDTH + 20) if len(self.excerpt) > _EXCERPT_WIDTH else 0
+            shown = self.excerpt[start : start + _EXCERPT_WIDTH].replace("\t", " ")
+            before = printable(shown[: max(0, self.column - 1 - start)])
+            lines += [f"    {shown}", "    " + " " * text_width(before) + "^"]
+        if self.fix:
+            lines.append(f"    fix: {self.fix}")
+        return "\n".join(map(printable, lines))
+
+
+def text_width(text: str) -> int:
+    """Terminal cells that the text takes."""
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+@dataclass(frozen=True)
+class Source:
+    """The text that a program was read from, to which its positions point."""
+
+    name: str
+    text: str
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    def report(self, severity: Severity, at: Position, message: str, fix: str | None = None) -> Diagnostic:
+        line, column = max(at.line, 1), max(at.column, 1)
+        excerpt = self.lines[line - 1].rstrip() if line <= len(self.lines) else ""
+        return Diagnostic(severity, message, self.name, line, column, excerpt, fix)
+
+
+class RuleError(TreegenError):
+    """A rule file that cannot be used, with every error found in it."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = tuple(sorted(diagnostics, key=lambda each: (each.line, each.column)))
+        super().__init__(self.diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
