@@ -1,0 +1,46 @@
+"""The flags of every command that reads a table."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from treegen.tables.options import FORMATS, ReadOptions
+
+
+def _flag(name: str, metavar: str | None, meaning: str) -> Any:
+    return typer.Option(
+        name, metavar=metavar, help=meaning, rich_help_panel="Reading the table", show_default=False
+    )
+
+
+@dataclass(frozen=True)
+class TableFlags:
+    encoding: Annotated[str, _flag("--encoding", "NAME", "If not UTF-8: cp1252, utf-16, cp932, ...")] = (
+        "utf-8"
+    )
+    separator: Annotated[
+        str | None,
+        _flag("--separator", "CHAR", "Between cells. A comma, semicolon or tab is found without it."),
+    ] = None
+    decimal: Annotated[str | None, _flag("--decimal", "CHAR", "The decimal mark: a comma, for 1,5.")] = None
+    thousands: Annotated[str | None, _flag("--thousands", "CHAR", "The mark that groups digits.")] = None
+    skip_rows: Annotated[int, _flag("--skip-rows", "N", "Lines above the header, such as a title.")] = 0
+    skip_footer: Annotated[int, _flag("--skip-footer", "N", "Rows at the end, such as totals.")] = 0
+    date_format: Annotated[
+        str | None, _flag("--date-format", "PATTERN", "How dates are written if not ISO, such as %d/%m/%Y.")
+    ] = None
+    drop_time: Annotated[bool, _flag("--drop-time", None, "Read a timestamp as its day.")] = False
+    na: Annotated[list[str] | None, _flag("--na", "TEXT", "Means missing in any column. Repeatable.")] = None
+    sheet: Annotated[
+        str | None, _flag("--sheet", "NAME", "The sheet of a workbook: a name, or a number from 1.")
+    ] = None
+    table_format: Annotated[
+        str | None,
+        _flag("--table-format", "NAME", f"Where the file's name does not tell: {', '.join(FORMATS)}."),
+    ] = None
+
+    def options(self) -> ReadOptions:
+        separator = "\t" if self.separator in ("tab", "\\t") else self.separator
+        return ReadOptions(**dataclasses.asdict(self) | {"na": tuple(self.na or ()), "separator": separator})

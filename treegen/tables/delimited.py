@@ -1,0 +1,103 @@
+"""CSV and TSV."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from treegen.errors import TableError
+from treegen.tables.grid import Record, grid_batches
+from treegen.tables.options import ReadOptions
+from treegen.tables.raw import RawTable
+
+SEPARATORS = ",;\t"
+LONGEST_CELL = 2**24
+_SAMPLE_LINES = 50
+
+
+def delimited_batches(lines: Iterator[str], origin: str, options: ReadOptions) -> Iterator[RawTable]:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+    skipped = sum(1 for _ in islice(lines, options.skip_rows))
+    sample: list[str] = []
+    for line in lines:
+        if sample or line.strip().strip(SEPARATORS + " "):
+            sample.append(line)
+        else:
+            skipped += 1
+        if len(sample) == _SAMPLE_LINES:
+            break
+    if sample and "\0" in sample[0]:
+        raise TableError(
+            f"{origin} has NUL bytes in its header; if it is UTF-16 text, pass --encoding utf-16-le"
+        )
+    separator = options.separator or _separator_of(sample, origin, options)
+    records = _records(chain(sample, lines), separator, _pads_quotes(sample, separator), skipped, origin)
+    return grid_batches(records, origin, options.skip_footer, separator)
+
+
+def _sample_rows(sample: list[str], separator: str, padded: bool) -> list[list[str]]:
+    try:
+        return [
+            row
+            for row in csv.reader(sample, delimiter=separator, skipinitialspace=padded)
+            if "".join(row).strip()
+        ]
+    except csv.Error:
+        # Reading the file proper meets the same fault, and can say where.
+        return []
+
+
+def _separator_of(sample: list[str], origin: str, options: ReadOptions) -> str:
+    """The separator that splits the header, and of several the one that gives most rows the header's width."""
+    merits = {}
+    for separator in SEPARATORS:
+        widths = [len(row) for row in _sample_rows(sample, separator, padded=True)]
+        if widths and widths[0] > 1:
+            merits[separator] = (widths.count(widths[0]) / len(widths), widths[0])
+    if not merits:
+        # A title above the header should show up as a ragged row, not as a table of one column.
+        used = [each for each in "\t;," if each not in (options.decimal_mark, options.thousands)]
+        return next(
+            (each for each in used if sample[1:] and each in sample[-1] and each in sample[len(sample) // 2]),
+            used[-1],
+        )
+    best = [separator for separator, merit in merits.items() if merit == max(merits.values())]
+    if len(best) > 1:
+        flags = " or ".join("--separator " + ("tab" if each == "\t" else f"'{each}'") for each in best)
+        raise TableError(f"{origin}: more than one separator fits its rows; pass {flags}")
+    return best[0]
+
+
+def _pads_quotes(sample: list[str], separator: str) -> bool:
+    """Whether spaces stand outside the quotes of a cell, as in `1, "a" , 2`."""
+    mark = re.escape(separator)
+    outside_quotes = re.sub(r'"(?:[^"]|"")*+"', '"', "".join(sample))
+    return bool(
+        re.search(
+            f'(?:^|{mark}) +" *(?:{mark}|\r|$)|(?:^|{mark})" +(?:{mark}|\r|$)', outside_quotes, re.MULTILINE
+        )
+    )
+
+
+def _records(
+    lines: Iterable[str], separator: str, padded: bool, skipped: int, origin: str
+) -> Iterator[Record]:
+    number = skipped
+    try:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=not padded)
+        for number, cells in enumerate(reader, skipped + 1):
+            # Without `strict`, a quote left open would swallow the following rows unnoticed.
+            if padded and any("\n" in cell or "\r" in cell for cell in cells):
+                raise TableError(
+                    f"{origin}, row {number}: a quote is not closed on its line; close it, or remove the spaces round quoted cells"
+                )
+            yield number, cells
+    except csv.Error as error:
+        cause = (
+            f"a cell has over {LONGEST_CELL:,} characters"
+            if "limit" in str(error)
+            else "a quoted cell does not end at a separator"
+        )
+        raise TableError(
+            f'{origin}, row {number + 1}: {cause}; close its quote, and write a quote inside it twice ("")'
+        ) from None

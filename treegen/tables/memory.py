@@ -1,0 +1,128 @@
+"""Tables that Python callers hold: pandas, NumPy, Polars, Arrow, and plain lists and mappings."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from treegen.errors import TableError, plural
+from treegen.rules.spelling import format_name
+from treegen.tables.raw import Cells, RawTable
+
+_DEFAULT_NAME = re.compile(r"x(0|[1-9][0-9]{0,8})")
+_TAKES = (
+    "a path, a pandas, Polars or Arrow table, a 2-D NumPy array, a list of mappings or a mapping of lists"
+)
+
+
+def from_memory(data: Any, names: Sequence[str] | None) -> RawTable:
+    """`names` are for tables whose columns have none."""
+    if isinstance(data, pd.DataFrame):
+        columns: list[Cells] = [column for _, column in data.items()]
+        if list(data.columns) == list(range(len(columns))):
+            return _by_position(columns, len(data), names)
+        return RawTable([str(name) for name in data.columns], columns, len(data))
+    if isinstance(data, np.ndarray):
+        return _from_array(data, names)
+    if _library(data) == "polars" and hasattr(data, "get_columns"):
+        return RawTable(data.columns, [as_cells(column) for column in data.get_columns()], len(data))
+    if _library(data) == "pyarrow" and hasattr(data, "column_names"):
+        return RawTable(data.column_names, [as_cells(column) for column in data.columns], len(data))
+    if isinstance(data, Mapping):
+        return _from_mapping(data)
+    if (
+        isinstance(data, Iterable)
+        and not isinstance(data, bytes | pd.Series)
+        and _library(data) not in ("scipy", "polars")
+    ):
+        return _from_rows(list(data), names)
+    raise TableError(f"a table must be {_TAKES}, not {type(data).__name__}")
+
+
+def as_cells(column: Any) -> Cells:
+    if _library(column) == "pyarrow":
+        is_dictionary = hasattr(column.type, "index_type")
+        return column.to_pandas() if is_dictionary else pd.Series(pd.arrays.ArrowExtensionArray(column))
+    if _library(column) == "polars":
+        # With a gap, Polars would turn long integers into floats.
+        exact = column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count())
+        return column.to_numpy() if exact else column.to_list()  # type: ignore[no-any-return]
+    if isinstance(column, np.ma.MaskedArray):
+        return list(column.tolist())
+    if isinstance(column, pd.Index | pd.api.extensions.ExtensionArray):
+        return pd.Series(column)
+    return column if isinstance(column, list | np.ndarray | pd.Series) else list(column)
+
+
+def _library(data: Any) -> str:
+    return type(data).__module__.partition(".")[0]
+
+
+def _from_array(array: NDArray[Any], names: Sequence[str] | None) -> RawTable:
+    if array.dtype.names and array.ndim == 1:
+        return _from_mapping({name: array[name] for name in array.dtype.names})
+    if array.ndim != 2:
+        raise TableError(
+            f"an array must have 2 dimensions, rows and columns, and this one has shape {array.shape}"
+        )
+    if isinstance(array, np.matrix):
+        array = np.asarray(array)
+    return _by_position([as_cells(column) for column in array.T], len(array), names)
+
+
+def _by_position(columns: list[Cells], size: int, names: Sequence[str] | None) -> RawTable:
+    if names is not None and len(names) == len(columns):
+        return RawTable(list(names), columns, size)
+    defaults = [f"x{position}" for position in range(len(columns))]
+    if names is None or all(map(_DEFAULT_NAME.fullmatch, names)):
+        return RawTable(defaults, columns, size)
+    raise TableError(
+        f"the table has {plural(len(columns), 'column')} without names, and the model has "
+        f"{plural(len(names), 'input')}; give them in this order: {', '.join(map(format_name, names))}"
+    )
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> RawTable:
+    lone = [
+        name
+        for name, cells in data.items()
+        if isinstance(cells, str | bytes) or not hasattr(cells, "__len__")
+    ]
+    if len(lone) == len(data):
+        return _from_rows([data], None)
+    for name, cells in data.items():
+        if name in lone or isinstance(cells, Mapping | set) or getattr(cells, "ndim", 1) != 1:
+            raise TableError(f"column {format_name(str(name))} must be a list of values, one for each row")
+    sizes = {str(name): len(cells) for name, cells in data.items()}
+    if len(set(sizes.values())) > 1:
+        short, long = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
+        raise TableError(
+            f"column {format_name(short)} has {plural(sizes[short], 'value')}, and {format_name(long)} has {sizes[long]:,}"
+        )
+    return RawTable(
+        [str(name) for name in data], [as_cells(cells) for cells in data.values()], max(sizes.values())
+    )
+
+
+def _from_rows(rows: list[Any], names: Sequence[str] | None) -> RawTable:
+    if not rows:
+        return RawTable(list(names or ()), [[] for _ in names or ()], 0)
+    if all(isinstance(row, Mapping) for row in rows):
+        keys = list(dict.fromkeys(key for row in rows for key in row))
+        return RawTable(
+            [str(key) for key in keys], [[row.get(key) for row in rows] for key in keys], len(rows)
+        )
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, list | tuple | np.ndarray):
+            raise TableError(
+                f"row {number} is of type {type(row).__name__}; rows must be all mappings or all lists"
+            )
+        if len(row) != len(rows[0]):
+            raise TableError(f"row {number} has {plural(len(row), 'value')}, and row 1 has {len(rows[0]):,}")
+    columns: list[Cells] = [list(column) for column in zip(*rows, strict=True)]
+    if fields := getattr(rows[0], "_fields", None):
+        return RawTable(fields, columns, len(rows))
+    return _by_position(columns, len(rows), names)

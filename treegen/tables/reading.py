@@ -1,0 +1,151 @@
+"""Opening a table file, and reading it in batches or whole."""
+
+import codecs
+import gzip
+import io
+import os
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any, TypeAlias, cast
+
+import numpy as np
+import pandas as pd
+
+from treegen.errors import TableError
+from treegen.files import StrPath
+from treegen.tables.delimited import delimited_batches
+from treegen.tables.formats import excel_batches, json_batches, parquet_batches
+from treegen.tables.options import ReadOptions
+from treegen.tables.raw import Cells, RawTable, as_list
+
+Report: TypeAlias = Callable[[float, float | None], None]
+
+_SUFFIXES = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+}
+_SIGNATURES = {b"PAR1\x15": "parquet", b"PK\x03\x04": "excel", b"\xd0\xcf\x11\xe0": "excel", b'{"': "jsonl"}
+
+
+def format_by_name(path: StrPath) -> str | None:
+    return _SUFFIXES.get(Path(os.fspath(path).lower().removesuffix(".gz")).suffix)
+
+
+def read_batches(
+    path: StrPath, options: ReadOptions, report: Report = lambda done, total: None
+) -> Iterator[RawTable]:
+    """At least one batch. `-` is standard input."""
+    from_stdin = os.fspath(path) == "-"
+    origin = "standard input" if from_stdin else os.fspath(path)
+    with ExitStack() as stack:
+        file = (
+            cast("io.BufferedReader", sys.stdin.buffer)
+            if from_stdin
+            else stack.enter_context(open(path, "rb"))
+        )
+        if not hasattr(file, "peek"):
+            file = io.BufferedReader(cast("Any", file))
+        stream: Any = stack.enter_context(gzip.open(file)) if file.peek(2).startswith(b"\x1f\x8b") else file
+        try:
+            start = stream.peek(8)
+            signed = next(
+                (name for signature, name in _SIGNATURES.items() if start.startswith(signature)), "csv"
+            )
+            form = options.table_format or format_by_name(path) or signed
+            _refuse_idle_flags(form, options, origin)
+            if form != "csv" and not file.seekable():
+                file = stack.enter_context(tempfile.TemporaryFile())  # type: ignore[assignment]
+                shutil.copyfileobj(stream, file)
+                stream = file
+                stream.seek(0)
+            if form == "parquet":
+                yield from parquet_batches(stream, origin, report)
+                return
+            for batch in _row_batches(form, stream, origin, options):
+                yield batch
+                if file.seekable():
+                    report(file.tell(), os.fstat(file.fileno()).st_size if not from_stdin else None)
+        except UnicodeError as error:
+            raise TableError(_undecodable(origin, options, error)) from None
+        except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+            raise TableError(f"{origin} is a damaged gzip file: {error}") from None
+
+
+def _refuse_idle_flags(form: str, options: ReadOptions, origin: str) -> None:
+    if options.sheet is not None and form != "excel":
+        raise TableError(f"{origin} is not a workbook, so --sheet does not apply")
+    if (options.skip_rows and form == "parquet") or (options.skip_footer and form in ("parquet", "jsonl")):
+        raise TableError(
+            f"{origin} has no title or footer rows to skip; --skip-rows and --skip-footer are for CSV and Excel"
+        )
+
+
+def _row_batches(form: str, stream: IO[bytes], origin: str, options: ReadOptions) -> Iterator[RawTable]:
+    if form == "excel":
+        yield from excel_batches(stream, origin, options)
+        return
+    encoding = "utf-8-sig" if codecs.lookup(options.encoding).name == "utf-8" else options.encoding
+    text = io.TextIOWrapper(stream, encoding, newline="")
+
+    def from_start() -> Iterator[str]:
+        text.seek(0)
+        return text
+
+    try:
+        yield from (
+            delimited_batches(text, origin, options)
+            if form == "csv"
+            else json_batches(from_start, origin, options)
+        )
+    finally:
+        text.detach()  # Standard input is not ours to close.
+
+
+def _undecodable(origin: str, options: ReadOptions, error: UnicodeError) -> str:
+    near = ""
+    if isinstance(error, UnicodeDecodeError):
+        line = error.object[: error.start].rpartition(b"\n")[2][-30:].decode(options.encoding, "replace")
+        near = f" (byte 0x{error.object[error.start]:02x}" + (f' after "{line}")' if line else ")")
+    return (
+        f"{origin} is not {options.encoding} text{near}; pass --encoding with the one it was saved in, "
+        "such as cp1252 (Western Windows), utf-16 or cp932 (Japanese Windows)"
+    )
+
+
+def read_whole(path: StrPath, options: ReadOptions) -> RawTable:
+    batches = [
+        replace(
+            batch, columns=list(map(_packed, batch.columns)), row_numbers=np.array(batch.row_numbers, np.intp)
+        )
+        for batch in read_batches(path, options)
+    ]
+    columns = [
+        _joined([batch.columns[index] for batch in batches]) for index in range(len(batches[0].header))
+    ]
+    numbers = np.concatenate([np.asarray(batch.row_numbers) for batch in batches])
+    return replace(batches[0], columns=columns, size=len(numbers), row_numbers=numbers)
+
+
+def _packed(cells: Cells) -> Cells:
+    """NumPy keeps a short string in a quarter of the memory that Python does."""
+    if isinstance(cells, list) and set(map(type, cells)) == {str}:
+        return np.array(cells, np.dtypes.StringDType())
+    return cells
+
+
+def _joined(parts: list[Cells]) -> Cells:
+    if len(parts) == 1:
+        return parts[0]
+    if series := [part for part in parts if isinstance(part, pd.Series)]:
+        joined = pd.concat(series, ignore_index=True)
+        return joined.astype("category") if isinstance(series[0].dtype, pd.CategoricalDtype) else joined
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts)
+    return [cell for part in parts for cell in as_list(part)]
