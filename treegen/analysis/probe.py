@@ -1,0 +1,175 @@
+"""Rows that reach every reachable rule and stand on both sides of every test."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from treegen.analysis.axes import MISSING, OrderedAxis, Span
+from treegen.analysis.circuits import Circuit
+from treegen.analysis.formulas import Within, negation
+from treegen.analysis.regions import Reach, Region, Space, reaches
+from treegen.analysis.sampling import Goal, Sampler, approach
+from treegen.analysis.search import Finding, Search
+from treegen.analysis.work import Work
+from treegen.rules import facts
+from treegen.rules.columns import Row, Table, to_number
+from treegen.rules.conditions import all_of, any_of, without_not
+from treegen.rules.nodes import And, Condition, Decision, Node, Or, Program, ScoreLeaf, Value
+from treegen.rules.walk import visit_branches
+
+TREE_ROWS = 20_000
+"""About how many rows the trees of a model's ensembles get between them."""
+_ROWS_PER_BRANCH = 3
+_PARTS_PER_LET = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    table: Table
+    """A column for every input. It has an infinity only where a rule or the side of a threshold needs one."""
+    unreachable: frozenset[int]
+    """The rules, by index from 0, that provably no input reaches."""
+
+
+def probe_rows(program: Program, tree_rows: int = TREE_ROWS) -> Probes:
+    """The same program always gives the same rows.
+
+    The main decision is covered in full. The trees of ensembles are sampled once they need over `tree_rows`;
+    every row exercises all of them, since the inputs that a row leaves free are drawn from their thresholds.
+    """
+    sampler, work = Sampler(program), Work()
+    main = _Prober(program, program.root, work)
+    rows: list[Row] = [dict.fromkeys(sampler.choices), {}]
+    unreachable, scored, number = set(), [], 0
+    for reach in reaches(main.space, program.root):
+        rows += main.rows_for(reach)
+        if isinstance(body := reach.branch.body, Decision):
+            continue
+        finding = main.search.find(reach.region)
+        if finding.is_empty:
+            unreachable.add(number)
+        elif finding.box is not None and isinstance(body, ScoreLeaf):
+            scored.append(main.search.row(finding))
+        number += 1
+    rows += (row for found in approach(sampler, main.goals) for row in found.rows)
+
+    trees = [tree.root for score in facts.used_scores(program) for tree in score.trees]
+    share = tree_rows / max(1, _ROWS_PER_BRANCH * sum(1 for tree in trees for _ in visit_branches(tree)))
+    for place, tree in enumerate(trees):
+        # Get past any rules that stand in front of the score, as far as the tree's own tests allow.
+        way_in = scored[place % len(scored)] if scored else {}
+        prober = _Prober(program, tree, work)
+        for reach in reaches(prober.space, tree):
+            if sampler.random.random() < share:
+                rows += ({**way_in, **row} for row in prober.rows_for(reach))
+    distinct = {frozenset(row.items()): row for row in rows}
+    return Probes(sampler.complete(list(distinct.values())), frozenset(unreachable))
+
+
+class _Prober:
+    """Rows for one tree. Each names only the inputs that matter to it; scores are left as `goals`."""
+
+    def __init__(self, program: Program, root: Node, work: Work) -> None:
+        self.space = Space(program, [root])
+        self.search = Search(self.space, work)
+        self.goals: list[Goal] = []
+        self._lets = {let.name for let in program.lets}
+        self._circuits: dict[str, Circuit] = {}
+
+    def rows_for(self, reach: Reach) -> Iterator[Row]:
+        if not isinstance(reach.branch.body, Decision):
+            yield from self._rows(self.search.find(reach.region))
+        if reach.branch.condition is None:
+            return
+        for test, region in _deciding_tests(self.space, reach.branch.condition, reach.before):
+            if test.axis in self.search.score_axes:
+                self._aim_at_score(test, region)
+                continue
+            for value in (*test.axis.edges(test.mask), None):
+                yield from self._rows_at(test, value, region)
+            if test.mask in (MISSING, test.axis.full ^ MISSING):
+                yield from self._rows(self._present(test, region))
+            if test.axis.name in self._lets:
+                yield from self._undefined(test, region)
+
+    def _rows(self, finding: Finding) -> list[Row]:
+        if finding.box is not None and not finding.is_found:
+            self.goals.append(self.search.goal(finding))
+        return [self.search.row(finding)] if finding.is_found else []
+
+    def _rows_at(self, test: Within, value: Value | None, region: Region) -> list[Row]:
+        axis = test.axis
+        side = region.narrow(Within(axis, axis.cell(value)))
+        if side.is_void:
+            return []
+        if value is None or axis.kind != "number" or not self._lets:
+            finding = self.search.find(side)
+        else:
+            assert isinstance(axis, OrderedAxis)
+            (cell,) = axis.spans(axis.cell(value))
+            nearby = (self.search.find(side, {axis.name: span}) for span in _widening(to_number(value), cell))
+            finding = next((each for each in nearby if each.box is not None), None) or self.search.find(side)
+        if finding.box is not None and axis.name not in self._lets and axis.name not in finding.solved:
+            finding = finding._replace(solved={**finding.solved, axis.name: value})
+        return self._rows(finding)
+
+    def _present(self, test: Within, region: Region) -> Finding:
+        return self.search.find(region.narrow(Within(test.axis, test.axis.full ^ MISSING)))
+
+    def _undefined(self, test: Within, region: Region) -> Iterator[Row]:
+        """Each way for the `let` to be missing: a missing operand, or a divisor of zero."""
+        name = test.axis.name
+        if name not in self._circuits:
+            self._circuits[name] = Circuit(self.space.program.lets, [name])
+        circuit = self._circuits[name]
+        finding = self._present(test, region)
+        if not finding.is_found:
+            return
+        row = self.search.row(finding)
+        values = circuit.run({each: _stored(row[each]) for each in circuit.inputs})
+        for each in circuit.inputs[:_PARTS_PER_LET]:
+            yield row | {each: None}
+            zeroing = (
+                circuit.invert(values, slot, 0.0, each) for slot in islice(circuit.divisors(), _PARTS_PER_LET)
+            )
+            yield from (row | {each: value} for value in zeroing if math.isfinite(value))
+
+    def _aim_at_score(self, test: Within, region: Region) -> None:
+        """Rows as close to each threshold of a score as a search can bring them."""
+        for value in test.axis.edges(test.mask)[1::3]:
+            finding = self.search.find(region.narrow(test))
+            if finding.box is not None:
+                goal = self.search.goal(finding)
+                at = to_number(value)
+                self.goals.append(goal._replace(wanted={**goal.wanted, test.axis.name: [(at, at)]}))
+
+
+def _stored(value: Value | None) -> float:
+    return math.nan if value is None else to_number(value)
+
+
+def _widening(value: float, cell: Span) -> Iterator[Span]:
+    """The value itself, then ever more of its cell: arithmetic does not reach every float."""
+    for slack in (0.0, 4 * math.ulp(value), 1e-9 * max(abs(value), 1e-3)):
+        if math.isfinite(value):
+            yield max(value - slack, cell[0]), min(value + slack, cell[1])
+
+
+def _deciding_tests(space: Space, condition: Condition, region: Region) -> Iterator[tuple[Within, Region]]:
+    """Each test in the condition, with the part of the region where that test alone settles it."""
+    stack = [(without_not(condition), region)]
+    while stack:
+        part, region = stack.pop()
+        if region.is_void:
+            continue
+        if not isinstance(part, And | Or):
+            if isinstance(test := space.formula(part), Within):
+                yield test, region
+            continue
+        # By halves, so that a long condition does not cost its square.
+        middle, rejoin = len(part.operands) // 2, all_of if isinstance(part, And) else any_of
+        first, second = rejoin(part.operands[:middle]), rejoin(part.operands[middle:])
+        for half, other in ((second, first), (first, second)):
+            neutral = space.formula(other)
+            stack.append((half, region.narrow(neutral if isinstance(part, And) else negation(neutral))))

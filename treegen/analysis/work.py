@@ -1,0 +1,29 @@
+"""The limit on searching. It counts steps, not seconds, so that every machine gives the same verdicts."""
+
+WORK_LIMIT = 5_000_000
+"""Steps of search for one command. A step is about one condition weighed against one set of inputs."""
+_LEAST_SHARE = 200
+
+
+class OutOfWorkError(Exception):
+    """One question has used up its share."""
+
+
+class Work:
+    def __init__(self, limit: int = WORK_LIMIT) -> None:
+        self.limit = limit
+        self._left = limit
+        self._floor = 0
+
+    def begin(self) -> None:
+        """Start a question. It may use half of what is left, so that a hard one cannot starve the others."""
+        self._floor = self._left - max(self._left // 2, min(self.limit, _LEAST_SHARE))
+
+    def spend(self, steps: int) -> None:
+        self._left -= steps
+        if self._left < self._floor:
+            raise OutOfWorkError
+
+
+def out_of_work(limit: int) -> str:
+    return f"the search ran into the work limit of {limit:,} steps"
