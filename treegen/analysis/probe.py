@@ -14,8 +14,8 @@ from treegen.analysis.search import Finding, Search
 from treegen.analysis.work import Work
 from treegen.rules import facts
 from treegen.rules.columns import Row, Table, to_number
-from treegen.rules.conditions import all_of, any_of, without_not
-from treegen.rules.nodes import And, Condition, Decision, Node, Or, Program, ScoreLeaf, Value
+from treegen.rules.conditions import all_of, any_of, operands, without_not
+from treegen.rules.nodes import And, Atom, Condition, Decision, Node, Program, ScoreLeaf, Value
 from treegen.rules.walk import visit_branches
 
 TREE_ROWS = 20_000
@@ -163,13 +163,14 @@ def _deciding_tests(space: Space, condition: Condition, region: Region) -> Itera
         part, region = stack.pop()
         if region.is_void:
             continue
-        if not isinstance(part, And | Or):
-            if isinstance(test := space.formula(part), Within):
-                yield test, region
+        if isinstance(part, Atom):
+            test = space.formula(part)
+            # A test that no value passes can still be mistranslated for a missing one.
+            yield test if isinstance(test, Within) else Within(space.axes[part.name], MISSING), region
             continue
         # By halves, so that a long condition does not cost its square.
-        middle, rejoin = len(part.operands) // 2, all_of if isinstance(part, And) else any_of
-        first, second = rejoin(part.operands[:middle]), rejoin(part.operands[middle:])
+        parts, rejoin = operands(part), all_of if isinstance(part, And) else any_of
+        first, second = rejoin(parts[: len(parts) // 2]), rejoin(parts[len(parts) // 2 :])
         for half, other in ((second, first), (first, second)):
             neutral = space.formula(other)
             stack.append((half, region.narrow(neutral if isinstance(part, And) else negation(neutral))))
