@@ -1,8 +1,14 @@
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
+# `pytest --hypothesis-profile=thorough` searches afresh and for much longer, and shrinks what it finds.
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+    "thorough", database=None, deadline=None, max_examples=1500, suppress_health_check=list(HealthCheck)
 )
-# `pytest --hypothesis-profile=thorough` searches afresh, and for much longer.
-settings.register_profile("thorough", settings.get_profile("seeded"), derandomize=False, max_examples=1500)
+settings.register_profile(
+    "seeded",
+    settings.get_profile("thorough"),
+    derandomize=True,
+    max_examples=60,
+    phases=[Phase.explicit, Phase.generate],
+)
 settings.load_profile("seeded")

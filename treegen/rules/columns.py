@@ -67,7 +67,9 @@ class Table:
     @classmethod
     def from_rows(cls, inputs: Iterable[Input], rows: Sequence[Row]) -> "Table":
         """From rows of well-typed values. An input that a row does not name is missing."""
-        columns = {each.name: Column.from_values(each.kind, [row.get(each.name) for row in rows]) for each in inputs}
+        columns = {
+            each.name: Column.from_values(each.kind, [row.get(each.name) for row in rows]) for each in inputs
+        }
         return cls(columns, len(rows))
 
     def to_rows(self) -> list[dict[str, Value | None]]:

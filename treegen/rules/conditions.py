@@ -97,7 +97,9 @@ def complement(condition: Condition) -> Condition:
 
     def flip(part: Condition, inner: list[Condition]) -> Condition:
         if isinstance(part, Atom):
-            return opposite(part) if isinstance(part, IsMissing) else Or((opposite(part), IsMissing(part.name)))
+            return (
+                opposite(part) if isinstance(part, IsMissing) else Or((opposite(part), IsMissing(part.name)))
+            )
         if (test := or_missing(part)) is not None:
             return opposite(test)
         return any_of(inner) if isinstance(part, And) else all_of(inner)

@@ -1,16 +1,19 @@
 """Faults in a rule file, with their place and a suggested fix."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, NoReturn, TypeAlias
 
 from treegen.errors import TreegenError
+from treegen.rules.limits import MAX_ERRORS
 from treegen.rules.nodes import Position
 from treegen.rules.spelling import printable
 
 Severity: TypeAlias = Literal["error", "warning"]
+LINE_END = re.compile(r"\r\n?|\n")
 _EXCERPT_WIDTH = 120
 
 
@@ -38,7 +41,9 @@ class Diagnostic:
 
 def text_width(text: str) -> int:
     """Terminal cells that the text takes."""
-    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+    return sum(
+        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text
+    )
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class Source:
 
     @cached_property
     def lines(self) -> list[str]:
-        return self.text.split("\n")
+        return LINE_END.split(self.text)
 
     def report(self, severity: Severity, at: Position, message: str, fix: str | None = None) -> Diagnostic:
         line, column = max(at.line, 1), max(at.column, 1)
@@ -67,3 +72,34 @@ class RuleError(TreegenError):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))
+
+
+class Fault(Exception):
+    """An error that ends the reading of one statement."""
+
+    def __init__(self, at: Position, message: str, fix: str | None = None) -> None:
+        super().__init__(message)
+        self.at, self.message, self.fix = at, message, fix
+
+
+class ErrorLog:
+    """Gathers a file's errors, and gives up on a file that is mostly errors."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.found: list[Diagnostic] = []
+
+    def add(self, at: Position, message: str, fix: str | None = None) -> None:
+        self.found.append(self.source.report("error", at, message, fix))
+        if len(self.found) >= MAX_ERRORS:
+            self.stop(at, f"stopped after {MAX_ERRORS} errors", "mend these and run again")
+
+    def add_fault(self, fault: Fault) -> None:
+        self.add(fault.at, fault.message, fault.fix)
+
+    def stop(self, at: Position, message: str, fix: str | None = None) -> NoReturn:
+        raise RuleError([*self.found, self.source.report("error", at, message, fix)])
+
+    def raise_if_any(self) -> None:
+        if self.found:
+            raise RuleError(self.found)

@@ -93,7 +93,9 @@ def used_scores(program: Program) -> list[Score]:
         return []
     tested = {atom.name for atom in tests_in(program.root)}
     returned = {each.name for each in terminals(program.root) if isinstance(each, ScoreLeaf)}
-    return [each for each in program.scores if each.name in returned or tested.intersection(number_names(each))]
+    return [
+        each for each in program.scores if each.name in returned or tested.intersection(number_names(each))
+    ]
 
 
 def used_names(program: Program) -> set[str]:
@@ -115,3 +117,8 @@ def used_inputs(program: Program) -> list[Input]:
 def used_lets(program: Program) -> list[Let]:
     names = used_names(program)
     return [let for let in program.lets if let.name in names]
+
+
+def require_classifier(program: Program) -> None:
+    if program.output.is_regression:
+        raise TreegenError(f"the model predicts the number {program.output.name}, so it has no probabilities")

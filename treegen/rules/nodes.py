@@ -7,6 +7,7 @@ and code visits them through `treegen.rules.walk`. Positions and comments never 
 from __future__ import annotations
 
 import datetime
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
@@ -27,10 +28,11 @@ class Position(NamedTuple):
 
 
 class Comments(NamedTuple):
-    """Comment lines above a statement and the one that ends its line, each with its `#`."""
+    """Comments above a statement, at the end of its line, and under an answer in its block; each has its `#`."""
 
     above: tuple[str, ...] = ()
     beside: str | None = None
+    below: tuple[str, ...] = ()
 
 
 NOWHERE = Position()
@@ -128,7 +130,7 @@ Expression: TypeAlias = Constant | Reference | Negate | Arithmetic
 
 @dataclass(frozen=True, slots=True)
 class Leaf(Statement):
-    """`return VALUE`, with `counts` or `rows` but not both. Counts add up to more than zero."""
+    """`return VALUE`, with `counts` or `rows` but not both. Counts that are all zero say nothing."""
 
     value: Value
     counts: tuple[tuple[Value, float], ...] | None = None
@@ -138,11 +140,11 @@ class Leaf(Statement):
     @property
     def support(self) -> float | None:
         """The weight of the training rows behind this answer, where the file gives it."""
-        return self.rows if self.counts is None else sum(count for _, count in self.counts)
+        return self.rows if self.counts is None else math.fsum(count for _, count in self.counts)
 
     def probabilities(self, labels: tuple[Value, ...]) -> tuple[float, ...]:
-        counts = dict(self.counts or ((self.value, 1.0),))
-        total = sum(counts.values())
+        counts = dict(self.counts) if self.counts and self.support else {self.value: 1.0}
+        total = math.fsum(counts.values())
         return tuple(counts.get(label, 0.0) / total for label in labels)
 
 
@@ -246,9 +248,9 @@ class Program:
     lets: tuple[Let, ...] = ()
     scores: tuple[Score, ...] = ()
     expects: tuple[Expect, ...] = ()
-    heading: Comments = NO_COMMENTS
+    heading: Comments = field(default=NO_COMMENTS, compare=False)
     """The comments of the version line."""
-    closing: tuple[str, ...] = ()
+    closing: tuple[str, ...] = field(default=(), compare=False)
     """Comments after the last statement."""
 
     @cached_property

@@ -123,7 +123,9 @@ def _on_margin(atom: Compare | Member, link: Callable[[float], float]) -> Condit
     if isinstance(atom, Compare) and atom.op not in ("==", "!="):
         bound = reaching(atom.value) if atom.op in ("<", ">=") else passing(atom.value)
         return Compare(name, "<" if atom.op in ("<", "<=") else ">=", bound)
-    values, negated = (atom.values, atom.negated) if isinstance(atom, Member) else ((atom.value,), atom.op == "!=")
+    values, negated = (
+        (atom.values, atom.negated) if isinstance(atom, Member) else ((atom.value,), atom.op == "!=")
+    )
     equal = any_of(all_of([Compare(name, ">=", reaching(v)), Compare(name, "<", passing(v))]) for v in values)
     return negate(equal) if negated else equal
 

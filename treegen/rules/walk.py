@@ -44,7 +44,11 @@ def bodies(node: Node) -> Sequence[Node]:
 
 def fold_tree(root: Node, terminal: Callable[[Terminal], T], decide: Callable[[Decision, list[T]], T]) -> T:
     """`terminal` is called in file order; `decide` gets one result for each branch."""
-    return fold(root, bodies, lambda node, inner: decide(node, inner) if isinstance(node, Decision) else terminal(node))
+    return fold(
+        root,
+        bodies,
+        lambda node, inner: decide(node, inner) if isinstance(node, Decision) else terminal(node),
+    )
 
 
 def terms(expression: Expression) -> Sequence[Expression]:
@@ -113,7 +117,7 @@ def decision(branches: Iterable[Branch]) -> Node:
 
 
 def comment_lines(comments: Comments) -> tuple[str, ...]:
-    return comments.above if comments.beside is None else (*comments.above, comments.beside)
+    return (*comments.above, *([comments.beside] if comments.beside else []), *comments.below)
 
 
 def with_comments(node: Node, lines: Sequence[str]) -> Node:
@@ -127,7 +131,7 @@ def with_comments(node: Node, lines: Sequence[str]) -> Node:
 
 
 def _prepended(lines: Sequence[str], comments: Comments) -> Comments:
-    return Comments((*lines, *comments.above), comments.beside)
+    return comments._replace(above=(*lines, *comments.above))
 
 
 def map_tree(

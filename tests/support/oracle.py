@@ -1,0 +1,100 @@
+"""The meaning of a rule file, written naively from the language reference, one row at a time."""
+
+import math
+import operator
+
+from treegen.rules import nodes
+from treegen.rules.scores import number_names
+
+COMPARE = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+def compute(expression, values):
+    match expression:
+        case nodes.Constant(value):
+            return value
+        case nodes.Reference(name):
+            return values.get(name)
+        case nodes.Negate(operand):
+            inner = compute(operand, values)
+            return None if inner is None else -inner
+    left, right = compute(expression.left, values), compute(expression.right, values)
+    if left is None or right is None or (expression.op == "/" and right == 0):
+        return None
+    result = ARITHMETIC[expression.op](left, right)
+    return None if math.isnan(result) else result
+
+
+def truth(condition, values):
+    """True, False, or None for unknown."""
+    match condition:
+        case nodes.IsMissing(name, negated):
+            return (values.get(name) is None) != negated
+        case nodes.Compare(name, op, value):
+            return None if values.get(name) is None else COMPARE[op](values[name], value)
+        case nodes.Member(name, listed, negated):
+            return None if values.get(name) is None else (values[name] in listed) != negated
+        case nodes.Not(operand):
+            inner = truth(operand, values)
+            return None if inner is None else not inner
+    results = [truth(operand, values) for operand in condition.operands]
+    decisive = isinstance(condition, nodes.Or)
+    return decisive if decisive in results else None if None in results else not decisive
+
+
+def reach(node, values):
+    while isinstance(node, nodes.Decision):
+        node = next(b.body for b in node.branches if b.condition is None or truth(b.condition, values))
+    return node
+
+
+def score_numbers(score, values):
+    """The margins, one for each label, and the numbers that the link makes of them."""
+    totals = list(score.start) if score.combine == "sum" else [0.0] * len(score.start)
+    feeding = [0] * len(totals)
+    for tree in score.trees:
+        leaf = reach(tree.root, values)
+        if score.labels and score.link == "identity":
+            added = dict(enumerate(leaf.probabilities(score.labels)))
+        else:
+            added = {0 if tree.label is None else score.labels.index(tree.label): leaf.value}
+        for margin, amount in added.items():
+            totals[margin] += amount
+            feeding[margin] += 1
+    if score.combine == "mean":
+        totals = [t / max(n, 1) + s for t, n, s in zip(totals, feeding, score.start, strict=True)]
+    margins = [-totals[0], totals[0]] if len(score.labels) > len(totals) else totals
+
+    def exp(x):
+        return math.exp(min(700, max(-700, x)))
+
+    if score.link == "softmax":
+        shares = [exp(margin - max(margins)) for margin in margins]
+        total = 0.0
+        for share in shares:
+            total += share
+        return margins, [share / total for share in shares]
+    link = {"identity": float, "exp": exp, "sigmoid": lambda x: 1 / (1 + exp(-x))}[score.link]
+    return margins, [link(margin) for margin in margins]
+
+
+def answer(program, row):
+    """The value and the terminal that gave it."""
+    values = dict(row)
+    for let in program.lets:
+        values[let.name] = compute(let.expression, values)
+    answers = {}
+    for score in program.scores:
+        margins, numbers = score_numbers(score, values)
+        values.update(zip(number_names(score), numbers, strict=True))
+        answers[score.name] = score.labels[margins.index(max(margins))] if score.labels else numbers[0]
+    terminal = reach(program.root, values)
+    return answers[terminal.name] if isinstance(terminal, nodes.ScoreLeaf) else terminal.value, terminal

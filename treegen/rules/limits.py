@@ -1,0 +1,7 @@
+"""The version of the rule language and what a file may hold."""
+
+VERSION = 1
+MAX_NESTING = 1_000
+MAX_PARENTHESES = 100
+MAX_FILE_BYTES = 256 * 2**20
+MAX_ERRORS = 200
