@@ -1,0 +1,69 @@
+"""Fitted LightGBM and XGBoost models. Each is read through its own saved form, as a file would be."""
+
+import json
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from treegen.errors import ModelImportError, require
+from treegen.importers.lightgbm_files import read_lightgbm_text
+from treegen.importers.options import ImportOptions
+from treegen.importers.source import SourceModel, Witness
+from treegen.importers.xgboost_files import XGBoostFile
+
+_CUSTOM = "it has a custom objective, so how its sum becomes a prediction is unknown"
+
+
+def read_lightgbm_booster(booster: Any) -> SourceModel:
+    source = read_lightgbm_text(booster.model_to_string())
+    return replace(source, witness=Witness(booster.predict, partial(booster.predict, pred_leaf=True)))
+
+
+def read_lightgbm_wrapper(wrapper: Any) -> SourceModel:
+    if callable(wrapper.objective):
+        raise ModelImportError(_CUSTOM)
+    if wrapper.get_params().get("pred_early_stop"):
+        raise ModelImportError("it has pred_early_stop, which skips trees on some rows")
+    source = read_lightgbm_text(wrapper.booster_.model_to_string())
+    leaves = partial(wrapper.predict, pred_leaf=True)
+    if not hasattr(wrapper, "predict_proba"):
+        labels = source.labels if len(source.start) > 1 else ()
+        return replace(source, labels=labels, witness=Witness(wrapper.predict, leaves))
+    if source.link not in ("sigmoid", "softmax"):
+        raise ModelImportError(
+            f"it is a classifier whose objective {wrapper.objective_} gives no probabilities"
+        )
+    if len(wrapper.classes_) not in (1, max(len(source.start), 2)):
+        raise ModelImportError(f"its objective {wrapper.objective_} does not have one score for each class")
+    return replace(source, labels=wrapper.classes_, witness=Witness(wrapper.predict_proba, leaves))
+
+
+def read_xgboost_booster(booster: Any, options: ImportOptions, wrapper: str | None = None) -> SourceModel:
+    saved = XGBoostFile(json.loads(booster.save_raw("json")), options, wrapper)
+    missing = np.nan if options.missing is None else options.missing
+
+    def predict(rows: Any, **how: bool) -> Any:
+        matrix = require("xgboost", "an XGBoost model").DMatrix(
+            rows, missing=missing, enable_categorical=True
+        )
+        return booster.predict(matrix, iteration_range=(0, saved.rounds), validate_features=False, **how)
+
+    def softmax(rows: Any) -> Any:
+        margins = predict(rows, output_margin=True)
+        shares = np.exp(margins - margins.max(axis=1, keepdims=True))
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    # A hinge's answer jumps where its float32 margin rounds to zero, so only its leaves are compared.
+    outputs = {"multi:softmax": softmax, "binary:hinge": None}.get(saved.objective, predict)
+    return replace(saved.model(), witness=Witness(outputs, partial(predict, pred_leaf=True)))
+
+
+def read_xgboost_wrapper(wrapper: Any, options: ImportOptions) -> SourceModel:
+    if callable(wrapper.objective):
+        raise ModelImportError(_CUSTOM)
+    if options.missing is None and wrapper.missing is not None:
+        options = replace(options, missing=float(wrapper.missing))
+    kind = "classifier" if hasattr(wrapper, "predict_proba") else "regressor"
+    return read_xgboost_booster(wrapper.get_booster(), options, kind)

@@ -1,0 +1,108 @@
+"""Importing a model that is in memory."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from treegen.errors import ModelImportError, require
+from treegen.importers import boosters
+from treegen.importers.finish import Imported, finish
+from treegen.importers.inputs import Columns, Features
+from treegen.importers.options import ImportOptions
+from treegen.importers.pipelines import Block, follow, is_passthrough, require_known, sklearn_name
+from treegen.importers.selfcheck import check_against_source
+from treegen.importers.sklearn_models import READERS
+from treegen.importers.source import SourceModel
+
+_SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+_XGBOOST_WRAPPERS = (
+    "XGBModel",
+    "XGBClassifier",
+    "XGBRegressor",
+    "XGBRFClassifier",
+    "XGBRFRegressor",
+    "XGBRanker",
+)
+_LIGHTGBM_WRAPPERS = ("LGBMModel", "LGBMClassifier", "LGBMRegressor", "LGBMRanker")
+
+
+def from_fitted(fitted: Any, options: ImportOptions) -> Imported:
+    transformers, estimator = _unwrap(fitted)
+    source = _read(estimator, options)
+    if not transformers:
+        features = Features(source, Columns(source.width, source.names, options))
+    else:
+        names = getattr(transformers[0], "feature_names_in_", None)
+        columns = Columns(transformers[0].n_features_in_, None if names is None else list(names), options)
+        block = Block([columns.feature(place) for place in range(columns.width)])
+        for transformer in transformers:
+            block = follow(transformer, block)
+        if len(block.features) != source.width:
+            raise ModelImportError(
+                f"the pipeline gives {len(block.features)} features to a model of {source.width}"
+            )
+        source = replace(source, description=f"{source.description} in a pipeline")
+        features = Features(source, columns, block.features, block.is_sparse)
+    return finish(source, features, partial(check_against_source, source, transformers, features.columns))
+
+
+def _unwrap(estimator: Any) -> tuple[list[Any], Any]:
+    """The transformers that rows pass through, in order, and the model at the end."""
+    transformers: list[Any] = []
+    while True:
+        if (name := sklearn_name(estimator)) == "Pipeline":
+            *front, estimator = (step for _, step in estimator.steps)
+            transformers += _flattened(front)
+        elif name in _SEARCHES:
+            if not hasattr(estimator, "best_estimator_"):
+                raise ModelImportError(f"the {name} holds no model: fit it, with refit=True")
+            estimator = estimator.best_estimator_
+        else:
+            return transformers, estimator
+
+
+def _flattened(steps: list[Any]) -> list[Any]:
+    flat = []
+    for step in steps:
+        if sklearn_name(step) == "Pipeline":
+            flat += _flattened([inner for _, inner in step.steps])
+        elif not is_passthrough(step):
+            require_known(step)
+            _require_fitted(step)
+            flat.append(step)
+    return flat
+
+
+def _require_fitted(estimator: Any) -> None:
+    sklearn = require("sklearn.utils.validation", "a scikit-learn estimator", "scikit-learn")
+    try:
+        sklearn.check_is_fitted(estimator)
+    except sklearn.NotFittedError:
+        raise ModelImportError(
+            f"the {type(estimator).__name__} is not fitted; call its fit method first"
+        ) from None
+
+
+def _read(estimator: Any, options: ImportOptions) -> SourceModel:
+    """Only a library's own classes are read, since a subclass may predict in any way."""
+    name, library = type(estimator).__name__, type(estimator).__module__.partition(".")[0]
+    if library == "xgboost" and name == "Booster":
+        return boosters.read_xgboost_booster(estimator, options)
+    if library == "xgboost" and name in _XGBOOST_WRAPPERS:
+        _require_fitted(estimator)
+        return replace(boosters.read_xgboost_wrapper(estimator, options), description=f"XGBoost {name}")
+    if library == "lightgbm" and name == "Booster":
+        source = boosters.read_lightgbm_booster(estimator)
+    elif library == "lightgbm" and name in _LIGHTGBM_WRAPPERS:
+        _require_fitted(estimator)
+        source = replace(boosters.read_lightgbm_wrapper(estimator), description=f"LightGBM {name}")
+    elif library == "sklearn" and name in READERS:
+        _require_fitted(estimator)
+        source = READERS[name](estimator)
+    else:
+        raise ModelImportError(
+            f"{name} is not a model that treegen imports; it takes scikit-learn's own decision trees, random "
+            "forests, extra trees, GradientBoosting and HistGradientBoosting, and LightGBM and XGBoost models"
+        )
+    options.refuse_xgboost_settings(source.description)
+    return source

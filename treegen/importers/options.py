@@ -1,0 +1,41 @@
+"""What a user can tell an import that the model does not say itself."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from treegen.errors import ModelImportError
+from treegen.rules.nodes import Value
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    target: str | None = None
+    """The name of the output."""
+    labels: Sequence[Value] | None = None
+    """The classes, in the model's order."""
+    names: Sequence[str] | None = None
+    """The columns, in the model's order."""
+    categories: Mapping[str, Sequence[Value]] = field(default_factory=dict)
+    """For a column that the model knows only by the codes 0, 1, 2, ..., what they stand for."""
+    data: Any = None
+    """A table with the model's columns: it gives their spelling and type, and more rows to check on."""
+    tidy: Any = None
+    """A table that must keep its answers while the thresholds are shortened."""
+    missing: float | None = None
+    """The number that an XGBoost model reads as missing, which XGBoost does not save."""
+    rounds: int | None = None
+    """How many of an XGBoost model's rounds to take."""
+
+    def __post_init__(self) -> None:
+        lists = {"labels": self.labels, "names": self.names} | {
+            f"the categories of {name}": levels for name, levels in self.categories.items()
+        }
+        for what, listed in lists.items():
+            if isinstance(listed, str):
+                raise ModelImportError(f"{what} must be a list, not one string")
+
+    def refuse_xgboost_settings(self, description: str) -> None:
+        for flag, value in (("missing", self.missing), ("rounds", self.rounds)):
+            if value is not None:
+                raise ModelImportError(f"--{flag} is for XGBoost models, and this is a {description}")

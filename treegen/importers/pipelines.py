@@ -1,0 +1,200 @@
+"""scikit-learn's transformers, followed column by column so that they can be folded away."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from treegen.errors import ModelImportError
+from treegen.importers.features import Feature, is_gap, rule_value
+from treegen.importers.sets import ANYTHING, one_of
+from treegen.importers.steps import Lookup, Step, clipping, scaling
+from treegen.rules.spelling import format_name
+
+
+class Block(NamedTuple):
+    """The columns of the matrix between two steps."""
+
+    features: Sequence[Feature]
+    is_sparse: bool = False
+
+
+def sklearn_name(estimator: object) -> str | None:
+    """The class's name if it is scikit-learn's own. A subclass may behave in any way, so it gives None."""
+    kind = type(estimator)
+    return kind.__name__ if kind.__module__.startswith("sklearn.") else None
+
+
+def is_passthrough(step: Any) -> bool:
+    if sklearn_name(step) == "FunctionTransformer":
+        return step.func is None
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def require_known(step: Any) -> None:
+    if not is_passthrough(step) and sklearn_name(step) not in _TRANSFORMERS:
+        raise ModelImportError(
+            f"the pipeline step {type(step).__name__} cannot be folded into rules; "
+            f"these can: {', '.join(_TRANSFORMERS)}"
+        )
+
+
+def follow(step: Any, block: Block) -> Block:
+    """What the fitted step makes of the block."""
+    require_known(step)
+    return block if is_passthrough(step) else _TRANSFORMERS[type(step).__name__](step, block)
+
+
+def _pipeline(pipeline: Any, block: Block) -> Block:
+    for _, step in pipeline.steps:
+        block = follow(step, block)
+    return block
+
+
+def _column_transformer(transformer: Any, block: Block) -> Block:
+    if transformer.transformer_weights:
+        raise ModelImportError("the ColumnTransformer has transformer_weights, which treegen does not fold")
+    features: list[Feature] = []
+    for name, step, _ in transformer.transformers_:
+        chosen = [block.features[place] for place in transformer._transformer_to_input_indices[name]]
+        if chosen and not (isinstance(step, str) and step == "drop"):
+            features += follow(step, Block(chosen, block.is_sparse)).features
+    return Block(features, transformer.sparse_output_)
+
+
+class _Grouping(NamedTuple):
+    """How an encoder numbers one column's categories: the frequent ones in order, then all others as one."""
+
+    keys: list[float | None]
+    groups: list[int]
+    infrequent: int | None
+
+
+def _grouping(encoder: Any, place: int, feature: Feature, skip_nan: bool = False) -> _Grouping:
+    levels = encoder.categories_[place].tolist()
+    keys = feature.keys(levels)
+    listed = getattr(encoder, "infrequent_categories_", [None] * (place + 1))[place]
+    rare = set() if listed is None else set(feature.keys(listed.tolist()))
+    if skip_nan and levels[-1] is not None and is_gap(levels[-1]):
+        keys.pop()
+    numbers = {key: number for number, key in enumerate(key for key in keys if key not in rare)}
+    if encoder.handle_unknown == "error":
+        feature.accept_only(
+            one_of((key for key in keys if key is not None), missing=any(map(is_gap, levels)))
+        )
+    return _Grouping(keys, [numbers.get(key, len(numbers)) for key in keys], len(numbers) if rare else None)
+
+
+def _one_hot(encoder: Any, block: Block) -> Block:
+    features: list[Feature] = []
+    for place, feature in enumerate(block.features):
+        keys, groups, infrequent = _grouping(encoder, place, feature)
+        drop = None if encoder.drop_idx_ is None else encoder.drop_idx_[place]
+        unknown = infrequent if encoder.handle_unknown in ("infrequent_if_exist", "warn") else None
+        members: dict[int, list[float | None]] = {group: [] for group in sorted(groups)}
+        for key, group in zip(keys, groups, strict=True):
+            members[group].append(key)
+        for group, listed in members.items():
+            if drop is not None and group == groups[drop]:
+                continue
+            others = dict.fromkeys(keys, 0.0) if group == unknown else {}
+            features.append(feature.encoded(others | dict.fromkeys(listed, 1.0), float(group == unknown)))
+    return Block(features, encoder.sparse_output)
+
+
+def _ordinal(encoder: Any, block: Block) -> Block:
+    def stored(number: float) -> float:
+        return float(np.array(number).astype(encoder.dtype))
+
+    unknown = stored(encoder.unknown_value) if encoder.handle_unknown == "use_encoded_value" else math.nan
+    features = []
+    for place, feature in enumerate(block.features):
+        keys, groups, _ = _grouping(encoder, place, feature, skip_nan=True)
+        table = dict(zip(keys, map(stored, groups), strict=True))
+        if len(keys) < len(encoder.categories_[place]):
+            table[None] = stored(encoder.encoded_missing_value)
+        features.append(feature.encoded(table, unknown))
+    return Block(features)
+
+
+def _imputer(imputer: Any, block: Block) -> Block:
+    if block.is_sparse:
+        raise ModelImportError(
+            "a SimpleImputer on a sparse matrix cannot be folded into rules; make it dense"
+        )
+    sought = imputer.missing_values
+    filled, indicators = [], []
+    for feature, fill in zip(block.features, _fills(imputer), strict=True):
+        role = f"the imputer's values for {format_name(feature.column.name)}"
+        key = None if pd.isna(sought) else feature.key(rule_value(sought, role))
+        if key is not None:
+            feature.accept_only(ANYTHING.with_missing(False))
+        elif sought is None:
+            feature.column.gap = None
+        indicators.append(feature.encoded({key: 1.0}, 0.0))
+        if not is_gap(fill):
+            number = feature.key(rule_value(fill, role))
+            step = Lookup({}, missing=number) if key is None else Lookup({key: number})
+            filled.append(replace(feature, steps=(*feature.steps, step)))
+    flagged = imputer.indicator_.features_ if imputer.add_indicator else ()
+    return Block(filled + [replace(indicators[place], is_encoded=False) for place in flagged])
+
+
+def _fills(imputer: Any) -> Iterator[Any]:
+    """Each column's filling in the type that the imputer gives it, or NaN for a column that it drops."""
+    dtype = getattr(imputer, "_fill_dtype", imputer.statistics_.dtype)
+    for fill in imputer.statistics_:
+        yield fill if is_gap(fill) else np.array([fill], dtype=object).astype(dtype)[0]
+
+
+def _scaled(block: Block, steps: Callable[[int], Sequence[Step]]) -> Block:
+    return Block(
+        [feature.then(*steps(place)) for place, feature in enumerate(block.features)], block.is_sparse
+    )
+
+
+def _centring(block: Block, centres: Any, scales: Any) -> Block:
+    def steps(place: int) -> list[Step]:
+        scale = 1.0 if scales is None else scales[place]
+        if block.is_sparse:
+            # On a sparse matrix scikit-learn multiplies by the reciprocal, which rounds differently.
+            return [scaling(multiply=float(1 / scale))]
+        return [scaling(subtract=0.0 if centres is None else float(centres[place]), divide=float(scale))]
+
+    return _scaled(block, steps)
+
+
+def _standard(scaler: Any, block: Block) -> Block:
+    return _centring(block, scaler.mean_ if scaler.with_mean else None, scaler.scale_)
+
+
+def _robust(scaler: Any, block: Block) -> Block:
+    return _centring(block, scaler.center_, scaler.scale_)
+
+
+def _max_abs(scaler: Any, block: Block) -> Block:
+    block = _centring(block, None, scaler.scale_)
+    return _scaled(block, lambda _: [clipping(-1.0, 1.0)]) if getattr(scaler, "clip", False) else block
+
+
+def _min_max(scaler: Any, block: Block) -> Block:
+    clip = [clipping(*map(float, scaler.feature_range))] if scaler.clip else []
+    return _scaled(
+        block, lambda at: [scaling(multiply=float(scaler.scale_[at]), add=float(scaler.min_[at])), *clip]
+    )
+
+
+_TRANSFORMERS: dict[str, Callable[[Any, Block], Block]] = {
+    "Pipeline": _pipeline,
+    "ColumnTransformer": _column_transformer,
+    "OneHotEncoder": _one_hot,
+    "OrdinalEncoder": _ordinal,
+    "SimpleImputer": _imputer,
+    "StandardScaler": _standard,
+    "MinMaxScaler": _min_max,
+    "MaxAbsScaler": _max_abs,
+    "RobustScaler": _robust,
+}

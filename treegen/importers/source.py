@@ -1,0 +1,74 @@
+"""Another library's model, in the one form that all readers produce."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from treegen.importers.sets import NumberSet
+from treegen.importers.steps import Step
+from treegen.rules.nodes import Kind, Link
+
+Levels: TypeAlias = Mapping[int, Sequence[Any]]
+"""For each feature that is a category, its levels in the order of their codes."""
+
+
+class Split(NamedTuple):
+    """`left` and `right` are places in the tree's nodes."""
+
+    feature: int
+    going_left: NumberSet
+    left: int
+    right: int
+
+
+class Tip(NamedTuple):
+    """A leaf: a number, or each class's share of `weight`. `number` is what the library calls it."""
+
+    number: int
+    value: float | Sequence[float]
+    weight: float | None = None
+
+
+class SourceTree(NamedTuple):
+    """The root comes first. `margin` is the class whose margin the tree feeds, where there are several."""
+
+    nodes: Sequence[Split | Tip]
+    margin: int = 0
+
+
+class Known(NamedTuple):
+    """What the user has said of some features: their categories, and their type in a table."""
+
+    levels: Levels
+    kinds: Mapping[int, Kind]
+
+
+class Witness(NamedTuple):
+    """The source model itself, to check against. Both functions take rows as the model does."""
+
+    outputs: Callable[[Any], Any] | None
+    """Predictions, or class probabilities, or the second of two classes' probability."""
+    leaves: Callable[[Any], Any] | None
+    """For each row, the `Tip.number` that it reaches in each tree."""
+
+
+@dataclass
+class SourceModel:
+    description: str
+    trees: Sequence[SourceTree]
+    width: int
+    """How many features it takes."""
+    names: Sequence[str] | None = None
+    labels: Sequence[Any] = ()
+    combine: Literal["single", "sum", "mean"] = "sum"
+    link: Link | Literal["step"] = "identity"
+    """With `step` the answer is 1, or the second label, where the margin is above zero."""
+    start: Sequence[float] = (0.0,)
+    steps: tuple[Step, ...] = ()
+    """What the library does to every feature before its trees compare it."""
+    levels: Callable[[Known], Levels] = field(default=lambda known: {})
+    wants_pandas_categories: bool = False
+    booleans: Sequence[int] = ()
+    sparse_zero_is_missing: bool = False
+    adds_in_float32: bool = False
+    witness: Witness | None = None
