@@ -1,1 +1,50 @@
 """Decision trees as rule files that people can read, correct and run anywhere."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from treegen.errors import ExportError, LearnError, ModelImportError, TableError, TreegenError, TreegenWarning
+from treegen.version import __version__
+
+if TYPE_CHECKING:
+    from treegen.learn.estimators import TreeClassifier, TreeRegressor
+    from treegen.model import Model, from_model, import_file, load, parse
+    from treegen.rules.diagnostics import RuleError
+    from treegen.tables.options import ReadOptions
+
+__all__ = [
+    "ExportError",
+    "LearnError",
+    "Model",
+    "ModelImportError",
+    "ReadOptions",
+    "RuleError",
+    "TableError",
+    "TreeClassifier",
+    "TreeRegressor",
+    "TreegenError",
+    "TreegenWarning",
+    "__version__",
+    "from_model",
+    "import_file",
+    "load",
+    "parse",
+]
+
+# Imported on first use, so that a command loads only what it needs.
+_HOMES = {
+    **dict.fromkeys(("Model", "from_model", "import_file", "load", "parse"), "treegen.model"),
+    **dict.fromkeys(("TreeClassifier", "TreeRegressor"), "treegen.learn.estimators"),
+    "RuleError": "treegen.rules.diagnostics",
+    "ReadOptions": "treegen.tables.options",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'treegen' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -91,7 +91,7 @@ texts = st.sampled_from(AWKWARD_TEXTS)
 dates = st.dates(datetime.date(1971, 1, 1), datetime.date(2100, 1, 1))
 comment_lines = st.sampled_from(["# note", "#", '# "quoted" (open', "## 日本語 `"])
 comments = st.just(nodes.NO_COMMENTS) | st.builds(
-    nodes.Comments, st.lists(comment_lines, max_size=2).map(tuple), st.none() | comment_lines
+    nodes.Comments, st.lists(comment_lines, max_size=2).map(tuple), st.none() | comment_lines, st.just(())
 )
 
 

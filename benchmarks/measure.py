@@ -1,0 +1,27 @@
+"""Timing and reporting shared by the benchmarks. Times are CPU seconds; run on a quiet machine."""
+
+import gc
+import time
+from collections.abc import Callable
+
+
+def best_time(work: Callable[[], object], repeats: int = 3) -> float:
+    times = []
+    for _ in range(repeats):
+        gc.collect()
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def report(
+    what: str, ratio: float, *, at_least: float | None = None, at_most: float | None = None, detail: str = ""
+) -> None:
+    """Print a ratio beside its target, if it has one."""
+    verdict = ""
+    if at_least is not None:
+        verdict = f"target at least {at_least:g}x: {'met' if ratio >= at_least else 'MISSED'}"
+    elif at_most is not None:
+        verdict = f"target at most {at_most:g}x: {'met' if ratio <= at_most else 'MISSED'}"
+    print(f"{what:<62} {ratio:8.2f}x  {verdict:<30} {detail}".rstrip(), flush=True)

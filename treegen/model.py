@@ -1,0 +1,181 @@
+"""A rule file as an object: the public face of the AST.
+
+Methods import what they need when called, so that loading and exporting a model stay quick and free of pandas.
+"""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from treegen.errors import TreegenError, plural
+from treegen.files import StrPath, write_file
+from treegen.rules import facts
+from treegen.rules.compare import same_program
+from treegen.rules.diagnostics import Source
+from treegen.rules.nodes import Program
+from treegen.rules.parser import parse_program
+from treegen.rules.printer import format_program
+from treegen.rules.reading import as_source, read_text
+from treegen.rules.walk import terminals
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from treegen.rules.columns import Floats, Table
+    from treegen.rules.evaluate import Evaluator, Outcome
+    from treegen.tables.frames import Frame
+    from treegen.tables.options import ReadOptions
+
+
+class Model:
+    """A decision that can predict, be checked and be exported. It never changes.
+
+    Wherever a method takes `data`, that is a data frame, a NumPy array with one column for each of `inputs`,
+    a list of mappings, a Polars or Arrow table, or the path of a table file, which is read as `options` say.
+    """
+
+    def __init__(self, program: Program, source: Source | None = None) -> None:
+        self.program = program
+        self.source = source
+        """The text that the model was read from, if any."""
+
+    def __eq__(self, other: object) -> bool:
+        return same_program(self.program, other.program) if isinstance(other, Model) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash((self.program.inputs, self.program.output))
+
+    def __repr__(self) -> str:
+        size = f"{plural(len(self.inputs), 'input')}, {plural(sum(1 for _ in terminals(self.program.root)), 'rule')}"
+        return f"<treegen.Model of {self.output!r}: {size}>"
+
+    def __str__(self) -> str:
+        return self.to_text()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickling the nodes would recurse once per level.
+        return parse, (self.to_text(),)
+
+    def _repr_svg_(self) -> str | None:
+        """The picture in a notebook, for a model that is one finished tree."""
+        try:
+            return self.to_svg()
+        except TreegenError:
+            return None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.program.inputs)
+
+    @property
+    def output(self) -> str:
+        return self.program.output.name
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        """The classes, in the order of `predict_proba`'s columns. Empty for regression."""
+        labels: tuple[Any, ...] = facts.labels(self.program)
+        return tuple(map(int, labels)) if facts.has_whole_labels(self.program) else labels
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        from treegen.rules.evaluate import Evaluator
+
+        return Evaluator(self.program)
+
+    def _frame(self, data: Any, options: ReadOptions | None) -> Frame:
+        from treegen.tables.frames import as_frame
+        from treegen.tables.options import ReadOptions
+
+        return as_frame(data, self.inputs, options or ReadOptions())
+
+    def read(self, data: Any, options: ReadOptions | None = None) -> Table:
+        """The columns that the rules use, typed as the inputs declare."""
+        return self._frame(data, options).for_program(self.program)
+
+    def _run(self, data: Any, options: ReadOptions | None) -> Outcome:
+        return self._evaluator.run(self.read(data, options))
+
+    def predict(self, data: Any, options: ReadOptions | None = None) -> NDArray[Any]:
+        return self._run(data, options).answers()
+
+    def predict_proba(self, data: Any, options: ReadOptions | None = None) -> Floats:
+        """One row for each row of `data`, one column for each of `labels`."""
+        return self._run(data, options).probabilities()
+
+    def explain(self, data: Any, options: ReadOptions | None = None) -> list[dict[str, Any]]:
+        """For each row, its `prediction`, its `rule` number and that rule's `reason`."""
+        outcome = self._run(data, options)
+        rows = zip(outcome.answers().tolist(), outcome.rule.tolist(), outcome.reasons(), strict=True)
+        return [{"prediction": answer, "rule": rule + 1, "reason": reason} for answer, rule, reason in rows]
+
+    def save(self, path: StrPath) -> None:
+        """Write the rule file, or JSON if the name ends in `.json`."""
+        write_file(path, self.to_json() if Path(path).suffix.lower() == ".json" else self.to_text())
+
+    def to_text(self) -> str:
+        return format_program(self.program)
+
+    def to_json(self) -> str:
+        from treegen.emit.document import to_json
+
+        return to_json(self.program)
+
+    def to_python(self) -> str:
+        from treegen.emit.python import to_python
+
+        return to_python(self.program)
+
+    def to_sql(self, dialect: str = "sqlite", table: str | None = None, **options: Any) -> str:
+        """A bare expression, or with `table` a SELECT. `options` are proba, explain, alias, prefix, view and dbt."""
+        from treegen.emit.sql import to_sql
+
+        return to_sql(self.program, dialect, table, **options)
+
+    def to_questions(self, lang: str = "en") -> str:
+        from treegen.emit.questions import to_questions
+
+        return to_questions(self.program, lang)
+
+    def to_html(self, lang: str = "en") -> str:
+        from treegen.emit.html import to_html
+
+        return to_html(self.program, lang)
+
+    def to_svg(self, depth: int | None = None, lang: str = "en") -> str:
+        from treegen.emit.svg import to_svg
+
+        return to_svg(self.program, depth, lang)
+
+    def to_table(self, raw: bool = False) -> str:
+        """CSV with one self-contained rule a row. `raw` leaves text that looks like a formula as it is."""
+        from treegen.emit.table import to_table
+
+        return to_table(self.program, raw)
+
+
+def parse(text: str, name: str = "<text>") -> Model:
+    """From rule text or its JSON export. `name` stands in diagnostics."""
+    source = as_source(text, name)
+    return Model(parse_program(source.text, source.name), source)
+
+
+def load(path: StrPath) -> Model:
+    return parse(read_text(path), os.fspath(path))
+
+
+def from_model(fitted: Any, **options: Any) -> Model:
+    """From a fitted scikit-learn, LightGBM or XGBoost model, which the result is checked against."""
+    from treegen import importers
+
+    return Model(importers.import_model(fitted, **options))
+
+
+def import_file(path: StrPath, *, trust_pickle: bool = False, **options: Any) -> Model:
+    """From a LightGBM or XGBoost file or, if trusted, from a pickle, which can run any code as it loads."""
+    from treegen import importers
+
+    return Model(importers.import_file(path, trust_pickle=trust_pickle, **options))
