@@ -1,0 +1,59 @@
+"""The conversation of `treegen ask`, on standard input and output."""
+
+import sys
+
+from rich.console import Console
+
+from treegen.emit.game import Game
+from treegen.emit.labels import visible
+from treegen.emit.plan import Result
+from treegen.emit.prompts import BACK, DONT_KNOW, Prompt, plainly, prompt_for
+
+
+def play(game: Game) -> None:
+    """Raises `EOFError` if the answers run out first."""
+    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    wording = game.plan.wording
+    console.print(wording.title(), style="bold")
+    if not isinstance(game.now, Result):
+        console.print(wording.words.keys, style="dim")
+    while not isinstance(now := game.now, Result):
+        _take_turn(console, game, prompt_for(wording, now))
+    _conclude(console, game, now)
+
+
+def _take_turn(console: Console, game: Game, prompt: Prompt) -> None:
+    console.print(f"\n{len(game.turns) + 1}. {prompt.question}", style="bold")
+    if prompt.notes:
+        console.print("\n".join(f"   {note}" for note in prompt.notes))
+    while True:
+        line = _read_line()
+        if plainly(line) == DONT_KNOW:
+            return game.answer(None)
+        if plainly(line) == BACK:
+            if game.turns:
+                return game.back()
+            console.print(game.plan.wording.words.at_start, style="yellow")
+        elif (value := prompt.read(line)) is not None:
+            return game.answer(value)
+        else:
+            console.print(prompt.advice, style="yellow")
+
+
+def _read_line() -> str:
+    line = input("> ").removesuffix("\r")
+    if not sys.stdin.isatty():
+        # Nothing else would show a piped answer, or end the prompt's line.
+        print(visible(line))
+    return line
+
+
+def _conclude(console: Console, game: Game, result: Result) -> None:
+    wording, words = game.plan.wording, game.plan.wording.words
+    console.print()
+    console.print(words.labelled.format(words.answer, wording.answer(result.leaf.value)), style="bold green")
+    for heading, text in wording.verdict(result.leaf, result.rule):
+        console.print(words.labelled.format(heading, text))
+    if tests := game.tests():
+        console.print(words.labelled.format(words.why, "").rstrip())
+        console.print("\n".join(f"  - {test}" for test in tests))
