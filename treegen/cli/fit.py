@@ -1,0 +1,80 @@
+"""`treegen fit`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from treegen.cli.console import deliver, say
+from treegen.cli.learner_flags import LearnerFlags
+from treegen.cli.options import OutputPath, TablePath
+from treegen.cli.progress import progress_bar
+from treegen.cli.table_flags import TableFlags
+from treegen.errors import plural
+from treegen.files import refuse_overwriting
+from treegen.learn.settings import Settings
+from treegen.rules.nodes import Program
+from treegen.rules.spelling import format_name
+
+if TYPE_CHECKING:
+    from treegen.learn.fit import Fit
+    from treegen.tables.frames import Frame
+
+TargetName = Annotated[str, typer.Option("--target", "-t", metavar="COL", help="The column to predict.")]
+
+_MOST_FEATURES_SHOWN = 10
+_ALGORITHM_NAMES = {"cart": "CART", "c45": "C4.5", "id3": "ID3"}
+
+
+def fit(
+    table: TablePath,
+    target: TargetName,
+    learner: LearnerFlags,
+    reading: TableFlags,
+    output: OutputPath = None,
+) -> None:
+    """Learn a rule file from a table.
+
+    Example: treegen fit examples/penguins.csv --target species --max-leaves 8 -o penguins.rules
+    """
+    from treegen.rules.printer import format_program
+    from treegen.tables.frames import as_frame
+
+    settings = learner.settings()
+    refuse_overwriting(output, table)
+    program = learn_and_report(as_frame(table, options=reading.options()), target, settings)
+    deliver(format_program(program), output)
+
+
+def learn_and_report(frame: Frame, target: str, settings: Settings) -> Program:
+    from treegen.learn.fit import fit as learn
+
+    with progress_bar("Learning") as report:
+        fitted = learn(frame, target, settings, report)
+    say("\n".join(_describe(fitted)))
+    return fitted.program
+
+
+def _describe(fitted: Fit) -> list[str]:
+    output = fitted.program.output
+    task = "regression" if output.is_regression else "classification"
+    lines = [
+        f"Learned {plural(fitted.leaves, 'rule')} for {format_name(output.name)} from {plural(fitted.rows, 'row')} "
+        f"({_ALGORITHM_NAMES[fitted.recipe.algorithm]} {task}, depth {fitted.depth})."
+    ]
+    if validation := fitted.cross_validation:
+        score = f"{validation.score:.6g}" if output.is_regression else f"{validation.score:.1%}"
+        lines.append(
+            f"Cross-validated {validation.measure}: {score} ({validation.folds} folds, cp {validation.cp:.3g})."
+        )
+    if fitted.leaves == 1 and fitted.recipe.prune != "none":
+        advice = "" if output.is_regression else "; if a class is rare, try --class-weight balanced"
+        lines.append(f"No split was worth keeping. --prune none keeps them all{advice}.")
+    if fitted.importances:
+        shares = list(fitted.importances.items())
+        lines.append("Feature importance:")
+        lines += [f"{share:8.1%}  {format_name(name)}" for name, share in shares[:_MOST_FEATURES_SHOWN]]
+        if rest := shares[_MOST_FEATURES_SHOWN:]:
+            lines.append(f"{sum(share for _, share in rest):8.1%}  {plural(len(rest), 'other')}")
+    return lines

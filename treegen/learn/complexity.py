@@ -1,0 +1,114 @@
+"""Cost-complexity pruning: each leaf must save a price, given outright or chosen by cross-validation."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from treegen.learn.arrays import Array, Runs, group_order
+from treegen.learn.dataset import Dataset
+from treegen.learn.frontier import weighted
+from treegen.learn.tree import GrownTree
+
+PRICES = np.append(0, 2.0 ** np.arange(-20, 0.1, 0.25))
+"""The values of cp that cross-validation tries, rising. Each is a share of the root's risk."""
+MOST_ROWS_FOR_TEN_FOLDS = 20_000
+
+
+def prune_at(tree: GrownTree, cp: float) -> GrownTree:
+    """The smallest subtree with the least risk plus price."""
+    return tree.cut(_surviving_prices(tree, np.array([cp])) == 0)
+
+
+def collapse_idle(tree: GrownTree) -> GrownTree:
+    """C4.5's first cut: every subtree that makes as many training errors as a leaf would."""
+    return tree.cut(tree.leaf_sums(tree.summary.risk) >= tree.summary.risk - 1e-3)
+
+
+def drop_fruitless(tree: GrownTree) -> GrownTree:
+    """Undo splits that gained nothing and led to nothing."""
+    impurity = tree.summary.impurity
+    return tree.cut(tree.leaf_sums(impurity) >= impurity * (1 - 1e-12))
+
+
+def _surviving_prices(tree: GrownTree, cps: Array) -> Array:
+    """For each node, at how many of the rising prices its subtree is worth more than a leaf."""
+    risk = tree.summary.risk
+    prices = cps * risk[0]
+    survived = np.zeros(len(risk), np.intp)
+    costs = np.empty((0, len(cps)))
+    for level, parents, children in tree.levels_upward():
+        below, costs = costs, risk[level, None] + prices
+        if len(parents):
+            nodes = parents + level.start
+            kept = np.add.reduceat(below, children.starts, axis=0)
+            is_worth = (kept < costs[parents] - 1e-12 * risk[nodes, None]) & ~tree.is_leaf[nodes, None]
+            survived[nodes] = is_worth.sum(axis=1)
+            costs[parents] = np.where(is_worth, kept, costs[parents])
+    return survived
+
+
+class Validation(NamedTuple):
+    """The chosen price, and how trees pruned at it did on rows that they had not seen."""
+
+    cp: float
+    loss: float
+    """The share of the weight that was misclassified, or the mean squared error in the dataset's units."""
+    folds: int
+
+
+def cross_validate(
+    data: Dataset, rows: Array, folds: list[Array], grow: Callable[[Array], GrownTree], within_one_error: bool
+) -> Validation:
+    """`folds` are positions in `rows`. Of equally good prices the highest wins."""
+    totals = np.zeros((2, len(PRICES)))
+    for held_out in folds:
+        totals += _held_out_losses(grow(np.delete(rows, held_out)), data, rows[held_out])
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    loss, squares = totals / weights.sum()
+    best = int(np.argmin(loss))
+    bar = loss[best] + 1e-12 * loss.max()
+    if within_one_error:
+        effective_rows = weights.sum() ** 2 / np.square(weights).sum()
+        bar += np.sqrt(max(squares[best] - loss[best] ** 2, 0) / effective_rows)
+    chosen = np.flatnonzero(loss <= bar)[-1]
+    return Validation(float(PRICES[chosen]), max(float(loss[chosen]), 0), len(folds))
+
+
+def deal_folds(data: Dataset, rows: Array, count: int | None, seed: int) -> list[Array]:
+    """Shuffled folds of positions in `rows`, each with its share of every class."""
+    count = min(len(rows), count or (10 if len(rows) <= MOST_ROWS_FOR_TEN_FOLDS else 5))
+    # A bit generator's raw stream is the one part of NumPy's randomness that no release changes.
+    order = np.argsort(np.random.PCG64(seed).random_raw(len(rows)), kind="stable")
+    if not data.is_regression:
+        order = order[group_order(data.target[rows[order]])]
+    return [np.sort(order[fold::count]) for fold in range(count)]
+
+
+def _held_out_losses(tree: GrownTree, data: Dataset, rows: Array) -> Array:
+    """The sums of the rows' losses and of their squares, under the tree as each price prunes it."""
+    answer = tree.summary.answer
+    predicted = answer[:, 0] if data.is_regression else answer.argmax(axis=1)
+    # A node answers at the prices from `survived` up to, but not including, `reached`.
+    survived = _surviving_prices(tree, PRICES)
+    reached = np.full(len(survived), len(PRICES))
+    for level, parents, children in reversed(list(tree.levels_upward())):
+        survived[level] = np.minimum(survived[level], reached[level])
+        reached[_level_below(level, children)] = children.spread(survived[level][parents])
+    changes = np.zeros((2, len(PRICES) + 1))
+    for here, nodes, ends in tree.descend(data, rows):
+        truth = data.target[here]
+        loss = (truth - predicted[nodes]) ** 2 if data.is_regression else 1.0 * (truth != predicted[nodes])
+        weights = None if data.weights is None else data.weights[here]
+        first = np.where(ends, 0, survived[nodes])
+        for change, amounts in zip(
+            changes, (weighted(loss, weights), weighted(loss**2, weights)), strict=True
+        ):
+            change += np.bincount(first, amounts, len(change)) - np.bincount(
+                reached[nodes], amounts, len(change)
+            )
+    return np.cumsum(changes, axis=1)[:, :-1]
+
+
+def _level_below(level: slice, children: Runs) -> slice:
+    return slice(level.stop, level.stop + int(children.lengths.sum()))

@@ -1,0 +1,177 @@
+"""The second step of learning, from training rows to rules, and `fit`, which takes both steps."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from treegen.errors import LearnError
+from treegen.learn.arrays import Array
+from treegen.learn.compiler import compile_tree
+from treegen.learn.complexity import (
+    Validation,
+    collapse_idle,
+    cross_validate,
+    deal_folds,
+    drop_fruitless,
+    prune_at,
+)
+from treegen.learn.dataset import Dataset
+from treegen.learn.fitted import FittedNode, link_nodes
+from treegen.learn.frontier import summarise
+from treegen.learn.grow import Grower
+from treegen.learn.leaf_limit import limit_leaves
+from treegen.learn.leaves import write_leaf
+from treegen.learn.pessimistic import ErrorPruner
+from treegen.learn.settings import Recipe, Settings
+from treegen.learn.training import TrainingSet, prepare
+from treegen.learn.tree import GrownTree
+from treegen.rules.nodes import Leaf, Node, Program
+from treegen.rules.walk import terminals
+from treegen.tables.frames import Frame
+
+Progress: TypeAlias = Callable[[float, float], None]
+"""Told how much is done, and of what total."""
+
+
+class Grown(NamedTuple):
+    root: Node
+    depth: int
+    """The most splits on the way to a leaf."""
+    importances: dict[str, float]
+    """Each feature's share of the impurity that the splits remove, largest first."""
+    validation: Validation | None
+
+
+class CrossValidation(NamedTuple):
+    measure: str
+    """`accuracy` or `RMSE`."""
+    score: float
+    folds: int
+    cp: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    program: Program
+    recipe: Recipe
+    rows: int
+    leaves: int
+    depth: int
+    importances: dict[str, float]
+    cross_validation: CrossValidation | None
+
+
+def fit(frame: Frame, target: str, settings: Settings, progress: Progress | None = None) -> Fit:
+    return fit_prepared(prepare(frame, target, settings), progress)
+
+
+def fit_prepared(training: TrainingSet, progress: Progress | None = None) -> Fit:
+    data = training.data
+    root, depth, importances, validation = grow_rules(training, np.arange(data.size), progress)
+    score = None
+    if validation is not None and data.is_regression:
+        score = CrossValidation(
+            "RMSE", math.sqrt(validation.loss) * data.target_unit, validation.folds, validation.cp
+        )
+    elif validation is not None:
+        score = CrossValidation("accuracy", 1 - validation.loss, validation.folds, validation.cp)
+    return Fit(
+        training.program(root), training.recipe, data.size, _count_rules(root), depth, importances, score
+    )
+
+
+def leaf_for(training: TrainingSet, rows: Array) -> Leaf:
+    """The answer and counts of these rows of the training set, of which there is at least one."""
+    grower = Grower(training.data, training.recipe)
+    summary = summarise(training.data, grower.root_entries(rows), 1, grower.criterion)
+    node = FittedNode(
+        summary.answer[0].astype(float).tolist(), float(summary.weight[0]), float(summary.impurity[0])
+    )
+    return write_leaf(node, training.data, in_full=training.recipe.follows_rpart)
+
+
+def grow_rules(
+    training: TrainingSet,
+    rows: Array,
+    progress: Progress | None = None,
+    present: frozenset[str] = frozenset(),
+) -> Grown:
+    """Rules for these rows of the training set. `present` names what the rules above them know not to be missing."""
+    data, recipe = training.data, training.recipe
+    if not len(rows):
+        raise LearnError("there are no rows to learn from")
+    grower = Grower(data, recipe)
+    rows = _with_some_value(data, rows) if recipe.follows_rpart and recipe.missing == "surrogate" else rows
+    folds = (
+        deal_folds(data, rows, recipe.folds, recipe.seed) if recipe.cross_validates and len(rows) > 1 else []
+    )
+    trees_done = 0
+
+    def report(share: float) -> None:
+        if progress is not None:
+            progress(trees_done + share, len(folds) + 1)
+
+    def grow(rows: Array) -> GrownTree:
+        nonlocal trees_done
+        tree = grower.grow(rows, report)
+        trees_done += 1
+        tree = collapse_idle(tree) if recipe.follows_c45 else drop_fruitless(tree)
+        return limit_leaves(tree, recipe.max_leaves) if recipe.max_leaves else tree
+
+    tree, validation = grow(rows), None
+    if folds:
+        validation = cross_validate(data, rows, folds, grow, within_one_error=recipe.prune == "cv-1se")
+        tree = prune_at(tree, validation.cp)
+    elif recipe.prune == "complexity":
+        tree = prune_at(tree, recipe.cp)
+    fitted, root = _finish(tree, grower, rows, present)
+    return Grown(root, _depth(fitted), _importances(fitted, data), validation)
+
+
+def _with_some_value(data: Dataset, rows: Array) -> Array:
+    """rpart drops a row in which every feature is missing."""
+    if not data.has_gaps.all():
+        return rows
+    kept: Array = rows[~np.isnan(data.matrix).all(axis=0)[rows]]
+    return kept if len(kept) else rows
+
+
+def _finish(tree: GrownTree, grower: Grower, rows: Array, present: frozenset[str]) -> tuple[FittedNode, Node]:
+    data, recipe = grower.data, grower.recipe
+    allowance = recipe.max_leaves
+    while True:
+        fitted = link_nodes(tree, data, recipe)
+        if recipe.prune == "error":
+            ErrorPruner(data, recipe, grower.criterion).prune(fitted, rows)
+        root = compile_tree(fitted, data, recipe, present)
+        if allowance is None or recipe.max_leaves is None or _count_rules(root) <= recipe.max_leaves:
+            return fitted, root
+        # A rule for unseen values counts against the limit too.
+        allowance -= 1
+        tree = limit_leaves(tree, allowance)
+
+
+def _count_rules(root: Node) -> int:
+    return sum(1 for _ in terminals(root))
+
+
+def _depth(root: FittedNode) -> int:
+    depth, level = 0, root.children
+    while level:
+        depth, level = depth + 1, [child for node in level for child in node.children]
+    return depth
+
+
+def _importances(root: FittedNode, data: Dataset) -> dict[str, float]:
+    removed = [0.0] * len(data.features)
+    for node in root.walk():
+        if node.children:
+            removed[node.tests[0].feature] += max(
+                node.impurity - sum(child.impurity for child in node.children), 0
+            )
+    ranked = sorted(zip(data.features, removed, strict=True), key=lambda pair: -pair[1])
+    total = sum(removed)
+    return {feature.name: amount / total for feature, amount in ranked if amount}

@@ -1,0 +1,100 @@
+"""A Python caller's `y`, as the learner's target."""
+
+import datetime
+import numbers
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from treegen.errors import LearnError, TreegenWarning
+from treegen.learn.arrays import Array
+from treegen.learn.params import sklearn_class
+from treegen.learn.target import MOST_GUESSED_CLASSES, Target
+from treegen.rules.columns import Column
+from treegen.rules.nodes import Value
+from treegen.rules.spelling import kind_of
+
+
+class Classes(NamedTuple):
+    """The labels as the caller gave them, and as the rules write them, in one order."""
+
+    originals: Array
+    labels: tuple[Value, ...]
+
+    @classmethod
+    def of_labels(cls, labels: tuple[Value, ...]) -> "Classes":
+        """For labels that were read from a table: whole numbers become integers."""
+        are_whole = all(
+            isinstance(each, float) and each.is_integer() and abs(each) < 2**63 for each in labels
+        )
+        is_plain = kind_of(labels[0]) in ("number", "boolean")
+        return cls(np.array(labels, dtype=np.int64 if are_whole else None if is_plain else object), labels)
+
+
+def vector(values: Any, name: str, size: int) -> Array:
+    # A list goes through pandas, since NumPy would turn [1, "a"] or ["a", nan] into strings.
+    is_flat_list = isinstance(values, list | tuple) and not any(np.ndim(each) for each in values[:1])
+    array = np.asarray(pd.Series(values) if is_flat_list else values)
+    if array.ndim == 2 and array.shape[1] == 1 and name == "y":
+        message = "A column-vector y was passed when a 1d array was expected; it is read as one"
+        warnings.warn(message, sklearn_class("DataConversionWarning", TreegenWarning), stacklevel=4)
+        array = array[:, 0]
+    if array.shape != (size,):
+        raise LearnError(
+            f"{name} must have one value for each of the {size:,} rows, and its shape is {array.shape}"
+        )
+    if array.dtype.kind == "c":
+        raise LearnError(f"Complex data not supported in {name}")
+    return array
+
+
+def number_target(y: Any, size: int) -> Target:
+    array = vector(y, "y", size)
+    try:
+        values = np.where(pd.isna(array), np.nan, array).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise LearnError(f"y must hold numbers ({error}); for classes use TreeClassifier") from error
+    return Target(_name_of(y), Column("number", values), True)
+
+
+def class_target(y: Any, size: int) -> tuple[Target, Classes]:
+    array = vector(y, "y", size)
+    is_known = ~pd.isna(array)
+    codes, found = pd.factorize(array[is_known])
+    try:
+        order = np.argsort(found, kind="stable")
+    except TypeError as error:
+        raise LearnError(f"Unknown label type: y mixes types ({error}); make them one") from error
+    originals = np.asarray(found[order], dtype=array.dtype)
+    labels = _as_labels(originals)
+    fractions = sum(isinstance(label, float) and not label.is_integer() for label in labels)
+    if fractions and len(labels) > min(MOST_GUESSED_CLASSES, max(3, size // 2)):
+        raise LearnError("Unknown label type: y is continuous; for numbers use TreeRegressor")
+    column = Column.from_values(kind_of(labels[0]) if labels else "text", labels)
+    data = np.full(size, np.nan)
+    data[is_known] = column.data.take(np.argsort(order).take(codes))
+    return Target(_name_of(y), Column(column.kind, data, column.levels), False), Classes(originals, labels)
+
+
+def _as_labels(originals: Array) -> tuple[Value, ...]:
+    """Values that the language has no exact type for are written as text."""
+    items = list(pd.Series(originals)) if originals.dtype.kind in "Mm" else originals.tolist()
+    if all(isinstance(each, bool | np.bool_) for each in items):
+        return tuple(map(bool, items))
+    if all(isinstance(each, numbers.Real) and abs(each) < 2**1000 and float(each) == each for each in items):
+        return tuple(float(each) + 0.0 for each in items)
+    if any(isinstance(each, float) and np.isinf(each) for each in items):
+        raise LearnError("y holds an infinity, which cannot be a class")
+    if all(type(each) is datetime.date for each in items):
+        return tuple(items)
+    texts = tuple(map(str, items))
+    if len(set(texts)) < len(texts):
+        raise LearnError("two of the labels in y differ but are written alike; give them distinct names")
+    return texts
+
+
+def _name_of(y: Any) -> str:
+    name = getattr(y, "name", None)
+    return name if isinstance(name, str) and name else "y"

@@ -1,0 +1,59 @@
+"""Which nodes may split, and which feature's split each of them takes."""
+
+import numpy as np
+
+from treegen.learn.arrays import Array, first_largest
+from treegen.learn.criteria import WEIGHT
+from treegen.learn.dataset import Dataset
+from treegen.learn.frontier import Frontier, Summary
+from treegen.learn.presorted import C45_TOLERANCE
+from treegen.learn.routing import NO_FEATURE
+from treegen.learn.scan import NO_GAIN, SIZE_SLACK, Candidates
+from treegen.learn.settings import Recipe
+
+
+def depth_limit(recipe: Recipe) -> float:
+    """A tree of n leaves has no use for a level below n - 1."""
+    depth = np.inf if recipe.max_depth is None else recipe.max_depth
+    return depth if recipe.max_leaves is None else min(depth, recipe.max_leaves - 1)
+
+
+def may_split(summary: Summary, depth: int, root_risk: float, recipe: Recipe) -> Array:
+    # No subtree can save more than its root's risk, so pruning would undo a split below this.
+    least_risk = recipe.cp * root_risk if recipe.prune == "complexity" else 0
+    is_large = summary.size >= recipe.min_split - SIZE_SLACK
+    is_open: Array = is_large & (summary.risk > least_risk) & (depth < depth_limit(recipe))
+    return is_open
+
+
+def takes_zero_gain(recipe: Recipe) -> bool:
+    """Whether to split on though nothing is gained yet, as an exclusive-or needs. The references stop there."""
+    return recipe.algorithm == "cart" and not recipe.follows_rpart
+
+
+def choose_features(data: Dataset, frontier: Frontier, found: Candidates, recipe: Recipe) -> Array:
+    """Each node's feature, or NO_FEATURE. Of equal splits the first column's wins."""
+    nodes, weight = np.arange(frontier.count), frontier.totals[WEIGHT]
+    if recipe.criterion == "gain-ratio":
+        ratios = _eligible_ratios(data, found, weight)
+        best = first_largest(ratios, C45_TOLERANCE)
+        is_split = ratios[best, nodes] > C45_TOLERANCE
+    else:
+        best = first_largest(found.gain, frontier.tolerance)
+        is_split = found.gain[best, nodes] > (NO_GAIN / 2 if takes_zero_gain(recipe) else frontier.tolerance)
+    if recipe.min_gain:
+        gain = (found.gain[best, nodes] + frontier.tolerance) * frontier.unit / weight
+        is_split &= gain >= recipe.min_gain / data.target_unit / data.target_unit
+    return np.where(is_split, best, NO_FEATURE)
+
+
+def _eligible_ratios(data: Dataset, found: Candidates, weight: Array) -> Array:
+    """Gain ratios, but only of splits that gain about the average or more: a lopsided split has a high ratio."""
+    is_valid = found.gain > NO_GAIN / 2
+    gain = found.gain / weight
+    has_few_levels = data.level_counts < 0.3 * data.size - C45_TOLERANCE
+    is_averaged = is_valid & has_few_levels[:, None] if has_few_levels.any() else is_valid
+    averaged = is_averaged.sum(axis=0)
+    average = (gain * is_averaged).sum(axis=0) / np.maximum(averaged, 1)
+    is_eligible = is_valid & (averaged > 0) & (gain >= average - 1e-3) & (found.information > 0)
+    return np.where(is_eligible, found.gain / np.where(is_eligible, found.information, 1), 0)
