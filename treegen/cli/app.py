@@ -18,6 +18,7 @@ from treegen.version import __version__
 
 # Each is a function in the module of its name.
 COMMANDS = [
+    "fit",
     "import_",
     "export",
     "ask",
