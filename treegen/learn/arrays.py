@@ -63,12 +63,33 @@ def group_order(groups: Array) -> Array:
     return np.argsort(narrow, axis=-1, kind="stable")
 
 
-def order_within(groups: Array, values: Array) -> Array:
-    """The order by group and then by value, NaN last, for each row of `values`."""
-    by_value = np.argsort(values, axis=-1)
-    if not groups.any():
-        return by_value
-    return np.take_along_axis(by_value, group_order(groups.take(by_value)), axis=-1)
+def sort_within(groups: Array, values: Array) -> tuple[Array, Array]:
+    """The order by group and then by value, NaN last, and the values in that order.
+
+    Sorting integers that pack the group, the value's leading bits and the position is several times faster
+    than `argsort`. The few values that differ only in later bits are put right afterwards.
+    """
+    position_bits, group_bits = len(values).bit_length(), int(groups.max()).bit_length()
+    bits = values.view(np.int64)
+    keys = (bits ^ ((bits >> 63) | np.int64(-(2**63)))).view(np.uint64)
+    keys[np.isnan(values)] = 2**64 - 1
+    keys >>= group_bits + position_bits
+    keys |= groups.astype(np.uint64) << (64 - group_bits - position_bits)
+    keys <<= position_bits
+    keys |= np.arange(len(values), dtype=np.uint64)
+    keys.sort()
+    order = (keys & (1 << position_bits) - 1).view(np.int64)
+    keys >>= position_bits
+    ordered = values.take(order)
+    is_astray = (keys[1:] == keys[:-1]) & (ordered[1:] < ordered[:-1])
+    if is_astray.any():
+        muddled = np.unique(keys[1:][is_astray])
+        starts = keys.searchsorted(muddled)
+        stretches = Runs(keys.searchsorted(muddled, side="right") - starts)
+        alike = stretches.spread(starts) + stretches.places()
+        repaired = alike[np.lexsort((ordered[alike], keys[alike]))]
+        order[alike], ordered[alike] = order[repaired], ordered[repaired]
+    return order, ordered
 
 
 def first_largest(scores: Array, tolerance: Array | float) -> Array:

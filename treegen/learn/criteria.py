@@ -27,10 +27,10 @@ class Criterion(Score, Protocol):
     def purity(self, tally: Array) -> Array:
         """Minus the impurity, give or take a term that is the same however the rows are divided."""
 
-    def ceiling(self, before: Array, inside: Array, whole: Array, lightest: float, swing: Array) -> Array:
+    def ceiling(self, before: Array, inside: Array, whole: Array, lightest: float, squares: Array) -> Array:
         """A gain that no cut can beat which has `before` and some, but not all, of `inside` on its left.
 
-        No row weighs less than `lightest`. For regression, `swing` is the sum of `inside`'s absolute residuals.
+        No row weighs less than `lightest`. For regression, `squares` is `inside`'s sum of squared residuals.
         """
 
 
@@ -45,9 +45,11 @@ class SquaredError:
         purity: Array = tally[SUMS][0] ** 2 / _nonzero(tally[WEIGHT])
         return purity
 
-    def ceiling(self, before: Array, inside: Array, whole: Array, lightest: float, swing: Array) -> Array:
+    def ceiling(self, before: Array, inside: Array, whole: Array, lightest: float, squares: Array) -> Array:
         mean = whole[SUMS][0] / whole[WEIGHT]
         middle = before[SUMS][0] + inside[SUMS][0] / 2 - mean * (before[WEIGHT] + inside[WEIGHT] / 2)
+        # The absolute residuals add up to at most this, by the Cauchy-Schwarz inequality.
+        swing = np.sqrt(squares * inside[WEIGHT])
         farthest = np.abs(middle) + (swing + np.abs(mean) * inside[WEIGHT]) / 2
         ceiling: Array = farthest**2 * _most_leverage(before, inside, whole, lightest)
         return ceiling
@@ -79,20 +81,20 @@ class Gini:
         purity: Array = squares / _nonzero(tally[WEIGHT]) - tally[WEIGHT]
         return purity
 
-    def ceiling(self, before: Array, inside: Array, whole: Array, lightest: float, swing: Array) -> Array:
+    def ceiling(self, before: Array, inside: Array, whole: Array, lightest: float, squares: Array) -> Array:
         halfway = before[WEIGHT] + inside[WEIGHT] / 2
         has_two_classes = len(whole[SUMS]) == 1
         classes = (
             tally[SUMS] if has_two_classes else class_weights(tally) for tally in (before, inside, whole)
         )
-        squares = np.zeros(halfway.shape)
+        ceiling = np.zeros(halfway.shape)
         for ahead, within, total in zip(*classes, strict=True):
             share = total / whole[WEIGHT]
             farthest = np.abs(ahead + within / 2 - share * halfway)
             farthest += within * (0.5 - share) + inside[WEIGHT] * (share / 2)
-            squares += farthest * farthest
-        squares *= _most_leverage(before, inside, whole, lightest)
-        return 2 * squares if has_two_classes else squares
+            ceiling += farthest * farthest
+        ceiling *= _most_leverage(before, inside, whole, lightest)
+        return 2 * ceiling if has_two_classes else ceiling
 
 
 class Entropy:
@@ -124,7 +126,7 @@ class Entropy:
         purity: Array = sum(map(self._x_log_x, class_weights(tally))) - self._x_log_x(tally[WEIGHT])
         return purity
 
-    def ceiling(self, before: Array, inside: Array, whole: Array, lightest: float, swing: Array) -> Array:
+    def ceiling(self, before: Array, inside: Array, whole: Array, lightest: float, squares: Array) -> Array:
         # Adding rows to a side never lowers its total entropy, so at best the rows inside add none.
         ceiling: Array = self.purity(before) + self.purity(whole - before - inside) - self.purity(whole)
         return ceiling

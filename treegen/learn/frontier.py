@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treegen.learn.arrays import Array
-from treegen.learn.criteria import Criterion, tally_of_counts
+from treegen.learn.criteria import WEIGHT, Criterion, tally_of_counts
 from treegen.learn.dataset import Dataset
 
 ROUNDING = 1e-11
@@ -117,7 +117,7 @@ class Frontier:
 
     @cached_property
     def tolerance(self) -> Array:
-        return ROUNDING * (self.impurity + self.totals[1] / 1000)
+        return ROUNDING * (self.impurity + self.totals[WEIGHT] / 1000)
 
     @cached_property
     def totals(self) -> Array:
@@ -125,19 +125,23 @@ class Frontier:
 
     def tally(self, cells: Array, count: int) -> Array:
         """A tally for each of `count` cells. `cells` places every entry, once in each of its rows."""
+        return self.tally_keys(self.keys(cells, count), count)
 
-        def add_up(keys: Array, amounts: Array | None, length: int = count) -> Array:
-            flat = None if amounts is None else np.broadcast_to(amounts, keys.shape).reshape(-1)
-            return np.bincount(keys.reshape(-1), flat, length)
+    def keys(self, cells: Array, count: int) -> Array:
+        """The cells moved so that each class has `count` of its own, which lets one pass count them all."""
+        return cells + np.multiply(self.target, count, dtype=np.intp) if self.classes else cells
+
+    def tally_keys(self, keys: Array, count: int) -> Array:
+        def add_up(amounts: Array | None) -> Array:
+            if amounts is not None and keys.ndim > 1:
+                amounts = np.tile(amounts, len(keys))
+            return np.bincount(keys.reshape(-1), amounts, max(1, self.classes) * count).reshape(-1, count)
 
         sizes, weights = self.entries.sizes, self.entries.weights
-        if self.classes:
-            keys = np.multiply(self.target, count, dtype=np.intp) + cells
-            by_class = add_up(keys, weights, self.classes * count).reshape(self.classes, count)
-            weight, sums = by_class.sum(axis=0), by_class[1:]
-        else:
-            weight, sums = add_up(cells, weights), add_up(cells, self.target)[None]
-        return np.vstack([weight if sizes is weights else add_up(cells, sizes), weight, sums])
+        by_class = add_up(weights)
+        weight = by_class.sum(axis=0)
+        size = weight if sizes is weights else add_up(sizes).sum(axis=0)
+        return np.vstack([size, weight, by_class[1:] if self.classes else add_up(self.target)])
 
     def items(self, order: Array) -> Items:
         entries = self.entries

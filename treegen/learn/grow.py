@@ -1,17 +1,18 @@
 """The one grower behind every algorithm. It splits all the nodes of a level together."""
 
 from collections.abc import Callable
-from functools import cached_property
+
 
 import numpy as np
 
 from treegen.learn.arrays import Array, Runs, group_order
+from treegen.learn.bins import Bins, cut_into_bins
 from treegen.learn.categories import search_categories
 from treegen.learn.criteria import criterion_named
 from treegen.learn.dataset import Dataset
 from treegen.learn.division import Division, divide
 from treegen.learn.frontier import Entries, Frontier, Summary, summarise
-from treegen.learn.histogram import Binned, HistogramSearch, bins_worth_using
+from treegen.learn.histogram import HistogramSearch, bins_worth_using
 from treegen.learn.presorted import SortedColumns, ThresholdRules
 from treegen.learn.routing import NO_FEATURE, Tests
 from treegen.learn.scan import Candidates
@@ -41,11 +42,14 @@ class Grower:
         needs_sorting = (
             recipe.follows_c45 or recipe.criterion == "gain-ratio" or recipe.missing == "surrogate"
         )
+        self._bins: list[Bins] = []
         self._may_use_bins = len(data.ordered) > 0 and not needs_sorting
 
-    @cached_property
-    def _binned(self) -> dict[int, Binned]:
-        return {feature: Binned.of(self.data.matrix[feature]) for feature in self.data.ordered.tolist()}
+    def _bins_of_width(self, width: int) -> Bins:
+        """Made once, and shared by the trees of a cross-validation."""
+        while not self._bins or self._bins[-1].width > width:
+            self._bins.append(self._bins[-1].halved() if self._bins else cut_into_bins(self.data))
+        return next(bins for bins in self._bins if bins.width == width)
 
     def root_entries(self, rows: Array) -> Entries:
         weights = None if self.data.weights is None else self.data.weights[rows]
@@ -77,11 +81,11 @@ class Grower:
                 columns = SortedColumns(data, entries)
             found = self.candidates(frontier, columns)
             if columns is None:
-                bins = HistogramSearch(
-                    data, frontier, self.criterion, recipe.min_leaf, recipe.missing == "learn"
+                bins = self._bins_of_width(bins_worth_using(frontier))
+                uses_bins = (
+                    HistogramSearch(data, bins, frontier, self.criterion, recipe).search(found)
+                    < MOST_SORTED_SHARE
                 )
-                bins.search(self._binned, found)
-                uses_bins = bins.sorted_share < MOST_SORTED_SHARE
             features = choose_features(data, frontier, found, recipe)
             if (features == NO_FEATURE).all():
                 break

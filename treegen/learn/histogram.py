@@ -1,74 +1,25 @@
 """Exact threshold search for large nodes, without sorting them.
 
-Each column is cut into bins once. The gains at the bin edges give each node a floor, the criterion gives each
-bin a ceiling, and only the rows of the few bins whose ceiling reaches the floor are sorted and scanned.
+The gains at the bin edges give each node a floor, the criterion gives each bin a ceiling, and only the rows
+of the few bins whose ceiling reaches the floor are sorted and scanned.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from treegen.learn.arrays import Array, Runs, order_within
+from treegen.learn.arrays import Array, Runs, blocks, sort_within
+from treegen.learn.bins import MOST_BINS, Bins
 from treegen.learn.criteria import SIZE, Criterion, gain_of
 from treegen.learn.dataset import Dataset
 from treegen.learn.frontier import Frontier
 from treegen.learn.scan import NO_GAIN, Candidates, Sides, best_cuts, is_admissible, ways_with_gaps
 
-MOST_BINS = 256
+from treegen.learn.settings import Recipe
+
 FEWEST_BINS = 32
 ENTRIES_PER_BIN = 8
 FEWEST_ENTRIES = 10_000
-KEY_BITS = 18
-
-
-class Binned(NamedTuple):
-    """Bins rise with the values, and gaps have the last to themselves."""
-
-    bins: Array
-    lowest: Array
-    highest: Array
-
-    @classmethod
-    def of(cls, column: Array) -> "Binned":
-        is_gap = np.isnan(column)
-        keys = _sort_keys(column)
-        counts = np.bincount(keys[~is_gap] if is_gap.any() else keys, minlength=1 << KEY_BITS)
-        # Going by a key's middle row gives a very common value a bin of its own.
-        middles = (np.cumsum(counts) - counts / 2) / max(counts.sum(), 1)
-        bins = np.minimum(middles * (MOST_BINS - 1), MOST_BINS - 2).astype(np.uint8).take(keys)
-        bins[is_gap] = MOST_BINS - 1
-        lowest, highest = np.full(MOST_BINS, np.inf), np.full(MOST_BINS, -np.inf)
-        with np.errstate(invalid="ignore"):
-            np.minimum.at(lowest, bins, column)
-            np.maximum.at(highest, bins, column)
-        return cls(bins, lowest, highest)
-
-    def merged(self, width: int) -> "Binned":
-        """With neighbours joined to make `width` bins."""
-        if width == MOST_BINS:
-            return self
-        step = MOST_BINS // width
-        joined = np.minimum(np.arange(MOST_BINS) // step, width - 2).astype(np.uint8)
-        joined[-1] = width - 1
-        starts = np.searchsorted(joined, np.arange(width))
-        lowest, highest = np.minimum.reduceat(self.lowest, starts), np.maximum.reduceat(self.highest, starts)
-        return Binned(joined.take(self.bins), lowest, highest)
-
-
-def _sort_keys(column: Array) -> Array:
-    """Small integers that never fall as the value rises: the leading bits of its distance from the median.
-
-    That scale is logarithmic, so outliers and skew do not crowd the other values into a few keys.
-    """
-    sample = column[:: max(1, len(column) // 1000)]
-    sample = np.sort(sample[np.isfinite(sample)])
-    centre = sample[len(sample) // 2] if len(sample) else 0.0
-    with np.errstate(over="ignore"):
-        # Adding zero turns -0.0 into 0.0, which must share its key.
-        bits = ((column - centre).astype(np.float32) + np.float32(0)).view(np.int32)
-    ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
-    keys: Array = (ordered >> (32 - KEY_BITS)).astype(np.intp) + (1 << (KEY_BITS - 1))
-    return keys
 
 
 def bins_worth_using(frontier: Frontier) -> int:
@@ -80,120 +31,172 @@ def bins_worth_using(frontier: Frontier) -> int:
     return min(MOST_BINS, 1 << (affordable.bit_length() - 1))
 
 
-class _Hopeful(NamedTuple):
-    """Cells, each a bin in a node, that might hold a better cut than any bin edge."""
+class _Hopefuls(NamedTuple):
+    """Bins of nodes that might hold a better cut than any edge, by column, node and bin on the last axis."""
 
-    cells: Array
+    columns: Array
+    nodes: Array
+    bins: Array
     ceiling: Array
-    sides: Sides
+    before: Array
+    whole: Array
+
+    def take(self, which: Array) -> "_Hopefuls":
+        return _Hopefuls(*(field[..., which] for field in self))
 
 
 class HistogramSearch:
     """One level's search. A feature's gain is exact if it is the node's best, and may be too low otherwise."""
 
     def __init__(
-        self, data: Dataset, frontier: Frontier, criterion: Criterion, least: float, learns_missing: bool
+        self, data: Dataset, bins: Bins, frontier: Frontier, criterion: Criterion, recipe: Recipe
     ) -> None:
         self._data = data
+        self._bins = bins
         self._frontier = frontier
         self._criterion = criterion
-        self._least = least
-        self._learns_missing = learns_missing
-        self._width = bins_worth_using(frontier)
-        self._first_cell = frontier.entries.nodes * self._width
-        weights = frontier.entries.weights
+        self._least = recipe.min_leaf
+        self._learns_missing = recipe.missing == "learn"
+        rows, weights = frontier.entries.rows, frontier.entries.weights
+        # Entries keep the order of their rows, so as many as there are rows, none twice, are all the rows.
+        has_every_row = len(rows) == data.size and bool(np.all(rows[1:] > rows[:-1]))
+        self._entry_bins = bins.of_rows if has_every_row else bins.of_rows.take(rows, axis=1)
+        self._first_cells = frontier.entries.nodes * bins.width
+        self._first_keys = frontier.keys(self._first_cells, frontier.count * bins.width)
+        self._keys = np.empty_like(self._first_cells)
         self._lightest = 1.0 if weights is None else float(weights.min())
-        self._swings = None if frontier.classes else np.abs(frontier.target)
-        self.sorted_share = 0.0
-        """The share of the cells of the table that had to be sorted after all."""
+        self._squares = None if frontier.classes else frontier.target**2 / (1 if weights is None else weights)
 
-    def search(self, columns: dict[int, Binned], found: Candidates) -> None:
-        rows = self._frontier.entries.rows
-        floor = np.maximum(found.gain.max(axis=0), 0)
-        pending = []
-        for feature, column in columns.items():
-            binned = column._replace(bins=column.bins.take(rows)).merged(self._width)
-            pending.append((feature, binned.bins, self._score_edges(feature, binned, floor, found)))
-        for feature, bins, hopefuls in pending:
-            for hopeful in hopefuls:
-                self._look_inside(feature, bins, hopeful, floor, found)
-        self.sorted_share /= len(rows) * len(columns)
-
-    def _score_edges(self, feature: int, binned: Binned, floor: Array, found: Candidates) -> list[_Hopeful]:
-        frontier, width = self._frontier, self._width
-        nodes = np.arange(frontier.count)
-        cells = self._first_cell + binned.bins
-        tallies = frontier.tally(cells, frontier.count * width).reshape(-1, frontier.count, width)
-        swing = tallies[SIZE]
-        if self._swings is not None:
-            swing = np.bincount(cells, self._swings, frontier.count * width).reshape(-1, width)
-        inside, gaps = tallies[..., :-1], tallies[..., -1:]
-        reached = np.cumsum(inside, axis=-1)
-        is_filled = inside[SIZE] > 0
-        is_mixed = is_filled & (binned.lowest < binned.highest)[:-1]
-        hopefuls = []
-        totals = frontier.totals[..., None]
-        for sides in ways_with_gaps(totals, gaps if gaps[SIZE].any() else None, self._learns_missing):
-            left = reached if sides.missing_branch else reached + sides.before
-            is_cut = is_filled & is_admissible(left, sides.whole, self._least)
-            gains = np.where(is_cut, gain_of(self._criterion, left, sides.whole), NO_GAIN)
-            gain = gains.max(axis=1)
-            edge = np.argmax(gains >= (gain - frontier.tolerance)[:, None], axis=1)
-            self._offer(found, feature, nodes, gain, binned.highest[edge], sides.missing_branch)
-            np.maximum(floor, gain, out=floor)
-            before = left - inside
-            with np.errstate(divide="ignore", invalid="ignore"):
-                ceiling = self._criterion.ceiling(before, inside, sides.whole, self._lightest, swing[:, :-1])
-            node, bin_ = np.nonzero(is_mixed & (ceiling >= (floor - 2 * frontier.tolerance)[:, None]))
-            kept = Sides(before[:, node, bin_], sides.whole[:, node, 0], sides.missing_branch)
-            hopefuls.append(_Hopeful(node * width + bin_, ceiling[node, bin_], kept))
-        return hopefuls
-
-    def _look_inside(
-        self, feature: int, bins: Array, hopeful: _Hopeful, floor: Array, found: Candidates
-    ) -> None:
+    def search(self, found: Candidates) -> float:
+        """Returns the share of the table's cells that had to be sorted after all."""
         frontier = self._frontier
-        nodes = hopeful.cells // self._width
-        kept = np.flatnonzero(hopeful.ceiling >= (floor - 2 * frontier.tolerance)[nodes])
-        if not len(kept):
-            return
-        nodes = nodes[kept]
-        is_kept = np.zeros(frontier.count * self._width, bool)
-        is_kept[hopeful.cells[kept]] = True
-        cells = self._first_cell + bins
-        chosen = np.flatnonzero(is_kept.take(cells))
-        self.sorted_share += len(chosen)
-        run_of = (np.cumsum(is_kept) - 1).take(cells.take(chosen))
-        values = self._data.matrix[feature].take(frontier.entries.rows.take(chosen))
-        order = order_within(run_of, values)
-        values, runs = values.take(order), Runs(np.bincount(run_of))
+        floor = np.maximum(found.gain.max(axis=0), 0)
+        by_missing_branch: dict[int, list[_Hopefuls]] = {1: [], 0: []}
+        columns = np.arange(len(self._entry_bins))
+        for block in blocks(len(columns), 4 * frontier.count * self._bins.width * len(frontier.totals)):
+            tallies, squares = self._tally(columns[block])
+            gaps = tallies[..., -1:] if tallies[SIZE, ..., -1].any() else None
+            for sides in ways_with_gaps(frontier.totals[:, None, :, None], gaps, self._learns_missing):
+                hopefuls = self._score_edges(columns[block], tallies[..., :-1], squares, sides, floor, found)
+                by_missing_branch[sides.missing_branch].append(hopefuls)
+        sorted_cells = 0
+        for missing_branch, parts in by_missing_branch.items():
+            for hopefuls in self._batches(parts, floor):
+                sorted_cells += self._look_inside(hopefuls, missing_branch, found)
+        return sorted_cells / self._entry_bins.size
+
+    def _tally(self, columns: Array) -> tuple[Array, Array]:
+        """A tally for each column, node and bin; and for regression the squared residuals of the values' bins."""
+        shape = (len(columns), self._frontier.count, self._bins.width)
+        tallies, squares = [], []
+        for column in columns:
+            keys = np.add(self._first_keys, self._entry_bins[column], out=self._keys)
+            tallies.append(self._frontier.tally_keys(keys, shape[1] * shape[2]))
+            if self._squares is not None:
+                squares.append(np.bincount(keys, self._squares, shape[1] * shape[2]))
+        return np.stack(tallies, axis=1).reshape(-1, *shape), np.reshape(squares, (-1, *shape[1:]))[..., :-1]
+
+    def _score_edges(
+        self, columns: Array, inside: Array, squares: Array, sides: Sides, floor: Array, found: Candidates
+    ) -> _Hopefuls:
+        criterion, tolerance, whole = self._criterion, self._frontier.tolerance, sides.whole
+        left = np.cumsum(inside, axis=-1)
+        if not sides.missing_branch:
+            left += sides.before
+        is_filled = inside[SIZE] > 0
+        gains = np.where(
+            is_filled & is_admissible(left, whole, self._least), gain_of(criterion, left, whole), NO_GAIN
+        )
+        gain = gains.max(axis=-1)
+        edge = np.argmax(gains >= (gain - tolerance)[..., None], axis=-1)
+        column, node = (
+            each.reshape(-1) for each in np.broadcast_arrays(columns[:, None], np.arange(len(floor)))
+        )
+        threshold = self._bins.highest[column, edge.reshape(-1)]
+        self._offer(found, column, node, gain.reshape(-1), threshold, sides.missing_branch)
+        np.maximum(floor, gain.max(axis=0), out=floor)
+
+        before = left - inside
+        is_mixed = is_filled & (self._bins.lowest < self._bins.highest)[columns, None, :-1]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ceiling = criterion.ceiling(before, inside, whole, self._lightest, squares)
+        place, node, bin_ = cells = np.nonzero(is_mixed & (ceiling >= (floor - 2 * tolerance)[:, None]))
+        before, inside, whole = (
+            np.broadcast_to(each, left.shape)[:, *cells] for each in (before, inside, whole)
+        )
+        # A second ceiling, tighter at a node's ends: adding rows to a side never lowers its total impurity.
+        at_best = (
+            criterion.purity(before) + criterion.purity(whole - before - inside) - criterion.purity(whole)
+        )
+        if self._squares is not None:
+            at_best += squares[cells]
+        return _Hopefuls(columns[place], node, bin_, np.minimum(ceiling[cells], at_best), before, whole)
+
+    def _batches(self, parts: list[_Hopefuls], floor: Array) -> list[_Hopefuls]:
+        """Those that still reach the floor: all together if they are few, else a column at a time."""
+        if not parts:
+            return []
+        hopefuls = _Hopefuls(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
+        bar = floor - 2 * self._frontier.tolerance
+        hopefuls = hopefuls.take(np.flatnonzero(hopefuls.ceiling >= bar[hopefuls.nodes]))
+        if len(hopefuls.nodes) <= self._frontier.count * self._bins.width / 2:
+            return [hopefuls] if len(hopefuls.nodes) else []
+        return [
+            hopefuls.take(np.flatnonzero(hopefuls.columns == each)) for each in np.unique(hopefuls.columns)
+        ]
+
+    def _entries_of(self, hopefuls: _Hopefuls) -> tuple[Array, Array]:
+        """The entries in these bins, and for each the index of its hopeful."""
+        cells = hopefuls.nodes * self._bins.width + hopefuls.bins
+        index_of = np.empty(self._frontier.count * self._bins.width, np.intp)
+        entries, indices = [], []
+        by_column = Runs.of(hopefuls.columns)
+        for start, end in zip(by_column.starts, by_column.ends, strict=True):
+            is_hopeful = np.zeros(len(index_of), bool)
+            is_hopeful[cells[start:end]] = True
+            index_of[cells[start:end]] = np.arange(start, end)
+            keys = np.add(self._first_cells, self._entry_bins[hopefuls.columns[start]], out=self._keys)
+            entries.append(np.flatnonzero(is_hopeful.take(keys)))
+            indices.append(index_of.take(keys.take(entries[-1])))
+        return np.concatenate(entries), np.concatenate(indices)
+
+    def _look_inside(self, hopefuls: _Hopefuls, missing_branch: int, found: Candidates) -> int:
+        frontier, data = self._frontier, self._data
+        entries, indices = self._entries_of(hopefuls)
+        values = data.values(
+            data.ordered[hopefuls.columns].take(indices), frontier.entries.rows.take(entries)
+        )
+        order, values = sort_within(indices, values)
+        runs = Runs(np.bincount(indices))
         rises = np.append(values[1:] > values[:-1], False)
         rises[runs.ends - 1] = False
-        before, whole, missing_branch = hopeful.sides
-        sides = Sides(before[:, kept], whole[:, kept], missing_branch)
-        items = frontier.items(chosen.take(order))
-        cuts = best_cuts(items, runs, sides, self._criterion, self._least, frontier.tolerance[nodes], rises)
-        by_node = Runs.of(nodes)
-        nodes = nodes[by_node.starts]
-        gain, run = by_node.first_best(cuts.gain, frontier.tolerance[nodes])
-        self._offer(found, feature, nodes, gain, values[cuts.position[run]], missing_branch)
-        floor[nodes] = np.maximum(floor[nodes], gain)
+        sides, tolerance = (
+            Sides(hopefuls.before, hopefuls.whole, missing_branch),
+            frontier.tolerance[hopefuls.nodes],
+        )
+        items = frontier.items(entries.take(order))
+        cuts = best_cuts(items, runs, sides, self._criterion, self._least, tolerance, rises)
+        groups = Runs.of(hopefuls.columns * frontier.count + hopefuls.nodes)
+        gain, best = groups.first_best(cuts.gain, tolerance[groups.starts])
+        threshold = values[cuts.position[best]]
+        self._offer(found, hopefuls.columns[best], hopefuls.nodes[best], gain, threshold, missing_branch)
+        return len(entries)
 
     def _offer(
         self,
         found: Candidates,
-        feature: int,
+        columns: Array,
         nodes: Array,
         gain: Array,
         threshold: Array,
         missing_branch: int,
     ) -> None:
         """Keep the better cut. Ties go as in the sorted search: gaps on the right, then the lower threshold."""
-        lead, tolerance = gain - found.gain[feature, nodes], self._frontier.tolerance[nodes]
-        held = found.missing_branch[feature, nodes]
-        is_lower = threshold < found.threshold[feature, nodes]
+        features, tolerance = self._data.ordered[columns], self._frontier.tolerance[nodes]
+        lead, held = gain - found.gain[features, nodes], found.missing_branch[features, nodes]
+        is_lower = threshold < found.threshold[features, nodes]
         wins_tie = (missing_branch > held) | ((missing_branch == held) & is_lower)
         wins = (lead > tolerance) | ((lead >= -tolerance) & wins_tie)
-        found.gain[feature, nodes[wins]] = gain[wins]
-        found.threshold[feature, nodes[wins]] = threshold[wins]
-        found.missing_branch[feature, nodes[wins]] = missing_branch
+        where = (features[wins], nodes[wins])
+        found.gain[where], found.threshold[where] = gain[wins], threshold[wins]
+        found.missing_branch[where] = missing_branch

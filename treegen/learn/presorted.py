@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from treegen.learn.arrays import Array, Runs, blocks, group_order, order_within
+from treegen.learn.arrays import Array, Runs, blocks, group_order, sort_within
 from treegen.learn.criteria import SIZE, WEIGHT, Score
 from treegen.learn.dataset import Dataset
 from treegen.learn.frontier import Entries, Frontier
@@ -36,13 +36,11 @@ class SortedColumns:
         self._order = np.empty((len(self._features), len(entries.rows)), np.int32)
         self._is_distinct = np.empty(len(self._features), bool)
         node_ends = np.cumsum(np.bincount(entries.nodes))[:-1] - 1
-        for block in blocks(*self._order.shape):
-            values = data.values(self._features[block, None], entries.rows)
-            self._order[block] = order = order_within(entries.nodes, values)
-            values = np.take_along_axis(values, order, axis=1)
-            rises = values[:, 1:] > values[:, :-1]
-            rises[:, node_ends] = True
-            self._is_distinct[block] = rises.all(axis=1) & ~data.has_gaps[self._features[block]]
+        for column, feature in enumerate(self._features):
+            self._order[column], values = sort_within(entries.nodes, data.matrix[feature].take(entries.rows))
+            rises = values[1:] > values[:-1]
+            rises[node_ends] = True
+            self._is_distinct[column] = rises.all() and not data.has_gaps[feature]
 
     @cached_property
     def _closest(self) -> Array:
