@@ -20,6 +20,8 @@ from treegen.version import __version__
 COMMANDS = [
     "fit",
     "import_",
+    "predict",
+    "evaluate",
     "export",
     "ask",
     "show",

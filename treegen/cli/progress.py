@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[float, float | None], None]]:
+def progress_bar(description: str, hidden: bool = False) -> Iterator[Callable[[float, float | None], None]]:
     """Yields `report(done, total)`, with None for an unknown total. Only a terminal shows the bar."""
-    if not sys.stderr.isatty():
+    if hidden or not sys.stderr.isatty():
         yield lambda done, total: None
         return
 

@@ -32,7 +32,7 @@ def delimited_batches(lines: Iterator[str], origin: str, options: ReadOptions) -
         )
     separator = options.separator or _separator_of(sample, origin, options)
     records = _records(chain(sample, lines), separator, _pads_quotes(sample, separator), skipped, origin)
-    return grid_batches(records, origin, options.skip_footer, separator)
+    return grid_batches(records, origin, options, separator)
 
 
 def _sample_rows(sample: list[str], separator: str, padded: bool) -> list[list[str]]:

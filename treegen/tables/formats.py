@@ -28,9 +28,7 @@ def excel_batches(stream: IO[bytes], origin: str, options: ReadOptions) -> Itera
         rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
     except calamine.CalamineError as error:
         raise TableError(f"{origin} cannot be read as a workbook: {error}") from None
-    return grid_batches(
-        islice(enumerate(rows, 1), options.skip_rows, None), origin, options.skip_footer, None
-    )
+    return grid_batches(islice(enumerate(rows, 1), options.skip_rows, None), origin, options, None)
 
 
 def _first_sheet(filled: list[str], origin: str) -> str:

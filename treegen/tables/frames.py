@@ -2,7 +2,8 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import closing
 from functools import cached_property
 from typing import Any
 
@@ -20,9 +21,9 @@ from treegen.tables.memory import as_cells, from_memory
 from treegen.tables.notices import Notices
 from treegen.tables.options import DEFAULT_OPTIONS, ReadOptions
 from treegen.tables.raw import RawTable, as_list, cell_text, take
-from treegen.tables.reading import read_whole
+from treegen.tables.reading import Report, read_batches, read_whole
 from treegen.tables.values import CellReader, clean
-from treegen.tables.writing import Batch, write_table
+from treegen.tables.writing import Batch, Picked, write_table
 
 _MOST_LISTED = 12
 
@@ -83,7 +84,8 @@ class Frame:
             positions = np.arange(self.size)[rows] if len(rows) else np.empty(0, np.intp)
             columns = [take(cells, positions) for cells in columns]
         added = added or {}
-        return Batch([*self.raw.header, *added], [*columns, *map(as_cells, added.values())])
+        more = [cells if isinstance(cells, Picked) else as_cells(cells) for cells in added.values()]
+        return Batch([*self.raw.header, *added], [*columns, *more])
 
     def write(
         self,
@@ -158,3 +160,10 @@ def as_frame(data: Any, names: Sequence[str] | None = None, options: ReadOptions
         if not title and any(cell_text(cell).strip() for cell in as_list(cells)):
             warn(f"{raw.origin}: column {position} has no name in the header, so it is not used")
     return Frame(raw, options)
+
+
+def stream_frames(path: StrPath, options: ReadOptions, report: Report) -> Generator[Frame, None, None]:
+    """A file's rows in one or more batches, so that its length does not matter to memory."""
+    with closing(read_batches(path, options, report)) as batches:
+        for batch in batches:
+            yield Frame(batch, options)

@@ -6,8 +6,10 @@ from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from treegen.errors import TableError, plural, warn
+from treegen.tables.options import ReadOptions
 from treegen.tables.raw import RawTable, cell_text, shown
-from treegen.tables.values import clean
+from treegen.tables.totals import check_last_row
+from treegen.tables.values import NumberFormat, clean
 
 Record: TypeAlias = tuple[int, list[Any]]
 """A row's number in the file, and its cells."""
@@ -19,7 +21,7 @@ def batch_rows(width: int) -> int:
 
 
 def grid_batches(
-    records: Iterable[Record], origin: str, skip_footer: int, separator: str | None
+    records: Iterable[Record], origin: str, options: ReadOptions, separator: str | None
 ) -> Iterator[RawTable]:
     """One batch at least, so that a table without rows still has its header."""
     records = iter(records)
@@ -28,7 +30,7 @@ def grid_batches(
         raise TableError(f"{origin} is empty; a table needs a header row that names its columns")
     header = [cell_text(title) for title in titles[: _filled_width(titles)]]
     rows = _checked(
-        _without_blanks(records, origin, len(titles) == 1), header, header_row, origin, skip_footer
+        _without_blanks(records, origin, len(titles) == 1), header, header_row, origin, options.skip_footer
     )
     width = len(header)
     first = list(islice(rows, 1))
@@ -40,9 +42,12 @@ def grid_batches(
             flat += cells
         first = list(islice(rows, 1))
         columns = [flat[index::width] for index in range(width)]
-        yield RawTable(header, columns, len(numbers), origin, True, numbers, separator)
+        batch = RawTable(header, columns, len(numbers), origin, True, numbers, separator)
         if not first:
-            return
+            break
+        yield batch
+    check_last_row(batch, NumberFormat(options.decimal_mark, options.thousands))
+    yield batch
 
 
 def _filled_width(cells: list[Any]) -> int:

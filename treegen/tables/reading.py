@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -40,7 +40,7 @@ def format_by_name(path: StrPath) -> str | None:
 
 def read_batches(
     path: StrPath, options: ReadOptions, report: Report = lambda done, total: None
-) -> Iterator[RawTable]:
+) -> Generator[RawTable, None, None]:
     """At least one batch. `-` is standard input."""
     from_stdin = os.fspath(path) == "-"
     origin = "standard input" if from_stdin else os.fspath(path)

@@ -15,14 +15,24 @@ import pandas as pd
 
 from treegen.errors import TableError, plural, require, warn
 from treegen.files import StrPath, atomic_output
+from treegen.rules.columns import Indices
+from treegen.rules.nodes import Kind, Value
 from treegen.tables.raw import Cells, as_list, cell_text
 from treegen.tables.reading import format_by_name
 from treegen.tables.spreadsheet import neutralise
 
 
+class Picked(NamedTuple):
+    """A column of one type whose row N is `choices[picks[N]]`."""
+
+    kind: Kind
+    choices: Sequence[Value | None]
+    picks: Indices
+
+
 class Batch(NamedTuple):
     header: Sequence[str]
-    columns: Sequence[Cells]
+    columns: Sequence["Cells | Picked"]
 
 
 def write_table(path: StrPath | None, batches: Iterable[Batch], raw: bool = False) -> None:
@@ -68,11 +78,13 @@ class _FormulaGuard:
         return list(map(safe.get, texts, texts))
 
 
-def _texts(cells: Cells) -> list[str]:
+def _texts(cells: "Cells | Picked") -> list[str]:
+    if isinstance(cells, Picked):
+        return as_list(np.array([cell_text(each) for each in cells.choices], object)[cells.picks])
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
         # Answers and probabilities repeat, and printing a float is slow.
-        values, codes = np.unique(cells, return_inverse=True)
-        return as_list(np.array([cell_text(value) for value in values.tolist()], object)[codes])
+        values, picks = np.unique(cells, return_inverse=True)
+        return _texts(Picked("number", values.tolist(), picks))
     listed = as_list(cells)
     return listed if set(map(type, listed)) <= {str} else [cell_text(cell) for cell in listed]
 
@@ -104,7 +116,16 @@ def _csv_text(columns: list[list[str]], separator: str) -> str:
 def _write_parquet(stream: IO[bytes], batches: Iterator[Batch]) -> None:
     arrow, parquet = (require(module, "writing Parquet") for module in ("pyarrow", "pyarrow.parquet"))
 
-    def as_array(cells: Cells) -> Any:
+    types = {
+        "number": arrow.float64(),
+        "text": arrow.string(),
+        "boolean": arrow.bool_(),
+        "date": arrow.date32(),
+    }
+
+    def as_array(cells: "Cells | Picked") -> Any:
+        if isinstance(cells, Picked):
+            return arrow.array(cells.choices, types[cells.kind]).take(cells.picks)
         if isinstance(cells, pd.Series) and cells.dtype != object:
             return arrow.array(cells)
         if isinstance(cells, np.ndarray) and cells.dtype.kind in "biufM":

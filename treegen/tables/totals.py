@@ -1,0 +1,54 @@
+"""Noticing a row of totals at the foot of a table, which would otherwise pass for data."""
+
+import math
+import re
+from typing import Any
+
+from treegen.errors import TableError, warn
+from treegen.tables.raw import RawTable, as_list, cell_text, shown
+from treegen.tables.values import NumberFormat, is_number
+
+_LABEL = re.compile(
+    r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|合計|総計|合计):?", re.IGNORECASE
+)
+_FEWEST_ADDENDS = 5
+"""Without a label, fewer rows than this add up to the last one by chance too often."""
+
+
+def check_last_row(batch: RawTable, numbers: NumberFormat) -> None:
+    """A label and a sum together are proof, and an error. Either alone could be data, and gets a warning."""
+    if batch.size < 2:
+        return
+    columns = [as_list(cells) for cells in batch.columns]
+    last = [cell_text(cells[-1]).strip() for cells in columns]
+    first = next((place for place, text in enumerate(last) if text), 0)
+    labelled = bool(_LABEL.fullmatch(last[first])) and columns[first].count(columns[first][-1]) == 1
+    if not labelled and batch.size <= _FEWEST_ADDENDS:
+        return
+    summed = [place for place, cells in enumerate(columns) if _ends_in_sum(cells, numbers)]
+    filled = sum(_number(cells[-1], numbers) is not None for cells in columns)
+    if not labelled and 2 * len(summed) <= filled:
+        return
+    place = first if labelled else summed[0]
+    sign = shown(last[first]) if labelled else "a sum of the cells above"
+    message = (
+        f"{batch.place(batch.size - 1, batch.header[place])}: {sign} marks this as a row of totals; "
+        "if it is one, remove it or pass --skip-footer 1"
+    )
+    if labelled and summed:
+        raise TableError(message)
+    warn(message)
+
+
+def _number(cell: Any, numbers: NumberFormat) -> float | None:
+    if isinstance(cell, str):
+        return numbers.parse(cell.strip())
+    return float(cell) if is_number(cell) else None
+
+
+def _ends_in_sum(cells: list[Any], numbers: NumberFormat) -> bool:
+    total = _number(cells[-1], numbers)
+    # Most columns are cleared by their first cells, which keeps a long table from being parsed twice.
+    if not total or any(abs(_number(cell, numbers) or 0) >= abs(total) for cell in cells[:-1][:200]):
+        return False
+    return math.isclose(sum(_number(cell, numbers) or 0 for cell in cells[:-1]), total, rel_tol=1e-4)
