@@ -6,11 +6,13 @@ import math
 import random
 import sys
 
+import numpy as np
+
 from treegen.rules import nodes
 from treegen.rules.columns import Table
 from treegen.rules.conditions import all_of, any_of, negate
-from treegen.rules.evaluate import Evaluator
-from treegen.rules.parser import parse_let, parse_program
+from treegen.rules.evaluate import Evaluator, holds, with_lets
+from treegen.rules.parser import parse_condition, parse_let, parse_program
 from treegen.rules.walk import decision
 
 DAY = datetime.date(2024, 1, 2)
@@ -114,3 +116,30 @@ def written(body, inputs="x: number, y: number", output="z: text"):
 
 def parsed(*args, **keywords):
     return parse_program(written(*args, **keywords))
+
+
+def chain(*conditions):
+    return (
+        "".join(f'if {each}:\n    return "r{number}"\n' for number, each in enumerate(conditions))
+        + 'return "z"\n'
+    )
+
+
+def where(when, program):
+    if when == "true":
+        return np.ones(GRID.size, dtype=bool)
+    return holds(parse_condition(when, program.inputs, program.lets), with_lets(program.lets, GRID))
+
+
+ENSEMBLE = """score risk = sigmoid of sum:
+    tree:
+        if x > 1:
+            return 2
+        elif x > 2:
+            return 1
+        return -1
+    tree:
+        if y > 1:
+            return 2
+        return -1
+"""

@@ -13,6 +13,7 @@ from treegen.analysis.search import Search
 from treegen.analysis.work import Work
 from treegen.rules import nodes
 from treegen.rules.columns import Table
+from treegen.rules.conditions import all_of
 from treegen.rules.evaluate import holds, with_lets
 from treegen.rules.parser import parse_condition, parse_let
 from treegen.rules.printer import format_condition
@@ -132,3 +133,11 @@ def test_two_lets_that_share_their_inputs_are_solved_together():
 def test_picked_numbers_are_plain(low, high, expected):
     assert plain_number(low, high) == pytest.approx(expected, abs=0.051)
     assert len(repr(plain_number(low, high))) <= 4
+
+
+def test_two_tests_of_one_name_that_come_together_are_weighed_together():
+    text = "x != 2 and y > 0 and (y < 0 or x >= 2) and (y < -1 or x <= 2)"
+    condition = parse_condition(text, small.INPUTS)
+    space = space_of(condition)
+    region = Region().narrow(space.formula(all_of(condition.operands[:2])))
+    assert region.narrow(space.formula(all_of(condition.operands[2:]))).is_void

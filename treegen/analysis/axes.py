@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, count
 
 from treegen.rules.columns import to_number
-from treegen.rules.conditions import all_of, any_of, opposite
+from treegen.rules.conditions import all_of, any_of, negate, opposite
 from treegen.rules.facts import tested_values
 from treegen.rules.nodes import Atom, Compare, Comparison, Condition, IsMissing, Kind, Member, Value
 
@@ -186,7 +186,8 @@ class OrderedAxis(Axis):
 
     def _describe(self, present: int) -> Condition:
         if self.kind == "boolean":
-            return Compare(self.name, "==", present == self.cell(True))
+            is_true = Compare(self.name, "==", True)
+            return is_true if present == self.cell(True) else negate(is_true)
         # Runs that only single values part are one range with those values left out.
         ranges: list[tuple[int, int, list[Value]]] = []
         for first, last in _runs(present >> 1):

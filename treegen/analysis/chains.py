@@ -15,16 +15,16 @@ class Chain:
 
     def __init__(self, formulas: Sequence[Formula]) -> None:
         self.formulas = formulas
-        self._is_long = len(formulas) > _SHORT
+        self.is_long = len(formulas) > _SHORT
 
     def is_indexed(self, arm: int) -> bool:
         """Whether to leave the arm's negation to `meeting`, as it fits no box and few regions need it."""
         formula = self.formulas[arm]
-        return self._is_long and isinstance(formula, Junction) and (formula.every or bool(hull(formula)))
+        return self.is_long and isinstance(formula, Junction) and (formula.every or bool(hull(formula)))
 
     def meeting(self, box: Box, arms: int) -> int:
         """Those of the arms that may hold somewhere in the box. The others certainly do not."""
-        if self._is_long:
+        if self.is_long:
             for axis, mask in box.items():
                 if (index := self._indexes.get(axis)) is not None:
                     arms &= ~index.apart_from(mask)

@@ -36,14 +36,20 @@ class Ranges(NamedTuple):
     gap: NDArray[np.bool_]
 
 
+def with_operands(lets: Sequence[Let], names: Collection[str]) -> set[str]:
+    """The names, and every name that the `let`s among them read, directly or not."""
+    needed = set(names)
+    for let in reversed(lets):
+        if let.name in needed:
+            needed.update(reference.name for reference in references(let.expression))
+    return needed
+
+
 class Circuit:
     """Every value has a slot, filled by an input (its name), a constant or a step on earlier slots."""
 
     def __init__(self, lets: Sequence[Let], wanted: Collection[str]) -> None:
-        needed = set(wanted)
-        for let in reversed(lets):
-            if let.name in needed:
-                needed.update(reference.name for reference in references(let.expression))
+        needed = with_operands(lets, wanted)
         self._slots: dict[str | float | Step, int] = {}
         self.slot_of: dict[str, int] = {}
         self.reads: dict[str, list[str]] = {}

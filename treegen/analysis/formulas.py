@@ -79,15 +79,20 @@ def restrict(formula: Formula, box: Box) -> Formula:
         return formula if 0 != common != have else bool(common)
     if isinstance(formula, bool):
         return formula
-    left, changed = [], False
+    left, rewritten = [], False
     for part in formula.parts:
         rest = restrict(part, box)
         if rest is not formula.every:
             if isinstance(rest, bool):
                 return rest
             left.append(rest)
-        changed = changed or rest is not part
-    return join(formula.every, left) if changed else formula
+            rewritten = rewritten or rest is not part
+    if rewritten:
+        # Tests of one name may have come together, and the box may settle them jointly.
+        return restrict(join(formula.every, left), box)
+    if len(left) == len(formula.parts):
+        return formula
+    return Junction(formula.every, tuple(left)) if len(left) > 1 else left[0] if left else formula.every
 
 
 def impose(formula: Formula, box: Box) -> list[Junction] | None:

@@ -44,13 +44,14 @@ class Space:
     def formula(self, condition: Condition) -> Formula:
         """Where the condition is true. Its tests must be among those under the roots, or their opposites."""
         if isinstance(condition, Atom):
-            return self._translate(condition, [])
-        return fold_condition(without_not(condition), self._translate)
+            return self.translate(condition, [])
+        return fold_condition(without_not(condition), self.translate)
 
     def chain(self, decision: Decision) -> Chain:
         return Chain([self.formula(arm.condition) for arm in decision.branches if arm.condition is not None])
 
-    def _translate(self, part: Condition, inner: list[Formula]) -> Formula:
+    def translate(self, part: Condition, inner: list[Formula]) -> Formula:
+        """One step of `formula`: a part that has no `not`, given the formulas of its operands."""
         if isinstance(part, Atom):
             axis = self.axes[part.name]
             return within(axis, axis.mask(part))

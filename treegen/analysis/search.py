@@ -77,6 +77,16 @@ class Search:
         """True only with a proof."""
         return self.find(region).is_empty
 
+    def clashes(self, region: Region) -> bool:
+        """A cheaper `is_empty`, which takes every `let` to be free."""
+        if region.inner is not None or region.is_void:
+            return region.is_void
+        self.work.begin()
+        try:
+            return next(self._boxes(region), None) is None
+        except OutOfWorkError:
+            return False
+
     def row(self, finding: Finding) -> dict[str, Value | None]:
         """Values for the inputs that the finding confines. The other inputs may have any value."""
         assert finding.box is not None

@@ -25,6 +25,9 @@ COMMANDS = [
     "export",
     "ask",
     "show",
+    "check",
+    "diff",
+    "simplify",
     "fmt",
     "verify",
 ]

@@ -1,0 +1,64 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from tests.analysis import small
+from tests.analysis.small import ENSEMBLE, where
+from tests.support.programs import deep_program
+from treegen.emit.table import to_table
+from treegen.errors import ExportError, TreegenWarning
+from treegen.rules.evaluate import Evaluator
+
+
+def rows_of(program, **options):
+    return list(csv.DictReader(io.StringIO(to_table(program, **options), newline="")))
+
+
+@pytest.mark.filterwarnings("ignore:the table leaves out")
+@pytest.mark.parametrize("seed", range(30))
+def test_each_row_holds_for_just_the_inputs_of_its_rule(seed):
+    program = small.small_program(seed, lets=seed % 3 == 1)
+    numbers = np.zeros(small.GRID.size, dtype=int)
+    for row in rows_of(program, raw=True):
+        numbers += where(row["when"], program) * int(row["rule"])
+    assert (numbers == Evaluator(program).run(small.GRID).rule + 1).all()
+
+
+def test_bounds_are_merged_and_evidence_is_shown():
+    program = small.parsed(
+        'let u = x / y\nif x <= 1:\n    return "a" counts {"a": 3, "b": 1}\nif x <= 5:\n    if u > 2:\n'
+        '        return "b" because "too much"\n    return "a" rows 7\nreturn "b"\n'
+    )
+    assert to_table(program).splitlines() == [
+        "rule,when,prediction,support,confidence,reason,where",
+        "1,x <= 1,a,4,0.75,,",
+        "2,1 < x <= 5 and u > 2,b,,,too much,u = x / y",
+        "3,1 < x <= 5 and (u <= 2 or u is missing),a,7,,,u = x / y",
+        "4,x > 5 or x is missing,b,,,,",
+    ]
+
+
+def test_text_stays_text_in_a_spreadsheet_unless_raw():
+    program = small.parsed('if -1 < x < 1:\n    return "=1+1" because "@SUM(A1)"\nreturn "a,\\n\\"b"\n')
+    first, second = rows_of(program)
+    assert (first["when"], first["prediction"], first["reason"]) == ("'-1 < x < 1", "'=1+1", "'@SUM(A1)")
+    assert second["prediction"] == 'a,\n"b'
+    assert rows_of(program, raw=True)[0]["prediction"] == "=1+1"
+
+
+def test_a_dead_rule_is_left_out_with_a_warning_and_the_numbers_stay():
+    program = small.parsed('if x > 1:\n    return "a"\nif x > 2:\n    return "b"\nreturn "c"\n')
+    with pytest.warns(TreegenWarning, match="leaves out 1 rule"):
+        assert [row["rule"] for row in rows_of(program)] == ["1", "3"]
+
+
+def test_one_leaf_and_a_thousand_levels():
+    assert rows_of(small.parsed("return -2\n", output="z: number"))[0]["when"] == "true"
+    assert rows_of(deep_program())[500]["when"] == "499.5 < x <= 500.5"
+
+
+def test_an_ensemble_is_refused():
+    with pytest.raises(ExportError, match="single tree"):
+        to_table(small.parsed(ENSEMBLE + "return risk\n", output="z: number"))

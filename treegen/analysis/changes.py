@@ -1,0 +1,168 @@
+"""What `diff` finds, and how it is told in words and in JSON."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from treegen.analysis.describe import EVERYWHERE
+from treegen.errors import plural
+from treegen.rules.columns import Indices, Row
+from treegen.rules.nodes import Value
+from treegen.rules.spelling import format_name, format_value, json_value
+
+_MOST_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Change:
+    """Wherever `when` holds, the old model answers `old` and the new one `new`.
+
+    Where an ensemble gives an answer the change is not `exact`: `when` holds for all its rows, but for others
+    too, and in a regression the two answers are just those of the example.
+    """
+
+    when: str
+    old: Value
+    new: Value
+    example: Row
+    """A value for every input of either model, None for missing. Both models were run on it."""
+    rows: int | None
+    """How many rows of the data flip here; None without data."""
+    old_rules: tuple[int, ...]
+    new_rules: tuple[int, ...]
+    exact: bool = True
+    example_row: int | None = None
+    """The example's number in the data, from 1, if it is a real row."""
+    deciding: tuple[str, ...] = ()
+    """The inputs of the example that matter."""
+
+
+class Undecided(NamedTuple):
+    """The models may or may not differ where `when` holds."""
+
+    when: str
+    reason: str
+
+
+class Figure(NamedTuple):
+    """One measure of quality on the data, before and after."""
+
+    name: str
+    old: float
+    new: float
+
+
+class Flips(NamedTuple):
+    """The positions of the rows, out of `total`, whose answer changes, and their two answers."""
+
+    total: int
+    rows: Indices
+    old: list[Value]
+    new: list[Value]
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """`str()` is the report that `treegen diff` prints."""
+
+    changes: list[Change]
+    undecided: list[Undecided]
+    flips: Flips | None = None
+    figures: tuple[Figure, ...] = ()
+
+    @property
+    def equal(self) -> bool | None:
+        """True with a proof, False with an example, and None if neither was found."""
+        return False if self.changes else None if self.undecided else True
+
+    def to_json(self) -> str:
+        document: dict[str, Any] = {
+            "equal": self.equal,
+            "changes": list(map(_change_as_json, self.changes)),
+            "undecided": [each._asdict() for each in self.undecided],
+        }
+        if self.flips is not None:
+            document |= {"rows": self.flips.total, "flipped": len(self.flips.rows)}
+        if self.figures:
+            document["scores"] = {
+                name: {"old": _json(old), "new": _json(new)} for name, old, new in self.figures
+            }
+        return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+    def __str__(self) -> str:
+        blocks = [*map(_change_in_words, self.changes), *self._doubts(), "\n".join(self._summary())]
+        return "\n\n".join(blocks)
+
+    def _doubts(self) -> Iterator[str]:
+        places: dict[str, list[str]] = defaultdict(list)
+        for when, reason in self.undecided:
+            places[reason].append(when)
+        for reason, whens in places.items():
+            lines = [f"could not decide: {reason}", *(f"    {_when(each)}" for each in whens[:_MOST_LISTED])]
+            if len(whens) > _MOST_LISTED:
+                lines.append(f"    and in {plural(len(whens) - _MOST_LISTED, 'more region')}")
+            yield "\n".join(lines)
+
+    def _summary(self) -> Iterator[str]:
+        if self.changes:
+            more = ", and may differ in more" if self.undecided else ""
+            yield f"The models differ in {plural(len(self.changes), 'region')}{more}."
+        elif self.undecided:
+            yield "No difference was found, but the models are not proved equal."
+        else:
+            yield "The models are equivalent: they give the same answer for every possible input."
+        if self.flips is not None:
+            flipped, total = len(self.flips.rows), self.flips.total
+            share = f" ({flipped / total:.1%})" if flipped else ""
+            yield f"{flipped:,} of {plural(total, 'row')} {'flips' if flipped == 1 else 'flip'}{share}."
+        yield from (f"{name}: {old:.4f} -> {new:.4f}" for name, old, new in self.figures)
+
+
+def _when(condition: str) -> str:
+    return "for any input" if condition == EVERYWHERE else f"when {condition}"
+
+
+def _change_in_words(change: Change) -> str:
+    given = [(name, change.example[name]) for name in change.deciding]
+    example = ", ".join(
+        f"{format_name(name)} is missing" if value is None else f"{format_name(name)} = {format_value(value)}"
+        for name, value in given
+    )
+    source = "example" if change.example_row is None else f"example (row {change.example_row})"
+    lines = [
+        _when(change.when) + ("" if change.exact else ", on some rows"),
+        f"    old: {format_value(change.old)} ({_rules(change.old_rules)})",
+        f"    new: {format_value(change.new)} ({_rules(change.new_rules)})",
+        f"    {source}: {example or 'any row'}",
+    ]
+    if change.rows is not None:
+        lines.append(f"    rows that flip: {change.rows:,}")
+    return "\n".join(lines)
+
+
+def _rules(numbers: tuple[int, ...]) -> str:
+    listed = ", ".join(map(str, numbers[:_MOST_LISTED])) + ", ..." * (len(numbers) > _MOST_LISTED)
+    return f"rules {listed}" if numbers[1:] else f"rule {listed}"
+
+
+def _change_as_json(change: Change) -> dict[str, Any]:
+    return {
+        "when": change.when,
+        "old": _json(change.old),
+        "new": _json(change.new),
+        "example": {name: _json(value) for name, value in change.example.items()},
+        "rows": change.rows,
+        "old_rules": change.old_rules,
+        "new_rules": change.new_rules,
+        "exact": change.exact,
+    }
+
+
+def _json(value: Value | None) -> str | float | None:
+    """JSON has no infinity, so it is spelt as text, in the way that Python and JavaScript both read."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return json_value(value)

@@ -1,0 +1,231 @@
+"""Shortening a model without changing an answer."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import NamedTuple
+
+from treegen.analysis.regions import Reach, Space, arms_of
+from treegen.analysis.search import Search
+from treegen.analysis.trimming import Trimmer
+from treegen.analysis.work import WORK_LIMIT, Work
+from treegen.errors import plural
+from treegen.rules import facts
+from treegen.rules.conditions import any_of
+from treegen.rules.nodes import Branch, Comments, Decision, Hole, Leaf, Node, Program, ScoreLeaf, Value
+from treegen.rules.scores import is_vote
+from treegen.rules.spelling import format_value
+from treegen.rules.walk import comment_lines, decision, fold, terminals, visit_branches
+
+
+@dataclass(eq=False)
+class Simplification:
+    """The shorter program and what was done. `str()` tells it in words."""
+
+    program: Program
+    dropped_rules: int = 0
+    trimmed_conditions: int = 0
+    merged_rules: int = 0
+    """Rules saved by merging neighbours."""
+    changes_probabilities: bool = False
+    dropped_reasons: list[str] = field(default_factory=list)
+    """The reasons of unreachable rules, which go with them."""
+    undecided: list[str] = field(default_factory=list)
+    """Why some branches were kept without knowing that an input reaches them."""
+
+    def __str__(self) -> str:
+        steps = [
+            f"{verb} {plural(count, noun)}{ending}"
+            for verb, count, noun, ending in (
+                ("dropped", self.dropped_rules, "unreachable rule", ""),
+                ("shortened", self.trimmed_conditions, "condition", ""),
+                ("merged", self.merged_rules, "rule", " into a neighbour"),
+            )
+            if count
+        ]
+        lines = [f"{', '.join(steps).capitalize()}. No answer changes." if steps else "Nothing to simplify."]
+        if self.changes_probabilities:
+            lines.append("Probabilities change: the counts of merged rules are added.")
+        lines += [
+            f"Dropped with its unreachable rule: because {format_value(each)}"
+            for each in self.dropped_reasons
+        ]
+        lines += [
+            f"Could not decide whether some branches are dead, so they stay: {why}" for why in self.undecided
+        ]
+        return "\n".join(lines)
+
+
+def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplification:
+    """Every comment survives, and rules with different reasons stay apart. Holes are left as they are."""
+    result, work = Simplification(program), Work(work_limit)
+
+    def shortest(root: Node, labels: tuple[Value, ...] = (), is_voting: bool = False) -> Node:
+        while True:
+            one_pass = _Pass(program, root, work, result, labels, is_voting)
+            root = one_pass.run()
+            if not one_pass.has_changed:
+                result.undecided += [why for why in one_pass.doubts if why not in result.undecided]
+                return root
+
+    scores = []
+    for score in program.scores:
+        labels = score.labels if is_vote(score) else ()
+        trees = tuple(replace(tree, root=shortest(tree.root, labels, is_vote(score))) for tree in score.trees)
+        scores.append(replace(score, trees=trees))
+    labels = facts.labels(program)
+    result.program = replace(program, root=shortest(program.root, labels), scores=tuple(scores))
+    if facts.labels(result.program) != labels:
+        # A class that only a dead rule named keeps its column of probabilities.
+        listed = tuple(dict.fromkeys([*labels, *(expect.value for expect in program.expects)]))
+        result.program = replace(result.program, output=replace(program.output, values=listed))
+        result.changes_probabilities |= listed != labels
+    return result
+
+
+class _Arm(NamedTuple):
+    reach: Reach
+    is_dead: bool
+
+
+class _Pass:
+    """One round over one tree. Merging can make more tests redundant, so rounds repeat."""
+
+    def __init__(
+        self,
+        program: Program,
+        root: Node,
+        work: Work,
+        result: Simplification,
+        labels: tuple[Value, ...],
+        is_voting: bool,
+    ) -> None:
+        self.has_changed = False
+        self.doubts: dict[str, None] = {}
+        self._root = root
+        self._space = Space(program, [root])
+        self._search = Search(self._space, work)
+        self._trimmer = Trimmer(self._space, self._search)
+        self._result = result
+        self._labels = labels
+        self._is_voting = is_voting
+
+    def run(self) -> Node:
+        top: _Arm | None = None
+        return fold(top, self._arms, self._rebuild)[1]
+
+    def _arms(self, arm: _Arm | None) -> Sequence[_Arm | None]:
+        body = self._root if arm is None else arm.reach.branch.body
+        if not isinstance(body, Decision) or (arm is not None and arm.is_dead):
+            return ()
+        arms = []
+        for reach in arms_of(self._space, body, None if arm is None else arm.reach):
+            finding = self._search.find(reach.region)
+            arms.append(_Arm(reach, finding.is_empty))
+            # That a score's thresholds are in doubt is the rule, not news.
+            if finding.doubt and finding.box is None:
+                self.doubts[finding.doubt] = None
+        # Where all are dead the whole decision is, though that could not be proved from above. One must stay.
+        return [*arms[:-1], arms[-1]._replace(is_dead=False)] if all(each.is_dead for each in arms) else arms
+
+    def _rebuild(self, arm: _Arm | None, inner: list[tuple[_Arm | None, Node]]) -> tuple[_Arm | None, Node]:
+        if not inner:
+            return arm, self._root if arm is None else arm.reach.branch.body
+        arms = [(each, body) for each, body in inner if each is not None]
+        last = max(place for place, (each, _) in enumerate(arms) if not each.is_dead)
+        branches: list[Branch] = []
+        orphans: list[str] = []
+        for place, (each, body) in enumerate(arms):
+            branch = each.reach.branch
+            if each.is_dead:
+                orphans += self._drop(branch)
+                continue
+            condition = None
+            if place < last and branch.condition is not None:
+                condition = self._trimmer.trim(branch.condition, each.reach.before)
+                if condition is not branch.condition:
+                    self._result.trimmed_conditions += 1
+                    self.has_changed = True
+            branches.append(Branch(condition, body, at=branch.at, comments=_adding(orphans, branch.comments)))
+            orphans = []
+        branches[-1] = replace(branches[-1], comments=_adding(orphans, branches[-1].comments))
+        return arm, self._merge_neighbours(decision(branches))
+
+    def _drop(self, dead: Branch) -> list[str]:
+        """Account for a dead branch, and return the comments that it held."""
+        self.has_changed = True
+        ends = list(terminals(dead.body))
+        self._result.dropped_rules += len(ends)
+        self._result.dropped_reasons += [
+            end.reason for end in ends if not isinstance(end, Hole) and end.reason
+        ]
+        lines: list[str] = []
+        for branch in (dead, *(visit.branch for visit in visit_branches(dead.body))):
+            lines += comment_lines(branch.comments)
+            if not isinstance(branch.body, Decision):
+                lines += comment_lines(branch.body.comments)
+        return lines
+
+    def _merge_neighbours(self, node: Node) -> Node:
+        if not isinstance(node, Decision):
+            return node
+        return decision(self._merged(list(run)) for _, run in groupby(node.branches, self._answer))
+
+    def _answer(self, branch: Branch) -> Hashable:
+        """What neighbours must share to be merged."""
+        body = branch.body
+        if isinstance(body, ScoreLeaf):
+            return body.name, body.reason, None
+        if not isinstance(body, Leaf):
+            return branch
+        return (
+            format_value(body.value),
+            body.reason,
+            body.probabilities(self._labels) if self._is_voting else (),
+        )
+
+    def _merged(self, run: list[Branch]) -> Branch:
+        if len(run) == 1:
+            return run[0]
+        self.has_changed = True
+        self._result.merged_rules += len(run) - 1
+        rules = [each.body for each in run if isinstance(each.body, Leaf | ScoreLeaf)]
+        leaves = [rule for rule in rules if isinstance(rule, Leaf)]
+        rule = self._pooled(leaves) if leaves else rules[0]
+        conditions = [each.condition for each in run if each.condition is not None]
+        return Branch(
+            any_of(conditions) if len(conditions) == len(run) else None,
+            replace(rule, comments=_gathered([each.comments for each in rules])),
+            at=run[0].at,
+            comments=_gathered([each.comments for each in run]),
+        )
+
+    def _pooled(self, leaves: list[Leaf]) -> Leaf:
+        first = leaves[0]
+        if any(leaf.counts for leaf in leaves):
+            counts: dict[Value, float] = {}
+            for leaf in leaves:
+                for label, count in leaf.counts or ((leaf.value, leaf.rows or 0.0),):
+                    counts[label] = counts.get(label, 0.0) + count
+            pooled = replace(first, counts=tuple(counts.items()), rows=None)
+        else:
+            rows = [leaf.rows for leaf in leaves if leaf.rows is not None]
+            total = sum(rows)
+            pooled = replace(first, rows=total if rows and math.isfinite(total) else None)
+        shares = pooled.probabilities(self._labels)
+        if any(leaf.probabilities(self._labels) != shares for leaf in leaves):
+            if self._is_voting:
+                # Here the shares decide the answer, and adding counts has moved them in the last bit.
+                return first
+            self._result.changes_probabilities = True
+        return pooled
+
+
+def _adding(lines: Sequence[str], comments: Comments) -> Comments:
+    return comments._replace(above=(*lines, *comments.above))
+
+
+def _gathered(comments: Sequence[Comments]) -> Comments:
+    first, *others = comments
+    return first._replace(above=(*first.above, *(line for each in others for line in comment_lines(each))))
