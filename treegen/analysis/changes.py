@@ -14,6 +14,12 @@ from treegen.rules.nodes import Value
 from treegen.rules.spelling import format_name, format_value, json_value
 
 _MOST_LISTED = 5
+_FIGURES = {
+    "accuracy": ("Accuracy", ".2%"),
+    "rmse": ("RMSE", ".6g"),
+    "mae": ("MAE", ".6g"),
+    "r2": ("R²", ".4f"),
+}
 
 
 @dataclass(frozen=True)
@@ -118,7 +124,9 @@ class Difference:
             flipped, total = len(self.flips.rows), self.flips.total
             share = f" ({flipped / total:.1%})" if flipped else ""
             yield f"{flipped:,} of {plural(total, 'row')} {'flips' if flipped == 1 else 'flip'}{share}."
-        yield from (f"{name}: {old:.4f} -> {new:.4f}" for name, old, new in self.figures)
+        for name, old, new in self.figures:
+            title, style = _FIGURES[name]
+            yield f"{title}: {old:{style}} before, {new:{style}} after."
 
 
 def _when(condition: str) -> str:

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from treegen.analysis.align import align
-from treegen.analysis.changes import Change, Difference, Figure, Flips, Undecided
+from treegen.analysis.changes import Change, Difference, Flips, Undecided
 from treegen.analysis.circuits import with_operands
 from treegen.analysis.describe import EVERYWHERE, Describer, Outline
 from treegen.analysis.overlay import End, Overlay
 from treegen.analysis.regions import Region, Space
 from treegen.analysis.search import Search
+from treegen.analysis.shared_rows import SharedRows, read_for_both
 from treegen.analysis.work import WORK_LIMIT, OutOfWorkError, Work, out_of_work
 from treegen.rules import facts
 from treegen.rules.columns import Row, Table
@@ -25,14 +26,6 @@ _Pair = tuple[int, int]
 _ENSEMBLE = "an ensemble gives the answer, and ensembles are compared only on rows (--data)"
 
 
-class _Data(NamedTuple):
-    """The same rows as each model types them."""
-
-    old: Table
-    new: Table
-    figures: tuple[Figure, ...] = ()
-
-
 def diff(
     old: Program, new: Program, data: Any = None, *, target: str | None = None, work_limit: int = WORK_LIMIT
 ) -> Difference:
@@ -43,17 +36,10 @@ def diff(
     comparison = _Comparison(old, new, work_limit)
     if data is None:
         return Difference(comparison.changes(), comparison.undecided())
-    rows = _Data(data, data) if isinstance(data, Table) else _read(old, new, data, target)
+    rows = read_for_both(old, new, data, target)
     flips = comparison.count(rows)
     changes = sorted(comparison.changes(rows), key=lambda change: -(change.rows or 0))
     return Difference(changes, comparison.undecided(), flips, rows.figures)
-
-
-def _read(old: Program, new: Program, data: Any, target: str | None) -> _Data:
-    from treegen.tables.frames import as_frame  # It loads pandas.
-
-    frame = as_frame(data, [each.name for each in old.inputs])
-    return _Data(frame.for_program(old), frame.for_program(new))
 
 
 def _same(first: Value, second: Value) -> bool:
@@ -143,7 +129,7 @@ class _Comparison:
             else:
                 self._doubt(found.pairs[0], found.outline, "the example that the search found does not hold")
 
-    def count(self, data: _Data) -> Flips:
+    def count(self, data: SharedRows) -> Flips:
         """Hand each row that flips to its change. A row may show a change that the search could not."""
         old, new = (
             Evaluator(program).run(table) for program, table in zip(self._programs, data[:2], strict=True)
@@ -177,7 +163,7 @@ class _Comparison:
     def undecided(self) -> list[Undecided]:
         return list(self._doubts.values())
 
-    def changes(self, data: _Data | None = None) -> list[Change]:
+    def changes(self, data: SharedRows | None = None) -> list[Change]:
         real: Iterator[Row] = iter(())
         if data is not None:
             # A real row says more to a reader than a made-up one.
