@@ -24,6 +24,12 @@ class Item:
     kind: str
     syntax: Syntax | None
     block: list[Item] = field(default_factory=list)
+    is_misindented: bool = False
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether its kind and place are certain enough to judge the order of statements by."""
+        return self.syntax is not None and not self.is_misindented
 
 
 def nest(items: Iterable[Item], log: ErrorLog) -> list[Item]:
@@ -68,6 +74,7 @@ def _dedent(levels: list[tuple[str, list[Item]]], item: Item, log: ErrorLog) -> 
     while len(levels[-1][0]) > len(indent):
         levels.pop()
     if levels[-1][0] != indent:
+        item.is_misindented = True
         mixed = "\t" in indent + levels[-1][0] and " " in indent + levels[-1][0]
         fix = (
             "indent with tabs or with spaces, not both"
@@ -121,7 +128,7 @@ class TreeBuilder:
             )
 
     def _check_order(self, previous: Item | None, item: Item) -> None:
-        if item.syntax is None or (previous and previous.syntax is None):
+        if not item.is_sound or (previous and not previous.is_sound):
             return
         if item.kind in ("elif", "else") and (previous is None or previous.kind not in ("if", "elif")):
             fix = "line it up with its `if`, above any `else`"
@@ -133,7 +140,7 @@ class TreeBuilder:
             self.log.add(item.line.at, message, f"move it above line {previous.line.number}, or remove it")
 
     def _check_ending(self, block: Sequence[Item], last: Item, nested: bool) -> None:
-        if last.kind in ("if", "elif") and block[-1].syntax is not None:
+        if last.kind in ("if", "elif") and block[-1].is_sound:
             opening = next((each for each in reversed(block) if each.kind == "if"), last)
             fix = (
                 "add `else:` with a `return`" + nested * "; a nested block never falls through to its parent"

@@ -18,7 +18,7 @@ _LANDMARK = re.compile(
     re.VERBOSE,
 )
 _INDENT = re.compile(r"[ \t]*")
-# Lines that cannot continue a bracket. One of them shows that a bracket above was left open.
+# Lines that cannot continue a bracket.
 _NEW_STATEMENT = re.compile(
     r"""[ \t]*(?:(?:if|elif|else)(?![^ \t:(])
     |(?:input|output|let|return|expect|score)[ \t]+(?!(?:in|not|is|and|or)\b)[\w"'`])""",
@@ -77,7 +77,7 @@ def _next_line(text: str, start: int, number: int, log: ErrorLog) -> tuple[Line,
                 log.stop(
                     line.at, message, "split the condition into nested decisions, or the formula into `let`s"
                 )
-        elif mark.lastgroup == "end" and (open_brackets <= 0 or _NEW_STATEMENT.match(text, mark.end())):
+        elif mark.lastgroup == "end" and (open_brackets <= 0 or _is_left_open(text, begin, mark, comments)):
             break
     end = mark.start()
     if comments:
@@ -90,6 +90,13 @@ def _next_line(text: str, start: int, number: int, log: ErrorLog) -> tuple[Line,
     line.breaks = tuple(each.end() for each in LINE_END.finditer(code))
     line.text = code.rstrip(" \t\f\r\n")
     return line, mark.end()
+
+
+def _is_left_open(text: str, begin: int, line_end: re.Match[str], comments: list[re.Match[str]]) -> bool:
+    """Whether the statement plainly ends here though a bracket is open, so that the next one is read afresh."""
+    end = comments[-1].start() if comments and comments[-1].end() == line_end.start() else line_end.start()
+    ends_condition = text.startswith(("if", "elif"), begin) and text.endswith(":", begin, end)
+    return ends_condition or _NEW_STATEMENT.match(text, line_end.end()) is not None
 
 
 def attach_comments(lines: Iterator[Line]) -> tuple[list[Line], tuple[str, ...]]:

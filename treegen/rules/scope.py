@@ -86,7 +86,8 @@ class Scope:
             return self.domains[name]
         # A declaration that could not be read has its own error; each use of its name needs none.
         if not any(name in text for text in self.unreadable_declarations):
-            guess = nearest(name, self.domains)
+            shares = (each for each in self.domains if each.startswith(f"{name}_"))
+            guess = nearest(name, self.domains) or next(shares, None)
             fix = f"declare it: input {format_name(name)}: number"
             fix = fix if guess is None else f"did you mean {format_name(guess)}?"
             self.error(token, f"unknown name {format_name(name)}", fix)

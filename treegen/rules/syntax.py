@@ -152,6 +152,8 @@ def _advice(text: str, offset: int, word: str, expected: set[str]) -> str:
         return f"did you mean `{keyword}`?"
     if text[:offset].rstrip().endswith(":") and "$END" in expected:
         return "move this to the next line, indented"
+    if expected == {"OP", "EQUAL"}:
+        return "put the name first, as in `age > 18`, or give both ends, as in `18 < age <= 65`"
     if text.startswith("else"):
         return "`else` takes no condition; write `elif`"
     if word in "+-*/" and not text.startswith("let"):
