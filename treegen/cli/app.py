@@ -19,6 +19,7 @@ from treegen.version import __version__
 # Each is a function in the module of its name.
 COMMANDS = [
     "fit",
+    "splits",
     "import_",
     "predict",
     "evaluate",

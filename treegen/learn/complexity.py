@@ -20,6 +20,30 @@ def prune_at(tree: GrownTree, cp: float) -> GrownTree:
     return tree.cut(_surviving_prices(tree, np.array([cp])) == 0)
 
 
+def prune_like_rpart(tree: GrownTree, cp: float) -> GrownTree:
+    """rpart's one pass over a binary tree, which now and then cuts a little more than `prune_at`.
+
+    A node's complexity is the risk that its subtree saves per split. A child of lower complexity is counted
+    as a leaf, and its savings stay forgotten when the nodes further up are judged.
+    """
+    risk = tree.summary.risk.astype(np.float64)
+    price = cp * risk[0]
+    complexity, subtree_risk, splits = np.full(len(risk), price), risk.copy(), np.zeros(len(risk))
+    for level, parents, _ in tree.levels_upward():
+        nodes = parents + level.start
+        nodes = nodes[~tree.is_leaf[nodes]]
+        pair = tree.first_child[nodes] + np.array([[0], [1]])
+        below_risk, below_splits = subtree_risk[pair].sum(axis=0), splits[pair].sum(axis=0) + 1
+        for child in np.take_along_axis(pair, np.argsort(complexity[pair], axis=0), axis=0):
+            is_weaker = (risk[nodes] - below_risk) / below_splits > complexity[child]
+            below_risk += is_weaker * (risk[child] - subtree_risk[child])
+            below_splits -= is_weaker * splits[child]
+        complexity[nodes] = (risk[nodes] - below_risk) / below_splits
+        is_kept = complexity[nodes] > price + 1e-12 * risk[nodes]
+        subtree_risk[nodes[is_kept]], splits[nodes[is_kept]] = below_risk[is_kept], below_splits[is_kept]
+    return tree.cut(splits == 0)
+
+
 def collapse_idle(tree: GrownTree) -> GrownTree:
     """C4.5's first cut: every subtree that makes as many training errors as a leaf would."""
     return tree.cut(tree.leaf_sums(tree.summary.risk) >= tree.summary.risk - 1e-3)

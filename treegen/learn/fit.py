@@ -17,6 +17,7 @@ from treegen.learn.complexity import (
     deal_folds,
     drop_fruitless,
     prune_at,
+    prune_like_rpart,
 )
 from treegen.learn.dataset import Dataset
 from treegen.learn.fitted import FittedNode, link_nodes
@@ -126,7 +127,8 @@ def grow_rules(
         validation = cross_validate(data, rows, folds, grow, within_one_error=recipe.prune == "cv-1se")
         tree = prune_at(tree, validation.cp)
     elif recipe.prune == "complexity":
-        tree = prune_at(tree, recipe.cp)
+        is_binary = recipe.categories != "multiway"
+        tree = (prune_like_rpart if recipe.follows_rpart and is_binary else prune_at)(tree, recipe.cp)
     fitted, root = _finish(tree, grower, rows, present)
     return Grown(root, _depth(fitted), _importances(fitted, data), validation)
 

@@ -86,7 +86,7 @@ def link_nodes(tree: GrownTree, data: Dataset, recipe: Recipe) -> FittedNode:
         for which in forks.tests[places].T:
             having = np.flatnonzero(which != NO_TEST)
             for index, test in zip(
-                having.tolist(), _read_tests(tree.tests, which[having], writer), strict=True
+                having.tolist(), read_tests(tree.tests, which[having], writer), strict=True
             ):
                 parents[index].tests.append(test)
         routes = (forks.arity[places], forks.missing_branch[places], forks.unseen_branch[places])
@@ -102,7 +102,7 @@ def link_nodes(tree: GrownTree, data: Dataset, recipe: Recipe) -> FittedNode:
     return root
 
 
-def _read_tests(tests: Tests, which: Array, writer: ThresholdWriter) -> Iterator[Test]:
+def read_tests(tests: Tests, which: Array, writer: ThresholdWriter) -> Iterator[Test]:
     starts, ends = (np.searchsorted(tests.keys, bound << LEVEL_BITS) for bound in (which, which + 1))
     columns = (
         tests.feature[which],

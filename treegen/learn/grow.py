@@ -36,7 +36,7 @@ class Grower:
             learns_missing=recipe.missing == "learn",
             wants_information=recipe.criterion == "gain-ratio",
             follows_c45=recipe.follows_c45,
-            charges_for_choice=recipe.follows_c45 and recipe.criterion != "gini",
+            charges_for_choice=recipe.charges_for_thresholds,
         )
         # These need the best cut of every feature, where the histogram search finds only the best of all.
         needs_sorting = (

@@ -56,7 +56,7 @@ def number_target(y: Any, size: int) -> Target:
         values = np.where(pd.isna(array), np.nan, array).astype(np.float64)
     except (TypeError, ValueError) as error:
         raise LearnError(f"y must hold numbers ({error}); for classes use TreeClassifier") from error
-    return Target(_name_of(y), Column("number", values), True)
+    return Target(_name_of(y), Column("number", values), is_regression=True, is_in_table=False)
 
 
 def class_target(y: Any, size: int) -> tuple[Target, Classes]:
@@ -75,7 +75,8 @@ def class_target(y: Any, size: int) -> tuple[Target, Classes]:
     column = Column.from_values(kind_of(labels[0]) if labels else "text", labels)
     data = np.full(size, np.nan)
     data[is_known] = column.data.take(np.argsort(order).take(codes))
-    return Target(_name_of(y), Column(column.kind, data, column.levels), False), Classes(originals, labels)
+    target = Target(_name_of(y), Column(column.kind, data, column.levels), is_regression=False, is_in_table=False)
+    return target, Classes(originals, labels)
 
 
 def _as_labels(originals: Array) -> tuple[Value, ...]:

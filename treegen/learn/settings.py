@@ -61,6 +61,11 @@ class Recipe:
         return self.algorithm == "c45"
 
     @property
+    def charges_for_thresholds(self) -> bool:
+        """C4.5's charge is in bits, so it can only be set against a gain in entropy."""
+        return self.follows_c45 and self.criterion != "gini"
+
+    @property
     def follows_rpart(self) -> bool:
         """Whether the tree is to match rpart's, down to where thresholds lie and the digits of a mean."""
         return self.algorithm == "cart" and self.prune == "complexity"

@@ -23,6 +23,7 @@ class Target(NamedTuple):
     name: str
     column: Column
     is_regression: bool
+    is_in_table: bool = True
 
 
 def read_target(frame: Frame, name: str, settings: Settings, declared: Output | None = None) -> Target:

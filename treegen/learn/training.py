@@ -66,10 +66,9 @@ def prepare(
 ) -> TrainingSet:
     """`declared` fixes the types of its inputs and output and lends its `let`s. Values new to it join its lists."""
     given_output = declared.output if declared else None
-    taken = set()
     if isinstance(target, str):
         target = read_target(frame, target, settings, given_output)
-        taken.add(target.name)
+    taken = {target.name} if target.is_in_table else set()
     recipe = settings.recipe(target.is_regression)
     weights = _row_weights(frame, settings, row_weights, taken)
     positions = _usable_rows(frame, target, weights)
