@@ -28,7 +28,7 @@ def whole_text(text: str, role: str) -> str:
 
 def rule_value(level: object, role: str) -> Value:
     """A category or class label as rules hold it. `role` says which, for the message."""
-    if isinstance(level, np.bool_ | np.number | np.str_):
+    if isinstance(level, np.generic) and level.dtype.kind in "biufU":
         level = level.item()
     if isinstance(level, str):
         return whole_text(level, role)
@@ -37,7 +37,7 @@ def rule_value(level: object, role: str) -> Value:
     if isinstance(level, int | float) and abs(level) < 2**1023 and float(level) == level:
         return float(level) + 0.0
     raise ModelImportError(
-        f"{role} include {level!r:.60}; rules can hold text, booleans, and finite numbers that float64 keeps exact"
+        f"{role} include {level!r:.60}; rules hold text, booleans and numbers that float64 keeps exact"
     )
 
 
@@ -98,6 +98,8 @@ class Feature:
     """Whether values are still the column's own, which filling gaps leaves them."""
     is_encoded: bool = False
     """Whether only the column's known values can be told apart."""
+    sparse_since: int | None = None
+    """If it is in a sparse matrix, how many of the steps came before its zeros were left out."""
 
     def then(self, *steps: Step) -> "Feature":
         """The feature after arithmetic."""
@@ -136,7 +138,7 @@ class Feature:
         return [None if is_gap(level) else self.key(next(values)) for level in levels]
 
     def encoded(self, table: Mapping[float | None, float], others: float) -> "Feature":
-        """The feature after its `keys` are replaced. Missing counts among the `others` unless it is listed."""
+        """The feature after its `keys` are replaced. Missing is among the `others` unless listed."""
         listed = {key: value for key, value in table.items() if key is not None}
         step = Lookup(listed, table.get(None, others), others)
         return Feature(self.column, (*self.steps, step), False, self.is_encoded or self.is_original)
@@ -144,6 +146,18 @@ class Feature:
     def by_position(self, levels: Sequence[object]) -> "Feature":
         """Each category becomes its position, and anything else becomes missing."""
         return self.encoded({key: float(code) for code, key in enumerate(self.keys(levels))}, math.nan)
+
+    def stored(self, is_sparse: bool) -> "Feature":
+        """The feature in a sparse or a dense matrix."""
+        if is_sparse and self.sparse_since is not None:
+            return self
+        return replace(self, sparse_since=len(self.steps) if is_sparse else None)
+
+    def without_zeros(self) -> "Feature":
+        """The feature as read by a model that takes what a sparse matrix leaves out for missing."""
+        if (place := self.sparse_since) is None:
+            return self
+        return replace(self, steps=(*self.steps[:place], Lookup({0.0: math.nan}), *self.steps[place:]))
 
     def sources_of(self, results: NumberSet) -> NumberSet:
         """The column's values that give the feature a value in the set."""

@@ -15,14 +15,8 @@ from treegen.importers.sklearn_models import READERS
 from treegen.importers.source import SourceModel
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
-_XGBOOST_WRAPPERS = (
-    "XGBModel",
-    "XGBClassifier",
-    "XGBRegressor",
-    "XGBRFClassifier",
-    "XGBRFRegressor",
-    "XGBRanker",
-)
+_XGBOOST_WRAPPERS = ("XGBModel", "XGBClassifier", "XGBRegressor", "XGBRanker")
+_XGBOOST_FORESTS = ("XGBRFClassifier", "XGBRFRegressor")
 _LIGHTGBM_WRAPPERS = ("LGBMModel", "LGBMClassifier", "LGBMRegressor", "LGBMRanker")
 
 
@@ -34,15 +28,13 @@ def from_fitted(fitted: Any, options: ImportOptions) -> Imported:
     else:
         names = getattr(transformers[0], "feature_names_in_", None)
         columns = Columns(transformers[0].n_features_in_, None if names is None else list(names), options)
-        block = Block([columns.feature(place) for place in range(columns.width)])
+        block: Block = [columns.original(place) for place in range(columns.width)]
         for transformer in transformers:
             block = follow(transformer, block)
-        if len(block.features) != source.width:
-            raise ModelImportError(
-                f"the pipeline gives {len(block.features)} features to a model of {source.width}"
-            )
+        if len(block) != source.width:
+            raise ModelImportError(f"the pipeline gives {len(block)} features to a model of {source.width}")
         source = replace(source, description=f"{source.description} in a pipeline")
-        features = Features(source, columns, block.features, block.is_sparse)
+        features = Features(source, columns, block)
     return finish(source, features, partial(check_against_source, source, transformers, features.columns))
 
 
@@ -88,7 +80,7 @@ def _read(estimator: Any, options: ImportOptions) -> SourceModel:
     name, library = type(estimator).__name__, type(estimator).__module__.partition(".")[0]
     if library == "xgboost" and name == "Booster":
         return boosters.read_xgboost_booster(estimator, options)
-    if library == "xgboost" and name in _XGBOOST_WRAPPERS:
+    if library == "xgboost" and name in _XGBOOST_WRAPPERS + _XGBOOST_FORESTS:
         _require_fitted(estimator)
         return replace(boosters.read_xgboost_wrapper(estimator, options), description=f"XGBoost {name}")
     if library == "lightgbm" and name == "Booster":

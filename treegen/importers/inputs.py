@@ -1,6 +1,5 @@
 """Tying each of a model's features to a column of the user's table."""
 
-import math
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -10,7 +9,6 @@ from treegen.errors import ModelImportError, TableError, nearest, plural
 from treegen.importers.features import Feature, InputColumn, rule_values, whole_text
 from treegen.importers.options import ImportOptions
 from treegen.importers.source import Known, SourceModel
-from treegen.importers.steps import Lookup
 from treegen.rules.nodes import Input, Kind
 from treegen.rules.spelling import format_name
 
@@ -72,17 +70,9 @@ class Columns:
             self.made[place] = InputColumn(self.name(place))
         return Feature(self.made[place])
 
-    def feature(self, place: int) -> Feature:
-        """The column as a model that stores no category names of its own meets it."""
-        feature = self.original(place)
-        if place not in self.categories:
-            return feature
-        feature.column.is_numbered = True
-        role = f"the categories of {format_name(feature.column.name)}"
-        return feature.by_position(rule_values(self.categories[place], role))
-
     @cached_property
-    def sample_kinds(self) -> dict[int, Kind]:
+    def kinds(self) -> dict[int, Kind]:
+        """The type of each column that the sample has."""
         sample = self.sample
         if sample is None:
             return {}
@@ -120,61 +110,64 @@ def _respelled(names: Sequence[str], spellings: Sequence[str]) -> list[str]:
 class Features:
     """What the trees see. `front` is what a pipeline hands to the model, if there is one."""
 
-    def __init__(
-        self,
-        source: SourceModel,
-        columns: Columns,
-        front: Sequence[Feature] | None = None,
-        is_sparse: bool = False,
-    ) -> None:
+    def __init__(self, source: SourceModel, columns: Columns, front: Sequence[Feature] | None = None) -> None:
         self.columns = columns
         self._source = source
         self._front = front
-        absent = (Lookup({0.0: math.nan}),) if is_sparse and source.sparse_zero_is_missing else ()
-        self._steps = absent + source.steps
-        self._made: dict[int, Feature] = {}
-        self._levels = source.levels(self._known())
-        # Every category column is declared now, tested or not, since the source wants them all.
-        self._made.update({place: self[place] for place in self._levels})
+        self._known = self._what_is_known()
+        self._levels = source.levels(self._known)
+        # The source wants every category column, tested or not, so all are made at once.
+        self._made = {place: self._make(place) for place in (*self._levels, *self._known.levels)}
         flags = [self._incoming(place) for place in source.booleans]
         booleans = [feature.column for feature in flags if not feature.steps]
-        booleans += [
-            columns.original(at).column for at, kind in columns.sample_kinds.items() if kind == "boolean"
-        ]
+        booleans += [columns.original(at).column for at, kind in columns.kinds.items() if kind == "boolean"]
         for column in booleans:
             if column.kind == "number":
                 column.kind = "boolean"
-
-    def _known(self) -> Known:
-        columns = self.columns
-        if self._front is None:
-            return Known(columns.categories, columns.sample_kinds)
-        places = {column: place for place, column in columns.made.items()}
-        passed = {at: places[each.column] for at, each in enumerate(self._front) if not each.steps}
-        kinds: dict[int, Kind] = {at: "number" for at in range(len(self._front)) if at not in passed}
-        return Known(
-            {}, kinds | {at: columns.sample_kinds[p] for at, p in passed.items() if p in columns.sample_kinds}
-        )
-
-    def _incoming(self, place: int) -> Feature:
-        if self._front is not None:
-            return self._front[place]
-        return self.columns.original(place) if place in self._levels else self.columns.feature(place)
 
     def __getitem__(self, place: int) -> Feature:
         if place not in self._made:
             if not 0 <= place < self._source.width:
                 raise ModelImportError(f"it tests feature {place}, and the model has {self._source.width:,}")
-            feature = self._incoming(place)
-            if place in self._levels:
-                levels = list(self._levels[place])
-                if self._front is None and list(self.columns.categories.get(place, levels)) != levels:
-                    name = format_name(feature.column.name)
-                    raise ModelImportError(
-                        f"it stores the categories of {name}, and --categories gives others"
-                    )
-                if self._source.wants_pandas_categories and feature.is_original:
-                    feature.column.pandas_levels = levels
-                feature = feature.by_position(levels)
-            self._made[place] = feature.then(*self._steps)
+            self._made[place] = self._make(place)
         return self._made[place]
+
+    def _what_is_known(self) -> Known:
+        """A pipeline moves the columns about, and only those that it leaves unchanged keep their type."""
+        columns = self.columns
+        if self._front is None:
+            return Known(columns.categories, columns.kinds)
+        origins = {column: place for place, column in columns.made.items()}
+        levels, kinds = {}, {}
+        for place, feature in enumerate(self._front):
+            origin = origins[feature.column]
+            if origin in columns.categories:
+                if feature.steps:
+                    name = format_name(feature.column.name)
+                    raise ModelImportError(f"the pipeline transforms {name}, so it takes no --categories")
+                levels[place] = columns.categories[origin]
+            if kind := "number" if feature.steps else columns.kinds.get(origin):
+                kinds[place] = kind
+        return Known(levels, kinds)
+
+    def _incoming(self, place: int) -> Feature:
+        return self.columns.original(place) if self._front is None else self._front[place]
+
+    def _make(self, place: int) -> Feature:
+        source, feature = self._source, self._incoming(place)
+        column, is_sparse = feature.column, feature.sparse_since is not None
+        stored, given = self._levels.get(place), self._known.levels.get(place)
+        if stored is not None:
+            if given is not None and list(given) != list(stored):
+                name = format_name(column.name)
+                raise ModelImportError(f"it stores the categories of {name}, and --categories gives others")
+            if source.wants_pandas_categories and feature.is_original:
+                column.pandas_levels = stored
+            feature = feature.by_position(stored)
+        elif given is not None:
+            column.is_numbered = True
+            feature = feature.by_position(rule_values(given, f"the categories of {format_name(column.name)}"))
+        feature = feature.stored(is_sparse)
+        if source.sparse_zero_is_missing:
+            feature = feature.without_zeros()
+        return feature.then(*source.steps, *(() if is_sparse else source.dense_steps))

@@ -9,12 +9,13 @@ from typing import Any
 from treegen.errors import ModelImportError
 from treegen.importers.fields import Fields, parse_json
 from treegen.importers.lightgbm_levels import Observed, place_levels
-from treegen.importers.sets import NumberSet, after, at_most, before, between, one_of
+from treegen.importers.sets import NumberSet, after, at_most, before, between
 from treegen.importers.source import SourceModel, SourceTree, Split, Tip
 from treegen.importers.steps import flushing, to_float32
 from treegen.rules.nodes import Link
 
-_FLUSH = flushing(to_float32(1e-35))
+_TINY = to_float32(1e-35)
+"""LightGBM counts magnitudes up to this as zero."""
 _MISSING_TYPES = ("None", "Zero", "NaN")
 _DUMP_INFINITY = 1e300
 _IDENTITY = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "lambdarank", "rank_xendcg")
@@ -119,16 +120,18 @@ def _model(
         combine="mean" if is_mean else "sum",
         link=link,
         start=(0.0,) * margins,
-        steps=(_FLUSH,),
+        dense_steps=(flushing(_TINY),),
         levels=partial(place_levels, stored, observed),
         wants_pandas_categories=True,
     )
 
 
 def _numeric_left(threshold: float, missing_type: str, default_left: bool) -> NumberSet:
-    zero_left = threshold >= 0
-    left = at_most(threshold, missing=zero_left if missing_type == "None" else default_left)
-    return left ^ one_of([0.0]) if missing_type == "Zero" and zero_left != default_left else left
+    left = at_most(threshold, missing=threshold >= 0 if missing_type == "None" else default_left)
+    if missing_type != "Zero":
+        return left
+    nonzero = ~between([(-_TINY, _TINY)])
+    return ~(~left & nonzero) if default_left else left & nonzero
 
 
 def _codes_left(codes: Iterable[int]) -> NumberSet:

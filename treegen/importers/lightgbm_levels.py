@@ -68,7 +68,7 @@ def place_levels(stored: Any, observed: Sequence[Observed], known: Known) -> Lev
         if ways:
             break
     raise ModelImportError(
-        f"it lists the levels of {plural(len(stored), 'category column')} without saying which columns they are; "
+        f"it lists the levels of {plural(len(stored), 'category column')} but not which those are; "
         "give a table that has them with --data, or name their levels with --categories"
     )
 

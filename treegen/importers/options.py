@@ -34,6 +34,8 @@ class ImportOptions:
         for what, listed in lists.items():
             if isinstance(listed, str):
                 raise ModelImportError(f"{what} must be a list, not one string")
+            if listed is not None and not len(listed):
+                raise ModelImportError(f"{what} must not be empty")
 
     def refuse_xgboost_settings(self, description: str) -> None:
         for flag, value in (("missing", self.missing), ("rounds", self.rounds)):

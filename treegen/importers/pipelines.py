@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,8 @@ from treegen.importers.steps import Lookup, Step, clipping, scaling
 from treegen.rules.spelling import format_name
 
 
-class Block(NamedTuple):
-    """The columns of the matrix between two steps."""
-
-    features: Sequence[Feature]
-    is_sparse: bool = False
+Block: TypeAlias = Sequence[Feature]
+"""The columns of the matrix between two steps."""
 
 
 def sklearn_name(estimator: object) -> str | None:
@@ -59,10 +56,10 @@ def _column_transformer(transformer: Any, block: Block) -> Block:
         raise ModelImportError("the ColumnTransformer has transformer_weights, which treegen does not fold")
     features: list[Feature] = []
     for name, step, _ in transformer.transformers_:
-        chosen = [block.features[place] for place in transformer._transformer_to_input_indices[name]]
+        chosen = [block[place] for place in transformer._transformer_to_input_indices[name]]
         if chosen and not (isinstance(step, str) and step == "drop"):
-            features += follow(step, Block(chosen, block.is_sparse)).features
-    return Block(features, transformer.sparse_output_)
+            features += follow(step, chosen)
+    return [feature.stored(transformer.sparse_output_) for feature in features]
 
 
 class _Grouping(NamedTuple):
@@ -74,10 +71,10 @@ class _Grouping(NamedTuple):
 
 
 def _grouping(encoder: Any, place: int, feature: Feature, skip_nan: bool = False) -> _Grouping:
-    levels = encoder.categories_[place].tolist()
+    levels = list(encoder.categories_[place])
     keys = feature.keys(levels)
     listed = getattr(encoder, "infrequent_categories_", [None] * (place + 1))[place]
-    rare = set() if listed is None else set(feature.keys(listed.tolist()))
+    rare = set() if listed is None else set(feature.keys(list(listed)))
     if skip_nan and levels[-1] is not None and is_gap(levels[-1]):
         keys.pop()
     numbers = {key: number for number, key in enumerate(key for key in keys if key not in rare)}
@@ -90,7 +87,7 @@ def _grouping(encoder: Any, place: int, feature: Feature, skip_nan: bool = False
 
 def _one_hot(encoder: Any, block: Block) -> Block:
     features: list[Feature] = []
-    for place, feature in enumerate(block.features):
+    for place, feature in enumerate(block):
         keys, groups, infrequent = _grouping(encoder, place, feature)
         drop = None if encoder.drop_idx_ is None else encoder.drop_idx_[place]
         unknown = infrequent if encoder.handle_unknown in ("infrequent_if_exist", "warn") else None
@@ -102,7 +99,7 @@ def _one_hot(encoder: Any, block: Block) -> Block:
                 continue
             others = dict.fromkeys(keys, 0.0) if group == unknown else {}
             features.append(feature.encoded(others | dict.fromkeys(listed, 1.0), float(group == unknown)))
-    return Block(features, encoder.sparse_output)
+    return [feature.stored(encoder.sparse_output) for feature in features]
 
 
 def _ordinal(encoder: Any, block: Block) -> Block:
@@ -111,23 +108,23 @@ def _ordinal(encoder: Any, block: Block) -> Block:
 
     unknown = stored(encoder.unknown_value) if encoder.handle_unknown == "use_encoded_value" else math.nan
     features = []
-    for place, feature in enumerate(block.features):
+    for place, feature in enumerate(block):
         keys, groups, _ = _grouping(encoder, place, feature, skip_nan=True)
         table = dict(zip(keys, map(stored, groups), strict=True))
         if len(keys) < len(encoder.categories_[place]):
             table[None] = stored(encoder.encoded_missing_value)
         features.append(feature.encoded(table, unknown))
-    return Block(features)
+    return features
 
 
 def _imputer(imputer: Any, block: Block) -> Block:
-    if block.is_sparse:
+    if block[0].sparse_since is not None:
         raise ModelImportError(
             "a SimpleImputer on a sparse matrix cannot be folded into rules; make it dense"
         )
     sought = imputer.missing_values
     filled, indicators = [], []
-    for feature, fill in zip(block.features, _fills(imputer), strict=True):
+    for feature, fill in zip(block, _fills(imputer), strict=True):
         role = f"the imputer's values for {format_name(feature.column.name)}"
         key = None if pd.isna(sought) else feature.key(rule_value(sought, role))
         if key is not None:
@@ -140,7 +137,7 @@ def _imputer(imputer: Any, block: Block) -> Block:
             step = Lookup({}, missing=number) if key is None else Lookup({key: number})
             filled.append(replace(feature, steps=(*feature.steps, step)))
     flagged = imputer.indicator_.features_ if imputer.add_indicator else ()
-    return Block(filled + [replace(indicators[place], is_encoded=False) for place in flagged])
+    return filled + [replace(indicators[place], is_encoded=False) for place in flagged]
 
 
 def _fills(imputer: Any) -> Iterator[Any]:
@@ -151,15 +148,13 @@ def _fills(imputer: Any) -> Iterator[Any]:
 
 
 def _scaled(block: Block, steps: Callable[[int], Sequence[Step]]) -> Block:
-    return Block(
-        [feature.then(*steps(place)) for place, feature in enumerate(block.features)], block.is_sparse
-    )
+    return [feature.then(*steps(place)) for place, feature in enumerate(block)]
 
 
 def _centring(block: Block, centres: Any, scales: Any) -> Block:
     def steps(place: int) -> list[Step]:
         scale = 1.0 if scales is None else scales[place]
-        if block.is_sparse:
+        if block[place].sparse_since is not None:
             # On a sparse matrix scikit-learn multiplies by the reciprocal, which rounds differently.
             return [scaling(multiply=float(1 / scale))]
         return [scaling(subtract=0.0 if centres is None else float(centres[place]), divide=float(scale))]

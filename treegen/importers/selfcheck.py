@@ -85,7 +85,7 @@ class _Trial:
             self._compare_outputs(table, outputs)
 
     def _acceptable(self, probes: Table, limits: NumberSet) -> Table:
-        """All columns that the source reads, with a stand-in for each value on which it would raise an error."""
+        """All columns that the source reads, with a stand-in for each value that it would reject."""
         mended = {}
         for column in self.columns.made.values():
             accepted = column.accepted & column.domain & limits
@@ -164,7 +164,7 @@ class _Trial:
         used = [each.name for each in facts.used_inputs(self.rules.program)]
         shown = ", ".join(f"{format_name(name)} = {_shown(values[name])}" for name in used[:20])
         return ModelImportError(
-            f"the rules would not reproduce it: they give {what} on the row {shown}{', ...' * (len(used) > 20)}. "
+            f"the rules would give {what} on the row {shown}{', ...' * (len(used) > 20)}. "
             "It relies on a setting or library version that treegen does not know"
         )
 
@@ -195,7 +195,7 @@ def _cells(column: InputColumn, typed: Column) -> Any:
         codes = np.array([positions.get(value, -1) for value in typed.to_values()])
         if column.is_numbered:
             return np.where(codes < 0, math.nan, codes)
-        return pd.Categorical.from_codes(codes, pd.Index(column.pandas_levels))
+        return pd.Categorical.from_codes(codes, pd.Index(list(positions)))
     if column.gap is None or any(isinstance(value, str | bool) for value in column.codes):
         return pd.Series(
             [column.gap if value is None else value for value in typed.to_values()], dtype=object

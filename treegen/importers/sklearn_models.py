@@ -99,7 +99,7 @@ def _read_histogram_boosting(booster: Any) -> SourceModel:
         order.sort(key=lambda place: not booster.is_categorical_[place])
         encoder = booster._preprocessor.named_transformers_["encoder"]
         for place, listed in zip(order, encoder.categories_, strict=False):
-            levels[place] = [level for level in listed.tolist() if level is None or not is_gap(level)]
+            levels[place] = [level for level in listed if level is None or not is_gap(level)]
     trees = [
         SourceTree(list(_histogram_nodes(predictor, order, factor)), margin)
         for stage in booster._predictors

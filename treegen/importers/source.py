@@ -66,6 +66,8 @@ class SourceModel:
     start: Sequence[float] = (0.0,)
     steps: tuple[Step, ...] = ()
     """What the library does to every feature before its trees compare it."""
+    dense_steps: tuple[Step, ...] = ()
+    """What it does besides, unless the feature comes in a sparse matrix."""
     levels: Callable[[Known], Levels] = field(default=lambda known: {})
     wants_pandas_categories: bool = False
     booleans: Sequence[int] = ()

@@ -187,7 +187,7 @@ def _text_levels(stored: Fields, given: Sequence[Any] | None) -> Sequence[Any]:
     # XGBoost counts characters where it should count bytes, and so cuts the names apart in the wrong places.
     if given is None or len(given) != len(offsets) - 1:
         raise ModelImportError(
-            f"XGBoost garbles category names beyond ASCII as it stores them, so {stored.place} cannot be read; "
+            f"XGBoost garbles category names beyond ASCII, so {stored.place} cannot be read; "
             f"give all {len(offsets) - 1:,} with --categories, in the order of the training column's levels"
         )
     if not "".join(map(str, given)).encode(errors="replace").startswith(bytes(byte & 0xFF for byte in data)):

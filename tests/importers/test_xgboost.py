@@ -1,0 +1,199 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.importers.fidelity import NUMBERS, as_categories, assert_reproduces, roots, training
+from treegen.errors import ModelImportError, TreegenWarning
+from treegen.importers import import_file, import_model
+from treegen.rules.compare import same_program
+
+DART = {"booster": "dart", "rate_drop": 0.5}
+OBJECTIVES = {
+    **dict.fromkeys(["reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror"], "regression"),
+    **dict.fromkeys(["reg:absoluteerror", "reg:quantileerror", "count:poisson"], "regression"),
+    **dict.fromkeys(["reg:gamma", "reg:tweedie", "survival:cox"], "regression"),
+    **dict.fromkeys(["binary:logistic", "binary:logitraw", "reg:logistic", "rank:pairwise"], "binary"),
+    "multi:softprob": "multiclass",
+}
+
+
+def train(rows, target, types=None, **parameters):
+    extra = {"multi:softprob": {"num_class": 3}, "reg:quantileerror": {"quantile_alpha": 0.3}}
+    parameters = {"max_depth": 4, "nthread": 1} | extra.get(parameters.get("objective"), {}) | parameters
+    matrix = xgboost.DMatrix(rows, target, enable_categorical=True, feature_types=types)
+    return xgboost.train(parameters, matrix, 3)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"objective": "reg:squarederror", "max_cat_to_onehot": 20},
+        {"objective": "count:poisson"},
+        {"objective": "binary:logistic", **DART},
+        {"objective": "binary:logistic", "base_score": 0.9999},
+        {"objective": "multi:softprob", "num_parallel_tree": 2, "subsample": 0.7},
+    ],
+    ids=str,
+)
+def test_boosters_and_their_files(parameters, tmp_path):
+    frame, target = training(task=OBJECTIVES[parameters["objective"]])
+    frame = as_categories(frame)
+    booster = train(frame, target, **parameters)
+    program = assert_reproduces(booster, frame)
+    booster.save_model(tmp_path / "model.json")
+    assert same_program(import_file(tmp_path / "model.json"), program)
+
+
+@settings(max_examples=40)
+@given(
+    objective=st.sampled_from(sorted(OBJECTIVES)),
+    mode=st.sampled_from(
+        [{}, DART, {"tree_method": "approx"}, {"grow_policy": "lossguide", "max_leaves": 7}]
+    ),
+    layout=st.sampled_from(["categories", "codes", "numbers"]),
+    seed=st.integers(0, 1000),
+    gaps=st.booleans(),
+)
+def test_generated_models(objective, mode, layout, seed, gaps):
+    frame, target = training(seed, OBJECTIVES[objective], gaps)
+    rows = as_categories(frame) if layout == "categories" else frame.drop(columns="home").to_numpy()
+    booster = train(rows, target, list("qqcqq") if layout == "codes" else None, objective=objective, **mode)
+    assert_reproduces(booster, rows, targets=False)
+
+
+def test_plain_codes_in_every_target():
+    frame, target = training()
+    rows = frame[["zone", "ratio"]].to_numpy()
+    assert_reproduces(train(rows, target, ["c", "q"]), rows)
+
+
+def test_pruned_nodes_that_stay_in_the_arrays():
+    frame, target = training(task="regression")
+    booster = train(frame[NUMBERS], target, tree_method="exact", gamma=8, max_depth=7)
+    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+    assert any(tree["tree_param"]["num_deleted"] != "0" for tree in trees)
+    assert_reproduces(booster, frame[NUMBERS], targets=False)
+
+
+def test_survival_times():
+    frame, target = training(task="regression")
+    matrix = xgboost.DMatrix(frame[NUMBERS], label_lower_bound=target, label_upper_bound=target)
+    assert_reproduces(xgboost.train({"objective": "survival:aft"}, matrix, 3), frame[NUMBERS], targets=False)
+
+
+@pytest.mark.parametrize(
+    ("model", "task"),
+    [
+        (xgboost.XGBClassifier(), "binary"),
+        (xgboost.XGBClassifier(objective="multi:softmax"), "multiclass"),
+        (xgboost.XGBClassifier(objective="binary:hinge"), "binary"),
+        (xgboost.XGBRegressor(objective="binary:logistic"), "binary"),
+        (xgboost.XGBRFClassifier(), "multiclass"),
+        (xgboost.XGBRFRegressor(), "regression"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
+)
+def test_wrappers_and_their_files(model, task, tmp_path):
+    frame, target = training(task=task)
+    frame = as_categories(frame)
+    model.set_params(n_estimators=3, max_depth=4, n_jobs=1, enable_categorical=True).fit(frame, target)
+    program = assert_reproduces(model, frame, targets=False)
+    model.save_model(tmp_path / "model.json")
+    assert_reproduces(model, frame, program=import_file(tmp_path / "model.json"), targets=False)
+    assert program.output.is_regression == isinstance(model, xgboost.XGBRegressor)
+
+
+@pytest.mark.parametrize("missing", [-999.0, 0.0, 0.1])
+def test_a_number_that_stands_for_missing(missing, tmp_path):
+    frame, target = training()
+    frame = frame[NUMBERS].fillna(missing)
+    model = xgboost.XGBClassifier(n_estimators=3, missing=missing, n_jobs=1).fit(frame, target)
+    assert_reproduces(model, frame)
+    model.save_model(tmp_path / "model.json")
+    assert_reproduces(
+        model, frame, program=import_file(tmp_path / "model.json", missing=missing), targets=False
+    )
+
+
+def test_a_stopped_booster_keeps_all_rounds_and_says_so(tmp_path):
+    frame, target = training(task="multiclass")
+    rows = frame[NUMBERS]
+    model = xgboost.XGBClassifier(learning_rate=1, early_stopping_rounds=3, n_jobs=1)
+    model.fit(rows[:200], target[:200], eval_set=[(rows[200:], target[200:])], verbose=False)
+    best = model.best_iteration + 1
+    with pytest.warns(TreegenWarning, match=f"--rounds {best}"):
+        assert len(roots(assert_reproduces(model.get_booster(), rows, targets=False))) == 3 * (best + 3)
+    assert_reproduces(model, rows, program=import_model(model.get_booster(), rounds=best), targets=False)
+    model.save_model(tmp_path / "model.json")
+    assert len(roots(import_file(tmp_path / "model.json"))) == 3 * best
+    with pytest.raises(ModelImportError, match="so 99 cannot be taken"):
+        import_model(model, rounds=99)
+
+
+def test_dart_weights_inside_a_gbtree_model(tmp_path):
+    """The layout from XGBoost 3.3 on."""
+    frame, target = training()
+    booster = train(frame[NUMBERS], target, **DART, one_drop=True)
+    document = json.loads(booster.save_raw("json"))
+    old = document["learner"]["gradient_booster"]
+    if old["name"] == "dart":
+        old["gbtree"]["model"]["weight_drop"] = old["weight_drop"]
+        document["learner"]["gradient_booster"] = old["gbtree"]
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    assert_reproduces(booster, frame[NUMBERS], program=import_file(tmp_path / "model.json"), targets=False)
+
+
+def test_a_boolean_column():
+    frame = pd.DataFrame({"employed": [True, False] * 10})
+    assert import_model(train(frame, frame.employed)).kinds == {"employed": "boolean"}
+
+
+def test_garbled_category_names_are_refused_until_given():
+    levels = ["a", "éa", "über"]
+    frame = pd.DataFrame({"city": pd.Categorical(levels * 10, levels)})
+    booster = train(frame, [0, 1, 5] * 10)
+    with pytest.raises(ModelImportError, match="categories of city cannot be read"):
+        import_model(booster)
+    with pytest.raises(ModelImportError, match="check their order"):
+        import_model(booster, categories={"city": levels[::-1]})
+    assert_reproduces(
+        booster, frame, program=import_model(booster, categories={"city": levels}), targets=False
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "outputs", "named"),
+    [
+        (xgboost.XGBRegressor(booster="gblinear"), 1, "gblinear"),
+        (xgboost.XGBRegressor(), 2, "several outputs"),
+        (
+            xgboost.XGBRegressor(objective="reg:quantileerror", quantile_alpha=[0.1, 0.9]),
+            1,
+            "several outputs",
+        ),
+        (
+            xgboost.XGBRegressor(objective=lambda y, guess: (guess - y, np.ones(len(y)))),
+            1,
+            "custom objective",
+        ),
+        (xgboost.XGBClassifier(multi_strategy="multi_output_tree"), 1, "vector leaves"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refusals(model, outputs, named):
+    frame, target = training(task="multiclass")
+    model.set_params(n_estimators=2).fit(frame[NUMBERS], np.column_stack([target] * outputs))
+    with pytest.raises(ModelImportError, match=named):
+        import_model(model)
+
+
+def test_a_classifier_of_raw_margins_is_refused():
+    frame, target = training()
+    model = xgboost.XGBClassifier(n_estimators=2, objective="binary:logitraw").fit(frame[NUMBERS], target)
+    with pytest.raises(ModelImportError, match="binary:logitraw gives no probabilities"):
+        import_model(model)
