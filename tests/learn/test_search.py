@@ -1,0 +1,110 @@
+"""The fast searches against brute force, and against each other."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.learn import brute_force
+from tests.learn.tables import learned, mixed_table, model_of, prepared
+from treegen.learn import grow, histogram
+from treegen.learn.arrays import sort_within
+from treegen.learn.frontier import Frontier, summarise
+from treegen.learn.grow import Grower
+from treegen.learn.presorted import SortedColumns
+
+TASKS = [(2, "gini"), (4, "gini"), (2, "entropy"), (3, "entropy"), (0, "squared-error")]
+
+
+def weighing(is_weighted):
+    return {"weights": "w"} if is_weighted else {"ignore": ("w",)}
+
+
+@pytest.mark.parametrize(("classes", "criterion"), TASKS)
+@pytest.mark.parametrize("categories", ["subset", "multiway", "one-vs-rest"])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_every_node_takes_the_best_split(classes, criterion, categories, is_weighted):
+    # Ordering the levels is exact only without a limit on leaf size.
+    min_leaf = 1 if categories == "subset" and classes < 3 else 3
+    settings = {"criterion": criterion, "categories": categories, "min_leaf": min_leaf, "max_depth": 4}
+    training = prepared(mixed_table(classes, 90, classes), prune="none", **settings, **weighing(is_weighted))
+    data, rows = training.data, np.arange(90)
+    tree = Grower(data, training.recipe).grow(rows)
+    checked = 0
+    for here, nodes, _ in tree.descend(data, rows):
+        for node in np.unique(nodes[~tree.is_leaf[nodes]]):
+            gain = tree.summary.impurity[node] - tree.summary.impurity[tree.children_of(np.array([node]))].sum()
+            assert gain == pytest.approx(brute_force.best_gain(data, training.recipe, here[nodes == node]))
+            checked += 1
+    assert checked >= 4
+
+
+@pytest.mark.parametrize(("classes", "criterion"), TASKS)
+@pytest.mark.parametrize("missing", ["fractional", "surrogate"])
+def test_gaps_count_for_nothing_without_a_learned_side(classes, criterion, missing):
+    training = prepared(mixed_table(7, 60, classes), criterion=criterion, missing=missing, weights="w")
+    data, grower = training.data, Grower(training.data, training.recipe)
+    entries = grower.root_entries(np.arange(60))
+    frontier = Frontier.of(data, entries, summarise(data, entries, 1, grower.criterion))
+    gain = grower.candidates(frontier, SortedColumns(data, entries)).gain.max() * frontier.unit[0]
+    assert gain == pytest.approx(brute_force.best_gain(data, training.recipe, entries.rows))
+
+
+@pytest.mark.parametrize(("classes", "criterion"), TASKS)
+@pytest.mark.parametrize(("gaps", "missing"), [(0, "learn"), (0.1, "learn"), (0.1, "fractional")])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_bins_and_sorting_grow_the_same_tree(monkeypatch, classes, criterion, gaps, missing, is_weighted):
+    table = mixed_table(classes, 3000, classes, gaps)
+    settings = {"criterion": criterion, "missing": missing, "prune": "none", "max_depth": 7, "min_leaf": 2}
+    by_sorting = model_of(table, **settings, **weighing(is_weighted)).to_text()
+    monkeypatch.setattr(histogram, "FEWEST_ENTRIES", 0)
+    monkeypatch.setattr(histogram, "ENTRIES_PER_BIN", 2)
+    monkeypatch.setattr(grow, "MOST_SORTED_SHARE", 10)
+    widths = []
+    search = histogram.HistogramSearch.search
+    monkeypatch.setattr(
+        histogram.HistogramSearch, "search", lambda self, found: widths.append(self._bins.width) or search(self, found)
+    )
+    assert model_of(table, **settings, **weighing(is_weighted)).to_text() == by_sorting
+    assert len(set(widths)) >= 3
+
+
+@pytest.mark.parametrize("classes", [2, 5, 0])
+def test_a_large_table_is_divided_as_scikit_learn_divides_it(classes):
+    trees = pytest.importorskip("sklearn.tree")
+    random = np.random.default_rng(0)
+    features = random.normal(size=(30_000, 5)).astype(np.float32).astype(float)
+    score = features[:, 0] * features[:, 1] + features[:, 2] + random.normal(size=len(features))
+    target = pd.qcut(score, classes, labels=False) if classes else score
+    peer = (trees.DecisionTreeClassifier if classes else trees.DecisionTreeRegressor)(max_depth=6, min_samples_leaf=50)
+    model = model_of(pd.DataFrame(features).add_prefix("x").assign(y=target), prune="none", max_depth=6, min_leaf=50)
+    named = pd.DataFrame(features).add_prefix("x")
+    assert model.predict(named) == pytest.approx(peer.fit(features, target).predict(features), abs=1e-6)
+
+
+def test_sorting_sees_the_last_bit_of_a_value():
+    random = np.random.default_rng(0)
+    values = np.concatenate([1e9 + random.integers(0, 999, 3000) * 2.0**-23, [np.nan, -np.nan, np.inf, -np.inf, -1]])
+    groups = random.integers(0, 3, len(values))
+    order, ordered = sort_within(groups, values)
+    expected = np.lexsort((values, groups))
+    np.testing.assert_array_equal(ordered, values[expected])
+    np.testing.assert_array_equal(values[order], ordered)
+    np.testing.assert_array_equal(groups[order], groups[expected])
+
+
+def test_equal_splits_go_to_the_first_column_and_the_lowest_cut():
+    table = {"b": [1, 2, 3, 4], "a": [1, 2, 3, 4], "y": list("pqqp")}
+    assert "if b <= 1.5:" in model_of(table, prune="none", max_depth=1).to_text()
+
+
+def test_many_levels_and_classes_are_still_parted_well():
+    levels = np.arange(3000) % 60
+    table = {"code": [f"c{each}" for each in levels], "y": [f"k{each * 7 % 3}" for each in levels]}
+    fitted = learned(table, prune="none")
+    assert (fitted.leaves, fitted.depth) == (3, 2)
+
+
+def test_an_exclusive_or_is_learned_though_its_first_split_gains_nothing():
+    table = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "y": list("pqqp")}
+    assert model_of(table, prune="none").predict(table).tolist() == table["y"]
+    assert learned(table, prune="none", max_depth=1).leaves == 1
