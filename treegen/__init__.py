@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from treegen.learn.estimators import TreeClassifier, TreeRegressor
     from treegen.model import Model, from_model, import_file, load, parse
     from treegen.rules.diagnostics import RuleError
+    from treegen.rules.formatting import format_text
     from treegen.tables.options import ReadOptions
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "TreegenError",
     "TreegenWarning",
     "__version__",
+    "format_text",
     "from_model",
     "import_file",
     "load",
@@ -35,6 +37,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("Model", "from_model", "import_file", "load", "parse"), "treegen.model"),
     **dict.fromkeys(("TreeClassifier", "TreeRegressor"), "treegen.learn.estimators"),
+    "format_text": "treegen.rules.formatting",
     "RuleError": "treegen.rules.diagnostics",
     "ReadOptions": "treegen.tables.options",
 }

@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from treegen.errors import TreegenError, plural
+from treegen.errors import TreegenError, plural, warn
 from treegen.files import StrPath, write_file
 from treegen.rules import facts
 from treegen.rules.compare import same_program
-from treegen.rules.diagnostics import Source
+from treegen.rules.diagnostics import Diagnostic, Source
 from treegen.rules.nodes import Program
 from treegen.rules.parser import parse_program
 from treegen.rules.printer import format_program
@@ -24,10 +24,13 @@ from treegen.rules.walk import terminals
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from treegen.analysis.diff import Difference
     from treegen.rules.columns import Floats, Table
     from treegen.rules.evaluate import Evaluator, Outcome
+    from treegen.scoring import Evaluation
     from treegen.tables.frames import Frame
     from treegen.tables.options import ReadOptions
+    from treegen.verify import Report
 
 
 class Model:
@@ -111,6 +114,61 @@ class Model:
         outcome = self._run(data, options)
         rows = zip(outcome.answers().tolist(), outcome.rule.tolist(), outcome.reasons(), strict=True)
         return [{"prediction": answer, "rule": rule + 1, "reason": reason} for answer, rule, reason in rows]
+
+    def evaluate(
+        self, data: Any, target: str | None = None, options: ReadOptions | None = None
+    ) -> Evaluation:
+        """Compare the answers with the column `target`, which by default is named as the output is."""
+        from treegen.scoring import evaluate
+
+        return evaluate(self.program, self._frame(data, options), target)
+
+    def check(self, data: Any = None, options: ReadOptions | None = None, **limits: int) -> list[Diagnostic]:
+        """Errors and warnings; with `data`, also the rules that no row reaches. `limits` takes `work_limit`."""
+        from treegen.analysis.check import check
+
+        return check(self.program, self.source, None if data is None else self.read(data, options), **limits)
+
+    def diff(
+        self, new: Model, data: Any = None, options: ReadOptions | None = None, **settings: Any
+    ) -> Difference:
+        """Where `new` answers differently. `settings` are `target` and `work_limit`."""
+        from treegen.analysis.diff import diff
+
+        return diff(
+            self.program, new.program, None if data is None else self._frame(data, options), **settings
+        )
+
+    def simplify(self, **limits: int) -> Model:
+        """A shorter model with the same answers. Warns if probabilities change. `limits` takes `work_limit`."""
+        from treegen.analysis.simplify import simplify
+
+        result = simplify(self.program, **limits)
+        if result.changes_probabilities or result.undecided:
+            warn(str(result))
+        return Model(result.program)
+
+    def refit(
+        self,
+        data: Any,
+        target: str | None = None,
+        options: ReadOptions | None = None,
+        *,
+        answers: bool = False,
+        **settings: Any,
+    ) -> Model:
+        """These rules with fresh counts and a tree in each `learn`. `settings` are the learner's flags."""
+        from treegen.learn.refit import refit
+        from treegen.learn.settings import Settings
+
+        frame = self._frame(data, options)
+        return Model(refit(self.program, frame, Settings(**settings), target=target, answers=answers).program)
+
+    def verify(self, data: Any = None, db: str | None = None, options: ReadOptions | None = None) -> Report:
+        """Run the exported Python and SQL on probe rows and on `data`, and compare them with the rules."""
+        from treegen.verify import verify
+
+        return verify(self.program, None if data is None else self.read(data, options), db)
 
     def save(self, path: StrPath) -> None:
         """Write the rule file, or JSON if the name ends in `.json`."""

@@ -18,19 +18,21 @@ from treegen.version import __version__
 
 # Each is a function in the module of its name.
 COMMANDS = [
+    "build",
     "fit",
-    "splits",
+    "refit",
     "import_",
     "predict",
     "evaluate",
     "export",
-    "ask",
-    "show",
+    "verify",
     "check",
     "diff",
     "simplify",
     "fmt",
-    "verify",
+    "ask",
+    "show",
+    "splits",
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)

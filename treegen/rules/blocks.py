@@ -71,7 +71,7 @@ _INDENT = "indent the lines that belong to it; a block needs at least a `return`
 
 def _dedent(levels: list[tuple[str, list[Item]]], item: Item, log: ErrorLog) -> None:
     indent = item.line.indent
-    while len(levels[-1][0]) > len(indent):
+    while len(levels[-1][0].expandtabs()) > len(indent.expandtabs()):
         levels.pop()
     if levels[-1][0] != indent:
         item.is_misindented = True

@@ -1,7 +1,7 @@
 """The evaluator, which defines what a rule file means."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from treegen.rules import facts, nodes, scores
 from treegen.rules.columns import Column, Floats, Indices, Table
 from treegen.rules.nodes import Condition, Expression, Leaf, Let, Node, Program, Score, ScoreLeaf, Value
 from treegen.rules.router import Router
-from treegen.rules.walk import fold_expression, terminals
+from treegen.rules.walk import fold_expression, map_tree, terminals
 
 _OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 
@@ -124,6 +124,14 @@ class Evaluator:
                 numbers = (linked if score.link == "softmax" else _by_label)(score, margins[score.name])
                 columns |= {name: Column("number", data) for name, data in zip(names, numbers.T, strict=True)}
         return Table(columns, table.size), margins
+
+
+def terminals_reached(program: Program, table: Table) -> Indices:
+    """For each row, the index of the `return` or `learn` that it reaches."""
+    answered = replace(
+        program, root=map_tree(program.root, lambda _: Leaf(0.0)), output=nodes.Output("", "number")
+    )
+    return Evaluator(answered).run(table).rule
 
 
 @dataclass(frozen=True, eq=False)

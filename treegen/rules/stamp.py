@@ -1,4 +1,4 @@
-"""Telling a rule file that is as the learner wrote it from one that a person has changed.
+"""Telling a rule file that is as treegen wrote it from one that a person has changed.
 
 The proof is a comment in the file itself, so it travels through copies and version control.
 """
@@ -6,25 +6,33 @@ The proof is a comment in the file itself, so it travels through copies and vers
 import hashlib
 import re
 from dataclasses import replace
+from typing import Literal, TypeAlias
 
 from treegen.rules.diagnostics import LINE_END
 from treegen.rules.nodes import Program
 from treegen.rules.printer import format_program
 
-_STAMP = "# Checksum as learned: {}. Once this file is edited, training will not overwrite it."
-_STATEMENT = re.compile(r"^\s*(treegen|input|output|return|learn)\b", re.MULTILINE)
+Origin: TypeAlias = Literal["learned", "refitted"]
+_STATEMENT = re.compile(r"^[ \t]*(treegen|input|output|return|learn)\b", re.MULTILINE)
 
 
-def _stamp_for(text: str) -> str:
-    return _STAMP.format(hashlib.sha256(LINE_END.sub("\n", text).encode()).hexdigest()[:12])
+def _opening(origin: Origin) -> str:
+    return f"# Checksum as {origin}: "
 
 
-def stamped(program: Program) -> Program:
-    above = (_stamp_for(format_program(program)), *program.heading.above)
-    return replace(program, heading=program.heading._replace(above=above))
+def _stamp(origin: Origin, text: str) -> str:
+    checksum = hashlib.sha256(text.rstrip().encode()).hexdigest()[:12]
+    return f"{_opening(origin)}{checksum}. Training will not overwrite this file once it is edited."
 
 
-def holds_edits(text: str) -> bool:
-    """Whether this is rule text, sound or not, that learning again would not bring back."""
-    first, *rest = LINE_END.split(text.removeprefix("\ufeff"), maxsplit=1)
-    return first != _stamp_for("".join(rest)) and _STATEMENT.search(text.removeprefix("\ufeff")) is not None
+def stamped(program: Program, origin: Origin) -> Program:
+    closing = tuple(line for line in program.closing if not line.startswith(_opening(origin)))
+    text = format_program(replace(program, closing=closing))
+    return replace(program, closing=(*closing, _stamp(origin, text)))
+
+
+def holds_edits(text: str, *origins: Origin) -> bool:
+    """Whether this is rule text, sound or not, other than what one of the `origins` wrote."""
+    text = LINE_END.sub("\n", text.removeprefix("\ufeff")).rstrip()
+    body, _, last = text.rpartition("\n")
+    return _STATEMENT.search(text) is not None and all(last != _stamp(origin, body) for origin in origins)

@@ -1,0 +1,171 @@
+import csv
+import io
+import shutil
+import sqlite3
+import subprocess
+import sys
+
+import pytest
+
+import treegen as api
+from tests.rules.test_fuzz import ENSEMBLE
+from tests.support.commands import treegen
+from tests.support.places import CASES, EXAMPLES, REFERENCE, needs_reference
+from treegen.cli.app import main
+
+PENGUINS = EXAMPLES / "penguins.csv"
+FILES = ["model.rules", "model.sql", "predict.py", "questions.html", "questions.md", "tree.svg"]
+OVERRIDE = 'if flipper_length_mm < 100:\n    return "Gentoo" because "A chick"\n'
+
+
+def train(out, *flags, expect=0):
+    return treegen("build", PENGUINS, "--target", "species", "--out", out, *flags, expect=expect)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
+
+
+def edit(path, old="\nif ", new=f"\n{OVERRIDE}if "):
+    path.write_text(path.read_text().replace(old, new, 1))
+
+
+@pytest.fixture(scope="module")
+def first_build(tmp_path_factory):
+    out = tmp_path_factory.mktemp("first") / "new" / "build"
+    return out, train(out)
+
+
+@pytest.fixture
+def out(first_build, tmp_path):
+    return shutil.copytree(first_build[0], tmp_path / "build")
+
+
+def test_the_main_job(first_build):
+    out, done = first_build
+    assert list(contents(out)) == FILES
+    assert "Python agrees" in done.stdout
+    assert "SQLite" in done.stdout
+    assert "344 data rows" in done.stdout
+    script = subprocess.run(
+        [sys.executable, "-I", "-S", out / "predict.py"],
+        input=PENGUINS.read_text(),
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert script.stdout == treegen("predict", out / "model.rules", PENGUINS).stdout
+    rows = list(csv.DictReader(io.StringIO(script.stdout)))
+    assert sum(row["species"] == row["prediction"] for row in rows) > 0.95 * len(rows)
+
+
+def test_an_edit_ships_and_its_file_is_left_alone(out):
+    edit(out / "model.rules")
+    edited = (out / "model.rules").read_bytes()
+    treegen("build", out / "model.rules", "--out", out)
+    assert (out / "model.rules").read_bytes() == edited
+    columns = ", ".join(f"50 AS {name}" for name in api.load(out / "model.rules").inputs)
+    query = f"SELECT {(out / 'model.sql').read_text()} FROM (SELECT {columns})"
+    assert sqlite3.connect(":memory:").execute(query).fetchall() == [("Gentoo",)]
+    assert all(b"A chick" in contents(out)[name] for name in ("predict.py", "questions.md"))
+
+
+def test_training_again_replaces_an_unedited_file_even_with_other_line_ends(out):
+    (out / "model.rules").write_bytes((out / "model.rules").read_bytes().replace(b"\n", b"\r\n"))
+    train(out, "--max-depth", 1)
+    assert (out / "model.rules").read_text().count("return") == 2
+
+
+@pytest.mark.parametrize("change", [f"\n{OVERRIDE}if ", "\n# mine\nif ", "\nif if "])
+def test_training_again_never_overwrites_an_edit(out, change):
+    edit(out / "model.rules", new=change)
+    before = contents(out)
+    assert "--force" in train(out, expect=2).stderr
+    assert (
+        "--force"
+        in treegen("fit", PENGUINS, "--target", "species", "-o", out / "model.rules", expect=2).stderr
+    )
+    assert contents(out) == before
+
+
+def test_a_shipped_edit_is_still_safe_until_forced(out, first_build):
+    edit(out / "model.rules")
+    treegen("build", out / "model.rules", "--out", out)
+    train(out, expect=2)
+    train(out, "--force")
+    assert contents(out) == contents(first_build[0])
+
+
+def test_another_rule_file_replaces_a_copy_but_not_an_unshipped_edit(out):
+    for name in ("unknown", "loan"):
+        treegen("build", CASES / "valid" / f"{name}.rules", "--out", out)
+    edit(out / "model.rules", "age < 18", "age < 21")
+    assert "--force" in treegen("build", CASES / "valid" / "loan.rules", "--out", out, expect=2).stderr
+
+
+def test_refit_replaces_its_own_output_which_training_does_not(out, tmp_path):
+    (tmp_path / "policy.rules").write_text("output species: text\nlearn\n")
+    for depth in (1, 2):
+        treegen("refit", tmp_path / "policy.rules", PENGUINS, "--max-depth", depth, "-o", out / "model.rules")
+    train(out, expect=2)
+    edit(out / "model.rules")
+    treegen("refit", tmp_path / "policy.rules", PENGUINS, "-o", out / "model.rules", expect=2)
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "words"),
+    [
+        ("\nif flipper > 1:\n return 'Adelie'\nif ", 2, "model.rules:"),
+        ("\nexpect 'Gentoo'\nif ", 1, "expect"),
+    ],
+)
+def test_a_faulty_edit_ships_nothing(out, change, code, words):
+    edit(out / "model.rules", new=change)
+    before = contents(out)
+    assert words in treegen("build", out / "model.rules", "--out", out, expect=code).stderr
+    assert contents(out) == before
+
+
+def test_an_export_that_disagrees_ships_nothing(tmp_path, monkeypatch, capsys):
+    sound = api.Model.to_sql
+    monkeypatch.setattr(api.Model, "to_sql", lambda *given: sound(*given).replace("< 18", "<= 18"))
+    with pytest.raises(SystemExit, match="1"):
+        main(["build", str(CASES / "valid" / "loan.rules"), "--out", str(tmp_path / "out")])
+    assert "Nothing was written" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_ensemble_leaves_no_stale_question_script(out, tmp_path):
+    (tmp_path / "forest.rules").write_text(ENSEMBLE)
+    assert "single tree" in treegen("build", tmp_path / "forest.rules", "--out", out).stderr
+    assert list(contents(out)) == FILES[:3]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([PENGUINS], "--target"),
+        ([PENGUINS, "--target", "specis"], "species"),
+        (["absent.rules"], "absent.rules"),
+        ([CASES / "valid" / "loan.rules", "--max-depth", "2"], "refit"),
+        ([CASES / "valid" / "loan.rules", "--target", "status"], "leave out --target"),
+        ([CASES / "valid" / "loan.rules", "--dialect", "postgress"], "postgres"),
+    ],
+)
+def test_bad_usage(arguments, words, tmp_path):
+    assert words in treegen("build", *arguments, "--out", tmp_path / "out", expect=2).stderr
+    assert not (tmp_path / "out").exists()
+
+
+@needs_reference
+@pytest.mark.parametrize(
+    "name", ["penguins", "credit_data", "vote", "soybean", "shuttle", "glass", "diamonds", "concrete"]
+)
+def test_reference_tables(name, tmp_path):
+    table = REFERENCE / f"{name}.train.csv"
+    target = table.read_text().partition("\n")[0].split(",")[-1]
+    done = treegen("build", table, "--target", target, "--out", tmp_path)
+    assert done.stdout.count("agrees") == 2
+    model = api.load(tmp_path / "model.rules")
+    assert model.check() == []
+    assert model.verify(REFERENCE / f"{name}.test.csv", "duckdb").agrees

@@ -1,0 +1,106 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+import treegen as api
+from tests.support.commands import treegen
+from tests.support.places import CASES
+from treegen.cli.app import COMMANDS, main
+from treegen.cli.export import Target
+from treegen.rules import formatting
+
+LOAN = CASES / "valid" / "loan.rules"
+UNTIDY = "input x: number\r\noutput y: number\r\nif x=1.0: # one\r\n\treturn 1\r\nreturn 2"
+TIDY = (
+    "treegen 1\n\ninput x: number\noutput y: number\n\nif x == 1:  # one\n    return 1\nelse:\n    return 2\n"
+)
+
+
+def test_version():
+    assert treegen("--version").stdout == f"treegen {api.__version__}\n"
+
+
+@pytest.mark.parametrize("command", [name.rstrip("_") for name in COMMANDS])
+def test_help_shows_an_example(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert re.search(rf"Example:.*treegen {command}", capsys.readouterr().out, re.DOTALL)
+
+
+def test_commands_that_read_no_table_do_not_import_pandas(tmp_path):
+    (tmp_path / "m.rules").write_bytes(LOAN.read_bytes())
+    commands = [["export", "m.rules", "--to", target.value] for target in Target]
+    commands += [[name, "m.rules"] for name in ("check", "fmt", "simplify", "show", "verify")]
+    commands += [["diff", "m.rules", "m.rules"], ["build", "m.rules", "--out", "out"], ["--help"]]
+    script = f"""
+import sys
+from treegen.cli.app import main
+for command in {commands!r}:
+    try:
+        main(command)
+    except SystemExit as end:
+        assert not end.code, command
+    assert "pandas" not in sys.modules, command
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_export_writes_what_the_api_gives(tmp_path):
+    flags = ["--dialect", "postgres", "--table", "bank.loans", "--proba", "--as", "status"]
+    assert treegen("export", LOAN, "--to", "sql", *flags, "-o", tmp_path / "m.sql").stdout == ""
+    assert (tmp_path / "m.sql").read_text() == api.load(LOAN).to_sql(
+        "postgres", "bank.loans", proba=True, alias="status"
+    )
+    assert treegen("export", LOAN, "--to", "svg", "--depth", 0).stdout == api.load(LOAN).to_svg(0)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--to", "python", "--dialect", "mysql"], "--to sql"),
+        (["--to", "python", "-o", "m.rules"], "also an input"),
+        (["--to", "python", "-o", "absent/predict.py"], "absent/predict.py"),
+        (["--to", "python", "-o", "."], "directory"),
+    ],
+)
+def test_export_refusals(flags, words, tmp_path):
+    (tmp_path / "m.rules").write_text(TIDY)
+    assert words in treegen("export", "m.rules", *flags, cwd=tmp_path, expect=2).stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == [TIDY]
+
+
+def test_a_rule_file_in_another_encoding(tmp_path):
+    (tmp_path / "m.rules").write_bytes('output y: text\nreturn "é"'.encode("cp1252"))
+    assert treegen("show", "m.rules", cwd=tmp_path, expect=2).stderr.startswith(
+        "m.rules:2:9: error: the file is not UTF-8"
+    )
+
+
+def test_fmt_checks_then_formats_in_place(tmp_path):
+    path = tmp_path / "m.rules"
+    path.write_bytes(UNTIDY.encode())
+    path.chmod(0o640)
+    (tmp_path / "link.rules").symlink_to(path)
+    treegen("fmt", path, "--check", expect=1)
+    assert path.read_bytes() == UNTIDY.encode()
+    treegen("fmt", tmp_path / "link.rules")
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (TIDY.encode(), 0o640)
+    treegen("fmt", path, "--check")
+
+
+def test_fmt_changes_no_file_if_one_is_faulty(tmp_path):
+    (tmp_path / "m.rules").write_bytes(UNTIDY.encode())
+    treegen("fmt", tmp_path / "m.rules", CASES / "invalid" / "no-else.rules", expect=2)
+    assert (tmp_path / "m.rules").read_bytes() == UNTIDY.encode()
+
+
+@pytest.mark.parametrize("spoilt", [TIDY.replace("== 1", "<= 1"), TIDY.replace("  # one", "")])
+def test_formatting_notices_a_faulty_printer(spoilt, monkeypatch):
+    monkeypatch.setattr(formatting, "format_program", lambda _: spoilt)
+    with pytest.raises(api.TreegenError, match="left as it is"):
+        api.format_text(UNTIDY)

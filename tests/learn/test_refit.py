@@ -1,0 +1,95 @@
+import pandas as pd
+import pytest
+
+import treegen
+from tests.support.places import EXAMPLES
+from treegen.rules.facts import rules
+
+PENGUINS = pd.read_csv(EXAMPLES / "penguins.csv")
+POLICY = """treegen 1
+
+input body_mass_g: number ask "How heavy?"
+output species: text
+
+# Weighed twice.
+if body_mass_g > 5900 or body_mass_g is missing:  # scale limit
+    return "Adelie" because "House rule"
+learn  # everything else
+
+expect "Adelie" when body_mass_g = 7000
+"""
+SMALL = pd.DataFrame({"x": [1, 1, 1, 2, 2, 3, 3], "y": ["a", "b", "b", "a", "b", "b", "b"]})
+BY_HAND = """input x: number
+output y: text
+if x == 1:
+    return "a" counts {"a": 99}
+if x == 2:
+    return "b"
+if x == 3:
+    return "a" because "policy"
+return "a" counts {"a": 5}
+"""
+
+
+def test_a_policy_survives_and_its_hole_grows_from_the_rows_that_reach_it():
+    model = treegen.parse(POLICY).refit(PENGUINS, max_leaves=4)
+    override, *grown = rules(model.program)
+    heavy = ~(PENGUINS.body_mass_g <= 5900)
+    assert (override.value, override.reason) == ("Adelie", "House rule")
+    assert dict(override.counts) == PENGUINS[heavy].species.value_counts().to_dict()
+    assert sum(rule.support for rule in grown) == (~heavy).sum()
+    rest = PENGUINS[~heavy]
+    alone = treegen.TreeClassifier(max_leaves=4).fit(rest.drop(columns="species"), rest.species)
+    assert (model.predict(rest) == alone.rules_.predict(rest)).all()
+    for kept in ("# Weighed twice.", "# scale limit", "# everything else", 'ask "How heavy?"', "expect"):
+        assert kept in model.to_text()
+    assert model.check() == []
+
+
+def test_refitting_again_changes_nothing():
+    once = treegen.parse(POLICY).refit(PENGUINS)
+    assert treegen.parse(once.to_text()).refit(PENGUINS).to_text() == once.to_text()
+
+
+@pytest.mark.parametrize(("answers", "expected"), [(False, "abaa"), (True, "bbaa")])
+def test_counts_are_refreshed_and_answers_only_on_request(answers, expected):
+    with pytest.warns(treegen.TreegenWarning, match=r"line 9.*rows 0"):
+        found = rules(treegen.parse(BY_HAND).refit(SMALL, answers=answers).program)
+    assert "".join(rule.value for rule in found) == expected
+    assert [dict(rule.counts or ()) for rule in found] == [{"a": 1, "b": 2}, {"a": 1, "b": 1}, {"b": 2}, {}]
+
+
+def test_regression_with_weights_and_another_target_name():
+    model = treegen.parse("input x: number\noutput y: number\nif x < 2:\n return 0\nreturn 0")
+    table = {"x": [1, 1, 2], "price": [10, 20, 7], "w": [3, 1, 2]}
+    found = rules(model.refit(table, target="price", weights="w", answers=True).program)
+    assert [(rule.value, rule.rows) for rule in found] == [(12.5, 4), (7, 2)]
+
+
+def test_a_hole_that_no_row_reaches_gets_the_overall_answer():
+    model = treegen.parse("input x: number\noutput y: text\nif x > 9:\n learn\nreturn 'a'")
+    with pytest.warns(treegen.TreegenWarning, match="`learn`"):
+        assert model.refit(SMALL).predict([{"x": 10}, {"x": 1}]).tolist() == ["b", "a"]
+
+
+def test_holes_behind_a_let_and_a_score():
+    text = """input x: number
+let twice = x * 2
+output y: text
+score s = sum:
+    tree:
+        if twice > 5:
+            return 1
+        return 0
+if s > 0.5:
+    learn
+learn
+"""
+    found = rules(treegen.parse(text).refit(SMALL, max_depth=0).program)
+    assert [rule.support for rule in found] == [2, 5]
+
+
+def test_a_label_new_to_the_rules_joins_their_list():
+    model = treegen.parse('output y: text in {"a"}\nreturn "a"').refit(SMALL)
+    assert model.labels == ("a", "b")
+    assert treegen.parse(model.to_text()) == model

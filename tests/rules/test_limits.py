@@ -1,0 +1,70 @@
+"""Past each limit comes a refusal that names it, within a cap on memory and processor time."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import treegen
+from tests.support.programs import deep_program
+
+resource = pytest.importorskip("resource")
+HEAD = "input x: number\noutput y: number\n"
+
+
+def cap():
+    resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+    resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+
+def refusal(path):
+    command = [sys.executable, "-m", "treegen", "export", path, "--to", "python"]
+    single = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=cap, env=single, check=False)
+    assert done.returncode == 2, done.stderr[-500:]
+    assert len(done.stderr) < 50_000
+    return done.stderr
+
+
+def nested(levels):
+    return "".join(f"{' ' * level}if x > {level}:\n" for level in range(levels))
+
+
+def bracketed(levels):
+    return f"if {'(' * levels}x > 1{')' * levels}:\n return 1\nreturn 2"
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda: nested(1001) + " " * 1001 + "return 1", "1,000 levels of nested blocks"),
+        (lambda: nested(10_000), "1,000 levels of nested blocks"),
+        (lambda: bracketed(101), "100 levels of parentheses"),
+        (lambda: bracketed(10_000_000), "100 levels of parentheses"),
+        (lambda: "let z = " + "(" * 101 + "x" + ")" * 101, "100 levels of parentheses"),
+        (lambda: "1,2,3\n" * 10_000_000, "200 errors"),
+    ],
+    ids=["blocks", "many blocks", "parentheses", "many parentheses", "formula", "not rules"],
+)
+def test_past_a_limit(make, words, tmp_path):
+    (tmp_path / "m.rules").write_text(HEAD + make())
+    assert words in refusal(tmp_path / "m.rules")
+
+
+def test_past_the_size_limit(tmp_path):
+    with (tmp_path / "m.rules").open("wb") as stream:
+        stream.truncate(256 * 2**20 + 1)
+    assert "256 MB" in refusal(tmp_path / "m.rules")
+
+
+def test_an_endless_file():
+    assert "256 MB" in refusal("/dev/zero")
+
+
+def test_at_the_limits():
+    assert treegen.parse(HEAD + bracketed(100)).predict([{"x": 2}]).tolist() == [1]
+    assert treegen.parse(HEAD + f"if {'not ' * 10_001}x > 1:\n return 1\nreturn 2").predict(
+        [{"x": 2}]
+    ).tolist() == [2]
+    assert treegen.parse(treegen.Model(deep_program(1000)).to_text()).predict([{"x": 1e9}]).tolist() == [1000]

@@ -1,0 +1,149 @@
+"""`treegen build`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import treegen
+from treegen.cli.console import say, show
+from treegen.cli.export import DialectFlag, LanguageFlag, TableNameFlag
+from treegen.cli.fit import learn_and_report
+from treegen.cli.learner_flags import LearnerFlags
+from treegen.cli.overwriting import ForceFlag, is_edited, refuse_losing_edits
+from treegen.cli.table_flags import TableFlags
+from treegen.errors import TreegenError
+from treegen.files import refuse_overwriting, same_file, write_files
+
+if TYPE_CHECKING:
+    from treegen.model import Model
+    from treegen.rules.columns import Table
+
+RULES, PYTHON, SQL = "model.rules", "predict.py", "model.sql"
+FOR_PEOPLE = {"questions.md": "to_questions", "questions.html": "to_html", "tree.svg": "to_svg"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".gz", ".xlsx", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson"}
+
+
+def build(
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A table to learn from, or a rule file.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder to write to.")],
+    learner_flags: LearnerFlags,
+    table_flags: TableFlags,
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="For a table: the column to predict.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Check the exports on this table's rows too.")
+    ] = None,
+    dialect: DialectFlag = None,
+    table: TableNameFlag = None,
+    lang: LanguageFlag = None,
+    force: ForceFlag = False,
+) -> None:
+    """The main job: write the rules, Python, SQL and questions, and prove that the code agrees with the rules.
+
+    Edit model.rules, then build from it to ship the edit. If anything fails, nothing is written.
+
+    Example: treegen build examples/penguins.csv --target species --out build/
+    """
+    from treegen.verify import verify
+
+    if out.exists() and not out.is_dir():
+        raise TreegenError(f"{out} is a file, and --out takes a folder")
+    for name in (PYTHON, SQL, *FOR_PEOPLE):
+        refuse_overwriting(out / name, source, data)
+    rows = None
+    if target is None:
+        model = _load(source, out, learner_flags, force)
+    else:
+        refuse_overwriting(out / RULES, source)
+        refuse_losing_edits(out / RULES, force, "learned")
+        model, rows = _learn(source, target, learner_flags, table_flags)
+    if data is not None:
+        rows = model.read(data, table_flags.options())
+
+    files = _exports(model, dialect or "sqlite", table, lang or "en")
+    if not same_file(source, out / RULES):
+        files = {RULES: model.source.text if model.source else model.to_text()} | files
+    on_sqlite = dialect in (None, "sqlite")
+    report = verify(model.program, rows, python=files[PYTHON], sql=files[SQL] if on_sqlite else None)
+    show(str(report))
+    if not report.agrees:
+        say("Nothing was written.")
+        raise typer.Exit(1)
+    _write(out, files)
+    if not on_sqlite:
+        say(
+            f"The SQL was run in SQLite's dialect. To run yours: treegen verify {out / RULES} --sql {out / SQL} --db URL"
+        )
+
+
+def _learn(
+    source: Path, target: str, learner_flags: LearnerFlags, table_flags: TableFlags
+) -> tuple[Model, Table]:
+    from treegen.tables.frames import as_frame
+
+    if source.suffix.lower() == ".rules":
+        raise TreegenError(f"{source} is a rule file, which names its own output; leave out --target")
+    settings = learner_flags.settings()
+    frame = as_frame(source, options=table_flags.options())
+    model = treegen.Model(learn_and_report(frame, target, settings))
+    return model, frame.for_program(model.program)
+
+
+def _load(source: Path, out: Path, learner_flags: LearnerFlags, force: bool) -> Model:
+    if source.suffix.lower() in _TABLE_SUFFIXES or str(source) == "-":
+        raise TreegenError(f"{source} is a table, so name the column to predict with --target")
+    if learner_flags != LearnerFlags():
+        raise TreegenError(
+            "learner flags need a table and --target; to grow a rule file's holes, use `treegen refit`"
+        )
+    model = treegen.load(source)
+    if not (force or same_file(source, out / RULES)) and _has_unshipped_edits(out, model):
+        raise TreegenError(
+            f"{out / RULES} has been edited since the last build; build from it, or discard the edits with --force"
+        )
+    _check(model)
+    return model
+
+
+def _has_unshipped_edits(out: Path, new: Model) -> bool:
+    if not is_edited(out / RULES, "learned", "refitted"):
+        return False
+    try:
+        old = treegen.load(out / RULES)
+        return old != new and old.to_python().encode() != (out / PYTHON).read_bytes()
+    except (TreegenError, FileNotFoundError):
+        return True
+
+
+def _check(model: Model) -> None:
+    """An edit that fails its own `expect` lines does not ship."""
+    diagnostics = model.check()
+    for diagnostic in diagnostics:
+        say(str(diagnostic))
+    if any(each.severity == "error" for each in diagnostics):
+        say("Nothing was written.")
+        raise typer.Exit(1)
+
+
+def _exports(model: Model, dialect: str, table: str | None, lang: str) -> dict[str, str]:
+    from treegen.rules.facts import used_scores
+
+    files = {PYTHON: model.to_python(), SQL: model.to_sql(dialect, table)}
+    if used_scores(model.program):
+        say(f"{', '.join(FOR_PEOPLE)} suit a single tree, so this ensemble has none.")
+        return files
+    return files | {name: getattr(model, method)(lang=lang) for name, method in FOR_PEOPLE.items()}
+
+
+def _write(out: Path, files: dict[str, str]) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    write_files({out / name: text for name, text in files.items()})
+    say(f"Wrote {', '.join(files)} in {out}")
+    for name in FOR_PEOPLE:
+        if name not in files and (out / name).is_file():
+            (out / name).unlink()
+            say(f"Removed {out / name}, which showed an earlier model.")
