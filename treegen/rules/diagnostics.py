@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Literal, NoReturn, TypeAlias
 
 from treegen.errors import TreegenError
@@ -54,13 +55,23 @@ class Source:
     text: str
 
     @cached_property
-    def lines(self) -> list[str]:
-        return LINE_END.split(self.text)
+    def _starts(self) -> list[int]:
+        """Where lines begin, found only as far as a diagnostic has needed."""
+        return [0]
+
+    def line(self, number: int) -> str:
+        starts = self._starts
+        starts += (
+            end.end()
+            for end in islice(LINE_END.finditer(self.text, starts[-1]), max(0, number + 1 - len(starts)))
+        )
+        if number > len(starts):
+            return ""
+        return self.text[starts[number - 1] : starts[number] if number < len(starts) else None]
 
     def report(self, severity: Severity, at: Position, message: str, fix: str | None = None) -> Diagnostic:
         line, column = max(at.line, 1), max(at.column, 1)
-        excerpt = self.lines[line - 1].rstrip() if line <= len(self.lines) else ""
-        return Diagnostic(severity, message, self.name, line, column, excerpt, fix)
+        return Diagnostic(severity, message, self.name, line, column, self.line(line).rstrip(), fix)
 
 
 class RuleError(TreegenError):

@@ -99,17 +99,16 @@ def _is_left_open(text: str, begin: int, line_end: re.Match[str], comments: list
     return ends_condition or _NEW_STATEMENT.match(text, line_end.end()) is not None
 
 
-def attach_comments(lines: Iterator[Line]) -> tuple[list[Line], tuple[str, ...]]:
-    """The statements, each holding the lone comments that belong to it, and the comments left at the end."""
-    statements: list[Line] = []
+def attach_comments(lines: Iterator[Line], closing: list[str]) -> Iterator[Line]:
+    """The statements, each holding the lone comments that belong to it. Those left over go to `closing`."""
+    last: Line | None = None
     waiting: list[Line] = []
 
     def comments_above(next_indent: str) -> tuple[str, ...]:
         """Comments that are still inside the last block stay with its answer."""
         texts = tuple(each.comments.beside or "" for each in waiting)
         inside = 0
-        if statements and len(statements[-1].indent) > len(next_indent):
-            last = statements[-1]
+        if last is not None and len(last.indent) > len(next_indent):
             while inside < len(waiting) and len(waiting[inside].indent) >= len(last.indent):
                 inside += 1
             last.comments = last.comments._replace(below=texts[:inside])
@@ -122,5 +121,6 @@ def attach_comments(lines: Iterator[Line]) -> tuple[list[Line], tuple[str, ...]]
             continue
         if waiting:
             line.comments = line.comments._replace(above=comments_above(line.indent) + line.comments.above)
-        statements.append(line)
-    return statements, comments_above("")
+        last = line
+        yield line
+    closing.extend(comments_above(""))

@@ -26,10 +26,9 @@ def parse_program(text: str, name: str = "<text>") -> Program:
         log.stop(
             Position(text.count("\n", 0, half.start()) + 1, 1), "the text holds half of a surrogate pair"
         )
-    lines, closing = attach_comments(cut_lines(log.source.text, log))
-    if lines:
-        _check_version(lines[0], log)
-    return Binder(log).program(nest(_items(lines, log), log), closing)
+    closing: list[str] = []
+    top = nest(_items(attach_comments(cut_lines(log.source.text, log), closing), log), log)
+    return Binder(log).program(top, tuple(closing))
 
 
 def check_size(size: int, name: str) -> None:
@@ -39,7 +38,7 @@ def check_size(size: int, name: str) -> None:
 
 
 def _check_version(line: Line, log: ErrorLog) -> None:
-    """Comes before all else, since a later version's syntax would only give misleading errors."""
+    """Stops at once, since a later version's syntax would only give misleading errors."""
     stated = re.fullmatch(r"treegen\s+([-+.0-9]\S*)", line.text)
     if stated and stated[1] != str(VERSION):
         message = f"the file is in version {stated[1][:20]} of the rule language; this treegen reads version {VERSION}"
@@ -54,6 +53,8 @@ def _items(lines: Iterable[Line], log: ErrorLog) -> Iterator[Item]:
     # Trees repeat their lines, `else:` above all.
     parsed: dict[str, Syntax] = {}
     for line in lines:
+        if line.text.startswith("treegen"):
+            _check_version(line, log)
         try:
             if line.text not in parsed:
                 parsed[line.text] = parse_line(line)
