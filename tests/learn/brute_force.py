@@ -12,7 +12,9 @@ def impurity(criterion, target, weights):
         return float(np.sum(weights * (target - np.average(target, weights=weights)) ** 2))
     counts = np.bincount(target, weights)
     shares = counts[counts > 0] / counts.sum()
-    return counts.sum() * (1 - np.sum(shares**2) if criterion == "gini" else -np.sum(shares * np.log2(shares)))
+    return counts.sum() * (
+        1 - np.sum(shares**2) if criterion == "gini" else -np.sum(shares * np.log2(shares))
+    )
 
 
 def partitions(values, is_ordered, recipe):
@@ -47,7 +49,8 @@ def best_gain(data, recipe, rows):
         for parts in partitions(values, feature.levels is None, recipe):
             if sum(part.sum() >= recipe.min_leaf for part in parts) >= 2:
                 before, *after = (
-                    impurity(recipe.criterion, target[part], weights[part]) for part in (np.any(parts, axis=0), *parts)
+                    impurity(recipe.criterion, target[part], weights[part])
+                    for part in (np.any(parts, axis=0), *parts)
                 )
                 gains.append(before - sum(after))
     return max(gains, default=None)

@@ -28,11 +28,17 @@ def fit_and_predict(name, **settings):
     return fitted, Model(fitted.program).predict(REFERENCE / f"{name}.test.csv"), test.iloc[:, -1]
 
 
-@pytest.mark.parametrize(("name", "program"), [*CASES, ("shuttle", "id3"), ("diamonds", "rpart"), ("concrete", "rpart")])
+@pytest.mark.parametrize(
+    ("name", "program"), [*CASES, ("shuttle", "id3"), ("diamonds", "rpart"), ("concrete", "rpart")]
+)
 def test_predictions_equal_the_references(name, program):
     _, predicted, _ = fit_and_predict(name, **PROGRAMS[program])
     expected = pd.read_csv(REFERENCE / f"{name}.expected.csv")[program]
-    agrees = predicted == expected if name in CLASSIFIED else pd.Series(np.isclose(predicted, expected, rtol=1e-12))
+    agrees = (
+        predicted == expected
+        if name in CLASSIFIED
+        else pd.Series(np.isclose(predicted, expected, rtol=1e-12))
+    )
     assert agrees[expected.notna()].mean() >= (1 if program == "id3" else 0.99)
 
 

@@ -143,7 +143,9 @@ def test_a_tree_deeper_than_the_language_nests_becomes_a_chain(algorithm):
     assert parse(Model(fitted.program).to_text()).predict(table).tolist() == table["y"].tolist()
 
 
-@pytest.mark.parametrize("name", ["if", "a`b", 'a"b', "two words", "line\nbreak", "# x", "1st", "input", "y "])
+@pytest.mark.parametrize(
+    "name", ["if", "a`b", 'a"b', "two words", "line\nbreak", "# x", "1st", "input", "y "]
+)
 def test_any_column_name_and_level_can_be_written(name):
     table = pd.DataFrame({name: ["O'Neil", "a\\b", "${x}", "new\nline", ""] * 2, "y": list("abcde") * 2})
     assert_sound(table, prune="none")
@@ -152,7 +154,9 @@ def test_any_column_name_and_level_can_be_written(name):
 def test_means_are_short_unless_the_detail_matters():
     def answers(values):
         table = {"x": [0] * 3 + [1] * 2, "y": values}
-        return sorted(rule.value for rule in facts.rules(learned(table, prune="none", task="regression").program))
+        return sorted(
+            rule.value for rule in facts.rules(learned(table, prune="none", task="regression").program)
+        )
 
     assert answers([1, 1, 2, 0.1 + 0.2, 0.1 + 0.2]) == [0.1 + 0.2, 1.333333]
     assert answers([1e9, 1e9, 1e9 + 1, 0, 0]) == [0, 1000000000.3333]

@@ -32,7 +32,9 @@ def test_every_node_takes_the_best_split(classes, criterion, categories, is_weig
     checked = 0
     for here, nodes, _ in tree.descend(data, rows):
         for node in np.unique(nodes[~tree.is_leaf[nodes]]):
-            gain = tree.summary.impurity[node] - tree.summary.impurity[tree.children_of(np.array([node]))].sum()
+            gain = (
+                tree.summary.impurity[node] - tree.summary.impurity[tree.children_of(np.array([node]))].sum()
+            )
             assert gain == pytest.approx(brute_force.best_gain(data, training.recipe, here[nodes == node]))
             checked += 1
     assert checked >= 4
@@ -62,7 +64,9 @@ def test_bins_and_sorting_grow_the_same_tree(monkeypatch, classes, criterion, ga
     widths = []
     search = histogram.HistogramSearch.search
     monkeypatch.setattr(
-        histogram.HistogramSearch, "search", lambda self, found: widths.append(self._bins.width) or search(self, found)
+        histogram.HistogramSearch,
+        "search",
+        lambda self, found: widths.append(self._bins.width) or search(self, found),
     )
     assert model_of(table, **settings, **weighing(is_weighted)).to_text() == by_sorting
     assert len(set(widths)) >= 3
@@ -75,15 +79,21 @@ def test_a_large_table_is_divided_as_scikit_learn_divides_it(classes):
     features = random.normal(size=(30_000, 5)).astype(np.float32).astype(float)
     score = features[:, 0] * features[:, 1] + features[:, 2] + random.normal(size=len(features))
     target = pd.qcut(score, classes, labels=False) if classes else score
-    peer = (trees.DecisionTreeClassifier if classes else trees.DecisionTreeRegressor)(max_depth=6, min_samples_leaf=50)
-    model = model_of(pd.DataFrame(features).add_prefix("x").assign(y=target), prune="none", max_depth=6, min_leaf=50)
+    peer = (trees.DecisionTreeClassifier if classes else trees.DecisionTreeRegressor)(
+        max_depth=6, min_samples_leaf=50
+    )
+    model = model_of(
+        pd.DataFrame(features).add_prefix("x").assign(y=target), prune="none", max_depth=6, min_leaf=50
+    )
     named = pd.DataFrame(features).add_prefix("x")
     assert model.predict(named) == pytest.approx(peer.fit(features, target).predict(features), abs=1e-6)
 
 
 def test_sorting_sees_the_last_bit_of_a_value():
     random = np.random.default_rng(0)
-    values = np.concatenate([1e9 + random.integers(0, 999, 3000) * 2.0**-23, [np.nan, -np.nan, np.inf, -np.inf, -1]])
+    values = np.concatenate(
+        [1e9 + random.integers(0, 999, 3000) * 2.0**-23, [np.nan, -np.nan, np.inf, -np.inf, -1]]
+    )
     groups = random.integers(0, 3, len(values))
     order, ordered = sort_within(groups, values)
     expected = np.lexsort((values, groups))

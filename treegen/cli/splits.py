@@ -28,7 +28,8 @@ def splits(
     learner: SplitFlags,
     reading: TableFlags,
     where: Annotated[
-        str | None, typer.Option(metavar="COND", help="Only the rows that meet this condition: the node to look at.")
+        str | None,
+        typer.Option(metavar="COND", help="Only the rows that meet this condition: the node to look at."),
     ] = None,
     base: Annotated[float, typer.Option(metavar="B", help="The base of the logarithm in entropy.")] = 2,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures in full, as JSON.")] = False,
@@ -60,7 +61,9 @@ def splits(
 
 
 def _lay_out(scores: NodeScores, recipe: Recipe) -> list[str]:
-    impurity = ", ".join(f"{_heading(measure)} {_figure(value)}" for measure, value in scores.impurity.items())
+    impurity = ", ".join(
+        f"{_heading(measure)} {_figure(value)}" for measure, value in scores.impurity.items()
+    )
     lines = [
         f"{plural(scores.rows, 'row')}: {impurity}",
         f"Best first, by --algorithm {recipe.algorithm} --criterion {recipe.criterion} --categories {recipe.categories}",
@@ -73,7 +76,9 @@ def _lay_out(scores: NodeScores, recipe: Recipe) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     # The test comes last, so that wide characters in it cannot push the figures out of line.
     tests = ["split", *(each.test or f"{each.feature}: none allowed" for each in scores.splits)]
-    return lines + ["  ".join([*map(str.rjust, row, widths), test]) for row, test in zip(cells, tests, strict=True)]
+    return lines + [
+        "  ".join([*map(str.rjust, row, widths), test]) for row, test in zip(cells, tests, strict=True)
+    ]
 
 
 def _heading(key: str) -> str:

@@ -76,7 +76,9 @@ class _Audit:
         merit = found.gain[:, 0] / self._weight
         if self._recipe.criterion == "gain-ratio":
             merit = np.array([each.figures["gain_ratio"] if each.test else NO_GAIN for each in splits])
-        order = sorted(range(len(splits)), key=lambda feature: (feature != chosen, -round(merit[feature], 12)))
+        order = sorted(
+            range(len(splits)), key=lambda feature: (feature != chosen, -round(merit[feature], 12))
+        )
         return NodeScores(len(entries.rows), impurity, [splits[feature] for feature in order])
 
     def _impurities(self, entries: Entries, nodes: int) -> dict[str, float]:
@@ -90,7 +92,9 @@ class _Audit:
             return {"squared_error": average(SquaredError()) * data.target_unit * data.target_unit}
         return {"gini": average(Gini()), "entropy": average(Entropy(data.size)) / self._bits_per_digit}
 
-    def _score(self, feature: int, frontier: Frontier, found: Candidates, impurity: dict[str, float]) -> SplitScore:
+    def _score(
+        self, feature: int, frontier: Frontier, found: Candidates, impurity: dict[str, float]
+    ) -> SplitScore:
         data, name = self._data, self._data.features[feature].name
         if found.gain[feature, 0] <= NO_GAIN / 2:
             return SplitScore(name, None, self._figures(impurity, dict.fromkeys(impurity, 0.0), 0, 0))
@@ -103,18 +107,25 @@ class _Audit:
         after = self._impurities(divided, arity)
         gains = {measure: max(before[measure] - after[measure], 0.0) for measure in impurity}
         shares = np.bincount(divided.nodes, divided.weights) / self._weight
-        information = -float(x_log_x(np.append(shares, max(1 - shares.sum(), 0))).sum()) / self._bits_per_digit
+        information = (
+            -float(x_log_x(np.append(shares, max(1 - shares.sum(), 0))).sum()) / self._bits_per_digit
+        )
         charge = 0.0
         if self._recipe.charges_for_thresholds and data.features[feature].levels is None:
             charge = max(gains["entropy"] - found.gain[feature, 0] / self._weight / self._bits_per_digit, 0)
-        return SplitScore(name, self._describe(division), self._figures(impurity, gains, information, float(charge)))
+        return SplitScore(
+            name, self._describe(division), self._figures(impurity, gains, information, float(charge))
+        )
 
     def _figures(
         self, impurity: dict[str, float], gains: dict[str, float], information: float, charge: float
     ) -> dict[str, float]:
         after = {measure: max(impurity[measure] - gains[measure], 0.0) for measure in impurity}
         if self._data.is_regression:
-            return {"squared_error_after": after["squared_error"], "squared_error_gain": gains["squared_error"]}
+            return {
+                "squared_error_after": after["squared_error"],
+                "squared_error_gain": gains["squared_error"],
+            }
         gain = gains["entropy"] - charge
         return {
             "gini_after": after["gini"],
@@ -137,8 +148,13 @@ class _Audit:
             if len(values) > _MOST_LEVELS_SHOWN:
                 values[_MOST_LEVELS_SHOWN:] = [f"{len(values) - _MOST_LEVELS_SHOWN:,} more"]
             return f"{format_name(feature.name)}: {' | '.join(values)}"
-        has_learned_side = self._recipe.missing == "learn" and np.isnan(self._data.matrix[test.feature, self._entries.rows]).any()
+        has_learned_side = (
+            self._recipe.missing == "learn"
+            and np.isnan(self._data.matrix[test.feature, self._entries.rows]).any()
+        )
         context = Context(frozenset() if has_learned_side else frozenset({feature.name}))
         node = FittedNode([], 0, 0, [test], [], missing, unseen)
         branch = 1 - unseen if isinstance(test, Grouping) else 0
-        return format_condition(Phraser(self._data.features, uses_surrogates=False).condition(node, branch, context))
+        return format_condition(
+            Phraser(self._data.features, uses_surrogates=False).condition(node, branch, context)
+        )

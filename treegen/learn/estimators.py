@@ -10,12 +10,13 @@ import numpy as np
 from treegen.errors import LearnError
 from treegen.learn.arrays import Array
 from treegen.learn.fit import fit_prepared
-from treegen.learn.labels import Classes, class_target, number_target, vector
+from treegen.learn.labels import Classes, class_target, class_weights, number_target, numbers_in, vector
 from treegen.learn.params import NotFittedError, Parameterised, sklearn_class
 from treegen.learn.settings import Settings
+from treegen.learn.target import read_target
 from treegen.learn.training import TrainingSet, prepare
 from treegen.model import Model
-from treegen.rules.evaluate import Evaluator, Outcome
+from treegen.rules.evaluate import Outcome
 from treegen.tables.frames import Frame, as_frame
 
 Names = str | int | Iterable[str | int] | None
@@ -50,15 +51,10 @@ class _Tree(Parameterised):
         if not frame.names:
             shape = f"(shape=({frame.size}, 0))"
             raise LearnError(f"the table has 0 feature(s) {shape} while a minimum of 1 is required.")
-        weights = (
-            None
-            if sample_weight is None
-            else vector(sample_weight, "sample_weight", frame.size).astype(float)
-        )
+        weights = None if sample_weight is None else numbers_in(sample_weight, "sample_weight", frame.size)
         fitted = fit_prepared(self._prepare(frame, y, weights))
         names = [name for name in frame.names if not (isinstance(y, str) and name == frame.find(y))]
         self._names = names
-        self._evaluator: Evaluator | None = None
         self.rules_ = Model(fitted.program)
         self.n_features_in_ = len(names)
         vars(self).pop("feature_names_in_", None)
@@ -80,6 +76,8 @@ class _Tree(Parameterised):
             given = params[name]
             listed = [] if given is None else [given] if isinstance(given, str | int) else given
             params[name] = tuple(each if isinstance(each, str) else _name_at(frame, each) for each in listed)
+        if isinstance(params.get("class_weight"), Mapping):
+            del params["class_weight"]
         if isinstance(self.criterion, str):
             params["criterion"] = self.criterion.replace("_", "-")
         return Settings(task=task, **params)
@@ -97,13 +95,7 @@ class _Tree(Parameterised):
                     f"{self.n_features_in_} features as input"
                 )
             frame = as_frame(_plain(X), self._names)
-        program = self.rules_.program
-        if self._evaluator is None or self._evaluator.program is not program:
-            self._evaluator = Evaluator(program)
-        return self._evaluator.run(frame.for_program(program))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_evaluator": None} if "_evaluator" in vars(self) else dict(vars(self))
+        return self.rules_._run(frame, None)
 
     def _repr_svg_(self) -> str | None:
         return self.rules_._repr_svg_() if hasattr(self, "rules_") else None
@@ -126,7 +118,8 @@ class TreeClassifier(_Tree):
     """A decision tree for classes. Its parameters are the flags of `treegen fit`, and `rules_` is its model."""
 
     confidence: float | None = None
-    class_weight: str | None = None
+    class_weight: str | Mapping[Any, float] | None = None
+    """`"balanced"`, or a weight for each label; those left out weigh 1."""
 
     def predict(self, X: Any) -> Array:
         outcome = self._run(X)
@@ -149,7 +142,11 @@ class TreeClassifier(_Tree):
 
     def _prepare(self, frame: Frame, y: Any, weights: Array | None) -> TrainingSet:
         target, classes = (y, None) if isinstance(y, str) else class_target(y, frame.size)
-        training = prepare(frame, target, self._settings(frame, "classification"), row_weights=weights)
+        settings = self._settings(frame, "classification")
+        if isinstance(self.class_weight, Mapping):
+            target = read_target(frame, target, settings) if isinstance(target, str) else target
+            weights = class_weights(target, classes, self.class_weight) * (1 if weights is None else weights)
+        training = prepare(frame, target, settings, row_weights=weights)
         self.classes_, self._labels = classes or Classes.of_labels(training.data.labels)
         return training
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-
 import numpy as np
 
 from treegen.learn.arrays import Array, Runs, group_order

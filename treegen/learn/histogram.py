@@ -14,7 +14,6 @@ from treegen.learn.criteria import SIZE, Criterion, gain_of
 from treegen.learn.dataset import Dataset
 from treegen.learn.frontier import Frontier
 from treegen.learn.scan import NO_GAIN, Candidates, Sides, best_cuts, is_admissible, ways_with_gaps
-
 from treegen.learn.settings import Recipe
 
 FEWEST_BINS = 32

@@ -3,6 +3,7 @@
 import datetime
 import numbers
 import warnings
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from treegen.errors import LearnError, TreegenWarning
 from treegen.learn.arrays import Array
+from treegen.learn.columns import encode_levels
 from treegen.learn.params import sklearn_class
 from treegen.learn.target import MOST_GUESSED_CLASSES, Target
 from treegen.rules.columns import Column
@@ -34,9 +36,14 @@ class Classes(NamedTuple):
 
 
 def vector(values: Any, name: str, size: int) -> Array:
-    # A list goes through pandas, since NumPy would turn [1, "a"] or ["a", nan] into strings.
+    # NumPy would turn [1, "a"] into strings, and pandas [1, None] into floats.
     is_flat_list = isinstance(values, list | tuple) and not any(np.ndim(each) for each in values[:1])
-    array = np.asarray(pd.Series(values) if is_flat_list else values)
+    is_nullable = isinstance(getattr(values, "dtype", None), pd.api.extensions.ExtensionDtype)
+    if is_flat_list or is_nullable:
+        cells = pd.Series(values, dtype=object if is_flat_list else None)
+        array = np.asarray(cells.astype(object) if cells.hasnans else cells.infer_objects())
+    else:
+        array = np.asarray(values)
     if array.ndim == 2 and array.shape[1] == 1 and name == "y":
         message = "A column-vector y was passed when a 1d array was expected; it is read as one"
         warnings.warn(message, sklearn_class("DataConversionWarning", TreegenWarning), stacklevel=4)
@@ -50,13 +57,19 @@ def vector(values: Any, name: str, size: int) -> Array:
     return array
 
 
-def number_target(y: Any, size: int) -> Target:
-    array = vector(y, "y", size)
+def numbers_in(values: Any, name: str, size: int) -> Array:
+    array = vector(values, name, size)
     try:
-        values = np.where(pd.isna(array), np.nan, array).astype(np.float64)
+        return np.where(pd.isna(array), np.nan, array).astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise LearnError(f"y must hold numbers ({error}); for classes use TreeClassifier") from error
-    return Target(_name_of(y), Column("number", values), is_regression=True, is_in_table=False)
+        hint = "; for classes use TreeClassifier" if name == "y" else ""
+        raise LearnError(f"{name} must hold numbers ({error}){hint}") from error
+
+
+def number_target(y: Any, size: int) -> Target:
+    return Target(
+        _name_of(y), Column("number", numbers_in(y, "y", size)), is_regression=True, is_in_table=False
+    )
 
 
 def class_target(y: Any, size: int) -> tuple[Target, Classes]:
@@ -67,7 +80,7 @@ def class_target(y: Any, size: int) -> tuple[Target, Classes]:
         order = np.argsort(found, kind="stable")
     except TypeError as error:
         raise LearnError(f"Unknown label type: y mixes types ({error}); make them one") from error
-    originals = np.asarray(found[order], dtype=array.dtype)
+    originals = np.asarray(pd.Series(found[order]).infer_objects()) if array.dtype == object else found[order]
     labels = _as_labels(originals)
     fractions = sum(isinstance(label, float) and not label.is_integer() for label in labels)
     if fractions and len(labels) > min(MOST_GUESSED_CLASSES, max(3, size // 2)):
@@ -75,8 +88,22 @@ def class_target(y: Any, size: int) -> tuple[Target, Classes]:
     column = Column.from_values(kind_of(labels[0]) if labels else "text", labels)
     data = np.full(size, np.nan)
     data[is_known] = column.data.take(np.argsort(order).take(codes))
-    target = Target(_name_of(y), Column(column.kind, data, column.levels), is_regression=False, is_in_table=False)
+    target = Target(
+        _name_of(y), Column(column.kind, data, column.levels), is_regression=False, is_in_table=False
+    )
     return target, Classes(originals, labels)
+
+
+def class_weights(target: Target, classes: Classes | None, weight_of: Mapping[Any, float]) -> Array:
+    """Each row's weight, by its label as the caller knows it."""
+    codes, labels = encode_levels(target.name, target.column)
+    originals, written = classes or Classes.of_labels(labels)
+    label_of = dict(zip(originals.tolist(), written, strict=True))
+    if strays := [each for each in weight_of if each not in label_of]:
+        raise LearnError(f"class_weight names {strays[0]!r}, which is not among the labels")
+    given = {label_of[original]: weight for original, weight in weight_of.items()}
+    weights = numbers_in([given.get(label, 1) for label in labels], "class_weight", len(labels))
+    return np.append(weights, 1).take(np.fmin(codes, len(labels)).astype(np.intp))
 
 
 def _as_labels(originals: Array) -> tuple[Value, ...]:

@@ -69,6 +69,8 @@ def prepare(
     if isinstance(target, str):
         target = read_target(frame, target, settings, given_output)
     taken = {target.name} if target.is_in_table else set()
+    while not target.is_in_table and frame.has(target.name):
+        target = target._replace(name=target.name + "_")
     recipe = settings.recipe(target.is_regression)
     weights = _row_weights(frame, settings, row_weights, taken)
     positions = _usable_rows(frame, target, weights)

@@ -1,0 +1,108 @@
+"""Learning and predicting beside scikit-learn and LightGBM: python benchmarks/learning.py [small] [large] [others]
+
+Trees are unpruned unless a line says otherwise, and treegen's time includes compiling the rules. Most of the
+run is scikit-learn's three fits of a million rows, the part called `large`.
+"""
+
+import sys
+import time
+import tracemalloc
+from collections.abc import Callable
+
+import lightgbm
+import numpy as np
+import pandas as pd
+from measure import best_time, report
+from sklearn.datasets import make_classification, make_regression
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from threadpoolctl import threadpool_limits
+
+from treegen import TreeClassifier, TreeRegressor
+
+SMALL = 100_000
+LARGE = 1_000_000
+
+
+def table(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Twenty features, ten of them informative. No classes means regression."""
+    if classes:
+        return make_classification(rows, 20, n_informative=10, n_classes=classes, random_state=0)
+    return make_regression(rows, 20, n_informative=10, noise=10, random_state=0)
+
+
+def once(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def race(what, ours, peer, data, peer_data=None, at_least=None) -> None:
+    peer_time = once(lambda: peer.fit(*(peer_data or data)))
+    our_time = best_time(lambda: ours.fit(*data), repeats=2 if len(data[1]) <= SMALL else 1)
+    detail = f"{our_time:.2f} s against {peer_time:.2f} s; {ours.n_leaves_:,} leaves"
+    if hasattr(peer, "get_n_leaves"):
+        detail += f" against {peer.get_n_leaves():,}"
+    report(what, peer_time / our_time, at_least=at_least, detail=detail)
+
+
+def pair(classes: int, depth: int | None):
+    ours, peer = (
+        (TreeClassifier, DecisionTreeClassifier) if classes else (TreeRegressor, DecisionTreeRegressor)
+    )
+    return ours(max_depth=depth, prune="none"), peer(max_depth=depth, random_state=0)
+
+
+def peak_memory(what: str, estimator, features: np.ndarray, target: np.ndarray) -> None:
+    tracemalloc.start()
+    estimator.fit(features, target)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    report(what, 1 + peak / features.nbytes, at_most=4, detail=f"{peak / 1e6:.0f} MB and the table itself")
+
+
+def small() -> None:
+    data = table(SMALL, 2)
+    race("100,000 rows, two classes, depth 10", *pair(2, 10), data, at_least=4)
+    race("100,000 rows, two classes, unlimited depth", *pair(2, None), data, at_least=4)
+
+
+def large() -> None:
+    features, target = data = table(LARGE, 2)
+    ours, peer = pair(2, 10)
+    race("1,000,000 rows, two classes, depth 10", ours, peer, data, at_least=10)
+    our_time, peer_time = (best_time(lambda tree=tree: tree.predict(features), 5) for tree in (ours, peer))
+    detail = f"{our_time:.3f} s against {peer_time:.3f} s"
+    report("predict, 1,000,000 rows, depth 10: time", our_time / peer_time, at_most=1.25, detail=detail)
+    peak_memory("peak memory over the table's size, depth 10", ours, features, target)
+    peak_memory("peak memory over the table's size, unlimited depth", pair(2, None)[0], features, target)
+    approximate = lightgbm.LGBMClassifier(n_estimators=1, max_depth=10, num_leaves=1024, n_jobs=1, verbose=-1)
+    race("1,000,000 rows, depth 10, against one LightGBM tree", ours, approximate, data)
+    race("1,000,000 rows, five classes, depth 10", *pair(5, 10), table(LARGE, 5), at_least=4)
+    race("1,000,000 rows, regression, depth 10", *pair(0, 10), table(LARGE, 0), at_least=4)
+
+
+def others() -> None:
+    features, target = data = table(SMALL, 2)
+    entropy = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2, random_state=0)
+    race(
+        "100,000 rows, C4.5 with pruning, against an entropy tree",
+        TreeClassifier(algorithm="c45"),
+        entropy,
+        data,
+    )
+    race("100,000 rows, default fit (six trees), against one tree", TreeClassifier(), pair(2, None)[1], data)
+
+    mixed = pd.DataFrame(features.round(2)).add_prefix("x")
+    for name in mixed.columns[:8]:
+        mixed[name] = pd.qcut(mixed[name], 10, labels=list("jcfahdibge")).astype(object)
+    mixed = mixed.mask(np.random.default_rng(0).random(mixed.shape) < 0.05)
+    one_hot = pd.get_dummies(mixed).to_numpy(np.float32)
+    race("100,000 rows with categories and gaps, depth 10", *pair(2, 10), (mixed, target), (one_hot, target))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (small, large, others)}
+    print("Speed is the peer's time over treegen's, on one thread")
+    with threadpool_limits(1):
+        for name in sys.argv[1:] or parts:
+            parts[name]()

@@ -1,0 +1,184 @@
+import copy
+import datetime
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.places import EXAMPLES
+from treegen import LearnError, Model, TreeClassifier, TreeRegressor, parse
+
+pytestmark = pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
+
+# Repeating a row, unlike weighting it, changes the folds.
+FAILS_WITH_CROSS_VALIDATION = "check_sample_weight_equivalence_on_dense_data"
+
+
+@pytest.fixture(scope="module")
+def penguins():
+    table = pd.read_csv(EXAMPLES / "penguins.csv")
+    return table.drop(columns="species"), table.species
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        TreeClassifier(folds=3),
+        TreeRegressor(folds=3),
+        TreeClassifier(prune="none"),
+        TreeRegressor(prune="none"),
+    ],
+    ids=repr,
+)
+@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit", "ignore:Skipping check")
+def test_scikit_learns_checks(estimator):
+    checks = pytest.importorskip("sklearn.utils.estimator_checks")
+    results = checks.check_estimator(estimator, on_fail=None)
+    failed = {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
+    assert len(results) > 45
+    if estimator.prune is None:
+        failed.pop(FAILS_WITH_CROSS_VALIDATION, None)
+    assert failed == {}
+
+
+def test_pipelines_searches_and_cross_validation(penguins):
+    selection = pytest.importorskip("sklearn.model_selection")
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
+
+    pipeline = make_pipeline(FunctionTransformer(), TreeClassifier(prune="none"))
+    search = selection.GridSearchCV(pipeline, {"treeclassifier__max_depth": np.array([1, 3])}, cv=3).fit(
+        *penguins
+    )
+    assert search.best_params_ == {"treeclassifier__max_depth": 3}
+    features = penguins[0].dropna()
+    regressor = TreeRegressor(max_depth=3, prune="none")
+    assert (
+        selection.cross_val_score(regressor, features.drop(columns="body_mass_g"), features.body_mass_g).min()
+        > 0.7
+    )
+
+
+def test_scikit_learn_is_not_needed():
+    script = (
+        "import sys, treegen; sys.modules['sklearn'] = None\n"
+        "tree = treegen.TreeClassifier(prune='none').fit([[1], [2]], ['a', 'b'])\n"
+        "print(tree, tree.predict([[2]]), tree.score([[1], [2]], ['a', 'a']))"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert result.stdout == "TreeClassifier(prune='none') ['b'] 0.5\n"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([5, 0, 2]),
+        np.array([5, 0, 2], np.uint8),
+        np.array([2**60 + 1, 2**60, 3]),
+        np.array([0.5, -1.0, 2.0]),
+        np.array(["b", "a", ""]),
+        np.array([True, False, True]),
+        np.array([datetime.date(2024, 1, day) for day in (3, 1, 2)]),
+        np.array(["2024-01-03", "2024-01-01", "2024-01-02"], "datetime64[ns]"),
+        pd.Series([10, 9, 10], dtype="category"),
+        pd.Series([10, 9, 10], dtype="Int64"),
+    ],
+    ids=lambda labels: str(labels.dtype),
+)
+def test_labels_come_back_as_they_were_given(labels):
+    features = [[1], [2], [3]]
+    tree = TreeClassifier(prune="none").fit(features, labels)
+    np.testing.assert_array_equal(tree.predict(features), np.asarray(labels), strict=True)
+    np.testing.assert_array_equal(tree.classes_, np.unique(labels))
+    np.testing.assert_array_equal(
+        tree.classes_[tree.predict_proba(features).argmax(axis=1)], np.asarray(labels)
+    )
+
+
+@pytest.mark.parametrize("labels", [[7, None, 8], pd.Series([7, None, 8], dtype="Int64"), ["a", np.nan, "b"]])
+def test_rows_without_a_label_are_skipped(labels):
+    tree = TreeClassifier(prune="none").fit([[1], [2], [3]], labels)
+    assert list(map(str, tree.predict([[1], [3]]))) == [str(labels[0]), str(labels[2])]
+    assert tree.score([[1], [2], [3]], labels) == 1
+
+
+def test_columns_are_matched_by_name_or_else_by_position(penguins):
+    features, species = penguins
+    tree = TreeClassifier(max_depth=3, prune="none").fit(features, species)
+    expected = tree.predict(features).tolist()
+    assert tree.predict(features[features.columns[::-1]]).tolist() == expected
+    assert tree.predict(features.to_numpy()).tolist() == expected
+    assert tree.predict(features.to_dict("records")).tolist() == expected
+    assert tree.rules_.predict(features).tolist() == expected
+    assert tree.feature_names_in_.tolist() == list(features)
+    assert tree.feature_importances_.sum() == pytest.approx(1)
+    with pytest.raises(LearnError, match="X has 2 features"):
+        tree.predict(np.zeros((1, 2)))
+
+
+def test_the_target_may_be_a_column_of_a_file():
+    tree = TreeClassifier(algorithm="id3").fit(EXAMPLES / "golf.csv", "play")
+    assert tree.rules_.to_text() == (EXAMPLES / "golf.rules").read_text()
+    assert (tree.classes_.tolist(), tree.n_features_in_, tree.n_leaves_) == (["no", "yes"], 4, 5)
+
+
+def test_predictions_follow_edited_rules(penguins):
+    tree = TreeClassifier(max_depth=1, prune="none").fit(*penguins)
+    assert "Chinstrap" not in tree.predict(penguins[0])
+    tree.rules_ = parse(tree.rules_.to_text().replace('return "Gentoo"', 'return "Chinstrap"'))
+    assert set(tree.predict(penguins[0])) == {"Adelie", "Chinstrap"}
+
+
+def test_a_deep_tree_pickles_copies_and_draws():
+    features, labels = np.arange(1100)[:, None], np.arange(1100) % 2
+    tree = TreeClassifier(prune="none")
+    assert tree._repr_svg_() is None
+    assert isinstance(tree.fit(features, labels).rules_, Model)
+    assert tree.score(features, labels) == 1
+    for twin in (pickle.loads(pickle.dumps(tree)), copy.deepcopy(tree)):
+        assert twin.score(features, labels) == 1
+    assert "<svg" in TreeClassifier(max_depth=2, prune="none").fit(features, labels)._repr_svg_()
+
+
+def test_whole_weights_equal_repeated_rows(penguins):
+    features, species = penguins
+    repeats = np.arange(len(species)) % 3
+    rows = features.index.repeat(repeats)
+    for settings in ({"prune": "none"}, {"algorithm": "c45"}):
+        weighted = TreeClassifier(**settings).fit(features, species, sample_weight=repeats)
+        repeated = TreeClassifier(**settings).fit(features.loc[rows], species.loc[rows])
+        assert weighted.rules_.to_text() == repeated.rules_.to_text()
+
+
+def test_a_weight_for_each_class():
+    tree = TreeClassifier(class_weight={5: 4}, prune="none").fit([[0]] * 4, [2, 2, 2, 5])
+    assert "return 5 counts {2: 3, 5: 4}" in tree.rules_.to_text()
+
+
+def test_the_output_is_not_named_like_an_input():
+    assert TreeClassifier().fit({"x": [1, 2], "y": [3, 4]}, ["a", "b"]).rules_.output == "y_"
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: TreeClassifier().fit([[1], [2]], [1]), "one value for each of the 2 rows"),
+        (lambda: TreeClassifier().fit([[1], [2]], [1, "a"]), "mixes types"),
+        (lambda: TreeClassifier().fit([[1]] * 9, np.arange(9) / 7), "use TreeRegressor"),
+        (lambda: TreeRegressor().fit([[1], [2]], ["a", "b"]), "use TreeClassifier"),
+        (
+            lambda: TreeRegressor().fit([[1], [2]], [1, 2], sample_weight=["a", "b"]),
+            "sample_weight must hold numbers",
+        ),
+        (lambda: TreeRegressor(algorithm="c45").fit([[1], [2]], [1, 2]), "works on classes"),
+        (lambda: TreeClassifier(ignore=[3]).fit([[1], [2]], [1, 2]), "position from 0 to 0"),
+        (lambda: TreeClassifier(class_weight={3: 1}).fit([[1], [2]], [1, 2]), "not among the labels"),
+        (lambda: TreeClassifier().set_params(max_dept=3), "did you mean max_depth"),
+    ],
+)
+def test_bad_calls_are_explained(call, message):
+    with pytest.raises(LearnError, match=message):
+        call()
