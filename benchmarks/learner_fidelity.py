@@ -1,7 +1,9 @@
-"""How often the presets predict what J48, Id3 and rpart predict: python benchmarks/learner_fidelity.py [CSV ...]
+"""How often the presets predict what J48, Id3 and rpart predict.
+
+    python benchmarks/learner_fidelity.py [CSV ...]
 
 Needs the programs themselves (Debian: weka, r-cran-rpart). Each table has its target last and is split 70/30
-several times. Generated tables are used when none is named.
+SPLITS times, 3 unless that variable is set. Generated tables are used when none is named.
 """
 
 import os
@@ -93,7 +95,10 @@ def agreements(table: pd.DataFrame, folder: Path) -> dict[str, np.ndarray]:
         "rpart": predictions(TreeClassifier, **RPART) == from_rpart,
         "J48": predictions(TreeClassifier, algorithm="c45") == weka_predictions("J48", table, cut, folder),
     }
-    if table.select_dtypes("number").empty and table.notna().all(axis=None):
+    if table.isna().any(axis=None):
+        # J48 blends its branches for a row with a gap, where the rules take the heaviest.
+        found["J48, rows without gaps"] = found["J48"][features[cut:].notna().all(axis=1)]
+    elif table.select_dtypes("number").empty:
         from_id3 = weka_predictions("Id3", table, cut, folder)
         found["Id3"] = (predictions(TreeClassifier, algorithm="id3") == from_id3)[from_id3 != ""]
     return found

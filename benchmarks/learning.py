@@ -1,4 +1,6 @@
-"""Learning and predicting beside scikit-learn and LightGBM: python benchmarks/learning.py [small] [large] [others]
+"""Learning and predicting beside scikit-learn and LightGBM.
+
+    python benchmarks/learning.py [small] [large] [others]
 
 Trees are unpruned unless a line says otherwise, and treegen's time includes compiling the rules. Most of the
 run is scikit-learn's three fits of a million rows, the part called `large`.

@@ -14,7 +14,7 @@ from treegen.tables.frames import as_frame
 
 
 def mixed_table(seed, rows=120, classes=3, gaps=0.15):
-    """Every type of column, with ties, skew and infinities. No classes makes `y` a number; `w` holds weights."""
+    """Every type of column, with ties, skew and infinities. No classes makes `y` a number; `w` weighs."""
     random = np.random.default_rng(seed)
     table = pd.DataFrame(
         {

@@ -48,12 +48,12 @@ def test_cross_validation_equals_pruning_and_scoring_at_each_price(classes, cate
                 answer, truth = tree.summary.answer[nodes], data.target[here]
                 loss[here] = answer.argmax(axis=1) != truth if classes else (answer[:, 0] - truth) ** 2
     means = np.average(losses, axis=1, weights=data.weights)
-    best = cross_validate(data, rows, folds, grow, within_one_error=False)
-    assert (best.loss, best.cp) == pytest.approx((means.min(), PRICES[means <= means.min() + 1e-9][-1]))
-    cautious = cross_validate(data, rows, folds, grow, within_one_error=True)
     spread = np.average((losses[means.argmin()] - means.min()) ** 2, weights=data.weights)
     error = np.sqrt(spread * np.sum(data.weights**2)) / data.weights.sum()
-    assert cautious.cp == PRICES[means <= means.min() + error][-1]
+    for margin in (0.1, 1):
+        found = cross_validate(data, rows, folds, grow, within_one_error=margin == 1)
+        expected = np.flatnonzero(means <= means.min() + margin * error)[-1]
+        assert (found.loss, found.cp) == pytest.approx((means[expected], PRICES[expected]))
 
 
 def test_folds_hold_each_row_once_and_share_out_the_classes():

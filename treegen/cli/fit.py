@@ -59,15 +59,13 @@ def learn_and_report(frame: Frame, target: str, settings: Settings) -> Program:
 def _describe(fitted: Fit) -> list[str]:
     output = fitted.program.output
     task = "regression" if output.is_regression else "classification"
-    lines = [
-        f"Learned {plural(fitted.leaves, 'rule')} for {format_name(output.name)} from {plural(fitted.rows, 'row')} "
-        f"({_ALGORITHM_NAMES[fitted.recipe.algorithm]} {task}, depth {fitted.depth})."
-    ]
+    size = f"{plural(fitted.leaves, 'rule')} for {format_name(output.name)}"
+    method = f"{_ALGORITHM_NAMES[fitted.recipe.algorithm]} {task}, depth {fitted.depth}"
+    lines = [f"Learned {size} from {plural(fitted.rows, 'row')} ({method})."]
     if validation := fitted.cross_validation:
         score = f"{validation.score:.6g}" if output.is_regression else f"{validation.score:.1%}"
-        lines.append(
-            f"Cross-validated {validation.measure}: {score} ({validation.folds} folds, cp {validation.cp:.3g})."
-        )
+        detail = f"{validation.folds} folds, cp {validation.cp:.3g}"
+        lines.append(f"Cross-validated {validation.measure}: {score} ({detail}).")
     if fitted.leaves == 1 and fitted.recipe.prune != "none":
         advice = "" if output.is_regression else "; if a class is rare, try --class-weight balanced"
         lines.append(f"No split was worth keeping. --prune none keeps them all{advice}.")

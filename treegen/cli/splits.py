@@ -36,7 +36,8 @@ def splits(
 ) -> None:
     """Show how each column's best split scores at one node.
 
-    Classes are scored as in the textbooks, by ID3, and numbers by CART. Pass --algorithm cart to audit what `fit` does by default.
+    Classes are scored as in the textbooks, by ID3, and numbers by CART. Pass --algorithm cart to audit
+    what `fit` does by default.
 
     Example: treegen splits examples/golf.csv --target play --where 'outlook == "sunny"'
     """
@@ -66,7 +67,8 @@ def _lay_out(scores: NodeScores, recipe: Recipe) -> list[str]:
     )
     lines = [
         f"{plural(scores.rows, 'row')}: {impurity}",
-        f"Best first, by --algorithm {recipe.algorithm} --criterion {recipe.criterion} --categories {recipe.categories}",
+        f"Best first, by --algorithm {recipe.algorithm} --criterion {recipe.criterion} "
+        f"--categories {recipe.categories}",
         "",
     ]
     if not scores.splits:

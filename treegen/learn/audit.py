@@ -44,7 +44,7 @@ class NodeScores:
 
 
 def score_splits(training: TrainingSet, where: str | None = None, base: float = 2) -> NodeScores:
-    """For the rows that meet the condition `where`. Figures are averages over them, with entropy in `base`."""
+    """For the rows that meet the condition `where`. Figures are averages, with entropy in `base`."""
     if not 1 < base < math.inf:
         raise LearnError(f"--base must be a number above 1, not {base:g}")
     rows = np.arange(training.data.size)
@@ -77,7 +77,7 @@ class _Audit:
         if self._recipe.criterion == "gain-ratio":
             merit = np.array([each.figures["gain_ratio"] if each.test else NO_GAIN for each in splits])
         order = sorted(
-            range(len(splits)), key=lambda feature: (feature != chosen, -round(merit[feature], 12))
+            range(len(splits)), key=lambda feature: (feature != chosen, -round(float(merit[feature]), 12))
         )
         return NodeScores(len(entries.rows), impurity, [splits[feature] for feature in order])
 

@@ -30,7 +30,7 @@ GAP = -1
 
 
 class Cells(NamedTuple):
-    """The levels present in each group, in order. A group is one feature in one node; a gap is its last level."""
+    """The levels present in each group, which is one feature in one node. A gap is a group's last level."""
 
     groups: Runs
     features: Array

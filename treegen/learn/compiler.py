@@ -12,12 +12,12 @@ from treegen.learn.tree import STAYS
 from treegen.rules.nodes import Branch, Decision, Leaf, Node
 
 DEEPEST_BY_CHOICE = 12
-"""Past this nesting the deepest branch always goes last, as `elif`, which bounds the rest by log2 of the leaves."""
+"""Past this nesting the deeper branch goes last, as `elif`, so at most log2 of the leaves is added to it."""
 UNSEEN_REASON = "No training row here had this value"
 
 
 class _Block(NamedTuple):
-    """Compiled rules: a leaf, or the arms of a decision from last to first, so that a long chain grows cheaply."""
+    """A leaf, or the arms of a decision from last to first, so that a long chain grows cheaply."""
 
     body: Leaf | list[Branch]
     nesting: int
@@ -69,7 +69,7 @@ class _Compiler:
         return _Block(arms, max(head.nesting + 1, tail.nesting))
 
     def _first_branch(self, node: FittedNode, blocks: list[_Block], context: Context) -> int:
-        """The branch for the `if`. A short condition counts for most, then a lone answer that lets `elif` follow."""
+        """The branch for the `if`. Short conditions come first, then lone answers that `elif` can follow."""
         test = node.tests[0]
         shallower = int(blocks[1].nesting < blocks[0].nesting)
         if blocks[1 - shallower].nesting >= DEEPEST_BY_CHOICE:

@@ -13,6 +13,8 @@ from treegen.learn.tree import GrownTree
 PRICES = np.append(0, 2.0 ** np.arange(-20, 0.1, 0.25))
 """The values of cp that cross-validation tries, rising. Each is a share of the root's risk."""
 MOST_ROWS_FOR_TEN_FOLDS = 20_000
+TIE = 0.1
+"""Losses this many standard errors apart are equal. A flat curve's lowest point may be a far larger tree."""
 
 
 def prune_at(tree: GrownTree, cp: float) -> GrownTree:
@@ -91,10 +93,9 @@ def cross_validate(
     weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
     loss, squares = totals / weights.sum()
     best = int(np.argmin(loss))
-    bar = loss[best] + 1e-12 * loss.max()
-    if within_one_error:
-        effective_rows = weights.sum() ** 2 / np.square(weights).sum()
-        bar += np.sqrt(max(squares[best] - loss[best] ** 2, 0) / effective_rows)
+    effective_rows = weights.sum() ** 2 / np.square(weights).sum()
+    standard_error = np.sqrt(max(squares[best] - loss[best] ** 2, 0) / effective_rows)
+    bar = loss[best] + (1 if within_one_error else TIE) * standard_error + 1e-12 * loss.max()
     chosen = np.flatnonzero(loss <= bar)[-1]
     return Validation(float(PRICES[chosen]), max(float(loss[chosen]), 0), len(folds))
 

@@ -76,7 +76,7 @@ def divide(
 
 
 def _unseen_branch(tests: Tests, heaviest: Array, recipe: Recipe) -> Array:
-    """For two-way splits: the heavier side, unless the split has a side for "the rest", or one for gaps alone."""
+    """The heavier of two sides, unless the split has a side for "the rest", or one for gaps alone."""
     if recipe.missing == "surrogate":
         return heaviest
     has_levels = np.zeros((len(heaviest), 2), bool)

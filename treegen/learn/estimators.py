@@ -64,7 +64,8 @@ class _Tree(Parameterised):
         self.feature_importances_ = np.array([fitted.importances.get(name, 0.0) for name in names])
         self.n_leaves_, self.depth_ = fitted.leaves, fitted.depth
         validation = fitted.cross_validation
-        self.cv_score_, self.cp_ = (validation.score, validation.cp) if validation else (None, None)
+        self.cv_score_ = validation.score if validation else None
+        self.cp_ = validation.cp if validation else None
         return self
 
     def _prepare(self, frame: Frame, y: Any, weights: Array | None) -> TrainingSet:
@@ -115,7 +116,7 @@ class _Tree(Parameterised):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class TreeClassifier(_Tree):
-    """A decision tree for classes. Its parameters are the flags of `treegen fit`, and `rules_` is its model."""
+    """A decision tree for classes. Its parameters are the flags of `treegen fit`; `rules_` is its model."""
 
     confidence: float | None = None
     class_weight: str | Mapping[Any, float] | None = None
@@ -158,7 +159,7 @@ class TreeClassifier(_Tree):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class TreeRegressor(_Tree):
-    """A decision tree for numbers. Its parameters are the flags of `treegen fit`, and `rules_` is its model."""
+    """A decision tree for numbers. Its parameters are the flags of `treegen fit`; `rules_` is its model."""
 
     def predict(self, X: Any) -> Array:
         return self._run(X).answers()

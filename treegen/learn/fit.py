@@ -100,7 +100,7 @@ def grow_rules(
     progress: Progress | None = None,
     present: frozenset[str] = frozenset(),
 ) -> Grown:
-    """Rules for these rows of the training set. `present` names what the rules above them know not to be missing."""
+    """Rules for these rows of the training set. `present` names what cannot be missing in them."""
     data, recipe = training.data, training.recipe
     if not len(rows):
         raise LearnError("there are no rows to learn from")
@@ -137,7 +137,7 @@ def _with_some_value(data: Dataset, rows: Array) -> Array:
     """rpart drops a row in which every feature is missing."""
     if not data.has_gaps.all():
         return rows
-    kept: Array = rows[~np.isnan(data.matrix).all(axis=0)[rows]]
+    kept: Array = rows[~np.isnan(data.matrix[:, rows]).all(axis=0)]
     return kept if len(kept) else rows
 
 

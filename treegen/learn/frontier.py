@@ -55,6 +55,7 @@ class Summary(NamedTuple):
 
 def summarise(data: Dataset, entries: Entries, count: int, criterion: Criterion) -> Summary:
     nodes, weights = entries.nodes, entries.weights
+    answer: Array
     target = data.target.take(entries.rows)
     if data.is_regression:
         weight = np.bincount(nodes, weights, count)
@@ -117,7 +118,8 @@ class Frontier:
 
     @cached_property
     def tolerance(self) -> Array:
-        return ROUNDING * (self.impurity + self.totals[WEIGHT] / 1000)
+        tolerance: Array = ROUNDING * (self.impurity + self.totals[WEIGHT] / 1000)
+        return tolerance
 
     @cached_property
     def totals(self) -> Array:

@@ -91,7 +91,7 @@ class Grower:
             division = divide(data, frontier, found, features, recipe, columns)
             summary = summarise(data, division.children, int(division.arity.sum()), self.criterion)
             is_open = may_split(summary, record.depth + 1, root_risk, recipe)
-            # Numbering the next nodes by branch first lets each sorted column follow with one stable partition.
+            # With the next nodes numbered by branch first, a sorted column follows by a stable partition.
             opened = group_order(Runs(division.arity).places())
             opened = opened[is_open[opened]]
             record.add(division, summary, opened)

@@ -45,7 +45,7 @@ class _Hopefuls(NamedTuple):
 
 
 class HistogramSearch:
-    """One level's search. A feature's gain is exact if it is the node's best, and may be too low otherwise."""
+    """One level's search. A feature's gain is exact if it is the node's best, and may be too low if not."""
 
     def __init__(
         self, data: Dataset, bins: Bins, frontier: Frontier, criterion: Criterion, recipe: Recipe
@@ -85,7 +85,7 @@ class HistogramSearch:
         return sorted_cells / self._entry_bins.size
 
     def _tally(self, columns: Array) -> tuple[Array, Array]:
-        """A tally for each column, node and bin; and for regression the squared residuals of the values' bins."""
+        """A tally for each column, node and bin; for regression, each bin's squared residuals too."""
         shape = (len(columns), self._frontier.count, self._bins.width)
         tallies, squares = [], []
         for column in columns:
@@ -121,7 +121,7 @@ class HistogramSearch:
             ceiling = criterion.ceiling(before, inside, whole, self._lightest, squares)
         place, node, bin_ = cells = np.nonzero(is_mixed & (ceiling >= (floor - 2 * tolerance)[:, None]))
         before, inside, whole = (
-            np.broadcast_to(each, left.shape)[:, *cells] for each in (before, inside, whole)
+            np.broadcast_to(each, left.shape)[:, place, node, bin_] for each in (before, inside, whole)
         )
         # A second ceiling, tighter at a node's ends: adding rows to a side never lowers its total impurity.
         at_best = (
@@ -190,7 +190,7 @@ class HistogramSearch:
         threshold: Array,
         missing_branch: int,
     ) -> None:
-        """Keep the better cut. Ties go as in the sorted search: gaps on the right, then the lower threshold."""
+        """Keep the better cut. Ties go as in the sorted search: gaps on the right, then the lower cut."""
         features, tolerance = self._data.ordered[columns], self._frontier.tolerance[nodes]
         lead, held = gain - found.gain[features, nodes], found.missing_branch[features, nodes]
         is_lower = threshold < found.threshold[features, nodes]

@@ -111,7 +111,7 @@ def _as_labels(originals: Array) -> tuple[Value, ...]:
     items = list(pd.Series(originals)) if originals.dtype.kind in "Mm" else originals.tolist()
     if all(isinstance(each, bool | np.bool_) for each in items):
         return tuple(map(bool, items))
-    if all(isinstance(each, numbers.Real) and abs(each) < 2**1000 and float(each) == each for each in items):
+    if all(map(_is_exact_number, items)):
         return tuple(float(each) + 0.0 for each in items)
     if any(isinstance(each, float) and np.isinf(each) for each in items):
         raise LearnError("y holds an infinity, which cannot be a class")
@@ -121,6 +121,11 @@ def _as_labels(originals: Array) -> tuple[Value, ...]:
     if len(set(texts)) < len(texts):
         raise LearnError("two of the labels in y differ but are written alike; give them distinct names")
     return texts
+
+
+def _is_exact_number(item: Any) -> bool:
+    is_number: bool = isinstance(item, numbers.Real)
+    return bool(is_number and abs(item) <= 1e308 and float(item) == item)
 
 
 def _name_of(y: Any) -> str:

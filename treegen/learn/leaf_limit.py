@@ -8,7 +8,7 @@ from treegen.rules.walk import fold
 
 
 def limit_leaves(tree: GrownTree, most: int) -> GrownTree:
-    """Least risk wins, then least impurity. Splitting the best leaf first can miss this tree; it never beats it."""
+    """Least risk wins, then least impurity. Splitting the best leaf first can miss this tree."""
     summary = tree.summary
     if tree.leaf_sums(np.ones(len(summary.risk)))[0] <= most:
         return tree

@@ -48,7 +48,7 @@ class ErrorPruner:
 
     def prune(self, root: FittedNode, rows: Array) -> None:
         weights = np.ones(len(rows)) if self._data.weights is None else self._data.weights[rows]
-        # Each step asks for a subtree to be pruned and is sent its estimated errors, as a call would return them.
+        # Each step asks for a subtree to be pruned and is sent its estimated errors, as if by a call.
         stack = [self._steps(root, _Sample(rows, weights))]
         errors: float | None = None
         while stack:
@@ -106,7 +106,7 @@ class ErrorPruner:
         )
 
     def _parts(self, node: FittedNode, sample: _Sample, adopts: bool) -> Iterator[tuple[FittedNode, _Sample]]:
-        """Each child with its rows. Raising can bring levels that had no branch; `adopts` keeps their new leaves."""
+        """Each child with its rows. Raising can bring new levels; `adopts` keeps the leaves made for them."""
         rows, weights = sample
         children, test = node.children, node.tests[0]
         values = self._data.matrix[test.feature].take(rows)

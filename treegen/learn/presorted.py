@@ -58,7 +58,7 @@ class SortedColumns:
         if branches.max() <= 1 and copies.max() <= 1:
             side = np.full(len(copies), 2, np.uint8)
             side[sources] = branches
-            self._partition(previous, side, first_copy, len(sources) - np.count_nonzero(branches))
+            self._partition(previous, side, first_copy, len(sources) - int(np.count_nonzero(branches)))
             return
         for block in blocks(*self._order.shape):
             order = previous[block].reshape(-1)
@@ -110,7 +110,10 @@ class SortedColumns:
             lows = self._data.values(
                 features[:, None], rows.take(np.take_along_axis(order, cuts.position, 1))
             )
-            updates = [(found.threshold, lows), (found.missing_branch, sides.missing_branch)]
+            updates: list[tuple[Array, Array | int]] = [
+                (found.threshold, lows),
+                (found.missing_branch, sides.missing_branch),
+            ]
             if rules.wants_information:
                 information = split_information(cuts.left_weight, sides.whole[WEIGHT], totals[WEIGHT])
                 updates.append((found.information, information))
@@ -120,7 +123,7 @@ class SortedColumns:
 
 
 def c45_closest(column: Array) -> float:
-    """C4.5 takes values this close as equal. That would erase a column of tiny numbers, so those are spared."""
+    """C4.5 takes values this close as equal. A column of tiny numbers is spared, lest it vanish."""
     spread = float(np.fmax.reduce(column)) - float(np.fmin.reduce(column))
     return C45_CLOSEST if spread > 100 * C45_CLOSEST else 0.0
 

@@ -44,7 +44,7 @@ class Tests(NamedTuple):
         return cls(whole, real, real, np.empty(0, bool), whole, whole)
 
     def branches(self, data: Dataset, which: Array, rows: Array) -> Array:
-        """The branch of each row under its own test; UNDECIDED for a gap or a level that the test has not seen."""
+        """The branch of each row under its own test; UNDECIDED for a gap or a level new to the test."""
         return self.branches_of(data, which, data.values(self.feature.take(which), rows))
 
     def branches_of(self, data: Dataset, which: Array, values: Array) -> Array:
@@ -69,7 +69,8 @@ class Tests(NamedTuple):
         if len(self.feature) * width <= 4 * len(which):
             table = np.full(len(self.feature) * width, UNDECIDED)
             table[tests * width + known] = self.key_branches
-            return table.take(which * width + levels)
+            branches: Array = table.take(which * width + levels)
+            return branches
         keys = (which.astype(np.int64) << LEVEL_BITS) + levels
         places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         return np.where(self.keys[places] == keys, self.key_branches[places], UNDECIDED)

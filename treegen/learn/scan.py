@@ -16,7 +16,7 @@ SIZE_SLACK = 1e-6
 
 
 class Sides(NamedTuple):
-    """One way to treat the rows with a gap: the tally that starts on the left, and the tally being divided."""
+    """One way to treat gaps: the tally that starts on the left, and the tally being divided."""
 
     before: Array
     whole: Array

@@ -27,7 +27,7 @@ def may_split(summary: Summary, depth: int, root_risk: float, recipe: Recipe) ->
 
 
 def takes_zero_gain(recipe: Recipe) -> bool:
-    """Whether to split on though nothing is gained yet, as an exclusive-or needs. The references stop there."""
+    """Whether to split for no gain yet, as an exclusive-or needs. The references stop there."""
     return recipe.algorithm == "cart" and not recipe.follows_rpart
 
 
@@ -48,7 +48,7 @@ def choose_features(data: Dataset, frontier: Frontier, found: Candidates, recipe
 
 
 def _eligible_ratios(data: Dataset, found: Candidates, weight: Array) -> Array:
-    """Gain ratios, but only of splits that gain about the average or more: a lopsided split has a high ratio."""
+    """Gain ratios of the splits that gain about the average or more. Ratio alone favours lopsided ones."""
     is_valid = found.gain > NO_GAIN / 2
     gain = found.gain / weight
     has_few_levels = data.level_counts < 0.3 * data.size - C45_TOLERANCE

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treegen.errors import LearnError, warn
+from treegen.errors import LearnError, plural, warn
 from treegen.learn.arrays import Array
 from treegen.learn.columns import encode_levels, read_categories
 from treegen.learn.settings import Settings
@@ -52,7 +52,7 @@ def _guess_regression(name: str, values: Array) -> bool:
     has_classes = is_whole and len(distinct) <= min(MOST_GUESSED_CLASSES, max(3, len(known) // 2))
     if len(known):
         chosen, other = ("classification", "regression") if has_classes else ("regression", "classification")
-        held = f"{len(distinct):,} distinct {'whole ' if is_whole else ''}number{'s' if len(distinct) > 1 else ''}"
+        held = plural(len(distinct), "distinct whole number" if is_whole else "distinct number")
         warn(f"{format_name(name)} holds {held}, so this is {chosen}; --task {other} overrides that")
     return not has_classes
 

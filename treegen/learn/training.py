@@ -21,7 +21,7 @@ from treegen.learn.target import (
 from treegen.rules import facts
 from treegen.rules.columns import Column, Table
 from treegen.rules.evaluate import with_lets
-from treegen.rules.nodes import Input, Let, Node, Output, Program
+from treegen.rules.nodes import Input, Let, Node, Output, Program, Value
 from treegen.rules.parser import parse_let
 from treegen.rules.scores import number_names
 from treegen.rules.spelling import format_name
@@ -64,7 +64,7 @@ def prepare(
     declared: Program | None = None,
     row_weights: Array | None = None,
 ) -> TrainingSet:
-    """`declared` fixes the types of its inputs and output and lends its `let`s. Values new to it join its lists."""
+    """`declared` fixes the types of its names and lends its `let`s. Values new to it join its lists."""
     given_output = declared.output if declared else None
     if isinstance(target, str):
         target = read_target(frame, target, settings, given_output)
@@ -77,6 +77,7 @@ def prepare(
     rows = slice(None) if len(positions) == frame.size else positions
 
     answers = target.column.take(rows)
+    labels: tuple[Value, ...]
     if target.is_regression:
         if len(infinite := np.flatnonzero(np.isinf(answers.data))):
             raise LearnError(

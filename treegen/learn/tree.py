@@ -54,7 +54,7 @@ class GrownTree:
         return replace(self, is_leaf=self.is_leaf | nodes)
 
     def levels_upward(self) -> Iterator[tuple[slice, Array, Runs]]:
-        """Each level, deepest first, with its nodes that have children and where those lie in the level below."""
+        """Each level, deepest first, with its parents and where their children lie in the level below."""
         ends = self.level_ends.tolist()
         for start, end in reversed(list(zip([0, *ends], ends, strict=False))):
             parents = np.flatnonzero(self.forks.arity[start:end])
