@@ -101,7 +101,8 @@ def test_a_ranker():
 
 
 def test_ordered_constant_and_code_columns_beside_categories():
-    frame = as_categories(training()[0].drop(columns="visits"), ["home"]).assign(
+    frame, _ = training()
+    frame = as_categories(frame.drop(columns="visits"), ["home"]).assign(
         same=pd.Categorical(["a"] * len(frame)), grade=pd.cut(frame.ratio, 4, labels=list("dcba"))
     )
     frame, target = (

@@ -12,6 +12,7 @@ from treegen.cli.options import OutputPath
 from treegen.cli.table_flags import TableFlags
 from treegen.errors import TreegenError, plural
 from treegen.files import refuse_overwriting
+from treegen.rules.limits import MAX_FILE_BYTES
 from treegen.rules.nodes import Value
 
 
@@ -82,7 +83,12 @@ def import_(
         rounds=rounds,
     )
     program, description, checked_rows = from_file(file, trust_pickle, options)
-    deliver(format_program(program), output)
+    text = format_program(program)
+    if len(text.encode()) > MAX_FILE_BYTES:
+        raise TreegenError(
+            f"{file}: its rules would pass a rule file's limit of {MAX_FILE_BYTES // 2**20} MB"
+        )
+    deliver(text, output)
     trees = sum(len(score.trees) for score in program.scores) or 1
     check = f" It was checked against the model on {plural(checked_rows, 'row')}." if checked_rows else ""
     say(

@@ -22,20 +22,29 @@ _LIGHTGBM_WRAPPERS = ("LGBMModel", "LGBMClassifier", "LGBMRegressor", "LGBMRanke
 
 def from_fitted(fitted: Any, options: ImportOptions) -> Imported:
     transformers, estimator = _unwrap(fitted)
-    source = _read(estimator, options)
-    if not transformers:
-        features = Features(source, Columns(source.width, source.names, options))
-    else:
-        names = getattr(transformers[0], "feature_names_in_", None)
-        columns = Columns(transformers[0].n_features_in_, None if names is None else list(names), options)
-        block: Block = [columns.original(place) for place in range(columns.width)]
-        for transformer in transformers:
-            block = follow(transformer, block)
-        if len(block) != source.width:
-            raise ModelImportError(f"the pipeline gives {len(block)} features to a model of {source.width}")
-        source = replace(source, description=f"{source.description} in a pipeline")
-        features = Features(source, columns, block)
+    try:
+        source = _read(estimator, options)
+        if transformers:
+            source = replace(source, description=f"{source.description} in a pipeline")
+            features = _through(transformers, source, options)
+        else:
+            features = Features(source, Columns(source.width, source.names, options))
+    except AttributeError as error:
+        raise ModelImportError(
+            f"it comes from a library version that treegen cannot read ({error})"
+        ) from error
     return finish(source, features, partial(check_against_source, source, transformers, features.columns))
+
+
+def _through(transformers: list[Any], source: SourceModel, options: ImportOptions) -> Features:
+    names = getattr(transformers[0], "feature_names_in_", None)
+    columns = Columns(transformers[0].n_features_in_, None if names is None else list(names), options)
+    block: Block = [columns.original(place) for place in range(columns.width)]
+    for transformer in transformers:
+        block = follow(transformer, block)
+    if len(block) != source.width:
+        raise ModelImportError(f"the pipeline gives {len(block)} features to a model of {source.width}")
+    return Features(source, columns, block)
 
 
 def _unwrap(estimator: Any) -> tuple[list[Any], Any]:

@@ -30,27 +30,32 @@ _LINEAR = "it has linear leaves (linear_tree=true), and a rule's answer is a con
 
 def read_lightgbm_text(text: str) -> SourceModel:
     body, ending, tail = text.replace("\r\n", "\n").partition("\nend of trees\n")
-    # The last line holds the category names, so a file cut anywhere after the trees could still lose them.
-    if not ending or "\nend of parameters\n" not in tail:
-        raise ModelImportError(
-            "the LightGBM model is cut short: it lacks `end of trees` or `end of parameters`"
-        )
+    if not ending:
+        raise ModelImportError("the LightGBM model is cut short: it lacks `end of trees`")
     top, *blocks = re.split(r"\nTree=[^\n]*", body)
     header = Fields(_assignments(top), "the header")
     scale = _objective(header)[2]
     trees = [_text_nodes(Fields(_assignments(block), f"tree {n}"), scale) for n, block in enumerate(blocks)]
     if "tree_sizes" in header:
         header.items("tree_sizes", len(trees))
-    last = tail.partition("\nend of parameters\n")[2].strip()
-    if last and not last.startswith("pandas_categorical:"):
-        raise ModelImportError("the text after `end of parameters` should be `pandas_categorical:`")
-    stored = parse_json(last.partition(":")[2], "`pandas_categorical`") if last else None
     # A category that was too rare to split on shows only among the parameters.
     listed = re.search(r"^\[categorical_feature: ([0-9,]*)\]$", tail, re.MULTILINE)
     categories = set(listed[1].split(",")) if listed else set()
     infos = header.texts("feature_infos", len(header.items("feature_names")))
     observed = [Observed.from_text(info, str(place) in categories) for place, info in enumerate(infos)]
-    return _model(header, trees, "average_output" in header, stored, observed)
+    return _model(header, trees, "average_output" in header, _stored_levels(tail, observed), observed)
+
+
+def _stored_levels(tail: str, observed: list[Observed]) -> Any:
+    """They are on the last line, so a file that was cut anywhere after its trees has lost them."""
+    last = tail.rstrip().rpartition("\n")[2]
+    if last.startswith("pandas_categorical:"):
+        return parse_json(last.partition(":")[2], "`pandas_categorical`")
+    if last != "end of parameters" and (
+        "\nparameters:" in tail or any(each.is_category for each in observed)
+    ):
+        raise ModelImportError("the LightGBM model is cut short before its last line, `pandas_categorical`")
+    return None
 
 
 def read_lightgbm_dump(document: Any) -> SourceModel:
@@ -156,8 +161,8 @@ def _text_nodes(tree: Fields, scale: float) -> list[Split | Tip]:
                 tree.threshold("threshold", threshold), _MISSING_TYPES[bits >> 2], bool(bits & 2)
             )
         if threshold not in bitsets:
-            raise tree.fault("threshold", "refers to a set of categories that the tree does not have")
-        return bitsets[threshold]
+            raise tree.fault("threshold", "refers to a set of categories that is absent or already used")
+        return bitsets.pop(threshold)
 
     def places(key: str) -> list[int]:
         children = tree.wholes(key, count)

@@ -6,8 +6,10 @@ float64, because it rests on the source's own arithmetic and not on an inverse f
 
 import ctypes
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -43,8 +45,26 @@ class Lookup:
 
     def sources_of(self, results: NumberSet) -> NumberSet:
         unlisted = results if self.others is None else ANYTHING if self.others in results else NOTHING
-        exceptions = [key for key, value in self.table.items() if (value in results) != (key in unlisted)]
+        if self.others is None:
+            exceptions = [key for key, value in self.table.items() if (value in results) != (key in results)]
+        else:
+            exceptions = self._keys_into(results ^ unlisted)
         return (unlisted ^ one_of(exceptions)).with_missing(self.missing in results)
+
+    def _keys_into(self, results: NumberSet) -> list[float]:
+        """A split names a few of what may be thousands of categories, so they are searched for."""
+        values, keys, lost = self._inverse
+        found = list(lost) if results.missing else []
+        for low, high in results.ranges():
+            found += keys[bisect_left(values, low) : bisect_right(values, high)]
+        return found
+
+    @cached_property
+    def _inverse(self) -> tuple[list[float], list[float], list[float]]:
+        """The values in order, their keys, and the keys that become missing."""
+        pairs = sorted((value, key) for key, value in self.table.items() if not math.isnan(value))
+        lost = [key for key, value in self.table.items() if math.isnan(value)]
+        return [value for value, _ in pairs], [key for _, key in pairs], lost
 
 
 Step: TypeAlias = Rising | Lookup

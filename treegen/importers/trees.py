@@ -15,6 +15,10 @@ DEPTH_LIMIT = 10_000
 # Past this many levels the deeper side goes under the `else`, where it needs no indentation. Nesting then
 # grows only with the logarithm of the number of leaves.
 _COMFORTABLE_NESTING = 12
+# A small file can describe splits that each take a vast list of categories to write. These bound the work,
+# counted in cuts, by the number of splits.
+_FREE_WORK = 5_000_000
+_WORK_PER_SPLIT = 400
 
 
 class Translated(NamedTuple):
@@ -51,6 +55,7 @@ class TreeWriter:
         self.answer = answer
         self.wordings: dict[InputColumn, Wording] = {}
         """Has every column that a rule tests."""
+        self._work_left = _FREE_WORK
 
     def write(self, tree: SourceTree) -> Translated:
         """A branch that no value can reach is left out."""
@@ -74,6 +79,7 @@ class TreeWriter:
             else:
                 column, going_left = self.fold(node)
                 values = reaching.get(column) or column.domain
+                self._spend(len(values.cuts) + len(going_left.cuts))
                 left, right = values & going_left, values & ~going_left
                 if not (left and right):
                     pending.append(node.left if left else node.right)
@@ -84,6 +90,11 @@ class TreeWriter:
                 pending += [node.right, _Narrow(column, right), node.left, _Narrow(column, left)]
         root = built[0].node
         return Translated(root, [numbers[id(leaf)] for leaf in terminals(root)])
+
+    def _spend(self, work: int) -> None:
+        self._work_left += _WORK_PER_SPLIT - work
+        if self._work_left < 0:
+            raise ModelImportError("the splits list too many categories to be written out as rules")
 
     def _join(self, fork: _Fork, first: _Built, second: _Built) -> _Built:
         chosen, other = fork.left, fork.right
