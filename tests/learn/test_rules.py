@@ -134,6 +134,13 @@ def test_a_surrogate_routes_a_row_that_lacks_the_primary():
     assert model.predict({"x": [None, None, None], "z": [9, 0, None]}).tolist() == list("abb")
 
 
+@pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
+def test_a_surrogate_routes_an_unseen_level_too():
+    table = {"x": list("ppppqqqqqq"), "z": [9, 8, 7, 2, 6, 3, 1, 0, 4, 5], "y": list("aaaabbbbbb")}
+    model = model_of(table, missing="surrogate", prune="none")
+    assert model.predict({"x": ["new", "new", "q"], "z": [9, 0, 9]}).tolist() == list("abb")
+
+
 @pytest.mark.parametrize("algorithm", ["cart", "id3"])
 def test_a_tree_deeper_than_the_language_nests_becomes_a_chain(algorithm):
     table = {"x": np.arange(1200), "y": np.arange(1200) % 2}

@@ -12,7 +12,7 @@ from treegen.learn.division import Division, divide
 from treegen.learn.fitted import FittedNode, Grouping, read_tests
 from treegen.learn.frontier import Entries, Frontier, summarise
 from treegen.learn.grow import Grower
-from treegen.learn.phrasing import Context, Phraser
+from treegen.learn.phrasing import Phraser
 from treegen.learn.presorted import SortedColumns
 from treegen.learn.scan import NO_GAIN, Candidates
 from treegen.learn.selection import choose_features
@@ -152,9 +152,7 @@ class _Audit:
             self._recipe.missing == "learn"
             and np.isnan(self._data.matrix[test.feature, self._entries.rows]).any()
         )
-        context = Context(frozenset() if has_learned_side else frozenset({feature.name}))
+        present = frozenset(() if has_learned_side else (feature.name,))
         node = FittedNode([], 0, 0, [test], [], missing, unseen)
         branch = 1 - unseen if isinstance(test, Grouping) else 0
-        return format_condition(
-            Phraser(self._data.features, uses_surrogates=False).condition(node, branch, context)
-        )
+        return format_condition(Phraser(self._data.features).condition(node, branch, present))

@@ -26,6 +26,7 @@ MOST_LEVELS_IN_FULL = 14
 MOST_ORDERINGS = 8
 MANY_LEVELS = 32
 MOST_COPIES = 2_000_000
+"""Of fractional rows in one level of the tree, unless that is under eight for each row."""
 GAP = -1
 
 
@@ -70,14 +71,16 @@ def tally_levels(data: Dataset, frontier: Frontier, with_gaps: bool) -> Iterator
 def search_categories(
     data: Dataset, frontier: Frontier, criterion: Criterion, recipe: Recipe, found: Candidates
 ) -> None:
+    copies_per_row = max(8, MOST_COPIES / data.size)
     for cells in tally_levels(data, frontier, with_gaps=recipe.missing == "learn"):
         search = _Search(cells, frontier, criterion, recipe.min_leaf)
         if recipe.categories == "multiway":
-            gain, branches = search.multiway(copies_gaps=recipe.missing == "fractional")
+            gain, branches = search.multiway(copies_per_row if recipe.missing == "fractional" else np.inf)
         else:
             gain, branches = search.subset() if recipe.categories == "subset" else search.one_against_rest()
         if recipe.cross_validates and recipe.categories != "one-vs-rest":
-            gain = np.where(data.level_counts[cells.features] > MANY_LEVELS, search.beyond_chance(gain), gain)
+            fair_gain = search.beyond_chance(gain, is_two_way=recipe.categories == "subset")
+            gain = np.where(data.level_counts[cells.features] > MANY_LEVELS, fair_gain, gain)
         where = (cells.features, cells.nodes)
         found.gain[where] = gain
         # A gap is its group's last cell. Without one, the grower chooses the branch.
@@ -99,13 +102,12 @@ class _Search:
         self._whole = cells.groups.sum(cells.tallies)
         self._tolerance = frontier.tolerance[cells.nodes]
 
-    def multiway(self, copies_gaps: bool) -> tuple[Array, Array]:
+    def multiway(self, most_copies_per_row: float) -> tuple[Array, Array]:
         groups, tallies = self._groups, self._cells.tallies
         gain = groups.sum(self._criterion.purity(tallies)) - self._criterion.purity(self._whole)
         is_valid = groups.sum((tallies[SIZE] >= self._least - SIZE_SLACK).astype(np.intp)) >= 2
-        if copies_gaps:
-            size = self._frontier.totals[SIZE, self._cells.nodes]
-            is_valid &= (size - self._whole[SIZE]) * groups.lengths <= np.maximum(MOST_COPIES, 8 * size)
+        size = self._frontier.totals[SIZE, self._cells.nodes]
+        is_valid &= (1 - self._whole[SIZE] / size) * groups.lengths <= most_copies_per_row
         return np.where(is_valid, gain, NO_GAIN), groups.places()
 
     def one_against_rest(self) -> tuple[Array, Array]:
@@ -176,11 +178,16 @@ class _Search:
             is_admissible(left, whole, self._least), gain_of(self._criterion, left, whole), NO_GAIN
         )
 
-    def beyond_chance(self, gain: Array) -> Array:
+    def beyond_chance(self, gain: Array, is_two_way: bool) -> Array:
         """The gain less what so many levels would explain if they were dealt to the rows at random."""
         nodes = self._cells.nodes
         rows = np.maximum(self._frontier.totals[SIZE, nodes] - 1, 1)
-        gain = gain - self._frontier.impurity[nodes] * (self._groups.lengths - 1) / rows
+        chance = self._frontier.impurity[nodes] * (self._groups.lengths - 1) / rows
+        if is_two_way and self._frontier.classes > 2:
+            # Two branches can follow only one of the ways in which several classes vary.
+            shares = np.stack(class_weights(self._whole)) / self._whole[WEIGHT]
+            chance /= np.maximum(1 / np.square(shares).sum(axis=0) - 1, 1)
+        gain = gain - chance
         return np.where(gain > self._tolerance, gain, NO_GAIN)
 
     def information(self, branches: Array) -> Array:

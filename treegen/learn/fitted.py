@@ -42,6 +42,9 @@ class Grouping:
     feature: int
     branch_of: dict[int, int]
 
+    def levels_of(self, branch: int) -> list[int]:
+        return [level for level, taken in self.branch_of.items() if taken == branch]
+
     def branches(self, values: Array) -> Array:
         levels = np.fmax(values, -1).astype(np.intp).tolist()
         return np.array([self.branch_of.get(level, UNDECIDED) for level in levels], dtype=np.intp)

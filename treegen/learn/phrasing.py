@@ -1,137 +1,97 @@
 """The condition for one branch of a split, with no word that the way to it has made needless."""
 
 import datetime
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TypeAlias
 
 from treegen.learn.dataset import Feature
 from treegen.learn.fitted import FittedNode, Grouping, Presence, Test, Threshold
-from treegen.learn.tree import STAYS
 from treegen.rules.conditions import all_of, any_of, opposite
 from treegen.rules.nodes import Compare, Comparison, Condition, IsMissing, Member, Not, Value
 
+Present: TypeAlias = frozenset[str]
+"""The names that are not missing in any row that reaches a node."""
 
-class Context(NamedTuple):
-    """What holds for every row that reaches a node."""
-
-    present: frozenset[str] = frozenset()
-    """Names that are not missing."""
-    ruled_out: Mapping[int, frozenset[int]] = MappingProxyType({})
-    """Levels of each feature. Only surrogates need them."""
+_BELOW: tuple[Comparison, Comparison] = ("<=", "<")
+_ABOVE: tuple[Comparison, Comparison] = (">", ">=")
 
 
 class Phraser:
-    def __init__(self, features: Sequence[Feature], uses_surrogates: bool) -> None:
+    def __init__(self, features: Sequence[Feature]) -> None:
         self._features = features
-        self._uses_surrogates = uses_surrogates
 
-    def takes_gaps(self, node: FittedNode, branch: int, context: Context) -> bool:
+    def takes_gaps(self, node: FittedNode, branch: int, present: Present) -> bool:
         """Whether the branch's condition has to mention missing values."""
-        return (
-            branch == node.missing_branch
-            and self._features[node.tests[0].feature].name not in context.present
-        )
+        return branch == node.missing_branch and self._features[node.tests[0].feature].name not in present
 
-    def condition(self, node: FittedNode, branch: int, context: Context) -> Condition:
-        test = node.tests[0]
-        feature = self._features[test.feature]
-        if self._uses_surrogates:
-            return self._with_surrogates(node, branch, context)
-        if isinstance(test, Presence):
-            return IsMissing(feature.name, negated=branch == 0)
-        if isinstance(test, Threshold):
-            return self._or_missing(self._comparison(test, branch), node, branch, context)
-        if branch == node.unseen_branch and feature.kind != "boolean":
-            others = [level for level, taken in test.branch_of.items() if taken != branch]
-            if not others:
-                return IsMissing(feature.name, negated=True)
-            return self._or_missing(self._listed(feature, others, negated=True), node, branch, context)
-        return self.listing(
-            node, [level for level, taken in test.branch_of.items() if taken == branch], branch, context
-        )
-
-    def listing(self, node: FittedNode, levels: list[int], branch: int, context: Context) -> Condition:
-        """The condition for a branch that takes just these levels, and perhaps gaps."""
+    def present_below(self, node: FittedNode, branch: int, present: Present) -> Present:
         feature = self._features[node.tests[0].feature]
+        if feature.name in present or branch == node.missing_branch or len(node.tests) > 1:
+            return present
+        return present | feature.implies | {feature.name}
+
+    def condition(self, node: FittedNode, branch: int, present: Present) -> Condition:
+        """For one of two branches. With surrogates it is `test or (it cannot tell and (surrogate or ...))`."""
+        if len(node.tests) == 1:
+            return self._last_resort(node.tests[0], node, branch, present)
+        *earlier, last = node.tests
+        condition = self._last_resort(last, node, branch, present)
+        for test in reversed(earlier):
+            cannot_tell = self._cannot_tell(test, branch, present)
+            sends = self._sends(test, branch)
+            condition = sends if cannot_tell is None else any_of([sends, all_of([cannot_tell, condition])])
+        return condition
+
+    def listing(self, feature: Feature, levels: list[int], takes_gaps: bool) -> Condition:
+        """The condition for a branch that takes just these levels, and perhaps gaps."""
         if not levels:
             return IsMissing(feature.name)
         if feature.kind == "boolean" and len(levels) == 2:
             return IsMissing(feature.name, negated=True)
-        return self._or_missing(self._listed(feature, levels), node, branch, context)
+        return _or_missing(_listed(feature, levels), feature, takes_gaps)
 
-    def beyond(self, node: FittedNode, branch: int, context: Context) -> Context:
-        """The context of a child."""
-        test = node.tests[0]
+    def _last_resort(self, test: Test, node: FittedNode, branch: int, present: Present) -> Condition:
+        """A test with no surrogate after it, so what it cannot tell takes the node's own route."""
         feature = self._features[test.feature]
-        present, ruled_out = context
-        if feature.name not in present and branch != node.missing_branch and len(node.tests) == 1:
-            present = present | feature.implies | {feature.name}
-        if self._uses_surrogates and isinstance(test, Grouping):
-            gone = frozenset(level for level, taken in test.branch_of.items() if taken != branch)
-            ruled_out = {**ruled_out, test.feature: gone.union(ruled_out.get(test.feature, ()))}
-        return Context(present, ruled_out)
-
-    def _or_missing(self, condition: Condition, node: FittedNode, branch: int, context: Context) -> Condition:
-        if not self.takes_gaps(node, branch, context):
-            return condition
-        return any_of([condition, IsMissing(self._features[node.tests[0].feature].name)])
-
-    def _comparison(self, test: Threshold, branch: int) -> Compare:
-        feature = self._features[test.feature]
-        value: Value = datetime.date.fromordinal(int(test.value)) if feature.kind == "date" else test.value
-        below: tuple[Comparison, Comparison] = ("<=", "<")
-        above: tuple[Comparison, Comparison] = (">", ">=")
-        return Compare(feature.name, (below if branch == test.low_branch else above)[test.is_strict], value)
-
-    def _listed(self, feature: Feature, levels: list[int], negated: bool = False) -> Condition:
-        assert feature.levels is not None
-        values = tuple(feature.levels[level] for level in sorted(levels))
-        if feature.kind == "boolean" and len(values) == 1:
-            is_true = Compare(feature.name, "==", True)
-            return is_true if values[0] != negated else Not(is_true)
-        test = Member(feature.name, values) if len(values) > 1 else Compare(feature.name, "==", values[0])
-        return opposite(test) if negated else test
-
-    def _with_surrogates(self, node: FittedNode, branch: int, context: Context) -> Condition:
-        """`primary or (it cannot tell and (surrogate or ...))`, built from the inside out."""
-        assert node.unseen_branch != STAYS
-        steps: list[tuple[Condition | None, Condition | None]] = []
-        for test in node.tests:
-            steps.append((self._sends(test, branch), self._cannot_tell(test, context)))
-            if steps[-1][1] is None:
-                break
-        rest: Condition | bool = branch == node.missing_branch
-        for sends, cannot_tell in reversed(steps):
-            ways = [] if sends is None else [sends]
-            if cannot_tell is not None and rest is not False:
-                ways.append(cannot_tell if rest is True else all_of([cannot_tell, rest]))
-            rest = any_of(ways) if ways else False
-        assert not isinstance(rest, bool)
-        return rest
-
-    def _sends(self, test: Test, branch: int) -> Condition | None:
+        takes_gaps = branch == node.missing_branch and feature.name not in present
+        if isinstance(test, Presence):
+            return IsMissing(feature.name, negated=branch == 0)
         if isinstance(test, Threshold):
-            return self._comparison(test, branch)
-        assert isinstance(test, Grouping)
-        levels = [level for level, taken in test.branch_of.items() if taken == branch]
-        return self._listed(self._features[test.feature], levels) if levels else None
+            return _or_missing(self._sends(test, branch), feature, takes_gaps)
+        if branch != node.unseen_branch or feature.kind == "boolean":
+            return self.listing(feature, test.levels_of(branch), takes_gaps)
+        if others := test.levels_of(1 - branch):
+            return _or_missing(_listed(feature, others, negated=True), feature, takes_gaps)
+        return IsMissing(feature.name, negated=True)
 
-    def _cannot_tell(self, test: Test, context: Context) -> Condition | None:
-        """A level that no training row brought to the node is treated like a gap."""
+    def _sends(self, test: Test, branch: int) -> Condition:
         feature = self._features[test.feature]
-        ways: list[Condition] = []
         if isinstance(test, Grouping):
-            gone = context.ruled_out.get(test.feature, frozenset())
-            absent = [
-                level
-                for level in range(len(feature.levels or ()))
-                if level not in test.branch_of and level not in gone
-            ]
-            if len(absent) > len(test.branch_of):
-                ways.append(self._listed(feature, list(test.branch_of), negated=True))
-            elif absent:
-                ways.append(self._listed(feature, absent))
-        if feature.name not in context.present:
-            ways.append(IsMissing(feature.name))
-        return any_of(ways) if ways else None
+            return _listed(feature, test.levels_of(branch))
+        assert isinstance(test, Threshold)
+        value: Value = datetime.date.fromordinal(int(test.value)) if feature.kind == "date" else test.value
+        return Compare(feature.name, (_BELOW if branch == test.low_branch else _ABOVE)[test.is_strict], value)
+
+    def _cannot_tell(self, test: Test, branch: int, present: Present) -> Condition | None:
+        """Given that the test does not send a row down `branch`. A level new to the node counts as a gap."""
+        feature = self._features[test.feature]
+        may_be_missing = feature.name not in present
+        if isinstance(test, Grouping) and feature.kind != "boolean":
+            return _or_missing(
+                _listed(feature, test.levels_of(1 - branch), negated=True), feature, may_be_missing
+            )
+        return IsMissing(feature.name) if may_be_missing else None
+
+
+def _or_missing(condition: Condition, feature: Feature, takes_gaps: bool) -> Condition:
+    return any_of([condition, IsMissing(feature.name)]) if takes_gaps else condition
+
+
+def _listed(feature: Feature, levels: list[int], negated: bool = False) -> Condition:
+    assert feature.levels is not None
+    values = tuple(feature.levels[level] for level in sorted(levels))
+    if feature.kind == "boolean":
+        is_true = Compare(feature.name, "==", True)
+        return is_true if values[0] else Not(is_true)
+    test = Member(feature.name, values) if len(values) > 1 else Compare(feature.name, "==", values[0])
+    return opposite(test) if negated else test
