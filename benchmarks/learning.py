@@ -7,9 +7,7 @@ run is scikit-learn's three fits of a million rows, the part called `large`.
 """
 
 import sys
-import time
 import tracemalloc
-from collections.abc import Callable
 
 import lightgbm
 import numpy as np
@@ -32,15 +30,10 @@ def table(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
     return make_regression(rows, 20, n_informative=10, noise=10, random_state=0)
 
 
-def once(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
 def race(what, ours, peer, data, peer_data=None, at_least=None) -> None:
-    peer_time = once(lambda: peer.fit(*(peer_data or data)))
-    our_time = best_time(lambda: ours.fit(*data), repeats=2 if len(data[1]) <= SMALL else 1)
+    repeats = 2 if len(data[1]) <= SMALL else 1
+    peer_time = best_time(lambda: peer.fit(*(peer_data or data)), repeats)
+    our_time = best_time(lambda: ours.fit(*data), repeats)
     detail = f"{our_time:.2f} s against {peer_time:.2f} s; {ours.n_leaves_:,} leaves"
     if hasattr(peer, "get_n_leaves"):
         detail += f" against {peer.get_n_leaves():,}"

@@ -5,10 +5,13 @@ import pytest
 from tests.learn.brute_force import subtrees
 from tests.learn.tables import learned, mixed_table, model_of, prepared
 from treegen.learn.complexity import PRICES, cross_validate, deal_folds, prune_at
+from treegen.learn.fit import fit
 from treegen.learn.grow import Grower
 from treegen.learn.leaf_limit import limit_leaves
 from treegen.learn.pessimistic import estimated_errors
+from treegen.learn.settings import Settings
 from treegen.rules import facts
+from treegen.tables.frames import as_frame
 
 
 def grown(seed, classes, categories):
@@ -109,6 +112,14 @@ def test_lower_confidence_cuts_more():
     table = mixed_table(0, 400).drop(columns="w")
     sizes = [learned(table, algorithm="c45", confidence=each).leaves for each in (0.001, 0.25, 0.5)]
     assert sizes[0] < sizes[1] < sizes[2] < learned(table, algorithm="c45", prune="none").leaves
+
+
+def test_progress_is_reported_up_to_its_total():
+    reports = []
+    fit(as_frame(mixed_table(0)), "y", Settings(folds=3), lambda done, total: reports.append((done, total)))
+    assert all(0 < done <= total == 4 for done, total in reports)
+    assert len(reports) > 8
+    assert reports[-1][0] > 3
 
 
 def test_the_same_input_gives_the_same_file():

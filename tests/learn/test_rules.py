@@ -81,6 +81,8 @@ def test_the_example_rules_are_what_the_learner_writes(name, target, settings):
         (1.2345678, 1.9876543, {}, "x <= 1.6:"),
         (1200, 1900, {}, "x <= 1600:"),
         (-3, 4, {}, "x <= 0:"),
+        (1 / 3, math.inf, {}, "x <= 0.35:"),
+        (-math.inf, 5, {}, "x < 5:"),
         (0.1, 0.2, {"prune": "complexity"}, "x < 0.15:"),
         (100, 131, {"prune": "complexity"}, "x < 115.5:"),
         (0.1, 0.2, {"algorithm": "c45"}, "x <= 0.1:"),

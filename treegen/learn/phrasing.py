@@ -31,7 +31,7 @@ class Phraser:
         return present | feature.implies | {feature.name}
 
     def condition(self, node: FittedNode, branch: int, present: Present) -> Condition:
-        """For one of two branches. With surrogates it is `test or (it cannot tell and (surrogate or ...))`."""
+        """For one of two branches. With surrogates: `test or (it cannot tell and (surrogate or ...))`."""
         if len(node.tests) == 1:
             return self._last_resort(node.tests[0], node, branch, present)
         *earlier, last = node.tests

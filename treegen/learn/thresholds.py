@@ -22,9 +22,9 @@ class ThresholdWriter:
     def between(self, feature: int, low: float, high: float) -> tuple[float, bool]:
         """A finite threshold that parts `low` from `high`, and whether the test is `<` in place of `<=`."""
         if low == -math.inf:
-            return (0.0 if high == math.inf else high), True
+            return (0.0 if high == math.inf else -_short_from(-high) + 0.0), True
         if high == math.inf:
-            return low, False
+            return _short_from(low), False
         is_date = self._data.features[feature].kind == "date"
         if self._recipe.follows_c45:
             low, high = self._observed_around_middle(feature, low, high)
@@ -59,13 +59,18 @@ class ThresholdWriter:
 
 
 def _part_way(low: float, high: float, share: float) -> float:
-    """Never `high` itself, unless `low` is."""
+    """At least `low`, and below `high`."""
     point = low * (1 - share) + high * share
     return point if low <= point < high else low
 
 
 def _is_short(number: float) -> bool:
     return float(f"{number:.9g}") == number
+
+
+def _short_from(number: float) -> float:
+    """The number, or if it is long a short one a little above it."""
+    return number if _is_short(number) else shortest(number, min(number + abs(number) / 10, _LARGEST), number)
 
 
 def shortest(least: float, most: float, aim: float) -> float:
