@@ -5,14 +5,18 @@ from hypothesis import given, settings
 
 from tests.analysis import small
 from tests.analysis.small import ENSEMBLE, chain
+from tests.support.places import EXAMPLES
 from tests.support.programs import deep_program, programs, rows_for, wide_program
 from treegen.analysis.check import check
+from treegen.learn.fit import fit
+from treegen.learn.settings import Settings
 from treegen.rules import facts
 from treegen.rules.columns import Table
 from treegen.rules.diagnostics import Source
 from treegen.rules.parser import parse_program
 from treegen.rules.printer import format_program
 from treegen.rules.walk import terminals, visit_branches
+from treegen.tables.frames import as_frame
 
 
 def faults(body, rows=None, work_limit=10**6, **declarations):
@@ -185,3 +189,21 @@ def test_an_expect_on_a_score_allows_for_its_last_digits():
 def test_big_sound_trees_are_clean():
     assert check(wide_program(2000)) == []
     assert check(deep_program()) == []
+
+
+@pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {},
+        {"algorithm": "c45"},
+        {"algorithm": "id3", "class_weight": "balanced"},
+        {"prune": "none", "missing": "surrogate"},
+        {"prune": "none", "derive": ["burden = debt / income", "spare = income - debt", "idle = age * 0"]},
+    ],
+    ids=str,
+)
+def test_a_freshly_learned_model_is_clean(flags):
+    frame = as_frame(EXAMPLES / "loans.csv")
+    program = fit(frame, "status", Settings(**flags)).program
+    assert check(program) == []

@@ -69,7 +69,7 @@ def align(old: Program, new: Program) -> Alignment:
                 side.renames.update(zip(_names(each), _names(shared[meaning]), strict=True))
 
     old_root, new_root = (side.renamed_root() for side in sides)
-    order = dict.fromkeys(each.name for each in (*old.inputs, *new.inputs))
+    order = dict.fromkeys(each.name for each in (*new.inputs, *old.inputs))
     places = {name: place for place, name in enumerate(order)}
     declared = list(shared.values())
     inputs = [each for each in declared if isinstance(each, Input)]

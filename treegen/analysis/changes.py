@@ -14,6 +14,7 @@ from treegen.rules.nodes import Value
 from treegen.rules.spelling import format_name, format_value, json_value
 
 _MOST_LISTED = 5
+_LONGEST_CONDITION = 2_000
 _FIGURES = {
     "accuracy": ("Accuracy", ".2%"),
     "rmse": ("RMSE", ".6g"),
@@ -107,7 +108,8 @@ class Difference:
         for when, reason in self.undecided:
             places[reason].append(when)
         for reason, whens in places.items():
-            lines = [f"could not decide: {reason}", *(f"    {_when(each)}" for each in whens[:_MOST_LISTED])]
+            lines = [f"could not decide: {reason}"]
+            lines += [f"    {_when(each)}" for each in whens[:_MOST_LISTED] if each != EVERYWHERE]
             if len(whens) > _MOST_LISTED:
                 lines.append(f"    and in {plural(len(whens) - _MOST_LISTED, 'more region')}")
             yield "\n".join(lines)
@@ -130,6 +132,8 @@ class Difference:
 
 
 def _when(condition: str) -> str:
+    if len(condition) > _LONGEST_CONDITION:
+        return f"when {condition[:_LONGEST_CONDITION]} ... (--json has all of it)"
     return "for any input" if condition == EVERYWHERE else f"when {condition}"
 
 

@@ -23,7 +23,8 @@ from treegen.rules.spelling import format_name, kind_of
 
 _Pair = tuple[int, int]
 """The indices of an old and a new rule."""
-_ENSEMBLE = "an ensemble gives the answer, and ensembles are compared only on rows (--data)"
+_STEPS_PER_CHOICE = 20
+_ENSEMBLE = "an ensemble gives the answer, so only rows (--data) can be compared"
 
 
 def diff(
@@ -63,7 +64,7 @@ class _Comparison:
     def __init__(self, old: Program, new: Program, work_limit: int) -> None:
         self._programs = old, new
         self._rules = facts.rules(old), facts.rules(new)
-        self._inputs = tuple(dict.fromkeys(each.name for program in (old, new) for each in program.inputs))
+        self._inputs = tuple(dict.fromkeys(each.name for program in (new, old) for each in program.inputs))
         self._used = tuple(
             dict.fromkeys(each.name for program in (old, new) for each in facts.used_inputs(program))
         )
@@ -81,7 +82,7 @@ class _Comparison:
                 self._examine(old_end, new_end, region)
         except OutOfWorkError:
             self._doubts[None] = Undecided(
-                EVERYWHERE, f"{out_of_work(work_limit)} before it had seen every region"
+                EVERYWHERE, f"{out_of_work(work_limit)}, so some regions were not looked at"
             )
         self._confirm()
 
@@ -102,6 +103,7 @@ class _Comparison:
             self._doubt(pair, outline, finding.doubt)
         else:
             self._add(_Found(outline, old.rule.value, new.rule.value, [pair], self._search.row(finding)))
+        self._search.work.spend_between_questions(_STEPS_PER_CHOICE * len(outline.choices))
 
     def _doubt(self, pair: _Pair, outline: Outline, reason: str) -> None:
         self._doubts[pair] = Undecided(self._describer.text(outline), reason)

@@ -12,7 +12,7 @@ from treegen.analysis.circuits import Circuit, Ranges
 from treegen.analysis.formulas import Box
 from treegen.analysis.regions import Space
 from treegen.analysis.work import Work
-from treegen.rules.columns import Floats
+from treegen.rules.columns import Floats, Indices
 
 _ROUNDS = 6
 _BEAM = 256
@@ -173,7 +173,7 @@ class _Problem:
         for turn in range(_ROUNDS):
             for let in self._lets:
                 reads = self._circuit.reads[let]
-                for name in reads[::-1] if turn % 2 else reads:
+                for name in reads[::-1] if turn in (3, 4) else reads:
                     if self._is_met(let, values):
                         break
                     for value in self._moves(let, name, values, turn):
@@ -231,7 +231,7 @@ class _Problem:
             if not len(alive):
                 return None, exhaustive
             if len(alive) > _BEAM:
-                alive, exhaustive = random.permutation(alive)[:_BEAM], False
+                alive, exhaustive = _most_promising(random.permutation(alive), low, high), False
             low, middle, high = low[alive], middle[alive], high[alive]
             widest = (high.view(np.uint64) - low.view(np.uint64)).argmax(axis=1)
             halved = np.arange(len(inputs)) == widest[:, None]
@@ -248,6 +248,18 @@ class _Problem:
         for name in (*circuit.inputs, *self._lets):
             possible &= self._allowed[name].meets(ranges[circuit.slot_of[name]])
         return possible
+
+
+def _most_promising(boxes: Indices, low: NDArray[np.int64], high: NDArray[np.int64]) -> Indices:
+    """Mostly the boxes nearest to everyday sizes: nearly all floats are huge or tiny, and few examples are."""
+    one = _to_ranks(np.array(1.0))
+    sizes = np.abs(low[boxes]), np.abs(high[boxes])
+    least = np.where((low[boxes] < 0) & (high[boxes] > 0), 0, np.minimum(*sizes))
+    # In steps of 2 ** 20, so that within everyday sizes the given order decides.
+    remoteness = (np.maximum(0, np.maximum(least - one, one - np.maximum(*sizes))) // (20 << 52)).sum(axis=1)
+    others = _BEAM // 4
+    nearest = np.argsort(remoteness[others:], kind="stable")[: _BEAM - others]
+    return np.concatenate([boxes[:others], boxes[others:][nearest]])
 
 
 def _to_ranks(numbers: Floats) -> NDArray[np.int64]:

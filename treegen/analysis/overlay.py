@@ -7,16 +7,15 @@ from dataclasses import dataclass
 
 from treegen.analysis.axes import lowest_bit
 from treegen.analysis.chains import Chain
-from treegen.analysis.formulas import Formula, restrict
+from treegen.analysis.formulas import Formula, Junction, hull, join, restrict, within
 from treegen.analysis.regions import Region, Space
 from treegen.analysis.search import Search
-from treegen.analysis.work import Work
 from treegen.rules.nodes import Decision, Leaf, Node, Rule, Terminal
 from treegen.rules.spelling import kind_of
 from treegen.rules.walk import fold_tree
 
-_STEPS_PER_SPLIT = 4
-_STEPS_PER_PAIR = 20
+_STEPS_PER_SPLIT = 10
+_STEPS_PER_PAIR = 100
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -61,17 +60,16 @@ class Overlay:
 
         Raises `OutOfWorkError` when there are too many.
         """
-        work = Work(2 * self._search.work.limit)
-        work.begin()
+        work = self._search.work
         stack = [(Region(), *self._tops)]
         while stack:
             region, old, new = stack.pop()
-            work.spend(_STEPS_PER_SPLIT)
+            work.spend_between_questions(_STEPS_PER_SPLIT)
             old, new = _settled(old, region), _settled(new, region)
             if old.shape == new.shape:
                 continue
             if isinstance(old, End) and isinstance(new, End):
-                work.spend(_STEPS_PER_PAIR)
+                work.spend_between_questions(_STEPS_PER_PAIR)
                 yield old, new, region
                 continue
             # The larger side is the one with the added rule, so past that rule the two are often alike.
@@ -81,7 +79,7 @@ class Overlay:
             if old_rest.shape != new_rest.shape and not (rest := region.past(fork.chain, fork.place)).is_void:
                 stack.append((rest, old_rest, new_rest))
             if old_taken.shape != new_taken.shape and not self._search.clashes(
-                taken := region.narrow(fork.formula)
+                taken := _taking(fork, region)
             ):
                 stack.append((taken, old_taken, new_taken))
 
@@ -121,6 +119,14 @@ class Overlay:
 
     def _shape(self, key: Hashable) -> int:
         return self._shapes.setdefault(key, len(self._shapes))
+
+
+def _taking(fork: Fork, region: Region) -> Region:
+    region = region.narrow(fork.formula)
+    if fork.chain.is_long and isinstance(fork.formula, Junction):
+        # An `or` leaves the box wide, and it is the box that skips the other model's arms.
+        region = region.narrow(join(True, (within(*bound) for bound in hull(fork.formula).items())))
+    return region
 
 
 def _split(part: Fork | End, formula: Formula) -> tuple[Fork | End, Fork | End]:

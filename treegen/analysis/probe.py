@@ -41,17 +41,17 @@ def probe_rows(program: Program, tree_rows: int = TREE_ROWS) -> Probes:
     sampler, work = Sampler(program), Work()
     main = _Prober(program, program.root, work)
     rows: list[Row] = [dict.fromkeys(sampler.choices), {}]
-    unreachable, scored, number = set(), [], 0
-    for reach in reaches(main.space, program.root):
-        rows += main.rows_for(reach)
-        if isinstance(body := reach.branch.body, Decision):
-            continue
+    unreachable, scored = set(), []
+    # The rules come first, so that hard thresholds cannot use up the work that they need.
+    ends = (each for each in reaches(main.space, program.root) if not isinstance(each.branch.body, Decision))
+    for index, reach in enumerate(ends):
         finding = main.search.find(reach.region)
+        rows += main.rows_of(finding)
         if finding.is_empty:
-            unreachable.add(number)
-        elif finding.box is not None and isinstance(body, ScoreLeaf):
+            unreachable.add(index)
+        elif finding.box is not None and isinstance(reach.branch.body, ScoreLeaf):
             scored.append(main.search.row(finding))
-        number += 1
+    rows += (row for reach in reaches(main.space, program.root) for row in main.rows_around(reach))
     rows += (row for found in approach(sampler, main.goals) for row in found.rows)
 
     trees = [tree.root for score in facts.used_scores(program) for tree in score.trees]
@@ -62,7 +62,10 @@ def probe_rows(program: Program, tree_rows: int = TREE_ROWS) -> Probes:
         prober = _Prober(program, tree, work)
         for reach in reaches(prober.space, tree):
             if sampler.random.random() < share:
-                rows += ({**way_in, **row} for row in prober.rows_for(reach))
+                found = list(prober.rows_around(reach))
+                if not isinstance(reach.branch.body, Decision):
+                    found += prober.rows_of(prober.search.find(reach.region))
+                rows += ({**way_in, **row} for row in found)
     distinct = {frozenset(row.items()): row for row in rows}
     return Probes(sampler.complete(list(distinct.values())), frozenset(unreachable))
 
@@ -77,9 +80,8 @@ class _Prober:
         self._lets = {let.name for let in program.lets}
         self._circuits: dict[str, Circuit] = {}
 
-    def rows_for(self, reach: Reach) -> Iterator[Row]:
-        if not isinstance(reach.branch.body, Decision):
-            yield from self._rows(self.search.find(reach.region))
+    def rows_around(self, reach: Reach) -> Iterator[Row]:
+        """On both sides of each test in the branch's condition."""
         if reach.branch.condition is None:
             return
         for test, region in _deciding_tests(self.space, reach.branch.condition, reach.before):
@@ -89,11 +91,11 @@ class _Prober:
             for value in (*test.axis.edges(test.mask), None):
                 yield from self._rows_at(test, value, region)
             if test.mask in (MISSING, test.axis.full ^ MISSING):
-                yield from self._rows(self._present(test, region))
+                yield from self.rows_of(self._present(test, region))
             if test.axis.name in self._lets:
                 yield from self._undefined(test, region)
 
-    def _rows(self, finding: Finding) -> list[Row]:
+    def rows_of(self, finding: Finding) -> list[Row]:
         if finding.box is not None and not finding.is_found:
             self.goals.append(self.search.goal(finding))
         return [self.search.row(finding)] if finding.is_found else []
@@ -112,7 +114,7 @@ class _Prober:
             finding = next((each for each in nearby if each.box is not None), None) or self.search.find(side)
         if finding.box is not None and axis.name not in self._lets and axis.name not in finding.solved:
             finding = finding._replace(solved={**finding.solved, axis.name: value})
-        return self._rows(finding)
+        return self.rows_of(finding)
 
     def _present(self, test: Within, region: Region) -> Finding:
         return self.search.find(region.narrow(Within(test.axis, test.axis.full ^ MISSING)))

@@ -6,7 +6,7 @@ _LEAST_SHARE = 200
 
 
 class OutOfWorkError(Exception):
-    """One question has used up its share."""
+    """A question has used up its share, or a walk the whole."""
 
 
 class Work:
@@ -19,6 +19,11 @@ class Work:
         """Start a question. It may use half of what is left, so that a hard one cannot starve the others."""
         self._floor = self._left - max(self._left // 2, min(self.limit, _LEAST_SHARE))
 
+    def spend_between_questions(self, steps: int) -> None:
+        """For a walk that asks many questions, and must end when nothing is left."""
+        self._floor = 0
+        self.spend(steps)
+
     def spend(self, steps: int) -> None:
         self._left -= steps
         if self._left < self._floor:
@@ -26,4 +31,4 @@ class Work:
 
 
 def out_of_work(limit: int) -> str:
-    return f"the search ran into the work limit of {limit:,} steps"
+    return f"the search ran into the work limit of {limit:,} steps (--work-limit)"
