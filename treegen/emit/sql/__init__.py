@@ -1,0 +1,101 @@
+"""The SQL target."""
+
+from treegen.emit.sql import names
+from treegen.emit.sql.dialects import DIALECTS, Dialect, find_dialect
+from treegen.emit.sql.notices import give_notices
+from treegen.emit.sql.results import ResultWriter
+from treegen.emit.sql.scope import Scope
+from treegen.emit.sql.statements import write_expression, write_select
+from treegen.emit.sql.steps import Named, NeedsSteps, Steps
+from treegen.errors import ExportError, warn
+from treegen.rules import facts, scores
+from treegen.rules.nodes import Program, ScoreLeaf
+from treegen.rules.spelling import plain_value
+
+__all__ = ["DIALECTS", "to_sql"]
+
+_LONGEST_READABLE_LET = 1_000
+_LONGEST_LET = 50_000
+"""Characters. Each let that uses the one before it twice doubles the length."""
+
+
+def to_sql(
+    program: Program,
+    dialect: str = "sqlite",
+    table: str | None = None,
+    *,
+    proba: bool = False,
+    explain: bool = False,
+    alias: str = "prediction",
+    prefix: str = "",
+    view: str | None = None,
+    dbt: bool = False,
+) -> str:
+    """The answer as a bare expression or, with `table`, a SELECT of that table's columns and the answer as `alias`.
+
+    `proba` adds `proba_LABEL` columns and `explain` adds `rule` and `reason`, each name after `prefix`.
+    `view` wraps the SELECT in CREATE VIEW, and `dbt` makes it a dbt model that reads `ref(table)`.
+    """
+    engine = find_dialect(dialect)
+    facts.rules(program)
+    names.check_inputs(engine, facts.used_inputs(program), program.inputs)
+    if table is None:
+        flags = {"proba": proba, "explain": explain, "as": alias != "prediction", "prefix": prefix}
+        for flag, value in (flags | {"view": view is not None, "dbt": dbt}).items():
+            if value:
+                raise ExportError(f"--{flag} needs --table, since without it the SQL is one bare expression")
+        sql = _expression(program, engine)
+    else:
+        if dbt and view is not None:
+            raise ExportError("--view and --dbt do not go together, since dbt creates the view or table itself")
+        wanted = [alias]
+        if proba:
+            facts.require_classifier(program)
+            wanted += [f"{prefix}proba_{plain_value(label)}" for label in facts.labels(program)]
+        if explain:
+            wanted += [f"{prefix}rule", f"{prefix}reason"]
+        columns = names.result_names(engine, wanted, program.inputs)
+        scope, writer = _prepare(program, engine, columns)
+        results = [writer.answer(), *(writer.probabilities() if proba else ())]
+        results += [writer.rule(), writer.reason()] if explain else []
+        sql = write_select(scope, list(map(Named, columns, results)), table, view, dbt)
+    give_notices(program, engine, sql)
+    return sql
+
+
+def _expression(program: Program, dialect: Dialect) -> str:
+    try:
+        scope, writer = _prepare(program, dialect, None)
+        answer = writer.answer()
+    except NeedsSteps as reason:
+        raise ExportError(
+            f"this model cannot be one bare expression in {dialect.title}: {reason}; export it with --table NAME"
+        ) from None
+    if scope.steps is None and _repeats_trees(program):
+        warn(f"a bare expression in {dialect.title} repeats this model's trees; with --table each runs once per row")
+    return write_expression(scope, answer)
+
+
+def _prepare(program: Program, dialect: Dialect, columns: list[str] | None) -> tuple[Scope, ResultWriter]:
+    """Values get names only where that pays or is needed. `columns` is None for a bare expression."""
+    can_name = columns is not None or dialect.correlates
+    should_name = bool(facts.used_scores(program)) or dialect.names_inputs
+    if not (can_name and should_name):
+        scope = Scope(dialect, None, _LONGEST_READABLE_LET if can_name else _LONGEST_LET)
+        try:
+            return scope, ResultWriter(program, scope)
+        except NeedsSteps:
+            if not can_name:
+                raise
+    reserved = [each.name for each in program.inputs] + (columns or [])
+    scope = Scope(dialect, Steps(names.HelperNames(dialect, reserved)), _LONGEST_LET)
+    return scope, ResultWriter(program, scope)
+
+
+def _repeats_trees(program: Program) -> bool:
+    uses = [test.name for test in facts.tests_in(scores.root_on_margins(program))]
+    uses += [rule.name for rule in facts.rules(program) if isinstance(rule, ScoreLeaf)]
+    return any(
+        len(score.start) > 1 or sum(map(uses.count, {score.name, *scores.number_names(score)})) > 1
+        for score in facts.used_scores(program)
+    )

@@ -1,0 +1,85 @@
+"""A tree as nested CASE expressions."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from treegen.emit.layout import Block, Chain, arrange
+from treegen.emit.sql.predicates import Predicate, write_predicate
+from treegen.emit.sql.scope import Scope
+from treegen.rules.conditions import complement
+from treegen.rules.nodes import Node
+from treegen.rules.walk import conditions
+
+
+class _Case(NamedTuple):
+    arms: list["_When"]
+    otherwise: int
+    depth: int
+
+
+class _When(NamedTuple):
+    tests: tuple[Predicate, ...]
+    then: _Case | int
+
+
+class TreeWriter:
+    """Lays a tree out once, to write it with any answers. It recurses only as deep as the CASEs nest."""
+
+    def __init__(self, scope: Scope, root: Node) -> None:
+        self._scope = scope
+        self._written = {id(condition): write_predicate(scope, condition) for condition in conditions(root)}
+        # Deep predicates and deep CASEs draw on the same limit.
+        taken = max((predicate.depth for predicate in self._written.values()), default=0)
+        room = max(1, scope.dialect.case_depth - taken)
+        self._top = self._fitted(self._case(arrange(root, room)), room)
+
+    def write(self, answers: Sequence[str]) -> str:
+        """`answers` holds an expression for each terminal, in file order."""
+        if isinstance(self._top, int) or len(set(answers)) == 1:
+            return answers[0]
+        lines = ["CASE"]
+        self._add_lines(self._top, answers, "\n", lines)
+        return "".join(lines)
+
+    def _add_lines(self, case: _Case, answers: Sequence[str], margin: str, lines: list[str]) -> None:
+        inner = margin + "  "
+        for tests, then in case.arms:
+            test = tests[0].sql if len(tests) == 1 else " AND ".join(each.in_conjunction() for each in tests)
+            if "\n" in test:
+                test = test.replace("\n", inner)
+            if isinstance(then, int):
+                lines.append(f"{inner}WHEN {test} THEN " + answers[then].replace("\n", inner))
+            else:
+                lines.append(f"{inner}WHEN {test} THEN CASE")
+                self._add_lines(then, answers, inner, lines)
+        lines.append(f"{inner}ELSE " + answers[case.otherwise].replace("\n", inner) + f"{margin}END")
+
+    def _case(self, block: Block) -> _Case | int:
+        if not isinstance(block, Chain):
+            return block
+        arms = [
+            _When(
+                (write_predicate(self._scope, complement(condition)) if inverted else self._written[id(condition)],),
+                self._case(then),
+            )
+            for condition, inverted, then in block.arms
+        ]
+        return _Case(arms, block.otherwise, 1 + max(_depth(arm.then) for arm in arms))
+
+    def _fitted(self, case: _Case | int, room: int) -> _Case | int:
+        """A bushy tree can be too deep in any arrangement. Its top levels then merge into `WHEN a AND b`."""
+        if isinstance(case, int) or case.depth <= room:
+            return case
+        return _Case(list(self._lifted(case, (), room)), case.otherwise, room)
+
+    def _lifted(self, case: _Case, above: tuple[Predicate, ...], room: int) -> Iterator[_When]:
+        for tests, then in case.arms:
+            if isinstance(then, int) or then.depth < room:
+                yield _When(above + tests, then)
+            else:
+                yield from self._lifted(then, above + tests, room)
+                yield _When(above + tests, then.otherwise)
+
+
+def _depth(case: _Case | int) -> int:
+    return 0 if isinstance(case, int) else case.depth

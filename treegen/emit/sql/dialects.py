@@ -1,0 +1,278 @@
+"""Everything in which the engines differ, as one table. In a pattern, `{0}` stands for an expression."""
+
+import string
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from treegen.emit.sql import literals
+from treegen.errors import ExportError, nearest
+from treegen.rules.nodes import Comparison
+
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_NAN_IS_LARGEST: frozenset[Comparison] = frozenset({">", ">=", "!="})
+_NAN_IS_UNORDERED: frozenset[Comparison] = frozenset({"!="})
+
+
+def _ascii_lower(name: str) -> str:
+    return name.translate(_ASCII_LOWER)
+
+
+def _first_63_bytes(name: str) -> str:
+    return name.encode()[:63].decode(errors="ignore")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    title: str
+
+    # Names.
+    quote: Callable[[str], str] = literals.quoted_name
+    identity: Callable[[str], str] = str.lower
+    """Two names with the same identity are one column."""
+    not_in_names: str = r"\x00"
+    """A regular expression for what a column's name cannot hold."""
+    longest_name: int | None = None
+
+    # Literals.
+    double: Callable[[float], str] = literals.exponent_double
+    text: Callable[[str], str]
+    date: str = "DATE '{0}'"
+    booleans: tuple[str, str] = ("FALSE", "TRUE")
+    null_text: str = "CAST(NULL AS TEXT)"
+
+    # Reading a column.
+    as_double: str = "CAST({0} AS DOUBLE)"
+    promotes_to_double: bool = False
+    """Whether any number column is compared with a double as a double, so that it needs no cast."""
+    without_nan: str = "{0}"
+    nan_passes: frozenset[Comparison] = frozenset()
+    """The comparisons that a NaN would pass."""
+    without_blank: str = "{0}"
+    """Where a number column can hold the empty text of an imported empty cell."""
+    as_text: str
+    comparable_text: str = "{0}"
+    """Applied to both sides of a comparison of text."""
+    as_date: str = "CAST({0} AS DATE)"
+    is_true: str = "{0}"
+    is_false: str = "NOT {0}"
+
+    # Arithmetic.
+    divisor: str = "NULLIF({0}, 0)"
+    greatest: str = "GREATEST"
+    least: str = "LEAST"
+    pick: str | None = None
+    """Item `{1}`, from 1, of the constants `{0}`. Without it, a CASE does the work."""
+    raises_on: tuple[Literal["overflow", "underflow"], ...] = ()
+    has_libm_exp: bool = False
+    """Whether EXP was seen to match Python's to the last bit."""
+
+    # Computing a value once and naming it.
+    layout: Literal["exclude", "lateral", "json_table", "rejoin"]
+    exclude: str = "EXCEPT"
+    lateral_join: str = "CROSS JOIN LATERAL"
+    fence: str = ""
+    """Ends a subquery, so that the optimiser does not copy its expressions to where they are used."""
+    pinned: str = "{0}"
+    """Reads a named value so that the optimiser does not merge a chain of them into one deep expression."""
+    correlates: bool = False
+    """Whether a bare expression can name values in a subquery."""
+    names_inputs: bool = False
+    """Whether a SELECT is shorter and faster for reading each input once."""
+    rejects_ambiguity: bool = True
+    """Whether a name that two joined tables have is an error."""
+
+    # Limits, each with room to spare for the query around it.
+    case_depth: int = 30
+    condition_depth: int = 20
+    parentheses: int = 10
+    terms: int = 200
+    """Operators in one chain such as `a + b + c`."""
+    steps: int | None = None
+    size_limit: tuple[int, str] | None = None
+    """Bytes of SQL, and what to do beyond them."""
+
+
+CLICKHOUSE_SIZE_SETTINGS = (
+    "max_query_size = 1000000000, max_ast_elements = 1000000000, max_expanded_ast_elements = 1000000000"
+)
+_SHRINK = "prune the model or use fewer trees"
+
+DIALECTS: dict[str, Dialect] = {
+    "sqlite": Dialect(
+        title="SQLite",
+        # A double-quoted name that matches no column would silently become a string.
+        quote=literals.backticked_name,
+        identity=_ascii_lower,
+        double=literals.sqlite_double,
+        text=literals.sqlite_text,
+        date="'{0}'",
+        as_double="CAST({0} AS REAL)",
+        without_blank="NULLIF({0}, '')",
+        as_text="{0} COLLATE BINARY",
+        as_date="date({0})",
+        divisor="{0}",
+        greatest="max",
+        least="min",
+        has_libm_exp=True,
+        layout="rejoin",
+        fence="LIMIT -1 OFFSET 0",
+        correlates=True,
+        # Before 3.46 the parser has a stack of 100 entries, of which a CASE takes six.
+        case_depth=10,
+        condition_depth=4,
+        parentheses=4,
+        terms=400,
+    ),
+    "duckdb": Dialect(
+        title="DuckDB",
+        identity=_ascii_lower,
+        text=literals.duckdb_text,
+        promotes_to_double=True,
+        without_nan="NULLIF({0}, 'NaN'::DOUBLE)",
+        nan_passes=_NAN_IS_LARGEST,
+        as_text='CAST({0} AS TEXT) COLLATE "C"',
+        pick="[{0}][{1}]",
+        has_libm_exp=True,
+        layout="exclude",
+        exclude="EXCLUDE",
+        names_inputs=True,
+        terms=400,
+    ),
+    "postgres": Dialect(
+        title="PostgreSQL",
+        identity=_first_63_bytes,
+        double=literals.postgres_double,
+        text=literals.postgres_text,
+        as_double="CAST({0} AS float8)",
+        promotes_to_double=True,
+        without_nan="NULLIF({0}, 'NaN'::float8)",
+        nan_passes=_NAN_IS_LARGEST,
+        as_text='CAST({0} AS text) COLLATE "C"',
+        pick="(ARRAY[{0}])[{1}]",
+        raises_on=("overflow", "underflow"),
+        has_libm_exp=True,
+        layout="lateral",
+        fence="OFFSET 0",
+        correlates=True,
+        terms=1000,
+    ),
+    "mysql": Dialect(
+        title="MySQL and MariaDB",
+        quote=literals.backticked_name,
+        not_in_names=r"[\x00\U00010000-\U0010ffff]|[ \t-\r]\Z",
+        longest_name=64,
+        text=literals.mysql_text,
+        null_text="CAST(NULL AS CHAR)",
+        # Bytes, since the two servers share no collation that tells trailing spaces apart.
+        as_text="CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
+        raises_on=("overflow",),
+        has_libm_exp=True,
+        layout="json_table",
+        steps=60,
+        size_limit=(16 * 2**20, "raise max_allowed_packet on the server and the client"),
+    ),
+    "spark": Dialect(
+        title="Spark",
+        quote=literals.spark_name,
+        text=literals.spark_text,
+        null_text="CAST(NULL AS STRING)",
+        promotes_to_double=True,
+        without_nan="NULLIF({0}, double('NaN'))",
+        nan_passes=_NAN_IS_LARGEST,
+        as_text="CAST({0} AS STRING) COLLATE UTF8_BINARY",
+        pick="element_at(array({0}), {1})",
+        layout="exclude",
+        pinned="GREATEST({0}, {0})",
+        terms=100,
+    ),
+    "clickhouse": Dialect(
+        title="ClickHouse",
+        quote=literals.clickhouse_name,
+        identity=str,
+        text=literals.clickhouse_text,
+        date="toDate32('{0}')",
+        null_text="CAST(NULL AS Nullable(String))",
+        # It misrounds a long Decimal unless that goes through text, which would misread a Float32.
+        as_double="if(toTypeName({0}) LIKE '%Decimal%', toFloat64(toString({0})), toFloat64({0}))",
+        without_nan="if(isNaN({0}), NULL, {0})",
+        nan_passes=_NAN_IS_UNORDERED,
+        as_text="toString({0})",
+        as_date="toDate32({0})",
+        pick="arrayElement([{0}], {1})",
+        layout="exclude",
+        names_inputs=True,
+        rejects_ambiguity=False,
+        size_limit=(100_000, f"first run: SET {CLICKHOUSE_SIZE_SETTINGS}"),
+    ),
+    # The rest follow their documentation, and have not been run on the engine.
+    "sqlserver": Dialect(
+        title="SQL Server",
+        quote=literals.bracketed_name,
+        longest_name=128,
+        text=literals.sqlserver_text,
+        date="CAST('{0}' AS DATE)",
+        booleans=("CAST(0 AS BIT)", "CAST(1 AS BIT)"),
+        null_text="CAST(NULL AS NVARCHAR(MAX))",
+        as_double="CAST({0} AS FLOAT)",
+        promotes_to_double=True,
+        as_text="CAST({0} AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2",
+        # Every collation ignores trailing spaces, so none is left trailing.
+        comparable_text="{0} + N'.'",
+        is_true="{0} = 1",
+        is_false="{0} = 0",
+        raises_on=("overflow",),
+        layout="lateral",
+        lateral_join="CROSS APPLY",
+        case_depth=9,
+        condition_depth=1000,
+        parentheses=4,
+        size_limit=(1_000_000, f"an expression may hold only 65,535 names and constants, so {_SHRINK}"),
+    ),
+    "bigquery": Dialect(
+        title="BigQuery",
+        quote=literals.bigquery_name,
+        not_in_names=r"""[\x00-\x1f!"$()*,./;?@\[\\\]^`{}~]""",
+        longest_name=300,
+        text=literals.backslash_text,
+        null_text="CAST(NULL AS STRING)",
+        as_double="CAST({0} AS FLOAT64)",
+        without_nan="IF(IS_NAN({0}), NULL, {0})",
+        nan_passes=_NAN_IS_UNORDERED,
+        as_text="COLLATE(CAST({0} AS STRING), '')",
+        pick="[{0}][ORDINAL({1})]",
+        raises_on=("overflow",),
+        layout="exclude",
+        names_inputs=True,
+        size_limit=(1_024_000, _SHRINK),
+    ),
+    "snowflake": Dialect(
+        title="Snowflake",
+        identity=str,
+        longest_name=255,
+        double=literals.snowflake_double,
+        text=literals.backslash_text,
+        as_double="CAST({0} AS FLOAT)",
+        without_nan="NULLIF({0}, 'NaN'::FLOAT)",
+        nan_passes=_NAN_IS_LARGEST,
+        as_text="COLLATE(CAST({0} AS TEXT), '')",
+        layout="exclude",
+        exclude="EXCLUDE",
+        names_inputs=True,
+        size_limit=(1_000_000, _SHRINK),
+    ),
+}
+
+_OTHER_NAMES = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "sqlserver", "tsql": "sqlserver"}
+
+
+def standard_name(name: str) -> str:
+    return _OTHER_NAMES.get(name.lower(), name.lower())
+
+
+def find_dialect(name: str) -> Dialect:
+    if dialect := DIALECTS.get(standard_name(name)):
+        return dialect
+    guess = nearest(name, DIALECTS)
+    hint = f"did you mean {guess}? " if guess else ""
+    raise ExportError(f"there is no SQL dialect {name!r}; {hint}choose from {', '.join(DIALECTS)}")

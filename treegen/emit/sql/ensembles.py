@@ -1,0 +1,178 @@
+"""Scores in SQL, with the arithmetic of `treegen.rules.scores` step for step."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from treegen.emit.sql.cases import TreeWriter
+from treegen.emit.sql.scope import Reading, Scope
+from treegen.emit.sql.steps import NeedsSteps, Term, indented, latest
+from treegen.rules import scores
+from treegen.rules.nodes import Leaf, Score, Tree, Value
+from treegen.rules.spelling import format_name
+from treegen.rules.walk import terminals
+
+_MOST_ARGUMENTS = 100
+"""SQLite allows a function 127."""
+
+
+class ScoreWriter:
+    """Where the scope has steps, each tree is written once, and what follows uses its margins by name."""
+
+    def __init__(self, scope: Scope, score: Score, inputs_step: int) -> None:
+        """`inputs_step` is the last step that computes an input or a `let`."""
+        self._scope = scope
+        self._score = score
+        self._inputs_step = inputs_step
+        self._names = scores.number_names(score)
+        self._margins = self._add_trees()
+
+    def add_tested(self, tested: set[str]) -> None:
+        """Let conditions read the names among `tested`, with their meaning in `scores.root_on_margins`."""
+        for place, name in enumerate(self._names):
+            if name in tested:
+                term = self._softmax(place) if self._score.link == "softmax" else self._margin(place)
+                self._scope.readings[name] = Reading.plain("number", term)
+
+    def answer(self, literal: Callable[[Value], str]) -> str:
+        labels = [literal(label) for label in self._score.labels]
+        if not labels:
+            return self.number(0)
+        if len(labels) == 1:
+            return labels[0]
+        if len(self._margins) == 1:
+            return f"CASE WHEN {self._margins[0].sql} > {self._scope.literal(0.0)} THEN {labels[1]} ELSE {labels[0]} END"
+        arms = [
+            f"\n  WHEN {indented(margin.sql)} THEN {label}"
+            for margin, label in zip(self._margins[:-1], labels, strict=False)
+        ]
+        return f"CASE {self._largest.sql}{''.join(arms)}\n  ELSE {labels[-1]}\nEND"
+
+    def number(self, place: int) -> str:
+        """The score's value, or the probability of its label at `place`."""
+        one = self._scope.literal(1.0)
+        match self._score.link:
+            case "identity":
+                return self._margins[place].sql
+            case "exp":
+                return self._exp(self._margins[place].sql)
+            case "sigmoid":
+                return f"{one} / ({one} + {self._exp(self._margin(place, negated=True).sql)})"
+            case "softmax":
+                return self._softmax(place).sql
+
+    def _margin(self, place: int, negated: bool = False) -> Term:
+        if len(self._margins) < len(self._names):
+            # Of two labels, the first has the negative of the second's margin.
+            place, negated = 0, negated == (place == 1)
+        margin = self._margins[place]
+        return margin._replace(sql=f"-{margin.sql}") if negated else margin
+
+    def _exp(self, sql: str) -> str:
+        dialect, limit = self._scope.dialect, scores.EXP_LIMIT
+        below, above = self._scope.literal(-limit), self._scope.literal(limit)
+        return f"EXP({dialect.greatest}({below}, {dialect.least}({above}, {sql})))"
+
+    @cached_property
+    def _largest(self) -> Term:
+        parts = [margin.sql for margin in self._margins]
+        while len(parts) > 1:
+            groups = [parts[start : start + _MOST_ARGUMENTS] for start in range(0, len(parts), _MOST_ARGUMENTS)]
+            parts = [f"{self._scope.dialect.greatest}({', '.join(each)})" if each[1:] else each[0] for each in groups]
+        term = Term(parts[0], latest(self._margins))
+        return self._scope.name(f"{self._score.name}_largest", term) if self._score.link == "softmax" else term
+
+    @cached_property
+    def _exponentials(self) -> tuple[list[Term], Term]:
+        largest = self._largest
+        shares = [
+            self._scope.name(f"{name}_exp", Term(self._exp(f"{margin.sql} - {largest.sql}"), largest.step))
+            for name, margin in zip(self._names, self._margins, strict=True)
+        ]
+        label = f"{self._score.name}_total"
+        total = _Sum(shares[0])
+        for share in shares[1:]:
+            total = self._with_room(label, total)
+            total.add(share)
+        return shares, self._finished(label, total.term())
+
+    def _softmax(self, place: int) -> Term:
+        shares, total = self._exponentials
+        return Term(f"{shares[place].sql} / {total.sql}", total.step, binding=2)
+
+    def _add_trees(self) -> list[Term]:
+        score, literal = self._score, self._scope.literal
+        names = self._names[-len(score.start) :]
+        labels = [name if score.link == "identity" else f"{name}_margin" for name in names]
+        starts = score.start if score.combine == "sum" else [0.0] * len(score.start)
+        sums = [_Sum(Term(literal(start), self._inputs_step)) for start in starts]
+        for number, tree in enumerate(score.trees, 1):
+            fed = scores.margins_fed(score, tree)
+            for margin in fed:
+                sums[margin] = self._with_room(labels[margin], sums[margin])
+            addends = self._addends(number, tree, sums[fed[0]].first_step)
+            for margin, addend in zip(fed, addends, strict=True):
+                sums[margin].add(addend)
+        totals = [each.term() for each in sums]
+        if score.combine == "mean":
+            totals = [
+                self._mean(total, divisor, start)
+                for total, divisor, start in zip(totals, scores.divisors(score), score.start, strict=True)
+            ]
+        return [self._finished(label, total) for label, total in zip(labels, totals, strict=True)]
+
+    def _mean(self, total: Term, divisor: int, start: float) -> Term:
+        sql = f"{total.grouped().sql} / {self._scope.literal(float(divisor))}"
+        return total._replace(sql=f"{sql} + {self._scope.literal(start)}" if start else sql)
+
+    def _addends(self, number: int, tree: Tree, step: int) -> list[Term]:
+        """What the tree adds to each margin that it feeds."""
+        scope, score = self._scope, self._score
+        writer = TreeWriter(scope, tree.root)
+        leaves = [scores.contribution(score, leaf) for leaf in terminals(tree.root) if isinstance(leaf, Leaf)]
+        votes = {vote: place for place, vote in enumerate(dict.fromkeys(leaves), 1)}
+        if scope.steps is None or len(leaves[0]) == 1:
+            by_margin = zip(*leaves, strict=True)
+            return [Term(writer.write([scope.literal(each) for each in column]), step) for column in by_margin]
+        # One walk finds the leaf's vote, and each label then looks its share up.
+        walk = Term(writer.write([str(votes[leaf]) for leaf in leaves]), step)
+        vote = scope.steps.name(f"{score.name}_tree_{number}", walk, brief=True)
+        return [Term(self._lookup(vote.sql, shares), vote.step) for shares in zip(*votes, strict=True)]
+
+    def _lookup(self, place: str, shares: Sequence[float]) -> str:
+        literal, pick = self._scope.literal, self._scope.dialect.pick
+        if len(set(shares)) == 1:
+            return literal(shares[0])
+        if pick:
+            return pick.format(", ".join(map(literal, shares)), place)
+        arms = [f"WHEN {number} THEN {literal(share)}" for number, share in enumerate(shares, 1) if share]
+        return f"CASE {place} {' '.join(arms)} ELSE {literal(0.0)} END"
+
+    def _with_room(self, label: str, total: "_Sum") -> "_Sum":
+        """The sum, or if it can take no more terms, one that starts from its value."""
+        most = self._scope.dialect.terms
+        if total.length < most:
+            return total
+        if self._scope.steps is None:
+            raise NeedsSteps(f"the score {format_name(self._score.name)} adds up more than {most} terms")
+        return _Sum(self._scope.carried(f"{label}_part", total.term()))
+
+    def _finished(self, label: str, total: Term) -> Term:
+        return Term(f"({total.sql})") if self._scope.steps is None else self._scope.name(label, total)
+
+
+class _Sum:
+    """Added left to right, since any grouping would change the last digits."""
+
+    def __init__(self, start: Term) -> None:
+        self.first_step = start.step
+        self._terms = [start]
+
+    @property
+    def length(self) -> int:
+        return len(self._terms) - 1
+
+    def add(self, term: Term) -> None:
+        self._terms.append(term)
+
+    def term(self) -> Term:
+        return Term("\n+ ".join(each.sql for each in self._terms), latest(self._terms), binding=1)

@@ -1,0 +1,100 @@
+"""The names of columns and tables, and the clashes between them that an engine would not report."""
+
+import re
+from collections.abc import Sequence
+from itertools import count
+
+from treegen.emit.sql.dialects import Dialect
+from treegen.errors import ExportError, warn
+from treegen.rules.nodes import Input
+from treegen.rules.spelling import format_name, printable
+
+SOURCE = "input_rows"
+"""What a SELECT calls the user's table."""
+HELPER_PREFIX = "_tg_"
+_TABLE_PART = re.compile(r'"((?:[^"]|"")+)"|`((?:[^`]|``)+)`|\[((?:[^\]]|\]\])+)\]|([^."`\[][^.]*)')
+_HELD_NEWLINE = "\0"
+"""Stands for a line break in a name until the SQL has been indented. No name or literal holds a NUL."""
+
+
+def quote(dialect: Dialect, name: str) -> str:
+    return dialect.quote(name).replace("\n", _HELD_NEWLINE)
+
+
+def with_newlines_in_names(sql: str) -> str:
+    return sql.replace(_HELD_NEWLINE, "\n")
+
+
+def _shown(name: str) -> str:
+    return printable("`" + name + "`" if format_name(name) == name else format_name(name))
+
+
+def quote_table(dialect: Dialect, name: str) -> str:
+    """`schema.table`, in which a part may be quoted in any engine's way to hold a dot."""
+    parts = list(_TABLE_PART.finditer(name))
+    if not parts or ".".join(part[0] for part in parts) != name or printable(name) != name:
+        raise ExportError(f"{name!r} is not a table name; write it as TABLE or SCHEMA.TABLE")
+    unquoted = [part[4] or part[0][1:-1].replace(part[0][-1] * 2, part[0][-1]) for part in parts]
+    return ".".join(quote(dialect, part) for part in unquoted)
+
+
+def is_possible(dialect: Dialect, name: str) -> bool:
+    return 0 < len(name) <= (dialect.longest_name or len(name)) and not re.search(dialect.not_in_names, name)
+
+
+def check_inputs(dialect: Dialect, used: Sequence[Input], declared: Sequence[Input]) -> None:
+    seen: dict[str, str] = {}
+    for each in used:
+        if not is_possible(dialect, each.name):
+            raise ExportError(f"a column cannot be called {_shown(each.name)} in {dialect.title}; rename the input")
+        if (twin := seen.setdefault(dialect.identity(each.name), each.name)) != each.name:
+            raise ExportError(
+                f"the inputs {_shown(twin)} and {_shown(each.name)} are one column name in {dialect.title}; "
+                "rename one of them"
+            )
+    for each in declared:
+        if (twin := seen.get(dialect.identity(each.name), each.name)) != each.name:
+            warn(
+                f"{_shown(twin)} and the unused input {_shown(each.name)} are one column name in {dialect.title}; "
+                f"make sure that the table's column holds {_shown(twin)}"
+            )
+
+
+def result_names(dialect: Dialect, wanted: Sequence[str], inputs: Sequence[Input]) -> list[str]:
+    """The names of the added columns, the answer's first. One that the engine cannot have is changed."""
+    if not is_possible(dialect, wanted[0]):
+        raise ExportError(f"a column cannot be called {_shown(wanted[0])} in {dialect.title}; choose another --as")
+    taken = {dialect.identity(each.name): each.name for each in inputs}
+    names: dict[str, str] = {}
+    for name in wanted:
+        if clash := taken.get(dialect.identity(name)):
+            way_out = "--prefix TEXT" if names else "--as NAME"
+            raise ExportError(
+                f"the input {_shown(clash)} has the name of a column that the SELECT adds; rename ours with {way_out}"
+            )
+        chosen = name
+        if not is_possible(dialect, name) or dialect.identity(name) in names:
+            stem = re.sub(dialect.not_in_names, "_", name).encode()[:56].decode(errors="ignore")
+            options = (f"{stem}_{number}" for number in count(2))
+            chosen = next(each for each in options if dialect.identity(each) not in names | taken)
+            warn(f"the column {_shown(name)} is called {_shown(chosen)}, as {dialect.title} cannot keep its name")
+        names[dialect.identity(chosen)] = chosen
+    return list(names.values())
+
+
+class HelperNames:
+    """Names for computed values: readable, distinct on every engine, and unlike any of the table's."""
+
+    def __init__(self, dialect: Dialect, reserved: Sequence[str]) -> None:
+        self._dialect = dialect
+        self._taken = {name.lower() for name in reserved}
+        self._copies: dict[str, int] = {}
+
+    def new(self, label: str) -> str:
+        stem = re.sub(r"[\W\U00010000-\U0010ffff]+", "_", label).encode()[:48].decode(errors="ignore")
+        name = HELPER_PREFIX + stem
+        while name.lower() in self._taken:
+            self._copies[stem] = self._copies.get(stem, 1) + 1
+            name = f"{HELPER_PREFIX}{stem}_{self._copies[stem]}"
+        self._taken.add(name.lower())
+        return name if name.isascii() else quote(self._dialect, name)

@@ -1,0 +1,41 @@
+"""What the user must know at export: where an engine needs a setting, or falls short of the rules."""
+
+from treegen.emit.sql.dialects import DIALECTS, Dialect
+from treegen.errors import warn
+from treegen.rules import facts, scores
+from treegen.rules.nodes import Arithmetic, Program
+from treegen.rules.spelling import format_name
+from treegen.rules.walk import fold_expression
+
+_SLOW_JIT_ARMS = 500
+
+
+def give_notices(program: Program, dialect: Dialect, sql: str) -> None:
+    if dialect.size_limit and (size := len(sql.encode())) > dialect.size_limit[0]:
+        warn(f"{size:,} bytes of SQL may be more than {dialect.title} will take; {dialect.size_limit[1]}")
+    if dialect is DIALECTS["postgres"] and sql.count("WHEN ") > _SLOW_JIT_ARMS:
+        warn("on a large table PostgreSQL would spend far longer compiling this SQL than running it; SET jit = off")
+    if dialect.raises_on:
+        _notice_arithmetic(program, dialect)
+    if not dialect.has_libm_exp:
+        _notice_softmax(program, dialect)
+
+
+def _notice_arithmetic(program: Program, dialect: Dialect) -> None:
+    for let in facts.used_lets(program):
+        if fold_expression(let.expression, lambda part, inner: isinstance(part, Arithmetic) or any(inner)):
+            underflow = ", or rounds to zero from below 5e-324" if "underflow" in dialect.raises_on else ""
+            warn(
+                f"in {dialect.title} the query stops with an error if arithmetic such as the let "
+                f"{format_name(let.name)} goes beyond 1.8e308{underflow}; filter out any row with such extreme values"
+            )
+            return
+
+
+def _notice_softmax(program: Program, dialect: Dialect) -> None:
+    softmax = {name for score in program.scores if score.link == "softmax" for name in scores.number_names(score)}
+    if softmax and (tested := next((test for test in facts.tests_in(program.root) if test.name in softmax), None)):
+        warn(
+            f"{format_name(tested.name)} is a softmax probability, and EXP in {dialect.title} can differ in its last "
+            "bit: a row within about 1e-15 of the threshold may take the other branch"
+        )

@@ -1,0 +1,123 @@
+"""Conditions as SQL predicates.
+
+Every `not` is first pushed into the single tests. False and unknown then lead to the same arm, so a NaN needs a
+guard only in a test that it would pass.
+"""
+
+from typing import NamedTuple
+
+from treegen.emit.sql.scope import Reading, Scope
+from treegen.rules.conditions import all_of, any_of, fold_condition, operands, without_not
+from treegen.rules.nodes import And, Atom, Compare, Comparison, Condition, IsMissing, Member, Or
+
+_OPERATORS = {"==": "=", "!=": "<>"}
+_GROUP = 100
+"""An engine nests a chain of ANDs or ORs, so a longer one is grouped."""
+
+
+class Predicate(NamedTuple):
+    sql: str
+    depth: int
+    """How many levels of nesting it costs the parser, beyond those of the usual `a OR b`."""
+    is_or: bool = False
+
+    def in_conjunction(self) -> str:
+        return f"({self.sql})" if self.is_or else self.sql
+
+
+def write_predicate(scope: Scope, condition: Condition) -> Predicate:
+    if isinstance(condition, Atom):
+        return _test(scope, condition)
+    condition = without_not(condition)
+    depths: dict[int, int] = {}
+
+    def measure(part: Condition, inner: list[int]) -> int:
+        depths[id(part)] = max(inner, default=-1) + 1
+        return depths[id(part)]
+
+    if fold_condition(condition, measure) <= scope.dialect.condition_depth:
+        return fold_condition(condition, lambda part, inner: _join(scope, part, inner))
+    return _as_case(scope, condition, depths)
+
+
+def _as_case(scope: Scope, condition: Condition, depths: dict[int, int]) -> Predicate:
+    """A condition too deep to parse: each level's shallow operands become an arm, and its deepest goes on."""
+    arms: list[str] = []
+    depth = 0
+    while parts := list(operands(condition)):
+        deepest = parts.pop(max(range(len(parts)), key=lambda place: depths[id(parts[place])]))
+        rest = write_predicate(scope, any_of(parts) if isinstance(condition, Or) else all_of(parts))
+        is_or = isinstance(condition, Or)
+        arms.append(f"WHEN {rest.sql} THEN 1" if is_or else f"WHEN NOT COALESCE({rest.sql}, FALSE) THEN 0")
+        depth = max(depth, rest.depth + 2)
+        condition = deepest
+    last = write_predicate(scope, condition)
+    return Predicate(f"CASE {' '.join(arms)} WHEN {last.sql} THEN 1 ELSE 0 END = 1", max(depth, last.depth + 1))
+
+
+def _join(scope: Scope, part: Condition, inner: list[Predicate]) -> Predicate:
+    if isinstance(part, Atom):
+        return _test(scope, part)
+    if isinstance(part, Or) and scope.dialect.nan_passes:
+        inner = _without_needless_guards(scope, part, inner)
+    joiner = " AND " if isinstance(part, And) else " OR "
+    texts = [each.in_conjunction() if isinstance(part, And) else each.sql for each in inner]
+    depth = max(each.depth + (not isinstance(operand, Atom)) for each, operand in zip(inner, operands(part), strict=True))
+    while len(texts) > _GROUP:
+        texts = [f"({joiner.join(texts[start : start + _GROUP])})" for start in range(0, len(texts), _GROUP)]
+        depth += 1
+    if isinstance(part, Or):
+        # Parentheses that the engine does not need, but a reader does.
+        texts = [
+            f"({text})" if isinstance(operand, And) and len(texts) == len(inner) else text
+            for text, operand in zip(texts, part.operands, strict=False)
+        ]
+    return Predicate(joiner.join(texts), depth, isinstance(part, Or))
+
+
+def _without_needless_guards(scope: Scope, either: Or, written: list[Predicate]) -> list[Predicate]:
+    """In `x > 1 or x is missing` a NaN that passes the first test goes the right way, so neither needs a guard."""
+    missing = {each.name for each in either.operands if isinstance(each, IsMissing) and not each.negated}
+    unguarded = {
+        each.name
+        for each in either.operands
+        if isinstance(each, Compare | Member) and each.name in missing and _operator(each) in scope.dialect.nan_passes
+    }
+    return [
+        _test(scope, each, guard=False) if isinstance(each, Atom) and each.name in unguarded else predicate
+        for each, predicate in zip(either.operands, written, strict=True)
+    ]
+
+
+def _operator(atom: Compare | Member) -> Comparison:
+    if isinstance(atom, Compare):
+        return atom.op
+    return "!=" if atom.negated else "=="
+
+
+def _test(scope: Scope, atom: Atom, guard: bool = True) -> Predicate:
+    reading = scope.readings[atom.name]
+    if isinstance(atom, IsMissing):
+        has_nan = guard and reading.without_nan != reading.compared
+        sql = f"{reading.without_nan if has_nan else reading.nullable} IS {'NOT NULL' if atom.negated else 'NULL'}"
+    elif reading.kind == "boolean":
+        sql = _boolean_test(scope, reading, atom)
+    else:
+        operator = _operator(atom)
+        subject = reading.without_nan if guard and operator in scope.dialect.nan_passes else reading.compared
+        side = scope.dialect.comparable_text if reading.kind == "text" else "{0}"
+        values = (atom.value,) if isinstance(atom, Compare) else atom.values
+        listed = ", ".join([side.format(scope.literal(value)) for value in values])
+        if len(values) == 1:
+            sql = f"{side.format(subject)} {_OPERATORS.get(operator, operator)} {listed}"
+        else:
+            sql = f"{side.format(subject)} {'IN' if operator == '==' else 'NOT IN'} ({listed})"
+    return Predicate(sql, reading.term.parentheses + (reading.term.binding < 3))
+
+
+def _boolean_test(scope: Scope, reading: Reading, atom: Compare | Member) -> str:
+    listed = {atom.value} if isinstance(atom, Compare) else set(atom.values)
+    passing = [value for value in (False, True) if (value in listed) == (_operator(atom) == "==")]
+    if len(passing) == 1:
+        return (scope.dialect.is_true if passing[0] else scope.dialect.is_false).format(reading.compared)
+    return f"{reading.nullable} IS NOT NULL" if passing else "1 = 0"

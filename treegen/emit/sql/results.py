@@ -1,0 +1,62 @@
+"""The expressions for a model's answer, probabilities, rule number and reason."""
+
+from treegen.emit.sql.cases import TreeWriter
+from treegen.emit.sql.ensembles import ScoreWriter
+from treegen.emit.sql.scope import Scope
+from treegen.rules import facts, scores
+from treegen.rules.nodes import Leaf, Program, Value
+
+
+class ResultWriter:
+    """Each result walks the main tree anew, which is faster than finding the rule and searching for its answer."""
+
+    def __init__(self, program: Program, scope: Scope) -> None:
+        self._scope = scope
+        self._rules = facts.rules(program)
+        self._labels = facts.labels(program)
+        self._has_whole_labels = facts.has_whole_labels(program)
+        scope.add_inputs(facts.used_inputs(program))
+        for let in facts.used_lets(program):
+            scope.add_let(let)
+        inputs_step = scope.last_step()
+        self._score_labels = {score.name: score.labels for score in program.scores}
+        self._scores = {score.name: ScoreWriter(scope, score, inputs_step) for score in facts.used_scores(program)}
+        root = scores.root_on_margins(program)
+        for writer in self._scores.values():
+            writer.add_tested({test.name for test in facts.tests_in(root)})
+        self._tree = TreeWriter(scope, root)
+
+    def answer(self) -> str:
+        return self._tree.write(
+            [
+                self._label(rule.value) if isinstance(rule, Leaf) else self._scores[rule.name].answer(self._label)
+                for rule in self._rules
+            ]
+        )
+
+    def probabilities(self) -> list[str]:
+        literal = self._scope.literal
+        by_rule = [
+            list(map(literal, rule.probabilities(self._labels))) if isinstance(rule, Leaf) else self._shares(rule.name)
+            for rule in self._rules
+        ]
+        return [self._tree.write(column) for column in zip(*by_rule, strict=True)]
+
+    def rule(self) -> str:
+        return self._tree.write([str(number) for number, _ in enumerate(self._rules, 1)])
+
+    def reason(self) -> str:
+        reasons = [rule.reason for rule in self._rules]
+        if all(reason is None for reason in reasons):
+            return self._scope.dialect.null_text
+        return self._tree.write(["NULL" if reason is None else self._scope.literal(reason) for reason in reasons])
+
+    def _label(self, value: Value) -> str:
+        return str(int(value)) if self._has_whole_labels and isinstance(value, float) else self._scope.literal(value)
+
+    def _shares(self, score: str) -> list[str]:
+        known = {label: place for place, label in enumerate(self._score_labels[score])}
+        return [
+            self._scores[score].number(known[label]) if label in known else self._scope.literal(0.0)
+            for label in self._labels
+        ]

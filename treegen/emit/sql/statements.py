@@ -1,0 +1,84 @@
+"""Putting expressions and their steps together as a bare expression, a SELECT, a view or a dbt model."""
+
+import re
+from collections.abc import Sequence
+
+from treegen.emit.sql import names
+from treegen.emit.sql.dialects import Dialect
+from treegen.emit.sql.scope import Scope
+from treegen.emit.sql.steps import Named, Step, indented
+from treegen.emit.templates import render
+from treegen.errors import ExportError
+
+_DBT_TABLE = "\0dbt\0"
+_JINJA_SYNTAX = re.compile(r"\{(?=[{%#])|\r")
+_JINJA_ESCAPES = {"{": "{{ '{' }}", "\r": "{{ '\\r' }}"}
+
+
+def write_expression(scope: Scope, answer: str) -> str:
+    if scope.steps is None or not scope.steps.all:
+        return names.with_newlines_in_names(answer) + "\n"
+    return names.with_newlines_in_names(_subquery(scope, answer)) + "\n"
+
+
+def write_select(scope: Scope, results: Sequence[Named], table: str, view: str | None, dbt: bool) -> str:
+    dialect = scope.dialect
+    steps = scope.steps.all if scope.steps else []
+    if dialect.steps is not None and len(steps) > dialect.steps:
+        raise ExportError(
+            f"this model takes {len(steps)} joins, and {dialect.title} allow {dialect.steps}; "
+            "use fewer trees, or fewer lets that build on each other"
+        )
+    if dialect.layout == "rejoin" and steps and len(results) == 1:
+        results, steps = [Named(results[0].name, _subquery(scope, results[0].sql))], []
+    sql = render(
+        "select.sql.j2",
+        dialect=dialect,
+        layout=dialect.layout if steps else None,
+        view=view and names.quote_table(dialect, view),
+        table=_DBT_TABLE if dbt else names.quote_table(dialect, table),
+        source=names.SOURCE,
+        results=[Named(names.quote(dialect, name), sql) for name, sql in results],
+        clash_pattern=_clash_pattern(dialect, results),
+        steps=steps,
+        carried=_carried(steps),
+        inputs=scope.named_inputs,
+        indented=indented,
+    )
+    if dbt:
+        sql = _JINJA_SYNTAX.sub(lambda match: _JINJA_ESCAPES[match[0]], sql).replace(_DBT_TABLE, _dbt_reference(table))
+    return names.with_newlines_in_names(sql)
+
+
+def without_jinja_escapes(sql: str) -> str:
+    """What dbt makes of the escapes in a model."""
+    meanings = {escape: meaning for meaning, escape in _JINJA_ESCAPES.items()}
+    return re.sub("|".join(map(re.escape, meanings)), lambda match: meanings[match[0]], sql)
+
+
+def _subquery(scope: Scope, answer: str) -> str:
+    assert scope.steps is not None
+    steps = scope.steps.all
+    fields = {"dialect": scope.dialect, "steps": steps, "carried": _carried(steps), "indented": indented}
+    return render("subquery.sql.j2", answer=answer, **fields).rstrip("\n")
+
+
+def _carried(steps: Sequence[Step]) -> list[list[str]]:
+    """What each step selects of the one before: everything, except where spent values would pile up."""
+    live: list[str] = []
+    carried: list[list[str]] = []
+    for before, step in zip([Step(), *steps], steps, strict=False):
+        carried.append((list(live) if before.spent else ["*"]) if before.values else [])
+        live += [value.name for value in step.values if value.name not in step.spent]
+    return carried
+
+
+def _clash_pattern(dialect: Dialect, results: Sequence[Named]) -> str:
+    escaped = (re.sub(r"[!-/:-@\[-^`{-~]", r"\\\g<0>", result.name) for result in results)
+    return "" if dialect.rejects_ambiguity else dialect.text(f"^({'|'.join(escaped)})$")
+
+
+def _dbt_reference(table: str) -> str:
+    if not re.fullmatch(r"[\w-]+(\.[\w-]+)?", table):
+        raise ExportError(f"{table!r} is not the name of a dbt model; write it as MODEL or PACKAGE.MODEL")
+    return "{{ ref(" + ", ".join(map(repr, table.split("."))) + ") }}"

@@ -1,0 +1,66 @@
+"""Values that are computed once per row and then used by name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from treegen.emit.sql.names import HelperNames
+
+
+class Term(NamedTuple):
+    """An SQL expression, with the measures that engines limit."""
+
+    sql: str
+    step: int = 0
+    """The last step whose values it reads."""
+    height: int = 0
+    """Operators from the outermost to the innermost."""
+    parentheses: int = 0
+    binding: int = 3
+    """How tightly it holds together: 1 for a sum, 2 for a product, 3 for what needs no parentheses."""
+
+    def grouped(self) -> "Term":
+        return self._replace(sql=f"({self.sql})", parentheses=self.parentheses + 1, binding=3)
+
+
+class NeedsSteps(Exception):
+    """The model cannot be written out in one expression. The message says why."""
+
+
+class Named(NamedTuple):
+    name: str
+    sql: str
+
+
+@dataclass
+class Step:
+    values: list[Named] = field(default_factory=list)
+    spent: set[str] = field(default_factory=set)
+    """The names of values that only the next step reads."""
+
+
+class Steps:
+    """Each step reads the table and the steps before it."""
+
+    def __init__(self, names: HelperNames) -> None:
+        self._names = names
+        self.all: list[Step] = []
+
+    def name(self, label: str, term: Term, *, brief: bool = False) -> Term:
+        """Compute the term in the first step that can. A `brief` value is read by the next step alone."""
+        while len(self.all) <= term.step:
+            self.all.append(Step())
+        name = self._names.new(label)
+        self.all[term.step].values.append(Named(name, term.sql))
+        if brief:
+            self.all[term.step].spent.add(name)
+        return Term(name, term.step + 1)
+
+
+def latest(terms: Sequence[Term]) -> int:
+    return max((term.step for term in terms), default=0)
+
+
+def indented(sql: str) -> str:
+    """For the lines of an expression after its first."""
+    return sql.replace("\n", "\n  ")
