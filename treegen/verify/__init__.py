@@ -1,0 +1,56 @@
+"""Running the exports on real engines and comparing them with the rules."""
+
+from contextlib import nullcontext
+
+import numpy as np
+
+from treegen.analysis.probe import probe_rows
+from treegen.emit.python import to_python
+from treegen.rules import facts
+from treegen.rules.columns import Column, Table
+from treegen.rules.nodes import Program
+from treegen.verify.database import Database
+from treegen.verify.engines import connect
+from treegen.verify.isolated import run_python
+from treegen.verify.report import Report
+from treegen.verify.trial import Trial
+
+__all__ = ["Database", "Report", "connect", "run_python", "verify"]
+
+
+def verify(
+    program: Program,
+    table: Table | None = None,
+    db: str | Database | None = None,
+    *,
+    python: str | None = None,
+    sql: str | None = None,
+) -> Report:
+    """Run the Python and the SQL on probe rows and on `table`, which holds the inputs that the rules use.
+
+    `db` is a URL or an open connection; by default, SQLite in memory. `python` and `sql` are exported texts to
+    check in place of fresh ones. `sql` can have any form that `to_sql` gives, in the dialect of `db`.
+    """
+    facts.rules(program)
+    with nullcontext(db) if isinstance(db, Database) else connect("sqlite" if db is None else db) as database:
+        probes = probe_rows(program)
+        parts = [probes.table] if table is None else [probes.table, table]
+        columns = {each.name: _joined([part.columns[each.name] for part in parts]) for each in facts.used_inputs(program)}
+        trial = Trial(program, Table(columns, sum(part.size for part in parts)), probes.table.size)
+        in_sql = trial.run_sql(database, sql)
+    in_python = trial.run_python(to_python(program) if python is None else python)
+    missed = sorted(set(range(1, trial.expected.rule_count + 1)).difference(trial.expected.rules))
+    return Report(
+        (in_python, in_sql),
+        probe_rows=probes.table.size,
+        data_rows=None if table is None else table.size,
+        rules=trial.expected.rule_count,
+        unreachable=tuple(number for number in missed if number - 1 in probes.unreachable),
+        unreached=tuple(number for number in missed if number - 1 not in probes.unreachable),
+    )
+
+
+def _joined(parts: list[Column]) -> Column:
+    if parts[0].kind == "text":
+        return Column.from_values("text", (value for part in parts for value in part.to_values()))
+    return Column(parts[0].kind, np.concatenate([part.data for part in parts]))

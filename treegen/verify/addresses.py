@@ -1,0 +1,63 @@
+"""Database URLs, read so that no message can repeat a password."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from treegen.emit.sql.dialects import DIALECTS, standard_name
+from treegen.errors import TreegenError
+
+_SECRET_OPTION = re.compile("pass|pwd|secret|token", re.IGNORECASE)
+_FORM = "write it as ENGINE://USER:PASSWORD@HOST:PORT/DATABASE, with any of @ / ? # in a part percent-encoded"
+
+
+@dataclass(frozen=True)
+class Address:
+    dialect: str
+    host: str | None = None
+    port: int | None = None
+    user: str | None = None
+    password: str | None = field(default=None, repr=False)
+    database: str | None = None
+    """A database's name or, for SQLite and DuckDB, a file's path."""
+    options: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def without_secrets(self, message: str) -> str:
+        secrets = [self.password, *(value for name, value in self.options.items() if _SECRET_OPTION.search(name))]
+        spellings = {each for secret in secrets if secret for each in (secret, quote(secret, safe=""), repr(secret)[1:-1])}
+        for spelling in sorted(spellings, key=len, reverse=True):
+            message = message.replace(spelling, "***")
+        return message
+
+
+def parse_address(url: str) -> Address:
+    """An engine's name alone, or a URL as SQLAlchemy writes it. Errors quote no part that could be secret."""
+    scheme, _, rest = url.partition("://")
+    dialect = standard_name(scheme.partition("+")[0])
+    if dialect not in DIALECTS:
+        raise TreegenError(
+            "--db must be a URL such as sqlite:///FILE, duckdb:///FILE, postgres://USER@HOST/DATABASE, "
+            "mysql://USER@HOST/DATABASE, clickhouse:// or spark://"
+        )
+    if dialect in ("sqlite", "duckdb"):
+        if rest not in ("", ":memory:") and not rest.startswith("/"):
+            raise TreegenError(f"name a file as {dialect}:///relative/path or {dialect}:////absolute/path")
+        path, _, query = rest.removeprefix("/").partition("?")
+        if query:
+            raise TreegenError(f"a {dialect} URL takes no options")
+        return Address(dialect, database=None if path in ("", ":memory:") else unquote(path))
+    try:
+        parts = urlsplit(f"//{rest}")
+        port = parts.port
+        options = dict(parse_qsl(parts.query.replace("+", "%2B"), strict_parsing=True))
+    except ValueError:
+        raise TreegenError(f"the --db URL cannot be read; {_FORM}") from None
+    if "#" in rest or "@" in parts.path + parts.query:
+        # Part of a password would be taken for the host or the database, and shown as such.
+        raise TreegenError(f"the --db URL cannot be read; {_FORM}")
+    # `hostname` lowers the case, which a socket's folder cannot bear.
+    host = re.sub(r":\d*$", "", parts.netloc.rpartition("@")[2]).strip("[]")
+    host, user, password, database = (
+        unquote(part) if part else None for part in (host, parts.username, parts.password, parts.path[1:])
+    )
+    return Address(dialect, host, port, user, password, database, options)

@@ -1,0 +1,30 @@
+"""Pointing exported SQL at the probe rows, in place of the user's own table."""
+
+import re
+
+from treegen.emit.sql.dialects import Dialect
+from treegen.emit.sql.names import SOURCE
+from treegen.emit.sql.statements import without_jinja_escapes
+from treegen.errors import TreegenError
+
+_LEADING_COMMENTS = re.compile(r"(?:\s+|--[^\n]*|/\*.*?\*/)*", re.DOTALL)
+_VIEW = re.compile(r"CREATE VIEW [^\n]* AS\r?\n")
+_SELECT = re.compile(r"(SELECT|WITH)\b", re.IGNORECASE)
+_TABLE = re.compile(rf"^( *FROM )(.*)( AS {SOURCE}\r?)$", re.MULTILINE)
+
+
+def aimed_at(sql: str, table: str, row_number: str, dialect: Dialect) -> str:
+    """A query whose columns after `row_number` are those that the export adds."""
+    sql = _LEADING_COMMENTS.sub("", sql, count=1).rstrip().removesuffix(";")
+    if view := _VIEW.match(sql):
+        sql = sql[view.end() :]
+    if not _SELECT.match(sql):
+        return f"SELECT {row_number},\n{sql}\nAS _tg_answer FROM {table}"
+    source = _TABLE.search(sql)
+    if source is None:
+        raise TreegenError(
+            f"cannot tell which table the {dialect.title} SELECT reads: "
+            f"it lacks the line `FROM TABLE AS {SOURCE}` that treegen exports"
+        )
+    aimed = _TABLE.sub(rf"\g<1>{table}\g<3>", sql)
+    return without_jinja_escapes(aimed) if source[2].startswith("{{") else aimed

@@ -1,0 +1,98 @@
+"""The outcome of a verification, and its wording."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from treegen.errors import plural
+from treegen.rules.columns import Row
+from treegen.rules.spelling import format_name, format_value
+
+SHOWN_DISAGREEMENTS = 20
+_SHOWN_RULES = 20
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    origin: str
+    """Which probe row or data row it is."""
+    row: Row
+    rule: int
+    """The number of the rule that answers the row."""
+    faults: tuple[str, ...]
+
+    def __str__(self) -> str:
+        values = [
+            f"{format_name(name)} {'is missing' if value is None else '= ' + format_value(value)}"
+            for name, value in self.row.items()
+        ]
+        lines = [f"{self.origin}, rule {self.rule}: gave {'; '.join(self.faults)}"]
+        return "\n".join([*lines, f"  when {', '.join(values)}"] if values else lines)
+
+
+@dataclass(frozen=True)
+class TargetResult:
+    name: str
+    rows: int = 0
+    disagreements: list[Disagreement] = field(default_factory=list)
+    failure: str | None = None
+    """Why the export did not run at all."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """Rows that were not put to the engine, by reason."""
+
+    @property
+    def agrees(self) -> bool:
+        return self.failure is None and not self.disagreements
+
+    def lines(self, most: int | None) -> Iterator[str]:
+        if self.failure is not None:
+            yield f"{self.name} failed to run: {self.failure}"
+        elif self.agrees:
+            yield f"{self.name} agrees with the rules on {plural(self.rows, 'row')}."
+        else:
+            yield f"{self.name} disagrees with the rules on {len(self.disagreements):,} of {plural(self.rows, 'row')}:"
+            shown = self.disagreements[:most]
+            yield from (f"  {line}" for each in shown for line in str(each).split("\n"))
+            if hidden := len(self.disagreements) - len(shown):
+                yield f"  and {hidden:,} more; `treegen verify --all` lists every one"
+        for reason, count in self.left_out.items():
+            yield f"  {plural(count, 'row')} left out: {reason}."
+
+
+@dataclass(frozen=True)
+class Report:
+    targets: tuple[TargetResult, ...]
+    probe_rows: int
+    data_rows: int | None
+    rules: int
+    unreachable: tuple[int, ...]
+    """The numbers of the rules that no input can reach."""
+    unreached: tuple[int, ...]
+    """The numbers of any others that no row reached."""
+
+    @property
+    def agrees(self) -> bool:
+        return all(target.agrees for target in self.targets)
+
+    @property
+    def covered(self) -> int:
+        return self.rules - len(self.unreachable) - len(self.unreached)
+
+    def describe(self, most: int | None = SHOWN_DISAGREEMENTS) -> str:
+        """`most` limits the disagreements listed for each target."""
+        rows = plural(self.probe_rows, "probe row")
+        if self.data_rows is not None:
+            rows += f" and {plural(self.data_rows, 'data row')}"
+        lines = [f"Covered {self.covered:,} of {plural(self.rules, 'rule')} with {rows}."]
+        if self.unreachable:
+            lines.append(f"  No input can reach {_listed(self.unreachable)}.")
+        if self.unreached:
+            lines.append(f"  No row was found for {_listed(self.unreached)}.")
+        return "\n".join([*lines, *(line for target in self.targets for line in target.lines(most))])
+
+    def __str__(self) -> str:
+        return self.describe()
+
+
+def _listed(rules: tuple[int, ...]) -> str:
+    more = f" and {len(rules) - _SHOWN_RULES:,} more" if len(rules) > _SHOWN_RULES else ""
+    return f"{'rule' if len(rules) == 1 else 'rules'} {', '.join(map(str, rules[:_SHOWN_RULES]))}{more}"
