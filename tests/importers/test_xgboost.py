@@ -153,17 +153,52 @@ def test_a_boolean_column():
     assert import_model(train(frame, frame.employed)).kinds == {"employed": "boolean"}
 
 
-def test_garbled_category_names_are_refused_until_given():
+def saved_with(booster, path, version, **forest):
+    """The booster's file as another version of XGBoost writes it. None takes a field away."""
+    document = json.loads(booster.save_raw("json")) | {"version": version}
+    holder = document["learner"]["gradient_booster"]
+    holder["model"] = {key: value for key, value in (holder["model"] | forest).items() if value is not None}
+    path.write_text(json.dumps(document))
+    return path
+
+
+def test_category_names_beyond_ascii(tmp_path):
     levels = ["a", "éa", "über"]
     frame = pd.DataFrame({"city": pd.Categorical(levels * 10, levels)})
     booster = train(frame, [0, 1, 5] * 10)
+    data = list("".join(levels).encode())
+    whole = {"enc": [{"offsets": [0, 1, 4, 9], "values": data}]}
+    program = import_file(saved_with(booster, tmp_path / "whole.json", [3, 4, 1], cats=whole))
+    assert_reproduces(booster, frame, program=program, targets=False)
+
+    garbled = {"enc": [{"offsets": [0, 1, 3, 7], "values": data[:7]}]}
+    path = saved_with(booster, tmp_path / "garbled.json", [3, 2, 0], cats=garbled)
     with pytest.raises(ModelImportError, match="categories of city cannot be read"):
-        import_model(booster)
+        import_file(path)
     with pytest.raises(ModelImportError, match="check their order"):
-        import_model(booster, categories={"city": levels[::-1]})
-    assert_reproduces(
-        booster, frame, program=import_model(booster, categories={"city": levels}), targets=False
-    )
+        import_file(path, categories={"city": levels[::-1]})
+    assert same_program(import_file(path, categories={"city": levels}), program)
+    assert import_model(booster, categories={"city": levels}).inputs == program.inputs
+
+
+def test_a_version_that_stores_no_category_names_is_pointed_out(tmp_path):
+    frame = pd.DataFrame({"zone": pd.Categorical([10, 20, 30] * 10)})
+    booster = train(frame, [0, 1, 5] * 10)
+    path = saved_with(booster, tmp_path / "model.json", [2, 1, 4], cats=None)
+    with pytest.warns(TreegenWarning, match="codes 0, 1, 2, ... of zone"):
+        import_file(path)
+    assert same_program(import_file(path, categories={"zone": [10, 20, 30]}), import_model(booster))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32"])
+def test_categories_of_narrow_integers(dtype):
+    frame = pd.DataFrame({"zone": pd.Categorical(np.array([1, 20, 100] * 10, dtype))})
+    assert import_model(train(frame, [0, 1, 5] * 10)).inputs[0].values == (1, 20, 100)
+
+
+def test_an_untrained_booster_is_refused():
+    with pytest.raises(ModelImportError, match="has it been trained"):
+        import_model(xgboost.Booster())
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,11 @@ def read_lightgbm_wrapper(wrapper: Any) -> SourceModel:
 
 
 def read_xgboost_booster(booster: Any, options: ImportOptions, wrapper: str | None = None) -> SourceModel:
-    saved = XGBoostFile(json.loads(booster.save_raw("json")), options, wrapper)
+    try:
+        document = json.loads(booster.save_raw("json"))
+    except ValueError as error:
+        raise ModelImportError("XGBoost fails to save this booster as JSON; has it been trained?") from error
+    saved = XGBoostFile(document, options, wrapper)
     missing = np.nan if options.missing is None else options.missing
 
     def predict(rows: Any, **how: bool) -> Any:

@@ -195,7 +195,7 @@ def _cells(column: InputColumn, typed: Column) -> Any:
         codes = np.array([positions.get(value, -1) for value in typed.to_values()])
         if column.is_numbered:
             return np.where(codes < 0, math.nan, codes)
-        return pd.Categorical.from_codes(codes, pd.Index(list(positions)))
+        return pd.Categorical.from_codes(codes, pd.Index(column.pandas_levels or []))
     if column.gap is None or any(isinstance(value, str | bool) for value in column.codes):
         return pd.Series(
             [column.gap if value is None else value for value in typed.to_values()], dtype=object

@@ -15,6 +15,7 @@ from treegen.importers.sets import INFINITY, NumberSet, at_most, before, between
 from treegen.importers.source import Known, Levels, SourceModel, SourceTree, Split, Tip
 from treegen.importers.steps import FLOAT32, Lookup, Step, to_float32
 from treegen.rules.nodes import Link
+from treegen.rules.spelling import format_name
 
 _IDENTITY = (
     *("reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror"),
@@ -27,6 +28,7 @@ _LINKS: dict[str, Link | Literal["step"]] = {
     **dict.fromkeys(("multi:softprob", "multi:softmax"), "softmax"),
     "binary:hinge": "step",
 }
+_INTEGER_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), start=9))
 _CODE_LIMIT = 2**24
 _CLASS_LIMIT = 100_000
 
@@ -36,7 +38,9 @@ class XGBoostFile:
 
     def __init__(self, document: Any, options: ImportOptions, wrapper: str | None = None) -> None:
         self.options = options
-        self.learner = learner = Fields(document, "the model").inner("learner")
+        top = Fields(document, "the model")
+        self.version = top.wholes("version") if "version" in top else []
+        self.learner = learner = top.inner("learner")
         self.attributes = learner.inner("attributes")
         if wrapper is None and "scikit_learn" in self.attributes:
             saved = Fields(
@@ -79,7 +83,7 @@ class XGBoostFile:
             link=self.link,
             start=self._start(),
             steps=steps,
-            levels=partial(self._levels, names, width),
+            levels=partial(self._levels, names, types, width),
             wants_pandas_categories=True,
             booleans=[place for place, kind in enumerate(types) if kind == "i"],
             sparse_zero_is_missing=True,
@@ -164,33 +168,54 @@ class XGBoostFile:
             for place in range(self.ends[self.rounds])
         ]
 
-    def _levels(self, names: list[str], width: int, known: Known) -> Levels:
-        if "cats" not in self.forest or not self.forest.inner("cats").items("enc"):
+    def _levels(self, names: list[str], types: list[str], width: int, known: Known) -> Levels:
+        if "cats" not in self.forest:
+            coded = [
+                name
+                for at, name in enumerate(names)
+                if types[at : at + 1] == ["c"] and at not in known.levels
+            ]
+            if coded:
+                warn(
+                    "XGBoost before 3.1 stores no category names, so the rules test the codes 0, 1, 2, ... of "
+                    f"{', '.join(map(format_name, coded[:10]))}; say what they stand for with --categories"
+                )
             return {}
+        categories = self.forest.inner("cats")
         levels: dict[int, Sequence[Any]] = {}
-        for place, each in enumerate(self.forest.inner("cats").items("enc", width)):
-            name = names[place] if names else f"x{place}"
-            stored = Fields(each, f"the categories of {name}")
+        for place, each in enumerate(categories.items("enc", width) if categories.items("enc") else ()):
+            stored = Fields(each, f"the categories of {names[place] if names else f'x{place}':.60}")
             if "offsets" not in stored:
-                levels[place] = stored.wholes("values")
+                levels[place] = _whole_levels(stored)
             elif stored.items("offsets"):
-                levels[place] = _text_levels(stored, known.levels.get(place))
+                levels[place] = _text_levels(stored, known.levels.get(place), self.version >= [3, 4])
         return levels
 
 
-def _text_levels(stored: Fields, given: Sequence[Any] | None) -> Sequence[Any]:
-    offsets, data = stored.wholes("offsets"), stored.wholes("values")
+def _whole_levels(stored: Fields) -> Sequence[Any]:
+    """In their own integer type, since XGBoost predicts only on a column of that type."""
+    try:
+        return list(np.array(stored.wholes("values"), _INTEGER_TYPES[stored.whole("type")]))
+    except (KeyError, OverflowError):
+        raise stored.fault("type", "is not an integer type that holds the values") from None
+
+
+def _text_levels(stored: Fields, given: Sequence[Any] | None, counts_bytes: bool) -> Sequence[Any]:
+    offsets, data = stored.wholes("offsets"), bytes(byte & 0xFF for byte in stored.wholes("values"))
     if offsets != sorted(offsets) or offsets[0] != 0 or offsets[-1] != len(data):
         raise stored.fault("offsets", "does not divide up `values`")
-    if all(0 <= byte < 128 for byte in data):
-        return [bytes(data[start:stop]).decode() for start, stop in pairwise(offsets)]
-    # XGBoost counts characters where it should count bytes, and so cuts the names apart in the wrong places.
+    if counts_bytes or data.isascii():
+        try:
+            return [data[start:stop].decode() for start, stop in pairwise(offsets)]
+        except UnicodeDecodeError:
+            raise stored.fault("values", "is not UTF-8") from None
+    # Earlier versions count characters where they should count bytes, and cut the names in the wrong places.
     if given is None or len(given) != len(offsets) - 1:
         raise ModelImportError(
-            f"XGBoost garbles category names beyond ASCII, so {stored.place} cannot be read; "
+            f"this XGBoost garbles names beyond ASCII, so {stored.place} cannot be read; "
             f"give all {len(offsets) - 1:,} with --categories, in the order of the training column's levels"
         )
-    if not "".join(map(str, given)).encode(errors="replace").startswith(bytes(byte & 0xFF for byte in data)):
+    if not "".join(map(str, given)).encode(errors="replace").startswith(data):
         raise ModelImportError(f"--categories differs from what is left of {stored.place}; check their order")
     return given
 
