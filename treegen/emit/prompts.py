@@ -1,8 +1,8 @@
 """A turn of the game as lines of text, and what a typed line means."""
 
 import json
+import math
 import re
-import unicodedata
 from collections.abc import Callable
 from itertools import count
 from typing import NamedTuple
@@ -15,7 +15,8 @@ from treegen.rules.spelling import parse_date
 
 DONT_KNOW = "?"
 BACK = "b"
-_NUMBER = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf)")
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _LIST_NUMBER = re.compile("0|[1-9][0-9]{0,8}")
 
 
@@ -29,7 +30,7 @@ class Prompt(NamedTuple):
 
 def plainly(line: str) -> str:
     """The line without case or outer spaces, and with full-width characters as their ASCII forms."""
-    return unicodedata.normalize("NFKC", line).strip().lower()
+    return line.translate(_FULL_WIDTH).strip().lower()
 
 
 def prompt_for(wording: Wording, asked: Input | Step) -> Prompt:
@@ -51,7 +52,9 @@ def prompt_for(wording: Wording, asked: Input | Step) -> Prompt:
 
 
 def _read_number(line: str) -> float | None:
-    return float(plainly(line)) if _NUMBER.fullmatch(plainly(line)) else None
+    text = plainly(line)
+    is_number = text in ("inf", "-inf") or (_NUMBER.fullmatch(text) and math.isfinite(float(text)))
+    return float(text) if is_number else None
 
 
 def _yes_or_no(wording: Wording, question: str, notes: list[str]) -> Prompt:

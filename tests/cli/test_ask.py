@@ -1,0 +1,93 @@
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.commands import treegen
+from tests.support.places import CASES, EXAMPLES
+from tests.support.stories import ENSEMBLE, HOSTILE_TEXTS, one_rule_each
+from treegen.rules.printer import format_program
+
+LOAN = CASES / "valid" / "loan.rules"
+
+
+def test_piped_game_ends_with_the_answer_and_why():
+    assert treegen("ask", LOAN, stdin="40\r\n900\n1000\nrent\nn").stdout.endswith(
+        "5. Employed? [y/n]\n> n\n\n"
+        "Answer: bad\n"
+        "Confidence: 79% of 151 cases\n"
+        "Reason: rule 2\n"
+        "How we got here:\n"
+        "  - age is at least 18\n"
+        "  - burden is more than 0.4\n"
+        "  - home is parents or rent\n"
+        "  - employed: no\n"
+    )
+
+
+def test_bad_answers_back_and_dont_know():
+    output = treegen("ask", LOAN, stdin="b\nold\n40\nb\n?\n?\nboat\nb\nb\n17\n").stdout
+    assert re.findall(r"^(\d)\. ", output, re.MULTILINE) == ["1", "2", "1", "2", "3", "2", "1"]
+    for text in ("This is the first question.", "Type a number, such", "Type a number from the list"):
+        assert output.count(text) == 1
+    assert "Answer: bad\nSupport: no cases recorded\nReason: Minors cannot borrow (rule 1)\n" in output
+
+
+def test_yes_no_game_explains_a_let():
+    output = treegen("ask", LOAN, "--yes-no", stdin="no\nN\n").stdout
+    assert "1. How old is the applicant? Is it less than 18? [y/n]\n" in output
+    assert "   burden = debt ÷ monthly income\n" in output
+    assert "Answer: good\n" in output
+
+
+def test_animals_in_japanese():
+    output = treegen("ask", EXAMPLES / "animals.rules", "--lang", "ja", stdin="胎生\n").stdout
+    assert "1. 発生は何ですか？" in output
+    assert "答え：哺乳類" in output
+
+
+def test_end_of_input_leaves_without_an_answer():
+    done = treegen("ask", LOAN, stdin="40\n", expect=1)
+    assert "Answer" not in done.stdout
+    assert done.stderr == "Stopped before an answer was reached.\n"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
+def test_ctrl_c_leaves_cleanly():
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(
+        [sys.executable, "-m", "treegen", "ask", LOAN],
+        # A test run in the background would otherwise hand down an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **pipes,
+    ) as game:
+        while game.stdout.read(1) not in (b">", b""):
+            pass
+        game.send_signal(signal.SIGINT)
+        assert game.wait() == 130
+        assert game.stderr.read().decode() == "Stopped before an answer was reached.\n"
+
+
+def test_users_text_cannot_steer_the_terminal(tmp_path):
+    model = tmp_path / "hostile.rules"
+    model.write_text(format_program(one_rule_each(HOSTILE_TEXTS)), encoding="utf-8")
+    for output in (treegen("ask", model, stdin="\x1b[2J\n8\n").stdout, treegen("show", model).stdout):
+        assert not re.search("[\x00-\x09\x0b-\x1f\x9b\u202e\u2028]", output)
+        assert "[bold red]rich[/] :smile:" in output
+        assert r"\u001b[31mred" in output
+
+
+def test_ensemble_is_refused(tmp_path):
+    (tmp_path / "risk.rules").write_text(ENSEMBLE)
+    assert "suits a single tree" in treegen("ask", tmp_path / "risk.rules", expect=2).stderr
+
+
+def test_show_folds_at_a_depth():
+    assert treegen("show", LOAN, "--depth", "1").stdout == (
+        "What is the status? (78% good, 948 cases)\n"
+        "├─ age is less than 18 → bad (rule 1): Minors cannot borrow\n"
+        "└─ age is at least 18, or unknown … 3 more rules (78% good, 948 cases)\n"
+    )

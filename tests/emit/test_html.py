@@ -1,0 +1,175 @@
+"""The page, driven in Chromium through its own controls."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+
+from tests.support.browser import chromium_tab
+from tests.support.places import CASES, EXAMPLES
+from tests.support.programs import deep_program, programs, rows_for, shared_cases, wide_program
+from tests.support.reader import Vocabulary, text_of
+from tests.support.stories import HOSTILE_TEXTS, LOOK_ALIKES, flags, numbered, one_rule_each, with_endings
+from treegen.emit.html import to_html
+from treegen.rules.parser import parse_program
+from treegen.rules.spelling import plain_value
+
+LOAN = parse_program((CASES / "valid" / "loan.rules").read_text())
+
+# Plays one turn and reads the next, since a round trip to the browser costs more than either.
+TURN = """([action, argument]) => {
+  const one = (selector) => document.querySelector(selector);
+  const texts = (selector) => [...document.querySelectorAll(selector)].map((each) => each.textContent);
+  if (action === "click") one(argument).click();
+  else if (one(".choices")) one(".choices").children[argument].click();
+  else {
+    one("#turn form")[0][action === "type" ? "value" : "selectedIndex"] = argument;
+    one("#turn [type=submit]").click();
+  }
+  return {
+    question: texts("#question")[0], notes: texts(".note"), closed: Boolean(one("#yes")),
+    choices: texts("#turn option, .choices button"), advice: texts("#advice")[0],
+    answer: texts("#answer")[0], verdict: texts("#verdict dd"), lit: texts(".lit .figures"),
+  };
+}"""
+
+
+@pytest.fixture(scope="module")
+def tab(tmp_path_factory):
+    with chromium_tab(tmp_path_factory.mktemp("pages")) as opened:
+        yield opened
+
+
+def move(vocabulary, screen, row):
+    assert not screen["advice"]
+    if screen["closed"]:
+        reply = vocabulary.yes_or_no(screen["question"], vocabulary.work_out(screen["notes"], row))
+        return "click", {True: "#yes", False: "#no", None: "#dont-know"}[reply]
+    value = row.get(vocabulary.read(screen["question"])[0])
+    if value is None:
+        return "click", "#dont-know"
+    if not screen["choices"]:
+        return "type", plain_value(value)
+    listed = [text_of(label) for label in screen["choices"][:-1]]
+    return "pick", [*listed, value].index(value)
+
+
+def assert_page_agrees(tab, program, rows, modes=("typed", "yes-no")):
+    page, vocabulary = tab.open(to_html(program), ".html"), Vocabulary(program)
+    for mode in modes:
+        if mode == "yes-no":
+            page.evaluate(TURN, ["click", "#yes-no"])
+        for row, answer, rule in with_endings(program, rows):
+            screen, asked = page.evaluate(TURN, ["click", "#restart"]), set()
+            while screen["question"]:
+                assert screen["question"] not in asked
+                asked.add(screen["question"])
+                screen = page.evaluate(TURN, move(vocabulary, screen, row))
+            assert text_of(screen["answer"]) == answer, row
+            assert re.search(rf"rule {rule}\)?$", screen["verdict"][1]), row
+            assert screen["lit"][-1].endswith(f"rule {rule}")
+    assert tab.faults == []
+    return page
+
+
+@pytest.mark.parametrize("case", shared_cases(), ids=lambda case: case[0])
+def test_shared_cases(tab, case):
+    assert_page_agrees(tab, case[1], case[2])
+
+
+@given(programs())
+@settings(max_examples=settings().max_examples * 2 // 3)
+def test_page_agrees_with_the_evaluator(tab, program):
+    assert_page_agrees(tab, program, rows_for(program, 8))
+
+
+def test_arithmetic_at_its_edges(tab):
+    lets = "input a: number\ninput b: number\nlet r = a / b\nlet p = -a * b\nlet d = a - b"
+    program = numbered(
+        lets, ["a < -5", "r > 0.1", "p < 0", "d == 0", "d is missing", "p is missing", "r is missing"]
+    )
+    values = [None, 0.0, 0.1, 1.0, float("inf")]
+    assert_page_agrees(tab, program, [{"a": a, "b": b} for a in values for b in values])
+
+
+@pytest.mark.parametrize("texts", [HOSTILE_TEXTS, LOOK_ALIKES])
+def test_users_text_stays_text(tab, texts):
+    program = one_rule_each(texts)
+    page = assert_page_agrees(tab, program, [{program.inputs[0].name: text} for text in texts], ["typed"])
+    assert page.title() == "What is the found?"
+    assert page.locator("img, a, script").count() == 1
+
+
+def test_page_names_no_other_resource():
+    assert not re.search(r"https?:|src=|href=|url\(|@import", to_html(LOAN))
+
+
+def test_keyboard_alone_plays_goes_back_and_restarts(tab):
+    page = tab.open(to_html(LOAN), ".html")
+    page.keyboard.type("1,5\n")
+    assert page.inner_text("#advice").startswith("Type a number")
+    page.keyboard.press("Control+a")
+    page.keyboard.type("40\n7\nb?")
+    assert page.inner_text("#question") == "What is the home?"
+    for key in ("Tab", "Tab", "Enter", "n"):
+        page.keyboard.press(key)
+    assert page.inner_text("#answer") == "bad"
+    assert page.locator("#answers b").all_inner_texts() == ["40", "Don't know", "rent", "No"]
+    assert page.locator("#tests li").all_inner_texts() == [
+        "age is at least 18",
+        "burden is unknown",
+        "home is parents or rent",
+        "employed: no",
+    ]
+    assert page.locator(".lit").count() == 4
+    for key in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    assert page.inner_text("#question") == "How old is the applicant?"
+    assert page.locator(".lit").count() == 1
+
+
+def test_an_earlier_answer_can_be_changed(tab):
+    page = tab.open(to_html(LOAN), ".html")
+    page.keyboard.type("40\n1\n100\n")
+    page.get_by_role("button", name="What is the debt?").click()
+    page.keyboard.type("90")
+    page.get_by_role("button", name="Change the sign").click()
+    page.get_by_role("button", name="Next").click()
+    assert page.locator("#answers b").all_inner_texts() == ["40", "-90"]
+
+
+def test_big_tree_is_folded_until_asked(tab):
+    program = wide_program(2000)
+    page = assert_page_agrees(tab, program, rows_for(program, 3))
+    rows = page.locator(".row").count()
+    assert rows < 50
+    page.locator(".row[aria-expanded=false]").first.click()
+    assert page.locator(".row").count() == rows + 2
+
+
+def test_long_chain_shows_its_first_arms_and_the_one_taken(tab):
+    program = numbered(flags(1, "number"), [f"f0 < {index}" for index in range(3000)])
+    page = assert_page_agrees(tab, program, [{"f0": 2500.0}], ["typed"])
+    assert page.locator(".row").count() == 28
+    page.get_by_role("button", name="2,975 more rules").click()
+    assert page.locator(".row").count() == 53
+
+
+def test_deep_tree(tab):
+    page = assert_page_agrees(tab, deep_program(), [{"x": 999.5}, {"x": 1e9}], ["typed"])
+    assert page.locator(".lit").count() == 1001
+
+
+@pytest.mark.parametrize("name", ["golf", "animals", "penguins", "long words"])
+def test_page_fits_a_phone(tab, name):
+    if name == "long words":
+        program = one_rule_each(["x" * 200, "長" * 200])
+    else:
+        program = parse_program((EXAMPLES / f"{name}.rules").read_text(encoding="utf-8"))
+    page = tab.open(to_html(program, "ja" if name == "animals" else "en"), ".html", width=320)
+    while True:
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
+        if not page.locator("#question").count():
+            break
+        page.keyboard.press("?")
+    assert page.get_attribute("html", "lang") == ("ja" if name == "animals" else "en")

@@ -1,0 +1,45 @@
+import re
+
+import pytest
+from hypothesis import given
+
+from tests.support.programs import deep_program, programs
+from tests.support.stories import flags, numbered
+from treegen.emit.outline import to_outline
+from treegen.errors import ExportError
+from treegen.rules import facts
+from treegen.rules.parser import parse_program
+
+
+@given(programs())
+def test_every_rule_is_listed_once_and_in_order(program):
+    numbers = re.findall(r"rule (\d+)\)", to_outline(program))
+    assert list(map(int, numbers)) == list(range(1, len(facts.rules(program)) + 1))
+
+
+def test_chain_is_parted_where_its_subject_changes_and_means_are_weighted():
+    program = parse_program(
+        "input a: number\ninput b: boolean\noutput y: number\n"
+        "if a <= 1:\n  return 10 rows 2\nelif a <= 2:\n  return 20 rows 2\n"
+        "elif b:\n  return 30 rows 3\nelse:\n  return 70 rows 1"
+    )
+    assert to_outline(program) == (
+        "What is y? (mean 27.5, 8 cases)\n"
+        "├─ a is at most 1 → 10 (2 cases, rule 1)\n"
+        "├─ a is more than 1 but at most 2 → 20 (2 cases, rule 2)\n"
+        "└─ a is more than 2, or unknown (mean 40, 4 cases)\n"
+        "   ├─ b: yes → 30 (3 cases, rule 3)\n"
+        "   └─ b: no, or unknown → 70 (1 case, rule 4)\n"
+    )
+
+
+def test_long_rule_list_stays_flat():
+    lines = to_outline(numbered(flags(500), [f"f{index}" for index in range(500)])).splitlines()
+    assert lines[-2:] == ["├─ otherwise, if f499: yes → 500 (rule 500)", "└─ otherwise → 0 (rule 501)"]
+
+
+def test_depth():
+    assert to_outline(deep_program()).count("→") == 1001
+    assert to_outline(deep_program(), 0) == "What is y? … 1,001 more rules\n"
+    with pytest.raises(ExportError, match="0 or more"):
+        to_outline(deep_program(1), -1)

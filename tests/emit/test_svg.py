@@ -1,0 +1,116 @@
+import xml.etree.ElementTree as ElementTree
+
+import pytest
+from hypothesis import given, settings
+
+from tests.support.browser import chromium_tab
+from tests.support.places import EXAMPLES, ROOT
+from tests.support.programs import deep_program, programs, shared_cases, wide_program
+from tests.support.stories import HOSTILE_TEXTS, LOOK_ALIKES, flags, numbered, one_rule_each
+from treegen.emit.svg import to_svg
+from treegen.rules.parser import parse_program
+
+SVG = "{http://www.w3.org/2000/svg}"
+LONG_TEXTS = [
+    *(letter * 60 for letter in "WmiI@0r長ｱЖשก🐧—"),
+    "これは、とても長い「日本語」のラベルです。" * 3,
+    "a few short words, again and again " * 20,
+]
+
+# What the browser really drew: text outside its box or the picture, boxes that meet, edges through boxes.
+FAULTS = """() => {
+  const faults = [];
+  const rect = (element) => element.getBoundingClientRect();
+  const inside = (a, b) => a.left >= b.left - 1 && a.right <= b.right + 1 && a.top >= b.top - 1 && a.bottom <= b.bottom + 1;
+  const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
+  const boxes = [...document.querySelectorAll("g[class]")].map((box) => [box, rect(box)]);
+  const stretches = [...document.querySelectorAll("polyline")].flatMap(({ points }) =>
+    [1, 2, 3].map((end) => {
+      const [a, b] = [points[end - 1], points[end]];
+      return [end, new DOMRect(a.x, a.y, b.x - a.x, b.y - a.y)];
+    }));
+  boxes.forEach(([box, area], place) => {
+    if (!inside(area, rect(document.documentElement))) faults.push(["clipped", box.textContent]);
+    if (boxes.slice(0, place).some(([, other]) => meet(area, other))) faults.push(["overlap", box.textContent]);
+    const own = box.matches(".condition") ? 1 : 0;
+    if (stretches.filter(([, line]) => meet(area, line)).length > own) faults.push(["crossed", box.textContent]);
+    if (box.matches(".heading, .key")) return;
+    for (const text of box.querySelectorAll("text")) {
+      if (!inside(rect(text), rect(box.querySelector("rect")))) faults.push(["spills", text.textContent]);
+    }
+  });
+  return boxes.length ? faults : ["nothing drawn"];
+}"""
+
+
+def example(name):
+    return parse_program((EXAMPLES / f"{name}.rules").read_text(encoding="utf-8"))
+
+
+def texts_of(svg, kind):
+    boxes = ElementTree.fromstring(svg).findall(f"{SVG}g[@class='{kind}']")
+    return [" ".join(text.text for text in box.iter(f"{SVG}text")) for box in boxes]
+
+
+@pytest.fixture(scope="module")
+def tab(tmp_path_factory):
+    with chromium_tab(tmp_path_factory.mktemp("pictures")) as opened:
+        yield opened
+
+
+def assert_legible(tab, svg):
+    assert tab.open(svg, ".svg").evaluate(FAULTS) == []
+    assert tab.faults == []
+
+
+PICTURES = {
+    **{name: lambda name=name: to_svg(example(name)) for name in ("golf", "penguins")},
+    **{case[0]: lambda case=case: to_svg(case[1]) for case in shared_cases()},
+    "animals": lambda: to_svg(example("animals"), lang="ja"),
+    "200 leaves": lambda: to_svg(wide_program(200)),
+    "200 leaves folded": lambda: to_svg(wide_program(200), depth=3),
+    "deep": lambda: to_svg(deep_program()),
+    "hostile": lambda: to_svg(one_rule_each(HOSTILE_TEXTS)),
+    "look-alikes": lambda: to_svg(one_rule_each(LOOK_ALIKES), lang="ja"),
+    "long": lambda: to_svg(one_rule_each(LONG_TEXTS)),
+}
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_nothing_overlaps_or_is_clipped(tab, name):
+    assert_legible(tab, PICTURES[name]())
+
+
+@given(programs())
+@settings(max_examples=settings().max_examples // 2)
+def test_generated_trees_are_legible(tab, program):
+    assert_legible(tab, to_svg(program))
+
+
+def test_conditions_are_on_the_edges_and_figures_in_the_nodes():
+    svg = to_svg(shared_cases()[0][1], depth=1)
+    assert texts_of(svg, "condition") == ["less than 18", "at least 18, or unknown"]
+    assert texts_of(svg, "question") == ["age 78% good 948 cases"]
+    assert texts_of(svg, "answer") == ["bad rule 1 Minors cannot borrow"]
+    assert texts_of(svg, "folded") == ["… 3 more rules 78% good 948 cases"]
+    assert texts_of(svg, "key") == ["bad", "good"]
+
+
+def test_users_text_stays_text():
+    svg = to_svg(one_rule_each(HOSTILE_TEXTS))
+    tags = {element.tag.removeprefix(SVG) for element in ElementTree.fromstring(svg).iter()}
+    assert tags == {"svg", "title", "g", "rect", "polyline", "text"}
+    assert "a|b" in texts_of(svg, "condition")
+
+
+def test_only_very_big_trees_fold_unasked():
+    assert len(texts_of(to_svg(wide_program(200)), "answer")) == 200
+    assert len(texts_of(to_svg(wide_program(1024)), "folded")) == 256
+    assert len(texts_of(to_svg(deep_program(), depth=1000), "answer")) == 1001
+    chain = numbered(flags(1, "number"), [f"f0 < {index}" for index in range(1000)])
+    assert texts_of(to_svg(chain), "folded") == ["f0 … 745 more rules"]
+
+
+def test_the_picture_in_the_docs_is_current():
+    """To redraw it: treegen export examples/penguins.rules --to svg -o docs/penguins.svg"""
+    assert (ROOT / "docs" / "penguins.svg").read_text(encoding="utf-8") == to_svg(example("penguins"))

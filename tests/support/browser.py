@@ -1,0 +1,49 @@
+"""Headless Chromium, for files on this machine only."""
+
+import shutil
+from contextlib import contextmanager
+from itertools import count
+
+from tests.support.places import absent
+
+_OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"]
+
+
+class Tab:
+    """One page. `faults` collects script errors and any request for more than the opened file."""
+
+    def __init__(self, page, folder):
+        self.page, self.faults = page, []
+        self._paths = (folder / str(number) for number in count())
+        self._address = None
+        page.on("pageerror", lambda error: self.faults.append(error))
+        page.on("request", lambda request: self._note(request.url))
+
+    def _note(self, address):
+        # The browser draws its own date picker from a data address.
+        if address != self._address and not address.startswith("data:"):
+            self.faults.append(address)
+
+    def open(self, text, suffix, width=1200):
+        path = next(self._paths).with_suffix(suffix)
+        path.write_text(text, encoding="utf-8")
+        self._address = path.as_uri()
+        self.faults.clear()
+        self.page.set_viewport_size({"width": width, "height": 800})
+        self.page.goto(self._address)
+        return self.page
+
+
+@contextmanager
+def chromium_tab(folder):
+    executable = shutil.which("chromium")
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        absent("playwright is not installed")
+    if executable is None:
+        absent("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable, args=_OFFLINE)
+        yield Tab(browser.new_context(offline=True, locale="en-US").new_page(), folder)
+        browser.close()

@@ -1,0 +1,78 @@
+"""Rule files that the tests of the script, the game, the page and the picture share."""
+
+import json
+
+from tests.support.programs import rows_for
+from treegen.rules.columns import Table
+from treegen.rules.evaluate import Evaluator
+from treegen.rules.parser import parse_program
+from treegen.rules.spelling import format_name, plain_value
+
+HOSTILE_TEXTS = [
+    "</script><img src=x onerror=document.title='run'>",
+    "<!-- ]]> &amp; &lt;b&gt;",
+    "a|b",
+    "**bold** _it_ ~~gone~~ `code` [link](x) ![pic](x) www.example.com",
+    "- item",
+    "1. item",
+    "> quote #",
+    "\x1b[31mred\x07\x00\x9b\u202e\uffff",
+    "[bold red]rich[/] :smile:",
+    "two\nlines\u2028",
+    "{{ 7 }} {} {0} $& ${x}",
+    "__proto__",
+]
+LOOK_ALIKES = [
+    *("", " ", "a", "a ", " a", '"a"', "a b", "a  b", "a\u00a0b", "a\u200b", "é", "e\u0301", "\n", "\\n"),
+    *(
+        "?",
+        "b",
+        "B",
+        "1",
+        "2",
+        "01",
+        "0",
+        "１",
+        "Yes",
+        "Don't know",
+        "Something else",
+        "a or b",
+        "a, b",
+        "other",
+    ),
+]
+
+
+def one_rule_each(texts):
+    """A rule for each text as a category, its answer and its reason. The first text also names the input."""
+    literals = [json.dumps(text) for text in texts]
+    name = format_name(texts[0] or "kind")
+    arms = "".join(f"if {name} == {each}:\n    return {each} because {each}\n" for each in literals)
+    return parse_program(f'input {name}: text\noutput found: text\n{arms}return "none"\n')
+
+
+def with_endings(program, rows=None):
+    """Rows, each with the evaluator's answer as text and its rule number."""
+    rows = rows_for(program) if rows is None else rows
+    outcome = Evaluator(program).run(Table.from_rows(program.inputs, rows))
+    return list(zip(rows, map(plain_value, outcome.values()), (outcome.rule + 1).tolist(), strict=True))
+
+
+def numbered(inputs, conditions):
+    """A rule list that answers 1 for its first condition, 2 for its second, and 0 for none."""
+    arms = "".join(f"if {each}:\n    return {number}\n" for number, each in enumerate(conditions, 1))
+    return parse_program(f"{inputs}\noutput y: number\n{arms}return 0\n")
+
+
+def flags(count, kind="boolean"):
+    return "\n".join(f"input f{index}: {kind}" for index in range(count))
+
+
+ENSEMBLE = """
+input x: number
+output y: number
+score risk = sum from 0:
+    tree:
+        return 1
+return risk
+"""
