@@ -38,7 +38,9 @@ def jobs(scale: int) -> dict[str, Callable[[], object]]:
 
 def main() -> None:
     warnings.simplefilter("ignore", treegen.TreegenWarning)
-    print(f"{USUAL_LEAVES * 10:,} against {USUAL_LEAVES:,} leaves; {USUAL_ROWS * 10:,} against {USUAL_ROWS:,} rows")
+    print(
+        f"{USUAL_LEAVES * 10:,} against {USUAL_LEAVES:,} leaves; {USUAL_ROWS * 10:,} against {USUAL_ROWS:,} rows"
+    )
     usual, large = jobs(1), jobs(10)
     for name in usual:
         small, big = best_time(usual[name]), best_time(large[name])

@@ -184,7 +184,24 @@ def test_layout_does_not_matter(saved):
 
 @pytest.mark.parametrize(
     "name",
-    "date input rows return missing counts because score tree for of from learn iffy nota हिन्दी".split(),
+    [
+        "date",
+        "input",
+        "rows",
+        "return",
+        "missing",
+        "counts",
+        "because",
+        "score",
+        "tree",
+        "for",
+        "of",
+        "from",
+        "learn",
+        "iffy",
+        "nota",
+        "हिन्दी",
+    ],
 )
 def test_only_ten_words_are_reserved(name):
     text = f"input {name}: number\nlet z = {name} -1\noutput y: number\nif (z > 0 and\n{name} in {{1}}):\n return 1\nreturn 2"

@@ -9,6 +9,7 @@ import typer
 from treegen.cli.console import deliver, say
 from treegen.cli.learner_flags import LearnerFlags
 from treegen.cli.options import OutputPath, TablePath
+from treegen.cli.overwriting import ForceFlag, refuse_losing_edits
 from treegen.cli.progress import progress_bar
 from treegen.cli.table_flags import TableFlags
 from treegen.errors import plural
@@ -33,6 +34,7 @@ def fit(
     learner: LearnerFlags,
     reading: TableFlags,
     output: OutputPath = None,
+    force: ForceFlag = False,
 ) -> None:
     """Learn a rule file from a table.
 
@@ -43,6 +45,7 @@ def fit(
 
     settings = learner.settings()
     refuse_overwriting(output, table)
+    refuse_losing_edits(output, force, "learned")
     program = learn_and_report(as_frame(table, options=reading.options()), target, settings)
     deliver(format_program(program), output)
 

@@ -15,7 +15,8 @@ def verify(
     model: ModelPath,
     table_flags: TableFlags,
     data: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="Check this table's rows too, besides the probe rows.")
+        Path | None,
+        typer.Option(metavar="TABLE", help="Check this table's rows too, besides the probe rows."),
     ] = None,
     db: Annotated[
         str,
@@ -32,7 +33,9 @@ def verify(
     sql: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Run this exported SQL in place of a fresh export.")
     ] = None,
-    list_all: Annotated[bool, typer.Option("--all", help="List every disagreement, not only the first.")] = False,
+    list_all: Annotated[
+        bool, typer.Option("--all", help="List every disagreement, not only the first.")
+    ] = False,
 ) -> None:
     """Run the exported Python and SQL, and compare them with the rules.
 

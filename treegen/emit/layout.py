@@ -79,7 +79,9 @@ def _forks(root: Node) -> _Fork | int:
         for branch, taken in zip(node.branches[-2::-1], inner[-2::-1], strict=True):
             assert branch.condition is not None
             low, high = sorted((_least(taken), _least(rest)))
-            rest = _Fork(branch.condition, taken, rest, max(low + 1, high), max(_written(taken) + 1, _written(rest)))
+            rest = _Fork(
+                branch.condition, taken, rest, max(low + 1, high), max(_written(taken) + 1, _written(rest))
+            )
         return rest
 
     return fold_tree(root, lambda _: next(numbers), join)

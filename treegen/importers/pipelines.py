@@ -14,7 +14,6 @@ from treegen.importers.sets import ANYTHING, one_of
 from treegen.importers.steps import Lookup, Step, clipping, scaling
 from treegen.rules.spelling import format_name
 
-
 Block: TypeAlias = Sequence[Feature]
 """The columns of the matrix between two steps."""
 

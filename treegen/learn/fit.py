@@ -30,6 +30,7 @@ from treegen.learn.settings import Recipe, Settings
 from treegen.learn.training import TrainingSet, prepare
 from treegen.learn.tree import GrownTree
 from treegen.rules.nodes import Leaf, Node, Program
+from treegen.rules.stamp import stamped
 from treegen.rules.walk import terminals
 from treegen.tables.frames import Frame
 
@@ -79,9 +80,8 @@ def fit_prepared(training: TrainingSet, progress: Progress | None = None) -> Fit
         )
     elif validation is not None:
         score = CrossValidation("accuracy", 1 - validation.loss, validation.folds, validation.cp)
-    return Fit(
-        training.program(root), training.recipe, data.size, _count_rules(root), depth, importances, score
-    )
+    program = stamped(training.program(root), "learned")
+    return Fit(program, training.recipe, data.size, _count_rules(root), depth, importances, score)
 
 
 def leaf_for(training: TrainingSet, rows: Array) -> Leaf:

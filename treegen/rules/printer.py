@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 from treegen.rules import nodes
 from treegen.rules.conditions import fold_condition
 from treegen.rules.limits import MAX_PARENTHESES, VERSION
-from treegen.rules.nodes import And, Compare, Comments, Condition, Expression, Node, Not, Or, Program, Value
+from treegen.rules.nodes import And, Comments, Compare, Condition, Expression, Node, Not, Or, Program, Value
 from treegen.rules.spelling import format_name, format_number, format_value
 from treegen.rules.walk import fold_expression, visit_branches
 

@@ -35,7 +35,10 @@ def verify(
     with nullcontext(db) if isinstance(db, Database) else connect("sqlite" if db is None else db) as database:
         probes = probe_rows(program)
         parts = [probes.table] if table is None else [probes.table, table]
-        columns = {each.name: _joined([part.columns[each.name] for part in parts]) for each in facts.used_inputs(program)}
+        columns = {
+            each.name: _joined([part.columns[each.name] for part in parts])
+            for each in facts.used_inputs(program)
+        }
         trial = Trial(program, Table(columns, sum(part.size for part in parts)), probes.table.size)
         in_sql = trial.run_sql(database, sql)
     in_python = trial.run_python(to_python(program) if python is None else python)

@@ -23,8 +23,16 @@ class Address:
     options: dict[str, str] = field(default_factory=dict, repr=False)
 
     def without_secrets(self, message: str) -> str:
-        secrets = [self.password, *(value for name, value in self.options.items() if _SECRET_OPTION.search(name))]
-        spellings = {each for secret in secrets if secret for each in (secret, quote(secret, safe=""), repr(secret)[1:-1])}
+        secrets = [
+            self.password,
+            *(value for name, value in self.options.items() if _SECRET_OPTION.search(name)),
+        ]
+        spellings = {
+            each
+            for secret in secrets
+            if secret
+            for each in (secret, quote(secret, safe=""), repr(secret)[1:-1])
+        }
         for spelling in sorted(spellings, key=len, reverse=True):
             message = message.replace(spelling, "***")
         return message

@@ -18,7 +18,12 @@ _ROWS_PER_INSERT = 10_000
 class Spark(Database):
     """The session that is already running in this process, or else a local one on loopback."""
 
-    types: ClassVar[Mapping[Kind, str]] = {"number": "DOUBLE", "text": "STRING", "boolean": "BOOLEAN", "date": "DATE"}
+    types: ClassVar[Mapping[Kind, str]] = {
+        "number": "DOUBLE",
+        "text": "STRING",
+        "boolean": "BOOLEAN",
+        "date": "DATE",
+    }
 
     def _connect(self) -> None:
         if self.address.host:
@@ -58,7 +63,9 @@ class Spark(Database):
         texts = self.session.sql(
             f"SELECT inline(from_json(:rows, 'ARRAY<STRUCT<{fields}>>'))", args={"rows": json.dumps(records)}
         )
-        typed = texts.selectExpr(*(f"CAST(c{place} AS {self.types[kind]})" for place, kind in enumerate(kinds.values())))
+        typed = texts.selectExpr(
+            *(f"CAST(c{place} AS {self.types[kind]})" for place, kind in enumerate(kinds.values()))
+        )
         typed.toDF(*kinds).createOrReplaceTempView(name)
 
     def _dropping(self, name: str) -> str:
@@ -87,7 +94,9 @@ class ClickHouse(Database):
         else:
             driver = require("clickhouse_connect", "verifying on a ClickHouse server", "clickhouse-connect")
             given = {"port": address.port, "username": address.user, "password": address.password}
-            settings = {name: value for name, value in (given | {"database": address.database}).items() if value}
+            settings = {
+                name: value for name, value in (given | {"database": address.database}).items() if value
+            }
             self._client = driver.get_client(host=address.host, **settings | address.options)
         self._query(f"SET {CLICKHOUSE_SIZE_SETTINGS}, output_format_json_quote_denormals = 1")
         self._query("SET output_format_json_quote_64bit_integers = 0")
@@ -103,7 +112,10 @@ class ClickHouse(Database):
         result = json.loads(reply)
         is_float = ["Float" in column["type"] for column in result["meta"]]
         rows = [
-            tuple(float(cell) if floating and cell is not None else cell for cell, floating in zip(row, is_float, strict=True))
+            tuple(
+                float(cell) if floating and cell is not None else cell
+                for cell, floating in zip(row, is_float, strict=True)
+            )
             for row in result["data"]
         ]
         return Result([column["name"] for column in result["meta"]], list(rows))
@@ -114,7 +126,8 @@ class ClickHouse(Database):
         is_number = [kind == "number" for kind in kinds.values()]
         structure = ", ".join(f"c{place} Nullable(String)" for place in range(len(cells)))
         values = ", ".join(
-            f"reinterpretAsFloat64(unhex(c{place}))" if number else f"c{place}" for place, number in enumerate(is_number)
+            f"reinterpretAsFloat64(unhex(c{place}))" if number else f"c{place}"
+            for place, number in enumerate(is_number)
         )
         rows = [json.dumps(list(map(_as_text, row)), ensure_ascii=False) for row in zip(*cells, strict=True)]
         for start in range(0, len(rows), _ROWS_PER_INSERT):

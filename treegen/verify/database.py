@@ -66,7 +66,9 @@ class Database(ABC):
         place = names.index(ROW_NUMBER)
         rows.sort(key=lambda row: -1 if row[place] is None else row[place])
         if [row[place] for row in rows] != list(range(table.size)):
-            raise QueryError(f"the query did not return each row once: it gave {len(rows):,} for {table.size:,}")
+            raise QueryError(
+                f"the query did not return each row once: it gave {len(rows):,} for {table.size:,}"
+            )
         return Result(names[place + 1 :], [row[place + 1 :] for row in rows])
 
     @contextmanager

@@ -62,10 +62,18 @@ def _is_same(wanted: Value, got: Any) -> bool:
 
 
 def _is_close(wanted: Value, got: Any, **tolerance: float) -> bool:
-    return isinstance(wanted, float) and isinstance(got, float | int | Decimal) and math.isclose(wanted, got, **tolerance)
+    return (
+        isinstance(wanted, float)
+        and isinstance(got, float | int | Decimal)
+        and math.isclose(wanted, got, **tolerance)
+    )
 
 
 def _shown(value: Any) -> str:
     if value is None:
         return "none"
-    return format_value(value) if isinstance(value, float | str | bool | datetime.date) else printable(str(value))
+    return (
+        format_value(value)
+        if isinstance(value, float | str | bool | datetime.date)
+        else printable(str(value))
+    )

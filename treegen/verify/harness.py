@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 
-def call_on_rows(module: Any, rows: list[dict[str, Any]], gaps: dict[str, Any], functions: list[str]) -> list[Any]:
+def call_on_rows(
+    module: Any, rows: list[dict[str, Any]], gaps: dict[str, Any], functions: list[str]
+) -> list[Any]:
     """For each row, what each function returns, or under "error" what one of them raised."""
     results = []
     for row in rows:
@@ -20,7 +22,9 @@ def call_on_rows(module: Any, rows: list[dict[str, Any]], gaps: dict[str, Any], 
         try:
             for name in functions:
                 if name == "decide":
-                    result[name] = module.decide(*(gaps[key] if row[key] is None else row[key] for key in module.INPUTS))
+                    result[name] = module.decide(
+                        *(gaps[key] if row[key] is None else row[key] for key in module.INPUTS)
+                    )
                 else:
                     result[name] = getattr(module, name)(row)
         except Exception as error:

@@ -32,6 +32,8 @@ def run_python(
         finished = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         if finished.returncode or not (folder / "results").exists():
             lines = finished.stderr.decode(errors="replace").strip().splitlines()
-            raise ModuleError(lines[-1] if lines else f"the interpreter ended with status {finished.returncode}")
+            raise ModuleError(
+                lines[-1] if lines else f"the interpreter ended with status {finished.returncode}"
+            )
         results: list[dict[str, Any]] = pickle.loads((folder / "results").read_bytes())
     return results

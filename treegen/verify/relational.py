@@ -60,7 +60,9 @@ class SQLite(_Connection):
             [day and datetime.date.isoformat(day) for day in column] if kind == "date" else column
             for kind, column in zip(kinds.values(), cells, strict=True)
         ]
-        self._cursor.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(cells))})", zip(*cells, strict=True))
+        self._cursor.executemany(
+            f"INSERT INTO {name} VALUES ({', '.join('?' * len(cells))})", zip(*cells, strict=True)
+        )
 
 
 class DuckDB(_Connection):
@@ -88,8 +90,17 @@ class PostgreSQL(_Connection):
     def _connect(self) -> None:
         psycopg = require("psycopg", "verifying on PostgreSQL", '"psycopg[binary]"')
         address = self.address
-        given = {"host": address.host, "port": address.port, "user": address.user, "password": address.password}
-        settings = given | {"dbname": address.database, "connect_timeout": _CONNECT_SECONDS, "client_encoding": "utf8"}
+        given = {
+            "host": address.host,
+            "port": address.port,
+            "user": address.user,
+            "password": address.password,
+        }
+        settings = given | {
+            "dbname": address.database,
+            "connect_timeout": _CONNECT_SECONDS,
+            "client_encoding": "utf8",
+        }
         # With no autocommit and no commit, even a pooled connection keeps nothing.
         self.connection = psycopg.connect(**settings | address.options, prepare_threshold=None)
         self._cursor = self.connection.cursor()
@@ -118,9 +129,21 @@ class MySQL(_Connection):
     def _connect(self) -> None:
         pymysql = require("pymysql", "verifying on MySQL or MariaDB")
         address = self.address
-        given = {"host": address.host, "port": address.port, "user": address.user, "password": address.password}
-        settings = given | {"database": address.database, "charset": "utf8mb4", "connect_timeout": _CONNECT_SECONDS}
-        settings |= {name: int(value) if name.endswith(("port", "timeout")) else value for name, value in address.options.items()}
+        given = {
+            "host": address.host,
+            "port": address.port,
+            "user": address.user,
+            "password": address.password,
+        }
+        settings = given | {
+            "database": address.database,
+            "charset": "utf8mb4",
+            "connect_timeout": _CONNECT_SECONDS,
+        }
+        settings |= {
+            name: int(value) if name.endswith(("port", "timeout")) else value
+            for name, value in address.options.items()
+        }
         if isinstance(password := settings["password"], str):
             # The driver would encode it as Latin-1.
             settings["password"] = password.encode()

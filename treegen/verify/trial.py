@@ -76,7 +76,11 @@ class Trial:
             # They are about running the SQL elsewhere, and `export` gives them.
             warnings.simplefilter("ignore", TreegenWarning)
             proba, alias = bool(self.expected.labels), f"{HELPER_PREFIX}answer"
-            texts = [to_sql(self.program, dialect, "t", proba=proba, explain=True, alias=alias, prefix=HELPER_PREFIX)]
+            texts = [
+                to_sql(
+                    self.program, dialect, "t", proba=proba, explain=True, alias=alias, prefix=HELPER_PREFIX
+                )
+            ]
             # The SELECT has passed every other check, so a refusal here only means that there is no bare form.
             with suppress(ExportError):
                 texts.append(to_sql(self.program, dialect))
@@ -115,7 +119,9 @@ class Trial:
     def _check_columns(self, replies: Result) -> None:
         shares = len(replies.names) - 1 - 2 * _explains(replies.names)
         if shares not in (0, len(self.expected.labels)):
-            raise QueryError(f"the SELECT adds other columns than this model has: {', '.join(replies.names) or 'none'}")
+            raise QueryError(
+                f"the SELECT adds other columns than this model has: {', '.join(replies.names) or 'none'}"
+            )
 
     def _sql_faults(self, row: int, reply: Sequence[Any], names: list[str]) -> Iterator[str]:
         answer, *shares = reply
@@ -130,7 +136,9 @@ class Trial:
         rows = sorted(faults)
         values = self.table.take(np.array(rows, dtype=np.intp)).to_rows()
         return [
-            Disagreement(self._origin(row), given, self.expected.rules[row], tuple(dict.fromkeys(faults[row])))
+            Disagreement(
+                self._origin(row), given, self.expected.rules[row], tuple(dict.fromkeys(faults[row]))
+            )
             for row, given in zip(rows, values, strict=True)
         ]
 

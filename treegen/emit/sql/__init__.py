@@ -47,7 +47,9 @@ def to_sql(
         sql = _expression(program, engine)
     else:
         if dbt and view is not None:
-            raise ExportError("--view and --dbt do not go together, since dbt creates the view or table itself")
+            raise ExportError(
+                "--view and --dbt do not go together, since dbt creates the view or table itself"
+            )
         wanted = [alias]
         if proba:
             facts.require_classifier(program)
@@ -72,7 +74,9 @@ def _expression(program: Program, dialect: Dialect) -> str:
             f"this model cannot be one bare expression in {dialect.title}: {reason}; export it with --table NAME"
         ) from None
     if scope.steps is None and _repeats_trees(program):
-        warn(f"a bare expression in {dialect.title} repeats this model's trees; with --table each runs once per row")
+        warn(
+            f"a bare expression in {dialect.title} repeats this model's trees; with --table each runs once per row"
+        )
     return write_expression(scope, answer)
 
 

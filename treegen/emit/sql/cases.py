@@ -59,7 +59,11 @@ class TreeWriter:
             return block
         arms = [
             _When(
-                (write_predicate(self._scope, complement(condition)) if inverted else self._written[id(condition)],),
+                (
+                    write_predicate(self._scope, complement(condition))
+                    if inverted
+                    else self._written[id(condition)],
+                ),
                 self._case(then),
             )
             for condition, inverted, then in block.arms

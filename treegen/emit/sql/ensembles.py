@@ -76,10 +76,17 @@ class ScoreWriter:
     def _largest(self) -> Term:
         parts = [margin.sql for margin in self._margins]
         while len(parts) > 1:
-            groups = [parts[start : start + _MOST_ARGUMENTS] for start in range(0, len(parts), _MOST_ARGUMENTS)]
-            parts = [f"{self._scope.dialect.greatest}({', '.join(each)})" if each[1:] else each[0] for each in groups]
+            groups = [
+                parts[start : start + _MOST_ARGUMENTS] for start in range(0, len(parts), _MOST_ARGUMENTS)
+            ]
+            parts = [
+                f"{self._scope.dialect.greatest}({', '.join(each)})" if each[1:] else each[0]
+                for each in groups
+            ]
         term = Term(parts[0], latest(self._margins))
-        return self._scope.name(f"{self._score.name}_largest", term) if self._score.link == "softmax" else term
+        return (
+            self._scope.name(f"{self._score.name}_largest", term) if self._score.link == "softmax" else term
+        )
 
     @cached_property
     def _exponentials(self) -> tuple[list[Term], Term]:
@@ -132,7 +139,9 @@ class ScoreWriter:
         votes = {vote: place for place, vote in enumerate(dict.fromkeys(leaves), 1)}
         if scope.steps is None or len(leaves[0]) == 1:
             by_margin = zip(*leaves, strict=True)
-            return [Term(writer.write([scope.literal(each) for each in column]), step) for column in by_margin]
+            return [
+                Term(writer.write([scope.literal(each) for each in column]), step) for column in by_margin
+            ]
         # One walk finds the leaf's vote, and each label then looks its share up.
         walk = Term(writer.write([str(votes[leaf]) for leaf in leaves]), step)
         vote = scope.steps.name(f"{score.name}_tree_{number}", walk, brief=True)

@@ -46,7 +46,9 @@ def check_inputs(dialect: Dialect, used: Sequence[Input], declared: Sequence[Inp
     seen: dict[str, str] = {}
     for each in used:
         if not is_possible(dialect, each.name):
-            raise ExportError(f"a column cannot be called {_shown(each.name)} in {dialect.title}; rename the input")
+            raise ExportError(
+                f"a column cannot be called {_shown(each.name)} in {dialect.title}; rename the input"
+            )
         if (twin := seen.setdefault(dialect.identity(each.name), each.name)) != each.name:
             raise ExportError(
                 f"the inputs {_shown(twin)} and {_shown(each.name)} are one column name in {dialect.title}; "
@@ -63,7 +65,9 @@ def check_inputs(dialect: Dialect, used: Sequence[Input], declared: Sequence[Inp
 def result_names(dialect: Dialect, wanted: Sequence[str], inputs: Sequence[Input]) -> list[str]:
     """The names of the added columns, the answer's first. One that the engine cannot have is changed."""
     if not is_possible(dialect, wanted[0]):
-        raise ExportError(f"a column cannot be called {_shown(wanted[0])} in {dialect.title}; choose another --as")
+        raise ExportError(
+            f"a column cannot be called {_shown(wanted[0])} in {dialect.title}; choose another --as"
+        )
     taken = {dialect.identity(each.name): each.name for each in inputs}
     names: dict[str, str] = {}
     for name in wanted:
@@ -77,7 +81,9 @@ def result_names(dialect: Dialect, wanted: Sequence[str], inputs: Sequence[Input
             stem = re.sub(dialect.not_in_names, "_", name).encode()[:56].decode(errors="ignore")
             options = (f"{stem}_{number}" for number in count(2))
             chosen = next(each for each in options if dialect.identity(each) not in names | taken)
-            warn(f"the column {_shown(name)} is called {_shown(chosen)}, as {dialect.title} cannot keep its name")
+            warn(
+                f"the column {_shown(name)} is called {_shown(chosen)}, as {dialect.title} cannot keep its name"
+            )
         names[dialect.identity(chosen)] = chosen
     return list(names.values())
 

@@ -14,7 +14,9 @@ def give_notices(program: Program, dialect: Dialect, sql: str) -> None:
     if dialect.size_limit and (size := len(sql.encode())) > dialect.size_limit[0]:
         warn(f"{size:,} bytes of SQL may be more than {dialect.title} will take; {dialect.size_limit[1]}")
     if dialect is DIALECTS["postgres"] and sql.count("WHEN ") > _SLOW_JIT_ARMS:
-        warn("on a large table PostgreSQL would spend far longer compiling this SQL than running it; SET jit = off")
+        warn(
+            "on a large table PostgreSQL would spend far longer compiling this SQL than running it; SET jit = off"
+        )
     if dialect.raises_on:
         _notice_arithmetic(program, dialect)
     if not dialect.has_libm_exp:
@@ -33,8 +35,12 @@ def _notice_arithmetic(program: Program, dialect: Dialect) -> None:
 
 
 def _notice_softmax(program: Program, dialect: Dialect) -> None:
-    softmax = {name for score in program.scores if score.link == "softmax" for name in scores.number_names(score)}
-    if softmax and (tested := next((test for test in facts.tests_in(program.root) if test.name in softmax), None)):
+    softmax = {
+        name for score in program.scores if score.link == "softmax" for name in scores.number_names(score)
+    }
+    if softmax and (
+        tested := next((test for test in facts.tests_in(program.root) if test.name in softmax), None)
+    ):
         warn(
             f"{format_name(tested.name)} is a softmax probability, and EXP in {dialect.title} can differ in its last "
             "bit: a row within about 1e-15 of the threshold may take the other branch"

@@ -52,7 +52,9 @@ def _as_case(scope: Scope, condition: Condition, depths: dict[int, int]) -> Pred
         depth = max(depth, rest.depth + 2)
         condition = deepest
     last = write_predicate(scope, condition)
-    return Predicate(f"CASE {' '.join(arms)} WHEN {last.sql} THEN 1 ELSE 0 END = 1", max(depth, last.depth + 1))
+    return Predicate(
+        f"CASE {' '.join(arms)} WHEN {last.sql} THEN 1 ELSE 0 END = 1", max(depth, last.depth + 1)
+    )
 
 
 def _join(scope: Scope, part: Condition, inner: list[Predicate]) -> Predicate:
@@ -62,7 +64,10 @@ def _join(scope: Scope, part: Condition, inner: list[Predicate]) -> Predicate:
         inner = _without_needless_guards(scope, part, inner)
     joiner = " AND " if isinstance(part, And) else " OR "
     texts = [each.in_conjunction() if isinstance(part, And) else each.sql for each in inner]
-    depth = max(each.depth + (not isinstance(operand, Atom)) for each, operand in zip(inner, operands(part), strict=True))
+    depth = max(
+        each.depth + (not isinstance(operand, Atom))
+        for each, operand in zip(inner, operands(part), strict=True)
+    )
     while len(texts) > _GROUP:
         texts = [f"({joiner.join(texts[start : start + _GROUP])})" for start in range(0, len(texts), _GROUP)]
         depth += 1
@@ -81,7 +86,9 @@ def _without_needless_guards(scope: Scope, either: Or, written: list[Predicate])
     unguarded = {
         each.name
         for each in either.operands
-        if isinstance(each, Compare | Member) and each.name in missing and _operator(each) in scope.dialect.nan_passes
+        if isinstance(each, Compare | Member)
+        and each.name in missing
+        and _operator(each) in scope.dialect.nan_passes
     }
     return [
         _test(scope, each, guard=False) if isinstance(each, Atom) and each.name in unguarded else predicate

@@ -20,7 +20,9 @@ class ResultWriter:
             scope.add_let(let)
         inputs_step = scope.last_step()
         self._score_labels = {score.name: score.labels for score in program.scores}
-        self._scores = {score.name: ScoreWriter(scope, score, inputs_step) for score in facts.used_scores(program)}
+        self._scores = {
+            score.name: ScoreWriter(scope, score, inputs_step) for score in facts.used_scores(program)
+        }
         root = scores.root_on_margins(program)
         for writer in self._scores.values():
             writer.add_tested({test.name for test in facts.tests_in(root)})
@@ -29,7 +31,9 @@ class ResultWriter:
     def answer(self) -> str:
         return self._tree.write(
             [
-                self._label(rule.value) if isinstance(rule, Leaf) else self._scores[rule.name].answer(self._label)
+                self._label(rule.value)
+                if isinstance(rule, Leaf)
+                else self._scores[rule.name].answer(self._label)
                 for rule in self._rules
             ]
         )
@@ -37,7 +41,9 @@ class ResultWriter:
     def probabilities(self) -> list[str]:
         literal = self._scope.literal
         by_rule = [
-            list(map(literal, rule.probabilities(self._labels))) if isinstance(rule, Leaf) else self._shares(rule.name)
+            list(map(literal, rule.probabilities(self._labels)))
+            if isinstance(rule, Leaf)
+            else self._shares(rule.name)
             for rule in self._rules
         ]
         return [self._tree.write(column) for column in zip(*by_rule, strict=True)]
@@ -49,10 +55,16 @@ class ResultWriter:
         reasons = [rule.reason for rule in self._rules]
         if all(reason is None for reason in reasons):
             return self._scope.dialect.null_text
-        return self._tree.write(["NULL" if reason is None else self._scope.literal(reason) for reason in reasons])
+        return self._tree.write(
+            ["NULL" if reason is None else self._scope.literal(reason) for reason in reasons]
+        )
 
     def _label(self, value: Value) -> str:
-        return str(int(value)) if self._has_whole_labels and isinstance(value, float) else self._scope.literal(value)
+        return (
+            str(int(value))
+            if self._has_whole_labels and isinstance(value, float)
+            else self._scope.literal(value)
+        )
 
     def _shares(self, score: str) -> list[str]:
         known = {label: place for place, label in enumerate(self._score_labels[score])}

@@ -83,7 +83,9 @@ class Scope:
     def add_let(self, let: Let) -> None:
         term = fold_expression(let.expression, partial(self._compute, let.name))
         reading = Reading.plain("number", self.name(let.name, term))
-        self.readings[let.name] = reading._replace(without_nan=self.dialect.without_nan.format(reading.compared))
+        self.readings[let.name] = reading._replace(
+            without_nan=self.dialect.without_nan.format(reading.compared)
+        )
 
     def _compute(self, name: str, part: Expression, operands: list[Term]) -> Term:
         if isinstance(part, Constant):

@@ -46,7 +46,9 @@ def write_select(scope: Scope, results: Sequence[Named], table: str, view: str |
         indented=indented,
     )
     if dbt:
-        sql = _JINJA_SYNTAX.sub(lambda match: _JINJA_ESCAPES[match[0]], sql).replace(_DBT_TABLE, _dbt_reference(table))
+        sql = _JINJA_SYNTAX.sub(lambda match: _JINJA_ESCAPES[match[0]], sql).replace(
+            _DBT_TABLE, _dbt_reference(table)
+        )
     return names.with_newlines_in_names(sql)
 
 
