@@ -28,8 +28,8 @@ def verify(
 ) -> Report:
     """Run the Python and the SQL on probe rows and on `table`, which holds the inputs that the rules use.
 
-    `db` is a URL or an open connection; by default, SQLite in memory. `python` and `sql` are exported texts to
-    check in place of fresh ones. `sql` can have any form that `to_sql` gives, in the dialect of `db`.
+    `db` is a URL or an open connection; by default, SQLite in memory. `python` and `sql` are exported texts
+    to check in place of fresh ones. `sql` can have any form that `to_sql` gives, in the dialect of `db`.
     """
     facts.rules(program)
     with nullcontext(db) if isinstance(db, Database) else connect("sqlite" if db is None else db) as database:

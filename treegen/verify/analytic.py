@@ -28,7 +28,7 @@ class Spark(Database):
     def _connect(self) -> None:
         if self.address.host:
             raise TreegenError(
-                "spark:// takes no host; to verify on a cluster, call treegen.verify.verify(program, db='spark') "
+                "spark:// takes no host; to verify on a cluster, call model.verify(db='spark') "
                 "in a process that has a SparkSession"
             )
         sessions = require("pyspark.sql", "verifying on Spark").SparkSession
@@ -133,7 +133,8 @@ class ClickHouse(Database):
         for start in range(0, len(rows), _ROWS_PER_INSERT):
             batch = "\n".join(rows[start : start + _ROWS_PER_INSERT]).encode().hex()
             self._query(
-                f"INSERT INTO {name} SELECT {values} FROM format(JSONCompactEachRow, '{structure}', x'{batch}')"
+                f"INSERT INTO {name} SELECT {values} "
+                f"FROM format(JSONCompactEachRow, '{structure}', x'{batch}')"
             )
 
     def _dropping(self, name: str) -> str:

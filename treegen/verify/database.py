@@ -115,7 +115,7 @@ class Database(ABC):
 
     @abstractmethod
     def _load(self, name: str, kinds: Mapping[str, Kind], cells: list[list[Any]]) -> None:
-        """`cells` holds a list for each column. They go through the driver, never through treegen's literals."""
+        """`cells` holds a list for each column. They must not pass through the literals under test."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -74,7 +74,7 @@ class DuckDB(_Connection):
 
     def _load(self, name: str, kinds: Mapping[str, Kind], cells: list[list[Any]]) -> None:
         self._create(name, kinds)
-        # Its driver is slow row by row, and turns a NaN in an array into NULL. Text keeps both, and every digit.
+        # Its driver is slow row by row, and turns an array's NaN into NULL. Text keeps both, exactly.
         texts = {
             f"c{place}": np.array([None if cell is None else str(cell) for cell in column], dtype=object)
             for place, column in enumerate(cells)

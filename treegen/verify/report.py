@@ -49,7 +49,8 @@ class TargetResult:
         elif self.agrees:
             yield f"{self.name} agrees with the rules on {plural(self.rows, 'row')}."
         else:
-            yield f"{self.name} disagrees with the rules on {len(self.disagreements):,} of {plural(self.rows, 'row')}:"
+            share = f"{len(self.disagreements):,} of {plural(self.rows, 'row')}"
+            yield f"{self.name} disagrees with the rules on {share}:"
             shown = self.disagreements[:most]
             yield from (f"  {line}" for each in shown for line in str(each).split("\n"))
             if hidden := len(self.disagreements) - len(shown):

@@ -49,7 +49,7 @@ class Trial:
         return TargetResult("Python", self.table.size, self._disagreements(faults))
 
     def run_sql(self, database: Database, sql: str | None = None) -> TargetResult:
-        """With no `sql`, both forms are exported afresh: the bare expression and the SELECT of every column."""
+        """With no `sql`, both forms are exported afresh: the bare expression and the full SELECT."""
         texts = self._exports(database.address.dialect) if sql is None else [sql]
         rows, left_out = self._within_limits(database)
         result = TargetResult(f"SQL on {database.title}", len(rows), left_out=left_out)
@@ -81,7 +81,7 @@ class Trial:
                     self.program, dialect, "t", proba=proba, explain=True, alias=alias, prefix=HELPER_PREFIX
                 )
             ]
-            # The SELECT has passed every other check, so a refusal here only means that there is no bare form.
+            # The SELECT has passed every other check, so a refusal here means that there is no bare form.
             with suppress(ExportError):
                 texts.append(to_sql(self.program, dialect))
         return texts

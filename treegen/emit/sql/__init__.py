@@ -31,7 +31,7 @@ def to_sql(
     view: str | None = None,
     dbt: bool = False,
 ) -> str:
-    """The answer as a bare expression or, with `table`, a SELECT of that table's columns and the answer as `alias`.
+    """A bare expression or, with `table`, a SELECT of that table's columns and the answer as `alias`.
 
     `proba` adds `proba_LABEL` columns and `explain` adds `rule` and `reason`, each name after `prefix`.
     `view` wraps the SELECT in CREATE VIEW, and `dbt` makes it a dbt model that reads `ref(table)`.
@@ -71,11 +71,13 @@ def _expression(program: Program, dialect: Dialect) -> str:
         answer = writer.answer()
     except NeedsSteps as reason:
         raise ExportError(
-            f"this model cannot be one bare expression in {dialect.title}: {reason}; export it with --table NAME"
+            f"this model cannot be one bare expression in {dialect.title}: {reason}; "
+            "export it with --table NAME"
         ) from None
     if scope.steps is None and _repeats_trees(program):
         warn(
-            f"a bare expression in {dialect.title} repeats this model's trees; with --table each runs once per row"
+            f"a bare expression in {dialect.title} repeats this model's trees; "
+            "with --table each runs once per row"
         )
     return write_expression(scope, answer)
 

@@ -48,12 +48,13 @@ class Dialect:
     without_nan: str = "{0}"
     nan_passes: frozenset[Comparison] = frozenset()
     """The comparisons that a NaN would pass."""
-    without_blank: str = "{0}"
-    """Where a number column can hold the empty text of an imported empty cell."""
+    has_affinity: bool = False
+    """Whether a column can hold any type, so that `affinity` shortens its tests."""
     as_text: str
     comparable_text: str = "{0}"
     """Applied to both sides of a comparison of text."""
     as_date: str = "CAST({0} AS DATE)"
+    as_boolean: str = "{0}"
     is_true: str = "{0}"
     is_false: str = "NOT {0}"
 
@@ -101,15 +102,18 @@ _SHRINK = "prune the model or use fewer trees"
 DIALECTS: dict[str, Dialect] = {
     "sqlite": Dialect(
         title="SQLite",
-        # A double-quoted name that matches no column would silently become a string.
-        quote=literals.backticked_name,
+        quote=literals.sqlite_name,
         identity=_ascii_lower,
         double=literals.sqlite_double,
         text=literals.sqlite_text,
         date="'{0}'",
-        as_double="CAST({0} AS REAL)",
-        without_blank="NULLIF({0}, '')",
-        as_text="{0} COLLATE BINARY",
+        # Text that is no number, such as an imported empty cell, is missing.
+        as_double="iif({0} = CAST({0} AS NUMERIC), CAST({0} AS REAL), NULL)",
+        has_affinity=True,
+        as_text="CAST({0} AS TEXT) COLLATE BINARY",
+        as_boolean=(
+            "iif({0} COLLATE NOCASE IN (1, 'true'), 1, iif({0} COLLATE NOCASE IN (0, 'false'), 0, NULL))"
+        ),
         as_date="date({0})",
         divisor="{0}",
         greatest="max",

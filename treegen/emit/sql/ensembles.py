@@ -40,7 +40,8 @@ class ScoreWriter:
         if len(labels) == 1:
             return labels[0]
         if len(self._margins) == 1:
-            return f"CASE WHEN {self._margins[0].sql} > {self._scope.literal(0.0)} THEN {labels[1]} ELSE {labels[0]} END"
+            is_positive = f"{self._margins[0].sql} > {self._scope.literal(0.0)}"
+            return f"CASE WHEN {is_positive} THEN {labels[1]} ELSE {labels[0]} END"
         arms = [
             f"\n  WHEN {indented(margin.sql)} THEN {label}"
             for margin, label in zip(self._margins[:-1], labels, strict=False)

@@ -12,6 +12,20 @@ from treegen.rules.spelling import format_number, format_value, printable
 _SQLITE_SMALLEST = 1e-280
 _SQLITE_SCALE = 2.0**200
 _SQLITE_SAFE_SHARE = Decimal("0.49")
+_SQLITE_WORDS = """
+    abort action add after all alter always analyze and as asc attach autoincrement before begin between by
+    cascade case cast check collate column commit conflict constraint create cross current current_date
+    current_time current_timestamp database default deferrable deferred delete desc detach distinct do drop
+    each else end escape except exclude exclusive exists explain fail false filter first following for
+    foreign from full generated glob group groups having if ignore immediate in index indexed initially
+    inner insert instead intersect into is isnull join key last left like limit match materialized natural
+    no not nothing notnull null nulls of offset on or order others outer over partition plan pragma
+    preceding primary query raise range recursive references regexp reindex release rename replace restrict
+    returning right rollback row rows savepoint select set table temp temporary then ties to transaction
+    trigger true unbounded union unique update using vacuum values view virtual when where window with
+    within without
+"""
+_SQLITE_KEYWORDS = frozenset(_SQLITE_WORDS.split())
 
 
 def exponent_double(number: float) -> str:
@@ -29,7 +43,7 @@ def snowflake_double(number: float) -> str:
 
 
 def sqlite_double(number: float) -> str:
-    """Older SQLite rounds a literal twice, so it misreads one that lies nearly halfway between two doubles."""
+    """Older SQLite rounds a literal twice, so it misreads one nearly halfway between two doubles."""
     if 0 < abs(number) < _SQLITE_SMALLEST:
         # It misreads every spelling of these, but multiplies by a power of two exactly.
         return f"({sqlite_double(number * _SQLITE_SCALE)} * {sqlite_double(1 / _SQLITE_SCALE)})"
@@ -115,6 +129,12 @@ def _doubling(name: str, *, opening: str, closing: str) -> str:
 quoted_name = partial(_doubling, opening='"', closing='"')
 backticked_name = partial(_doubling, opening="`", closing="`")
 bracketed_name = partial(_doubling, opening="[", closing="]")
+
+
+def sqlite_name(name: str) -> str:
+    """Never in double quotes, where a name that matches no column would silently become a string."""
+    is_plain = name.isascii() and name.isidentifier() and name.lower() not in _SQLITE_KEYWORDS
+    return name if is_plain else backticked_name(name)
 
 
 def spark_name(name: str) -> str:

@@ -57,8 +57,8 @@ def check_inputs(dialect: Dialect, used: Sequence[Input], declared: Sequence[Inp
     for each in declared:
         if (twin := seen.get(dialect.identity(each.name), each.name)) != each.name:
             warn(
-                f"{_shown(twin)} and the unused input {_shown(each.name)} are one column name in {dialect.title}; "
-                f"make sure that the table's column holds {_shown(twin)}"
+                f"{_shown(twin)} and the unused input {_shown(each.name)} are one column name in "
+                f"{dialect.title}; make sure that the table's column holds {_shown(twin)}"
             )
 
 
@@ -74,7 +74,8 @@ def result_names(dialect: Dialect, wanted: Sequence[str], inputs: Sequence[Input
         if clash := taken.get(dialect.identity(name)):
             way_out = "--prefix TEXT" if names else "--as NAME"
             raise ExportError(
-                f"the input {_shown(clash)} has the name of a column that the SELECT adds; rename ours with {way_out}"
+                f"the input {_shown(clash)} has the name of a column that the SELECT adds; "
+                f"rename ours with {way_out}"
             )
         chosen = name
         if not is_possible(dialect, name) or dialect.identity(name) in names:
@@ -82,7 +83,8 @@ def result_names(dialect: Dialect, wanted: Sequence[str], inputs: Sequence[Input
             options = (f"{stem}_{number}" for number in count(2))
             chosen = next(each for each in options if dialect.identity(each) not in names | taken)
             warn(
-                f"the column {_shown(name)} is called {_shown(chosen)}, as {dialect.title} cannot keep its name"
+                f"the column {_shown(name)} is called {_shown(chosen)}, "
+                f"as {dialect.title} cannot keep its name"
             )
         names[dialect.identity(chosen)] = chosen
     return list(names.values())

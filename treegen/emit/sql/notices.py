@@ -15,7 +15,8 @@ def give_notices(program: Program, dialect: Dialect, sql: str) -> None:
         warn(f"{size:,} bytes of SQL may be more than {dialect.title} will take; {dialect.size_limit[1]}")
     if dialect is DIALECTS["postgres"] and sql.count("WHEN ") > _SLOW_JIT_ARMS:
         warn(
-            "on a large table PostgreSQL would spend far longer compiling this SQL than running it; SET jit = off"
+            "on a large table PostgreSQL would spend far longer compiling this SQL than running it; "
+            "SET jit = off"
         )
     if dialect.raises_on:
         _notice_arithmetic(program, dialect)
@@ -29,7 +30,8 @@ def _notice_arithmetic(program: Program, dialect: Dialect) -> None:
             underflow = ", or rounds to zero from below 5e-324" if "underflow" in dialect.raises_on else ""
             warn(
                 f"in {dialect.title} the query stops with an error if arithmetic such as the let "
-                f"{format_name(let.name)} goes beyond 1.8e308{underflow}; filter out any row with such extreme values"
+                f"{format_name(let.name)} goes beyond 1.8e308{underflow}; "
+                "filter out any row with such extreme values"
             )
             return
 
@@ -42,6 +44,6 @@ def _notice_softmax(program: Program, dialect: Dialect) -> None:
         tested := next((test for test in facts.tests_in(program.root) if test.name in softmax), None)
     ):
         warn(
-            f"{format_name(tested.name)} is a softmax probability, and EXP in {dialect.title} can differ in its last "
-            "bit: a row within about 1e-15 of the threshold may take the other branch"
+            f"{format_name(tested.name)} is a softmax probability, and EXP in {dialect.title} can differ "
+            "in its last bit: a row within about 1e-15 of the threshold may take the other branch"
         )

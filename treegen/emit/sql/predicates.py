@@ -1,16 +1,19 @@
 """Conditions as SQL predicates.
 
-Every `not` is first pushed into the single tests. False and unknown then lead to the same arm, so a NaN needs a
-guard only in a test that it would pass.
+Every `not` is first pushed into the single tests. False and unknown then lead to the same arm, so a NaN
+needs a guard only in a test that it would pass. SQLite has no NaN, but text among numbers acts as one.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from treegen.emit.sql import affinity
 from treegen.emit.sql.scope import Reading, Scope
+from treegen.emit.sql.steps import indented
 from treegen.rules.conditions import all_of, any_of, fold_condition, operands, without_not
 from treegen.rules.nodes import And, Atom, Compare, Comparison, Condition, IsMissing, Member, Or
 
 _OPERATORS = {"==": "=", "!=": "<>"}
+_LONGEST_LINE = 100
 _GROUP = 100
 """An engine nests a chain of ANDs or ORs, so a longer one is grouped."""
 
@@ -60,7 +63,7 @@ def _as_case(scope: Scope, condition: Condition, depths: dict[int, int]) -> Pred
 def _join(scope: Scope, part: Condition, inner: list[Predicate]) -> Predicate:
     if isinstance(part, Atom):
         return _test(scope, part)
-    if isinstance(part, Or) and scope.dialect.nan_passes:
+    if isinstance(part, Or):
         inner = _without_needless_guards(scope, part, inner)
     joiner = " AND " if isinstance(part, And) else " OR "
     texts = [each.in_conjunction() if isinstance(part, And) else each.sql for each in inner]
@@ -77,23 +80,31 @@ def _join(scope: Scope, part: Condition, inner: list[Predicate]) -> Predicate:
             f"({text})" if isinstance(operand, And) and len(texts) == len(inner) else text
             for text, operand in zip(texts, part.operands, strict=False)
         ]
+    if sum(map(len, texts)) > _LONGEST_LINE:
+        joiner, texts = f"\n {joiner}", list(map(indented, texts))
     return Predicate(joiner.join(texts), depth, isinstance(part, Or))
 
 
 def _without_needless_guards(scope: Scope, either: Or, written: list[Predicate]) -> list[Predicate]:
-    """In `x > 1 or x is missing` a NaN that passes the first test goes the right way, so neither needs a guard."""
+    """In `x > 1 or x is missing`, a NaN that passes the first test goes the right way without a guard."""
     missing = {each.name for each in either.operands if isinstance(each, IsMissing) and not each.negated}
     unguarded = {
         each.name
         for each in either.operands
-        if isinstance(each, Compare | Member)
-        and each.name in missing
-        and _operator(each) in scope.dialect.nan_passes
+        if isinstance(each, Compare | Member) and each.name in missing and _can_pass_nan(scope, each)
     }
     return [
         _test(scope, each, guard=False) if isinstance(each, Atom) and each.name in unguarded else predicate
         for each, predicate in zip(either.operands, written, strict=True)
     ]
+
+
+def _can_pass_nan(scope: Scope, atom: Compare | Member) -> bool:
+    reading = scope.readings[atom.name]
+    if reading.loose and reading.kind == "number":
+        sides = affinity.number_sides(reading.loose, _operator(atom), _values(atom), text_passes=True)
+        return sides is not None
+    return _operator(atom) in scope.dialect.nan_passes
 
 
 def _operator(atom: Compare | Member) -> Comparison:
@@ -102,29 +113,51 @@ def _operator(atom: Compare | Member) -> Comparison:
     return "!=" if atom.negated else "=="
 
 
+def _values(atom: Compare | Member) -> tuple[Any, ...]:
+    return (atom.value,) if isinstance(atom, Compare) else atom.values
+
+
 def _test(scope: Scope, atom: Atom, guard: bool = True) -> Predicate:
     reading = scope.readings[atom.name]
     if isinstance(atom, IsMissing):
-        has_nan = guard and reading.without_nan != reading.compared
-        sql = f"{reading.without_nan if has_nan else reading.nullable} IS {'NOT NULL' if atom.negated else 'NULL'}"
+        if not guard:
+            subject = reading.loose or reading.nullable
+        else:
+            subject = reading.nullable if reading.without_nan == reading.compared else reading.without_nan
+        sql = f"{subject} IS {'NOT NULL' if atom.negated else 'NULL'}"
     elif reading.kind == "boolean":
         sql = _boolean_test(scope, reading, atom)
     else:
         operator = _operator(atom)
-        subject = reading.without_nan if guard and operator in scope.dialect.nan_passes else reading.compared
-        side = scope.dialect.comparable_text if reading.kind == "text" else "{0}"
-        values = (atom.value,) if isinstance(atom, Compare) else atom.values
-        listed = ", ".join([side.format(scope.literal(value)) for value in values])
-        if len(values) == 1:
-            sql = f"{side.format(subject)} {_OPERATORS.get(operator, operator)} {listed}"
+        subject, listed = _sides(scope, reading, operator, _values(atom), guard)
+        if len(listed) == 1:
+            sql = f"{subject} {_OPERATORS.get(operator, operator)} {listed[0]}"
         else:
-            sql = f"{side.format(subject)} {'IN' if operator == '==' else 'NOT IN'} ({listed})"
+            sql = f"{subject} {'IN' if operator == '==' else 'NOT IN'} ({', '.join(listed)})"
     return Predicate(sql, reading.term.parentheses + (reading.term.binding < 3))
 
 
+def _sides(
+    scope: Scope, reading: Reading, operator: Comparison, values: tuple[Any, ...], guard: bool
+) -> tuple[str, list[str]]:
+    if reading.loose and reading.kind == "number":
+        sides = affinity.number_sides(reading.loose, operator, values, text_passes=not guard)
+        if sides is not None:
+            return sides
+    subject = reading.without_nan if guard and operator in scope.dialect.nan_passes else reading.compared
+    listed = [scope.literal(value) for value in values]
+    if reading.kind != "text":
+        return subject, listed
+    if reading.loose:
+        subject = affinity.text_side(reading.loose, values) or subject
+    side = scope.dialect.comparable_text
+    return side.format(subject), [side.format(each) for each in listed]
+
+
 def _boolean_test(scope: Scope, reading: Reading, atom: Compare | Member) -> str:
-    listed = {atom.value} if isinstance(atom, Compare) else set(atom.values)
-    passing = [value for value in (False, True) if (value in listed) == (_operator(atom) == "==")]
-    if len(passing) == 1:
-        return (scope.dialect.is_true if passing[0] else scope.dialect.is_false).format(reading.compared)
-    return f"{reading.nullable} IS NOT NULL" if passing else "1 = 0"
+    passing = [value for value in (False, True) if (value in _values(atom)) == (_operator(atom) == "==")]
+    if len(passing) != 1:
+        return f"{reading.nullable} IS NOT NULL" if passing else "1 = 0"
+    if reading.loose:
+        return affinity.boolean_test(reading.loose, passing[0])
+    return (scope.dialect.is_true if passing[0] else scope.dialect.is_false).format(reading.compared)

@@ -8,7 +8,7 @@ from treegen.rules.nodes import Leaf, Program, Value
 
 
 class ResultWriter:
-    """Each result walks the main tree anew, which is faster than finding the rule and searching for its answer."""
+    """Each result walks the main tree anew, which is faster than looking its value up by rule number."""
 
     def __init__(self, program: Program, scope: Scope) -> None:
         self._scope = scope

@@ -24,6 +24,8 @@ class Reading(NamedTuple):
     """The same with NULL for NaN."""
     nullable: str
     """The shortest form that is NULL when the value is, NaN aside."""
+    loose: str | None = None
+    """The bare column, where it can hold a value of any type."""
 
     @classmethod
     def plain(cls, kind: Kind, term: Term) -> "Reading":
@@ -72,13 +74,20 @@ class Scope:
     def _column(self, each: Input) -> Reading:
         dialect = self.dialect
         column = quote(dialect, each.name)
-        if each.kind == "number":
-            column = dialect.without_blank.format(column)
-            double = dialect.as_double.format(column)
-            compared = column if dialect.promotes_to_double else double
-            return Reading("number", Term(double), compared, dialect.without_nan.format(compared), column)
-        sql = {"text": dialect.as_text, "date": dialect.as_date, "boolean": "{0}"}[each.kind].format(column)
-        return Reading(each.kind, Term(sql), sql, sql, sql if each.kind == "date" else column)
+        casts = {
+            "number": dialect.as_double,
+            "text": dialect.as_text,
+            "date": dialect.as_date,
+            "boolean": dialect.as_boolean,
+        }
+        sql = casts[each.kind].format(column)
+        is_number = each.kind == "number"
+        compared = column if is_number and dialect.promotes_to_double else sql
+        without_nan = dialect.without_nan.format(compared) if is_number else compared
+        nullable = sql if dialect.has_affinity and each.kind != "text" else column
+        return Reading(
+            each.kind, Term(sql), compared, without_nan, nullable, column if dialect.has_affinity else None
+        )
 
     def add_let(self, let: Let) -> None:
         term = fold_expression(let.expression, partial(self._compute, let.name))
