@@ -1,14 +1,13 @@
 """`check` and `diff` beside the time to parse the same files, at 1,000 and 10,000 leaves.
 
-Run: python benchmarks/analysis.py
+Run: python -m benchmarks.analysis
 """
 
 import random
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from measure import best_time, report
-
+from benchmarks.measure import best_time, report
 from treegen.analysis.check import check
 from treegen.analysis.diff import diff
 from treegen.rules.diagnostics import Source

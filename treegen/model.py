@@ -1,6 +1,6 @@
 """A rule file as an object: the public face of the AST.
 
-Methods import what they need when called, so that loading and exporting a model stay quick and free of pandas.
+Methods import what they need when called, so that loading and exporting stay quick and free of pandas.
 """
 
 from __future__ import annotations
@@ -24,10 +24,10 @@ from treegen.rules.walk import terminals
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from treegen.analysis.diff import Difference
+    from treegen.analysis.changes import Difference
     from treegen.rules.columns import Floats, Table
     from treegen.rules.evaluate import Evaluator, Outcome
-    from treegen.scoring import Evaluation
+    from treegen.evaluation import Evaluation
     from treegen.tables.frames import Frame
     from treegen.tables.options import ReadOptions
     from treegen.verify import Report
@@ -52,8 +52,8 @@ class Model:
         return hash((self.program.inputs, self.program.output))
 
     def __repr__(self) -> str:
-        size = f"{plural(len(self.inputs), 'input')}, {plural(sum(1 for _ in terminals(self.program.root)), 'rule')}"
-        return f"<treegen.Model of {self.output!r}: {size}>"
+        rules = plural(sum(1 for _ in terminals(self.program.root)), "rule")
+        return f"<treegen.Model of {self.output!r}: {plural(len(self.inputs), 'input')}, {rules}>"
 
     def __str__(self) -> str:
         return self.to_text()
@@ -124,7 +124,7 @@ class Model:
         return evaluate(self.program, self._frame(data, options), target)
 
     def check(self, data: Any = None, options: ReadOptions | None = None, **limits: int) -> list[Diagnostic]:
-        """Errors and warnings; with `data`, also the rules that no row reaches. `limits` takes `work_limit`."""
+        """Errors and warnings; with `data`, also the rules that no row reaches. Takes `work_limit`."""
         from treegen.analysis.check import check
 
         return check(self.program, self.source, None if data is None else self.read(data, options), **limits)
@@ -133,14 +133,14 @@ class Model:
         self, new: Model, data: Any = None, options: ReadOptions | None = None, **settings: Any
     ) -> Difference:
         """Where `new` answers differently. `settings` are `target` and `work_limit`."""
-        from treegen.analysis.diff import diff
+        from treegen.comparison import compare
 
-        return diff(
+        return compare(
             self.program, new.program, None if data is None else self._frame(data, options), **settings
         )
 
     def simplify(self, **limits: int) -> Model:
-        """A shorter model with the same answers. Warns if probabilities change. `limits` takes `work_limit`."""
+        """A shorter model with the same answers. Warns if probabilities change. Takes `work_limit`."""
         from treegen.analysis.simplify import simplify
 
         result = simplify(self.program, **limits)
@@ -188,7 +188,7 @@ class Model:
         return to_python(self.program)
 
     def to_sql(self, dialect: str = "sqlite", table: str | None = None, **options: Any) -> str:
-        """A bare expression, or with `table` a SELECT. `options` are proba, explain, alias, prefix, view and dbt."""
+        """A bare expression, or with `table` a SELECT. Takes proba, explain, alias, prefix, view and dbt."""
         from treegen.emit.sql import to_sql
 
         return to_sql(self.program, dialect, table, **options)

@@ -7,6 +7,7 @@ import random
 import sys
 
 import numpy as np
+from hypothesis import strategies
 
 from treegen.rules import nodes
 from treegen.rules.columns import Table
@@ -45,6 +46,8 @@ GRID = Table.from_rows(
     INPUTS, [dict(zip(DOMAIN, values, strict=True)) for values in itertools.product(*DOMAIN.values())]
 )
 FORMULAS = ["x + y", "x - y", "x * y", "x / y", "x - x", "x * x", "1 / x", "-x + 2", "(x + 1) / (y - 2)", "3"]
+SEEDS = strategies.integers(0, 2**32)
+SEEDS_WITHOUT_LONG_CHAINS = SEEDS.filter(lambda seed: seed % 5)
 
 
 def condition(chance, names, depth):

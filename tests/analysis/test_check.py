@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from tests.analysis import small
 from tests.analysis.small import ENSEMBLE, chain
@@ -37,13 +37,12 @@ def rules_called_dead(program):
     return program, {index for index, rule in enumerate(facts.rules(program)) if id(rule) in dead}
 
 
-@pytest.mark.parametrize("seed", range(60))
+@given(small.SEEDS)
 def test_the_branches_called_unreachable_are_just_those_that_no_input_reaches(seed):
     program, dead = rules_called_dead(small.small_program(seed))
     assert dead == set(range(len(facts.rules(program)))) - small.rules_reached(program)
 
 
-@settings(max_examples=30)
 @given(programs(scores=True, depth=2) | programs(depth=2))
 def test_no_row_reaches_a_branch_called_unreachable(program):
     program, dead = rules_called_dead(program)

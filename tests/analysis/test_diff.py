@@ -4,18 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from tests.analysis import small
 from tests.analysis.small import ENSEMBLE, chain, where
 from tests.support.programs import deep_program, programs, rows_for, wide_program
 from treegen.analysis.diff import diff
+from treegen.comparison import compare
 from treegen.errors import TreegenError
 from treegen.rules import nodes
 from treegen.rules.columns import Table
 from treegen.rules.conditions import complement
 from treegen.rules.evaluate import Evaluator
 from treegen.rules.walk import decision, fold_tree, map_tree
+from treegen.tables.frames import as_frame
 
 
 def assert_examples_hold(difference, old, new):
@@ -49,11 +51,11 @@ def mirrored(program):
     return replace(program, root=fold_tree(program.root, lambda leaf: leaf, turn))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@given(small.SEEDS)
 def test_the_regions_are_disjoint_and_hold_just_the_inputs_that_differ(seed):
     old = small.small_program(seed)
     new = edited(old, seed) if seed % 3 else small.small_program(seed + 1001)
-    difference = diff(old, new, small.GRID)
+    difference = diff(old, new, (small.GRID, small.GRID))
     before, after = small.answers(old), small.answers(new)
     covered = np.zeros(small.GRID.size, dtype=int)
     for change in difference.changes:
@@ -66,13 +68,13 @@ def test_the_regions_are_disjoint_and_hold_just_the_inputs_that_differ(seed):
     assert_examples_hold(diff(old, new), old, new)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@given(small.SEEDS)
 def test_a_model_turned_inside_out_is_proved_equal(seed):
     program = small.small_program(seed, lets=seed % 2)
     assert diff(program, mirrored(program)).equal is True
 
 
-@pytest.mark.parametrize("seed", [seed for seed in range(40) if seed % 5])
+@given(small.SEEDS_WITHOUT_LONG_CHAINS)
 def test_with_other_formulas_or_little_work_there_is_no_false_proof_or_example(seed):
     old = small.small_program(seed, lets=True)
     new = replace(edited(old, seed), lets=small.small_program(seed + seed % 2, lets=True).lets)
@@ -81,11 +83,10 @@ def test_with_other_formulas_or_little_work_there_is_no_false_proof_or_example(s
         difference = diff(old, new, work_limit=work_limit)
         assert not (differs and difference.equal)
         assert_examples_hold(difference, old, new)
-        counted = diff(old, new, small.GRID, work_limit=work_limit)
+        counted = diff(old, new, (small.GRID, small.GRID), work_limit=work_limit)
         assert sum(change.rows for change in counted.changes) == len(counted.flips.rows)
 
 
-@settings(max_examples=30)
 @given(programs(scores=True, depth=2) | programs(depth=2))
 def test_any_program_equals_itself_and_its_json_is_valid(program):
     assert diff(program, program).equal is True
@@ -93,9 +94,8 @@ def test_any_program_equals_itself_and_its_json_is_valid(program):
         program,
         root=(next(iter(program.expects), None) and nodes.Leaf(program.expects[0].value)) or program.root,
     )
-    difference = diff(
-        program, constant, Table.from_rows(program.inputs, rows_for(program)), work_limit=100_000
-    )
+    table = Table.from_rows(program.inputs, rows_for(program))
+    difference = diff(program, constant, (table, table), work_limit=100_000)
     assert_examples_hold(difference, program, constant)
     document = json.loads(difference.to_json(), parse_constant=pytest.fail)
     assert sum(change["rows"] for change in document["changes"]) == document["flipped"]
@@ -174,7 +174,7 @@ def test_what_cannot_be_settled_is_neither_equal_nor_different():
 def test_an_input_whose_type_changed_is_compared_on_rows_only():
     old, new = small.parsed(chain("x == 1")), small.parsed(chain('x == "2"'), inputs="x: text")
     assert diff(old, new).equal is None and "different types to x" in str(diff(old, new))
-    difference = diff(old, new, {"x": [1, 2, 2, 3]})
+    difference = compare(old, new, as_frame({"x": [1, 2, 2, 3]}))
     assert [(each.old, each.new, each.rows) for each in difference.changes] == [
         ("z", "r0", 2),
         ("r0", "z", 1),
@@ -200,7 +200,7 @@ def test_ensembles_are_proved_equal_or_compared_on_rows():
     assert diff(old, small.parse_program(renamed.replace("risk", "hazard"))).equal is True
     new = scored(ENSEMBLE.replace("y > 1", "y > 2"), "if x > 9:\n    return 0\n")
     assert diff(old, new).equal is None and "--data" in str(diff(old, new))
-    difference = diff(old, new, small.GRID)
+    difference = diff(old, new, (small.GRID, small.GRID))
     (change,) = difference.changes
     assert not change.exact and change.rows == (small.answers(old) != small.answers(new)).sum()
     assert_examples_hold(difference, old, new)
@@ -208,9 +208,11 @@ def test_ensembles_are_proved_equal_or_compared_on_rows():
 
 def test_the_score_before_and_after():
     old, new = (small.parsed(chain(each)) for each in ("x > 1", "x > 2"))
-    difference = diff(old, new, {"x": [0, 2, 2, 3], "z": ["z", "z", "z", "r0"]})
+    difference = compare(old, new, as_frame({"x": [0, 2, 2, 3], "z": ["z", "z", "z", "r0"]}))
     assert difference.figures[0] == ("accuracy", 0.5, 1.0)
-    assert diff(old, new, {"x": [0, 2]}).figures == ()
+    for unlabelled in ({"x": [0, 2]}, {"x": [0, 2], "z": [None, None]}):
+        difference = compare(old, new, as_frame(unlabelled))
+        assert difference.figures == () and difference.flips.rows.tolist() == [1]
 
 
 def test_a_hole_is_refused():

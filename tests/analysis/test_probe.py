@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from tests.analysis import small
 from tests.support.programs import deep_program, programs, rows_for, wide_program
@@ -15,7 +15,7 @@ from treegen.rules.evaluate import Evaluator, route, with_lets
 from treegen.rules.walk import map_tree, terminals
 
 
-@pytest.mark.parametrize("seed", range(40))
+@given(small.SEEDS)
 def test_probes_reach_every_reachable_rule_and_name_the_others(seed):
     program = small.small_program(seed)
     probes, reachable = probe_rows(program), small.rules_reached(program)
@@ -39,7 +39,7 @@ def slips(atom):
             )
 
 
-@pytest.mark.parametrize("seed", [seed for seed in range(30) if seed % 5])
+@given(small.SEEDS_WITHOUT_LONG_CHAINS)
 def test_probes_notice_any_slip_in_one_test_that_the_whole_grid_notices(seed):
     program = small.small_program(seed)
     table = probe_rows(program).table
@@ -98,7 +98,6 @@ def test_an_ensemble_keeps_near_its_row_budget():
     assert 300 < probe_rows(forest(40), tree_rows=500).table.size < 750
 
 
-@settings(max_examples=40)
 @given(programs(scores=True, depth=2) | programs(depth=2))
 def test_no_rule_called_unreachable_is_ever_reached(program):
     probes = probe_rows(program)

@@ -3,6 +3,7 @@ import random
 
 import numpy as np
 import pytest
+from hypothesis import given
 
 from tests.analysis import small
 from treegen.analysis.axes import plain_number
@@ -70,7 +71,7 @@ def test_values_are_discrete_and_text_is_open(text, is_empty):
     assert is_empty or holds(condition, Table.from_rows(small.INPUTS, [search.row(finding)])).all()
 
 
-@pytest.mark.parametrize("seed", range(100))
+@given(small.SEEDS)
 def test_without_lets_the_search_finds_exactly_the_reachable_rules(seed):
     program = small.small_program(seed)
     search, found = findings(program)
@@ -81,7 +82,7 @@ def test_without_lets_the_search_finds_exactly_the_reachable_rules(seed):
         ) == {rule}
 
 
-@pytest.mark.parametrize("seed", range(60))
+@given(small.SEEDS)
 def test_with_lets_every_proof_and_every_example_holds(seed):
     program = small.small_program(seed, lets=True)
     search, found = findings(program, Work(300_000))

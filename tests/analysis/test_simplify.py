@@ -2,8 +2,7 @@ import re
 from collections import Counter
 
 import numpy as np
-import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from tests.analysis import small
 from tests.support.programs import deep_program, programs, rows_for, wide_program
@@ -31,7 +30,7 @@ def assert_same_outcome(program, result, table):
         assert np.array_equal(before.probabilities(), after.probabilities())
 
 
-@pytest.mark.parametrize("seed", range(60))
+@given(small.SEEDS)
 def test_no_answer_changes_and_nothing_is_left_to_do(seed):
     program = small.small_program(seed)
     result = simplify(program)
@@ -44,14 +43,13 @@ def test_no_answer_changes_and_nothing_is_left_to_do(seed):
     assert sum(rule.support for rule in facts.rules(result.program)) == live
 
 
-@pytest.mark.parametrize("seed", range(1, 20))
+@given(small.SEEDS)
 def test_no_answer_changes_with_lets_or_too_little_work(seed):
     program = small.small_program(seed, lets=True)
     for work_limit in (5, 100_000):
         assert_same_outcome(program, simplify(program, work_limit=work_limit), small.GRID)
 
 
-@settings(max_examples=40)
 @given(programs(scores=True, depth=2) | programs(depth=2))
 def test_any_program_keeps_its_answers_and_every_comment(program):
     result = simplify(program, work_limit=100_000)

@@ -15,7 +15,7 @@ from treegen.rules.spelling import format_name, format_value, json_value
 
 _MOST_LISTED = 5
 _LONGEST_CONDITION = 2_000
-_FIGURES = {
+FIGURES = {
     "accuracy": ("Accuracy", ".2%"),
     "rmse": ("RMSE", ".6g"),
     "mae": ("MAE", ".6g"),
@@ -127,7 +127,7 @@ class Difference:
             share = f" ({flipped / total:.1%})" if flipped else ""
             yield f"{flipped:,} of {plural(total, 'row')} {'flips' if flipped == 1 else 'flip'}{share}."
         for name, old, new in self.figures:
-            title, style = _FIGURES[name]
+            title, style = FIGURES[name]
             yield f"{title}: {old:{style}} before, {new:{style}} after."
 
 

@@ -10,12 +10,12 @@ from treegen.analysis.work import WORK_LIMIT, Work
 from treegen.rules import facts
 from treegen.rules.columns import Table, to_number
 from treegen.rules.diagnostics import Diagnostic, Source
-from treegen.rules.evaluate import Evaluator
-from treegen.rules.nodes import Hole, Leaf, Node, Output, Program, ScoreLeaf, Terminal
+from treegen.rules.evaluate import Evaluator, terminals_reached
+from treegen.rules.nodes import Hole, Leaf, Node, Program, ScoreLeaf, Terminal
 from treegen.rules.parser import parse_program
 from treegen.rules.printer import format_program
 from treegen.rules.spelling import format_name, format_number, format_value
-from treegen.rules.walk import map_tree, terminals
+from treegen.rules.walk import terminals
 
 _SCORE_TOLERANCE = 1e-9
 
@@ -35,8 +35,8 @@ def check(
         source = Source("<model>", format_program(program))
         program = parse_program(source.text, source.name)
     ends, work = list(terminals(program.root)), Work(work_limit)
-    fired = _ends_reached(program, ends, _examples(program))
-    seen = set() if table is None else set(_ends_reached(program, ends, table))
+    fired = terminals_reached(program, _examples(program)).tolist() if program.expects else []
+    seen = set() if table is None else set(terminals_reached(program, table).tolist())
 
     main = Reachability(program, program.root, source, work)
     found = main.warnings({id(ends[index]) for index in seen.union(fired)})
@@ -51,16 +51,6 @@ def check(
     if table is not None:
         found += _unvisited(ends, seen, main.dead, source)
     return sorted(found, key=lambda each: (each.line, each.column))
-
-
-def _ends_reached(program: Program, ends: list[Terminal], table: Table) -> list[int]:
-    if not table.size:
-        return []
-    if any(isinstance(end, Hole) for end in ends):
-        # The evaluator refuses holes, and only the route matters here.
-        root = map_tree(program.root, lambda _: Leaf(0.0))
-        program = replace(program, root=root, output=Output(program.output.name, "number"))
-    return list(Evaluator(program).run(table).rule.tolist())
 
 
 def _failed_expects(

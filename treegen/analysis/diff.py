@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from treegen.analysis.describe import EVERYWHERE, Describer, Outline
 from treegen.analysis.overlay import End, Overlay
 from treegen.analysis.regions import Region, Space
 from treegen.analysis.search import Search
-from treegen.analysis.shared_rows import SharedRows, read_for_both
 from treegen.analysis.work import WORK_LIMIT, OutOfWorkError, Work, out_of_work
 from treegen.rules import facts
 from treegen.rules.columns import Row, Table
@@ -23,24 +21,20 @@ from treegen.rules.spelling import format_name, kind_of
 
 _Pair = tuple[int, int]
 """The indices of an old and a new rule."""
+_Tables = tuple[Table, Table]
+"""The same rows as the old and the new model type them."""
 _STEPS_PER_CHOICE = 20
 _ENSEMBLE = "an ensemble gives the answer, so only rows (--data) can be compared"
 
 
 def diff(
-    old: Program, new: Program, data: Any = None, *, target: str | None = None, work_limit: int = WORK_LIMIT
+    old: Program, new: Program, tables: _Tables | None = None, *, work_limit: int = WORK_LIMIT
 ) -> Difference:
-    """`data` is a typed `Table` with the inputs of both, or any table that `predict` takes.
-
-    The latter is also scored if it has the `target` column, which by default is named like the output.
-    """
+    """With `tables`, the rows that flip are counted, and the regions with the most come first."""
     comparison = _Comparison(old, new, work_limit)
-    if data is None:
-        return Difference(comparison.changes(), comparison.undecided())
-    rows = read_for_both(old, new, data, target)
-    flips = comparison.count(rows)
-    changes = sorted(comparison.changes(rows), key=lambda change: -(change.rows or 0))
-    return Difference(changes, comparison.undecided(), flips, rows.figures)
+    flips = None if tables is None else comparison.count(tables)
+    changes = sorted(comparison.changes(tables), key=lambda change: -(change.rows or 0))
+    return Difference(changes, comparison.undecided(), flips)
 
 
 def _same(first: Value, second: Value) -> bool:
@@ -131,10 +125,10 @@ class _Comparison:
             else:
                 self._doubt(found.pairs[0], found.outline, "the example that the search found does not hold")
 
-    def count(self, data: SharedRows) -> Flips:
+    def count(self, tables: _Tables) -> Flips:
         """Hand each row that flips to its change. A row may show a change that the search could not."""
         old, new = (
-            Evaluator(program).run(table) for program, table in zip(self._programs, data[:2], strict=True)
+            Evaluator(program).run(table) for program, table in zip(self._programs, tables, strict=True)
         )
         olds, news = old.values(), new.values()
         is_retyped = self._programs[0].output.kind != self._programs[1].output.kind
@@ -165,15 +159,16 @@ class _Comparison:
     def undecided(self) -> list[Undecided]:
         return list(self._doubts.values())
 
-    def changes(self, data: SharedRows | None = None) -> list[Change]:
+    def changes(self, tables: _Tables | None) -> list[Change]:
         real: Iterator[Row] = iter(())
-        if data is not None:
+        if tables is not None:
             # A real row says more to a reader than a made-up one.
             firsts = np.array([found.rows[0] for found in self._found if found.rows], dtype=np.intp)
-            both = Table({**data.new.columns, **data.old.columns}, data.old.size)
+            old, new = tables
+            both = Table({**new.columns, **old.columns}, old.size)
             real = iter(both.take(firsts).to_rows())
         return [
-            self._change(found, next(real) if found.rows else found.example, data is not None)
+            self._change(found, next(real) if found.rows else found.example, tables is not None)
             for found in self._found
         ]
 

@@ -251,7 +251,7 @@ class _Problem:
 
 
 def _most_promising(boxes: Indices, low: NDArray[np.int64], high: NDArray[np.int64]) -> Indices:
-    """Mostly the boxes nearest to everyday sizes: nearly all floats are huge or tiny, and few examples are."""
+    """Mostly the boxes nearest to everyday sizes: nearly all floats are huge or tiny, but few examples."""
     one = _to_ranks(np.array(1.0))
     sizes = np.abs(low[boxes]), np.abs(high[boxes])
     least = np.where((low[boxes] < 0) & (high[boxes] > 0), 0, np.minimum(*sizes))

@@ -43,7 +43,7 @@ def diff(
 
     Example: treegen diff old.rules new.rules --data loans.csv --flipped flipped.csv
     """
-    from treegen.analysis.diff import diff as compare
+    from treegen.comparison import compare
 
     if data is None and (flipped is not None or target is not None):
         raise TreegenError(f"--{'flipped' if flipped else 'target'} needs a table: add --data TABLE")

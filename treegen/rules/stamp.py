@@ -12,7 +12,7 @@ from treegen.rules.diagnostics import LINE_END
 from treegen.rules.nodes import Program
 from treegen.rules.printer import format_program
 
-Origin: TypeAlias = Literal["learned", "refitted"]
+Origin: TypeAlias = Literal["learned", "refitted", "imported"]
 _STATEMENT = re.compile(r"^[ \t]*(treegen|input|output|return|learn)\b", re.MULTILINE)
 
 
@@ -22,7 +22,8 @@ def _opening(origin: Origin) -> str:
 
 def _stamp(origin: Origin, text: str) -> str:
     checksum = hashlib.sha256(text.rstrip().encode()).hexdigest()[:12]
-    return f"{_opening(origin)}{checksum}. Training will not overwrite this file once it is edited."
+    writing = "Importing" if origin == "imported" else "Training"
+    return f"{_opening(origin)}{checksum}. {writing} will not overwrite this file once it is edited."
 
 
 def stamped(program: Program, origin: Origin) -> Program:
