@@ -14,12 +14,12 @@ import numpy as np
 import orbital
 import pandas as pd
 import xgboost
-from measure import best_time, report
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import treegen
+from benchmarks.measure import best_time, report
 
 TRAINING_ROWS = 5_000
 TRIAL_ROWS = 1_000

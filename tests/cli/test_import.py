@@ -53,12 +53,36 @@ def test_an_xgboost_file_of_codes_gets_its_names(loans, tmp_path):
 @pytest.mark.parametrize(
     ("labels", "declared"), [("-1,2.5", "number in {-1, 2.5}"), ("007,1", 'text in {"007", "1"}')]
 )
-def test_a_pickle_loads_only_on_trust(labels, declared, tmp_path):
+def test_labels_are_numbers_only_if_plainly_written(labels, declared, tmp_path):
+    xgboost.XGBClassifier(n_estimators=1).fit([[0], [1]], [0, 1]).save_model(tmp_path / "model.json")
+    done = treegen("import", "model.json", f"--labels={labels}", cwd=tmp_path)
+    assert f"output target: {declared}" in done.stdout
+
+
+def test_a_pickle_loads_only_on_trust(tmp_path):
     (tmp_path / "tree.pkl").write_bytes(pickle.dumps(DecisionTreeClassifier().fit([[0], [1]], [0, 1])))
     assert "--trust-pickle" in treegen("import", "tree.pkl", cwd=tmp_path, expect=2).stderr
-    done = treegen("import", "tree.pkl", "--trust-pickle", f"--labels={labels}", cwd=tmp_path)
-    assert f"output target: {declared}" in done.stdout
+    done = treegen("import", "tree.pkl", "--trust-pickle", cwd=tmp_path)
+    assert "output target: number in {0, 1}" in done.stdout
     assert "checked against the model" in done.stderr
+
+
+def test_only_an_unedited_import_is_overwritten(loans, tmp_path):
+    rules, command = tmp_path / "model.rules", ["import", "model.json", "-o", "model.rules"]
+    for trees in (1, 2):
+        xgboost.XGBClassifier(n_estimators=trees, enable_categorical=True).fit(*loans).save_model(
+            tmp_path / "model.json"
+        )
+        treegen(*command, cwd=tmp_path)
+        assert rules.read_text().count("tree:") == trees
+    imported = rules.read_text()
+    edited = imported.replace("return model", 'return model because "Approved in May"')
+    for text in (edited, "output status: number\nreturn 1\n"):
+        rules.write_text(text)
+        assert "--force" in treegen(*command, cwd=tmp_path, expect=2).stderr
+        assert rules.read_text() == text
+    treegen(*command, "--force", cwd=tmp_path)
+    assert rules.read_text() == imported
 
 
 @pytest.mark.parametrize(

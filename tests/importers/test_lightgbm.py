@@ -70,7 +70,7 @@ def test_generated_models(objective, mode, missing, layout, seed, gaps):
     booster = train(
         rows, target, [2, 3] if layout == "codes" else "auto", objective=objective, **mode, **missing
     )
-    assert_reproduces(booster, rows, targets=False)
+    assert_reproduces(booster, rows, targets=seed % 3 == 1)
 
 
 def test_plain_codes_are_cut_toward_zero_in_every_target():

@@ -25,9 +25,10 @@ from sklearn.preprocessing import (
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from tests.importers.fidelity import NUMBERS, as_categories, assert_reproduces, training
+from tests.importers.fidelity import NUMBERS, as_categories, assert_reproduces, table_for, training
 from treegen.errors import ModelImportError
 from treegen.importers import import_model
+from treegen.rules.evaluate import Evaluator
 from treegen.rules.printer import format_program
 
 CATEGORIES = ["home", "zone"]
@@ -84,7 +85,7 @@ def test_each_encoder_and_numeric_step(place):
 def test_generated_pipelines(encoder, numeric, model, seed, gaps):
     frame, target = training(seed, gaps=gaps)
     fitted = pipeline(encoder, numeric, model, sparse_threshold=0).fit(frame, target)
-    assert_reproduces(fitted, frame, targets=False)
+    assert_reproduces(fitted, frame, targets=seed % 3 == 1)
 
 
 @pytest.mark.parametrize("model", [MODELS[0], *MODELS[3:]], ids=lambda model: type(model).__name__)
@@ -194,8 +195,7 @@ def test_none_alone_is_the_missing_value():
         [SimpleImputer(missing_values=None, strategy="constant"), OneHotEncoder()],
     ):
         program = import_model(make_pipeline(*front, clone(MODELS[0])).fit(frame, [0, 1, 0] * 2))
-        text = format_program(program)
-        assert "home is missing" in text or "missing_value" in text or '{"owner", "rent"}:' in text
+        assert Evaluator(program).run(table_for(program, frame)).values() == [0, 1, 0] * 2
 
 
 @pytest.mark.parametrize(

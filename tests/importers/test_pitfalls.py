@@ -13,6 +13,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from tests.importers.fidelity import NUMBERS, assert_reads_back, assert_reproduces, roots, table_for, training
+from treegen import TreeClassifier
 from treegen.errors import ModelImportError
 from treegen.importers import import_model
 from treegen.rules.diagnostics import RuleError
@@ -100,6 +101,16 @@ def test_drifting_category_codes(model):
     assert answers(program, fewer) == pytest.approx(model.predict(frame[1:3]), rel=1e-5)
 
 
+def test_no_branch_matches():
+    rows = (
+        [("north", "a", "x")] * 6 + [("north", "b", "y")] * 3 + [("south", kind, "z") for kind in "abc" * 5]
+    )
+    frame = pd.DataFrame(rows, columns=["region", "kind", "label"])
+    tree = TreeClassifier(algorithm="id3").fit(frame[["region", "kind"]], frame.label)
+    strays = pd.DataFrame({"region": "north", "kind": ["b", "c", "unseen"]})
+    assert answers(tree.rules_.program, strays) == ["y", "x", "x"]
+
+
 def test_a_category_that_the_source_rejects_still_gets_an_answer():
     frame = pd.DataFrame({"kind": ["a", "b", "b", "c", "c"]})
     model = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(frame, [0, 1, 1, 2, 2])
@@ -171,6 +182,8 @@ def test_index_for_label(model, labels):
 def test_classes_taken_for_numbers():
     assert import_model(DecisionTreeClassifier().fit(column(0, 1), [0, 1])).output.values == (0, 1)
     assert import_model(DecisionTreeRegressor().fit(column(0, 1), [0, 1])).output.is_regression
+    learned = TreeClassifier(algorithm="c45").fit(column(*[0, 1] * 5), [0, 1] * 5)
+    assert learned.rules_.program.output.values == (0, 1)
 
 
 def test_columns_by_position():

@@ -103,7 +103,7 @@ def test_generated_models(family, task, seed, depth, least, scale, gaps):
     kind = getattr(ensemble, family + ("Regressor" if task == "regression" else "Classifier"))
     size = {"max_iter" if family.startswith("Hist") else "n_estimators": 3}
     model = kind(**size, max_depth=depth, min_samples_leaf=least, random_state=seed).fit(rows, target)
-    assert_reproduces(model, rows, gaps=takes_gaps, targets=False)
+    assert_reproduces(model, rows, gaps=takes_gaps, targets=seed % 3 == 1)
 
 
 @pytest.mark.parametrize("search", [GridSearchCV, RandomizedSearchCV])

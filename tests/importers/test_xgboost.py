@@ -63,7 +63,7 @@ def test_generated_models(objective, mode, layout, seed, gaps):
     frame, target = training(seed, OBJECTIVES[objective], gaps)
     rows = as_categories(frame) if layout == "categories" else frame.drop(columns="home").to_numpy()
     booster = train(rows, target, list("qqcqq") if layout == "codes" else None, objective=objective, **mode)
-    assert_reproduces(booster, rows, targets=False)
+    assert_reproduces(booster, rows, targets=seed % 3 == 1)
 
 
 def test_plain_codes_in_every_target():

@@ -9,6 +9,7 @@ import typer
 
 from treegen.cli.console import deliver, say
 from treegen.cli.options import OutputPath
+from treegen.cli.overwriting import ForceFlag, is_edited
 from treegen.cli.table_flags import TableFlags
 from treegen.errors import TreegenError, plural
 from treegen.files import refuse_overwriting
@@ -29,6 +30,7 @@ def import_(
     ],
     table_flags: TableFlags,
     output: OutputPath = None,
+    force: ForceFlag = False,
     trust_pickle: Annotated[
         bool, typer.Option("--trust-pickle", help="Load a pickle or joblib file, which can run any code.")
     ] = False,
@@ -62,6 +64,7 @@ def import_(
     from treegen.importers.files import from_file
     from treegen.importers.options import ImportOptions
     from treegen.rules.printer import format_program
+    from treegen.rules.stamp import stamped
 
     def frame(path: Path | None) -> Any:
         if path is None:
@@ -71,6 +74,12 @@ def import_(
         return as_frame(path, options=table_flags.options())
 
     refuse_overwriting(output, file, tidy, data)
+    if output is not None and not force and is_edited(output, "imported"):
+        raise TreegenError(
+            f"{output} has been edited, or was not written by `import`, which would overwrite it\n"
+            "    to keep its rules: give -o another file\n"
+            "    to discard them: add --force"
+        )
     tidy_frame = frame(tidy)
     options = ImportOptions(
         target=target,
@@ -83,7 +92,7 @@ def import_(
         rounds=rounds,
     )
     program, description, checked_rows = from_file(file, trust_pickle, options)
-    text = format_program(program)
+    text = format_program(stamped(program, "imported"))
     if len(text.encode()) > MAX_FILE_BYTES:
         raise TreegenError(
             f"{file}: its rules would pass a rule file's limit of {MAX_FILE_BYTES // 2**20} MB"

@@ -177,7 +177,7 @@ class XGBoostFile:
             ]
             if coded:
                 warn(
-                    "XGBoost before 3.1 stores no category names, so the rules test the codes 0, 1, 2, ... of "
+                    "XGBoost before 3.1 stores no category names, so rules test the codes 0, 1, 2, ... of "
                     f"{', '.join(map(format_name, coded[:10]))}; say what they stand for with --categories"
                 )
             return {}

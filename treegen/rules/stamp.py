@@ -6,13 +6,14 @@ The proof is a comment in the file itself, so it travels through copies and vers
 import hashlib
 import re
 from dataclasses import replace
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from treegen.rules.diagnostics import LINE_END
 from treegen.rules.nodes import Program
 from treegen.rules.printer import format_program
 
 Origin: TypeAlias = Literal["learned", "refitted", "imported"]
+ORIGINS: tuple[Origin, ...] = get_args(Origin)
 _STATEMENT = re.compile(r"^[ \t]*(treegen|input|output|return|learn)\b", re.MULTILINE)
 
 
@@ -26,10 +27,14 @@ def _stamp(origin: Origin, text: str) -> str:
     return f"{_opening(origin)}{checksum}. {writing} will not overwrite this file once it is edited."
 
 
+def unstamped(program: Program) -> Program:
+    openings = tuple(map(_opening, ORIGINS))
+    return replace(program, closing=tuple(line for line in program.closing if not line.startswith(openings)))
+
+
 def stamped(program: Program, origin: Origin) -> Program:
-    closing = tuple(line for line in program.closing if not line.startswith(_opening(origin)))
-    text = format_program(replace(program, closing=closing))
-    return replace(program, closing=(*closing, _stamp(origin, text)))
+    program = unstamped(program)
+    return replace(program, closing=(*program.closing, _stamp(origin, format_program(program))))
 
 
 def holds_edits(text: str, *origins: Origin) -> bool:
