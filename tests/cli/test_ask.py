@@ -19,7 +19,7 @@ def test_piped_game_ends_with_the_answer_and_why():
         "5. Employed? [y/n]\n> n\n\n"
         "Answer: bad\n"
         "Confidence: 79% of 151 cases\n"
-        "Reason: rule 2\n"
+        "Rule: 2\n"
         "How we got here:\n"
         "  - age is at least 18\n"
         "  - burden is more than 0.4\n"
@@ -33,7 +33,7 @@ def test_bad_answers_back_and_dont_know():
     assert re.findall(r"^(\d)\. ", output, re.MULTILINE) == ["1", "2", "1", "2", "3", "2", "1"]
     for text in ("This is the first question.", "Type a number, such", "Type a number from the list"):
         assert output.count(text) == 1
-    assert "Answer: bad\nSupport: no cases recorded\nReason: Minors cannot borrow (rule 1)\n" in output
+    assert "Answer: bad\nSupport: no cases recorded\nReason: Minors cannot borrow\nRule: 1\n" in output
 
 
 def test_yes_no_game_explains_a_let():
@@ -45,7 +45,7 @@ def test_yes_no_game_explains_a_let():
 
 def test_animals_in_japanese():
     output = treegen("ask", EXAMPLES / "animals.rules", "--lang", "ja", stdin="胎生\n").stdout
-    assert "1. 発生は何ですか？" in output
+    assert "1. 発生はどれですか？" in output
     assert "答え：哺乳類" in output
 
 

@@ -81,10 +81,10 @@ def test_no_question_is_asked_whose_answer_is_settled(program):
     assert all(len(targets) > 1 for targets in answers.values())
 
 
-def test_deep_tree_takes_one_typed_answer_and_gives_two_findings():
+def test_deep_tree_takes_one_typed_answer_and_gives_one_range():
     game, questions = Player(deep_program()).play({"x": 900.0})
     assert (questions, game.now.leaf.value) == (["What is x?"], 900)
-    assert game.tests() == ["x is more than 899.5", "x is at most 900.5"]
+    assert game.tests() == ["x is more than 899.5 but at most 900.5"]
 
 
 def test_long_let():

@@ -1,6 +1,7 @@
 """The page, driven in Chromium through its own controls."""
 
 import re
+from datetime import date
 
 import pytest
 from hypothesis import given, settings
@@ -66,7 +67,7 @@ def assert_page_agrees(tab, program, rows, modes=("typed", "yes-no")):
                 asked.add(screen["question"])
                 screen = page.evaluate(TURN, move(vocabulary, screen, row))
             assert text_of(screen["answer"]) == answer, row
-            assert re.search(rf"rule {rule}\)?$", screen["verdict"][1]), row
+            assert screen["verdict"][-1] == str(rule), row
             assert screen["lit"][-1].endswith(f"rule {rule}")
     assert tab.faults == []
     return page
@@ -126,6 +127,25 @@ def test_keyboard_alone_plays_goes_back_and_restarts(tab):
         page.keyboard.press(key)
     assert page.inner_text("#question") == "How old is the applicant?"
     assert page.locator(".lit").count() == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "low", "high", "value", "statement"),
+    [
+        ("number", "1", "5", 3.0, "f0 is at least 1 but less than 5"),
+        (
+            "date",
+            '"2024-01-01"',
+            '"2024-03-01"',
+            date(2024, 2, 1),
+            "f0 is from 2024-01-01 to 2024-02-29 inclusive",
+        ),
+    ],
+)
+def test_two_bounds_on_the_way_read_as_one_range(tab, kind, low, high, value, statement):
+    program = numbered(flags(1, kind), [f"f0 >= {high}", f"f0 < {low}"])
+    page = assert_page_agrees(tab, program, [{"f0": value}])
+    assert page.locator("#tests li").all_inner_texts() == [statement]
 
 
 def test_an_earlier_answer_can_be_changed(tab):

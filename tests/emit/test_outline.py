@@ -33,6 +33,19 @@ def test_chain_is_parted_where_its_subject_changes_and_means_are_weighted():
     )
 
 
+def test_last_edge_names_the_categories_that_can_still_come():
+    program = parse_program(
+        'input sky: text in {"sun", "rain", "fog"}\noutput y: number\n'
+        'if sky != "rain":\n  if sky == "sun":\n    return 1\n  return 2\nreturn 3'
+    )
+    assert re.findall("─ (.*?)(?: →.*)?\n", to_outline(program)) == [
+        "sky is sun, fog or something else",
+        "sky is sun",
+        "sky is fog or something else",
+        "sky is rain, or unknown",
+    ]
+
+
 def test_long_rule_list_stays_flat():
     lines = to_outline(numbered(flags(500), [f"f{index}" for index in range(500)])).splitlines()
     assert lines[-2:] == ["├─ otherwise, if f499: yes → 500 (rule 500)", "└─ otherwise → 0 (rule 501)"]

@@ -69,8 +69,8 @@ def test_ask_wording_and_reasons_stay_text():
 
 def test_result_gives_its_confidence_support_and_reason():
     program = parse_program(
-        'input x: number\noutput y: text\nif x < 1:\n    return "a" counts {"a": 999, "b": 1} because "Small"\n'
-        'return "b" rows 1'
+        "input x: number\noutput y: text\nif x < 1:\n"
+        '    return "a" counts {"a": 999, "b": 1} because "Small"\nreturn "b" rows 1'
     )
     assert (
         "- Yes → **a** (rule 1, >99% of 1,000 cases): Small\n- No → **b** (rule 2, 1 case)\n"
@@ -84,8 +84,21 @@ def test_many_way_choice_is_one_question():
         "## 1. What is the sky?\n\n"
         "- sun → **2** (rule 2)\n"
         "- rain → **1** (rule 1)\n"
-        "- fog, or something else → **0** (rule 3)\n"
+        "- fog or something else → **0** (rule 3)\n"
         "- Don't know → **0** (rule 3)\n"
+    )
+
+
+def test_columns_of_yes_and_no_are_asked_and_answered_by_name():
+    program = parse_program(
+        'input raining: text in {"no", "yes"}\noutput play: text\n'
+        'if raining == "yes":\n    return "no"\nreturn "yes"'
+    )
+    script = assert_reader_agrees(program)
+    assert script.startswith("# Play?\n")
+    assert (
+        '## 1. Raining?\n\n- "yes" → play: **no** (rule 1)\n- "no" or something else → play: **yes**'
+        in script
     )
 
 
@@ -120,7 +133,20 @@ def test_thresholds_on_one_input_become_ranges():
             "Is the value of visits more than 2?",
             "visitsは2より大きいですか？",
         ),
-        ("due: date", 'due < "2024-03-01"', "Is the due before 2024-03-01?", "dueは2024-03-01より前ですか？"),
+        (
+            "due: date",
+            'due < "2024-03-01"',
+            "Is the due date before 2024-03-01?",
+            "dueは2024-03-01より前ですか？",
+        ),
+        (
+            "`petal size (cm)`: number",
+            "`petal size (cm)` > 2",
+            "Is the petal size more than 2 cm?",
+            "petal sizeは2cmより大きいですか？",
+        ),
+        ("`seed-size`: text", '`seed-size` == "A"', "Is the seed size A?", "seed sizeはAですか？"),
+        ("`Do you smoke?`: boolean", "`Do you smoke?`", "Do you smoke?", "Do you smoke?"),
         ("has_car: boolean", "not has_car", "Has car?", "「has car」に当てはまりますか？"),
         (
             "home: text",

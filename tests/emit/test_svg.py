@@ -21,19 +21,22 @@ LONG_TEXTS = [
 FAULTS = """() => {
   const faults = [];
   const rect = (element) => element.getBoundingClientRect();
-  const inside = (a, b) => a.left >= b.left - 1 && a.right <= b.right + 1 && a.top >= b.top - 1 && a.bottom <= b.bottom + 1;
-  const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
+  const inside = (a, b) => a.left >= b.left - 1 && a.right <= b.right + 1
+    && a.top >= b.top - 1 && a.bottom <= b.bottom + 1;
+  const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1
+    && a.top < b.bottom - 1 && b.top < a.bottom - 1;
   const boxes = [...document.querySelectorAll("g[class]")].map((box) => [box, rect(box)]);
   const stretches = [...document.querySelectorAll("polyline")].flatMap(({ points }) =>
     [1, 2, 3].map((end) => {
       const [a, b] = [points[end - 1], points[end]];
-      return [end, new DOMRect(a.x, a.y, b.x - a.x, b.y - a.y)];
+      return new DOMRect(a.x, a.y, b.x - a.x, b.y - a.y);
     }));
   boxes.forEach(([box, area], place) => {
     if (!inside(area, rect(document.documentElement))) faults.push(["clipped", box.textContent]);
-    if (boxes.slice(0, place).some(([, other]) => meet(area, other))) faults.push(["overlap", box.textContent]);
+    const earlier = boxes.slice(0, place);
+    if (earlier.some(([, other]) => meet(area, other))) faults.push(["overlap", box.textContent]);
     const own = box.matches(".condition") ? 1 : 0;
-    if (stretches.filter(([, line]) => meet(area, line)).length > own) faults.push(["crossed", box.textContent]);
+    if (stretches.filter((line) => meet(area, line)).length > own) faults.push(["crossed", box.textContent]);
     if (box.matches(".heading, .key")) return;
     for (const text of box.querySelectorAll("text")) {
       if (!inside(rect(text), rect(box.querySelector("rect")))) faults.push(["spills", text.textContent]);

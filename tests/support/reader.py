@@ -38,7 +38,7 @@ class Ending(NamedTuple):
 
 
 def rendered(markdown):
-    """(tag, text) for each heading, paragraph and list item. Fails on any markup but bold, which is marked."""
+    """(tag, text) for each heading, paragraph and list item. Marks bold, and fails on any other markup."""
     blocks = []
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown)
     for before, token in zip([None, *tokens], tokens, strict=False):
@@ -159,7 +159,7 @@ class Reader:
                 self.questions[-1][1].append(re.fullmatch(rf"((?:{QUOTED}|[^\"])*?) → (.*)", text).groups())
             elif tag == "li":
                 self.definitions.append(text)
-            elif text.startswith(BOLD):
+            elif BOLD in text:
                 self.only_answer = text
 
     def follow(self, row):
@@ -180,8 +180,8 @@ class Reader:
             return routes["No" if phrase == "know" else "Don't know"]
         if "Yes" in routes:
             return routes["Yes" if self.vocabulary.yes_or_no(question, values) else "No"]
-        rest = [line for line in routes if line == "Something else" or line.endswith(", or something else")]
+        rest = [line for line in routes if line == "Something else" or line.endswith(" or something else")]
         named = [line for line in routes if line not in ("Something else", "Don't know")]
-        fitting = [line for line in named if fits(line.removesuffix(", or something else"), values[name])]
+        fitting = [line for line in named if fits(line.removesuffix(" or something else"), values[name])]
         (line,) = fitting or rest
         return routes[line]

@@ -1,6 +1,8 @@
 """The conversation of `treegen ask`, on standard input and output."""
 
 import sys
+from contextlib import suppress
+from importlib import import_module
 
 from rich.console import Console
 
@@ -12,6 +14,10 @@ from treegen.emit.prompts import BACK, DONT_KNOW, Prompt, plainly, prompt_for
 
 def play(game: Game) -> None:
     """Raises `EOFError` if the answers run out first."""
+    if sys.stdin.isatty():
+        # Gives `input` the arrow keys, and a backspace that knows wide characters. Windows needs no module.
+        with suppress(ImportError):
+            import_module("readline")
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     wording = game.plan.wording
     console.print(wording.title(), style="bold")
@@ -37,7 +43,7 @@ def _take_turn(console: Console, game: Game, prompt: Prompt) -> None:
         elif (value := prompt.read(line)) is not None:
             return game.answer(value)
         else:
-            console.print(prompt.advice, style="yellow")
+            console.print(prompt.advice, game.plan.wording.words.keys, sep="\n", style="yellow")
 
 
 def _read_line() -> str:

@@ -9,8 +9,13 @@ from typing import TypeVar
 N = TypeVar("N")
 
 
-def centres_across(children: Mapping[N, Sequence[N]], sizes: Mapping[N, float], gap: float) -> dict[N, float]:
-    """`children` lists parents first. Subtrees come as close as their outlines allow, level by level."""
+def centres_across(
+    children: Mapping[N, Sequence[N]], sizes: Mapping[N, float], gap: float, centred: bool
+) -> dict[N, float]:
+    """`children` lists parents first. Subtrees come as close as their outlines allow, level by level.
+
+    A parent is `centred` on its children, or else in line with the first.
+    """
     outlines: dict[N, list[tuple[float, float]]] = {}
     offsets: dict[N, float] = {}
     for node in reversed(list(children)):
@@ -24,7 +29,9 @@ def centres_across(children: Mapping[N, Sequence[N]], sizes: Mapping[N, float], 
                 below[level : level + 1] = [
                     (below[level][0] if level < len(below) else start + shift, end + shift)
                 ]
-        middle = offsets[children[node][-1]] / 2 if children[node] else 0.0
+        middle = offsets[children[node][-1]] / 2 if centred and children[node] else 0.0
+        # An edge that is nearly straight looks like a mistake.
+        middle = next((offsets[each] for each in children[node] if abs(offsets[each] - middle) < gap), middle)
         for child in children[node]:
             offsets[child] -= middle
         half = sizes[node] / 2

@@ -36,7 +36,7 @@ class Game:
         self._typed: dict[str, Value | None] = {}
         self._known: Box = {}
         self._estimates: Box = {}
-        self._passed: list[Within] = []
+        self._found: dict[tuple[Axis, bool], int] = {}
         self._advance()
 
     @property
@@ -60,7 +60,7 @@ class Game:
                 self._known[axis] = axis.cell(value)
         else:
             values, self._at = asked.unknown if value is None else asked.yes if value else asked.no
-            self._passed.append(Within(asked.axis, values))
+            self._note(asked.axis, values)
             self._learn(asked.axis, values)
         self._estimates = {}
         self._advance()
@@ -72,16 +72,12 @@ class Game:
             self.answer(turn.answer)
 
     def tests(self) -> list[str]:
-        """What was found on the way, without anything that another finding implies."""
-        kept: dict[Axis, list[int]] = {}
-        for place, (axis, values) in enumerate(self._passed):
-            places = kept.setdefault(axis, [])
-            while places and not values & ~self._passed[places[-1]].mask:
-                places.pop()
-            if not places or self._passed[places[-1]].mask & ~values:
-                places.append(place)
-        order = sorted(place for places in kept.values() for place in places)
-        return [self.plan.wording.statement(self._passed[place]) for place in order]
+        """What the tests on the way found, joined into one statement for each name."""
+        return [self.plan.wording.statement(Within(axis, mask)) for (axis, _), mask in self._found.items()]
+
+    def _note(self, axis: Axis, values: int) -> None:
+        key = (axis, values == MISSING)
+        self._found[key] = self._found.get(key, values) & values or values
 
     def _learn(self, axis: Axis, values: int) -> None:
         # "Don't know" after a yes or no on the same name is about this question alone.
@@ -103,7 +99,7 @@ class Game:
                 return
             way, *others = step.ways_for(self._possible(step.axis))
             if not others:
-                self._passed.append(Within(step.axis, way.values))
+                self._note(step.axis, way.values)
             self._at = way.target
 
     def _landings(self, first: Step) -> dict[Target, Target]:

@@ -59,7 +59,11 @@ class _Page:
 
     def _name(self, declared: Input | Let) -> _Record:
         wording, name = self.wording, declared.name
-        record: _Record = {"kind": self.plan.program.kinds[name], "slot": self._circuit.slot_of.get(name)}
+        record: _Record = {
+            "noun": wording.noun(name),
+            "kind": self.plan.program.kinds[name],
+            "slot": self._circuit.slot_of.get(name),
+        }
         if isinstance(declared, Let):
             record["definition"] = wording.definition(declared)
             record["parts"] = sorted(
@@ -90,7 +94,8 @@ class _Page:
             # A mask is as long as its axis, but the places where its bits change are few.
             edges = list(bits(taken.values ^ (taken.values << 1)))
             statement = self.wording.statement(Within(step.axis, taken.values))
-            return {"edges": edges, "to": self._target(taken.target), "statement": statement}
+            bound = self.wording.bound(step.axis, taken.values)
+            return {"edges": edges, "to": self._target(taken.target), "statement": statement, "bound": bound}
 
         return {
             "name": self._names[step.axis.name],

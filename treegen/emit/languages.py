@@ -16,6 +16,7 @@ class Language:
     # What is asked about.
     definite: str
     definite_plural: str
+    dated: str
     in_unit: str
     with_unit: str
     # Values. Each pair is the strict form, then the inclusive one.
@@ -45,6 +46,7 @@ class Language:
     is_known: str
     asked_is_known: str
     what: str
+    which: str
     how_much: str
     when: str
     statement: str
@@ -77,6 +79,7 @@ class Language:
     confidence: str
     support: str
     reason: str
+    rule_heading: str
     why: str
     question: str
     keys: str
@@ -104,6 +107,7 @@ ENGLISH = Language(
     reserved=r"(?i)\b(or|and|not|anything)\b|^(yes|no|something else|don't know|(un)?known|otherwise)$",
     definite="the {}",
     definite_plural="the value of {}",
+    dated="{} date",
     in_unit="{} in {}",
     with_unit="{} {}",
     below=("less than {}", "at most {}"),
@@ -119,7 +123,7 @@ ENGLISH = Language(
     none_of="anything but {}",
     comma=", ",
     either=" or ",
-    both=" and ",
+    both=", and ",
     or_else=", or ",
     bracketed="({})",
     known="known",
@@ -133,6 +137,7 @@ ENGLISH = Language(
     is_known="Do you know {}?",
     asked_is_known="{} Do you know?",
     what="What is {}?",
+    which="What is {}?",
     how_much="What is {}?",
     when="What is {}?",
     statement="{} is {}",
@@ -161,6 +166,7 @@ ENGLISH = Language(
     confidence="Confidence",
     support="Support",
     reason="Reason",
+    rule_heading="Rule",
     why="How we got here",
     question="Question {}",
     keys="Type ? if you don't know, or b to go back.",
@@ -188,6 +194,7 @@ JAPANESE = Language(
     reserved="または|かつ|以外|^(はい|いいえ|その他|わからない|不明|判明している)$",
     definite="{}",
     definite_plural="{}",
+    dated="{}",
     in_unit="{}（{}）",
     with_unit="{}{}",
     below=("{}未満", "{}以下"),
@@ -214,6 +221,7 @@ JAPANESE = Language(
     is_known="{}はわかりますか？",
     asked_is_known="{}　わかりますか？",
     what="{}は何ですか？",
+    which="{}はどれですか？",
     how_much="{}はいくつですか？",
     when="{}はいつですか？",
     statement="{}は{}",
@@ -225,7 +233,7 @@ JAPANESE = Language(
     rule="ルール{}",
     case="{}件",
     cases="{}件",
-    share="{0}中{1}",
+    share="{0}のうち{1}",
     commonest="{0} {1}",
     mean="平均 {}",
     no_support="記録なし",
@@ -242,6 +250,7 @@ JAPANESE = Language(
     confidence="確信度",
     support="件数",
     reason="理由",
+    rule_heading="ルール",
     why="判断の道すじ",
     question="質問{}",
     keys="わからないときは ?、前の質問に戻るときは b と入力してください。",

@@ -21,9 +21,10 @@ _WIDTHS = {
 }
 _OTHER_WIDTH = 0.64
 _BOLD_STRETCH = 1.2
-# A line may break after a space or a Japanese character, but not before closing punctuation.
 _WORD = re.compile(
-    r"[（「]*(?:[\u3000-\u9fff\uff00-\uffef]|[^ \u3000-\u9fff\uff00-\uffef]+)[、。）」：？ー]* *| +"
+    r"(?:(?:or|but|at|and) |[（「]){0,3}"  # what must not end a line
+    r"(?:[\u3000-\u9fff\uff00-\uffef]|[^ \u3000-\u9fff\uff00-\uffef]+)"  # a Japanese character, or a word
+    r"[、。）」：？ー]* *| +"  # what must not start a line
 )
 
 

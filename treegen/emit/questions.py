@@ -7,12 +7,10 @@ from treegen.analysis.axes import MISSING, Axis, lowest_bit
 from treegen.emit.plan import Plan, Result, Target
 from treegen.emit.script import Question, Script
 from treegen.emit.templates import render
-from treegen.emit.wording import Wording, capital, unseen
+from treegen.emit.wording import Wording, capital
 from treegen.rules import facts
 from treegen.rules.nodes import Program
 
-_MOST_NAMED = 8
-"""Past this many, the categories that a question's last line covers are not listed."""
 _MARKUP = re.compile(
     r"[\\`*\[\]<|#~$@]|^>|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"  # inline markup
     r"|:(?=//)|(?<=www)\."  # what would become a link
@@ -57,6 +55,9 @@ def _result(wording: Wording, result: Result) -> str:
     words, leaf = wording.words, result.leaf
     details = words.comma.join(filter(None, [words.rule.format(result.rule), wording.evidence(leaf)]))
     text = words.aside.format(f"**{_escaped(wording.answer(leaf.value))}**", _escaped(details))
+    if wording.answers_yes_or_no:
+        # Or the line would read "Yes → no".
+        text = words.labelled.format(_escaped(wording.output_noun()), text)
     reason = _escaped(wording.reason(leaf))
     return words.labelled.format(text, reason) if reason else text
 
@@ -78,7 +79,8 @@ def _worded(wording: Wording, question: Question) -> tuple[str, list[_Line]]:
     if len(question.ways) == 1:
         text = wording.closed_question(axis, axis.full ^ MISSING)
         return text, [_Line(yes, question.ways[0].target), _Line(no, question.unknown)]
-    if test is not None and (axis.kind == "boolean" or not wording.own_question(axis.name)):
+    is_better_open = wording.own_question(axis.name) or wording.is_flag(axis.name)
+    if test is not None and (axis.kind == "boolean" or not is_better_open):
         first, second = question.ways
         if not first.values & question.possible & test.yes.values:
             first, second = second, first
@@ -102,8 +104,4 @@ def _choice(wording: Wording, axis: Axis, values: int, possible: int) -> str:
         return capital(words.other if _is_the_rest(axis, values) else wording.phrase(axis, values))
     if not _is_the_rest(axis, values):
         return wording.phrase(axis, values & possible)
-    named = values & possible & ~unseen(axis)
-    if not 0 < named.bit_count() <= _MOST_NAMED:
-        return capital(words.other)
-    listed = wording.phrase(axis, named)
-    return listed + words.or_else + words.other if possible & unseen(axis) else listed
+    return wording.listing(axis, values, possible) or capital(words.other)

@@ -12,7 +12,7 @@ from itertools import groupby
 
 from treegen.analysis.axes import Axis, OrderedAxis
 from treegen.analysis.formulas import Formula, Within
-from treegen.emit.wording import Wording, percent
+from treegen.emit.wording import Wording, percent, unseen
 from treegen.errors import ExportError
 from treegen.rules import facts
 from treegen.rules.nodes import Decision, Leaf, Value
@@ -34,6 +34,8 @@ class Spot:
     """The condition, to be read after the parent's `subject`."""
     statement: str = ""
     """The condition, to be read on its own."""
+    test: Within | None = None
+    """The values that come this way, if the edge is about one name."""
     subject: str = ""
     """What all the edges below ask about, if that is one name."""
     children: list[Spot] = field(default_factory=list)
@@ -91,31 +93,37 @@ class Sketch:
         arms: list[list[Spot]] = [[]]
         for axis, run in runs:
             top.subject = self.wording.noun(axis.name) if axis else ""
-            labels = self._ranges(axis, run) if axis else self._alternatives(run)
-            top.children = [Spot(top, edge, statement, depth=top.depth + 1) for edge, statement in labels]
+            top.children = self._ranges(top, axis, run) if axis else self._alternatives(top, run)
+            for child in top.children:
+                child.depth = top.depth + 1
             arms[-1].append(top.children[0])
             arms += ([child] for child in top.children[1:])
             top = top.children[-1]
         return arms
 
-    def _ranges(self, axis: Axis, run: list[Formula]) -> list[tuple[str, str]]:
+    def _ranges(self, top: Spot, axis: Axis, run: list[Formula]) -> list[Spot]:
         """Each edge gets the values that earlier ones leave, and the last gets the rest."""
-        wording, left, labels = self.wording, axis.full, []
+        wording, words, left, spots = self.wording, self.wording.words, axis.full, []
         for mask in (*(test.mask for test in run if isinstance(test, Within)), axis.full):
-            values = mask & left
-            left ^= values
-            if not values:
-                labels.append((wording.words.never, wording.words.never))
-            elif mask == axis.full and len(run) > 1 and not _is_one_range(axis, values):
-                labels.append((wording.words.otherwise, wording.words.otherwise))
+            test = Within(axis, mask & left)
+            left ^= test.mask
+            has_unseen = axis.kind == "text" and test.mask & unseen(axis)
+            if not test.mask:
+                edge = statement = words.never
+            elif has_unseen and (listed := wording.listing(axis, test.mask, _possible_at(top, axis))):
+                edge, statement = listed, words.statement.format(top.subject, listed)
+            elif mask == axis.full and len(run) > 1 and not _is_one_range(axis, test.mask):
+                edge = statement = words.otherwise
             else:
-                labels.append((wording.phrase(axis, values), wording.statement(Within(axis, values))))
-        return labels
+                edge, statement = wording.phrase(*test), wording.statement(test)
+            spots.append(Spot(top, edge, statement, test))
+        return spots
 
-    def _alternatives(self, run: list[Formula]) -> list[tuple[str, str]]:
+    def _alternatives(self, top: Spot, run: list[Formula]) -> list[Spot]:
         words = self.wording.words
         first, *later = map(self.wording.statement, run)
-        return [(text, text) for text in (first, *map(words.otherwise_if.format, later), words.otherwise)]
+        texts = (first, *map(words.otherwise_if.format, later), words.otherwise)
+        return [Spot(top, text, text) for text in texts]
 
     def _add_up(self) -> None:
         is_regression = self.wording.program.output.is_regression
@@ -188,6 +196,15 @@ class Sketch:
         entries = [(colour, self.wording.answer(label)) for label, colour in self._colours.items()]
         has_more = len(facts.labels(self.wording.program)) > len(entries)
         return [*entries, (_GREY, self.wording.words.other)] if has_more else entries
+
+
+def _possible_at(spot: Spot | None, axis: Axis) -> int:
+    possible = axis.full
+    while spot is not None:
+        if spot.test is not None and spot.test.axis is axis:
+            possible &= spot.test.mask
+        spot = spot.parent
+    return possible
 
 
 def _only_axis(formula: Formula) -> Axis | None:

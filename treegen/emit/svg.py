@@ -37,7 +37,7 @@ class _Style(NamedTuple):
 _HEADING = _Style(18, True, "#1c2430", 600, 3)
 _NAME = _Style(13, True, "#1c2430", 170, 6)
 _FIGURES = _Style(11, False, "#4d5866", 170, 4)
-_CONDITION = _Style(12, False, "#1c2430", 150, 12)
+_CONDITION = _Style(12, False, "#1c2430", 156, 12)
 
 
 class _Text(NamedTuple):
@@ -163,9 +163,8 @@ def _lay_out(
     def point(side: float, reach: float) -> tuple[float, float]:
         return (_MARGIN + side, top + reach) if hanging else (_MARGIN + reach, top + side)
 
-    centres = centres_across(
-        view, {spot: max(across(cards[spot]), across(labels[spot])) for spot in view}, _GAP
-    )
+    sizes = {spot: max(across(cards[spot]), across(labels[spot])) for spot in view}
+    centres = centres_across(view, sizes, _GAP, centred=hanging)
     levels: dict[int, list[Spot]] = {}
     for spot in view:
         levels.setdefault(spot.depth, []).append(spot)

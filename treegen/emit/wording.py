@@ -9,27 +9,31 @@ from typing import NamedTuple
 from treegen.analysis.axes import MISSING, Axis, bits
 from treegen.analysis.formulas import Formula, Junction, Within
 from treegen.analysis.regions import Space
-from treegen.emit.labels import distinct_labels, quoted, visible
+from treegen.emit.labels import distinct_labels, visible
 from treegen.emit.languages import language
+from treegen.emit.subjects import Subject, as_question, name_subjects
 from treegen.rules import facts
 from treegen.rules.conditions import operands
 from treegen.rules.nodes import And, Compare, Condition, Input, Kind, Leaf, Let, Member, Or, Program, Value
 from treegen.rules.printer import format_expression
 from treegen.rules.spelling import format_name, plain_value
 
-_UNIT = re.compile(r"(.*[^_ ])[_ ](mm|cm|km|mg|g|kg|ml|ms|kwh|mph|kph|lbs|usd|eur|gbp|jpy)")
-_INNER_UNDERSCORE = re.compile(r"(?<=[^\W_])_(?=[^\W_])")
 _PUNCTUATION = re.compile(r'["\\,、?？→()（）]')
-_LETTER = re.compile("[a-zA-Z]")
-_PLAIN_NAME = re.compile(r"[^\W\d]\w*( \w+)*")
+_LETTER = re.compile("[a-z]")
+_YES_AND_NO = ({"yes", "no"}, {"y", "n"}, {"true", "false"})
+_MOST_NAMED = 8
+"""Past this many, the categories that go with the unseen ones are not listed."""
 _PLURAL = re.compile(r"(?!.* (of|in) ).*[^aisu]s")
 _NAME_IN_FORMULA = re.compile(r"`(?:[^`]|``)*`|[^\s()`-][^\s()`]*")
 _SIGNS = {"*": "×", "/": "÷"}
 
 
-class _Subject(NamedTuple):
-    noun: str
-    unit: str = ""
+class Bound(NamedTuple):
+    """One end of a range."""
+
+    is_upper: bool
+    is_closed: bool
+    value: str
 
 
 class Wording:
@@ -39,8 +43,8 @@ class Wording:
         self.program = program
         self.words = language(lang)
         self.space = Space(program)
-        self._subjects = self._name_subjects(program.kinds)
-        self._output = self._name_subjects({program.output.name: program.output.kind})[program.output.name]
+        self._subjects = name_subjects(program.kinds, self.words)
+        (self._output,) = name_subjects({program.output.name: program.output.kind}, self.words).values()
         self._asks = self._own_questions()
         self._categories = {
             name: distinct_labels(_listed_categories(axis), self._is_clear_category)
@@ -48,34 +52,16 @@ class Wording:
             if axis.kind == "text"
         }
         self._classes = distinct_labels(map(plain_value, facts.labels(program)), lambda _: True)
-
-    def _can_stand_bare(self, text: str) -> bool:
-        return not _PUNCTUATION.search(text) and not re.search(self.words.reserved, text)
+        self.answers_yes_or_no = _are_yes_and_no(self._classes)
 
     def _is_clear_category(self, text: str) -> bool:
-        return not _LETTER.fullmatch(text) and self._can_stand_bare(text)
-
-    def _name_subjects(self, kinds: dict[str, Kind]) -> dict[str, _Subject]:
-        """`body_mass_g` becomes "body mass", in g. Names that would then read the same stay as they are."""
-        labels = distinct_labels(
-            kinds, lambda name: _PLAIN_NAME.fullmatch(name) and self._can_stand_bare(name)
+        return not (
+            _LETTER.fullmatch(text) or _PUNCTUATION.search(text) or re.search(self.words.reserved, text)
         )
-        subjects = {}
-        for name, label in labels.items():
-            measured = _UNIT.fullmatch(name) if label == name and kinds[name] == "number" else None
-            noun, unit = measured.groups() if measured else (label, "")
-            subjects[name] = _Subject(_INNER_UNDERSCORE.sub(" ", noun) if label == name else noun, unit)
-        sharing = Counter(subject.noun.casefold() for subject in subjects.values())
-        return {
-            name: _Subject(quoted(name))
-            if sharing[subject.noun.casefold()] > 1 and labels[name] == name
-            else subject
-            for name, subject in subjects.items()
-        }
 
     def _own_questions(self) -> dict[str, str]:
         """The `ask` texts, with the input's name beside any that two inputs share."""
-        asks = {each.name: _prose(each.ask) for each in self.program.inputs}
+        asks = {each.name: _prose(each.ask or as_question(each.name)) for each in self.program.inputs}
         asks = {name: ask + self.words.question_mark * ask[-1].isalnum() for name, ask in asks.items() if ask}
         sharing = Counter(asks.values())
         return {
@@ -88,7 +74,7 @@ class Wording:
     def noun(self, name: str) -> str:
         return self._subjects[name].noun
 
-    def _with_unit(self, subject: _Subject) -> str:
+    def _with_unit(self, subject: Subject) -> str:
         return self.words.in_unit.format(*subject) if subject.unit else subject.noun
 
     def _definite(self, text: str, kind: Kind) -> str:
@@ -122,19 +108,26 @@ class Wording:
     # Questions.
 
     def title(self) -> str:
-        return self._open_question(self._output, self.program.output.kind)
+        output = self.program.output
+        kind = "boolean" if self.answers_yes_or_no else output.kind
+        return as_question(output.name) or self._open_question(self._output, kind, self.words.what)
+
+    def is_flag(self, name: str) -> bool:
+        """Whether a text input holds just a yes and a no."""
+        return _are_yes_and_no(self._categories.get(name, ()))
 
     def own_question(self, name: str) -> str | None:
         return self._asks.get(name)
 
     def open_question(self, name: str) -> str:
         """The question whose answer is the value itself."""
-        return self._asks.get(name) or self._open_question(self._subjects[name], self.program.kinds[name])
+        kind = "boolean" if self.is_flag(name) else self.program.kinds[name]
+        return self._asks.get(name) or self._open_question(self._subjects[name], kind, self.words.which)
 
-    def _open_question(self, subject: _Subject, kind: Kind) -> str:
+    def _open_question(self, subject: Subject, kind: Kind, for_text: str) -> str:
         if kind == "boolean":
             return capital(self.words.flag.format(subject.noun))
-        template = {"text": self.words.what, "number": self.words.how_much, "date": self.words.when}[kind]
+        template = {"text": for_text, "number": self.words.how_much, "date": self.words.when}[kind]
         return template.format(self._definite(self._with_unit(subject), kind))
 
     def closed_question(self, axis: Axis, values: int) -> str:
@@ -175,6 +168,17 @@ class Wording:
             text = words.or_else.join(self._stretch(axis.name, part) for part in parts)
         return text + words.or_else + words.unknown if mask & MISSING else text
 
+    def listing(self, axis: Axis, mask: int, possible: int) -> str | None:
+        """Such as "fog, something else or unknown": categories by name, if just a few are `possible`."""
+        named = mask & possible & ~unseen(axis) & ~MISSING
+        if not 0 < named.bit_count() <= _MOST_NAMED:
+            return None
+        labels = [self._categories[axis.name][str(axis.pick(1 << cell))] for cell in bits(named)]
+        extras = {unseen(axis): self.words.other, MISSING: self.words.unknown}
+        return self.alternatives(
+            [*labels, *(text for cell, text in extras.items() if cell & mask & possible)]
+        )
+
     def _stretch(self, name: str, test: Condition) -> str:
         """A list of values, or a range with perhaps some values left out."""
         tests = operands(test) if isinstance(test, And) else (test,)
@@ -190,21 +194,27 @@ class Wording:
             listed = self.words.other_than.format(listed)
         return self.words.aside.format(self._range(name, bounds), listed) if bounds else listed
 
-    def _range(self, name: str, bounds: Sequence[Compare]) -> str:
-        words = self.words
-        values = [bound.value for bound in bounds]
-        closed = ["=" in bound.op for bound in bounds]
-        if len(bounds) == 1:
-            lower, upper = (
-                (words.above, words.below) if isinstance(values[0], float) else (words.after, words.before)
-            )
-            template = (lower if ">" in bounds[0].op else upper)[closed[0]]
-        elif isinstance(first := values[0], datetime.date) and isinstance(last := values[1], datetime.date):
-            values = [first + datetime.timedelta(not closed[0]), last - datetime.timedelta(not closed[1])]
-            template = words.period
-        else:
-            template = words.between[closed[0]][closed[1]]
-        return template.format(*(self.value(name, value) for value in values))
+    def _range(self, name: str, tests: Sequence[Compare]) -> str:
+        words, is_date = self.words, isinstance(tests[0].value, datetime.date)
+        if len(tests) == 1:
+            (test,) = tests
+            lower, upper = (words.after, words.before) if is_date else (words.above, words.below)
+            return (lower if ">" in test.op else upper)["=" in test.op].format(self.value(name, test.value))
+        low, high = map(self._bound, tests)
+        template = words.period if is_date else words.between[low.is_closed][high.is_closed]
+        return template.format(low.value, high.value)
+
+    def bound(self, axis: Axis, mask: int) -> Bound | None:
+        """The one end of a set of known values such as "more than 5"."""
+        test = axis.condition(mask)
+        return self._bound(test) if isinstance(test, Compare) and test.op not in ("==", "!=") else None
+
+    def _bound(self, test: Compare) -> Bound:
+        """A period is given by its first and last day."""
+        is_upper, is_closed, value = "<" in test.op, "=" in test.op, test.value
+        if isinstance(value, datetime.date) and not is_closed:
+            is_closed, value = True, value + datetime.timedelta(-1 if is_upper else 1)
+        return Bound(is_upper, is_closed, self.value(test.name, value))
 
     def value(self, name: str, value: Value) -> str:
         if isinstance(value, str):
@@ -233,6 +243,9 @@ class Wording:
 
     # Results.
 
+    def output_noun(self) -> str:
+        return self._output.noun
+
     def answer(self, value: Value) -> str:
         text = plain_value(value)
         return self._classes.get(text, text)
@@ -257,12 +270,16 @@ class Wording:
         """The headings and texts that go under an answer at the end of a game."""
         words = self.words
         heading = words.confidence if leaf.counts else words.support
-        number = words.rule.format(rule)
-        reason = self.reason(leaf)
-        return [
+        lines = [
             (heading, self.evidence(leaf) or words.no_support),
-            (words.reason, words.aside.format(reason, number) if reason else number),
+            (words.reason, self.reason(leaf)),
+            (words.rule_heading, str(rule)),
         ]
+        return [(heading, text) for heading, text in lines if text]
+
+
+def _are_yes_and_no(texts: Collection[str]) -> bool:
+    return len(texts) == 2 and {text.lower() for text in texts} in _YES_AND_NO
 
 
 def _prose(text: str | None) -> str:
