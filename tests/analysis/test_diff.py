@@ -149,6 +149,14 @@ def test_lets_are_matched_by_formula_not_by_name():
     assert_examples_hold(difference, old, new)
 
 
+def test_a_region_does_not_repeat_that_a_let_of_a_missing_input_is_missing():
+    body = chain("u > 1 or u is missing")
+    old, new = (
+        small.parsed("let u = x / y\n" + each) for each in (body, 'if y is missing:\n    return "z"\n' + body)
+    )
+    assert [change.when for change in diff(old, new).changes] == ["y is missing"]
+
+
 def test_a_name_may_be_an_input_in_one_model_and_a_let_in_the_other():
     old = small.parsed(chain("y > 1"))
     new = small.parsed("let y = x * 2\n" + chain("y > 1"), inputs="x: number")

@@ -14,6 +14,7 @@ from treegen.rules.compare import same_program
 from treegen.rules.evaluate import Evaluator
 from treegen.rules.parser import parse_program
 from treegen.rules.printer import format_program
+from treegen.rules.stamp import stamped
 
 
 def body_of(program):
@@ -114,6 +115,13 @@ def test_holes_stay_apart_and_a_tidy_file_is_untouched():
     )
     result = simplify(program)
     assert same_program(result.program, program) and str(result) == "Nothing to simplify."
+
+
+@pytest.mark.parametrize("added", ["", 'expect "z" when x = 0\n'])
+def test_the_checksum_goes_and_other_comments_stay(added):
+    learned = format_program(stamped(small.parsed(small.chain("x > 1", "x > 2") + "# last\n"), "learned"))
+    text = format_program(simplify(parse_program(learned + added)).program)
+    assert "Checksum" in learned and "Checksum" not in text and "# last" in text
 
 
 def test_big_trees():

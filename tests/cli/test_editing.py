@@ -10,6 +10,8 @@ import pytest
 from tests.analysis.small import ENSEMBLE, chain, written
 from tests.support.commands import treegen
 from tests.support.places import CASES, EXAMPLES
+from treegen import Model, load
+from treegen.rules.stamp import stamped
 
 
 @pytest.fixture
@@ -75,11 +77,36 @@ def test_diff_refuses_flags_that_make_no_sense(folder, flags, word):
     assert word in treegen("diff", "old.rules", "new.rules", *flags, cwd=folder, expect=2).stderr
 
 
+def test_diff_says_which_file_has_a_hole(folder):
+    (folder / "policy.rules").write_text(written("learn\n"), encoding="utf-8")
+    assert (
+        "error: policy.rules: " in treegen("diff", "old.rules", "policy.rules", cwd=folder, expect=2).stderr
+    )
+
+
 def test_simplify_prints_or_writes_and_tells_what_it_did(folder):
     done = treegen("simplify", "shadowed.rules", cwd=folder)
     assert "x > 2" not in done.stdout and "1 unreachable rule" in done.stderr
-    treegen("simplify", "shadowed.rules", "-o", "shadowed.rules", cwd=folder)
-    assert (folder / "shadowed.rules").read_text(encoding="utf-8") == done.stdout
+    for _ in range(2):
+        treegen("simplify", "shadowed.rules", "-o", "shorter.rules", cwd=folder)
+        assert (folder / "shorter.rules").read_text(encoding="utf-8") == done.stdout
+
+
+@pytest.mark.parametrize("name", ["shadowed.rules", "new.rules", "new.json"])
+def test_simplify_replaces_an_edited_model_only_by_force(folder, name):
+    load(folder / "new.rules").save(folder / "new.json")
+    before = (folder / name).read_bytes()
+    assert "--force" in treegen("simplify", "shadowed.rules", "-o", name, cwd=folder, expect=2).stderr
+    assert (folder / name).read_bytes() == before
+    treegen("simplify", "shadowed.rules", "-o", name, "--force", cwd=folder)
+    assert load(folder / name) == load(folder / "shadowed.rules").simplify()
+
+
+def test_simplify_replaces_an_unedited_model_and_drops_its_checksum(folder):
+    path = folder / "shadowed.rules"
+    Model(stamped(load(path).program, "learned")).save(path)
+    treegen("simplify", path, "-o", path)
+    assert path.read_text(encoding="utf-8").endswith('else:\n    return "z"\n')
 
 
 def test_the_loans_table_is_what_its_script_prints():

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from treegen.analysis.axes import Axis
+from treegen.analysis.axes import MISSING, Axis
+from treegen.analysis.circuits import with_operands
 from treegen.analysis.formulas import Box, Junction, Within, to_condition
 from treegen.analysis.regions import Region, Space
 from treegen.analysis.search import propagate
@@ -56,14 +57,31 @@ class Outline(NamedTuple):
 class Describer:
     def __init__(self, space: Space) -> None:
         order = {name: place for place, name in enumerate(space.program.kinds)}
-        self._order = {axis: order.get(name, len(order)) for name, axis in space.axes.items()}
+        self._order = {axis: order.setdefault(name, len(order)) for name, axis in space.axes.items()}
+        lets = space.program.lets
+        self._operands = {
+            space.axes[let.name]: [
+                space.axes[name]
+                for name in with_operands(lets, [let.name]) - {let.name}
+                if name in space.axes
+            ]
+            for let in lets
+            if let.name in space.axes
+        }
         # Neighbouring regions share most of their bounds.
         self._texts: dict[_Part, tuple[str, bool]] = {}
 
     def text(self, outline: Outline) -> str:
         """A condition of the rule language, or `true` for the region of all inputs."""
+        box = outline.box
+        # That a `let` may be missing goes without saying beside an operand that is.
+        implied = {
+            let
+            for let, operands in self._operands.items()
+            if box.get(let, 0) & MISSING and any(box.get(each) == MISSING for each in operands)
+        }
         bounds: list[_Part] = [
-            (axis, outline.box[axis]) for axis in sorted(outline.box, key=self._order.__getitem__)
+            (axis, box[axis]) for axis in sorted(box.keys() - implied, key=self._order.__getitem__)
         ]
         bounds += outline.choices
         parts = [self._texts.get(each) or self._written(each) for each in bounds]

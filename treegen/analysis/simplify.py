@@ -16,6 +16,7 @@ from treegen.rules.conditions import any_of
 from treegen.rules.nodes import Branch, Comments, Decision, Hole, Leaf, Node, Program, ScoreLeaf, Value
 from treegen.rules.scores import is_vote
 from treegen.rules.spelling import format_value
+from treegen.rules.stamp import unstamped
 from treegen.rules.walk import comment_lines, decision, fold, terminals, visit_branches
 
 
@@ -48,7 +49,7 @@ class Simplification:
         if self.changes_probabilities:
             lines.append("Probabilities change: the counts of merged rules are added.")
         lines += [
-            f"Dropped with its unreachable rule: because {format_value(each)}"
+            f"The unreachable rule with the reason {format_value(each)} is gone."
             for each in self.dropped_reasons
         ]
         lines += [
@@ -58,7 +59,11 @@ class Simplification:
 
 
 def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplification:
-    """Every comment survives, and rules with different reasons stay apart. Holes are left as they are."""
+    """Rules with different reasons stay apart, and holes are left as they are.
+
+    Every comment survives but the checksum, which would speak of another text.
+    """
+    program = unstamped(program)
     result, work = Simplification(program), Work(work_limit)
 
     def shortest(root: Node, labels: tuple[Value, ...] = (), is_voting: bool = False) -> Node:

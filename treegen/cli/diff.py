@@ -12,6 +12,8 @@ from treegen.cli.console import deliver, say, show
 from treegen.cli.table_flags import TableFlags
 from treegen.errors import TreegenError, plural
 from treegen.files import refuse_overwriting
+from treegen.rules import facts
+from treegen.rules.nodes import Program
 
 _EXIT_CODES = {True: 0, False: 1, None: 3}
 
@@ -50,7 +52,7 @@ def diff(
     if str(flipped) == "-":
         raise TreegenError("--flipped needs a file, since the report goes to standard output")
     refuse_overwriting(flipped, old, new, data)
-    programs = treegen.load(old).program, treegen.load(new).program
+    programs = _finished(old), _finished(new)
     frame = None
     if data is not None:
         from treegen.tables.frames import as_frame
@@ -59,9 +61,20 @@ def diff(
     difference = compare(*programs, frame, target=target, work_limit=work_limit)
     if flipped is not None and frame is not None and (flips := difference.flips) is not None:
         frame.write(flipped, flips.rows, {"old_prediction": flips.old, "new_prediction": flips.new}, raw)
-        say(f"Wrote {plural(len(flips.rows), 'row')} to {flipped}")
     if as_json:
         deliver(difference.to_json(), None)
     else:
         show(str(difference))
+    if flipped is not None and difference.flips is not None:
+        say(f"Wrote {plural(len(difference.flips.rows), 'row')} to {flipped}")
     raise typer.Exit(_EXIT_CODES[difference.equal])
+
+
+def _finished(path: Path) -> Program:
+    """Of two models, a message must say which has the `learn` hole."""
+    program = treegen.load(path).program
+    try:
+        facts.rules(program)
+    except TreegenError as error:
+        raise TreegenError(f"{path}: {error}") from None
+    return program

@@ -28,8 +28,17 @@ def _stamp(origin: Origin, text: str) -> str:
 
 
 def unstamped(program: Program) -> Program:
+    """Without any checksum, be it last or above `expect` lines that were added after it."""
     openings = tuple(map(_opening, ORIGINS))
-    return replace(program, closing=tuple(line for line in program.closing if not line.startswith(openings)))
+
+    def others(lines: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(line for line in lines if not line.startswith(openings))
+
+    expects = (
+        replace(each, comments=each.comments._replace(above=others(each.comments.above)))
+        for each in program.expects
+    )
+    return replace(program, expects=tuple(expects), closing=others(program.closing))
 
 
 def stamped(program: Program, origin: Origin) -> Program:
