@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from measure import best_time, report
 
 import treegen
+from benchmarks.measure import best_time, report
 from tests.support.programs import wide_program
 
 USUAL_LEAVES = 2_000
@@ -38,9 +38,7 @@ def jobs(scale: int) -> dict[str, Callable[[], object]]:
 
 def main() -> None:
     warnings.simplefilter("ignore", treegen.TreegenWarning)
-    print(
-        f"{USUAL_LEAVES * 10:,} against {USUAL_LEAVES:,} leaves; {USUAL_ROWS * 10:,} against {USUAL_ROWS:,} rows"
-    )
+    print(f"Ten times {USUAL_LEAVES:,} leaves, and ten times {USUAL_ROWS:,} rows")
     usual, large = jobs(1), jobs(10)
     for name in usual:
         small, big = best_time(usual[name]), best_time(large[name])

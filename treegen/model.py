@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from treegen.analysis.changes import Difference
+    from treegen.evaluation import Evaluation
     from treegen.rules.columns import Floats, Table
     from treegen.rules.evaluate import Evaluator, Outcome
-    from treegen.evaluation import Evaluation
     from treegen.tables.frames import Frame
     from treegen.tables.options import ReadOptions
     from treegen.verify import Report
@@ -159,10 +159,11 @@ class Model:
     ) -> Model:
         """These rules with fresh counts and a tree in each `learn`. `settings` are the learner's flags."""
         from treegen.learn.refit import refit
-        from treegen.learn.settings import Settings
+        from treegen.learn.settings import settings_from
 
         frame = self._frame(data, options)
-        return Model(refit(self.program, frame, Settings(**settings), target=target, answers=answers).program)
+        learner = settings_from(settings, frame.names)
+        return Model(refit(self.program, frame, learner, target=target, answers=answers).program)
 
     def verify(self, data: Any = None, db: str | None = None, options: ReadOptions | None = None) -> Report:
         """Run the exported Python and SQL on probe rows and on `data`, and compare them with the rules."""

@@ -97,7 +97,8 @@ def test_extreme_shapes_and_shared_cases_run_in_isolation(version, tmp_path):
         *((each, numbers) for each in extreme_programs()),
         *(case[1:3] for case in shared_cases()),
     ]:
-        script = f"{to_python(program).replace('__main__', 'never')}\nprint(ascii([predict(row) for row in {rows!r}]))"
+        source = to_python(program).replace("__main__", "never")
+        script = f"{source}\nprint(ascii([predict(row) for row in {rows!r}]))"
         (tmp_path / "run.py").write_text(script, encoding="utf-8")
         done = subprocess.run(
             [python, "-I", "-S", tmp_path / "run.py"], capture_output=True, text=True, check=True
@@ -111,7 +112,8 @@ def test_every_spelling_of_missing(gap):
         "".join(f"input {kind}: {kind}\n" for kind in ("number", "text", "boolean", "date"))
         + "output y: boolean\n"
     )
-    text += "if number is missing and text is missing and boolean is missing and date is missing:\n return true\nreturn false"
+    text += "if number is missing and text is missing and boolean is missing and date is missing:\n"
+    text += " return true\nreturn false"
     emitted = module(parse_program(text))
     assert emitted["predict"](dict.fromkeys(emitted["INPUTS"], gap)) is True
 

@@ -204,7 +204,8 @@ def test_layout_does_not_matter(saved):
     ],
 )
 def test_only_ten_words_are_reserved(name):
-    text = f"input {name}: number\nlet z = {name} -1\noutput y: number\nif (z > 0 and\n{name} in {{1}}):\n return 1\nreturn 2"
+    text = f"input {name}: number\nlet z = {name} -1\noutput y: number\n"
+    text += f"if (z > 0 and\n{name} in {{1}}):\n return 1\nreturn 2"
     assert f"if z > 0 and {name} in {{1}}:" in format_program(parse_program(text))
 
 

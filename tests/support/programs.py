@@ -274,7 +274,7 @@ def candidates(program, infinities=True):
 
 
 def rows_for(program, count=60, infinities=True, seed=0):
-    """Seeded rows on and beside the program's thresholds, with gaps and unseen values. A list, not a strategy."""
+    """Seeded rows on and beside the program's thresholds, with gaps and unseen values."""
     choices, chance = candidates(program, infinities), random.Random(seed)
     return [
         {name: None if chance.random() < 0.2 else chance.choice(values) for name, values in choices.items()}
@@ -300,7 +300,7 @@ def shared_cases():
 
 
 def deep_program(levels=1000):
-    """Blocks nested `levels` deep, on one input x. Every rule is reached by some whole x from 0 to `levels`."""
+    """Blocks nested `levels` deep, on one input x. The whole numbers up to `levels` reach every rule."""
     node = nodes.Leaf(float(levels))
     for level in reversed(range(levels)):
         deeper = nodes.Branch(nodes.Compare("x", ">", level + 0.5), node)

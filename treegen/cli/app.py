@@ -92,6 +92,6 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def run() -> None:
-    """The program's entry point. A request to end is treated as Ctrl-C is, so that no draft file stays behind."""
+    """The entry point. A request to end is treated as Ctrl-C is, so that no draft file stays behind."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     main()

@@ -42,7 +42,7 @@ def build(
     lang: LanguageFlag = None,
     force: ForceFlag = False,
 ) -> None:
-    """The main job: write the rules, Python, SQL and questions, and prove that the code agrees with the rules.
+    """The main job: write the rules, Python, SQL and questions, and prove that the code is exact.
 
     Edit model.rules, then build from it to ship the edit. If anything fails, nothing is written.
 
@@ -75,9 +75,8 @@ def build(
         raise typer.Exit(1)
     _write(out, files)
     if not on_sqlite:
-        say(
-            f"The SQL was run in SQLite's dialect. To run yours: treegen verify {out / RULES} --sql {out / SQL} --db URL"
-        )
+        command = f"treegen verify {out / RULES} --sql {out / SQL} --db URL"
+        say(f"The SQL was run in SQLite's dialect. To run yours: {command}")
 
 
 def _learn(
@@ -103,7 +102,8 @@ def _load(source: Path, out: Path, learner_flags: LearnerFlags, force: bool) -> 
     model = treegen.load(source)
     if not (force or same_file(source, out / RULES)) and _has_unshipped_edits(out, model):
         raise TreegenError(
-            f"{out / RULES} has been edited since the last build; build from it, or discard the edits with --force"
+            f"{out / RULES} has been edited since the last build; "
+            "build from it, or discard the edits with --force"
         )
     _check(model)
     return model

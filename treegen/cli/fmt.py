@@ -32,9 +32,8 @@ def fmt(
             changed[path] = formatted
     if not check:
         write_files(changed)
+    outcome = "would be reformatted" if check else "reformatted"
     for path in models:
-        say(
-            f"{path}: {'unchanged' if path not in changed else 'would be reformatted' if check else 'reformatted'}"
-        )
+        say(f"{path}: {outcome if path in changed else 'unchanged'}")
     if check and changed:
         raise typer.Exit(1)

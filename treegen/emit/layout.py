@@ -41,8 +41,8 @@ class _Fork(NamedTuple):
 def arrange(root: Node, max_depth: int) -> Block:
     """The tree as chains nested at most `max_depth` deep, or as little as possible if that is too few.
 
-    A subtree that fits keeps the file's own order. Elsewhere the shallower side of a decision is nested and the
-    deeper continues as further arms, which needs at most log2 of the leaves.
+    A subtree that fits keeps the file's own order. Elsewhere the shallower side of a decision is nested and
+    the deeper continues as further arms, which needs at most log2 of the leaves.
     """
     top = _forks(root)
     if isinstance(top, int):

@@ -61,6 +61,7 @@ class _Module:
             links={score.link for score in self.scores},
             exp_limit=scores.EXP_LIMIT,
             known_texts=self._known_texts(),
+            listed=_tuple([literal(each.name) for each in program.inputs if each.values is not None]),
         )
 
     def _known_texts(self) -> list[tuple[str, str]]:

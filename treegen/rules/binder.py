@@ -179,7 +179,7 @@ class Binder:
     def _score(self, item: Item, parts: list[Any]) -> Score:
         token, listed, link_token, combine_token, start = parts
         name = self.scope.name(token)
-        link = self.scope.choice(link_token, "link", get_args(nodes.Link)) if link_token else "identity"
+        link: Any = self.scope.choice(link_token, "link", get_args(nodes.Link)) if link_token else "identity"
         combine = self.scope.choice(combine_token, "way to combine trees:", ("sum", "mean"))
         labels = self.scope.values(listed, self.output) if listed else ()
         head = Score(name, (), link, combine, labels=labels)

@@ -1,7 +1,7 @@
 """Reading a model's JSON export.
 
-Only the document's shape is checked here. The result is printed and parsed, so that JSON meets the very checks
-that a rule file does.
+Only the document's shape is checked here. The result is printed and parsed, so that JSON meets the very
+checks that a rule file does.
 """
 
 import json

@@ -90,7 +90,8 @@ def linked(score: Score, margins: Floats) -> Floats:
     margins = _by_label(score, margins)
     if score.link == "softmax":
         shares = _each(scores.exp, margins - margins.max(axis=1, keepdims=True))
-        return shares / shares.cumsum(axis=1)[:, -1:]
+        shares /= shares.cumsum(axis=1)[:, -1:]
+        return shares
     return margins if score.link == "identity" else _each(scores.MONOTONE_LINKS[score.link], margins)
 
 
@@ -192,7 +193,7 @@ class Outcome:
         ]
         shares = np.array(by_rule).take(self.rule, axis=0)
         for score, rows, margins in self._score_rows():
-            shares[np.ix_(rows, [labels.index(label) for label in score.labels])] = linked(score, margins)
+            shares[rows[:, None], [labels.index(label) for label in score.labels]] = linked(score, margins)
         return shares
 
     def reasons(self) -> list[str | None]:

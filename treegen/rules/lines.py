@@ -28,7 +28,7 @@ _NEW_STATEMENT = re.compile(
 
 @dataclass(slots=True)
 class Line:
-    """A statement's text, which spans several lines where it breaks inside brackets. Empty for a lone comment."""
+    """A statement's text, which may break inside brackets. Empty for a lone comment."""
 
     number: int
     indent: str
@@ -93,7 +93,7 @@ def _next_line(text: str, start: int, number: int, log: ErrorLog) -> tuple[Line,
 
 
 def _is_left_open(text: str, begin: int, line_end: re.Match[str], comments: list[re.Match[str]]) -> bool:
-    """Whether the statement plainly ends here though a bracket is open, so that the next one is read afresh."""
+    """Whether the statement plainly ends here though a bracket is open, so the next is read afresh."""
     end = comments[-1].start() if comments and comments[-1].end() == line_end.start() else line_end.start()
     ends_condition = text.startswith(("if", "elif"), begin) and text.endswith(":", begin, end)
     return ends_condition or _NEW_STATEMENT.match(text, line_end.end()) is not None

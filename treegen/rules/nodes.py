@@ -28,7 +28,7 @@ class Position(NamedTuple):
 
 
 class Comments(NamedTuple):
-    """Comments above a statement, at the end of its line, and under an answer in its block; each has its `#`."""
+    """Comments above a statement, at its line's end, and under an answer in its block; each has its `#`."""
 
     above: tuple[str, ...] = ()
     beside: str | None = None

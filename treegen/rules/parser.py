@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from treegen.errors import nearest
 from treegen.rules.binder import Binder
@@ -41,10 +41,10 @@ def _check_version(line: Line, log: ErrorLog) -> None:
     """Stops at once, since a later version's syntax would only give misleading errors."""
     stated = re.fullmatch(r"treegen\s+([-+.0-9]\S*)", line.text)
     if stated and stated[1] != str(VERSION):
-        message = f"the file is in version {stated[1][:20]} of the rule language; this treegen reads version {VERSION}"
+        found = f"the file is in version {stated[1][:20]} of the rule language"
         log.stop(
             line.position(stated.start(1)),
-            message,
+            f"{found}; this treegen reads version {VERSION}",
             f"upgrade treegen, or write `treegen {VERSION}` if it is a slip",
         )
 
@@ -74,7 +74,8 @@ def parse_let(text: str, inputs: Iterable[Input], lets: Iterable[Let] = ()) -> L
     """Reads `NAME = EXPR`."""
 
     def read(scope: Scope, syntax: Syntax) -> Let:
-        token, formula = syntax.children
+        parts: list[Any] = syntax.children
+        token, formula = parts
         name = scope.name(token)
         if name in scope.domains:
             scope.error(token, f"the name {format_name(name)} is taken", "choose another")

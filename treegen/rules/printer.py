@@ -10,6 +10,8 @@ from treegen.rules.nodes import And, Comments, Compare, Condition, Expression, N
 from treegen.rules.spelling import format_name, format_number, format_value
 from treegen.rules.walk import fold_expression, visit_branches
 
+Declaration = nodes.Input | nodes.Let | nodes.Output
+
 INDENT = "    "
 WIDTH = 100
 Braces: TypeAlias = Callable[[Sequence[str]], str]
@@ -36,7 +38,7 @@ def _wrapping(indent: str) -> Braces:
 
 
 def format_program(program: Program) -> str:
-    declarations = (*program.inputs, *program.lets, program.output)
+    declarations: list[Declaration] = [*program.inputs, *program.lets, program.output]
     sections: list[Iterable[str]] = [
         _statement("", f"treegen {VERSION}", program.heading),
         (line for each in declarations for line in _statement("", _declaration(each), each.comments)),
@@ -62,7 +64,7 @@ def _weights(pairs: Iterable[tuple[Value, float]], braces: Braces) -> str:
     return braces([f"{format_value(label)}: {format_number(weight)}" for label, weight in pairs])
 
 
-def _declaration(each: nodes.Input | nodes.Let | nodes.Output) -> str:
+def _declaration(each: Declaration) -> str:
     name = format_name(each.name)
     if isinstance(each, nodes.Let):
         return f"let {name} = {format_expression(each.expression)}"

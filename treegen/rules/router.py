@@ -10,14 +10,12 @@ from itertools import count
 
 import numpy as np
 
+from treegen.rules.cells import Layout
 from treegen.rules.columns import Column, Floats, Indices, Table, to_number
 from treegen.rules.conditions import or_missing, without_not
 from treegen.rules.nodes import And, Compare, Condition, Decision, IsMissing, Member, Node, Or, Value
 from treegen.rules.walk import fold_tree, terminals
 
-_BLOCK_ROWS = 8192
-"""Rows routed together: few enough that their working arrays stay in the processor's cache."""
-_BLOCK_CELLS = 2**22
 _EXITS = 3
 """A step's address is a multiple of this; adding 0, 1 or 2 picks the exit for below, above or missing."""
 _UNSEEN = -1.0
@@ -32,9 +30,8 @@ class Router:
         self._exits = [address - address % _EXITS for address in range(self._ends)]
         self._tests = [(0, 0.0)] * (self._ends // _EXITS)
         self._entries = [self._compile(root) for root in roots]
-        self._block = max(64, min(_BLOCK_ROWS, _BLOCK_CELLS // max(1, len(self._slots))))
         slots, thresholds = zip(*self._tests, strict=True)
-        self._offset_at = np.repeat(np.array(slots, dtype=np.intp) * self._block, _EXITS)
+        self._slot_at = np.repeat(np.array(slots, dtype=np.intp), _EXITS)
         self._threshold_at = np.repeat(np.array(thresholds), _EXITS)
         self._exit_at = np.array(self._exits, dtype=np.intp)
         del self._exits, self._tests
@@ -107,15 +104,12 @@ class Router:
     def route(self, table: Table) -> Iterator[tuple[slice, int, Indices]]:
         """Block by block and tree by tree: the rows, the tree, and the terminal that each row reaches."""
         columns = [self._recoded(name, table.columns[name]) for name in self._slots]
-        cells = np.zeros((max(1, len(columns)), self._block))
-        for start in range(0, table.size, self._block):
-            rows = slice(start, min(start + self._block, table.size))
-            size = rows.stop - start
-            for slot, column in enumerate(columns):
-                cells[slot, :size] = column[rows]
+        layout = Layout(columns or [np.zeros(table.size)])
+        offset_at = layout.column_offsets.take(self._slot_at)
+        for rows, cells, row_offsets in layout.blocks():
             has_gaps = bool(np.isnan(cells.min()))
             for tree, entry in enumerate(self._entries):
-                yield rows, tree, self._descend(entry, cells.ravel(), size, has_gaps)
+                yield rows, tree, self._descend(entry, cells, row_offsets, offset_at, has_gaps)
 
     def _recoded(self, name: str, column: Column) -> Floats:
         if name not in self._codes:
@@ -123,23 +117,26 @@ class Router:
         codes = np.array([*(self._codes[name].get(level, _UNSEEN) for level in column.levels), math.nan])
         return codes[np.nan_to_num(column.data, nan=-1).astype(np.intp)]
 
-    def _descend(self, entry: int, cells: Floats, size: int, has_gaps: bool) -> Indices:
-        rows = np.arange(size)
-        reached = address = np.full(size, entry)
+    def _descend(
+        self, entry: int, cells: Floats, row_offsets: Indices, offset_at: Indices, has_gaps: bool
+    ) -> Indices:
+        rows = np.arange(len(row_offsets))
+        reached = address = np.full(len(rows), entry)
         while moving := np.count_nonzero(address >= self._ends):
             if moving * 2 <= len(rows):
                 reached[rows] = address
                 keep = np.flatnonzero(address >= self._ends)
-                rows, address = rows.take(keep), address.take(keep)
-            place = self._offset_at.take(address, mode="wrap")
-            place += rows
+                rows, row_offsets, address = rows.take(keep), row_offsets.take(keep), address.take(keep)
+            place = offset_at.take(address, mode="wrap")
+            place += row_offsets
             value = cells.take(place, mode="wrap")
             way = (value > self._threshold_at.take(address, mode="wrap")).view(np.uint8)
             if has_gaps:
                 way += np.isnan(value).view(np.uint8) * np.uint8(2)
             address = self._exit_at.take(address + way, mode="wrap")
         reached[rows] = address
-        return reached // _EXITS
+        reached //= _EXITS
+        return reached
 
     def route_one(self, table: Table) -> Indices:
         """For a router of one tree: the terminal of every row."""

@@ -141,7 +141,7 @@ def _acceptable(prefix: str, start: str) -> set[str]:
     """The terminals that may follow. Lark's own list is wider, as LALR merges states."""
     parser = _parser().parse_interactive(prefix, start=start)
     parser.exhaust_lexer()
-    return set(parser.accepts())
+    return set(parser.accepts())  # type: ignore[no-untyped-call]
 
 
 def _advice(text: str, offset: int, word: str, expected: set[str]) -> str:

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 def fold(root: N, children: Callable[[N], Sequence[N]], combine: Callable[[N, list[T]], T]) -> T:
-    """Call `combine` on each node of any tree, left to right and children first, with the children's results."""
+    """Call `combine` on each node of any tree with its children's results, which come left to right."""
     stack: list[tuple[N, Iterator[N], list[T]]] = [(root, iter(children(root)), [])]
     while True:
         node, pending, results = stack[-1]
