@@ -23,7 +23,7 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
-    """Measure the model on a labelled table: accuracy and confusions, or RMSE, MAE and R², and each rule's errors.
+    """Measure the model on a labelled table: accuracy and confusions, or RMSE, MAE and R², rule by rule.
 
     Example: treegen evaluate examples/penguins.rules examples/penguins.csv
     """

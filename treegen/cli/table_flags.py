@@ -43,4 +43,8 @@ class TableFlags:
 
     def options(self) -> ReadOptions:
         separator = "\t" if self.separator in ("tab", "\\t") else self.separator
-        return ReadOptions(**dataclasses.asdict(self) | {"na": tuple(self.na or ()), "separator": separator})
+        flags: dict[str, Any] = dataclasses.asdict(self) | {
+            "na": tuple(self.na or ()),
+            "separator": separator,
+        }
+        return ReadOptions(**flags)

@@ -3,7 +3,10 @@
 import datetime
 import re
 import shlex
+import warnings
 from typing import Any
+
+from pandas.tseries.api import guess_datetime_format
 
 from treegen.rules.nodes import Kind
 from treegen.tables.raw import shown
@@ -25,30 +28,12 @@ _SIGN = r"(?:[A-Z]{0,2}[$€£¥￥₹%円]|USD|EUR|GBP|CHF)"
 _DRESSED_NUMBER = re.compile(
     rf"""[(+\-−–]?(?:{_SIGN}\s?)?[(+\-−–]?{_AMOUNT}\s?{_SIGN}?[)\-]?|'-?{_AMOUNT}|="-?{_AMOUNT}"|[+\-－]?\d+(?:[.．]\d+)?"""
 )
-_TIME = re.compile(r",?[ T][0-9]{1,2}:[0-9]{2}.*")
-_NUMERIC_DATES = [mark.join(order) for mark in "/.-" for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))]
-_DATE_FORMATS = (
-    *_NUMERIC_DATES,
-    *(pattern.replace("%Y", "%y") for pattern in _NUMERIC_DATES),
-    *(
-        "%Y/%m/%d",
-        "%Y.%m.%d",
-        "%Y-%m-%d",
-        "%Y年%m月%d日",
-        "%d-%b-%Y",
-        "%d-%b-%y",
-        "%d%b%Y",
-        "%d %b %Y",
-        "%d %B %Y",
-    ),
-    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%a, %d %b %Y", "%A, %B %d, %Y"),
-)
 _DATE_SHAPE = re.compile(
     r"(?:[0-9]{4}[-/.年] ?[0-9]{1,2}[-/.月] ?[0-9]{1,2}[日.]?"
     r"|[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?(?:[0-9]{2}){1,2}"
     r"|(?:[^\W\d]{3,9},? )?[0-9]{1,2}(?:st|nd|rd|th|\.)?[- ]?[^\W\d]{3,9}\.?,?(?:[- ]?[0-9]{4}|-[0-9]{2})"
     r"|(?:[^\W\d]{3,9},? )?[^\W\d]{3,9}\.? [0-9]{1,2}(?:st|nd|rd|th)?,? [0-9]{4})"
-    f"(?:{_TIME.pattern})?"
+    r"(?:,?[ T][0-9]{1,2}:[0-9]{2}.*)?"
 )
 
 
@@ -67,6 +52,8 @@ def explain_misfit(cell: Any, kind: Kind, misfit: Misfit, reader: CellReader, ot
         fix = "pass --drop-time" if reader.is_file else "drop it first, as `.dt.normalize()` does,"
         return f"{shown(cell)} has a time of day, and rules compare whole days; {fix} to keep only the day"
     fault = f"{shown(cell)} is not {_NOUNS[kind]}"
+    if kind == "date" and reader.is_file and is_number(cell):
+        return f"{fault}; format the cells as dates, or for 20240131 pass --date-format %Y%m%d"
     if not isinstance(cell, str) or not reader.is_file:
         iso = " in the form YYYY-MM-DD" if kind == "date" and isinstance(cell, str) else ""
         return f"{fault}{iso}: it is {_type_of(cell)}"
@@ -74,10 +61,10 @@ def explain_misfit(cell: Any, kind: Kind, misfit: Misfit, reader: CellReader, ot
     if kind == "number" and (marks := _other_marks(text)):
         return f"{fault}; pass {', or '.join(marks[:2] if len(marks) < 4 else marks[:1])}"
     if kind == "number" and resembles_number(text):
-        return f"{fault}; save the column as plain numbers, without signs for currency or per cent"
+        return f"{fault}; save the column as plain numbers, such as -1234.5"
     if kind == "date" and (resembles_date(text) or text.isdigit()):
         return f"{fault} {_date_advice(text, reader, others)}"
-    return f"{fault}; correct it, or pass --na {_as_argument(text)} if it means missing"
+    return f"{fault}; correct it or remove its row, or pass --na {_as_argument(text)} if it means missing"
 
 
 def _type_of(cell: Any) -> str:
@@ -97,23 +84,15 @@ def _other_marks(text: str) -> list[str]:
 def _date_advice(text: str, reader: CellReader, others: list[Any]) -> str:
     if reader.options.date_format:
         return f"in the form of --date-format {reader.options.date_format}; correct the cell or the pattern"
-    day = _TIME.sub("", text)
-    fitting = [pattern for pattern in (*_DATE_FORMATS, "%Y%m%d") if _fits(day, pattern)]
+    with warnings.catch_warnings(action="ignore"):  # pandas warns when only the other order fits.
+        guesses = [guess_datetime_format(text, dayfirst=dayfirst) or "" for dayfirst in (True, False)]
+    fitting = [each for each in dict.fromkeys(guesses) if _fits(text, each) and not re.match("%Y.?%d", each)]
     for other in others[:1000]:
         if isinstance(other, str) and len(fitting) > 1:
-            fitting = [
-                pattern for pattern in fitting if _fits(_TIME.sub("", clean(other)), pattern)
-            ] or fitting
-    if not fitting:
-        return (
-            "in the form YYYY-MM-DD; correct it, or say how dates are written, as in --date-format %d/%m/%Y"
-        )
-    clock = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-    whole = [
-        pattern + time for pattern in fitting[:2] for time in clock if _fits(text, pattern + time)
-    ] or fitting
-    return "in the form YYYY-MM-DD; pass " + " or ".join(
-        f"--date-format {shlex.quote(each)}" for each in whole[:2]
+            fitting = [pattern for pattern in fitting if _fits(clean(other), pattern)] or fitting
+    flags = " or ".join(f"--date-format {shlex.quote(pattern)}" for pattern in fitting)
+    return "in the form YYYY-MM-DD; " + (
+        f"pass {flags}" if flags else "correct it, or say how dates are written, as in --date-format %d/%m/%y"
     )
 
 

@@ -48,7 +48,7 @@ def _sample_rows(sample: list[str], separator: str, padded: bool) -> list[list[s
 
 
 def _separator_of(sample: list[str], origin: str, options: ReadOptions) -> str:
-    """The separator that splits the header, and of several the one that gives most rows the header's width."""
+    """The separator that splits the header; of several, the one that gives most rows its width."""
     merits = {}
     for separator in SEPARATORS:
         widths = [len(row) for row in _sample_rows(sample, separator, padded=True)]
@@ -89,7 +89,8 @@ def _records(
             # Without `strict`, a quote left open would swallow the following rows unnoticed.
             if padded and any("\n" in cell or "\r" in cell for cell in cells):
                 raise TableError(
-                    f"{origin}, row {number}: a quote is not closed on its line; close it, or remove the spaces round quoted cells"
+                    f"{origin}, row {number}: a quote is not closed on its line; "
+                    "close it, or remove the spaces round quoted cells"
                 )
             yield number, cells
     except csv.Error as error:

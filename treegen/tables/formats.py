@@ -1,6 +1,7 @@
 """Excel, Parquet and JSON Lines: the files whose cells come with types."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import IO, Any
@@ -10,6 +11,8 @@ from treegen.tables.grid import batch_rows, grid_batches
 from treegen.tables.memory import as_cells
 from treegen.tables.options import ReadOptions
 from treegen.tables.raw import RawTable, shown
+
+_ONE_A_LINE = "JSON Lines has one whole object on each line, with no array round them"
 
 
 def excel_batches(stream: IO[bytes], origin: str, options: ReadOptions) -> Iterator[RawTable]:
@@ -36,7 +39,8 @@ def _first_sheet(filled: list[str], origin: str) -> str:
         raise TableError(f"{origin} is empty; a table needs a header row that names its columns")
     if len(filled) > 1:
         warn(
-            f"{origin}: reading the sheet {shown(filled[0])}; --sheet picks another: {', '.join(map(shown, filled[1:]))}"
+            f"{origin}: reading the sheet {shown(filled[0])}; "
+            f"--sheet picks another: {', '.join(map(shown, filled[1:]))}"
         )
     return filled[0]
 
@@ -77,7 +81,7 @@ def json_batches(lines: Callable[[], Iterator[str]], origin: str, options: ReadO
     """Reads the lines twice, since the last of them may bring a new column."""
     header = list(dict.fromkeys(key for _, row in _objects(lines(), origin, options) for key in row))
     if not header:
-        raise TableError(f"{origin} is empty; JSON Lines has one object on each line")
+        raise TableError(f"{origin} is empty; {_ONE_A_LINE}")
     objects = _objects(lines(), origin, options)
     while batch := list(islice(objects, batch_rows(len(header)))):
         columns = [[row.get(key) for _, row in batch] for key in header]
@@ -88,18 +92,28 @@ def _objects(lines: Iterator[str], origin: str, options: ReadOptions) -> Iterato
     for number, line in islice(enumerate(lines, 1), options.skip_rows, None):
         if not line.strip():
             continue
+        place = f"{origin}, row {number}"
         try:
-            row = json.loads(line)
+            row = _DECODER.decode(line)
             if "\\u" in line:
-                json.dumps(
-                    row, ensure_ascii=False
-                ).encode()  # Half a surrogate pair could never be written out.
+                # Half a surrogate pair could never be written out.
+                json.dumps(row, ensure_ascii=False).encode()
+        except KeyError as twice:
+            raise TableError(f"{place}: the key {shown(twice.args[0])} appears twice; remove one") from None
         except (ValueError, RecursionError) as error:
             raise TableError(
-                f"{origin}, row {number}: not valid JSON ({getattr(error, 'msg', error)}); JSON Lines has one whole object on each line"
+                f"{place}: not valid JSON ({getattr(error, 'msg', error)}); {_ONE_A_LINE}"
             ) from None
         if not isinstance(row, dict):
-            raise TableError(
-                f"{origin}, row {number}: not a JSON object; JSON Lines has one on each line, with no array round them"
-            )
+            raise TableError(f"{place}: not a JSON object; {_ONE_A_LINE}")
         yield number, row
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    row = dict(pairs)
+    if len(row) < len(pairs):
+        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return row
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)

@@ -41,14 +41,14 @@ class Frame:
         return bool(self._matches(name))
 
     def find(self, name: str) -> str:
-        """The table's own name for the column. In a file, letter case, outer spaces and accents' form may differ."""
+        """The table's own name for it. In a file, letter case, outer spaces and accents' form may differ."""
         matches = self._matches(name)
         if not matches:
             raise TableError(f"{self.origin} has no column {format_name(name)}; {self._instead_of(name)}")
         if len(matches) > 1:
             raise TableError(
-                f"{self.origin}: columns {' and '.join(map(format_name, matches))} could each be {format_name(name)}; "
-                "rename one of them"
+                f"{self.origin}: columns {' and '.join(map(format_name, matches))} could each be "
+                f"{format_name(name)}; rename one of them"
             )
         return matches[0]
 
@@ -67,6 +67,7 @@ class Frame:
         if self.raw.is_file:
             notices = Notices()
             notices.look_at(raw, column)
+            notices.look_for_twins(raw.name, column)
             notices.tell()
         return column
 
@@ -143,8 +144,8 @@ def _positions_by_name(raw: RawTable) -> dict[str, int]:
         name = tidy if uses[tidy] == 1 and tidy else title
         if name and positions.setdefault(name, position) != position:
             raise TableError(
-                f"{raw.origin}: the header has {format_name(name)} twice, as columns {positions[name] + 1} and "
-                f"{position + 1}; rename or remove one"
+                f"{raw.origin}: the header has {format_name(name)} twice, as columns "
+                f"{positions[name] + 1} and {position + 1}; rename or remove one"
             )
     return positions
 

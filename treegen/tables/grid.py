@@ -34,6 +34,8 @@ def grid_batches(
     )
     width = len(header)
     first = list(islice(rows, 1))
+    tail: deque[RawTable] = deque(maxlen=2)
+    size = 0
     while True:
         numbers: list[int] = []
         flat: list[Any] = []
@@ -43,10 +45,13 @@ def grid_batches(
         first = list(islice(rows, 1))
         columns = [flat[index::width] for index in range(width)]
         batch = RawTable(header, columns, len(numbers), origin, True, numbers, separator)
+        tail.append(batch)
+        size += batch.size
         if not first:
             break
         yield batch
-    check_last_row(batch, NumberFormat(options.decimal_mark, options.thousands))
+    is_whole = size == sum(each.size for each in tail)
+    check_last_row(tail, is_whole, NumberFormat(options.decimal_mark, options.thousands))
     yield batch
 
 
@@ -59,14 +64,15 @@ def _filled_width(cells: list[Any]) -> int:
 
 
 def _without_blanks(records: Iterator[Record], origin: str, one_column: bool) -> Iterator[Record]:
-    """In a table of one column `""` is a missing value, as CSV writers put it, and an empty line is no row."""
+    """In a table of one column `""` is a missing value, as CSV writers put it. An empty line is no row."""
     first_blank, told = 0, not one_column
     for record in records:
         number, cells = record
         if _filled_width(cells) or (one_column and cells == [""]):
             if first_blank and not told:
                 warn(
-                    f'{origin}, row {first_blank}: blank rows are skipped; write "" for a missing value in a lone column'
+                    f"{origin}, row {first_blank}: blank rows are skipped; "
+                    'write "" for a missing value in a lone column'
                 )
                 told = True
             yield record
@@ -84,7 +90,7 @@ def _without_footer(records: Iterator[Record], count: int) -> Iterator[Record]:
 def _checked(
     records: Iterator[Record], header: list[str], header_row: int, origin: str, skip_footer: int
 ) -> Iterator[Record]:
-    """Rows as wide as the header. Empty cells beyond it must be on every row, or one row's cells may have shifted."""
+    """Rows as wide as the header. Empty cells past it must be on every row, or cells may have shifted."""
     width = len(header)
     first_row = saved_width = 0
     titles = [clean(title) for title in header]
@@ -97,14 +103,16 @@ def _checked(
                 raise TableError(_ragged(origin, number, cells, header, header_row, number == first_row))
             if len(cells) != saved_width:
                 raise TableError(
-                    f"{origin}, row {number}: {plural(len(cells), 'cell')}, where row {first_row} has {saved_width}; "
-                    f"one of them goes on past column {shown(header[-1])}. Put quotes round a cell that holds the separator"
+                    f"{origin}, row {number}: {plural(len(cells), 'cell')}, where row {first_row} has "
+                    f"{saved_width}; one of them goes on past column {shown(header[-1])}. "
+                    "Put quotes round a cell that holds the separator"
                 )
             cells = cells[:width]
         last = cells[-1]
         if width > 1 and isinstance(last, str) and last.strip() == last_title and _repeats(cells, titles):
             raise TableError(
-                f"{origin}, row {number}: the header appears again, from column {shown(header[0])} on; remove that row"
+                f"{origin}, row {number}: the header appears again, from column {shown(header[0])} on; "
+                "remove that row"
             )
         yield number, cells
 
@@ -117,13 +125,13 @@ def _ragged(
     origin: str, number: int, cells: list[Any], header: list[str], header_row: int, is_first: bool
 ) -> str:
     width = len(header)
-    counts = f"{origin}, row {number}: {plural(len(cells), 'cell')}, where the header in row {header_row} has {width}"
+    counts = f"{plural(len(cells), 'cell')}, where the header in row {header_row} has {width}"
     if len(cells) < width:
-        fault = f"{counts}; the row ends before column {shown(header[len(cells)])}"
+        fault = f"the row ends before column {shown(header[len(cells)])}"
         fix = "Give every row all its cells, or pass --skip-footer N if notes end the file"
     else:
-        fault = f"{counts}; {shown(cells[_filled_width(cells) - 1])} stands past the last column, {shown(header[-1])}"
+        fault = f"{shown(cells[_filled_width(cells) - 1])} stands past the last column, {shown(header[-1])}"
         fix = "Put quotes round a cell that holds the separator, and name every column"
     if is_first or width == 1:
-        fix = f"If the header is further down, pass --skip-rows with the lines above it, such as --skip-rows {number - 1}. {fix}"
-    return f"{fault}. {fix}"
+        fix = f"If this row is the header, pass --skip-rows {number - 1}. {fix}"
+    return f"{origin}, row {number}: {counts}; {fault}. {fix}"

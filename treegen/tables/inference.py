@@ -1,7 +1,7 @@
 """Finding the type of a column that no rule file declares.
 
 The dangerous mistake is to take spoilt numbers or dates for categories, since a tree learns those without
-complaint. So a column that is mostly of one type is read as that type, and a cell that does not fit is an error.
+complaint. So a column that is mostly of one type is read as that type, and a misfit is an error.
 """
 
 import datetime
@@ -40,7 +40,8 @@ def infer(column: RawColumn) -> Column:
     argument = shlex.quote(column.name)
     typed = column.typed(
         kind,
-        f". If the column holds categories, pass --categorical {argument}; to leave it out, --ignore {argument}",
+        f". If the column holds categories, pass --categorical {argument}; "
+        f"to leave it out, --ignore {argument}",
     )
     if kind == "number" and (reason := _why_codes(column, typed)):
         return _as_text(column, reason)
@@ -56,7 +57,7 @@ def _as_text(column: RawColumn, reason: str) -> Column:
 
 
 def _likely_kind(column: RawColumn) -> Kind:
-    """The type of most rows, or else of most distinct values, so that neither a rare nor a common stray hides it."""
+    """The type of most rows, or else of most distinct values, so that no stray hides it, rare or common."""
     by_row: Counter[Kind] = Counter()
     by_value: Counter[Kind] = Counter()
     for cell, count in zip(column.distinct.values, column.distinct.counts(), strict=True):

@@ -81,7 +81,7 @@ def _as_known_text(raw: RawColumn, known: Collection[Value]) -> Column:
 
 
 def _refuse_lost_spellings(raw: RawColumn, known: Collection[Value]) -> None:
-    """Numbers may stand for text, as in a column learned as categories. But 7 cannot say whether it was "007"."""
+    """Numbers may stand for text, as in a column of categories. But 7 cannot say whether it was "007"."""
     others = [
         (code, cell) for code, cell in enumerate(raw.distinct.values) if not isinstance(cell, str | None)
     ]
@@ -97,7 +97,8 @@ def _refuse_lost_spellings(raw: RawColumn, known: Collection[Value]) -> None:
         if meaning is not None and meaning in meanings:
             raise raw.error(
                 code,
-                f"{shown(cell)} is not text, and the model spells it {shown(meanings[meaning])}; store the column as text",
+                f"{shown(cell)} is not text, and the model spells it {shown(meanings[meaning])}; "
+                "store the column as text",
             )
         if not takes_others:
             raise raw.error(code, f"{shown(cell)} is not text, such as the model's {shown(texts[0])}")

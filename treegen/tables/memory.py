@@ -22,7 +22,7 @@ def from_memory(data: Any, names: Sequence[str] | None) -> RawTable:
     """`names` are for tables whose columns have none."""
     if isinstance(data, pd.DataFrame):
         columns: list[Cells] = [column for _, column in data.items()]
-        if list(data.columns) == list(range(len(columns))):
+        if data.columns.equals(pd.RangeIndex(len(columns))):
             return _by_position(columns, len(data), names)
         return RawTable([str(name) for name in data.columns], columns, len(data))
     if isinstance(data, np.ndarray):
@@ -44,8 +44,7 @@ def from_memory(data: Any, names: Sequence[str] | None) -> RawTable:
 
 def as_cells(column: Any) -> Cells:
     if _library(column) == "pyarrow":
-        is_dictionary = hasattr(column.type, "index_type")
-        return column.to_pandas() if is_dictionary else pd.Series(pd.arrays.ArrowExtensionArray(column))
+        return pd.Series(pd.arrays.ArrowExtensionArray(column))
     if _library(column) == "polars":
         # With a gap, Polars would turn long integers into floats.
         exact = column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count())
@@ -100,7 +99,8 @@ def _from_mapping(data: Mapping[Any, Any]) -> RawTable:
     if len(set(sizes.values())) > 1:
         short, long = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
         raise TableError(
-            f"column {format_name(short)} has {plural(sizes[short], 'value')}, and {format_name(long)} has {sizes[long]:,}"
+            f"column {format_name(short)} has {plural(sizes[short], 'value')}, "
+            f"and {format_name(long)} has {sizes[long]:,}"
         )
     return RawTable(
         [str(name) for name in data], [as_cells(cells) for cells in data.values()], max(sizes.values())

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection
 
@@ -13,7 +14,7 @@ from treegen.rules.nodes import Value
 from treegen.rules.spelling import format_name
 from treegen.tables.convert import RawColumn
 from treegen.tables.raw import shown
-from treegen.tables.values import clean, looks_like_gap
+from treegen.tables.values import looks_like_gap
 
 _MOST_KEPT = 1000
 """Unseen values remembered for each column, so that a column of identifiers cannot fill memory."""
@@ -22,7 +23,11 @@ _MAYBE_GROUPED = re.compile(r"\s*[+-]?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
 
 
 def _likeness(value: Value) -> Value:
-    return clean(value).casefold() if isinstance(value, str) else value
+    """What values share that a reader would take for the same."""
+    if not isinstance(value, str):
+        return value
+    folded = unicodedata.normalize("NFKC", value).casefold()
+    return " ".join("".join(each for each in folded if each.isprintable() or each.isspace()).split())
 
 
 def _tally(column: Column) -> dict[Value, int]:
@@ -62,6 +67,18 @@ class Notices:
             twin = alike.get(_likeness(value)) if alike else None
             if complete or twin is not None:
                 self._note_unseen(raw.name, value, count, twin)
+
+    def look_for_twins(self, name: str, column: Column) -> None:
+        """For a column with no known values, whose every spelling will become a category."""
+        first: dict[Value, str] = {}
+        for level in column.levels[:_MOST_KEPT]:
+            if (other := first.setdefault(_likeness(level), level)) != level:
+                self._warn(
+                    name,
+                    f"has both {shown(other)} and {shown(level)}, which are read as different values; "
+                    "spell them alike if they are one",
+                )
+                return
 
     def _note_unseen(self, name: str, value: Value, count: int, twin: Value | None) -> None:
         self._unseen_rows[name] += count
@@ -111,7 +128,8 @@ class Notices:
         if len(ranked) > _MOST_NAMED:
             at_least = "at least " if len(ranked) == _MOST_KEPT else ""
             named.append(f"and {at_least}{len(ranked) - _MOST_NAMED:,} more")
-        return f"has {plural(self._unseen_rows[name], 'row')} with a value unseen by the model: {', '.join(named)}"
+        rows = plural(self._unseen_rows[name], "row")
+        return f"has {rows} with a value unseen by the model: {', '.join(named)}"
 
     def _warn(self, name: str, message: str) -> None:
         warn(f"{self._origin}: column {format_name(name)} {message}")

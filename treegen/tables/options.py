@@ -42,6 +42,8 @@ class ReadOptions:
             raise TableError("--thousands and --decimal must be different marks")
         if min(self.skip_rows, self.skip_footer) < 0:
             raise TableError("--skip-rows and --skip-footer take a count of 0 or more")
+        if isinstance(self.na, str):
+            raise TableError(f"na takes a tuple of texts, such as ({self.na!r},)")
         if self.table_format not in (None, *FORMATS):
             raise TableError(f"--table-format takes one of {', '.join(FORMATS)}")
         if self.date_format is not None and not _names_a_day(self.date_format):

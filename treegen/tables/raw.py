@@ -66,7 +66,14 @@ def stored_numbers(cells: Cells) -> Floats:
 
 
 def is_categorical(cells: Cells) -> bool:
-    return isinstance(cells, pd.Series) and isinstance(cells.dtype, pd.CategoricalDtype)
+    dtype = getattr(cells, "dtype", None)
+    return isinstance(dtype, pd.CategoricalDtype) or _dictionary_values(dtype) is not None
+
+
+def _dictionary_values(dtype: Any) -> Any:
+    """The Arrow type of the values, if this is an Arrow dictionary."""
+    stored = getattr(dtype, "pyarrow_dtype", None)
+    return stored.value_type if stored is not None and hasattr(stored, "index_type") else None
 
 
 def as_list(cells: Cells) -> list[Any]:
@@ -85,6 +92,8 @@ def take(cells: Cells, rows: Indices) -> Cells:
 def distinct(cells: Cells) -> Distinct:
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "biufM" and cells.dtype.isnative:
         cells = pd.Series(cells)
+    if isinstance(cells, pd.Series) and (value_type := _dictionary_values(cells.dtype)) is not None:
+        cells = cells.astype(pd.ArrowDtype(value_type))
     if isinstance(cells, pd.Series) and _factorizes_exactly(cells):
         codes, found = cells.factorize(use_na_sentinel=False)
         return Distinct([plain_cell(each) for each in found.tolist()], codes)
@@ -142,8 +151,9 @@ def cell_text(cell: Any) -> str:
 
 
 def shown(cell: Any) -> str:
-    """The cell as a message quotes it."""
+    """The cell as a message quotes it, with no-break spaces and other invisible characters spelt out."""
     text = cell_text(cell)
     if len(text) > _SHOWN_LENGTH:
         text = text[:_SHOWN_LENGTH] + "..."
-    return format_value(text) if isinstance(cell, str) else text
+    text = format_value(text) if isinstance(cell, str) else text
+    return "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text)

@@ -9,10 +9,10 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -31,11 +31,14 @@ _SUFFIXES = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
 }
-_SIGNATURES = {b"PAR1\x15": "parquet", b"PK\x03\x04": "excel", b"\xd0\xcf\x11\xe0": "excel", b'{"': "jsonl"}
 
 
-def format_by_name(path: StrPath) -> str | None:
-    return _SUFFIXES.get(Path(os.fspath(path).lower().removesuffix(".gz")).suffix)
+def format_by_name(path: StrPath) -> str:
+    return _SUFFIXES.get(Path(os.fspath(path).lower().removesuffix(".gz")).suffix, "csv")
+
+
+def is_gzipped(path: StrPath) -> bool:
+    return os.fspath(path).lower().endswith(".gz")
 
 
 def read_batches(
@@ -44,34 +47,24 @@ def read_batches(
     """At least one batch. `-` is standard input."""
     from_stdin = os.fspath(path) == "-"
     origin = "standard input" if from_stdin else os.fspath(path)
+    form = options.table_format or format_by_name(path)
+    _refuse_idle_flags(form, options, origin)
     with ExitStack() as stack:
-        file = (
-            cast("io.BufferedReader", sys.stdin.buffer)
-            if from_stdin
-            else stack.enter_context(open(path, "rb"))
-        )
-        if not hasattr(file, "peek"):
-            file = io.BufferedReader(cast("Any", file))
-        stream: Any = stack.enter_context(gzip.open(file)) if file.peek(2).startswith(b"\x1f\x8b") else file
+        file: IO[bytes] = sys.stdin.buffer if from_stdin else stack.enter_context(open(path, "rb"))
+        if form != "csv" and not file.seekable():
+            # Only CSV is read in one pass from start to end.
+            pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(pipe, file)
+            file.seek(0)
+        stream: Any = stack.enter_context(gzip.open(file)) if is_gzipped(path) else file
         try:
-            start = stream.peek(8)
-            signed = next(
-                (name for signature, name in _SIGNATURES.items() if start.startswith(signature)), "csv"
-            )
-            form = options.table_format or format_by_name(path) or signed
-            _refuse_idle_flags(form, options, origin)
-            if form != "csv" and not file.seekable():
-                file = stack.enter_context(tempfile.TemporaryFile())  # type: ignore[assignment]
-                shutil.copyfileobj(stream, file)
-                stream = file
-                stream.seek(0)
             if form == "parquet":
                 yield from parquet_batches(stream, origin, report)
                 return
-            for batch in _row_batches(form, stream, origin, options):
+            for batch in stack.enter_context(closing(_row_batches(form, stream, origin, options))):
                 yield batch
                 if file.seekable():
-                    report(file.tell(), os.fstat(file.fileno()).st_size if not from_stdin else None)
+                    report(file.tell(), os.fstat(file.fileno()).st_size)
         except UnicodeError as error:
             raise TableError(_undecodable(origin, options, error)) from None
         except (gzip.BadGzipFile, zlib.error, EOFError) as error:
@@ -83,11 +76,13 @@ def _refuse_idle_flags(form: str, options: ReadOptions, origin: str) -> None:
         raise TableError(f"{origin} is not a workbook, so --sheet does not apply")
     if (options.skip_rows and form == "parquet") or (options.skip_footer and form in ("parquet", "jsonl")):
         raise TableError(
-            f"{origin} has no title or footer rows to skip; --skip-rows and --skip-footer are for CSV and Excel"
+            f"{origin} has no title or footer to skip; --skip-rows and --skip-footer are for CSV and Excel"
         )
 
 
-def _row_batches(form: str, stream: IO[bytes], origin: str, options: ReadOptions) -> Iterator[RawTable]:
+def _row_batches(
+    form: str, stream: IO[bytes], origin: str, options: ReadOptions
+) -> Generator[RawTable, None, None]:
     if form == "excel":
         yield from excel_batches(stream, origin, options)
         return
@@ -115,7 +110,8 @@ def _undecodable(origin: str, options: ReadOptions, error: UnicodeError) -> str:
         near = f" (byte 0x{error.object[error.start]:02x}" + (f' after "{line}")' if line else ")")
     return (
         f"{origin} is not {options.encoding} text{near}; pass --encoding with the one it was saved in, "
-        "such as cp1252 (Western Windows), utf-16 or cp932 (Japanese Windows)"
+        "such as cp1252 (Western Windows), utf-16 or cp932 (Japanese Windows). "
+        "If it is not CSV, pass --table-format; if it is gzip, its name must end in .gz"
     )
 
 
@@ -144,8 +140,7 @@ def _joined(parts: list[Cells]) -> Cells:
     if len(parts) == 1:
         return parts[0]
     if series := [part for part in parts if isinstance(part, pd.Series)]:
-        joined = pd.concat(series, ignore_index=True)
-        return joined.astype("category") if isinstance(series[0].dtype, pd.CategoricalDtype) else joined
+        return pd.concat(series, ignore_index=True)
     if all(isinstance(part, np.ndarray) for part in parts):
         return np.concatenate(parts)
     return [cell for part in parts for cell in as_list(part)]

@@ -2,10 +2,11 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from treegen.errors import TableError, warn
-from treegen.tables.raw import RawTable, as_list, cell_text, shown
+from treegen.tables.raw import RawTable, cell_text, shown
 from treegen.tables.values import NumberFormat, is_number
 
 _LABEL = re.compile(
@@ -15,17 +16,21 @@ _FEWEST_ADDENDS = 5
 """Without a label, fewer rows than this add up to the last one by chance too often."""
 
 
-def check_last_row(batch: RawTable, numbers: NumberFormat) -> None:
-    """A label and a sum together are proof, and an error. Either alone could be data, and gets a warning."""
-    if batch.size < 2:
+def check_last_row(tail: Sequence[RawTable], is_whole: bool, numbers: NumberFormat) -> None:
+    """A label and a sum together are proof, and an error. Either alone could be data, and gets a warning.
+
+    `tail` is the last batches. Unless they are the whole table, a total is at least the sum of their cells.
+    """
+    batch, size = tail[-1], sum(each.size for each in tail)
+    if size < 2:
         return
-    columns = [as_list(cells) for cells in batch.columns]
+    columns = [[cell for each in tail for cell in each.columns[place]] for place in range(len(batch.header))]
     last = [cell_text(cells[-1]).strip() for cells in columns]
     first = next((place for place, text in enumerate(last) if text), 0)
     labelled = bool(_LABEL.fullmatch(last[first])) and columns[first].count(columns[first][-1]) == 1
-    if not labelled and batch.size <= _FEWEST_ADDENDS:
+    if not labelled and size <= _FEWEST_ADDENDS:
         return
-    summed = [place for place, cells in enumerate(columns) if _ends_in_sum(cells, numbers)]
+    summed = [place for place, cells in enumerate(columns) if _ends_in_sum(cells, is_whole, numbers)]
     filled = sum(_number(cells[-1], numbers) is not None for cells in columns)
     if not labelled and 2 * len(summed) <= filled:
         return
@@ -46,9 +51,10 @@ def _number(cell: Any, numbers: NumberFormat) -> float | None:
     return float(cell) if is_number(cell) else None
 
 
-def _ends_in_sum(cells: list[Any], numbers: NumberFormat) -> bool:
+def _ends_in_sum(cells: list[Any], is_whole: bool, numbers: NumberFormat) -> bool:
     total = _number(cells[-1], numbers)
     # Most columns are cleared by their first cells, which keeps a long table from being parsed twice.
     if not total or any(abs(_number(cell, numbers) or 0) >= abs(total) for cell in cells[:-1][:200]):
         return False
-    return math.isclose(sum(_number(cell, numbers) or 0 for cell in cells[:-1]), total, rel_tol=1e-4)
+    share = sum(_number(cell, numbers) or 0 for cell in cells[:-1]) / total
+    return math.isclose(share, 1, rel_tol=1e-4) or (not is_whole and 0 < share < 1)

@@ -6,7 +6,10 @@ import math
 import numbers
 import re
 import unicodedata
+import uuid
 from typing import Any
+
+import pandas as pd
 
 from treegen.rules.nodes import Kind, Value
 from treegen.tables.options import ReadOptions
@@ -19,6 +22,7 @@ BOOLEAN_WORDS = {
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
 }
 _ISO_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}.*)?")
+_TEXT_TYPES = (str, bool, datetime.date, datetime.time, pd.Interval, pd.Period, uuid.UUID)
 _MARK_SHAPES = {" ": "[ \u00a0\u202f\u2009]", "'": "['’]"}
 
 
@@ -98,7 +102,7 @@ class CellReader:
     def _number(self, cell: Any) -> float:
         if isinstance(cell, str) and self.is_file and (number := self.numbers.parse(cell)) is not None:
             return number
-        if not is_number(cell) and not isinstance(cell, bool):
+        if not is_number(cell) and (self.is_file or not isinstance(cell, bool)):
             raise Misfit
         try:
             return float(cell)
@@ -119,7 +123,9 @@ class CellReader:
             raise Misfit
         if not isinstance(cell, datetime.datetime):
             return cell
-        if not self.options.drop_time and (cell.time() != datetime.time() or getattr(cell, "nanosecond", 0)):
+        if not self.options.drop_time and (
+            cell.time() != datetime.time() or getattr(cell, "nanosecond", None)
+        ):
             raise TimeOfDay
         return cell.date()
 
@@ -138,6 +144,6 @@ class CellReader:
         raise Misfit
 
     def _text(self, cell: Any) -> str:
-        if isinstance(cell, str | bool | datetime.date | datetime.time) or is_number(cell):
+        if isinstance(cell, _TEXT_TYPES) or is_number(cell):
             return cell_text(cell)
         raise Misfit

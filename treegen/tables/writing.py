@@ -18,7 +18,7 @@ from treegen.files import StrPath, atomic_output
 from treegen.rules.columns import Indices
 from treegen.rules.nodes import Kind, Value
 from treegen.tables.raw import Cells, as_list, cell_text
-from treegen.tables.reading import format_by_name
+from treegen.tables.reading import format_by_name, is_gzipped
 from treegen.tables.spreadsheet import neutralise
 
 
@@ -49,7 +49,7 @@ def write_table(path: StrPath | None, batches: Iterable[Batch], raw: bool = Fals
     guard = _FormulaGuard()
     with ExitStack() as stack:
         stream: Any = stack.enter_context(atomic_output(path))
-        if name.lower().endswith(".gz"):
+        if is_gzipped(path):
             stream = stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0))
         if form == "parquet":
             _write_parquet(stream, iter(batches))
@@ -58,8 +58,8 @@ def write_table(path: StrPath | None, batches: Iterable[Batch], raw: bool = Fals
             _write_csv(stream, batches, separator, None if raw else guard)
     if guard.changed:
         warn(
-            f"{name}: {plural(guard.changed, 'cell')} that a spreadsheet would run as a formula got an apostrophe in front; "
-            "pass --raw to write text exactly"
+            f"{name}: {plural(guard.changed, 'cell')} that a spreadsheet would run as a formula "
+            "got an apostrophe in front; pass --raw to write text exactly"
         )
 
 
@@ -98,9 +98,16 @@ def _write_csv(
             header = header if number else guard.neutralised(header)
             columns = [guard.neutralised(texts) for texts in columns]
         if not number:
-            stream.write(_csv_text([[title] for title in header], separator).encode())
-        stream.write(_csv_text(columns, separator).encode())
+            _write_all(stream, _csv_text([[title] for title in header], separator))
+        _write_all(stream, _csv_text(columns, separator))
         stream.flush()
+
+
+def _write_all(stream: IO[bytes], text: str) -> None:
+    """Under `python -u`, standard output takes what fits on the disk and fails only at the next write."""
+    rest = text.encode()
+    while rest:
+        rest = rest[stream.write(rest) :]
 
 
 def _csv_text(columns: list[list[str]], separator: str) -> str:
