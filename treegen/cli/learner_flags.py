@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from treegen.learn.settings import CHOICES, Settings
+from treegen.learn.settings import CHOICES, Settings, settings_from
 
 _COLUMNS = "Task and columns"
 _SPLITTING = "How to split"
@@ -57,12 +57,7 @@ class SplitFlags:
     )
 
     def settings(self) -> Settings:
-        given: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in dataclasses.asdict(self).items()
-            if value is not None
-        }
-        return Settings(**given)
+        return settings_from(dataclasses.asdict(self))
 
 
 @dataclass(frozen=True)

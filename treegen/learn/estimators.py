@@ -12,7 +12,7 @@ from treegen.learn.arrays import Array
 from treegen.learn.fit import fit_prepared
 from treegen.learn.labels import Classes, class_target, class_weights, number_target, numbers_in, vector
 from treegen.learn.params import NotFittedError, Parameterised, sklearn_class
-from treegen.learn.settings import Settings
+from treegen.learn.settings import Settings, settings_from
 from treegen.learn.target import read_target
 from treegen.learn.training import TrainingSet, prepare
 from treegen.model import Model
@@ -73,15 +73,9 @@ class _Tree(Parameterised):
 
     def _settings(self, frame: Frame, task: str) -> Settings:
         params = self.get_params()
-        for name in ("ignore", "keep", "categorical", "derive"):
-            given = params[name]
-            listed = [] if given is None else [given] if isinstance(given, str | int) else given
-            params[name] = tuple(each if isinstance(each, str) else _name_at(frame, each) for each in listed)
         if isinstance(params.get("class_weight"), Mapping):
             del params["class_weight"]
-        if isinstance(self.criterion, str):
-            params["criterion"] = self.criterion.replace("_", "-")
-        return Settings(task=task, **params)
+        return settings_from(params | {"task": task}, frame.names)
 
     def _run(self, X: Any) -> Outcome:
         if not hasattr(self, "rules_"):
@@ -202,11 +196,3 @@ def _frame_of(X: Any) -> tuple[Frame, bool]:
         return frame, not all(isinstance(name, int) for name in X.columns) or frame.names[:1] != ("x0",)
     has_mappings = isinstance(X, list) and bool(X) and isinstance(X[0], Mapping)
     return frame, has_mappings or frame.names != tuple(f"x{place}" for place in range(len(frame.names)))
-
-
-def _name_at(frame: Frame, position: Any) -> str:
-    if not isinstance(position, int | np.integer) or not 0 <= position < len(frame.names):
-        raise LearnError(
-            f"{position!r} is neither a column's name nor a position from 0 to {len(frame.names) - 1}"
-        )
-    return frame.names[position]

@@ -2,8 +2,9 @@
 
 import math
 import numbers
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
 from treegen.errors import LearnError, nearest
 
@@ -17,6 +18,7 @@ CHOICES = {
     "prune": ("cv", "cv-1se", "complexity", "error", "none"),
 }
 LEAST_WHOLE_VALUES = {"max_depth": 0, "max_leaves": 1, "min_split": 2, "min_leaf": 1, "folds": 2, "seed": 0}
+REPEATABLE = ("ignore", "keep", "categorical", "derive")
 DEFAULT_CP = 0.01
 DEFAULT_CONFIDENCE = 0.25
 
@@ -109,6 +111,8 @@ class Settings:
         _check_range("min_gain", self.min_gain, math.inf, "a number, 0 or more")
         _check_range("cp", self.cp, 1, "a number from 0 to 1")
         _check_range("confidence", self.confidence, 0.5, "above 0 and at most 0.5", least=1e-15)
+        if not isinstance(self.weights, str | None):
+            raise LearnError(f"--weights takes the name of a column, not {type(self.weights).__name__}")
         self._check_combination()
 
     @property
@@ -180,6 +184,40 @@ class Settings:
                     f"{flag} works on classes, and this is regression; "
                     "leave it out, or treat the target's values as classes with --task classification"
                 )
+
+
+def settings_from(keywords: Mapping[str, Any], columns: Sequence[str] = ()) -> Settings:
+    """From the flags as Python keywords. A repeatable one takes one item or several; None is left out.
+
+    A column is given by its name, or by its position in `columns`.
+    """
+    known = [field.name for field in fields(Settings)]
+    for name in keywords:
+        if name not in known:
+            guess = nearest(name, known)
+            hint = f"did you mean {guess}?" if guess else f"it has {', '.join(known)}"
+            raise LearnError(f"the learner has no setting {name!r}; {hint}")
+    given = {name: value for name, value in keywords.items() if value is not None}
+    for name in REPEATABLE:
+        value = given.get(name, ())
+        items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        given[name] = tuple(_as_text(name, item, columns) for item in items)
+    if isinstance(given.get("criterion"), str):
+        # scikit-learn spells it `squared_error`.
+        given["criterion"] = given["criterion"].replace("_", "-")
+    return Settings(**given)
+
+
+def _as_text(name: str, item: object, columns: Sequence[str]) -> str:
+    if isinstance(item, str):
+        return item
+    if name == "derive":
+        raise LearnError(f'derive takes formulas such as "area = width * height", not {item!r}')
+    if isinstance(item, bool) or not isinstance(item, numbers.Integral) or not 0 <= int(item) < len(columns):
+        raise LearnError(
+            f"{name}: {item!r} is neither a column's name nor a position from 0 to {len(columns) - 1}"
+        )
+    return columns[int(item)]
 
 
 def _flag(name: str) -> str:
