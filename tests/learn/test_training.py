@@ -10,7 +10,7 @@ import pytest
 from tests.learn.tables import learned, model_of, prepared
 from treegen import LearnError, TableError, TreegenError, parse
 from treegen.learn.fit import grow_rules, leaf_for
-from treegen.learn.settings import Settings
+from treegen.learn.settings import Settings, settings_from
 from treegen.learn.training import prepare
 from treegen.model import Model
 from treegen.rules import facts
@@ -98,6 +98,52 @@ def test_codes_become_categories_of_their_own_type(tmp_path, cells, declaration)
     model = model_of(path, categorical=("code",), prune="none")
     assert f"input code: {declaration}" in model.to_text()
     assert (len(facts.rules(model.program)), model.predict(path).tolist()) == (2, list("aba"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "declaration"),
+    [
+        ([1, 2, None], "number in {1, 2}"),
+        ([1, 2.5, None], "number in {1, 2.5}"),
+        ([True, False, None], "boolean"),
+        (["1", "2", None], 'text in {"1", "2"}'),
+        ([2**53, 2**53 + 1, None], 'text in {"9007199254740992", "9007199254740993"}'),
+    ],
+)
+def test_categories_in_a_list_keep_their_type(cells, declaration):
+    text = model_of({"x": cells, "y": list("abb")}, categorical=("x",), prune="none").to_text()
+    assert f"input x: {declaration}\n" in text
+
+
+def test_keywords_take_one_item_or_several():
+    keywords = {"ignore": "ab", "keep": ["c", 0], "categorical": np.int64(1), "derive": "d = c * 2"}
+    assert settings_from(keywords | {"criterion": "gain_ratio", "seed": None}, ["ab", "c"]) == Settings(
+        ignore=("ab",), keep=("c", "ab"), categorical=("c",), derive=("d = c * 2",), criterion="gain-ratio"
+    )
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"max_dept": 3}, "no setting 'max_dept'; did you mean max_depth"),
+        ({"zzz": None}, "it has algorithm, task"),
+        ({"ignore": 2}, "ignore: 2 is neither a column's name nor a position from 0 to 1"),
+        ({"keep": [True]}, "keep: True is neither"),
+        ({"derive": [0]}, "derive takes formulas"),
+        ({"weights": [1, 2]}, "name of a column, not list"),
+    ],
+)
+def test_bad_keywords_are_explained(keywords, message):
+    with pytest.raises(LearnError, match=message):
+        settings_from(keywords, ["a", "b"])
+
+
+def test_refit_takes_keywords_as_the_estimators_do():
+    table = {"first": [1, 1, 2, 2], "second": [1, 1, 2, 2], "y": list("aabb")}
+    model = parse("treegen 1\noutput y: text\nlearn\n")
+    assert model.refit(table, ignore="first", prune="none").inputs == ("second",)
+    with pytest.raises(LearnError, match="did you mean ignore"):
+        model.refit(table, ignored="first")
 
 
 def test_weights_and_balance():

@@ -8,7 +8,7 @@ import numpy as np
 from treegen.errors import LearnError
 from treegen.learn.arrays import Array
 from treegen.rules.columns import Column
-from treegen.rules.nodes import Value
+from treegen.rules.nodes import Kind, Value
 from treegen.rules.spelling import format_name, plain_value
 from treegen.tables.frames import Frame
 from treegen.tables.raw import stored_kind
@@ -26,14 +26,25 @@ _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,14})?")
 def read_categories(frame: Frame, name: str) -> Column:
     """A column of categories. Codes that are plainly numbers stay numbers, as a database would hold them."""
     raw = frame.raw_column(name)
-    if stored_kind(raw.cells) or (not frame.raw.is_file and raw.plain_numbers is not None):
+    if stored_kind(raw.cells):
         return frame.column(name)
+    if not frame.raw.is_file:
+        return frame.column(name, _kind_of_cells(raw.distinct.values))
     column = frame.column(name, "text")
-    if frame.raw.is_file and all(map(_PLAIN_NUMBER.fullmatch, column.levels)):
+    if all(map(_PLAIN_NUMBER.fullmatch, column.levels)):
         return frame.column(name, "number")
-    if frame.raw.is_file and all(level.lower() in ("true", "false") for level in column.levels):
+    if all(level.lower() in ("true", "false") for level in column.levels):
         return frame.column(name, "boolean")
     return column
+
+
+def _kind_of_cells(cells: list[object]) -> Kind:
+    """Text, unless the cells are all of one other type. An integer that a float would round is text."""
+    present = [cell for cell in cells if cell is not None]
+    if all(isinstance(cell, bool) for cell in present):
+        return "boolean"
+    are_exact = (isinstance(cell, float) or (type(cell) is int and abs(cell) <= 2**53) for cell in present)
+    return "number" if all(are_exact) else "text"
 
 
 def encode_levels(name: str, column: Column) -> tuple[Array, tuple[Value, ...]]:
