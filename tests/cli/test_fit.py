@@ -5,6 +5,9 @@ import pytest
 from tests.support.commands import treegen
 from tests.support.places import EXAMPLES
 from treegen import parse
+from treegen.cli.fit import learn_and_report
+from treegen.learn.settings import Settings
+from treegen.tables.frames import as_frame
 
 GOLF = (EXAMPLES / "golf.csv", "--target", "play")
 ANIMALS = (EXAMPLES / "animals.csv", "--target", "分類", "--ignore", "名前", "--base", 3)
@@ -34,6 +37,7 @@ def test_flags_reach_the_learner(tmp_path):
     assert "let shape" in text
     assert "flipper" not in text
     assert "(3 folds" in done.stderr
+    assert "Cross-validated weighted accuracy" in done.stderr
     assert parse(text).evaluate(PENGUINS[0]).accuracy > 0.9
 
 
@@ -50,6 +54,23 @@ def test_flags_reach_the_learner(tmp_path):
 )
 def test_bad_usage_is_explained(arguments, message):
     assert message in treegen(*arguments, expect=2).stderr
+
+
+@pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
+@pytest.mark.parametrize(
+    ("x", "y", "settings", "ending"),
+    [
+        ([1, 2, 3, 4], "aaaa", {}, "nothing to tell apart."),
+        ([1, 1, 1, 1], "abab", {}, "no column to split on."),
+        ([1, 2, 3, 4], "aabb", {"max_leaves": 1}, "allows no split."),
+        ([1, 1, 2, 2], "abab", {"prune": "none"}, "gains anything."),
+        ([1, 2, 3, 4], "abaa", {}, "try --class-weight balanced."),
+        ([1, 2, 3, 4], "abaa", {"class_weight": "balanced", "cp": 1}, "keeps them all."),
+    ],
+)
+def test_a_tree_of_one_rule_comes_with_its_cause(capsys, x, y, settings, ending):
+    learn_and_report(as_frame({"x": x, "y": list(y)}), "y", Settings(**settings))
+    assert capsys.readouterr().err.strip().endswith(ending)
 
 
 def test_fit_does_not_write_over_its_table(tmp_path):

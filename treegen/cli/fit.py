@@ -14,11 +14,12 @@ from treegen.cli.progress import progress_bar
 from treegen.cli.table_flags import TableFlags
 from treegen.errors import plural
 from treegen.files import refuse_overwriting
-from treegen.learn.settings import Settings
+from treegen.learn.settings import Recipe, Settings
 from treegen.rules.nodes import Program
 from treegen.rules.spelling import format_name
 
 if TYPE_CHECKING:
+    from treegen.learn.dataset import Dataset
     from treegen.learn.fit import Fit
     from treegen.tables.frames import Frame
 
@@ -51,15 +52,31 @@ def fit(
 
 
 def learn_and_report(frame: Frame, target: str, settings: Settings) -> Program:
-    from treegen.learn.fit import fit as learn
+    from treegen.learn.fit import fit_prepared
+    from treegen.learn.training import prepare
 
     with progress_bar("Learning") as report:
-        fitted = learn(frame, target, settings, report)
-    say("\n".join(_describe(fitted)))
+        training = prepare(frame, target, settings)
+        fitted = fit_prepared(training, report)
+    say("\n".join(_describe(fitted, training.data)))
     return fitted.program
 
 
-def _describe(fitted: Fit) -> list[str]:
+def _why_one_rule(data: Dataset, recipe: Recipe) -> str:
+    if data.target.min() == data.target.max():
+        return "Every row has the same answer, so there is nothing to tell apart."
+    if not data.features:
+        return "There is no column to split on."
+    if recipe.max_depth == 0 or recipe.max_leaves == 1:
+        return "The limit on the tree's size allows no split."
+    if recipe.prune == "none":
+        return "No split that the limits allow gains anything."
+    could_balance = not data.is_regression and data.weights is None
+    advice = "; if a class is rare, try --class-weight balanced" if could_balance else ""
+    return f"No split was worth keeping. --prune none keeps them all{advice}."
+
+
+def _describe(fitted: Fit, data: Dataset) -> list[str]:
     output = fitted.program.output
     task = "regression" if output.is_regression else "classification"
     size = f"{plural(fitted.leaves, 'rule')} for {format_name(output.name)}"
@@ -69,9 +86,8 @@ def _describe(fitted: Fit) -> list[str]:
         score = f"{validation.score:.6g}" if output.is_regression else f"{validation.score:.1%}"
         detail = f"{validation.folds} folds, cp {validation.cp:.3g}"
         lines.append(f"Cross-validated {validation.measure}: {score} ({detail}).")
-    if fitted.leaves == 1 and fitted.recipe.prune != "none":
-        advice = "" if output.is_regression else "; if a class is rare, try --class-weight balanced"
-        lines.append(f"No split was worth keeping. --prune none keeps them all{advice}.")
+    if fitted.leaves == 1:
+        lines.append(_why_one_rule(data, fitted.recipe))
     if fitted.importances:
         shares = list(fitted.importances.items())
         lines.append("Feature importance:")

@@ -49,7 +49,7 @@ class Grown(NamedTuple):
 
 class CrossValidation(NamedTuple):
     measure: str
-    """`accuracy` or `RMSE`."""
+    """`accuracy` or `RMSE`, after `weighted` if the rows have weights."""
     score: float
     folds: int
     cp: float
@@ -73,15 +73,17 @@ def fit(frame: Frame, target: str, settings: Settings, progress: Progress | None
 def fit_prepared(training: TrainingSet, progress: Progress | None = None) -> Fit:
     data = training.data
     root, depth, importances, validation = grow_rules(training, np.arange(data.size), progress)
-    score = None
-    if validation is not None and data.is_regression:
-        score = CrossValidation(
-            "RMSE", math.sqrt(validation.loss) * data.target_unit, validation.folds, validation.cp
-        )
-    elif validation is not None:
-        score = CrossValidation("accuracy", 1 - validation.loss, validation.folds, validation.cp)
+    score = None if validation is None else _scored(validation, data)
     program = stamped(training.program(root), "learned")
     return Fit(program, training.recipe, data.size, _count_rules(root), depth, importances, score)
+
+
+def _scored(validation: Validation, data: Dataset) -> CrossValidation:
+    cp, loss, folds = validation
+    weighted = "" if data.weights is None else "weighted "
+    if data.is_regression:
+        return CrossValidation(f"{weighted}RMSE", math.sqrt(loss) * data.target_unit, folds, cp)
+    return CrossValidation(f"{weighted}accuracy", 1 - loss, folds, cp)
 
 
 def leaf_for(training: TrainingSet, rows: Array) -> Leaf:
