@@ -15,6 +15,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
 
 # Repeating a row, unlike weighting it, changes the folds.
 FAILS_WITH_CROSS_VALIDATION = "check_sample_weight_equivalence_on_dense_data"
+# A tree grown until its leaves are pure ignores weights. The check spares scikit-learn's own trees that,
+# by setting their `min_weight_fraction_leaf`.
+FAILS_UNPRUNED = "check_class_weight_classifiers"
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +42,7 @@ def test_scikit_learns_checks(estimator):
     results = checks.check_estimator(estimator, on_fail=None)
     failed = {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
     assert len(results) > 45
-    if estimator.prune is None:
-        failed.pop(FAILS_WITH_CROSS_VALIDATION, None)
+    failed.pop(FAILS_UNPRUNED if estimator.prune == "none" else FAILS_WITH_CROSS_VALIDATION, None)
     assert failed == {}
 
 
