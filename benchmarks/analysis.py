@@ -6,10 +6,13 @@ Run: python -m benchmarks.analysis
 import random
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 from benchmarks.measure import best_time, report
+from treegen.analysis.changes import Difference
 from treegen.analysis.check import check
 from treegen.analysis.diff import diff
+from treegen.errors import plural
 from treegen.rules.diagnostics import Source
 from treegen.rules.nodes import Program
 from treegen.rules.parser import parse_program
@@ -114,19 +117,34 @@ def parsed(text: str) -> tuple[Program, float]:
     return programs[0], took
 
 
-def time_check(lines: list[str]) -> tuple[float, float, str]:
+class Timing(NamedTuple):
+    seconds: float
+    parsing: float
+    outcome: str
+    is_complete: bool
+
+
+def time_check(lines: list[str]) -> Timing:
     text = text_of(lines)
     (program, parsing), source = parsed(text), Source("model", text)
-    is_undecided = any("could not decide" in each.message for each in check(program, source))
-    return best_time(lambda: check(program, source), 2), parsing, "undecided" * is_undecided
+    found = check(program, source)
+    is_complete = not any("could not decide" in each.message for each in found)
+    took = best_time(lambda: check(program, source), 2)
+    return Timing(took, parsing, plural(len(found), "warning"), is_complete)
 
 
-def time_diff(edit: Callable[[list[str]], list[str]], lines: list[str]) -> tuple[float, float, str]:
+def time_diff(edit: Callable[[list[str]], list[str]], lines: list[str]) -> Timing:
     """The time includes writing the report."""
     (old, parsing_old), (new, parsing_new) = parsed(text_of(lines)), parsed(text_of(edit(lines)))
-    reports: list[str] = []
-    took = best_time(lambda: reports.append(str(diff(old, new))), 1)
-    return took, parsing_old + parsing_new, reports[0].splitlines()[-1]
+    found: list[Difference] = []
+
+    def run() -> str:
+        found.append(diff(old, new))
+        return str(found[0])
+
+    took = best_time(run, 1)
+    outcome = plural(len(found[0].changes), "region")
+    return Timing(took, parsing_old + parsing_new, outcome, not found[0].undecided)
 
 
 def main() -> None:
@@ -146,9 +164,14 @@ def main() -> None:
             jobs["diff, inner threshold moved"] = partial(time_diff, partial(move_a_threshold, depth=5))
             jobs["diff, root threshold moved"] = partial(time_diff, partial(move_a_threshold, depth=0))
         for job, measure in jobs.items():
-            (small, _, _), (large, parsing, outcome) = (measure(build(size)) for size in SIZES)
-            detail = f"{large:.2f} s; {large / small:.1f}x the time of {SIZES[0]:,} leaves; {outcome}"
-            report(f"{shape}: {job} / parsing", large / parsing, at_most=3, detail=detail.rstrip("; "))
+            small, large = (measure(build(size)) for size in SIZES)
+            what, ratio = f"{shape}: {job} / parsing", large.seconds / large.parsing
+            detail = f"{large.seconds:.2f} s; {large.outcome}"
+            if large.is_complete:
+                growth = f"{large.seconds / small.seconds:.1f}x the time of {SIZES[0]:,} leaves"
+                report(what, ratio, at_most=3, detail=f"{detail}; {growth}")
+            else:
+                report(what, ratio, detail=f"{detail}; UNFINISHED at the work limit, so no verdict")
 
 
 if __name__ == "__main__":

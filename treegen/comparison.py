@@ -42,6 +42,8 @@ def _figures(old: Program, new: Program, frame: Frame, target: str | None) -> It
     from treegen.scoring import evaluate
 
     if target is None:
+        if old.output.kind != new.output.kind:
+            return
         target = next((each.output.name for each in (old, new) if frame.has(each.output.name)), None)
         # New applications often come with the column, still empty.
         if target is None or frame.column(target, "text").to_values().count(None) == frame.size:

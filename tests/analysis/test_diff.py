@@ -10,6 +10,7 @@ from tests.analysis import small
 from tests.analysis.small import ENSEMBLE, chain, where
 from tests.support.programs import deep_program, programs, rows_for, wide_program
 from treegen.analysis.diff import diff
+from treegen.analysis.simplify import simplify
 from treegen.comparison import compare
 from treegen.errors import TreegenError
 from treegen.rules import nodes
@@ -212,6 +213,35 @@ def test_ensembles_are_proved_equal_or_compared_on_rows():
     (change,) = difference.changes
     assert not change.exact and change.rows == (small.answers(old) != small.answers(new)).sum()
     assert_examples_hold(difference, old, new)
+
+
+def test_a_simplified_ensemble_is_proved_equal_to_the_original():
+    program = small.parsed(ENSEMBLE + "return risk\n", output="z: number")
+    shorter = simplify(program)
+    assert shorter.dropped_rules == 1 and diff(program, shorter.program).equal is True
+
+
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [
+        ("sum:", "sum from 1:"),
+        ("sum:", "mean:"),
+        ("sigmoid", "exp"),
+        ("return 2", "return 3"),
+        ("x * y", "x / y"),
+    ],
+)
+def test_an_ensemble_that_changed_in_any_part_is_not_proved_equal(was, now):
+    text = "let u = x * y\n" + ENSEMBLE.replace("y > 1", "u > 1") + "return risk\n"
+    old, new = (small.parsed(each, output="z: number") for each in (text, text.replace(was, now)))
+    assert diff(old, new).equal is None
+    assert "--data" not in str(counted := diff(old, new, (small.GRID, small.GRID))) and counted.equal is False
+
+
+def test_one_score_over_other_lets_is_another_score():
+    text = "let u = x * y\n" + ENSEMBLE.replace("y > 1", "u > 1") + "return risk\n"
+    old, other = (small.parsed(each, output="z: number") for each in (text, text.replace("*", "/")))
+    assert diff(old, replace(old, lets=other.lets)).equal is None
 
 
 def test_the_score_before_and_after():

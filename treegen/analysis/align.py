@@ -1,24 +1,19 @@
 """One set of names for two models, in which a name means the same thing in both.
 
-Inputs are matched by name. A `let` or a score is matched by what it computes, whatever it is called.
+Inputs are matched by name. A `let` is matched by its formula and a score by proof, whatever they are called.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 
 from treegen.rules import facts
-from treegen.rules.conditions import fold_condition, map_atoms
+from treegen.rules.conditions import map_atoms
 from treegen.rules.nodes import (
     Arithmetic,
-    Atom,
-    Compare,
-    Condition,
     Constant,
-    Decision,
     Expression,
     Input,
-    Leaf,
     Let,
     Negate,
     Node,
@@ -26,10 +21,9 @@ from treegen.rules.nodes import (
     Reference,
     Score,
     ScoreLeaf,
-    Terminal,
 )
-from treegen.rules.scores import contribution, number_names
-from treegen.rules.walk import fold_expression, fold_tree, map_tree
+from treegen.rules.scores import number_names
+from treegen.rules.walk import fold_expression, map_tree
 
 _SIDES = ("old", "new")
 
@@ -43,9 +37,13 @@ class Alignment:
     """Inputs whose type differs. Each stands for two unrelated inputs here."""
 
 
-def align(old: Program, new: Program) -> Alignment:
+def align(old: Program, new: Program, twins: Mapping[str, str]) -> Alignment:
+    """`twins` names, for some scores of the new model, a score of the old one that always has their value."""
     numbers: dict[Hashable, int] = {}
-    sides = [_Meanings(program, numbers) for program in (old, new)]
+    old_scores = {score.name: ("old", score.name) for score in old.scores}
+    new_scores = {score.name: ("new", score.name) for score in new.scores}
+    new_scores |= {name: old_scores[twin] for name, twin in twins.items()}
+    sides = [_Meanings(old, numbers, old_scores), _Meanings(new, numbers, new_scores)]
     meanings_of: dict[str, set[int]] = defaultdict(set)
     for side in sides:
         for name, meaning in side.of.items():
@@ -97,7 +95,9 @@ def _marked(declared: Input | Let | Score, word: str, taken: set[str]) -> Input 
 class _Meanings:
     """Numbers what each name of one model computes. Equal numbers mean equal values on every row."""
 
-    def __init__(self, program: Program, numbers: dict[Hashable, int]) -> None:
+    def __init__(
+        self, program: Program, numbers: dict[Hashable, int], score_keys: Mapping[str, Hashable]
+    ) -> None:
         self._program = program
         self._numbers = numbers
         used = facts.used_names(program)
@@ -109,8 +109,7 @@ class _Meanings:
         for let in lets:
             self.of[let.name] = fold_expression(let.expression, self._expression)
         for score in scores:
-            trees = tuple((tree.label, self._tree(score, tree.root)) for tree in score.trees)
-            whole = self._number("score", score.link, score.combine, score.start, repr(score.labels), trees)
+            whole = self._number("score", score_keys[score.name])
             self.of |= {
                 name: self._number("part", whole, place) for place, name in enumerate(number_names(score))
             }
@@ -128,26 +127,6 @@ class _Meanings:
             return self._number("negate", *inner)
         # Float addition and multiplication commute exactly, though they do not associate.
         return self._number(part.op, *(sorted(inner) if part.op in "+*" else inner))
-
-    def _tree(self, score: Score, root: Node) -> int:
-        def leaf(end: Terminal) -> int:
-            assert isinstance(end, Leaf)
-            return self._number("leaf", contribution(score, end))
-
-        def fork(node: Decision, inner: list[int]) -> int:
-            conditions = (self._condition(each.condition) for each in node.branches if each.condition)
-            return self._number("fork", *conditions, *inner)
-
-        return fold_tree(root, leaf, fork)
-
-    def _condition(self, condition: Condition) -> int:
-        def combine(part: Condition, inner: list[int]) -> int:
-            if isinstance(part, Atom):
-                sense = part.op if isinstance(part, Compare) else part.negated
-                return self._number(type(part).__name__, self.of[part.name], sense, facts.tested_values(part))
-            return self._number(type(part).__name__, *inner)
-
-        return fold_condition(condition, combine)
 
     def restated(self, declared: Input | Let | Score) -> Input | Let | Score:
         """A `let` in the shared names. A score's trees are never read again, except for their leaves."""

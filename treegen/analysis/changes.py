@@ -137,6 +137,10 @@ def _when(condition: str) -> str:
     return "for any input" if condition == EVERYWHERE else f"when {condition}"
 
 
+def _on_some_rows(condition: str) -> str:
+    return "on some rows" if condition == EVERYWHERE else f"on some rows, {_when(condition)}"
+
+
 def _change_in_words(change: Change) -> str:
     given = [(name, change.example[name]) for name in change.deciding]
     example = ", ".join(
@@ -145,7 +149,7 @@ def _change_in_words(change: Change) -> str:
     )
     source = "example" if change.example_row is None else f"example (row {change.example_row})"
     lines = [
-        _when(change.when) + ("" if change.exact else ", on some rows"),
+        _when(change.when) if change.exact else _on_some_rows(change.when),
         f"    old: {format_value(change.old)} ({_rules(change.old_rules)})",
         f"    new: {format_value(change.new)} ({_rules(change.new_rules)})",
         f"    {source}: {example or 'any row'}",

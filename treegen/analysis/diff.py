@@ -10,8 +10,8 @@ from treegen.analysis.changes import Change, Difference, Flips, Undecided
 from treegen.analysis.circuits import with_operands
 from treegen.analysis.describe import EVERYWHERE, Describer, Outline
 from treegen.analysis.overlay import End, Overlay
-from treegen.analysis.regions import Region, Space
-from treegen.analysis.search import Search
+from treegen.analysis.regions import Region
+from treegen.analysis.twins import twin_scores
 from treegen.analysis.work import WORK_LIMIT, OutOfWorkError, Work, out_of_work
 from treegen.rules import facts
 from treegen.rules.columns import Row, Table
@@ -24,14 +24,13 @@ _Pair = tuple[int, int]
 _Tables = tuple[Table, Table]
 """The same rows as the old and the new model type them."""
 _STEPS_PER_CHOICE = 20
-_ENSEMBLE = "an ensemble gives the answer, so only rows (--data) can be compared"
 
 
 def diff(
     old: Program, new: Program, tables: _Tables | None = None, *, work_limit: int = WORK_LIMIT
 ) -> Difference:
     """With `tables`, the rows that flip are counted, and the regions with the most come first."""
-    comparison = _Comparison(old, new, work_limit)
+    comparison = _Comparison(old, new, work_limit, has_rows=tables is not None)
     flips = None if tables is None else comparison.count(tables)
     changes = sorted(comparison.changes(tables), key=lambda change: -(change.rows or 0))
     return Difference(changes, comparison.undecided(), flips)
@@ -55,20 +54,23 @@ class _Found:
 
 
 class _Comparison:
-    def __init__(self, old: Program, new: Program, work_limit: int) -> None:
+    def __init__(self, old: Program, new: Program, work_limit: int, has_rows: bool) -> None:
         self._programs = old, new
         self._rules = facts.rules(old), facts.rules(new)
         self._inputs = tuple(dict.fromkeys(each.name for program in (new, old) for each in program.inputs))
         self._used = tuple(
             dict.fromkeys(each.name for program in (old, new) for each in facts.used_inputs(program))
         )
-        alignment = align(old, new)
+        work = Work(work_limit)
+        alignment = align(old, new, twin_scores(old, new, work))
         self._shared = alignment.program
         self._retyped = ", ".join(map(format_name, alignment.retyped))
-        space = Space(self._shared, [self._shared.root, alignment.new_root])
-        self._describer = Describer(space)
-        self._search = Search(space, Work(work_limit))
-        self._overlay = Overlay(space, self._shared.root, alignment.new_root, self._search)
+        self._overlay = Overlay(alignment, work)
+        self._search = self._overlay.search
+        self._describer = Describer(self._overlay.space)
+        self._only_rows = (
+            "only the table's rows were compared" if has_rows else "only rows (--data) can be compared"
+        )
         self._found: list[_Found] = []
         self._doubts: dict[_Pair | None, Undecided] = {}
         try:
@@ -86,13 +88,10 @@ class _Comparison:
             return
         pair = old.index, new.index
         if not (isinstance(old.rule, Leaf) and isinstance(new.rule, Leaf)):
-            self._doubt(pair, outline, _ENSEMBLE)
+            self._doubt(pair, outline, f"an ensemble gives the answer, so {self._only_rows}")
         elif self._retyped:
-            self._doubt(
-                pair,
-                outline,
-                f"the models give different types to {self._retyped}, so only rows (--data) can be compared",
-            )
+            cause = f"the models give different types to {self._retyped}"
+            self._doubt(pair, outline, f"{cause}, so {self._only_rows}")
         elif finding.doubt:
             self._doubt(pair, outline, finding.doubt)
         else:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
+from treegen.analysis.align import Alignment
 from treegen.analysis.axes import lowest_bit
 from treegen.analysis.chains import Chain
 from treegen.analysis.formulas import Formula, Junction, hull, join, restrict, within
 from treegen.analysis.regions import Region, Space
 from treegen.analysis.search import Search
+from treegen.analysis.work import Work
 from treegen.rules.nodes import Decision, Leaf, Node, Rule, Terminal
 from treegen.rules.spelling import kind_of
 from treegen.rules.walk import fold_tree
@@ -48,9 +50,10 @@ class Fork(_Part):
 
 
 class Overlay:
-    def __init__(self, space: Space, old: Node, new: Node, search: Search) -> None:
-        self._space = space
-        self._search = search
+    def __init__(self, alignment: Alignment, work: Work) -> None:
+        old, new = alignment.program.root, alignment.new_root
+        self.space = Space(alignment.program, [old, new])
+        self.search = Search(self.space, work)
         self._shapes: dict[Hashable, int] = {}
         self._ends: tuple[list[End], list[End]] = ([], [])
         self._tops = self._compile(old, self._ends[0]), self._compile(new, self._ends[1])
@@ -60,7 +63,7 @@ class Overlay:
 
         Raises `OutOfWorkError` when there are too many.
         """
-        work = self._search.work
+        work = self.search.work
         stack = [(Region(), *self._tops)]
         while stack:
             region, old, new = stack.pop()
@@ -78,9 +81,7 @@ class Overlay:
             (old_taken, old_rest), (new_taken, new_rest) = (_split(each, fork.formula) for each in (old, new))
             if old_rest.shape != new_rest.shape and not (rest := region.past(fork.chain, fork.place)).is_void:
                 stack.append((rest, old_rest, new_rest))
-            if old_taken.shape != new_taken.shape and not self._search.clashes(
-                taken := _taking(fork, region)
-            ):
+            if old_taken.shape != new_taken.shape and not self.search.clashes(taken := _taking(fork, region)):
                 stack.append((taken, old_taken, new_taken))
 
     def shared_by(self, old_index: int, new_index: int) -> Region:
@@ -104,7 +105,7 @@ class Overlay:
             return ends[-1]
 
         def forks(decision: Decision, bodies: list[Fork | End]) -> Fork | End:
-            chain, arms = self._space.chain(decision), bodies.copy()
+            chain, arms = self.space.chain(decision), bodies.copy()
             for place in reversed(range(len(chain.formulas))):
                 taken, rest = bodies[place], arms[place + 1]
                 is_idle = taken.shape == rest.shape

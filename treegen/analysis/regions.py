@@ -17,9 +17,9 @@ from treegen.analysis.axes import Axis, OrderedAxis, TextAxis, bits
 from treegen.analysis.bounds import score_bounds
 from treegen.analysis.chains import Chain
 from treegen.analysis.formulas import Box, Formula, Junction, impose, join, negation, satisfy, within
-from treegen.rules.conditions import fold_condition, without_not
+from treegen.rules.conditions import fold_condition, operands, without_not
 from treegen.rules.facts import tests_in
-from treegen.rules.nodes import And, Atom, Branch, Condition, Decision, Node, Program
+from treegen.rules.nodes import And, Atom, Branch, Condition, Decision, Node, Not, Program
 
 
 class Space:
@@ -45,6 +45,10 @@ class Space:
         """Where the condition is true. Its tests must be among those under the roots, or their opposites."""
         if isinstance(condition, Atom):
             return self.translate(condition, [])
+        parts = operands(condition)
+        if not isinstance(condition, Not) and all(isinstance(part, Atom) for part in parts):
+            # Nearly every condition is this flat, and is spared the two folds.
+            return self.translate(condition, [self.translate(part, []) for part in parts])
         return fold_condition(without_not(condition), self.translate)
 
     def chain(self, decision: Decision) -> Chain:
