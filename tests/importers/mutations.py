@@ -90,7 +90,8 @@ def valid_files():
         files[f"dump {task}"] = json.dumps(first.dump_model())
         settings = {"objective": objectives[1], "max_depth": 2, **(classes or {"booster": "dart"})}
         second = xgboost.train(settings, xgboost.DMatrix(frame, target, enable_categorical=True), 2)
-        second.set_attr(best_iteration="1", scikit_learn='{"_estimator_type": "classifier"}')
+        saved = {"_estimator_type": "classifier", "missing": -9, "classes_": sorted(set(target.tolist()))}
+        second.set_attr(best_iteration="1", scikit_learn=json.dumps(saved))
         files[f"xgboost {task}"] = second.save_raw("json").decode()
     return files
 

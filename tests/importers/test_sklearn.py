@@ -160,6 +160,20 @@ def test_several_outputs_are_refused(model):
         import_model(model.fit([[0], [1]], [[0, 1], [1, 0]]))
 
 
+@pytest.mark.parametrize("model", [tree.DecisionTreeClassifier(), ensemble.RandomForestClassifier(2)])
+def test_a_tree_with_its_own_categories_is_refused(model):
+    if "categorical_features" not in model.get_params():
+        pytest.skip("trees take categories from scikit-learn 1.10 on")
+    model.set_params(categorical_features=[0]).fit(np.array([[0], [1], [2]] * 3), [0, 1, 0] * 3)
+    with pytest.raises(ModelImportError, match="categorical_features"):
+        import_model(model)
+
+
+def test_a_path_is_pointed_to_import_file():
+    with pytest.raises(ModelImportError, match="import_file"):
+        import_model("model.json")
+
+
 def test_an_unfitted_model_is_refused():
     with pytest.raises(ModelImportError, match="RandomForestClassifier is not fitted"):
         import_model(ensemble.RandomForestClassifier())

@@ -190,6 +190,25 @@ def test_a_version_that_stores_no_category_names_is_pointed_out(tmp_path):
     assert same_program(import_file(path, categories={"zone": [10, 20, 30]}), import_model(booster))
 
 
+def test_raw_margins_from_a_version_that_starts_them_elsewhere_are_refused(tmp_path):
+    frame, target = training()
+    booster = train(frame[NUMBERS], target, objective="binary:logitraw")
+    with pytest.raises(ModelImportError, match=r"before 1\.3\.1"):
+        import_file(saved_with(booster, tmp_path / "model.json", [1, 2, 1]))
+    path = saved_with(booster, tmp_path / "model.json", [1, 3, 1])
+    assert same_program(import_file(path), import_model(booster))
+
+
+@pytest.mark.parametrize("kind", [{"type": "XGBClassifier"}, {"_estimator_type": "classifier"}], ids=str)
+def test_a_wrapper_of_version_1_saved_its_classes_and_missing_number(kind, tmp_path):
+    frame, target = training()
+    model = xgboost.XGBClassifier(n_estimators=3, missing=-999).fit(frame[NUMBERS].fillna(-999), target)
+    expected = import_model(model, labels=["bad", "good"])
+    booster = model.get_booster()
+    booster.set_attr(scikit_learn=json.dumps(kind | {"missing": -999, "classes_": ["bad", "good"]}))
+    assert same_program(import_file(saved_with(booster, tmp_path / "model.json", [1, 5, 0])), expected)
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32"])
 def test_categories_of_narrow_integers(dtype):
     frame = pd.DataFrame({"zone": pd.Categorical(np.array([1, 20, 100] * 10, dtype))})

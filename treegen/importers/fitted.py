@@ -1,5 +1,6 @@
 """Importing a model that is in memory."""
 
+import os
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,6 +22,8 @@ _LIGHTGBM_WRAPPERS = ("LGBMModel", "LGBMClassifier", "LGBMRegressor", "LGBMRanke
 
 
 def from_fitted(fitted: Any, options: ImportOptions) -> Imported:
+    if isinstance(fitted, str | os.PathLike):
+        raise ModelImportError("from_model takes a fitted model; for a file, use treegen.import_file")
     transformers, estimator = _unwrap(fitted)
     try:
         source = _read(estimator, options)

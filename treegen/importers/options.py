@@ -23,7 +23,7 @@ class ImportOptions:
     tidy: Any = None
     """A table that must keep its answers while the thresholds are shortened."""
     missing: float | None = None
-    """The number that an XGBoost model reads as missing, which XGBoost does not save."""
+    """The number that an XGBoost model reads as missing, which its file seldom holds."""
     rounds: int | None = None
     """How many of an XGBoost model's rounds to take."""
 

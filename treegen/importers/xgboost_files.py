@@ -42,16 +42,20 @@ class XGBoostFile:
         self.version = top.wholes("version") if "version" in top else []
         self.learner = learner = top.inner("learner")
         self.attributes = learner.inner("attributes")
-        if wrapper is None and "scikit_learn" in self.attributes:
-            saved = Fields(
-                parse_json(self.attributes.get("scikit_learn", str), "`scikit_learn`"), "`scikit_learn`"
-            )
-            wrapper = saved.get("_estimator_type", str) if "_estimator_type" in saved else "unknown"
-        self.wrapper = wrapper
+        # What a wrapper adds to its file. In XGBoost 1 that includes `missing` and `classes_`.
+        is_saved = wrapper is None and "scikit_learn" in self.attributes
+        settings = self.attributes.get("scikit_learn", str) if is_saved else "{}"
+        self.saved = Fields(parse_json(settings, "`scikit_learn`"), "`scikit_learn`")
+        self.wrapper = wrapper or _wrapper_kind(self.saved)
         self.objective = learner.inner("objective").get("name", str)
         if self.objective not in _LINKS:
             raise ModelImportError(
                 f"its objective {self.objective:.60} is not one that treegen can reproduce"
+            )
+        if self.objective == "binary:logitraw" and self.version < [1, 3, 1]:
+            raise ModelImportError(
+                "XGBoost before 1.3.1 starts binary:logitraw from another margin than later versions do; "
+                "load it in the later version that scores it, and save it again"
             )
         self.link = _LINKS[self.objective]
         self.sizes = learner.inner("learner_model_param")
@@ -70,7 +74,7 @@ class XGBoostFile:
     def model(self) -> SourceModel:
         width = self.sizes.whole("num_feature", least=1)
         names, types = (self._per_feature(key, width) for key in ("feature_names", "feature_types"))
-        missing = math.nan if self.options.missing is None else to_float32(self.options.missing)
+        missing = to_float32(self._missing())
         steps: tuple[Step, ...] = (
             (FLOAT32,) if math.isnan(missing) else (FLOAT32, Lookup({missing: math.nan}))
         )
@@ -90,10 +94,19 @@ class XGBoostFile:
             adds_in_float32=True,
         )
 
+    def _missing(self) -> float:
+        if self.options.missing is not None:
+            return self.options.missing
+        return math.nan if self.saved.values.get("missing") is None else self.saved.number("missing")
+
     def _per_feature(self, key: str, width: int) -> list[str]:
         return self.learner.texts(key, width) if self.learner.values.get(key) else []
 
-    def _labels(self) -> Sequence[int]:
+    def _labels(self) -> Sequence[Any]:
+        codes = self._class_codes()
+        return self.saved.items("classes_", len(codes)) if codes and "classes_" in self.saved else codes
+
+    def _class_codes(self) -> range:
         if self.link == "softmax":
             return range(self.margins)
         if self.wrapper == "classifier":
@@ -190,6 +203,14 @@ class XGBoostFile:
             elif stored.items("offsets"):
                 levels[place] = _text_levels(stored, known.levels.get(place), self.version >= [3, 4])
         return levels
+
+
+def _wrapper_kind(saved: Fields) -> str | None:
+    if "_estimator_type" in saved:
+        return saved.get("_estimator_type", str)
+    if "classes_" in saved:
+        return "classifier"
+    return "regressor" if saved.values else None
 
 
 def _whole_levels(stored: Fields) -> Sequence[Any]:
