@@ -41,4 +41,4 @@ def text_side(column: str, values: Sequence[str]) -> str | None:
 
 
 def boolean_test(column: str, value: bool) -> str:
-    return f"{column} COLLATE NOCASE IN ({int(value)}, '{str(value).lower()}')"
+    return f"lower({column}) IN ('{value:d}', '{value:.1f}', '{str(value).lower()}')"

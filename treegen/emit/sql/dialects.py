@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from treegen.emit.sql import literals
+from treegen.emit.sql import affinity, literals
 from treegen.errors import ExportError, nearest
 from treegen.rules.nodes import Comparison
 
@@ -111,9 +111,8 @@ DIALECTS: dict[str, Dialect] = {
         as_double="iif({0} = CAST({0} AS NUMERIC), CAST({0} AS REAL), NULL)",
         has_affinity=True,
         as_text="CAST({0} AS TEXT) COLLATE BINARY",
-        as_boolean=(
-            "iif({0} COLLATE NOCASE IN (1, 'true'), 1, iif({0} COLLATE NOCASE IN (0, 'false'), 0, NULL))"
-        ),
+        as_boolean=f"iif({affinity.boolean_test('{0}', True)}, 1, "
+        f"iif({affinity.boolean_test('{0}', False)}, 0, NULL))",
         as_date="date({0})",
         divisor="{0}",
         greatest="max",

@@ -1,0 +1,142 @@
+"""Trees, conditions and ensembles as large as real ones."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from tests.emit.sql.checks import assert_exact, on_every_engine, quiet_sql, table_of
+from tests.support.programs import deep_program, wide_program
+from treegen.errors import ExportError
+from treegen.rules import nodes
+from treegen.rules.parser import parse_program
+from treegen.rules.walk import map_tree, terminals
+
+LABELS = ("no", "yes", "maybe")
+
+
+def uniform_rows(program, count):
+    chance = random.Random(0)
+    return [
+        {each.name: None if chance.random() < 0.03 else chance.random() for each in program.inputs}
+        for _ in range(count)
+    ]
+
+
+def ensemble(trees, link, leaves=8):
+    """A boosted classifier, or with the link `identity` a voting forest."""
+    chance = random.Random(0)
+    labels = LABELS if link == "softmax" else LABELS[:2]
+    members = []
+    for seed in range(trees):
+        source = wide_program(leaves, seed=seed)
+        root = source.root
+        if link != "identity":
+            root = map_tree(root, terminal=lambda _: nodes.Leaf(chance.uniform(-0.3, 0.3)))
+        members.append(nodes.Tree(root, labels[seed % 3] if link == "softmax" else None))
+    start = {"sigmoid": (0.1,), "softmax": (0.1, 0.2, 0.3), "identity": (0.0, 0.0)}[link]
+    score = nodes.Score("s", tuple(members), link, "mean" if link == "identity" else "sum", start, labels)
+    return nodes.Program(
+        source.inputs, nodes.Output("y", "text", labels), nodes.ScoreLeaf("s"), scores=(score,)
+    )
+
+
+def with_rules_in_front(program):
+    refer = nodes.Branch(nodes.Compare("s_yes", ">", 0.6), nodes.Leaf("no", reason="too sure"))
+    return replace(program, root=nodes.Decision((refer, nodes.Branch(None, program.root))))
+
+
+@on_every_engine
+def test_one_leaf(engine):
+    assert assert_exact(engine, wide_program(1), [{}, {}]).rows == 2
+
+
+@on_every_engine
+def test_ten_thousand_leaves(engine):
+    program = wide_program(10_000)
+    numbers = iter(range(10_000))
+    root = map_tree(program.root, terminal=lambda _: nodes.Leaf(float(next(numbers))))
+    program = replace(program, output=nodes.Output("y", "number"), root=root)
+    assert len(list(terminals(root))) == 10_000
+    assert_exact(engine, program, uniform_rows(program, 300), quiet_sql(program, engine, "t"))
+
+
+@on_every_engine
+def test_a_thousand_levels(engine):
+    program = deep_program(1000)
+    rows = [{"x": float(x)} for x in range(1001)] + [{"x": None}]
+    assert_exact(engine, program, rows, quiet_sql(program, engine, "t"))
+
+
+@on_every_engine
+def test_long_and_deep_conditions_and_lets(engine):
+    deep = "x == 0"
+    for level in range(1, 40):
+        deep = f"x == {level} or (x != {level + 1} and ({deep}))"
+    long = " or ".join(f"x == {value}" for value in range(100, 1300))
+    lets = "".join(f"let v{step + 1} = v{step} + v{step}\n" for step in range(12))
+    program = parse_program(
+        f"input x: number\nlet v0 = x / 4096\n{lets}output y: number\n"
+        f"if {deep}:\n  return 1\nelif {long}:\n  return 2\nelif v12 < 70:\n  return 3\nelse:\n  return 4\n",
+        "long.rules",
+    )
+    rows = [{"x": float(x)} for x in [*range(105), 1299, 1300]] + [{"x": None}]
+    assert_exact(engine, program, rows, quiet_sql(program, engine, "t"))
+
+
+@on_every_engine
+@pytest.mark.parametrize("link", ["sigmoid", "softmax", "identity"])
+def test_a_hundred_trees(engine, link):
+    program = with_rules_in_front(ensemble(100, link))
+    sql = quiet_sql(program, engine, "t", proba=True, explain=True)
+    assert_exact(engine, program, uniform_rows(program, 100), sql)
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres"])
+@pytest.mark.parametrize("link", ["sigmoid", "identity"])
+def test_a_thousand_trees(engine, link):
+    program = ensemble(1000, link)
+    assert_exact(engine, program, uniform_rows(program, 100))
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgres", "spark"])
+@pytest.mark.parametrize("link", ["sigmoid", "softmax", "identity"])
+def test_the_plan_holds_each_tree_once(engine, link):
+    program = with_rules_in_front(ensemble(3, link, leaves=2))
+    cut = str(program.scores[0].trees[0].root.branches[0].condition.value)
+    sql = quiet_sql(program, engine, "t", proba=True, explain=True)
+    assert sql.count(cut) == 1
+    explain = {
+        "duckdb": "EXPLAIN (FORMAT json)",
+        "postgres": "EXPLAIN (VERBOSE, FORMAT json)",
+        "spark": "EXPLAIN",
+    }
+    columns = ", ".join(f"{each.name} FLOAT" for each in program.inputs)
+    with table_of(engine, columns, ["0, 0, 0, 0, 0, 0, 0, 0", "1, 1, 1, 1, 1, 1, 1, 1"], "t") as database:
+        plan = str(database.query(f"{explain[engine]} {sql}").rows)
+    assert plan.count(cut) == 1, plan
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "mysql"])
+@pytest.mark.parametrize("link", ["sigmoid", "softmax", "identity"])
+def test_each_tree_runs_once_per_row(engine, link):
+    """A call that counts itself is planted in the first test of a tree."""
+    program = with_rules_in_front(ensemble(3, link, leaves=2))
+    cut = str(program.scores[0].trees[0].root.branches[0].condition.value)
+    sql = quiet_sql(program, engine, "t", proba=True, explain=True)
+    columns = ", ".join(f"{each.name} FLOAT" for each in program.inputs)
+    with table_of(engine, columns, [", ".join([str(row)] * 8) for row in range(5)], "t") as database:
+        if engine == "sqlite":
+            calls = []
+            database.connection.create_function("counted", 1, lambda x: calls.append(x) or x)
+            database.query(sql.replace(cut, f"counted({cut})"))
+            assert len(calls) == 5
+        else:
+            database.query("SET @calls = 0")
+            database.query(sql.replace(cut, f"(@calls := @calls + 1) * {cut}"))
+            assert database.query("SELECT @calls").rows == [(5,)]
+
+
+def test_too_many_trees_for_a_bare_expression_names_the_way_out():
+    with pytest.raises(ExportError, match="export it with --table"):
+        quiet_sql(ensemble(500, "sigmoid", leaves=2), "duckdb")

@@ -1,0 +1,150 @@
+"""The SELECT, the view and the dbt model, and what an export refuses or warns of."""
+
+import jinja2
+import pytest
+
+from tests.emit.sql.checks import last_column, on_every_engine, quiet_sql, table_of
+from tests.support import engines
+from tests.support.commands import treegen
+from tests.support.programs import wide_program
+from treegen.emit.sql import to_sql
+from treegen.errors import ExportError, TreegenWarning
+from treegen.rules.parser import parse_program
+from treegen.verify.database import QueryError
+
+TREE = """
+input x: number
+output y: text in {"low", "{{ high }}"}
+if x > 1.5:
+    return "{{ high }}" because "{% big %}"
+else:
+    return "low"
+"""
+ENSEMBLE = """
+input x: number
+output y: text in {"low", "{{ high }}"}
+score s in {"low", "{{ high }}"} = sigmoid of sum:
+    tree:
+        if x > 1.5:
+            return 1
+        else:
+            return -1
+return s
+"""
+ANSWERS = ["low", "{{ high }}"]
+on_both_models = pytest.mark.parametrize(
+    "program", [parse_program(rules, "test.rules") for rules in (TREE, ENSEMBLE)], ids=["tree", "ensemble"]
+)
+
+
+def one_test(declarations, condition, kind="number"):
+    rules = f"{declarations}\noutput y: {kind}\nif {condition}:\n  return 1\nelse:\n  return 0\n"
+    return parse_program(rules, "test.rules")
+
+
+@on_every_engine
+@on_both_models
+def test_view_over_a_table_in_a_schema(engine, program):
+    database = engines.database(engine)
+    database.query(
+        "ATTACH ':memory:' AS sales"
+        if engine == "sqlite"
+        else "CREATE DATABASE sales"
+        if engine == "clickhouse"
+        else "CREATE SCHEMA sales"
+    )
+    try:
+        with table_of(engine, "x INTEGER", [1, 2], "sales.orders"):
+            database.query(quiet_sql(program, engine, "sales.orders", view="sales.scored"))
+            result = database.query("SELECT * FROM sales.scored")
+            database.query("DROP VIEW sales.scored")
+    finally:
+        database.query(
+            {"sqlite": "DETACH sales", "clickhouse": "DROP DATABASE sales"}.get(engine, "DROP SCHEMA sales")
+        )
+    assert result.names == ["id", "x", "prediction"]
+    assert last_column(result) == ANSWERS
+
+
+@on_every_engine
+@on_both_models
+def test_a_prediction_column_stops_the_query_until_ours_is_renamed(engine, program):
+    with table_of(engine, "x INTEGER, prediction INTEGER", ["1, 7", "2, 8"]) as database:
+        with pytest.raises(QueryError, match=r"(?i)ambiguous|prediction"):
+            database.query(quiet_sql(program, engine, "typed"))
+        result = database.query(quiet_sql(program, engine, "typed", alias="our guess"))
+    assert result.names == ["id", "x", "prediction", "our guess"]
+    assert sorted(row[2:] for row in result.rows) == list(zip([7, 8], ANSWERS, strict=True))
+
+
+@on_every_engine
+@on_both_models
+def test_dbt_model_runs_once_rendered(engine, program):
+    model = quiet_sql(program, engine, "orders", dbt=True, explain=True)
+    assert "{{ ref('orders') }}" in model
+    with table_of(engine, "x INTEGER", [1, 2, 2]) as database:
+        result = database.query(jinja2.Template(model).render(ref={"orders": "typed"}.get))
+    assert [row[2] for row in sorted(result.rows)] == [*ANSWERS, ANSWERS[1]]
+
+
+def test_command_passes_every_flag(tmp_path):
+    (tmp_path / "m.rules").write_text(TREE)
+    flags = ["--table", "typed", "--view", "v", "--as", "guess", "--prefix", "m_", "--proba", "--explain"]
+    sql = treegen("export", tmp_path / "m.rules", "--to", "sql", *flags).stdout
+    with table_of("sqlite", "x INTEGER", [2]) as database:
+        database.query(sql)
+        result = database.query("SELECT * FROM v")
+        database.query("DROP VIEW v")
+    assert result.names[2:] == ["guess", "m_proba_low", "m_proba_{{ high }}", "m_rule", "m_reason"]
+    assert result.rows == [(0, 2, "{{ high }}", 0.0, 1.0, 1, "{% big %}")]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"dialect": "postgers"}, "did you mean postgres"),
+        ({"proba": True}, "--proba needs --table"),
+        ({"view": "v"}, "--view needs --table"),
+        ({"table": "t", "view": "v", "dbt": True}, "do not go together"),
+        ({"table": "a..b"}, "not a table name"),
+        ({"table": "a') }}", "dbt": True}, "not the name of a dbt model"),
+        ({"table": "t", "alias": "X"}, "rename ours with --as"),
+        ({"table": "t", "alias": ""}, "choose another --as"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(ExportError, match=message):
+        to_sql(parse_program(TREE, "test.rules"), **options)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "declarations", "condition", "message"),
+    [
+        ("sqlite", "input a: number\ninput A: number", "a > 0 and A > 0", "one column name in SQLite"),
+        ("mysql", "input `🐧`: number", "`🐧` > 0", "cannot be called"),
+        ("postgres", "input a: text", 'a == "\\u0000"', "cannot hold the NUL"),
+    ],
+)
+def test_what_an_engine_cannot_hold_is_refused(dialect, declarations, condition, message):
+    with pytest.raises(ExportError, match=message):
+        to_sql(one_test(declarations, condition), dialect)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "leaves", "setting"), [("postgres", 600, "jit = off"), ("clickhouse", 1000, "max_query_size")]
+)
+def test_a_limit_is_named_with_its_setting(dialect, leaves, setting):
+    with pytest.warns(TreegenWarning, match=setting):
+        to_sql(wide_program(leaves), dialect)
+
+
+def test_overflow_is_warned_of_where_it_stops_the_query():
+    with pytest.warns(TreegenWarning, match="stops with an error"):
+        to_sql(one_test("input a: number\nlet b = a * a", "b > 1"), "postgres")
+
+
+def test_a_softmax_test_is_warned_of_where_exp_differs():
+    score = 'score s in {"a", "b"} = softmax of sum:\n  tree for "a":\n    return 1'
+    rules = f'output y: text\n{score}\nif s_a > 0.5:\n  return "a"\nelse:\n  return "b"\n'
+    with pytest.warns(TreegenWarning, match="softmax probability"):
+        to_sql(parse_program(rules, "test.rules"), "spark", "t")

@@ -1,0 +1,114 @@
+"""Verification passes what is right, and fails what is wrong."""
+
+import math
+
+import pytest
+
+from tests.emit.sql.checks import on_every_engine, quiet_sql
+from tests.support import engines
+from tests.support.places import CASES, EXAMPLES
+from treegen import load, parse
+from treegen.emit.python import to_python
+from treegen.errors import TreegenError
+from treegen.verify import verify
+
+PROGRAM = parse("""
+input age: number
+input debt: number
+input home: text in {"owner", "parents", "rent"}
+output status: text in {"bad", "good"}
+if age < 18.5:
+    return "bad" because "Too young"
+elif debt > 0.4 or debt is missing:
+    if home in {"parents", "rent"}:
+        return "bad" counts {"bad": 3, "good": 1}
+    else:
+        return "good"
+else:
+    return "good"
+""").program
+NEXT = repr(math.nextafter(0.4, 1))
+
+
+def corrupted(text, old, new):
+    assert old in text
+    return text.replace(old, new)
+
+
+@on_every_engine
+def test_fresh_exports_agree(engine):
+    report = verify(load(CASES / "valid" / "loan.rules").program, db=engines.database(engine))
+    assert report.agrees, str(report)
+    assert report.covered == report.rules == 4
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("age < ", "age <= ", "age = 18.5"),
+        ("0.4", NEXT, f"debt = {NEXT}"),
+        (" OR debt IS NULL", "", "debt is missing"),
+        ("'parents', ", "", 'home = "parents"'),
+        ("IN ('parents', 'rent')", "<> 'owner'", 'answer "bad", not "good"'),
+        ("0.75", "0.7500001", 'probability of "bad"'),
+        ("Too young", "Too old", 'reason "Too old", not "Too young"'),
+        ("THEN 2\n", "THEN 3\n", "rule 3, not 2"),
+        ("WHERE ", "WHERE age > 0 AND ", "did not return each row once"),
+        ("END AS prediction", "AS prediction", "failed to run"),
+    ],
+)
+def test_corrupted_sql_is_caught(old, new, said):
+    sql = corrupted(quiet_sql(PROGRAM, "sqlite", "loans", proba=True, explain=True), old, new)
+    report = verify(PROGRAM, sql=sql)
+    assert [target.agrees for target in report.targets] == [True, False]
+    assert said in report.describe(None)
+
+
+@on_every_engine
+def test_a_last_digit_is_caught_on_every_engine(engine):
+    sql = corrupted(quiet_sql(PROGRAM, engine), "0.4", NEXT)
+    assert f"debt = {NEXT}" in str(verify(PROGRAM, db=engines.database(engine), sql=sql))
+
+
+def test_a_lost_nan_guard_is_caught():
+    program = parse("input x: number\noutput y: number\nif x > 1:\n  return 1\nelse:\n  return 0\n").program
+    sql = corrupted(quiet_sql(program, "duckdb"), """NULLIF("x", 'NaN'::DOUBLE)""", "x")
+    assert "(with NaN for missing)" in str(verify(program, db="duckdb", sql=sql))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("age < 18.5", "age <= 18.5", "age = 18.5"),
+        ("0.4", NEXT, f"debt = {NEXT}"),
+        ("age < 18.5", "not age >= 18.5", "age is missing"),
+        ("age < 18.5", "age / 0 < 18.5", "ZeroDivisionError"),
+        ("def decide", "def decide decide", "Python failed to run: SyntaxError"),
+    ],
+)
+def test_corrupted_python_is_caught(old, new, said):
+    report = verify(PROGRAM, python=corrupted(to_python(PROGRAM), old, new))
+    assert [target.agrees for target in report.targets] == [False, True]
+    assert said in report.describe(None)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"table": "s.t"}, {"table": "t", "view": "v"}, {"table": "t", "dbt": True, "explain": True}],
+)
+def test_every_exported_form_can_be_checked(options):
+    assert verify(PROGRAM, sql=f"-- ours\n{quiet_sql(PROGRAM, **options)};\n").agrees
+
+
+def test_a_select_of_unknown_shape_is_refused():
+    with pytest.raises(TreegenError, match="cannot tell which table"):
+        verify(PROGRAM, sql="SELECT 1 FROM loans")
+
+
+def test_report_counts_data_rows_and_unreachable_rules():
+    assert "and 344 data rows" in str(load(EXAMPLES / "penguins.rules").verify(EXAMPLES / "penguins.csv"))
+    rules = "input x: number\noutput y: number\n"
+    rules += "if x > 1:\n  return 1\nelif x > 2:\n  return 2\nelse:\n  return 3\n"
+    report = parse(rules).verify()
+    assert (report.agrees, report.covered, report.unreachable) == (True, 2, (2,))
+    assert "No input can reach rule 2." in str(report)
