@@ -12,8 +12,17 @@ import numpy as np
 from treegen.errors import TableError
 from treegen.rules.columns import Column, Floats, to_number
 from treegen.rules.nodes import Kind, Value
+from treegen.rules.spelling import format_name
 from treegen.tables.advice import explain_misfit
-from treegen.tables.raw import Distinct, RawTable, as_list, distinct, stored_kind, stored_numbers
+from treegen.tables.raw import (
+    DATE_OUT_OF_RANGE,
+    Distinct,
+    RawTable,
+    as_list,
+    distinct,
+    stored_kind,
+    stored_numbers,
+)
 from treegen.tables.values import CellReader, Misfit
 
 # Among these characters `float` accepts what NumberFormat does, and nothing else.
@@ -31,7 +40,12 @@ class RawColumn:
 
     @cached_property
     def distinct(self) -> Distinct:
-        return distinct(self.cells)
+        try:
+            return distinct(self.cells)
+        except OverflowError:
+            raise TableError(
+                f"{self.table.origin}: column {format_name(self.name)} {DATE_OUT_OF_RANGE}"
+            ) from None
 
     @cached_property
     def plain_numbers(self) -> Floats | None:

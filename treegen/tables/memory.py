@@ -44,6 +44,8 @@ def from_memory(data: Any, names: Sequence[str] | None) -> RawTable:
 
 def as_cells(column: Any) -> Cells:
     if _library(column) == "pyarrow":
+        if str(column.type) == "string_view":  # Few of Arrow's functions take this layout.
+            column = column.cast("large_string")
         return pd.Series(pd.arrays.ArrowExtensionArray(column))
     if _library(column) == "polars":
         # With a gap, Polars would turn long integers into floats.

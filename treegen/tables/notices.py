@@ -26,7 +26,7 @@ def _likeness(value: Value) -> Value:
     """What values share that a reader would take for the same."""
     if not isinstance(value, str):
         return value
-    folded = unicodedata.normalize("NFKC", value).casefold()
+    folded = unicodedata.normalize("NFKC", value).casefold().removesuffix(".")
     return " ".join("".join(each for each in folded if each.isprintable() or each.isspace()).split())
 
 

@@ -18,6 +18,8 @@ from treegen.rules.spelling import format_name, format_value, plain_value
 
 Cells: TypeAlias = "list[Any] | NDArray[Any] | pd.Series[Any]"
 _SHOWN_LENGTH = 60
+DATE_OUT_OF_RANGE = "holds a date outside the years 1 to 9999"
+"""Arrow and NumPy have room for such dates, and raise OverflowError on handing them to Python."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +81,9 @@ def _dictionary_values(dtype: Any) -> Any:
 def as_list(cells: Cells) -> list[Any]:
     if isinstance(cells, list):
         return cells
+    if isinstance(cells, pd.Series) and isinstance(cells.dtype, pd.ArrowDtype):
+        stored: Any = cells.array
+        return list(stored.__arrow_array__().to_pylist())
     # NumPy's `tolist` turns fine-grained times into bare integers.
     return list(cells) if isinstance(cells, np.ndarray) and cells.dtype.kind in "mM" else cells.tolist()
 
@@ -94,6 +99,11 @@ def distinct(cells: Cells) -> Distinct:
         cells = pd.Series(cells)
     if isinstance(cells, pd.Series) and (value_type := _dictionary_values(cells.dtype)) is not None:
         cells = cells.astype(pd.ArrowDtype(value_type))
+    if isinstance(cells, pd.Series) and isinstance(cells.dtype, pd.CategoricalDtype):
+        # Beside a gap, pandas would turn whole numbers into floats, so the categories are read apart.
+        codes, used = pd.factorize(cells.cat.codes.to_numpy())
+        categories = cells.dtype.categories.tolist()
+        return Distinct([None if code < 0 else plain_cell(categories[code]) for code in used], codes)
     if isinstance(cells, pd.Series) and _factorizes_exactly(cells):
         codes, found = cells.factorize(use_na_sentinel=False)
         return Distinct([plain_cell(each) for each in found.tolist()], codes)
@@ -117,8 +127,10 @@ def distinct(cells: Cells) -> Distinct:
 
 def _factorizes_exactly(cells: "pd.Series[Any]") -> bool:
     """pandas hashes Python strings only as far as their first NUL, and cannot hash nested values."""
-    in_arrow = getattr(cells.dtype, "storage", None) == "pyarrow" and cells.dtype.type is str
-    return in_arrow or is_categorical(cells) or (cells.dtype.kind in "biufM" and cells.dtype != np.float16)
+    dtype = cells.dtype
+    if isinstance(dtype, pd.StringDtype):
+        return dtype.storage == "pyarrow"
+    return dtype.kind in "biufMU" and str(dtype) not in ("float16", "halffloat[pyarrow]")
 
 
 def plain_cell(cell: Any) -> Any:

@@ -28,9 +28,8 @@ def check_last_row(tail: Sequence[RawTable], is_whole: bool, numbers: NumberForm
     last = [cell_text(cells[-1]).strip() for cells in columns]
     first = next((place for place, text in enumerate(last) if text), 0)
     labelled = bool(_LABEL.fullmatch(last[first])) and columns[first].count(columns[first][-1]) == 1
-    if not labelled and size <= _FEWEST_ADDENDS:
-        return
-    summed = [place for place, cells in enumerate(columns) if _ends_in_sum(cells, is_whole, numbers)]
+    fewest = 1 if labelled else _FEWEST_ADDENDS
+    summed = [place for place, cells in enumerate(columns) if _ends_in_sum(cells, fewest, is_whole, numbers)]
     filled = sum(_number(cells[-1], numbers) is not None for cells in columns)
     if not labelled and 2 * len(summed) <= filled:
         return
@@ -51,10 +50,13 @@ def _number(cell: Any, numbers: NumberFormat) -> float | None:
     return float(cell) if is_number(cell) else None
 
 
-def _ends_in_sum(cells: list[Any], is_whole: bool, numbers: NumberFormat) -> bool:
+def _ends_in_sum(cells: list[Any], fewest: int, is_whole: bool, numbers: NumberFormat) -> bool:
     total = _number(cells[-1], numbers)
     # Most columns are cleared by their first cells, which keeps a long table from being parsed twice.
     if not total or any(abs(_number(cell, numbers) or 0) >= abs(total) for cell in cells[:-1][:200]):
         return False
-    share = sum(_number(cell, numbers) or 0 for cell in cells[:-1]) / total
-    return math.isclose(share, 1, rel_tol=1e-4) or (not is_whole and 0 < share < 1)
+    addends = [number for cell in cells[:-1] if (number := _number(cell, numbers))]
+    share = sum(addends) / total
+    return len(addends) >= fewest and (
+        math.isclose(share, 1, rel_tol=1e-4) or (not is_whole and 0 < share < 1)
+    )

@@ -9,6 +9,7 @@ import unicodedata
 import uuid
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from treegen.rules.nodes import Kind, Value
@@ -44,7 +45,7 @@ def looks_like_gap(text: str) -> bool:
 
 
 def is_number(cell: Any) -> bool:
-    return isinstance(cell, numbers.Real | decimal.Decimal) and not isinstance(cell, bool)
+    return isinstance(cell, numbers.Real | decimal.Decimal) and not isinstance(cell, bool | np.timedelta64)
 
 
 class NumberFormat:

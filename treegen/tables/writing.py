@@ -17,7 +17,8 @@ from treegen.errors import TableError, plural, require, warn
 from treegen.files import StrPath, atomic_output
 from treegen.rules.columns import Indices
 from treegen.rules.nodes import Kind, Value
-from treegen.tables.raw import Cells, as_list, cell_text
+from treegen.rules.spelling import format_name
+from treegen.tables.raw import DATE_OUT_OF_RANGE, Cells, as_list, cell_text
 from treegen.tables.reading import format_by_name, is_gzipped
 from treegen.tables.spreadsheet import neutralise
 
@@ -93,7 +94,13 @@ def _write_csv(
     stream: IO[bytes], batches: Iterable[Batch], separator: str, guard: _FormulaGuard | None = None
 ) -> None:
     for number, batch in enumerate(batches):
-        header, columns = list(batch.header), [_texts(cells) for cells in batch.columns]
+        header = list(batch.header)
+        columns: list[list[str]] = []
+        for title, cells in zip(header, batch.columns, strict=True):
+            try:
+                columns.append(_texts(cells))
+            except OverflowError:
+                raise TableError(f"column {format_name(title)} {DATE_OUT_OF_RANGE}; write Parquet") from None
         if guard:
             header = header if number else guard.neutralised(header)
             columns = [guard.neutralised(texts) for texts in columns]

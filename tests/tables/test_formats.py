@@ -1,0 +1,147 @@
+"""Excel, Parquet and JSON Lines."""
+
+import datetime
+import gzip
+import json
+import sys
+from pathlib import Path
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.tables.samples import COLUMNS, CSV, ROWS, declared, inferred, notices, refusal, saved
+from treegen.tables.frames import as_frame
+
+pytestmark = pytest.mark.usefixtures("scratch_folder")
+
+GRID = [list(COLUMNS), *(list(row.values()) for row in ROWS)]
+JSON_LINES = "".join(json.dumps(row, default=str) + "\n" for row in ROWS)
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save("t.xlsx")
+    return "t.xlsx"
+
+
+def parquet(columns):
+    pq.write_table(pa.table(columns), "t.parquet")
+    return "t.parquet"
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda: workbook(data=GRID),
+        lambda: workbook(empty=[], data=[[], *([None, *row] for row in GRID)]),
+        lambda: workbook(data=[line.split(",") for line in CSV.splitlines()]),
+        lambda: parquet(COLUMNS),
+        lambda: parquet(COLUMNS | {"city": pa.array(COLUMNS["city"]).dictionary_encode()}),
+        lambda: saved(JSON_LINES, "t.jsonl"),
+        lambda: saved("\ufeff" + JSON_LINES.replace("\n", "\r\n\r\n"), "t.ndjson"),
+        lambda: saved(JSON_LINES.replace('"income": null, ', ""), "t.jsonl"),
+        lambda: saved(gzip.compress(JSON_LINES.encode()), "t.jsonl.gz"),
+    ],
+)
+def test_every_format_gives_the_same_values(write):
+    path = write()
+    with notices() as told:
+        assert declared(path) == COLUMNS
+    assert told == []
+    with notices():
+        assert inferred(path) == COLUMNS
+
+
+def test_a_flag_names_the_format_where_the_name_does_not():
+    path = saved(Path(parquet(COLUMNS)).read_bytes(), "t.dat")
+    assert "--table-format" in refusal(declared, path)
+    assert declared(path, table_format="parquet") == COLUMNS
+
+
+def test_sheets():
+    path = workbook(Notes=[["Read me"]], Members=GRID)
+    assert declared(path, sheet="Members") == declared(path, sheet="2") == COLUMNS
+    assert 'did you mean "Members"?' in refusal(declared, path, sheet="member")
+    with pytest.warns(match='reading the sheet "Notes"; --sheet picks another: "Members"'):
+        as_frame(path)
+
+
+def test_a_title_in_a_sheet():
+    path = workbook(data=[["Members"], [], *GRID])
+    assert "--skip-rows 2" in refusal(declared, path)
+    assert declared(path, skip_rows=2) == COLUMNS
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        (["Köln", "lots"], 'row 7, column income: "lots" is not a number'),
+        (["Köln", True], "row 7, column income: true is not a number"),
+        (["Köln", 1, 45581], "row 7, column joined: 45581 is not a date; format the cells as dates"),
+        (["Köln", 1, datetime.datetime(2024, 1, 1, 9)], "--drop-time"),
+        (["Total", 7449.25], 'row 7, column city: "Total"'),
+        (list(COLUMNS), "row 7: the header appears again"),
+    ],
+)
+@pytest.mark.parametrize("read", [declared, inferred])
+def test_a_fault_in_a_sheet_has_the_sheets_row_number(row, words, read):
+    assert words in refusal(read, workbook(data=[*GRID, row]))
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ('{"city": ', "row 6: not valid JSON"),
+        ("[1, 2]", "row 6: not a JSON object"),
+        ('{"income": 1, "income": 2}', 'row 6: the key "income" appears twice'),
+        ('{"city": "\\ud800"}', "row 6: not valid JSON"),
+        ("[" * 100_000, "row 6: not valid JSON"),
+        ('{"income": [1]}', "row 6, column income: [1] is not a number"),
+        ('{"income": true}', "row 6, column income: true is not a number"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_faults_in_json_lines(line, words):
+    assert words in refusal(declared, saved(JSON_LINES + line, "t.jsonl"))
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.jsonl"])
+@pytest.mark.parametrize("content", [b"", CSV.encode(), b"PK\x03\x04\xff", b"PAR1\0\0\0\0PAR1"])
+def test_a_file_that_is_not_what_its_name_says(name, content):
+    assert refusal(declared, saved(content, name)).startswith(name)
+
+
+def test_long_integers_are_exact_as_text():
+    codes = [12345678901234567, None, 12345678901234569]
+    lines = "".join(json.dumps({"id": code}) + "\n" for code in codes)
+    for path in (parquet({"id": codes}), saved(lines, "t.jsonl")):
+        assert as_frame(path).column("id", "text").to_values() == [code and str(code) for code in codes]
+
+
+def test_a_date_that_python_cannot_hold():
+    path = parquet(COLUMNS | {"joined": pa.array([0, 1, 2**30, 3, 4], pa.date32())})
+    assert "column joined" in refusal(declared, path)
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_batches_join_into_whole_columns():
+    columns = {"n": [None] * 12 + list(range(23)), "code": [str(row // 3) for row in range(35)]}
+    assert inferred(parquet(columns | {"code": pa.array(columns["code"]).dictionary_encode()})) == columns
+    lines = "".join(json.dumps({} if cell is None else {"n": cell}) + "\n" for cell in columns["n"])
+    assert inferred(saved(lines, "t.jsonl")) == {"n": columns["n"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "package"),
+    [("t.xlsx", "python_calamine", "python-calamine"), ("t.parquet", "pyarrow.parquet", "pyarrow")],
+)
+def test_an_absent_library_is_named(name, module, package, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert f"pip install {package}" in refusal(declared, saved("", name))

@@ -1,0 +1,146 @@
+"""What a cell of a file means: gaps, exact digits, categories, and the type of an undeclared column."""
+
+import math
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import treegen
+from tests.tables.samples import CSV, MODEL, declared, inferred, notices, refusal, saved
+from treegen.tables.frames import as_frame
+
+pytestmark = pytest.mark.usefixtures("scratch_folder")
+
+
+def column(*cells, **options):
+    return inferred(saved("x,other\n" + "".join(f"{cell},a\n" for cell in cells)), **options)["x"]
+
+
+@pytest.mark.parametrize("gap", ["", " ", "NA", "N/A", "NaN", "null", "?", "n/a", " NULL ", "#N/A"])
+def test_gap_words_are_missing_among_numbers(gap):
+    with notices() as told:
+        assert column(1, gap, gap, gap, 2.5) == [1, None, None, None, 2.5]
+        assert declared(saved(CSV.replace("5000", gap)))["income"][2] is None
+    assert told == []
+
+
+@pytest.mark.parametrize("gap", ["NA", "N/A", "NaN", "null", "?", "None"])
+def test_gap_words_are_text_among_text(gap):
+    with notices() as told:
+        assert column("EU", gap, "US") == ["EU", gap, "US"]
+        assert declared(saved(CSV.replace("8001", gap)))["zip"][0] == gap
+    assert [f'"{gap}" in 1 row, read as text; pass --na' in each for each in told] == [True, True]
+    assert column("EU", gap, "US", na=(gap,)) == ["EU", None, "US"]
+
+
+def test_none_is_no_gap_among_numbers_until_declared():
+    assert "row 3, column x" in refusal(column, 1, "None", 2)
+    assert column(1, "None", 2, na=("None",)) == [1, None, 2]
+
+
+def test_a_gap_word_that_the_model_knows_needs_no_notice():
+    model = treegen.parse(
+        'input r: text in {"NA", "EU"}\noutput y: number\nif r == "NA":\n return 1\nreturn 0'
+    )
+    with notices() as told:
+        assert model.predict(saved("r\nNA\nEU\n")).tolist() == [1, 0]
+    assert told == []
+
+
+def test_a_number_can_mean_missing():
+    assert column(1, -999, "-999.0", na=("-999",)) == [1, None, None]
+
+
+@given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=5), st.booleans())
+def test_every_double_reads_back_exactly(numbers, decimal_comma):
+    cells = [f'"{number:.16e}"'.replace(".", "," if decimal_comma else ".") for number in numbers]
+    with notices():
+        assert column(*cells, decimal="," if decimal_comma else None) == numbers
+
+
+@pytest.mark.parametrize(
+    ("cells", "reason"),
+    [
+        (["007", "12", "7"], "leading zero"),
+        (["12345678901234567", "12345678901234568"], "more digits than a number keeps"),
+        (["1", "2", "3+"], "bands"),
+    ],
+)
+def test_codes_stay_text(cells, reason):
+    with pytest.warns(match=reason):
+        assert column(*cells) == cells
+
+
+def test_a_declared_type_wins_over_appearance():
+    read = declared(saved(CSV.replace("5000", "007").replace("8001", "12345678901234567")))
+    assert (read["income"][2], read["zip"][0]) == (7, "12345678901234567")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [*range(50), "oops"],
+        ["-"] * 50 + [1, 2, 3],
+        ["5%", "7%", "9%"],
+        ["$5", "$7"],
+        ["1 Jan 2024", "2 Feb 2024"],
+    ],
+    ids=["rare stray", "common stray", "per cent", "currency", "dates"],
+)
+def test_spoilt_numbers_and_dates_never_become_categories(cells):
+    message = refusal(column, *cells)
+    assert "column x" in message
+    assert "--categorical x" in message
+    assert set(as_frame("t.csv").column("x", "text").levels) == set(map(str, cells))
+
+
+def test_a_few_numbers_that_add_up_by_chance_are_no_totals():
+    with notices() as told:
+        assert column(*["NA"] * 9, 1, 2, 3)[-1] == 3
+    assert told == []
+
+
+def test_words_with_a_few_numbers_are_text():
+    assert column("red", "blue", "7", "green") == ["red", "blue", "7", "green"]
+
+
+def test_infinities_are_numbers():
+    assert column("inf", "-Infinity", "1e999") == [math.inf, -math.inf, math.inf]
+
+
+def test_unseen_categories_are_counted_and_named():
+    path = saved(CSV.replace("Zürich", "ZÜRICH").replace("New York", "Oslo"))
+    with notices() as told:
+        assert MODEL.predict(path).tolist() == ["d", "b", "c", "d", "e"]
+    assert told == [
+        't.csv: column city has 3 rows with a value unseen by the model: "ZÜRICH" (2 rows; the model has '
+        '"Zürich", and text must match exactly), "Oslo" (1 row)'
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cell", "spelt"),
+    [
+        ("new york", "new york"),
+        ("New York.", "New York."),
+        ("New\u00a0York", r"New\u00a0York"),
+        ("New York\u200b", r"New York\u200b"),
+    ],
+)
+def test_a_lookalike_is_pointed_out(cell, spelt):
+    unlisted = treegen.parse('input x: text\noutput y: number\nif x == "New York":\n return 1\nreturn 0')
+    with notices() as told:
+        assert column("New York", cell, "Oslo") == ["New York", cell, "Oslo"]
+        assert unlisted.predict("t.csv").tolist() == [1, 0, 0]
+    assert ['"New York"' in each and spelt in each and "Oslo" not in each for each in told] == [True, True]
+
+
+def test_cleaning_never_parts_a_cell_from_the_models_own_spelling():
+    decomposed = unicodedata.normalize("NFD", "é")
+    arms = [
+        f'if x == "{text}":\n return {place}\n' for place, text in enumerate(["a", "a ", " b", decomposed])
+    ]
+    model = treegen.parse(f"input x: text\noutput y: number\n{''.join(arms)}return -1")
+    assert model.predict(saved(f"x\na\na \n b\nb\né\n{decomposed}\n")).tolist() == [0, 1, 2, 2, 3, 3]
