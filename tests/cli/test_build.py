@@ -128,7 +128,7 @@ def test_a_faulty_edit_ships_nothing(out, change, code, words):
 
 def test_an_export_that_disagrees_ships_nothing(tmp_path, monkeypatch, capsys):
     sound = api.Model.to_sql
-    monkeypatch.setattr(api.Model, "to_sql", lambda *given: sound(*given).replace("< 18", "<= 18"))
+    monkeypatch.setattr(api.Model, "to_sql", lambda *given: sound(*given).replace(" < ", " <= "))
     with pytest.raises(SystemExit, match="1"):
         main(["build", str(CASES / "valid" / "loan.rules"), "--out", str(tmp_path / "out")])
     assert "Nothing was written" in capsys.readouterr().err

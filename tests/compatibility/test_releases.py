@@ -1,0 +1,72 @@
+"""What each release could read and do still works. Add a folder for a release; never edit an old one."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import typer
+
+import treegen
+from tests.support.places import EXAMPLES
+from treegen.cli.app import app
+from treegen.rules.stamp import holds_edits
+
+pytestmark = pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
+
+
+def each(pattern):
+    paths = sorted(Path(__file__).parent.glob(f"[0-9]*/{pattern}"))
+    assert paths
+    return pytest.mark.parametrize("path", paths, ids=lambda path: f"{path.parent.name}/{path.name}")
+
+
+@each("*.answers.jsonl")
+def test_rule_files_give_their_answers(path):
+    model = treegen.load(path.with_name(path.name.replace("answers.jsonl", "rules")))
+    cases = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    rows = [case["row"] for case in cases]
+    for found, case in zip(model.explain(rows), cases, strict=True):
+        # `exp` can differ in its last bit between machines.
+        answer = case["prediction"]
+        assert found["prediction"] == (pytest.approx(answer, rel=1e-15) if type(answer) is float else answer)
+        assert (found["rule"], found["reason"]) == (case["rule"], case["reason"])
+    if model.labels:
+        shares = [case["probabilities"] for case in cases]
+        np.testing.assert_allclose(model.predict_proba(rows), shares, rtol=1e-15)
+    assert model.verify(rows).agrees
+
+
+@each("*.rules")
+def test_rule_files_open_whole(path):
+    text = path.read_text(encoding="utf-8")
+    printed = treegen.parse(text).to_text()
+    assert treegen.parse(printed) == treegen.parse(text)
+    assert re.findall("#.*", printed) == re.findall("#.*", text)
+
+
+@each("*.json")
+def test_json_exports_open_whole(path):
+    assert treegen.load(path).to_text() == treegen.load(path.with_suffix(".rules")).to_text()
+
+
+@each("learned.rules")
+def test_a_learned_file_is_still_known_to_be_unedited(path):
+    assert not holds_edits(path.read_text(encoding="utf-8"), "learned")
+
+
+@each("script.py")
+def test_programs_run(path, tmp_path):
+    command = [sys.executable, path, EXAMPLES]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+
+
+@each("flags.txt")
+def test_commands_keep_their_flags(path):
+    commands = typer.main.get_command(app).commands
+    for name, *flags in map(str.split, path.read_text(encoding="utf-8").splitlines()):
+        assert set(flags) <= {flag for parameter in commands[name].params for flag in parameter.opts}
