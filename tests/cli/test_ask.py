@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -66,8 +67,10 @@ def test_ctrl_c_leaves_cleanly():
     ) as game:
         while game.stdout.read(1) not in (b">", b""):
             pass
+        # Python misses a signal that comes in the instant between the prompt and the read.
+        time.sleep(1)
         game.send_signal(signal.SIGINT)
-        assert game.wait() == 130
+        assert game.wait(timeout=60) == 130
         assert game.stderr.read().decode() == "Stopped before an answer was reached.\n"
 
 
@@ -78,6 +81,17 @@ def test_users_text_cannot_steer_the_terminal(tmp_path):
         assert not re.search("[\x00-\x09\x0b-\x1f\x9b\u202e\u2028]", output)
         assert "[bold red]rich[/] :smile:" in output
         assert r"\u001b[31mred" in output
+
+
+def test_undecodable_answer_is_asked_again():
+    done = subprocess.run(
+        [sys.executable, "-m", "treegen", "ask", LOAN],
+        input=b"\xff\n17\n",
+        env=os.environ | {"PYTHONIOENCODING": "utf-8"},
+        capture_output=True,
+        check=True,
+    )
+    assert re.search(b"Type a number.*Answer: bad", done.stdout, re.DOTALL)
 
 
 def test_ensemble_is_refused(tmp_path):

@@ -178,5 +178,10 @@ def test_bad_answers_give_no_value(kind, line):
     assert first_prompt(numbered(declared, ["x is missing"])).read(line) is None
 
 
+def test_a_number_may_carry_its_own_unit_and_no_other():
+    prompt = first_prompt(numbered("input mass_g: number", ["mass_g > 1"]))
+    assert list(map(prompt.read, ["5 g", "5g", "5 kg", "g"])) == [5, 5, None, None]
+
+
 def test_full_width_digits_are_read():
     assert first_prompt(numbered("input x: number", ["x > 1"])).read(" －１２．５ ") == -12.5

@@ -1,5 +1,6 @@
 """The conversation of `treegen ask`, on standard input and output."""
 
+import io
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -14,10 +15,7 @@ from treegen.emit.prompts import BACK, DONT_KNOW, Prompt, plainly, prompt_for
 
 def play(game: Game) -> None:
     """Raises `EOFError` if the answers run out first."""
-    if sys.stdin.isatty():
-        # Gives `input` the arrow keys, and a backspace that knows wide characters. Windows needs no module.
-        with suppress(ImportError):
-            import_module("readline")
+    _prepare_input()
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     wording = game.plan.wording
     console.print(wording.title(), style="bold")
@@ -26,6 +24,18 @@ def play(game: Game) -> None:
     while not isinstance(now := game.now, Result):
         _take_turn(console, game, prompt_for(wording, now))
     _conclude(console, game, now)
+
+
+def _prepare_input() -> None:
+    if sys.stdin is None:
+        raise EOFError
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        # Undecodable bytes are one more bad answer.
+        sys.stdin.reconfigure(errors="replace")
+    if sys.stdin.isatty():
+        # Gives `input` the arrow keys, and a backspace that knows wide characters. Windows needs no module.
+        with suppress(ImportError):
+            import_module("readline")
 
 
 def _take_turn(console: Console, game: Game, prompt: Prompt) -> None:

@@ -48,11 +48,13 @@ def prompt_for(wording: Wording, asked: Input | Step) -> Prompt:
         return Prompt(
             f"{question} [YYYY-MM-DD]", notes, lambda line: parse_date(plainly(line)), words.type_date
         )
-    return Prompt(question, notes, _read_number, words.type_number)
+    return Prompt(
+        question, notes, lambda line: _read_number(line, wording.unit(asked.name)), words.type_number
+    )
 
 
-def _read_number(line: str) -> float | None:
-    text = plainly(line)
+def _read_number(line: str, unit: str) -> float | None:
+    text = plainly(line).removesuffix(unit).rstrip()
     is_number = text in ("inf", "-inf") or (_NUMBER.fullmatch(text) and math.isfinite(float(text)))
     return float(text) if is_number else None
 
@@ -76,8 +78,8 @@ def _choice(wording: Wording, question: str, name: str) -> Prompt:
     by_number = {str(number): numbered[number] for number in sorted(numbered)}
     by_text = (
         {words.other: other}
-        | {label: text for text, label in shown.items()}
         | {text: text for text in labels}
+        | {label: text for text, label in shown.items()}
     )
 
     def read(line: str) -> str | None:

@@ -74,6 +74,9 @@ class Wording:
     def noun(self, name: str) -> str:
         return self._subjects[name].noun
 
+    def unit(self, name: str) -> str:
+        return self._subjects[name].unit
+
     def _with_unit(self, subject: Subject) -> str:
         return self.words.in_unit.format(*subject) if subject.unit else subject.noun
 
@@ -219,7 +222,7 @@ class Wording:
     def value(self, name: str, value: Value) -> str:
         if isinstance(value, str):
             return self._categories[name][value]
-        unit = self._subjects[name].unit
+        unit = self.unit(name)
         return self.words.with_unit.format(plain_value(value), unit) if unit else plain_value(value)
 
     def alternatives(self, texts: Sequence[str]) -> str:
