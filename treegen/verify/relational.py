@@ -50,7 +50,7 @@ class SQLite(_Connection):
 
     def _connect(self) -> None:
         file = self._existing_file()
-        self.connection = sqlite3.connect(file or ":memory:")
+        self.connection = sqlite3.connect(file or ":memory:", isolation_level=None)
         self._cursor = self.connection.cursor()
         self.title = f"SQLite {sqlite3.sqlite_version}"
 

@@ -10,6 +10,7 @@ from tests.emit.sql.checks import quiet_sql
 from tests.support.programs import AWKWARD_NAMES, AWKWARD_TEXTS, deep_program, programs, wide_program
 from treegen.emit.sql import DIALECTS
 from treegen.emit.sql.names import is_possible
+from treegen.errors import ExportError
 from treegen.rules import facts
 
 READERS = {"sqlserver": "tsql", "bigquery": "bigquery", "snowflake": "snowflake"}
@@ -45,7 +46,12 @@ def test_generated_programs_parse(dialect, scores):
             *(each.name for each in program.inputs),
             *view.expression.named_selects,
         }
-        assert isinstance(parsed(f"SELECT {quiet_sql(program, dialect)} FROM t", dialect), exp.Select)
+        try:
+            expression = quiet_sql(program, dialect)
+        except ExportError as error:
+            assert "export it with --table" in str(error)
+        else:
+            assert isinstance(parsed(f"SELECT {expression} FROM t", dialect), exp.Select)
 
     check()
 

@@ -1,6 +1,8 @@
 """Trees, conditions and ensembles as large as real ones."""
 
 import random
+import re
+import secrets
 from dataclasses import replace
 
 import pytest
@@ -99,42 +101,51 @@ def test_a_thousand_trees(engine, link):
     assert_exact(engine, program, uniform_rows(program, 100))
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "postgres", "spark"])
+def evaluations(database, sql, cut):
+    """How often the query tests the threshold `cut`. The counter claims to be pure, so it may be copied."""
+    engine, calls = database.address.dialect, []
+    if engine == "mysql":
+        database.query("SET @calls = 0")
+        database.query(sql.replace(cut, f"(@calls := @calls + 1) * {cut}"))
+        return database.query("SELECT @calls").rows[0][0]
+
+    def counted(value):
+        calls.append(value)
+        return value
+
+    name = f"counted_{secrets.token_hex(4)}"
+    if engine == "sqlite":
+        database.connection.create_function(name, 1, counted, deterministic=True)
+    elif engine == "duckdb":
+        database.connection.create_function(name, counted, ["DOUBLE"], "DOUBLE")
+    else:
+        body = "BEGIN RAISE NOTICE 'called'; RETURN $1; END"
+        database.query(
+            f"CREATE FUNCTION {name}(float8) RETURNS float8 IMMUTABLE LANGUAGE plpgsql AS $${body}$$"
+        )
+        database.connection.add_notice_handler(counted)
+    database.query(re.sub(rf"\w+(?= <= {cut})", rf"{name}(\g<0>)", sql))
+    return len(calls)
+
+
+@on_every_engine
 @pytest.mark.parametrize("link", ["sigmoid", "softmax", "identity"])
-def test_the_plan_holds_each_tree_once(engine, link):
+def test_each_tree_runs_once_per_row(engine, link):
     program = with_rules_in_front(ensemble(3, link, leaves=2))
     cut = str(program.scores[0].trees[0].root.branches[0].condition.value)
     sql = quiet_sql(program, engine, "t", proba=True, explain=True)
     assert sql.count(cut) == 1
-    explain = {
-        "duckdb": "EXPLAIN (FORMAT json)",
-        "postgres": "EXPLAIN (VERBOSE, FORMAT json)",
-        "spark": "EXPLAIN",
-    }
-    columns = ", ".join(f"{each.name} FLOAT" for each in program.inputs)
-    with table_of(engine, columns, ["0, 0, 0, 0, 0, 0, 0, 0", "1, 1, 1, 1, 1, 1, 1, 1"], "t") as database:
-        plan = str(database.query(f"{explain[engine]} {sql}").rows)
-    assert plan.count(cut) == 1, plan
-
-
-@pytest.mark.parametrize("engine", ["sqlite", "mysql"])
-@pytest.mark.parametrize("link", ["sigmoid", "softmax", "identity"])
-def test_each_tree_runs_once_per_row(engine, link):
-    """A call that counts itself is planted in the first test of a tree."""
-    program = with_rules_in_front(ensemble(3, link, leaves=2))
-    cut = str(program.scores[0].trees[0].root.branches[0].condition.value)
-    sql = quiet_sql(program, engine, "t", proba=True, explain=True)
     columns = ", ".join(f"{each.name} FLOAT" for each in program.inputs)
     with table_of(engine, columns, [", ".join([str(row)] * 8) for row in range(5)], "t") as database:
-        if engine == "sqlite":
-            calls = []
-            database.connection.create_function("counted", 1, lambda x: calls.append(x) or x)
-            database.query(sql.replace(cut, f"counted({cut})"))
-            assert len(calls) == 5
+        if engine == "spark":
+            assert database.query(f"EXPLAIN {sql}").rows[0][0].count(cut) == 1
+        elif engine == "clickhouse":
+            plan = [
+                line for (line,) in database.query(f"EXPLAIN actions = 1, pretty = 0, compact = 0 {sql}").rows
+            ]
+            assert sum(bool(re.search(rf"FUNCTION lessOrEquals\(.*{cut}", line)) for line in plan) == 1
         else:
-            database.query("SET @calls = 0")
-            database.query(sql.replace(cut, f"(@calls := @calls + 1) * {cut}"))
-            assert database.query("SELECT @calls").rows == [(5,)]
+            assert evaluations(database, sql, cut) == 5
 
 
 def test_too_many_trees_for_a_bare_expression_names_the_way_out():

@@ -69,9 +69,8 @@ class Dialect:
     """Whether EXP was seen to match Python's to the last bit."""
 
     # Computing a value once and naming it.
-    layout: Literal["exclude", "lateral", "json_table", "rejoin"]
+    layout: Literal["exclude", "lateral", "apply", "json_table", "rejoin"]
     exclude: str = "EXCEPT"
-    lateral_join: str = "CROSS JOIN LATERAL"
     fence: str = ""
     """Ends a subquery, so that the optimiser does not copy its expressions to where they are used."""
     pinned: str = "{0}"
@@ -89,6 +88,8 @@ class Dialect:
     parentheses: int = 10
     terms: int = 200
     """Operators in one chain such as `a + b + c`."""
+    quick_terms: int | None = None
+    """A shorter chain for a sum in steps, where planning takes the square of a chain's length."""
     steps: int | None = None
     size_limit: tuple[int, str] | None = None
     """Bytes of SQL, and what to do beyond them."""
@@ -141,6 +142,7 @@ DIALECTS: dict[str, Dialect] = {
         exclude="EXCLUDE",
         names_inputs=True,
         terms=400,
+        quick_terms=25,
     ),
     "postgres": Dialect(
         title="PostgreSQL",
@@ -158,7 +160,7 @@ DIALECTS: dict[str, Dialect] = {
         layout="lateral",
         fence="OFFSET 0",
         correlates=True,
-        terms=1000,
+        terms=500,
     ),
     "mysql": Dialect(
         title="MySQL and MariaDB",
@@ -225,8 +227,7 @@ DIALECTS: dict[str, Dialect] = {
         is_true="{0} = 1",
         is_false="{0} = 0",
         raises_on=("overflow",),
-        layout="lateral",
-        lateral_join="CROSS APPLY",
+        layout="apply",
         case_depth=9,
         condition_depth=1000,
         parentheses=4,

@@ -13,6 +13,7 @@ from treegen.rules.walk import terminals
 
 _MOST_ARGUMENTS = 100
 """SQLite allows a function 127."""
+_MOST_QUICK_STEPS = 200
 
 
 class ScoreWriter:
@@ -159,7 +160,10 @@ class ScoreWriter:
 
     def _with_room(self, label: str, total: "_Sum") -> "_Sum":
         """The sum, or if it can take no more terms, one that starts from its value."""
-        most = self._scope.dialect.terms
+        dialect = self._scope.dialect
+        most = dialect.terms
+        if self._scope.steps is not None and dialect.quick_terms:
+            most = min(most, max(dialect.quick_terms, len(self._score.trees) // _MOST_QUICK_STEPS))
         if total.length < most:
             return total
         if self._scope.steps is None:
