@@ -100,7 +100,7 @@ class Model:
         return self._frame(data, options).for_program(self.program)
 
     def _run(self, data: Any, options: ReadOptions | None) -> Outcome:
-        return self._evaluator.run(self.read(data, options))
+        return self._evaluator.run(self._frame(data, options).for_evaluator(self.program))
 
     def predict(self, data: Any, options: ReadOptions | None = None) -> NDArray[Any]:
         return self._run(data, options).answers()

@@ -193,3 +193,26 @@ def test_doubles_are_not_copied(wrap, order):
     array.flags.writeable = False
     assert np.shares_memory(model.read(wrap(array)).columns["b"].data, array)
     assert model.predict(wrap(array)).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, np.asfortranarray, pd.DataFrame])
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "if a <= 0.1:\n return 1\nelif b == 0.5 or b is missing:\n return 2",
+        "if a == 0.1 or a < 1e-50 or b > 1e300:\n return 1\nelif b >= 0.10000000149011612:\n return 2",
+        "let c = a * b\nif c > 0.0100000005:\n return 1",
+    ],
+)
+def test_float32_is_scored_as_the_double_that_it_equals(wrap, rules):
+    model = treegen.parse(f"input a: number\ninput b: number\noutput y: number\n{rules}\nreturn 0")
+    values = [0.1, 0.5, 0, 1e-45, np.inf, np.nan]
+    array = np.array([[a, b] for a in values for b in values], np.float32)
+    assert model.predict(wrap(array)).tolist() == model.predict(array.astype(np.float64)).tolist()
+
+
+def test_float32_reaches_the_evaluator_uncopied():
+    model = treegen.parse("input x0: number\noutput y: number\nif x0 > 3:\n return 1\nreturn 0")
+    array = np.ones((4, 2), np.float32)
+    assert np.shares_memory(as_frame(array).for_evaluator(model.program).columns["x0"].data, array)
+    assert model.read(array).columns["x0"].data.dtype == np.float64

@@ -28,6 +28,7 @@ class Column:
 
     A boolean is 0 or 1, a date is its `toordinal()`, and text is an index into `levels`, which are distinct.
     `data` may be a strided view of the caller's array, so it is never written to.
+    Only on its way to the evaluator of a program with no `let` may it be the caller's float32.
     """
 
     kind: Kind

@@ -11,6 +11,7 @@ import numpy as np
 
 from treegen.errors import TableError, nearest, warn
 from treegen.files import StrPath
+from treegen.rules import facts
 from treegen.rules.columns import Column, Table
 from treegen.rules.nodes import Input, Kind, Program
 from treegen.rules.spelling import format_name
@@ -77,6 +78,12 @@ class Frame:
     def for_program(self, program: Program) -> Table:
         """The inputs on which the program's answers depend."""
         return self._read(InputReader.for_program(program))
+
+    def for_evaluator(self, program: Program) -> Table:
+        """As `for_program`, but float32 is not copied, since the router compares it exactly as it stands."""
+        reader = InputReader.for_program(program)
+        reader.keeps_float32 = not facts.used_lets(program) and not self._reader.options.na
+        return self._read(reader)
 
     def batch(self, rows: Any = None, added: Mapping[str, Any] | None = None) -> Batch:
         """The cells as they came, of the rows at these positions or of all, and then the added columns."""

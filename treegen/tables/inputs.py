@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from treegen.errors import TableError
 from treegen.rules import facts
 from treegen.rules.columns import Column, Table
@@ -12,7 +14,7 @@ from treegen.rules.spelling import format_name
 from treegen.tables.advice import resembles_date
 from treegen.tables.convert import RawColumn
 from treegen.tables.notices import Notices
-from treegen.tables.raw import cell_text, shown
+from treegen.tables.raw import Cells, cell_text, shown
 from treegen.tables.values import NumberFormat, clean, is_number
 
 _PLAIN = NumberFormat(".", None)
@@ -38,6 +40,7 @@ class InputReader:
     def __init__(self, inputs: Iterable[Input], tested: Mapping[str, Collection[Value]]) -> None:
         self.inputs = list(inputs)
         self.notices = Notices()
+        self.keeps_float32 = False
         self._known = {each.name: {*(each.values or ()), *tested.get(each.name, ())} for each in self.inputs}
 
     @classmethod
@@ -54,10 +57,19 @@ class InputReader:
                     f"{raw.table.origin}: column {format_name(raw.name)} matches two inputs, "
                     f"{format_name(other)} and {format_name(each.name)}; each needs a column of its own"
                 )
-            column = _as_known_text(raw, known) if each.kind == "text" else raw.typed(each.kind)
+            if each.kind == "text":
+                column = _as_known_text(raw, known)
+            elif each.kind == "number" and self.keeps_float32 and _is_float32(raw.cells):
+                column = Column("number", np.asarray(raw.cells))
+            else:
+                column = raw.typed(each.kind)
             self.notices.look_at(raw, column, known, complete=each.values is not None)
             columns[each.name] = column
         return Table(columns, size)
+
+
+def _is_float32(cells: Cells) -> bool:
+    return not isinstance(cells, list) and cells.dtype == np.dtype(np.float32)
 
 
 def _as_known_text(raw: RawColumn, known: Collection[Value]) -> Column:
