@@ -7,7 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.importers.fidelity import NUMBERS, as_categories, assert_reproduces, training
+from tests.importers.fidelity import (
+    NUMBERS,
+    as_categories,
+    assert_reproduces,
+    assert_same_leaves,
+    table_for,
+    training,
+)
 from treegen.errors import ModelImportError
 from treegen.importers import import_file, import_model
 from treegen.rules.compare import same_program
@@ -92,6 +99,13 @@ def test_a_regressor_with_a_binary_objective_gives_a_number():
     frame, target = training()
     model = lightgbm.LGBMRegressor(n_estimators=2, objective="binary", verbose=-1).fit(frame[NUMBERS], target)
     assert assert_reproduces(model, frame[NUMBERS], targets=False).output.is_regression
+
+
+def test_large_integers_in_an_array_are_read_as_float32():
+    rows = 1_700_000_000 + np.arange(0, 9000, 7)[:, None]
+    booster = train(rows, np.arange(len(rows)) % 97)
+    program = import_model(booster, float32=True)
+    assert_same_leaves(program, table_for(program, rows), booster.predict(rows, pred_leaf=True))
 
 
 def test_a_ranker():

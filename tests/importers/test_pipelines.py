@@ -1,4 +1,5 @@
 import math
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -25,8 +26,17 @@ from sklearn.preprocessing import (
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from tests.importers.fidelity import NUMBERS, as_categories, assert_reproduces, table_for, training
-from treegen.errors import ModelImportError
+from tests.importers.fidelity import (
+    NUMBERS,
+    as_categories,
+    assert_reproduces,
+    assert_same_leaves,
+    awkward_rows,
+    source_answers,
+    table_for,
+    training,
+)
+from treegen.errors import ModelImportError, TreegenWarning
 from treegen.importers import import_model
 from treegen.rules.evaluate import Evaluator
 from treegen.rules.printer import format_program
@@ -105,6 +115,43 @@ def test_encoders_that_reject_unseen_values(encoder, gaps):
     frame, target = training(gaps=gaps)
     fitted = pipeline(encoder, "passthrough", MODELS[0], sparse_threshold=0).fit(frame, target)
     assert_reproduces(fitted, frame, unseen=False, targets=False)
+
+
+@pytest.mark.parametrize("model", [MODELS[1], *MODELS[3:]], ids=lambda model: type(model).__name__)
+@pytest.mark.parametrize("numeric", NUMERIC_STEPS, ids=range(len(NUMERIC_STEPS)))
+def test_a_pipeline_that_is_fed_float32(numeric, model):
+    frame, target = training()
+    narrow = dict.fromkeys(NUMBERS, np.float32)
+    frame = frame.round({"income": -3, "ratio": 1}).astype(narrow)
+    fitted = pipeline(ENCODERS[1], numeric, model, sparse_threshold=0).fit(frame, target)
+    program = import_model(fitted, float32=True)
+    rows = awkward_rows(program, frame.astype(dict.fromkeys(NUMBERS, float))).astype(narrow)
+    with warnings.catch_warnings(action="ignore"):
+        leaves = source_answers(fitted, rows)[0]
+    assert_same_leaves(program, table_for(program, rows), leaves)
+
+
+@pytest.mark.parametrize("sparse_threshold", [0, 1])
+def test_float32_beside_an_encoder_is_widened_before_a_later_scaler(sparse_threshold):
+    frame, target = training()
+    frame = frame.astype(dict.fromkeys(NUMBERS, np.float32))
+    fitted = pipeline(ENCODERS[0], SimpleImputer(), MODELS[4], sparse_threshold=sparse_threshold)
+    fitted.steps.insert(1, ("after", StandardScaler(with_mean=False)))
+    program = import_model(fitted.fit(frame, target), float32=True)
+    assert_same_leaves(program, table_for(program, frame), source_answers(fitted, frame)[0])
+
+
+def test_signs_of_float32_are_pointed_out():
+    frame, target = training()
+    frame = frame[NUMBERS].astype(np.float32)
+    with pytest.warns(TreegenWarning, match="MinMaxScaler was fitted on float32.*--float32"):
+        import_model(make_pipeline(MinMaxScaler(), clone(MODELS[0])).fit(frame, target))
+    for table in (frame, frame.to_numpy()):
+        fitted = make_pipeline(StandardScaler(), clone(MODELS[0])).fit(table, target)
+        with pytest.warns(TreegenWarning, match="table holds float32.*--float32"):
+            import_model(fitted, data=table)
+        with warnings.catch_warnings(action="error"):
+            import_model(fitted, data=table, float32=True)
 
 
 def test_a_constant_fills_text():

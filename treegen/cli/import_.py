@@ -17,7 +17,7 @@ from treegen.rules.limits import MAX_FILE_BYTES
 from treegen.rules.nodes import Value
 
 
-def _naming(name: str, metavar: str, meaning: str) -> Any:
+def _naming(name: str, metavar: str | None, meaning: str) -> Any:
     return typer.Option(name, metavar=metavar, help=meaning, rich_help_panel="What the model does not store")
 
 
@@ -56,6 +56,7 @@ def import_(
         float | None, _naming("--missing", "NUMBER", "XGBoost: the number that means missing.")
     ] = None,
     rounds: Annotated[int | None, _naming("--rounds", "N", "XGBoost: take only the first N rounds.")] = None,
+    float32: Annotated[bool, _naming("--float32", None, "The model is fed its numbers as float32.")] = False,
 ) -> None:
     """Turn a scikit-learn, LightGBM or XGBoost model into a rule file that routes every row as it does.
 
@@ -90,6 +91,7 @@ def import_(
         tidy=tidy_frame,
         missing=missing,
         rounds=rounds,
+        float32=float32,
     )
     program, description, checked_rows = from_file(file, trust_pickle, options)
     text = format_program(stamped(program, "imported"))

@@ -100,6 +100,8 @@ class Feature:
     """Whether only the column's known values can be told apart."""
     sparse_since: int | None = None
     """If it is in a sparse matrix, how many of the steps came before its zeros were left out."""
+    in_float32: bool = False
+    """Whether it is held as float32."""
 
     def then(self, *steps: Step) -> "Feature":
         """The feature after arithmetic."""

@@ -5,15 +5,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from treegen.errors import ModelImportError, require
+from treegen.errors import ModelImportError, require, warn
 from treegen.importers import boosters
 from treegen.importers.finish import Imported, finish
 from treegen.importers.inputs import Columns, Features
 from treegen.importers.options import ImportOptions
-from treegen.importers.pipelines import Block, follow, is_passthrough, require_known, sklearn_name
+from treegen.importers.pipelines import (
+    FLOAT32_ADVICE,
+    Block,
+    follow,
+    is_passthrough,
+    require_known,
+    sklearn_name,
+)
 from treegen.importers.selfcheck import check_against_source
 from treegen.importers.sklearn_models import READERS
 from treegen.importers.source import SourceModel
+from treegen.importers.steps import Rising
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 _XGBOOST_WRAPPERS = ("XGBModel", "XGBClassifier", "XGBRegressor", "XGBRanker")
@@ -47,6 +55,9 @@ def _through(transformers: list[Any], source: SourceModel, options: ImportOption
         block = follow(transformer, block)
     if len(block) != source.width:
         raise ModelImportError(f"the pipeline gives {len(block)} features to a model of {source.width}")
+    is_scaled = any(isinstance(step, Rising) for feature in block for step in feature.steps)
+    if is_scaled and options.shows_float32 and not options.float32:
+        warn(f"the table holds float32 numbers; {FLOAT32_ADVICE}")
     return Features(source, columns, block)
 
 

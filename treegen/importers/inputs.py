@@ -9,6 +9,7 @@ from treegen.errors import ModelImportError, TableError, nearest, plural
 from treegen.importers.features import Feature, InputColumn, rule_values, whole_text
 from treegen.importers.options import ImportOptions
 from treegen.importers.source import Known, SourceModel
+from treegen.importers.steps import FLOAT32
 from treegen.rules.nodes import Input, Kind
 from treegen.rules.spelling import format_name
 
@@ -68,7 +69,7 @@ class Columns:
     def original(self, place: int) -> Feature:
         if place not in self.made:
             self.made[place] = InputColumn(self.name(place))
-        return Feature(self.made[place])
+        return Feature(self.made[place], in_float32=self.options.float32)
 
     @cached_property
     def kinds(self) -> dict[int, Kind]:
@@ -170,4 +171,5 @@ class Features:
         feature = feature.stored(is_sparse)
         if source.sparse_zero_is_missing:
             feature = feature.without_zeros()
-        return feature.then(*source.steps, *(() if is_sparse else source.dense_steps))
+        cast = (FLOAT32,) if feature.in_float32 else ()
+        return feature.then(*cast, *source.steps, *(() if is_sparse else source.dense_steps))

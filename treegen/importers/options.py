@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from treegen.errors import ModelImportError
 from treegen.rules.nodes import Value
 
@@ -26,6 +28,8 @@ class ImportOptions:
     """The number that an XGBoost model reads as missing, which its file seldom holds."""
     rounds: int | None = None
     """How many of an XGBoost model's rounds to take."""
+    float32: bool = False
+    """Whether the model is fed its numbers as float32, which makes a scaler compute in float32."""
 
     def __post_init__(self) -> None:
         lists = {"labels": self.labels, "names": self.names} | {
@@ -36,6 +40,12 @@ class ImportOptions:
                 raise ModelImportError(f"{what} must be a list, not one string")
             if listed is not None and not len(listed):
                 raise ModelImportError(f"{what} must not be empty")
+
+    @property
+    def shows_float32(self) -> bool:
+        """Whether a table that was given holds float32 numbers."""
+        types = (getattr(each, "dtypes", getattr(each, "dtype", "")) for each in (self.data, self.tidy))
+        return any(str(kind).lower() == "float32" for each in types for kind in np.ravel(each))
 
     def refuse_xgboost_settings(self, description: str) -> None:
         for flag, value in (("missing", self.missing), ("rounds", self.rounds)):

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from treegen.errors import ModelImportError
+from treegen.errors import ModelImportError, warn
 from treegen.importers.features import Feature, is_gap, rule_value
 from treegen.importers.sets import ANYTHING, one_of
-from treegen.importers.steps import Lookup, Step, clipping, scaling
+from treegen.importers.steps import FLOAT32, Lookup, Step, clipping, scaling, to_float32
 from treegen.rules.spelling import format_name
 
 Block: TypeAlias = Sequence[Feature]
 """The columns of the matrix between two steps."""
+FLOAT32_ADVICE = "the rules follow the pipeline as it computes on float64, unless you pass --float32"
 
 
 def sklearn_name(estimator: object) -> str | None:
@@ -41,6 +42,9 @@ def require_known(step: Any) -> None:
 def follow(step: Any, block: Block) -> Block:
     """What the fitted step makes of the block."""
     require_known(step)
+    learned = (getattr(step, name, None) for name in ("center_", "scale_"))
+    if any(each is not None and each.dtype == np.float32 for each in learned) and not block[0].in_float32:
+        warn(f"the {type(step).__name__} was fitted on float32 numbers; {FLOAT32_ADVICE}")
     return block if is_passthrough(step) else _TRANSFORMERS[type(step).__name__](step, block)
 
 
@@ -58,7 +62,13 @@ def _column_transformer(transformer: Any, block: Block) -> Block:
         chosen = [block[place] for place in transformer._transformer_to_input_indices[name]]
         if chosen and not (isinstance(step, str) and step == "drop"):
             features += follow(step, chosen)
-    return [feature.stored(transformer.sparse_output_) for feature in features]
+    return [feature.stored(transformer.sparse_output_) for feature in _in_one_type(features)]
+
+
+def _in_one_type(block: Block) -> Block:
+    """A matrix is float32 only if all its columns are."""
+    is_float32 = all(feature.in_float32 for feature in block)
+    return block if is_float32 else [replace(feature, in_float32=False) for feature in block]
 
 
 class _Grouping(NamedTuple):
@@ -130,7 +140,7 @@ def _imputer(imputer: Any, block: Block) -> Block:
             feature.accept_only(ANYTHING.with_missing(False))
         elif sought is None:
             feature.column.gap = None
-        indicators.append(feature.encoded({key: 1.0}, 0.0))
+        indicators.append(replace(feature.encoded({key: 1.0}, 0.0), in_float32=feature.in_float32))
         if not is_gap(fill):
             number = feature.key(rule_value(fill, role))
             step = Lookup({}, missing=number) if key is None else Lookup({key: number})
@@ -146,23 +156,37 @@ def _fills(imputer: Any) -> Iterator[Any]:
         yield fill if is_gap(fill) else np.array([fill], dtype=object).astype(dtype)[0]
 
 
-def _scaled(block: Block, steps: Callable[[int], Sequence[Step]]) -> Block:
-    return [feature.then(*steps(place)) for place, feature in enumerate(block)]
+def _scaled(block: Block, **operands: Any) -> Block:
+    """Each of `scaling`'s operations that is given, in order, with an operand for every column."""
+
+    def steps(place: int, feature: Feature) -> list[Step]:
+        own = {name: float(values[place]) for name, values in operands.items() if values is not None}
+        if not feature.in_float32:
+            return [scaling(**own)]
+        return [FLOAT32, *(step for name in own for step in (scaling(**{name: own[name]}), FLOAT32))]
+
+    return [feature.then(*steps(place, feature)) for place, feature in enumerate(_in_one_type(block))]
 
 
 def _centring(block: Block, centres: Any, scales: Any) -> Block:
-    def steps(place: int) -> list[Step]:
-        scale = 1.0 if scales is None else scales[place]
-        if block[place].sparse_since is not None:
-            # On a sparse matrix scikit-learn multiplies by the reciprocal, which rounds differently.
-            return [scaling(multiply=float(1 / scale))]
-        return [scaling(subtract=0.0 if centres is None else float(centres[place]), divide=float(scale))]
+    if block[0].sparse_since is not None and scales is not None:
+        # On a sparse matrix scikit-learn multiplies by the reciprocal, which rounds differently.
+        return _scaled(block, multiply=1 / scales)
+    return _scaled(block, subtract=centres, divide=scales)
 
-    return _scaled(block, steps)
+
+def _clipped(block: Block, low: float, high: float) -> Block:
+    bounds = map(to_float32 if block[0].in_float32 else float, (low, high))
+    step = clipping(*bounds)
+    return [feature.then(step) for feature in block]
 
 
 def _standard(scaler: Any, block: Block) -> Block:
-    return _centring(block, scaler.mean_ if scaler.with_mean else None, scaler.scale_)
+    operands = [scaler.mean_ if scaler.with_mean else None, scaler.scale_]
+    if all(feature.in_float32 and feature.sparse_since is None for feature in block):
+        # Unlike the other scalers, this one first rounds its own numbers to the type of a dense matrix.
+        operands = [None if each is None else each.astype(np.float32) for each in operands]
+    return _centring(block, *operands)
 
 
 def _robust(scaler: Any, block: Block) -> Block:
@@ -171,14 +195,12 @@ def _robust(scaler: Any, block: Block) -> Block:
 
 def _max_abs(scaler: Any, block: Block) -> Block:
     block = _centring(block, None, scaler.scale_)
-    return _scaled(block, lambda _: [clipping(-1.0, 1.0)]) if getattr(scaler, "clip", False) else block
+    return _clipped(block, -1.0, 1.0) if getattr(scaler, "clip", False) else block
 
 
 def _min_max(scaler: Any, block: Block) -> Block:
-    clip = [clipping(*map(float, scaler.feature_range))] if scaler.clip else []
-    return _scaled(
-        block, lambda at: [scaling(multiply=float(scaler.scale_[at]), add=float(scaler.min_[at])), *clip]
-    )
+    block = _scaled(block, multiply=scaler.scale_, add=scaler.min_)
+    return _clipped(block, *scaler.feature_range) if scaler.clip else block
 
 
 _TRANSFORMERS: dict[str, Callable[[Any, Block], Block]] = {

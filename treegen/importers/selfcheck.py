@@ -16,6 +16,7 @@ from treegen.importers.features import InputColumn
 from treegen.importers.inputs import Columns
 from treegen.importers.sets import NumberSet, between
 from treegen.importers.source import SourceModel
+from treegen.importers.steps import to_float32
 from treegen.rules import facts
 from treegen.rules.columns import Column, Floats, Table
 from treegen.rules.evaluate import Evaluator
@@ -69,6 +70,7 @@ class _Trial:
         assert source.witness is not None
         self.source, self.witness = source, source.witness
         self.transformers, self.columns, self.rules = transformers, columns, rules
+        self.floats = np.float32 if columns.options.float32 else np.float64
 
     def run(self, probes: Table) -> None:
         try:
@@ -96,14 +98,20 @@ class _Trial:
             codes = np.full(probes.size, stand_in) if given is None else _codes(column, given)
             inside = np.searchsorted(accepted.cuts, codes) % 2 != accepted.lowest
             codes = np.where(np.where(np.isnan(codes), accepted.missing, inside), codes, stand_in)
-            mended[column.name] = _typed(column, codes)
+            mended[column.name] = _typed(column, codes.astype(self._floats_of(column)).astype(np.float64))
         return Table(mended, probes.size)
+
+    def _floats_of(self, column: InputColumn) -> type:
+        """Categories that float32 would change cannot have come in it."""
+        return self.floats if all(to_float32(code) == code for code in column.codes.values()) else np.float64
 
     def _ask(self, table: Table) -> tuple[Floats | None, Floats | None]:
         made, names = self.columns.made, self.columns.own_names
-        cells = {place: _cells(column, table.columns[column.name]) for place, column in made.items()}
-        rows: Any = np.ones((table.size, self.columns.width))
-        if names is None and all(each.dtype == np.float64 for each in cells.values()):
+        cells = {
+            at: _cells(each, table.columns[each.name], self._floats_of(each)) for at, each in made.items()
+        }
+        rows: Any = np.ones((table.size, self.columns.width), self.floats)
+        if names is None and all(each.dtype == self.floats for each in cells.values()):
             for place, each in cells.items():
                 rows[:, place] = each
         else:
@@ -188,16 +196,16 @@ def _typed(column: InputColumn, codes: Floats) -> Column:
     return Column("text", np.where(codes == _UNSEEN, len(known), codes), (*known, unseen))
 
 
-def _cells(column: InputColumn, typed: Column) -> Any:
+def _cells(column: InputColumn, typed: Column, floats: type) -> Any:
     """The column in the form that the source takes."""
     if column.pandas_levels is not None or column.is_numbered:
         positions = {level: place for place, level in enumerate(column.pandas_levels or column.codes)}
         codes = np.array([positions.get(value, -1) for value in typed.to_values()])
         if column.is_numbered:
-            return np.where(codes < 0, math.nan, codes)
+            return np.where(codes < 0, math.nan, codes).astype(floats)
         return pd.Categorical.from_codes(codes, pd.Index(column.pandas_levels or []))
     if column.gap is None or any(isinstance(value, str | bool) for value in column.codes):
         return pd.Series(
             [column.gap if value is None else value for value in typed.to_values()], dtype=object
         )
-    return typed.data
+    return typed.data.astype(floats)
