@@ -99,7 +99,7 @@ def test_own_cells_are_not_tidied():
     assert [cells[:-1] for cells in cells_of(predict(saved(text)).stdout)] == cells_of(text)
 
 
-@given(st.lists(st.text(st.sampled_from(list(',;\t"\r\n =a\0\u2028\ufeff')), max_size=6), max_size=5))
+@given(st.lists(st.text(st.sampled_from(list(',;\t"\r\n =a\0\u2028\ufeff')), max_size=12), max_size=5))
 def test_any_text_passes_through(notes):
     text = with_notes(*notes)
     assert [cells[:-1] for cells in cells_of(predict(saved(text)).stdout)] == cells_of(text)

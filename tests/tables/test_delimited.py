@@ -129,6 +129,19 @@ def test_another_separator():
     assert "more than one separator" in refusal(inferred, saved("a,b;c\n1,2;3\n"))
 
 
+def test_commas_in_titles_and_numbers_do_not_outvote_semicolons():
+    path = saved("mass, kg;length, m\n1,5;2,5\n")
+    assert "more than one separator" in refusal(inferred, path)
+    assert inferred(path, decimal=",") == {"mass, kg": [1.5], "length, m": [2.5]}
+
+
+def test_spaces_round_quotes_count_for_nothing_however_late_they_come():
+    late = ['"x", y', '"x, y" , "z" ', '"x, "" ,\n, "" ,y" , "z"', '5" pipe, "big" one']
+    read = inferred(saved("n, a, b\n" + "1, x, y\n" * 60 + "".join(f"2, {line}\n" for line in late)))
+    assert read["a"][60:] == ["x", "x, y", 'x, " ,\n, " ,y', '5" pipe']
+    assert read["b"][60:] == ["y", "z", "z", '"big" one']
+
+
 def test_points_between_semicolons_may_group_thousands():
     path = saved("mass;n\n3.950;1\n4.100;2\n")
     with pytest.warns(match="mass has numbers such as 3.950.*--thousands"):
@@ -164,7 +177,10 @@ def test_a_thousands_mark_never_swallows_a_decimal_comma():
         (CSV + "\ufeff" + CSV, "row 7: the header appears again"),
         (CSV.replace("zip", "income"), "income twice, as columns 2 and 5"),
         (CSV.replace("New York", '"New York'), "row 4: a quoted cell does not end"),
-        (CSV.replace(",-20", ', "-20"').replace("New York", '"New York'), "row 4: a quote is not closed"),
+        (
+            CSV.replace(",-20", ', "-20"').replace("New York", '"New York'),
+            "row 4: a quoted cell does not end",
+        ),
         ("\n,,\n", "is empty"),
     ],
     ids=lambda value: value if len(value) < 60 else "",

@@ -122,7 +122,15 @@ def test_long_integers_are_exact_as_text():
     codes = [12345678901234567, None, 12345678901234569]
     lines = "".join(json.dumps({"id": code}) + "\n" for code in codes)
     for path in (parquet({"id": codes}), saved(lines, "t.jsonl")):
-        assert as_frame(path).column("id", "text").to_values() == [code and str(code) for code in codes]
+        texts = [code and str(code) for code in codes]
+        assert as_frame(path).column("id", "text").to_values() == texts
+        with pytest.warns(match="more digits than a number keeps"):
+            assert inferred(path)["id"] == texts
+
+
+def test_a_key_spelt_in_two_ways_is_pointed_out():
+    with pytest.warns(match='the keys "Income" and "income" are read as different columns'):
+        declared(saved(JSON_LINES.replace("income", "Income", 1), "t.jsonl"))
 
 
 def test_a_date_that_python_cannot_hold():

@@ -102,6 +102,7 @@ SERIES = {
         ["3", None, "1", "3"],
     ),
     "Polars integers": (pl.Series([1, None]), [1.0, None]),
+    "Polars long integers": (pl.Series([1], dtype=pl.Int128), [1.0]),
     "Polars categories": (pl.Series(["b", None], dtype=pl.Categorical), ["b", None]),
     "Polars times": (pl.Series([MIDNIGHT, None]), [DAY, None]),
 }

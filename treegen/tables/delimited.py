@@ -31,17 +31,14 @@ def delimited_batches(lines: Iterator[str], origin: str, options: ReadOptions) -
             f"{origin} has NUL bytes in its header; if it is UTF-16 text, pass --encoding utf-16-le"
         )
     separator = options.separator or _separator_of(sample, origin, options)
-    records = _records(chain(sample, lines), separator, _pads_quotes(sample, separator), skipped, origin)
+    records = _records(chain(sample, lines), separator, skipped, origin)
     return grid_batches(records, origin, options, separator)
 
 
-def _sample_rows(sample: list[str], separator: str, padded: bool) -> list[list[str]]:
+def _sample_widths(sample: list[str], separator: str) -> list[int]:
     try:
-        return [
-            row
-            for row in csv.reader(sample, delimiter=separator, skipinitialspace=padded)
-            if "".join(row).strip()
-        ]
+        rows = csv.reader(sample, delimiter=separator, skipinitialspace=True)
+        return [len(row) for row in rows if "".join(row).strip()]
     except csv.Error:
         # Reading the file proper meets the same fault, and can say where.
         return []
@@ -51,9 +48,9 @@ def _separator_of(sample: list[str], origin: str, options: ReadOptions) -> str:
     """The separator that splits the header; of several, the one that gives most rows its width."""
     merits = {}
     for separator in SEPARATORS:
-        widths = [len(row) for row in _sample_rows(sample, separator, padded=True)]
+        widths = _sample_widths(sample, separator)
         if widths and widths[0] > 1:
-            merits[separator] = (widths.count(widths[0]) / len(widths), widths[0])
+            merits[separator] = (widths.count(widths[0]) / len(widths), separator != options.decimal)
     if not merits:
         # A title above the header should show up as a ragged row, not as a table of one column.
         used = [each for each in "\t;," if each not in (options.decimal_mark, options.thousands)]
@@ -68,30 +65,25 @@ def _separator_of(sample: list[str], origin: str, options: ReadOptions) -> str:
     return best[0]
 
 
-def _pads_quotes(sample: list[str], separator: str) -> bool:
-    """Whether spaces stand outside the quotes of a cell, as in `1, "a" , 2`."""
+def _records(lines: Iterable[str], separator: str, skipped: int, origin: str) -> Iterator[Record]:
     mark = re.escape(separator)
-    outside_quotes = re.sub(r'"(?:[^"]|"")*+"', '"', "".join(sample))
-    return bool(
-        re.search(
-            f'(?:^|{mark}) +" *(?:{mark}|\r|$)|(?:^|{mark})" +(?:{mark}|\r|$)', outside_quotes, re.MULTILINE
-        )
-    )
+    quoted_cell = re.compile(rf'(^|{mark}) *("(?:[^"]|"")*+(?:"|\Z)) *(?=[{mark}\r\n]|\Z)')
+    in_quotes = False
 
+    def unpadded() -> Iterator[str]:
+        """Without spaces outside quotes, as in `1, "a" , 2`. `skipinitialspace` would trim every cell."""
+        nonlocal in_quotes
+        for line in lines:
+            if '"' in line and separator != " " and (' "' in line or '" ' in line):
+                line = quoted_cell.sub(r"\1\2", '"' * in_quotes + line)[in_quotes:]
+            # The reader asks for another line before it gives a row only if a quote is open.
+            in_quotes = True
+            yield line
 
-def _records(
-    lines: Iterable[str], separator: str, padded: bool, skipped: int, origin: str
-) -> Iterator[Record]:
     number = skipped
     try:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=not padded)
-        for number, cells in enumerate(reader, skipped + 1):
-            # Without `strict`, a quote left open would swallow the following rows unnoticed.
-            if padded and any("\n" in cell or "\r" in cell for cell in cells):
-                raise TableError(
-                    f"{origin}, row {number}: a quote is not closed on its line; "
-                    "close it, or remove the spaces round quoted cells"
-                )
+        for number, cells in enumerate(csv.reader(unpadded(), delimiter=separator, strict=True), skipped + 1):
+            in_quotes = False
             yield number, cells
     except csv.Error as error:
         cause = (

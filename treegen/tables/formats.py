@@ -11,6 +11,7 @@ from treegen.tables.grid import batch_rows, grid_batches
 from treegen.tables.memory import as_cells
 from treegen.tables.options import ReadOptions
 from treegen.tables.raw import RawTable, shown
+from treegen.tables.values import clean
 
 _ONE_A_LINE = "JSON Lines has one whole object on each line, with no array round them"
 
@@ -82,6 +83,10 @@ def json_batches(lines: Callable[[], Iterator[str]], origin: str, options: ReadO
     header = list(dict.fromkeys(key for _, row in _objects(lines(), origin, options) for key in row))
     if not header:
         raise TableError(f"{origin} is empty; {_ONE_A_LINE}")
+    spellings: dict[str, str] = {}
+    for key in header:
+        if (other := spellings.setdefault(clean(key).casefold(), key)) != key:
+            warn(f"{origin}: the keys {shown(other)} and {shown(key)} are read as different columns")
     objects = _objects(lines(), origin, options)
     while batch := list(islice(objects, batch_rows(len(header)))):
         columns = [[row.get(key) for _, row in batch] for key in header]

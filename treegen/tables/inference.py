@@ -25,11 +25,14 @@ _LEADING_ZERO = re.compile(r"^(0[0-9]+)$", re.MULTILINE)
 _LONG_DIGITS = re.compile(r"^([0-9]{16,40})$", re.MULTILINE)
 _BAND = re.compile(r"[<>≤≥]=? ?[0-9.]+|[0-9.]+ ?(?:\+|(?:or )?more|(?:-|–|to) ?[0-9.]+)")
 _MOST_BANDS = 12
+_EXACT_INTEGERS = 2**53
 
 
 def infer(column: RawColumn) -> Column:
     if kind := stored_kind(column.cells):
-        return column.typed(kind)
+        typed = column.typed(kind)
+        is_long = column.table.is_file and np.any(typed.data >= _EXACT_INTEGERS)
+        return _as_text(column, reason) if is_long and (reason := _why_codes(column, typed)) else typed
     if is_categorical(column.cells):
         return column.typed("text")
     kind = "number" if column.plain_numbers is not None else _likely_kind(column)
@@ -95,7 +98,7 @@ def _is_date(cell: Any, reader: CellReader) -> bool:
 
 def _in_memory(column: RawColumn, kind: Kind) -> Column:
     """Strings were made strings by the caller, and stay so unless they are all ISO dates."""
-    way_out = "; make the column one type, or declare it categorical"
+    way_out = "; convert the column to numbers or to strings"
     if column.plain_numbers is not None:
         return column.typed(kind)
     present = [cell for cell in column.distinct.values if cell is not None]

@@ -48,8 +48,9 @@ def as_cells(column: Any) -> Cells:
             column = column.cast("large_string")
         return pd.Series(pd.arrays.ArrowExtensionArray(column))
     if _library(column) == "polars":
-        # With a gap, Polars would turn long integers into floats.
-        exact = column.dtype.is_float() or (column.dtype.is_integer() and not column.null_count())
+        # With a gap, Polars would turn long integers into floats, and NumPy has none of 128 bits.
+        fits = column.dtype.is_integer() and not column.null_count() and "128" not in str(column.dtype)
+        exact = column.dtype.is_float() or fits
         return column.to_numpy() if exact else column.to_list()  # type: ignore[no-any-return]
     if isinstance(column, np.ma.MaskedArray):
         return list(column.tolist())
