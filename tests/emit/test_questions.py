@@ -151,8 +151,8 @@ def test_thresholds_on_one_input_become_ranges():
         (
             "home: text",
             'home not in {"own", "rent"}',
-            "Is the home own or rent?",
-            "homeはownまたはrentですか？",
+            "What is the home?",
+            "homeはどれですか？",
         ),
         ('ok: boolean ask "All well"', "ok", "All well?", "All well？"),
     ],

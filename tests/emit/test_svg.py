@@ -1,3 +1,4 @@
+import re
 import xml.etree.ElementTree as ElementTree
 
 import pytest
@@ -108,7 +109,11 @@ def test_users_text_stays_text():
 
 def test_only_very_big_trees_fold_unasked():
     assert len(texts_of(to_svg(wide_program(200)), "answer")) == 200
-    assert len(texts_of(to_svg(wide_program(1024)), "folded")) == 256
+    big = to_svg(wide_program(1024))
+    answers, folded = len(texts_of(big, "answer")), texts_of(big, "folded")
+    # The last node to open may show some of its edges and fold the rest.
+    assert answers + len(folded) in (256, 257)
+    assert answers + sum(int(re.search(r"… (\d+) more", text)[1]) for text in folded) == 1024
     assert len(texts_of(to_svg(deep_program(), depth=1000), "answer")) == 1001
     chain = numbered(flags(1, "number"), [f"f0 < {index}" for index in range(1000)])
     assert texts_of(to_svg(chain), "folded") == ["f0 … 745 more rules"]

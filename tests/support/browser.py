@@ -44,6 +44,6 @@ def chromium_tab(folder):
     if executable is None:
         absent("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable, args=_OFFLINE)
+        browser = playwright.chromium.launch(executable_path=executable, args=[*_OFFLINE, "--disable-gpu"])
         yield Tab(browser.new_context(offline=True, locale="en-US").new_page(), folder)
         browser.close()

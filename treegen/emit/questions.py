@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from treegen.analysis.axes import MISSING, Axis, lowest_bit
-from treegen.emit.plan import Plan, Result, Target
+from treegen.emit.plan import Plan, Result, Step, Target
 from treegen.emit.script import Question, Script
 from treegen.emit.templates import render
 from treegen.emit.wording import Wording, capital
@@ -79,8 +79,7 @@ def _worded(wording: Wording, question: Question) -> tuple[str, list[_Line]]:
     if len(question.ways) == 1:
         text = wording.closed_question(axis, axis.full ^ MISSING)
         return text, [_Line(yes, question.ways[0].target), _Line(no, question.unknown)]
-    is_better_open = wording.own_question(axis.name) or wording.is_flag(axis.name)
-    if test is not None and (axis.kind == "boolean" or not is_better_open):
+    if test is not None and _suits_yes_or_no(wording, test):
         first, second = question.ways
         if not first.values & question.possible & test.yes.values:
             first, second = second, first
@@ -91,6 +90,14 @@ def _worded(wording: Wording, question: Question) -> tuple[str, list[_Line]]:
         ways = sorted(question.ways, key=lambda way: (_is_the_rest(axis, way.values), lowest_bit(way.values)))
         lines = [_Line(_choice(wording, axis, way.values, question.possible), way.target) for way in ways]
     return text, [*lines, _Line(capital(words.dont_know), question.unknown)]
+
+
+def _suits_yes_or_no(wording: Wording, test: Step) -> bool:
+    """A list does not: "Is the home owned or rented?" seems to ask which."""
+    axis = test.axis
+    if axis.kind == "text" and (test.yes.values.bit_count() > 1 or wording.is_flag(axis.name)):
+        return False
+    return axis.kind == "boolean" or not wording.own_question(axis.name)
 
 
 def _is_the_rest(axis: Axis, values: int) -> bool:

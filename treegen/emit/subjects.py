@@ -11,7 +11,8 @@ from treegen.rules.nodes import Kind
 
 _UNITS = "mm|cm|km|mg|g|kg|ml|ms|kwh|mph|kph|lbs|usd|eur|gbp|jpy"
 _MEASURED = re.compile(rf"(.*[^_ ])(?:[_ ]({_UNITS})| ?[(（]({_UNITS})[)）])")
-_PLAIN = re.compile(r"[^\W\d]\w*([ .-]\w+)*")
+_PLAIN = re.compile(r"[^\W\d]\w*([ .]\w+)*")
+"""A hyphen that is left in could be taken for a minus."""
 _JOINT = re.compile(r"(?<=[^\W_])_(?=[^\W_])|(?<=[^\W\d_]{2})[.-](?=[^\W\d_]{2})")
 _SAYS_DATE = re.compile(r"(?i)date|day|time|deadline|^dob$|^.?.$|\d$")
 _QUESTION = re.compile(r"\w.*\w ?[?？]")
@@ -42,7 +43,7 @@ def _subject(name: str, kind: Kind, words: Language) -> Subject:
     measured = _MEASURED.fullmatch(name) if kind == "number" else None
     stem, unit = (measured[1], measured[2] or measured[3]) if measured else (name, "")
     noun = _JOINT.sub(" ", stem)
-    if not _PLAIN.fullmatch(stem) or re.search(words.reserved, noun):
+    if not _PLAIN.fullmatch(noun) or re.search(words.reserved, noun):
         return Subject(quoted(name))
     if kind == "date" and not _SAYS_DATE.search(noun):
         noun = words.dated.format(re.sub(" (at|on)$", "", noun))

@@ -112,7 +112,7 @@ class Wording:
 
     def title(self) -> str:
         output = self.program.output
-        kind = "boolean" if self.answers_yes_or_no else output.kind
+        kind = "boolean" if self.answers_yes_or_no and len(output.name) > 2 else output.kind
         return as_question(output.name) or self._open_question(self._output, kind, self.words.what)
 
     def is_flag(self, name: str) -> bool:
