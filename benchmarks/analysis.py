@@ -155,7 +155,7 @@ def main() -> None:
         "flattened tree": flattened_tree,
     }
     for shape, build in shapes.items():
-        jobs = {
+        jobs: dict[str, Callable[[list[str]], Timing]] = {
             "check": time_check,
             "diff, one answer changed": partial(time_diff, flip_an_answer),
             "diff, override on top": partial(time_diff, add_an_override),

@@ -125,6 +125,13 @@ def test_the_checksum_goes_and_other_comments_stay(added):
     assert "Checksum" in learned and "Checksum" not in text and "# last" in text
 
 
+def test_a_list_of_classes_that_is_added_has_those_of_a_score_that_only_gets_tested():
+    score = small.ENSEMBLE.replace("risk =", 'risk in {"low", "high"} =')
+    result = simplify(small.parsed(score + small.chain("risk_high > 0.5", "risk_high > 0.6")))
+    assert facts.labels(parse_program(format_program(result.program))) == ("r0", "r1", "z", "low", "high")
+    assert 'a probability of 0 for "low", "high"' in str(result)
+
+
 def test_big_trees():
     assert same_program(simplify(deep_program()).program, deep_program())
     wide = wide_program(1000)

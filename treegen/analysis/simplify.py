@@ -29,11 +29,17 @@ class Simplification:
     trimmed_conditions: int = 0
     merged_rules: int = 0
     """Rules saved by merging neighbours."""
-    changes_probabilities: bool = False
+    pools_unequal_shares: bool = False
+    added_classes: tuple[Value, ...] = ()
+    """Classes that had no column of probabilities, and now have one of zeros."""
     dropped_reasons: list[str] = field(default_factory=list)
     """The reasons of unreachable rules, which go with them."""
     undecided: list[str] = field(default_factory=list)
     """Why some branches were kept without knowing that an input reaches them."""
+
+    @property
+    def changes_probabilities(self) -> bool:
+        return self.pools_unequal_shares or bool(self.added_classes)
 
     def __str__(self) -> str:
         steps = [
@@ -46,8 +52,10 @@ class Simplification:
             if count
         ]
         lines = [f"{', '.join(steps).capitalize()}. No answer changes." if steps else "Nothing to simplify."]
-        if self.changes_probabilities:
+        if self.pools_unequal_shares:
             lines.append("Probabilities change: the counts of merged rules are added.")
+        if added := ", ".join(map(format_value, self.added_classes)):
+            lines.append(f"The output now lists its classes, which adds a probability of 0 for {added}.")
         lines += [
             f"The unreachable rule with the reason {format_value(each)} is gone."
             for each in self.dropped_reasons
@@ -82,10 +90,13 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
     labels = facts.labels(program)
     result.program = replace(program, root=shortest(program.root, labels), scores=tuple(scores))
     if facts.labels(result.program) != labels:
-        # A class that only a dead rule named keeps its column of probabilities.
-        listed = tuple(dict.fromkeys([*labels, *(expect.value for expect in program.expects)]))
+        # A class that only a dead rule named keeps its column of probabilities. A list must then have
+        # every class that the file names, also those that no rule returns.
+        expected = (expect.value for expect in program.expects)
+        scored = (label for score in program.scores for label in score.labels)
+        listed = tuple(dict.fromkeys([*labels, *expected, *scored]))
         result.program = replace(result.program, output=replace(program.output, values=listed))
-        result.changes_probabilities |= listed != labels
+        result.added_classes = listed[len(labels) :]
     return result
 
 
@@ -223,7 +234,7 @@ class _Pass:
             if self._is_voting:
                 # Here the shares decide the answer, and adding counts has moved them in the last bit.
                 return first
-            self._result.changes_probabilities = True
+            self._result.pools_unequal_shares = True
         return pooled
 
 
