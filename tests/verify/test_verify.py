@@ -1,12 +1,15 @@
 """Verification passes what is right, and fails what is wrong."""
 
+import itertools
 import math
 
 import pytest
+from hypothesis import given, settings
 
 from tests.emit.sql.checks import on_every_engine, quiet_sql
 from tests.support import engines
 from tests.support.places import CASES, EXAMPLES
+from tests.support.programs import programs
 from treegen import load, parse
 from treegen.emit.python import to_python
 from treegen.errors import TreegenError
@@ -68,6 +71,21 @@ def test_corrupted_sql_is_caught(old, new, said):
 def test_a_last_digit_is_caught_on_every_engine(engine):
     sql = corrupted(quiet_sql(PROGRAM, engine), "0.4", NEXT)
     assert f"debt = {NEXT}" in str(verify(PROGRAM, db=engines.database(engine), sql=sql))
+
+
+def test_a_bare_expression_cannot_move_a_threshold_that_decides_an_answer():
+    program, database = load(EXAMPLES / "penguins.rules").program, engines.database("sqlite")
+    sql = quiet_sql(program)
+    for threshold, side in itertools.product(["206.5", "47", "43.4", "42.35", "17.5"], [-math.inf, math.inf]):
+        moved = corrupted(sql, threshold, f"{math.nextafter(float(threshold), side):.16e}")
+        assert not verify(program, db=database, sql=moved).agrees, moved
+
+
+@settings(max_examples=settings().max_examples // 3)
+@given(programs(scores=True) | programs())
+def test_a_true_export_of_any_program_passes(program):
+    report = verify(program, sql=quiet_sql(program, "sqlite", "t"))
+    assert report.agrees, str(report)
 
 
 def test_a_lost_nan_guard_is_caught():

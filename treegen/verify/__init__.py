@@ -9,6 +9,7 @@ from treegen.emit.python import to_python
 from treegen.rules import facts
 from treegen.rules.columns import Column, Table
 from treegen.rules.nodes import Program
+from treegen.verify.contrasts import contrasting_rows
 from treegen.verify.database import Database
 from treegen.verify.engines import connect
 from treegen.verify.isolated import run_python
@@ -34,18 +35,23 @@ def verify(
     facts.rules(program)
     with nullcontext(db) if isinstance(db, Database) else connect("sqlite" if db is None else db) as database:
         probes = probe_rows(program)
-        parts = [probes.table] if table is None else [probes.table, table]
+        parts = [probes.table]
+        if sql is not None:
+            # A fresh export reports its rule numbers, but this one may not.
+            parts.append(contrasting_rows(program, probes.table))
+        probe_count = sum(part.size for part in parts)
+        parts += [] if table is None else [table]
         columns = {
             each.name: _joined([part.columns[each.name] for part in parts])
             for each in facts.used_inputs(program)
         }
-        trial = Trial(program, Table(columns, sum(part.size for part in parts)), probes.table.size)
+        trial = Trial(program, Table(columns, sum(part.size for part in parts)), probe_count)
         in_sql = trial.run_sql(database, sql)
     in_python = trial.run_python(to_python(program) if python is None else python)
     missed = sorted(set(range(1, trial.expected.rule_count + 1)).difference(trial.expected.rules))
     return Report(
         (in_python, in_sql),
-        probe_rows=probes.table.size,
+        probe_rows=probe_count,
         data_rows=None if table is None else table.size,
         rules=trial.expected.rule_count,
         unreachable=tuple(number for number in missed if number - 1 in probes.unreachable),

@@ -22,9 +22,9 @@ def call_on_rows(
         try:
             for name in functions:
                 if name == "decide":
-                    result[name] = module.decide(
-                        *(gaps[key] if row[key] is None else row[key] for key in module.INPUTS)
-                    )
+                    # A row lacks the inputs that no rule uses.
+                    values = [gaps.get(key) if row.get(key) is None else row[key] for key in module.INPUTS]
+                    result[name] = module.decide(*values)
                 else:
                     result[name] = getattr(module, name)(row)
         except Exception as error:

@@ -79,8 +79,8 @@ class Dialect:
     """Whether a bare expression can name values in a subquery."""
     names_inputs: bool = False
     """Whether a SELECT is shorter and faster for reading each input once."""
-    rejects_ambiguity: bool = True
-    """Whether a name that two joined tables have is an error."""
+    clash_check: Literal["cross_join", "empty_join", "throw"] = "cross_join"
+    """How a SELECT stops if its table has a column that it adds. A join makes that name ambiguous."""
 
     # Limits, each with room to spare for the query around it.
     case_depth: int = 30
@@ -188,6 +188,8 @@ DIALECTS: dict[str, Dialect] = {
         as_text="CAST({0} AS STRING) COLLATE UTF8_BINARY",
         pick="element_at(array({0}), {1})",
         layout="exclude",
+        # It would broadcast a cross join, but drops this one from the plan.
+        clash_check="empty_join",
         pinned="GREATEST({0}, {0})",
         terms=100,
     ),
@@ -207,7 +209,7 @@ DIALECTS: dict[str, Dialect] = {
         pick="arrayElement([{0}], {1})",
         layout="exclude",
         names_inputs=True,
-        rejects_ambiguity=False,
+        clash_check="throw",
         size_limit=(100_000, f"first run: SET {CLICKHOUSE_SIZE_SETTINGS}"),
     ),
     # The rest follow their documentation, and have not been run on the engine.

@@ -77,7 +77,7 @@ def _carried(steps: Sequence[Step]) -> list[list[str]]:
 
 def _clash_pattern(dialect: Dialect, results: Sequence[Named]) -> str:
     escaped = (re.sub(r"[!-/:-@\[-^`{-~]", r"\\\g<0>", result.name) for result in results)
-    return "" if dialect.rejects_ambiguity else dialect.text(f"^({'|'.join(escaped)})$")
+    return dialect.text(f"^({'|'.join(escaped)})$") if dialect.clash_check == "throw" else ""
 
 
 def _dbt_reference(table: str) -> str:
