@@ -107,6 +107,16 @@ def test_equal_splits_go_to_the_first_column_and_the_lowest_cut():
     assert "if b <= 1.5:" in model_of(table, prune="none", max_depth=1).to_text()
 
 
+@pytest.mark.parametrize("number", [-5000, np.inf])
+def test_a_node_that_cannot_split_beside_one_that_splits_on_levels(number):
+    table = {
+        "x": [number] * 60 + [1] * 40,
+        "c": list("p" * 60 + "pq" * 20),
+        "y": list("ccd" * 20 + "ab" * 20),
+    }
+    assert model_of(table, prune="none").predict(table).tolist() == ["c"] * 60 + list("ab" * 20)
+
+
 def test_many_levels_and_classes_are_still_parted_well():
     levels = np.arange(3000) % 60
     table = {"code": [f"c{each}" for each in levels], "y": [f"k{each * 7 % 3}" for each in levels]}

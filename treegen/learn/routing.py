@@ -58,7 +58,8 @@ class Tests(NamedTuple):
         branches = is_above.astype(np.intp)
         is_gap = np.isnan(values)
         if len(self.keys):
-            named = np.flatnonzero((data.level_counts[self.feature] > 0).take(which) & ~is_gap)
+            has_levels = (self.feature != NO_FEATURE) & (data.level_counts[self.feature] > 0)
+            named = np.flatnonzero(has_levels.take(which) & ~is_gap)
             branches[named] = self._look_up(which.take(named), values.take(named).astype(np.int64))
         branches[is_gap] = UNDECIDED
         return branches
