@@ -9,7 +9,7 @@ import pytest
 
 from tests.learn.tables import learned, model_of, prepared
 from treegen import LearnError, TableError, TreegenError, parse
-from treegen.learn.fit import grow_rules, leaf_for
+from treegen.learn.fit import fit, grow_rules, leaf_for
 from treegen.learn.settings import Settings, settings_from
 from treegen.learn.training import prepare
 from treegen.model import Model
@@ -144,6 +144,13 @@ def test_refit_takes_keywords_as_the_estimators_do():
     assert model.refit(table, ignore="first", prune="none").inputs == ("second",)
     with pytest.raises(LearnError, match="did you mean ignore"):
         model.refit(table, ignored="first")
+
+
+def test_rpart_skips_rows_without_features_and_says_so():
+    table = {"x": [1, 2, None], "y": list("abb")}
+    with pytest.warns(UserWarning, match="skipped 1 row in which every feature is missing"):
+        fitted = fit(as_frame(table), "y", Settings(prune="complexity", missing="surrogate"))
+    assert [rule.support for rule in facts.rules(fitted.program)] == [1, 1]
 
 
 def test_weights_and_balance():

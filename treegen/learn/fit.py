@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from treegen.errors import LearnError
+from treegen.errors import LearnError, plural, warn
 from treegen.learn.arrays import Array
 from treegen.learn.compiler import compile_tree
 from treegen.learn.complexity import (
@@ -140,6 +140,10 @@ def _with_some_value(data: Dataset, rows: Array) -> Array:
     if not data.has_gaps.all():
         return rows
     kept: Array = rows[~np.isnan(data.matrix[:, rows]).all(axis=0)]
+    if 0 < len(kept) < len(rows):
+        warn(
+            f"skipped {plural(len(rows) - len(kept), 'row')} in which every feature is missing, as rpart does"
+        )
     return kept if len(kept) else rows
 
 
