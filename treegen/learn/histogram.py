@@ -4,6 +4,7 @@ The gains at the bin edges give each node a floor, the criterion gives each bin 
 of the few bins whose ceiling reaches the floor are sorted and scanned.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,7 @@ class _Hopefuls(NamedTuple):
     nodes: Array
     bins: Array
     ceiling: Array
+    sizes: Array
     before: Array
     whole: Array
 
@@ -129,20 +131,19 @@ class HistogramSearch:
         )
         if self._squares is not None:
             at_best += squares[cells]
-        return _Hopefuls(columns[place], node, bin_, np.minimum(ceiling[cells], at_best), before, whole)
+        lower = np.minimum(ceiling[cells], at_best)
+        return _Hopefuls(columns[place], node, bin_, lower, inside[SIZE], before, whole)
 
-    def _batches(self, parts: list[_Hopefuls], floor: Array) -> list[_Hopefuls]:
-        """Those that still reach the floor: all together if they are few, else a column at a time."""
-        if not parts:
-            return []
-        hopefuls = _Hopefuls(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
+    def _batches(self, parts: list[_Hopefuls], floor: Array) -> Iterator[_Hopefuls]:
+        """Those that still reach the floor: together if they hold few rows, else a column at a time."""
         bar = floor - 2 * self._frontier.tolerance
-        hopefuls = hopefuls.take(np.flatnonzero(hopefuls.ceiling >= bar[hopefuls.nodes]))
-        if len(hopefuls.nodes) <= self._frontier.count * self._bins.width / 2:
-            return [hopefuls] if len(hopefuls.nodes) else []
-        return [
-            hopefuls.take(np.flatnonzero(hopefuls.columns == each)) for each in np.unique(hopefuls.columns)
-        ]
+        parts = [part.take(np.flatnonzero(part.ceiling >= bar[part.nodes])) for part in parts]
+        if 0 < sum(part.sizes.sum() for part in parts) <= len(self._keys) / 2:
+            yield _Hopefuls(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
+            return
+        for part in parts:
+            for column in np.unique(part.columns):
+                yield part.take(np.flatnonzero(part.columns == column))
 
     def _entries_of(self, hopefuls: _Hopefuls) -> tuple[Array, Array]:
         """The entries in these bins, and for each the index of its hopeful."""
