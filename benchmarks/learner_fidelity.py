@@ -1,12 +1,13 @@
 """How often the presets predict what J48, Id3 and rpart predict.
 
-    python benchmarks/learner_fidelity.py [CSV ...]
+    python -m benchmarks.learner_fidelity [CSV ...]
 
 Needs the programs themselves (Debian: weka, r-cran-rpart). Each table has its target last and is split 70/30
 SPLITS times, 3 unless that variable is set. Generated tables are used when none is named.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -105,6 +106,8 @@ def agreements(table: pd.DataFrame, folder: Path) -> dict[str, np.ndarray]:
 
 
 def main() -> None:
+    if not (shutil.which("Rscript") and shutil.which("java") and Path(WEKA).is_file()):
+        sys.exit(f"This needs Rscript, java and {WEKA} (or WEKA_JAR): apt install weka r-cran-rpart")
     warnings.simplefilter("ignore", TreegenWarning)
     tables = {
         Path(path).stem: pd.read_csv(path, keep_default_na=False, na_values="") for path in sys.argv[1:]

@@ -1,6 +1,6 @@
 """Learning and predicting beside scikit-learn and LightGBM.
 
-    python benchmarks/learning.py [small] [large] [others]
+    python -m benchmarks.learning [small] [large] [others]
 
 Trees are unpruned unless a line says otherwise, and treegen's time includes compiling the rules. Most of the
 run is scikit-learn's three fits of a million rows, the part called `large`.
@@ -12,11 +12,11 @@ import tracemalloc
 import lightgbm
 import numpy as np
 import pandas as pd
-from measure import best_time, report
 from sklearn.datasets import make_classification, make_regression
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
+from benchmarks.measure import best_time, report
 from treegen import TreeClassifier, TreeRegressor
 
 SMALL = 100_000
