@@ -147,6 +147,8 @@ def test_thresholds_on_one_input_become_ranges():
         ),
         ("`seed-size`: text", '`seed-size` == "A"', "Is the seed size A?", "seed sizeはAですか？"),
         ("`Do you smoke?`: boolean", "`Do you smoke?`", "Do you smoke?", "Do you smoke?"),
+        ("eGFR_low: boolean", "eGFR_low", "eGFR low?", "「eGFR low」に当てはまりますか？"),
+        ("ﬁt: boolean", "ﬁt", "ﬁt?", "「ﬁt」に当てはまりますか？"),
         ("has_car: boolean", "not has_car", "Has car?", "「has car」に当てはまりますか？"),
         (
             "home: text",
@@ -183,6 +185,11 @@ def test_let_is_explained_with_its_inputs_questions():
     inputs = 'input debt: number ask "What do you owe?"\ninput pay: number\nlet load = -debt / (pay * 12)'
     script = assert_reader_agrees(numbered(inputs, ["load > 1"]))
     assert "- load = -debt ÷ (pay × 12)\n- debt: What do you owe?\n" in script
+
+
+def test_formula_gives_its_units():
+    inputs = "input mass_kg: number\nlet dose_mg = mass_kg * 15"
+    assert "- dose in mg = mass in kg × 15\n" in assert_reader_agrees(numbered(inputs, ["dose_mg > 500"]))
 
 
 def test_animals_read_as_japanese_throughout():

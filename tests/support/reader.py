@@ -134,14 +134,16 @@ class Vocabulary:
         """The row with every value that the definitions give."""
         values = dict(row)
         nouns = "|".join(map(re.escape, sorted(self.nouns, key=len, reverse=True)))
+        named = rf"({nouns})(?: in \w+)?"
+        term = rf"{named}|\d[\d.e-]*"
 
         def operand(match):
             return f"Number({str(values[self.nouns[match[1]]] or 0) if match[1] else match[0]!r})"
 
         for definition in definitions:
-            if match := re.fullmatch(rf"({nouns}) = (.*)", definition):
-                parts = [self.nouns[noun] for noun in re.findall(rf"({nouns})|\d[\d.e-]*", match[2]) if noun]
-                code = re.sub(rf"({nouns})|\d[\d.e-]*", operand, match[2]).replace("×", "*").replace("÷", "/")
+            if match := re.fullmatch(rf"{named} = (.*)", definition):
+                parts = [self.nouns[noun] for noun in re.findall(term, match[2]) if noun]
+                code = re.sub(term, operand, match[2]).replace("×", "*").replace("÷", "/")
                 result = math.nan if any(values[part] is None for part in parts) else eval(code).value
                 values[self.nouns[match[1]]] = None if math.isnan(result) else result
         return values

@@ -307,4 +307,6 @@ def percent(share: float) -> str:
 
 
 def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    """Unless that would change the first word: eGFR is not EGFR, and the capital of µ is another letter."""
+    word = text.partition(" ")[0]
+    return text[:1].upper() + text[1:] if word.capitalize().lower() == word else text
