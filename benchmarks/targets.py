@@ -92,10 +92,9 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     parts = sys.argv[1:] or ["python", "sql", "growth"]
     models = {name: fitted(**shape) for name, shape in SHAPES.items()}
-    for name, model in models.items():
-        if "python" in parts:
-            python_speed(name, model)
-        if "sql" in parts:
-            sql_speed(name, model)
     if "growth" in parts:
         export_growth(models["10,000 leaves"])
+    for part, compare in (("python", python_speed), ("sql", sql_speed)):
+        if part in parts:
+            for name, model in models.items():
+                compare(name, model)

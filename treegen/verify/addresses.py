@@ -64,8 +64,8 @@ def parse_address(url: str) -> Address:
         # Part of a password would be taken for the host or the database, and shown as such.
         raise TreegenError(f"the --db URL cannot be read; {_FORM}")
     # `hostname` lowers the case, which a socket's folder cannot bear.
-    host = re.sub(r":\d*$", "", parts.netloc.rpartition("@")[2]).strip("[]")
+    machine = re.sub(r":\d*$", "", parts.netloc.rpartition("@")[2]).strip("[]")
     host, user, password, database = (
-        unquote(part) if part else None for part in (host, parts.username, parts.password, parts.path[1:])
+        unquote(part) if part else None for part in (machine, parts.username, parts.password, parts.path[1:])
     )
     return Address(dialect, host, port, user, password, database, options)

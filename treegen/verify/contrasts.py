@@ -45,7 +45,8 @@ def contrasting_rows(program: Program, probes: Table) -> Table:
         table, groups = _moved(probes, [test.atom for test in pending], bases.tolist())
         outcome = evaluator.run(table)
         rules, values = outcome.rule.tolist(), outcome.values()
-        rows, unsettled = [], []
+        rows: list[int] = []
+        unsettled = []
         for test, group in zip(pending, groups, strict=True):
             sides = group if isinstance(test.atom, IsMissing) else group[:-1]
             if len({values[row] for row in sides if rules[row] in test.rules}) > 1:

@@ -34,6 +34,9 @@ class _Connection(Database):
     def _create(self, name: str, kinds: Mapping[str, Kind]) -> None:
         self._query(f"CREATE TEMPORARY TABLE {name} ({self._declared(kinds)})")
 
+    def _login(self) -> dict[str, Any]:
+        return {name: getattr(self.address, name) for name in ("host", "port", "user", "password")}
+
     def _existing_file(self) -> Path | None:
         if self.address.database is None:
             return None
@@ -90,13 +93,7 @@ class PostgreSQL(_Connection):
     def _connect(self) -> None:
         psycopg = require("psycopg", "verifying on PostgreSQL", '"psycopg[binary]"')
         address = self.address
-        given = {
-            "host": address.host,
-            "port": address.port,
-            "user": address.user,
-            "password": address.password,
-        }
-        settings = given | {
+        settings = self._login() | {
             "dbname": address.database,
             "connect_timeout": _CONNECT_SECONDS,
             "client_encoding": "utf8",
@@ -129,13 +126,7 @@ class MySQL(_Connection):
     def _connect(self) -> None:
         pymysql = require("pymysql", "verifying on MySQL or MariaDB")
         address = self.address
-        given = {
-            "host": address.host,
-            "port": address.port,
-            "user": address.user,
-            "password": address.password,
-        }
-        settings = given | {
+        settings = self._login() | {
             "database": address.database,
             "charset": "utf8mb4",
             "connect_timeout": _CONNECT_SECONDS,

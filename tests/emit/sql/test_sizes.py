@@ -87,9 +87,9 @@ def test_long_and_deep_conditions_and_lets(engine):
 
 
 @on_every_engine
-@pytest.mark.parametrize("link", ["sigmoid", "softmax", "identity"])
-def test_a_hundred_trees(engine, link):
-    program = with_rules_in_front(ensemble(100, link))
+@pytest.mark.parametrize(("link", "leaves"), [("sigmoid", 64), ("softmax", 8), ("identity", 8)])
+def test_a_hundred_trees(engine, link, leaves):
+    program = with_rules_in_front(ensemble(100, link, leaves))
     sql = quiet_sql(program, engine, "t", proba=True, explain=True)
     assert_exact(engine, program, uniform_rows(program, 100), sql)
 
@@ -146,6 +146,14 @@ def test_each_tree_runs_once_per_row(engine, link):
             assert sum(bool(re.search(rf"FUNCTION lessOrEquals\(.*{cut}", line)) for line in plan) == 1
         else:
             assert evaluations(database, sql, cut) == 5
+
+
+def test_sqlite_finds_each_rows_scores_by_an_index():
+    program = ensemble(3, "sigmoid")
+    columns = ", ".join(f"{each.name} FLOAT" for each in program.inputs)
+    with table_of("sqlite", columns, [", ".join("0" * 8)], "t") as database:
+        plan = database.query(f"EXPLAIN QUERY PLAN {quiet_sql(program, 'sqlite', 't', proba=True)}").rows
+    assert any("SEARCH _tg_step_2 USING AUTOMATIC" in step[-1] for step in plan), plan
 
 
 def test_too_many_trees_for_a_bare_expression_names_the_way_out():

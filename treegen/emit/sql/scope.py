@@ -84,7 +84,8 @@ class Scope:
         is_number = each.kind == "number"
         compared = column if is_number and dialect.promotes_to_double else sql
         without_nan = dialect.without_nan.format(compared) if is_number else compared
-        nullable = sql if dialect.has_affinity and each.kind != "text" else column
+        cast_can_fail = each.kind == "date" or (dialect.has_affinity and each.kind != "text")
+        nullable = sql if cast_can_fail else column
         return Reading(
             each.kind, Term(sql), compared, without_nan, nullable, column if dialect.has_affinity else None
         )
