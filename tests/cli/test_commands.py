@@ -64,6 +64,7 @@ def test_export_writes_what_the_api_gives(tmp_path):
     [
         (["--to", "python", "--dialect", "mysql"], "--to sql"),
         (["--to", "python", "-o", "m.rules"], "also an input"),
+        (["--to", "json", "-o", "other.rules"], "does not write rules"),
         (["--to", "python", "-o", "absent/predict.py"], "absent/predict.py"),
         (["--to", "python", "-o", "."], "directory"),
     ],

@@ -1,4 +1,5 @@
 import datetime
+import gc
 import re
 
 import pytest
@@ -242,3 +243,9 @@ def test_parts_are_read_against_declarations():
 
 def test_escape_codes_in_a_faulty_line_are_not_obeyed():
     assert "\x1b" not in str(errors(HEAD + "\x1b[2J oops")[0])
+
+
+def test_parsing_leaves_the_garbage_collector_as_it_was():
+    with pytest.raises(RuleError):
+        parse_program("return")
+    assert gc.isenabled()

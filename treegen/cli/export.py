@@ -95,4 +95,6 @@ def export(
     if to is Target.table and output is None:
         given["raw"] = True  # Standard output is always exact.
     refuse_overwriting(output, model)
+    if output is not None and output.suffix.lower() == ".rules":
+        raise TreegenError(f"{output} is a rule file's name, and --to {to} does not write rules")
     deliver(getattr(treegen.load(model), f"to_{to}")(**given), output)

@@ -14,14 +14,15 @@ def same_program(first: Program, second: Program) -> bool:
         if isinstance(one, float) and isinstance(other, float):
             if one.hex() != other.hex():
                 return False
-        elif (kind := type(one)) is not type(other):
+        elif type(one) is not type(other):
             return False
         elif isinstance(one, tuple):
             if len(one) != len(other):
                 return False
             pending.extend(zip(one, other, strict=True))
         elif dataclasses.is_dataclass(one):
-            pending.extend((getattr(one, name), getattr(other, name)) for name in _compared(kind))
+            names = _compared(other.__class__)
+            pending.extend((getattr(one, name), getattr(other, name)) for name in names)
         elif one != other:
             return False
     return True
