@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from tests.emit.sql.checks import assert_exact, on_every_engine, quiet_sql, table_of
-from tests.support.programs import deep_program, wide_program
+from tests.support.programs import deep_program, rows_for, wide_program
 from treegen.errors import ExportError
 from treegen.rules import nodes
 from treegen.rules.parser import parse_program
@@ -84,6 +84,29 @@ def test_long_and_deep_conditions_and_lets(engine):
     )
     rows = [{"x": float(x)} for x in [*range(105), 1299, 1300]] + [{"x": None}]
     assert_exact(engine, program, rows, quiet_sql(program, engine, "t"))
+
+
+@pytest.mark.parametrize("in_score", [False, True])
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "b is missing or x > -1",
+        "x > 5 or (x != 1 and (x > 3 or (x > -2 and b is missing)))",
+        "q > 1 and x > -1",
+    ],
+)
+def test_the_longest_guards_fit_sqlites_parser_at_full_depth(condition, in_score):
+    lines = [f"{' ' * level}if {condition}:" for level in range(30)] + [" " * 30 + "return 1"]
+    for level in reversed(range(30)):
+        lines += [f"{' ' * level}else:", f"{' ' * level} return {level}"]
+    if in_score:
+        lines = ["score s = sigmoid of sum:", " tree:", *(f"  {line}" for line in lines), "return s"]
+    head = "input x: number\ninput b: boolean\nlet q = 1 / (2 - x / (x + 1))\noutput y: number\n"
+    program = parse_program(head + "\n".join(lines), "deep.rules")
+    assert_exact("sqlite", program, rows_for(program))
+    with table_of("sqlite", "x REAL, b BOOLEAN", ["1, 1"]) as database:
+        database.query(f"CREATE TABLE scored AS SELECT * FROM ({quiet_sql(program, 'sqlite', 'typed')})")
+        database.query("DROP TABLE scored")
 
 
 @on_every_engine
