@@ -1,9 +1,11 @@
 """Imported models beside m2cgen and orbital: rows scored wrongly, and speed for 100 trees of depth 6.
 
 Every exporter gets the same fitted models and the same rows. The rows are made from the source model alone.
+Name `fidelity`, `sql` or `python` to run one part.
 """
 
 import math
+import sys
 import warnings
 from functools import partial
 
@@ -141,6 +143,7 @@ def fidelity():
         DecisionTreeRegressor(max_depth=9, random_state=0).fit(frame, target),
         RandomForestRegressor(**size).fit(frame, target),
         lightgbm.LGBMRegressor(**size, verbose=-1).fit(gappy, target),
+        # m2cgen misses the intercept that XGBoost estimates, and so answers NaN on every row.
         xgboost.XGBRegressor(**size).fit(gappy, target),
     ]
     scorers = {
@@ -167,7 +170,7 @@ def fidelity():
     print()
 
 
-def speed():
+def sql_speed():
     frame, target = loans(TRAINING_ROWS, seed=0)
     model = GradientBoostingRegressor(n_estimators=100, max_depth=6, random_state=0).fit(frame, target)
     rows, _ = loans(SQL_ROWS, seed=5)
@@ -192,18 +195,34 @@ def speed():
     detail = f"{ours_time:.2f} s against {theirs_time:.2f} s for {SQL_ROWS:,} rows"
     report("SQL on DuckDB: treegen's time over orbital's", ours_time / theirs_time, at_most=1, detail=detail)
 
-    rules = treegen.from_model(model)
-    decide = load_function(rules.to_python(), "decide")
-    score = load_function(m2cgen.export_to_python(model), "score")
-    assert rules.inputs == tuple(rows.columns)
-    lists = rows[:PYTHON_ROWS].to_numpy().tolist()
-    ours_time = best_time(lambda: [decide(*row) for row in lists], repeats=7)
-    theirs_time = best_time(lambda: [score(row) for row in lists], repeats=7)
-    detail = f"{ours_time:.3f} s against {theirs_time:.3f} s for {PYTHON_ROWS:,} rows"
-    report("emitted Python: treegen's time over m2cgen's", ours_time / theirs_time, at_most=1, detail=detail)
 
+def python_speed():
+    frame, target = loans(TRAINING_ROWS, seed=0)
+    size = {"n_estimators": 100, "max_depth": 6, "random_state": 0, "n_jobs": 1}
+    lists = loans(PYTHON_ROWS, seed=5)[0].to_numpy().tolist()
+
+    def compare(model):
+        rules = treegen.from_model(model.fit(frame, target))
+        assert rules.inputs == tuple(frame.columns)
+        decide = load_function(rules.to_python(), "decide")
+        score = load_function(m2cgen.export_to_python(model), "score")
+        ours_time = best_time(lambda: [decide(*row) for row in lists], repeats=7)
+        theirs_time = best_time(lambda: [score(row) for row in lists], repeats=7)
+        report(
+            f"Python of {type(model).__name__}: treegen's time over m2cgen's",
+            ours_time / theirs_time,
+            at_most=1,
+            detail=f"{ours_time:.3f} s against {theirs_time:.3f} s for {PYTHON_ROWS:,} rows",
+        )
+
+    # m2cgen does not take scikit-learn's GradientBoosting, nor orbital LightGBM.
+    compare(RandomForestRegressor(**size))
+    compare(lightgbm.LGBMRegressor(**size, num_leaves=64, verbose=-1))
+
+
+PARTS = {"fidelity": fidelity, "sql": sql_speed, "python": python_speed}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    fidelity()
-    speed()
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()
