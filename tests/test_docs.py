@@ -68,3 +68,13 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", BLOCK.sub("", page.read_text(encoding="utf-8")))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_shows_what_its_first_command_builds(tmp_path, monkeypatch):
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    blocks = {language: code for language, _, code in reversed(BLOCK.findall(readme))}
+    assert run(re.search(r"treegen build .*", blocks["shell"])[0]).returncode == 0
+    assert blocks["rules"] in Path("build/model.rules").read_text(encoding="utf-8")
+    assert blocks["sql"] == Path("build/model.sql").read_text(encoding="utf-8")
