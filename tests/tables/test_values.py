@@ -1,6 +1,7 @@
 """What a cell of a file means: gaps, exact digits, categories, and the type of an undeclared column."""
 
 import math
+import re
 import unicodedata
 
 import pytest
@@ -8,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import treegen
-from tests.tables.samples import CSV, MODEL, declared, inferred, notices, refusal, saved
+from tests.support.places import EXAMPLES
+from tests.tables.samples import CSV, MODEL, cells_of, command, declared, inferred, notices, refusal, saved
 from treegen.tables.frames import as_frame
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
@@ -144,3 +146,20 @@ def test_cleaning_never_parts_a_cell_from_the_models_own_spelling():
     ]
     model = treegen.parse(f"input x: text\noutput y: number\n{''.join(arms)}return -1")
     assert model.predict(saved(f"x\na\na \n b\nb\né\n{decomposed}\n")).tolist() == [0, 1, 2, 2, 3, 3]
+
+
+def test_fit_learns_the_same_tree_from_reordered_columns():
+    rows = cells_of((EXAMPLES / "penguins.csv").read_text())
+    saved("".join(",".join(cells[::-1]) + "\n" for cells in rows))
+    clean, reordered = (
+        command("fit", path, "--target", "species", "--max-depth", 2, "--prune", "none").stdout
+        for path in (EXAMPLES / "penguins.csv", "t.csv")
+    )
+    trees = [re.findall(r"^ *(?:if|elif|else|return)\b.*", text, re.MULTILINE) for text in (clean, reordered)]
+    assert trees[0] == trees[1] != []
+
+
+@pytest.mark.parametrize("twin", ["BAD", "bad.", "ｂａｄ"])
+def test_fit_points_out_a_label_spelt_in_two_ways(twin):
+    saved("x,y\n" + "1,bad\n2,good\n" * 9 + f"1,{twin}\n")
+    assert "column y has both" in command("fit", "t.csv", "--target", "y", "--prune", "none").stderr
