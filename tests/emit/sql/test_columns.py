@@ -110,6 +110,14 @@ def test_nan_is_missing_and_infinities_are_not(engine):
 
 
 @on_every_engine
+@pytest.mark.parametrize("size", [1, 2, 40])
+@pytest.mark.parametrize("negated", [False, True])
+def test_negative_zero_is_zero(engine, size, negated):
+    program = numbering("number", [nodes.Member("x", tuple(map(float, range(size))), negated)])
+    assert_exact(engine, program, [{"x": value} for value in (-0.0, 0.0, 1.0, 0.5, None)])
+
+
+@on_every_engine
 def test_booleans(engine):
     program = numbering("boolean", [nodes.Compare("x", "==", True), nodes.Compare("x", "!=", True)])
     assert_column(engine, program, "BOOLEAN", ["TRUE", "FALSE"], [True, False])

@@ -48,6 +48,8 @@ class Dialect:
     without_nan: str = "{0}"
     nan_passes: frozenset[Comparison] = frozenset()
     """The comparisons that a NaN would pass."""
+    lists_negative_zero: bool = False
+    """Whether IN compares bits, so that a list with 0 needs -0 too."""
     has_affinity: bool = False
     """Whether a column can hold any type, so that `affinity` shortens its tests."""
     as_text: str
@@ -204,6 +206,7 @@ DIALECTS: dict[str, Dialect] = {
         as_double="if(toTypeName({0}) LIKE '%Decimal%', toFloat64(toString({0})), toFloat64({0}))",
         without_nan="if(isNaN({0}), NULL, {0})",
         nan_passes=_NAN_IS_UNORDERED,
+        lists_negative_zero=True,
         as_text="toString({0})",
         as_date="toDate32({0})",
         pick="arrayElement([{0}], {1})",

@@ -146,6 +146,8 @@ def _sides(
             return sides
     subject = reading.without_nan if guard and operator in scope.dialect.nan_passes else reading.compared
     listed = [scope.literal(value) for value in values]
+    if reading.kind == "number" and len(values) > 1 and 0.0 in values and scope.dialect.lists_negative_zero:
+        listed.append("-0e0")
     if reading.kind != "text":
         return subject, listed
     if reading.loose:
