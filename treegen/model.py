@@ -173,7 +173,7 @@ class Model:
 
     def save(self, path: StrPath) -> None:
         """Write the rule file, or JSON if the name ends in `.json`."""
-        write_file(path, self.to_json() if Path(path).suffix.lower() == ".json" else self.to_text())
+        write_file(path, file_text(self.program, path))
 
     def to_text(self) -> str:
         return format_program(self.program)
@@ -214,6 +214,12 @@ class Model:
         from treegen.emit.table import to_table
 
         return to_table(self.program, raw)
+
+
+def file_text(program: Program, path: StrPath | None) -> str:
+    """The model as a file of this name holds it."""
+    is_json = path is not None and Path(path).suffix.lower() == ".json"
+    return Model(program).to_json() if is_json else format_program(program)
 
 
 def parse(text: str, name: str = "<text>") -> Model:

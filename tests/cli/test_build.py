@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -169,3 +170,15 @@ def test_reference_tables(name, tmp_path):
     model = api.load(tmp_path / "model.rules")
     assert model.check() == []
     assert model.verify(REFERENCE / f"{name}.test.csv", "duckdb").agrees
+
+
+def test_a_model_written_as_json_is_guarded_like_rules(tmp_path):
+    path = tmp_path / "m.json"
+    fit = ["fit", PENGUINS, "--target", "species", "--max-leaves", 3, "-o", path]
+    treegen(*fit)
+    treegen(*fit)
+    assert json.loads(path.read_text())["format"] == "treegen"
+    for edited in (path.read_text().replace("206.5", "207"), path.read_text()[:-9]):
+        path.write_text(edited)
+        assert "--force" in treegen(*fit, expect=2).stderr
+        assert path.read_text() == edited

@@ -16,6 +16,7 @@ from treegen.cli.overwriting import ForceFlag, is_edited, refuse_losing_edits
 from treegen.cli.table_flags import TableFlags
 from treegen.errors import TreegenError
 from treegen.files import refuse_overwriting, same_file, write_files
+from treegen.rules.stamp import ORIGINS
 
 if TYPE_CHECKING:
     from treegen.model import Model
@@ -110,7 +111,7 @@ def _load(source: Path, out: Path, learner_flags: LearnerFlags, force: bool) -> 
 
 
 def _has_unshipped_edits(out: Path, new: Model) -> bool:
-    if not is_edited(out / RULES, "learned", "refitted"):
+    if not is_edited(out / RULES, *ORIGINS):
         return False
     try:
         old = treegen.load(out / RULES)

@@ -15,6 +15,7 @@ from treegen.cli.table_flags import TableFlags
 from treegen.errors import plural
 from treegen.files import refuse_overwriting
 from treegen.learn.settings import Recipe, Settings
+from treegen.model import file_text
 from treegen.rules.nodes import Program
 from treegen.rules.spelling import format_name
 
@@ -41,14 +42,13 @@ def fit(
 
     Example: treegen fit examples/penguins.csv --target species --max-leaves 8 -o penguins.rules
     """
-    from treegen.rules.printer import format_program
     from treegen.tables.frames import as_frame
 
     settings = learner.settings()
     refuse_overwriting(output, table)
     refuse_losing_edits(output, force, "learned")
     program = learn_and_report(as_frame(table, options=reading.options()), target, settings)
-    deliver(format_program(program), output)
+    deliver(file_text(program, output), output)
 
 
 def learn_and_report(frame: Frame, target: str, settings: Settings) -> Program:

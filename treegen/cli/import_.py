@@ -9,10 +9,11 @@ import typer
 
 from treegen.cli.console import deliver, say
 from treegen.cli.options import OutputPath
-from treegen.cli.overwriting import ForceFlag, is_edited
+from treegen.cli.overwriting import ForceFlag, refuse_losing_edits
 from treegen.cli.table_flags import TableFlags
 from treegen.errors import TreegenError, plural
 from treegen.files import refuse_overwriting
+from treegen.model import file_text
 from treegen.rules.limits import MAX_FILE_BYTES
 from treegen.rules.nodes import Value
 
@@ -64,7 +65,6 @@ def import_(
     """
     from treegen.importers.files import from_file
     from treegen.importers.options import ImportOptions
-    from treegen.rules.printer import format_program
     from treegen.rules.stamp import stamped
 
     def frame(path: Path | None) -> Any:
@@ -75,12 +75,7 @@ def import_(
         return as_frame(path, options=table_flags.options())
 
     refuse_overwriting(output, file, tidy, data)
-    if output is not None and not force and is_edited(output, "imported"):
-        raise TreegenError(
-            f"{output} has been edited, or was not written by `import`, which would overwrite it\n"
-            "    to keep its rules: give -o another file\n"
-            "    to discard them: add --force"
-        )
+    refuse_losing_edits(output, force, "imported")
     tidy_frame = frame(tidy)
     options = ImportOptions(
         target=target,
@@ -94,7 +89,7 @@ def import_(
         float32=float32,
     )
     program, description, checked_rows = from_file(file, trust_pickle, options)
-    text = format_program(stamped(program, "imported"))
+    text = file_text(stamped(program, "imported"), output)
     if len(text.encode()) > MAX_FILE_BYTES:
         raise TreegenError(
             f"{file}: its rules would pass a rule file's limit of {MAX_FILE_BYTES // 2**20} MB"

@@ -13,6 +13,7 @@ from treegen.cli.progress import progress_bar
 from treegen.cli.table_flags import TableFlags
 from treegen.errors import plural
 from treegen.files import refuse_overwriting
+from treegen.model import file_text
 
 
 def refit(
@@ -44,8 +45,7 @@ def refit(
     frame = as_frame(table, options=reading.options())
     with progress_bar("Learning") as report:
         result = refitting.refit(program, frame, settings, target=target, answers=answers, progress=report)
-    refitted = treegen.Model(result.program)
-    deliver(refitted.to_text(), output)
+    deliver(file_text(result.program, output), output)
     done = [f"recounted {plural(result.recounted, 'rule')}"]
     if answers:
         done.append(f"changed {plural(result.changed_answers, 'answer')}")

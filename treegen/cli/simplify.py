@@ -1,17 +1,13 @@
 """`treegen simplify`."""
 
-from pathlib import Path
-
 import treegen
 from treegen.analysis.work import WORK_LIMIT
 from treegen.cli.analysis_flags import WorkLimitFlag
 from treegen.cli.console import deliver, say
-from treegen.cli.options import ModelPath, OutputPath
-from treegen.cli.overwriting import ForceFlag
-from treegen.errors import TreegenError
-from treegen.model import Model
-from treegen.rules.reading import is_json
-from treegen.rules.stamp import ORIGINS, holds_edits
+from treegen.cli.options import OutputPath
+from treegen.cli.overwriting import ForceFlag, refuse_losing_edits
+from treegen.model import file_text
+from treegen.rules.stamp import ORIGINS
 
 
 def simplify(
@@ -27,21 +23,9 @@ def simplify(
     from treegen.analysis.simplify import simplify as shorten
 
     result = shorten(treegen.load(model).program, work_limit=work_limit)
-    shorter = Model(result.program)
-    text = shorter.to_json() if output is not None and output.suffix.lower() == ".json" else shorter.to_text()
-    if output is not None and not force and _would_lose_edits(output, text):
-        raise TreegenError(
-            f"{output} may hold hand edits, and `simplify` would overwrite it\n"
-            "    to keep them: give -o another file\n"
-            "    to replace it: add --force"
-        )
+    text = file_text(result.program, output)
+    # The model's own file is guarded too: a dead rule may be an override in the wrong place.
+    if output is not None and output.is_file() and output.read_bytes() != text.encode():
+        refuse_losing_edits(output, force, *ORIGINS)
     deliver(text, output)
     say(str(result))
-
-
-def _would_lose_edits(path: Path, text: str) -> bool:
-    """The model's own file counts too: a dead rule may be an override in the wrong place."""
-    if not path.is_file():
-        return False
-    present = path.read_bytes().decode(errors="replace")
-    return present != text and (is_json(present) or holds_edits(present, *ORIGINS))
