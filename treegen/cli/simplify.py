@@ -4,7 +4,7 @@ import treegen
 from treegen.analysis.work import WORK_LIMIT
 from treegen.cli.analysis_flags import WorkLimitFlag
 from treegen.cli.console import deliver, say
-from treegen.cli.options import OutputPath
+from treegen.cli.options import ModelPath, OutputPath
 from treegen.cli.overwriting import ForceFlag, refuse_losing_edits
 from treegen.model import file_text
 from treegen.rules.stamp import ORIGINS
