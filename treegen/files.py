@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from treegen.errors import TreegenError
 
@@ -35,6 +35,13 @@ def atomic_output(path: StrPath) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_all(stream: IO[bytes], text: str) -> None:
+    """Under `python -u`, standard output takes what fits on the disk and fails only at the next write."""
+    rest = text.encode()
+    while rest:
+        rest = rest[stream.write(rest) :]
 
 
 def write_files(texts: Mapping[Path, str]) -> None:

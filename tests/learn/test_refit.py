@@ -93,3 +93,11 @@ def test_a_label_new_to_the_rules_joins_their_list():
     model = treegen.parse('output y: text in {"a"}\nreturn "a"').refit(SMALL)
     assert model.labels == ("a", "b")
     assert treegen.parse(model.to_text()) == model
+
+
+def test_with_no_hole_other_columns_are_not_read(tmp_path, recwarn):
+    table = SMALL.assign(same=1, spoilt=[1, 2, 3, 4, 5, 6, "seven"])
+    table.to_csv(tmp_path / "t.csv", index=False)
+    model = treegen.parse('input x: number\noutput y: text\nif x < 2:\n    return "a"\nreturn "b"')
+    assert [rule.support for rule in rules(model.refit(tmp_path / "t.csv").program)] == [3, 4]
+    assert not recwarn

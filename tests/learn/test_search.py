@@ -102,9 +102,10 @@ def test_sorting_sees_the_last_bit_of_a_value():
     np.testing.assert_array_equal(groups[order], groups[expected])
 
 
-def test_equal_splits_go_to_the_first_column_and_the_lowest_cut():
+def test_equal_splits_go_to_the_first_name_or_a_references_first_column_and_the_lowest_cut():
     table = {"b": [1, 2, 3, 4], "a": [1, 2, 3, 4], "y": list("pqqp")}
-    assert "if b <= 1.5:" in model_of(table, prune="none", max_depth=1).to_text()
+    assert "if a <= 1.5:" in model_of(table, prune="none", max_depth=1).to_text()
+    assert "if b <= 1.5:" in model_of(table, algorithm="id3", max_depth=1).to_text()
 
 
 @pytest.mark.parametrize("number", [-5000, np.inf])

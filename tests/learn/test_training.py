@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from tests.learn.tables import learned, model_of, prepared
-from treegen import LearnError, TableError, TreegenError, parse
+from treegen import LearnError, TableError, TreeClassifier, TreegenError, parse
 from treegen.learn.fit import fit, grow_rules, leaf_for
 from treegen.learn.settings import Settings, settings_from
 from treegen.learn.training import prepare
@@ -55,7 +55,7 @@ def test_useless_rows_and_columns_are_left_out_with_a_notice():
         "y": ["a", "b"] * 6 + [None],
     }
     training, said = notices(table)
-    assert [each.name for each in training.data.features] == ["width", "sometimes"]
+    assert [each.name for each in training.data.features] == ["sometimes", "width"]
     assert said == [
         "skipped 1 row with no value for y",
         "left out name: it looks like an identifier; --keep uses it anyway",
@@ -64,7 +64,7 @@ def test_useless_rows_and_columns_are_left_out_with_a_notice():
         "left out blank: it is empty",
     ]
     kept = prepared(table, keep=("CustomerID",), categorical=("name",), ignore=("width",))
-    assert [each.name for each in kept.data.features] == ["name", "CustomerID", "sometimes"]
+    assert [each.name for each in kept.data.features] == ["CustomerID", "name", "sometimes"]
 
 
 @pytest.mark.parametrize("algorithm", ["cart", "c45", "id3"])
@@ -195,7 +195,7 @@ def test_a_program_lends_its_declarations_and_gains_what_the_table_adds():
     ).program
     table = {"Size": [1, 2, 3, 4], "code": list("1212"), "extra": [0, 0, 1, 0], "y": list("aabz")}
     training = prepare(as_frame(table), "y", Settings(prune="none"), declared)
-    assert [each.name for each in training.data.features] == ["Size", "code", "extra", "double"]
+    assert [each.name for each in training.data.features] == ["code", "extra", "Size", "double"]
     assert leaf_for(training, np.array([0, 1, 2])) == Leaf("a", (("b", 1), ("a", 2)))
     program = training.program(grow_rules(training, np.array([2, 3])).root)
     assert [(each.name, each.values) for each in program.inputs] == [
@@ -204,7 +204,7 @@ def test_a_program_lends_its_declarations_and_gains_what_the_table_adds():
         ("absent", None),
     ]
     assert program.output.values == ("z", "b", "a")
-    assert parse(Model(program).to_text()).predict(table).tolist() == list("bbbz")
+    assert parse(Model(program).to_text()).predict(table).tolist() == list("bzbz")
 
 
 @pytest.mark.parametrize(
@@ -249,3 +249,9 @@ def test_senseless_settings_are_refused_with_the_reason(settings, message):
 def test_unusable_tables_are_refused_with_the_reason(columns, settings, error, message):
     with pytest.raises(error, match=message):
         learned({"x": [1, 2], "y": ["a", "b"]} | columns, **settings)
+
+
+def test_long_integer_codes_stay_apart():
+    codes = pd.DataFrame({"code": [2**60, 2**60 + 1] * 5})
+    tree = TreeClassifier(categorical="code", prune="none").fit(codes, ["a", "b"] * 5)
+    assert tree.predict(codes).tolist() == ["a", "b"] * 5

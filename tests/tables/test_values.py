@@ -148,8 +148,8 @@ def test_cleaning_never_parts_a_cell_from_the_models_own_spelling():
     assert model.predict(saved(f"x\na\na \n b\nb\né\n{decomposed}\n")).tolist() == [0, 1, 2, 2, 3, 3]
 
 
-def test_fit_learns_the_same_tree_from_reordered_columns_where_no_splits_tie():
-    flags = ("--target", "species", "--max-depth", 2, "--prune", "none", "--ignore", "bill_depth_mm")
+def test_fit_learns_the_same_tree_from_reordered_columns():
+    flags = ("--target", "species", "--prune", "none")
     rows = cells_of((EXAMPLES / "penguins.csv").read_text())
     saved("".join(",".join(cells[::-1]) + "\n" for cells in rows))
     clean, reordered = (command("fit", path, *flags).stdout for path in (EXAMPLES / "penguins.csv", "t.csv"))

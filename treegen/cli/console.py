@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from treegen.files import write_file
+from treegen.files import write_all, write_file
 from treegen.rules.spelling import printable
 
 
@@ -21,7 +21,7 @@ def deliver(text: str, output: Path | None) -> None:
     """Write a result exactly, to the file or else to standard output."""
     if output is None or str(output) == "-":
         sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode())
+        write_all(sys.stdout.buffer, text)
         sys.stdout.buffer.flush()
     else:
         write_file(output, text)

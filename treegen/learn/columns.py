@@ -27,7 +27,10 @@ def read_categories(frame: Frame, name: str) -> Column:
     """A column of categories. Codes that are plainly numbers stay numbers, as a database would hold them."""
     raw = frame.raw_column(name)
     if stored_kind(raw.cells):
-        return frame.column(name)
+        column = frame.column(name)
+        is_integer = not isinstance(raw.cells, list) and raw.cells.dtype.kind in "iu"
+        is_rounded = is_integer and column.kind == "number" and np.any(np.abs(column.data) >= 2**53)
+        return frame.column(name, "text") if is_rounded else column
     if not frame.raw.is_file:
         return frame.column(name, _kind_of_cells(raw.distinct.values))
     column = frame.column(name, "text")

@@ -26,13 +26,8 @@ def may_split(summary: Summary, depth: int, root_risk: float, recipe: Recipe) ->
     return is_open
 
 
-def takes_zero_gain(recipe: Recipe) -> bool:
-    """Whether to split for no gain yet, as an exclusive-or needs. The references stop there."""
-    return recipe.algorithm == "cart" and not recipe.follows_rpart
-
-
 def choose_features(data: Dataset, frontier: Frontier, found: Candidates, recipe: Recipe) -> Array:
-    """Each node's feature, or NO_FEATURE. Of equal splits the first column's wins."""
+    """Each node's feature, or NO_FEATURE. Of equal splits the first feature's wins."""
     nodes, weight = np.arange(frontier.count), frontier.totals[WEIGHT]
     if recipe.criterion == "gain-ratio":
         ratios = _eligible_ratios(data, found, weight)
@@ -40,7 +35,9 @@ def choose_features(data: Dataset, frontier: Frontier, found: Candidates, recipe
         is_split = ratios[best, nodes] > C45_TOLERANCE
     else:
         best = first_largest(found.gain, frontier.tolerance)
-        is_split = found.gain[best, nodes] > (NO_GAIN / 2 if takes_zero_gain(recipe) else frontier.tolerance)
+        # An exclusive-or needs a first split that gains nothing.
+        least_gain = frontier.tolerance if recipe.follows_a_reference else NO_GAIN / 2
+        is_split = found.gain[best, nodes] > least_gain
     if recipe.min_gain:
         gain = (found.gain[best, nodes] + frontier.tolerance) * frontier.unit / weight
         is_split &= gain >= recipe.min_gain / data.target_unit / data.target_unit

@@ -73,6 +73,11 @@ class Recipe:
         return self.algorithm == "cart" and self.prune == "complexity"
 
     @property
+    def follows_a_reference(self) -> bool:
+        """J48, Id3 and rpart break ties by column order, and stop where no split gains at once."""
+        return self.algorithm != "cart" or self.follows_rpart
+
+    @property
     def cross_validates(self) -> bool:
         return self.prune in ("cv", "cv-1se")
 

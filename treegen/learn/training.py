@@ -1,5 +1,6 @@
 """The first step of learning: from a table to the rows, features and declarations that a tree may use."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -21,10 +22,11 @@ from treegen.learn.target import (
 from treegen.rules import facts
 from treegen.rules.columns import Column, Table
 from treegen.rules.evaluate import with_lets
-from treegen.rules.nodes import Input, Let, Node, Output, Program, Value
+from treegen.rules.nodes import Hole, Input, Let, Node, Output, Program, Value
 from treegen.rules.parser import parse_let
 from treegen.rules.scores import number_names
 from treegen.rules.spelling import format_name
+from treegen.rules.walk import terminals
 from treegen.tables.frames import Frame
 
 _MOST_NOTICES = 10
@@ -96,7 +98,7 @@ def prepare(
     table = with_lets(
         reader.lets, Table({name: each.take(rows) for name, each in reader.columns.items()}, len(positions))
     )
-    features, matrix = reader.features(table)
+    features, matrix = reader.features(table, by_name=not recipe.follows_a_reference)
     data = Dataset(features, matrix, values, labels, weights, target_unit, weight_unit)
     return TrainingSet(
         data, recipe, table, positions, reader.inputs_for(features), reader.lets, output, declared
@@ -163,6 +165,8 @@ class _FeatureReader:
             computed.update(name for score in declared.scores for name in (score.name, *number_names(score)))
             for each in facts.used_inputs(declared):
                 self.columns[each.name] = frame.column(each.name, each.kind)
+            if not any(isinstance(end, Hole) for end in terminals(declared.root)) and not formulas:
+                return  # Nothing will be grown, so the other columns do not matter.
             self._read_operands(self.lets)
         self._ignored |= {self._own_names.get(name, name) for name in taken}
         ordered: dict[str, Column] = {}
@@ -188,12 +192,15 @@ class _FeatureReader:
             if name in self._declared and name not in self.columns:
                 self.columns[name] = self._frame.column(name, "number")
 
-    def features(self, table: Table) -> tuple[tuple[Feature, ...], Array]:
+    def features(self, table: Table, by_name: bool) -> tuple[tuple[Feature, ...], Array]:
+        """Of equal splits the first feature's wins, so `by_name` frees the tree from the columns' order."""
         names = [name for name in table.columns if name not in self._ignored]
+        if by_name:
+            names.sort(key=lambda name: (name not in self.columns, _dictionary_key(name)))
         matrix = np.empty((len(names), table.size))
         operands = _operands(self.lets)
         features: list[Feature] = []
-        notices = []
+        reasons: dict[str, str] = {}
         for name in names:
             column, values, levels = table.columns[name], matrix[len(features)], None
             if column.kind in ("text", "boolean") or name in self._categorical:
@@ -201,21 +208,20 @@ class _FeatureReader:
             else:
                 values[:] = column.data
             if reason := why_constant(values, column):
-                notices.append(f"left out {format_name(name)}: {reason}")
+                reasons[name] = reason
             elif (
                 name not in self._kept
                 and name not in operands
                 and is_identifier(name, column, values, levels)
             ):
-                notices.append(
-                    f"left out {format_name(name)}: it looks like an identifier; --keep uses it anyway"
-                )
+                reasons[name] = "it looks like an identifier; --keep uses it anyway"
             else:
                 has_gaps = bool(np.isnan(values.min()))
                 features.append(Feature(name, column.kind, levels, has_gaps, operands.get(name, frozenset())))
-        for notice in notices[:_MOST_NOTICES]:
-            warn(notice)
-        if more := len(notices[_MOST_NOTICES:]):
+        left_out = [name for name in table.columns if name in reasons]
+        for name in left_out[:_MOST_NOTICES]:
+            warn(f"left out {format_name(name)}: {reasons[name]}")
+        if more := len(left_out[_MOST_NOTICES:]):
             warn(f"left out {plural(more, 'more column')} for such reasons")
         return tuple(features), matrix[: len(features)]
 
@@ -229,6 +235,11 @@ class _FeatureReader:
                     given, values=tuple(dict.fromkeys((*given.values, *(levels.get(name) or ()))))
                 )
         return tuple(inputs.values())
+
+
+def _dictionary_key(name: str) -> tuple[str, str]:
+    """Letter case aside, and with x2 before x10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name.casefold()), name
 
 
 def _operands(lets: Iterable[Let]) -> dict[str, frozenset[str]]:

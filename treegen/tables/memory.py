@@ -22,9 +22,12 @@ def from_memory(data: Any, names: Sequence[str] | None) -> RawTable:
     """`names` are for tables whose columns have none."""
     if isinstance(data, pd.DataFrame):
         columns: list[Cells] = [column for _, column in data.items()]
-        if data.columns.equals(pd.RangeIndex(len(columns))):
+        titles = [str(title) for title in data.columns]
+        # LightGBM and XGBoost take the positions of such a frame as its names.
+        is_named = names is not None and set(names) <= set(titles)
+        if data.columns.equals(pd.RangeIndex(len(columns))) and not is_named:
             return _by_position(columns, len(data), names)
-        return RawTable([str(name) for name in data.columns], columns, len(data))
+        return RawTable(titles, columns, len(data))
     if isinstance(data, np.ndarray):
         return _from_array(data, names)
     if _library(data) == "polars" and hasattr(data, "get_columns"):

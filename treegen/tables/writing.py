@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from treegen.errors import TableError, plural, require, warn
-from treegen.files import StrPath, atomic_output
+from treegen.files import StrPath, atomic_output, write_all
 from treegen.rules.columns import Indices
 from treegen.rules.nodes import Kind, Value
 from treegen.rules.spelling import format_name
@@ -105,16 +105,9 @@ def _write_csv(
             header = header if number else guard.neutralised(header)
             columns = [guard.neutralised(texts) for texts in columns]
         if not number:
-            _write_all(stream, _csv_text([[title] for title in header], separator))
-        _write_all(stream, _csv_text(columns, separator))
+            write_all(stream, _csv_text([[title] for title in header], separator))
+        write_all(stream, _csv_text(columns, separator))
         stream.flush()
-
-
-def _write_all(stream: IO[bytes], text: str) -> None:
-    """Under `python -u`, standard output takes what fits on the disk and fails only at the next write."""
-    rest = text.encode()
-    while rest:
-        rest = rest[stream.write(rest) :]
 
 
 def _csv_text(columns: list[list[str]], separator: str) -> str:
