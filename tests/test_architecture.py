@@ -11,11 +11,14 @@ BASE = {"errors", "files", "version", "rules"}
 MAY_IMPORT = {
     "rules": BASE,
     "tables": BASE,
-    "analysis": {*BASE, "tables", "evaluation"},
+    "analysis": {*BASE, "tables"},
     "learn": {*BASE, "tables"},
     "emit": {*BASE, "analysis", "tables"},
     "verify": {*BASE, "analysis", "emit"},
     "importers": {*BASE, "analysis", "tables"},
+    "evaluation.py": BASE,
+    "scoring.py": {*BASE, "tables", "evaluation"},
+    "comparison.py": {*BASE, "tables", "analysis", "evaluation", "scoring"},
 }
 # An estimator hands out its rules as a Model.
 EXCEPTIONS = {("estimators.py", "model")}
@@ -32,11 +35,10 @@ def imported_parts(path):
 
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_imports_point_one_way(package):
-    found = {
-        (path.name, part)
-        for path in (ROOT / "treegen" / package).rglob("*.py")
-        for part in imported_parts(path)
-    }
+    place = ROOT / "treegen" / package
+    paths = [place] if place.is_file() else place.rglob("*.py")
+    found = {(path.name, part) for path in paths for part in imported_parts(path)}
+    assert found
     assert {(name, part) for name, part in found if part not in {package, *MAY_IMPORT[package]}} <= EXCEPTIONS
 
 

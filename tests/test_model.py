@@ -73,3 +73,15 @@ def test_inputs_named_by_position_find_the_columns_of_an_unnamed_frame():
         "input `2`: number\ninput `0`: number\noutput y: number\nif `2` > 1:\n return 5\nreturn 0"
     )
     assert model.predict(pd.DataFrame([[0, 0, 2], [2, 2, 0]])).tolist() == [5, 0]
+
+
+def test_a_key_that_some_rows_lack_gets_a_warning():
+    model = treegen.parse("input x: number\noutput y: number\nif x > 1:\n  return 1\nreturn 2\n")
+    with pytest.warns(treegen.TreegenWarning, match="row 2 has no key x"):
+        assert model.predict([{"x": 5}, {"X": 5}, {}]).tolist() == [1, 2, 2]
+
+
+def test_counts_of_zero_claim_no_confidence():
+    script = treegen.parse('output y: text\nreturn "a" counts {"a": 0, "b": 0}\n').to_questions()
+    assert "0 cases" in script
+    assert "%" not in script

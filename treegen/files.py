@@ -57,6 +57,16 @@ def write_file(path: StrPath, text: str) -> None:
     write_files({Path(path): text})
 
 
+def is_stdout(path: StrPath | None) -> bool:
+    return path is None or os.fspath(path) == "-"
+
+
+def refuse_rules_name(output: StrPath | None) -> None:
+    """For an output that is not rules, and so would destroy a rule file of that name."""
+    if output is not None and Path(output).suffix.lower() == ".rules":
+        raise TreegenError(f"{os.fspath(output)} is a rule file's name, and this output is not rules")
+
+
 def same_file(first: StrPath, second: StrPath) -> bool:
     return Path(first).is_file() and Path(second).is_file() and os.path.samefile(first, second)
 

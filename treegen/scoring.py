@@ -11,7 +11,7 @@ from treegen.evaluation import ClassifierEvaluation, Evaluation, RegressionEvalu
 from treegen.rules import facts
 from treegen.rules.evaluate import Evaluator, Outcome
 from treegen.rules.nodes import Input, Program
-from treegen.rules.spelling import format_name, plain_value
+from treegen.rules.spelling import format_name
 from treegen.tables.frames import Frame, as_frame
 from treegen.tables.inputs import InputReader
 from treegen.tables.writing import Batch, Picked
@@ -25,10 +25,6 @@ class AddedColumns:
     explain: bool = False
     alias: str = "prediction"
     prefix: str = ""
-
-    def names(self, evaluator: Evaluator) -> list[str]:
-        others = [f"proba_{plain_value(label)}" for label in evaluator.labels] if self.proba else []
-        return [self.alias, *(self.prefix + name for name in others + ["rule", "reason"] * self.explain)]
 
     def cells(self, outcome: Outcome) -> list[Any]:
         evaluator = outcome.evaluator
@@ -47,10 +43,8 @@ class AddedColumns:
 
 def predict_batches(program: Program, frames: Iterable[Frame], added: AddedColumns) -> Iterator[Batch]:
     """Each frame's own cells with the added columns. Warnings about all frames follow the last."""
-    if added.proba:
-        facts.require_classifier(program)
+    names = facts.added_columns(program, added.alias, added.prefix, added.proba, added.explain)
     evaluator, reader = Evaluator(program), InputReader.for_program(program)
-    names = added.names(evaluator)
     if not added.alias.strip() or added.alias in names[1:]:
         raise TreegenError("--as needs a name, and one that no other added column has")
     for frame in frames:

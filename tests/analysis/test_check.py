@@ -8,8 +8,9 @@ from tests.analysis.small import ENSEMBLE, chain
 from tests.support.places import EXAMPLES
 from tests.support.programs import deep_program, programs, rows_for, wide_program
 from treegen.analysis.check import check
-from treegen.learn.fit import fit
+from treegen.learn.fit import fit_prepared
 from treegen.learn.settings import Settings
+from treegen.learn.training import prepare
 from treegen.rules import facts
 from treegen.rules.columns import Table
 from treegen.rules.diagnostics import Source
@@ -204,5 +205,5 @@ def test_big_sound_trees_are_clean():
 )
 def test_a_freshly_learned_model_is_clean(flags):
     frame = as_frame(EXAMPLES / "loans.csv")
-    program = fit(frame, "status", Settings(**flags)).program
+    program = fit_prepared(prepare(frame, "status", Settings(**flags))).program
     assert check(program) == []

@@ -97,11 +97,31 @@ def test_a_shipped_edit_is_still_safe_until_forced(out, first_build):
     assert contents(out) == contents(first_build[0])
 
 
-def test_another_rule_file_replaces_a_copy_but_not_an_unshipped_edit(out):
-    for name in ("unknown", "loan"):
-        treegen("build", CASES / "valid" / f"{name}.rules", "--out", out)
-    edit(out / "model.rules", "age < 18", "age < 21")
-    assert "--force" in treegen("build", CASES / "valid" / "loan.rules", "--out", out, expect=2).stderr
+@pytest.mark.parametrize("ships", [False, True])
+@pytest.mark.parametrize("change", [("age < 18", "age < 21"), ("\nif ", "\n# mine\nif ")])
+def test_another_rule_file_replaces_a_copy_but_not_an_edit(out, change, ships):
+    loan = CASES / "valid" / "loan.rules"
+    for source in (CASES / "valid" / "unknown.rules", loan):
+        treegen("build", source, "--out", out)
+    assert (out / "model.rules").read_bytes() == loan.read_bytes()
+    edit(out / "model.rules", *change)
+    if ships:
+        treegen("build", out / "model.rules", "--out", out)
+    assert "--force" in treegen("build", loan, "--out", out, expect=2).stderr
+
+
+def test_more_rows_join_the_training_rows(out):
+    assert "688 data rows" in train(out, "--data", PENGUINS).stdout
+
+
+def test_the_answers_column_can_be_renamed(out):
+    train(out, "--table", "penguins", "--as", "guess")
+    assert "AS guess" in (out / "model.sql").read_text()
+
+
+@pytest.mark.parametrize("name", ["t.pq", "t.xlsb", "t.csv.gz"])
+def test_a_table_needs_a_target(tmp_path, name):
+    assert "--target" in treegen("build", name, "--out", tmp_path, expect=2).stderr
 
 
 def test_refit_replaces_its_own_output_which_training_does_not(out, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 import treegen as api
 from tests.support.commands import treegen
-from tests.support.places import CASES
+from tests.support.places import CASES, EXAMPLES
 from treegen.cli.app import COMMANDS, main
 from treegen.cli.export import Target
 from treegen.rules import formatting
@@ -105,3 +105,26 @@ def test_formatting_notices_a_faulty_printer(spoilt, monkeypatch):
     monkeypatch.setattr(formatting, "format_program", lambda _: spoilt)
     with pytest.raises(api.TreegenError, match="left as it is"):
         api.format_text(UNTIDY)
+
+
+def test_a_table_is_never_written_over_rules(tmp_path):
+    (tmp_path / "mine.rules").write_text("return 1\n")
+    arguments = ("predict", EXAMPLES / "penguins.rules", EXAMPLES / "penguins.csv", "-o", "mine.rules")
+    assert "rule file's name" in treegen(*arguments, cwd=tmp_path, expect=2).stderr
+    assert (tmp_path / "mine.rules").read_text() == "return 1\n"
+
+
+def test_a_dash_is_as_exact_as_standard_output(tmp_path):
+    (tmp_path / "m.rules").write_text('output y: text\nreturn "-a"\n')
+    assert ",-a" in treegen("export", "m.rules", "--to", "table", "-o", "-", cwd=tmp_path).stdout
+
+
+def test_an_absurd_count_of_rows_to_skip():
+    arguments = ("predict", EXAMPLES / "penguins.rules", EXAMPLES / "penguins.csv", "--skip-rows", 10**20)
+    assert "1,000,000,000" in treegen(*arguments, expect=2).stderr
+
+
+def test_closed_standard_input():
+    command = ["sh", "-c", '"$0" -m treegen predict "$1" - <&-', sys.executable, EXAMPLES / "penguins.rules"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, "standard input is closed" in done.stderr) == (2, True)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from treegen.errors import TreegenWarning
-from treegen.learn.fit import fit
+from treegen.learn.fit import fit_prepared
 from treegen.learn.settings import Settings
 from treegen.learn.training import prepare
 from treegen.model import Model
@@ -44,7 +44,7 @@ def prepared(table, **settings):
 def learned(table, target="y", **settings):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", TreegenWarning)
-        return fit(as_frame(table), target, Settings(**settings))
+        return fit_prepared(prepare(as_frame(table), target, Settings(**settings)))
 
 
 def model_of(table, target="y", **settings):

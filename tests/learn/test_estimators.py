@@ -184,3 +184,10 @@ def test_the_output_is_not_named_like_an_input():
 def test_bad_calls_are_explained(call, message):
     with pytest.raises(LearnError, match=message):
         call()
+
+
+@pytest.mark.parametrize("kind", [TreeClassifier, TreeRegressor])
+def test_score_refuses_too_few_weights(kind):
+    rows, answers = [[1], [2], [3], [4]], [0, 0, 1, 1]
+    with pytest.raises(LearnError, match="sample_weight"):
+        kind(prune="none").fit(rows, answers).score(rows, answers, [1, 2])

@@ -5,13 +5,11 @@ import pytest
 from tests.learn.brute_force import subtrees
 from tests.learn.tables import learned, mixed_table, model_of, prepared
 from treegen.learn.complexity import PRICES, cross_validate, deal_folds, prune_at
-from treegen.learn.fit import fit
+from treegen.learn.fit import fit_prepared
 from treegen.learn.grow import Grower
 from treegen.learn.leaf_limit import limit_leaves
 from treegen.learn.pessimistic import estimated_errors
-from treegen.learn.settings import Settings
 from treegen.rules import facts
-from treegen.tables.frames import as_frame
 
 
 def grown(seed, classes, categories):
@@ -116,7 +114,7 @@ def test_lower_confidence_cuts_more():
 
 def test_progress_is_reported_up_to_its_total():
     reports = []
-    fit(as_frame(mixed_table(0)), "y", Settings(folds=3), lambda done, total: reports.append((done, total)))
+    fit_prepared(prepared(mixed_table(0), folds=3), lambda done, total: reports.append((done, total)))
     assert all(0 < done <= total == 4 for done, total in reports)
     assert len(reports) > 8
     assert reports[-1][0] > 3

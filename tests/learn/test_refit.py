@@ -101,3 +101,23 @@ def test_with_no_hole_other_columns_are_not_read(tmp_path, recwarn):
     model = treegen.parse('input x: number\noutput y: text\nif x < 2:\n    return "a"\nreturn "b"')
     assert [rule.support for rule in rules(model.refit(tmp_path / "t.csv").program)] == [3, 4]
     assert not recwarn
+
+
+@pytest.mark.parametrize("text", ["cafe\u0301", "a "])
+def test_rows_reach_the_rule_that_predict_gives_them(tmp_path, text):
+    model = treegen.parse(f'input h: text\noutput y: text\nif h == "{text}":\n  return "p"\nreturn "q"\n')
+    (tmp_path / "rows.csv").write_text(f"h,y\n{text},p\n{text},p\nb,q\n", encoding="utf-8")
+    refitted = model.refit(tmp_path / "rows.csv", answers=True)
+    assert [rule.counts for rule in rules(refitted.program)] == [(("p", 2),), (("q", 1),)]
+
+
+def test_a_column_that_has_lost_its_spelling_is_refused():
+    model = treegen.parse('input z: text\noutput y: text\nif z == "007":\n  return "p"\nreturn "q"\n')
+    with pytest.raises(treegen.TableError, match="the model spells it"):
+        model.refit({"z": [7, 8], "y": ["p", "q"]})
+
+
+def test_labels_in_another_letter_case_get_a_warning():
+    model = treegen.parse('output y: text in {"Yes", "No"}\nreturn "Yes"\n')
+    with pytest.warns(treegen.TreegenWarning, match='the model has "Yes"'):
+        model.refit({"y": ["yes", "No"]})

@@ -9,7 +9,7 @@ import pytest
 
 from tests.learn.tables import learned, model_of, prepared
 from treegen import LearnError, TableError, TreeClassifier, TreegenError, parse
-from treegen.learn.fit import fit, grow_rules, leaf_for
+from treegen.learn.fit import fit_prepared, grow_rules, leaf_for
 from treegen.learn.settings import Settings, settings_from
 from treegen.learn.training import prepare
 from treegen.model import Model
@@ -149,7 +149,9 @@ def test_refit_takes_keywords_as_the_estimators_do():
 def test_rpart_skips_rows_without_features_and_says_so():
     table = {"x": [1, 2, None], "y": list("abb")}
     with pytest.warns(UserWarning, match="skipped 1 row in which every feature is missing"):
-        fitted = fit(as_frame(table), "y", Settings(prune="complexity", missing="surrogate"))
+        fitted = fit_prepared(
+            prepare(as_frame(table), "y", Settings(prune="complexity", missing="surrogate"))
+        )
     assert [rule.support for rule in facts.rules(fitted.program)] == [1, 1]
 
 
@@ -255,3 +257,11 @@ def test_long_integer_codes_stay_apart():
     codes = pd.DataFrame({"code": [2**60, 2**60 + 1] * 5})
     tree = TreeClassifier(categorical="code", prune="none").fit(codes, ["a", "b"] * 5)
     assert tree.predict(codes).tolist() == ["a", "b"] * 5
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"), [(["1.1", "1.10"], ("1.1", "1.10")), (["1", "1.0", "2.5"], (1.0, 2.5))]
+)
+def test_codes_that_one_float_would_merge_stay_text(tmp_path, cells, labels):
+    (tmp_path / "rows.csv").write_text("x,y\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells)))
+    assert prepared(tmp_path / "rows.csv", task="classification").data.labels == labels

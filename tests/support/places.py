@@ -8,10 +8,10 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples"
 CASES = ROOT / "tests" / "cases"
-REFERENCE = ROOT.parent / "shared" / "data" / "reference"
+REFERENCE = Path(os.environ.get("TREEGEN_REFERENCE", ROOT / "reference")).resolve()
 
 needs_reference = pytest.mark.skipif(
-    not REFERENCE.is_dir(), reason="the reference tables are not in ../shared/data/reference"
+    not REFERENCE.is_dir(), reason="TREEGEN_REFERENCE does not name the folder of reference tables"
 )
 
 

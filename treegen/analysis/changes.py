@@ -11,7 +11,7 @@ from treegen.analysis.describe import EVERYWHERE
 from treegen.errors import plural
 from treegen.rules.columns import Indices, Row
 from treegen.rules.nodes import Value
-from treegen.rules.spelling import format_name, format_value, json_value
+from treegen.rules.spelling import format_row, format_value, json_value
 
 _MOST_LISTED = 5
 _LONGEST_CONDITION = 2_000
@@ -142,11 +142,7 @@ def _on_some_rows(condition: str) -> str:
 
 
 def _change_in_words(change: Change) -> str:
-    given = [(name, change.example[name]) for name in change.deciding]
-    example = ", ".join(
-        f"{format_name(name)} is missing" if value is None else f"{format_name(name)} = {format_value(value)}"
-        for name, value in given
-    )
+    example = format_row((name, change.example[name]) for name in change.deciding)
     source = "example" if change.example_row is None else f"example (row {change.example_row})"
     lines = [
         _when(change.when) if change.exact else _on_some_rows(change.when),

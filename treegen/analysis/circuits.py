@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegen.rules.columns import Floats
-from treegen.rules.facts import references
+from treegen.rules.facts import references, with_operands
 from treegen.rules.nodes import Arithmetic, Constant, Expression, Let, Operator, Reference
 from treegen.rules.walk import fold_expression
 
@@ -34,15 +34,6 @@ class Ranges(NamedTuple):
     low: Floats
     high: Floats
     gap: NDArray[np.bool_]
-
-
-def with_operands(lets: Sequence[Let], names: Collection[str]) -> set[str]:
-    """The names, and every name that the `let`s among them read, directly or not."""
-    needed = set(names)
-    for let in reversed(lets):
-        if let.name in needed:
-            needed.update(reference.name for reference in references(let.expression))
-    return needed
 
 
 class Circuit:

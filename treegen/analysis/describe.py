@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from treegen.analysis.axes import MISSING, Axis
-from treegen.analysis.circuits import with_operands
 from treegen.analysis.formulas import Box, Junction, Within, to_condition
 from treegen.analysis.regions import Region, Space
 from treegen.analysis.search import propagate
+from treegen.rules.facts import with_operands
 from treegen.rules.nodes import Or
 from treegen.rules.printer import format_condition
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from treegen.analysis.align import align
 from treegen.analysis.changes import Change, Difference, Flips, Undecided
-from treegen.analysis.circuits import with_operands
 from treegen.analysis.describe import EVERYWHERE, Describer, Outline
 from treegen.analysis.overlay import End, Overlay
 from treegen.analysis.regions import Region
@@ -16,6 +15,7 @@ from treegen.analysis.work import WORK_LIMIT, OutOfWorkError, Work, out_of_work
 from treegen.rules import facts
 from treegen.rules.columns import Row, Table
 from treegen.rules.evaluate import Evaluator
+from treegen.rules.facts import with_operands
 from treegen.rules.nodes import Leaf, Program, Value
 from treegen.rules.spelling import format_name, kind_of
 

@@ -17,7 +17,7 @@ from treegen.rules.nodes import Branch, Comments, Decision, Hole, Leaf, Node, Pr
 from treegen.rules.scores import is_vote
 from treegen.rules.spelling import format_value
 from treegen.rules.stamp import unstamped
-from treegen.rules.walk import comment_lines, decision, fold, terminals, visit_branches
+from treegen.rules.walk import comment_lines, decision, fold, terminals, visit_branches, with_lines_above
 
 
 @dataclass(eq=False)
@@ -163,9 +163,11 @@ class _Pass:
                 if condition is not branch.condition:
                     self._result.trimmed_conditions += 1
                     self.has_changed = True
-            branches.append(Branch(condition, body, at=branch.at, comments=_adding(orphans, branch.comments)))
+            branches.append(
+                Branch(condition, body, at=branch.at, comments=with_lines_above(orphans, branch.comments))
+            )
             orphans = []
-        branches[-1] = replace(branches[-1], comments=_adding(orphans, branches[-1].comments))
+        branches[-1] = replace(branches[-1], comments=with_lines_above(orphans, branches[-1].comments))
         return arm, self._merge_neighbours(decision(branches))
 
     def _drop(self, dead: Branch) -> list[str]:
@@ -236,10 +238,6 @@ class _Pass:
                 return first
             self._result.pools_unequal_shares = True
         return pooled
-
-
-def _adding(lines: Sequence[str], comments: Comments) -> Comments:
-    return comments._replace(above=(*lines, *comments.above))
 
 
 def _gathered(comments: Sequence[Comments]) -> Comments:

@@ -9,14 +9,15 @@ import typer
 
 import treegen
 from treegen.cli.console import say, show
-from treegen.cli.export import DialectFlag, LanguageFlag, TableNameFlag
+from treegen.cli.export import AliasFlag, DialectFlag, LanguageFlag, TableNameFlag
 from treegen.cli.fit import learn_and_report
 from treegen.cli.learner_flags import LearnerFlags
 from treegen.cli.overwriting import ForceFlag, is_edited, refuse_losing_edits
 from treegen.cli.table_flags import TableFlags
 from treegen.errors import TreegenError
 from treegen.files import refuse_overwriting, same_file, write_files
-from treegen.rules.stamp import ORIGINS
+from treegen.rules.stamp import ORIGINS, checksum
+from treegen.tables.suffixes import names_a_table
 
 if TYPE_CHECKING:
     from treegen.model import Model
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 
 RULES, PYTHON, SQL = "model.rules", "predict.py", "model.sql"
 FOR_PEOPLE = {"questions.md": "to_questions", "questions.html": "to_html", "tree.svg": "to_svg"}
-_TABLE_SUFFIXES = {".csv", ".tsv", ".gz", ".xlsx", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson"}
+COPY_CHECKSUM = ".model.rules.sha256"
+"""Shows that model.rules is an unedited copy of another file. It stands apart so that the copy is exact."""
 
 
 def build(
@@ -40,6 +42,7 @@ def build(
     ] = None,
     dialect: DialectFlag = None,
     table: TableNameFlag = None,
+    alias: AliasFlag = None,
     lang: LanguageFlag = None,
     force: ForceFlag = False,
 ) -> None:
@@ -49,6 +52,7 @@ def build(
 
     Example: treegen build examples/penguins.csv --target species --out build/
     """
+    from treegen.rules.columns import Table
     from treegen.verify import verify
 
     if out.exists() and not out.is_dir():
@@ -63,18 +67,20 @@ def build(
         refuse_losing_edits(out / RULES, force, "learned")
         model, rows = _learn(source, target, learner_flags, table_flags)
     if data is not None:
-        rows = model.read(data, table_flags.options())
+        more = model.read(data, table_flags.options())
+        rows = more if rows is None else Table.joined([rows, more])
 
-    files = _exports(model, dialect or "sqlite", table, lang or "en")
+    sql = model.to_sql(dialect or "sqlite", table, alias="prediction" if alias is None else alias)
+    files = {PYTHON: model.to_python(), SQL: sql} | _for_people(model, lang or "en")
     if not same_file(source, out / RULES):
-        files = {RULES: model.source.text if model.source else model.to_text()} | files
+        files = {RULES: _rules_text(model)} | files
     on_sqlite = dialect in (None, "sqlite")
     report = verify(model.program, rows, python=files[PYTHON], sql=files[SQL] if on_sqlite else None)
     show(str(report))
     if not report.agrees:
         say("Nothing was written.")
         raise typer.Exit(1)
-    _write(out, files)
+    _write(out, files, is_copy=target is None and RULES in files)
     if not on_sqlite:
         command = f"treegen verify {out / RULES} --sql {out / SQL} --db URL"
         say(f"The SQL was run in SQLite's dialect. To run yours: {command}")
@@ -94,30 +100,30 @@ def _learn(
 
 
 def _load(source: Path, out: Path, learner_flags: LearnerFlags, force: bool) -> Model:
-    if source.suffix.lower() in _TABLE_SUFFIXES or str(source) == "-":
+    if names_a_table(source):
         raise TreegenError(f"{source} is a table, so name the column to predict with --target")
     if learner_flags != LearnerFlags():
         raise TreegenError(
             "learner flags need a table and --target; to grow a rule file's holes, use `treegen refit`"
         )
     model = treegen.load(source)
-    if not (force or same_file(source, out / RULES)) and _has_unshipped_edits(out, model):
-        raise TreegenError(
-            f"{out / RULES} has been edited since the last build; "
-            "build from it, or discard the edits with --force"
-        )
+    if not (force or same_file(source, out / RULES)) and _would_lose_edits(out, model):
+        raise TreegenError(f"{out / RULES} has been edited; build from it, or discard the edits with --force")
     _check(model)
     return model
 
 
-def _has_unshipped_edits(out: Path, new: Model) -> bool:
+def _would_lose_edits(out: Path, new: Model) -> bool:
     if not is_edited(out / RULES, *ORIGINS):
         return False
-    try:
-        old = treegen.load(out / RULES)
-        return old != new and old.to_python().encode() != (out / PYTHON).read_bytes()
-    except (TreegenError, FileNotFoundError):
-        return True
+    replaceable = [checksum(_rules_text(new))]
+    if (out / COPY_CHECKSUM).is_file():
+        replaceable += (out / COPY_CHECKSUM).read_text(errors="replace").split()
+    return checksum((out / RULES).read_text("utf-8", "replace")) not in replaceable
+
+
+def _rules_text(model: Model) -> str:
+    return model.source.text if model.source else model.to_text()
 
 
 def _check(model: Model) -> None:
@@ -130,19 +136,19 @@ def _check(model: Model) -> None:
         raise typer.Exit(1)
 
 
-def _exports(model: Model, dialect: str, table: str | None, lang: str) -> dict[str, str]:
+def _for_people(model: Model, lang: str) -> dict[str, str]:
     from treegen.rules.facts import used_scores
 
-    files = {PYTHON: model.to_python(), SQL: model.to_sql(dialect, table)}
     if used_scores(model.program):
         say(f"{', '.join(FOR_PEOPLE)} suit a single tree, so this ensemble has none.")
-        return files
-    return files | {name: getattr(model, method)(lang=lang) for name, method in FOR_PEOPLE.items()}
+        return {}
+    return {name: getattr(model, method)(lang=lang) for name, method in FOR_PEOPLE.items()}
 
 
-def _write(out: Path, files: dict[str, str]) -> None:
+def _write(out: Path, files: dict[str, str], is_copy: bool) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    write_files({out / name: text for name, text in files.items()})
+    proof = {COPY_CHECKSUM: checksum(files[RULES]) + "\n"} if is_copy else {}
+    write_files({out / name: text for name, text in (files | proof).items()})
     say(f"Wrote {', '.join(files)} in {out}")
     for name in FOR_PEOPLE:
         if name not in files and (out / name).is_file():

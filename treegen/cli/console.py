@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from treegen.files import write_all, write_file
+from treegen.files import is_stdout, write_all, write_file
 from treegen.rules.spelling import printable
 
 
@@ -19,7 +19,7 @@ def show(report: str) -> None:
 
 def deliver(text: str, output: Path | None) -> None:
     """Write a result exactly, to the file or else to standard output."""
-    if output is None or str(output) == "-":
+    if output is None or is_stdout(output):
         sys.stdout.flush()
         write_all(sys.stdout.buffer, text)
         sys.stdout.buffer.flush()

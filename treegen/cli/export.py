@@ -10,7 +10,7 @@ import treegen
 from treegen.cli.console import deliver
 from treegen.cli.options import ModelPath, OutputPath
 from treegen.errors import TreegenError
-from treegen.files import refuse_overwriting
+from treegen.files import is_stdout, refuse_overwriting, refuse_rules_name
 
 
 class Target(StrEnum):
@@ -40,6 +40,7 @@ DialectFlag = Annotated[
 TableNameFlag = Annotated[
     str | None, _sql("--table", "NAME", "Write one SELECT over this table in place of a bare expression.")
 ]
+AliasFlag = Annotated[str | None, _sql("--as", "NAME", "Call the answer this in place of prediction.")]
 LanguageFlag = Annotated[
     str | None, typer.Option("--lang", metavar="CODE", help="The language of the fixed words: en or ja.")
 ]
@@ -51,7 +52,7 @@ class TargetFlags:
     table: TableNameFlag = None
     proba: Annotated[bool, _sql("--proba", None, "Add a proba_LABEL column for each class.")] = False
     explain: Annotated[bool, _sql("--explain", None, "Add the columns rule and reason.")] = False
-    alias: Annotated[str | None, _sql("--as", "NAME", "Call the answer this in place of prediction.")] = None
+    alias: AliasFlag = None
     prefix: Annotated[
         str | None, _sql("--prefix", "TEXT", "Put this before proba_LABEL, rule and reason.")
     ] = None
@@ -92,9 +93,8 @@ def export(
             raise TreegenError(
                 f"--{'as' if name == 'alias' else name} goes with --to {takers}, not --to {to}"
             )
-    if to is Target.table and output is None:
+    if to is Target.table and is_stdout(output):
         given["raw"] = True  # Standard output is always exact.
     refuse_overwriting(output, model)
-    if output is not None and output.suffix.lower() == ".rules":
-        raise TreegenError(f"{output} is a rule file's name, and --to {to} does not write rules")
+    refuse_rules_name(output)
     deliver(getattr(treegen.load(model), f"to_{to}")(**given), output)

@@ -12,7 +12,7 @@ import treegen
 from treegen.cli.options import ModelPath, OutputPath, TablePath
 from treegen.cli.progress import progress_bar
 from treegen.cli.table_flags import TableFlags
-from treegen.files import refuse_overwriting
+from treegen.files import is_stdout, refuse_overwriting
 
 
 def predict(
@@ -43,7 +43,7 @@ def predict(
     from treegen.tables.frames import stream_frames
     from treegen.tables.writing import write_table
 
-    to_stdout = output is None or str(output) == "-"
+    to_stdout = is_stdout(output)
     refuse_overwriting(
         _redirected("/dev/stdout") if to_stdout else output,
         model,

@@ -65,13 +65,7 @@ class _Module:
         )
 
     def _known_texts(self) -> list[tuple[str, str]]:
-        """For each text input, the values that the file names; the CSV mode matches cells against them."""
-        known = {
-            each.name: dict.fromkeys(each.values or ()) for each in self.program.inputs if each.kind == "text"
-        }
-        for root in (self.root, *(tree.root for score in self.scores for tree in score.trees)):
-            for test in facts.tests_in(root):
-                known.get(test.name, {}).update(dict.fromkeys(facts.tested_values(test)))
+        known = facts.known_texts(self.program)
         return [(literal(name), _tuple(list(map(literal, values)))) for name, values in known.items()]
 
     def _label(self, value: Value) -> str:

@@ -4,12 +4,12 @@ import csv
 import io
 from collections.abc import Iterator
 
-from treegen.analysis.circuits import with_operands
 from treegen.analysis.describe import Describer, Outline
 from treegen.analysis.regions import Region, Space, reaches
 from treegen.analysis.search import Search
 from treegen.errors import plural, warn
 from treegen.rules import facts
+from treegen.rules.facts import with_operands
 from treegen.rules.nodes import Decision, Leaf, Program
 from treegen.rules.printer import format_expression
 from treegen.rules.spelling import format_name, format_number, plain_value

@@ -89,12 +89,8 @@ class Wording:
 
     def definitions(self, names: Collection[str]) -> list[str]:
         """How to work out those of the names that are `let`s, after any others that they need."""
-        needed, lets = set(names), []
-        for let in reversed(self.program.lets):
-            if let.name in needed:
-                needed.update(reference.name for reference in facts.references(let.expression))
-                lets.append(let)
-        return [self.definition(let) for let in reversed(lets)]
+        needed = facts.with_operands(self.program.lets, names)
+        return [self.definition(let) for let in self.program.lets if let.name in needed]
 
     def definition(self, let: Let) -> str:
         names = {format_name(each.name): each.name for each in facts.references(let.expression)}
@@ -261,7 +257,7 @@ class Wording:
         """Confidence and support, such as "98% of 140 cases", as far as the rule gives them."""
         if leaf.support is None:
             return None
-        if leaf.counts is None:
+        if leaf.counts is None or not leaf.support:
             return self.cases(leaf.support)
         (share,) = leaf.probabilities((leaf.value,))
         return self.words.share.format(self.cases(leaf.support), percent(share))

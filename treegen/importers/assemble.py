@@ -15,9 +15,8 @@ from treegen.importers.source import SourceModel, Split, Tip
 from treegen.importers.trees import Translated, TreeWriter
 from treegen.rules import nodes
 from treegen.rules.nodes import Branch, Compare, Decision, Leaf, Node, Output, Program, Score, Value
-from treegen.rules.scores import MARGIN_LIMIT, number_names
+from treegen.rules.scores import MARGIN_LIMIT, largest_margin, number_names
 from treegen.rules.spelling import format_name, kind_of
-from treegen.rules.walk import terminals
 
 Reshape = Callable[[InputColumn, NumberSet], NumberSet]
 
@@ -62,8 +61,8 @@ def assemble(source: SourceModel, features: Features, reshape: Reshape | None = 
     heading = nodes.Comments((f"# Imported from: {source.description}",))
     program = Program(inputs, output, trees[0].root if trees else Leaf(0.0), heading=heading)
     if source.combine == "single":
-        return Assembly(program, trees, _largest_leaf(trees[0].root))
-    reach = max(map(abs, source.start)) + sum(_largest_leaf(tree.root) for tree in trees)
+        return Assembly(program, trees, largest_margin((0.0,), [trees[0].root]))
+    reach = largest_margin(source.start, (tree.root for tree in trees))
     if not reach < MARGIN_LIMIT or any(map(math.isnan, source.start)):
         raise ModelImportError(
             f"its starting value and leaves must be numbers that add up to less than {MARGIN_LIMIT}"
@@ -104,11 +103,6 @@ def _whole_if_nearly(weight: float) -> float:
     """scikit-learn keeps shares, and multiplying one back out can miss the count in the last digits."""
     whole = round(weight, 0)
     return whole if abs(whole - weight) <= 1e-13 * whole else weight
-
-
-def _largest_leaf(root: Node) -> float:
-    values = (leaf.value for leaf in terminals(root) if isinstance(leaf, Leaf) and leaf.counts is None)
-    return max((abs(value) for value in values if isinstance(value, float)), default=0.0)
 
 
 def _numbered(stem: str) -> Iterable[str]:

@@ -10,10 +10,8 @@ import numpy as np
 from treegen.errors import ModelImportError, require
 from treegen.importers.lightgbm_files import read_lightgbm_text
 from treegen.importers.options import ImportOptions
-from treegen.importers.source import SourceModel, Witness
+from treegen.importers.source import CUSTOM_OBJECTIVE, SourceModel, Witness
 from treegen.importers.xgboost_files import XGBoostFile
-
-_CUSTOM = "it has a custom objective, so how its sum becomes a prediction is unknown"
 
 
 def read_lightgbm_booster(booster: Any) -> SourceModel:
@@ -23,7 +21,7 @@ def read_lightgbm_booster(booster: Any) -> SourceModel:
 
 def read_lightgbm_wrapper(wrapper: Any) -> SourceModel:
     if callable(wrapper.objective):
-        raise ModelImportError(_CUSTOM)
+        raise ModelImportError(CUSTOM_OBJECTIVE)
     if wrapper.get_params().get("pred_early_stop"):
         raise ModelImportError("it has pred_early_stop, which skips trees on some rows")
     source = read_lightgbm_text(wrapper.booster_.model_to_string())
@@ -66,7 +64,7 @@ def read_xgboost_booster(booster: Any, options: ImportOptions, wrapper: str | No
 
 def read_xgboost_wrapper(wrapper: Any, options: ImportOptions) -> SourceModel:
     if callable(wrapper.objective):
-        raise ModelImportError(_CUSTOM)
+        raise ModelImportError(CUSTOM_OBJECTIVE)
     if options.missing is None and wrapper.missing is not None:
         options = replace(options, missing=float(wrapper.missing))
     kind = "classifier" if hasattr(wrapper, "predict_proba") else "regressor"

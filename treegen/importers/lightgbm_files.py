@@ -10,7 +10,7 @@ from treegen.errors import ModelImportError
 from treegen.importers.fields import Fields, parse_json
 from treegen.importers.lightgbm_levels import Observed, place_levels
 from treegen.importers.sets import NumberSet, after, at_most, before, between
-from treegen.importers.source import SourceModel, SourceTree, Split, Tip
+from treegen.importers.source import CUSTOM_OBJECTIVE, SourceModel, SourceTree, Split, Tip
 from treegen.importers.steps import flushing, to_float32
 from treegen.rules.nodes import Link
 
@@ -84,7 +84,7 @@ def _objective(header: Fields) -> tuple[str, Link, float]:
     """Its name, its link, and the factor on the margin before the link, which goes into the leaves."""
     name, *words = (header.texts("objective") if "objective" in header else []) or ["custom"]
     if name == "custom":
-        raise ModelImportError("it has a custom objective, so how its sum becomes a prediction is unknown")
+        raise ModelImportError(CUSTOM_OBJECTIVE)
     if name not in _LINKS or "sqrt" in words:
         name = f"{name} with reg_sqrt" if "sqrt" in words else name
         raise ModelImportError(

@@ -11,6 +11,8 @@ from treegen.rules.nodes import Kind, Link
 Levels: TypeAlias = Mapping[int, Sequence[Any]]
 """For each feature that is a category, its levels in the order of their codes."""
 
+CUSTOM_OBJECTIVE = "it has a custom objective, so how its sum becomes a prediction is unknown"
+
 
 class Split(NamedTuple):
     """`left` and `right` are places in the tree's nodes."""

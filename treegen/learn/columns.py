@@ -34,11 +34,18 @@ def read_categories(frame: Frame, name: str) -> Column:
     if not frame.raw.is_file:
         return frame.column(name, _kind_of_cells(raw.distinct.values))
     column = frame.column(name, "text")
-    if all(map(_PLAIN_NUMBER.fullmatch, column.levels)):
+    if _are_plain_numbers(column.levels):
         return frame.column(name, "number")
     if all(level.lower() in ("true", "false") for level in column.levels):
         return frame.column(name, "boolean")
     return column
+
+
+def _are_plain_numbers(texts: tuple[str, ...]) -> bool:
+    """1 and 1.0 are one number, but 1.1 beside 1.10 are two codes."""
+    if not all(map(_PLAIN_NUMBER.fullmatch, texts)):
+        return False
+    return len(set(map(float, texts))) == len({re.sub(r"\.0+$", "", text) for text in texts})
 
 
 def _kind_of_cells(cells: list[object]) -> Kind:

@@ -132,7 +132,7 @@ class TreeClassifier(_Tree):
         predicted = self.predict(X)
         truth = vector(y, "y", len(predicted))
         is_known = ~np.isnan(class_target(truth, len(truth))[0].column.data)
-        weights = None if sample_weight is None else np.asarray(sample_weight)[is_known]
+        weights = _weights_of(is_known, sample_weight)
         return float(np.average(predicted[is_known] == truth[is_known], weights=weights))
 
     def _prepare(self, frame: Frame, y: Any, weights: Array | None) -> TrainingSet:
@@ -164,7 +164,7 @@ class TreeRegressor(_Tree):
         truth = number_target(y, len(predicted)).column.data
         is_known = ~np.isnan(truth)
         truth, predicted = truth[is_known], predicted[is_known]
-        weights = None if sample_weight is None else np.asarray(sample_weight)[is_known]
+        weights = _weights_of(is_known, sample_weight)
         error = np.average((truth - predicted) ** 2, weights=weights)
         variance = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
         return float(1 - error / variance) if variance else float(error == 0)
@@ -172,6 +172,10 @@ class TreeRegressor(_Tree):
     def _prepare(self, frame: Frame, y: Any, weights: Array | None) -> TrainingSet:
         target = y if isinstance(y, str) else number_target(y, frame.size)
         return prepare(frame, target, self._settings(frame, "regression"), row_weights=weights)
+
+
+def _weights_of(rows: Array, sample_weight: Any) -> Array | None:
+    return None if sample_weight is None else numbers_in(sample_weight, "sample_weight", len(rows))[rows]
 
 
 def _plain(X: Any) -> Any:

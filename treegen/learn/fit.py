@@ -26,13 +26,12 @@ from treegen.learn.grow import Grower
 from treegen.learn.leaf_limit import limit_leaves
 from treegen.learn.leaves import write_leaf
 from treegen.learn.pessimistic import ErrorPruner
-from treegen.learn.settings import Recipe, Settings
-from treegen.learn.training import TrainingSet, prepare
+from treegen.learn.settings import Recipe
+from treegen.learn.training import TrainingSet
 from treegen.learn.tree import GrownTree
 from treegen.rules.nodes import Leaf, Node, Program
 from treegen.rules.stamp import stamped
 from treegen.rules.walk import terminals
-from treegen.tables.frames import Frame
 
 Progress: TypeAlias = Callable[[float, float], None]
 """Told how much is done, and of what total."""
@@ -64,10 +63,6 @@ class Fit:
     depth: int
     importances: dict[str, float]
     cross_validation: CrossValidation | None
-
-
-def fit(frame: Frame, target: str, settings: Settings, progress: Progress | None = None) -> Fit:
-    return fit_prepared(prepare(frame, target, settings), progress)
 
 
 def fit_prepared(training: TrainingSet, progress: Progress | None = None) -> Fit:

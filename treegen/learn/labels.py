@@ -15,6 +15,7 @@ from treegen.learn.columns import encode_levels
 from treegen.learn.params import sklearn_class
 from treegen.learn.target import MOST_GUESSED_CLASSES, Target
 from treegen.rules.columns import Column
+from treegen.rules.facts import are_whole
 from treegen.rules.nodes import Value
 from treegen.rules.spelling import kind_of
 
@@ -28,11 +29,9 @@ class Classes(NamedTuple):
     @classmethod
     def of_labels(cls, labels: tuple[Value, ...]) -> "Classes":
         """For labels that were read from a table: whole numbers become integers."""
-        are_whole = all(
-            isinstance(each, float) and each.is_integer() and abs(each) < 2**63 for each in labels
-        )
         is_plain = kind_of(labels[0]) in ("number", "boolean")
-        return cls(np.array(labels, dtype=np.int64 if are_whole else None if is_plain else object), labels)
+        dtype = np.int64 if are_whole(labels) else None if is_plain else object
+        return cls(np.array(labels, dtype), labels)
 
 
 def vector(values: Any, name: str, size: int) -> Array:

@@ -4,7 +4,8 @@ import inspect
 import sys
 from typing import Any, Self
 
-from treegen.errors import LearnError, nearest
+from treegen.errors import LearnError
+from treegen.learn.settings import refuse_unknown
 
 
 class NotFittedError(LearnError, AttributeError):
@@ -27,12 +28,7 @@ class Parameterised:
         return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
-        known = self._defaults()
-        for name in params:
-            if name not in known:
-                guess = nearest(name, known)
-                hint = f"did you mean {guess}?" if guess else f"it has {', '.join(known)}"
-                raise LearnError(f"{type(self).__name__} has no parameter {name!r}; {hint}")
+        refuse_unknown(params, self._defaults(), f"{type(self).__name__} has no parameter")
         for name, value in params.items():
             setattr(self, name, value)
         return self

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
@@ -191,17 +191,20 @@ class Settings:
                 )
 
 
+def refuse_unknown(names: Iterable[str], known: Collection[str], complaint: str) -> None:
+    for name in names:
+        if name not in known:
+            guess = nearest(name, known)
+            hint = f"did you mean {guess}?" if guess else f"it has {', '.join(known)}"
+            raise LearnError(f"{complaint} {name!r}; {hint}")
+
+
 def settings_from(keywords: Mapping[str, Any], columns: Sequence[str] = ()) -> Settings:
     """From the flags as Python keywords. A repeatable one takes one item or several; None is left out.
 
     A column is given by its name, or by its position in `columns`.
     """
-    known = [field.name for field in fields(Settings)]
-    for name in keywords:
-        if name not in known:
-            guess = nearest(name, known)
-            hint = f"did you mean {guess}?" if guess else f"it has {', '.join(known)}"
-            raise LearnError(f"the learner has no setting {name!r}; {hint}")
+    refuse_unknown(keywords, [field.name for field in fields(Settings)], "the learner has no setting")
     given = {name: value for name, value in keywords.items() if value is not None}
     for name in REPEATABLE:
         value = given.get(name, ())

@@ -10,7 +10,7 @@ from treegen.learn.arrays import Array
 from treegen.learn.columns import encode_levels, read_categories
 from treegen.learn.settings import Settings
 from treegen.rules.columns import Column
-from treegen.rules.nodes import Output, Value
+from treegen.rules.nodes import Input, Output, Value
 from treegen.rules.spelling import format_name, format_number
 from treegen.tables.frames import Frame
 
@@ -29,7 +29,8 @@ class Target(NamedTuple):
 def read_target(frame: Frame, name: str, settings: Settings, declared: Output | None = None) -> Target:
     name = frame.find(name)
     if declared is not None:
-        return Target(name, frame.column(name, declared.kind), declared.is_regression)
+        column = frame.for_inputs([Input(name, declared.kind, declared.values)]).columns[name]
+        return Target(name, column, declared.is_regression)
     is_categorical = name in map(frame.find, settings.categorical)
     if settings.task == "regression" or (settings.task is None and settings.criterion == "squared-error"):
         column = frame.column(name)

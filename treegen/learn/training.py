@@ -40,8 +40,6 @@ class TrainingSet:
     recipe: Recipe
     table: Table
     """The inputs and `let`s of those rows."""
-    positions: Array
-    """Where each of them stands in the frame."""
     inputs: tuple[Input, ...]
     lets: tuple[Let, ...]
     output: Output
@@ -100,9 +98,7 @@ def prepare(
     )
     features, matrix = reader.features(table, by_name=not recipe.follows_a_reference)
     data = Dataset(features, matrix, values, labels, weights, target_unit, weight_unit)
-    return TrainingSet(
-        data, recipe, table, positions, reader.inputs_for(features), reader.lets, output, declared
-    )
+    return TrainingSet(data, recipe, table, reader.inputs_for(features), reader.lets, output, declared)
 
 
 def _row_weights(frame: Frame, settings: Settings, given: Array | None, taken: set[str]) -> Array | None:
@@ -163,8 +159,8 @@ class _FeatureReader:
         computed = {let.name for let in self.lets}
         if declared is not None:
             computed.update(name for score in declared.scores for name in (score.name, *number_names(score)))
-            for each in facts.used_inputs(declared):
-                self.columns[each.name] = frame.column(each.name, each.kind)
+            # Read as `predict` reads them, so that each row reaches the same rule.
+            self.columns.update(frame.for_program(declared).columns)
             if not any(isinstance(end, Hole) for end in terminals(declared.root)) and not formulas:
                 return  # Nothing will be grown, so the other columns do not matter.
             self._read_operands(self.lets)
@@ -180,7 +176,7 @@ class _FeatureReader:
             elif name in computed or (name in self._ignored and not is_operand):
                 continue
             elif name in self._declared:
-                ordered[name] = frame.column(title, self._declared[name].kind)
+                ordered[name] = frame.for_inputs([self._declared[name]]).columns[name]
             elif name in self._categorical or name in self._ignored:
                 ordered[name] = read_categories(frame, title)
             else:

@@ -1,6 +1,5 @@
 """Giving parsed statements their meaning: declarations, answers, scores and examples."""
 
-import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, get_args
 
@@ -11,10 +10,9 @@ from treegen.rules.blocks import Item, TreeBuilder
 from treegen.rules.diagnostics import ErrorLog, Fault
 from treegen.rules.nodes import Condition, Hole, Leaf, Node, Position, Program, Score, Terminal, Value
 from treegen.rules.scope import NAME_TOKENS, Domain, Scope
-from treegen.rules.scores import MARGIN_LIMIT, is_vote, margin_count, number_names
+from treegen.rules.scores import MARGIN_LIMIT, is_vote, largest_margin, margin_count, number_names
 from treegen.rules.spelling import format_name, format_value
 from treegen.rules.syntax import Syntax
-from treegen.rules.walk import terminals
 
 T = TypeVar("T")
 _DECLARATIONS = ("version", "input", "let", "output", "score", "expect")
@@ -193,7 +191,7 @@ class Binder:
                 self.log.add(child.line.at, "a score holds only trees", "put this under a `tree:` line")
         blocks = [child for child in item.block if child.kind == "tree"]
         trees = self._each(blocks, lambda child, parts: self._score_tree(child, parts[0], head, domain))
-        if not is_vote(head) and max(map(abs, starts)) + sum(map(_largest_leaf, trees)) >= MARGIN_LIMIT:
+        if not is_vote(head) and largest_margin(starts, (tree.root for tree in trees)) >= MARGIN_LIMIT:
             self.log.add(
                 item.line.at, f"the trees could add up to {MARGIN_LIMIT}, the limit", "scale the leaves down"
             )
@@ -243,8 +241,3 @@ class Binder:
 
 def _place(item: Item) -> dict[str, Any]:
     return {"at": item.line.at, "comments": item.line.comments}
-
-
-def _largest_leaf(tree: nodes.Tree) -> float:
-    values = (leaf.value for leaf in terminals(tree.root) if isinstance(leaf, Leaf))
-    return max((math.fabs(value) for value in values if isinstance(value, float)), default=0.0)

@@ -44,6 +44,12 @@ class Column:
         data = [math.nan if each is None else codes.setdefault(str(each), len(codes)) for each in values]
         return cls(kind, np.array(data, dtype=np.float64), tuple(codes))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Column"]) -> "Column":
+        if parts[0].kind == "text":
+            return cls.from_values("text", (value for part in parts for value in part.to_values()))
+        return cls(parts[0].kind, np.concatenate([part.data for part in parts]))
+
     def value_of(self, stored: float) -> Value | None:
         if math.isnan(stored):
             return None
@@ -72,6 +78,15 @@ class Table:
             each.name: Column.from_values(each.kind, [row.get(each.name) for row in rows]) for each in inputs
         }
         return cls(columns, len(rows))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Table"], names: Iterable[str] | None = None) -> "Table":
+        """The rows of all the parts, in the columns with these names, or else those of the first."""
+        columns = {
+            name: Column.joined([part.columns[name] for part in parts])
+            for name in (parts[0].columns if names is None else names)
+        }
+        return cls(columns, sum(part.size for part in parts))
 
     def to_rows(self) -> list[dict[str, Value | None]]:
         values = {name: column.to_values() for name, column in self.columns.items()}

@@ -111,10 +111,6 @@ class Evaluator:
         tested, margins = self._prepare(table)
         return Outcome(self, self._router.route_one(tested), margins)
 
-    def tested_columns(self, table: Table) -> Table:
-        """The table with every computed name that `scores.root_on_margins` tests."""
-        return self._prepare(table)[0]
-
     def _prepare(self, table: Table) -> tuple[Table, dict[str, Floats]]:
         table = with_lets(self._lets, table)
         columns, margins = dict(table.columns), {}

@@ -1,6 +1,6 @@
 """Questions that every consumer asks of a program."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from treegen.errors import ExportError, TreegenError
 from treegen.rules.conditions import atoms
@@ -22,6 +22,7 @@ from treegen.rules.nodes import (
     Value,
 )
 from treegen.rules.scores import number_names
+from treegen.rules.spelling import plain_value
 from treegen.rules.walk import conditions, terminals, terms
 
 
@@ -65,7 +66,10 @@ def labels(program: Program) -> tuple[Value, ...]:
 
 def has_whole_labels(program: Program) -> bool:
     """Whether the classes are numbers that Python callers get as `int`."""
-    values = program.output.values or (None,)
+    return bool(program.output.values) and are_whole(program.output.values or ())
+
+
+def are_whole(values: Iterable[Value]) -> bool:
     return all(isinstance(value, float) and value.is_integer() and abs(value) < 2**63 for value in values)
 
 
@@ -98,14 +102,32 @@ def used_scores(program: Program) -> list[Score]:
     ]
 
 
+def with_operands(lets: Sequence[Let], names: Iterable[str]) -> set[str]:
+    """The names, and every name that the `let`s among them read, directly or not."""
+    needed = set(names)
+    for let in reversed(lets):
+        if let.name in needed:
+            needed.update(reference.name for reference in references(let.expression))
+    return needed
+
+
+def _used_tests(program: Program) -> Iterator[Atom]:
+    roots = [program.root, *(tree.root for score in used_scores(program) for tree in score.trees)]
+    return (atom for root in roots for atom in tests_in(root))
+
+
+def known_texts(program: Program) -> dict[str, tuple[Value, ...]]:
+    """For each text input, the values that the file lists or tests. A table's cells are matched to these."""
+    known = {each.name: dict.fromkeys(each.values or ()) for each in program.inputs if each.kind == "text"}
+    for atom in _used_tests(program) if known else ():
+        if atom.name in known:
+            known[atom.name].update(dict.fromkeys(tested_values(atom)))
+    return {name: tuple(values) for name, values in known.items()}
+
+
 def used_names(program: Program) -> set[str]:
     """Every name on which an answer depends, directly or through a `let` or a score."""
-    roots = [program.root, *(tree.root for score in used_scores(program) for tree in score.trees)]
-    names = {atom.name for root in roots for atom in tests_in(root)}
-    for let in reversed(program.lets):
-        if let.name in names:
-            names.update(reference.name for reference in references(let.expression))
-    return names
+    return with_operands(program.lets, {atom.name for atom in _used_tests(program)})
 
 
 def used_inputs(program: Program) -> list[Input]:
@@ -122,3 +144,11 @@ def used_lets(program: Program) -> list[Let]:
 def require_classifier(program: Program) -> None:
     if program.output.is_regression:
         raise TreegenError(f"the model predicts the number {program.output.name}, so it has no probabilities")
+
+
+def added_columns(program: Program, alias: str, prefix: str, proba: bool, explain: bool) -> list[str]:
+    """The names of the columns that `predict` and a SELECT add to a table, the answer's first."""
+    if proba:
+        require_classifier(program)
+    others = [f"proba_{plain_value(label)}" for label in labels(program)] if proba else []
+    return [alias, *(prefix + name for name in others + ["rule", "reason"] * explain)]

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """The parser's objects form no cycles, and looking for some took 40% of the time on a large file."""
+    """The parser's objects form no cycles, and on a large file looking for some takes 40% of the time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

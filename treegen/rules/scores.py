@@ -16,7 +16,7 @@ The answer of a score with labels is the first label with the largest margin.
 
 import math
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from treegen.rules.conditions import all_of, any_of, map_atoms, negate
@@ -35,12 +35,22 @@ from treegen.rules.nodes import (
     Value,
 )
 from treegen.rules.spelling import plain_value
-from treegen.rules.walk import map_tree
+from treegen.rules.walk import map_tree, terminals
 
 EXP_LIMIT = 700.0
 """Arguments of `exp` are clamped to this either way, since some engines raise on overflow and underflow."""
 MARGIN_LIMIT = 1e300
 """No margin may reach this."""
+
+
+def largest_margin(starts: Sequence[float], roots: Iterable[Node]) -> float:
+    """A bound on the size of any sum of these trees. A leaf with counts is a class, not an amount."""
+
+    def largest_leaf(root: Node) -> float:
+        leaves = (leaf for leaf in terminals(root) if isinstance(leaf, Leaf) and leaf.counts is None)
+        return max((abs(leaf.value) for leaf in leaves if isinstance(leaf.value, float)), default=0.0)
+
+    return max(map(abs, starts)) + sum(map(largest_leaf, roots))
 
 
 def margin_count(link: Link, labels: Sequence[Value]) -> int:

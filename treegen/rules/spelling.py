@@ -3,6 +3,7 @@
 import datetime
 import json
 import re
+from collections.abc import Iterable
 
 from treegen.rules.nodes import Kind, Value
 
@@ -18,6 +19,13 @@ def kind_of(value: Value) -> Kind:
     if isinstance(value, str):
         return "text"
     return "date" if isinstance(value, datetime.date) else "number"
+
+
+def format_row(values: Iterable[tuple[str, Value | None]]) -> str:
+    return ", ".join(
+        f"{format_name(name)} is missing" if value is None else f"{format_name(name)} = {format_value(value)}"
+        for name, value in values
+    )
 
 
 def parse_date(text: str) -> datetime.date | None:

@@ -21,10 +21,18 @@ def _opening(origin: Origin) -> str:
     return f"# Checksum as {origin}: "
 
 
+def _plain(text: str) -> str:
+    """Without what an editor or a checkout changes by itself."""
+    return LINE_END.sub("\n", text.removeprefix("\ufeff")).rstrip()
+
+
+def checksum(text: str) -> str:
+    return hashlib.sha256(_plain(text).encode()).hexdigest()[:12]
+
+
 def _stamp(origin: Origin, text: str) -> str:
-    checksum = hashlib.sha256(text.rstrip().encode()).hexdigest()[:12]
     writing = "Importing" if origin == "imported" else "Training"
-    return f"{_opening(origin)}{checksum}. {writing} will not overwrite this file once it is edited."
+    return f"{_opening(origin)}{checksum(text)}. {writing} will not overwrite this file once it is edited."
 
 
 def unstamped(program: Program) -> Program:
@@ -48,6 +56,6 @@ def stamped(program: Program, origin: Origin) -> Program:
 
 def holds_edits(text: str, *origins: Origin) -> bool:
     """Whether this is rule text, sound or not, other than what one of the `origins` wrote."""
-    text = LINE_END.sub("\n", text.removeprefix("\ufeff")).rstrip()
+    text = _plain(text)
     body, _, last = text.rpartition("\n")
     return _STATEMENT.search(text) is not None and all(last != _stamp(origin, body) for origin in origins)

@@ -126,11 +126,11 @@ def with_comments(node: Node, lines: Sequence[str]) -> Node:
         return node
     if isinstance(node, Decision):
         first, *rest = node.branches
-        return Decision((replace(first, comments=_prepended(lines, first.comments)), *rest))
-    return replace(node, comments=_prepended(lines, node.comments))
+        return Decision((replace(first, comments=with_lines_above(lines, first.comments)), *rest))
+    return replace(node, comments=with_lines_above(lines, node.comments))
 
 
-def _prepended(lines: Sequence[str], comments: Comments) -> Comments:
+def with_lines_above(lines: Sequence[str], comments: Comments) -> Comments:
     return comments._replace(above=(*lines, *comments.above))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from treegen.errors import TableError
+from treegen.errors import TableError, warn
 from treegen.rules import facts
 from treegen.rules.columns import Column, Table
 from treegen.rules.nodes import Input, Program, Value
@@ -20,20 +20,6 @@ from treegen.tables.values import NumberFormat, clean, is_number
 _PLAIN = NumberFormat(".", None)
 
 
-def texts_tested(program: Program) -> dict[str, set[Value]]:
-    """The values with which the rules compare each text input."""
-    tested: dict[str, set[Value]] = defaultdict(set)
-    if "text" in program.kinds.values():
-        for root in (
-            program.root,
-            *(tree.root for score in facts.used_scores(program) for tree in score.trees),
-        ):
-            for atom in facts.tests_in(root):
-                if program.kinds.get(atom.name) == "text":
-                    tested[atom.name].update(facts.tested_values(atom))
-    return tested
-
-
 class InputReader:
     """Reads any number of batches. `notices.tell()` then warns about them all."""
 
@@ -45,7 +31,7 @@ class InputReader:
 
     @classmethod
     def for_program(cls, program: Program) -> "InputReader":
-        return cls(facts.used_inputs(program), texts_tested(program))
+        return cls(facts.used_inputs(program), facts.known_texts(program))
 
     def read(self, find: Callable[[str], RawColumn], size: int) -> Table:
         columns: dict[str, Column] = {}
@@ -57,6 +43,9 @@ class InputReader:
                     f"{raw.table.origin}: column {format_name(raw.name)} matches two inputs, "
                     f"{format_name(other)} and {format_name(each.name)}; each needs a column of its own"
                 )
+            if raw.name in raw.table.absent:
+                place = raw.table.place(raw.table.absent[raw.name])
+                warn(f"{place} has no key {format_name(raw.name)}, which is read as missing; None says so")
             if each.kind == "text":
                 column = _as_known_text(raw, known)
             elif each.kind == "number" and self.keeps_float32 and _is_float32(raw.cells):

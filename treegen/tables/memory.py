@@ -118,9 +118,12 @@ def _from_rows(rows: list[Any], names: Sequence[str] | None) -> RawTable:
         return RawTable(list(names or ()), [[] for _ in names or ()], 0)
     if all(isinstance(row, Mapping) for row in rows):
         keys = list(dict.fromkeys(key for row in rows for key in row))
-        return RawTable(
-            [str(key) for key in keys], [[row.get(key) for row in rows] for key in keys], len(rows)
-        )
+        absent: dict[str, int] = {}
+        for place, row in enumerate(rows):
+            if len(row) < len(keys):
+                absent = {str(key): place for key in keys if key not in row} | absent
+        cells: list[Cells] = [[row.get(key) for row in rows] for key in keys]
+        return RawTable([str(key) for key in keys], cells, len(rows), absent=absent)
     for number, row in enumerate(rows, 1):
         if not isinstance(row, list | tuple | np.ndarray):
             raise TableError(

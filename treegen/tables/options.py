@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from treegen.errors import TableError
 
 FORMATS = ("csv", "excel", "parquet", "jsonl")
+_MOST_SKIPPED = 1_000_000_000
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class ReadOptions:
             raise TableError("--thousands takes a comma, a point, a space, an apostrophe or an underscore")
         if self.thousands == self.decimal_mark:
             raise TableError("--thousands and --decimal must be different marks")
-        if min(self.skip_rows, self.skip_footer) < 0:
-            raise TableError("--skip-rows and --skip-footer take a count of 0 or more")
+        if not all(0 <= count <= _MOST_SKIPPED for count in (self.skip_rows, self.skip_footer)):
+            raise TableError(f"--skip-rows and --skip-footer take a count of 0 or more, to {_MOST_SKIPPED:,}")
         if isinstance(self.na, str):
             raise TableError(f"na takes a tuple of texts, such as ({self.na!r},)")
         if self.table_format not in (None, *FORMATS):

@@ -4,8 +4,8 @@ import datetime
 import decimal
 import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,6 +34,8 @@ class RawTable:
     """Text in a file is cleaned and parsed. Text in memory is exact."""
     row_numbers: Sequence[int] | Indices | None = None
     separator: str | None = None
+    absent: Mapping[str, int] = field(default_factory=dict)
+    """For a list of mappings: each key that some rows lack, and the first of those rows."""
 
     def place(self, row: int, name: str | None = None) -> str:
         number = row + 1 if self.row_numbers is None else self.row_numbers[row]

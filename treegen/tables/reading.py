@@ -11,7 +11,6 @@ import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -23,22 +22,9 @@ from treegen.tables.delimited import delimited_batches
 from treegen.tables.formats import excel_batches, json_batches, parquet_batches
 from treegen.tables.options import ReadOptions
 from treegen.tables.raw import Cells, RawTable, as_list
+from treegen.tables.suffixes import format_by_name, is_gzipped
 
 Report: TypeAlias = Callable[[float, float | None], None]
-
-_SUFFIXES = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
-}
-
-
-def format_by_name(path: StrPath) -> str:
-    return _SUFFIXES.get(Path(os.fspath(path).lower().removesuffix(".gz")).suffix, "csv")
-
-
-def is_gzipped(path: StrPath) -> bool:
-    return os.fspath(path).lower().endswith(".gz")
 
 
 def read_batches(
@@ -49,6 +35,8 @@ def read_batches(
     origin = "standard input" if from_stdin else os.fspath(path)
     form = options.table_format or format_by_name(path)
     _refuse_idle_flags(form, options, origin)
+    if from_stdin and sys.stdin is None:
+        raise TableError("standard input is closed, so there is no table to read")
     with ExitStack() as stack:
         file: IO[bytes] = sys.stdin.buffer if from_stdin else stack.enter_context(open(path, "rb"))
         if form != "csv" and not file.seekable():

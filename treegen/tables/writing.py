@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 
 from treegen.errors import TableError, plural, require, warn
-from treegen.files import StrPath, atomic_output, write_all
+from treegen.files import StrPath, atomic_output, is_stdout, refuse_rules_name, write_all
 from treegen.rules.columns import Indices
 from treegen.rules.nodes import Kind, Value
 from treegen.rules.spelling import format_name
 from treegen.tables.raw import DATE_OUT_OF_RANGE, Cells, as_list, cell_text
-from treegen.tables.reading import format_by_name, is_gzipped
 from treegen.tables.spreadsheet import neutralise
+from treegen.tables.suffixes import format_by_name, is_gzipped
 
 
 class Picked(NamedTuple):
@@ -38,10 +38,11 @@ class Batch(NamedTuple):
 
 def write_table(path: StrPath | None, batches: Iterable[Batch], raw: bool = False) -> None:
     """The file's name picks the format. None or `-` is standard output, which gets exact CSV."""
-    if path is None or os.fspath(path) == "-":
+    if path is None or is_stdout(path):
         sys.stdout.flush()
         _write_csv(sys.stdout.buffer, batches, ",")
         return
+    refuse_rules_name(path)
     name, form = os.fspath(path), format_by_name(path)
     if form in ("excel", "jsonl"):
         raise TableError(

@@ -2,12 +2,10 @@
 
 from contextlib import nullcontext
 
-import numpy as np
-
 from treegen.analysis.probe import probe_rows
 from treegen.emit.python import to_python
 from treegen.rules import facts
-from treegen.rules.columns import Column, Table
+from treegen.rules.columns import Table
 from treegen.rules.nodes import Program
 from treegen.verify.contrasts import contrasting_rows
 from treegen.verify.database import Database
@@ -41,11 +39,8 @@ def verify(
             parts.append(contrasting_rows(program, probes.table))
         probe_count = sum(part.size for part in parts)
         parts += [] if table is None else [table]
-        columns = {
-            each.name: _joined([part.columns[each.name] for part in parts])
-            for each in facts.used_inputs(program)
-        }
-        trial = Trial(program, Table(columns, sum(part.size for part in parts)), probe_count)
+        rows = Table.joined(parts, [each.name for each in facts.used_inputs(program)])
+        trial = Trial(program, rows, probe_count)
         in_sql = trial.run_sql(database, sql)
     in_python = trial.run_python(to_python(program) if python is None else python)
     missed = sorted(set(range(1, trial.expected.rule_count + 1)).difference(trial.expected.rules))
@@ -57,9 +52,3 @@ def verify(
         unreachable=tuple(number for number in missed if number - 1 in probes.unreachable),
         unreached=tuple(number for number in missed if number - 1 not in probes.unreachable),
     )
-
-
-def _joined(parts: list[Column]) -> Column:
-    if parts[0].kind == "text":
-        return Column.from_values("text", (value for part in parts for value in part.to_values()))
-    return Column(parts[0].kind, np.concatenate([part.data for part in parts]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from treegen.errors import plural
 from treegen.rules.columns import Row
-from treegen.rules.spelling import format_name, format_value
+from treegen.rules.spelling import format_row
 
 SHOWN_DISAGREEMENTS = 20
 _SHOWN_RULES = 20
@@ -21,12 +21,8 @@ class Disagreement:
     faults: tuple[str, ...]
 
     def __str__(self) -> str:
-        values = [
-            f"{format_name(name)} {'is missing' if value is None else '= ' + format_value(value)}"
-            for name, value in self.row.items()
-        ]
         lines = [f"{self.origin}, rule {self.rule}: gave {'; '.join(self.faults)}"]
-        return "\n".join([*lines, f"  when {', '.join(values)}"] if values else lines)
+        return "\n".join([*lines, f"  when {format_row(self.row.items())}"] if self.row else lines)
 
 
 @dataclass(frozen=True)

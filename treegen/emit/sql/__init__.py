@@ -10,7 +10,6 @@ from treegen.emit.sql.steps import Named, NeedsSteps, Steps
 from treegen.errors import ExportError, warn
 from treegen.rules import facts, scores
 from treegen.rules.nodes import Program, ScoreLeaf
-from treegen.rules.spelling import plain_value
 
 __all__ = ["DIALECTS", "to_sql"]
 
@@ -50,12 +49,7 @@ def to_sql(
             raise ExportError(
                 "--view and --dbt do not go together, since dbt creates the view or table itself"
             )
-        wanted = [alias]
-        if proba:
-            facts.require_classifier(program)
-            wanted += [f"{prefix}proba_{plain_value(label)}" for label in facts.labels(program)]
-        if explain:
-            wanted += [f"{prefix}rule", f"{prefix}reason"]
+        wanted = facts.added_columns(program, alias, prefix, proba, explain)
         columns = names.result_names(engine, wanted, program.inputs)
         scope, writer = _prepare(program, engine, columns)
         results = [writer.answer(), *(writer.probabilities() if proba else ())]

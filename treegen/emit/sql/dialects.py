@@ -68,7 +68,7 @@ class Dialect:
     """Item `{1}`, from 1, of the constants `{0}`. Without it, a CASE does the work."""
     raises_on: tuple[Literal["overflow", "underflow"], ...] = ()
     has_libm_exp: bool = False
-    """Whether EXP was seen to match Python's to the last bit."""
+    """Whether EXP matches Python's to the last bit."""
 
     # Computing a value once and naming it.
     layout: Literal["exclude", "lateral", "apply", "json_table", "rejoin"]
@@ -93,6 +93,8 @@ class Dialect:
     quick_terms: int | None = None
     """A shorter chain for a sum in steps, where planning takes the square of a chain's length."""
     steps: int | None = None
+    slow_jit_arms: int | None = None
+    """Arms of a CASE beyond which compiling it takes longer than running it."""
     size_limit: tuple[int, str] | None = None
     """Bytes of SQL, and what to do beyond them."""
 
@@ -162,6 +164,7 @@ DIALECTS: dict[str, Dialect] = {
         layout="lateral",
         fence="OFFSET 0",
         correlates=True,
+        slow_jit_arms=500,
         terms=500,
     ),
     "mysql": Dialect(

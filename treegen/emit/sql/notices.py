@@ -1,21 +1,19 @@
 """What the user must know at export: where an engine needs a setting, or falls short of the rules."""
 
-from treegen.emit.sql.dialects import DIALECTS, Dialect
+from treegen.emit.sql.dialects import Dialect
 from treegen.errors import warn
 from treegen.rules import facts, scores
 from treegen.rules.nodes import Arithmetic, Program
 from treegen.rules.spelling import format_name
 from treegen.rules.walk import fold_expression
 
-_SLOW_JIT_ARMS = 500
-
 
 def give_notices(program: Program, dialect: Dialect, sql: str) -> None:
     if dialect.size_limit and (size := len(sql.encode())) > dialect.size_limit[0]:
         warn(f"{size:,} bytes of SQL may be more than {dialect.title} will take; {dialect.size_limit[1]}")
-    if dialect is DIALECTS["postgres"] and sql.count("WHEN ") > _SLOW_JIT_ARMS:
+    if dialect.slow_jit_arms and sql.count("WHEN ") > dialect.slow_jit_arms:
         warn(
-            "on a large table PostgreSQL would spend far longer compiling this SQL than running it; "
+            f"on a large table {dialect.title} would spend far longer compiling this SQL than running it; "
             "SET jit = off"
         )
     if dialect.raises_on:
