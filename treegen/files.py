@@ -64,7 +64,9 @@ def is_stdout(path: StrPath | None) -> bool:
 def refuse_rules_name(output: StrPath | None) -> None:
     """For an output that is not rules, and so would destroy a rule file of that name."""
     if output is not None and Path(output).suffix.lower() == ".rules":
-        raise TreegenError(f"{os.fspath(output)} is a rule file's name, and this output is not rules")
+        raise TreegenError(
+            f"{os.fspath(output)} is a rule file's name, and this command does not write rules"
+        )
 
 
 def same_file(first: StrPath, second: StrPath) -> bool:

@@ -149,7 +149,9 @@ def test_a_faulty_edit_ships_nothing(out, change, code, words):
 
 def test_an_export_that_disagrees_ships_nothing(tmp_path, monkeypatch, capsys):
     sound = api.Model.to_sql
-    monkeypatch.setattr(api.Model, "to_sql", lambda *given: sound(*given).replace(" < ", " <= "))
+    monkeypatch.setattr(
+        api.Model, "to_sql", lambda *given, **named: sound(*given, **named).replace(" < ", " <= ")
+    )
     with pytest.raises(SystemExit, match="1"):
         main(["build", str(CASES / "valid" / "loan.rules"), "--out", str(tmp_path / "out")])
     assert "Nothing was written" in capsys.readouterr().err
@@ -159,7 +161,7 @@ def test_an_export_that_disagrees_ships_nothing(tmp_path, monkeypatch, capsys):
 def test_an_ensemble_leaves_no_stale_question_script(out, tmp_path):
     (tmp_path / "forest.rules").write_text(ENSEMBLE)
     assert "single tree" in treegen("build", tmp_path / "forest.rules", "--out", out).stderr
-    assert list(contents(out)) == FILES[:3]
+    assert list(contents(out)) == [".model.rules.sha256", *FILES[:3]]
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,9 @@ def test_a_last_digit_is_caught_on_every_engine(engine):
 def test_a_bare_expression_cannot_move_a_threshold_that_decides_an_answer():
     program, database = load(EXAMPLES / "penguins.rules").program, engines.database("sqlite")
     sql = quiet_sql(program)
-    for threshold, side in itertools.product(["206.5", "47", "43.4", "42.35", "17.5"], [-math.inf, math.inf]):
+    for threshold, side in itertools.product(
+        ["206.5", "17.6", "18.95", "43.4", "42.35", "17.5"], [-math.inf, math.inf]
+    ):
         moved = corrupted(sql, threshold, f"{math.nextafter(float(threshold), side):.16e}")
         assert not verify(program, db=database, sql=moved).agrees, moved
 
