@@ -21,7 +21,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import treegen
-from benchmarks.measure import best_time, report
+from benchmarks.measure import best_time, best_times, report
 
 TRAINING_ROWS = 5_000
 TRIAL_ROWS = 1_000
@@ -206,8 +206,9 @@ def python_speed():
         assert rules.inputs == tuple(frame.columns)
         decide = load_function(rules.to_python(), "decide")
         score = load_function(m2cgen.export_to_python(model), "score")
-        ours_time = best_time(lambda: [decide(*row) for row in lists], repeats=7)
-        theirs_time = best_time(lambda: [score(row) for row in lists], repeats=7)
+        ours_time, theirs_time = best_times(
+            lambda: [decide(*row) for row in lists], lambda: [score(row) for row in lists], repeats=25
+        )
         report(
             f"Python of {type(model).__name__}: treegen's time over m2cgen's",
             ours_time / theirs_time,

@@ -16,7 +16,7 @@ from sklearn.datasets import make_classification, make_regression
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import best_time, report
+from benchmarks.measure import best_times, report
 from treegen import TreeClassifier, TreeRegressor
 
 SMALL = 100_000
@@ -31,9 +31,10 @@ def table(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def race(what, ours, peer, data, peer_data=None, at_least=None) -> None:
-    repeats = 2 if len(data[1]) <= SMALL else 1
-    peer_time = best_time(lambda: peer.fit(*(peer_data or data)), repeats)
-    our_time = best_time(lambda: ours.fit(*data), repeats)
+    repeats = 5 if len(data[1]) <= SMALL else 1
+    peer_time, our_time = best_times(
+        lambda: peer.fit(*(peer_data or data)), lambda: ours.fit(*data), repeats=repeats
+    )
     detail = f"{our_time:.2f} s against {peer_time:.2f} s; {ours.n_leaves_:,} leaves"
     if hasattr(peer, "get_n_leaves"):
         detail += f" against {peer.get_n_leaves():,}"
@@ -65,7 +66,9 @@ def large() -> None:
     features, target = data = table(LARGE, 2)
     ours, peer = pair(2, 10)
     race("1,000,000 rows, two classes, depth 10", ours, peer, data, at_least=10)
-    our_time, peer_time = (best_time(lambda tree=tree: tree.predict(features), 5) for tree in (ours, peer))
+    our_time, peer_time = best_times(
+        lambda: ours.predict(features), lambda: peer.predict(features), repeats=5
+    )
     detail = f"{our_time:.3f} s against {peer_time:.3f} s"
     report("predict, 1,000,000 rows, depth 10: time", our_time / peer_time, at_most=1.25, detail=detail)
     peak_memory("peak memory over the table's size, depth 10", ours, features, target)

@@ -15,6 +15,12 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def best_times(*works: Callable[[], object], repeats: int = 3) -> list[float]:
+    """The works take turns, so that a slow spell of the machine falls on all of them."""
+    rounds = [[best_time(work, 1) for work in works] for _ in range(repeats)]
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
 def report(
     what: str, ratio: float, *, at_least: float | None = None, at_most: float | None = None, detail: str = ""
 ) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 import treegen
-from benchmarks.measure import best_time, report
+from benchmarks.measure import best_times, report
 from tests.support.programs import wide_program
 
 USUAL_LEAVES = 2_000
@@ -41,7 +41,7 @@ def main() -> None:
     print(f"Ten times {USUAL_LEAVES:,} leaves, and ten times {USUAL_ROWS:,} rows")
     usual, large = jobs(1), jobs(10)
     for name in usual:
-        small, big = best_time(usual[name]), best_time(large[name])
+        small, big = best_times(usual[name], large[name])
         report(f"{name}: time", big / small, at_most=ABOUT_LINEAR, detail=f"{small:.3f} s to {big:.3f} s")
         small, big = peak_memory(usual[name]) / 2**20, peak_memory(large[name]) / 2**20
         report(f"{name}: memory", big / small, at_most=ABOUT_LINEAR, detail=f"{small:.1f} MB to {big:.1f} MB")

@@ -5,6 +5,7 @@ Run as `python -m benchmarks.targets`, optionally with some of the parts `python
 
 import sys
 import warnings
+from functools import partial
 
 import duckdb
 import m2cgen
@@ -14,7 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import treegen
 from benchmarks.importing import holding, load_function, orbital_sql, treegen_sql
-from benchmarks.measure import best_time, report
+from benchmarks.measure import best_time, best_times, report
 
 COLUMNS = [f"x{number}" for number in range(10)]
 TRAINING_ROWS = 60_000
@@ -45,9 +46,12 @@ def python_speed(name, model):
     tuples = list(map(tuple, lists))
     assert [decide(*row) for row in tuples] == [score(row) for row in lists]
 
-    theirs = best_time(lambda: [score(row) for row in lists], repeats=9)
-    ours = best_time(lambda: [decide(*row) for row in tuples], repeats=9)
-    checked = best_time(lambda: [predict(row) for row in records])
+    theirs, ours, checked = best_times(
+        lambda: [score(row) for row in lists],
+        lambda: [decide(*row) for row in tuples],
+        lambda: [predict(row) for row in records],
+        repeats=25,
+    )
     for what, time, target in (("decide", ours, 1.2), ("predict(row)", checked, None)):
         detail = f"{PYTHON_ROWS / time:,.0f} rows/s against {PYTHON_ROWS / theirs:,.0f}"
         report(f"{name}: {what}, rows/s over m2cgen's", theirs / time, at_least=target, detail=detail)
@@ -80,11 +84,10 @@ def sql_speed(name, model):
 
 
 def export_growth(large):
-    def time_per_leaf(model):
-        rules = treegen.from_model(model)
-        return best_time(lambda: rules.to_sql("duckdb", "loans"), repeats=5) / model.get_n_leaves()
-
-    ratio = time_per_leaf(large) / time_per_leaf(fitted(max_leaf_nodes=1_000))
+    models = large, fitted(max_leaf_nodes=1_000)
+    exports = [partial(treegen.from_model(model).to_sql, "duckdb", "loans") for model in models]
+    slow, quick = best_times(*exports, repeats=15)
+    ratio = slow / quick * models[1].get_n_leaves() / large.get_n_leaves()
     report("export time per leaf, 10,000 leaves over 1,000", ratio, at_most=1.5)
 
 
