@@ -34,3 +34,10 @@ def test_an_unusable_url_exits_with_2_and_is_not_shown():
     done = treegen("verify", MODEL, "--db", "oracle://ana:hunter2@host/bank", expect=2)
     assert "--db must be a URL" in done.stderr
     assert "hunter2" not in done.stderr
+
+
+@pytest.mark.parametrize("flag", [[], ["--data"], ["--dbb"]])
+def test_a_misplaced_url_keeps_its_password(flag):
+    done = treegen("verify", "m.rules", *flag, "postgres://ana:S3cret@/bank?host=/nowhere", expect=2)
+    assert "--db URL" in done.stderr
+    assert "S3cret" not in done.stdout + done.stderr

@@ -132,3 +132,36 @@ def test_report_counts_data_rows_and_unreachable_rules():
     report = parse(rules).verify()
     assert (report.agrees, report.covered, report.unreachable) == (True, 2, (2,))
     assert "No input can reach rule 2." in str(report)
+
+
+GATED = parse("""
+input age: number
+input debt: number
+let burden = debt / age
+output status: text in {"good", "bad"}
+score risk in {"good", "bad"} = sigmoid of sum:
+    tree:
+        if burden > 50:
+            return 0.8
+        else:
+            return -0.1
+if age < 18:
+    return "bad"
+else:
+    return risk
+""").program
+
+
+def test_a_trees_probes_get_past_the_rules_in_front():
+    assert not verify(GATED, sql=corrupted(quiet_sql(GATED), "> 50.0", ">= 50.0")).agrees
+
+
+def test_swapped_names_of_probabilities_are_caught():
+    sql = quiet_sql(GATED, "sqlite", "t", proba=True)
+    swapped = sql.replace("proba_good", "\0").replace("proba_bad", "proba_good").replace("\0", "proba_bad")
+    assert "another order" in str(verify(GATED, sql=swapped))
+
+
+def test_a_dbt_model_may_have_settings_on_top():
+    sql = "{{ config(materialized='table') }}\n" + quiet_sql(GATED, "sqlite", "t", dbt=True)
+    assert verify(GATED, sql=sql).agrees

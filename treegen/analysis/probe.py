@@ -14,14 +14,15 @@ from treegen.analysis.search import Finding, Search
 from treegen.analysis.work import Work
 from treegen.rules import facts
 from treegen.rules.columns import Row, Table, to_number
-from treegen.rules.conditions import all_of, any_of, operands, without_not
-from treegen.rules.nodes import And, Atom, Condition, Decision, Node, Program, ScoreLeaf, Value
+from treegen.rules.conditions import all_of, any_of, atoms, complement, operands, without_not
+from treegen.rules.nodes import And, Atom, Branch, Condition, Decision, Leaf, Node, Program, ScoreLeaf, Value
 from treegen.rules.walk import visit_branches
 
 TREE_ROWS = 20_000
 """About how many rows the trees of a model's ensembles get between them."""
 _ROWS_PER_BRANCH = 3
 _PARTS_PER_LET = 8
+_MOST_GATE_TESTS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ def probe_rows(program: Program, tree_rows: int = TREE_ROWS) -> Probes:
     sampler, work = Sampler(program), Work()
     main = _Prober(program, program.root, work)
     rows: list[Row] = [dict.fromkeys(sampler.choices), {}]
-    unreachable, scored = set(), []
+    unreachable, scored, gates = set(), [], []
     # The rules come first, so that hard thresholds cannot use up the work that they need.
     ends = (each for each in reaches(main.space, program.root) if not isinstance(each.branch.body, Decision))
     for index, reach in enumerate(ends):
@@ -49,8 +50,12 @@ def probe_rows(program: Program, tree_rows: int = TREE_ROWS) -> Probes:
         rows += main.rows_of(finding)
         if finding.is_empty:
             unreachable.add(index)
-        elif finding.box is not None and isinstance(reach.branch.body, ScoreLeaf):
+        elif finding.box is not None and (
+            isinstance(reach.branch.body, ScoreLeaf)
+            or not finding.box.keys().isdisjoint(main.search.score_axes)
+        ):
             scored.append(main.search.row(finding))
+            gates.append(_gate(program, reach))
     rows += (row for reach in reaches(main.space, program.root) for row in main.rows_around(reach))
     rows += (row for found in approach(sampler, main.goals) for row in found.rows)
 
@@ -58,16 +63,34 @@ def probe_rows(program: Program, tree_rows: int = TREE_ROWS) -> Probes:
     share = tree_rows / max(1, _ROWS_PER_BRANCH * sum(1 for tree in trees for _ in visit_branches(tree)))
     for place, tree in enumerate(trees):
         # Get past any rules that stand in front of the score, as far as the tree's own tests allow.
-        way_in = scored[place % len(scored)] if scored else {}
-        prober = _Prober(program, tree, work)
+        way_in, gate = (scored[place % len(scored)], gates[place % len(gates)]) if scored else ({}, None)
+        # The gate's tests need cells in the space too.
+        tested = tree if gate is None else Decision((Branch(gate, tree), Branch(None, Leaf(0.0))))
+        prober = _Prober(program, tested, work)
+        inside = True if gate is None else prober.space.formula(gate)
         for reach in reaches(prober.space, tree):
             if sampler.random.random() < share:
-                found = list(prober.rows_around(reach))
-                if not isinstance(reach.branch.body, Decision):
-                    found += prober.rows_of(prober.search.find(reach.region))
+                gated = reach._replace(before=reach.before.narrow(inside), region=reach.region.narrow(inside))
+                found = prober.rows_for(gated) or prober.rows_for(reach)
                 rows += ({**way_in, **row} for row in found)
     distinct = {frozenset(row.items()): row for row in rows}
     return Probes(sampler.complete(list(distinct.values())), frozenset(unreachable))
+
+
+def _gate(program: Program, end: Reach) -> Condition | None:
+    """What the inputs must meet to come to this rule, the tests of scores aside. None if little or much."""
+    tests: list[Condition] = []
+    reach: Reach | None = end
+    while reach is not None:
+        if len(tests) + reach.place > _MOST_GATE_TESTS:
+            return None
+        tests += (
+            complement(arm.condition) for arm in reach.decision.branches[: reach.place] if arm.condition
+        )
+        tests += [reach.branch.condition] if reach.branch.condition else []
+        reach = reach.parent
+    tests = [test for test in tests if all(atom.name in program.kinds for atom in atoms(test))]
+    return all_of(tests) if tests else None
 
 
 class _Prober:
@@ -79,6 +102,13 @@ class _Prober:
         self.goals: list[Goal] = []
         self._lets = {let.name for let in program.lets}
         self._circuits: dict[str, Circuit] = {}
+
+    def rows_for(self, reach: Reach) -> list[Row]:
+        """Around the branch's tests, and if it is an answer, inside it."""
+        found = list(self.rows_around(reach))
+        if not isinstance(reach.branch.body, Decision):
+            found += self.rows_of(self.search.find(reach.region))
+        return found
 
     def rows_around(self, reach: Reach) -> Iterator[Row]:
         """On both sides of each test in the branch's condition."""

@@ -2,10 +2,12 @@
 
 import io
 import os
+import re
 import signal
 import sys
 import warnings
 from importlib import import_module
+from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
@@ -17,6 +19,7 @@ from treegen.rules.diagnostics import RuleError
 from treegen.version import __version__
 
 # Each is a function in the module of its name.
+_URL_WITH_PASSWORD = re.compile(r"\w://([^/@]*:.*@|.*[?&]password=)")
 COMMANDS = [
     "build",
     "fit",
@@ -70,6 +73,13 @@ def _describe(error: Exception) -> str:
     return "error: out of memory" if isinstance(error, MemoryError) else f"error: {error}"
 
 
+def _refuse_stray_passwords(arguments: list[str]) -> None:
+    """Anywhere but after --db, a usage or file error would repeat the URL."""
+    for before, argument in pairwise(["", *arguments]):
+        if _URL_WITH_PASSWORD.search(argument) and "--db" not in (before, argument.partition("=")[0]):
+            raise TreegenError("a database URL goes after --db, as in: treegen verify MODEL --db URL")
+
+
 def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -79,6 +89,7 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.showwarning = _show_warning
         try:
             try:
+                _refuse_stray_passwords(sys.argv[1:] if arguments is None else arguments)
                 app(arguments, prog_name="treegen")
             finally:
                 sys.stdout.flush()

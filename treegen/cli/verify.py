@@ -8,7 +8,7 @@ import typer
 from treegen.cli.console import show
 from treegen.cli.options import ModelPath
 from treegen.cli.table_flags import TableFlags
-from treegen.errors import TreegenError
+from treegen.errors import TreegenError, warn
 
 
 def verify(
@@ -46,6 +46,7 @@ def verify(
     """
     import treegen
     from treegen import verify as verification
+    from treegen.rules.facts import used_scores
 
     program = treegen.load(model).program
     table = None
@@ -53,7 +54,10 @@ def verify(
         from treegen.tables.frames import as_frame
 
         table = as_frame(data, options=table_flags.options()).for_program(program)
-    report = verification.verify(program, table, db, python=_read(python), sql=_read(sql))
+    query = _read(sql)
+    if query and "proba_" not in query and used_scores(program) and not program.output.is_regression:
+        warn(f"{sql} returns only labels, so a fault in a tree shows only where it flips one; export --proba")
+    report = verification.verify(program, table, db, python=_read(python), sql=query)
     show(report.describe(None) if list_all else str(report))
     if not report.agrees:
         raise typer.Exit(1)

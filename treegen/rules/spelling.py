@@ -8,6 +8,11 @@ from collections.abc import Iterable
 from treegen.rules.nodes import Kind, Value
 
 RESERVED = frozenset({"if", "elif", "else", "and", "or", "not", "in", "is", "true", "false"})
+BOOLEAN_WORDS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
+}
+"""How a table may spell a boolean, in any letter case."""
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 # Controls, line separators, and the overrides that make text read in another order than it is stored.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")

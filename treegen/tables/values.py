@@ -13,15 +13,12 @@ import numpy as np
 import pandas as pd
 
 from treegen.rules.nodes import Kind, Value
+from treegen.rules.spelling import BOOLEAN_WORDS
 from treegen.tables.options import ReadOptions
 from treegen.tables.raw import cell_text
 
 GAP_WORDS = frozenset({"na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n"})
 """Missing in any column of a file but a text column, in any letter case."""
-BOOLEAN_WORDS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
-}
 _ISO_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}.*)?")
 _TEXT_TYPES = (str, bool, datetime.date, datetime.time, pd.Interval, pd.Period, uuid.UUID)
 _MARK_SHAPES = {" ": "[ \u00a0\u202f\u2009]", "'": "['’]"}

@@ -7,7 +7,8 @@ from treegen.emit.sql.names import SOURCE
 from treegen.emit.sql.statements import without_jinja_escapes
 from treegen.errors import TreegenError
 
-_LEADING_COMMENTS = re.compile(r"(?:\s+|--[^\n]*|/\*.*?\*/)*", re.DOTALL)
+_PREAMBLE = re.compile(r"(?:\s+|--[^\n]*|/\*.*?\*/|\{#.*?#\}|\{\{\s*config\(.*?\)\s*\}\})*", re.DOTALL)
+"""Comments, and the settings that a dbt model often gets on top."""
 _VIEW = re.compile(r"CREATE VIEW [^\n]* AS\r?\n")
 _SELECT = re.compile(r"(SELECT|WITH)\b", re.IGNORECASE)
 _TABLE = re.compile(rf"^( *FROM )(.*)( AS {SOURCE}\r?)$", re.MULTILINE)
@@ -15,7 +16,9 @@ _TABLE = re.compile(rf"^( *FROM )(.*)( AS {SOURCE}\r?)$", re.MULTILINE)
 
 def aimed_at(sql: str, table: str, row_number: str, dialect: Dialect) -> str:
     """A query whose columns after `row_number` are those that the export adds."""
-    sql = _LEADING_COMMENTS.sub("", sql, count=1).rstrip().removesuffix(";")
+    sql = _PREAMBLE.sub("", sql, count=1).rstrip().removesuffix(";")
+    if not sql:
+        raise TreegenError("the SQL to check is empty")
     if view := _VIEW.match(sql):
         sql = sql[view.end() :]
     if not _SELECT.match(sql):

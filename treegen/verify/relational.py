@@ -1,6 +1,7 @@
 """SQLite, DuckDB, PostgreSQL and MySQL, through their DB-API drivers."""
 
 import datetime
+import inspect
 import sqlite3
 from collections.abc import Mapping
 from pathlib import Path
@@ -126,6 +127,10 @@ class MySQL(_Connection):
     def _connect(self) -> None:
         pymysql = require("pymysql", "verifying on MySQL or MariaDB")
         address = self.address
+        if not (address.database or address.options.keys() & {"database", "db"}):
+            raise TreegenError("a temporary table needs a database; add /DATABASE to the URL")
+        if address.options.keys() - inspect.signature(pymysql.connect).parameters.keys():
+            raise TreegenError("the URL has an option that PyMySQL lacks; its own are such as ssl_ca=FILE")
         settings = self._login() | {
             "database": address.database,
             "charset": "utf8mb4",

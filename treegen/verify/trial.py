@@ -15,7 +15,7 @@ from treegen.emit.sql.names import HELPER_PREFIX
 from treegen.errors import ExportError, TreegenWarning
 from treegen.rules.columns import Indices, Table
 from treegen.rules.nodes import Program
-from treegen.rules.spelling import json_value
+from treegen.rules.spelling import json_value, plain_value
 from treegen.verify.database import Database, QueryError, Result
 from treegen.verify.expected import Expected
 from treegen.verify.isolated import ModuleError, run_python
@@ -68,7 +68,10 @@ class Trial:
                             found = self._sql_faults(row, reply, replies.names)
                             _note(faults, row, (f"{fault} (with NaN for missing)" for fault in found))
         except QueryError as error:
-            return replace(result, failure=str(error))
+            hint = (
+                "" if sql is None else "\n  If the file was exported for another engine, name that with --db."
+            )
+            return replace(result, failure=f"{error}{hint}")
         return replace(result, disagreements=self._disagreements(faults))
 
     def _exports(self, dialect: str) -> list[str]:
@@ -122,6 +125,10 @@ class Trial:
             raise QueryError(
                 f"the SELECT adds other columns than this model has: {', '.join(replies.names) or 'none'}"
             )
+        named = [name.partition("proba_")[2] for name in replies.names[1 : 1 + shares]]
+        labels = list(map(plain_value, self.expected.labels))
+        if named != labels and sorted(named) == sorted(labels):
+            raise QueryError(f"its probabilities are named in another order than {', '.join(labels)}")
 
     def _sql_faults(self, row: int, reply: Sequence[Any], names: list[str]) -> Iterator[str]:
         answer, *shares = reply

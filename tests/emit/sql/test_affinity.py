@@ -1,5 +1,6 @@
 """SQLite's columns as the shell's `.import` leaves them."""
 
+import datetime
 import itertools
 
 import pytest
@@ -40,7 +41,9 @@ def test_numeric_text_is_a_number_and_other_text_is_missing(column_type):
 
 @pytest.mark.parametrize("column_type", COLUMN_TYPES)
 def test_booleans_as_words(column_type):
-    cells = dict.fromkeys(["1", "true", "True"], True) | dict.fromkeys(["0", "false", "FALSE"], False)
+    cells = dict.fromkeys(["1", "true", "True", "Yes", "t"], True) | dict.fromkeys(
+        ["0", "false", "FALSE", "no", "N"], False
+    )
     assert_all_forms(column_type, "boolean", cells | dict.fromkeys(GAPS), ["x", "x in {true, false}"])
 
 
@@ -62,3 +65,11 @@ def test_an_absent_column_is_an_error_not_a_string(name):
     rules = f"input {name}: text\noutput y: number\nif {name} == 'a':\n  return 1\nelse:\n  return 0\n"
     with pytest.raises(QueryError, match="no such column"):
         engines.database("sqlite").query(f"SELECT {quiet_sql(parse_program(rules, 'test.rules'))}")
+
+
+def test_a_date_is_the_day_as_written():
+    cells = {
+        "2023-12-31T23:00:00-05:00": datetime.date(2023, 12, 31),
+        "2024-01-01": datetime.date(2024, 1, 1),
+    }
+    assert_all_forms("TEXT", "date", cells | dict.fromkeys(GAPS), ['x >= "2024-01-01"'])

@@ -93,6 +93,7 @@ def test_long_and_deep_conditions_and_lets(engine):
         "b is missing or x > -1",
         "x > 5 or (x != 1 and (x > 3 or (x > -2 and b is missing)))",
         "q > 1 and x > -1",
+        'x > 5 or (x != 1 and (x > 3 or (x > -2 and d > "2024-01-01")))',
     ],
 )
 def test_the_longest_guards_fit_sqlites_parser_at_full_depth(condition, in_score):
@@ -101,10 +102,12 @@ def test_the_longest_guards_fit_sqlites_parser_at_full_depth(condition, in_score
         lines += [f"{' ' * level}else:", f"{' ' * level} return {level}"]
     if in_score:
         lines = ["score s = sigmoid of sum:", " tree:", *(f"  {line}" for line in lines), "return s"]
-    head = "input x: number\ninput b: boolean\nlet q = 1 / (2 - x / (x + 1))\noutput y: number\n"
+    head = (
+        "input x: number\ninput b: boolean\ninput d: date\nlet q = 1 / (2 - x / (x + 1))\noutput y: number\n"
+    )
     program = parse_program(head + "\n".join(lines), "deep.rules")
     assert_exact("sqlite", program, rows_for(program))
-    with table_of("sqlite", "x REAL, b BOOLEAN", ["1, 1"]) as database:
+    with table_of("sqlite", "x REAL, b BOOLEAN, d TEXT", ["1, 1, NULL"]) as database:
         database.query(f"CREATE TABLE scored AS SELECT * FROM ({quiet_sql(program, 'sqlite', 'typed')})")
         database.query("DROP TABLE scored")
 
@@ -182,3 +185,13 @@ def test_sqlite_finds_each_rows_scores_by_an_index():
 def test_too_many_trees_for_a_bare_expression_names_the_way_out():
     with pytest.raises(ExportError, match="export it with --table"):
         quiet_sql(ensemble(500, "sigmoid", leaves=2), "duckdb")
+
+
+def test_sqlite_keeps_every_row_of_a_view_that_samples():
+    program = ensemble(3, "sigmoid")
+    columns = ", ".join(f"{each.name} FLOAT" for each in program.inputs)
+    with table_of("sqlite", columns, [", ".join([str(row)] * 8) for row in range(200)], "t") as database:
+        database.query("CREATE TEMP VIEW sampled AS SELECT * FROM t ORDER BY random() LIMIT 20")
+        scored = database.query(quiet_sql(program, "sqlite", "sampled", proba=True)).rows
+        database.query("DROP VIEW sampled")
+    assert len(scored) == 20

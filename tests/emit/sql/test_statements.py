@@ -7,6 +7,7 @@ from tests.emit.sql.checks import last_column, on_every_engine, quiet_sql, table
 from tests.support import engines
 from tests.support.commands import treegen
 from tests.support.programs import wide_program
+from treegen import parse
 from treegen.emit.sql import to_sql
 from treegen.errors import ExportError, TreegenWarning
 from treegen.rules.parser import parse_program
@@ -148,3 +149,25 @@ def test_a_softmax_test_is_warned_of_where_exp_differs():
     rules = f'output y: text\n{score}\nif s_a > 0.5:\n  return "a"\nelse:\n  return "b"\n'
     with pytest.warns(TreegenWarning, match="softmax probability"):
         to_sql(parse_program(rules, "test.rules"), "spark", "t")
+
+
+SMOKER = "input smoker: text\noutput y: number\nif smoker == '{}':\n  return 1\nreturn 0\n"
+
+
+@pytest.mark.parametrize(("dialect", "text"), [("duckdb", "yes"), ("sqlite", "007")])
+def test_text_that_a_loader_would_retype_gets_a_warning(dialect, text):
+    with pytest.warns(TreegenWarning, match="compare smoker as text"):
+        parse(SMOKER.format(text)).to_sql(dialect)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"view": "t"}, "select from itself"),
+        ({"view": ""}, "not a table name"),
+        ({"explain": True, "alias": "Rule"}, "another added column"),
+    ],
+)
+def test_names_that_clash_are_refused(flags, message):
+    with pytest.raises(ExportError, match=message):
+        parse(SMOKER.format("daily")).to_sql("sqlite", "t", **flags)

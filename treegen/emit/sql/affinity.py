@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from treegen.emit.sql.literals import sqlite_double
 from treegen.rules.nodes import Comparison
+from treegen.rules.spelling import BOOLEAN_WORDS
 
 _HOLDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TEXT_PASSES = (">", ">=", "!=")
@@ -41,4 +42,5 @@ def text_side(column: str, values: Sequence[str]) -> str | None:
 
 
 def boolean_test(column: str, value: bool) -> str:
-    return f"lower({column}) IN ('{value:d}', '{value:.1f}', '{str(value).lower()}')"
+    words = ", ".join(f"'{word}'" for word, meaning in BOOLEAN_WORDS.items() if meaning == value)
+    return f"lower({column}) IN ({words})"

@@ -118,7 +118,8 @@ DIALECTS: dict[str, Dialect] = {
         as_text="CAST({0} AS TEXT) COLLATE BINARY",
         as_boolean=f"iif({affinity.boolean_test('{0}', True)}, 1, "
         f"iif({affinity.boolean_test('{0}', False)}, 0, NULL))",
-        as_date="date({0})",
+        # The day as written, where `date` alone would move a zoned time to UTC.
+        as_date="date(substr({0}, 1, 10))",
         divisor="{0}",
         greatest="max",
         least="min",

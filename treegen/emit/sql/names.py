@@ -68,6 +68,8 @@ def result_names(dialect: Dialect, wanted: Sequence[str], inputs: Sequence[Input
         raise ExportError(
             f"a column cannot be called {_shown(wanted[0])} in {dialect.title}; choose another --as"
         )
+    if dialect.identity(wanted[0]) in map(dialect.identity, wanted[1:]):
+        raise ExportError(f"another added column is called {_shown(wanted[0])}; change --as, or add --prefix")
     taken = {dialect.identity(each.name): each.name for each in inputs}
     names: dict[str, str] = {}
     for name in wanted:
@@ -91,7 +93,7 @@ def result_names(dialect: Dialect, wanted: Sequence[str], inputs: Sequence[Input
 
 
 class HelperNames:
-    """Names for computed values: readable, distinct on every engine, and unlike any of the table's."""
+    """Names for computed values: readable, distinct on every engine, and unlike the `reserved` ones."""
 
     def __init__(self, dialect: Dialect, reserved: Sequence[str]) -> None:
         self._dialect = dialect

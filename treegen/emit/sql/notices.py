@@ -1,11 +1,16 @@
 """What the user must know at export: where an engine needs a setting, or falls short of the rules."""
 
+import re
+
 from treegen.emit.sql.dialects import Dialect
 from treegen.errors import warn
 from treegen.rules import facts, scores
 from treegen.rules.nodes import Arithmetic, Program
-from treegen.rules.spelling import format_name
+from treegen.rules.spelling import BOOLEAN_WORDS, format_name
 from treegen.rules.walk import fold_expression
+
+_MOST_NAMED = 5
+_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 
 
 def give_notices(program: Program, dialect: Dialect, sql: str) -> None:
@@ -16,10 +21,32 @@ def give_notices(program: Program, dialect: Dialect, sql: str) -> None:
             f"on a large table {dialect.title} would spend far longer compiling this SQL than running it; "
             "SET jit = off"
         )
+    _notice_spellings(program, dialect)
     if dialect.raises_on:
         _notice_arithmetic(program, dialect)
     if not dialect.has_libm_exp:
         _notice_softmax(program, dialect)
+
+
+def _notice_spellings(program: Program, dialect: Dialect) -> None:
+    """Loaders guess types, and a boolean or a number does not turn back into the text that it came from."""
+    used = facts.used_names(program)
+    doubtful = [
+        format_name(name)
+        for name, values in facts.known_texts(program).items()
+        if name in used and _loses_spelling(set(map(str, values)), dialect)
+    ]
+    if doubtful:
+        named = ", ".join(doubtful[:_MOST_NAMED]) + ", ..." * (len(doubtful) > _MOST_NAMED)
+        warn(
+            f"the rules compare {named} as text that looks like booleans or numbers; load each such column "
+            f"into {dialect.title} as text, or its values may not match"
+        )
+
+
+def _loses_spelling(texts: set[str], dialect: Dialect) -> bool:
+    may_be_boolean = not dialect.has_affinity and all(text.lower() in BOOLEAN_WORDS for text in texts)
+    return bool(texts) and (may_be_boolean or all(map(_NUMBER.fullmatch, texts)))
 
 
 def _notice_arithmetic(program: Program, dialect: Dialect) -> None:

@@ -35,7 +35,7 @@ def write_select(scope: Scope, results: Sequence[Named], table: str, view: str |
         "select.sql.j2",
         dialect=dialect,
         layout=dialect.layout if steps else None,
-        view=view and names.quote_table(dialect, view),
+        view=None if view is None else _view_name(dialect, view, table),
         table=_DBT_TABLE if dbt else names.quote_table(dialect, table),
         source=names.SOURCE,
         results=[Named(names.quote(dialect, name), sql) for name, sql in results],
@@ -50,6 +50,13 @@ def write_select(scope: Scope, results: Sequence[Named], table: str, view: str |
             _DBT_TABLE, _dbt_reference(table)
         )
     return names.with_newlines_in_names(sql)
+
+
+def _view_name(dialect: Dialect, view: str, table: str) -> str:
+    quoted = names.quote_table(dialect, view)
+    if quoted == names.quote_table(dialect, table):
+        raise ExportError(f"the view {view} would select from itself; give --view another name than --table")
+    return quoted
 
 
 def without_jinja_escapes(sql: str) -> str:
