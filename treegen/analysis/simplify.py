@@ -17,6 +17,7 @@ from treegen.rules.nodes import Branch, Comments, Decision, Hole, Leaf, Node, Pr
 from treegen.rules.scores import is_vote
 from treegen.rules.spelling import format_value
 from treegen.rules.stamp import unstamped
+from treegen.rules.sums import add_up
 from treegen.rules.walk import comment_lines, decision, fold, terminals, visit_branches, with_lines_above
 
 
@@ -229,7 +230,7 @@ class _Pass:
             pooled = replace(first, counts=tuple(counts.items()), rows=None)
         else:
             rows = [leaf.rows for leaf in leaves if leaf.rows is not None]
-            total = sum(rows)
+            total = add_up(rows)
             pooled = replace(first, rows=total if rows and math.isfinite(total) else None)
         shares = pooled.probabilities(self._labels)
         if any(leaf.probabilities(self._labels) != shares for leaf in leaves):

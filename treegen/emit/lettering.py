@@ -6,6 +6,8 @@ Widths are in ems, and are upper bounds for the common sans-serif fonts, of whic
 import re
 import unicodedata
 
+from treegen.rules.sums import add_up
+
 _WIDTHS = {
     char: width
     for chars, width in {
@@ -29,7 +31,7 @@ _WORD = re.compile(
 
 
 def text_width(text: str, bold: bool = False) -> float:
-    return sum(_char_width(char, bold) for char in text)
+    return add_up(_char_width(char, bold) for char in text)
 
 
 def _char_width(char: str, bold: bool) -> float:

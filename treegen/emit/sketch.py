@@ -16,6 +16,7 @@ from treegen.emit.wording import Wording, percent, unseen
 from treegen.errors import ExportError
 from treegen.rules import facts
 from treegen.rules.nodes import Decision, Leaf, Value
+from treegen.rules.sums import add_up
 from treegen.rules.walk import visit_branches
 
 _DEEPEST_PARTING = 24
@@ -136,11 +137,11 @@ class Sketch:
                     spot.counts.update(dict(leaf.counts or [(leaf.value, spot.support)]))
                 continue
             spot.rules = sum(child.rules for child in spot.children)
-            spot.support = sum(child.support for child in spot.children)
+            spot.support = add_up(child.support for child in spot.children)
             for child in spot.children:
                 spot.counts.update(child.counts)
             if is_regression and spot.support:
-                spot.mean = sum(
+                spot.mean = add_up(
                     (child.mean or 0.0) * (child.support / spot.support) for child in spot.children
                 )
 
@@ -189,7 +190,7 @@ class Sketch:
         if not spot.support:
             return [(self.colour(spot.leaf), 1.0)] if spot.leaf and self._colours else []
         parts = [(colour, spot.counts[label]) for label, colour in self._colours.items()]
-        rest = sum(count for label, count in spot.counts.items() if label not in self._colours)
+        rest = add_up(count for label, count in spot.counts.items() if label not in self._colours)
         return [(colour, count / spot.support) for colour, count in (*parts, (_GREY, rest)) if count]
 
     def legend(self) -> list[tuple[str, str]]:

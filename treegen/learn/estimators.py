@@ -1,6 +1,7 @@
 """`TreeClassifier` and `TreeRegressor`: the learner for Python callers, in scikit-learn's manner."""
 
 import os
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -68,8 +69,9 @@ class _Tree(Parameterised):
         self.cp_ = validation.cp if validation else None
         return self
 
+    @abstractmethod
     def _prepare(self, frame: Frame, y: Any, weights: Array | None) -> TrainingSet:
-        raise NotImplementedError
+        """The rows to learn from, with `y` read as this kind of target."""
 
     def _settings(self, frame: Frame, task: str) -> Settings:
         params = self.get_params()

@@ -31,6 +31,7 @@ from treegen.learn.training import TrainingSet
 from treegen.learn.tree import GrownTree
 from treegen.rules.nodes import Leaf, Node, Program
 from treegen.rules.stamp import stamped
+from treegen.rules.sums import add_up
 from treegen.rules.walk import terminals
 
 Progress: TypeAlias = Callable[[float, float], None]
@@ -173,8 +174,8 @@ def _importances(root: FittedNode, data: Dataset) -> dict[str, float]:
     for node in root.walk():
         if node.children:
             removed[node.tests[0].feature] += max(
-                node.impurity - sum(child.impurity for child in node.children), 0
+                node.impurity - add_up(child.impurity for child in node.children), 0
             )
     ranked = sorted(zip(data.features, removed, strict=True), key=lambda pair: -pair[1])
-    total = sum(removed)
+    total = add_up(removed)
     return {feature.name: amount / total for feature, amount in ranked if amount}

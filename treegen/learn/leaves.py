@@ -5,6 +5,7 @@ import math
 from treegen.learn.dataset import Dataset
 from treegen.learn.fitted import FittedNode
 from treegen.rules.nodes import Leaf
+from treegen.rules.sums import add_up
 
 MEAN_DIGITS = 7
 FULL_DIGITS = 15
@@ -26,7 +27,7 @@ def _tidy_counts(counts: list[float]) -> list[float]:
         return counts
     bar = max(counts) * (1 - 1e-9)
     winner = next(place for place, count in enumerate(counts) if count >= bar)
-    fewest = max(2, 2 - math.floor(math.log10(sum(counts))))
+    fewest = max(2, 2 - math.floor(math.log10(add_up(counts))))
     for decimals in range(fewest, fewest + 10):
         rounded = [round(count, decimals) for count in counts]
         if rounded.index(max(rounded)) == winner:

@@ -14,6 +14,7 @@ from treegen.learn.fitted import FittedNode, Grouping
 from treegen.learn.routing import UNDECIDED
 from treegen.learn.settings import Recipe
 from treegen.learn.tree import STAYS
+from treegen.rules.sums import add_up
 
 MARGIN = 0.1 + 1e-6
 """The simpler tree wins unless it is expected to make this many more errors."""
@@ -65,7 +66,7 @@ class ErrorPruner:
 
     def _steps(self, node: FittedNode, sample: _Sample) -> _Steps:
         node.answer = self._counts(sample)
-        node.weight = sum(node.answer)
+        node.weight = add_up(node.answer)
         as_leaf = self._leaf_errors(node.answer)
         while node.children:
             as_tree = 0.0
@@ -98,7 +99,7 @@ class ErrorPruner:
         return list(counts.tolist())
 
     def _leaf_errors(self, counts: list[float]) -> float:
-        weight = sum(counts)
+        weight = add_up(counts)
         return (
             estimated_errors(weight, weight - max(counts), self._recipe.confidence, self._z)
             if weight
