@@ -42,7 +42,7 @@ def probe_rows(program: Program, tree_rows: int = TREE_ROWS) -> Probes:
     sampler, work = Sampler(program), Work()
     main = _Prober(program, program.root, work)
     rows: list[Row] = [dict.fromkeys(sampler.choices), {}]
-    unreachable, scored, gates = set(), [], []
+    unreachable, ways_in = set(), []
     # The rules come first, so that hard thresholds cannot use up the work that they need.
     ends = (each for each in reaches(main.space, program.root) if not isinstance(each.branch.body, Decision))
     for index, reach in enumerate(ends):
@@ -54,8 +54,7 @@ def probe_rows(program: Program, tree_rows: int = TREE_ROWS) -> Probes:
             isinstance(reach.branch.body, ScoreLeaf)
             or not finding.box.keys().isdisjoint(main.search.score_axes)
         ):
-            scored.append(main.search.row(finding))
-            gates.append(_gate(program, reach))
+            ways_in.append((main.search.row(finding), _gate(program, reach)))
     rows += (row for reach in reaches(main.space, program.root) for row in main.rows_around(reach))
     rows += (row for found in approach(sampler, main.goals) for row in found.rows)
 
@@ -63,7 +62,7 @@ def probe_rows(program: Program, tree_rows: int = TREE_ROWS) -> Probes:
     share = tree_rows / max(1, _ROWS_PER_BRANCH * sum(1 for tree in trees for _ in visit_branches(tree)))
     for place, tree in enumerate(trees):
         # Get past any rules that stand in front of the score, as far as the tree's own tests allow.
-        way_in, gate = (scored[place % len(scored)], gates[place % len(gates)]) if scored else ({}, None)
+        way_in, gate = ways_in[place % len(ways_in)] if ways_in else ({}, None)
         # The gate's tests need cells in the space too.
         tested = tree if gate is None else Decision((Branch(gate, tree), Branch(None, Leaf(0.0))))
         prober = _Prober(program, tested, work)
@@ -78,7 +77,10 @@ def probe_rows(program: Program, tree_rows: int = TREE_ROWS) -> Probes:
 
 
 def _gate(program: Program, end: Reach) -> Condition | None:
-    """What the inputs must meet to come to this rule, the tests of scores aside. None if little or much."""
+    """What the inputs must meet to come to this rule, the tests of scores aside.
+
+    None if there is nothing to meet, or too much to repeat for every tree.
+    """
     tests: list[Condition] = []
     reach: Reach | None = end
     while reach is not None:

@@ -18,8 +18,8 @@ from treegen.errors import TreegenError, TreegenWarning
 from treegen.rules.diagnostics import RuleError
 from treegen.version import __version__
 
-# Each is a function in the module of its name.
 _URL_WITH_PASSWORD = re.compile(r"\w://([^/@]*:.*@|.*[?&]password=)")
+# Each is a function in the module of its name.
 COMMANDS = [
     "build",
     "fit",
