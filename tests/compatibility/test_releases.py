@@ -17,12 +17,13 @@ from treegen.cli.app import app
 from treegen.rules.stamp import holds_edits
 
 pytestmark = pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
+HERE = Path(__file__).parent
 
 
 def each(pattern):
-    paths = sorted(Path(__file__).parent.glob(f"[0-9]*/{pattern}"))
+    paths = sorted(HERE.glob(f"[0-9]*/{pattern}"))
     assert paths
-    return pytest.mark.parametrize("path", paths, ids=lambda path: f"{path.parent.name}/{path.name}")
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.relative_to(HERE).as_posix())
 
 
 @pytest.mark.slow
@@ -36,8 +37,8 @@ def test_rule_files_give_their_answers(path):
         answer = case["prediction"]
         assert found["prediction"] == (pytest.approx(answer, rel=1e-15) if type(answer) is float else answer)
         assert (found["rule"], found["reason"]) == (case["rule"], case["reason"])
-    if model.labels:
-        shares = [case["probabilities"] for case in cases]
+    if "probabilities" in cases[0]:
+        shares = np.array([case["probabilities"] for case in cases], dtype=float)
         np.testing.assert_allclose(model.predict_proba(rows), shares, rtol=1e-15)
     assert model.verify(rows).agrees
 
@@ -53,6 +54,20 @@ def test_rule_files_open_whole(path):
 @each("*.json")
 def test_json_exports_open_whole(path):
     assert treegen.load(path).to_text() == treegen.load(path.with_suffix(".rules")).to_text()
+
+
+@each("*.xlsx")
+def test_workbooks_open_whole(path):
+    rules = treegen.load(path.with_suffix(".rules"))
+    opened = treegen.import_file(path)
+    assert opened == rules
+    comments = [each for each in re.findall("#.*", rules.to_text()) if not each.startswith("# Checksum")]
+    assert set(comments) <= set(re.findall("#.*", opened.to_text()))
+
+
+@each("edited/*.xlsx")
+def test_edited_workbooks_give_the_same_rules(path):
+    assert treegen.import_file(path) == treegen.load(path.with_suffix(".rules"))
 
 
 @each("learned.rules")

@@ -1,0 +1,4 @@
+CASE
+  WHEN age < CAST(18 AS REAL) THEN 'no'
+  ELSE 'yes'
+END
