@@ -2,10 +2,15 @@
 
 import difflib
 import importlib
+import inspect
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
+
+# The last two stand between treegen's own frames.
+_NOT_THE_CALLER = ("treegen", "contextlib", "functools")
 
 
 class TreegenError(ValueError):
@@ -32,8 +37,26 @@ class TreegenWarning(UserWarning):
     """Something the user should know, though the work went on."""
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, TreegenWarning, stacklevel=3)
+def warn(message: str | TreegenWarning) -> None:
+    """Issue a `TreegenWarning` that points at the line which called treegen."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_CALLER:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, TreegenWarning, stacklevel=level)
+
+
+@contextmanager
+def warning_once() -> Iterator[list[str]]:
+    """Hold a block's warnings back, and issue each once as it ends. The list then has treegen's messages."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True, action="always", category=TreegenWarning) as caught:
+        yield messages
+    for notice in {str(notice.message): notice for notice in caught}.values():
+        if isinstance(notice.message, TreegenWarning):
+            messages.append(str(notice.message))
+            warn(notice.message)
+        else:
+            warnings.showwarning(notice.message, notice.category, notice.filename, notice.lineno)
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.5) -> str | None:

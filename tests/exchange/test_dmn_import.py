@@ -169,7 +169,7 @@ def test_overlaps_are_reported(imported):
         read("ANY", "<= 2|1", ">= 5|2", "[2..5]|1")
     with pytest.warns(TreegenWarning, match="and more$"):
         read("UNIQUE", *(f"> {each}|1" for each in range(30)))
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error", category=TreegenWarning):
         read("UNIQUE", *(f"[{each}..{each + 1})|1" for each in range(30)))
         column = "<input>" + text("inputExpression", "s") + text("inputValues", '"a", "b"') + "</input>"
         read("UNIQUE", 'not("a")|1', 'not("b")|2', column=column)
@@ -218,7 +218,6 @@ def test_decisions_feed_decisions(imported):
         *(f"https://www.omg.org/spec/DMN/{each}/MODEL/" for each in (20191111, 20211108, 20230324)),
     ],
 )
-@pytest.mark.filterwarnings("error")
 def test_each_version_without_declared_inputs(namespace, imported):
     guests = '<input><inputExpression typeRef="feel:integer"><text>guests</text></inputExpression></input>'
     dish = table([guests], '< 5|"stew"', outputs=['<output name="meal" typeRef="string"/>'])

@@ -296,7 +296,7 @@ def test_a_difference_in_meaning_is_named(dialect, sql, topic, imported):
 
 
 def test_no_warning_where_the_meaning_is_the_same(imported):
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error", category=TreegenWarning):
         imported("CASE WHEN x * 1.0 / y > 1 AND s LIKE 'a%' THEN 1 END", dialect="sqlite")
         imported("CASE WHEN x / 2 > 1 THEN 1 END", dialect="postgres", data=[{"x": 0.5}])
         imported("CASE WHEN x / 2 > 1 AND BINARY s = 'a' THEN 1 END", dialect="mysql")

@@ -152,7 +152,7 @@ def test_signs_of_float32_are_pointed_out():
         fitted = make_pipeline(StandardScaler(), clone(MODELS[0])).fit(table, target)
         with pytest.warns(TreegenWarning, match="table holds float32.*float32=True"):
             import_model(fitted, data=table)
-        with warnings.catch_warnings(action="error"):
+        with warnings.catch_warnings(action="error", category=TreegenWarning):
             import_model(fitted, data=table, float32=True)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from tests.learn.tables import learned, model_of, prepared
-from treegen import LearnError, TableError, TreeClassifier, TreegenError, parse
+from treegen import LearnError, TableError, TreeClassifier, TreegenError, TreegenWarning, parse
 from treegen.learn.data.prepare import prepare
 from treegen.learn.fit import fit_prepared, leaf_for, learn_rules
 from treegen.learn.settings import Settings, settings_from
@@ -22,7 +22,7 @@ def prepared_with_warnings(table, **settings):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         training = prepare(as_frame(table), "y", Settings(**settings))
-    return training, [str(each.message) for each in caught]
+    return training, [str(each.message) for each in caught if issubclass(each.category, TreegenWarning)]
 
 
 @pytest.mark.parametrize(

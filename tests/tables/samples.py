@@ -79,7 +79,7 @@ def notices():
     told = []
     with warnings.catch_warnings(record=True, action="always") as caught:
         yield told
-    told += [str(each.message) for each in caught]
+    told += [str(each.message) for each in caught if isinstance(each.message, treegen.TreegenWarning)]
 
 
 def declared(data, **options):

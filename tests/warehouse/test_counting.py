@@ -129,7 +129,8 @@ def test_unseen_values_get_the_warning_that_they_get_in_memory():
     def told(data):
         with warnings.catch_warnings(record=True, action="always") as caught:
             treegen.parse(CLASSES).evaluate(data)
-        return sorted(str(each.message).replace("the table", "loans") for each in caught)
+        ours = [each.message for each in caught if isinstance(each.message, treegen.TreegenWarning)]
+        return sorted(str(message).replace("the table", "loans") for message in ours)
 
     assert told(loans("duckdb").table) == told(loan_rows())
     assert "text must match exactly" in "".join(told(loan_rows()))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING
 from treegen.analysis.changes import FIGURES, Difference, Figure, Flips
 from treegen.analysis.diff.compare import diff
 from treegen.analysis.solver.budget import WORK_LIMIT
-from treegen.errors import TreegenError, option
+from treegen.errors import TreegenError, option, warning_once
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Prediction, Program, Value
 
@@ -47,8 +46,8 @@ def compare_on(
     from treegen.scoring.counted import CountedTable
 
     groups, truth, labels = None, None, target if with_truth else None
-    with warnings.catch_warnings(record=True) as notices:
-        warnings.simplefilter("always")
+    # Each reading notices the same things about the table.
+    with warning_once():
         if isinstance(frame, CountedTable) and (groups := frame.flip_groups(old, new, labels)) is None:
             frame = frame.whole()
         if groups is None:
@@ -57,9 +56,6 @@ def compare_on(
         else:
             tables, truth = (groups.inputs, groups.inputs), groups.truth
         figures = tuple(_figures(old, new, frame, target))
-    # Each reading notices the same things about the table.
-    for notice in {str(each.message): each.message for each in notices}.values():
-        warnings.warn(notice, stacklevel=3)
     difference = diff(old, new, tables, work_limit=work_limit, sizes=None if groups is None else groups.sizes)
     flips = difference.flips
     if groups is not None and flips is not None:

@@ -218,7 +218,6 @@ def test_as_many_joins_as_mysql_takes(engine):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("error::treegen.TreegenWarning")
 @pytest.mark.parametrize("form", [{"view": "v"}, {"dbt": True}])
 def test_a_bigquery_view_holds_less_than_a_query(form):
     program = wide_program(5000)

@@ -2,13 +2,12 @@
 
 import datetime
 import numbers
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from treegen.errors import LearnError, TreegenWarning
+from treegen.errors import LearnError, TreegenWarning, warn
 from treegen.learn.data.target import MOST_GUESSED_CLASSES, TargetColumn
 from treegen.learn.growth.segments import Array
 from treegen.learn.sklearn_compat import also_sklearn
@@ -54,7 +53,7 @@ def vector(values: Any, name: str, size: int) -> Array:
         array = np.asarray(values)
     if array.ndim == 2 and array.shape[1] == 1 and name == "y":
         message = "A column-vector y was passed when a 1d array was expected; it is read as one"
-        warnings.warn(also_sklearn(TreegenWarning, "DataConversionWarning", message), stacklevel=4)
+        warn(also_sklearn(TreegenWarning, "DataConversionWarning", message))
         array = array[:, 0]
     if array.shape != (size,):
         raise LearnError(

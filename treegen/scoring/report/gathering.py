@@ -1,11 +1,10 @@
 """`report` on tables that are read here: gathering what the page shows."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from treegen.analysis.check.checks import check
-from treegen.errors import TreegenWarning
+from treegen.errors import warning_once
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Program
 from treegen.rules.diagnostics import Source
@@ -39,7 +38,7 @@ def report(
     program, before = queries.for_output(model.program, output), None
     flips: list[Block] = []
     # A reviewer should see what the reader had to assume, so the page repeats its warnings.
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with warning_once() as messages:
         frame = read(data)
         summary = summarise(program, [frame], target, weights, needs_target=False, with_inputs=True)
         checksums = [model_checksum("Model", *model), table_checksum("Data", data, frame, summary)]
@@ -55,8 +54,5 @@ def report(
             difference, truth = compare_on(old, program, frame, labels, with_truth=True)
             flips = flip_blocks(difference, truth, program.output.is_regression)
             checksums.append(model_checksum("Earlier model", *against))
-    notices = {str(each.message): each.message for each in caught}
-    for notice in notices.values():
-        warnings.warn(notice, stacklevel=3)
-    told = [f"Warning: {text}" for text, each in notices.items() if isinstance(each, TreegenWarning)]
+    told = [f"Warning: {message}" for message in messages]
     return report_of(summary, before, positive, check(*model), flips, checksums, told)

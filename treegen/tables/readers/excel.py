@@ -27,10 +27,13 @@ def excel_batches(stream: IO[bytes], origin: str, options: ReadOptions) -> Itera
         if options.sheet is None:
             sheets = workbook.sheets_metadata
             visible = [each.name for each in sheets if each.visible == calamine.SheetVisibleEnum.Visible]
-            name = _first_sheet([each for each in visible if workbook.get_sheet_by_name(each).height], origin)
+            filled = [
+                each for each in visible if workbook.get_sheet_by_name(each, load_merged_cells=False).height
+            ]
+            name = _first_sheet(filled, origin)
         else:
             name = _named_sheet(workbook.sheet_names, options.sheet, origin)
-        cells = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        cells = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
     except calamine.CalamineError as error:
         raise TableError(f"{origin} cannot be read as a workbook: {error}") from None
     if places := _cells_without_values(stream, name):
