@@ -1,5 +1,6 @@
 """Writing files whole or not at all."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -20,6 +21,7 @@ def atomic_output(path: StrPath) -> Iterator[BinaryIO]:
         with _naming(path), open(path, "wb") as stream:
             yield stream
         return
+    refuse_read_only(path)
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".treegen-{os.urandom(6).hex()}.tmp")
     try:
@@ -31,6 +33,13 @@ def atomic_output(path: StrPath) -> Iterator[BinaryIO]:
             draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def refuse_read_only(path: StrPath) -> None:
+    """Raise an error for a file that is marked read-only, which a rename would replace all the same."""
+    # The superuser has access to every file, so the mode is asked too.
+    if Path(path).is_file() and not (os.access(path, os.W_OK) and os.stat(path).st_mode & 0o222):
+        raise PermissionError(errno.EACCES, "the file is read-only", os.fspath(path))
 
 
 @contextmanager

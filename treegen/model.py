@@ -830,7 +830,7 @@ def from_model(
     tidy: Any = None,
     missing: float | None = None,
     rounds: int | None = None,
-    float32: bool = False,
+    float32: bool | None = None,
 ) -> Model:
     """Import a fitted model, and check the rules against it. Raises `ModelImportError` if they differ.
 
@@ -844,7 +844,7 @@ def from_model(
         tidy: A table on which to keep the predictions, while each threshold is rounded as far as it allows.
         missing: The number that an XGBoost model reads as missing.
         rounds: How many of an XGBoost model's rounds to take.
-        float32: Whether the model is fed its numbers as float32.
+        float32: Whether the model is fed its numbers as float32. By default, `data` tells.
 
     Examples:
         >>> from sklearn.tree import DecisionTreeClassifier
@@ -871,7 +871,7 @@ def import_file(
     tidy: Any = None,
     missing: float | None = None,
     rounds: int | None = None,
-    float32: bool = False,
+    float32: bool | None = None,
     dialect: str | None = None,
 ) -> Model:
     """Import a saved model.
@@ -887,7 +887,7 @@ def import_file(
         tidy: A table on which to keep the predictions, while each threshold is rounded as far as it allows.
         missing: The number that an XGBoost model reads as missing.
         rounds: How many of an XGBoost model's rounds to take.
-        float32: Whether the model is fed its numbers as float32.
+        float32: Whether the model is fed its numbers as float32. By default, `data` tells.
         dialect: The engine that a file of SQL is written for.
 
     Examples:

@@ -14,7 +14,7 @@ import typer
 import treegen
 from tests.support.places import EXAMPLES
 from treegen.cli.app import app
-from treegen.rules.stamp import holds_edits
+from treegen.rules.stamp import is_stamped
 
 pytestmark = pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
 HERE = Path(__file__).parent
@@ -72,7 +72,7 @@ def test_edited_workbooks_give_the_same_rules(path):
 
 @each("learned.rules")
 def test_a_learned_file_is_still_known_to_be_unedited(path):
-    assert not holds_edits(path.read_text(encoding="utf-8"), "learned")
+    assert is_stamped(path.read_text(encoding="utf-8"), "learned")
 
 
 @each("estimators.pickle")

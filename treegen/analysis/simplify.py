@@ -36,7 +36,7 @@ from treegen.rules.ast.nodes import (
 from treegen.rules.ast.walk import comment_lines, decision, fold, terminals, visit_branches, with_lines_above
 from treegen.rules.runtime.ensembles import is_vote
 from treegen.rules.runtime.sums import add_up
-from treegen.rules.stamp import unstamped
+from treegen.rules.stamp import counted, is_counted, unstamped
 from treegen.rules.syntax.literals import format_value
 from treegen.rules.syntax.printer import format_result
 
@@ -94,7 +94,7 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
 
     Every comment survives but the checksum, which would speak of another text.
     """
-    program = unstamped(program)
+    program, was_counted = unstamped(program), is_counted(program)
     result, work = Simplification(program), Work(work_limit)
 
     def shortest(
@@ -137,7 +137,9 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
             output = replace(output, values=tuple(dict.fromkeys([*labels, *expected, *scored, *costed])))
             result.added_classes += (output.values or ())[len(labels) :]
         outputs.append(output)
-    result.program = replace(shorter, outputs=tuple(outputs))
+    shorter = replace(shorter, outputs=tuple(outputs))
+    # Merged rules add their counts, so those still describe the rows that reach them.
+    result.program = counted(shorter) if was_counted else shorter
     return result
 
 

@@ -75,7 +75,9 @@ def treegen(
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    say(f"warning: {message}")
+    """Print our own warnings. Those of a library are about its API, which no user of a command calls."""
+    if isinstance(message, TreegenWarning):
+        say(f"warning: {message}")
 
 
 def _describe(error: Exception) -> str:
@@ -126,7 +128,11 @@ def _discard_output() -> None:
 
 def run() -> None:
     """The entry point. A request to end is treated as Ctrl-C is, so that no draft file stays behind."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        number = getattr(signal, name, None)
+        # `nohup` has the signal ignored, which must stay so.
+        if number is not None and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     # Modules and a model's nodes live as long as the process. Collecting seldom, and not at the exit, spares
     # walking them again and again.
     gc.set_threshold(200_000)

@@ -1,14 +1,16 @@
 """The hidden file in which a folder keeps the checksums of the files that commands wrote there.
 
 It stands apart from them because an export must be exactly what the API gives, and a table has no comments.
+Each line has a file's name and checksum and, for a model, the path and checksum of each of its sources.
 """
 
 import json
 import os
 import sys
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,10 +19,26 @@ from treegen.files import write_file
 MANIFEST = ".treegen.manifest"
 
 
+class Source(NamedTuple):
+    """Something that a model was made from. What is not one file, such as a query, has neither field."""
+
+    path: str = ""
+    """Relative to the manifest's folder."""
+    checksum: str = ""
+
+    @classmethod
+    def of(cls, file: Path, folder: Path) -> "Source":
+        return cls(relative_path(file, folder), file_checksum(file))
+
+    def is_unchanged(self, folder: Path) -> bool:
+        file = folder / self.path
+        return file.is_file() and file_checksum(file) == self.checksum
+
+
 class Entry(NamedTuple):
     checksum: str
-    source: str | None = None
-    """For a model, the model that it was made from, relative to the folder."""
+    sources: tuple[Source, ...] = ()
+    """Only a model has any."""
 
 
 def file_checksum(path: Path) -> str:
@@ -33,32 +51,34 @@ def file_checksum(path: Path) -> str:
 
 
 def entries(folder: Path) -> dict[str, Entry]:
-    """By file name. A manifest that cannot be read vouches for nothing."""
+    """The manifest's entries by file name. One that cannot be read vouches for nothing."""
     try:
         listed = json.loads((folder / MANIFEST).read_bytes())
-        return {name: Entry(*map(str, fields)) for name, fields in listed.items()}
+        return {name: _entry(*map(str, fields)) for name, fields in listed.items()}
     except (OSError, ValueError, TypeError, AttributeError):
         return {}
 
 
-def record(folder: Path, sources: Mapping[str, Path | None]) -> None:
+def _entry(checksum: str, *sources: str) -> Entry:
+    pairs = zip_longest(sources[::2], sources[1::2], fillvalue="")
+    return Entry(checksum, tuple(Source(*pair) for pair in pairs))
+
+
+def record(folder: Path, sources: Mapping[str, Sequence[Source]]) -> None:
     """Enter these files of the folder as they are now, and forget those that are gone."""
     # In a shared folder such as /tmp the manifest may be another user's. The files are written all the same.
     with suppress(OSError):
-        new = {
-            name: Entry(file_checksum(folder / name), _relative(source, folder) if source else None)
-            for name, source in sources.items()
-        }
+        new = {name: Entry(file_checksum(folder / name), tuple(sources[name])) for name in sources}
         with _locked(folder):
             lines = [
-                f"  {json.dumps(name)}: {json.dumps(list(filter(None, entry)))}"
+                f"  {json.dumps(name)}: {json.dumps([entry.checksum, *chain(*entry.sources)])}"
                 for name, entry in sorted((entries(folder) | new).items())
                 if os.path.exists(folder / name)
             ]
             write_file(folder / MANIFEST, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def _relative(path: Path, folder: Path) -> str:
+def relative_path(path: Path, folder: Path) -> str:
     path = path.resolve()
     return Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()
 

@@ -1,30 +1,31 @@
-"""Without --force, treegen replaces or removes only what it wrote and can make again.
+"""Deciding whether a command may replace a file. Every command writes through a `Destination`.
 
-Every command writes through a `Destination`. Its three kinds differ only in what shows that a file is
-treegen's own; docs/commands.md states the rule and its limits.
+Without --force, a file must be as treegen wrote it. A model must also be the one that the command renews, or
+one that can be made again. docs/commands.md states the rule for users.
 """
 
 import os
-import re
 import stat
 import sys
-import warnings
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Annotated, Any, TypeAlias
+from typing import IO, Annotated, Any, TypeAlias, TypeVar
 
 import typer
 
 from treegen.cli import manifest
 from treegen.cli.console import deliver
 from treegen.errors import TreegenError
-from treegen.files import is_stdout, refuse_rules_name, same_file, write_files
-from treegen.rules.stamp import Origin, checksum, is_stamped
+from treegen.files import is_stdout, refuse_read_only, refuse_rules_name, write_files
+from treegen.model import file_text, load
+from treegen.rules.ast.nodes import Program
+from treegen.rules.loader import as_source, read_text
+from treegen.rules.stamp import Origin, is_stamped, unstamped
+from treegen.rules.syntax.printer import format_program
 from treegen.tables.external import ExternalTable
-from treegen.targets import Target
 
+T = TypeVar("T")
 Inputs: TypeAlias = Iterable[Path | ExternalTable | None]
 ForceFlag = Annotated[
     bool, typer.Option("--force", help="Overwrite a file that has been edited, or is not treegen's own.")
@@ -34,42 +35,42 @@ _BINARY_SUFFIXES = {
     *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq"),
     *(".docx", ".pdf", ".png", ".jpg", ".jpeg", ".gz", ".zip"),
 }
-_SIGNATURE_BYTES = 2**20
 
 
-class Destination(ABC):
+class Destination:
     """Where one result goes. None and `-` are standard output; among the `inputs`, `-` is standard input."""
-
-    source: Path | None = None
-    advice = "choose another output path"
 
     def __init__(self, path: Path | None, force: bool, inputs: Inputs) -> None:
         self.path = None if is_stdout(path) else path
         self.force = force
+        self.sources: list[manifest.Source] = []
+        if self.path is not None:
+            refuse_read_only(self.path)
         written = _regular_file(self.path or sys.stdout)
-        for each in filter(None, (each.file if isinstance(each, ExternalTable) else each for each in inputs)):
-            read = _regular_file(sys.stdin if str(each) == "-" else each)
+        for table in inputs:
+            file = table.file if isinstance(table, ExternalTable) else table
+            read = _regular_file(sys.stdin if str(file) == "-" else file)
             if written and read and os.path.samestat(written, read):
-                raise TreegenError(f"{self.path or each} is also an input; choose another output path")
+                raise TreegenError(f"{self.path or file} is also an input; choose another output path")
 
     def check(self, content: str | bytes | None = None) -> None:
-        """A command that works for long calls this first, so as to refuse before the work and not after."""
-        if not (self.force or self.is_replaceable(content)):
+        """Refuse to go on if something would be lost. A command that works for long also calls this first."""
+        if not self.force and (objection := self.objection(content)):
             raise TreegenError(
-                f"{self.path} has been edited, or came from another command, and would be overwritten\n"
-                f"    to keep it: {self.advice}\n"
+                f"{self.path} {objection}\n"
+                "    to keep it: choose another output path\n"
                 "    to discard it: add --force"
             )
 
-    def is_replaceable(self, content: str | bytes | None = None) -> bool:
-        """Whether nothing is lost if `content` takes the file's place."""
+    def objection(self, content: str | bytes | None = None) -> str | None:
+        """Why `content` may not take the file's place: the rest of a sentence that starts with its name."""
         file = self._file()
         if file is None or not (size := file.stat().st_size):
-            return True
+            return None
         new = content.encode() if isinstance(content, str) else content
         if new is not None and len(new) == size and file.read_bytes() == new:
-            return True
-        return self._is_own(file, manifest.entries(file.parent).get(file.name), content)
+            return None
+        return self._objection_to_replacing(file)
 
     def write(self, content: str | bytes) -> None:
         write_together({self: content})
@@ -78,133 +79,159 @@ class Destination(ABC):
         """The regular file behind any links. A device or a pipe holds nothing to lose."""
         return self.path.resolve() if self.path is not None and self.path.is_file() else None
 
-    @abstractmethod
-    def _is_own(self, file: Path, entry: manifest.Entry | None, content: str | bytes | None) -> bool: ...
+    def _objection_to_replacing(self, file: Path) -> str | None:
+        entry = manifest.entries(file.parent).get(file.name)
+        if entry is None:
+            return f"would be overwritten, and no {manifest.MANIFEST} beside it shows that treegen wrote it"
+        if entry.checksum != manifest.file_checksum(file):
+            return "has been edited, and would be overwritten"
+        return _objection_to_sources(file, entry)
 
-    def _needs_entry(self) -> bool:
+    def _is_recorded(self) -> bool:
         return True
+
+
+class ExportFile(Destination):
+    """An export or a report, whose name should end in `suffix`."""
+
+    def __init__(self, path: Path | None, force: bool, inputs: Inputs, suffix: str) -> None:
+        super().__init__(path, force, inputs)
+        refuse_rules_name(self.path)
+        _refuse_binary_name(self.path, suffix)
+
+
+class TableFile(Destination):
+    """Rows that the caller streams to `path`."""
+
+    def __init__(self, path: Path | None, force: bool, inputs: Inputs) -> None:
+        super().__init__(path, force, inputs)
+        refuse_rules_name(self.path)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Check the file before the block writes it, and enter it in the manifest afterwards."""
+        self.check()
+        yield
+        _record([self])
+
+    def checked_after(self, batches: Iterable[T]) -> Iterator[T]:
+        """The batches. After the last, the file is checked again, as it may have been edited meanwhile."""
+        yield from batches
+        self.check()
 
 
 class ModelFile(Destination):
     """Rules or their JSON, which may be a person's only copy.
 
-    It can be made again if its checksum comment shows it to be as one of the `origins` wrote it. A command
-    that makes one model from another, the `source`, also replaces such a copy while its original exists.
+    Args:
+        inputs: What the command reads, other than `source`.
+        origin: For a command that learns or imports a model.
+        source: For a command that makes a model from other rules: their file, which may be `path` itself.
     """
-
-    advice = "choose another output path; `treegen refit` renews its counts from a table"
 
     def __init__(
         self,
         path: Path | None,
         force: bool,
         inputs: Inputs,
-        origins: tuple[Origin, ...] = ("learned", "imported"),
+        *,
+        origin: Origin | None = None,
         source: Path | None = None,
     ) -> None:
+        inputs = [table for table in inputs if table is not None]
         super().__init__(path, force, inputs)
-        self.origins, self.source = origins, source
-        _refuse_binary_name(self.path)
+        _refuse_binary_name(self.path, ".rules")
+        self._origin, self._source = origin, source
+        self._outputs: list[str] | None = None
+        self._revised: Program | None = None
+        self._is_revision = False
+        if self.path is not None:
+            # Taken now, since a source may change while the command runs.
+            folder = self.path.resolve().parent
+            self.sources = [_source(table, folder) for table in [source, *inputs] if table is not None]
 
-    def _is_own(self, file: Path, entry: manifest.Entry | None, content: str | bytes | None) -> bool:
-        from treegen.rules.loader import as_source, read_text
+    def expect_outputs(self, names: Iterable[str]) -> None:
+        """Say what the new model predicts. Until then, `check` takes it to predict what the old one does."""
+        self._outputs = list(names)
 
+    def revise(self, program: Program) -> None:
+        """Say that the new model keeps all of `program`, so that a file which holds just that may go."""
+        self._revised = program
+        self._is_revision = self._holds(program)
+
+    def old_program(self) -> Program | None:
+        """The model that the file holds now, if it holds one."""
+        file = self._file()
         try:
-            text = as_source(read_text(file), str(file)).text
+            return None if file is None else load(file).program
         except TreegenError:
+            return None
+
+    def write_model(self, program: Program) -> None:
+        self.expect_outputs(output.name for output in program.outputs)
+        self.write(file_text(program, self.path))
+
+    def _objection_to_replacing(self, file: Path) -> str | None:
+        if self._revised is not None and self._holds(self._revised):
+            return None
+        objection = super()._objection_to_replacing(file)
+        if objection is None or self._is_made_from_same_rules(file) or self._is_made_for_same_target(file):
+            return None
+        return objection
+
+    def _holds(self, program: Program) -> bool:
+        old = self.old_program()
+        return old is not None and format_program(unstamped(old)) == format_program(unstamped(program))
+
+    def _is_made_from_same_rules(self, file: Path) -> bool:
+        entry = manifest.entries(file.parent).get(file.name)
+        if self._source is None or entry is None or not entry.sources:
             return False
-        if is_stamped(text, *self.origins):
-            return True
-        if self.source is None:
+        is_same_source = entry.sources[0].path == self.sources[0].path != file.name
+        return is_same_source and entry.checksum == manifest.file_checksum(file)
+
+    def _is_made_for_same_target(self, file: Path) -> bool:
+        if self._origin is None or (old := self.old_program()) is None:
             return False
-        if isinstance(content, str) and checksum(as_source(content, str(file)).text) == checksum(text):
-            return True
-        if entry is None:
-            # In place of a manifest, `build` 0.1.0 kept the checksum of its copy beside it.
-            beside = file.with_name(f".{file.name}.sha256")
-            return beside.is_file() and checksum(text) in beside.read_text(errors="replace").split()
-        original = file.parent / (entry.source or file.name)
-        has_original = original.is_file() and not same_file(original, file)
-        return has_original and entry.checksum == manifest.file_checksum(file)
+        is_same_target = self._outputs in (None, [output.name for output in old.outputs])
+        return is_same_target and is_stamped(as_source(read_text(file), str(file)).text, self._origin)
 
-    def _needs_entry(self) -> bool:
-        return self.source is not None
-
-
-class _GeneratedFile(Destination):
-    """It is as the manifest lists it or, if it is not listed, it has the shape of the command's output."""
-
-    def _is_own(self, file: Path, entry: manifest.Entry | None, content: str | bytes | None) -> bool:
-        if entry is None:
-            return self._has_shape(file)
-        return entry.source is None and entry.checksum == manifest.file_checksum(file)
-
-    @abstractmethod
-    def _has_shape(self, file: Path) -> bool: ...
-
-
-class ExportFile(_GeneratedFile):
-    def __init__(self, path: Path | None, force: bool, inputs: Inputs, target: Target) -> None:
-        super().__init__(path, force, inputs)
-        self.target = target
-        refuse_rules_name(self.path)
-        _refuse_binary_name(self.path, target.suffix)
-
-    def _has_shape(self, file: Path) -> bool:
-        with file.open("rb") as stream:
-            ends = stream.read(_SIGNATURE_BYTES)
-            stream.seek(max(len(ends), file.stat().st_size - _SIGNATURE_BYTES))
-            ends += stream.read()
-        return re.search(self.target.signature, ends.replace(b"\r", b"")) is not None
-
-
-class TableFile(_GeneratedFile):
-    """Rows with columns added. `added` is a pattern for the names of those, each after a line feed."""
-
-    def __init__(self, path: Path | None, force: bool, inputs: Inputs, added: str) -> None:
-        super().__init__(path, force, inputs)
-        self.added = added
-        refuse_rules_name(self.path)
-
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Around the code that streams the table to `path`."""
-        self.check()
-        yield
-        _record([self])
-
-    def _has_shape(self, file: Path) -> bool:
-        from treegen.tables.frame import stream_frames
-        from treegen.tables.options import ReadOptions
-
-        assert self.path is not None
-        try:
-            with (
-                warnings.catch_warnings(action="ignore"),
-                closing(stream_frames(self.path, ReadOptions(), lambda *_: None)) as frames,
-            ):
-                names = next(frames).names
-        except TreegenError:
-            return False
-        return re.search(rf"{self.added}\Z", "".join(f"\n{name}" for name in names)) is not None
+    def _is_recorded(self) -> bool:
+        """A file that was a person's own stays so when a command updates it."""
+        return not self._is_revision
 
 
 def write_together(contents: Mapping[Destination, str | bytes]) -> None:
     """Replace none of the files unless all may be replaced, and all have been written."""
     for destination, content in contents.items():
         destination.check(content)
-    write_files({each.path: content for each, content in contents.items() if each.path is not None})
+    write_files({place.path: content for place, content in contents.items() if place.path is not None})
     for destination, content in contents.items():
         if destination.path is None:
             deliver(content)
     _record(contents)
 
 
+def _objection_to_sources(file: Path, entry: manifest.Entry) -> str | None:
+    """A model can be made again only from sources that are as they were. An export has none listed."""
+    for source in entry.sources:
+        if source.path == file.name or not source.is_unchanged(file.parent):
+            made_from = "what it was made from" if source.path in ("", file.name) else source.path
+            return f"holds another model, and may be its only copy: {made_from} has changed or is gone"
+    return None
+
+
+def _source(table: Path | ExternalTable, folder: Path) -> manifest.Source:
+    if isinstance(table, Path) and str(table) != "-" and table.is_file():
+        return manifest.Source.of(table, folder)
+    return manifest.Source()
+
+
 def _record(destinations: Iterable[Destination]) -> None:
-    folders: dict[Path, dict[str, Path | None]] = {}
-    for each in destinations:
-        if each._needs_entry() and (file := each._file()) is not None:
-            folders.setdefault(file.parent, {})[file.name] = each.source
+    folders: dict[Path, dict[str, list[manifest.Source]]] = {}
+    for destination in destinations:
+        if destination._is_recorded() and (file := destination._file()) is not None:
+            folders.setdefault(file.parent, {})[file.name] = destination.sources
     for folder, sources in folders.items():
         manifest.record(folder, sources)
 
@@ -217,7 +244,7 @@ def _regular_file(place: Path | IO[Any] | None) -> os.stat_result | None:
     return None
 
 
-def _refuse_binary_name(path: Path | None, own_suffix: str = ".rules") -> None:
+def _refuse_binary_name(path: Path | None, own_suffix: str) -> None:
     """No program could open text under such a name."""
     if path is not None and (suffix := path.suffix.lower()) in _BINARY_SUFFIXES - {own_suffix}:
         raise TreegenError(

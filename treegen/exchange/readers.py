@@ -15,6 +15,8 @@ class ReadRules(NamedTuple):
     program: Program
     report: str
     """What `treegen import` tells the user, in whole sentences."""
+    exported: Program | None = None
+    """For a file that treegen exported to be edited, the rules as they were then."""
 
 
 class Reader(NamedTuple):
@@ -22,6 +24,8 @@ class Reader(NamedTuple):
     function: str
     """As "module:attribute": a function from a path and the `options` that were given to `ReadRules`."""
     options: tuple[str, ...] = ()
+    is_edited_by_hand: bool = False
+    """Whether such a file is another form of a rule file, so that its rules are a person's own."""
 
     def read(self, path: StrPath, options: Mapping[str, object]) -> ReadRules:
         """`options` are all those of an import, with None, False or `{}` for one that was not given."""
@@ -47,7 +51,8 @@ READERS: dict[str, Reader] = {
     ".sql": Reader("SQL", "treegen.exchange.sql:read_sql", ("dialect", "target", "data")),
     # Of the last two, it says to save them as .xlsx.
     **dict.fromkeys(
-        (".xlsx", ".xlsm", ".xls", ".ods"), Reader("a workbook", "treegen.exchange.excel.reader:read_xlsx")
+        (".xlsx", ".xlsm", ".xls", ".ods"),
+        Reader("a workbook", "treegen.exchange.excel.reader:read_xlsx", is_edited_by_hand=True),
     ),
 }
 

@@ -28,7 +28,7 @@ class ImportOptions:
     """The number that an XGBoost model reads as missing, which its file seldom holds."""
     rounds: int | None = None
     """How many of an XGBoost model's rounds to take."""
-    float32: bool = False
+    float32: bool | None = None
     """Whether the model is fed its numbers as float32, which makes a scaler compute in float32."""
     dialect: str | None = None
     """The engine that a file of SQL is written for."""

@@ -31,7 +31,7 @@ from treegen.rules.ast.nodes import (
 from treegen.rules.ast.walk import comment_lines, map_tree, terminals, visit_branches, with_comments
 from treegen.rules.monotone import Monotone, noted_constraints
 from treegen.rules.options import find_label
-from treegen.rules.stamp import unstamped
+from treegen.rules.stamp import counted
 from treegen.rules.syntax.literals import format_name
 from treegen.tables.frame import Frame
 
@@ -98,7 +98,7 @@ def refit(
     if training.monotone is not None:
         require_monotone(fitted, training.monotone)
     return Refit(
-        unstamped(_among_outputs(whole, fitted, new_terminals) if whole.outputs[1:] else fitted),
+        counted(_among_outputs(whole, fitted, new_terminals) if whole.outputs[1:] else fitted),
         rows=everything.size,
         recounted=len(leaves),
         changed_predictions=sum(old.value != new.value for old, new in leaves),

@@ -1,66 +1,131 @@
-"""Telling a rule file that is as treegen wrote it from one that a person has changed.
+"""The checksum comments that end a rule file, which show what a person has changed since treegen wrote it.
 
-The proof is a comment in the file itself, so it travels through copies and version control.
+One covers the whole text, and one only the conditions by which the rows were counted. They are comments in
+the file itself, so that they travel through copies and version control.
 """
 
 import hashlib
 import re
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, TypeVar
 
-from treegen.rules.ast.nodes import Program
+from treegen.rules.ast import queries
+from treegen.rules.ast.expressions import names_read, results
+from treegen.rules.ast.nodes import Leaf, Program, Statement
+from treegen.rules.ast.walk import conditions, terminals, visit_branches
 from treegen.rules.diagnostics import LINE_END
-from treegen.rules.syntax.printer import format_program
+from treegen.rules.syntax.expression_printer import format_expression
+from treegen.rules.syntax.literals import format_value
+from treegen.rules.syntax.printer import format_let, format_program
 
-Origin: TypeAlias = Literal["learned", "refitted", "imported"]
-"""Only 0.1.0 wrote "refitted". Refitted rules hold a person's work, which no table can give back."""
-ORIGINS: tuple[Origin, ...] = get_args(Origin)
-_STATEMENT = re.compile(r"^[ \t]*(treegen|input|output|return|learn)\b", re.MULTILINE)
+Origin: TypeAlias = Literal["learned", "imported"]
+S = TypeVar("S", bound=Statement)
 
-
-def _opening(origin: Origin) -> str:
-    return f"# Checksum as {origin}: "
-
-
-def _plain(text: str) -> str:
-    """Without what an editor or a checkout changes by itself."""
-    return LINE_END.sub("\n", text.removeprefix("\ufeff")).rstrip()
-
-
-def checksum(text: str) -> str:
-    return hashlib.sha256(_plain(text).encode()).hexdigest()[:12]
-
-
-def _stamp(origin: Origin, text: str) -> str:
-    writing = "Importing" if origin == "imported" else "Training"
-    return f"{_opening(origin)}{checksum(text)}. {writing} will not overwrite this file once it is edited."
-
-
-def unstamped(program: Program) -> Program:
-    """Without any checksum, be it last or above `expect` lines that were added after it."""
-    openings = tuple(map(_opening, ORIGINS))
-
-    def others(lines: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(line for line in lines if not line.startswith(openings))
-
-    expects = (
-        replace(each, comments=each.comments._replace(above=others(each.comments.above)))
-        for each in program.expects
-    )
-    return replace(program, expects=tuple(expects), closing=others(program.closing))
+_TEXT_STAMP = re.compile(r"# Checksum as \w+: [0-9a-f]{12}\. ")
+_COUNTS_STAMP = re.compile(r"# Conditions as counted: [0-9a-f]{12}\. ")
 
 
 def stamped(program: Program, origin: Origin) -> Program:
-    program = unstamped(program)
-    return replace(program, closing=(*program.closing, _stamp(origin, format_program(program))))
+    """The program with both checksums, for one that has just been learned or imported."""
+    program = counted(program)
+    return replace(program, closing=(*program.closing, _text_stamp(origin, format_program(program))))
+
+
+def unstamped(program: Program) -> Program:
+    """The program without the checksum of its text, for one that now holds a person's work."""
+    return _without_comments(program, _TEXT_STAMP)
 
 
 def is_stamped(text: str, *origins: Origin) -> bool:
     """Whether the text ends in a checksum that shows it to be just as one of the `origins` wrote it."""
     body, _, last = _plain(text).rpartition("\n")
-    return any(last == _stamp(origin, body) for origin in origins)
+    return any(last == _text_stamp(origin, body) for origin in origins)
 
 
-def holds_edits(text: str, *origins: Origin) -> bool:
-    """Whether this is rule text, valid or not, other than what one of the `origins` wrote."""
-    return _STATEMENT.search(_plain(text)) is not None and not is_stamped(text, *origins)
+def counted(program: Program) -> Program:
+    """The program with a checksum of its conditions alone, for one whose rules have just been counted."""
+    program = _without_comments(unstamped(program), _COUNTS_STAMP)
+    if not _has_counts(program):
+        return program
+    return replace(program, closing=(*program.closing, _counts_stamp(program)))
+
+
+def is_counted(program: Program) -> bool:
+    """Whether a checksum shows that the rules were counted under the conditions that they have now."""
+    stamps = _counts_stamps(program)
+    return bool(stamps) and _counts_stamp(program) in stamps
+
+
+@queries.weakly_cached
+def has_stale_counts(program: Program) -> bool:
+    """Whether the conditions have changed since the rules were counted. With no checksum, that is unknown."""
+    return bool(_counts_stamps(program)) and _has_counts(program) and not is_counted(program)
+
+
+def _text_stamp(origin: Origin, text: str) -> str:
+    writing = "Importing" if origin == "imported" else "Training"
+    promise = f"{writing} will not overwrite this file once it is edited."
+    return f"# Checksum as {origin}: {_checksum(text)}. {promise}"
+
+
+def _counts_stamp(program: Program) -> str:
+    checksum = _checksum("\n".join(_routing(program)))
+    return f"# Conditions as counted: {checksum}. If you change them, `treegen refit` renews the counts."
+
+
+def _routing(program: Program) -> Iterator[str]:
+    """Lines of text for all that decides which rule a row reaches: the conditions and the `let`s in them."""
+    for visit in visit_branches(program.root):
+        condition = visit.branch.condition
+        text = "else" if condition is None else format_expression(condition, program.anonymous)
+        yield f"{visit.depth} {text}"
+    names = queries.with_operands(program.lets, names_read(*conditions(program.root)))
+    yield from sorted(
+        format_let(program, let) for let in program.lets if let.name in names and not let.anonymous
+    )
+    for named in sorted(program.sets, key=lambda named: named.name):
+        if named.name in names:
+            yield " ".join([named.name, *map(format_value, named.values)])
+
+
+def _has_counts(program: Program) -> bool:
+    given = (result for terminal in terminals(program.root) for result in results(terminal))
+    return any(isinstance(result, Leaf) and result.support is not None for result in given)
+
+
+def _counts_stamps(program: Program) -> list[str]:
+    """The comment closes the file, unless statements were added below it."""
+    statements: list[Statement] = [*program.expects, *program.inputs, *program.lets, *program.sets]
+    lines = [*program.closing, *(line for statement in statements for line in statement.comments.above)]
+    return [line for line in lines if _COUNTS_STAMP.match(line)]
+
+
+def _without_comments(program: Program, stamp: re.Pattern[str]) -> Program:
+    def others(lines: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(line for line in lines if not stamp.match(line))
+
+    def cleared(statement: S) -> S:
+        if not statement.comments.above:
+            return statement
+        return replace(
+            statement, comments=statement.comments._replace(above=others(statement.comments.above))
+        )
+
+    return replace(
+        program,
+        expects=tuple(map(cleared, program.expects)),
+        inputs=tuple(map(cleared, program.inputs)),
+        lets=tuple(map(cleared, program.lets)),
+        sets=tuple(map(cleared, program.sets)),
+        closing=others(program.closing),
+    )
+
+
+def _plain(text: str) -> str:
+    """The text without what an editor or a checkout changes by itself."""
+    return LINE_END.sub("\n", text.removeprefix("\ufeff")).rstrip()
+
+
+def _checksum(text: str) -> str:
+    return hashlib.sha256(_plain(text).encode()).hexdigest()[:12]

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import treegen
+from treegen.cli import manifest
 from treegen.cli.commands.fit import learn_and_report
 from treegen.cli.console import say, show
 from treegen.cli.flags.common import as_flag
 from treegen.cli.flags.learner import LearnerFlags
 from treegen.cli.flags.table import TableSource, TrainingTableFlags
 from treegen.cli.flags.targets import BuildFlags, WithFlag
-from treegen.cli.overwriting import Destination, ExportFile, ForceFlag, ModelFile, write_together
+from treegen.cli.overwriting import Destination, ExportFile, ForceFlag, Inputs, ModelFile, write_together
 from treegen.errors import TreegenError
 from treegen.files import same_file
 from treegen.rules.ast.queries import used_scores
@@ -46,7 +47,7 @@ def build(
     table_flags: TrainingTableFlags,
     flags: BuildFlags,
     target: Annotated[
-        str | None, typer.Option(metavar="COL", help="For a table: the column to predict.")
+        str | None, typer.Option("--target", "-t", metavar="COL", help="For a table: the column to predict.")
     ] = None,
     data: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="Check the exports on this table's rows too.")
@@ -67,14 +68,7 @@ def build(
         raise TreegenError(f"{out} is a file, and --out takes a folder")
     training = None if target is None else table_flags.source(source)
     checked_on = table_flags.optional_source(data) if target is None else table_flags.second_source(data)
-    exports = [
-        ExportFile(out / each.build_name, force, [training or source, checked_on], each)
-        for each in TARGETS.values()
-        if each.build_name
-    ]
-    # An optional export of an earlier build is kept up to date, or it would go on giving the old answers.
-    chosen = chosen_targets(also or ())
-    exports = [each for each in exports if each.target in chosen or _is_built(each)]
+    exports = _exports(out, also or (), force, [training or source, checked_on])
     contents: dict[Destination, str | bytes] = {}
     rows = None
     if target is None or training is None:
@@ -82,11 +76,12 @@ def build(
             raise TreegenError("name a SOURCE: a rule file, or a table with --target")
         model = _load(source, learner_flags)
         if not same_file(source, out / RULES):
-            contents[ModelFile(out / RULES, force, [checked_on], source=source)] = _rules_text(model)
+            contents[ModelFile(out / RULES, force, [], source=source)] = _rules_text(model)
     else:
-        rules = ModelFile(out / RULES, force, [training, checked_on], ("learned",))
+        rules = ModelFile(out / RULES, force, [training], origin="learned")
         rules.check()
         model, rows = _learn(training, target, learner_flags, table_flags)
+        rules.expect_outputs(model.outputs)
         contents[rules] = _rules_text(model)
     # Exports name the rule file beside them, so building again from that file changes nothing.
     model = treegen.Model(model.program, Source(RULES, _rules_text(model)))
@@ -98,20 +93,25 @@ def build(
     if model.program.outputs[1:] and not options.keys() & {"table", "output"}:
         options["table"] = DEFAULT_TABLE
         say(f"Several outputs need a SELECT. It reads the table {DEFAULT_TABLE}; name yours with --table.")
-    unsuited = [each for each in exports if is_ensemble and not each.target.supports_ensembles]
+    elif "proba" in options and "table" not in options:
+        options["table"] = DEFAULT_TABLE
+        say(f"Probabilities need a SELECT. It reads the table {DEFAULT_TABLE}; name yours with --table.")
+    unsuited = [
+        file for name, file in exports.items() if is_ensemble and not TARGETS[name].supports_ensembles
+    ]
     if unsuited:
         say(f"{_names(unsuited)} suit a single tree, so this ensemble has none.")
     emitted = {
-        each: model.export(each.target.name, **{k: v for k, v in options.items() if each.target.takes(k)})
-        for each in exports
-        if each not in unsuited
+        name: model.export(name, **{key: value for key, value in options.items() if TARGETS[name].takes(key)})
+        for name, file in exports.items()
+        if file not in unsuited
     }
-    for export, content in emitted.items():
-        contents[export] = content
+    for name, content in emitted.items():
+        contents[exports[name]] = content
     for destination, content in contents.items():
         destination.check(content)
 
-    checked = {each.target.name: content for each, content in emitted.items() if each.target.runner}
+    checked = {name: content for name, content in emitted.items() if TARGETS[name].runner}
     on_sqlite = options.get("dialect", "sqlite") == "sqlite"
     if not on_sqlite:
         del checked["sql"]
@@ -131,8 +131,17 @@ def build(
         say(f"The SQL was run in SQLite's dialect. To run yours: {command}")
 
 
-def _is_built(export: ExportFile) -> bool:
-    return export.path is not None and export.path.is_file() and export.is_replaceable()
+def _exports(out: Path, also: Sequence[str], force: bool, inputs: Inputs) -> dict[str, ExportFile]:
+    """The file for each target that the build writes, by the target's name."""
+    chosen, exports = chosen_targets(also), {}
+    for target in TARGETS.values():
+        if target.build_name is None:
+            continue
+        path = out / target.build_name
+        # An optional export of an earlier build is kept up to date, or it would go on giving the old answers.
+        if target in chosen or (path.is_file() and path.name in manifest.entries(out)):
+            exports[target.name] = ExportFile(path, force, inputs, target.suffix)
+    return exports
 
 
 def _names(destinations: Iterable[Destination]) -> str:
@@ -182,7 +191,7 @@ def _remove_stale(export: ExportFile) -> None:
     """Even --force removes only treegen's own files, since no other is in the way."""
     if export.path is None or not export.path.is_file():
         return
-    if export.is_replaceable():
+    if export.objection() is None:
         export.path.unlink()
         say(f"Removed {export.path}, which showed an earlier model.")
     else:

@@ -57,7 +57,7 @@ def diff(
         raise TreegenError(f"--{'flipped' if flipped else 'target'} needs a table: add --data TABLE")
     if str(flipped) == "-":
         raise TreegenError("--flipped needs a file, since the report goes to standard output")
-    destination = TableFile(flipped, force, [old, new, source], r"\nold_prediction\nnew_prediction")
+    destination = TableFile(flipped, force, [old, new, source])
     destination.check()
     programs = _finished(old, output), _finished(new, output)
     frame = None

@@ -13,7 +13,6 @@ from treegen.cli.flags.table import TrainingTableFlags
 from treegen.cli.overwriting import ForceFlag, ModelFile
 from treegen.cli.progress import progress_bar
 from treegen.errors import TreegenError, plural
-from treegen.model import file_text
 from treegen.rules.ast import queries
 from treegen.rules.syntax.literals import format_name
 
@@ -41,7 +40,7 @@ def distill(
 
     settings = replace(learner.settings(), max_leaves=max_leaves)
     rows = reading.source(table)
-    destination = ModelFile(output, force, [model, rows], ("learned",))
+    destination = ModelFile(output, force, [model, rows], origin="learned")
     destination.check()
     source = treegen.load(model).program
     names = [each.name for each in source.outputs]
@@ -53,7 +52,7 @@ def distill(
     frame = as_frame(rows, options=reading.options())
     with progress_bar("Learning") as report:
         program, fidelity = distilling.distill(source, frame, settings, target, report)
-    destination.write(file_text(program, output))
+    destination.write_model(program)
     rules = plural(max(queries.rule_numbers(program)), "rule")
     say(f"Distilled {rules} for {format_name(program.output.name)} from {plural(fidelity.rows, 'row')}.")
     say(str(fidelity))

@@ -43,10 +43,10 @@ def export(
     target.check_options(*options)
     destination: Destination
     if target.is_model:
-        destination = ModelFile(file, force, [model], source=model)
+        destination = ModelFile(file, force, [], source=model)
         refuse_rules_name(file)
     else:
-        destination = ExportFile(file, force, [model], target)
+        destination = ExportFile(file, force, [model], target.suffix)
     if destination.path is None and target.takes("raw"):
         options["raw"] = True  # Standard output is always exact.
     content = loaded.export(target.name, **options)

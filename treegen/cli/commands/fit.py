@@ -15,7 +15,6 @@ from treegen.cli.overwriting import ForceFlag, ModelFile
 from treegen.cli.progress import progress_bar
 from treegen.errors import plural
 from treegen.learn.settings import ResolvedParameters, Settings
-from treegen.model import file_text
 from treegen.rules.ast.nodes import Program
 from treegen.rules.syntax.literals import format_name, format_value
 from treegen.warehouse.table import in_place
@@ -49,11 +48,11 @@ def fit(
     from treegen.tables.frame import as_frame
 
     settings, source = learner.settings(), reading.source(table, in_database)
-    destination = ModelFile(output, force, [source], ("learned",))
+    destination = ModelFile(output, force, [source], origin="learned")
     destination.check()
     with in_place(source, reading.options(), say) if in_database else nullcontext(source) as data:
         program = learn_and_report(as_frame(data, options=reading.options()), target, settings)
-    destination.write(file_text(program, output))
+    destination.write_model(program)
 
 
 def learn_and_report(frame: Frame, target: str, settings: Settings) -> Program:

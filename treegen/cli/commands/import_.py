@@ -1,6 +1,7 @@
 """`treegen import`."""
 
 import csv
+import difflib
 import math
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,10 @@ from treegen.errors import TreegenError, plural
 from treegen.model import file_text
 from treegen.rules.ast.limits import MAX_FILE_BYTES
 from treegen.rules.ast.nodes import Program, Value
+from treegen.rules.stamp import stamped, unstamped
+from treegen.rules.syntax.printer import format_program
+
+_MOST_CHANGES_SHOWN = 20
 
 
 def _naming(name: str, metavar: str | None, meaning: str) -> Any:
@@ -62,7 +67,9 @@ def import_(
         float | None, _naming("--missing", "NUMBER", "XGBoost: the number that means missing.")
     ] = None,
     rounds: Annotated[int | None, _naming("--rounds", "N", "XGBoost: take only the first N rounds.")] = None,
-    float32: Annotated[bool, _naming("--float32", None, "The model is fed its numbers as float32.")] = False,
+    float32: Annotated[
+        bool | None, _naming("--float32/--no-float32", None, "The model is fed float32, or float64.")
+    ] = None,
 ) -> None:
     """Turn a scikit-learn, LightGBM, XGBoost or CatBoost model into rules that route each row as it does.
 
@@ -74,7 +81,6 @@ def import_(
     from treegen.exchange.readers import find_reader
     from treegen.importers.from_file import from_file
     from treegen.importers.options import ImportOptions
-    from treegen.rules.stamp import stamped
 
     def frame(path: TableSource | None) -> Any:
         if path is None:
@@ -89,8 +95,13 @@ def import_(
         else table_flags.optional_source(data)
     )
     tidy_table = table_flags.second_source(tidy)
-    destination = ModelFile(output, force, [file, tidy_table, data_table], ("imported",))
-    destination.check()
+    reader = find_reader(file)
+    is_edited_by_hand = reader is not None and reader.is_edited_by_hand
+    if is_edited_by_hand:
+        destination = ModelFile(output, force, [file], source=file)
+    else:
+        destination = ModelFile(output, force, [file, tidy_table, data_table], origin="imported")
+        destination.check()
     tidy_frame = frame(tidy_table)
     options = ImportOptions(
         target=target,
@@ -104,18 +115,46 @@ def import_(
         float32=float32,
         dialect=dialect,
     )
-    if reader := find_reader(file):
-        program, report = reader.read(file, {**vars(options), "trust_pickle": trust_pickle})
+    exported = None
+    if reader is not None:
+        program, report, exported = reader.read(file, {**vars(options), "trust_pickle": trust_pickle})
     else:
         imported = from_file(file, trust_pickle, options)
         program, report = imported.program, _report(*imported)
-    text = file_text(stamped(program, "imported"), output)
+    program = unstamped(program) if is_edited_by_hand else stamped(program, "imported")
+    text = file_text(program, output)
     if len(text.encode()) > MAX_FILE_BYTES:
         raise TreegenError(
             f"{file}: its rules would pass a rule file's limit of {MAX_FILE_BYTES // 2**20} MB"
         )
+    destination.expect_outputs(declared.name for declared in program.outputs)
+    losses = None
+    if exported is not None:
+        destination.revise(exported)
+        losses = _changes_since_export(destination, exported, text)
+    if losses and not force:
+        raise TreegenError(
+            f"{output} has changed since {file} was exported, and these changes would be lost:\n{losses}\n"
+            "    to keep them: choose another output path, and compare the two with `treegen diff`\n"
+            "    to discard them: add --force"
+        )
     destination.write(text)
     say(report)
+    if losses:
+        say(f"{output} had changed since the export, and these changes are now lost:\n{losses}")
+
+
+def _changes_since_export(destination: ModelFile, exported: Program, text: str) -> str | None:
+    """The lines in which the file to be replaced differs from the rules that the workbook started from."""
+    if destination.objection(text) is None or (current := destination.old_program()) is None:
+        return None
+    before, after = (format_program(unstamped(program)).splitlines() for program in (exported, current))
+    _, _, *hunks = difflib.unified_diff(before, after, n=0)
+    changes = [line for line in hunks if not line.startswith("@@") and line[1:].strip()]
+    lines = changes[:_MOST_CHANGES_SHOWN]
+    if len(changes) > len(lines):
+        lines.append(f"and {plural(len(changes) - len(lines), 'more line')}")
+    return "\n".join(f"        {line}" for line in lines)
 
 
 def _report(program: Program, description: str, checked_rows: int) -> str:

@@ -1,6 +1,5 @@
 """`treegen predict`."""
 
-import re
 import sys
 from typing import Annotated
 
@@ -49,11 +48,9 @@ def predict(
 
     program, path = output_flags.resolve(treegen.load(model).program)
     columns = AddedColumns(proba, explain, alias, prefix, why)
-    # Columns named for several outputs could be anyone's true values, so they are no sign of our own file.
-    added = rf"\n(prediction|{re.escape(alias)})(\n.*proba_.*)*(\n.*rule\n.*reason)?(\n.*why)?"
     source = table_flags.source(table)
-    destination = TableFile(path, force, [model, source], added)
+    destination = TableFile(path, force, [model, source])
     # Rows that scroll by on the terminal show the progress themselves, and a bar would garble them.
     is_scrolling = destination.path is None and sys.stdout.isatty()
     with destination.writing(), batches_of(source, table_flags, "Predicting", is_scrolling) as frames:
-        write_table(path, predict_batches(program, frames, columns), raw)
+        write_table(path, destination.checked_after(predict_batches(program, frames, columns)), raw)

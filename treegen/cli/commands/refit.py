@@ -12,7 +12,8 @@ from treegen.cli.flags.table import InDatabaseFlag, TrainingTableFlags
 from treegen.cli.overwriting import ForceFlag, ModelFile
 from treegen.cli.progress import progress_bar
 from treegen.errors import plural
-from treegen.model import file_text
+from treegen.rules.ast.nodes import Hole
+from treegen.rules.ast.walk import terminals
 from treegen.warehouse.table import in_place
 
 
@@ -45,12 +46,15 @@ def refit(
     from treegen.tables.frame import as_frame
 
     settings, rows = learner.settings(), reading.source(table, in_database)
-    destination = ModelFile(output, force, [model, rows], ("learned", "refitted"), source=model)
+    destination = ModelFile(output, force, [rows], source=model)
     program = treegen.load(model).program
+    # A `learn` is how the next quarter's tree gets grown, so filling it in place would lose something.
+    if not any(isinstance(terminal, Hole) for terminal in terminals(program.root)):
+        destination.revise(program)
     with in_place(rows, reading.options(), say) as data, progress_bar("Learning", in_database) as report:
         frame = as_frame(data, options=reading.options())
         result = refitting.refit(program, frame, settings, target=target, answers=answers, progress=report)
-    destination.write(file_text(result.program, output))
+    destination.write_model(result.program)
     done = [f"recounted {plural(result.recounted, 'rule')}"]
     if answers:
         done.append(f"changed {plural(result.changed_predictions, 'prediction')}")

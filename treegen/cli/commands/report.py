@@ -12,9 +12,6 @@ from treegen.cli.flags.output import OutputFlags
 from treegen.cli.flags.scoring import BaselineFlag, PositiveFlag, TargetFlag, WeightsFlag, refuse_two_pipes
 from treegen.cli.flags.table import TableFlags
 from treegen.cli.overwriting import ExportFile, ForceFlag
-from treegen.targets import Target
-
-_PAGE = Target("report", "Report", ".html", "", rb'<meta name="generator" content="treegen report ')
 
 
 def report(
@@ -39,7 +36,7 @@ def report(
     program, path = output_flags.resolve(loaded.program)
     source, earlier = table_flags.source(table), table_flags.second_source(baseline)
     refuse_two_pipes(source, earlier)
-    destination = ExportFile(path, force, [model, source, against, earlier], _PAGE)
+    destination = ExportFile(path, force, [model, source, against, earlier], ".html")
     destination.check()
     page = loaded.report(
         source,

@@ -6,7 +6,7 @@ from treegen.cli.console import say
 from treegen.cli.flags.analysis import WorkLimitFlag
 from treegen.cli.flags.common import ModelPath, OutputPath
 from treegen.cli.overwriting import ForceFlag, ModelFile
-from treegen.model import file_text
+from treegen.rules.stamp import is_stamped
 
 
 def simplify(
@@ -21,8 +21,11 @@ def simplify(
     """
     from treegen.analysis.simplify import simplify as shorten
 
-    # The model's own file is guarded like any other: a dead rule may be an override in the wrong place.
     destination = ModelFile(output, force, [], source=model)
-    result = shorten(treegen.load(model).program, work_limit=work_limit)
-    destination.write(file_text(result.program, output))
+    loaded = treegen.load(model)
+    # A dead rule may be an override in the wrong place, so only rules that nobody edited go unasked.
+    if loaded.source and is_stamped(loaded.source.text, "learned", "imported"):
+        destination.revise(loaded.program)
+    result = shorten(loaded.program, work_limit=work_limit)
+    destination.write_model(result.program)
     say(str(result))

@@ -44,7 +44,7 @@ def read_xlsx(path: StrPath) -> ReadRules:
     revision = _Revision(Listing(flat), rows, Listing(original) if original else None)
     opening, revised = f"Imported {plural(len(rows), 'rule')} from {faults.file}", revision.text()
     if original is not None and revised == format_program(original):
-        return ReadRules(original, f"{opening}. Nothing has changed since the export.")
+        return ReadRules(original, f"{opening}. Nothing has changed since the export.", original)
     try:
         program = parse_program(revised)
     except RuleError:
@@ -58,7 +58,9 @@ def read_xlsx(path: StrPath) -> ReadRules:
     if original is None:
         return ReadRules(program, f"{opening}. It holds no original to compare them with.")
     found = [*edits.declaration_edits(original, program), *revision.edits()]
-    return ReadRules(program, f"{opening}. Since the export:\n{edits.report(found, original, program)}")
+    return ReadRules(
+        program, f"{opening}. Since the export:\n{edits.report(found, original, program)}", original
+    )
 
 
 class _Revision:

@@ -72,7 +72,7 @@ class InputColumns:
     def original(self, index: int) -> SourceFeature:
         if index not in self.made:
             self.made[index] = InputColumn(self.name(index))
-        return SourceFeature(self.made[index], in_float32=self.options.float32)
+        return SourceFeature(self.made[index], in_float32=bool(self.options.float32))
 
     @cached_property
     def kinds(self) -> dict[int, Kind]:

@@ -10,6 +10,7 @@ from treegen.errors import ExportError, TreegenError, nearest, option
 from treegen.rules.ast.conditions import atoms, without_not
 from treegen.rules.ast.expressions import as_tree, computed, names_read, parts, results
 from treegen.rules.ast.functions import ARITHMETIC
+from treegen.rules.ast.limits import MAX_LISTED_CHOICES
 from treegen.rules.ast.nodes import (
     Atom,
     Call,
@@ -38,7 +39,7 @@ from treegen.rules.ast.nodes import (
     Terminal,
     Value,
 )
-from treegen.rules.ast.walk import conditions, decision, map_tree, terminals
+from treegen.rules.ast.walk import conditions, decision, map_tree, terminals, visit_branches
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.syntax.literals import format_name, plain_value
 
@@ -179,6 +180,44 @@ def _constants(program: Program, pending: list[Expression]) -> Iterator[Value]:
                 pending += computed(root)
 
 
+@weakly_cached
+def probability_scores(program: Program) -> list[Score | None]:
+    """For each terminal of a program with one output, the score that gives it its probabilities, if any.
+
+    That is the score which it returns. A rule that returns a class and has no counts takes the score that was
+    tested last on the way to it, of those which have that class and no class that the output lacks.
+    """
+    by_name = {score.name: score for score in program.scores}
+    classes = set(labels(program)) if program.scores else set()
+    readers = {
+        score.name: with_dependents(program.lets, number_names(score))
+        for score in program.scores
+        if score.labels and classes.issuperset(score.labels)
+    }
+
+    def score_of(terminal: Terminal, tested: tuple[Score, ...]) -> Score | None:
+        if isinstance(terminal, ScoreLeaf):
+            return by_name[terminal.name]
+        if not isinstance(terminal, Leaf) or (terminal.counts and terminal.support):
+            return None
+        return next((score for score in tested if terminal.value in score.labels), None)
+
+    if not isinstance(program.root, Decision):
+        return [score_of(program.root, ())]
+    found = []
+    # By depth, the scores tested so far on the way through the open decision, the latest first.
+    tested_at: list[tuple[Score, ...]] = [()]
+    for branch, _, _, depth in visit_branches(program.root):
+        if readers and branch.condition is not None and not isinstance(branch.body, Guard):
+            read = names_read(branch.condition)
+            now = [by_name[name] for name, names in readers.items() if not names.isdisjoint(read)]
+            tested_at[depth] = tuple(dict.fromkeys([*now, *tested_at[depth]]))
+        tested_at[depth + 1 :] = [tested_at[depth]]
+        if not isinstance(branch.body, Decision):
+            found.append(score_of(branch.body, tested_at[depth]))
+    return found
+
+
 def has_whole_labels(program: Program) -> bool:
     """Whether the classes are numbers that Python callers get as `int`."""
     values = program.output.values
@@ -303,6 +342,28 @@ def known_texts(program: Program) -> dict[str, tuple[Value, ...]]:
         if isinstance(part, Lookup) and part.name in known:
             known[part.name].update(dict.fromkeys(key for key, _ in part.entries))
     return {name: tuple(values) for name, values in known.items()}
+
+
+def shipped_values(program: Program) -> dict[str, tuple[Value, ...]]:
+    """For each input with a list, the values of it that an export may hold.
+
+    A long list, such as the surnames of a training table, is cut to the values that the rules name.
+    """
+    named: dict[str, set[Value]] = {declared.name: set() for declared in program.inputs}
+    for atom in used_tests(program):
+        named.get(atom.name, set()).update(tested_values(atom))
+    for part in used_expressions(program):
+        if isinstance(part, Lookup):
+            named.get(part.name, set()).update(key for key, _ in part.entries)
+    shipped = {}
+    for declared in program.inputs:
+        if declared.values is not None and len(declared.values) <= MAX_LISTED_CHOICES:
+            shipped[declared.name] = declared.values
+        elif declared.values is not None:
+            shipped[declared.name] = tuple(
+                value for value in declared.values if value in named[declared.name]
+            )
+    return shipped
 
 
 def used_inputs(program: Program) -> list[Input]:
