@@ -248,18 +248,19 @@ function _boolean(value, name) {
 }
 
 /**
- * A Date is refused, since its day depends on the time zone.
+ * Text with a time is the day that it shows. A Date is refused, since its day depends on the time zone.
  * @type {(value: unknown, name: string) => string | null}
  */
 function _date(value, name) {
-  const found = typeof value === "string" && /^(\d{4})-(\d\d)-(\d\d)([T ]00:00(:00([.,]0+)?)? ?(Z|[+-][\d:]+)?)?$/.exec(value);
+  const shape = /^(\d{4})-(\d\d)-(\d\d)([T ]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d([.,]\d+)?)? ?(Z|[+-]\d[\d:.]+)?)?$/;
+  const found = typeof value === "string" && shape.exec(value);
   if (found) {
     const year = Number(found[1]), month = Number(found[2]), day = Number(found[3]);
     const isLeap = year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0);
     const last = [31, isLeap ? 29 : 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31][month - 1];
     if (year >= 1 && day >= 1 && day <= last) return found[0].slice(0, 10);
   }
-  return _missing_or_wrong(value, name, 'a date as text, like "2024-01-31", with no time');
+  return _missing_or_wrong(value, name, 'a date as text, like "2024-01-31"');
 }
 
 /** @type {(left: any, op: string, right: any) => any} */

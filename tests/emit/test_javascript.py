@@ -164,7 +164,7 @@ def test_no_time_zone_changes_an_answer(zone, monkeypatch):
                 '"2023-02-29"',
                 '"2024-13-01"',
                 '"0000-01-01"',
-                '"2024-01-31T12:30"',
+                '"2024-01-31T24:00"',
                 '"2024-01-31\\n"',
                 "new Date()",
             ],
@@ -187,6 +187,14 @@ def test_reading_a_value(kind, missing, known, wrong, tmp_path):
         "refused" if refused else each for each, refused in zip(given, refusals, strict=True)
     ] == wanted * 2
     assert lacking.startswith("TypeError")
+
+
+@needs_node
+def test_text_with_a_time_is_the_day_that_it_shows(tmp_path):
+    model = treegen.parse("input d: date\noutput y: date\nreturn d")
+    moments = ["2024-02-01T12:30", "2024-02-01 00:30:15.123456789+14:00", "2024-02-01T23:30:00-0800"]
+    calls = [f"m.predict({json.dumps({'d': moment})})" for moment in moments]
+    assert evaluated(tmp_path, model, *calls) == ["2024-02-01"] * 3
 
 
 @needs_node

@@ -144,22 +144,51 @@ def test_library_types_are_taken():
     assert module(LOAN)["predict"](pd.Series(APPLICANT | row)) == "bad"
 
 
-def test_dates():
-    predict = module(
-        parse_program(
-            'input d: date\noutput y: date\nif d > "2024-01-31":\n return "2024-02-01"\nreturn "2000-01-01"'
-        )
-    )["predict"]
-    for day in (
+DAY = treegen.parse("input d: date\noutput y: date\nreturn d")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
         "2024-02-01",
+        "2024-02-01T23:59",
+        "2024-02-01 00:30:15.123456789+14:00",
+        "2024-02-01T23:30:00-0800",
         datetime.date(2024, 2, 1),
+        datetime.datetime(2024, 2, 1, 23, 59, 59, 999999),
+        datetime.datetime(2024, 2, 1, 23, tzinfo=datetime.timezone(-datetime.timedelta(hours=8, seconds=5))),
         pd.Timestamp("2024-02-01"),
+        pd.Timestamp("2024-02-01 00:00:00.000000001", tz="Asia/Tokyo"),
         np.datetime64("2024-02-01"),
-    ):
-        assert predict({"d": day}) == datetime.date(2024, 2, 1)
-    for wrong in ("01/02/2024", "2024-02-30", 20240201, datetime.datetime(2024, 1, 31, 12)):
-        with pytest.raises(TypeError, match="'d'"):
-            predict({"d": wrong})
+        np.datetime64("2024-02-01T13"),
+        np.datetime64("2024-02-01T23:59:59.999999999"),
+    ],
+    ids=repr,
+)
+def test_a_date_or_a_timestamp_is_the_day_that_it_shows(value):
+    emitted = module(DAY.program)
+    given = [emitted["predict"]({"d": value}), emitted["decide"](value), DAY.predict_one({"d": value})]
+    assert given == [datetime.date(2024, 2, 1)] * 3
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "01/02/2024",
+        "2024-02-30",
+        "2024-02-30T12:00",
+        "2024-02-01T24:00",
+        "2024-02-01 or later",
+        20240201,
+        datetime.time(12),
+    ],
+    ids=repr,
+)
+def test_what_shows_no_day_is_refused(value):
+    with pytest.raises(TypeError, match="'d' needs a date"):
+        module(DAY.program)["predict"]({"d": value})
+    with pytest.raises(treegen.TableError, match="needs a date"):
+        DAY.predict_one({"d": value})
 
 
 def test_only_used_keys_must_be_present():

@@ -46,17 +46,16 @@ def _boolean(row: Mapping[str, Any], name: str) -> bool | None:
 
 
 def _date(row: Mapping[str, Any], name: str) -> str | None:
+    """A timestamp is the day that it shows, whatever its time zone."""
     if (value := _value(row, name)) is None:
         return None
     text = value if type(value) is str else _spelling(value) or ""
-    midnight = r"([T ]00:00(:00([.,]0+)?)? ?(Z|[+-][0-9:]+)?)?"
-    is_shaped = text[4:8:3] == "--" and (len(text) == 10 or re.fullmatch(midnight, text[10:]))
+    time = r"[T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)? ?(Z|[+-][0-9][0-9:.]+)?"
+    is_shaped = text[4:8:3] == "--" and (len(text) == 10 or re.fullmatch(time, text[10:]))
     try:
         datetime.date.fromisoformat(text[:10] if is_shaped else "")
     except ValueError:
-        raise TypeError(
-            f"column {name!r} needs a date like 2024-01-31, with no time, not {value!r}"
-        ) from None
+        raise TypeError(f"column {name!r} needs a date like 2024-01-31, not {value!r}") from None
     return text[:10]
 
 
