@@ -237,11 +237,12 @@ def test_no_text_becomes_a_formula(tmp_path):
 
 
 def test_an_edited_workbook_is_not_overwritten(tmp_path):
-    path = exported(PENGUINS, tmp_path)
+    path = tmp_path / "rules.xlsx"
+    commands.treegen("export", EXAMPLES / "penguins.rules", "--to", "xlsx", "-o", path)
     export = ["export", EXAMPLES / "golf.rules", "--to", "xlsx", "-o"]
     commands.treegen(*export, path)
-    with editing(path := exported(PENGUINS, tmp_path, "edited")) as table:
-        table.type(1, {"species": "Adelie"})
+    with editing(path) as table:
+        table.type(1, {"play": "yes"})
     assert "--force" in commands.treegen(*export, path, expect=2).stderr
 
 

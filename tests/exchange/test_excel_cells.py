@@ -10,6 +10,7 @@ from treegen.exchange.excel.grid import Cell, CellError
 from treegen.exchange.excel.values import Domain
 
 NUMBER = Domain("number", names={"cap": False})
+INCOME = Domain("number", (2.125, 9000.0))
 TEXT = Domain("text", ("rent", "007", "1-2", "15%", "True", "<5"), {"near": True})
 DATE, BOOLEAN = Domain("date"), Domain("boolean")
 JANUARY_2 = datetime.date(2025, 1, 2)
@@ -42,6 +43,12 @@ def read(value, domain, is_formula=False):
         (NUMBER, "= 5", "x == 5"),
         (NUMBER, "0.12345678901234568", "x == 0.12345678901234568"),
         (NUMBER, 0.15, "x == 0.15"),
+        (NUMBER, "< 18, > 65", "x < 18 or x > 65"),
+        (NUMBER, "> 1.125", "x > 1.125"),
+        (INCOME, "> 2.125", "x > 2.125"),
+        (INCOME, "> 12.3450", "x > 12.345"),
+        (TEXT, '"Rent", "a; b"', 'x in {"Rent", "a; b"}'),
+        (TEXT, "rent and bills", 'x == "rent and bills"'),
         (NUMBER, "Any", None),
         (TEXT, "rent,parents", 'x in {"rent", "parents"}'),
         (TEXT, "rent\nparents", 'x in {"rent", "parents"}'),
@@ -78,6 +85,19 @@ def test_a_cell_means(domain, typed, meaning):
         (NUMBER, 0.123456789012345, "only 15 digits"),
         (NUMBER, "> 1,000", "one number or several"),
         (NUMBER, "1,5", "one number or several"),
+        (NUMBER, ">= 18, < 25", "write `>= 18 and < 25`"),
+        (NUMBER, "≤ 25\n> cap", "write `> cap and ≤ 25`"),
+        (DATE, ">= 2024-01-01, < 2025-01-01", "a comma means `or`"),
+        (NUMBER, "<= 1.500", "write 1500 or 1.5"),
+        (NUMBER, "1.000 to 2", "write 1000 or 1"),
+        (INCOME, "> 12.345", "write 12345 or 12.3450"),
+        (TEXT, "Rent", "capitals count"),
+        (TEXT, "owner; rent", "would be one text"),
+        (TEXT, "except owner", "would be one text"),
+        (TEXT, "all but rent", "would be one text"),
+        (TEXT, "rent / 007", "would be one text"),
+        (TEXT, "starts with HS", "would be one text"),
+        (TEXT, "(blank)", "would be one text"),
         (NUMBER, "20 to 10", "lower end first"),
         (NUMBER, "thirty", "not a number"),
         (NUMBER, "> 1e999", "not a number"),
@@ -110,10 +130,9 @@ def test_a_formula_is_read_only_if_it_is_a_value():
             read("=B7", domain, is_formula=True)
 
 
-@pytest.mark.parametrize(("typed", "words"), [("Rent", "capitals count"), (7.0, 'read as the value "007"')])
-def test_a_doubtful_cell_is_named(typed, words):
-    with pytest.warns(treegen.TreegenWarning, match=f"Rules!B7: .*{words}"):
-        read(typed, TEXT)
+def test_a_value_that_the_spreadsheet_changed_is_named():
+    with pytest.warns(treegen.TreegenWarning, match='Rules!B7: .*read as the value "007"'):
+        read(7.0, TEXT)
 
 
 @pytest.mark.parametrize("typed", ["= 1) because ('a'", "= 1 # 2", '= "a', None, "1,000", "kg * 2"])

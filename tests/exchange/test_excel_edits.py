@@ -2,8 +2,11 @@
 
 import datetime
 import random
+import zipfile
 
 import pytest
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 from openpyxl.styles import Font
 
 import treegen
@@ -162,7 +165,7 @@ def wanted(replacements):
 def test_an_edit_changes_just_its_part_of_the_rule_file(name, tmp_path):
     edit, replacements, words = EDITS[name]
     done = commands.treegen("import", edited(tmp_path, edit))
-    assert done.stdout.partition("\n# Checksum")[0] == wanted(replacements)
+    assert done.stdout == wanted(replacements)
     assert words in done.stderr
 
 
@@ -232,6 +235,43 @@ def test_nesting_never_changes_what_the_rows_say(seed, tmp_path):
     ]
 
 
+STRUCK_IN_A_LIST = CellRichText("parents, ", TextBlock(InlineFont(strike=True), "rent"))
+
+
+def edit_a_copy_of(sheet, cell, value):
+    return lambda table: setattr(table.book.copy_worksheet(table.book[sheet])[cell], "value", value)
+
+
+def test_an_equal_copy_of_a_sheet_and_bold_words_change_nothing(tmp_path):
+    def edit(table):
+        table.type(2, {"home": CellRichText("parents, ", TextBlock(InlineFont(b=True), "rent"))})
+        table.book.copy_worksheet(table.sheet)
+
+    assert treegen.import_file(edited(tmp_path, edit)) == LOAN
+
+
+def test_texts_that_look_like_conditions_read_back(tmp_path):
+    model = treegen.parse(
+        'input t: text\noutput y: text\nif t in {"a; b", "except"} or lower(t) == "all":\n'
+        '    return "x | y"\nreturn "empty"'
+    )
+    assert model.diff(from_cells_alone(exported(model, tmp_path))).equal
+
+
+def test_a_merge_over_a_whole_sheet_is_refused_before_it_is_opened(tmp_path):
+    path = edited(tmp_path, lambda table: table.sheet.merge_cells("A20:B21"))
+    with zipfile.ZipFile(path) as small, zipfile.ZipFile(tmp_path / "huge.xlsx", "w") as huge:
+        for name in small.namelist():
+            huge.writestr(name, small.read(name).replace(b"A20:B21", b"A20:XFD1048576"))
+    with pytest.raises(treegen.ModelImportError, match="with A20:XFD1048576, more than 100,000 cells"):
+        treegen.import_file(tmp_path / "huge.xlsx")
+
+
+def test_the_visible_sheet_says_that_deleted_rules_stay_in_the_workbook(tmp_path):
+    with editing(exported(LOAN, tmp_path)) as table:
+        assert "Deleted rules stay readable in the hidden sheet Original" in table.sheet["A4"].value
+
+
 @pytest.mark.parametrize(
     ("edit", "words"),
     [
@@ -253,6 +293,11 @@ def test_nesting_never_changes_what_the_rows_say(seed, tmp_path):
         (lambda table: table.sheet.delete_cols(6), "the row with When and Then is gone"),
         (lambda table: setattr(table.cell(4, "debt"), "font", Font(strike=True)), "Rules!E11: it is struck"),
         (lambda table: table.sheet.merge_cells("C9:D9"), "Rules!C9: it spans several columns"),
+        (lambda table: table.type(2, {"home": STRUCK_IN_A_LIST}), 'Rules!D9: "rent" is struck through'),
+        (lambda table: table.type(4, {"debt": "> 9.125"}), "Rules!E11: 9.125 reads in two ways"),
+        (edit_a_copy_of("Rules", "B8", "< 21"), "Rules Copy: this is a copy of the sheet Rules"),
+        (edit_a_copy_of("Declarations", "D9", "21"), "Declarations Copy: this is a copy"),
+        (declare("adult", 3, "1.500"), "Declarations!D9: 1.500 reads in two ways"),
         (declare("burden", 3, "debt / incom"), "Declarations!D10: unknown name incom"),
         (declare("age", 2, "integer"), "Declarations!C5: the type must be"),
         (declare("age", 0, "in"), "Declarations!A5: the role must be"),

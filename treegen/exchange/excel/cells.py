@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import assert_never
 
 from treegen.exchange.cell_conditions import bounds, terms
@@ -43,6 +43,7 @@ _NOT = re.compile(r"(?:not\s|!=|<>|≠)\s*(.*)", re.IGNORECASE | re.DOTALL)
 _RANGE = re.compile(
     r"(?:from\s+)?(.+?)(?:\s+to\s+|\s*\.\.\s*|\s+[-–]\s+)(.+)|([0-9.]+%?)[-–]([0-9.]+%?)", re.I
 )
+_AND = re.compile(r"\sand\s", re.IGNORECASE)
 _WORDS = ("missing", "not", "or", "and", "to", "from", "yes", "no", *ANY)
 
 
@@ -124,7 +125,7 @@ def read_condition(cell: Cell, subject: str, domain: Domain) -> str | None:
         _refuse_formula(text, domain)
     if not text or text.lower() in ANY:
         return None
-    tests = _Tests(subject, domain, cell.place)
+    tests = _Tests(subject, domain)
     alternatives = _split(text, r"\sor\s")
     for first, second in pairwise(alternatives):
         if _NOT.match(first) and not _NOT.match(second) and second.lower() != MISSING:
@@ -144,8 +145,8 @@ def _refuse_formula(text: str, domain: Domain) -> None:
 
 
 class _Tests:
-    def __init__(self, subject: str, domain: Domain, place: str) -> None:
-        self._subject, self._domain, self._place = subject, domain, place
+    def __init__(self, subject: str, domain: Domain) -> None:
+        self._subject, self._domain = subject, domain
 
     def alternative(self, text: str) -> str:
         negation = _NOT.fullmatch(text)
@@ -160,11 +161,34 @@ class _Tests:
             return f"{self._subject} {'!=' if negation else '=='} {values}"
         if negation and items[1:] and MISSING in map(str.lower, items):
             raise CellError("it is unclear whether `not` covers `missing`; write `not a, b or missing`")
+        self._refuse_range_as_list(items)
         either = " or ".join(
             test or f"{self._subject} == {self._literal(item)}"
             for item, test in zip(items, tests, strict=True)
         )
         return f"not ({either})" if negation else either
+
+    def _refuse_range_as_list(self, items: list[str]) -> None:
+        """A comma means "or", but between the two ends of a range a person means "and"."""
+        if self._domain.kind not in ("number", "date"):
+            return
+        comparisons = [found for item in items if (found := _COMPARISON.fullmatch(item))]
+        ends = [(_OPERATORS.get(found[1], found[1])[0], found) for found in comparisons]
+        lower = [found for side, found in ends if side == ">" and not _AND.search(found[0])]
+        upper = [found for side, found in ends if side == "<" and not _AND.search(found[0])]
+        for low, high in product(lower, upper):
+            if not self._is_above(low[2], high[2]):
+                raise CellError(
+                    f"a comma means `or`; for the range between them, write `{low[0]} and {high[0]}`, "
+                    f"or else `{low[0]} or {high[0]}`"
+                )
+
+    def _is_above(self, first: str, second: str) -> bool:
+        """Whether both are written as values, and the first is the greater."""
+        if first in self._domain.names or second in self._domain.names:
+            return False
+        values = [read_value(text, self._domain.kind) for text in (first, second)]
+        return values != sorted(values)
 
     def _test(self, text: str) -> str | None:
         """None for a plain value."""
@@ -178,7 +202,7 @@ class _Tests:
         if kind != "text" and self._domain.names.get(text) is False:
             return f"{subject} == {format_name(text)}"
         if kind in ("number", "date"):
-            if len(both := _split(text, r"\sand\s")) > 1 and all(map(_COMPARISON.match, both)):
+            if len(both := _split(text, _AND.pattern)) > 1 and all(map(_COMPARISON.match, both)):
                 return " and ".join(str(self._test(each)) for each in both)
             if span := _RANGE.fullmatch(text):
                 return self._range(*filter(None, span.groups()))
@@ -199,7 +223,7 @@ class _Tests:
         return f"{self._literal(low)} <= {self._subject} <= {self._literal(high)}"
 
     def _literal(self, text: str) -> str:
-        return literal(text, self._domain, self._place)
+        return literal(text, self._domain)
 
 
 def read_answer(cell: Cell, domain: Domain) -> str:
@@ -213,7 +237,7 @@ def read_answer(cell: Cell, domain: Domain) -> str:
         return read_formula(text[1:])
     if domain.kind == "text" and _split(text, ",")[1:] and text not in domain.known:
         raise CellError("a rule gives one answer; put quotes round a text with a comma")
-    return literal(text, domain, cell.place)
+    return literal(text, domain)
 
 
 def read_formula(text: str) -> str:

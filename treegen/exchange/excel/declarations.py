@@ -9,7 +9,7 @@ from treegen.exchange.excel.cells import read_formula, read_list, write_list
 from treegen.exchange.excel.grid import Cell, CellError, Faults, Sheet
 from treegen.exchange.excel.layout import NOTES
 from treegen.exchange.excel.rule_text import RuleText, read_note, write_note
-from treegen.exchange.excel.values import Domain, typed_text
+from treegen.exchange.excel.values import Domain, refuse_thousands_point, typed_text
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import NO_COMMENTS, Cases, Comments, Kind, Program, kind_of
 from treegen.rules.syntax.expression_printer import format_expression
@@ -117,6 +117,8 @@ def _statement(role: Cell, name: Cell, kind: Cell, formula: Cell, words: Cell, f
         if re.match(r"(#.*\n)*(if|return)\b", formula.text) and re.search(r"\breturn\s", formula.text):
             return f"let {named}:\n{indent(formula.text, '    ')}"
         typed = formula.text if isinstance(formula.value, str) else _constant(formula)
+        if isinstance(formula.value, str):
+            refuse_thousands_point(typed, Domain("number"))
         return f"let {named} = {read_formula(typed.removeprefix('='))}"
     type_ = next((each for each in _KINDS if each == kind.text.lower()), None)
     if type_ is None:

@@ -13,12 +13,16 @@ from typing import Any, NamedTuple
 from treegen.errors import ModelImportError, require
 from treegen.files import StrPath
 from treegen.rules.ast.limits import MAX_ERRORS, MAX_FILE_BYTES
-from treegen.rules.syntax.literals import format_number
+from treegen.rules.syntax.literals import format_number, format_value
 
 # What XML cannot hold or a spreadsheet trims or rewrites, its own `_x000D_` escapes among them.
 _FRAGILE = re.compile(
     r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff⟦]|\A\s|\s\Z|(?<=x[0-9A-Fa-f]{4})_"
 )
+# openpyxl makes a cell for each place in the range of one of these elements.
+_FILLED_RANGE = re.compile(rb"""<(?:\w+:)?(?:mergeCell|hyperlink|comment)\s[^>]*?\bref\s*=\s*["']([^"']*)""")
+_MOST_CELLS_IN_RANGES = 100_000
+SHEET_COLUMNS, SHEET_ROWS = 16_384, 1_048_576
 _ESCAPE = re.compile(r"⟦(?:U\+([0-9A-F]{4}))?⟧")
 
 
@@ -90,6 +94,9 @@ class Sheet:
                     self.flaws[row].append((place, f"it shows the error {value}; type it again, as text"))
                 elif cell.font.strike:
                     self.flaws[row].append((place, "it is struck through; delete it, or remove the stroke"))
+                elif struck := _struck_text(cell.value):
+                    message = f"{format_value(struck)} is struck through; delete it, or remove the stroke"
+                    self.flaws[row].append((place, message))
         # A person reads a cell that is merged downwards as part of each of its rows.
         for merged in source.merged_cells.ranges:
             if first := rows.get(merged.min_row, {}).get(merged.min_col):
@@ -107,6 +114,10 @@ class Sheet:
     def cell(self, row: int, column: int) -> Cell:
         return self.rows.get(row, {}).get(column) or Cell(self.place(row, column))
 
+    def values(self) -> list[dict[int, object]]:
+        """The values of each row that has any, by column."""
+        return [{column: cell.value for column, cell in row.items()} for row in self.rows.values()]
+
     def find_row(self, word: str) -> int | None:
         return next(
             (row for row, cells in self.rows.items() if word in (c.value for c in cells.values())), None
@@ -120,7 +131,15 @@ class Sheet:
         return below
 
 
+def _struck_text(value: Any) -> str:
+    """The parts of a cell that are struck through. A text whose parts differ in font is a list of them."""
+    parts = value if isinstance(value, list) else ()
+    return "".join(part.text for part in parts if not isinstance(part, str) and part.font.strike).strip()
+
+
 def _value(value: Any, is_formula: bool) -> Any:
+    if isinstance(value, list):
+        value = str(value)
     if is_formula and value in ("=TRUE()", "=FALSE()"):  # As LibreOffice saves a truth value.
         return value == "=TRUE()"
     if isinstance(value, str):
@@ -136,15 +155,34 @@ def read_sheets(path: StrPath) -> dict[str, Sheet]:
     openpyxl = require("openpyxl", "reading rules from a workbook")
     with open(path, "rb") as stream:
         try:
-            size = sum(each.file_size for each in zipfile.ZipFile(stream).infolist())
-            if size > MAX_FILE_BYTES:
-                raise ValueError(f"it unpacks to more than the limit of {MAX_FILE_BYTES // 2**20} MB")
+            _check_limits(zipfile.ZipFile(stream), os.fspath(path))
             # It warns of the features that it would drop in saving.
             with warnings.catch_warnings(action="ignore"):
-                book = openpyxl.load_workbook(stream, keep_links=False)
+                book = openpyxl.load_workbook(stream, keep_links=False, rich_text=True)
             return {each.title: Sheet(each) for each in book.worksheets}
+        except ModelImportError:
+            raise
         except Exception as error:  # A damaged file can fail anywhere in openpyxl.
             raise ModelImportError(
                 f"{os.fspath(path)}: it cannot be read as a workbook ({error}); "
                 "save it as .xlsx, without a password"
             ) from error
+
+
+def _check_limits(archive: zipfile.ZipFile, file: str) -> None:
+    """Refuse a small file that would take gigabytes to open."""
+    from openpyxl.utils import range_boundaries
+
+    if sum(part.file_size for part in archive.infolist()) > MAX_FILE_BYTES:
+        raise ModelImportError(f"{file}: it unpacks to more than the limit of {MAX_FILE_BYTES // 2**20} MB")
+    cells = 0
+    for part in archive.infolist():
+        for place in map(bytes.decode, _FILLED_RANGE.findall(archive.read(part))):
+            left, top, right, bottom = range_boundaries(place)
+            width, height = (right or SHEET_COLUMNS) - (left or 1), (bottom or SHEET_ROWS) - (top or 1)
+            cells += (abs(width) + 1) * (abs(height) + 1)
+            if cells > _MOST_CELLS_IN_RANGES:
+                raise ModelImportError(
+                    f"{file}: with {place}, more than {_MOST_CELLS_IN_RANGES:,} cells are merged or linked, "
+                    "which is the limit; unmerge them"
+                )

@@ -1,14 +1,14 @@
 """Reading a workbook back. The cells decide every answer; the original adds only what they cannot show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from treegen.analysis.check.checks import check
 from treegen.errors import ModelImportError, plural, warn
 from treegen.exchange.excel import edits, layout
-from treegen.exchange.excel.declarations import read_declarations
+from treegen.exchange.excel.declarations import HEADINGS, read_declarations
 from treegen.exchange.excel.evidence import Evidence
-from treegen.exchange.excel.grid import Faults, read_sheets
+from treegen.exchange.excel.grid import Faults, Sheet, read_sheets
 from treegen.exchange.excel.matching import Wording, match, merged
 from treegen.exchange.excel.nesting import Entry, nest
 from treegen.exchange.excel.original import Listing, unpack
@@ -38,6 +38,8 @@ def read_xlsx(path: StrPath) -> ReadRules:
     original = unpack(sheets[layout.ORIGINAL]) if layout.ORIGINAL in sheets else None
     text = read_declarations(sheets[layout.DECLARATIONS], original, faults)
     sheet = sheets.get(layout.RULES) or next(iter(sheets.values()))
+    _refuse_edited_copies(sheets.values(), sheet, (layout.WHEN, layout.THEN), faults)
+    _refuse_edited_copies(sheets.values(), sheets[layout.DECLARATIONS], HEADINGS, faults)
     rows = RuleSheet(sheet, text, original, faults).read()
     flat = text.parse()
 
@@ -61,6 +63,20 @@ def read_xlsx(path: StrPath) -> ReadRules:
     return ReadRules(
         program, f"{opening}. Since the export:\n{edits.report(found, original, program)}", original
     )
+
+
+def _refuse_edited_copies(
+    sheets: Iterable[Sheet], read: Sheet, headings: Sequence[str], faults: Faults
+) -> None:
+    """Report each sheet that has the same headings as the one that is read, and other cells."""
+    for sheet in sheets:
+        is_copy = any(set(headings) <= set(row.values()) for row in sheet.values())
+        if is_copy and sheet.values() != read.values():
+            faults.add(
+                sheet.name,
+                f"this is a copy of the sheet {read.name} that differs from it; "
+                f"keep one of the two, under the name {read.name}",
+            )
 
 
 class _Revision:

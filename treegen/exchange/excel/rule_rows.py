@@ -10,7 +10,15 @@ from treegen.exchange.excel.cells import read_answer, read_condition, read_formu
 from treegen.exchange.excel.evidence import Evidence, read_amount
 from treegen.exchange.excel.grid import Cell, CellError, Faults, Sheet
 from treegen.exchange.excel.rule_text import RuleText
-from treegen.exchange.excel.values import ANY, MISSING, Domain, known_values, output_values, read_value
+from treegen.exchange.excel.values import (
+    ANY,
+    MISSING,
+    Domain,
+    known_values,
+    named_values,
+    output_values,
+    read_value,
+)
 from treegen.rules.ast.nodes import Constant, Kind, Output, Program, Value, kind_of
 from treegen.rules.diagnostics import RuleError
 from treegen.rules.syntax.literals import format_name, format_value
@@ -45,7 +53,7 @@ class RuleSheet:
         """`text` holds the declarations."""
         self._sheet, self._text, self._faults = sheet, text, faults
         self._declared = declared = text.parse("learn")
-        self._known = known_values(original) if original else {}
+        self._known = named_values(original) if original else {}
         self._labels = output_values(original) if original else {}
         for name, values in known_values(declared).items():
             self._known[name] = (*self._known.get(name, ()), *values)
@@ -121,7 +129,7 @@ class RuleSheet:
             raise CellError(
                 f"{heading} is not on the sheet {layout.DECLARATIONS}, nor a formula of what is; {cause}"
             ) from None
-        return formula, self._domain(kinds[f"{layout.WHEN} "], ())
+        return formula, self._domain(kinds[f"{layout.WHEN} "], self._known.get(heading, ()))
 
     def _domain(self, kind: Kind, known: tuple[Value, ...]) -> Domain:
         names = {each.name: True for each in self._declared.sets}

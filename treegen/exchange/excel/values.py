@@ -23,6 +23,16 @@ QUOTED = r'"(?:[^"\\]|\\.)*"|[“„][^“”]*[“”]'
 _NUMBER = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([-+]?[0-9]{1,4}))? ?(%?)")
 # Text that would be read as something else without its quotes.
 _NEEDS_QUOTES = re.compile(r"""[,"“”„]|\A(?:[<>=!≤≥≠'‘]|(?:not|in)\s)|(?:\A|\s)or(?:\s|\Z)""", re.IGNORECASE)
+# Text that a person more likely means as a list, a negation, a pattern or a keyword than as one value.
+_LIKE_A_CONDITION = re.compile(
+    r"[;|；、，]|\A\*|\*\Z"
+    r"|\b(?:except|excluding|other than|(?:all|any|anything|everything) but|but not|and not)\b"
+    r"|\A(?:neither|contains|(?:starts|begins|ends) with|is|one of|any of|none of)\s"
+    r"|\A\(?(?:blanks?|empty|null|all|anything|everything|else)\)?\Z",
+    re.IGNORECASE,
+)
+_CONJUNCTION = re.compile(r"\s*[/&+]\s*|\s+and\s+", re.IGNORECASE)
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _ASCII = str.maketrans("０１２３４５６７８９．％－−–", "0123456789.%---")
 _SPREADSHEET_DIGITS = 15
 _AS_TEXT = "format the cell as Text and type it again"
@@ -36,6 +46,10 @@ class Domain:
     known: Sequence[Value] = ()
     names: Mapping[str, bool] = field(default_factory=dict)
     """The named constants and sets of that kind, with True for a set."""
+
+    @cached_property
+    def known_set(self) -> frozenset[Value]:
+        return frozenset(self.known)
 
     @cached_property
     def spellings(self) -> dict[str, set[str]]:
@@ -62,6 +76,14 @@ def known_values(program: Program) -> dict[str, tuple[Value, ...]]:
     return {name: tuple(values) for name, values in known.items()}
 
 
+def named_values(program: Program) -> dict[str, tuple[Value, ...]]:
+    """For each input, `let` and formula, its `known_values` and all that some condition compares it with."""
+    named = {name: dict.fromkeys(values) for name, values in known_values(program).items()}
+    for test in queries.tests_in(program.root):
+        named.setdefault(test.name, {}).update(dict.fromkeys(queries.tested_values(test)))
+    return {name: tuple(values) for name, values in named.items()}
+
+
 def output_values(program: Program) -> dict[str, tuple[Value, ...]]:
     return {each.output.name: queries.labels(each) for each in queries.each_output(program)}
 
@@ -72,6 +94,8 @@ def write_value(value: Value) -> str:
     if isinstance(value, str):
         is_plain = value and value == value.strip() and value.isprintable()
         if not is_plain or value.lower() in (MISSING, *ANY) or _NEEDS_QUOTES.search(value):
+            return format_value(value)
+        if _LIKE_A_CONDITION.search(value):
             return format_value(value)
     return plain_value(value)
 
@@ -112,16 +136,43 @@ def _read_text(text: str) -> str:
         raise CellError(f"{text} has a lone backslash; write it twice") from None
 
 
-def literal(text: str, domain: Domain, place: str) -> str:
+def literal(text: str, domain: Domain) -> str:
     """The value, or the named constant, as rule text."""
     if domain.kind != "text" and domain.names.get(text) is False:
         return format_name(text)
     value = read_value(text, domain.kind)
-    if isinstance(value, str) and value not in (alike := domain.spellings.get(value.casefold(), {value})):
-        warn(
-            f"{place}: {format_value(value)} does not match {format_value(min(alike))}, since capitals count"
-        )
+    if value not in domain.known_set:
+        if isinstance(value, float):
+            refuse_thousands_point(text, domain)
+        elif value == text:
+            _refuse_doubtful_text(text, domain)
     return format_value(value)
+
+
+def refuse_thousands_point(text: str, domain: Domain) -> None:
+    """Refuse a new number such as 1.500, where its last zero or the column's sizes suggest 1500."""
+    plain = text.translate(_ASCII)
+    if not _MAYBE_THOUSANDS.fullmatch(plain):
+        return
+    if plain.endswith("0") or any(isinstance(value, float) and abs(value) >= 100 for value in domain.known):
+        decimal = format_value(float(plain)) if plain.endswith("0") else f"{plain}0"
+        raise CellError(f"{text} reads in two ways; write {plain.replace('.', '')} or {decimal}")
+
+
+def _refuse_doubtful_text(text: str, domain: Domain) -> None:
+    """Refuse a new text without quotes that was probably not meant as one new value."""
+    shown = format_value(text)
+    if alike := domain.spellings.get(text.casefold()):
+        raise CellError(
+            f"{shown} does not match {format_value(min(alike))}, since capitals count; "
+            "if it is another value, put quotes round it"
+        )
+    parts = _CONJUNCTION.split(text)
+    if _LIKE_A_CONDITION.search(text) or (len(parts) > 1 and domain.known_set.issuperset(parts)):
+        raise CellError(
+            f"{shown} would be one text; write a list like `a, b` and its opposite like `not a, b`, "
+            "or put quotes round a text"
+        )
 
 
 def typed_text(cell: Cell, domain: Domain) -> str:
