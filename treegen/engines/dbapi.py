@@ -12,10 +12,19 @@ from typing import Any, ClassVar
 import numpy as np
 
 from treegen.engines.base import BATCH_ROWS, Database, QueryResult, kind_of
+from treegen.engines.urls import Address
 from treegen.errors import TreegenError, require
 from treegen.rules.ast.nodes import Kind
 
 _CONNECT_SECONDS = 15
+_MYSQL_SWITCHES = (
+    *("ssl", "ssl_disabled", "ssl_verify_cert", "ssl_verify_identity", "local_infile", "autocommit"),
+    *("binary_prefix", "compress", "defer_connect", "named_pipe", "use_unicode"),
+)
+_MYSQL_NUMBERS = (
+    *("connect_timeout", "read_timeout", "write_timeout"),
+    *("port", "client_flag", "max_allowed_packet"),
+)
 _DUCKDB_TYPES: dict[Kind, str] = {
     "number": r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d,]+\)",
     "boolean": "BOOLEAN",
@@ -192,6 +201,22 @@ class PostgreSQL(_Connection):
                 copy.write_row(row)
 
 
+def _mysql_options(address: Address) -> dict[str, Any]:
+    """The URL's options as PyMySQL's arguments."""
+    options = address.typed_options(_MYSQL_SWITCHES, _MYSQL_NUMBERS)
+    if "ssl_ca" in options:
+        # Given a CA alone, PyMySQL checks no certificate against it.
+        options.setdefault("ssl_verify_cert", True)
+    elif options.get("ssl_verify_identity"):
+        raise TreegenError("PyMySQL checks the host's name only against a CA; add ssl_ca=FILE to the URL")
+    in_force = {name for name, value in options.items() if name.startswith("ssl") and value}
+    if "ssl_disabled" in in_force and len(in_force) > 1:
+        raise TreegenError("the URL has ssl_disabled=true beside an option that needs TLS; leave one out")
+    if "ssl" in in_force:
+        options["ssl"] = {"verify_mode": False}
+    return options
+
+
 class MySQL(_Connection):
     types: ClassVar[Mapping[Kind, str]] = {**_Connection.types, "text": "LONGTEXT CHARACTER SET utf8mb4"}
     holds_nan = False
@@ -209,10 +234,7 @@ class MySQL(_Connection):
             "charset": "utf8mb4",
             "connect_timeout": _CONNECT_SECONDS,
         }
-        settings |= {
-            name: int(value) if name.endswith(("port", "timeout")) else value
-            for name, value in address.options.items()
-        }
+        settings |= _mysql_options(address)
         if isinstance(password := settings["password"], str):
             # The driver would encode it as Latin-1.
             settings["password"] = password.encode()

@@ -143,7 +143,8 @@ class ClickHouse(Database):
             settings = {
                 name: value for name, value in (given | {"database": address.database}).items() if value
             }
-            self._client = driver.get_client(host=address.host, **settings | address.options)
+            options = address.typed_options(switches=("secure", "verify"))
+            self._client = driver.get_client(host=address.host, **settings | options)
         self._query(f"SET {CLICKHOUSE_SIZE_SETTINGS}, output_format_json_quote_denormals = 1")
         self._query("SET output_format_json_quote_64bit_integers = 0")
         self.title = "ClickHouse " + self._query("SELECT version()").rows[0][0]

@@ -1,12 +1,16 @@
 """Database URLs, read so that no message can repeat a password."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from treegen.emit.sql.dialects import DIALECTS, standard_name
 from treegen.errors import TreegenError, option
+from treegen.rules.syntax.literals import BOOLEAN_WORDS
 
+_SWITCH_WORDS = BOOLEAN_WORDS | {"on": True, "off": False}
 _SECRET_OPTION = re.compile("pass|pwd|secret|token", re.IGNORECASE)
 _FORM = "write it as ENGINE://USER:PASSWORD@HOST:PORT/DATABASE, with any of @ / ? # in a part percent-encoded"
 
@@ -21,6 +25,20 @@ class Address:
     database: str | None = None
     """A database's name or, for SQLite and DuckDB, a file's path."""
     options: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def typed_options(self, switches: Collection[str], numbers: Collection[str] = ()) -> dict[str, Any]:
+        """The options, with booleans and numbers parsed. A driver may take the text "false" for true."""
+        typed: dict[str, Any] = dict(self.options)
+        for name, text in self.options.items():
+            if name in switches:
+                if text.lower() not in _SWITCH_WORDS:
+                    raise TreegenError(f"the URL's option {name} takes true or false")
+                typed[name] = _SWITCH_WORDS[text.lower()]
+            elif name in numbers:
+                if not text.isdecimal():
+                    raise TreegenError(f"the URL's option {name} takes a whole number")
+                typed[name] = int(text)
+        return typed
 
     def without_secrets(self, message: str) -> str:
         secrets = [
