@@ -1,7 +1,9 @@
 """Without --force, treegen replaces or removes only what it wrote and can make again."""
 
+import functools
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,11 +14,13 @@ import pytest
 from tests.rules.test_fuzz import ENSEMBLE
 from tests.support.commands import treegen
 from tests.support.places import ROOT
+from tests.support.workbooks import editing
+from treegen import load, parse
 from treegen.cli import manifest
 from treegen.cli.manifest import MANIFEST
 from treegen.targets import TARGETS
 
-RELEASED = ROOT / "tests" / "compatibility" / "0.1.0" / "written"
+COMPATIBILITY = ROOT / "tests" / "compatibility"
 RULES = 'input x: number\noutput y: text\nif x < 5:\n    return "low"\nreturn "high"\n'
 ROWS = "x,y\n" + "".join(f"{x},{'low' if x < 5 else 'high'}\n" for x in range(10))
 WRITERS = {
@@ -92,45 +96,164 @@ def test_a_persons_own_file_stays_even_behind_a_link(name, content):
 
 
 @pytest.mark.parametrize(
-    "name",
-    [name for name in WRITERS if name not in ("out.json", "out.mjs", "out.xlsx", "out.dmn", "short.rules")],
+    ("name", "content"),
+    [
+        ("out.sql", "CASE\n  WHEN age < 18 THEN 'no'  -- agreed with legal\n  ELSE 'yes'\nEND\n"),
+        ("out.sql", "'low'\n"),
+        ("scored.csv", "x,prediction\n1,mine\n"),
+        ("flips.csv", "x,old_prediction,new_prediction\n1,a,b\n"),
+    ],
 )
-def test_a_command_replaces_what_the_first_release_wrote(name):
-    shutil.copy(RELEASED / name, name)
+def test_a_file_that_only_looks_like_the_output_stays(name, content):
+    Path(name).write_text(content)
+    assert_refused(f"{WRITERS[name]} {name}")
+
+
+@pytest.mark.parametrize("name", [name for name in WRITERS if not name.startswith("learned")])
+@pytest.mark.parametrize("conflict", [False, True], ids=["no manifest", "merge conflict"])
+def test_a_file_that_no_manifest_vouches_for_needs_force_once(name, conflict):
+    command = f"{WRITERS[name]} {name}"
+    run(command)
+    if conflict:
+        edit(MANIFEST, "{\n", "{\n<<<<<<< HEAD\n")
+    else:
+        Path(MANIFEST).unlink()
+    change_the_inputs()
+    assert_refused(command)
+    run(f"{command} --force")
+    edit("m.rules", "7", "3")
+    run(command)
+
+
+@pytest.mark.parametrize("name", ["learned.rules", "learned.json"])
+def test_a_checksum_comment_of_the_first_release_still_vouches(name):
+    shutil.copy(COMPATIBILITY / "0.1.0" / "written" / name, name)
     change_the_inputs()
     run(f"{WRITERS[name]} {name}")
-    assert Path(name).read_bytes() != (RELEASED / name).read_bytes()
+    assert load(name).predict_one({"x": 5}) == "low"
+
+
+def test_a_released_manifest_still_vouches():
+    shutil.copytree(COMPATIBILITY / "0.2.0" / "written", "old")
+    os.chdir("old")
+    edit("policy.rules", "18", "21")
+    run("export policy.rules --to sql -o out.sql")
+    run("predict policy.rules rows.csv --explain -o scored.csv")
+    run("simplify policy.rules -o shorter.rules")
+    assert "21" in Path("out.sql").read_text() and "rule" in Path("scored.csv").read_text()
+    assert load("shorter.rules") == load("policy.rules")
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in WRITERS if name.endswith((".py", ".sql", ".md", ".html", ".svg", ".csv"))]
+    "command", ["simplify {} -o v1.rules", "refit {} t.csv -o v1.rules", "build {} --out b"]
 )
-def test_output_is_recognised_without_a_manifest(name):
-    run(f"{WRITERS[name]} {name}")
+def test_the_only_copy_of_an_earlier_policy_stays(command):
+    run(command.format("m.rules"))
+    run(command.format("other.rules"))  # m.rules can give it again
+    edit("other.rules", "2", "3")
+    assert_refused(command.format("m.rules"), "other.rules has changed or is gone")
+    run(command.format("other.rules"))  # its own next version
+
+
+def test_a_refitted_model_whose_table_is_gone_stays():
+    shutil.copy("t.csv", "january.csv")
+    run("refit m.rules january.csv -o v1.rules")
+    Path("january.csv").unlink()
+    assert_refused("simplify other.rules -o v1.rules", "january.csv has changed or is gone")
+
+
+def test_a_model_of_another_target_is_replaced_only_while_its_table_is_there():
+    Path("u.csv").write_text(ROWS.replace("x,y", "x,z"))
+    run("fit t.csv --target y -o learned.rules")
+    run("fit u.csv --target z -o learned.rules")
+    Path("u.csv").unlink()
+    assert_refused("fit t.csv --target y -o learned.rules", "u.csv has changed or is gone")
     Path(MANIFEST).unlink()
-    change_the_inputs()
-    run(f"{WRITERS[name]} {name}")
+    assert_refused("fit t.csv --target y -o learned.rules", "a model of z")
 
 
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
-@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres", "mysql", "clickhouse", "sqlserver"])
-@pytest.mark.parametrize("form", ["", "--table t", "--table t --dbt"])
-def test_each_form_of_sql_is_recognised_without_a_manifest(dialect, form):
-    Path("leaf.rules").write_text('output y: text\nreturn "a"\n')
-    Path("day.rules").write_text('output y: date\nreturn "2024-01-31"\n')
-    for model in ("forest.rules", "leaf.rules", "day.rules", "m.rules"):
-        Path("m.sql").write_text(run(f"export {model} --to sql --dialect {dialect} {form}").stdout)
-        Path(MANIFEST).unlink(missing_ok=True)
-        run("export other.rules --to sql -o m.sql")
+def test_an_import_of_another_target_whose_file_is_gone_stays():
+    for name in "ab":
+        Path(f"{name}.sql").write_text(f"SELECT CASE WHEN x < 5 THEN 1 ELSE 2 END AS {name} FROM t")
+    run("import a.sql -o imported.rules")
+    Path("a.sql").unlink()
+    assert_refused("import b.sql -o imported.rules", "a.sql has changed or is gone")
 
 
-@pytest.mark.parametrize("source", ["other.rules", "forest.rules"])
-def test_a_folder_that_the_first_release_built_is_built_again(source):
-    shutil.copytree(RELEASED / "built", "b")
-    run(f"build {source} --out b")
-    assert Path("b/model.rules").read_text() == Path(source).read_text()
-    assert Path("b/tree.svg").exists() == (source == "other.rules")
+def test_refit_works_in_place_unless_that_would_use_up_a_learn():
+    run("refit m.rules t.csv -o m.rules")
+    assert 'return "low" counts {"low": 5}' in Path("m.rules").read_text()
+    assert_refused("simplify other.rules -o m.rules")
+    Path("draft.rules").write_text("output y: text\nlearn\n")
+    assert_refused("refit draft.rules t.csv -o draft.rules")
+
+
+def reviewed_workbook():
+    run("export m.rules --to xlsx -o book.xlsx")
+    with editing(Path("book.xlsx")) as table:
+        table.type(1, {"x": "< 6"})
+
+
+def test_a_workbook_updates_the_rule_file_that_it_was_exported_from():
+    reviewed_workbook()
+    run("import book.xlsx -o m.rules")
+    assert load("m.rules") == parse(RULES.replace("5", "6"))
+    assert "Checksum" not in Path("m.rules").read_text()
+    assert_refused("simplify other.rules -o m.rules")
+    assert_refused("fit t.csv --target y -o m.rules")
+
+
+def test_a_workbook_says_what_a_rule_file_that_has_moved_on_would_lose():
+    reviewed_workbook()
+    edit("m.rules", "if x < 5", 'if x < 0:\n    return "high" because "Negative"\nif x < 5')
+    assert_refused("import book.xlsx -o m.rules", '+    return "high" because "Negative"')
+    told = run("import book.xlsx -o m.rules --force").stderr
+    assert "are now lost" in told and "Negative" in told
+
+
+def test_an_edit_made_while_predict_streams_stays():
+    run("predict m.rules t.csv -o out.csv")
+    os.mkfifo("rows")
+
+    def feed():
+        with open("rows", "w") as rows:  # This waits for the command, which has checked out.csv by then.
+            edit("out.csv", "low", "mine")
+            rows.write(ROWS)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(feed)
+        assert "has been edited" in run("predict m.rules rows -o out.csv", expect=2).stderr
+    assert "mine" in Path("out.csv").read_text()
+    assert not list(Path().glob(".treegen-*"))
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("m.rules", "fmt m.rules"),
+        ("m.rules", "refit m.rules t.csv -o m.rules"),
+        ("out.sql", "export other.rules --to sql -o out.sql --force"),
+        ("out.sql", "predict m.rules t.csv -o out.sql"),
+    ],
+)
+def test_a_read_only_file_stays(name, command):
+    run("export m.rules --to sql -o out.sql")
+    Path(name).chmod(0o444)
+    assert_refused(command, f"{name}: the file is read-only")
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM], ids=lambda number: number.name)
+def test_a_signal_leaves_no_scored_rows_behind(number):
+    before = files()
+    command = [sys.executable, "-m", "treegen", "predict", "m.rules", "-", "-o", "out.csv"]
+    restore = functools.partial(signal.signal, number, signal.SIG_DFL)  # The tests may run under nohup.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, preexec_fn=restore) as process:
+        process.stdin.write(b"x\n")
+        while not list(Path().glob(".treegen-*")):
+            process.stdin.write(b"1\n" * 50_000)
+        process.send_signal(number)
+    assert process.returncode == 130
+    assert files() == before
 
 
 def test_build_neither_overwrites_nor_removes_a_persons_files():
@@ -212,7 +335,7 @@ def test_commands_side_by_side_keep_each_others_entries():
     for name in names:
         Path(name).write_text(name)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda name: manifest.record(Path.cwd(), {name: None}), names))
+        list(pool.map(lambda name: manifest.record(Path.cwd(), {name: ()}), names))
     assert set(manifest.entries(Path())) == set(names)
 
 

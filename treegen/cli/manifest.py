@@ -23,12 +23,8 @@ class Source(NamedTuple):
     """Something that a model was made from. What is not one file, such as a query, has neither field."""
 
     path: str = ""
-    """Relative to the manifest's folder."""
+    """Relative to the manifest's folder, or absolute."""
     checksum: str = ""
-
-    @classmethod
-    def of(cls, file: Path, folder: Path) -> "Source":
-        return cls(relative_path(file, folder), file_checksum(file))
 
     def is_unchanged(self, folder: Path) -> bool:
         file = folder / self.path

@@ -18,9 +18,8 @@ from treegen.cli import manifest
 from treegen.cli.console import deliver
 from treegen.errors import TreegenError
 from treegen.files import is_stdout, refuse_read_only, refuse_rules_name, write_files
-from treegen.model import file_text, load
+from treegen.model import Model, file_text, load
 from treegen.rules.ast.nodes import Program
-from treegen.rules.loader import as_source, read_text
 from treegen.rules.stamp import Origin, is_stamped, unstamped
 from treegen.rules.syntax.printer import format_program
 from treegen.tables.external import ExternalTable
@@ -81,11 +80,9 @@ class Destination:
 
     def _objection_to_replacing(self, file: Path) -> str | None:
         entry = manifest.entries(file.parent).get(file.name)
-        if entry is None:
-            return f"would be overwritten, and no {manifest.MANIFEST} beside it shows that treegen wrote it"
-        if entry.checksum != manifest.file_checksum(file):
-            return "has been edited, and would be overwritten"
-        return _objection_to_sources(file, entry)
+        if entry is not None and entry.sources:
+            return "holds a model, and would be overwritten"
+        return _objection_to_entry(file, entry)
 
     def _is_recorded(self) -> bool:
         return True
@@ -138,32 +135,36 @@ class ModelFile(Destination):
         origin: Origin | None = None,
         source: Path | None = None,
     ) -> None:
-        inputs = [table for table in inputs if table is not None]
-        super().__init__(path, force, inputs)
+        tables = [table for table in inputs if table is not None]
+        super().__init__(path, force, tables)
         _refuse_binary_name(self.path, ".rules")
-        self._origin, self._source = origin, source
-        self._outputs: list[str] | None = None
+        self._origin = origin
+        self._outputs: tuple[str, ...] | None = None
         self._revised: Program | None = None
         self._is_revision = False
         if self.path is not None:
             # Taken now, since a source may change while the command runs.
             folder = self.path.resolve().parent
-            self.sources = [_source(table, folder) for table in [source, *inputs] if table is not None]
+            self.sources = [_source(table, folder) for table in tables]
+            if source is not None:
+                # Relative, so that the next version is known for one wherever the project is checked out.
+                rules = _source(source, folder)._replace(path=manifest.relative_path(source, folder))
+                self.sources.insert(0, rules)
 
     def expect_outputs(self, names: Iterable[str]) -> None:
         """Say what the new model predicts. Until then, `check` takes it to predict what the old one does."""
-        self._outputs = list(names)
+        self._outputs = tuple(names)
 
     def revise(self, program: Program) -> None:
         """Say that the new model keeps all of `program`, so that a file which holds just that may go."""
         self._revised = program
         self._is_revision = self._holds(program)
 
-    def old_program(self) -> Program | None:
+    def old_model(self) -> Model | None:
         """The model that the file holds now, if it holds one."""
         file = self._file()
         try:
-            return None if file is None else load(file).program
+            return None if file is None else load(file)
         except TreegenError:
             return None
 
@@ -174,27 +175,31 @@ class ModelFile(Destination):
     def _objection_to_replacing(self, file: Path) -> str | None:
         if self._revised is not None and self._holds(self._revised):
             return None
-        objection = super()._objection_to_replacing(file)
-        if objection is None or self._is_made_from_same_rules(file) or self._is_made_for_same_target(file):
+        entry = manifest.entries(file.parent).get(file.name)
+        if self._origin is not None:
+            return self._objection_to_training(file, entry, self._origin)
+        objection = _objection_to_entry(file, entry)
+        if objection is not None or entry is None:
+            return objection
+        is_next_version = bool(entry.sources) and entry.sources[0].path == self.sources[0].path != file.name
+        return None if is_next_version else _objection_to_sources(file, entry)
+
+    def _objection_to_training(self, file: Path, entry: manifest.Entry | None, origin: Origin) -> str | None:
+        """A command that learns or imports goes by the checksum comment, which travels with the file."""
+        old = self.old_model()
+        if old is None or old.source is None or not is_stamped(old.source.text, origin):
+            return "has been edited, or came from another command, and would be overwritten"
+        if self._outputs in (None, old.outputs):
             return None
-        return objection
+        if entry is None or entry.checksum != manifest.file_checksum(file):
+            return f"holds a model of {', '.join(old.outputs)}, and may be its only copy"
+        return _objection_to_sources(file, entry)
 
     def _holds(self, program: Program) -> bool:
-        old = self.old_program()
-        return old is not None and format_program(unstamped(old)) == format_program(unstamped(program))
-
-    def _is_made_from_same_rules(self, file: Path) -> bool:
-        entry = manifest.entries(file.parent).get(file.name)
-        if self._source is None or entry is None or not entry.sources:
-            return False
-        is_same_source = entry.sources[0].path == self.sources[0].path != file.name
-        return is_same_source and entry.checksum == manifest.file_checksum(file)
-
-    def _is_made_for_same_target(self, file: Path) -> bool:
-        if self._origin is None or (old := self.old_program()) is None:
-            return False
-        is_same_target = self._outputs in (None, [output.name for output in old.outputs])
-        return is_same_target and is_stamped(as_source(read_text(file), str(file)).text, self._origin)
+        old = self.old_model()
+        return old is not None and format_program(unstamped(old.program)) == format_program(
+            unstamped(program)
+        )
 
     def _is_recorded(self) -> bool:
         """A file that was a person's own stays so when a command updates it."""
@@ -212,8 +217,16 @@ def write_together(contents: Mapping[Destination, str | bytes]) -> None:
     _record(contents)
 
 
+def _objection_to_entry(file: Path, entry: manifest.Entry | None) -> str | None:
+    if entry is None:
+        return f"would be overwritten, and no {manifest.MANIFEST} beside it shows that treegen wrote it"
+    if entry.checksum != manifest.file_checksum(file):
+        return "has been edited, and would be overwritten"
+    return None
+
+
 def _objection_to_sources(file: Path, entry: manifest.Entry) -> str | None:
-    """A model can be made again only from sources that are as they were. An export has none listed."""
+    """A model can be made again only from sources that are as they were."""
     for source in entry.sources:
         if source.path == file.name or not source.is_unchanged(file.parent):
             made_from = "what it was made from" if source.path in ("", file.name) else source.path
@@ -223,7 +236,8 @@ def _objection_to_sources(file: Path, entry: manifest.Entry) -> str | None:
 
 def _source(table: Path | ExternalTable, folder: Path) -> manifest.Source:
     if isinstance(table, Path) and str(table) != "-" and table.is_file():
-        return manifest.Source.of(table, folder)
+        path = table.as_posix() if table.is_absolute() else manifest.relative_path(table, folder)
+        return manifest.Source(path, manifest.file_checksum(table))
     return manifest.Source()
 
 

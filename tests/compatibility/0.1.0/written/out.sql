@@ -1,4 +1,0 @@
-CASE
-  WHEN x < CAST(5 AS REAL) THEN 'low'
-  ELSE 'high'
-END
