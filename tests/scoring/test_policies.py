@@ -50,9 +50,9 @@ def test_probabilities_need_one_output():
 
 def test_output_still_names_a_file():
     run("predict", "--output", "out.csv")
-    command("predict", saved("output y: number\nreturn 1", "one.rules"), "t.csv", "--output", "y")
+    command("predict", saved("output y: number\nreturn 1", "one.rules"), "t.csv", "--output", "scored")
     assert Path("out.csv").read_text().startswith("kg,country,carrier,price\n")
-    assert Path("y").read_text().startswith("kg,country,prediction\n")
+    assert Path("scored").read_text().startswith("kg,country,prediction\n")
 
 
 def test_the_model_gives_a_data_frame_with_the_index_of_the_rows():

@@ -9,12 +9,12 @@ import typer
 
 import treegen
 from treegen.cli.flags.common import ModelPath
+from treegen.cli.flags.output import output_and_file
 from treegen.cli.flags.targets import ExportFlags
 from treegen.cli.overwriting import Destination, ExportFile, ForceFlag, ModelFile
 from treegen.errors import TreegenError
 from treegen.files import refuse_rules_name
-from treegen.rules.ast.nodes import Program
-from treegen.targets import TARGETS, Target
+from treegen.targets import TARGETS
 
 if TYPE_CHECKING:
     TargetName = StrEnum
@@ -38,8 +38,9 @@ def export(
     """
     target, options = TARGETS[to], flags.given()
     loaded = treegen.load(model)
-    if file is None and "output" in options and _names_a_file(options["output"], loaded.program, target):
-        file = Path(options.pop("output"))
+    output, file = output_and_file(loaded.program, options.pop("output", None), file)
+    if output is not None:
+        options["output"] = output
     target.check_options(*options)
     destination: Destination
     if target.is_model:
@@ -48,15 +49,8 @@ def export(
     else:
         destination = ExportFile(file, force, [model], target.suffix)
     if destination.path is None and target.takes("raw"):
-        options["raw"] = True  # Standard output is always exact.
+        options["raw"] = True  # No spreadsheet opens standard output.
     content = loaded.export(target.name, **options)
     if destination.path is None and isinstance(content, bytes) and sys.stdout.isatty():
         raise TreegenError(f"a terminal cannot show this file; add -o {model.stem}{target.suffix}")
     destination.write(content)
-
-
-def _names_a_file(text: str, program: Program, target: Target) -> bool:
-    """`--output` is also the long form of `-o`. A bare word that could be a misspelt output is no file."""
-    names = [each.name for each in program.outputs]
-    can_pick = len(names) > 1 and target.takes("output")
-    return not can_pick or (text not in names and Path(text).stem != text)

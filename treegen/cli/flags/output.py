@@ -24,17 +24,27 @@ class OutputFlags:
     ] = None
 
     def resolve(self, program: Program) -> tuple[Program, Path | None]:
-        """The program with the chosen output, and the file to write.
+        """The program with the chosen output, and the file to write."""
+        name, file = output_and_file(program, self.output, self.file)
+        return (program if name is None else queries.for_output(program, name)), file
 
-        `--output FILE` is older than models with several outputs, so with just one it is still the file.
-        """
-        if self.output is None:
-            return program, self.file
-        names = [each.name for each in program.outputs]
-        is_path = self.output == "-" or bool({".", "/", "\\"}.intersection(self.output))
-        picks = (self.output in names or not is_path) if names[1:] else self.file and self.output in names
-        if picks:
-            return queries.for_output(program, self.output), self.file
-        if self.file is not None:
-            raise TreegenError(f"--output {self.output} is not an output of the model, and -o names the file")
-        return program, Path(self.output)
+
+def output_and_file(
+    program: Program, output: str | None, file: Path | None
+) -> tuple[str | None, Path | None]:
+    """The name of the output that `--output` picks, if it picks one, and the file to write.
+
+    `--output` is also the long form of `-o`. An output's name is never taken for a file, and of a model with
+    several, neither is a bare word, which could be a misspelt one.
+    """
+    if output is None or file is not None:
+        return output, file
+    names = [declared.name for declared in program.outputs]
+    if names == [output]:
+        raise TreegenError(
+            f"--output {output} names the model's only output; leave it out, or name a file with -o"
+        )
+    is_path = output == "-" or any(mark in output for mark in "./\\")
+    if len(names) > 1 and (output in names or not is_path):
+        return output, None
+    return None, Path(output)
