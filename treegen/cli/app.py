@@ -13,6 +13,7 @@ from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from treegen.cli.console import ClosedPipeError, say
 from treegen.cli.flags.common import as_flag, with_flag_groups
@@ -20,7 +21,7 @@ from treegen.errors import OPTION_SPELLING, TreegenError, TreegenWarning
 from treegen.rules.diagnostics import RuleError
 from treegen.version import __version__
 
-_URL_WITH_PASSWORD = re.compile(r"\w://([^/@]*:.*@|.*[?&]password=)")
+_URL_WITH_PASSWORD = re.compile(r"((?P<flag>--[\w-]+)=)?(?P<scheme>[\w+:.-]+)://([^/@]*:.*@|.*[?&]password=)")
 # Each is a function in the module of its name.
 _GROUPS = {
     "Get rules": ["build", "fit", "import_", "distill", "refit", "splits"],
@@ -34,8 +35,38 @@ _CLOSED_PIPE = 141
 """What a shell reports of a program that SIGPIPE ended."""
 
 
+class _Commands(TyperGroup):
+    """The subcommands. If one fails, its message does not repeat a URL with a password."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            schemes = _schemes_of_stray_urls(ctx.obj or [])
+            is_usage_error = hasattr(error, "format_message")
+            if not schemes or not (is_usage_error or isinstance(error, TreegenError | OSError)):
+                raise
+            message = error.format_message() if hasattr(error, "format_message") else _describe(error)
+            advice = "a database URL goes after --db, as in: treegen verify MODEL --db URL"
+            # A path has lost one of the two slashes.
+            if any(f"{scheme}:/" in message for scheme in schemes):
+                raise TreegenError(advice) from None
+            raise TreegenError(f"{message.removeprefix('error: ')}\n    {advice}") from None
+
+
+def _schemes_of_stray_urls(arguments: list[str]) -> list[str]:
+    """The scheme of each argument that is a URL with a password, and is not the value of --db."""
+    return [
+        found["scheme"]
+        for before, argument in pairwise(["", *arguments])
+        if (found := _URL_WITH_PASSWORD.match(argument)) and "--db" not in (before, found["flag"])
+    ]
+
+
 def _application(commands: Iterable[str]) -> typer.Typer:
-    application = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    application = typer.Typer(
+        cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+    )
     application.callback(context_settings={"help_option_names": ["--help", "-h"]})(treegen)
     for name in commands:
         command = getattr(import_module(f"treegen.cli.commands.{name}"), name)
@@ -88,13 +119,6 @@ def _describe(error: Exception) -> str:
     return "error: out of memory" if isinstance(error, MemoryError) else f"error: {error}"
 
 
-def _refuse_stray_passwords(arguments: list[str]) -> None:
-    """Anywhere but after --db, a usage or file error would repeat the URL."""
-    for before, argument in pairwise(["", *arguments]):
-        if _URL_WITH_PASSWORD.search(argument) and "--db" not in (before, argument.partition("=")[0]):
-            raise TreegenError("a database URL goes after --db, as in: treegen verify MODEL --db URL")
-
-
 def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -106,8 +130,7 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.showwarning = _show_warning
         try:
             try:
-                _refuse_stray_passwords(listed)
-                _application(_commands_for(listed))(arguments, prog_name="treegen")
+                _application(_commands_for(listed))(arguments, prog_name="treegen", obj=listed)
             finally:
                 OPTION_SPELLING.reset(spelling)
                 sys.stdout.flush()

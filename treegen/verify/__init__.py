@@ -40,7 +40,10 @@ def verify(
         # A given export may return only labels, where an error in a tree shows only on a row that it flips.
         labels_only = given and any(map(queries.labels, queries.each_output(program)))
         probes = probe_rows(program, unshared_rows=TREE_PROBES if labels_only else UNSHARED_ROWS)
-        parts = [probes.table]
+        parts = [
+            probes.table,
+            Table.from_rows(program.inputs, [dict(case.given) for case in program.expects]),
+        ]
         if given:
             # A fresh export reports its rule numbers, but a given one may not.
             parts.append(contrasting_rows(program, probes.table))

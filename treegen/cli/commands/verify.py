@@ -1,5 +1,7 @@
 """`treegen verify`."""
 
+import hashlib
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +12,10 @@ from treegen.cli.flags.common import ModelPath
 from treegen.cli.flags.table import FileFlags, QueryFlag
 from treegen.cli.flags.targets import ExportedFiles, WithFlag
 from treegen.errors import TreegenError, warn
+from treegen.model import Model
 from treegen.tables.options import names_a_table
+
+_STATED_HASH = re.compile(r"^(?:#|//) sha256 of the rules: (\w+)", re.MULTILINE)
 
 
 def verify(
@@ -44,8 +49,8 @@ def verify(
 ) -> None:
     """Run the exported Python and SQL, and compare them with the rules.
 
-    Probe rows reach every reachable rule and stand on both sides of every threshold. Nothing is left in the
-    database. Exits with 1 if an export disagrees.
+    Probe rows reach every reachable rule, stand on both sides of every threshold and include the `expect`
+    lines. Nothing is left in the database. Exits with 1 if an export disagrees.
 
     Example: treegen verify model.rules --data loans.csv --db postgres://ana@localhost/bank
     """
@@ -53,7 +58,8 @@ def verify(
     from treegen import verify as verification
     from treegen.rules.ast.queries import for_output, used_scores
 
-    program = treegen.load(model).program
+    loaded = treegen.load(model)
+    program = loaded.program
     table = None
     if data is not None or select is not None:
         from treegen.tables.frame import as_frame
@@ -65,6 +71,8 @@ def verify(
             data if is_file else treegen.DatabaseTable(db, None if data is None else str(data), query=select)
         )
         table = as_frame(source, options=table_flags.options()).for_program(program)
+    else:
+        table_flags.refuse_without_table()
     paths = files.given()
     exports = {name: _read(path) for name, path in paths.items()}
     query = exports.get("sql")
@@ -81,8 +89,20 @@ def verify(
         )
     report = verification.verify(program, table, db, output, also or (), **exports)
     show(report.describe(None) if list_all else str(report))
+    for name, export in exports.items():
+        if _is_from_other_rules(export, loaded):
+            show(f"{paths[name]} is from other rules: its sha256 is not that of {model}. Export it again.")
     if not report.agrees:
         raise typer.Exit(1)
+
+
+def _is_from_other_rules(export: str, model: Model) -> bool:
+    """Whether the export states the hash of other rules than this file, as written or as formatted."""
+    stated = _STATED_HASH.search(export)
+    texts = [model.to_text(), model.source.text if model.source else ""]
+    return stated is not None and all(
+        hashlib.sha256(text.encode()).hexdigest() != stated[1] for text in texts
+    )
 
 
 def _read(path: Path) -> str:
