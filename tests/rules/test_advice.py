@@ -61,6 +61,15 @@ def test_a_habit_of_another_language_gets_its_translation(habit, rest, instead):
         ('days(d, "2024-13-01") > 1', "wrong-type", '"2024-13-01"', '"2024-01-31"'),
         ('lookup(t, {"a": 1, "b": "c"}) > 1', "wrong-type", '"c"', "a number"),
         ('lookup(t, {"a": 1, "a": 2}) > 1', "duplicate", '"a"', "keep one"),
+        ('Job == "a"', "unknown-name", "Job", "input Job: text"),
+        ('Job in {"a", "b"}', "unknown-name", "Job", "input Job: text"),
+        ('starts_with(Job, "a")', "unknown-name", "Job", "input Job: text"),
+        ('lookup(Job, {"a": 1}) > 1', "unknown-name", "Job", "input Job: text"),
+        ('hiring < "2024-01-31"', "unknown-name", "hiring", "input hiring: date"),
+        ("hiring < d", "unknown-name", "hiring", "input hiring: date"),
+        ("not working", "unknown-name", "working", "input working: boolean"),
+        ("salary > 1", "unknown-name", "salary", "input salary: number"),
+        ('lookup(t, {"a": x}) > 1', "unknown-name", "x", "a `let` that is just a value"),
         ("x == null", "unknown-name", "null", "is missing"),
         ('t === "a"', "syntax", "=", "`==`"),
     ],
@@ -82,6 +91,8 @@ def test_a_dash_inside_quotes_is_not_blamed(quote):
     [
         ("let a = c + 1\nlet c = a\noutput o: number\nreturn a", 7, "cycle", "a reads c, which reads a"),
         ("output o: number\noutput p: text\nreturn o = 1", 8, "incomplete", "add `, p = missing`"),
+        ('include "other.rules"\noutput o: number\nreturn 1', 6, "syntax", "a rule file stands alone"),
+        ("output o: number\nlet z = x + 1\nreturn z\nexpect z = 2", 9, "unknown-name", "expect a value of o"),
         ("output o: number\nreturn t", 7, "wrong-type", "make the output text"),
         ('output o: number\nlet z:\n if b:\n  return 1\n return "a"\nreturn z', 10, "wrong-type", "one type"),
         ("output o: number\nlet z:\n if b:\n  return 1\nreturn z", 8, "incomplete", "add `else:`"),
@@ -95,3 +106,23 @@ def test_a_faulty_statement(body, line, code, words):
     error, _ = only_error(HEAD + body)
     assert (error.line, error.code) == (line, code)
     assert words in f"{error.message} {error.fix}"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("old.sql", b"SELECT CASE WHEN x > 1 THEN 1 END\nFROM t", "treegen import old.sql -o old.rules"),
+        ("model.pkl", b"\x80\x04N.", "treegen import model.pkl"),
+        ("model.txt", b"tree\nversion=v4\n", "treegen import model.txt"),
+        ("rows.csv", b"x,y\n1,2\n", "treegen fit rows.csv"),
+    ],
+)
+def test_a_file_of_another_kind_gets_the_command_that_reads_it(name, content, words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(treegen.RuleError) as caught:
+        treegen.load(name)
+    (error,) = caught.value.diagnostics
+    assert words in error.fix
+    (tmp_path / name).write_text("output y: number\nreturn 1")
+    assert treegen.load(name).output == "y"

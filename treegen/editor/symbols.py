@@ -18,7 +18,7 @@ _DECLARING: dict[str, Namespace] = {
     "score": "value",
     "output": "output",
 }
-_WITHOUT_NAMES = ("values", "entries", "weights", "tree")
+_WITHOUT_NAMES = ("values", "weights", "tree")
 
 
 class Occurrence(NamedTuple):

@@ -287,10 +287,10 @@ class _Reader:
                 )
                 part = nodes.Call(function, taken(term, term["arguments"].typed(int)))
             elif term.has("lookup"):
-                entries = tuple(
-                    (key.value(), value.value()) for key, value in _pairs(term.only("lookup")["lookup"], 1)
-                )
-                part = nodes.Lookup(self._namer.name(*taken(term, 1)), entries)
+                pairs = [list(map(_entry_side, pair)) for pair in _pairs(term.only("lookup")["lookup"], 1)]
+                entries = tuple((key.value, value.value) for key, value in pairs)
+                aliases = tuple((key.alias, value.alias) for key, value in pairs)
+                part = nodes.Lookup(self._namer.name(*taken(term, 1)), entries, aliases)
             elif term.has("condition"):
                 part = self._condition(term.only("condition")["condition"])
             elif term.has("value"):
@@ -309,6 +309,13 @@ def _typed(field: _Field) -> tuple[str, nodes.Kind, tuple[Value, ...] | None]:
         field["type"].choice(*get_args(nodes.Kind)),
         field["values"].optional(_Field.values),
     )
+
+
+def _entry_side(field: _Field) -> nodes.Constant:
+    """A key or value of a lookup. The parser finds the value of one that names a constant."""
+    if isinstance(field.data, dict):
+        return nodes.Constant("", field.only("let")["let"].text())
+    return nodes.Constant(field.value())
 
 
 def _pairs(field: _Field, least: int = 0) -> Iterator[list[_Field]]:

@@ -43,6 +43,10 @@ def _pairs(pairs: tuple[tuple[Value, Value], ...] | None) -> list[Any] | None:
     return list(map(_values, pairs)) if pairs else None
 
 
+def _entry_side(constant: nodes.Constant) -> Any:
+    return json_value(constant.value) if constant.alias is None else {"let": constant.alias}
+
+
 class _Writer:
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -195,8 +199,9 @@ class _Writer:
                 case nodes.Call(function, arguments):
                     is_operator = function in ARITHMETIC | COMPARISONS
                     terms.append(function if is_operator else {"call": function, "arguments": len(arguments)})
-                case nodes.Lookup(name, entries):
-                    terms.extend([*self._anonymous.get(name, [{"name": name}]), {"lookup": _pairs(entries)}])
+                case nodes.Lookup(name):
+                    entries = [list(map(_entry_side, entry)) for entry in part.written_entries]
+                    terms.extend([*self._anonymous.get(name, [{"name": name}]), {"lookup": entries}])
                 case (
                     nodes.Compare()
                     | nodes.Member()

@@ -264,7 +264,9 @@ class _Meanings:
         return map_atoms(condition, rename)
 
     def _renamed(self, part: Expression) -> Expression:
-        if isinstance(part, Reference | nodes.Lookup):
+        if isinstance(part, nodes.Lookup):
+            return replace(part, name=self.renames[part.name], aliases=())
+        if isinstance(part, Reference):
             return replace(part, name=self.renames[part.name])
         return (
             self.condition(part)

@@ -20,12 +20,12 @@ def fmt(
 
     Example: treegen fmt model.rules --check
     """
-    from treegen.rules.loader import is_json, read_text
+    from treegen.rules.loader import is_json, read_rules
     from treegen.rules.syntax.formatting import format_text
 
     changed = {}
     for path in models:
-        text = read_text(path)
+        text = read_rules(path)
         if is_json(text):
             raise TreegenError(f"{path} is JSON, and fmt lays out rule files")
         if (formatted := format_text(text, str(path))) != text:

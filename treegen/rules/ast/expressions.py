@@ -114,6 +114,8 @@ def names_read(*roots: Expression) -> list[str]:
             names[part.name] = None
         if isinstance(part, Constant | Compare | Member):
             names[part.alias] = None
+        if isinstance(part, Lookup):
+            names.update(dict.fromkeys(alias for pair in part.aliases for alias in pair))
     return [name for name in names if name is not None]
 
 

@@ -100,6 +100,17 @@ class Lookup(Located):
 
     name: str
     entries: tuple[tuple[Value, Value], ...]
+    aliases: tuple[tuple[str | None, str | None], ...] = ()
+    """For each entry, those of its key and its value. It is empty if no entry names a constant."""
+
+    @property
+    def written_entries(self) -> list[tuple[Constant, Constant]]:
+        """Each key and value, with its alias."""
+        aliases = self.aliases or [(None, None)] * len(self.entries)
+        return [
+            (Constant(key, key_alias), Constant(value, value_alias))
+            for (key, value), (key_alias, value_alias) in zip(self.entries, aliases, strict=True)
+        ]
 
     @property
     def kind(self) -> Kind:

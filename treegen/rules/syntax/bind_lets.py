@@ -75,11 +75,7 @@ def _words(item: Item) -> Iterator[str]:
         items += reversed(each.block)
         stack = [] if each.syntax is None else list(each.syntax.children)
         while stack:
-            if (
-                (part := stack.pop()) is None
-                or part.kind in ("values", "entries")
-                or each.kind == "let_block"
-            ):
+            if (part := stack.pop()) is None or part.kind == "values" or each.kind == "let_block":
                 continue
             text = each.line.text[part.start : part.end] if part.kind in NAMES else None
             if text is not None:

@@ -17,7 +17,7 @@ from treegen.rules.ast.nodes import (
     Value,
     kind_of,
 )
-from treegen.rules.diagnostics import StatementError, did_you_mean
+from treegen.rules.diagnostics import Fix, StatementError, did_you_mean
 from treegen.rules.runtime.ensembles import MARGIN_LIMIT
 from treegen.rules.syntax.context import Context, place_of
 from treegen.rules.syntax.grammar import Syntax
@@ -71,9 +71,11 @@ class Returns:
             output = next(iter(self._outputs), "") if name is None else scope.name(name)
             if name is not None and output not in self._outputs:
                 guess = nearest(output, self._outputs) or next(iter(self._outputs), output)
-                fix = (
-                    "to compare, write `==`" if output in scope.domains else did_you_mean(format_name(guess))
-                )
+                fix: Fix = did_you_mean(format_name(guess))
+                if output in scope.domains and scope.line.text.startswith("expect"):
+                    fix = f"expect a value of {format_name(guess)}; inputs go after `when`"
+                elif output in scope.domains:
+                    fix = "to compare, write `==`"
                 raise StatementError(
                     "unknown-name", scope.at(name), f"{format_name(output)} is not an output", fix
                 )

@@ -74,8 +74,11 @@ def _expression(expression: Expression, anonymous: Anonymous, braces: Braces, ge
                 return _subject(name, anonymous)
             case Call(function):
                 return _SPELLINGS[function].of(inner)
-            case Lookup(name, entries):
-                listed = braces([f"{format_value(key)}: {format_value(value)}" for key, value in entries])
+            case Lookup(name):
+                entries = (
+                    [_constant(side.value, side.alias) for side in entry] for entry in part.written_entries
+                )
+                listed = braces(list(map(": ".join, entries)))
                 return Code(f"lookup({_subject(name, anonymous).text}, {listed})")
             case Compare() | Member() | IsMissing() | Not() | And() | Or():
                 return fold_condition(part, logic)

@@ -46,6 +46,12 @@ _LEFT_OUT = {
     "sum": "add with `+`",
     "date": 'write a date as text, like "2024-01-31"',
 }
+_OTHER_STATEMENTS = {
+    "include import use extends": "a rule file stands alone; copy in the declarations that it needs",
+    "select with case": "if this is SQL, `treegen import FILE.sql` turns it into rules",
+    "def function const var set": "name a value with `let NAME = …`, or a decision with `let NAME:`",
+    "assert test": "write an example with `expect`, or a guard with `require`",
+}
 _NO_POWERS = _LEFT_OUT["pow power"]
 _OPERAND = r"`[^`]*`|[\w.]*\([^()]*\)|[\w.]+"
 
@@ -57,6 +63,13 @@ def function_advice(name: str) -> Fix:
             return advice
     guess = _OTHER_NAMES.get(name.lower()) or nearest(name, NAMED_FUNCTIONS, cutoff=0.7)
     return did_you_mean(guess) if guess else f"use one of {', '.join(NAMED_FUNCTIONS)}"
+
+
+def statement_advice(word: str) -> str | None:
+    """What to write in place of another language's statement that starts with this word."""
+    return next(
+        (advice for words, advice in _OTHER_STATEMENTS.items() if word.lower() in words.split()), None
+    )
 
 
 def _method(operand: str, found: re.Match[str]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from treegen.errors import nearest
-from treegen.rules.ast.nodes import Kind, Span, Value, kind_of
+from treegen.rules.ast.nodes import Constant, Kind, Span, Value, kind_of
 from treegen.rules.diagnostics import Code, ErrorLog, Fix, StatementError, Suggestion, did_you_mean
 from treegen.rules.syntax.grammar import Syntax
 from treegen.rules.syntax.literals import format_name, format_value, parse_date, parse_name, plain_value
@@ -90,7 +90,8 @@ class Scope:
         self.error("unknown-name", part, f"unknown {what} {word}", fix)
         return None
 
-    def lookup(self, part: Syntax) -> Domain:
+    def lookup(self, part: Syntax, used_as: Kind = "number") -> Domain:
+        """What a name stands for. `used_as` is the type to suggest if it is not declared."""
         name = self.name(part)
         if name in self.domains:
             return self.domains[name]
@@ -99,8 +100,10 @@ class Scope:
             self.error("wrong-type", part, f"{shown} is a set", f"put it after `in`, as in `NAME in {shown}`")
         elif not self.is_declared(name):
             shares = (each for each in self.domains if each.startswith(f"{name}_"))
-            guess = nearest(name, self.domains) or next(shares, None)
-            fix = f"declare it: input {shown}: number" if guess is None else did_you_mean(format_name(guess))
+            guess = nearest(name, self.domains, cutoff=0.6) or next(shares, None)
+            fix = (
+                f"declare it: input {shown}: {used_as}" if guess is None else did_you_mean(format_name(guess))
+            )
             self.error("unknown-name", part, f"unknown name {shown}", fix)
         return Domain(name, None)
 
@@ -144,6 +147,12 @@ class Scope:
             return self.not_a_value(part, domain)
         return self.checked(self.literal(part), part, domain, listed)
 
+    def constant(self, part: Syntax, domain: Domain) -> Constant:
+        """As `value`, where the name of a constant may stand too."""
+        if part.kind in NAMES and (name := self.name(part)) in self.constants:
+            return Constant(self.checked(self.constants[name], part, domain), name)
+        return Constant(self.value(part, domain))
+
     def checked(self, value: Value, part: Syntax, domain: Domain, listed: bool = True) -> Value:
         if domain.kind == "date" and isinstance(value, str):
             value = parse_date(value) or value
@@ -163,7 +172,8 @@ class Scope:
 
     def like_the_first(self, name: str, parts: Sequence[Syntax]) -> Domain:
         """For values that no declaration gives a type."""
-        return Domain(name, None if parts[0].kind in NAMES else kind_of(self.literal(parts[0])))
+        first = self.constants.get(self.name(parts[0])) if parts[0].kind in NAMES else self.literal(parts[0])
+        return Domain(name, None if first is None else kind_of(first))
 
     def pairs(self, listing: Syntax, keys: Domain) -> dict[Value, Syntax]:
         """Each key of `{KEY: …, …}`, with what stands after its colon."""
@@ -184,7 +194,7 @@ class Scope:
         if word.lower() in ("missing", "null", "none", "nan") and word not in (domain.known or ()):
             fix = "test for a missing value with `NAME is missing`; to give none, write `return missing`"
         elif word in self.domains and word not in (domain.known or ()):
-            fix = "only constants can stand here; write the value itself"
+            fix = "write the value itself; a lookup also takes a `let` that is just a value"
         elif domain.kind in ("text", None):
             quoted = format_value(nearest(word, map(str, domain.known or ())) or word)
             fix = Suggestion(f"put text in quotes: {quoted}", quoted)

@@ -8,7 +8,7 @@ from treegen.errors import nearest
 from treegen.rules.diagnostics import Fix, StatementError, Suggestion
 from treegen.rules.syntax import grammar
 from treegen.rules.syntax.grammar import Syntax
-from treegen.rules.syntax.habits import habit_at
+from treegen.rules.syntax.habits import habit_at, statement_advice
 from treegen.rules.syntax.literals import RESERVED
 from treegen.rules.syntax.statements import Line
 
@@ -105,13 +105,9 @@ def _explain(error: lark.UnexpectedInput, line: Line, start: str) -> StatementEr
     if word == "`" and not re.match(r"`[^`]*`", text[offset:]):
         return StatementError("syntax", at, "the name has no closing backtick", "end it with `")
     if offset == 0 and start == "statement":
-        keyword = nearest(word, KEYWORDS)
-        fix = (
-            Suggestion(f"did you mean `{keyword}`?", keyword)
-            if keyword
-            else "start with if, elif, else, return, input, let or output"
+        return StatementError(
+            "syntax", at, f"a statement cannot start with `{word[:40]}`", _opening_advice(word)
         )
-        return StatementError("syntax", at, f"a statement cannot start with `{word[:40]}`", fix)
     after_operand = "TIMES" in expected
     listed = expected - _OPERATORS if after_operand else expected
     wanted = sorted({_TERMINALS.get(name) or f"`{name.strip('_').lower()}`" for name in listed})
@@ -132,6 +128,14 @@ def _explain(error: lark.UnexpectedInput, line: Line, start: str) -> StatementEr
     return StatementError(
         "syntax", at, f"expected {choices}, not `{word[:40]}`", _advice(text, offset, word, expected)
     )
+
+
+def _opening_advice(word: str) -> Fix:
+    if advice := statement_advice(word):
+        return advice
+    if keyword := nearest(word, KEYWORDS, cutoff=0.7):
+        return Suggestion(f"did you mean `{keyword}`?", keyword)
+    return "start with if, elif, else, return, input, let or output"
 
 
 def _advice(text: str, offset: int, word: str, expected: set[str]) -> Fix:

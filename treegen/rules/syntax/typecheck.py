@@ -24,12 +24,13 @@ from treegen.rules.ast.nodes import (
     Member,
     Reference,
     Span,
+    Value,
 )
 from treegen.rules.ast.walk import fold
 from treegen.rules.syntax.anonymous import Namer
 from treegen.rules.syntax.grammar import Syntax
 from treegen.rules.syntax.habits import NAMED_FUNCTIONS, function_advice
-from treegen.rules.syntax.literals import format_name, parse_date
+from treegen.rules.syntax.literals import format_name, format_value, parse_date
 from treegen.rules.syntax.scope import A_VALUE, EXAMPLE, NAMES, Domain, Scope
 
 _MIRRORED: dict[str, Comparison] = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
@@ -45,6 +46,8 @@ class _Operand(NamedTuple):
     syntax: Syntax
     expression: Expression | None = None
     """None after an error too."""
+    used_as: Kind = "number"
+    """The type that its place suggests, for the advice if it is an unknown name."""
 
 
 class TypeChecker:
@@ -129,7 +132,7 @@ class TypeChecker:
         return _Operand(part, expression)
 
     def _read(self, operand: _Operand, wanted: Domain = _ANY) -> Expression | None:
-        scope, (part, expression) = self.scope, operand
+        scope, (part, expression, used_as) = self.scope, operand
         if part.kind in _LISTINGS:
             scope.error("wrong-type", part, "these entries are not in a lookup", "write lookup(KEY, {…})")
         if part.children:
@@ -140,7 +143,7 @@ class TypeChecker:
         if name not in scope.domains and self._was_meant_as_value(name, wanted):
             scope.not_a_value(part, wanted)
             return None
-        kind = scope.lookup(part).kind
+        kind = scope.lookup(part, used_as).kind
         return kind and Reference(name, kind, at=scope.at(part))
 
     def _was_meant_as_value(self, word: str, wanted: Domain) -> bool:
@@ -170,8 +173,18 @@ class TypeChecker:
         text = " ".join(self.scope.text(operand.syntax)[:200].split())
         return text if len(text) <= 60 else f"{text[:59]}…"
 
+    def _beside(self, operand: _Operand, other: Syntax) -> _Operand:
+        """The operand, as one that is compared with `other`: a value, a name or a list of values."""
+        scope, part = self.scope, other.children[0] if other.kind == "values" else other
+        if part.kind == "STRING":
+            return operand._replace(used_as="date" if parse_date(scope.text(part)[1:-1]) else "text")
+        if part.kind == "BOOLEAN":
+            return operand._replace(used_as="boolean")
+        declared = scope.domains.get(scope.text(part)) if part.kind == "NAME" else None
+        return operand._replace(used_as=declared.kind) if declared and declared.kind else operand
+
     def _condition(self, operand: _Operand) -> Condition:
-        expression = self._read(operand)
+        expression = self._read(operand._replace(used_as="boolean"))
         if expression is None:
             return _STAND_IN
         if expression.kind != "boolean":
@@ -183,8 +196,8 @@ class TypeChecker:
         return self.namer.as_condition(expression)
 
     def _compare(self, left: _Operand, sign: _Operand, right: _Operand, *, at: Span) -> Expression | None:
-        first = self._value(left)
-        second = self._value(right, self._domain(left, first))
+        first = self._value(self._beside(left, right.syntax))
+        second = self._value(self._beside(right, left.syntax), self._domain(left, first))
         return first and second and self._comparison(left, first, sign, right, second, at)
 
     def _comparison(
@@ -217,7 +230,7 @@ class TypeChecker:
                     "syntax", sign, "a range takes `<` or `<=`", "write it from low to high: 1 < x <= 5"
                 )
                 return None
-        least, subject, greatest = map(self._value, (low, middle, high))
+        least, subject, greatest = map(self._value, (low, self._beside(middle, low.syntax), high))
         if not (least and subject and greatest):
             return None
         lower = self._comparison(low, least, low_sign, middle, subject, at)
@@ -227,7 +240,7 @@ class TypeChecker:
         )
 
     def _member(self, operand: _Operand, listing: Syntax, negated: bool, at: Span) -> Expression | None:
-        scope, subject = self.scope, self._value(operand)
+        scope, subject = self.scope, self._value(self._beside(operand, listing))
         domain = self._domain(operand, subject)
         if listing.kind == "values":
             values = scope.values(listing, domain)
@@ -284,6 +297,8 @@ class TypeChecker:
             message = f"more than {MAX_ARGUMENTS} arguments, which is the limit"
             scope.error("limit", head, message, f"nest the calls: {name}({name}(…), {name}(…))")
             return None
+        if kinds := FUNCTIONS[name].signatures[0].for_count(len(operands)):
+            operands = [operand._replace(used_as=kind) for operand, kind in zip(operands, kinds, strict=True)]
         arguments = [each for each in map(self._value, operands) if each is not None]
         if len(arguments) < len(operands):
             return None
@@ -303,19 +318,33 @@ class TypeChecker:
             fix = 'write lookup(KEY, {"a": 1, "b": 2}); for a default, put that in coalesce(…, 0)'
             scope.error("wrong-arguments", part, "lookup takes a key, and entries in braces", fix)
             return None
-        key, listing = self._value(operands[0]), operands[1].syntax
+        listing = operands[1].syntax
+        key = self._value(self._beside(operands[0], listing.children[0]))
         if key is None:
             return None
         if key.kind not in ("text", "number"):
             message = f"{self._shown(operands[0])} is {A_VALUE[key.kind]}, and a key is text or a number"
             scope.error("wrong-type", operands[0].syntax, message, "use `let NAME:` over `if` and `return`")
             return None
+        keys = self._domain(operands[0], key)
         results = scope.like_the_first("the first entry", listing.children[1:])
-        pairs = scope.pairs(listing, self._domain(operands[0], key))
-        entries = tuple((each, scope.value(value, results)) for each, value in pairs.items())
+        entries: dict[Value, Value] = {}
+        aliases = []
+        for key_part, result_part in zip(listing.children[::2], listing.children[1::2], strict=True):
+            listed, result = scope.constant(key_part, keys), scope.constant(result_part, results)
+            if listed.value in entries:
+                scope.error(
+                    "duplicate", key_part, f"{format_value(listed.value)} is listed twice", "keep one"
+                )
+            entries[listed.value] = result.value
+            aliases.append((listed.alias, result.alias))
+        if results.kind is None:
+            return None
+        named = tuple(aliases) if any(map(any, aliases)) else ()
         # Tests of a score's number read its margin, and a lookup must read the number itself.
         is_score = isinstance(key, Reference) and key.name in self.score_numbers
-        return Lookup((self.namer.new_name if is_score else self.namer.name)(key), entries, at=scope.at(part))
+        name = self.namer.new_name(key) if is_score else self.namer.name(key)
+        return Lookup(name, tuple(entries.items()), named, at=scope.at(part))
 
     def _applied(
         self, name: str, head: Syntax, operands: Sequence[_Operand], arguments: list[Expression], at: Span
