@@ -3,6 +3,7 @@ import re
 import pytest
 from hypothesis import given
 
+import treegen
 from tests.analysis import small
 from tests.analysis.small import ENSEMBLE, chain
 from tests.support.places import EXAMPLES
@@ -210,3 +211,17 @@ def test_a_freshly_learned_model_is_clean(flags):
     frame = as_frame(EXAMPLES / "loans.csv")
     program = fit_prepared(prepare(frame, "status", Settings(**flags))).program
     assert check(program) == []
+
+
+def test_a_hole_has_no_rule_number_in_any_message():
+    model = treegen.parse(
+        "input a: number\ninput b: number\noutput y: text\n"
+        'if a > 1:\n    learn\nelif b > 2:\n    return "x"\nreturn "z"'
+    )
+    messages = [(found.line, found.message) for found in model.check([{"a": 2, "b": 0}], missing=True)]
+    assert messages == [
+        (4, "a missing a bypasses this branch"),
+        (6, "a missing b bypasses rule 1"),
+        (7, "no row of the data reaches rule 1"),
+        (8, "no row of the data reaches rule 2"),
+    ]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
+import treegen
 from tests.analysis import small
 from tests.support.programs import deep_program, programs, rows_for, wide_program
 from treegen.analysis.diff.compare import diff
@@ -138,3 +139,13 @@ def test_big_trees():
     wide = wide_program(1000)
     shorter = simplify(wide).program
     assert len(queries.rules(shorter)) < 800 and diff(wide, shorter).equal
+
+
+def test_it_says_when_a_rule_loses_the_probabilities_of_a_score():
+    model = treegen.parse(
+        'input x: number\noutput y: text in {"a", "b"}\n'
+        'score s in {"a", "b"} = sigmoid of sum:\n  tree:\n    if x > 0:\n'
+        '      return 1\n    return -1\nif s_b > 0.5:\n  return "a"\nreturn "a"'
+    )
+    with pytest.warns(treegen.TreegenWarning, match="a score is no longer tested"):
+        model.simplify()

@@ -4,6 +4,7 @@ import xml.etree.ElementTree as ElementTree
 import pytest
 from hypothesis import given, settings
 
+import treegen
 from tests.conformance import corpus
 from tests.support.browser import chromium_tab
 from tests.support.places import EXAMPLES, ROOT
@@ -137,3 +138,11 @@ return weight = 1 rows 1, visits = 2
     lines = [text.text for text in ElementTree.fromstring(to_svg(program)).iter(f"{SVG}text")]
     assert {"420.65532879818596", "-1.2345678901234567e-100", "weight: mean 210.8"} <= set(lines)
     assert sum("-1.2345678901234567e-100" in line for line in lines) == 3
+
+
+def test_costs_change_neither_the_picture_nor_the_script():
+    text = 'input d: number\ninput i: number\nlet burden = d / i\noutput y: text in {"no", "yes"}\n'
+    rules = 'if burden > 1:\n    return "no"\nreturn "yes"'
+    plain, costed = treegen.parse(text + rules), treegen.parse(f'{text[:-1]} costs {{"no": 2}}\n{rules}')
+    assert "burden = d ÷ i" in plain.to_svg()
+    assert (plain.to_svg(), plain.to_questions()) == (costed.to_svg(), costed.to_questions())

@@ -31,6 +31,7 @@ from treegen.rules.ast.nodes import (
     Reference,
     Rule,
     ScoreLeaf,
+    Span,
     Value,
 )
 from treegen.rules.ast.walk import comment_lines, decision, fold, terminals, visit_branches, with_lines_above
@@ -51,6 +52,8 @@ class Simplification:
     merged_rules: int = 0
     """Rules saved by merging neighbours."""
     pools_unequal_shares: bool = False
+    moves_past_scores: bool = False
+    """Whether some rule has lost or gained the probabilities of a score that is tested on the way to it."""
     added_classes: tuple[Value, ...] = ()
     """Classes that had no column of probabilities, and now have one of zeros."""
     dropped_reasons: list[str] = field(default_factory=list)
@@ -60,7 +63,7 @@ class Simplification:
 
     @property
     def changes_probabilities(self) -> bool:
-        return self.pools_unequal_shares or bool(self.added_classes)
+        return self.pools_unequal_shares or self.moves_past_scores or bool(self.added_classes)
 
     def __str__(self) -> str:
         steps = [
@@ -77,6 +80,8 @@ class Simplification:
         ]
         if self.pools_unequal_shares:
             lines.append("Probabilities change: the counts of merged rules are added.")
+        if self.moves_past_scores:
+            lines.append("Probabilities change: a score is no longer tested on the way to the same rules.")
         if added := ", ".join(map(format_value, self.added_classes)):
             lines.append(f"The output now lists its classes, which adds a probability of 0 for {added}.")
         lines += [
@@ -137,10 +142,18 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
             output = replace(output, values=tuple(dict.fromkeys([*labels, *expected, *scored, *costed])))
             result.added_classes += (output.values or ())[len(labels) :]
         outputs.append(output)
+        if program.scores and not _scores_by_rule(after) <= _scores_by_rule(before):
+            result.moves_past_scores = True
     shorter = replace(shorter, outputs=tuple(outputs))
     # Merged rules add their counts, so those still describe the rows that reach them.
     result.program = counted(shorter) if was_counted else shorter
     return result
+
+
+def _scores_by_rule(program: Program) -> set[tuple[Span, str | None]]:
+    """Each rule's place in the file, with the name of the score that gives it its probabilities."""
+    pairs = zip(terminals(program.root), queries.probability_scores(program), strict=True)
+    return {(terminal.at, score.name if score else None) for terminal, score in pairs}
 
 
 def _shows_its_type(root: Node) -> bool:

@@ -13,6 +13,7 @@ from treegen.rules.ast.expressions import computed, names_read, results
 from treegen.rules.ast.nodes import Cases, ComputedLeaf, Decision, Leaf, Let, Node, Program, Result
 from treegen.rules.ast.queries import with_operands
 from treegen.rules.ast.walk import fold_tree
+from treegen.rules.stamp import has_stale_counts
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_name, format_number, format_value, plain_value
 from treegen.tables.text import neutralise
@@ -53,6 +54,8 @@ def to_table(program: Program, raw: bool = False) -> str:
         rows.append(row)
     if dead := len(rules) + 1 - len(rows):
         warn(f"the table leaves out {plural(dead, 'rule')} that no input can reach; `treegen check` says why")
+    if has_stale_counts(program):
+        warn("support and confidence are from before the conditions were edited; `treegen refit` renews them")
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     return text.getvalue()

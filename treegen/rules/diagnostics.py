@@ -38,6 +38,7 @@ Code: TypeAlias = Literal[
     "undecided",
     "unused",
     "contradicts-counts",
+    "stale-counts",
     "long-number",
     "not-in-data",
     "missing-bypasses",

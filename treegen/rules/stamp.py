@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias, TypeVar
 
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import names_read, results
-from treegen.rules.ast.nodes import Leaf, Program, Statement
+from treegen.rules.ast.nodes import Leaf, Program, Statement, Terminal
 from treegen.rules.ast.walk import conditions, terminals, visit_branches
 from treegen.rules.diagnostics import LINE_END
 from treegen.rules.syntax.expression_printer import format_expression
@@ -63,6 +63,11 @@ def has_stale_counts(program: Program) -> bool:
     return bool(_counts_stamps(program)) and _has_counts(program) and not is_counted(program)
 
 
+def has_support(terminal: Terminal) -> bool:
+    """Whether a rule has `counts` or `rows`."""
+    return any(isinstance(result, Leaf) and result.support is not None for result in results(terminal))
+
+
 def _text_stamp(origin: Origin, text: str) -> str:
     writing = "Importing" if origin == "imported" else "Training"
     promise = f"{writing} will not overwrite this file once it is edited."
@@ -90,8 +95,7 @@ def _routing(program: Program) -> Iterator[str]:
 
 
 def _has_counts(program: Program) -> bool:
-    given = (result for terminal in terminals(program.root) for result in results(terminal))
-    return any(isinstance(result, Leaf) and result.support is not None for result in given)
+    return any(map(has_support, terminals(program.root)))
 
 
 def _counts_stamps(program: Program) -> list[str]:

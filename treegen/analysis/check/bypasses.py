@@ -11,17 +11,16 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import behind_guards, negate
 from treegen.rules.ast.expressions import names_read
 from treegen.rules.ast.nodes import Cases, Decision, Guard, Node, Program
-from treegen.rules.ast.walk import terminals
+from treegen.rules.ast.walk import terminal_numbers, terminals
 from treegen.rules.diagnostics import Diagnostic, Source
 from treegen.rules.syntax.literals import format_name
 
 
 def bypasses(program: Program, source: Source, work: Work) -> Iterator[Diagnostic]:
     guards = queries.split_guards(program)[0]
-    ends = [end for end in terminals(program.root) if not isinstance(end, Guard)]
-    yield from _in_tree(
-        program, program.root, {id(end): number for number, end in enumerate(ends, 1)}, source, work
-    )
+    ends = list(terminals(program.root))
+    numbers = dict(zip(map(id, ends), terminal_numbers(ends), strict=True))
+    yield from _in_tree(program, program.root, numbers, source, work)
     for let in queries.used_lets(program):
         if isinstance(let.expression, Cases):
             yield from _in_tree(program, behind_guards(guards, let.expression.root), {}, source, work)
@@ -45,7 +44,7 @@ def _in_tree(
                 break
         else:
             continue
-        first = numbers.get(id(next(terminals(branch.body))))
+        first = next(filter(None, (numbers.get(id(end)) for end in terminals(branch.body))), None)
         rules = (
             f"the rules from {first} on in this block"
             if isinstance(branch.body, Decision)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
 
 from treegen.analysis.check.bypasses import bypasses
 from treegen.analysis.check.monotone import constraints_for, violations
@@ -27,11 +26,12 @@ from treegen.rules.ast.nodes import (
     Terminal,
     Value,
 )
-from treegen.rules.ast.walk import map_tree, terminals
+from treegen.rules.ast.walk import map_tree, terminal_numbers, terminals
 from treegen.rules.diagnostics import Diagnostic, Fix, Source, Suggestion
 from treegen.rules.options import Pairs
 from treegen.rules.runtime.evaluator import Evaluator, terminals_reached
 from treegen.rules.runtime.table import Table
+from treegen.rules.stamp import has_stale_counts, has_support
 from treegen.rules.syntax.literals import format_name, format_number, format_prediction, format_value
 from treegen.rules.syntax.long_numbers import long_numbers
 from treegen.rules.syntax.parser import parse_program
@@ -74,6 +74,8 @@ def check(
     for let in program.lets:
         if isinstance(let.expression, Cases):
             found += Reachability(program, let.expression.root, source, work).warnings()
+    if has_stale_counts(program):
+        found.append(_stale_counts(ends, source))
     if missing:
         found += bypasses(program, source, Work(work_limit))
     if monotone:
@@ -97,7 +99,7 @@ def _failed_expects(program: Program, source: Source) -> Iterator[Diagnostic]:
     filled = map_tree(program.root, lambda end: blank if isinstance(end, Hole) else end)
     outcome = Evaluator(replace(program, root=filled)).run(_examples(program))
     predictions = {name: each.values() for name, each in outcome.by_output().items()}
-    numbers, places = _rule_numbers(ends), {name: place for place, name in enumerate(predictions)}
+    numbers, places = terminal_numbers(ends), {name: place for place, name in enumerate(predictions)}
     for row, (expect, index) in enumerate(zip(program.expects, outcome.rule.tolist(), strict=True)):
         if isinstance(end := ends[index], Hole):
             continue
@@ -129,15 +131,11 @@ def _is_close(found: Value | None, wanted: Value | None) -> bool:
 
 
 def _unvisited(ends: list[Terminal], seen: set[int], dead: set[int], source: Source) -> Iterator[Diagnostic]:
-    for index, (end, number) in enumerate(zip(ends, _rule_numbers(ends), strict=True)):
+    for index, (end, number) in enumerate(zip(ends, terminal_numbers(ends), strict=True)):
         if index not in seen and id(end) not in dead and not isinstance(end, Guard):
             what = "this `learn`" if isinstance(end, Hole) else f"rule {number}"
             fix = "correct the conditions above it, unless it is meant for cases that this table lacks"
             yield source.report("warning", "not-in-data", end.at, f"no row of the data reaches {what}", fix)
-
-
-def _rule_numbers(ends: list[Terminal]) -> list[int]:
-    return list(accumulate(int(not isinstance(end, Hole | Guard)) for end in ends))
 
 
 def _examples(program: Program) -> Table:
@@ -158,6 +156,14 @@ def _contradictions(root: Node, costs: dict[Value, float], source: Source) -> It
                 )
                 fix = f'return {format_value(leader)}, or say why not with `because "..."`'
                 yield source.report("warning", "contradicts-counts", leaf.at, message, fix)
+
+
+def _stale_counts(ends: list[Terminal], source: Source) -> Diagnostic:
+    first = next(end for end in ends if has_support(end))
+    message = "the conditions have been edited since the rules were counted, so their counts are out of date"
+    file = source.name.removesuffix(" (as rules)")
+    fix = f"renew them from a table: treegen refit {file} TABLE -o {file}"
+    return source.report("warning", "stale-counts", first.at, message, fix)
 
 
 def _unused(program: Program, source: Source) -> Iterator[Diagnostic]:

@@ -158,10 +158,10 @@ def _legend(tree: TreeView, top: float) -> list[_TextBox]:
 
 
 def _notes(tree: TreeView, top: float) -> list[_TextBox]:
-    """The definitions, under the tree."""
+    """The footnotes, under the tree."""
     boxes = []
-    definitions = (each.split("\n") for each in tree.definitions())
-    for line in chain(*(lines[:_MAX_CASES] + ["  …"] * bool(lines[_MAX_CASES:]) for lines in definitions)):
+    footnotes = (note.split("\n") for note in tree.footnotes())
+    for line in chain(*(lines[:_MAX_CASES] + ["  …"] * bool(lines[_MAX_CASES:]) for lines in footnotes)):
         text = line.lstrip(" ")
         indent = _PADDING * (len(line) - len(text))
         boxes.append(_TextBox("note", text, x=_MARGIN - _PADDING + indent, y=top).write(text, _NOTE))

@@ -19,8 +19,8 @@ def to_outline(program: Program, depth: int | None = None, lang: str = "en") -> 
             margins[node.depth] = margin + ("   " if is_last else "│  ")
             start = margin + ("└─ " if is_last else "├─ ") + node.statement
         lines.append(_line(tree, node, start, is_folded=not view[node]))
-    if definitions := tree.definitions():
-        lines += ["", *definitions]
+    if footnotes := tree.footnotes():
+        lines += ["", *footnotes]
     return "\n".join(lines) + "\n"
 
 

@@ -17,7 +17,6 @@ from treegen.errors import ExportError, option
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed
 from treegen.rules.ast.nodes import Decision, Rule, Value
-from treegen.rules.ast.versions import lowest_version
 from treegen.rules.ast.walk import visit_branches
 from treegen.rules.runtime.sums import add_up
 
@@ -191,11 +190,11 @@ class TreeView:
         words = self.wording.words
         return (words.more_rule if rules == 1 else words.more_rules).format(f"{rules:,}")
 
-    def definitions(self) -> list[str]:
-        """The formulas to show beside a policy. A file of version 1 is drawn without them."""
-        program = self.wording.program
-        has_some = program.lets and lowest_version(program) > 1
-        return self.wording.definitions(queries.used_names(program)) if has_some else []
+    def footnotes(self) -> list[str]:
+        """The lines under the tree: its formulas, and a note if its figures are out of date."""
+        wording = self.wording
+        lines = wording.definitions(queries.used_names(wording.program))
+        return [*lines, wording.words.stale_note] if wording.has_stale_counts else lines
 
     def colour(self, rule: Rule) -> str:
         leaf = self.wording.main_leaf(rule)

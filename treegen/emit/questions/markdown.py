@@ -12,7 +12,6 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import without_not
 from treegen.rules.ast.expressions import computed, names_read
 from treegen.rules.ast.nodes import And, Call, ComputedLeaf, Condition, Lookup, Or, Program, Result
-from treegen.rules.ast.versions import lowest_version
 
 _MARKUP = re.compile(
     r"[\\`*\[\]<|#~$@]|^>|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"  # inline markup
@@ -99,8 +98,8 @@ def _hints(wording: Wording) -> list[str]:
     """What a reader must know to work out this script's formulas."""
     program, words = wording.program, wording.words
     expressions = [*(let.expression for let in queries.used_lets(program)), *computed(program.root)]
-    if not expressions or lowest_version(program) == 1:
-        return [words.work_out_help] if expressions else []
+    if not expressions:
+        return []
     topics = {
         "logic"
         for each in expressions

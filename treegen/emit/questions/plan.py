@@ -61,8 +61,8 @@ class Plan:
         """`target` names the output, for the error that an ensemble raises."""
         rules = queries.single_tree(program, target)
         self.results = list(map(PlanResult, queries.rule_numbers(program), rules))
-        self.program = program
         self.wording = Wording(program, lang)
+        self.program = program = self.wording.program
         self.steps: list[PlanStep] = []
         self.start = self._build()
         self.lets = {let.name: let for let in queries.used_lets(program)}

@@ -4,6 +4,7 @@ import datetime
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, assert_never
 
@@ -41,6 +42,7 @@ from treegen.rules.ast.nodes import (
     Value,
 )
 from treegen.rules.runtime.ensembles import number_names
+from treegen.rules.stamp import has_stale_counts
 from treegen.rules.syntax.literals import plain_value
 
 _PUNCTUATION = re.compile(r'["\\,、?？→()（）]')
@@ -62,7 +64,8 @@ class Wording:
     """Words for one model in one language. A set of values is a bit mask on an axis of `space`."""
 
     def __init__(self, program: Program, lang: str) -> None:
-        self.program = program
+        self.has_stale_counts = has_stale_counts(program)
+        self.program = program = _with_shipped_values(program)
         self.words = language(lang)
         self.space = _space(program)
         named = {name: kind for name, kind in program.kinds.items() if name not in program.anonymous}
@@ -347,7 +350,8 @@ class Wording:
 
     def cases(self, count: float) -> str:
         amount = f"{count:,.1f}".removesuffix(".0") if 1 <= count < 1e15 else f"{count:.2g}"
-        return (self.words.case if amount == "1" else self.words.cases).format(amount)
+        text = (self.words.case if amount == "1" else self.words.cases).format(amount)
+        return self.words.stale.format(text) if self.has_stale_counts else text
 
     def evidence(self, rule: Rule) -> str | None:
         """Confidence and support, such as "98% of 140 cases", where the rule has them."""
@@ -370,6 +374,15 @@ class Wording:
             (words.rule_heading, str(number)),
         ]
         return [(heading, text) for heading, text in lines if text]
+
+
+def _with_shipped_values(program: Program) -> Program:
+    """The program with each long list cut to what the rules name, so that no page gives the rest away."""
+    shipped = queries.shipped_values(program)
+    inputs = tuple(
+        replace(declared, values=shipped.get(declared.name) or None) for declared in program.inputs
+    )
+    return program if inputs == program.inputs else replace(program, inputs=inputs)
 
 
 def _space(program: Program) -> Space:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple, TypeVar
 
 from treegen.rules.ast.nodes import (
@@ -9,6 +10,8 @@ from treegen.rules.ast.nodes import (
     Comments,
     Condition,
     Decision,
+    Guard,
+    Hole,
     Node,
     Terminal,
 )
@@ -80,6 +83,12 @@ def terminals(root: Node) -> Iterator[Terminal]:
             stack.extend(reversed(bodies(node)))
         else:
             yield node
+
+
+def terminal_numbers(ends: Iterable[Terminal]) -> list[int]:
+    """The rule number of each of a tree's terminals, from 1. A guard and a `learn` have 0."""
+    numbers = count(1)
+    return [0 if isinstance(end, Guard | Hole) else next(numbers) for end in ends]
 
 
 def conditions(root: Node) -> Iterator[Condition]:

@@ -65,6 +65,9 @@ class Language:
     rule: str
     case: str
     cases: str
+    stale: str
+    """Of cases that were counted before the conditions were edited."""
+    stale_note: str
     share: str
     commonest: str
     mean: str
@@ -81,7 +84,6 @@ class Language:
     go_to: str
     aside: str
     work_out: str
-    work_out_help: str
     work_out_answer: str
     unknown_parts: str
     # The terminal and the page.
