@@ -28,7 +28,7 @@ def test_the_command():
     found = json.loads(explain("--want", "good", "--json").stdout)
     assert [each["changes"] for each in found] == [{"income": 1201}, {"income": 2950}, {}]
     assert (found[0]["before"], found[0]["new_rule"], found[0]["complete"]) == ({"income": 900}, 4, True)
-    assert "income from 900 to 1,201" in explain("--want", "good").stdout
+    assert "income from 900 to 1201" in explain("--want", "good").stdout
     stuck = json.loads(explain("--want", "good", "--fixed", "income", "--json").stdout)
     assert [(each["changes"], each["complete"]) for each in stuck] == [(None, True), (None, True), ({}, True)]
     assert "no change would do" in explain("--want", "good", "--fixed", "income").stdout

@@ -23,11 +23,11 @@ pytestmark = [
 ]
 ROWS = "income,years,home\n900,1,rent\n,1,own\n900,,own\n5000,1,own\n5000,1,\n"
 WHYS = [
-    "income is at most 1,200; years is less than 3",
+    "income is at most 1200; years is less than 3",
     "income is unknown; years is less than 3",
-    "income is at most 1,200; years is unknown",
-    "income is more than 1,200; home is own",
-    "income is more than 1,200; home is unknown",
+    "income is at most 1200; years is unknown",
+    "income is more than 1200; home is own",
+    "income is more than 1200; home is unknown",
 ]
 UNKNOWN_CONDITION = """
 input x: number
@@ -115,12 +115,12 @@ def test_an_ensemble_names_the_inputs_that_moved_its_score_most():
     model, rows = boosted(applicants()), pd.DataFrame({"income": [600, 2800], "years": [1, 8]})
     declined, accepted = whys(model, rows)
     assert re.fullmatch(r"years is 1 \(\+1.\d for bad\); income is 600 \(\+0.\d+ for bad\)", declined)
-    assert accepted.startswith("income is 2,800 (+") and "for good" in accepted
+    assert accepted.startswith("income is 2800 (+") and "for good" in accepted
     name = model.program.scores[0].name
     text = re.sub(
         rf"(?m)^return {name}$", f'if {name}_bad > 0.4:\n return "bad"\nreturn "good"', model.to_text()
     )
-    assert re.match(r".*bad.* is at most 0.4; income is 2,800 \(-", whys(treegen.parse(text), rows)[1])
+    assert re.match(r".*bad.* is at most 0.4; income is 2800 \(-", whys(treegen.parse(text), rows)[1])
 
 
 def test_among_several_scores_each_amount_names_its_output():
@@ -130,3 +130,10 @@ def test_among_several_scores_each_amount_names_its_output():
     model = treegen.from_model(forest)
     first, second = model.outputs
     assert whys(model, {"x": [1]}) == [f"x is 1 (+1 for {first}); x is 1 (-3 for {second})"]
+
+
+def test_a_number_is_written_as_in_the_rules_whatever_its_name():
+    model = treegen.parse(
+        'input year_built: number\noutput y: text\nif year_built <= 1990:\n  return "a"\nreturn "b"'
+    )
+    assert model.explain([{"year_built": 1950}], why=True)[0]["why"] == "year built is at most 1990"

@@ -9,7 +9,7 @@ from typing import Any, overload
 import numpy as np
 
 from treegen.analysis.counterfactual import Flags, Goal, counterfactuals
-from treegen.emit.text.rule_conditions import SEPARATOR, grouped
+from treegen.emit.text.rule_conditions import SEPARATOR
 from treegen.errors import TreegenError, nearest, option, plural
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Program, Value
@@ -69,7 +69,7 @@ class Counterfactual:
         if self.changes is None:
             return "no change would do" if self.complete else "none found *"
         steps = (
-            f"{format_name(name)} from {_shown(name, self.before[name])} to {_shown(name, value)}"
+            f"{format_name(name)} from {_shown(self.before[name])} to {_shown(value)}"
             for name, value in self.changes.items()
         )
         return (SEPARATOR.join(steps) or "none needed") + " *" * (not self.complete)
@@ -103,7 +103,7 @@ class Counterfactuals(Displayed, Sequence[Counterfactual]):
 
     def blocks(self, most: int | None = None) -> list[Block]:
         others = [each for each in self._rows if each.changes != {}]
-        lines = [[str(each.row), _shown("", each.prediction), str(each)] for each in others[:most]]
+        lines = [[str(each.row), _shown(each.prediction), str(each)] for each in others[:most]]
         have = len(self) - len(others)
         lack = sum(each.changes is None for each in self._rows)
         notes = [
@@ -169,8 +169,8 @@ def _inputs_named(program: Program, frame: Frame, names: Iterable[str]) -> Itera
             raise TreegenError(f"{option('fixed', [name])} is neither an input nor a column; {hint}")
 
 
-def _shown(name: str, value: Value | None) -> str:
-    return "missing" if value is None else grouped(name, value) if name else plain_value(value)
+def _shown(value: Value | None) -> str:
+    return "missing" if value is None else plain_value(value)
 
 
 def as_json(value: Any) -> Any:

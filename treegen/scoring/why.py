@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from treegen.emit.text.rule_conditions import SEPARATOR, RuleConditions, grouped
+from treegen.emit.text.rule_conditions import SEPARATOR, RuleConditions
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed, names_read, results
 from treegen.rules.ast.nodes import Leaf, Node, Program, Score, ScoreLeaf, Value
@@ -106,7 +106,7 @@ class Why:
 
     def _fact(self, name: str, value: Value | None) -> str:
         wording = self._conditions.wording
-        text = wording.words.unknown if value is None else grouped(name, value)
+        text = wording.words.unknown if value is None else plain_value(value)
         unit = "" if value is None else wording.unit(name)
         return wording.words.statement.format(wording.noun(name), f"{text} {unit}" if unit else text)
 

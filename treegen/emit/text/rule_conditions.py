@@ -1,6 +1,5 @@
-"""The conditions of each rule, merged and in plain words: "income is at most 1,200; home is rent"."""
+"""The conditions of each rule, merged and in plain words: "income is at most 1200; home is rent"."""
 
-import re
 from collections.abc import Iterator
 
 from treegen.analysis.solver.describe import Outline
@@ -9,33 +8,17 @@ from treegen.analysis.solver.formulas import Junction, Within, to_condition
 from treegen.analysis.solver.regions import Region, reaches
 from treegen.emit.text.phrases import Wording, unseen
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Branch, Decision, Leaf, Node, Program, Value
+from treegen.rules.ast.nodes import Branch, Decision, Leaf, Node, Program
 from treegen.rules.ast.walk import decision
-from treegen.rules.syntax.literals import plain_value
 
 SEPARATOR = "; "
-_WHOLE_PART = re.compile(r"(?<![.\d])\d{4,}")
-_NOT_AN_AMOUNT = re.compile(r"(?i)year$|code$|zip$|(^|[_ ])id$")
-
-
-def grouped(name: str, value: Value) -> str:
-    """A value of the named column, with its thousands marked if it is an amount."""
-    text = plain_value(value)
-    if isinstance(value, float) and not _NOT_AN_AMOUNT.search(name):
-        return _WHOLE_PART.sub(lambda digits: f"{int(digits[0]):,}", text)
-    return text
-
-
-class _Prose(Wording):
-    def value(self, name: str, value: Value) -> str:
-        return super().value(name, value).replace(plain_value(value), grouped(name, value), 1)
 
 
 class RuleConditions:
     """Rules go by their index among `queries.rules`."""
 
     def __init__(self, program: Program) -> None:
-        self.wording = _Prose(queries.each_output(program)[0], "en")
+        self.wording = Wording(queries.each_output(program)[0], "en")
         found = reaches(self.wording.space, program.root)
         self._regions = [each.region for each in found if not isinstance(each.branch.body, Decision)]
 
@@ -56,7 +39,7 @@ class RuleConditions:
     def of_row(self, rule: int) -> list[Node]:
         """The clauses for one of its rows. Each is a decision that picks the text which is true of that row.
 
-        So "income is at most 1,200, or unknown" becomes one or the other.
+        So "income is at most 1200, or unknown" becomes one or the other.
         """
         clauses = []
         for part in self._parts(rule):
