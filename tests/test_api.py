@@ -80,7 +80,7 @@ def emit(program, fill=0):
     return bytes([255, fill])
 
 fill = Option("fill", int, "The second byte.", in_build=True)
-TARGETS["book"] = Target("book", "Book", ".xlsx", "__main__:emit", b"^\\xff", (fill,), build_stem="rules")
+TARGETS["book"] = Target("book", "Book", ".xlsx", "__main__:emit", (fill,), build_stem="rules")
 for command in ("export --to book --fill 1 -o one.xlsx", "build --fill 2 --out ."):
     try:
         main([*command.split(), {str(EXAMPLES / "golf.rules")!r}])
@@ -89,3 +89,11 @@ for command in ("export --to book --fill 1 -o one.xlsx", "build --fill 2 --out .
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert [(tmp_path / name).read_bytes() for name in ("one.xlsx", "rules.xlsx")] == [b"\xff\1", b"\xff\2"]
+
+
+def test_a_warning_points_at_the_line_that_called_treegen():
+    rows = [{"outlook": "foggy", "humidity": "high", "wind": "weak", "play": "no"}] * 20
+    for call in (GOLF.predict, GOLF.evaluate, GOLF.report, lambda data: GOLF.diff(GOLF, data)):
+        with pytest.warns(treegen.TreegenWarning, match="foggy") as caught:
+            call(rows)
+        assert {warning.filename for warning in caught} == {__file__}

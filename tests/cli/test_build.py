@@ -25,6 +25,7 @@ FILES = [
     "questions.md",
     "tree.svg",
 ]
+BRACES = str.maketrans("[]", "{}")
 OVERRIDE = 'if flipper_length_mm < 100:\n    return "Gentoo" because "A chick"\n'
 
 
@@ -220,3 +221,42 @@ def test_the_script_can_be_left_out_and_building_again_changes_nothing(out, firs
     exported = treegen("export", out / "model.rules", "--to", "python", "--no-script").stdout
     assert (out / "predict.py").read_text() == exported
     assert "__main__" not in exported
+
+
+def test_probabilities_come_in_a_select(tmp_path):
+    treegen("build", PENGUINS, "-t", "species", "--max-leaves", 3, "--proba", "--out", tmp_path)
+    with sqlite3.connect(":memory:") as database:
+        database.execute("CREATE TABLE inputs AS SELECT 49.0 AS bill_length_mm, 195.0 AS flipper_length_mm")
+        (row,) = database.execute((tmp_path / "model.sql").read_text())
+    assert row[2:] == ("Chinstrap", 4 / 63, 58 / 63, 1 / 63)
+
+
+@pytest.mark.parametrize("flags", [[], ["--target", "y"]])
+def test_a_trained_model_is_sent_to_import(tmp_path, flags):
+    done = treegen("build", "model.pkl", *flags, "--out", tmp_path, expect=2)
+    assert "treegen import model.pkl -o model.rules" in done.stderr
+
+
+def test_strict_stops_a_rule_file_that_check_strict_fails(tmp_path):
+    (tmp_path / "m.rules").write_text("input x: number\noutput y: number\nreturn 1\n")
+    arguments = ["build", tmp_path / "m.rules", "--out", tmp_path / "b"]
+    assert "unused input x" in treegen(*arguments, "--strict", expect=1).stderr
+    assert "--data TABLE" in treegen(*arguments, "--decimal", ",", expect=2).stderr
+    assert not (tmp_path / "b").exists()
+
+
+def test_no_export_holds_the_untested_values_of_a_long_list(tmp_path):
+    names = [f"Surname{number:03}" for number in range(300)]
+    (tmp_path / "m.rules").write_text(
+        f"input surname: text in {json.dumps(names).translate(BRACES)}\n"
+        'input plan: text in {"basic", "plus", "untested"}\noutput y: text\n'
+        f'if surname in {json.dumps(names[:295]).translate(BRACES)} and plan == "basic":\n'
+        '    return "a"\nreturn "b"\n'
+    )
+    treegen("build", tmp_path / "m.rules", "--table", "t", "--out", tmp_path / "b")
+    model = api.load(tmp_path / "m.rules")
+    texts = [path.read_text() for path in (tmp_path / "b").iterdir() if path.name != "model.rules"]
+    for text in [*texts, model.to_javascript(), model.to_sql(table="t", why=True)]:
+        assert not any(name in text for name in names[295:])
+    page = (tmp_path / "b" / "questions.html").read_text()
+    assert names[0] in page and "untested" in page

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -143,3 +144,16 @@ def test_closed_standard_input():
     command = ["sh", "-c", '"$0" -m treegen predict "$1" - <&-', sys.executable, EXAMPLES / "penguins.rules"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, "standard input is closed" in done.stderr) == (2, True)
+
+
+@pytest.mark.usefixtures("scratch_folder")
+@pytest.mark.parametrize("target", ["table", "sql", "json"])
+def test_a_terminal_is_shown_escape_codes_and_does_not_obey_them(target, monkeypatch, capsys):
+    Path("m.rules").write_text(
+        'output y: text\nreturn "a\\u001b[2J\\u009b\\rb" because "\\u001b]0;title\\u0007"\n'
+    )
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    with pytest.raises(SystemExit, match="0"):
+        main(["export", "m.rules", "--to", target])
+    shown = capsys.readouterr().out
+    assert "[2J" in shown and shown.replace("\n", "").isprintable()

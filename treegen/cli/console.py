@@ -21,7 +21,9 @@ def show(report: str) -> None:
 
 
 def deliver(content: str | bytes) -> None:
-    """Write a result to standard output exactly."""
+    """Write a result to standard output: exactly, but for escape codes, which a terminal is only shown."""
+    if isinstance(content, str) and sys.stdout.isatty():
+        content = "\n".join(map(printable, content.replace("\r\n", "\n").split("\n")))
     sys.stdout.flush()
     write_all(sys.stdout.buffer, content)
     sys.stdout.buffer.flush()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,14 +15,15 @@ from treegen.cli.commands.fit import learn_and_report
 from treegen.cli.console import say, show
 from treegen.cli.flags.common import as_flag
 from treegen.cli.flags.learner import LearnerFlags
-from treegen.cli.flags.table import TableSource, TrainingTableFlags
+from treegen.cli.flags.table import TableFlags, TableSource
 from treegen.cli.flags.targets import BuildFlags, WithFlag
 from treegen.cli.overwriting import Destination, ExportFile, ForceFlag, Inputs, ModelFile, write_together
 from treegen.errors import TreegenError
 from treegen.files import same_file
 from treegen.rules.ast.queries import used_scores
 from treegen.rules.diagnostics import Source
-from treegen.tables.options import names_a_table
+from treegen.rules.loader import MODEL_SUFFIXES
+from treegen.tables.options import ReadOptions, names_a_table
 from treegen.targets import TARGETS, chosen_targets
 
 if TYPE_CHECKING:
@@ -44,7 +46,7 @@ def build(
     ],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder to write to.")],
     learner_flags: LearnerFlags,
-    table_flags: TrainingTableFlags,
+    table_flags: TableFlags,
     flags: BuildFlags,
     target: Annotated[
         str | None, typer.Option("--target", "-t", metavar="COL", help="For a table: the column to predict.")
@@ -53,6 +55,14 @@ def build(
         Path | None, typer.Option(metavar="TABLE", help="Check the exports on this table's rows too.")
     ] = None,
     also: WithFlag = None,
+    strict: Annotated[
+        bool,
+        typer.Option(
+            "--strict",
+            help="For a table: refuse columns that would be left out or read on an assumption. "
+            "For a rule file: stop on warnings too.",
+        ),
+    ] = False,
     force: ForceFlag = False,
 ) -> None:
     """The main job: write the rules, Python, SQL and questions, and prove that the code is exact.
@@ -66,6 +76,14 @@ def build(
 
     if out.exists() and not out.is_dir():
         raise TreegenError(f"{out} is a file, and --out takes a folder")
+    if source is not None and source.suffix.lower() in MODEL_SUFFIXES and table_flags.db is None:
+        rules_file = source.with_suffix(".rules")
+        raise TreegenError(
+            f"build takes a table or rules; make those first: treegen import {source} -o {rules_file}"
+        )
+    if target is None and data is None and table_flags != TableFlags() and table_flags.query is None:
+        raise TreegenError("the flags for reading a table need one: add --target COL, or --data TABLE")
+    reading = replace(table_flags.options(), strict=strict)
     training = None if target is None else table_flags.source(source)
     checked_on = table_flags.optional_source(data) if target is None else table_flags.second_source(data)
     exports = _exports(out, also or (), force, [training or source, checked_on])
@@ -74,19 +92,19 @@ def build(
     if target is None or training is None:
         if source is None:
             raise TreegenError("name a SOURCE: a rule file, or a table with --target")
-        model = _load(source, learner_flags)
+        model = _load(source, learner_flags, strict)
         if not same_file(source, out / RULES):
             contents[ModelFile(out / RULES, force, [], source=source)] = _rules_text(model)
     else:
         rules = ModelFile(out / RULES, force, [training], origin="learned")
         rules.check()
-        model, rows = _learn(training, target, learner_flags, table_flags)
+        model, rows = _learn(training, target, learner_flags, reading)
         rules.expect_outputs(model.outputs)
         contents[rules] = _rules_text(model)
     # Exports name the rule file beside them, so building again from that file changes nothing.
     model = treegen.Model(model.program, Source(RULES, _rules_text(model)))
     if checked_on is not None:
-        more = model.read(checked_on, table_flags.options())
+        more = model.read(checked_on, reading)
         rows = more if rows is None else Table.joined([rows, more])
 
     is_ensemble, options = bool(used_scores(model.program)), flags.given()
@@ -149,19 +167,19 @@ def _names(destinations: Iterable[Destination]) -> str:
 
 
 def _learn(
-    source: TableSource, target: str, learner_flags: LearnerFlags, table_flags: TrainingTableFlags
+    source: TableSource, target: str, learner_flags: LearnerFlags, reading: ReadOptions
 ) -> tuple[Model, Table]:
     from treegen.tables.frame import as_frame
 
     if isinstance(source, Path) and source.suffix.lower() == ".rules":
         raise TreegenError(f"{source} is a rule file, which names its own output; leave out --target")
     settings = learner_flags.settings()
-    frame = as_frame(source, options=table_flags.options())
+    frame = as_frame(source, options=reading)
     model = treegen.Model(learn_and_report(frame, target, settings))
     return model, frame.for_program(model.program)
 
 
-def _load(source: Path, learner_flags: LearnerFlags) -> Model:
+def _load(source: Path, learner_flags: LearnerFlags, strict: bool) -> Model:
     if names_a_table(source):
         raise TreegenError(f"{source} is a table, so name the column to predict with --target")
     if learner_flags != LearnerFlags():
@@ -169,7 +187,7 @@ def _load(source: Path, learner_flags: LearnerFlags) -> Model:
             "learner flags need a table and --target; to grow a rule file's holes, use `treegen refit`"
         )
     model = treegen.load(source)
-    _check(model)
+    _check(model, strict)
     return model
 
 
@@ -177,12 +195,12 @@ def _rules_text(model: Model) -> str:
     return model.source.text if model.source else model.to_text()
 
 
-def _check(model: Model) -> None:
+def _check(model: Model, strict: bool) -> None:
     """An edit that fails its own `expect` lines does not ship."""
     diagnostics = model.check()
     for diagnostic in diagnostics:
         say(str(diagnostic))
-    if any(each.severity == "error" for each in diagnostics):
+    if any(strict or diagnostic.severity == "error" for diagnostic in diagnostics):
         say("Nothing was written.")
         raise typer.Exit(1)
 
