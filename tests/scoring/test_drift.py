@@ -18,6 +18,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::treegen.TreegenWarning"),
 ]
 MODEL = treegen.parse(CREDIT)
+WEIGHTED = "# Weighted: counts and rows are sums of weights, and not numbers of rows."
 ONE_FOR_EACH_RULE = pd.DataFrame(
     {"income": [900, 900, 2000, 2000], "years": [1, 5, 1, 1], "home": ["own"] * 3 + ["rent"]}
 )
@@ -31,6 +32,10 @@ def drift(table, *arguments, text=CREDIT, expect=0):
     return command(
         "drift", saved(text, "m.rules"), saved(table.to_csv(index=False)), *arguments, expect=expect
     )
+
+
+def learned(table, **settings):
+    return treegen.parse("output status: text\nlearn").refit(table, max_leaves=6, **settings).to_text()
 
 
 def test_the_index_against_recorded_counts():
@@ -110,3 +115,52 @@ def test_intervals_and_corrections():
         tuple(stats.binomtest(3, 10).proportion_ci(method="wilson"))
     )
     assert holm([0.04, 0.001, 0.02, 0.03], 0.05) == [False, True, False, False]
+
+
+def test_a_small_table_from_the_same_population_raises_few_alarms():
+    random = np.random.default_rng(0)
+    found = [MODEL.drift(rows(*random.multinomial(12, [0.1, 0.2, 0.3, 0.4]))) for _ in range(60)]
+    assert sum(drift.psi >= 0.25 for drift in found) > 20
+    assert sum("shift" in drift.verdict for drift in found) <= 6
+
+
+def test_one_verdict_allows_for_chance():
+    assert "within chance: 10 rows" in drift(rows(3, 2, 3, 2)).stdout
+    assert MODEL.drift(rows(250, 200, 300, 250)).verdict == "a moderate shift"
+    found = json.loads(drift(rows(60, 20, 10, 10), "--json").stdout)
+    assert found["verdict"] == "a large shift"
+    assert found["chance"] == pytest.approx(stats.chi2.ppf(0.95, 3) * (1 / 1000 + 1 / 100), rel=0.25)
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {"bad": 5}, {"bad": 0.01, "good": 3}])
+@pytest.mark.parametrize("weights", [None, "exposure"])
+def test_the_training_table_has_not_drifted_whatever_the_class_weights(class_weight, weights):
+    table = applicants(2000).drop(columns="w")
+    if weights:
+        table[weights] = np.arange(2000) % 3 + 0.5
+    found = treegen.parse(learned(table, class_weight=class_weight, weights=weights)).drift(
+        table, weights=weights
+    )
+    assert found.psi < 1e-5 and found.changed == ()
+
+
+def test_a_distilled_tree_is_compared_with_its_counts():
+    table = applicants(2000)
+    assert boosted(table, "status").distill(table, max_leaves=4).drift(table).verdict == "stable"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("\noutput", f"\n{WEIGHTED}\noutput", "weights"),
+        ("\noutput", '\n# Weighted by class: in the counts, a row weighs {"poor": 2}\noutput', "weights"),
+        (', "good": ', '.5, "good": ', "weights"),
+        ("\nif ", "\nif years > 40 or ", "before its conditions were edited"),
+    ],
+)
+def test_counts_that_are_not_of_such_rows_need_a_baseline(old, new, cause):
+    table = applicants(500).drop(columns="w")
+    text = learned(table).replace(old, new, 1)
+    message = drift(table, text=text, expect=2).stderr
+    assert cause in message and "--baseline TABLE" in message
+    assert "PSI 0.0000, stable" in drift(table, "--baseline", "t.csv", text=text).stdout

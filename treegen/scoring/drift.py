@@ -10,9 +10,11 @@ import numpy as np
 
 from treegen.errors import TableError, TreegenError, option, plural
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Leaf, Program, Rule, Value
+from treegen.rules.ast.nodes import Leaf, Program, Value
 from treegen.rules.runtime.table import Floats, to_number
+from treegen.rules.stamp import has_stale_counts
 from treegen.rules.syntax.literals import json_value, plain_value
+from treegen.rules.weighting import noted_weighting
 from treegen.scoring import significance
 from treegen.scoring.display import Block, Displayed, Grid, figure, percentage
 from treegen.scoring.labels import answer_text, positive_class
@@ -24,12 +26,13 @@ _EMPTY_BIN = 0.5
 """The rows that an empty bin is taken to have, since the index has no value for a share of 0."""
 _BANDS = 10
 _LEVEL = 0.05
+_DRAWS = 400
 _FEWEST_FOR_A_MEAN = 30
 _MOST_SHOWN = 10
 
 
 class NoCountsError(TreegenError):
-    """There is neither a baseline nor a recorded count to compare the rows with."""
+    """There is no baseline, and no recorded count that the rows can be compared with."""
 
 
 class RuleShift(NamedTuple):
@@ -78,8 +81,19 @@ class Drift(Displayed):
     changed: tuple[ErrorShift, ...] | None
     """The rules whose error has changed beyond chance. None if no rule could be tested."""
     notes: tuple[str, ...]
+    chance: float = 0.0
+    """The PSI that tables of these sizes from one population exceed one time in twenty."""
 
     FIGURES: ClassVar = ("psi", "missing", "unseen", "changed")
+
+    @property
+    def verdict(self) -> str:
+        """In words, how far the rows have moved beyond what chance gives."""
+        if self.psi < _MODERATE:
+            return "stable"
+        if self.psi <= self.chance:
+            return "within chance"
+        return "a moderate shift" if self.psi - self.chance < _LARGE else "a large shift"
 
     def figures(self) -> dict[str, float | None]:
         """Those that a gate can test. `missing` and `unseen` are of the input with the most."""
@@ -98,6 +112,8 @@ class Drift(Displayed):
         return {
             "rows": self.rows,
             "psi": self.psi,
+            "chance": self.chance,
+            "verdict": self.verdict,
             "against": self.against,
             "rules": [each._asdict() for each in self.rules],
             "inputs": inputs,
@@ -109,10 +125,7 @@ class Drift(Displayed):
         return f"<treegen.Drift of {plural(self.rows, 'row')}: PSI {self.psi:.4f}>"
 
     def blocks(self) -> list[Block]:
-        verdict = (
-            "stable" if self.psi < _MODERATE else f"a {'moderate' if self.psi < _LARGE else 'large'} shift"
-        )
-        headline = f"PSI {self.psi:.4f}, {verdict}: {plural(self.rows, 'row')} against {self.against}"
+        headline = f"PSI {self.psi:.4f}, {self.verdict}: {plural(self.rows, 'row')} against {self.against}"
         return ["\n".join([headline, *self.notes]), self._moves(), self._inputs(), *self._errors()]
 
     def _moves(self) -> Grid:
@@ -163,16 +176,39 @@ def watched_output(program: Program, output: str | None, target: str | None) -> 
 
 
 def has_counts(program: Program) -> bool:
-    return any(map(_support, queries.rules(program)))
+    return any(isinstance(rule, Leaf) and rule.support for rule in queries.rules(program))
 
 
-def require_counts(program: Program) -> None:
+def require_counts(program: Program, is_weighted: bool) -> None:
+    """Refuse to compare rows, weighted or not, with counts that do not measure the same thing."""
+    fix = f"pass {option('baseline', placeholder='TABLE')} with earlier rows"
     if not has_counts(program):
+        otherwise = "" if queries.used_scores(program) else ", or record counts with `treegen refit`"
+        raise NoCountsError(f"the model's rules have no counts to compare with; {fix}{otherwise}")
+    if has_stale_counts(program):
         raise NoCountsError(
-            "the model's rules have no counts to compare with; pass "
-            f"{option('baseline', placeholder='TABLE')} with earlier rows"
-            + ("" if queries.used_scores(program) else ", or record counts with `treegen refit`")
+            f"the model's counts are from before its conditions were edited; {fix}, "
+            "or renew the counts with `treegen refit`"
         )
+    if is_weighted:
+        return
+    weighting = noted_weighting(program.output, queries.labels(program))
+    is_whole = all(leaf.support % 1 == 0 for leaf in _counted_leaves(program).values() if leaf.support)
+    if weighting.by_row or not (is_whole or weighting.by_probability):
+        raise NoCountsError(
+            f"the model's counts are sums of weights, and not numbers of rows; {fix}, "
+            f"or {option('weights', placeholder='COL')} if the weights came from a column"
+        )
+
+
+def _counted_leaves(program: Program) -> dict[int, Leaf]:
+    """The rules that have counts, by their index, with any class weights taken out."""
+    weighting = noted_weighting(program.output, queries.labels(program))
+    return {
+        index: weighting.without_class_weights(rule)
+        for index, rule in enumerate(queries.rules(program))
+        if isinstance(rule, Leaf) and rule.support is not None
+    }
 
 
 def drift_of(summary: Summary, baseline: Summary | None = None) -> Drift:
@@ -182,14 +218,14 @@ def drift_of(summary: Summary, baseline: Summary | None = None) -> Drift:
             raise TableError(f"{each.origin} has no rows to compare")
     notes: list[str] = []
     if baseline is None:
-        require_counts(summary.program)
+        require_counts(summary.program, summary.is_weighted)
     bins = list(_recorded_bins(summary, notes) if baseline is None else _baseline_bins(summary, baseline))
     shifts = sorted(_shifts(summary.program, bins), key=lambda each: -each.psi)
-    psi, rows = math.fsum(each.psi for each in shifts), sum(each.rows for each in shifts)
-    # For samples of one population the index is about chi-squared, times this.
-    before = sum(each.before for each in bins)
-    if (chance := (len(bins) - 1) * (1 / rows + 1 / max(before, 1))) > _MODERATE / 2:
-        notes.append(f"With so few rows for each rule, chance alone gives a PSI of about {chance:.2f}.")
+    psi, rows = math.fsum(shift.psi for shift in shifts), sum(shift.rows for shift in shifts)
+    before, now = np.array([(part.before, part.now) for part in bins]).T
+    # Where recorded counts are weights, a row is taken to have weighed what one does now.
+    earlier_rows = max(1, round(before.sum() * rows / now.sum())) if baseline is None else baseline.rows
+    chance = _psi_by_chance(before / before.sum(), now / now.sum(), earlier_rows, rows)
     against = "the model's counts" if baseline is None else "the baseline"
     tested = list(_error_tests(summary, baseline))
     passed = significance.holm([each.p_value for each in tested], _LEVEL)
@@ -197,7 +233,31 @@ def drift_of(summary: Summary, baseline: Summary | None = None) -> Drift:
     if changed and baseline is None:
         notes.append("Counts from training flatter a model, so new rows tend to show more errors.")
     inputs = tuple(_input_shifts(summary, baseline))
-    return Drift(summary.rows, psi, against, tuple(shifts), inputs, changed if tested else None, tuple(notes))
+    return Drift(
+        summary.rows, psi, against, tuple(shifts), inputs, changed if tested else None, tuple(notes), chance
+    )
+
+
+def _psi_parts(before: Floats, now: Floats, larger_size: float) -> Floats:
+    """Each bin's part of the index, from its two shares."""
+    low, high = np.minimum(before, now), np.maximum(before, now)
+    low = np.where(low > 0, low, np.minimum(_EMPTY_BIN / larger_size, high))
+    ratios = np.divide(high, low, out=np.ones_like(high), where=low > 0)
+    return np.asarray((high - low) * np.log(ratios))
+
+
+def _psi_by_chance(before: Floats, now: Floats, earlier_rows: int, rows: int) -> float:
+    """The index that pairs of such tables from one population exceed with the probability `_LEVEL`.
+
+    The pairs are drawn, since the chi-squared approximation fails where rules have few rows.
+    """
+    pooled = (before * earlier_rows + now * rows) / (earlier_rows + rows)
+    random = np.random.default_rng(0)
+    indices = []
+    for _ in range(_DRAWS):
+        first, second = (random.multinomial(size, pooled) / size for size in (earlier_rows, rows))
+        indices.append(_psi_parts(first, second, max(earlier_rows, rows)).sum())
+    return float(np.quantile(indices, 1 - _LEVEL))
 
 
 class _Bin(NamedTuple):
@@ -208,24 +268,18 @@ class _Bin(NamedTuple):
     now: float
 
 
-def _support(rule: Rule) -> float | None:
-    return rule.support if isinstance(rule, Leaf) else None
-
-
 def _recorded_bins(summary: Summary, notes: list[str]) -> Iterator[_Bin]:
-    groups, supports = summary.groups, list(map(_support, queries.rules(summary.program)))
-    rows, weights = (np.bincount(groups.rule, each, len(supports)) for each in (groups.rows, groups.weight))
-    uncounted = int(sum(size for size, support in zip(rows, supports, strict=True) if support is None))
+    groups, leaves = summary.groups, _counted_leaves(summary.program)
+    size = len(queries.rules(summary.program))
+    rows, weights = (np.bincount(groups.rule, amounts, size) for amounts in (groups.rows, groups.weight))
+    uncounted = summary.rows - int(rows[list(leaves)].sum())
     fix = f"pass {option('baseline', placeholder='TABLE')}, or record counts with `treegen refit`"
     if uncounted == summary.rows:
         raise NoCountsError(f"no row of {summary.origin} reaches a rule that has counts; {fix}")
     if uncounted:
         notes.append(f"Left out: {plural(uncounted, 'row')} in rules that have no counts; {fix}.")
-    if not summary.is_weighted and any(each % 1 for each in supports if each):
-        notes.append("The counts are not whole. If the rows were weighted in training, use a baseline table.")
-    for index, support in enumerate(supports):
-        if support is not None:
-            yield _Bin(index, None, int(rows[index]), support, float(weights[index]))
+    for index, leaf in leaves.items():
+        yield _Bin(index, None, int(rows[index]), leaf.support or 0.0, float(weights[index]))
 
 
 def _baseline_bins(summary: Summary, baseline: Summary) -> Iterator[_Bin]:
@@ -265,15 +319,15 @@ def _scores(summary: Summary) -> tuple[str, Floats]:
 
 def _shifts(program: Program, bins: list[_Bin]) -> Iterator[RuleShift]:
     rules, numbers = queries.rules(program), queries.rule_numbers(program)
-    before, now, rows = (sum(getattr(each, side) for each in bins) for side in ("before", "now", "rows"))
-    floor = _EMPTY_BIN / max(before, rows)
-    for each in bins:
-        if each.before or each.now:
-            old, new = each.before / before, each.now / now
-            low, high = min(old, new) or min(floor, max(old, new)), max(old, new)
-            answer = answer_text(rules[each.rule])
-            psi = (high - low) * math.log(high / low)
-            yield RuleShift(numbers[each.rule], answer, each.band, each.rows, old, new, psi)
+    before, now, rows = np.array([(part.before, part.now, part.rows) for part in bins]).T
+    old_shares, new_shares = before / before.sum(), now / now.sum()
+    parts = _psi_parts(old_shares, new_shares, max(before.sum(), rows.sum()))
+    for part, old, new, psi in zip(
+        bins, old_shares.tolist(), new_shares.tolist(), parts.tolist(), strict=True
+    ):
+        if old or new:
+            answer = answer_text(rules[part.rule])
+            yield RuleShift(numbers[part.rule], answer, part.band, part.rows, old, new, psi)
 
 
 def _input_shifts(summary: Summary, baseline: Summary | None) -> Iterator[InputShift]:
@@ -312,11 +366,11 @@ def _error_tests(summary: Summary, baseline: Summary | None) -> Iterator[ErrorSh
     before = _errors_by_rule(baseline) if baseline else {}
     measure = "MAE" if is_regression else "error rate"
     if not before:
-        for index, rule in enumerate(rules):
-            if isinstance(rule, Leaf) and rule.support and is_regression:
-                before[index] = _Errors(rule.support, to_number(rule.value))
-            elif isinstance(rule, Leaf) and rule.support and rule.counts:
-                before[index] = _Errors(rule.support, 1 - rule.probabilities((rule.value,))[0])
+        for index, leaf in _comparable_leaves(summary).items():
+            if leaf.support and is_regression:
+                before[index] = _Errors(leaf.support, to_number(leaf.value))
+            elif leaf.support and leaf.counts:
+                before[index] = _Errors(leaf.support, 1 - leaf.probabilities((leaf.value,))[0])
         if is_regression:
             # A leaf records its mean, and not its spread, so today's spread stands for both.
             measure, now = "mean true value", _errors_by_rule(summary, of_true_values=True)
@@ -333,6 +387,14 @@ def _error_tests(summary: Summary, baseline: Summary | None) -> Iterator[ErrorSh
             continue
         answer = answer_text(rules[index])
         yield ErrorShift(numbers[index], answer, int(new.rows), measure, old.mean, new.mean, p_value)
+
+
+def _comparable_leaves(summary: Summary) -> dict[int, Leaf]:
+    try:
+        require_counts(summary.program, summary.is_weighted)
+    except NoCountsError:
+        return {}
+    return _counted_leaves(summary.program)
 
 
 def _errors_by_rule(summary: Summary, of_true_values: bool = False) -> dict[int, _Errors]:

@@ -49,7 +49,7 @@ def drift(
     source, earlier = table_flags.source(table), table_flags.second_source(baseline)
     refuse_two_pipes(source, earlier)
     if baseline is None:
-        require_counts(program)
+        require_counts(program, is_weighted=weights is not None)
     with counted(source, table_flags, "Counting") as frames:
         summary = summarise(program, frames, target, weights, needs_target=False, with_inputs=True)
     before = None
