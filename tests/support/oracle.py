@@ -1,11 +1,11 @@
 """The meaning of a rule file, written naively from the language reference, one row at a time."""
 
-import math
 import operator
 
 from tests.support import policies
 from treegen.rules.ast import nodes
-from treegen.rules.runtime.ensembles import number_names
+from treegen.rules.ast.conditions import atoms
+from treegen.rules.runtime.ensembles import exp, number_names
 
 COMPARE = policies.COMPARISONS
 MEANINGS = {name: meaning for functions in policies.FUNCTIONS.values() for name, _, meaning in functions}
@@ -77,9 +77,6 @@ def score_numbers(score, values):
         totals = [t / max(n, 1) + s for t, n, s in zip(totals, feeding, score.start, strict=True)]
     margins = [-totals[0], totals[0]] if len(score.labels) > len(totals) else totals
 
-    def exp(x):
-        return math.exp(min(700, max(-700, x)))
-
     if score.link == "softmax":
         shares = [exp(margin - max(margins)) for margin in margins]
         total = 0.0
@@ -90,8 +87,7 @@ def score_numbers(score, values):
     return margins, [link(margin) for margin in margins]
 
 
-def answer(program, row):
-    """The value and the terminal that gave it."""
+def _named_values(program, row):
     values = dict(row)
     for let in program.lets:
         values[let.name] = compute(let.expression, values)
@@ -101,6 +97,34 @@ def answer(program, row):
         values[score.name, "answer"] = (
             score.labels[margins.index(max(margins))] if score.labels else numbers[0]
         )
+    return values
+
+
+def score_probabilities(program, row, labels):
+    """By label, if the row takes its probabilities from a score. The program's lets read no score."""
+    values, node, tested = _named_values(program, row), program.root, []
+    while isinstance(node, nodes.Decision):
+        for condition, body in ((branch.condition, branch.body) for branch in node.branches):
+            read = {atom.name for atom in atoms(condition)} if condition else set()
+            tested[:0] = [score for score in program.scores if read.intersection(number_names(score))]
+            if condition is None or truth(condition, values):
+                node = body
+                break
+    if isinstance(node, nodes.ScoreLeaf):
+        fitting = [score for score in program.scores if score.name == node.name]
+    elif any(count for _, count in node.counts or ()):
+        fitting = []
+    else:
+        fitting = [score for score in tested if node.value in score.labels and {*score.labels} <= {*labels}]
+    if not fitting:
+        return None
+    shares = zip(fitting[0].labels, map(values.get, number_names(fitting[0])), strict=True)
+    return dict.fromkeys(labels, 0.0) | dict(shares)
+
+
+def answer(program, row):
+    """The value and the terminal that gave it."""
+    values = _named_values(program, row)
     terminal, names = reach(program.root, values), [each.name for each in program.outputs]
     if isinstance(terminal, nodes.Guard):
         return dict.fromkeys(names) if names[1:] else None, terminal

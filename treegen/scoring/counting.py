@@ -10,7 +10,7 @@ import numpy as np
 
 from treegen.errors import TableError, option
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Input, Program, ScoreLeaf, Value
+from treegen.rules.ast.nodes import Input, Program, Value
 from treegen.rules.runtime.evaluator import Evaluator, Outcome
 from treegen.rules.runtime.table import Column, Floats, Indices, Table
 from treegen.rules.syntax.literals import format_name
@@ -44,6 +44,8 @@ def summarise(
     """`frames` are the batches of one table. Rows of no weight are left out."""
     batches = iter(frames)
     first = next(batches)
+    truth = [target or program.output.name] if target or needs_target else []
+    first.take_sheet([*truth, *(declared.name for declared in queries.used_inputs(program))])
     target = _target_column(program, first, target, needs_target)
     weights = None if weights is None else first.find(weights)
     if isinstance(first, CountedTable):
@@ -85,7 +87,7 @@ class _GroupCounter:
     def __init__(self, program: Program, target: str | None, weights: str | None) -> None:
         self._program, self._target, self._weights = program, target, weights
         self._evaluator = Evaluator(program)
-        self._has_scores = any(isinstance(rule, ScoreLeaf) for rule in self._evaluator.rules)
+        self._has_scores = queries.has_score_probabilities(program)
         self._parts: list[Any] = []
         self._names: dict[str, str] = {}
         self.codes = {label: code for code, label in enumerate(queries.labels(program))}

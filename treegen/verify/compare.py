@@ -31,11 +31,12 @@ class _Wanted:
         rules, self._labels = queries.rules(program), queries.labels(program)
         self._rule: list[int] = outcome.rule.tolist()
         self._predictions = outcome.values()
+        scores = queries.probability_scores(program)
         # A leaf lists only its own labels, since there may be as many labels as rules.
         self._leaf_probabilities = {
             index: _own_probabilities(rule)
             for index, rule in enumerate(rules)
-            if isinstance(rule, Leaf) and self._labels
+            if isinstance(rule, Leaf) and scores[index] is None and self._labels
         }
         has_others = self._labels and len(self._leaf_probabilities) < len(rules)
         self._other_probabilities = outcome.probabilities() if has_others else np.empty(0)

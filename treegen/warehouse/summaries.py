@@ -9,7 +9,7 @@ import numpy as np
 
 from treegen.errors import TableError, plural
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Input, Kind, Leaf, Program, ScoreLeaf, Value
+from treegen.rules.ast.nodes import Input, Kind, Leaf, Program, Value
 from treegen.rules.runtime.table import Column, Floats, Table
 from treegen.rules.syntax.literals import format_name
 from treegen.scoring.counting import MOST_VALUES, class_codes
@@ -34,8 +34,7 @@ def summarise(
 ) -> Summary:
     """In one scan. `centre` is near the true numbers, so that their squares about it keep their precision."""
     rules, kind = queries.rules(program), program.output.kind
-    has_scores = any(isinstance(rule, ScoreLeaf) for rule in rules)
-    scored, added = rows.scored(program, "model", has_scores and not program.output.is_regression)
+    scored, added = rows.scored(program, "model", queries.has_score_probabilities(program))
     columns = {
         "_tg_predicted": rows.read(added.predictions[0], kind),
         "_tg_actual": rows.dialect.null(kind) if target is None else rows.read(target, kind),

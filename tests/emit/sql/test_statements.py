@@ -1,6 +1,7 @@
 """The SELECT, the view and the dbt model, and what an export refuses or warns of."""
 
 import re
+import warnings
 
 import jinja2
 import pytest
@@ -10,7 +11,7 @@ from tests.support import engines
 from tests.support.commands import treegen
 from tests.support.programs import wide_program
 from treegen import parse
-from treegen.emit.sql import to_sql
+from treegen.emit.sql import DIALECTS, to_sql
 from treegen.engines.base import QueryError
 from treegen.errors import ExportError, TreegenWarning
 from treegen.rules.syntax.parser import parse_program
@@ -200,16 +201,17 @@ def test_a_limit_is_named_with_its_setting(dialect, leaves, setting):
         to_sql(wide_program(leaves), dialect)
 
 
-def test_overflow_is_warned_of_where_it_stops_the_query():
-    with pytest.warns(TreegenWarning, match="stops with an error"):
-        to_sql(one_test("input a: number\nlet b = a * a", "b > 1"), "postgres")
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_arithmetic_gets_no_warning(dialect):
+    with warnings.catch_warnings(action="error"):
+        assert " - " in to_sql(one_test("input a: number\nlet b = a - 1", "b > 1"), dialect)
 
 
-def test_a_softmax_test_is_warned_of_where_exp_differs():
-    score = 'score s in {"a", "b"} = softmax of sum:\n  tree for "a":\n    return 1'
-    rules = f'output y: text\n{score}\nif s_a > 0.5:\n  return "a"\nelse:\n  return "b"\n'
-    with pytest.warns(TreegenWarning, match="softmax probability"):
-        to_sql(parse_program(rules, "test.rules"), "spark", "t")
+@pytest.mark.parametrize("table", [None, "t"])
+def test_an_edit_that_changes_no_rule_leaves_the_sql_alone(table):
+    text = 'input a: number\nlet b = a * 2\noutput y: text in {"n", "y"}\nif b > 1:\n return "y"\nreturn "n"'
+    with_costs = text.replace('"y"}', '"y"} costs {"y": 2}')
+    assert parse(with_costs).to_sql("postgres", table) == parse(text).to_sql("postgres", table)
 
 
 SMOKER = "input smoker: text\noutput y: number\nif smoker == '{}':\n  return 1\nreturn 0\n"

@@ -143,7 +143,11 @@ class _Module:
     def _rule(self, number: int, index: int, last_step: Step | None) -> str:
         rule = self.rules[index]
         given = zip(self.outputs, results(rule, len(self.outputs)), strict=True)
-        shares = [self._shares(output, result) for output, result in given if queries.labels(output)]
+        shares = [
+            self._shares(result, queries.probability_scores(output)[index])
+            for output, result in given
+            if queries.labels(output)
+        ]
         return _record(
             number=str(number),
             reason=None if rule.reason is None else literal(rule.reason),
@@ -151,10 +155,9 @@ class _Module:
             shares=array(shares) if set(shares) - {"null"} else None,
         )
 
-    def _shares(self, output: Program, result: Result) -> str:
+    def _shares(self, result: Result, score: Score | None) -> str:
         """A function that pairs labels with probabilities, or null if the prediction is certain."""
-        if isinstance(result, ScoreLeaf):
-            score = self.scores[result.name]
+        if score is not None:
             return f"() => _by_label({array(map(literal, score.labels))}, {self._numbers(score)})"
         if not isinstance(result, Leaf) or not result.counts:
             return "null"

@@ -6,6 +6,7 @@ from functools import cache
 from typing import ClassVar
 
 from treegen.emit.code.printer import CodePrinter, Syntax
+from treegen.emit.code.python_helpers import mentions
 from treegen.emit.templates import render
 from treegen.rules.ast.functions import COMPARISONS
 from treegen.rules.ast.nodes import Kind, Value
@@ -99,7 +100,7 @@ def helpers_for(code: str) -> list[str]:
     needed, pending = set(), [code]
     while pending:
         text = pending.pop()
-        called = {name for name in _definitions() if name not in needed and f"{name}(" in text}
+        called = {name for name in _definitions() if name not in needed and mentions(text, name, r"\(")}
         needed |= called
         pending += map(_definitions().__getitem__, called)
     return [source for name, source in _definitions().items() if name in needed]

@@ -7,13 +7,13 @@ from treegen.emit.sql import names
 from treegen.emit.sql.caveats import warn_of_caveats, warn_of_placeholders
 from treegen.emit.sql.columns import SqlScope
 from treegen.emit.sql.dialects import DIALECTS, Dialect, NameCase, find_dialect
+from treegen.emit.sql.exponential import can_be_exact, exact_numbers
 from treegen.emit.sql.results import ResultWriter
 from treegen.emit.sql.statements import write_expression, write_select
 from treegen.emit.sql.subqueries import Named, NeedsSteps, Steps
 from treegen.errors import ExportError, option, warn
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Constant, Program, ScoreLeaf
-from treegen.rules.ast.versions import lowest_version
 from treegen.rules.runtime import ensembles
 from treegen.rules.syntax.literals import format_name
 
@@ -106,7 +106,13 @@ def _expression(program: Program, dialect: Dialect) -> str:
             f"this model cannot be one bare expression in {dialect.title}: {reason}; "
             f"export it with {option('table', placeholder='NAME')}"
         ) from None
-    if scope.steps is None and _repeats_trees(program):
+    if not can_be_exact(scope) and (inexact := exact_numbers(program)):
+        warn(
+            f"a bare expression in {dialect.title} computes {format_name(inexact[0])} with EXP, whose last "
+            "bit can differ, so a row on a threshold may take the other branch; with "
+            f"{option('table', placeholder='NAME')} it is exact"
+        )
+    elif scope.steps is None and _repeats_trees(program):
         warn(
             f"a bare expression in {dialect.title} repeats this model's trees; "
             f"with {option('table', placeholder='NAME')} each runs once per row"
@@ -133,9 +139,12 @@ def prepare_writer(
 
 
 def _has_lets_to_name(program: Program) -> bool:
-    """The short arithmetic of version 1 is faster written out."""
-    lets = (let for let in queries.used_lets(program) if not let.anonymous)
-    return any(not isinstance(let.expression, Constant) for let in lets) and lowest_version(program) > 1
+    """Constants and plain arithmetic are faster written out."""
+    plain = queries.arithmetic_lets(program)
+    return not all(
+        let.anonymous or let.name in plain or isinstance(let.expression, Constant)
+        for let in queries.used_lets(program)
+    )
 
 
 def _repeats_trees(program: Program) -> bool:

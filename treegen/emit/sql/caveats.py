@@ -2,15 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from itertools import chain
 
 from treegen.emit.sql.dialects import Dialect
-from treegen.emit.sql.expressions import described
 from treegen.errors import warn
 from treegen.rules.ast import queries
-from treegen.rules.ast.expressions import computed, parts
-from treegen.rules.ast.nodes import Call, Expression, Lookup, Program, Reference
-from treegen.rules.runtime import ensembles
+from treegen.rules.ast.nodes import Program
 from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_name
 
 _MOST_NAMED = 5
@@ -31,11 +27,6 @@ def warn_of_caveats(program: Program, dialect: Dialect, sql: str, *, is_view: bo
             "SET jit = off"
         )
     _warn_of_retyped_text(program, dialect)
-    if dialect.raises_on:
-        _warn_of_overflow(program, dialect)
-    if not dialect.has_libm_exp:
-        _warn_of_softmax(program, dialect)
-        _warn_of_exp(program, dialect)
 
 
 def warn_of_placeholders(dialect: Dialect, columns: Iterable[str]) -> None:
@@ -68,46 +59,3 @@ def _warn_of_retyped_text(program: Program, dialect: Dialect) -> None:
 def _loses_spelling(texts: set[str], dialect: Dialect) -> bool:
     may_be_boolean = not dialect.has_affinity and all(text.lower() in BOOLEAN_WORDS for text in texts)
     return bool(texts) and (may_be_boolean or all(map(_NUMBER.fullmatch, texts)))
-
-
-def _warn_of_overflow(program: Program, dialect: Dialect) -> None:
-    lets = ((described(let), let.expression) for let in queries.used_lets(program))
-    returns = (("that of a `return`", each) for each in computed(program.root))
-    for place, expression in chain(lets, returns):
-        if _can_overflow(expression):
-            underflow = ", or rounds to zero from below 5e-324" if "underflow" in dialect.raises_on else ""
-            warn(
-                f"in {dialect.title} the query stops with an error if arithmetic such as {place} "
-                f"goes beyond 1.8e308{underflow}; filter out any row with such extreme values"
-            )
-            return
-
-
-def _can_overflow(expression: Expression) -> bool:
-    return any(isinstance(part, Call) and part.function in ("+", "-", "*", "/") for part in parts(expression))
-
-
-def _warn_of_exp(program: Program, dialect: Dialect) -> None:
-    linked = {
-        name for score in program.scores if score.link != "identity" for name in ensembles.number_names(score)
-    }
-    for part in queries.used_expressions(program) if linked else ():
-        if isinstance(part, Reference | Lookup) and part.name in linked:
-            warn(
-                f"the rules compute with {format_name(part.name)}, and EXP in {dialect.title} can differ "
-                "in its last bit: so can the result, and a row near a threshold may take the other branch"
-            )
-            return
-
-
-def _warn_of_softmax(program: Program, dialect: Dialect) -> None:
-    softmax = {
-        name for score in program.scores if score.link == "softmax" for name in ensembles.number_names(score)
-    }
-    if softmax and (
-        tested := next((test for test in queries.used_tests(program) if test.name in softmax), None)
-    ):
-        warn(
-            f"{format_name(tested.name)} is a softmax probability, and EXP in {dialect.title} can differ "
-            "in its last bit: a row within about 1e-15 of the threshold may take the other branch"
-        )

@@ -142,8 +142,6 @@ class Dialect:
     pick: str | None = None
     """Item `{1}`, from 1, of the constants `{0}`. Without it, a CASE does the work."""
     raises_on: tuple[Literal["overflow", "underflow"], ...] = ()
-    has_libm_exp: bool = False
-    """Whether EXP matches Python's to the last bit."""
 
     # Computing a value once and naming it.
     layout: Literal["exclude", "lateral", "apply", "json_table", "rejoin"]
@@ -221,7 +219,6 @@ DIALECTS: dict[str, Dialect] = {
         divisor="{0}",
         greatest=partial(_call, "max"),
         least=partial(_call, "min"),
-        has_libm_exp=True,
         functions=functions.SQLITE,
         greatest_skips_null=False,
         layout="rejoin",
@@ -243,7 +240,6 @@ DIALECTS: dict[str, Dialect] = {
         nan_passes=_NAN_IS_LARGEST,
         as_text='CAST({0} AS TEXT) COLLATE "C"',
         pick="[{0}][{1}]",
-        has_libm_exp=True,
         functions=functions.DUCKDB,
         layout="exclude",
         exclude="EXCLUDE",
@@ -272,7 +268,6 @@ DIALECTS: dict[str, Dialect] = {
         as_text='CAST({0} AS text) COLLATE "C"',
         pick="(ARRAY[{0}])[{1}]",
         raises_on=("overflow", "underflow"),
-        has_libm_exp=True,
         functions=functions.POSTGRES,
         layout="lateral",
         fence="OFFSET 0",
@@ -299,7 +294,6 @@ DIALECTS: dict[str, Dialect] = {
         # Bytes, since the two servers share no collation that tells trailing spaces apart.
         exact_text="CAST({0} AS BINARY)",
         raises_on=("overflow",),
-        has_libm_exp=True,
         functions=functions.MYSQL,
         greatest_skips_null=False,
         layout="json_table",

@@ -1,10 +1,11 @@
 """Scores in SQL, with the arithmetic of `treegen.rules.runtime.ensembles` step for step."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Sequence
+from functools import cache, cached_property
 
 from treegen.emit.sql.cases import CaseWriter
 from treegen.emit.sql.columns import Reading, SqlScope
+from treegen.emit.sql.exponential import exact_exp, native_exp
 from treegen.emit.sql.subqueries import NeedsSteps, Term, indented, latest
 from treegen.rules.ast.nodes import Leaf, Score, Tree, Value
 from treegen.rules.ast.walk import terminals
@@ -19,29 +20,34 @@ _MOST_QUICK_STEPS = 200
 class ScoreWriter:
     """Where the scope has steps, each tree is written once, and what follows uses its margins by name."""
 
-    def __init__(self, scope: SqlScope, score: Score, inputs_step: int, max_depth: int) -> None:
-        """`inputs_step` is the last step that computes an input or a `let`. `max_depth` limits each tree."""
+    def __init__(
+        self, scope: SqlScope, score: Score, inputs_step: int, max_depth: int, exact: Collection[str]
+    ) -> None:
+        """`inputs_step` is the last step that computes an input or a `let`. `max_depth` limits each tree.
+
+        The numbers named in `exact` must be right to the last bit. For the others `EXP` will do.
+        """
         self._scope = scope
         self._score = score
         self._inputs_step = inputs_step
         self._max_depth = max_depth
         self._names = ensembles.number_names(score)
+        self._exact = set(self._names).intersection(exact)
         self._margins = self._add_trees()
+        self._number = cache(self._write_number)
 
     def add_readings(self, read: set[str]) -> None:
         """Let expressions read the names among `read`, with their meaning in `ensembles.on_margins`."""
         for place, name in enumerate(self._names):
             if name in read:
-                tested = self._softmax(place) if self._score.link == "softmax" else self._margin(place)
-                sql = self.number(place)
-                is_quotient = self._score.link in ("sigmoid", "softmax")
-                number = Term(f"({sql})" if is_quotient else sql, tested.step, binding=tested.binding)
+                number = self._number(place)
+                tested = number if self._score.link == "softmax" else self._margin(place)
                 self._scope.readings[name] = Reading.plain(tested)._replace(term=number)
 
     def prediction(self, literal: Callable[[Value], str]) -> str:
         labels = [literal(label) for label in self._score.labels]
         if not labels:
-            return self.number(0)
+            return self._number(0).sql
         if len(labels) == 1:
             return labels[0]
         if len(self._margins) == 1:
@@ -56,20 +62,23 @@ class ScoreWriter:
     def shares(self, labels: Sequence[Value]) -> list[str]:
         """The probability of each of the model's labels."""
         known = {label: place for place, label in enumerate(self._score.labels)}
-        return [self.number(known[label]) if label in known else self._scope.literal(0.0) for label in labels]
+        zero = self._scope.literal(0.0)
+        return [self._number(known[label]).sql if label in known else zero for label in labels]
 
-    def number(self, place: int) -> str:
+    def _write_number(self, place: int) -> Term:
         """The score's value, or the probability of its label at `place`."""
-        one = self._scope.literal(1.0)
+        name, one = self._names[place], self._scope.literal(1.0)
         match self._score.link:
             case "identity":
-                return self._margins[place].sql
+                return self._margins[place]
             case "exp":
-                return self._exp(self._margins[place].sql)
+                return self._exp(name, self._margins[place])
             case "sigmoid":
-                return f"{one} / ({one} + {self._exp(self._margin(place, negated=True).sql)})"
+                odds = self._exp(name, self._margin(place, negated=True))
+                return Term(f"{one} / ({one} + {odds.sql})", odds.step, binding=2)
             case "softmax":
-                return self._softmax(place).sql
+                shares, total = self._exponentials
+                return Term(f"{shares[place].sql} / {total.sql}", total.step, binding=2)
 
     def _margin(self, place: int, negated: bool = False) -> Term:
         if len(self._margins) < len(self._names):
@@ -78,10 +87,10 @@ class ScoreWriter:
         margin = self._margins[place]
         return margin._replace(sql=f"-{margin.sql}") if negated else margin
 
-    def _exp(self, sql: str) -> str:
-        dialect, limit = self._scope.dialect, ensembles.EXP_LIMIT
-        below, above = self._scope.literal(-limit), self._scope.literal(limit)
-        return f"EXP({dialect.greatest([below, dialect.least([above, sql])])})"
+    def _exp(self, name: str, margin: Term) -> Term:
+        if name in self._exact:
+            return exact_exp(self._scope, f"{name}_exp", margin)
+        return native_exp(self._scope, margin)
 
     @cached_property
     def _largest(self) -> Term:
@@ -99,20 +108,19 @@ class ScoreWriter:
     @cached_property
     def _exponentials(self) -> tuple[list[Term], Term]:
         largest = self._largest
-        shares = [
-            self._scope.name(f"{name}_exp", Term(self._exp(f"{margin.sql} - {largest.sql}"), largest.step))
-            for name, margin in zip(self._names, self._margins, strict=True)
-        ]
+        shares = []
+        for name, margin in zip(self._names, self._margins, strict=True):
+            label, below = f"{name}_exp", Term(f"{margin.sql} - {largest.sql}", largest.step)
+            if self._exact:
+                shares.append(exact_exp(self._scope, label, below))
+            else:
+                shares.append(self._scope.name(label, native_exp(self._scope, below)))
         label = f"{self._score.name}_total"
         total = _Sum(shares[0])
         for share in shares[1:]:
             total = self._with_room(label, total)
             total.add(share)
         return shares, self._finished(label, total.term())
-
-    def _softmax(self, place: int) -> Term:
-        shares, total = self._exponentials
-        return Term(f"{shares[place].sql} / {total.sql}", total.step, binding=2)
 
     def _add_trees(self) -> list[Term]:
         score, literal = self._score, self._scope.literal

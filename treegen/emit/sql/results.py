@@ -7,6 +7,7 @@ from typing import assert_never
 from treegen.emit.sql.cases import CaseWriter
 from treegen.emit.sql.columns import SqlScope
 from treegen.emit.sql.ensembles import ScoreWriter
+from treegen.emit.sql.exponential import can_be_exact, exact_numbers
 from treegen.emit.sql.expressions import ExpressionWriter
 from treegen.emit.sql.subqueries import NULL, Term
 from treegen.rules.ast import queries
@@ -49,13 +50,14 @@ class ResultWriter:
         scope.add_inputs(queries.used_inputs(program))
         lets = {let.name: let for let in restated.lets}
         read = queries.names_in_expressions(program) if program.scores else set()
+        exact = exact_numbers(program) if can_be_exact(scope) else []
         inputs_step = None
         for each in queries.in_computing_order(program):
             if isinstance(each, Let):
                 self._expressions.add_let(lets[each.name])
                 continue
             inputs_step = scope.last_step() if inputs_step is None else inputs_step
-            self._scores[each.name] = ScoreWriter(scope, each, inputs_step, tree_depth)
+            self._scores[each.name] = ScoreWriter(scope, each, inputs_step, tree_depth, exact)
             self._scores[each.name].add_readings(read)
 
     def predictions(self) -> list[str]:
@@ -68,7 +70,10 @@ class ResultWriter:
 
     def probabilities(self) -> list[str]:
         (column,), labels = self._results, queries.labels(self._program)
-        by_rule = [self._shares(result, labels) for result in column]
+        by_rule = [
+            self._shares(result, labels) if score is None else self._scores[score.name].shares(labels)
+            for result, score in zip(column, queries.probability_scores(self._program), strict=True)
+        ]
         return [self._by_rule(shares, "number") for shares in zip(*by_rule, strict=True)]
 
     def rule(self) -> str:
@@ -104,12 +109,8 @@ class ResultWriter:
         return str(int(value)) if is_whole and isinstance(value, float) else self._scope.literal(value)
 
     def _shares(self, result: Result, labels: tuple[Value, ...]) -> list[str]:
-        match result:
-            case Leaf():
-                return list(map(self._scope.literal, result.probabilities(labels)))
-            case ScoreLeaf():
-                return self._scores[result.name].shares(labels)
-            case ComputedLeaf():
-                term = self._computed.get(id(result))
-                return [NULL if term is None else self._expressions.is_label(term, each) for each in labels]
-        assert_never(result)
+        """Of a rule that takes no probabilities from a score."""
+        if isinstance(result, Leaf):
+            return list(map(self._scope.literal, result.probabilities(labels)))
+        term = self._computed.get(id(result))
+        return [NULL if term is None else self._expressions.is_label(term, each) for each in labels]

@@ -38,8 +38,10 @@ from treegen.rules.ast.nodes import (
     ScoreLeaf,
     Terminal,
     Value,
+    kind_of,
 )
-from treegen.rules.ast.walk import conditions, decision, map_tree, terminals, visit_branches
+from treegen.rules.ast.walk import conditions, decision, map_tree, terminal_numbers, terminals, visit_branches
+from treegen.rules.portable.readers import _meaning, _spelling
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.syntax.literals import format_name, plain_value
 
@@ -81,8 +83,7 @@ def routing(program: Program) -> Program:
 
 def rule_numbers(program: Program) -> list[int]:
     """For each of the `rules`: 0 for a guard, and else its number, from 1."""
-    guards = len(split_guards(program)[0])
-    return [0] * guards + list(range(1, len(rules(program)) - guards + 1))
+    return terminal_numbers(rules(program))
 
 
 def split_guards(program: Program) -> tuple[list[Guard], Node]:
@@ -188,11 +189,12 @@ def probability_scores(program: Program) -> list[Score | None]:
     tested last on the way to it, of those which have that class and no class that the output lacks.
     """
     by_name = {score.name: score for score in program.scores}
-    classes = set(labels(program)) if program.scores else set()
+    classes, kind = set(labels(program)) if program.scores else set(), program.output.kind
     readers = {
         score.name: with_dependents(program.lets, number_names(score))
         for score in program.scores
-        if score.labels and classes.issuperset(score.labels)
+        # The kind is compared since True equals 1.0.
+        if score.labels and classes.issuperset(score.labels) and kind_of(score.labels[0]) == kind
     }
 
     def score_of(terminal: Terminal, tested: tuple[Score, ...]) -> Score | None:
@@ -216,6 +218,15 @@ def probability_scores(program: Program) -> list[Score | None]:
         if not isinstance(branch.body, Decision):
             found.append(score_of(branch.body, tested_at[depth]))
     return found
+
+
+def has_score_probabilities(program: Program) -> bool:
+    """Whether some rule takes its probabilities from a score, so that they differ from row to row."""
+    return any(
+        score is not None and bool(score.labels)
+        for output in each_output(program)
+        for score in probability_scores(output)
+    )
 
 
 def has_whole_labels(program: Program) -> bool:
@@ -364,6 +375,38 @@ def shipped_values(program: Program) -> dict[str, tuple[Value, ...]]:
                 value for value in declared.values if value in named[declared.name]
             )
     return shipped
+
+
+def names_computed_with(program: Program) -> set[str]:
+    """The names whose values are passed on, as against only tested or looked up."""
+    return {part.name for part in used_expressions(program) if isinstance(part, Reference)}
+
+
+def reading_texts(program: Program) -> dict[str, tuple[Value, ...]]:
+    """For each text input, the texts by which a single row's reader judges a value that is no string.
+
+    They are `known_texts` without the values that an export may not hold. One made-up text stands for those,
+    and is a number only if a number can stand for one of them.
+    """
+    shipped, computed_with = shipped_values(program), names_computed_with(program)
+    texts = known_texts(program)
+    for declared in program.inputs:
+        if declared.kind != "text" or declared.values is None:
+            continue
+        hidden = set(declared.values).difference(shipped[declared.name])
+        if not hidden:
+            continue
+        named = tuple(value for value in texts[declared.name] if value not in hidden)
+        meanings = {text: meaning for text in map(str, hidden) if (meaning := _meaning(text)) is not None}
+        is_lossy = any(_spelling(meaning) != text for text, meaning in meanings.items())
+        if is_lossy and declared.name in computed_with:
+            # 7 may be the hidden "007", which a function tells from "7". So only strings will do.
+            texts[declared.name] = (*(value for value in named if _meaning(str(value)) is None), "abc")
+        elif meanings and all(_meaning(str(value)) is None for value in named):
+            texts[declared.name] = (*named, "0")
+        else:
+            texts[declared.name] = named or ("abc",)
+    return texts
 
 
 def used_inputs(program: Program) -> list[Input]:

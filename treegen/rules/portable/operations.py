@@ -142,8 +142,20 @@ def _by_label(labels: Sequence[Any], shares: Sequence[float]) -> dict[Any, float
     return {label: shares[place] for place, label in enumerate(labels)}
 
 
+def _exponential(x: float) -> float:
+    """From plain arithmetic, since the last bit of math.exp differs between machines and languages."""
+    x = max(-700.0, min(700.0, x))
+    power = math.floor(x / 0.6931471805599453 + 0.5)
+    # The rest is x - power * ln 2, with ln 2 in two parts so that the first product is exact.
+    high, low = x - power * 0.6931471806019545, power * 4.2009150726810846e-11
+    rest, series = high + low, 1.0
+    for divisor in range(13, 2, -1):  # Taylor's series, from its last term
+        series = series * rest / divisor + 1.0
+    return math.ldexp(1.0 + (high + (series * rest / 2.0 * rest + low)), power)
+
+
 def _exp(margins: Sequence[float]) -> list[float]:
-    return [math.exp(max(-700.0, min(700.0, margin))) for margin in margins]
+    return [_exponential(margin) for margin in margins]
 
 
 def _sigmoid(margins: Sequence[float]) -> list[float]:

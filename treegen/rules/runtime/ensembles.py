@@ -35,10 +35,14 @@ from treegen.rules.ast.nodes import (
     Value,
 )
 from treegen.rules.ast.walk import terminals
+from treegen.rules.portable import operations
 from treegen.rules.syntax.literals import plain_value
 
 EXP_LIMIT = 700.0
 """Arguments of `exp` are clamped to this either way, since some engines raise on overflow and underflow."""
+# With these four, NumPy and SQL repeat the steps of `portable.operations._exponential`.
+LN2, LN2_HIGH, LN2_LOW = 0.6931471805599453, 0.6931471806019545, 4.2009150726810846e-11
+SERIES_DIVISORS = range(13, 2, -1)
 MARGIN_LIMIT = 1e300
 """No margin may reach this."""
 
@@ -92,7 +96,8 @@ def divisors(score: Score) -> list[int]:
 
 
 def exp(margin: float) -> float:
-    return math.exp(max(-EXP_LIMIT, min(EXP_LIMIT, margin)))
+    """It is within one unit in the last place, and never falls as the margin rises."""
+    return operations._exponential(margin)
 
 
 def sigmoid(margin: float) -> float:
@@ -106,7 +111,7 @@ MONOTONE_LINKS: dict[Link, Callable[[float], float]] = {"sigmoid": sigmoid, "exp
 def on_margins(program: Program) -> Program:
     """With each test of a sigmoid or exp score restated as a test of its margin.
 
-    Engines differ in the last bit of `exp`, but not in addition, so this is how every target branches.
+    SQL engines differ in the last bit of `EXP`, but not in addition, so this is how every target branches.
     In the result a *test* of such a name reads the margin, while a `Reference` still reads the number.
     """
     links = {name: MONOTONE_LINKS.get(score.link) for score in program.scores for name in number_names(score)}

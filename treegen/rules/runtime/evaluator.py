@@ -1,6 +1,6 @@
 """Predicting whole tables with NumPy."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -61,21 +61,32 @@ def _by_label(score: Score, margins: Floats) -> Floats:
     return np.hstack([-margins, margins]) if len(score.labels) > margins.shape[1] else margins
 
 
-def _each(function: Callable[[float], float], numbers: Floats) -> Floats:
-    # NumPy's own `exp` differs in the last bit from `math.exp`, which the emitted Python uses.
-    return np.fromiter(map(function, numbers.ravel().tolist()), np.float64, numbers.size).reshape(
-        numbers.shape
-    )
+def _exp(margins: Floats) -> Floats:
+    """Compute `ensembles.exp` on arrays, step for step."""
+    x = np.clip(margins, -ensembles.EXP_LIMIT, ensembles.EXP_LIMIT)
+    power = np.floor(x / ensembles.LN2 + 0.5)
+    high, low = x - power * ensembles.LN2_HIGH, power * ensembles.LN2_LOW
+    rest, series = high + low, np.ones_like(x)
+    with np.errstate(under="ignore"):
+        for divisor in ensembles.SERIES_DIVISORS:
+            series = series * rest / divisor + 1.0
+        return np.ldexp(1.0 + (high + (series * rest / 2.0 * rest + low)), power.astype(np.intc))
 
 
 def linked(score: Score, margins: Floats) -> Floats:
     """The score's numbers, one column for each of `scores.number_names`."""
     margins = _by_label(score, margins)
-    if score.link == "softmax":
-        shares = _each(ensembles.exp, margins - margins.max(axis=1, keepdims=True))
-        shares /= shares.cumsum(axis=1)[:, -1:]
-        return shares
-    return margins if score.link == "identity" else _each(ensembles.MONOTONE_LINKS[score.link], margins)
+    match score.link:
+        case "identity":
+            return margins
+        case "exp":
+            return _exp(margins)
+        case "sigmoid":
+            return 1.0 / (1.0 + _exp(-margins))
+        case "softmax":
+            shares = _exp(margins - margins.max(axis=1, keepdims=True))
+            shares /= shares.cumsum(axis=1)[:, -1:]
+            return shares
 
 
 class Evaluator:
@@ -163,12 +174,11 @@ class Outcome:
     def _results(self) -> tuple[Result, ...]:
         return self.evaluator.results[self.place or 0]
 
-    def _score_rows(self) -> Iterable[tuple[Score, Indices, Floats]]:
-        """Each score with the rows that it predicts and their margins."""
+    def _score_rows(self, by_rule: Sequence[str | None]) -> Iterable[tuple[Score, Indices, Floats]]:
+        """Each score that `by_rule` names, with the rows that reach those rules and their margins."""
         for score in self.program.scores:
-            predicting = [isinstance(each, ScoreLeaf) and each.name == score.name for each in self._results]
-            if any(predicting):
-                rows = np.flatnonzero(np.array(predicting)[self.rule])
+            if score.name in by_rule:
+                rows = np.flatnonzero(np.array([name == score.name for name in by_rule])[self.rule])
                 yield score, rows, self.margins[score.name][rows]
 
     @cached_property
@@ -176,7 +186,8 @@ class Outcome:
         """The predictions."""
         kind = self.program.output.kind
         parts = []
-        for score, rows, margins in self._score_rows():
+        returned = [result.name if isinstance(result, ScoreLeaf) else None for result in self._results]
+        for score, rows, margins in self._score_rows(returned):
             if score.labels:
                 picked = Column.from_values(kind, score.labels).take(_by_label(score, margins).argmax(axis=1))
             else:
@@ -225,7 +236,9 @@ class Outcome:
         blank = (0.0,) * len(labels)
         by_rule = [each.probabilities(labels) if isinstance(each, Leaf) else blank for each in self._results]
         shares = np.array(by_rule).reshape(len(by_rule), -1).take(self.rule, axis=0)
-        for score, rows, margins in self._score_rows():
+        sources = [score.name if score else None for score in queries.probability_scores(self.program)]
+        for score, rows, margins in self._score_rows(sources):
+            shares[rows] = 0.0
             shares[rows[:, None], [labels.index(label) for label in score.labels]] = linked(score, margins)
         if any(computing := [isinstance(each, ComputedLeaf) for each in self._results]):
             rows = np.flatnonzero(np.array(computing)[self.rule])

@@ -78,7 +78,7 @@ class Interpreter:
         restated = ensembles.on_margins(program)
         texts = {
             name: partial(readers._text, known=set(map(str, known)))
-            for name, known in queries.known_texts(program).items()
+            for name, known in queries.reading_texts(program).items()
         }
         self._readers = [
             (each.name, texts.get(each.name) or _READERS[each.kind]) for each in queries.used_inputs(program)
