@@ -10,7 +10,7 @@ import decimal
 import math
 import numbers
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 INPUTS = ("x", "kind")
@@ -28,17 +28,17 @@ def _match(x: float, kind: str | None) -> Rule:
     elif kind == "q":
         return _RULES[2]._replace(
             prediction=_best(("a", "b"), _odds_margins),
-            shares=_by_label(("a", "b"), _sigmoid(_odds_margins)),
+            shares=lambda: _by_label(("a", "b"), _sigmoid(_odds_margins)),
         )
     elif not isinstance(kind, str):
         return _RULES[3]._replace(
             prediction=_best(("a", "b"), _forest_margins),
-            shares=_by_label(("a", "b"), _forest_margins),
+            shares=lambda: _by_label(("a", "b"), _forest_margins),
         )
     else:
         return _RULES[4]._replace(
             prediction=_best(("a", "b", "c"), _boosted_margins),
-            shares=_by_label(("a", "b", "c"), _softmax(_boosted_margins)),
+            shares=lambda: _by_label(("a", "b", "c"), _softmax(_boosted_margins)),
         )
 
 
@@ -54,7 +54,7 @@ def predict(row: Mapping[str, Any]) -> str:
 
 def predict_proba(row: Mapping[str, Any]) -> dict[str, float]:
     rule = _match_row(row)
-    counts, total = (rule.shares, 1.0) if rule.shares else (rule.counts, math.fsum(rule.counts.values()))
+    counts, total = (rule.shares(), 1.0) if rule.shares else (rule.counts, math.fsum(rule.counts.values()))
     return {label: counts.get(label, 0) / total for label in LABELS}
 
 
@@ -79,7 +79,7 @@ class Rule(NamedTuple):
     counts: dict[str, float]
     after: tuple[Condition, bool] | None = None
     reason: str | None = None
-    shares: dict[str, float] | None = None  # from an ensemble, in place of counts
+    shares: Callable[[], dict[str, float]] | None = None  # from an ensemble, in place of counts
 
 
 _IF_1 = Condition('odds_b > 0.7 and kind == "q"')
@@ -157,8 +157,20 @@ def _by_label(labels: Sequence[Any], shares: Sequence[float]) -> dict[Any, float
     return {label: shares[place] for place, label in enumerate(labels)}
 
 
+def _exponential(x: float) -> float:
+    """From plain arithmetic, since the last bit of math.exp differs between machines and languages."""
+    x = max(-700.0, min(700.0, x))
+    power = math.floor(x / 0.6931471805599453 + 0.5)
+    # The rest is x - power * ln 2, with ln 2 in two parts so that the first product is exact.
+    high, low = x - power * 0.6931471806019545, power * 4.2009150726810846e-11
+    rest, series = high + low, 1.0
+    for divisor in range(13, 2, -1):  # Taylor's series, from its last term
+        series = series * rest / divisor + 1.0
+    return math.ldexp(1.0 + (high + (series * rest / 2.0 * rest + low)), power)
+
+
 def _exp(margins: Sequence[float]) -> list[float]:
-    return [math.exp(max(-700.0, min(700.0, margin))) for margin in margins]
+    return [_exponential(margin) for margin in margins]
 
 
 def _sigmoid(margins: Sequence[float]) -> list[float]:

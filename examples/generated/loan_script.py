@@ -183,135 +183,82 @@ def _spelling(value: Any) -> str | None:
     return None
 
 
-# Script mode reads plain CSV only. Where it scores a file, `treegen predict` gives the same predictions.
-_KINDS: dict[str, str] = {
-    "age": "number",
-    "home": "text",
-    "monthly income": "number",
-    "debt": "number",
-    "employed": "boolean",
-}
-_LISTED = ("home",)  # the text inputs that list all their values
-_ADDED = ("prediction",)
-_MISSING = ("na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n")
+# Script mode reads plain CSV, and refuses what `treegen predict` might read otherwise.
+_MISSING = ("", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n")
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
-_NUMBER = r"(?ai)[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
-_MAYBE_GROUPED = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"
-_TOTAL = r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|合計|総計|合计):?"
+# The columns whose first unlisted value gets a warning.
+_WATCHED = ["home"]
 
 
-def _clean(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
-
-
-def _cell(name: str, cell: str, warnings: dict[str, str]) -> Any:
-    """The cell's value. One that does not fit its type is left for `predict` to refuse."""
-    kind, text = _KINDS[name], _clean(cell)
-    if kind == "text":
-        if name in _LISTED and cell in _TEXTS[name]:
-            return cell or None
-        if name in _LISTED and text:
-            spellings = [each for each in _TEXTS[name] if _clean(each) == text]
-            if len(spellings) == 1:
-                return spellings[0]
-            warnings.setdefault(name, f"column {name!r} has unseen values, such as {text!r}")
-        if text.lower() in _MISSING:
-            warnings.setdefault(name, f"column {name!r} has {text!r}, read as text")
-        return text or None
-    if not text or text.lower() in _MISSING:
+def _number_cell(name: str, cell: str) -> float | None:
+    if cell.strip().lower() in _MISSING:
         return None
-    if kind == "number" and re.fullmatch(_NUMBER, text):
-        if re.fullmatch(_MAYBE_GROUPED, text):
-            warnings.setdefault(name, f"column {name!r} has numbers such as {text}, read with a decimal point")
-        elif "." in text:
-            warnings[name] = ""  # The point cannot group thousands in this column.
-        return float(text)
-    return text.lower() in _TRUE if kind == "boolean" and text.lower() in _TRUE + _FALSE else text
+    if not re.fullmatch(r"(?ai)[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", cell.strip()):
+        raise ValueError(f"column {name!r} needs a number like -1234.5, not {cell!r}")
+    return float(cell.strip())
 
 
-def _separator(head: list[str]) -> str:
-    """The one that splits the header, or of several, the one that splits the next row alike."""
-    found = {}
-    for each in ",;\t":
-        rows = csv.reader(head, delimiter=each)
-        widths = [len(cells) for cells in rows if "".join(cells).strip(" ,;\t\r\n")]
-        if widths and widths[0] > 1:
-            found[each] = widths[1:2] == widths[:1]
-    best = [each for each in found if found[each] == max(found.values())] or [","]
-    if len(best) > 1:
-        raise ValueError("more than one separator fits the header")
-    return best[0]
+def _boolean_cell(name: str, cell: str) -> bool | None:
+    word = cell.strip().lower()
+    if word not in _MISSING + _TRUE + _FALSE:
+        raise ValueError(f"column {name!r} needs true or false, not {cell!r}")
+    return None if word in _MISSING else word in _TRUE
 
 
-def _place(name: str, header: list[str]) -> int:
-    for titles, wanted in (
-        (header, name),
-        ([_clean(title) for title in header], _clean(name)),
-        ([_clean(title).casefold() for title in header], _clean(name).casefold()),
-    ):
-        if titles.count(wanted) == 1:
-            return titles.index(wanted)
-    raise ValueError(f"the header must come first, and name {name!r} once")
+def _text_cell(name: str, cell: str) -> str | None:
+    if re.match(' +"', cell):
+        raise ValueError(f"column {name!r} has a space before the opening quote of {cell!r}")
+    text = unicodedata.normalize("NFC", cell.strip())
+    if text and name in _WATCHED and text not in _TEXTS[name]:
+        print(f"warning: column {name!r} has unseen values, such as {text!r}", file=sys.stderr)
+        _WATCHED.remove(name)
+    return text or None
 
 
-def _written(value: object) -> str:
-    if isinstance(value, float):
-        return re.sub(r"\.0$|(?<=e)\+|(?<=e-)0", "", str(value))
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _scored(rows: Iterator[list[str]], warnings: dict[str, str]) -> Iterator[list[str]]:
-    """The header and then each row, with the prediction added."""
-    header = next((cells for cells in rows if "".join(cells).strip()), [])
-    titles, places = [_clean(title) for title in header], {name: _place(name, header) for name in _KINDS}
-    if not titles or not titles[-1] or re.search(r'\0|^ +"|\n +"', "\n".join(header)):
-        raise ValueError("the header must come first, and end in a name, with no space before a quote")
-    if len(set(places.values())) < len(places) or {*map(str.casefold, _ADDED)} & {*map(str.casefold, titles)}:
-        raise ValueError(f"each input needs a column of its own, and none may be named {' or '.join(map(repr, _ADDED))}")
-    yield [*header, *_ADDED]
-    labels: list[str] = []
-    label = ""
-    for cells in rows:
-        if not "".join(cells).strip() and not (len(header) == 1 and cells == [""]):
-            if len(header) == 1:
-                warnings[""] = 'blank rows are skipped; write "" for a missing value in a lone column'
-            continue
-        if len(cells) != len(header) or (len(cells) == 1 and re.search("[;|\t]", cells[0])):
-            raise ValueError(f"the row does not have the header's {len(header)} cell(s)")
-        if any(re.match(' +"', cell) for cell in cells):
-            raise ValueError("a cell has a space before its opening quote")
-        if len(cells) > 1 and [_clean(cell.lstrip("\ufeff")) for cell in cells] == titles:
-            raise ValueError("the header appears again")
-        label = next((f"{place} {cell.strip()}" for place, cell in enumerate(cells) if cell.strip()), "")
-        if re.fullmatch(_TOTAL, label.partition(" ")[2]) and labels.count(label) < 2:
-            labels.append(label)
-        prediction = predict({name: _cell(name, cells[place], warnings) for name, place in places.items()})
-        yield [*cells, _written(prediction)]
-    if labels.count(label) == 1:
-        raise ValueError("the last row looks like totals; remove it")
-
-
-def _main() -> int:
-    warnings: dict[str, str] = {}
-    rows = csv.reader([])
-    try:
-        with open(sys.stdin.fileno(), encoding="utf-8-sig", newline="", closefd=False) as lines:
-            head = list(itertools.islice(lines, 50))
-            rows = csv.reader(itertools.chain(head, lines), delimiter=_separator(head), strict=True)
-            with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as output:
-                plain = csv.writer(output, lineterminator="\n")
-                # Before Python 3.13 the plain writer leaves a carriage return unquoted.
-                quoted = csv.writer(output, lineterminator="\n", quoting=csv.QUOTE_ALL)
-                for cells in _scored(rows, warnings):
-                    (quoted if "\r" in "".join(cells) else plain).writerow(cells)
-    except (BrokenPipeError, KeyboardInterrupt):
-        return 2
-    except (TypeError, ValueError, OSError, csv.Error) as error:
-        print(f"error: after reading line {rows.line_num}: {error}", file=sys.stderr)
-        return 2
-    sys.stderr.writelines(f"warning: {text}\n" for text in warnings.values() if text)
-    return 0
+def _scored(rows: Iterator[list[str]], has_decimal_commas: bool) -> Iterator[list[Any]]:
+    readers = {
+        "age": _number_cell,
+        "home": _text_cell,
+        "monthly income": _number_cell,
+        "debt": _number_cell,
+        "employed": _boolean_cell,
+    }
+    header = next(rows, None) or [""]
+    titles = [title if title in readers else title.strip() for title in header]
+    if unclear := [name for name in readers if titles.count(name) != 1]:
+        raise ValueError(f"the header must come first, and name the column {unclear[0]!r} once")
+    if not titles[-1] or "prediction" in map(str.lower, titles):
+        raise ValueError("the header must end in a name, and have no column named 'prediction'")
+    yield [*header, "prediction"]
+    may_group: dict[str, bool] = {}  # by column: whether every point so far, as in 1.200, may mark thousands
+    for cells in (cells for cells in rows if "".join(cells).strip()):
+        if len(cells) != len(header):
+            raise ValueError(f"the row has {len(cells)} cell(s), and the header has {len(header)}")
+        row = dict(zip(titles, cells))
+        for name in readers:
+            if readers[name] is _number_cell and "." in row[name] and may_group.get(name, True):
+                may_group[name] = bool(re.fullmatch(r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}", row[name].strip()))
+        has_decimal_commas |= bool(re.search(r",\d", " ".join(cells)))
+        if has_decimal_commas and (unclear := [name for name in may_group if may_group[name]]):
+            raise ValueError(f"a point may mark thousands in column {unclear[0]!r}; use `treegen predict`")
+        yield [*cells, predict({name: read(name, row[name]) for name, read in readers.items()})]
 
 
 if __name__ == "__main__":
-    sys.exit(_main())
+    rows = csv.reader([])
+    try:
+        lines = open(sys.stdin.fileno(), encoding="utf-8-sig", newline="", closefd=False)
+        first = lines.readline()
+        separator = max("\t;,", key=re.sub('"[^"]*"', "", first).count)
+        rows = csv.reader(itertools.chain([first], lines), delimiter=separator, strict=True)
+        with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as output:
+            for cells in _scored(rows, has_decimal_commas=separator == ";"):
+                # Some versions of Python would leave a carriage return unquoted.
+                quoting: Any = csv.QUOTE_ALL if "\r" in "".join(map(str, cells)) else csv.QUOTE_MINIMAL
+                csv.writer(output, lineterminator="\n", quoting=quoting).writerow(cells)
+    except (BrokenPipeError, KeyboardInterrupt):
+        sys.exit(2)
+    except (TypeError, ValueError, OSError, csv.Error) as error:
+        place = "the input is not UTF-8" if isinstance(error, UnicodeError) else f"line {rows.line_num}"
+        print(f"error: {place}: {error}", file=sys.stderr)
+        sys.exit(2)

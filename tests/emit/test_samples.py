@@ -32,20 +32,20 @@ def test_a_sample_is_what_the_export_writes(name):
     assert (FOLDER / name).read_text(encoding="utf-8") == SAMPLES[name]()
 
 
-def test_three_rules_take_under_a_hundred_lines():
-    model = treegen.parse(
-        """input bill: number
-input flipper: number
-output species: text
-if flipper > 206.5:
-    return "Gentoo" counts {"Adelie": 2, "Chinstrap": 5, "Gentoo": 122}
-elif bill > 43.4:
-    return "Chinstrap" counts {"Adelie": 4, "Chinstrap": 58, "Gentoo": 1}
-return "Adelie" counts {"Adelie": 146, "Chinstrap": 5, "Gentoo": 1}"""
-    )
-    text = model.to_python(script=False)
-    assert len(text.splitlines()) < 100
-    assert text.count("if flipper > 206.5:") == 1
+def test_the_readme_model_is_short_enough_to_read():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    model = treegen.parse(readme.partition("```rules\n")[2].partition("```")[0])
+    assert model.to_text().count("return ") == 3
+    assert len(model.to_python().splitlines()) <= 160
+    module = model.to_python(script=False)
+    assert len(module.splitlines()) <= 100
+    assert module.count("elif bill_length_mm > 43.4:") == 1
+
+
+def test_a_model_without_classes_has_no_function_for_probabilities():
+    model = treegen.parse("input x: number\noutput y: number\nreturn x * 2")
+    assert "predict_proba" not in model.to_python()
+    assert "predictProba" not in model.to_javascript()
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """The emitted module's CSV mode gives the answers of `treegen predict`, or refuses."""
 
 import os
+import re
 import subprocess
 import sys
 import unicodedata
@@ -18,10 +19,12 @@ from tests.tables.test_csv import ALIKE, BODY, HEADER, NEEDS_A_FLAG, SETTLED
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 
 REFUSED = {
+    "blank rows": "line 1: the header must come first",
+    "separator-only rows": "line 1: the header must come first",
     "trailing separator": "end in a name",
     "spaces round quotes": "line 1",
-    "minus sign": "line 3: column 'income'",
-    "trailing separator on rows": "line 2: the row does not have the header's 5",
+    "minus sign": "line 3: column 'income' needs a number like -1234.5, not '−20'",
+    "trailing separator on rows": "line 2: the row has 6 cell(s), and the header has 5",
     "trailing separator on header": "end in a name",
 }
 
@@ -52,18 +55,38 @@ def test_harmless_differences(form):
         assert (answers(rows), message) == (ANSWERS, "")
 
 
-@pytest.mark.parametrize("form", [*NEEDS_A_FLAG, *SETTLED])
+UNUSUAL = NEEDS_A_FLAG | SETTLED
+
+
+@pytest.mark.parametrize("form", [form for form in UNUSUAL if form not in ("totals", "time of day")])
 def test_what_is_not_plain_is_refused(form):
-    assert script((NEEDS_A_FLAG | SETTLED)[form][0], expect=2)[1].startswith("error: after reading line")
+    assert re.search(r"(?m)^error: (line \d|the input is not UTF-8): ", script(UNUSUAL[form][0], expect=2)[1])
+
+
+def test_a_timestamp_is_its_day():
+    assert answers(script(UNUSUAL["time of day"][0])[0]) == ANSWERS
+
+
+def test_a_row_of_totals_is_a_row():
+    rows, message = script(UNUSUAL["totals"][0])
+    assert answers(rows) == [*ANSWERS, "d"]
+    assert "unseen values, such as 'Total'" in message
+
+
+def test_blank_rows_below_the_header_are_skipped():
+    assert answers(script(CSV.replace("\n", "\n\n  \n,,,,\n"))[0]) == ANSWERS
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (CSV + CSV, "line 7: the header appears again"),
-        (CSV.replace("zip", "income"), "name 'income' once"),
-        (CSV.replace(",8001", ', "8001"'), "space before its opening quote"),
-        (rewritten(lambda cells: [*cells, "prediction"]), "none may be named 'prediction'"),
+        (CSV + CSV, "line 7: column 'income' needs a number"),
+        (CSV.replace("zip", "income"), "name the column 'income' once"),
+        (HEADER.upper() + BODY, "name the column 'city' once"),
+        (CSV.replace("false", "maybe"), "line 4: column 'member' needs true or false, not 'maybe'"),
+        (CSV.replace("2024-02-01", "2024-02-30"), "line 3: column 'joined' needs a date"),
+        (CSV.replace(",8001", ', "8001"'), "space before the opening quote"),
+        (rewritten(lambda cells: [*cells, "prediction"]), "no column named 'prediction'"),
         ("", "the header must come first"),
     ],
 )
@@ -74,18 +97,31 @@ def test_errors(text, words):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (CSV.replace("1234.75", "1.200").replace("1234.5", "7"), "such as 1.200, read with a decimal point"),
         (CSV.replace("New York", "New\u00a0York"), r"'city' has unseen values, such as 'New\xa0York'"),
         (CSV.replace("Köln", "KÖLN"), "'city' has unseen"),
-        (CSV.replace("8001", "NA"), "'zip' has 'NA', read as text"),
     ],
 )
-def test_suspect_rows_get_a_warning(text, words):
-    assert words in script(text)[1]
+def test_an_unseen_value_gets_one_warning(text, words):
+    (warning,) = script(text)[1].splitlines()
+    assert words in warning
 
 
-def test_header_case_and_missing_words():
-    assert answers(script(HEADER.upper() + BODY.replace(",,", ",n/a,"))[0]) == ANSWERS
+def test_missing_words():
+    assert answers(script(CSV.replace(",,", ",n/a,"))[0]) == ANSWERS
+
+
+@pytest.mark.parametrize(
+    "table", ["x;t\n1.200;a\n15.000;a\n", 'x,t\n1.200,"1,5"\n', "x\tt\n3\t1,5\n1.200\ta\n"]
+)
+def test_a_point_that_may_mark_thousands_is_refused(table):
+    rows, message = script(table, LONE, expect=2)
+    assert "a point may mark thousands in column 'x'" in message
+    assert not any("1.200" in cells for cells in rows)
+
+
+@pytest.mark.parametrize("table", ["x,t\n0,a\n1.200,a\n", "x;t\n0.5;1,5\n1.200;a\n"])
+def test_any_other_point_is_a_decimal_point(table):
+    assert answers(script(table, LONE)[0]) == ["0", "1e16"]
 
 
 def test_cells_meet_listed_values_as_in_treegen():
@@ -98,7 +134,8 @@ def test_cells_meet_listed_values_as_in_treegen():
     table = 'x\na\na \n a\nb\né\n""\nz\n'
     expected = [0, 1, 0, 2, 3, 8, 9]
     assert list(map(float, answers(script(table, model)[0]))) == expected
-    assert model.predict(saved(table)).tolist() == expected
+    with pytest.warns(treegen.TreegenWarning, match='unseen by the model: "z"'):
+        assert model.predict(saved(table)).tolist() == expected
 
 
 @pytest.mark.parametrize("version", [None, "3.8"])
@@ -112,7 +149,7 @@ def test_own_cells_come_out_as_they_went_in(version):
 
 LONE = treegen.parse("input x: number\noutput y: number\nif x > 1:\n return 1e16\nreturn 0")
 MIXED = treegen.parse(
-    'input x: number\ninput t: text in {"a", "b ", "Total"}\noutput y: number\n'
+    'input x: number\ninput t: text in {"a", "b "}\noutput y: number\n'
     'if t == "a":\n return 1\nif t == "b ":\n return 2\nif t is missing:\n return 3\n'
     "if x > 2:\n return 4\nreturn 5"
 )
@@ -120,25 +157,28 @@ MIXED = treegen.parse(
 
 def test_a_lone_column_loses_nothing_unannounced():
     assert "end in a name" in script("x,\n1,500\n", LONE, expect=2)[1]
-    rows, message = script('x\n2\n\n""\n', LONE)
-    assert (answers(rows), "blank rows are skipped" in message) == (["1e16", "0"], True)
+    assert "line 3: the row is blank" in script("x\n2\n\n3\n", LONE, expect=2)[1]
+    assert answers(script('x\n2\n""\n', LONE)[0]) == ["1e16", "0"]
 
 
-def imported_main(model, content):
-    """The exit code and the rows of `predict._main()` in this process."""
-    module = {"__name__": "predict"}
-    exec(model.to_python(), module)
+def test_a_lone_text_is_not_taken_for_several_cells():
+    model = treegen.parse('input t: text\noutput y: boolean\nreturn t == "a,b"')
+    assert answers(script('t\n"a,b"\nc\n', model)[0]) == ["true", "false"]
+    assert "may be several cells" in script("t\na;b\n", model, expect=2)[1]
+
+
+def run_in_process(model, content):
+    """The exit code and the rows of the script, without the time that an interpreter takes to start."""
+    code = 0
     with open(saved(content)) as source, open("out", "w") as output, pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "stdin", source)
         patch.setattr(sys, "stdout", output)
-        code = module["_main"]()
+        try:
+            exec(model.to_python(), {"__name__": "__main__"})
+        except SystemExit as ending:
+            code = ending.code
     with open("out", newline="", encoding="utf-8") as output:
         return code, cells_of(output.read())
-
-
-def test_main_works_when_imported():
-    code, rows = imported_main(MODEL, CSV)
-    assert (code, answers(rows)) == (0, ANSWERS)
 
 
 NUMBERS = ["1", "2", "3", "1.200", "2.5", "", " ", "NA", '""', '"3"']
@@ -146,7 +186,6 @@ ODD = [
     "a",
     "b",
     "b ",
-    "Total",
     "x",
     "t",
     "1,5",
@@ -175,9 +214,11 @@ def test_the_script_scores_only_what_predict_scores_alike(data):
     lines = st.tuples(*cells).map(separator.join)
     body = data.draw(st.lists(lines | lines | lines | st.sampled_from(["", ",", ";;", header]), max_size=4))
     model = MIXED if "t" in titles else LONE
-    code, rows = imported_main(model, "\n".join([header.replace(",", separator), *body]) + "\n")
+    code, rows = run_in_process(model, "\n".join([header.replace(",", separator), *body]) + "\n")
     if code == 0:
-        assert cells_of(command("predict", saved(model.to_text(), "m.rules"), "t.csv").stdout) == rows
+        # Of two separators in a header, the script can take only the one that sets the inputs' names apart.
+        flags = ["--separator", separator.replace("\t", "tab")] if "a;b" in header else []
+        assert cells_of(command("predict", saved(model.to_text(), "m.rules"), "t.csv", *flags).stdout) == rows
 
 
 def test_a_closed_pipe_is_silent():

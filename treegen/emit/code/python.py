@@ -2,13 +2,20 @@
 
 import datetime
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple, assert_never
 
 from treegen.emit.code.paths import Step, paths_to_rules
 from treegen.emit.code.python_helpers import helpers_for, imports_for
-from treegen.emit.code.python_printer import PythonPrinter, literal, variable_names
+from treegen.emit.code.python_printer import (
+    PythonPrinter,
+    dict_literal,
+    literal,
+    tuple_literal,
+    variable_names,
+)
+from treegen.emit.code.python_script import script_fields
 from treegen.emit.templates import render
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import results
@@ -27,9 +34,8 @@ from treegen.rules.ast.nodes import (
 )
 from treegen.rules.diagnostics import Source
 from treegen.rules.runtime import ensembles
-from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_number, printable
+from treegen.rules.syntax.literals import format_number, printable
 from treegen.rules.syntax.printer import format_program
-from treegen.tables.text import MAYBE_GROUPED, MISSING_WORDS, SEPARATORS, TOTAL_LABEL
 from treegen.version import __version__
 
 _MOST_RULES_READ = 100
@@ -64,6 +70,7 @@ def to_python(program: Program, source: Source | None = None, *, script: bool = 
         imports="\0",
         helpers="\0",
         **_Module(program).fields(),
+        **(script_fields(program) if script else {}),
     )
     head, body, tail = text.split("\0")
     rest = body + helpers_for(body + tail) + tail
@@ -74,6 +81,7 @@ class _Output:
     def __init__(self, program: Program) -> None:
         self.name, self.labels = literal(program.output.name), queries.labels(program)
         self.is_regression = program.output.is_regression
+        self.probability_scores = queries.probability_scores(program)
         self._is_whole = queries.has_whole_labels(program)
         self.type = "int" if self._is_whole else _PREDICTION_TYPES[program.output.kind]
 
@@ -82,9 +90,12 @@ class _Output:
             return repr(value)
         return str(int(value)) if isinstance(value, float) and self._is_whole else literal(value)
 
+    def tuple_of(self, labels: Sequence[Value]) -> str:
+        return tuple_literal(list(map(self.label, labels)))
+
     def counts(self, result: Result) -> str:
         weights = result.weights if isinstance(result, Leaf) and self.labels else ()
-        return _dict((self.label(label), format_number(count)) for label, count in weights if count)
+        return dict_literal((self.label(label), format_number(count)) for label, count in weights if count)
 
 
 class _Module:
@@ -101,8 +112,9 @@ class _Module:
         sets = [each.name for each in program.sets]
         self.variables = variable_names(dict.fromkeys([*program.kinds, *numbers, *sets]))
         self.constants: dict[str, str] = {}
-        self.is_constant = all(isinstance(rule, Leaf) for rule in self.rules)
-        self.is_large = len(self.rules) > _MOST_RULES_READ and self.is_constant
+        self.has_shares = queries.has_score_probabilities(program)
+        is_constant = all(isinstance(rule, Leaf) for rule in self.rules) and not self.has_shares
+        self.is_large = len(self.rules) > _MOST_RULES_READ and is_constant
 
     def fields(self) -> dict[str, object]:
         program, variables, (output, *others) = self.program, self.variables, self.outputs
@@ -110,19 +122,15 @@ class _Module:
         conditions, last_steps = _conditions(program)
         decide_types = {each.name: PythonPrinter.type_names[each.kind] for each in inputs}
         decide_types |= {each.name: "datetime.date | str | None" for each in inputs if each.kind == "date"}
-        labels = {
-            each.name: _tuple(list(map(each.label, each.labels)))
-            for each in self.outputs
-            if not each.is_regression
-        }
+        labels = {one.name: one.tuple_of(one.labels) for one in self.outputs if not one.is_regression}
         names = [literal(each.name) for each in program.inputs]
-        may_be_missing = queries.may_be_missing(program)
+        may_be_missing, texts = queries.may_be_missing(program), queries.reading_texts(program)
         return {
             "commas": _listed,
-            "inputs": f"({_listed(names)})" if names[1:] else _tuple(names),
+            "inputs": f"({_listed(names)})" if names[1:] else tuple_literal(names),
             "several": bool(others),
-            "output": _tuple([each.name for each in self.outputs]) if others else output.name,
-            "labels": labels and (_dict(labels.items()) if others else labels[output.name]),
+            "output": tuple_literal([each.name for each in self.outputs]) if others else output.name,
+            "labels": labels and (dict_literal(labels.items()) if others else labels[output.name]),
             "label_type": "Any" if others else output.type,
             "prediction_type": "dict[str, Any]" if others else output.type + " | None" * may_be_missing,
             "may_be_missing": may_be_missing,
@@ -145,16 +153,17 @@ class _Module:
             "rules": list(map(self._record, range(len(self.rules)), last_steps)),
             "has_computed": not all(map(self._is_fixed, self.rules)),
             "has_nan": any("_NAN" in line for line in tree),
-            "has_shares": any(score.labels for score in self.scores.values()),
+            "has_shares": self.has_shares,
             "score_functions": list(map(self._score_function, self.scores.values())),
             "constants": self.constants,
+            "has_cut_lists": any(
+                texts[name] != known for name, known in queries.known_texts(program).items()
+            ),
             "texts": [
-                (literal(name), _tuple(list(map(literal, values))))
-                for name, values in queries.known_texts(program).items()
+                (literal(name), tuple_literal(list(map(literal, values))))
+                for name, values in texts.items()
                 if name in self.used
             ],
-            "added": _tuple([each.name for each in self.outputs] if others else ['"prediction"']),
-            **_script_fields(inputs),
         }
 
     def _parameters(self, names: Sequence[str]) -> list[str]:
@@ -200,11 +209,14 @@ class _Module:
         prediction = self._by_output([self._prediction(body, *each) for each in given])
         if self.is_large:
             return [f"return {index + 1} if _number_only else {prediction}"]
-        if self._is_fixed(rule):
+        fields = [] if self._is_fixed(rule) else [f"prediction={prediction}"]
+        shares = self._by_output([self._shares(output, index) for output in self.outputs])
+        if shares != "{}":
+            fields.append(f"shares=lambda: {shares}")
+        if not fields:
             return [f"return {record}  # {prediction}"]
-        shares = self._by_output([self._shares(*each) for each in given])
-        fields = [f"prediction={prediction}", *[f"shares={shares}"] * (shares != "{}")]
-        return f"return {record}._replace({_listed(fields)})".split("\n")
+        remark = f"  # {prediction}" if self._is_fixed(rule) else ""
+        return f"return {record}._replace({_listed(fields)}){remark}".split("\n")
 
     def _prediction(self, body: PythonPrinter, output: _Output, result: Result) -> str:
         match result:
@@ -214,16 +226,16 @@ class _Module:
                 score = self.scores[name]
                 if not score.labels:
                     return f"{self._numbers(score)}[0]"
-                return f"_best({_tuple(list(map(output.label, score.labels)))}, {self._margins(score)})"
+                return f"_best({output.tuple_of(score.labels)}, {self._margins(score)})"
             case ComputedLeaf(expression):
                 if expression is None:
                     return "None"
                 return _CONVERTERS.get(expression.kind, "{}").format(body.expression(expression).text)
         assert_never(result)
 
-    def _shares(self, output: _Output, result: Result) -> str:
-        if isinstance(result, ScoreLeaf) and (score := self.scores[result.name]).labels:
-            return f"_by_label({_tuple(list(map(output.label, score.labels)))}, {self._numbers(score)})"
+    def _shares(self, output: _Output, index: int) -> str:
+        if (score := output.probability_scores[index]) and score.labels:
+            return f"_by_label({output.tuple_of(score.labels)}, {self._numbers(score)})"
         return "{}"
 
     def _record(self, index: int, last_step: str) -> str:
@@ -250,23 +262,17 @@ class _Module:
         arguments = ", ".join(self.variables[name] for name in self._score_inputs(score))
         body.lines.append(f"{self._margins(score)} = _{self.variables[score.name]}_trees({arguments})")
         if names := body.use_score(score, self._margins(score)):
-            body.lines.append(f"{_tuple([self.variables[name] for name in names])} = {self._numbers(score)}")
+            body.lines.append(
+                f"{tuple_literal([self.variables[name] for name in names])} = {self._numbers(score)}"
+            )
 
     def _score_function(self, score: Score) -> _Function:
         body = self._printer()
         margins = body.margins(score)
-        body.lines.append(f"return {_tuple(margins)}")
+        body.lines.append(f"return {tuple_literal(margins)}")
         summary = f"The {score.combine} of the trees" + (", for each label." if score.labels else ".")
         parameters = ", ".join(self._parameters(self._score_inputs(score)))
         return _Function(f"_{self.variables[score.name]}_trees", summary, parameters, body.lines)
-
-
-def _tuple(items: Sequence[str]) -> str:
-    return f"({', '.join(items)}{',' * (len(items) == 1)})"
-
-
-def _dict(pairs: Iterable[tuple[str, str]]) -> str:
-    return "{" + ", ".join(f"{key}: {value}" for key, value in pairs) + "}"
 
 
 def _listed(items: Sequence[str], indent: str = "") -> str:
@@ -281,22 +287,6 @@ def _reading(declared: Input) -> str:
     return (
         f"_text(row, {name}, _TEXTS[{name}])" if declared.kind == "text" else f"_{declared.kind}(row, {name})"
     )
-
-
-def _script_fields(inputs: Sequence[Input]) -> dict[str, object]:
-    """Script mode reads cells by the same words and patterns as `treegen.tables`."""
-    listed = [literal(each.name) for each in inputs if each.kind == "text" and each.values is not None]
-    kinds = (f"    {literal(each.name)}: {literal(each.kind)},\n" for each in inputs)
-    return {
-        "kinds": "{\n" + "".join(kinds) + "}",
-        "listed": listed and _tuple(listed),
-        "missing_words": _tuple(list(map(literal, MISSING_WORDS))),
-        "true_words": _tuple([literal(word) for word, value in BOOLEAN_WORDS.items() if value]),
-        "false_words": _tuple([literal(word) for word, value in BOOLEAN_WORDS.items() if not value]),
-        "separators": literal(SEPARATORS),
-        "maybe_grouped": MAYBE_GROUPED,
-        "total_label": TOTAL_LABEL,
-    }
 
 
 def _conditions(program: Program) -> tuple[list[str], list[str]]:

@@ -69,7 +69,7 @@ class PythonPrinter(CodePrinter):
         return f"{{{', '.join(map(literal, values))}}}"
 
     def map_literal(self, entries: Sequence[tuple[Value, Value]]) -> str:
-        return "{" + ", ".join(f"{literal(key)}: {literal(value)}" for key, value in entries) + "}"
+        return dict_literal((literal(key), literal(value)) for key, value in entries)
 
     def is_missing(self, subject: str, kind: Kind, negated: bool) -> str:
         if kind == "number":
@@ -89,6 +89,14 @@ def literal(value: Value | None) -> str:
     if value is None or isinstance(value, bool | float):
         return repr(value)
     return format_value(value)
+
+
+def tuple_literal(items: Sequence[str]) -> str:
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
+
+
+def dict_literal(pairs: Iterable[tuple[str, str]]) -> str:
+    return "{" + ", ".join(f"{key}: {value}" for key, value in pairs) + "}"
 
 
 def variable_names(names: Iterable[str], reserved: Iterable[str] = _RESERVED) -> dict[str, str]:

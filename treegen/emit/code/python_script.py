@@ -1,0 +1,56 @@
+"""What the script mode of `predict.py` needs to read cells as `treegen.tables` does."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from treegen.emit.code.python_printer import dict_literal, literal, tuple_literal
+from treegen.rules.ast import queries
+from treegen.rules.ast.nodes import Input, Program, Value
+from treegen.rules.syntax.literals import BOOLEAN_WORDS
+from treegen.tables.text import MAYBE_GROUPED, MISSING_WORDS, clean
+
+
+def script_fields(program: Program) -> dict[str, object]:
+    inputs, shipped = queries.used_inputs(program), queries.shipped_values(program)
+    known, computed_with = queries.reading_texts(program), queries.names_computed_with(program)
+    watched, spelled_elsewhere, spellings = [], [], []
+    for declared in inputs:
+        if declared.kind != "text" or declared.values is None:
+            continue
+        name = literal(declared.name)
+        unshipped = set(declared.values).difference(shipped[declared.name])
+        if not unshipped:
+            watched.append(name)
+        if declared.name in computed_with and any(clean(str(value)) != value for value in unshipped):
+            spelled_elsewhere.append(name)
+        if by_cell := _spellings(declared, known[declared.name]):
+            spellings.append(
+                (name, dict_literal((literal(cell), literal(by_cell[cell])) for cell in by_cell))
+            )
+    return {
+        "cell_kinds": {declared.kind for declared in inputs},
+        "cell_readers": [f"{literal(declared.name)}: _{declared.kind}_cell" for declared in inputs],
+        "may_be_lone": len(inputs) < 2,
+        "watched": watched and f"[{', '.join(watched)}]",
+        "spelled_elsewhere": spelled_elsewhere and tuple_literal(spelled_elsewhere),
+        "spellings": spellings and dict_literal(spellings),
+        "needs_spelling": any(output.kind in ("number", "boolean") for output in program.outputs),
+        "missing_words": tuple_literal(list(map(literal, ("", *MISSING_WORDS)))),
+        "true_words": tuple_literal([literal(word) for word, value in BOOLEAN_WORDS.items() if value]),
+        "false_words": tuple_literal([literal(word) for word, value in BOOLEAN_WORDS.items() if not value]),
+        "maybe_grouped": MAYBE_GROUPED,
+    }
+
+
+def _spellings(declared: Input, known: Collection[Value]) -> dict[str, str]:
+    """Map cells to the listed values that have outer spaces or loose accents, and look like a `known` one."""
+    listed = list(map(str, declared.values or ()))
+    uses, wanted = Counter(map(clean, listed)), {clean(str(value)) for value in known}
+    by_cell = {}
+    for value in listed:
+        text = clean(value)
+        if text != value and text in wanted:
+            by_cell[value] = value
+            if text and uses[text] == 1:
+                by_cell[text] = value
+    return by_cell
