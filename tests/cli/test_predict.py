@@ -293,3 +293,16 @@ def test_a_terminal_shows_progress():
     assert b"Predicting" in shown
     assert b"100%" in shown
     assert cells_of(done.stdout.decode()) == SCORED
+
+
+@pytest.mark.slow
+def test_a_terminal_is_shown_escape_codes_and_a_pipe_gets_them_as_they_are():
+    pty = pytest.importorskip("pty")
+    path = saved(rewritten(lambda cells: [*cells, "\x1b[31mred\x07\x9b2J"]))
+    assert command("predict", "m.rules", path).stdout.count("\x1b[31mred\x07\x9b2J") == 6
+    screen, terminal = pty.openpty()
+    with open(screen, "rb", buffering=0) as reader, open(terminal, "wb") as writer:
+        subprocess.run([*PROCESS, path], stdout=writer, check=True)
+        shown = reader.read(4096).decode()
+    assert shown.count(r"\u001b[31mred\u0007\u009b2J") == 6
+    assert "\x1b" not in shown

@@ -8,6 +8,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
+import openpyxl
 import pytest
 
 import treegen
@@ -54,6 +55,7 @@ COLUMNS = {
     "zip": ["8001", "007", "007", "7", "50667"],
 }
 ROWS = [dict(zip(COLUMNS, cells, strict=True)) for cells in zip(*COLUMNS.values(), strict=True)]
+GRID = [list(COLUMNS), *(list(row.values()) for row in ROWS)]
 ANSWERS = ["a", "b", "c", "d", "e"]
 
 
@@ -61,6 +63,17 @@ def saved(content, name="t.csv"):
     """Write to the current folder, which is a scratch one in these tests."""
     Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     return name
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save("t.xlsx")
+    return "t.xlsx"
 
 
 def cells_of(text, separator=","):

@@ -104,7 +104,7 @@ SETTLED = {
     "separator line": ("sep=;\n" + SEMICOLONS, {"skip_rows": 1}, "the header is in row 2"),
     "totals": (CSV + "Total,7449.25,,,\n", {"skip_footer": 1}, 'row 7, column city: "Total" marks a row'),
     "header again": (CSV + "\ufeff" + HEADER, {}, "row 7: the header appears again"),
-    "time of day": (CSV.replace("2024-01-31", "2024-01-31T09:30"), {"drop_time": True}, "--drop-time"),
+    "time of day": (CSV.replace("2024-01-31", "2024-01-31T09:30"), {"drop_time": True}, None),
     "dash": (CSV.replace(",,", ",-,"), {"na": ("-",)}, "--na -"),
     "spreadsheet error": (CSV.replace(",,", ",#DIV/0!,"), {"na": ("#DIV/0!",)}, '"#DIV/0!", read as missing'),
     **{
@@ -268,14 +268,26 @@ def test_a_lone_column_tells_a_missing_value_from_a_blank_line():
 def test_totals_are_noticed_wherever_the_batches_end(size):
     rows = "name,x\n" + "".join(f"n{row},{row + 1}\n" for row in range(size))
     total = size * (size + 1) // 2
-    with pytest.warns(match=f'row {size + 2}, column name: "Total" ma'):
-        # Only a small table is added up, and only a sum proves that the row is no data.
-        assert len(inferred(saved(f"{rows}Total,{total}\n"))["x"]) == size + (size == 200)
-    with pytest.warns(match="may mark a row of totals.*--skip-footer 1"):
-        assert inferred(saved(f"{rows}Total,1\n"))["x"][size:] == [1]
+    path, where = saved(f"{rows}Total,{total}\n"), f'row {size + 2}, column name: "Total"'
+    assert inferred(path, skip_footer=0)["x"][size:] == [total]
+    # Only a small table is added up, and only a sum proves that the row is no data.
+    if size == 200:
+        assert f"{where} may mark a row of totals" in refusal(inferred, path)
+    else:
+        with pytest.warns(match=f"{where} marks a row that sums"):
+            assert len(inferred(path)["x"]) == size
+    message = refusal(inferred, saved(f"{rows}Total,1\n"))
+    assert "pass --skip-footer 1 to skip it, or --skip-footer 0 if it is data" in message
+    assert len(inferred(path, skip_footer=1)["x"]) == size
+    assert inferred(path, skip_footer=0)["x"][size:] == [1]
     with notices() as told:
         assert inferred(saved(f"{rows},500000\n"))["x"][size:] == [500000]
     assert told == []
+
+
+def test_totals_above_a_footnote_are_skipped_with_it():
+    with pytest.warns(match="marks a row that sums"):
+        assert inferred(saved("name,x\na,1\nb,2\nTotal,3\nSource: us\n"), skip_footer=1)["x"] == [1, 2]
 
 
 def test_total_may_be_a_category():

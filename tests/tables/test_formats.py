@@ -1,34 +1,31 @@
 """Excel, Parquet and JSON Lines."""
 
-import datetime
 import gzip
 import json
 import sys
 from pathlib import Path
 
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.tables.samples import COLUMNS, CSV, ROWS, declared, inferred, notices, refusal, saved
+from tests.tables.samples import (
+    COLUMNS,
+    CSV,
+    GRID,
+    ROWS,
+    declared,
+    inferred,
+    notices,
+    refusal,
+    saved,
+    workbook,
+)
 from treegen.tables.frame import as_frame
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 
-GRID = [list(COLUMNS), *(list(row.values()) for row in ROWS)]
 JSON_LINES = "".join(json.dumps(row, default=str) + "\n" for row in ROWS)
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save("t.xlsx")
-    return "t.xlsx"
 
 
 def parquet(columns):
@@ -63,55 +60,6 @@ def test_a_flag_names_the_format_where_the_name_does_not():
     path = saved(Path(parquet(COLUMNS)).read_bytes(), "t.dat")
     assert "--table-format" in refusal(declared, path)
     assert declared(path, table_format="parquet") == COLUMNS
-
-
-def test_sheets():
-    path = workbook(Notes=[["Read me"]], Members=GRID)
-    assert declared(path, sheet="Members") == declared(path, sheet="2") == COLUMNS
-    assert 'did you mean "Members"?' in refusal(declared, path, sheet="member")
-    with pytest.warns(match='reading the sheet "Notes"; --sheet picks another: "Members"'):
-        as_frame(path)
-
-
-def test_a_title_in_a_sheet():
-    path = workbook(data=[["Members"], [], *GRID])
-    with pytest.warns(match="the header is in row 3"):
-        assert declared(path) == declared(path, skip_rows=2) == COLUMNS
-
-
-@pytest.mark.parametrize("cell", ["#DIV/0!", "=B2*2"])
-def test_an_error_or_an_uncalculated_formula_is_missing_with_a_warning(cell):
-    path = workbook(
-        Notes=[["#N/A"]], Members=[*GRID[:5], [cell if each is None else each for each in GRID[5]]]
-    )
-    with pytest.warns(match="1 cell with an error such as #DIV/0!.*the first is B6"):
-        assert declared(path, sheet="Members") == COLUMNS
-
-
-def test_a_workbook_may_start_with_a_chart():
-    book = openpyxl.load_workbook(workbook(data=GRID))
-    book.create_chartsheet("Chart", 0).add_chart(openpyxl.chart.BarChart())
-    book.save("t.xlsx")
-    assert declared("t.xlsx") == COLUMNS
-
-
-def test_a_timestamp_in_a_sheet_is_its_day():
-    path = workbook(data=[*GRID, ["Köln", 1, datetime.datetime(2024, 1, 1, 9)]])
-    with pytest.warns(match="--drop-time"):
-        assert declared(path)["joined"][5] == datetime.date(2024, 1, 1)
-
-
-@pytest.mark.parametrize(
-    ("row", "words"),
-    [
-        (["Köln", "lots"], 'row 7, column income: "lots" is not a number'),
-        (["Köln", True], "row 7, column income: true is not a number"),
-        (["Köln", 1, 45581], "row 7, column joined: 45581 is not a date; format the cells as dates"),
-    ],
-)
-@pytest.mark.parametrize("read", [declared, inferred])
-def test_an_error_in_a_sheet_has_the_sheets_row_number(row, words, read):
-    assert words in refusal(read, workbook(data=[*GRID, row]))
 
 
 @pytest.mark.parametrize(
@@ -154,9 +102,9 @@ def test_a_json_array_of_objects(indent):
     assert "t.json: not valid JSON" in refusal(declared, saved(text[:-1], "t.json"))
 
 
-def test_a_key_spelt_in_two_ways_is_pointed_out():
-    with pytest.warns(match='the keys "Income" and "income" are read as different columns'):
-        declared(saved(JSON_LINES.replace("income", "Income", 1), "t.jsonl"))
+def test_a_key_spelt_in_two_ways_is_one_column_unless_an_object_has_both():
+    assert declared(saved(JSON_LINES.replace("income", "Income", 1), "t.jsonl")) == COLUMNS
+    assert inferred(saved('{"n": 1}\n{"n": 2, "N": 3}\n', "t.jsonl")) == {"n": [1, 2], "N": [None, 3]}
 
 
 def test_a_date_that_python_cannot_hold():

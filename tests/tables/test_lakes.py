@@ -54,6 +54,12 @@ def test_partitions_are_columns(write, source):
     assert [row[-1] for row in cells_of(command("predict", "m.rules", source).stdout)[1:]] == ANSWERS
 
 
+def test_a_column_that_one_file_spells_otherwise_is_refused():
+    part("lake/1.parquet", income=[1])
+    part("lake/2.parquet", Income=[2])
+    assert "1.parquet has a column income where other files have Income" in refusal(inferred, "lake")
+
+
 def test_every_command_takes_a_folder():
     by_arrow()
     assert "5 of 5 right" in command("evaluate", "m.rules", "lake").stdout

@@ -24,7 +24,7 @@ READ = {
     "date-day-first": (DAYS, '"04.01.2021" is read as 2021-01-04'),
     "date-unpadded": (DAYS, "2021-01-04"),
     "date-month-name": (DAYS, "2021-01-04"),
-    "date-with-time": (DAYS, "has a time of day, which is dropped"),
+    "date-with-time": (DAYS, "Learned 2 rules"),
     "percent": ([0.025, 0.065, 0.105], '"2.50%" is read as 0.025'),
     "currency": ([250, 500, 750, 1000], "is read as 250"),
     "thousands": ([90500, 181000], '"90,500" is read as 90500'),
@@ -121,17 +121,27 @@ def test_a_given_type_overrides_inference(cells, kind, values):
     assert inferred(table(*cells), types={"X": kind})["x"] == values
 
 
+def test_a_date_format_makes_dates_of_digits_that_fit_it():
+    read = inferred(saved("day,id\n20210104,20219999\n20210117,20210101\n"), date_format="%Y%m%d")
+    assert read == {"day": DAYS[:2], "id": [20219999, 20210101]}
+
+
 def test_a_type_needs_a_column():
     assert "no column z" in refusal(inferred, table(1), types={"z": "text"})
     assert "COL=TYPE" in command("fit", "t.csv", "--target", "y", "--type", "text", expect=2).stderr
 
 
-@pytest.mark.parametrize("separator", ",;")
-def test_points_that_may_group_thousands_get_a_warning(separator):
+@pytest.mark.parametrize(
+    ("separator", "values", "predictions"),
+    [(",", [1.2, 12.5], "1100"), ("\t", [1.2, 12.5], "1100"), (";", [1200, 12500], "1111")],
+)
+def test_the_separator_decides_points_that_may_group_thousands(separator, values, predictions):
     path = saved("x,y\n800,a\n950,a\n1.200,a\n12.500,a\n".replace(",", separator))
-    with pytest.warns(match="such as 1.200.*--decimal . for 1.2 or --thousands . for 1200"):
-        assert inferred(path)["x"] == [800, 950, 1.2, 12.5]
-    assert "such as 1.200" in command("predict", model_of("number"), path).stderr
+    with pytest.warns(match="such as 1.200(?=.*--decimal . for 1.2)(?=.*--thousands . for 1200)"):
+        assert inferred(path)["x"] == [800, 950, *values]
+    done = command("predict", model_of("number"), path)
+    assert "such as 1.200" in done.stderr
+    assert [row[-1] for row in cells_of(done.stdout)[1:]] == list(predictions)
     with notices() as told:
         assert inferred(path, thousands=".")["x"] == [800, 950, 1200, 12500]
         assert inferred(path, decimal=".")["x"] == [800, 950, 1.2, 12.5]
@@ -139,9 +149,38 @@ def test_points_that_may_group_thousands_get_a_warning(separator):
     assert told == []
 
 
-@pytest.mark.parametrize("cell", ["1,200", "€1,200", "1.200 €"])
-def test_other_numbers_that_read_two_ways_are_refused(cell):
-    message = refusal(inferred, table(cell))
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize(
+    ("separator", "cell", "other", "value"),
+    [
+        (";", "1.200", "2,5", 1200),
+        ("\t", "1.200", "2,5", 1200),
+        (";", "1.200 €", "2,5", 1200),
+        (";", "1,200", "2,5", 1.2),
+        (";", "1.200", "2.5", 1.2),
+        ("\t", "1,200", "2.5", 1200),
+    ],
+)
+@pytest.mark.parametrize("place", [0, 150, 299])
+def test_another_column_shows_the_decimal_mark_wherever_it_does(separator, cell, other, value, place):
+    rows = [("x", "rate"), *[("7", "3")] * 100, *[(cell, "3")] * 200]
+    rows[place + 1] = rows[place + 1][0], other
+    path = saved("".join(separator.join(row) + "\n" for row in rows))
+    with notices():
+        assert inferred(path)["x"][-1] == value
+    done = command("predict", model_of("number"), path)
+    assert (cells_of(done.stdout)[-1][-1], done.stderr) == (str(int(value > 100)), "")
+    assert treegen.load("m.rules").predict(path)[-1] == (value > 100)
+
+
+def test_columns_that_show_both_marks_settle_nothing():
+    path = saved("x;a;b\n1.200;2,5;2.5\n")
+    assert "reads in more than one way" in command("predict", model_of("number"), path, expect=2).stderr
+
+
+@pytest.mark.parametrize(("cell", "separator"), [("1,200", ";"), ("€1,200", ";"), ("1.200 €", "\t")])
+def test_other_numbers_that_read_two_ways_are_refused(cell, separator):
+    message = refusal(inferred, saved(f"x{separator}y\n{cell}{separator}a\n"))
     assert "--decimal" in message
     assert "--thousands" in message
 
@@ -155,7 +194,7 @@ def test_a_days_timestamps_are_each_checked(time):
         f"1/4/2021 {time}",
         f"1/17/2021 {time}",
     ]
-    with pytest.warns(match="has a time of day"):
+    with pytest.warns(match="holds dates"):
         assert inferred(table(*cells))["x"] == [DAYS[1]] * 3 + DAYS[:2]
     for wrong in "25:30", "09:75", "09:30:75", "09:30:15:20":
         assert "row 7, column x" in refusal(inferred, table(*cells, f"1/17/2021 {wrong}"))
@@ -163,8 +202,10 @@ def test_a_days_timestamps_are_each_checked(time):
 
 def test_each_column_has_its_own_format():
     path = saved("a;b;c;d\n1,5;1,200.5;3/4/2024;3/4/2024\n2;7;5/4/2024;3/24/2024\n")
-    with pytest.warns(match="column d does not fit the format given"), pytest.warns(match="column a holds"):
+    with notices() as told:
         first = [values[0] for values in inferred(path, date_format="%d/%m/%Y").values()]
+    starts = ["a holds numbers", "b holds numbers", "d does not fit the format given"]
+    assert all(f"column {start}" in notice for start, notice in zip(starts, told, strict=True))
     assert first == [1.5, 1200.5, datetime.date(2024, 4, 3), datetime.date(2024, 3, 4)]
 
 

@@ -14,8 +14,10 @@ def test_a_table_gives_the_model_and_the_predictions_of_its_rows_in_memory(engin
     monkeypatch.setattr("treegen.engines.dbapi.BATCH_ROWS", 700)
     options = api.ReadOptions(types={"owner": "boolean"})
     tree = api.TreeClassifier(max_depth=4, prune="none", ignore=["loss", "weight"])
-    expected = tree.fit(loan_rows(), "status").rules_
-    assert tree.fit(loans(engine).table, "status", options=options).rules_ == expected
+    with pytest.warns(api.TreegenWarning, match="skipped 157 rows with no value for status"):
+        expected = tree.fit(loan_rows(), "status").rules_
+    with pytest.warns(api.TreegenWarning, match="skipped 157 rows with no value for status"):
+        assert tree.fit(loans(engine).table, "status", options=options).rules_ == expected
     assert list(expected.predict(loans(engine).table)) == list(expected.predict(loan_rows()))
 
 

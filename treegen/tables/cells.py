@@ -4,9 +4,10 @@ import datetime
 import decimal
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -37,10 +38,19 @@ class RawTable:
     row_numbers: Indices | None = None
     absent: Mapping[str, int] = field(default_factory=dict)
     """For a list of mappings: each key that some rows lack, and the first of those rows."""
-    is_text: bool = False
-    """Whether the cells come from CSV, where an empty string is all that stands for null."""
+    separator: str | None = None
+    """What stood between the cells, if they come from CSV."""
     rows_before: int = 0
     """For a batch that has no `row_numbers`."""
+    starts_grid: bool = False
+    """Whether its first row stands right below the header of a CSV file or a sheet."""
+    sheet_with: Callable[[Collection[str]], "RawTable"] | None = None
+    """For a workbook of which no sheet is taken yet: takes the one with these columns, in place of this."""
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the cells come from CSV, where an empty string is all that stands for null."""
+        return self.separator is not None
 
     @property
     def is_file(self) -> bool:
@@ -50,6 +60,29 @@ class RawTable:
     def place(self, row: int, name: str | None = None) -> str:
         number = self.rows_before + row + 1 if self.row_numbers is None else self.row_numbers[row]
         return f"{self.origin}, row {number}" + ("" if name is None else f", column {format_name(name)}")
+
+
+@dataclass(frozen=True)
+class Valueless:
+    """A cell of a sheet with an error such as #DIV/0!, or else with a formula that was never calculated."""
+
+    error: str
+
+    def __str__(self) -> str:
+        return self.error
+
+
+def joined(batches: list[RawTable]) -> RawTable:
+    columns = [
+        list(chain(*parts))
+        if isinstance(parts[0], list)
+        else pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
+        for parts in zip(*(batch.columns for batch in batches), strict=True)
+    ]
+    whole = replace(batches[0], columns=columns, size=sum(batch.size for batch in batches))
+    if not whole.is_file:
+        return whole
+    return replace(whole, row_numbers=np.concatenate([np.asarray(batch.row_numbers) for batch in batches]))
 
 
 class Distinct(NamedTuple):
@@ -110,6 +143,10 @@ def stored_numbers(cells: Cells) -> Floats:
 
 def is_categorical(cells: Cells) -> bool:
     return isinstance(cells, pa.ChunkedArray) and pa.types.is_dictionary(cells.type)
+
+
+def is_timestamps(cells: Cells) -> bool:
+    return isinstance(cells, pa.ChunkedArray) and pa.types.is_timestamp(cells.type)
 
 
 def as_list(cells: Cells) -> list[Any]:

@@ -4,26 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from treegen.errors import TableError, option
-from treegen.tables.options import DEFAULT_OPTIONS, ReadOptions
+from treegen.tables.options import DATABASE, ReadOptions, refuse_idle
 
 if TYPE_CHECKING:
     from treegen.tables.cells import RawTable
-
-_FOR_FILES = (
-    "encoding",
-    "separator",
-    "decimal",
-    "thousands",
-    "skip_rows",
-    "skip_footer",
-    "sheet",
-    "table_format",
-)
 
 
 class ExternalTable(ABC):
@@ -39,8 +26,6 @@ class ExternalTable(ABC):
         """At least one batch. Any but the `needed` columns may be left out."""
 
     def reading(self, options: ReadOptions) -> ReadOptions:
-        """The options as they apply here. A timestamp is its day, as it is in exported SQL."""
-        for name in _FOR_FILES:
-            if getattr(options, name) != getattr(DEFAULT_OPTIONS, name):
-                raise TableError(f"{self} is in a database, so {option(name)} does not apply")
-        return replace(options, drop_time=True)
+        """The options, once it is sure that none of them is only for files."""
+        refuse_idle(options, DATABASE, str(self))
+        return options

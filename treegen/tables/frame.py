@@ -16,16 +16,17 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Input, Kind, Program
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.syntax.literals import format_name
-from treegen.tables.cells import RawTable, as_list, cell_text, take
+from treegen.tables.cells import RawTable, as_list, cell_text, joined, take
 from treegen.tables.external import ExternalTable
-from treegen.tables.options import DEFAULT_OPTIONS, ReadOptions
-from treegen.tables.readers.files import Report, joined, read_batches, read_whole
+from treegen.tables.options import DEFAULT_OPTIONS, CommandOptions, ReadOptions
+from treegen.tables.readers.files import Report, read_batches, read_whole
 from treegen.tables.readers.memory import as_cells, from_memory
 from treegen.tables.readers.queries import collect
 from treegen.tables.text import clean
 from treegen.tables.types.convert import Formats, RawColumn
+from treegen.tables.types.decimal_marks import DecimalMarks
 from treegen.tables.types.formats import CellError
-from treegen.tables.types.inference import infer
+from treegen.tables.types.inference import Inferred, infer
 from treegen.tables.types.schema import InputReader
 from treegen.tables.types.warnings import CategoryWarnings, lookalikes
 from treegen.tables.writer import Batch, Picked, write_table
@@ -35,9 +36,15 @@ _MOST_LISTED = 12
 
 class Frame:
     def __init__(self, raw: RawTable, options: ReadOptions = DEFAULT_OPTIONS) -> None:
-        self.raw, self.size, self.origin, self.options = raw, raw.size, raw.origin, options
+        self.options = options
         self.formats: Formats = {}
+        self._marks = DecimalMarks()
         self._warned: set[tuple[str, str]] = set()
+        self._spellings: dict[str, list[str]] = {}
+        self._hold(raw)
+
+    def _hold(self, raw: RawTable) -> None:
+        self.raw, self.size, self.origin = raw, raw.size, raw.origin
         self._positions = _positions_by_name(raw)
         self.names = tuple(self._positions)
         self._names_by_likeness: dict[str, list[str]] = defaultdict(list)
@@ -57,11 +64,33 @@ class Frame:
         frame.raw, frame.size = raw, raw.size
         return frame
 
+    def take_sheet(self, names: Collection[str]) -> None:
+        """Of a workbook with several sheets, the first columns that are asked for decide which is read."""
+        if self.raw.sheet_with is not None:
+            self._hold(self.raw.sheet_with(names))
+
+    def note_decimal_marks(self) -> None:
+        """For each batch of a stream, whose other columns are gone by the time that they are needed."""
+        is_unsure = any(form.kind == "number" and len(form.possible) > 1 for form in self.formats.values())
+        if is_unsure and self.raw.is_file and not (self.options.decimal or self.options.thousands):
+            self._marks.add(self.raw)
+
+    def settle_numbers(self) -> bool:
+        """Decide the columns that still read two ways at the table's end. Returns whether there were any."""
+        forms = [form for form in self.formats.values() if form.is_open()]
+        if forms:
+            self.note_decimal_marks()
+        for form in forms:
+            form.settle(self._marks.shown(), self.raw.separator)
+        return bool(forms)
+
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
 
     def find(self, name: str) -> str:
         """The table's own name for it. In a file, letter case, outer spaces and accents' form may differ."""
+        if isinstance(name, str):
+            self.take_sheet([name])
         matches = self._matches(name)
         if not matches:
             raise TableError(f"{self.origin} has no column {format_name(name)}; {self._instead_of(name)}")
@@ -87,7 +116,7 @@ class Frame:
     def column(self, name: str, kind: Kind | None = None) -> Column:
         """With no `kind`, the type is the one in the options, or else inferred."""
         column, assumption, notes = self._column(name, kind)
-        self.warn(self.find(name), [assumption, *notes])
+        self.warn(self.find(name), [assumption, *notes, *self._odd_spellings(column)])
         return column
 
     def features(self, names: Iterable[str], needed: Collection[str] = ()) -> dict[str, Column]:
@@ -96,7 +125,7 @@ class Frame:
         A column of a file that cannot be read is left out, unless it is `needed` or was given a type.
         """
         columns: dict[str, Column] = {}
-        lines: list[str] = []
+        lines = self._unnamed_columns()
         errors: list[str] = []
         for name in names:
             try:
@@ -110,6 +139,7 @@ class Frame:
             if assumption:
                 errors.append(f"{self.origin}: column {format_name(name)} {assumption}")
             lines += self._new_lines(name, [assumption, *notes])
+            self._spellings[name] = self._odd_spellings(columns[name])
         if errors and self.options.strict:
             raise TableError(
                 "\n  ".join([f"{plural(len(errors), 'column')} cannot be read strictly:", *errors])
@@ -119,6 +149,11 @@ class Frame:
         elif lines:
             warn(f"{self.origin}: column {lines[0]}")
         return columns
+
+    def warn_of_spellings(self, program: Program) -> None:
+        """Point out look-alike values, and words for missing, in the `features` that these rules use."""
+        for declared in queries.used_inputs(program):
+            self.warn(declared.name, self._spellings.get(declared.name, ()))
 
     def for_inputs(self, inputs: Iterable[Input]) -> Table:
         return InputReader(inputs, {}).read(self)
@@ -169,18 +204,41 @@ class Frame:
         """The column, anything that was assumed in reading it, and other notes."""
         raw = self.raw_column(name)
         kind = kind or self.types.get(raw.name)
-        column, assumption = (raw.typed(kind), None) if kind else infer(raw, lenient)
+
+        def read() -> Inferred:
+            return (raw.typed(kind), None) if kind else infer(raw, lenient)
+
+        column, assumption = read()
         if not self.raw.is_file:
             return column, assumption, []
-        if column.kind == "text":
-            categories = CategoryWarnings()
-            categories.add(column, is_file=True)
-            return column, assumption, [*categories.messages(), *lookalikes(column)]
+        if column.kind == "number" and self.settle_numbers():
+            column, assumption = read()
         form = raw.format(column.kind)
+        if column.kind == "text":
+            return column, assumption, form.caveats()
         assumption, notes = form.assumption(), form.caveats()
         if not (kind or assumption or notes) and (conversion := form.conversion()):
             notes = [f"{conversion} ({option('types', {raw.name: 'text'})} overrides)"]
         return column, assumption, notes
+
+    def _odd_spellings(self, column: Column) -> list[str]:
+        if column.kind != "text" or not self.raw.is_file:
+            return []
+        categories = CategoryWarnings()
+        categories.add(column, is_file=True)
+        return [*categories.messages(), *lookalikes(column)]
+
+    def _unnamed_columns(self) -> list[str]:
+        """A line for each that holds something, except the row labels which pandas and R write first."""
+        lines = []
+        for position, title in enumerate(self.raw.header):
+            if title or not self.raw.is_file:
+                continue
+            texts = [cell_text(cell).strip() for cell in as_list(self.raw.columns[position])]
+            is_index = position == 0 and len(set(texts)) == len(texts)
+            if any(texts) and not is_index:
+                lines.append(f"number {position + 1} has no name in the header, so it is not used")
+        return lines
 
     def _new_lines(self, name: str, notes: Iterable[str | None]) -> list[str]:
         new = [note for note in notes if note and (name, note) not in self._warned]
@@ -231,16 +289,17 @@ def as_frame(
     """
     if isinstance(data, Frame):
         return data
+    if needed and isinstance(options, CommandOptions):
+        needed = list(dict.fromkeys([*needed, *(options.types or ())]))
     if isinstance(data, ExternalTable):
         options = data.reading(options)
         return Frame(joined(list(data.batches(needed))), options)
     if not isinstance(data, str | os.PathLike):
         return Frame(from_memory(collect(data, needed), names), options)
-    raw = read_whole(data, options)
-    for position, title in enumerate(raw.header):
-        if not title and any(cell_text(cell).strip() for cell in as_list(raw.columns[position])):
-            warn(f"{raw.origin}: column {position + 1} has no name in the header, so it is not used")
-    return Frame(raw, options)
+    frame = Frame(read_whole(data, options), options)
+    if needed:
+        frame.take_sheet(needed)
+    return frame
 
 
 def stream_frames(

@@ -18,7 +18,23 @@ FORMATS = {
     "parquet": (".parquet", ".pq"),
     "jsonl": (".jsonl", ".ndjson", ".json"),
 }
+LAKE = "a set of Parquet files"
+DATABASE = "a database"
+_FILES = (*FORMATS, LAKE)
+_APPLIES_TO = {
+    "encoding": ("csv", "jsonl"),
+    "separator": ("csv",),
+    "decimal": _FILES,
+    "thousands": _FILES,
+    "skip_rows": ("csv", "excel", "jsonl"),
+    "skip_footer": ("csv", "excel"),
+    "header_rows": ("csv", "excel"),
+    "sheet": ("excel",),
+    "table_format": tuple(FORMATS),
+}
+_PICK_ROWS = ("skip_rows", "skip_footer", "header_rows", "sheet")
 _MOST_SKIPPED = 1_000_000_000
+_MOST_HEADER_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -30,15 +46,16 @@ class ReadOptions:
         separator: The character between cells. None finds a comma, semicolon, tab or bar.
         decimal: The decimal mark, "." or ",", of columns that read two ways, such as one of `1.200` alone.
         thousands: The mark that groups digits. "." implies a decimal comma, and any other a decimal point.
-        skip_rows: The number of lines above the header.
-        skip_footer: The number of rows at the end that are not data.
+        skip_rows: The number of lines above the header. None skips what looks like a title.
+        skip_footer: The number of rows at the end that are not data. None skips a row of totals.
         date_format: A `strptime` pattern, tried first on every column of dates.
-        drop_time: Read a timestamp as its day: in a file without a warning, in memory without an error.
+        drop_time: Changes nothing, since a timestamp is always read as its day.
         na: Texts that mean missing in every column.
-        sheet: The sheet of a workbook: its name, or its number from 1 as text.
+        sheet: The sheet of a workbook: its name, or its number from 1 as text. None finds it by its columns.
         table_format: "csv", "excel", "parquet" or "jsonl", where the file's name does not tell.
         types: "number", "text", "date" or "boolean" by column name, in place of the inferred type.
         strict: In learning, refuse a file with columns that would be left out or read on an assumption.
+        header_rows: The number of rows that name the columns. None is one, and refuses what looks like two.
 
     Examples:
         >>> options = ReadOptions(date_format="%d/%m/%Y", na=("-999",), types={"amount": "number"})
@@ -48,8 +65,8 @@ class ReadOptions:
     separator: str | None = None
     decimal: str | None = None
     thousands: str | None = None
-    skip_rows: int = 0
-    skip_footer: int = 0
+    skip_rows: int | None = None
+    skip_footer: int | None = None
     date_format: str | None = None
     drop_time: bool = False
     na: tuple[str, ...] = ()
@@ -57,6 +74,7 @@ class ReadOptions:
     table_format: str | None = None
     types: Mapping[str, Kind] | None = field(default=None, hash=False)
     strict: bool = False
+    header_rows: int | None = None
 
     def __post_init__(self) -> None:
         def check(name: str, holds: bool, wanted: str) -> None:
@@ -70,7 +88,10 @@ class ReadOptions:
         is_mark = self.thousands in (None, ".", ",", " ", "'", "_")
         check("thousands", is_mark, "a comma, a point, a space, an apostrophe or an underscore")
         for name in ("skip_rows", "skip_footer"):
-            check(name, 0 <= getattr(self, name) <= _MOST_SKIPPED, f"a count from 0 to {_MOST_SKIPPED:,}")
+            count = getattr(self, name) or 0
+            check(name, 0 <= count <= _MOST_SKIPPED, f"a count from 0 to {_MOST_SKIPPED:,}")
+        is_count = self.header_rows in (None, *range(1, _MOST_HEADER_ROWS + 1))
+        check("header_rows", is_count, f"a count from 1 to {_MOST_HEADER_ROWS}")
         names_a_day = self.date_format is None or _names_a_day(self.date_format)
         check("date_format", names_a_day, "a pattern that names a day, such as %d/%m/%Y")
         check("na", not isinstance(self.na, str), f"a tuple of texts, such as ({self.na!r},)")
@@ -84,6 +105,33 @@ class ReadOptions:
     @property
     def decimal_mark(self) -> str:
         return self.decimal or ("," if self.thousands == "." else ".")
+
+
+@dataclass
+class CommandTables:
+    """The tables that one run of a command reads."""
+
+    forms: list[str] = field(default_factory=list)
+    has_checked_types: bool = False
+
+
+@dataclass(frozen=True)
+class CommandOptions(ReadOptions):
+    """A command's flags. Each must apply to one of its tables, whereas a program may reuse its options."""
+
+    tables: CommandTables = field(default_factory=CommandTables, compare=False)
+
+
+def refuse_idle(options: ReadOptions, form: str, origin: str) -> None:
+    """Raise for an option that can do nothing to a table of this form."""
+    is_command = isinstance(options, CommandOptions)
+    forms = {form, *options.tables.forms} if isinstance(options, CommandOptions) else {form}
+    for name in _APPLIES_TO if is_command or form == DATABASE else _PICK_ROWS:
+        is_given = getattr(options, name) not in (0, getattr(DEFAULT_OPTIONS, name))
+        is_parquet = name == "table_format" and options.table_format == "parquet" and form != DATABASE
+        if is_given and not is_parquet and forms.isdisjoint(_APPLIES_TO[name]):
+            state = "in a database" if form == DATABASE else f"read as {form}"
+            raise TableError(f"{origin} is {state}, so {option(name)} does not apply")
 
 
 def _is_encoding(name: str) -> bool:
@@ -112,6 +160,11 @@ def suffix_of(path: StrPath) -> str:
 
 def format_by_name(path: StrPath) -> str:
     return next((name for name, suffixes in FORMATS.items() if suffix_of(path) in suffixes), "csv")
+
+
+def form_of(path: StrPath, table_format: str | None) -> str:
+    """One of the `FORMATS`, or `LAKE`."""
+    return LAKE if is_lake(path) else table_format or format_by_name(path)
 
 
 def is_gzipped(path: StrPath) -> bool:

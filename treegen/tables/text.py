@@ -1,4 +1,4 @@
-"""How text stands in a table file. The emitted script shares these rules, so no heavy library is imported."""
+"""How text stands in a table file. The emitted script shares some of it, so no heavy library is imported."""
 
 import re
 import unicodedata

@@ -16,7 +16,7 @@ from treegen.errors import TableError, option, plural, warn
 from treegen.files import StrPath, atomic_output, is_stdout, refuse_rules_name
 from treegen.rules.ast.nodes import Kind, Value
 from treegen.rules.runtime.table import Indices
-from treegen.rules.syntax.literals import format_name
+from treegen.rules.syntax.literals import format_name, printable
 from treegen.tables.cells import DATE_OUT_OF_RANGE, Cells, as_list, cell_text, distinct, is_strings, to_arrow
 from treegen.tables.options import format_by_name, is_gzipped, suffix_of
 from treegen.tables.text import neutralise
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
 
 
 def write_table(path: StrPath | None, batches: Iterable[Batch], raw: bool = False) -> None:
-    """The file's name picks the format. None or `-` is standard output, which gets exact CSV."""
+    """The file's name picks the format. None or `-` is standard output, which gets `raw` CSV."""
     if path is None or is_stdout(path):
         sys.stdout.flush()
         _write_csv(sys.stdout.buffer, batches, ",", raw=True)
@@ -69,7 +69,7 @@ def write_table(path: StrPath | None, batches: Iterable[Batch], raw: bool = Fals
 
 def _write_csv(stream: IO[bytes], batches: Iterable[Batch], separator: str, raw: bool) -> int:
     """Returns the number of formulas neutralised. Arrow's own writer would quote every string."""
-    changed = 0
+    changed, is_terminal = 0, stream.isatty()
     quote, between, line_end, nothing = to_arrow(['"', separator, "\n", ""])
     for number, batch in enumerate(batches):
         columns = []
@@ -78,6 +78,8 @@ def _write_csv(stream: IO[bytes], batches: Iterable[Batch], separator: str, raw:
                 texts = pa.concat_arrays([to_arrow([] if number else [title]), *_texts(cells)])
             except OverflowError:
                 raise TableError(f"column {format_name(title)} {DATE_OUT_OF_RANGE}; write Parquet") from None
+            if is_terminal:
+                texts = to_arrow([printable(text) for text in texts.to_pylist()])
             # A look at the bytes clears most columns much faster than a pattern can.
             content = texts.buffers()[2].to_pybytes()
             if not raw and (not content.isascii() or any(each in content for each in b"=+-@\t\r")):

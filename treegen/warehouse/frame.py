@@ -15,9 +15,9 @@ from treegen.rules.syntax.literals import format_name
 from treegen.scoring import counting
 from treegen.scoring.counted import CountedTable, FlipGroups
 from treegen.scoring.summary import Summary
+from treegen.tables.cells import joined
 from treegen.tables.frame import Frame
 from treegen.tables.options import ReadOptions
-from treegen.tables.readers.files import joined
 from treegen.tables.types.warnings import CategoryWarnings
 from treegen.warehouse import flips, summaries
 from treegen.warehouse.relation import Relation
@@ -65,7 +65,7 @@ class DatabaseFrame(CountedTable, TrainingSource):
             unseen = CategoryWarnings(
                 {*(each.values or ()), *known.get(each.name, ())}, each.values is not None
             )
-            unseen.add_counts(values[each.name].values.items())
+            unseen.add_counts(values[each.name].values.items(), int(summary.groups.rows.sum()))
             self.warn(each.name, unseen.messages())
         return (
             replace(summary, inputs=summaries.input_counts(self._rows, inputs, values))

@@ -18,9 +18,8 @@ from treegen.errors import TableError
 from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.runtime.table import Column, Floats, Table
 from treegen.rules.syntax.literals import format_name
-from treegen.tables.cells import Cells, RawTable, cell_text, stored_numbers
+from treegen.tables.cells import Cells, RawTable, cell_text, joined, stored_numbers
 from treegen.tables.frame import Frame
-from treegen.tables.readers.files import joined
 from treegen.tables.readers.memory import as_cells
 
 _PLAIN_TYPES = {type(None), str, bool, int, float, decimal.Decimal, datetime.date, datetime.datetime}

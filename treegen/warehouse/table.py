@@ -5,7 +5,6 @@ from __future__ import annotations
 import secrets
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -89,7 +88,7 @@ def in_place(
     if isinstance(data, DatabaseTable):
         options, opened, learns = data.reading(options or DEFAULT_OPTIONS), data.opened(), data.in_database
     elif is_instance(data, "pyspark.sql", "DataFrame"):
-        options, opened, learns = replace(options or DEFAULT_OPTIONS, drop_time=True), _spark_view(data), True
+        options, opened, learns = options or DEFAULT_OPTIONS, _spark_view(data), True
     else:
         yield data
         return

@@ -1,23 +1,37 @@
 """The flags of every command that reads a table."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 import typer
 
-from treegen.errors import TreegenError
+from treegen.errors import TreegenError, option
 from treegen.tables.external import ExternalTable
-from treegen.tables.options import FORMATS, ReadOptions, names_a_table
+from treegen.tables.options import (
+    DATABASE,
+    FORMATS,
+    CommandOptions,
+    CommandTables,
+    ReadOptions,
+    form_of,
+    names_a_table,
+)
 from treegen.warehouse.table import DatabaseTable
 
 TableSource: TypeAlias = Path | ExternalTable
 
 
-def _flag(name: str, metavar: str | None, meaning: str) -> Any:
+def _flag(name: str, metavar: str | None, meaning: str, hidden: bool = False) -> Any:
     return typer.Option(
-        name, metavar=metavar, help=meaning, rich_help_panel="Reading the table", show_default=False
+        name,
+        metavar=metavar,
+        help=meaning,
+        rich_help_panel="Reading the table",
+        show_default=False,
+        hidden=hidden,
     )
 
 
@@ -32,13 +46,18 @@ class FileFlags:
     ] = None
     decimal: Annotated[str | None, _flag("--decimal", "CHAR", "The decimal mark, where unclear.")] = None
     thousands: Annotated[str | None, _flag("--thousands", "CHAR", "The mark that groups digits.")] = None
-    skip_rows: Annotated[int, _flag("--skip-rows", "N", "Lines above the header, such as a title.")] = 0
-    skip_footer: Annotated[int, _flag("--skip-footer", "N", "Rows at the end, such as totals.")] = 0
+    skip_rows: Annotated[
+        int | None, _flag("--skip-rows", "N", "Lines above the header, such as a title.")
+    ] = None
+    header_rows: Annotated[
+        int | None, _flag("--header-rows", "N", "Rows that together name the columns.")
+    ] = None
+    skip_footer: Annotated[int | None, _flag("--skip-footer", "N", "Rows at the end, such as totals.")] = None
     date_format: Annotated[
         str | None, _flag("--date-format", "PATTERN", "For dates that read two ways: %d/%m/%Y.")
     ] = None
     drop_time: Annotated[
-        bool, _flag("--drop-time", None, "Read a timestamp as its day, with no warning.")
+        bool, _flag("--drop-time", None, "A timestamp is always read as its day.", hidden=True)
     ] = False
     na: Annotated[list[str] | None, _flag("--na", "TEXT", "Means missing in any column. Repeatable.")] = None
     sheet: Annotated[
@@ -55,6 +74,15 @@ class FileFlags:
         ),
     ] = None
 
+    @cached_property
+    def _tables(self) -> CommandTables:
+        return CommandTables()
+
+    def refuse_without_table(self) -> None:
+        for flag in fields(FileFlags):
+            if getattr(self, flag.name) not in (flag.default, []) and flag.name != "drop_time":
+                raise TreegenError(f"{option(flag.name)} tells how to read a table, and none is given")
+
     def options(self) -> ReadOptions:
         types = {}
         for pair in self.types or ():
@@ -63,8 +91,10 @@ class FileFlags:
                 raise TreegenError(f"--type takes COL=TYPE, such as amount=number, not {pair}")
         separator = "\t" if self.separator in ("tab", "\\t") else self.separator
         changed: dict[str, Any] = {"na": tuple(self.na or ()), "separator": separator, "types": types or None}
-        given = {name: value for name, value in vars(self).items() if name not in ("db", "query")}
-        return ReadOptions(**given | changed)
+        given = {
+            flag.name: getattr(self, flag.name) for flag in fields(self) if flag.name not in ("db", "query")
+        }
+        return CommandOptions(**given | changed, tables=self._tables)
 
 
 QueryFlag = Annotated[str | None, _flag("--query", "SQL", "With --db: a SELECT, in place of a table's name.")]
@@ -87,6 +117,7 @@ class TableFlags(FileFlags):
     def source(self, table: Path | None, in_database: bool = False) -> TableSource:
         """The command's table: a file or, with --db, a table or a query there."""
         if self.db is not None:
+            self._tables.forms.append(DATABASE)
             return DatabaseTable(
                 self.db, None if table is None else str(table), query=self.query, in_database=in_database
             )
@@ -96,15 +127,23 @@ class TableFlags(FileFlags):
             raise TreegenError("--query needs a database: add --db URL")
         if table is None:
             raise TreegenError("name a TABLE: a file or, with --db URL, a table or view")
+        self._tables.forms.append(form_of(table, self.table_format))
         return table
 
     def optional_source(self, table: Path | None) -> TableSource | None:
-        return None if table is None and self.db is None and self.query is None else self.source(table)
+        if table is None and self.db is None and self.query is None:
+            self.refuse_without_table()
+            return None
+        return self.source(table)
 
     def second_source(self, table: Path | None) -> TableSource | None:
         """A further table, which may be a file though the first is in a database."""
-        if table is None or self.db is None or (names_a_table(table) and os.path.isfile(table)):
+        if table is None:
+            return None
+        if self.db is None or (names_a_table(table) and os.path.isfile(table)):
+            self._tables.forms.append(form_of(table, self.table_format))
             return table
+        self._tables.forms.append(DATABASE)
         return DatabaseTable(self.db, str(table))
 
 

@@ -15,6 +15,7 @@ from treegen.errors import TableError, option
 from treegen.tables.cells import RawTable, to_arrow
 from treegen.tables.options import ReadOptions
 from treegen.tables.readers import grid
+from treegen.tables.readers.header import Row
 from treegen.tables.text import SEPARATORS
 
 _CHARACTERS_A_CELL = 5
@@ -26,7 +27,7 @@ class _BadQuote(Exception):
 
 
 def csv_batches(text: IO[str], origin: str, options: ReadOptions) -> Iterator[RawTable]:
-    skipped = sum(1 for _ in islice(text, options.skip_rows))
+    skipped = sum(1 for _ in islice(text, options.skip_rows or 0))
     while (line := text.readline()) and not line.strip().strip(SEPARATORS + " "):
         skipped += 1
     if "\0" in line:
@@ -35,7 +36,7 @@ def csv_batches(text: IO[str], origin: str, options: ReadOptions) -> Iterator[Ra
     head = [line, *islice(text, grid.HEAD_ROWS - 1)]
     separator = options.separator or _separator_of(head, origin, options)
     rows = _rows(head, text, separator, skipped + 1, origin)
-    return grid.Grid(rows, origin, options, is_text=True).batches()
+    return grid.Grid(rows, origin, options, separator).batches()
 
 
 def _separator_of(head: list[str], origin: str, options: ReadOptions) -> str:
@@ -49,8 +50,9 @@ def _separator_of(head: list[str], origin: str, options: ReadOptions) -> str:
         if widths and widths[0] > 1:
             merits[separator] = (widths.count(widths[0]), separator != options.decimal)
     best = [separator for separator, merit in merits.items() if merit == max(merits.values())]
-    body = [line for line in head[1 : len(head) - options.skip_footer] if line.strip()]
-    if not best or (body and merits[best[0]][0] == 1 and best[0] not in body[-1]):
+    body = [line for line in head[1 : len(head) - (options.skip_footer or 0)] if line.strip()]
+    may_be_title = options.skip_rows is None and bool(body)
+    if not best or (may_be_title and merits[best[0]][0] == 1 and best[0] not in body[-1]):
         # The first row may be a title, so the rows below it decide.
         others = [each for each in "\t;|," if each not in (options.decimal_mark, options.thousands)]
         used = [each for each in others if body and each in body[-1] and each in body[len(body) // 2]]
@@ -63,12 +65,12 @@ def _separator_of(head: list[str], origin: str, options: ReadOptions) -> str:
 
 def _rows(
     head: list[str], text: IO[str], separator: str, number: int, origin: str
-) -> Iterator[grid.Row | grid.Block]:
+) -> Iterator[Row | grid.Block]:
     lines, width = iter(head), 0
     while True:
         try:
             for cells in _split(lines, text, separator):
-                yield grid.Row(number, cells)
+                yield Row(number, cells)
                 number, width = number + 1, len(cells) or width
         except _BadQuote:
             raise TableError(

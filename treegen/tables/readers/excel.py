@@ -1,56 +1,175 @@
 """Workbooks, through python-calamine."""
 
-import posixpath
-import re
-import zipfile
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
 from itertools import islice
-from typing import IO
-from xml.etree import ElementTree
+from typing import IO, Any
 
-from treegen.errors import TableError, nearest, option, plural, require, warn
-from treegen.tables.cells import RawTable, shown
+from treegen.errors import TableError, nearest, option, require, warn
+from treegen.tables.cells import RawTable, Valueless, cell_text, joined, shown
 from treegen.tables.options import ReadOptions
-from treegen.tables.readers.grid import Grid, Row
-
-# A cell that is an error, or a formula with no saved result. Only a result that is text may be empty.
-_NO_VALUE = re.compile(
-    rb'<c r="(\w+)"(?:[^>]* t="e"|(?![^>]* t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>)'
-)
+from treegen.tables.readers.grid import HEAD_ROWS, Grid
+from treegen.tables.readers.header import Merged, Row, filled_width
+from treegen.tables.readers.workbook_parts import DAMAGE, WorkbookParts
+from treegen.tables.text import clean
 
 
 def excel_batches(stream: IO[bytes], origin: str, options: ReadOptions) -> Iterator[RawTable]:
-    calamine = require("python_calamine", "reading a workbook", "python-calamine")
-    try:
-        workbook = calamine.CalamineWorkbook.from_filelike(stream)
-        if options.sheet is None:
-            sheets = workbook.sheets_metadata
-            visible = [each.name for each in sheets if each.visible == calamine.SheetVisibleEnum.Visible]
-            filled = [
-                each for each in visible if workbook.get_sheet_by_name(each, load_merged_cells=False).height
-            ]
-            name = _first_sheet(filled, origin)
-        else:
-            name = _named_sheet(workbook.sheet_names, options.sheet, origin)
-        cells = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-    except calamine.CalamineError as error:
-        raise TableError(f"{origin} cannot be read as a workbook: {error}") from None
-    if places := _cells_without_values(stream, name):
-        warn(
-            f"{origin}: {plural(len(places), 'cell')} with an error such as #DIV/0!, or with a formula that "
-            f"was never calculated, read as missing; the first is {places[0].decode()}"
-        )
-    rows = islice((Row(number, row) for number, row in enumerate(cells, 1)), options.skip_rows, None)
-    return Grid(rows, origin, options, is_text=False).batches()
-
-
-def _first_sheet(filled: list[str], origin: str) -> str:
-    if not filled:
+    """One batch. Unless the options name a sheet, another may take its place once columns are asked for."""
+    book = _Workbook(stream, origin, options)
+    if options.sheet is None:
+        sheets = [_Sheet(book, name, origin) for name in book.visible_names()]
+    else:
+        sheets = [_Sheet(book, _named_sheet(book.file.sheet_names, options.sheet, origin), origin)]
+    sheets = [sheet for sheet in sheets if not sheet.is_empty()]
+    if not sheets:
         raise TableError(f"{origin} is empty; a table needs a header row that names its columns")
-    if others := ", ".join(map(shown, filled[1:])):
-        warn(f"{origin}: reading the sheet {shown(filled[0])}; {option('sheet')} picks another: {others}")
-    return filled[0]
+    if len(sheets) == 1:
+        yield sheets[0].taken()
+        return
+    for sheet in sheets[1:]:
+        sheet.origin = f"{origin}, sheet {shown(sheet.name)}"
+    choice = _SheetChoice(sheets, origin)
+    yield replace(choice.likeliest.table, sheet_with=choice.sheet_with)
+
+
+class _Workbook:
+    def __init__(self, stream: IO[bytes], origin: str, options: ReadOptions) -> None:
+        self.calamine = require("python_calamine", "reading a workbook", "python-calamine")
+        self.origin, self.options = origin, options
+        with self.reading():
+            self.parts = WorkbookParts(stream.read(), origin)
+            stream.seek(0)
+            self.file = self.calamine.CalamineWorkbook.from_filelike(stream)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (self.calamine.CalamineError, *DAMAGE) as error:
+            raise TableError(f"{self.origin} cannot be read as a workbook: {error}") from None
+
+    def visible_names(self) -> list[str]:
+        visible = self.calamine.SheetVisibleEnum.Visible
+        return [sheet.name for sheet in self.file.sheets_metadata if sheet.visible == visible]
+
+
+class _Sheet:
+    """Its warnings wait until it is taken."""
+
+    def __init__(self, book: _Workbook, name: str, origin: str) -> None:
+        self._book, self.name, self.origin = book, name, origin
+        self._warnings: list[str] = []
+
+    def is_empty(self) -> bool:
+        """One that cannot be loaded is not, and its error waits too."""
+        with suppress(TableError):
+            return not self._loaded[0].height
+        return False
+
+    def count_of(self, names: Collection[str]) -> int:
+        """How many of these columns it has. If it has no plain header, any of its first cells may be one."""
+        try:
+            rows = self._rows(HEAD_ROWS * 4 + (self._book.options.skip_rows or 0))
+        except TableError:
+            return len(names)
+        try:
+            titles = self._grid(rows).header
+        except TableError:
+            titles = [cell_text(cell) for row in rows for cell in row.cells]
+        found = {clean(title).casefold() for title in titles}
+        return sum(clean(name).casefold() in found for name in names)
+
+    @cached_property
+    def table(self) -> RawTable:
+        rows = self._rows()
+        grid = self._grid(rows)
+        for area in self._merged:
+            if len(area.columns) == 1 and area.rows.start > grid.header_end:
+                _fill_down(rows[area.rows.start - 1 : area.rows.stop - 1], area.columns.start)
+        self._warnings.clear()
+        return joined(list(grid.batches(self._warnings.append)))
+
+    def taken(self) -> RawTable:
+        table = self.table
+        for message in self._warnings:
+            warn(message)
+        return table
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, list[Any]]:
+        book = self._book
+        with book.reading():
+            uncalculated = book.parts.inspect(self.name, f"{book.origin}, sheet {shown(self.name)}")
+            sheet = book.file.get_sheet_by_name(self.name, load_merged_cells=not book.parts.is_ods)
+        return sheet, uncalculated
+
+    @cached_property
+    def _merged(self) -> list[Merged]:
+        corners = [] if self._book.parts.is_ods else self._loaded[0].merged_cell_ranges
+        return [
+            Merged(range(top + 1, bottom + 2), range(left, right + 1))
+            for (top, left), (bottom, right) in corners
+        ]
+
+    def _rows(self, count: int | None = None) -> list[Row]:
+        sheet, uncalculated = self._loaded
+        rows = sheet.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
+        error = self._book.calamine.CellError
+        for cells in rows:
+            if error in map(type, cells):
+                cells[:] = [Valueless(cell.value) if type(cell) is error else cell for cell in cells]
+        for row, column in uncalculated:
+            if row <= len(rows) and column <= len(rows[row - 1]):
+                rows[row - 1][column - 1] = Valueless("")
+        return [Row(number, cells) for number, cells in enumerate(rows, 1)]
+
+    def _grid(self, rows: list[Row]) -> Grid:
+        options = self._book.options
+        return Grid(islice(rows, options.skip_rows, None), self.origin, options, merged=self._merged)
+
+
+class _SheetChoice:
+    def __init__(self, sheets: list[_Sheet], origin: str) -> None:
+        self._sheets, self._origin = sheets, origin
+        self.likeliest = _likeliest(sheets)
+
+    def sheet_with(self, names: Collection[str]) -> RawTable:
+        """The first sheet with the most of these columns. Warns if another could have been meant."""
+        counts = {sheet: sheet.count_of(names) for sheet in self._sheets}
+        most = max(counts.values())
+        chosen = max(counts, key=counts.__getitem__) if most else self.likeliest
+        # An earlier sheet with most of the columns may be the one that was meant, with a name misspelt.
+        earlier = self._sheets[: self._sheets.index(chosen)]
+        others = [
+            shown(sheet.name)
+            for sheet, count in counts.items()
+            if sheet is not chosen and (count == most or (2 * count >= most and sheet in earlier))
+        ]
+        if others:
+            picks = f"{option('sheet')} picks another: {', '.join(others)}"
+            warn(f"{self._origin}: reading the sheet {shown(chosen.name)}; {picks}")
+        return chosen.taken()
+
+
+def _likeliest(sheets: list[_Sheet]) -> _Sheet:
+    """The first sheet with rows in several columns, or else with any table."""
+    readable = []
+    for sheet in sheets:
+        with suppress(TableError):
+            if sheet.table.size and sum(map(bool, sheet.table.header)) > 1:
+                return sheet
+            readable.append(sheet)
+    return (readable or sheets)[0]
+
+
+def _fill_down(rows: list[Row], column: int) -> None:
+    """A cell that is merged over several rows holds for each of them that is not blank."""
+    for row in rows[1:]:
+        if column < len(row.cells) and filled_width(row.cells):
+            row.cells[column] = rows[0].cells[column]
 
 
 def _named_sheet(names: list[str], wanted: str, origin: str) -> str:
@@ -60,15 +179,3 @@ def _named_sheet(names: list[str], wanted: str, origin: str) -> str:
     close = nearest(wanted, names)
     hint = f"did you mean {shown(close)}?" if close else f"it has {', '.join(map(shown, names))}"
     raise TableError(f"{origin} has no sheet {shown(wanted)}; {hint}")
-
-
-def _cells_without_values(stream: IO[bytes], sheet: str) -> list[bytes]:
-    """calamine gives these as empty cells, so they are looked for in the XML, which .xlsx and .xlsm have."""
-    with suppress(zipfile.BadZipFile, KeyError, ElementTree.ParseError), zipfile.ZipFile(stream) as book:
-        links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
-        parts = {link.get("Id"): link.attrib["Target"] for link in links}
-        for entry in ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
-            for key, link in entry.items():
-                if entry.get("name") == sheet and key.endswith("}id"):
-                    return _NO_VALUE.findall(book.read(posixpath.join("/xl", parts[link])[1:]))
-    return []

@@ -10,17 +10,13 @@ import tempfile
 import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
-from dataclasses import replace
-from itertools import chain
 from typing import IO, Any, TypeAlias
-
-import numpy as np
-import pyarrow as pa
 
 from treegen.errors import TableError, option
 from treegen.files import StrPath
 from treegen.tables.cells import RawTable
-from treegen.tables.options import ReadOptions, format_by_name, is_gzipped, is_lake, suffix_of
+from treegen.tables.cells import joined as joined
+from treegen.tables.options import LAKE, ReadOptions, form_of, is_gzipped, refuse_idle, suffix_of
 from treegen.tables.readers.csv import csv_batches
 from treegen.tables.readers.excel import excel_batches
 from treegen.tables.readers.jsonl import json_batches
@@ -35,11 +31,6 @@ _DATABASES = {
     ".sqlite3": "sqlite",
     ".db": "sqlite",
 }
-_IDLE_OPTIONS = {
-    "csv": ["sheet"],
-    "jsonl": ["sheet", "skip_footer"],
-    "parquet": ["sheet", "skip_rows", "skip_footer"],
-}
 
 
 def read_batches(
@@ -50,7 +41,7 @@ def read_batches(
     from_stdin = os.fspath(path) == "-"
     origin = "standard input" if from_stdin else os.fspath(path)
     form = _format_of(path, origin, options)
-    if is_lake(path):
+    if form == LAKE:
         yield from _reported(ParquetTable(lake_parts(origin), origin), report)
         return
     if from_stdin and sys.stdin is None:
@@ -83,31 +74,21 @@ def read_batches(
 
 def read_whole(path: StrPath, options: ReadOptions) -> RawTable:
     """Of Parquet that can be opened again, a column is read only when it is used."""
-    name, is_plain_file = os.fspath(path), os.path.isfile(path) and not is_gzipped(path)
-    if (is_lake(path) or is_plain_file) and _format_of(path, name, options) == "parquet":
-        return ParquetTable([ParquetPart(name)] if is_plain_file else lake_parts(name), name).whole()
-    whole = joined(batches := list(read_batches(path, options)))
-    return replace(whole, row_numbers=np.concatenate([np.asarray(batch.row_numbers) for batch in batches]))
-
-
-def joined(batches: list[RawTable]) -> RawTable:
-    columns = [
-        list(chain(*parts))
-        if isinstance(parts[0], list)
-        else pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
-        for parts in zip(*(batch.columns for batch in batches), strict=True)
-    ]
-    return replace(batches[0], columns=columns, size=sum(batch.size for batch in batches))
+    name = os.fspath(path)
+    form = _format_of(path, "standard input" if name == "-" else name, options)
+    if form == LAKE:
+        return ParquetTable(lake_parts(name), name).whole()
+    if form == "parquet" and os.path.isfile(path) and not is_gzipped(path):
+        return ParquetTable([ParquetPart(name)], name).whole()
+    return joined(list(read_batches(path, options)))
 
 
 def _format_of(path: StrPath, origin: str, options: ReadOptions) -> str:
-    form = "parquet" if is_lake(path) else options.table_format or format_by_name(path)
+    form = form_of(path, options.table_format)
     if form == "csv" and not options.table_format and (scheme := _DATABASES.get(suffix_of(path))):
         url = option("db", f"{scheme}:///{origin}")
         raise TableError(f"{origin} is a database; give the name of one of its tables, and pass {url}")
-    for name in _IDLE_OPTIONS.get(form, ()):
-        if getattr(options, name):
-            raise TableError(f"{origin} is read as {form}, so {option(name)} does not apply")
+    refuse_idle(options, form, origin)
     return form
 
 

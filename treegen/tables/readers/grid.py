@@ -3,7 +3,7 @@
 import math
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, groupby, islice
 from typing import Any, NamedTuple
@@ -13,19 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from treegen.errors import TableError, option, plural, warn
-from treegen.tables.cells import RawTable, as_list, cell_text, shown, to_arrow, to_numpy, trim
+from treegen.tables.cells import RawTable, as_list, cell_text, joined, shown, to_arrow, to_numpy, trim
 from treegen.tables.options import ReadOptions
+from treegen.tables.readers.header import Merged, Row, column_names, filled_width, header_rows
 from treegen.tables.text import TOTAL_LABEL, clean
 from treegen.tables.types.parse import parse_number
 
 BATCH_CELLS = 400_000
 HEAD_ROWS = 50
 """The separator and the header are found among this many rows."""
-
-
-class Row(NamedTuple):
-    number: int
-    cells: list[Any]
 
 
 class Block(NamedTuple):
@@ -40,60 +36,79 @@ def batch_rows(width: int) -> int:
 
 
 class Grid:
-    def __init__(self, rows: Iterator[Row | Block], origin: str, options: ReadOptions, is_text: bool) -> None:
-        self._origin, self._options, self._is_text = origin, options, is_text
+    def __init__(
+        self,
+        rows: Iterator[Row | Block],
+        origin: str,
+        options: ReadOptions,
+        separator: str | None = None,
+        merged: Sequence[Merged] = (),
+    ) -> None:
+        """CSV has a `separator`, and a sheet may have `merged` cells."""
+        self._origin, self._options, self._separator = origin, options, separator
         head: list[Row | Block] = []
         filled: list[Row] = []
         for row in rows:
             head.append(row)
             if isinstance(row, Block) or len(filled) == HEAD_ROWS:
                 break
-            if _filled_width(row.cells):
+            if filled_width(row.cells):
                 filled.append(row)
         if not filled:
             raise TableError(f"{origin} is empty; a table needs a header row that names its columns")
-        top = self._top = _header_of(filled)
-        if top is not filled[0]:
-            warn(f"{origin}: the header is in row {top.number}, so the text above it is skipped")
-        self._header = [cell_text(title) for title in top.cells[: _filled_width(top.cells)]]
-        self._titles = [clean(title) for title in self._header]
-        self._rows = chain((row for row in head if row.number > top.number), rows)
+        top = self._top = header_rows(filled, origin, options)
+        self._has_title = top[0] is not filled[0]
+        width = max(filled_width(row.cells) for row in top)
+        if options.skip_rows is not None:
+            # The header is known, so what stands under its last empty cells is a column without a name.
+            width = min(max(filled_width(row.cells) for row in filled), max(len(row.cells) for row in top))
+        self.header, self.header_end = column_names(top, width, merged), top[-1].number
+        self._titles = [[cell_text(cell) for cell in row.cells[:width]] for row in top]
+        self._rows = chain((row for row in head if row.number > self.header_end), rows)
         self._first: Row | None = None
 
-    def batches(self) -> Iterator[RawTable]:
+    def batches(self, tell: Callable[[str], None] = warn) -> Iterator[RawTable]:
         """One batch at least, so that a table without rows still has its header."""
+        if self._has_title:
+            tell(
+                f"{self._origin}: the header is in row {self._top[0].number}, so the text above it is skipped"
+            )
         held, size = None, 0
-        small: list[RawTable] = []
-        for batch in self._filled_batches():
+        recent: deque[RawTable] = deque()
+        for batch in self._filled_batches(tell):
             if held:
                 yield held
             size += batch.size
-            small = [*small, batch] if size * len(self._header) <= 2 * BATCH_CELLS else []
+            recent.append(batch)
+            while len(recent) > 2 and sum(kept.size for kept in recent) * len(self.header) > 2 * BATCH_CELLS:
+                recent.popleft()
             if not (held := batch if _total_label(batch) is not None else None):
                 yield batch
         if held:
-            yield self._without_totals(held, small)
+            yield self._without_totals(joined(list(recent)), held, size, tell)
         elif not size:
             yield self._batch([])
 
-    def _filled_batches(self) -> Iterator[RawTable]:
-        rows = self._checked(_without_last(self._data_rows(), self._options.skip_footer))
+    def _filled_batches(self, tell: Callable[[str], None]) -> Iterator[RawTable]:
+        rows = self._checked(_without_last(self._data_rows(tell), self._options.skip_footer or 0))
         for is_block, run in groupby(rows, lambda row: isinstance(row, Block)):
-            while some := list(islice(run, 1 if is_block else batch_rows(len(self._header)))):
+            while some := list(islice(run, 1 if is_block else batch_rows(len(self.header)))):
                 yield self._batch(some)
 
     def _batch(self, rows: list[Any]) -> RawTable:
         if rows and isinstance(block := rows[0], Block):
             columns, numbers = block.columns, block.number + np.arange(len(block.columns[0]))
         else:
-            columns = [[row.cells[place] for row in rows] for place in range(len(self._header))]
-            columns = [pa.chunked_array([to_arrow(each)]) for each in columns] if self._is_text else columns
+            columns = [[row.cells[place] for row in rows] for place in range(len(self.header))]
+            if self._separator is not None:
+                columns = [pa.chunked_array([to_arrow(cells)]) for cells in columns]
             numbers = np.array([row.number for row in rows], np.intp)
-        return RawTable(self._header, columns, len(numbers), self._origin, numbers, is_text=self._is_text)
+        batch = RawTable(self.header, columns, len(numbers), self._origin, numbers, separator=self._separator)
+        return replace(batch, starts_grid=bool(rows) and rows[0] is self._first)
 
-    def _data_rows(self) -> Iterator[Row | Block]:
+    def _data_rows(self, tell: Callable[[str], None]) -> Iterator[Row | Block]:
         """Without blank rows and repeats of the header. In a lone column `""` is a missing value."""
-        is_lone, blank, repeat = len(self._top.cells) == 1, 0, 0
+        is_lone, blank, repeat = len(self._top[0].cells) == 1, 0, 0
         for item in self._rows:
             if isinstance(item, Block) and self._is_all_data(item):
                 yield item
@@ -101,31 +116,34 @@ class Grid:
             for row in [item] if isinstance(item, Row) else _rows_of(item):
                 if self._is_header(row.cells):
                     repeat = repeat or row.number
-                elif not _filled_width(row.cells) and not (is_lone and row.cells == [""]):
+                elif not filled_width(row.cells) and not (is_lone and row.cells == [""]):
                     blank = blank or row.number
                 else:
                     if is_lone and blank > 0:
                         advice = 'write "" for a missing value in a lone column'
-                        warn(f"{self._origin}, row {blank}: blank rows are skipped; {advice}")
+                        tell(f"{self._origin}, row {blank}: blank rows are skipped; {advice}")
                         blank = -1
                     yield row
         if repeat:
-            warn(f"{self._origin}, row {repeat}: the header appears again, and is skipped")
+            tell(f"{self._origin}, row {repeat}: the header appears again, and is skipped")
 
     def _is_header(self, cells: list[Any]) -> bool:
-        last = len(self._titles) - 1
-        if not 0 < last < len(cells) or str(cells[last]).strip() != self._header[-1].strip():
-            return False
-        return [clean(cell_text(cell).lstrip("\ufeff")) for cell in cells[: last + 1]] == self._titles
+        for titles in self._titles:
+            last = len(titles) - 1
+            if 0 < last < len(cells) and cell_text(cells[last]).strip() == titles[last].strip():
+                texts = [clean(cell_text(cell).lstrip("\ufeff")) for cell in cells[: last + 1]]
+                if texts == list(map(clean, titles)):
+                    return True
+        return False
 
     def _is_all_data(self, block: Block) -> bool:
         """Whether the block can go on as it is, with no row that needs a closer look."""
         if self._options.skip_footer or not self._first:
             return False
-        if not len(block.columns) == len(self._first.cells) == len(self._header):
+        if not len(block.columns) == len(self._first.cells) == len(self.header):
             return False
         last = trim(block.columns[-1])
-        if pc.any(pc.equal(last, to_arrow([self._header[-1].strip()])[0])).as_py():
+        if pc.any(pc.is_in(last, to_arrow([titles[-1].strip() for titles in self._titles]))).as_py():
             return False
         is_blank = np.ones(len(last), bool)
         for cells in chain([last], map(trim, block.columns)):
@@ -136,11 +154,11 @@ class Grid:
 
     def _checked(self, rows: Iterable[Row | Block]) -> Iterator[Row | Block]:
         """Empty cells past the header must be on every row, or cells may have shifted."""
-        header = self._header
+        header = self.header
         for row in rows:
             if isinstance(row, Row):
                 first = self._first = self._first or row
-                if len(row.cells) < len(header) or _filled_width(row.cells) > len(header):
+                if len(row.cells) < len(header) or filled_width(row.cells) > len(header):
                     raise TableError(f"{self._origin}, row {row.number}: {self._ragged(row)}")
                 if len(row.cells) != len(first.cells):
                     raise TableError(
@@ -151,55 +169,43 @@ class Grid:
             yield row
 
     def _ragged(self, row: Row) -> str:
-        cells, header = row.cells, self._header
-        counts = f"{plural(len(cells), 'cell')}, where the header in row {self._top.number} has {len(header)}"
+        cells, header = row.cells, self.header
+        counts = f"{plural(len(cells), 'cell')}, where the header in row {self.header_end} has {len(header)}"
         if len(cells) < len(header):
             cause = f"the row ends before column {shown(header[len(cells)])}"
             footer = option("skip_footer", placeholder="N")
             fix = f"Give every row all its cells, or pass {footer} if notes end the file"
         else:
-            last = shown(cells[_filled_width(cells) - 1])
+            last = shown(cells[filled_width(cells) - 1])
             cause = f"{last} stands past the last column, {shown(header[-1])}"
             fix = "Put quotes round a cell that holds the separator, and name every column"
+            if self._separator is None:
+                fix = "Name its column, or delete it"
         if row is self._first or len(header) == 1:
             fix = f"If this row is the header, pass {option('skip_rows', row.number - 1)}. {fix}"
         return f"{counts}; {cause}. {fix}"
 
-    def _without_totals(self, last: RawTable, whole: list[RawTable]) -> RawTable:
-        """A label and a sum together prove a row of totals. Only a small table is kept `whole` to add up."""
-        parts = zip(*(batch.columns for batch in whole or [last]), strict=True)
-        columns = [[cell_text(cell).strip() for part in each for cell in as_list(part)] for each in parts]
+    def _without_totals(
+        self, recent: RawTable, last: RawTable, size: int, tell: Callable[[str], None]
+    ) -> RawTable:
+        """A label and a sum together prove a row of totals. Only the `recent` rows are kept to add up."""
+        columns = [[cell_text(cell).strip() for cell in as_list(cells)] for cells in recent.columns]
         place = _total_label(last) or 0
-        if columns[place].count(label := columns[place][-1]) > 1 or len(columns[place]) == 1:
+        if columns[place].count(label := columns[place][-1]) > 1 or size == 1:
             return last
         where = f"{last.place(last.size - 1, last.header[place])}: {shown(label)}"
-        if whole and any(_ends_in_sum(cells, mark) for cells in columns for mark in ".,"):
-            warn(f"{where} marks a row that sums those above, so it is skipped")
-            numbers = np.asarray(last.row_numbers)[:-1]
-            kept = [cells[: last.size - 1] for cells in last.columns]
-            return replace(last, columns=kept, size=last.size - 1, row_numbers=numbers)
-        warn(f"{where} may mark a row of totals; if so, remove it or pass {option('skip_footer', 1)}")
-        return last
-
-
-def _filled_width(cells: list[Any]) -> int:
-    """The count of cells up to the last that holds something."""
-    width = len(cells)
-    while width and isinstance(cells[width - 1], str) and not cells[width - 1].strip():
-        width -= 1
-    return width
-
-
-def _header_of(rows: list[Row]) -> Row:
-    """The first row, unless it is a title: short text above a row of names that is as wide as any."""
-    width = max(_filled_width(row.cells) for row in rows)
-    for row in rows[:-1]:
-        texts = [text for cell in row.cells if (text := cell_text(cell).strip())]
-        if _filled_width(row.cells) == width and (row is rows[0] or not parse_number(texts[0]).values):
-            return row
-        if 2 * len(texts) > width:
-            break
-    return rows[0]
+        is_sum = recent.size == size and any(_ends_in_sum(cells, mark) for cells in columns for mark in ".,")
+        if self._options.skip_footer == 0 or (self._options.skip_footer and not is_sum):
+            return last
+        if not is_sum:
+            raise TableError(
+                f"{where} may mark a row of totals; pass {option('skip_footer', 1)} to skip it, "
+                f"or {option('skip_footer', 0)} if it is data"
+            )
+        tell(f"{where} marks a row that sums those above, so it is skipped")
+        numbers = np.asarray(last.row_numbers)[:-1]
+        kept = [cells[: last.size - 1] for cells in last.columns]
+        return replace(last, columns=kept, size=last.size - 1, row_numbers=numbers)
 
 
 def _rows_of(block: Block) -> Iterator[Row]:

@@ -2,13 +2,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import IO, Any
 
 import numpy as np
 
-from treegen.errors import TableError, warn
+from treegen.errors import TableError
 from treegen.tables.cells import RawTable, shown
 from treegen.tables.options import ReadOptions
 from treegen.tables.readers.grid import batch_rows
@@ -19,18 +19,33 @@ _FORM = "a table in JSON has one whole object on each line, or is one array of o
 
 def json_batches(text: IO[str], origin: str, options: ReadOptions) -> Iterator[RawTable]:
     """Reads the rows twice, since the last of them may bring a new column."""
-    header = list(dict.fromkeys(key for _, row in _objects(text, origin, options) for key in row))
+    names = _column_names(row for _, row in _objects(text, origin, options))
+    header = list(dict.fromkeys(names.values()))
     if not header:
         raise TableError(f"{origin} is empty; {_FORM}")
-    spellings: dict[str, str] = {}
-    for key in header:
-        if (other := spellings.setdefault(clean(key).casefold(), key)) != key:
-            warn(f"{origin}: the keys {shown(other)} and {shown(key)} are read as different columns")
     text.seek(0)
     objects = _objects(text, origin, options)
     while batch := list(islice(objects, batch_rows(len(header)))):
-        columns = [[row.get(key) for _, row in batch] for key in header]
+        rows = [row for _, row in batch]
+        if len(header) < len(names):
+            rows = [{names[key]: cell for key, cell in row.items()} for row in rows]
+        columns = [[row.get(key) for row in rows] for key in header]
         yield RawTable(header, columns, len(batch), origin, np.array([number for number, _ in batch]))
+
+
+def _column_names(rows: Iterable[dict[str, Any]]) -> dict[str, str]:
+    """Each key's column. Keys that differ as a header may are one column, unless an object has both."""
+    likeness: dict[str, str] = {}
+    apart: set[str] = set()
+    for row in rows:
+        if not row.keys() <= likeness.keys():
+            likeness |= {key: clean(key).casefold() for key in row}
+        if len(set(map(likeness.__getitem__, row))) < len(row):
+            apart.update(
+                alike for alike, count in Counter(map(likeness.__getitem__, row)).items() if count > 1
+            )
+    first: dict[str, str] = {}
+    return {key: key if alike in apart else first.setdefault(alike, key) for key, alike in likeness.items()}
 
 
 def _objects(text: IO[str], origin: str, options: ReadOptions) -> Iterator[tuple[int, dict[str, Any]]]:

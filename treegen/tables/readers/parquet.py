@@ -20,6 +20,7 @@ from treegen.tables.cells import Cells, RawTable
 from treegen.tables.options import FORMATS
 from treegen.tables.readers.grid import batch_rows
 from treegen.tables.readers.memory import as_cells
+from treegen.tables.text import clean
 
 _LOGS = {"Delta Lake": "_delta_log", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie"}
 _PARTITION = re.compile(r"([^/]+?)=([^/]*)/")
@@ -139,9 +140,22 @@ def _common_schema(parts: list[ParquetPart], origin: str) -> Any:
         except pa.ArrowException as error:
             raise TableError(f"{part.name} does not fit the files before it: {error}") from None
     if short := [place for place, schema in enumerate(schemas) if len(schema) < len(common)]:
+        for place in short:
+            _refuse_respelt(parts[place].name, schemas[place].names, common.names)
         absent = next(name for name in common.names if name not in schemas[short[0]].names)
         warn(
             f"{origin}: columns that a file lacks are read as missing, in {plural(len(short), 'file')}; "
             f"{parts[short[0]].name} has no {format_name(absent)}"
         )
     return common
+
+
+def _refuse_respelt(file: str, own: list[str], names: list[str]) -> None:
+    """A column that the file only spells otherwise would be missing in all its rows."""
+    spellings = {clean(name).casefold(): name for name in own}
+    for name in names:
+        if name not in own and (other := spellings.get(clean(name).casefold())):
+            raise TableError(
+                f"{file} has a column {format_name(other)} where other files have {format_name(name)}; "
+                "spell them alike"
+            )

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from treegen.errors import option
 from treegen.rules.ast.nodes import Kind, Value
-from treegen.rules.portable.readers import _boolean, _meaning, _number, _text
+from treegen.rules.portable.readers import _boolean, _date, _meaning, _number, _text
 from treegen.rules.runtime.table import Column, Floats
 from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_name
 from treegen.tables import cells as raw
@@ -26,7 +26,7 @@ from treegen.tables.cells import cell_text, shown, to_arrow, to_numpy
 from treegen.tables.options import ReadOptions
 from treegen.tables.text import MISSING_MARK, MISSING_WORDS, clean
 from treegen.tables.types.formats import CellError, ColumnFormat
-from treegen.tables.types.parse import Readings, date_readings, parse_date, parse_moment, parse_number
+from treegen.tables.types.parse import Readings, date_readings, parse_date, parse_number
 
 Formats: TypeAlias = dict[tuple[str, Kind], ColumnFormat]
 """By column and type. All the batches of a table share one."""
@@ -34,9 +34,7 @@ _NOUNS: dict[Kind, str] = {"number": "a number", "boolean": "true or false", "da
 _PLAIN = re.compile(
     r"[+\-−]?[0-9]*\.?[0-9]*(?:e[+-]?[0-9]+|inf|infinity)?|[0-9]{4}-[0-9]{2}-[0-9]{2}.*", re.I
 )
-_PAST_MIDNIGHT = (
-    r"[T ]((0?[1-9]|1[013-9]|2[0-3]):[0-5][0-9]|(0?0|12):(0[1-9]|[1-5][0-9]))(:[0-5][0-9](\.[0-9]+)?)?"
-)
+_TIME_OF_DAY = r"[T ]([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]+)?)?"
 _MANY = 5000
 _USUAL_MISSING = ["", "NaN", *MISSING_WORDS, *map(str.upper, MISSING_WORDS)]
 
@@ -52,7 +50,10 @@ class RawColumn:
 
     @cached_property
     def distinct(self) -> raw.Distinct:
-        return self.encoded(self.cells)
+        found = self.encoded(self.cells)
+        if isinstance(self.cells, list) and self.table.is_file:
+            self._check_sheet(found)
+        return found
 
     def encoded(self, cells: raw.Cells) -> raw.Distinct:
         try:
@@ -116,6 +117,7 @@ class RawColumn:
             if isinstance(cell, str):
                 text = spell(cell) if self.table.is_file else cell
                 return None if text in self.na else text
+            self._note_error(cell, "text")
             try:
                 return None if self.is_missing(cell) else _text({"": cell}, "", rivals)
             except TypeError as error:
@@ -131,6 +133,8 @@ class RawColumn:
         """In a column of any type but text."""
         if isinstance(cell, str) and self.table.is_file:
             return (text := clean(cell)) in self.na or text.lower() in MISSING_WORDS
+        if isinstance(cell, raw.Valueless):
+            return True
         return cell is None or (bool(self.options.na) and cell_text(cell) in self.na)
 
     def place(self, cell: Any) -> str:
@@ -144,42 +148,59 @@ class RawColumn:
 
     def readings(self, cell: Any, kind: Kind) -> Readings:
         """Of a cell that is not missing. One that is no text in a file is read as `predict.py` reads it."""
-        pattern = self.options.date_format
         if isinstance(cell, str) and self.table.is_file:
             text = clean(cell)
             if kind == "number":
                 return parse_number(text.replace("_", " ") if self.options.thousands == "_" else text)
             if kind == "date":
-                return parse_date(text, pattern)
+                return parse_date(text, self.options.date_format)
             cell = BOOLEAN_WORDS.get(text.lower(), text)
         if kind == "date":
-            is_day = isinstance(cell, datetime.date) and datetime.MINYEAR <= cell.year <= datetime.MAXYEAR
-            return date_readings(cell) if is_day else parse_moment(cell_text(cell), pattern)
+            return self._day(cell)
         with suppress(TypeError):
             if not (kind == "number" and self.table.is_file and isinstance(cell, bool)):
                 value: Any = (_number if kind == "number" else _boolean)({"": cell}, "")
                 return Readings(dict.fromkeys(self.format(kind).possible, float(value)))
         return Readings({})
 
+    def _check_sheet(self, found: raw.Distinct) -> None:
+        for code, cell in enumerate(found.values):
+            if isinstance(cell, raw.Valueless) and not cell.error:
+                raise CellError(
+                    self.table.place(int(np.argmax(found.codes == code)), self.name),
+                    "a formula has no saved result; open the workbook in a spreadsheet program and save it",
+                )
+
+    def _note_error(self, cell: Any, kind: Kind) -> None:
+        """An error in a sheet is a mark for missing, as it is once the sheet is saved as CSV."""
+        is_error = isinstance(cell, raw.Valueless)
+        if is_error and cell.error not in self.na and cell.error.lower() not in MISSING_WORDS:
+            self.format(kind).marks[cell.error] = None
+
+    def _day(self, cell: Any) -> Readings:
+        if isinstance(cell, datetime.date) and datetime.MINYEAR <= cell.year <= datetime.MAXYEAR:
+            return date_readings(cell)
+        if pattern := self.options.date_format:
+            with suppress(ValueError):
+                return date_readings(datetime.datetime.strptime(cell_text(cell), pattern))
+        with suppress(TypeError):
+            return date_readings(datetime.date.fromisoformat(_date({"": cell}, "") or ""))
+        return Readings({})
+
     def _read_distinct(self, kind: Kind) -> Floats:
         form = self.format(kind)
-        by_day = (
-            kind == "date" and self.trimmed is not None and not (self.options.date_format or self.options.na)
-        )
-        cells, codes = self._days() if by_day else self.distinct
+        cells, codes = self._days() if kind == "date" else self.distinct
         # Only the formats that are still possible at the end can be asked for.
         values = {each: np.full(len(cells), np.nan) for each in form.possible}
         for code, cell in enumerate(cells):
             if self.is_missing(cell):
+                self._note_error(cell, kind)
                 continue
             readings = self.readings(cell, kind)
             is_written = isinstance(cell, str) and self.table.is_file
             if is_written and not readings.values and MISSING_MARK.fullmatch(clean(cell)):
                 form.marks[clean(cell)] = None
                 continue
-            if readings.trait and not self.table.is_file and not self.options.drop_time:
-                fix = "drop it first, as `.dt.normalize()` does"
-                raise self.error(cell, f"has a time of day, and rules compare whole days; {fix}")
             if (
                 cause := form.narrow(cell, readings, self.place)
                 if readings.values
@@ -194,8 +215,14 @@ class RawColumn:
         return data
 
     def _days(self) -> raw.Distinct:
-        """As `distinct`, but a day's first timestamp stands for its others, which seldom repeat."""
-        codes = raw.distinct(pc.replace_substring_regex(self.trimmed, _PAST_MIDNIGHT, "\0")).codes
+        """As `distinct`, but with one value for all of a day's timestamps, which seldom repeat."""
+        if self.options.na:
+            return self.distinct
+        if raw.is_timestamps(self.cells):
+            return self.encoded(self.cells.cast(pa.date32(), safe=False))  # In the column's own time zone.
+        if self.trimmed is None or self.options.date_format:
+            return self.distinct
+        codes = raw.distinct(pc.replace_substring_regex(self.trimmed, _TIME_OF_DAY, "\0")).codes
         return raw.Distinct(raw.as_list(raw.take(self.cells, np.unique(codes, return_index=True)[1])), codes)
 
     def _has_decimal_point(self, data: Floats) -> bool:
@@ -242,4 +269,8 @@ class RawColumn:
             return f"{cause}{iso}: it is {names.get(type(cell), f'of type {type(cell).__name__}')}"
         mark = option("na", (clean(cell),)) if len(cell) <= 30 else option("na", placeholder="TEXT")
         pattern = f", or {option('date_format', placeholder='PATTERN')}" if kind == "date" else ""
-        return f"{cause}; correct it, or pass {mark} if it means missing{pattern}"
+        advice = f"correct it, or pass {mark} if it means missing{pattern}"
+        is_first = self.distinct.values[0] == cell and np.count_nonzero(self.distinct.codes == 0) == 1
+        if is_first and self.table.starts_grid and self.options.header_rows is None:
+            advice += f", or {option('header_rows', 2)} if its row belongs to the header"
+        return f"{cause}; {advice}"

@@ -5,7 +5,7 @@ every cell so far. That does not depend on where batches end, so a stream is rea
 """
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -16,6 +16,8 @@ from treegen.tables.cells import shown
 from treegen.tables.options import ReadOptions
 from treegen.tables.text import clean
 from treegen.tables.types.parse import GIVEN, ORDERS, Readings, date_pattern
+
+_SIGNS_WITH_POINT = ("$", "£", "¥", "円", "₹", "₩")
 
 
 class CellError(TableError):
@@ -40,7 +42,8 @@ class ColumnFormat:
         self._given = GIVEN
         if kind == "number":
             self.possible = [",", "."] if options.decimal_mark == "," else [".", ","]
-            self._given = options.decimal_mark if options.decimal or options.thousands else ""
+            is_implied = options.decimal or options.thousands in (".", ",")
+            self._given = options.decimal_mark if is_implied else ""
         self._preferred = self.possible[0]
         self.marks: dict[str, None] = {}
         """The marks for missing that were met."""
@@ -49,6 +52,8 @@ class ColumnFormat:
         self._traits: dict[str, tuple[Any, Readings]] = {}
         self._witness: tuple[Any, Readings] | None = None
         self._conflicts: dict[tuple[str, str], _Sample] = {}
+        self._assumed: str | None = None
+        self._is_disputed = False
 
     def narrow(self, cell: Any, readings: Readings, place: Callable[[Any], str]) -> str | None:
         """Take in a cell that has some reading. Returns why it cannot stand in this column, if it cannot."""
@@ -74,18 +79,40 @@ class ColumnFormat:
         pairs = ((self.possible[0], other) for other in self.possible[1:])
         return next((self._conflicts[pair] for pair in pairs if pair in self._conflicts), None)
 
+    def is_open(self) -> bool:
+        """Whether it holds numbers that read in two ways, and no option says which."""
+        return self.kind == "number" and self.conflict() is not None and self.possible[0] != self._given
+
+    def settle(self, shown_marks: Collection[str], separator: str | None) -> None:
+        """Decide an open column, after its last cell, by the decimal marks that the other columns show."""
+        sample = self.conflict()
+        assert sample is not None
+        text, has_sign = clean(str(sample.cell)), _implies_point(sample.readings.trait)
+        if self._options.thousands:  # Another mark groups the digits.
+            mark = "," if "," in text else "."
+        elif has_sign and "," in text:
+            mark = "."
+        elif len(shown_marks) == 1:
+            (mark,) = shown_marks
+        elif separator == ";" and "." in text and not shown_marks and not has_sign:
+            mark = ","
+            reading = "read with a point for thousands, as is usual between semicolons"
+            self._assumed = f"has numbers such as {text}, {reading}; pass {self._ways(sample)}"
+        else:
+            self._is_disputed = bool(shown_marks)
+            return
+        self.possible = [mark]
+        if mark == "," and not self._options.thousands:
+            self.converted = self.converted or (sample.cell, sample.readings)
+
     def assumption(self) -> str | None:
         """For a column that reads in two ways: what is assumed. Raises if nothing may be."""
         sample = self.conflict()
         if sample is None or self.possible[0] == self._given:
-            return None
-        text, (values, trait) = clean(str(sample.cell)), sample.readings
-        choices = {self._value(values[each]): self._option_for(each, text) for each in self.possible[::-1]}
-        ways = " or ".join(f"{flag} for {value}" for value, flag in reversed(choices.items()))
-        has_decimal_point = trait[-1:] in ("$", "£", "¥", "円", "₹", "₩") and trait != "R$"
-        if self.kind == "number" and "," in text and has_decimal_point:
-            return None
-        if self.kind == "number" and "." in text and (has_decimal_point or trait in ("", "%")):
+            return self._assumed
+        text, trait, ways = clean(str(sample.cell)), sample.readings.trait, self._ways(sample)
+        may_be_plain = not self._is_disputed and (_implies_point(trait) or trait in ("", "%"))
+        if self.kind == "number" and "." in text and may_be_plain:
             return f"has numbers such as {text}, read with a decimal point; pass {ways}"
         raise CellError(sample.place, f"{shown(sample.cell)} reads in more than one way; pass {ways}")
 
@@ -94,11 +121,6 @@ class ColumnFormat:
         notes = []
         if "%" in self._traits:
             notes.append(f"is in per cent, so {self._example(*self._traits['%'])}")
-        if "time" in self._traits and not self._options.drop_time:
-            example = self._example(*self._traits["time"])
-            notes.append(
-                f"has a time of day, which is dropped: {example} ({option('drop_time', True)} confirms)"
-            )
         if self._given == self._preferred != self.possible[0] and self._witness:
             notes.append(f"does not fit the format given, so {self._example(*self._witness)}")
         if self.marks:
@@ -110,9 +132,15 @@ class ColumnFormat:
 
     def conversion(self) -> str | None:
         """A sample of how the cells were converted, unless they are plain or the user gave their format."""
-        if self.converted is None or self.possible[0] == self._given:
+        is_grouped = self.kind == "number" and self._options.thousands and self.possible[0] == "."
+        if self.converted is None or self.possible[0] == self._given or is_grouped:
             return None
         return f"holds {self.kind}s: {self._example(*self.converted)}"
+
+    def _ways(self, sample: _Sample) -> str:
+        text, values = clean(str(sample.cell)), sample.readings.values
+        choices = {self._value(values[form]): self._option_for(form, text) for form in self.possible[::-1]}
+        return " or ".join(f"{flag} for {value}" for value, flag in reversed(choices.items()))
 
     def _example(self, cell: Any, readings: Readings) -> str:
         return f"{shown(cell)} is read as {self._value(readings.values[self.possible[0]])}"
@@ -124,3 +152,7 @@ class ColumnFormat:
         if self.kind == "date":
             return option("date_format", date_pattern(text, form))
         return option("decimal", form) if form in text else option("thousands", "," if form == "." else ".")
+
+
+def _implies_point(unit: str) -> bool:
+    return unit.endswith(_SIGNS_WITH_POINT) and unit != "R$"

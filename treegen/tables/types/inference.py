@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from treegen.errors import option
 from treegen.rules.ast.nodes import Kind
 from treegen.rules.runtime.table import Column
-from treegen.tables.cells import Cells, is_categorical, shown, stored_kind, take
+from treegen.tables.cells import Cells, cell_text, is_categorical, is_timestamps, shown, stored_kind, take
 from treegen.tables.text import clean
 from treegen.tables.types.convert import RawColumn
 from treegen.tables.types.formats import CellError
@@ -34,6 +34,8 @@ def infer(raw: RawColumn, lenient: bool = False) -> Inferred:
     """Only if `lenient` may a column with cells that do not fit its type become text."""
     if is_categorical(raw.cells):
         return raw.typed("text"), None
+    if is_timestamps(raw.cells) or _are_dates_in_digits(raw):
+        return raw.typed("date"), None
     kind = stored_kind(raw.cells) or ("number" if raw.plain_numbers is not None else _likely_kind(raw))
     if not raw.table.is_file:
         return _in_memory(raw, kind)
@@ -48,6 +50,20 @@ def infer(raw: RawColumn, lenient: bool = False) -> Inferred:
     if kind == "number" and (sign := _why_codes(raw, column)):
         return raw.typed("text"), f"is read as text, since {sign} ({as_text} confirms, {as_number} overrides)"
     return column, None
+
+
+def _are_dates_in_digits(raw: RawColumn) -> bool:
+    """Whether the user's date pattern, such as %Y%m%d, prints each cell of what would pass for numbers."""
+    pattern = raw.options.date_format
+    if pattern is None or not raw.table.is_file or raw.plain_numbers is None:
+        return False
+    texts = [clean(cell_text(cell)) for cell in raw.distinct.values if not raw.is_missing(cell)]
+    try:
+        return bool(texts) and all(
+            datetime.datetime.strptime(text, pattern).strftime(pattern) == text for text in texts
+        )
+    except ValueError:
+        return False
 
 
 def _likely_kind(raw: RawColumn) -> Kind:

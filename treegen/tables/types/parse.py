@@ -14,7 +14,7 @@ class Readings(NamedTuple):
     values: dict[str, float]
     """The value under each format that fits: by decimal mark, or by order of day, month and year."""
     trait: str = ""
-    """What the value does not keep: a currency sign, "%" or "time"."""
+    """What the value does not keep: a currency sign or "%"."""
 
 
 def _number_pattern(point: str, groups: str) -> re.Pattern[str]:
@@ -49,7 +49,6 @@ _TIME = re.compile(
     r"(?:,? +|T)((?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:[.,][0-9]+)?)?(?: ?[AaPp][Mm])?)"
     r"(?: ?[A-Z]{1,4})?(?: ?[+-][0-9]{2}(?::?[0-9]{2})?)?$"
 )
-_MIDNIGHT = re.compile(r"[0:.,]+|12[0:.,]+ ?[Aa][Mm]")
 _ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}.*)?")
 _COMPACT = re.compile("^((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})$")
 
@@ -88,24 +87,22 @@ def parse_moment(text: str, pattern: str | None) -> Readings:
 
 
 def date_readings(day: datetime.date) -> Readings:
-    has_time = any(
-        getattr(day, unit, 0) for unit in ("hour", "minute", "second", "microsecond", "nanosecond")
-    )
-    return Readings(dict.fromkeys((GIVEN, *ORDERS), float(day.toordinal())), "time" if has_time else "")
+    """A timestamp is the day that it shows, whatever its time zone."""
+    return Readings(dict.fromkeys((GIVEN, *ORDERS), float(day.toordinal())))
 
 
 def parse_date(text: str, pattern: str | None) -> Readings:
     """As `parse_moment`, and in each order that fits. `pattern` also settles the order of other spellings."""
-    exact, trait = parse_moment(text, pattern)
+    exact = parse_moment(text, pattern).values
     if exact and not pattern:
-        return Readings(exact, trait)
+        return Readings(exact)
     if time := _TIME.search(text):
-        text, trait = text[: time.start()], "" if _MIDNIGHT.fullmatch(time[1]) else "time"
+        text = text[: time.start()]
     found = _DATE.fullmatch(_COMPACT.sub(r"\1-\2-\3", text))
     values = {order: day for order in ORDERS if found and (day := _ordinal(found, order))}
     order = "".join(re.findall("%([dmy])", (pattern or "").lower().replace("%b", "%m")))[:3]
     given = exact.get(GIVEN) or values.get(order)
-    return Readings(values | {GIVEN: given} if given else values, trait)
+    return Readings(values | {GIVEN: given} if given else values)
 
 
 def _ordinal(date: re.Match[str], order: str) -> float | None:

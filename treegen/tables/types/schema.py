@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from treegen.errors import TableError, warn
+from treegen.errors import TableError, option, warn
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Input, Program, Value
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.syntax.literals import format_name
+from treegen.tables.options import CommandOptions
 from treegen.tables.text import clean
 from treegen.tables.types.convert import RawColumn
 from treegen.tables.types.warnings import CategoryWarnings
@@ -40,7 +41,11 @@ class InputReader:
         return cls(queries.used_inputs(program), queries.known_texts(program))
 
     def read(self, frame: "Frame") -> Table:
-        table = self._counted(frame, self._typed(frame))
+        self._start(frame)
+        table = self._typed(frame)
+        if frame.settle_numbers():
+            table = self._typed(frame)
+        self._counted(frame, table)
         self._warn(frame)
         return table
 
@@ -56,17 +61,40 @@ class InputReader:
                     yield earlier, self._counted(earlier, self._typed(earlier))
                 spool.seek(0)
 
-            for frame in frames:
+            for number, frame in enumerate(frames):
+                if number == 0:
+                    self._start(frame)
                 table = self._typed(frame)
+                frame.note_decimal_marks()
                 if any(form.conflict() for form in frame.formats.values()):
                     pickle.dump(frame.raw, spool)
                 else:
                     yield from waiting(frame)
                     yield frame, self._counted(frame, table)
+            frame.settle_numbers()
             for form in frame.formats.values():
                 form.assumption()
             yield from waiting(frame)
         self._warn(frame)
+
+    def _start(self, frame: "Frame") -> None:
+        """Take the sheet with the inputs, and refuse a `--type` that could do nothing."""
+        frame.take_sheet([declared.name for declared in self.inputs])
+        options = frame.options
+        if not isinstance(options, CommandOptions) or not options.types:
+            return
+        # A command's second table may lack some columns of its first.
+        is_first, options.tables.has_checked_types = not options.tables.has_checked_types, True
+        given = {
+            frame.find(name): kind for name, kind in options.types.items() if is_first or frame.has(name)
+        }
+        for declared in self.inputs:
+            name = frame.find(declared.name)
+            if given.get(name, declared.kind) != declared.kind:
+                raise TableError(
+                    f"the model declares {format_name(declared.name)} as {declared.kind}, so "
+                    f"{option('types', {name: given[name]})} cannot apply; leave it out, or edit the rules"
+                )
 
     def _typed(self, frame: "Frame") -> Table:
         columns: dict[str, Column] = {}

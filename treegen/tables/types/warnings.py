@@ -16,6 +16,8 @@ from treegen.tables.text import MISSING_WORDS
 _MOST_KEPT = 1000
 """Unseen values remembered for each column, so that a column of identifiers cannot fill memory."""
 _MOST_NAMED = 5
+_NOTABLE_SHARE = 0.01
+"""Of the rows. Fewer with new values are what any new table brings."""
 _LIKE_MISSING = sorted(
     {"None", "NaN", *(f(word) for word in MISSING_WORDS for f in (str, str.upper, str.title))}
 )
@@ -47,7 +49,7 @@ class CategoryWarnings:
         self._alike = {_likeness(value): value for value in known}
         self._like_missing: Counter[str] = Counter()
         self._unseen: Counter[Value] = Counter()
-        self._unseen_rows = 0
+        self._rows = self._unseen_rows = 0
 
     def add(self, column: Column, is_file: bool) -> None:
         for word in _LIKE_MISSING if is_file else ():
@@ -61,9 +63,11 @@ class CategoryWarnings:
             stored = np.arange(len(counts))
         else:
             stored, counts = np.unique(column.data, return_counts=True)
-        self.add_counts(zip(map(column.value_of, stored.tolist()), counts.tolist(), strict=True))
+        values = map(column.value_of, stored.tolist())
+        self.add_counts(zip(values, counts.tolist(), strict=True), len(column.data))
 
-    def add_counts(self, counts: Iterable[tuple[Value | None, int]]) -> None:
+    def add_counts(self, counts: Iterable[tuple[Value | None, int]], rows: int) -> None:
+        self._rows += rows
         for value, count in counts:
             if value is not None and value not in self._known and (self._complete or self._twin(value)):
                 self._unseen_rows += count
@@ -82,7 +86,7 @@ class CategoryWarnings:
         ]
         if more := len(ranked[_MOST_NAMED:]):
             named.append(f"and {'at least ' if len(ranked) == _MOST_KEPT else ''}{more:,} more")
-        if named:
+        if named and (self._unseen_rows >= _NOTABLE_SHARE * self._rows or self._twin(ranked[0])):
             rows = plural(self._unseen_rows, "row")
             yield f"has {rows} with a value unseen by the model: {', '.join(named)}"
 

@@ -1,0 +1,176 @@
+"""What calamine does not tell of a zipped workbook: how far its cells lie apart, and which have no result.
+
+calamine holds a sheet as one rectangle, and aborts the process if that does not fit in memory.
+"""
+
+import io
+import posixpath
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from string import ascii_uppercase
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from treegen.errors import TableError, plural
+
+DAMAGE = (zipfile.BadZipFile, zlib.error, NotImplementedError, KeyError, ElementTree.ParseError)
+
+_XLSX_TAG = re.compile(rb"<(?:\w+:)?(row|c)\b([^>]*)>")
+_REFERENCE = re.compile(rb"""\sr=["']([A-Za-z]{0,9})([0-9]{1,12})""")
+_WITHOUT_REFERENCE = re.compile(rb'<(?:\w+:c\b|c\b(?! r="[A-Z]))')
+# Only a result that is text may be empty.
+_NO_RESULT = re.compile(
+    rb'<c r="([A-Z]+)([0-9]+)"(?![^>]* t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
+_ODS_TAG = re.compile(rb"<table:(table-row|table-cell|covered-table-cell)\b([^>]*)>")
+_REPEATS = re.compile(rb"""-repeated=["']([0-9]{1,12})""")
+_XLSB_ROW, _XLSB_VALUES = 0, range(2, 12)
+
+
+class Place(NamedTuple):
+    """Of a cell, counted from 1."""
+
+    row: int
+    column: int
+
+    def __str__(self) -> str:
+        letters, rest = "", self.column
+        while rest:
+            rest, digit = divmod(rest - 1, 26)
+            letters = ascii_uppercase[digit] + letters
+        return f"{letters}{self.row}"
+
+
+class WorkbookParts:
+    def __init__(self, content: bytes, origin: str) -> None:
+        """Refuses an .ods or .xlsb file with a stray cell in any sheet."""
+        is_zipped = content.startswith(b"PK")
+        self._zip = zipfile.ZipFile(io.BytesIO(content)) if is_zipped else None
+        self._sheets: dict[str, str] = {}
+        self.is_ods = False
+        if self._zip is None:
+            return
+        names = self._zip.namelist()
+        self.is_ods = "content.xml" in names
+        if self.is_ods:
+            for sheet in re.split(rb"<table:table\s", self._zip.read("content.xml")):
+                _refuse_stray(_ods_places(sheet), origin)
+        elif "xl/workbook.xml" in names:
+            self._sheets = _xlsx_sheets(self._zip)
+        for name in names:
+            if re.fullmatch(r"xl/worksheets/[^/]+\.bin", name):
+                _refuse_stray(_xlsb_places(self._zip.read(name)), origin)
+
+    def inspect(self, sheet: str, origin: str) -> list[Place]:
+        """The formulas with no saved result in a sheet of an .xlsx file. Refuses one with a stray cell."""
+        if self._zip is None or sheet not in self._sheets:
+            return []
+        xml = self._zip.read(self._sheets[sheet])
+        if not _is_compact(xml):
+            _refuse_stray(_xlsx_places(xml), origin)
+        return [Place(int(row), _column_number(letters)) for letters, row in _NO_RESULT.findall(xml)]
+
+
+def _is_sparse(spanned: int, filled: int) -> bool:
+    return spanned > max(4_000_000, 50 * filled)
+
+
+def _refuse_stray(places: Iterable[Place], origin: str) -> None:
+    lowest = rightmost = Place(0, 0)
+    count = 0
+    for place in places:
+        count += 1
+        if place.row >= lowest.row:
+            lowest = place
+        if place.column >= rightmost.column:
+            rightmost = place
+    if _is_sparse(lowest.row * rightmost.column, count):
+        cells = " and ".join(map(str, dict.fromkeys([lowest, rightmost])))
+        raise TableError(
+            f"{origin}: a sheet spans {lowest.row:,} rows by {plural(rightmost.column, 'column')} and is "
+            f"nearly empty; look at {cells}, and delete what lies outside the table"
+        )
+
+
+def _xlsx_sheets(book: zipfile.ZipFile) -> dict[str, str]:
+    """Each sheet's file in the archive."""
+    links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
+    targets = {link.get("Id"): link.attrib["Target"] for link in links}
+    files = {name.lower(): name for name in book.namelist()}
+    sheets = {}
+    for entry in ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+        for key, link in entry.items():
+            if key.endswith("}id") and link in targets:
+                path = posixpath.join("/xl", targets[link].removeprefix("xl/")).lstrip("/").lower()
+                if path in files:
+                    sheets[entry.attrib["name"]] = files[path]
+    return sheets
+
+
+def _column_number(letters: bytes) -> int:
+    number = 0
+    for letter in letters.upper():
+        number = 26 * number + letter - ord("A") + 1
+    return number
+
+
+def _is_compact(xml: bytes) -> bool:
+    """A quick look, in which cells that have only a format widen the sheet too."""
+    if _WITHOUT_REFERENCE.search(xml):
+        return False
+    columns = map(_column_number, set(re.findall(rb'<c r="([A-Z]{1,9})', xml)))
+    rows = map(int, set(re.findall(rb'<c r="[A-Z]+([0-9]{1,12})', xml)))
+    return not _is_sparse(max(rows, default=0) * max(columns, default=0), xml.count(b"</c>"))
+
+
+def _xlsx_places(xml: bytes) -> Iterator[Place]:
+    """A row or a cell without a reference follows the one before."""
+    row = column = 0
+    for tag in _XLSX_TAG.finditer(xml):
+        reference = _REFERENCE.search(tag[2])
+        if tag[1] == b"row":
+            row, column = int(reference[2]) if reference else row + 1, 0
+            continue
+        column = _column_number(reference[1]) if reference else column + 1
+        if not tag[2].endswith(b"/") and not xml.startswith(b"</", tag.end()):
+            yield Place(int(reference[2]) if reference else row, column)
+
+
+def _ods_places(xml: bytes) -> Iterator[Place]:
+    """Of a run of repeated cells or rows, only the last."""
+    row = column = 0
+    for tag in _ODS_TAG.finditer(xml):
+        repeats = _REPEATS.search(tag[2])
+        count = int(repeats[1]) if repeats else 1
+        if tag[1] == b"table-row":
+            row, column = row + count, 0
+            continue
+        column += count
+        if b"office:value" in tag[2] or b"table:formula" in tag[2]:
+            yield Place(row, column)
+
+
+def _xlsb_places(records: bytes) -> Iterator[Place]:
+    """A record has its type and its size, then content that starts with the row or the column."""
+    row = start = 0
+    while start < len(records):
+        kind, start = _varint(records, start)
+        size, start = _varint(records, start)
+        number = int.from_bytes(records[start : start + 4], "little") + 1
+        if kind == _XLSB_ROW:
+            row = number
+        elif kind in _XLSB_VALUES:
+            yield Place(row, number)
+        start += size
+
+
+def _varint(records: bytes, start: int) -> tuple[int, int]:
+    """A number at seven bits a byte, and where it ends."""
+    number = 0
+    for index, byte in enumerate(records[start : start + 4]):
+        number |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return number, start + index + 1
+    return number, start + 4
