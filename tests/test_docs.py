@@ -3,6 +3,7 @@
 `sh` blocks must succeed. In a `console` block, the lines under each `$` must appear in its output, in order,
 and the command must succeed unless it ends in a comment such as `# exit 1`.
 `python` blocks share a namespace. `rules` blocks must parse, and one with a title is saved under that name.
+An example may give no warning that its page does not show.
 """
 
 import os
@@ -22,6 +23,7 @@ from tests.support.places import EXAMPLES, ROOT
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 FIRST_COMMAND = re.search(r"treegen build .*", (ROOT / "README.md").read_text(encoding="utf-8"))[0]
 BLOCK = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+WARNING = re.compile(r"^warning: ", re.MULTILINE)
 
 
 def run(command):
@@ -51,6 +53,7 @@ def run_script(script):
     for command in commands if all(each.startswith("treegen ") for each in commands) else [script]:
         done = run(command)
         assert done.returncode == 0, f"{command}\n{done.stdout}"
+        assert not WARNING.findall(done.stdout), f"{command}\n{done.stdout}"
 
 
 def replay(transcript):
@@ -58,13 +61,13 @@ def replay(transcript):
         command, _, code = line.partition("  # exit ")
         done = run(command)
         assert done.returncode == int(code or 0), f"{command}  # exit {done.returncode}\n{done.stdout}"
+        assert len(WARNING.findall(done.stdout)) == len(WARNING.findall(shown)), f"{command}\n{done.stdout}"
         rest = done.stdout
         for piece in filter(None, map(str.strip, re.split(r"\n|\.\.\.", shown))):
             assert piece in rest, f"{command} did not print {piece!r}, but:\n{done.stdout}"
             rest = rest.partition(piece)[2]
 
 
-@pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
