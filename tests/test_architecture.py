@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.places import ROOT
 
-BASE = {"errors", "files", "version", "rules"}
+BASE = {"arguments", "errors", "files", "version", "rules"}
 MAY_IMPORT = {
     "rules": BASE,
     "tables": BASE,

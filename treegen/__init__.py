@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from treegen.learn.distill import Fidelity
     from treegen.learn.estimators import TreeClassifier, TreeRegressor
     from treegen.learn.pruning.sizes import SizeScore
-    from treegen.model import DistilledModel, Model, from_model, import_file, load, parse
+    from treegen.learn.refit import RefitSummary
+    from treegen.model import DistilledModel, Model, RefittedModel, from_model, import_file, load, parse
     from treegen.rules.diagnostics import Diagnostic, RuleError
     from treegen.rules.syntax.formatting import format_text
     from treegen.scoring.drift import Drift
@@ -40,6 +41,8 @@ __all__ = [
     "ModelImportError",
     "ModelReport",
     "ReadOptions",
+    "RefitSummary",
+    "RefittedModel",
     "RegressionEvaluation",
     "Report",
     "RuleError",
@@ -61,7 +64,8 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("Model", "from_model", "import_file", "load", "parse"), "treegen.model"),
     **dict.fromkeys(("TreeClassifier", "TreeRegressor"), "treegen.learn.estimators"),
-    "DistilledModel": "treegen.model",
+    **dict.fromkeys(("DistilledModel", "RefittedModel"), "treegen.model"),
+    "RefitSummary": "treegen.learn.refit",
     "Fidelity": "treegen.learn.distill",
     "SizeScore": "treegen.learn.pruning.sizes",
     "format_text": "treegen.rules.syntax.formatting",

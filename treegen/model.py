@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from treegen.analysis.solver.budget import WORK_LIMIT
+from treegen.arguments import check_argument, checked
 from treegen.errors import TableError, TreegenError, plural, warn
 from treegen.files import StrPath, write_file
 from treegen.learn.hyperparameters import FOR_DISTILLING, takes_hyperparameters
@@ -21,7 +22,7 @@ from treegen.rules.ast.equality import same_program
 from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.diagnostics import Diagnostic, Source
-from treegen.rules.loader import as_source, read_text
+from treegen.rules.loader import as_source, read_rules
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
 
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from treegen.analysis.changes import Difference
     from treegen.emit.sql.dialects import NameCase
     from treegen.learn.distill import Fidelity
+    from treegen.learn.refit import RefitSummary
     from treegen.rules.options import Pairs
     from treegen.rules.runtime.evaluator import Evaluator, Outcome
     from treegen.rules.runtime.interpreter import Interpreter
@@ -98,6 +100,7 @@ class Model:
         """The names of all the outputs, in order. With several, `output` and `labels` need `for_output`."""
         return tuple(each.name for each in self.program.outputs)
 
+    @checked
     def for_output(self, output: str) -> Model:
         """The same rules with just one of their outputs.
 
@@ -161,6 +164,26 @@ class Model:
         with in_place(data, options) as table:
             yield as_frame(table, self.inputs, options or ReadOptions(), names)
 
+    @contextmanager
+    def _with_truth(
+        self, data: Any, target: Any, options: ReadOptions | None, needed: Sequence[str | None] = ()
+    ) -> Iterator[tuple[Frame, str | None]]:
+        """The table, and its column of true values. `target` names that column, or holds the values."""
+        if target is None or isinstance(target, str):
+            with self._counted(data, options, needed) as frame:
+                yield frame, target
+            return
+        from treegen.learn.data.labels import with_target
+        from treegen.learn.rows import TrainingSource
+
+        if len(self.outputs) > 1:
+            raise TreegenError("the model has several outputs, so target must name one, or its column")
+        with self._counted(data, options) as frame:
+            if isinstance(frame, TrainingSource):
+                raise TableError("rows in a database have no order, so target must name a column")
+            frame.take_sheet(self._used_inputs)
+            yield with_target(frame, self.output, target), self.output
+
     def read(self, data: Any, options: ReadOptions | None = None) -> Table:
         """Internal: the columns that the rules use, typed as the inputs declare."""
         return self._frame(data, options, inputs_only=True).for_program(self.program)
@@ -168,6 +191,7 @@ class Model:
     def _run(self, data: Any, options: ReadOptions | None) -> Outcome:
         return self._evaluator.run(self._frame(data, options, inputs_only=True).for_evaluator(self.program))
 
+    @checked
     def predict(self, data: Any, options: ReadOptions | None = None) -> Any:
         """The prediction for each row, as a NumPy array; of several outputs, a data frame with a column each.
 
@@ -206,11 +230,14 @@ class Model:
             >>> model.predict_one({"outlook": "overcast", "humidity": "high", "wind": "weak"})
             'yes'
         """
+        if not hasattr(row, "keys"):
+            raise TableError(f"row takes a mapping of names to values, not {type(row).__name__}")
         try:
             return self._interpreter.predict(row)
         except (KeyError, TypeError) as error:
             raise TableError(error.args[0]) from None
 
+    @checked
     def predict_proba(
         self, data: Any, options: ReadOptions | None = None, *, output: str | None = None
     ) -> Floats:
@@ -228,6 +255,7 @@ class Model:
         """
         return self._one_output(output)._run(data, options).probabilities()
 
+    @checked
     def explain(
         self, data: Any, options: ReadOptions | None = None, *, why: bool = False
     ) -> list[dict[str, Any]]:
@@ -249,11 +277,12 @@ class Model:
 
         return explanations(self._run(data, options), self._why if why else None)
 
+    @checked
     def counterfactuals(
         self,
         data: Any,
         want: Any,
-        fixed: Sequence[str] = (),
+        fixed: str | Sequence[str] = (),
         options: ReadOptions | None = None,
         *,
         output: str | None = None,
@@ -276,10 +305,11 @@ class Model:
 
         return what_would_change(self._one_output(output).program, self._frame(data, options), want, fixed)
 
+    @checked
     def evaluate(
         self,
         data: Any,
-        target: str | None = None,
+        target: Any = None,
         options: ReadOptions | None = None,
         *,
         output: str | None = None,
@@ -289,8 +319,8 @@ class Model:
         """Measure the predictions against the true values. Print the result for a report.
 
         Args:
-            data: The rows, with their true values.
-            target: The column of true values, if it is not named as the output is.
+            data: The rows, in any form that `Model` lists.
+            target: The true value of each row; or their column in `data`, if not named as the output is.
             options: How to read a table file.
             output: Which of several outputs.
             positive: The class that AUC, KS and the cut-offs are about.
@@ -303,12 +333,12 @@ class Model:
         from treegen.scoring.counting import summarise
         from treegen.scoring.evaluation import evaluation_of
 
-        program = self._one_output(output).program
-        with self._counted(
-            data, options, [program.output.name if target is None else target, weights]
-        ) as frame:
-            return evaluation_of(summarise(program, [frame], target, weights), positive)
+        model = self._one_output(output)
+        needed = [model.output if target is None else target, weights]
+        with model._with_truth(data, target, options, needed) as (frame, column):
+            return evaluation_of(summarise(model.program, [frame], column, weights), positive)
 
+    @checked
     def drift(
         self,
         data: Any,
@@ -345,6 +375,7 @@ class Model:
         with self._counted(baseline, options, needed) as frame:
             return drift_of(summary, summarise_baseline(program, [frame], target, weights))
 
+    @checked
     def report(
         self,
         data: Any,
@@ -387,6 +418,7 @@ class Model:
                 weights=weights,
             )
 
+    @checked
     def check(
         self,
         data: Any = None,
@@ -428,6 +460,7 @@ class Model:
             output=output,
         )
 
+    @checked
     def diff(
         self,
         new: Model,
@@ -460,6 +493,7 @@ class Model:
                 self.program, new.program, frame, target=target, output=output, work_limit=work_limit
             )
 
+    @checked
     def simplify(self, *, work_limit: int = WORK_LIMIT) -> Model:
         """A shorter model with the same predictions. Warns if probabilities change.
 
@@ -478,21 +512,24 @@ class Model:
         return Model(result.program)
 
     @takes_hyperparameters()
+    @checked
     def refit(
         self,
         data: Any,
-        target: str | None = None,
+        target: Any = None,
         options: ReadOptions | None = None,
         *,
         answers: bool = False,
         **settings: Any,
-    ) -> Model:
+    ) -> RefittedModel:
         """These rules with their counts refreshed from `data`, and a learned tree in place of each `learn`.
+
+        A `cutoff` or `costs` moves the answers that followed their counts. The result's `summary` lists them.
 
         Args:
             data: The training table.
-            target: The column to predict, if it is not named as the output is. Of several outputs,
-                "OUTPUT" or "OUTPUT=COLUMN" picks the one to fit.
+            target: The true value of each row; or their column in `data`, if not named as the output is.
+                Of several outputs, "OUTPUT" or "OUTPUT=COLUMN" picks the one to fit.
             options: How to read a table file.
             answers: Also re-estimate the prediction of each rule that has no `because`.
             {hyperparameters}
@@ -505,11 +542,12 @@ class Model:
         from treegen.learn.refit import refit
         from treegen.learn.settings import settings_from
 
-        with self._counted(data, options) as frame:
+        with self._with_truth(data, target, options) as (frame, column):
             learner = settings_from(settings, frame.names)
-            return Model(refit(self.program, frame, learner, target=target, answers=answers).program)
+            return RefittedModel(*refit(self.program, frame, learner, target=column, answers=answers))
 
     @takes_hyperparameters(FOR_DISTILLING)
+    @checked
     def distill(
         self,
         data: Any,
@@ -544,13 +582,14 @@ class Model:
         learner = settings_from({**settings, "max_leaves": max_leaves}, frame.names)
         return DistilledModel(*distill(self.program, frame, learner, output))
 
+    @checked
     def verify(
         self,
         data: Any = None,
         db: str | None = None,
         options: ReadOptions | None = None,
         *,
-        also: Sequence[str] = (),
+        also: str | Sequence[str] = (),
     ) -> Report:
         """Run the exported Python and SQL, and compare them with the rules.
 
@@ -566,8 +605,10 @@ class Model:
         """
         from treegen.verify import verify
 
+        also = [also] if isinstance(also, str) else also
         return verify(self.program, None if data is None else self.read(data, options), db, also=also)
 
+    @checked
     def save(self, path: StrPath) -> None:
         """Write the model, replacing any file of that name.
 
@@ -582,6 +623,7 @@ class Model:
         """
         write_file(path, file_text(self.program, path))
 
+    @checked
     def export(self, name: str, **options: object) -> str | bytes:
         """The model in one of the targets of `treegen export`, for code that picks the target as it runs.
 
@@ -596,6 +638,10 @@ class Model:
         """
         from treegen.targets import find_target
 
+        # Each option is checked as the target's own method checks it.
+        annotations = getattr(getattr(self, f"to_{name}", None), "__annotations__", {})
+        for key, value in options.items():
+            check_argument(key, value, annotations.get(key, ""))
         return find_target(name).emit(self.program, self.source, **options)
 
     def to_text(self) -> str:
@@ -619,6 +665,7 @@ class Model:
 
         return to_json(self.program)
 
+    @checked
     def to_python(self, script: bool = True) -> str:
         """The source of a module that needs only the standard library.
 
@@ -644,6 +691,7 @@ class Model:
 
         return to_javascript(self.program, self.source)
 
+    @checked
     def to_sql(
         self,
         dialect: str = "sqlite",
@@ -695,6 +743,7 @@ class Model:
             output=output,
         )
 
+    @checked
     def to_questions(self, lang: str = "en") -> str:
         """A Markdown script of questions to follow on paper.
 
@@ -709,6 +758,7 @@ class Model:
 
         return to_questions(self.program, lang)
 
+    @checked
     def to_html(self, lang: str = "en") -> str:
         """The question game and the tree, as one page that works offline.
 
@@ -723,6 +773,7 @@ class Model:
 
         return to_html(self.program, lang)
 
+    @checked
     def to_svg(self, depth: int | None = None, lang: str = "en") -> str:
         """A picture of the tree.
 
@@ -738,6 +789,7 @@ class Model:
 
         return to_svg(self.program, depth, lang)
 
+    @checked
     def to_table(self, raw: bool = False) -> str:
         """A decision table: CSV with one self-contained rule a row.
 
@@ -785,12 +837,21 @@ class DistilledModel(Model):
         self.fidelity = fidelity
 
 
+class RefittedModel(Model):
+    """What `Model.refit` returns, with its `summary`. A saved or pickled copy is a plain `Model`."""
+
+    def __init__(self, program: Program, summary: RefitSummary) -> None:
+        super().__init__(program)
+        self.summary = summary
+
+
 def file_text(program: Program, path: StrPath | None) -> str:
     """The model as a file of this name holds it."""
     is_json = path is not None and Path(path).suffix.lower() == ".json"
     return Model(program).to_json() if is_json else format_program(program)
 
 
+@checked
 def parse(text: str, name: str = "<text>") -> Model:
     """Read a model from text. Raises a `RuleError` that lists all its errors.
 
@@ -806,6 +867,7 @@ def parse(text: str, name: str = "<text>") -> Model:
     return Model(parse_program(source.text, source.name), source)
 
 
+@checked
 def load(path: StrPath) -> Model:
     """Read a model from a file. Raises a `RuleError` that lists all its errors.
 
@@ -816,9 +878,10 @@ def load(path: StrPath) -> Model:
         >>> load("examples/golf.rules").inputs
         ('outlook', 'humidity', 'wind')
     """
-    return parse(read_text(path), os.fspath(path))
+    return parse(read_rules(path), os.fspath(path))
 
 
+@checked
 def from_model(
     fitted: Any,
     *,
@@ -859,6 +922,7 @@ def from_model(
     return Model(from_fitted(fitted, options).program)
 
 
+@checked
 def import_file(
     path: StrPath,
     *,

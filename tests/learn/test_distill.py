@@ -82,13 +82,27 @@ def test_bad_calls_are_explained(arguments, message):
         treegen.parse(SOURCE).distill(**arguments)
 
 
-def test_rows_that_only_the_tree_will_answer_are_told_from_those_that_a_guard_stops():
+@pytest.mark.filterwarnings("error::treegen.TreegenWarning")
+def test_the_rules_that_first_turn_rows_away_are_kept():
     source = treegen.parse(SOURCE.replace('return "bad" counts {"bad": 3, "good": 1}', "return missing"))
+    tree = source.distill(ROWS, max_leaves=3)
+    assert tree.predict(ROWS).tolist() == source.predict(ROWS).tolist()
+    assert tree.to_text().count("return") == 3
+    assert source.distill(ROWS, max_leaves=2).to_text().count("return") == 2
+
+
+def test_rows_that_only_the_tree_will_answer_are_counted():
+    source = treegen.parse(SOURCE.replace('return "bad" counts {"bad": 1, "good": 3}', "return missing"))
     with pytest.warns(treegen.TreegenWarning) as caught:
         source.distill(ROWS.assign(y="bad"), max_leaves=2)
-    guarded, unanswered = (str(each.message) for each in caught)
-    assert guarded.startswith(f"skipped {(ROWS.x == 0).sum()} rows that a `require` turns away")
-    assert unanswered.startswith(f"skipped {((ROWS.x > 0) & ROWS.t.isna()).sum()} rows to which the model")
+    (unanswered,) = (str(warning.message) for warning in caught)
+    rows = (ROWS.x.between(1, 4) & ROWS.t.notna()).sum()
+    assert unanswered.startswith(f"skipped {rows} rows to which the model")
+
+
+def test_an_answer_that_overrides_its_counts_is_imitated():
+    source = treegen.parse(SOURCE.replace('"bad" counts {"bad": 1, "good": 3}', '"good" counts {"bad": 1}'))
+    assert source.distill(ROWS, max_leaves=3).predict(ROWS).tolist() == source.predict(ROWS).tolist()
 
 
 def test_r2_does_not_depend_on_the_unit_and_is_one_for_a_constant():

@@ -1,8 +1,12 @@
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import treegen
+from tests.support.commands import treegen as run
 from tests.support.places import EXAMPLES
+from tests.warehouse.tables import store
 from treegen.rules.ast.queries import rules
 
 PENGUINS = pd.read_csv(EXAMPLES / "penguins.csv")
@@ -121,3 +125,71 @@ def test_labels_in_another_letter_case_get_a_warning():
     model = treegen.parse('output y: text in {"Yes", "No"}\nreturn "Yes"\n')
     with pytest.warns(treegen.TreegenWarning, match='the model has "Yes"'):
         model.refit({"y": ["yes", "No"]})
+
+
+JOBS = 'input job: text\noutput y: text\nif job == "none":\n    return "decline"\nreturn "approve"\n'
+
+
+def jobs(*values):
+    return pd.DataFrame({"job": values, "y": ["decline" if job == "none" else "approve" for job in values]})
+
+
+def test_the_values_seen_are_recorded_so_that_a_new_spelling_is_noticed(tmp_path):
+    model = treegen.parse(JOBS).refit(jobs("none", "clerk", "nurse"))
+    assert 'input job: text in {"clerk", "none", "nurse"}' in model.to_text()
+    assert model.summary.added_values["job"] == ("clerk", "none", "nurse")
+    later = jobs("unemployed", "clerk", "nurse")
+    with pytest.warns(treegen.TreegenWarning, match='unseen by the model: "unemployed"'):
+        model.predict(later)
+    model.save(tmp_path / "m.rules")
+    later.to_csv(tmp_path / "later.csv", index=False)
+    run("drift", "m.rules", "later.csv", "--fail-over", "unseen=1%", cwd=tmp_path, expect=1)
+
+
+def test_a_value_that_only_the_rules_name_is_listed_too():
+    text = JOBS.replace('== "none"', 'in {"none", "student"}') + 'expect "approve" when job = "judge"\n'
+    model = treegen.parse(treegen.parse(text).refit(jobs("none", "clerk")).to_text())
+    assert '{"clerk", "judge", "none", "student"}' in model.to_text()
+    assert model.check() == []
+
+
+def test_another_spelling_of_a_tested_value_stays_off_the_list():
+    with pytest.warns(treegen.TreegenWarning, match='"None".*the model has "none"'):
+        model = treegen.parse(JOBS).refit(jobs("none", "None", "clerk"))
+    assert 'in {"clerk", "none"}' in model.to_text()
+
+
+def test_free_text_is_not_copied_into_the_rules():
+    model = treegen.parse(JOBS).refit(jobs("none", *(f"person {number}" for number in range(200))))
+    assert "person" not in model.to_text()
+    assert model.summary.unlisted == ("job",)
+
+
+def test_the_values_are_recorded_from_a_database_too():
+    rows = jobs(*["none", "clerk"] * 2000, "nurse")
+    stored = store("duckdb", "jobs", pa.Table.from_pandas(rows))
+    assert treegen.parse(JOBS).refit(stored.table) == treegen.parse(JOBS).refit(rows)
+
+
+@pytest.mark.parametrize("settings", [{}, {"prune": "none"}])
+def test_max_leaves_is_shared_among_the_holes_by_need(settings):
+    x = np.arange(400)
+    table = {"x": x, "y": np.where(x < 200, x // 100 * 50, x // 10 * 10) + 0.5}
+    draft = treegen.parse("input x: number\noutput y: number\nif x < 200:\n    learn\nlearn")
+    model = draft.refit(table, max_leaves=8, **settings)
+    answers = model.predict(table)
+    assert (len(set(answers[:200])), len(set(answers[200:])), model.summary.grown) == (2, 6, 8)
+    with pytest.raises(treegen.LearnError, match="2 `learn` holes need one each"):
+        draft.refit(table, max_leaves=1)
+
+
+def test_look_alike_values_are_pointed_out_only_in_a_column_that_the_rules_use(tmp_path):
+    rows = pd.DataFrame({"used": ["Rent", "rent", "own"] * 20, "idle": ["Red", "red"] * 30})
+    rows.assign(y=rows.used == "own").to_csv(table := tmp_path / "t.csv", index=False)
+    reports = [run("fit", table, "--target", "y").stderr]
+    for learn in (treegen.TreeClassifier().fit, treegen.parse("output y: boolean\nlearn").refit):
+        with pytest.warns(treegen.TreegenWarning) as caught:
+            learn(table, "y")
+        reports.append(" ".join(str(warning.message) for warning in caught))
+    for report in reports:
+        assert 'used has both "Rent" and "rent"' in report and "idle" not in report

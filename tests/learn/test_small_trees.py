@@ -94,11 +94,37 @@ def test_jobs_change_nothing(algorithm):
 
 
 def test_the_report_shows_score_against_size():
-    report = run("fit", EXAMPLES / "loans.csv", "-t", "status", "--max-leaves", 5, "--costs", "bad=5").stderr
+    report = run("fit", EXAMPLES / "loans.csv", "-t", "status", "--costs", "bad=5").stderr
     assert "leaves      Brier        AUC   accuracy       cost\n" in report
     (taken,) = (line.split() for line in report.splitlines() if line.endswith("<- taken"))
     assert f"cost per row: {float(taken[4]):.4g} (10 folds)" in report
-    assert taken[0] == "5"
+    assert f"Learned {taken[0]} rules" in report
+
+
+def test_the_size_marked_as_taken_is_the_number_of_rules(tmp_path):
+    # The folds choose 48 leaves, of which the tree needs only 37.
+    x = np.arange(3700) // 100
+    pd.DataFrame({"x": x, "y": np.where(x % 2, "a", "b")}).to_csv(table := tmp_path / "t.csv", index=False)
+    done = run("fit", table, "-t", "y")
+    (taken,) = (line.split() for line in done.stderr.splitlines() if line.endswith("<- taken"))
+    assert (taken[0], done.stdout.count("return")) == ("37", 37)
+    assert "Learned 37 rules" in done.stderr
+
+
+@pytest.mark.parametrize("target", ["wave", "sign"])
+def test_a_given_size_is_reported_alone_and_is_the_tree_that_the_estimator_learns(tmp_path, target):
+    x = np.random.default_rng(0).random((3000, 2)).round(4)
+    wave = (np.sin(9 * x[:, 0]) * np.sin(9 * x[:, 1])).round(4)
+    rows = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], target: wave if target == "wave" else wave > 0})
+    rows.to_csv(table := tmp_path / "t.csv", index=False)
+    done = run("fit", table, "-t", target, "--max-leaves", 8, "--folds", 2)
+    assert "Cross-validated" in done.stderr
+    assert "Score against size" not in done.stderr and "still improves" not in done.stderr
+    estimator = (TreeRegressor if target == "wave" else TreeClassifier)(max_leaves=8, folds=2).fit(
+        rows, target
+    )
+    assert treegen.parse(done.stdout) == estimator.rules_
+    assert len(estimator.size_scores_) > 8
 
 
 @pytest.mark.parametrize("settings", [{"costs": "bad=9,good=1"}, {"positive": "bad", "cutoff": 0.1}])
@@ -138,7 +164,7 @@ def test_weighted_counts_are_marked_until_they_are_recounted(tmp_path):
     table = EXAMPLES / "golf.csv"
     done = run("fit", table, "-t", "play", "--class-weight", "no=3", "--max-leaves", 1)
     assert 'counts {"no": 15, "yes": 9}' in done.stdout
-    assert "# Weighted: " in done.stdout
+    assert "# Weighted by class: " in done.stdout
     assert "counts in the rules are weighted" in done.stderr
     assert "Weighted" not in treegen.parse(done.stdout).refit(table).to_text()
 

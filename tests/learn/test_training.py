@@ -26,20 +26,24 @@ def prepared_with_warnings(table, **settings):
 
 
 @pytest.mark.parametrize(
-    ("values", "task", "other"),
+    ("values", "task", "other", "is_doubtful"),
     [
-        ([0, 1] * 20, "classification", "regression"),
-        ([0, 2, 5, 5], "classification", "regression"),
-        ([0.5, 1] * 20, "regression", "classification"),
-        (list(range(21)) * 5, "regression", "classification"),
-        ([120, 340, 95, 410, 230, 180], "regression", "classification"),
+        ([0, 1] * 20, "classification", "regression", False),
+        ([0, 2, 5, 5], "classification", "regression", True),
+        ([0.5, 1] * 20, "regression", "classification", False),
+        (list(range(21)) * 5, "regression", "classification", True),
+        (list(range(819)) * 2, "regression", "classification", False),
+        ([120, 340, 95, 410, 230, 180], "regression", "classification", False),
     ],
 )
-def test_the_task_of_a_number_target_is_announced_and_can_be_overridden(values, task, other):
+def test_the_task_of_a_number_target_is_announced_if_doubtful_and_can_be_overridden(
+    values, task, other, is_doubtful
+):
     table = {"x": range(len(values)), "y": values}
     training, messages = prepared_with_warnings(table)
     assert training.data.is_regression == (task == "regression")
-    assert f"so this is {task}; task='{other}'" in messages[0]
+    announced = [message.partition(", ")[2] for message in messages]
+    assert announced == ([f"so this is {task}; task='{other}' overrides that"] if is_doubtful else [])
     training, messages = prepared_with_warnings(table, task=other)
     assert (training.data.is_regression, messages) == (other == "regression", [])
 

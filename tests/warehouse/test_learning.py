@@ -121,7 +121,7 @@ def test_refit_grows_each_hole_in_the_database():
         "if age < 25:\n    learn\nlearn"
     )
     table = treegen.DatabaseTable(loans("duckdb").url, "loans", in_database=True)
-    model = policy.refit(table, ignore=["loss", "weight"], max_leaves=4)
+    model = policy.refit(table, ignore=["loss", "weight"], max_leaves=8)
     assert len(queries.rules(model.program)) == 9
     assert_counts_are_exact(model, loan_rows())
 

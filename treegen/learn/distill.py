@@ -1,10 +1,13 @@
 """Distilling: one small tree that imitates another model's probabilities or numbers."""
 
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 
 from treegen.errors import LearnError, plural, warn
+from treegen.learn.cutoffs import implied_costs
+from treegen.learn.data.dataset import Dataset
 from treegen.learn.data.prepare import TrainingSet, prepare
 from treegen.learn.data.target import TargetColumn, with_notes
 from treegen.learn.fit import Progress, learn_rules
@@ -13,11 +16,13 @@ from treegen.learn.pruning.cross_validation import stratified_folds
 from treegen.learn.settings import Settings
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import names_read
-from treegen.rules.ast.nodes import NO_COMMENTS, Branch, Decision, Guard, Hole, Program
+from treegen.rules.ast.nodes import NO_COMMENTS, Branch, ComputedLeaf, Decision, Guard, Hole, Node, Program
 from treegen.rules.ast.walk import decision, map_tree, terminals
-from treegen.rules.runtime.evaluator import Evaluator, Outcome
+from treegen.rules.runtime.evaluator import Evaluator, Outcome, terminals_reached
+from treegen.rules.runtime.table import Table
 from treegen.rules.stamp import stamped
 from treegen.rules.syntax.literals import format_name
+from treegen.rules.weighting import Weighting
 from treegen.tables.frame import Frame
 
 HELD_OUT_ONE_IN = 5
@@ -62,7 +67,8 @@ def distill(
     source = queries.for_output(source, output)
     if not (source.output.is_regression or queries.labels(source)):
         raise LearnError(f"{format_name(source.output.name)} lists no classes; declare them with `in {{…}}`")
-    outcome = Evaluator(source).run(frame.for_program(source))
+    table = frame.for_program(source)
+    outcome = Evaluator(source).run(table)
     column = outcome.column
     if not source.output.is_regression:
         # A computed answer that is none of the classes cannot be imitated.
@@ -75,21 +81,27 @@ def distill(
             f"{frame.origin}: distilling needs at least {HELD_OUT_ONE_IN} rows that get a prediction"
         )
     draft = _draft(source)
-    _warn_of_unanswered(outcome, draft, np.isnan(column.data))
+    _warn_of_unanswered(draft, table, np.isnan(column.data))
     read = {frame.find(each.name) for each in draft.inputs}
     ignored = (*settings.ignore, *(name for name in frame.names if name not in read))
     training = prepare(frame, target, replace(settings, ignore=ignored), draft)
     taught = outcome.column.data[:, None] if target.is_regression else outcome.probabilities()
     taught = taught[training.positions]
+    keeps_costs = training.output.costs == draft.output.costs
 
     everything = np.arange(training.data.size)
     held_out = stratified_folds(training.data, everything, HELD_OUT_ONE_IN, settings.seed)[0]
     kept = np.delete(everything, held_out)
     lesson = replace(training, params=replace(training.params, folds=0))
+    if settings.max_leaves:
+        written = sum(isinstance(end, ComputedLeaf) for end in terminals(draft.root))
+        max_leaves = max(1, settings.max_leaves - written)
+        lesson = replace(lesson, params=replace(lesson.params, max_leaves=max_leaves))
     if target.is_regression:
         root = learn_rules(lesson, kept, progress).root
     else:
-        lesson = _with_soft_labels(lesson, kept, taught[kept])
+        shown = _with_overrides(taught, training.data) if keeps_costs else taught
+        lesson = _with_soft_labels(lesson, kept, shown[kept])
         root = learn_rules(lesson, np.arange(lesson.data.size), progress).root
     program = lesson.program(map_tree(draft.root, lambda end: root if isinstance(end, Hole) else end))
 
@@ -99,7 +111,7 @@ def distill(
     agreement = None
     if not target.is_regression:
         answers = training.data.target[held_out]
-        if training.output.costs != source.output.costs:
+        if not keeps_costs:
             answers = (taught[held_out] * training.data.class_costs).argmax(axis=1)
         agreement = float(np.average(student.classes == answers, weights=weights))
     error, r2 = _distance(student, taught[held_out], weights)
@@ -107,34 +119,44 @@ def distill(
 
 
 def _draft(source: Program) -> Program:
-    """The source's declarations and guards over a `learn`, without all that needs a score."""
+    """The source's declarations over a `learn`, behind the rules that turn rows away and need no score."""
     late = queries.after_scores(source)
-    guards = source.root.branches if isinstance(source.root, Decision) else ()
+    branches = source.root.branches if isinstance(source.root, Decision) else ()
     kept = [
         branch
-        for branch in guards
-        if isinstance(branch.body, Guard) and late.isdisjoint(names_read(branch.body.condition))
+        for branch in takewhile(lambda branch: _gives_no_answer(branch.body), branches)
+        if branch.condition is not None and late.isdisjoint(names_read(branch.condition))
     ]
+    costs = implied_costs(source) or source.output.costs
     return Program(
         tuple(queries.used_inputs(source)),
-        (replace(source.output, values=queries.labels(source) or None, comments=NO_COMMENTS),),
+        (replace(source.output, values=queries.labels(source) or None, costs=costs, comments=NO_COMMENTS),),
         decision([*kept, Branch(None, Hole())]),
         tuple(let for let in queries.used_lets(source) if let.name not in late),
         sets=source.sets,
     )
 
 
-def _warn_of_unanswered(outcome: Outcome, draft: Program, is_unanswered: Array) -> None:
-    """A learned rule always answers, so only the guards that are kept still turn rows away."""
-    kept = [end for end in terminals(draft.root) if isinstance(end, Guard)]
-    is_kept = np.array([rule in kept for rule in queries.rules(outcome.program)])[outcome.rule]
-    if guarded := np.count_nonzero(is_kept):
-        warn(f"skipped {plural(int(guarded), 'row')} that a `require` turns away, as it will in the tree")
-    if others := np.count_nonzero(is_unanswered & ~is_kept):
+def _gives_no_answer(node: Node) -> bool:
+    return isinstance(node, Guard) or (isinstance(node, ComputedLeaf) and node.expression is None)
+
+
+def _warn_of_unanswered(draft: Program, table: Table, is_unanswered: Array) -> None:
+    """A learned rule always answers, so only the rules that are kept still turn rows away."""
+    is_learned = np.array([isinstance(end, Hole) for end in terminals(draft.root)])
+    if others := np.count_nonzero(is_unanswered & is_learned[terminals_reached(draft, table)]):
         warn(
             f"skipped {plural(int(others), 'row')} to which the model gives no answer, or none of its "
             "classes; the tree will answer such rows, and its agreement does not count them"
         )
+
+
+def _with_overrides(probabilities: Array, data: Dataset) -> Array:
+    """Make the source's answer certain in the rows where it goes against the probabilities and costs."""
+    stakes = probabilities * data.class_costs
+    is_overridden = stakes[np.arange(data.size), data.target] < stakes.max(axis=1) * (1 - _ROUNDING)
+    is_answer = data.target[:, None] == np.arange(len(data.labels))
+    return np.where(is_overridden[:, None], is_answer, probabilities)
 
 
 def _with_soft_labels(training: TrainingSet, rows: Array, probabilities: Array) -> TrainingSet:
@@ -144,6 +166,7 @@ def _with_soft_labels(training: TrainingSet, rows: Array, probabilities: Array) 
     weights = weighted(
         probabilities[places, classes], None if data.weights is None else data.weights[rows[places]]
     )
+    weighting = Weighting(by_row=data.weights is not None, by_probability=True)
     return replace(
         training,
         data=replace(
@@ -154,7 +177,7 @@ def _with_soft_labels(training: TrainingSet, rows: Array, probabilities: Array) 
             weights=weights,
         ),
         params=replace(training.params, count_weights_as_rows=True),
-        output=with_notes(training.output, True, training.monotone),
+        output=with_notes(training.output, weighting, training.monotone),
     )
 
 

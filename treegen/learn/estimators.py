@@ -8,13 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from treegen.arguments import check_argument
 from treegen.errors import LearnError
 from treegen.learn.data.features import encode_levels
 from treegen.learn.data.labels import Classes, class_target, number_target, numbers_in, vector
 from treegen.learn.data.prepare import prepare
 from treegen.learn.data.target import TargetColumn
 from treegen.learn.growth.segments import Array
-from treegen.learn.hyperparameters import ClassifierParameters, TreeParameters, document_hyperparameters
+from treegen.learn.hyperparameters import ClassifierParameters, TreeParameters, has_hyperparameters
 from treegen.learn.rows import MemoryRows, TrainingRows, TrainingSource, fit_rows, training_rows
 from treegen.learn.settings import settings_from
 from treegen.learn.sklearn_compat import NotFittedError, ParameterAccess, also_sklearn
@@ -46,6 +47,7 @@ class _TreeEstimator(ParameterAccess):
         """
         if y is None:
             raise LearnError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        check_argument("options", options, "ReadOptions | None")
         self._options = options or DEFAULT_OPTIONS
         is_read_here = isinstance(X, DatabaseTable) and not X.in_database
         with nullcontext(X) if is_read_here else in_place(X, self._options) as data:
@@ -59,6 +61,7 @@ class _TreeEstimator(ParameterAccess):
                     "in place of sample_weight, name one in weights"
                 )
             fitted = fit_rows(self._rows(frame, y, sample_weight))
+        frame.warn_of_spellings(fitted.program)
         names = [name for name in frame.names if not (isinstance(y, str) and name == frame.find(y))]
         self._names = names
         self.rules_ = Model(fitted.program)
@@ -135,7 +138,7 @@ class _TreeEstimator(ParameterAccess):
         )
 
 
-@document_hyperparameters
+@has_hyperparameters
 class TreeClassifier(_TreeEstimator, ClassifierParameters):
     """A decision tree that predicts classes. After `fit`, `rules_` is its `Model`.
 
@@ -214,7 +217,7 @@ class TreeClassifier(_TreeEstimator, ClassifierParameters):
         return [indices[label] for label in outcome.evaluator.labels]
 
 
-@document_hyperparameters
+@has_hyperparameters
 class TreeRegressor(_TreeEstimator, TreeParameters):
     """A decision tree that predicts numbers. After `fit`, `rules_` is its `Model`.
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,7 +26,7 @@ from treegen.learn.pruning.cost_complexity import (
 )
 from treegen.learn.pruning.cross_validation import cross_validate, stratified_folds, sum_over_folds
 from treegen.learn.pruning.error_based import ErrorBasedPruner
-from treegen.learn.pruning.max_leaves import Subtrees, limit_leaves
+from treegen.learn.pruning.max_leaves import Subtrees, limit_leaves, risk_then_impurity
 from treegen.learn.pruning.sizes import SizeScore
 from treegen.learn.settings import ResolvedParameters
 from treegen.learn.splitters.base import Splitter
@@ -47,7 +47,7 @@ Progress: TypeAlias = Callable[[float, float], None]
 
 class CrossValidation(NamedTuple):
     measure: str
-    """`accuracy`, `cost per row` or `RMSE`, prefixed by `weighted` if the rows have weights."""
+    """Such as `accuracy`, `cost per row` or `RMSE`, prefixed by `weighted` if the rows have weights."""
     score: float
     folds: int
     cp: float | None
@@ -57,6 +57,13 @@ class CrossValidation(NamedTuple):
     held_out: int | None = None
     """The number of rows, if one set of them was held out in place of folds."""
 
+    def by_ranking(self) -> "CrossValidation":
+        """With a measure of the probabilities in place of one of the answers. It needs `sizes`."""
+        taken = next(size for size in self.sizes if size.leaves == self.size)
+        name, score = ("Brier score", taken.loss) if taken.auc is None else ("AUC", taken.auc)
+        is_weighted = self.measure.startswith("weighted")
+        return self._replace(measure=f"weighted {name}" if is_weighted else name, score=score)
+
 
 class LearnedRules(NamedTuple):
     root: Node
@@ -65,6 +72,43 @@ class LearnedRules(NamedTuple):
     importances: dict[str, float]
     """Each feature's share of the impurity that the splits remove, largest first."""
     validation: CrossValidation | None
+    pruned: "PrunedTree"
+    """What the rules were compiled from."""
+
+
+@dataclass(frozen=True, eq=False)
+class PrunedTree:
+    """A tree with all that it takes to write it as rules, whole or cut further back."""
+
+    tree: GrownTree
+    training: TrainingSet
+    rows: Array
+    present: frozenset[str]
+    max_rules: int | None
+
+    def subtrees(self, max_leaves: int) -> Subtrees:
+        by_size = self.training.params.prune == "size"
+        cost = self.tree.summary.impurity if by_size else risk_then_impurity(self.tree)
+        return Subtrees(self.tree, cost, max_leaves)
+
+    def cut_to(self, max_rules: int) -> "PrunedTree":
+        return replace(self, tree=self.subtrees(max_rules).best(max_rules), max_rules=max_rules)
+
+    def rules(self, validation: CrossValidation | None) -> LearnedRules:
+        """Prune by errors, if that is the method, and compile."""
+        data, params = self.training.data, self.training.params
+        tree, allowance = self.tree, self.max_rules or 0
+        while True:
+            linked = link_nodes(tree, data, params)
+            if params.prune == "error":
+                criterion = criterion_named(params.criterion, data.size)
+                ErrorBasedPruner(data, params, criterion).prune(linked, self.rows)
+            root = compile_tree(linked, data, params, self.present)
+            if self.max_rules is None or count_rules(root) <= self.max_rules:
+                return LearnedRules(root, _depth(linked), _importances(linked, data), validation, self)
+            # A rule for unseen values counts against the limit too.
+            allowance -= 1
+            tree = limit_leaves(tree, allowance)
 
 
 @dataclass(frozen=True)
@@ -88,9 +132,9 @@ def fit_prepared(
 
 
 def fit_of(training: TrainingSet, learned: LearnedRules, rows: int) -> Fit:
-    root, depth, importances, validation = learned
+    root, depth, importances, validation, _ = learned
     program = stamped(training.program(root), "learned")
-    return Fit(program, training.params, rows, _count_rules(root), depth, importances, validation)
+    return Fit(program, training.params, rows, count_rules(root), depth, importances, validation)
 
 
 def leaf_for(training: TrainingSet, rows: Array) -> Leaf:
@@ -134,8 +178,7 @@ def learn_rules(
 
 def rules_by(learner: "Learner", training: TrainingSet, present: frozenset[str]) -> LearnedRules:
     tree, validation = learner.pruned()
-    linked, root = _prune_by_errors_and_compile(tree, training, learner.rows, present)
-    return LearnedRules(root, _depth(linked), _importances(linked, training.data), validation)
+    return PrunedTree(tree, training, learner.rows, present, training.params.max_leaves).rules(validation)
 
 
 class Learner:
@@ -196,6 +239,8 @@ class Learner:
     def best_size(self) -> tuple[GrownTree, CrossValidation | None]:
         data, params, rows = self._data, self._params, self.rows
         tried = sizes.sizes_up_to(small_trees.largest_size(params, data), params.max_leaves)
+        if params.max_leaves and not params.scores_other_sizes:
+            tried = [params.max_leaves]
         criterion = criterion_named(params.criterion, data.size)
         # The folds only choose a size, so on many rows they need not find the exact thresholds.
         is_binned = len(rows) > small_trees.MOST_ROWS_FOR_EXACT_FOLDS and can_use_histograms(params)
@@ -235,24 +280,7 @@ def _without_empty_rows(data: Dataset, rows: Array) -> Array:
     return kept if len(kept) else rows
 
 
-def _prune_by_errors_and_compile(
-    tree: GrownTree, training: TrainingSet, rows: Array, present: frozenset[str]
-) -> tuple[LinkedNode, Node]:
-    data, params = training.data, training.params
-    allowance = params.max_leaves
-    while True:
-        linked = link_nodes(tree, data, params)
-        if params.prune == "error":
-            ErrorBasedPruner(data, params, criterion_named(params.criterion, data.size)).prune(linked, rows)
-        root = compile_tree(linked, data, params, present)
-        if allowance is None or params.max_leaves is None or _count_rules(root) <= params.max_leaves:
-            return linked, root
-        # A rule for unseen values counts against the limit too.
-        allowance -= 1
-        tree = limit_leaves(tree, allowance)
-
-
-def _count_rules(root: Node) -> int:
+def count_rules(root: Node) -> int:
     return sum(1 for _ in terminals(root))
 
 

@@ -4,6 +4,7 @@ The estimators and `Settings` inherit these fields. The command line's flags, th
 the docstrings and the validation are all generated from them.
 """
 
+import functools
 import inspect
 import math
 import numbers
@@ -305,12 +306,40 @@ FOR_DISTILLING = (
 )
 
 
+_FOR_SCIKIT_LEARN = {
+    "random_state": ("seed", ""),
+    "min_samples_leaf": ("min_leaf", ", a number of rows"),
+    "min_weight_fraction_leaf": ("min_leaf", ", a number of rows"),
+    "min_samples_split": ("min_split", ", a number of rows"),
+    "max_leaf_nodes": ("max_leaves", ""),
+    "min_impurity_decrease": ("min_gain", ", which is not scaled by the node's share of the rows"),
+    "ccp_alpha": ("cp", ", a share of the root's error"),
+    "monotonic_cst": ("monotone", ', such as {"income": "down"}'),
+    "categorical_features": ("categorical", ""),
+    "sample_weight": ("weights", ", the name of a column"),
+    "n_jobs": ("jobs", ""),
+    "cv": ("folds", ""),
+}
+"""By scikit-learn's name for a parameter: ours, and how its value differs."""
+_RANDOM_SEARCH = ("max_features", "splitter")
+
+
 def refuse_unknown(names: Iterable[str], known: Collection[str], message: str) -> None:
     for name in names:
         if name not in known:
-            guess = nearest(name, known)
-            hint = f"did you mean {guess}?" if guess else f"it has {', '.join(known)}"
-            raise LearnError(f"{message} {name!r}; {hint}")
+            raise LearnError(f"{message} {name!r}; {_instead_of(name, known)}")
+
+
+def _instead_of(name: str, known: Collection[str]) -> str:
+    if name in _RANDOM_SEARCH:
+        return "every split is the best of all columns, so leave it out"
+    if name in _FOR_SCIKIT_LEARN:
+        ours, difference = _FOR_SCIKIT_LEARN[name]
+        if ours in known:
+            return f"use {ours}{difference}"
+    elif guess := nearest(name, known):
+        return f"did you mean {guess}?"
+    return f"it has {', '.join(known)}"
 
 
 _Class = TypeVar("_Class", bound=type[TreeParameters])
@@ -327,9 +356,18 @@ def _fill_docstring(docstring: str | None, names: Collection[str]) -> str:
     return inspect.cleandoc(docstring or "").replace("    {hyperparameters}", "\n".join(lines))
 
 
-def document_hyperparameters(estimator: _Class) -> _Class:
-    """List the class's hyperparameters where its docstring says `{hyperparameters}`."""
-    estimator.__doc__ = _fill_docstring(estimator.__doc__, [each.name for each in fields(estimator)])
+def has_hyperparameters(estimator: _Class) -> _Class:
+    """List them where the class's docstring says `{hyperparameters}`, and answer any other with a hint."""
+    names = [parameter.name for parameter in fields(estimator)]
+    store = estimator.__init__
+
+    @functools.wraps(store)
+    def initialise(self: TreeParameters, *arguments: Any, **keywords: Any) -> None:
+        refuse_unknown(keywords, names, f"{estimator.__name__} has no parameter")
+        store(self, *arguments, **keywords)
+
+    estimator.__init__ = initialise  # type: ignore[method-assign]
+    estimator.__doc__ = _fill_docstring(estimator.__doc__, names)
     return estimator
 
 

@@ -1,12 +1,18 @@
 """Fitting hand-written rules to a table: fresh counts on each leaf, and a learned tree in each hole."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from treegen.errors import LearnError, option, plural, warn
+from treegen.learn.cutoffs import MovedThreshold, cutoff_rules, with_cutoff
 from treegen.learn.data.prepare import TrainingSet
-from treegen.learn.fit import Progress
+from treegen.learn.data.target import Costs
+from treegen.learn.data.value_lists import with_seen_values
+from treegen.learn.fit import Progress, count_rules
+from treegen.learn.holes import HoleRows, grow_holes
 from treegen.learn.pooling import pool_violators, require_monotone, without_pooling_note
+from treegen.learn.rare_classes import ChosenCosts
 from treegen.learn.rows import TrainingRows, training_rows
 from treegen.learn.settings import Settings
 from treegen.rules.ast import queries
@@ -20,33 +26,101 @@ from treegen.rules.ast.nodes import (
     Decision,
     Guard,
     Hole,
+    Input,
     IsMissing,
     Leaf,
     MultiLeaf,
     Node,
+    Output,
     Program,
     Result,
+    ScoreLeaf,
     Terminal,
+    Value,
 )
-from treegen.rules.ast.walk import comment_lines, map_tree, terminals, visit_branches, with_comments
+from treegen.rules.ast.walk import (
+    comment_lines,
+    map_tree,
+    terminal_numbers,
+    terminals,
+    visit_branches,
+    with_comments,
+)
 from treegen.rules.monotone import Monotone, noted_constraints
 from treegen.rules.options import find_label
 from treegen.rules.stamp import counted
-from treegen.rules.syntax.literals import format_name
+from treegen.rules.syntax.literals import format_name, format_value
 from treegen.tables.frame import Frame
 
 _MAX_LINES_NAMED = 10
+_MAX_VALUES_NAMED = 5
+_UNREACHED_REASON = "No training row came here"
+
+
+class MovedAnswer(NamedTuple):
+    """A rule whose prediction `refit` changed.
+
+    Attributes:
+        rule: Its number in the rules that were refitted.
+        line: Its line there, or 0 if they came from no file.
+        old: The former prediction.
+        new: The prediction now.
+    """
+
+    rule: int
+    line: int
+    old: Value
+    new: Value
+
+    def __str__(self) -> str:
+        place = f"rule {self.rule}, line {self.line}" if self.line else f"rule {self.rule}"
+        return f"{place}: {format_value(self.old)} -> {format_value(self.new)}"
 
 
 @dataclass(frozen=True)
-class Refit:
-    program: Program
+class RefitSummary:
+    """What `refit` did. Print it for the command's report.
+
+    Attributes:
+        rows: The training rows.
+        recounted: The number of written rules that were counted again.
+        grown: The number of rules that were learned.
+        holes: The number of `learn` holes that they fill.
+        answers: Each changed prediction, with its `rule`, `line`, `old` and `new`.
+        thresholds: Each test of a score that a cut-off wrote or moved, with its `line`, `old` and `new`.
+        added_values: By input or output, the values that joined its list.
+        unlisted: The text inputs that got no list, as their values hardly repeat.
+    """
+
     rows: int
     recounted: int
-    changed_predictions: int
+    grown: int
     holes: int
-    grown_rules: int
-    monotone: Monotone | None
+    answers: tuple[MovedAnswer, ...]
+    thresholds: tuple[MovedThreshold, ...]
+    added_values: dict[str, tuple[Value, ...]]
+    unlisted: tuple[str, ...]
+    _could_move: bool
+    _chosen_costs: ChosenCosts | None
+    _monotone: Monotone | None
+
+    def __str__(self) -> str:
+        done = [f"recounted {plural(self.recounted, 'rule')}"]
+        if self._could_move:
+            done.append(f"changed {plural(len(self.answers), 'prediction')}")
+        if self.holes:
+            done.append(f"grew {plural(self.grown, 'rule')} in {plural(self.holes, 'hole')}")
+        if self._monotone:
+            done.append(f"kept {self._monotone}")
+        lines = [f"From {plural(self.rows, 'row')}: {', '.join(done)}."]
+        lines += [f"  {moved}" for moved in (*self.answers, *self.thresholds)]
+        if self._chosen_costs:
+            lines.append(str(self._chosen_costs))
+        for name, values in self.added_values.items():
+            lines.append(f"The list of {format_name(name)} gains {_some_values(values)}.")
+        for name in self.unlisted:
+            lines.append(f"{format_name(name)} has too many values to list, so a new one will go unnoticed.")
+        return "\n".join(lines)
 
 
 def refit(
@@ -57,55 +131,173 @@ def refit(
     target: str | None = None,
     answers: bool = False,
     progress: Progress | None = None,
-) -> Refit:
-    """With `answers`, each leaf that has no `because` also takes the prediction of its rows.
+) -> tuple[Program, RefitSummary]:
+    """Count the rules again on a table, and grow a tree in each hole.
 
-    Of several outputs, `target` picks one by its name, or as `OUTPUT=COLUMN`.
+    Under a cut-off or costs, each answer that followed its counts follows them again. With `answers`, so does
+    each that has no `because`. Of several outputs, `target` picks one by its name, or as `OUTPUT=COLUMN`.
     """
-    whole, (output, column) = program, _choose_output(program, frame, target)
+    output, column = _choose_output(program, frame, target)
+    gives_costs = settings.cutoff is not None or bool(settings.costs)
+    whole, thresholds = program, list[MovedThreshold]()
+    if gives_costs and not queries.for_output(program, output).output.is_regression:
+        whole, thresholds = with_cutoff(program, output, settings)
+    numbers = _numbers_as_given(queries.for_output(program, output), whole is not program)
     program = queries.for_output(whole, output)
-    # The other outputs are not known when the rules run.
-    others = [each.name for each in whole.outputs if each.name != output and frame.has(each.name)]
-    if settings.monotone is None:
-        settings = _with_noted_constraints(settings, program, frame)
-    everything = training_rows(frame, column, replace(settings, ignore=(*settings.ignore, *others)), program)
-    training = everything.training
+    everything = _training_rows(whole, program, frame, column, settings)
     old_terminals = list(terminals(program.root))
-    has_answers = any(isinstance(end, Leaf) and end.reason is None for end in old_terminals)
-    if training.output.costs != program.output.costs and has_answers and not answers:
-        warn(f"the rules keep their predictions under the new costs; {option('answers', True)} changes them")
-    row_groups = everything.by_terminal(program)
+    cut = cutoff_rules(whole, output) if gives_costs else set()
+    scored = {index for index, score in enumerate(queries.probability_scores(program)) if score}
+    free = {
+        index
+        for index, end in enumerate(old_terminals)
+        if isinstance(end, Leaf) and end.reason is None and index not in scored
+        if answers or (gives_costs and _follows_counts(end, program.output.costs))
+    }
+    holes = [index for index, end in enumerate(old_terminals) if isinstance(end, Hole)]
+    if not (free or cut or holes) and _differ(everything.training.output.costs, program.output.costs):
+        raise _no_rule_takes_costs(old_terminals, scored, settings)
+
+    row_groups, present = everything.by_terminal(program), _known_present(program.root)
     _warn_of_unreached(
         [terminal for terminal, rows in zip(old_terminals, row_groups, strict=True) if not rows.size], frame
     )
-
-    new_terminals: list[Node] = []
-    for terminal, rows, present in zip(old_terminals, row_groups, _known_present(program.root), strict=True):
-        if isinstance(terminal, Hole):
-            new_terminals.append(
-                with_comments(_grow(everything, rows, present, progress), comment_lines(terminal.comments))
-            )
-        else:
-            new_terminals.append(
-                _recount(terminal, training, rows, answers) if isinstance(terminal, Leaf) else terminal
-            )
+    new_terminals = _recounted(old_terminals, row_groups, everything.training, free, scored)
+    hole_rows = [HoleRows(row_groups[index], present[index]) for index in holes]
+    trees, training, chosen_costs = grow_holes(
+        hole_rows, everything.training, settings, progress, written=new_terminals
+    )
+    if chosen_costs:
+        new_terminals = _recounted(old_terminals, row_groups, training, free, scored)
+    for index, tree in zip(holes, trees, strict=True):
+        root = tree.root if tree else Leaf(everything.leaf().value, rows=0.0, reason=_UNREACHED_REASON)
+        new_terminals[index] = with_comments(root, comment_lines(old_terminals[index].comments))
     if training.monotone is not None:
-        new_terminals = _kept_monotone(training, training.monotone, old_terminals, new_terminals, answers)
-    pairs = list(zip(old_terminals, new_terminals, strict=True))
-    leaves = [(old, new) for old, new in pairs if isinstance(old, Leaf) and isinstance(new, Leaf)]
-    grown = [new for old, new in pairs if isinstance(old, Hole)]
+        new_terminals = _kept_monotone(training, training.monotone, new_terminals, {*free, *holes})
+
     fitted = training.program(_replaced(program.root, new_terminals))
     if training.monotone is not None:
         require_monotone(fitted, training.monotone)
-    return Refit(
-        counted(_among_outputs(whole, fitted, new_terminals) if whole.outputs[1:] else fitted),
+    if gives_costs:
+        _warn_of_kept_answers(new_terminals, {*free, *cut, *holes}, scored, numbers, training.output.costs)
+    if len(whole.outputs) > 1:
+        fitted = _among_outputs(whole, fitted, new_terminals)
+    inputs, unlisted = with_seen_values(fitted, whole, output, everything.value_counts)
+    fitted = replace(fitted, inputs=inputs)
+    frame.warn_of_spellings(fitted)
+    leaves = [
+        (number, old, new)
+        for number, old, new in zip(numbers, old_terminals, new_terminals, strict=True)
+        if isinstance(old, Leaf) and isinstance(new, Leaf)
+    ]
+    moved = [
+        MovedAnswer(number, old.at.line, old.value, new.value)
+        for number, old, new in leaves
+        if old.value != new.value
+    ]
+    return counted(fitted), RefitSummary(
         rows=everything.size,
         recounted=len(leaves),
-        changed_predictions=sum(old.value != new.value for old, new in leaves),
-        holes=len(grown),
-        grown_rules=sum(1 for root in grown for _ in terminals(root)),
-        monotone=training.monotone,
+        grown=sum(count_rules(new_terminals[index]) for index in holes),
+        holes=len(holes),
+        answers=tuple(moved),
+        thresholds=tuple(thresholds),
+        added_values=_added_values(whole, fitted),
+        unlisted=tuple(unlisted),
+        _could_move=bool(free),
+        _chosen_costs=chosen_costs,
+        _monotone=training.monotone,
     )
+
+
+def _training_rows(
+    whole: Program, program: Program, frame: Frame, column: str, settings: Settings
+) -> TrainingRows:
+    """`program` is `whole` with just the output to fit."""
+    # The other outputs are not known when the rules run.
+    others = [other.name for other in whole.outputs if other != program.output and frame.has(other.name)]
+    if settings.monotone is None:
+        settings = _with_noted_constraints(settings, program, frame)
+    rows = training_rows(frame, column, replace(settings, ignore=(*settings.ignore, *others)), program)
+    params = rows.training.params
+    if params.prune == "size" and params.max_leaves:
+        # The folds would choose nothing, and no score is reported.
+        return rows.with_training(replace(rows.training, params=replace(params, folds=0)))
+    return rows
+
+
+def _numbers_as_given(given: Program, is_cut: bool) -> list[int]:
+    """The number that each terminal had in the given rules. A cut-off makes two of a score's `return`."""
+    ends, numbers = list(terminals(given.root)), []
+    for number, end in zip(terminal_numbers(ends), ends, strict=True):
+        numbers += [number, number] if is_cut and isinstance(end, ScoreLeaf) else [number]
+    return numbers
+
+
+def _follows_counts(leaf: Leaf, costs: Costs) -> bool:
+    """Whether the leaf has counts, and under these costs they favour no other answer."""
+    stakes = {label: count * dict(costs).get(label, 1.0) for label, count in leaf.counts or ()}
+    return bool(leaf.support) and leaf.value in stakes and stakes[leaf.value] == max(stakes.values())
+
+
+def _differ(first: Costs, second: Costs) -> bool:
+    return {pair for pair in first if pair[1] != 1} != {pair for pair in second if pair[1] != 1}
+
+
+def _no_rule_takes_costs(ends: Sequence[Terminal], scored: Collection[int], settings: Settings) -> LearnError:
+    if any(
+        isinstance(end, Leaf) and end.reason is None for index, end in enumerate(ends) if index not in scored
+    ):
+        cause = f"each answer was set by hand; add {option('answers', True)} to let the counts decide"
+    elif scored:
+        cause = "the rules test a score with more than one last threshold; change those tests by hand"
+    else:
+        cause = "each answer is computed or has a `because`; remove that where the counts should decide"
+    given = option("costs" if settings.cutoff is None else "cutoff")
+    return LearnError(f"{given} can change no rule, since {cause}")
+
+
+def _warn_of_kept_answers(
+    ends: Sequence[Node], settled: Collection[int], scored: Collection[int], numbers: list[int], costs: Costs
+) -> None:
+    """Name the rules that do not decide by the costs, unless they say why."""
+    kept = {
+        index: f"rule {numbers[index]}" + (f" (line {end.at.line})" if end.at.line else "")
+        for index, end in enumerate(ends)
+        if isinstance(end, Leaf) and end.reason is None and index not in settled
+        if index in scored or (end.support and not _follows_counts(end, costs))
+    }
+    if by_hand := [name for index, name in kept.items() if index not in scored]:
+        warn(
+            f"kept the hand-set answer of {_some(by_hand, _MAX_LINES_NAMED)}, though the counts and costs "
+            f"favour another; {option('answers', True)} changes it, and a `because` says why not"
+        )
+    if by_score := [name for index, name in kept.items() if index in scored]:
+        warn(
+            f"kept the hand-written test of a score above {_some(by_score, _MAX_LINES_NAMED)}; "
+            "change it by hand, or say with `because` why it stays"
+        )
+
+
+def _added_values(old: Program, new: Program) -> dict[str, tuple[Value, ...]]:
+    before: list[Input | Output] = [*old.inputs, *old.outputs]
+    after: list[Input | Output] = [*new.inputs, *new.outputs]
+    listed = {declared.name: set(declared.values or ()) for declared in before}
+    added = {
+        declared.name: tuple(value for value in declared.values or () if value not in listed[declared.name])
+        for declared in after
+        if declared.name in listed
+    }
+    return {name: values for name, values in added.items() if values}
+
+
+def _some_values(values: Sequence[Value]) -> str:
+    return _some([format_value(value) for value in values], _MAX_VALUES_NAMED)
+
+
+def _some(items: Sequence[str], most: int) -> str:
+    named = ", ".join(items[:most])
+    return named if len(items) <= most else f"{named} and {len(items) - most:,} more"
 
 
 def _replaced(root: Node, new_terminals: Iterable[Node]) -> Node:
@@ -128,21 +320,12 @@ def _with_noted_constraints(settings: Settings, program: Program, frame: Frame) 
 
 
 def _kept_monotone(
-    training: TrainingSet,
-    monotone: Monotone,
-    old_terminals: list[Terminal],
-    new_terminals: list[Node],
-    answers: bool,
+    training: TrainingSet, monotone: Monotone, new_terminals: list[Node], free: Collection[int]
 ) -> list[Node]:
+    """Pool the rules that are out of order. Only those in the `free` terminals may change their answer."""
     assert training.declared is not None
-    ends = [
-        (old, end) for old, new in zip(old_terminals, new_terminals, strict=True) for end in terminals(new)
-    ]
-    free = {
-        index
-        for index, (old, _) in enumerate(ends)
-        if isinstance(old, Hole) or (answers and old.reason is None)
-    }
+    ends = [(place, end) for place, new in enumerate(new_terminals) for end in terminals(new)]
+    free = {index for index, (place, _) in enumerate(ends) if place in free}
     pooled = pool_violators(
         training.program(_replaced(training.declared.root, new_terminals)), monotone, free
     )
@@ -193,35 +376,45 @@ def _among_outputs(whole: Program, fitted: Program, new_terminals: list[Node]) -
     return replace(fitted, outputs=outputs, root=map_tree(whole.root, rebuilt), expects=whole.expects)
 
 
-def _recount(leaf: Leaf, training: TrainingSet, rows: TrainingRows, answers: bool) -> Leaf:
+def _recounted(
+    ends: Sequence[Terminal],
+    row_groups: Sequence[TrainingRows],
+    training: TrainingSet,
+    free: Collection[int],
+    scored: Collection[int],
+) -> list[Node]:
+    return [
+        _recount(end, rows.with_training(training), index in free, index in scored)
+        if isinstance(end, Leaf)
+        else end
+        for index, (end, rows) in enumerate(zip(ends, row_groups, strict=True))
+    ]
+
+
+def _recount(leaf: Leaf, rows: TrainingRows, is_free: bool, is_scored: bool) -> Leaf:
+    """Give the leaf its rows' figures and, if it `is_free`, their answer."""
     leaf = without_pooling_note(leaf)
     if not rows.size:
         return replace(leaf, counts=None, rows=0.0)
     fresh = rows.leaf()
-    costs = dict(training.output.costs)
-    stakes = {label: count * costs.get(label, 1.0) for label, count in fresh.counts or ()}
-    is_tied = bool(stakes) and stakes.get(leaf.value) == stakes[fresh.value]
-    value = fresh.value if answers and leaf.reason is None and not is_tied else leaf.value
-    return replace(leaf, value=value, counts=fresh.counts, rows=fresh.rows)
-
-
-def _grow(
-    everything: TrainingRows, rows: TrainingRows, present: frozenset[str], progress: Progress | None
-) -> Node:
-    if rows.size:
-        return rows.learn(progress, present).root
-    return Leaf(everything.leaf().value, rows=0.0, reason="No training row came here")
+    if is_scored:
+        # Counts would take the place of the score's probabilities.
+        return replace(leaf, counts=None, rows=fresh.support)
+    leaf = replace(leaf, counts=fresh.counts, rows=fresh.rows)
+    if is_free and not _follows_counts(leaf, rows.training.output.costs):
+        return replace(leaf, value=fresh.value)
+    return leaf
 
 
 def _warn_of_unreached(old_terminals: list[Terminal], frame: Frame) -> None:
     for kind, what, outcome in (
-        (Leaf, "`return`", "keeps its prediction, with `rows 0`"),
+        (Leaf, "`return`", "keeps its prediction, with `rows 0` and no counts"),
         (Hole, "`learn`", "gets the prediction for the whole table"),
     ):
         if lines := [str(terminal.at.line) for terminal in old_terminals if isinstance(terminal, kind)]:
-            named = ", ".join(lines[:_MAX_LINES_NAMED]) + ", …" * (len(lines) > _MAX_LINES_NAMED)
-            place = "" if lines[0] == "0" else f" ({'lines' if lines[1:] else 'line'} {named})"
-            subject = "each" if lines[1:] else "it"
+            named = _some(lines, _MAX_LINES_NAMED)
+            place = "" if lines[0] == "0" else f" ({'lines' if len(lines) > 1 else 'line'} {named})"
+            subject = "each" if len(lines) > 1 else "it"
             warn(f"no row of {frame.origin} reaches {plural(len(lines), what)}{place}: {subject} {outcome}")
 
 

@@ -1,6 +1,7 @@
 """What `fit` and `refit` ask of their training rows, whether those are in memory or in a database."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -11,7 +12,7 @@ from treegen.learn.data.prepare import TrainingSet, prepare
 from treegen.learn.fit import Fit, LearnedRules, Progress, fit_of, leaf_for, learn_rules
 from treegen.learn.growth.segments import Array
 from treegen.learn.settings import Settings
-from treegen.rules.ast.nodes import Leaf, Program
+from treegen.rules.ast.nodes import Input, Leaf, Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime.evaluator import terminals_reached
 from treegen.tables.frame import Frame
@@ -25,6 +26,9 @@ class TrainingRows(Protocol):
     @property
     def size(self) -> int: ...
 
+    def with_training(self, training: TrainingSet) -> "TrainingRows":
+        """The same rows under other costs or parameters."""
+
     def leaf(self) -> Leaf:
         """For at least one row."""
 
@@ -33,6 +37,9 @@ class TrainingRows(Protocol):
 
     def by_terminal(self, program: Program) -> Sequence["TrainingRows"]:
         """The rows that reach each guard, `return` and `learn`."""
+
+    def value_counts(self, inputs: Sequence[Input]) -> dict[str, Counter[Value]]:
+        """The rows of each value of these inputs. Past `MOST_LISTED` values, some may be left out."""
 
 
 class TrainingSource(ABC):
@@ -53,6 +60,9 @@ class MemoryRows:
     def size(self) -> int:
         return len(self.rows)
 
+    def with_training(self, training: TrainingSet) -> "MemoryRows":
+        return replace(self, training=training)
+
     def leaf(self) -> Leaf:
         return leaf_for(self.training, self.rows)
 
@@ -64,6 +74,16 @@ class MemoryRows:
         ends = np.bincount(reached, minlength=sum(1 for _ in terminals(program.root))).cumsum()
         groups = np.split(self.rows[np.argsort(reached, kind="stable")], ends[:-1])
         return [replace(self, rows=group) for group in groups]
+
+    def value_counts(self, inputs: Sequence[Input]) -> dict[str, Counter[Value]]:
+        counts = {}
+        for declared in inputs:
+            values, places = self.training.table.columns[declared.name].distinct()
+            pairs = zip(values, np.bincount(places[self.rows], minlength=len(values)).tolist(), strict=True)
+            counts[declared.name] = Counter(
+                {value: rows for value, rows in pairs if rows and value is not None}
+            )
+        return counts
 
 
 def in_memory(frame: Frame, target: str, settings: Settings, declared: Program | None = None) -> MemoryRows:
@@ -79,5 +99,5 @@ def training_rows(
     return in_memory(frame, target, settings, declared)
 
 
-def fit_rows(rows: TrainingRows, progress: Progress | None = None) -> Fit:
-    return fit_of(rows.training, rows.learn(progress), rows.size)
+def fit_rows(rows: TrainingRows) -> Fit:
+    return fit_of(rows.training, rows.learn(), rows.size)

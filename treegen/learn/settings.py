@@ -62,6 +62,8 @@ class ResolvedParameters:
     mean_digits: int = 7
     min_leaf_by_rows: bool = False
     """`min_leaf` is worked out from the number of rows."""
+    scores_other_sizes: bool = True
+    """Cross-validate every size, though `max_leaves` settles which is taken."""
     splits_followed: int | None = None
     """Grow on only below a split that is among so many of the highest gains so far."""
 

@@ -29,7 +29,9 @@ def growth_parameters(params: ResolvedParameters, info: DatasetInfo, rows: int) 
     if params.prune != "size":
         return params
     largest = largest_size(params, info)
-    return replace(params, max_leaves=largest, splits_followed=largest)
+    # The limit only ends growth at a depth that its best subtree cannot pass, but lookahead reads further.
+    needs_larger = params.scores_other_sizes or looks_ahead(params, info, rows)
+    return replace(params, max_leaves=largest if needs_larger else params.max_leaves, splits_followed=largest)
 
 
 def enough_gain(info: DatasetInfo) -> float:

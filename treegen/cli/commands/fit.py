@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -23,12 +24,15 @@ if TYPE_CHECKING:
     from treegen.learn.data.dataset import Dataset
     from treegen.learn.data.prepare import TrainingSet
     from treegen.learn.fit import CrossValidation, Fit
+    from treegen.learn.pruning.sizes import SizeScore
+    from treegen.learn.rare_classes import ChosenCosts
     from treegen.tables.frame import Frame
 
 TargetName = Annotated[str, typer.Option("--target", "-t", metavar="COL", help="The column to predict.")]
 
 _MOST_FEATURES_SHOWN = 10
 _SIZES_SHOWN = (1, 2, 3, 4, 6, 8, 12, 16)
+_SCORE_FORMATS = {"accuracy": ".1%", "AUC": ".3f", "Brier score": ".4f", "cost per row": ".4g", "RMSE": ".6g"}
 _ALGORITHM_NAMES = {"small": "small-tree", "cart": "CART", "c45": "C4.5", "id3": "ID3"}
 
 
@@ -56,13 +60,18 @@ def fit(
 
 
 def learn_and_report(frame: Frame, target: str, settings: Settings) -> Program:
-    from treegen.learn.rows import TrainingSource, fit_rows, training_rows
+    from treegen.learn.fit import fit_of
+    from treegen.learn.holes import HoleRows, grow_holes
+    from treegen.learn.rows import TrainingSource, training_rows
 
     # A database tells of each level in a line of its own.
     with progress_bar("Learning", hidden=isinstance(frame, TrainingSource)) as report:
         rows = training_rows(frame, target, settings)
-        fitted = fit_rows(rows, report)
-    say("\n".join(_describe(fitted, rows.training)))
+        (tree,), training, chosen_costs = grow_holes([HoleRows(rows)], rows.training, settings, report)
+    assert tree is not None
+    fitted = fit_of(training, tree, rows.size)
+    frame.warn_of_spellings(fitted.program)
+    say("\n".join(_describe(fitted, training, chosen_costs)))
     return fitted.program
 
 
@@ -82,16 +91,46 @@ def _why_one_rule(data: Dataset, params: ResolvedParameters) -> str:
     return f"No split was worth keeping. --prune none keeps them all{advice}."
 
 
-def _score_against_size(validation: CrossValidation, is_regression: bool) -> list[str]:
-    """Some of the sizes, up to that from which the scores no longer change."""
+def _validation_line(validation: CrossValidation, program: Program) -> str:
+    """Lead with AUC, or name the baseline, where the commonest class alone gives about that accuracy."""
+    from treegen.learn.rare_classes import LEAST_FOUND, class_totals
+
+    baseline = ""
+    if validation.measure.endswith("accuracy"):
+        totals = class_totals([program.root])
+        commonest = max(totals, key=totals.__getitem__)
+        share = totals[commonest] / sum(totals.values())
+        if validation.score - share < LEAST_FOUND * (1 - share):
+            if any(size.auc is not None for size in validation.sizes):
+                validation = validation.by_ranking()
+            else:
+                baseline = f" Always answering {format_value(commonest)} gives {share:.1%}."
+    form = _SCORE_FORMATS[validation.measure.removeprefix("weighted ")]
+    detail = plural(validation.held_out, "row") if validation.held_out else f"{validation.folds} folds"
+    if validation.cp is not None:
+        detail += f", cp {validation.cp:.3g}"
+    method = "Held-out" if validation.held_out else "Cross-validated"
+    return f"{method} {validation.measure}: {validation.score:{form}} ({detail}).{baseline}"
+
+
+def _sizes_shown(validation: CrossValidation, rules: int) -> list[SizeScore]:
+    """Some of the sizes, up to that from which the scores no longer change. The one taken has `rules`."""
     sizes = validation.sizes
-    last = next(each.leaves for each in sizes if each.loss == sizes[-1].loss)
+    taken = next(size for size in sizes if size.leaves == validation.size)
+    last = next(size.leaves for size in sizes if size.loss == sizes[-1].loss)
     shown = [
-        each
-        for each in sizes
-        if each.leaves in (validation.size, last)
-        or (each.leaves < last and (each.leaves > 16 or each.leaves in _SIZES_SHOWN))
+        size
+        for size in sizes
+        if size.leaves == last or (size.leaves < last and (size.leaves > 16 or size.leaves in _SIZES_SHOWN))
     ]
+    smaller = [size for size in shown if size.leaves < min(rules, taken.leaves)]
+    # A size is an upper bound. If the tree falls short of it, the limits allow no larger one.
+    larger = [size for size in shown if size.leaves > rules >= taken.leaves]
+    return [*smaller, replace(taken, leaves=rules), *larger]
+
+
+def _score_against_size(validation: CrossValidation, rules: int, is_regression: bool) -> list[str]:
+    sizes, shown = validation.sizes, _sizes_shown(validation, rules)
     columns = {
         "leaves": [str(each.leaves) for each in shown],
         "RMSE" if is_regression else "Brier": [
@@ -102,31 +141,29 @@ def _score_against_size(validation: CrossValidation, is_regression: bool) -> lis
         "cost": [f"{each.cost:#.4g}" for each in shown if each.cost is not None],
     }
     table = [[cell.rjust(10) for cell in (heading, *cells)] for heading, cells in columns.items() if cells]
-    marks = ["", *("  <- taken" * (each.leaves == validation.size) for each in shown)]
+    marks = ["", *("  <- taken" if size.leaves == rules else "" for size in shown)]
     lines = [
         "Score against size; --max-leaves N takes another:",
         *(" ".join(row).rstrip() for row in zip(*table, marks, strict=True)),
     ]
-    if len(sizes) > 1 and sizes[-1].loss < 0.99 * sizes[-2].loss:
+    if shown[-1].leaves >= sizes[-1].leaves and sizes[-1].loss < 0.99 * sizes[-2].loss:
         lines.append(f"The score still improves at {sizes[-1].leaves} leaves, the most that were tried.")
     return lines
 
 
-def _describe(fitted: Fit, training: TrainingSet) -> list[str]:
+def _describe(fitted: Fit, training: TrainingSet, chosen_costs: ChosenCosts | None) -> list[str]:
     output, data = fitted.program.output, training.data
     task = "regression" if output.is_regression else "classification"
     size = f"{plural(fitted.leaves, 'rule')} for {format_name(output.name)}"
     method = f"{_ALGORITHM_NAMES[fitted.params.algorithm]} {task}, depth {fitted.depth}"
     lines = [f"Learned {size} from {plural(fitted.rows, 'row')} ({method})."]
-    if validation := fitted.cross_validation:
-        score = format(validation.score, ".6g" if output.is_regression else ".4g" if output.costs else ".1%")
-        held_out = validation.held_out
-        detail = plural(held_out, "row") if held_out else f"{validation.folds} folds"
-        detail += "" if validation.cp is None else f", cp {validation.cp:.3g}"
-        lines.append(
-            f"{'Held-out' if held_out else 'Cross-validated'} {validation.measure}: {score} ({detail})."
-        )
-        lines += _score_against_size(validation, output.is_regression) if validation.sizes else []
+    validation = fitted.cross_validation
+    if validation:
+        lines.append(_validation_line(validation, fitted.program))
+    if chosen_costs:
+        lines.append(str(chosen_costs))
+    if validation and len(validation.sizes) > 1:
+        lines += _score_against_size(validation, fitted.leaves, output.is_regression)
     if training.monotone:
         subject = (
             format_name(output.name)

@@ -11,7 +11,6 @@ from treegen.cli.flags.learner import LearnerFlags
 from treegen.cli.flags.table import InDatabaseFlag, TrainingTableFlags
 from treegen.cli.overwriting import ForceFlag, ModelFile
 from treegen.cli.progress import progress_bar
-from treegen.errors import plural
 from treegen.rules.ast.nodes import Hole
 from treegen.rules.ast.walk import terminals
 from treegen.warehouse.table import in_place
@@ -33,7 +32,9 @@ def refit(
     ] = None,
     answers: Annotated[
         bool,
-        typer.Option("--answers", help="Re-estimate each prediction that has no `because`."),
+        typer.Option(
+            "--answers", help="Re-estimate each prediction that has no `because`, also one set by hand."
+        ),
     ] = False,
     in_database: InDatabaseFlag = False,
     force: ForceFlag = False,
@@ -53,13 +54,8 @@ def refit(
         destination.revise(program)
     with in_place(rows, reading.options(), say) as data, progress_bar("Learning", in_database) as report:
         frame = as_frame(data, options=reading.options())
-        result = refitting.refit(program, frame, settings, target=target, answers=answers, progress=report)
-    destination.write_model(result.program)
-    done = [f"recounted {plural(result.recounted, 'rule')}"]
-    if answers:
-        done.append(f"changed {plural(result.changed_predictions, 'prediction')}")
-    if result.holes:
-        done.append(f"grew {plural(result.grown_rules, 'rule')} in {plural(result.holes, 'hole')}")
-    if result.monotone:
-        done.append(f"kept {result.monotone}")
-    say(f"From {plural(result.rows, 'row')}: {', '.join(done)}.")
+        fitted, summary = refitting.refit(
+            program, frame, settings, target=target, answers=answers, progress=report
+        )
+    destination.write_model(fitted)
+    say(str(summary))

@@ -2,6 +2,7 @@
 
 import datetime
 import numbers
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ from treegen.learn.sklearn_compat import also_sklearn
 from treegen.rules.ast.nodes import Value, kind_of
 from treegen.rules.ast.queries import are_whole
 from treegen.rules.runtime.table import Column
+from treegen.tables.frame import Frame
+from treegen.tables.readers.memory import as_cells
+from treegen.tables.text import clean
 
 
 class Classes(NamedTuple):
@@ -62,6 +66,19 @@ def vector(values: Any, name: str, size: int) -> Array:
     if array.dtype.kind == "c":
         raise LearnError(f"Complex data not supported in {name}")
     return array
+
+
+def with_target(frame: Frame, name: str, y: Any) -> Frame:
+    """The table with `y` as its column of this name, in place of any that it had."""
+    cells = as_cells(pd.Series(vector(y, "y", frame.size)))
+    replaced = frame.find(name) if frame.has(name) else None
+    kept = [place for place, title in enumerate(frame.raw.header) if replaced not in (title, clean(title))]
+    raw = replace(
+        frame.raw,
+        header=[*(frame.raw.header[place] for place in kept), name],
+        columns=[*(frame.raw.columns[place] for place in kept), cells],
+    )
+    return Frame(raw, frame.options)
 
 
 def numbers_in(values: Any, name: str, size: int) -> Array:

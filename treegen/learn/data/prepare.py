@@ -11,6 +11,7 @@ from treegen.errors import LearnError, option, plural, warn
 from treegen.learn.data.dataset import Dataset, Feature
 from treegen.learn.data.features import encode_levels, is_identifier, read_categories, why_constant
 from treegen.learn.data.target import (
+    Costs,
     TargetColumn,
     check_weights,
     class_costs,
@@ -19,13 +20,15 @@ from treegen.learn.data.target import (
     final_weights,
     read_target,
     scale_numbers,
+    weighting_of,
     with_notes,
 )
+from treegen.learn.data.value_lists import TrainingReader, read_input, tested_values
 from treegen.learn.growth.segments import Array
 from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.rules.ast import queries
-from treegen.rules.ast.expressions import names_read, parts, strict_operands
-from treegen.rules.ast.nodes import Atom, Hole, Input, Let, Lookup, Node, Output, Program, Value
+from treegen.rules.ast.expressions import names_read, strict_operands
+from treegen.rules.ast.nodes import Hole, Input, Let, Node, Output, Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.monotone import SIGNS, Monotone
 from treegen.rules.runtime.calculator import with_lets
@@ -61,6 +64,13 @@ class TrainingSet:
     positions: Array
     """Where the rows stand in the table that was given."""
 
+    def with_costs(self, costs: Costs) -> "TrainingSet":
+        """The same rows under other costs."""
+        if costs == self.output.costs:
+            return self
+        data = replace(self.data, costs=_cost_of_each(self.data.labels, costs))
+        return replace(self, data=data, output=replace(self.output, costs=costs))
+
     def program(self, root: Node) -> Program:
         """A program for these rules, declaring the names that they use and all that `declared` had."""
         if self.declared is None:
@@ -91,11 +101,9 @@ def prepare(
     while not target.is_in_table and frame.has(target.name):
         target = target._replace(name=target.name + "_")
     params = settings.resolve(target.is_regression)
+    weights = own_weights = _row_weights(frame, settings, row_weights, taken)
     if isinstance(settings.class_weight, dict):
-        row_weights = class_weights(target, settings.class_weight) * (
-            1 if row_weights is None else row_weights
-        )
-    weights = _row_weights(frame, settings, row_weights, taken)
+        weights = class_weights(target, settings.class_weight) * (1 if own_weights is None else own_weights)
     positions = _usable_rows(frame, target, weights)
     rows = slice(None) if len(positions) == frame.size else positions
 
@@ -120,7 +128,13 @@ def prepare(
     table = Table({name: each.take(rows) for name, each in reader.columns.items()}, len(positions))
     table = with_lets(_computable(reader.lets, table, declared), table)
     monotone = reader.constraints(settings, labels)
-    output = with_notes(output, weights is not None, monotone)
+    weighting = weighting_of(
+        None if own_weights is None else own_weights[rows],
+        None if weights is None or settings.class_weight is None else weights * weight_unit,
+        values,
+        labels,
+    )
+    output = with_notes(output, weighting, monotone)
     features, matrix = reader.features(
         table, _signs(monotone, labels), params.break_ties_by == "name", completed
     )
@@ -128,7 +142,7 @@ def prepare(
         features=features,
         size=len(values),
         labels=labels,
-        costs=tuple(dict(output.costs).get(label, 1.0) for label in labels) if output.costs else (),
+        costs=_cost_of_each(labels, output.costs),
         target_unit=target_unit,
         weight_unit=weight_unit,
         matrix=matrix,
@@ -138,6 +152,11 @@ def prepare(
     return TrainingSet(
         data, params, table, reader.inputs_for(features), reader.lets, output, declared, monotone, positions
     )
+
+
+def _cost_of_each(labels: tuple[Value, ...], costs: Costs) -> tuple[float, ...]:
+    listed = dict(costs)
+    return tuple(listed.get(label, 1.0) for label in labels) if costs else ()
 
 
 def _signs(monotone: Monotone | None, labels: tuple[Value, ...]) -> dict[str, int]:
@@ -181,6 +200,7 @@ class _FeatureReader:
         self._frame = frame
         self._declared = {each.name: each for each in declared.inputs} if declared else {}
         self._own_names = {frame.find(name): name for name in self._declared if frame.has(name)}
+        self._grows = declared is None or any(isinstance(end, Hole) for end in terminals(declared.root))
         self.lets = declared.lets if declared else ()
         self._ignored = self._named(settings.ignore)
         self._categorical = self._named(settings.categorical)
@@ -224,8 +244,8 @@ class _FeatureReader:
         if declared is not None:
             computed.update(name for score in declared.scores for name in (score.name, *number_names(score)))
             # Read as `predict` reads them, so that each row reaches the same rule.
-            self.columns.update(frame.for_program(declared).columns)
-            if not any(isinstance(end, Hole) for end in terminals(declared.root)) and not formulas:
+            self.columns.update(TrainingReader.for_program(declared).read(frame).columns)
+            if not self._grows and not formulas:
                 return  # Nothing will be grown, so the other columns do not matter.
             self._read_operands(self.lets)
         self._ignored |= {self._own_names.get(name, name) for name in taken}
@@ -239,7 +259,7 @@ class _FeatureReader:
             elif name in computed or (name in self._ignored and not is_operand):
                 continue
             elif name in self._declared:
-                ordered[name] = frame.for_inputs([self._declared[name]]).columns[name]
+                ordered[name] = read_input(frame, self._declared[name])
             elif name in self._categorical:
                 ordered[name] = read_categories(frame, title)
             else:
@@ -252,7 +272,7 @@ class _FeatureReader:
     def _read_operands(self, lets: Iterable[Let]) -> None:
         for name in names_read(*(let.expression for let in lets)):
             if name in self._declared and name not in self.columns:
-                self.columns[name] = self._frame.for_inputs([self._declared[name]]).columns[name]
+                self.columns[name] = read_input(self._frame, self._declared[name])
 
     def features(
         self, table: Table, signs: dict[str, int], by_name: bool, completed: Completion | None
@@ -291,7 +311,7 @@ class _FeatureReader:
                 has_missing = bool(np.isnan(values.min()))
                 implies = operands.get(name, frozenset())
                 features.append(Feature(name, column.kind, levels, has_missing, implies, signs.get(name, 0)))
-        left_out = [name for name in table.columns if name in reasons]
+        left_out = [name for name in table.columns if name in reasons and self._grows]
         for name in left_out[:_MAX_WARNINGS]:
             warn(f"left out {format_name(name)}: {reasons[name]}")
         if more := len(left_out[_MAX_WARNINGS:]):
@@ -300,7 +320,7 @@ class _FeatureReader:
 
     def inputs_for(self, features: Iterable[Feature]) -> tuple[Input, ...]:
         levels = {each.name: each.levels for each in features if each.kind != "boolean"}
-        inputs, tested = dict(self._declared), _tested_values(self.lets)
+        inputs, tested = dict(self._declared), tested_values(let.expression for let in self.lets)
         for name, column in self.columns.items():
             given = inputs.setdefault(name, Input(name, column.kind, levels.get(name)))
             if given.values is not None:
@@ -317,17 +337,6 @@ def _computable(lets: Sequence[Let], table: Table, declared: Program | None) -> 
     unread = (each.name for each in declared.inputs if each.name not in table.columns)
     lacking = queries.with_dependents(lets, [*unread, *queries.after_scores(declared)])
     return [let for let in lets if let.name not in lacking]
-
-
-def _tested_values(lets: Iterable[Let]) -> dict[str, list[Value]]:
-    """For each name, the values that the `let`s test it for equality with, or look up."""
-    tested: dict[str, list[Value]] = {}
-    for part in parts(*(let.expression for let in lets)):
-        if isinstance(part, Lookup):
-            tested.setdefault(part.name, []).extend(key for key, _ in part.entries)
-        elif isinstance(part, Atom) and getattr(part, "op", "==") in ("==", "!="):
-            tested.setdefault(part.name, []).extend(queries.tested_values(part))
-    return tested
 
 
 def _is_in(name: str, formulas: Iterable[str]) -> bool:

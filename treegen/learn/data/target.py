@@ -1,15 +1,16 @@
 """The column to predict and the weights of the rows."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from treegen.errors import LearnError, option, plural, warn
 from treegen.learn.data.features import encode_levels, read_categories
+from treegen.learn.data.value_lists import read_input
 from treegen.learn.growth.segments import Array
 from treegen.learn.settings import Settings
 from treegen.rules.ast.nodes import Input, Output, Value
@@ -17,12 +18,17 @@ from treegen.rules.monotone import NOTE, Monotone
 from treegen.rules.options import find_label
 from treegen.rules.runtime.table import Column
 from treegen.rules.syntax.literals import format_name, format_number
+from treegen.rules.weighting import Weighting, is_weighting_note
 from treegen.tables.frame import Frame
 
+Costs: TypeAlias = tuple[tuple[Value, float], ...]
+"""What it costs to get a row of each class wrong, as an `Output` holds it."""
+
 MOST_GUESSED_CLASSES = 20
+DOUBTFUL_COUNTS = range(3, 51)
+"""So many distinct whole numbers may as well be the codes of classes as amounts."""
 MOST_CLASSES = 1_000
 SMALLEST_RELATIVE_WEIGHT = 1e-100
-_WEIGHTED_NOTE = "# Weighted: counts and rows are sums of weights, and not numbers of rows."
 
 
 class TargetColumn(NamedTuple):
@@ -37,7 +43,7 @@ class TargetColumn(NamedTuple):
 def read_target(frame: Frame, name: str, settings: Settings, declared: Output | None = None) -> TargetColumn:
     name = frame.find(name)
     if declared is not None:
-        column = frame.for_inputs([Input(name, declared.kind, declared.values)]).columns[name]
+        column = read_input(frame, Input(name, declared.kind, declared.values))
         return TargetColumn(name, column, declared.is_regression)
     is_categorical = name in map(frame.find, settings.categorical)
     if settings.task == "regression" or (settings.task is None and settings.criterion == "squared-error"):
@@ -59,9 +65,9 @@ def _guess_regression(name: str, values: Array) -> bool:
     distinct = np.unique(known)
     is_whole = bool(np.all(distinct == np.floor(distinct)))
     has_classes = is_whole and len(distinct) <= min(MOST_GUESSED_CLASSES, max(3, len(known) // 2))
-    if len(known):
+    if is_whole and len(distinct) in DOUBTFUL_COUNTS and (has_classes or len(known) >= 2 * len(distinct)):
         chosen, other = ("classification", "regression") if has_classes else ("regression", "classification")
-        held = plural(len(distinct), "distinct whole number" if is_whole else "distinct number")
+        held = plural(len(distinct), "distinct whole number")
         advice = f"{option('task', other)} overrides that"
         warn(f"{format_name(name)} holds {held}, so this is {chosen}; {advice}")
     return not has_classes
@@ -99,7 +105,7 @@ def class_weights(target: TargetColumn, weight_of: Mapping[Any, float]) -> Array
     return weights.take(np.fmin(codes, len(labels)).astype(np.intp))
 
 
-def class_costs(settings: Settings, labels: tuple[Value, ...]) -> tuple[tuple[Value, float], ...]:
+def class_costs(settings: Settings, labels: tuple[Value, ...]) -> Costs:
     """The costs that the settings give, if any. A cutoff is the same as a pair of costs."""
     costs = amounts_by_label("costs", settings.costs or {}, labels)
     if settings.positive is not None:
@@ -110,16 +116,36 @@ def class_costs(settings: Settings, labels: tuple[Value, ...]) -> tuple[tuple[Va
                     f"{option('cutoff')} needs two classes, and there are {len(labels)}; "
                     f"use {option('costs')}"
                 )
-            cutoff = float(settings.cutoff)
-            costs = dict.fromkeys(labels, cutoff) | {positive: float(1 - Decimal(repr(cutoff)))}
+            return cutoff_costs(labels, positive, float(settings.cutoff))
     return tuple((label, costs[label]) for label in labels if label in costs)
 
 
-def with_notes(output: Output, is_weighted: bool, monotone: Monotone | None) -> Output:
+def cutoff_costs(labels: tuple[Value, ...], positive: Value, cutoff: float) -> Costs:
+    """The costs under which `positive` is the answer where its probability is above the cutoff."""
+    return tuple(
+        (label, float(1 - Decimal(repr(cutoff))) if label == positive else cutoff) for label in labels
+    )
+
+
+def with_notes(output: Output, weighting: Weighting, monotone: Monotone | None) -> Output:
     """With comments that say what its counts are and what constrains it, in place of any earlier ones."""
-    lines = [line for line in output.comments.above if not line.startswith((_WEIGHTED_NOTE, NOTE))]
-    lines += [_WEIGHTED_NOTE] * is_weighted + ([monotone.note] if monotone else [])
+    lines = [line for line in output.comments.above if not (is_weighting_note(line) or line.startswith(NOTE))]
+    lines += weighting.notes()
+    if monotone:
+        lines.append(monotone.note)
     return replace(output, comments=output.comments._replace(above=tuple(lines)))
+
+
+def weighting_of(
+    own: Array | None, final: Array | None, classes: Array, labels: Sequence[Value]
+) -> Weighting:
+    """How the rows were weighted, from their `own` weights and those that the class weights made of them."""
+    by_row = own is not None and bool((own != 1).any())
+    if not labels or final is None:
+        return Weighting(by_row)
+    before, after = (np.bincount(classes, weights, len(labels)) for weights in (own, final))
+    counted = np.flatnonzero(before).tolist()
+    return Weighting(by_row, {labels[code]: float(after[code] / before[code]) for code in counted})
 
 
 def scale_numbers(values: Array) -> tuple[Array, float]:

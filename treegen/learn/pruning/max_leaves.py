@@ -1,5 +1,7 @@
 """The best subtree with a limited number of leaves, by dynamic programming (a tree knapsack)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from treegen.learn.growth.segments import Array
@@ -9,10 +11,28 @@ from treegen.rules.ast.walk import fold
 
 def limit_leaves(tree: GrownTree, max_leaves: int) -> GrownTree:
     """Least risk wins, then least impurity. Best-first growth can miss this tree."""
-    summary = tree.summary
-    if tree.leaf_sums(np.ones(len(summary.risk)))[0] <= max_leaves:
+    if tree.leaf_sums(np.ones(len(tree.is_leaf)))[0] <= max_leaves:
         return tree
-    return Subtrees(tree, summary.risk + 1e-7 * summary.impurity, max_leaves).best(max_leaves)
+    return Subtrees(tree, risk_then_impurity(tree), max_leaves).best(max_leaves)
+
+
+def risk_then_impurity(tree: GrownTree) -> Array:
+    """A cost for each node, in which impurity only breaks ties."""
+    cost: Array = tree.summary.risk + 1e-7 * tree.summary.impurity
+    return cost
+
+
+def share_among_trees(costs: Sequence[Array], max_leaves: int) -> list[int]:
+    """The size of each tree, given its `Subtrees.costs`, that makes their total cost least."""
+    joint, plans = np.zeros(1), []
+    for own in costs:
+        joint, extras = _share_leaves(joint, own, max_leaves - len(costs) + 1)
+        plans.append(extras)
+    spare, sizes = int(np.argmin(joint)), []
+    for extras in reversed(plans):
+        sizes.append(int(extras[spare]) + 1)
+        spare -= int(extras[spare])
+    return sizes[::-1]
 
 
 class Subtrees:

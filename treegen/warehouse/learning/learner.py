@@ -36,12 +36,13 @@ class DatabaseLearner(Learner):
         growth = small_trees.growth_parameters(params, table.info, table.info.size)
         self._is_unlimited = growth.max_depth is None and growth.max_leaves is None
         depth = USUAL_DEPTH if self._is_unlimited else growth.max_depth
-        self._growth = replace(growth, max_depth=depth, splits_followed=growth.max_leaves)
+        followed = growth.splits_followed or growth.max_leaves
+        self._growth = replace(growth, max_depth=depth, splits_followed=followed)
         self._criterion = criterion_named(params.criterion, sample.size)
 
     def pruned(self) -> tuple[GrownTree, CrossValidation | None]:
         tree, validation = super().pruned()
-        if self._is_unlimited and len(tree.level_ends) > USUAL_DEPTH:
+        if self._is_unlimited and _has_mixed_leaf_at(tree, USUAL_DEPTH):
             warn(f"in a database a tree stops at depth {USUAL_DEPTH}; {option('max_depth')} overrides that")
         return tree, validation and validation._replace(held_out=len(self.rows))
 
@@ -84,3 +85,14 @@ class DatabaseLearner(Learner):
             return Summary.of_classes(counts, size, self._criterion, data)
         error = np.maximum(second - first**2 / weight, 0)
         return Summary(size, weight, summary.prediction + (first / weight)[:, None], error, error)
+
+
+def _has_mixed_leaf_at(tree: GrownTree, depth: int) -> bool:
+    """Whether pruning has kept a node of this depth that another split might improve."""
+    nodes = np.zeros(1, np.intp)
+    for _ in range(depth):
+        inner = nodes[~tree.is_leaf[nodes]]
+        if not len(inner):
+            return False
+        nodes = tree.children_of(inner)
+    return bool((tree.summary.risk[nodes] > 0).any())

@@ -1,6 +1,7 @@
 """Training rows in a database: their sums, a sample of them, and the tree that grows on them."""
 
 import secrets
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields, replace
@@ -11,21 +12,25 @@ import numpy as np
 from treegen.errors import LearnError, TreegenError, option, plural
 from treegen.learn.data.dataset import Dataset, DatasetInfo
 from treegen.learn.data.prepare import TrainingSet
+from treegen.learn.data.target import with_notes
+from treegen.learn.data.value_lists import MOST_LISTED
 from treegen.learn.fit import LearnedRules, Progress, learn_rules, rules_by
 from treegen.learn.growth.segments import Array
 from treegen.learn.splitters.criteria import criterion_named
 from treegen.learn.to_rules.leaves import write_leaf
 from treegen.learn.to_rules.linked_tree import LinkedNode
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Kind, Leaf, Program
+from treegen.rules.ast.nodes import Input, Kind, Leaf, Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime.table import Column
 from treegen.rules.syntax.literals import format_name
+from treegen.rules.weighting import Weighting
 from treegen.warehouse.learning.bins import MOST_BINS, Coding, coded, with_short_thresholds
 from treegen.warehouse.learning.learner import DatabaseLearner
 from treegen.warehouse.learning.statistics import CodedTable
 from treegen.warehouse.learning.sums import Cells, Measures
 from treegen.warehouse.relation import Relation
+from treegen.warehouse.values import value_counts
 
 SMALLEST_SAMPLE = 10_000
 """A table of no more rows is its own sample, and is learned from in memory."""
@@ -73,12 +78,21 @@ class DatabaseRows:
         )
         totals.sums[1:] *= scale[totals.keys] / unit
         encoding = encoding._replace(measures=replace(measures, factors=measures.factors * scale / unit))
-        training = replace(training, data=replace(training.data, weight_unit=unit))
+        factors = zip(training.data.labels, (measures.factors * scale).tolist(), strict=False)
+        weighting = Weighting(measures.has_weights, {label: factor for label, factor in factors if factor})
+        training = replace(
+            training,
+            data=replace(training.data, weight_unit=unit),
+            output=with_notes(training.output, weighting, training.monotone),
+        )
         return cls(rows, training, encoding, totals, say or (lambda message: None))
 
     @property
     def size(self) -> int:
         return int(self.totals.sums[0].sum())
+
+    def with_training(self, training: TrainingSet) -> "DatabaseRows":
+        return replace(self, training=training)
 
     def leaf(self) -> Leaf:
         data, params = self.training.data, self.training.params
@@ -105,6 +119,9 @@ class DatabaseRows:
             )
             for index, _ in enumerate(terminals(program.root))
         ]
+
+    def value_counts(self, inputs: Sequence[Input]) -> dict[str, Counter[Value]]:
+        return value_counts(self.rows, {declared.name: declared.kind for declared in inputs}, MOST_LISTED + 1)
 
     def learn(self, progress: Progress | None = None, present: frozenset[str] = frozenset()) -> LearnedRules:
         data, params = self.training.data, with_short_thresholds(self.training.params)

@@ -12,7 +12,7 @@ from treegen.emit.sql.names import SOURCE
 from treegen.errors import LearnError, option, plural, warn
 from treegen.learn.data.dataset import Feature
 from treegen.learn.data.prepare import TrainingSet, prepare
-from treegen.learn.data.target import MOST_CLASSES, amounts_by_label, with_notes
+from treegen.learn.data.target import MOST_CLASSES, amounts_by_label
 from treegen.learn.growth.segments import Array
 from treegen.learn.settings import PRESETS, Settings
 from treegen.rules.ast.nodes import (
@@ -90,7 +90,6 @@ def training_rows(
         # The first rows are not learned from, so they may as well show every class.
         cells = [found[row % len(found)] for row in range(raw.size)]
         if len(found) > MOST_CLASSES and kind == "number" and settings.task is None and declared is None:
-            warn(f"{format_name(target)} holds over {MOST_CLASSES:,} distinct numbers, so this is regression")
             settings = replace(settings, task="regression")
         columns = zip(raw.header, raw.columns, strict=True)
         raw = replace(raw, columns=[cells if name == target else own for name, own in columns])
@@ -112,11 +111,7 @@ def training_rows(
     rows = census.rows.select({"_tg_y": truth, "_tg_w": weight}, kept=[f"{SOURCE}.*"])
     rows = rows if factors.all() else rows.where("_tg_y IS NOT NULL")
     is_weighted = has_weights or settings.class_weight is not None
-    training = replace(
-        training,
-        data=replace(data, weights=np.ones(data.size) if is_weighted else None),
-        output=with_notes(training.output, is_weighted, training.monotone),
-    )
+    training = replace(training, data=replace(data, weights=np.ones(data.size) if is_weighted else None))
     columns_read = [rows.read(census.names.get(each.name, each.name), each.kind) for each in data.features]
     measures = Measures(centre, factors, has_weights, data.is_regression)
     encoding = Encoding(columns_read, census.cut_short, census.ends, measures)

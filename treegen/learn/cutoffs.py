@@ -1,0 +1,225 @@
+"""A cut-off on a score of two classes, written as a rule.
+
+    if model_bad > 0.3:
+        return "bad"
+    else:
+        return "good"
+
+Such a pair ends its decision, so under an `else` it begins with `elif`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from treegen.errors import LearnError, option
+from treegen.learn.data.target import Costs, class_costs, cutoff_costs
+from treegen.learn.settings import Settings
+from treegen.rules.ast import queries
+from treegen.rules.ast.expressions import results
+from treegen.rules.ast.nodes import (
+    Branch,
+    Compare,
+    Decision,
+    Leaf,
+    MultiLeaf,
+    Node,
+    Program,
+    Result,
+    Score,
+    ScoreLeaf,
+    Terminal,
+    Value,
+)
+from treegen.rules.ast.walk import (
+    comment_lines,
+    decision,
+    fold_tree,
+    terminals,
+    visit_branches,
+    with_comments,
+)
+from treegen.rules.options import find_label
+from treegen.rules.runtime.ensembles import number_names
+from treegen.rules.syntax.expression_printer import format_expression
+from treegen.rules.syntax.literals import format_name, format_number
+
+
+class MovedThreshold(NamedTuple):
+    """A test of a score that a cut-off has written or moved.
+
+    Attributes:
+        line: Where it stood in the file that was refitted, or 0 if there was no file.
+        old: The former test, or the `return` of the score.
+        new: The test that now decides.
+    """
+
+    line: int
+    old: str
+    new: str
+
+    def __str__(self) -> str:
+        place = f"line {self.line}: " if self.line else ""
+        return f"{place}`{self.new}` decides, in place of `{self.old}`"
+
+
+class _Pair(NamedTuple):
+    score: Score
+    test: Compare
+    answer: Value
+    """The class of the rows that pass the test."""
+
+
+def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Program, list[MovedThreshold]]:
+    """Make each score of the output decide at the cut-off or by the costs that the settings give."""
+    place = [declared.name for declared in program.outputs].index(output)
+    scores = {score.name: score for score in program.scores}
+    labels = queries.labels(queries.for_output(program, output))
+    moved: list[MovedThreshold] = []
+
+    def split(end: Terminal) -> Node:
+        result = _result(end, place)
+        if not isinstance(result, ScoreLeaf):
+            return end
+        score = scores[result.name]
+        if len(score.labels) != 2:
+            raise LearnError(
+                f"the rules return the score {format_name(score.name)}, which has {len(score.labels)} "
+                f"classes, and {_flag(settings)} can only move a threshold between two; test its "
+                f"probabilities by hand, as in `if {format_name(number_names(score)[0])} > 0.2:`"
+            )
+        positive, threshold = _threshold(score, settings, labels)
+        (other,) = set(score.labels) - {positive}
+        test = Compare(_probability(score, positive), ">", threshold)
+        moved.append(MovedThreshold(end.at.line, f"return {format_name(score.name)}", _text(test)))
+        passed, failed = (_answering(end, place, label) for label in (positive, other))
+        return with_comments(
+            decision([Branch(test, passed), Branch(None, failed)]), comment_lines(end.comments)
+        )
+
+    def rebuild(old: Decision, bodies: list[Node]) -> Node:
+        branches = [replace(branch, body=body) for branch, body in zip(old.branches, bodies, strict=True)]
+        if pair := _last_pair(old, program, place):
+            if pair.test.alias is not None:
+                raise LearnError(
+                    f"the rules decide at `let {format_name(pair.test.alias)} = {_number(pair.test)}`, which "
+                    f"{_flag(settings)} does not rewrite; change that line, and leave the option out"
+                )
+            positive, threshold = _threshold(pair.score, settings, labels)
+            test = Compare(
+                _probability(pair.score, positive), ">" if pair.answer == positive else "<=", threshold
+            )
+            if test != pair.test:
+                moved.append(MovedThreshold(branches[-2].at.line, _text(pair.test), _text(test)))
+            passed, failed = (replace(last, body=_uncounted(last.body, place)) for last in branches[-2:])
+            branches[-2:] = replace(passed, condition=test), failed
+        return decision(branches)
+
+    return replace(program, root=fold_tree(program.root, split, rebuild)), sorted(moved)
+
+
+def cutoff_rules(program: Program, output: str) -> set[int]:
+    """The indices, among the terminals, of the rules that a cut-off decides between."""
+    place = [declared.name for declared in program.outputs].index(output)
+    ends = (visit for visit in visit_branches(program.root) if not isinstance(visit.branch.body, Decision))
+    return {
+        index
+        for index, visit in enumerate(ends)
+        if visit.place >= len(visit.decision.branches) - 2 and _last_pair(visit.decision, program, place)
+    }
+
+
+def implied_costs(program: Program) -> Costs:
+    """The costs that decide as the cut-off of a program with one output does, if it has just one."""
+    found = set()
+    for pair in _pairs(program):
+        tested = pair.score.labels[number_names(pair.score).index(pair.test.name)]
+        if isinstance(pair.test.value, float) and 0 < pair.test.value < 1:
+            found.add(cutoff_costs(pair.score.labels, tested, pair.test.value))
+    if len(found) != 1 or any(isinstance(end, ScoreLeaf) for end in terminals(program.root)):
+        return ()
+    return found.pop()
+
+
+def _pairs(program: Program) -> Iterator[_Pair]:
+    for visit in visit_branches(program.root):
+        if visit.place == 0 and (pair := _last_pair(visit.decision, program, 0)):
+            yield pair
+
+
+def _last_pair(node: Decision, program: Program, place: int) -> _Pair | None:
+    """The decision's last two rules, if a threshold on a score picks between its two classes there."""
+    tested, otherwise = node.branches[-2:]
+    test = tested.condition
+    if not isinstance(test, Compare) or test.op in ("==", "!="):
+        return None
+    score = next((score for score in program.scores if test.name in number_names(score)), None)
+    passed, failed = _result(tested.body, place), _result(otherwise.body, place)
+    if score is None or len(score.labels) != 2 or not (isinstance(passed, Leaf) and isinstance(failed, Leaf)):
+        return None
+    above = passed if test.op in (">", ">=") else failed
+    if {passed.value, failed.value} != set(score.labels) or test.name != _probability(score, above.value):
+        return None
+    # The threshold of a rule that also tells other outputs apart is not this output's to move.
+    if _other_results(tested.body, place) != _other_results(otherwise.body, place):
+        return None
+    return _Pair(score, test, passed.value)
+
+
+def _threshold(score: Score, settings: Settings, labels: tuple[Value, ...]) -> tuple[Value, float]:
+    """The class to answer with where its probability is above the number."""
+    if settings.cutoff is not None:
+        return find_label("positive", settings.positive, score.labels, LearnError), float(settings.cutoff)
+    costs = dict.fromkeys(score.labels, 1.0) | dict(class_costs(settings, labels))
+    other, positive = sorted(score.labels, key=costs.__getitem__)
+    return positive, float(f"{costs[other] / (costs[other] + costs[positive]):.6g}")
+
+
+def _probability(score: Score, label: Value) -> str:
+    return number_names(score)[score.labels.index(label)]
+
+
+def _result(node: Node, place: int) -> Result | None:
+    if isinstance(node, MultiLeaf):
+        return node.results[place]
+    return node if isinstance(node, Result) else None
+
+
+def _other_results(node: Node, place: int) -> list[object]:
+    """What the rule gives the other outputs, counts aside."""
+    others = [] if isinstance(node, Decision) else list(results(node))
+    del others[place]
+    return [result.value if isinstance(result, Leaf) else result for result in others]
+
+
+def _with_result(end: MultiLeaf, place: int, result: Result) -> MultiLeaf:
+    return replace(end, results=(*end.results[:place], result, *end.results[place + 1 :]))
+
+
+def _answering(end: Terminal, place: int, label: Value) -> Terminal:
+    """A rule like `end`, without its comments, that gives the output this class."""
+    if isinstance(end, MultiLeaf):
+        return MultiLeaf(_with_result(end, place, Leaf(label)).results, end.reason, at=end.at)
+    assert isinstance(end, ScoreLeaf)
+    return Leaf(label, reason=end.reason, at=end.at)
+
+
+def _uncounted(end: Node, place: int) -> Node:
+    """Without counts, which would stand in for the score's probabilities."""
+    result = _result(end, place)
+    assert isinstance(result, Leaf)
+    result = replace(result, counts=None)
+    return _with_result(end, place, result) if isinstance(end, MultiLeaf) else result
+
+
+def _flag(settings: Settings) -> str:
+    return option("costs" if settings.cutoff is None else "cutoff")
+
+
+def _text(test: Compare) -> str:
+    return format_expression(test, {})
+
+
+def _number(test: Compare) -> str:
+    assert isinstance(test.value, float)
+    return format_number(test.value)

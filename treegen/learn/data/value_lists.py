@@ -1,0 +1,108 @@
+"""The lists of values that declarations hold, as a training table extends them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from treegen.learn.data.features import FEWEST_IDENTIFIED_ROWS, IDENTIFIER_SHARE
+from treegen.rules.ast import queries
+from treegen.rules.ast.expressions import parts
+from treegen.rules.ast.limits import MAX_LISTED_CHOICES
+from treegen.rules.ast.nodes import Atom, Expression, Input, Lookup, Program, Value
+from treegen.rules.ast.walk import conditions
+from treegen.rules.runtime.table import Column
+from treegen.tables.frame import Frame
+from treegen.tables.types.schema import InputReader
+from treegen.tables.types.warnings import CategoryWarnings, _likeness
+
+MOST_LISTED = 1_000
+_FEWEST_ROWS_PER_VALUE = 5
+"""On average, in a long list. With fewer, the next table is sure to bring new values."""
+
+
+class TrainingReader(InputReader):
+    """Reads inputs whose lists will be extended, so that only a near miss of a known value gets a warning."""
+
+    def __init__(self, inputs: Iterable[Input], tested: Mapping[str, Collection[Value]]) -> None:
+        super().__init__(inputs, tested)
+        self._warnings = {name: CategoryWarnings(known) for name, known in self._known.items()}
+
+
+def read_input(frame: Frame, declared: Input) -> Column:
+    return TrainingReader([declared], {}).read(frame).columns[declared.name]
+
+
+class ListedValues(NamedTuple):
+    inputs: tuple[Input, ...]
+    unlisted: list[str]
+    """The inputs that rules compare with texts, but whose values hardly repeat."""
+
+
+def with_seen_values(
+    fitted: Program,
+    declared: Program,
+    output: str,
+    count: Callable[[list[Input]], Mapping[str, Counter[Value]]],
+) -> ListedValues:
+    """The inputs of `fitted`, with the table's values in the lists of those that `declared` had.
+
+    Text that had no list gets one if the rules name some of its values. `count` reads the table, which
+    need only have the inputs of `output`.
+    """
+    named, used = named_values(fitted), queries.used_names(queries.for_output(fitted, output))
+    compared = {name for name, texts in queries.known_texts(fitted).items() if texts}
+    wanted = [
+        old
+        for old in declared.inputs
+        if old.name in used and (old.values is not None or old.name in compared)
+    ]
+    counts, known = count(wanted), named_values(declared)
+    lists: dict[str, tuple[Value, ...]] = {}
+    unlisted: list[str] = []
+    for old in wanted:
+        seen = counts[old.name]
+        if old.values is None and not _are_categories(seen):
+            unlisted.append(old.name)
+            continue
+        misspelt = _near_misses(seen, {*(old.values or ()), *known.get(old.name, ())})
+        added = sorted({*(seen.keys() - misspelt), *named.get(old.name, ())})
+        lists[old.name] = tuple(dict.fromkeys((*(old.values or ()), *added)))
+    inputs = (replace(new, values=lists.get(new.name, new.values)) for new in fitted.inputs)
+    return ListedValues(tuple(inputs), unlisted)
+
+
+def tested_values(expressions: Iterable[Expression]) -> dict[str, list[Value]]:
+    """For each name, the values that the expressions test it for equality with, or look up."""
+    tested: dict[str, list[Value]] = defaultdict(list)
+    for part in parts(*expressions):
+        if isinstance(part, Lookup):
+            tested[part.name].extend(key for key, _ in part.entries)
+        elif isinstance(part, Atom) and getattr(part, "op", "==") in ("==", "!="):
+            tested[part.name].extend(queries.tested_values(part))
+    return tested
+
+
+def named_values(program: Program) -> dict[str, list[Value]]:
+    """For each name, the values that any rule, `let`, score or `expect` line of the file gives it."""
+    in_scores = (test for score in program.scores for tree in score.trees for test in conditions(tree.root))
+    in_lets = (let.expression for let in program.lets)
+    named = tested_values([*in_lets, *queries.main_expressions(program), *in_scores])
+    for expect in program.expects:
+        for name, value in expect.given:
+            named.setdefault(name, []).append(value)
+    return named
+
+
+def _are_categories(seen: Counter[Value]) -> bool:
+    """As against free text and identifiers, which must not be copied into the file."""
+    distinct, rows = len(seen), seen.total()
+    if distinct <= MAX_LISTED_CHOICES:
+        return rows < FEWEST_IDENTIFIED_ROWS or distinct < IDENTIFIER_SHARE * rows
+    return distinct <= MOST_LISTED and distinct * _FEWEST_ROWS_PER_VALUE <= rows
+
+
+def _near_misses(seen: Iterable[Value], known: Collection[Value]) -> set[Value]:
+    """Other spellings of known values. They stay off the list, so that `predict` goes on warning of them."""
+    alike = set(map(_likeness, known))
+    return {value for value in seen if value not in known and _likeness(value) in alike}
