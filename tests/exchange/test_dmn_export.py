@@ -1,5 +1,7 @@
 """Exporting DMN. It is read back, validated, opened in dmn-js, and run on two engines by other people."""
 
+import datetime
+import itertools
 import math
 import re
 
@@ -90,6 +92,54 @@ def test_a_deep_tree_comes_back(tmp_path):
     assert answers(read_back(model, tmp_path), rows) == answers(model, rows)
 
 
+def nested(form, core, kind, depth):
+    for _ in range(depth):
+        core = form.replace("E", core)
+    inputs = "input x: number\ninput b: boolean\ninput d: date\ninput e: date\n"
+    return treegen.parse(f"{inputs}output y: {kind}\nreturn {core}")
+
+
+REPEATING = [
+    ("coalesce(min(E, 1) / x, 1)", "x", "number"),
+    ("(E) == b", "x > 1", "boolean"),
+    ("b != (E)", "x > 1", "boolean"),
+    ("(E) != true", "b", "boolean"),
+    ("not ((E) in {true})", "b", "boolean"),
+    ("coalesce(E, e)", "d", "date"),
+    ('coalesce(d, E, "2020-01-01")', '"2021-01-01"', "date"),
+]
+MIXED_ROWS = [
+    dict(zip("xbde", values, strict=True))
+    for values in itertools.product(
+        [None, 0.5, 2.0],
+        [None, True, False],
+        [None, datetime.date(2024, 2, 29)],
+        [None, datetime.date(1999, 1, 1)],
+    )
+]
+
+
+@pytest.mark.parametrize(("form", "core", "kind"), REPEATING)
+def test_size_grows_with_the_rule_file(form, core, kind, tmp_path):
+    half, model = nested(form, core, kind, 15), nested(form, core, kind, 30)
+    assert len(model.to_dmn()) < 2.5 * len(half.to_dmn())
+    assert answers(read_back(model, tmp_path), MIXED_ROWS) == answers(model, MIXED_ROWS)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        'coalesce(d, "2021-01-01", "2020-01-01")',
+        'coalesce(d, lookup(x, {2: "2020-01-01"}), e)',
+        f'coalesce({"d, " * 98}e, "2020-01-01")',
+    ],
+    ids=["constants", "lookup", "long"],
+)
+def test_coalesce_of_dates_comes_back(expression, tmp_path):
+    model = nested("E", expression, "date", 0)
+    assert answers(read_back(model, tmp_path), MIXED_ROWS) == answers(model, MIXED_ROWS)
+
+
 def test_names_that_feel_cannot_spell(tmp_path):
     model = treegen.parse(
         "input `price ($)`: number\ninput price: number\ninput date: date\ninput `in stock`: boolean\n"
@@ -126,6 +176,10 @@ def test_it_runs_on_feelin(node, tmp_path):
         (model := example(name), rows_for(model.program, infinities=False)) for name in ("penguins", "cells")
     ]
     jobs.append((model := example("shipping"), expected_rows(model)))
+    jobs += [(nested(*case, depth=12), MIXED_ROWS) for case in REPEATING]
+    jobs.append(
+        (nested("years(coalesce(d, e, E), coalesce(e, d, E))", '"2001-02-03"', "number", 1), MIXED_ROWS)
+    )
     for seed in range(25):
         # Unlike FEEL, feelin rounds floats and has no least or greatest date. The export warns of case.
         policy = Policy(seed, without=("round", "min", "max", "lower", "upper"))

@@ -213,6 +213,7 @@ def test_decisions_feed_decisions(imported):
 @pytest.mark.parametrize(
     "namespace",
     [
+        "http://www.omg.org/spec/DMN/20151101",
         "http://www.omg.org/spec/DMN/20151101/dmn.xsd",
         "http://www.omg.org/spec/DMN/20180521/MODEL/",
         *(f"https://www.omg.org/spec/DMN/{each}/MODEL/" for each in (20191111, 20211108, 20230324)),
@@ -229,6 +230,33 @@ def test_each_version_without_declared_inputs(namespace, imported):
     )
     (explained,) = model.explain([{"guests": 2}])
     assert (explained["prediction"], explained["reason"]) == ("ale", "Both are dark")
+
+
+def test_cells_as_flowable_writes_them(imported):
+    rules = [
+        """== "GOLD"|>= 2|-|'it\\'s free'""",
+        """!= 'TIN'|== 1|< date:toDate('2024-02-01')|"half\"""",
+        """-|-|-|'full'""",
+    ]
+    logic = table(["tier", "years", "since"], *rules)
+    model = imported(definitions(decision("fee", logic), namespace="http://www.omg.org/spec/DMN/20151101"))
+    rows = [("GOLD", 2, None), ("GOLD", 1, "2024-01-31"), ("GOLD", 1, "2024-02-01"), ("TIN", 1, "2024-01-31")]
+    given = answers(model, [dict(zip(["tier", "years", "since"], row, strict=True)) for row in rows])
+    assert given == ["it's free", "half", "full", "full"]
+    with pytest.raises(ModelImportError, match="rule 1: it is written in JUEL"):
+        imported(decision("fee", table(["x"], "${x > 1}|1")))
+
+
+@pytest.mark.parametrize(
+    ("form", "core", "wanted"),
+    [("modulo({}, 7)", "x", 2), ("({}) = b", "b", True), ("({}) != true", "b", False)],
+)
+def test_nested_forms_that_repeat_an_operand(form, core, wanted, imported):
+    for _ in range(30):
+        core = form.format(core)
+    model = imported(decision("y", formula(core)), inputs={"x": "number", "b": "boolean"})
+    assert len(model.to_text()) < 10_000
+    assert answers(model, [{"x": 23, "b": form == "({}) = b"}]) == [wanted]
 
 
 def test_a_word_without_quotes_is_reported(imported):

@@ -14,7 +14,7 @@ from treegen.rules.syntax.parser import check_size
 
 EXTENSION = "urn:treegen:dmn"
 """The namespace of attributes for what DMN cannot say, such as a name that FEEL cannot spell."""
-_MODEL = re.compile(r"https?://www\.omg\.org/spec/DMN/\d{8}/(MODEL/?|dmn\d*\.xsd)")
+_MODEL = re.compile(r"https?://www\.omg\.org/spec/DMN/\d{8}(/|/MODEL/?|/dmn\d*\.xsd)?")
 
 
 @dataclass(slots=True, eq=False)

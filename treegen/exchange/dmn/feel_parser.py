@@ -7,6 +7,7 @@ null as rules treat a missing value.
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 from treegen.errors import ModelImportError, warn
@@ -268,6 +269,7 @@ class _Parser:
         return self._names.read(name, self._place)
 
     def _conditional(self) -> Expr:
+        """A run of branches such as `if a != null then a` is a `coalesce`."""
         branches = []
         while True:
             start, condition, middle = self._at, self.expression(), self._at
@@ -275,13 +277,18 @@ class _Parser:
             result = self.expression()
             result_tokens = self._tokens[middle + 1 : self._at]
             self._need("else")
-            branches.append((condition, result))
-            if self._tokens[start:middle] == [*result_tokens, ("sign", "!="), ("sign", "null")] and (
-                condition.op == "not"
-            ):
-                return case(branches[:-1], call("coalesce", result, self.expression()))
+            fallback_test = [*result_tokens, ("sign", "!="), ("sign", "null")]
+            is_fallback = self._tokens[start:middle] == fallback_test and condition.op == "not"
+            branches.append((is_fallback, condition, result))
             if not self._take("if"):
-                return case(branches, self.expression())
+                break
+        value = self.expression()
+        for is_fallback, group in groupby(reversed(branches), key=lambda branch: branch[0]):
+            run = [(condition, result) for _, condition, result in group][::-1]
+            value = (
+                call("coalesce", *(result for _, result in run), value) if is_fallback else case(run, value)
+            )
+        return value
 
     def _call(self, name: str) -> Expr:
         if name not in (*FUNCTIONS, *_OTHER_FUNCTIONS):

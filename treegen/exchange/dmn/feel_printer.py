@@ -13,7 +13,7 @@ from typing import assert_never
 from treegen.exchange.cell_conditions import bounds, listed, terms
 from treegen.exchange.dmn.feel_parser import DATE_PARTS, FUNCTIONS, TRIM_PATTERN
 from treegen.rules.ast.conditions import fold_condition, without_not
-from treegen.rules.ast.expressions import fold_expression
+from treegen.rules.ast.expressions import arguments, fold_expression
 from treegen.rules.ast.nodes import (
     And,
     Atom,
@@ -24,6 +24,7 @@ from treegen.rules.ast.nodes import (
     Constant,
     Expression,
     IsMissing,
+    Kind,
     Lookup,
     Member,
     Not,
@@ -62,6 +63,8 @@ _SPELLINGS = {
     "years": Spelling(f"floor(({_STAMP.replace('{0}', '{1}')} - {_STAMP}) / 10000)", ATOM, (ATOM, ATOM)),
 }
 _COALESCE = Spelling("if {0} != null then {0} else {1}", _IF, (SUM, _IF))
+_REPEATING = ("==", "!=", "years")
+"""Like `coalesce`, these write an operand more than once."""
 _NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
 
@@ -113,9 +116,17 @@ def fits_a_cell(condition: Condition) -> bool:
 
 
 class FeelPrinter:
-    def __init__(self, read: Callable[[str], Code], table: Callable[[Lookup | Cases], Code]) -> None:
-        """`read` gives the value of a name, and `table` that of an expression that needs a decision."""
-        self._read, self._table = read, table
+    def __init__(
+        self,
+        read: Callable[[str], Code],
+        table: Callable[[Lookup | Cases], Code],
+        shortened: Callable[[Code, Kind], Code],
+    ) -> None:
+        """`read` gives the value of a name, and `table` that of an expression that needs a decision.
+
+        `shortened` names an operand that is too long to be repeated.
+        """
+        self._read, self._table, self._shortened = read, table, shortened
 
     def value(self, expression: Expression) -> Code:
         return fold_expression(expression, self._combine)
@@ -133,10 +144,13 @@ class FeelPrinter:
             case Call("coalesce"):
                 result = inner.pop()
                 while inner:
-                    result = _COALESCE.of([inner.pop(), result])
+                    result = _COALESCE.of([self._shortened(inner.pop(), part.kind), result])
                 return result
             case Call("round") if len(inner) == 1:
                 return _SPELLINGS["round"].of([*inner, Code("0")])
+            case Call(function) if function in _REPEATING:
+                kind = arguments(part)[0].kind
+                return _SPELLINGS[function].of([self._shortened(operand, kind) for operand in inner])
             case Call(function):
                 return _SPELLINGS[function].of(inner)
             case Lookup() | Cases():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 KEYWORDS = frozenset(
@@ -33,11 +34,13 @@ _MORE_WORDS = rf"(?:\s+(?!(?:{'|'.join(sorted(KEYWORDS))})\b)\w+)*"
 _FUNCTIONS_WITH_KEYWORDS = "date and time|years and months duration|get or else|\\w+ of \\w+".replace(
     " ", r"\s+"
 )
+# Single quotes and these spellings are Flowable's. None is valid FEEL, so no other file changes its meaning.
+_FLOWABLE = {"==": "=", "date:toDate": "date"}
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
-    |(?P<string>"(?:[^"\\]|\\.)*")
-    |(?P<function>(?:{_FUNCTIONS_WITH_KEYWORDS})(?=\s*\())
-    |(?P<sign>(?:{"|".join(sorted(KEYWORDS))})\b|\.\.|\*\*|[<>!]=)
+    |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+    |(?P<function>(?:{_FUNCTIONS_WITH_KEYWORDS}|date:toDate)(?=\s*\())
+    |(?P<sign>(?:{"|".join(sorted(KEYWORDS))})\b|\.\.|\*\*|[<>!=]=)
     |(?P<name>{_WORD}{_MORE_WORDS})
     |`(?P<quoted>[^`]+)`
     |(?P<other>.)""",
@@ -83,6 +86,15 @@ class Tokenizer:
         return [*tokens, END]
 
 
+_PLAIN = Tokenizer(())
+
+
+def names_in(text: str) -> list[str]:
+    """The variables that FEEL reads, if all have plain names. After a dot, a name is a part of a date."""
+    pairs = pairwise([END, *_PLAIN.tokens(text)])
+    return [token.text for before, token in pairs if token.kind == "name" and before != ("sign", ".")]
+
+
 def is_plain_name(name: str) -> bool:
     words = name.split(" ")
     return bool(re.fullmatch(rf"{_WORD}( \w+)*", name)) and KEYWORDS.isdisjoint(words)
@@ -98,8 +110,8 @@ def _token(found: re.Match[str], text: str) -> Token:
             return Token("name", normal_name(found["quoted"]))
         case "name" | "function":
             is_called = text[found.end() : found.end() + 20].lstrip().startswith("(")
-            return Token("function" if is_called else "name", normal_name(found[0]))
-    return Token("sign", found[0])
+            return Token("function" if is_called else "name", _FLOWABLE.get(found[0], normal_name(found[0])))
+    return Token("sign", _FLOWABLE.get(found[0], found[0]))
 
 
 def _unescaped(text: str) -> str:

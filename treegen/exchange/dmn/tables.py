@@ -160,7 +160,9 @@ class Table:
 
 def feel_text(element: Element, place: str) -> str:
     check_language(element, place)
-    return element.text("text")
+    if (text := element.text("text")).startswith(("${", "#{")):
+        raise refusal(place, "it is written in JUEL, and only FEEL is read")
+    return text
 
 
 def check_language(element: Element, place: str) -> None:

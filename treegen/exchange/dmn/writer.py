@@ -11,7 +11,7 @@ from treegen.exchange.dmn import diagram
 from treegen.exchange.dmn.document import EXTENSION
 from treegen.exchange.dmn.feel_parser import FUNCTIONS
 from treegen.exchange.dmn.feel_printer import FeelPrinter, cell, fits_a_cell, literal, literals
-from treegen.exchange.dmn.feel_tokens import KEYWORDS, is_plain_name
+from treegen.exchange.dmn.feel_tokens import KEYWORDS, is_plain_name, names_in
 from treegen.exchange.dmn.types import TYPE_REFS
 from treegen.exchange.untyped.nodes import unused_name
 from treegen.rules.ast import queries
@@ -24,6 +24,7 @@ from treegen.rules.ast.nodes import (
     ComputedLeaf,
     Condition,
     Expression,
+    Kind,
     Leaf,
     Lookup,
     Output,
@@ -43,6 +44,8 @@ _NAMESPACES = {
     "xmlns:treegen": EXTENSION,
 }
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+_MAX_REPEATED = 80
+"""The longest text of an operand that is written more than once. Nested, longer ones would multiply."""
 _CALLED = {*FUNCTIONS, "date", "replace"}
 """A variable with one of these names would hide the function."""
 
@@ -69,16 +72,14 @@ def _warn_of_differences(program: Program) -> None:
 class _Writer:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._printer = FeelPrinter(self._read, self._hoisted)
+        self._printer = FeelPrinter(self._read, self._hoisted, self._shortened)
         self._three_valued = queries.three_valued(program)
         self._taken: set[str] = set(_CALLED)
         self._variables: dict[str, str] = {}
         """By input or `let`, its name in FEEL."""
         self._ids: dict[str, str] = {}
         """By name in FEEL."""
-        self._anonymous: dict[str, tuple[Code, dict[str, None]]] = {}
-        self._reading: dict[str, None] = {}
-        """The ids that the decision being written has read."""
+        self._anonymous: dict[str, Code] = {}
         self._needs: dict[str, list[str]] = {}
         self._decisions: list[Element] = []
 
@@ -91,13 +92,12 @@ class _Writer:
             self._variables[each.name] = self._variable(each.name, "input")
         main = self._variable("decision" if outputs[1:] else outputs[0].name, "decision")
         for let in lets:
-            self._reading = {}
             if let.anonymous:
-                self._anonymous[let.name] = self._code(let.name, let.expression), self._reading
+                code = self._code(let.name, let.expression)
+                self._anonymous[let.name] = self._shortened(code, let.expression.kind)
             else:
                 self._variables[let.name] = self._variable(let.name, "decision")
                 self._define(self._variables[let.name], let.name, let.expression)
-        self._reading = {}
         logic = self._table(main, table, outputs)
         self._decision(main, main if outputs[1:] else outputs[0].name, outputs, logic)
 
@@ -134,12 +134,7 @@ class _Writer:
         return variable
 
     def _read(self, name: str) -> Code:
-        if name in self._anonymous:
-            code, read = self._anonymous[name]
-            self._reading |= read
-            return code
-        self._reading[self._ids[self._variables[name]]] = None
-        return Code(self._variables[name])
+        return self._anonymous[name] if name in self._anonymous else Code(self._variables[name])
 
     def _code(self, name: str, expression: Expression) -> Code:
         if isinstance(expression, Condition) and name not in self._three_valued:
@@ -147,12 +142,20 @@ class _Writer:
         return self._printer.value(expression)
 
     def _hoisted(self, expression: Lookup | Cases) -> Code:
-        variable, outer = self._variable("lookup", "decision"), self._reading
-        self._reading = {}
+        variable = self._variable("lookup", "decision")
         self._define(variable, variable, expression)
-        self._reading = outer
-        outer[self._ids[variable]] = None
         return Code(variable)
+
+    def _shortened(self, code: Code, kind: Kind) -> Code:
+        """The code if it is short, or else the name of a new decision that computes it."""
+        if len(code.text) <= _MAX_REPEATED or code.text in self._ids:
+            return code
+        variable = self._variable(f"part_{len(self._decisions) + 1}", "decision")
+        self._decision(variable, variable, (Output(variable, kind),), self._formula(variable, code))
+        return Code(variable)
+
+    def _formula(self, variable: str, code: Code) -> Element:
+        return _with_text(Element("literalExpression", id=f"{self._ids[variable]}_logic"), code.text)
 
     def _define(self, variable: str, name: str, expression: Expression) -> None:
         outputs = (Output(name, expression.kind),)
@@ -161,8 +164,7 @@ class _Writer:
             table = from_program(replace(self._program, lets=(), root=as_tree(expression)), _TITLE)
             logic = self._table(variable, table, outputs)
         else:
-            text = self._code(name, expression).text
-            logic = _with_text(Element("literalExpression", id=f"{self._ids[variable]}_logic"), text)
+            logic = self._formula(variable, self._code(name, expression))
         self._decision(variable, name, outputs, logic)
 
     def _decision(self, variable: str, name: str, outputs: Sequence[Output], logic: Element) -> None:
@@ -170,14 +172,15 @@ class _Writer:
         decision = _named(Element("decision", id=own), variable, name)
         typed = {} if outputs[1:] else {"typeRef": TYPE_REFS[outputs[0].kind]}
         SubElement(decision, "variable", typed, name=variable)
-        for source in self._reading:
+        texts = dict.fromkeys(element.text or "" for element in logic.iter("text"))
+        self._needs[own] = list(dict.fromkeys(self._ids[read] for text in texts for read in names_in(text)))
+        for source in self._needs[own]:
             requirement = SubElement(
                 decision, "informationRequirement", id=diagram.requirement_id(source, own)
             )
             tag = "requiredInput" if source.startswith("input") else "requiredDecision"
             SubElement(requirement, tag, href=f"#{source}")
         decision.append(logic)
-        self._needs[own] = list(self._reading)
         self._decisions.append(decision)
 
     def _table(self, variable: str, table: DecisionTable, outputs: Sequence[Output]) -> Element:

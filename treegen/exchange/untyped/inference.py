@@ -44,9 +44,9 @@ class Kinds:
             self._groups[place] = _declared(name, declared.kind)
         for name in draft.lets:
             self._groups[name] = _declared(name, None)
-        visited: dict[Expr, None] = {}
+        self.visited: dict[Expr, None] = {}
         for key, expr in [*draft.lets.items(), (0, draft.root)]:
-            fold_once(expr, lambda part, _: self._visit(part), visited)
+            fold_once(expr, lambda part, _: self._visit(part), self.visited)
             self._join(expr, key, expr)
         self._warn_of_guesses(draft)
 

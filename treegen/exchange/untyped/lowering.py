@@ -2,7 +2,7 @@
 
 import datetime
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias, cast
@@ -21,7 +21,7 @@ from treegen.exchange.untyped.nodes import (
 )
 from treegen.rules.ast.conditions import all_of, any_of, complement, negate, opposite
 from treegen.rules.ast.expressions import MISSING, results
-from treegen.rules.ast.functions import COMPARISONS
+from treegen.rules.ast.functions import COMPARISONS, FUNCTIONS
 from treegen.rules.ast.limits import MAX_ARGUMENTS
 from treegen.rules.ast.nodes import (
     Branch,
@@ -53,10 +53,13 @@ from treegen.rules.ast.nodes import (
 from treegen.rules.ast.walk import decision, map_tree, terminals
 from treegen.rules.diagnostics import RuleError
 from treegen.rules.syntax.anonymous import Namer
+from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_name, format_value, printable
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
 
+_MAX_REPEATED = 200
+"""The longest text of an operand that is written more than once. Nested, longer ones would multiply."""
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _EXAMPLES: dict[Kind, Value] = {"number": 0.0, "text": "", "boolean": False, "date": datetime.date.min}
 
@@ -103,6 +106,7 @@ class _Lowering:
         self.namer = Namer(self.lets, self.taken)
         self._done: dict[Expr, _Lowered] = {}
         self._blocks: dict[Expr | Kind, Reference] = {}
+        self._uses = Counter(operand for expr in self.kinds.visited for operand in expr.operands)
         self._tested: dict[str, dict[Value, None]] = defaultdict(dict)
         self._owner = ""
         """The `let` or output being lowered, after which its nested decisions are named."""
@@ -165,13 +169,16 @@ class _Lowering:
             return self._logic(op, list(map(self._test, inner, operands)))
         if op == "same" and any(nulls := [each.is_null for each in operands]):
             return self._is_missing(self._value(inner[nulls[0]], operands[nulls[0]]))
-        values = list(map(self._value, inner, operands))
+        values = list(map(self._operand, inner, operands))
         if op == "is missing":
             return self._is_missing(values[0])
         if op == "in":
             return self._member(values[0], [cast(Constant, each).value for each in values[1:]])
         if op == "same":
             return self._same(*values)
+        if op in (*COMPARISONS, "coalesce", "min", "max") and all(map(_is_date_constant, values)):
+            # Written without another date beside them, they would be text.
+            return Constant(FUNCTIONS[op].scalar(*(cast(Constant, day).value for day in values)))
         if op in COMPARISONS:
             return self._compare(op, *values)
         if op == "difference":
@@ -225,19 +232,40 @@ class _Lowering:
         kind = self.kinds.of(expr)
         key, stem = (kind, f"missing_{kind}") if expr.is_null else (expr, f"{self._owner}_part")
         if key not in self._blocks:
-            name = unused_name(stem, self.taken, self.namer.anonymous)
-            self.taken.add(name)
-            self.lets.append(Let(name, self._cases(lowered, expr)))
-            self._blocks[key] = Reference(name, kind)
+            self._blocks[key] = self._define(stem, self._cases(lowered, expr))
         return self._blocks[key]
+
+    def _operand(self, lowered: _Lowered, expr: Expr) -> Expression:
+        """The value, under a name if it is long and may be repeated. A test of a test repeats it."""
+        if expr in self._blocks:
+            return self._blocks[expr]
+        value = self._value(lowered, expr)
+        is_repeated = isinstance(lowered, _Test) or (isinstance(lowered, Call) and self._uses[expr] > 1)
+        if is_repeated and len(format_expression(value, self.namer.anonymous)) > _MAX_REPEATED:
+            value = self._blocks[expr] = self._define(f"{self._owner}_part", value)
+        return value
+
+    def _define(self, stem: str, value: Expression) -> Reference:
+        name = unused_name(stem, self.taken, self.namer.anonymous)
+        self.taken.add(name)
+        self.lets.append(Let(name, value))
+        return Reference(name, value.kind)
 
     def _cases(self, lowered: _Lowered, expr: Expr) -> Cases:
         root, kind = self._node(lowered, expr), self.kinds.of(expr)
-        if all(isinstance(each, ComputedLeaf) and not each.expression for each in terminals(root)):
-            # A block takes its type from a `return` that has a value.
+        if (example := self._example(root, kind)) is not None:
             never = self.namer.as_condition(Constant(False))
-            root = Decision((Branch(never, Leaf(_EXAMPLES[kind])), Branch(None, MISSING)))
+            root = decision([Branch(never, example), Branch(None, root)])
         return Cases(map_tree(root, _reason_as_comment), kind)
+
+    def _example(self, root: Node, kind: Kind) -> Terminal | None:
+        """A `return` to show a block's type, if none of its own does. A quoted date would pass for text."""
+        values = [end for end in terminals(root) if not isinstance(end, ComputedLeaf) or end.expression]
+        if kind == "date" and all(isinstance(end, Leaf) for end in values):
+            for name in self.draft.inputs:
+                if self.kinds.of(name) == "date":
+                    return ComputedLeaf(Reference(name, kind))
+        return None if values else Leaf(_EXAMPLES[kind])
 
     def _test(self, lowered: _Lowered, expr: Expr) -> _Test:
         if isinstance(lowered, _Test):
@@ -292,6 +320,10 @@ def _plain(condition: Condition) -> _Test:
     if isinstance(condition, Compare | Member | IsMissing) and not is_bare:
         return _Test(condition, condition, opposite(condition))
     return _Test(condition, condition, negate(condition))
+
+
+def _is_date_constant(value: Expression) -> bool:
+    return isinstance(value, Constant) and value.kind == "date"
 
 
 def _listed(values: tuple[Value, ...] | None, kind: Kind) -> tuple[Value, ...] | None:
