@@ -31,7 +31,7 @@ def test_a_lightgbm_file_is_named_tidied_and_scored(loans, tmp_path):
     flags = ["--target", "status", "--labels", "good,bad", "--tidy", "loans.csv", "-o", "model.rules"]
     done = treegen("import", "model.txt", *flags, cwd=tmp_path)
     assert done.stdout == ""
-    assert "warning: thresholds are shortened: loans.csv (200 rows)" in done.stderr
+    assert "Thresholds are tidied on a table of 200 rows" in done.stderr
     assert "Imported the LightGBM model: 9 trees, 2 inputs." in done.stderr
     assert 'output status: text in {"good", "bad"}' in (tmp_path / "model.rules").read_text()
     scored = pd.read_csv(io.StringIO(treegen("predict", "model.rules", "loans.csv", cwd=tmp_path).stdout))

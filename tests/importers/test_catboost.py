@@ -116,9 +116,9 @@ def test_a_probability_threshold(catboost):
     model = fit(catboost, "binary", frame[NUMBERS], target)
     usual = model.predict(frame[NUMBERS]).tolist()
     model.set_probability_threshold(0.3)
-    assert (
-        treegen.from_model(model).predict(frame).tolist() == model.predict(frame[NUMBERS]).tolist() != usual
-    )
+    imported = treegen.from_model(model)
+    assert imported.predict(frame).tolist() == model.predict(frame[NUMBERS]).tolist() != usual
+    np.testing.assert_allclose(imported.predict_proba(frame), model.predict_proba(frame[NUMBERS]), atol=1e-12)
 
 
 def test_files_give_the_rules_of_the_object(catboost, tmp_path):
@@ -139,7 +139,8 @@ def test_a_file_saved_with_its_pool_names_the_categories(catboost, tmp_path):
     frame = frame.astype({"zone": str})
     model = fit(catboost, "binary", frame, target, **ONE_HOT)
     model.save_model(tmp_path / "m", format="json", pool=catboost.Pool(frame, cat_features=["home", "zone"]))
-    program = assert_reproduces(model, frame, program=import_file(tmp_path / "m"))
+    with pytest.warns(treegen.TreegenWarning, match="compare zone as text"):
+        program = assert_reproduces(model, frame, program=import_file(tmp_path / "m"))
     assert {each.values for each in program.inputs} == {None}
 
 

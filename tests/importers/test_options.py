@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from tests.importers import fidelity
 from tests.importers.fidelity import NUMBERS, table_for, training
-from treegen.errors import ModelImportError, TableError, TreegenWarning
+from treegen.errors import ModelImportError, TableError
 from treegen.importers import import_model
 from treegen.importers.sklearn import models
 from treegen.rules.ast import queries
@@ -79,8 +79,9 @@ def test_options_that_do_not_fit(options, message):
 
 
 def tidied(model, table):
-    with pytest.warns(TreegenWarning, match="thresholds are shortened"):
-        return import_model(model, tidy=table)
+    program = import_model(model, tidy=table)
+    assert "# Thresholds are tidied on a table of" in format_program(program)
+    return program
 
 
 def thresholds(program):

@@ -36,7 +36,7 @@ from tests.importers.fidelity import (
     table_for,
     training,
 )
-from treegen.errors import ModelImportError, TreegenWarning
+from treegen.errors import ModelImportError
 from treegen.importers import import_model
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.syntax.printer import format_program
@@ -141,19 +141,6 @@ def test_float32_beside_an_encoder_is_widened_before_a_later_scaler(sparse_thres
     fitted.steps.insert(1, ("after", StandardScaler(with_mean=False)))
     program = import_model(fitted.fit(frame, target), float32=True)
     assert_same_leaves(program, table_for(program, frame), source_predictions(fitted, frame)[0])
-
-
-def test_signs_of_float32_are_pointed_out():
-    frame, target = training()
-    frame = frame[NUMBERS].astype(np.float32)
-    with pytest.warns(TreegenWarning, match="MinMaxScaler was fitted on float32.*float32=True"):
-        import_model(make_pipeline(MinMaxScaler(), clone(MODELS[0])).fit(frame, target))
-    for table in (frame, frame.to_numpy()):
-        fitted = make_pipeline(StandardScaler(), clone(MODELS[0])).fit(table, target)
-        with pytest.warns(TreegenWarning, match="table holds float32.*float32=True"):
-            import_model(fitted, data=table)
-        with warnings.catch_warnings(action="error", category=TreegenWarning):
-            import_model(fitted, data=table, float32=True)
 
 
 def test_a_constant_fills_text():

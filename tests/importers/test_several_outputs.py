@@ -12,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import treegen
 from tests.importers.fidelity import NUMBERS, assert_reads_back, assert_reproduces, training
 from tests.support.commands import run_in_process
-from treegen.errors import ModelImportError, TreegenWarning
+from treegen.errors import ModelImportError
 from treegen.importers import import_model
 
 FEW = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
@@ -71,8 +71,7 @@ def test_the_command_names_outputs_and_labels(tmp_path):
 def test_tidy_thresholds_keep_every_output():
     frame, targets = two_targets(is_classifier=False)
     model = tree.DecisionTreeRegressor(max_depth=3).fit(frame[NUMBERS], targets)
-    with pytest.warns(TreegenWarning, match="shortened"):
-        tidied = treegen.from_model(model, tidy=frame)
+    tidied = treegen.from_model(model, tidy=frame)
     assert tidied.predict(frame).to_numpy().tolist() == model.predict(frame[NUMBERS]).tolist()
 
 

@@ -183,12 +183,13 @@ def test_category_names_beyond_ascii(tmp_path):
     assert import_model(booster, categories={"city": levels}).inputs == program.inputs
 
 
-def test_a_version_that_stores_no_category_names_is_pointed_out(tmp_path):
+def test_a_version_that_stores_no_category_names_needs_them(tmp_path):
     frame = pd.DataFrame({"zone": pd.Categorical([10, 20, 30] * 10)})
     booster = train(frame, [0, 1, 5] * 10)
     path = saved_with(booster, tmp_path / "model.json", [2, 1, 4], cats=None)
-    with pytest.warns(TreegenWarning, match="codes 0, 1, 2, ... of zone"):
+    with pytest.raises(ModelImportError, match="categories of zone; list what they stand for"):
         import_file(path)
+    assert same_program(import_file(path, data=frame), import_model(booster))
     assert same_program(import_file(path, categories={"zone": [10, 20, 30]}), import_model(booster))
 
 

@@ -65,7 +65,12 @@ def read_xgboost_booster(booster: Any, options: ImportOptions, wrapper: str | No
 
     # A hinge's prediction jumps where its float32 margin rounds to zero, so only its leaves are compared.
     outputs = {"multi:softmax": softmax, "binary:hinge": None}.get(saved.objective, predict)
-    return replace(saved.model(), reference=ReferenceModel(outputs, partial(predict, pred_leaf=True)))
+    return replace(
+        saved.model(),
+        # Only tree_method="exact" splits midway.
+        splits_at_values="grow_colmaker" not in booster.save_config(),
+        reference=ReferenceModel(outputs, partial(predict, pred_leaf=True)),
+    )
 
 
 def read_xgboost_wrapper(wrapper: Any, options: ImportOptions) -> SourceModel:
@@ -107,5 +112,4 @@ def read_catboost(model: Any) -> SourceModel:
             return model.predict(pool(rows), prediction_type="Exponent")
         return model.predict(pool(rows))
 
-    # Rules with a cut-off of their own give labels, and no probabilities to compare.
-    return replace(source, reference=ReferenceModel(outputs if source.cutoff is None else None, leaves))
+    return replace(source, reference=ReferenceModel(outputs, leaves))

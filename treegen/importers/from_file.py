@@ -14,7 +14,7 @@ from treegen.importers.catboost.reader import CatBoostFile
 from treegen.importers.fields import parse_json
 from treegen.importers.lightgbm.reader import read_lightgbm_dump, read_lightgbm_text
 from treegen.importers.lowering.assemble import Imported, lower
-from treegen.importers.lowering.input_columns import InputColumns, SourceFeatures
+from treegen.importers.lowering.input_columns import SourceFeatures
 from treegen.importers.options import ImportOptions
 from treegen.importers.source import SourceModel
 from treegen.importers.ubjson import parse_ubjson
@@ -23,6 +23,8 @@ from treegen.rules.ast.limits import MAX_FILE_BYTES
 
 _NATIVE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:tree\r?\n|[{\[])|CBM1")
 _UBJSON = re.compile(rb"\{[iUIlL]")
+# A mark, or else 136 bytes of settings and then the objective and the booster, each after its length.
+_OLD_XGBOOST = re.compile(rb"binf|.{137}\0{7}[\w:]+.\0{7}(?:gbtree|dart|gblinear)", re.DOTALL)
 # Pickle protocols 2 to 5, then the compressors of joblib.dump: zlib, gzip, bzip2, xz, lzma and lz4.
 _PICKLE = re.compile(
     rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\x00|\x04\x22\x4d\x18"
@@ -46,7 +48,7 @@ def from_file(path: StrPath, trust_pickle: bool, options: ImportOptions) -> Impo
 def from_native(content: bytes, options: ImportOptions) -> Imported:
     """From the bytes of a library's own file. Only CatBoost's `.cbm` needs the library."""
     source = _read_native(content, options)
-    return lower(source, SourceFeatures(source, InputColumns(source.width, source.names, options)))
+    return lower(source, SourceFeatures.of_table(source, options))
 
 
 def _is_pickle(content: bytes, path: Path) -> bool:
@@ -54,8 +56,11 @@ def _is_pickle(content: bytes, path: Path) -> bool:
 
 
 def _read_native(content: bytes, options: ImportOptions) -> SourceModel:
-    if content.startswith(b"binf"):
-        raise ModelImportError('it is in the old binary format of XGBoost; use save_model("model.json")')
+    if _OLD_XGBOOST.match(content):
+        raise ModelImportError(
+            "it is in the old binary format of XGBoost; "
+            'load it with XGBoost 1.0 to 3.0, and call save_model("model.json")'
+        )
     if not _NATIVE.match(content):
         raise ModelImportError("it is not a LightGBM, XGBoost or CatBoost model, or a pickle")
     if len(content) > MAX_FILE_BYTES:

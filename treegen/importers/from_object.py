@@ -5,17 +5,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from treegen.errors import ModelImportError, require, warn
-from treegen.importers import boosters
+from treegen.errors import ModelImportError, require
+from treegen.importers import boosters, estimators
+from treegen.importers.float_types import settle_float_types
 from treegen.importers.lowering.assemble import Imported, lower
 from treegen.importers.lowering.input_columns import InputColumns, SourceFeatures
 from treegen.importers.lowering.selfcheck import check_against_source
-from treegen.importers.lowering.transforms import Monotone
 from treegen.importers.options import ImportOptions
 from treegen.importers.sklearn.models import READERS
 from treegen.importers.sklearn.pipelines import (
     FeatureBlock,
-    float32_advice,
     follow,
     is_passthrough,
     require_known,
@@ -34,13 +33,18 @@ def from_fitted(fitted: Any, options: ImportOptions) -> Imported:
     if isinstance(fitted, str | os.PathLike):
         raise ModelImportError("from_model takes a fitted model; for a file, use treegen.import_file")
     transformers, estimator = _unwrap(fitted)
+    rewrites = (options.names, options.labels, options.tidy, options.categories or None)
+    if estimators.is_own_estimator(estimator) and not transformers and all(x is None for x in rewrites):
+        description = f"treegen {type(estimator).__name__}"
+        options.refuse_xgboost_settings(description)
+        return Imported(estimators.own_rules(estimator, options), description, 0)
     try:
         source = _read(estimator, options)
         if transformers:
             source = replace(source, description=f"{source.description} in a pipeline")
-            features = _through(transformers, source, options)
+            source, features = _through(transformers, source, options)
         else:
-            features = SourceFeatures(source, InputColumns(source.width, source.names, options))
+            features = SourceFeatures.of_table(source, options)
     except AttributeError as error:
         raise ModelImportError(
             f"it comes from a library version that treegen cannot read ({error})"
@@ -48,18 +52,25 @@ def from_fitted(fitted: Any, options: ImportOptions) -> Imported:
     return lower(source, features, partial(check_against_source, transformers, features.columns))
 
 
-def _through(transformers: list[Any], source: SourceModel, options: ImportOptions) -> SourceFeatures:
+def _through(
+    transformers: list[Any], source: SourceModel, options: ImportOptions
+) -> tuple[SourceModel, SourceFeatures]:
+    """The model with a note of the type that it is fed, and what the transformers hand to it."""
     names = getattr(transformers[0], "feature_names_in_", None)
     columns = InputColumns(transformers[0].n_features_in_, None if names is None else list(names), options)
-    block: FeatureBlock = [columns.original(index) for index in range(columns.width)]
-    for transformer in transformers:
-        block = follow(transformer, block)
-    if len(block) != source.width:
-        raise ModelImportError(f"the pipeline gives {len(block)} features to a model of {source.width}")
-    is_scaled = any(isinstance(step, Monotone) for feature in block for step in feature.steps)
-    if is_scaled and options.shows_float32 and not options.float32:
-        warn(f"the table holds float32 numbers; {float32_advice()}")
-    return SourceFeatures(source, columns, block)
+    originals = [columns.original(index).column for index in range(columns.width)]
+
+    def transformed() -> FeatureBlock:
+        block: FeatureBlock = [columns.original(index) for index in range(columns.width)]
+        for transformer in transformers:
+            block = follow(transformer, block)
+        if len(block) != source.width:
+            raise ModelImportError(f"the pipeline gives {len(block)} features to a model of {source.width}")
+        return block
+
+    if options.float32 is None:
+        source = replace(source, notes=settle_float_types(source, originals, transformed))
+    return source, SourceFeatures(source, columns, transformed())
 
 
 def _unwrap(estimator: Any) -> tuple[list[Any], Any]:
@@ -114,6 +125,8 @@ def _read(estimator: Any, options: ImportOptions) -> SourceModel:
         source = replace(boosters.read_lightgbm_wrapper(estimator), description=f"LightGBM {name}")
     elif library == "catboost" and name in _CATBOOST_MODELS:
         source = boosters.read_catboost(estimator)
+    elif estimators.is_own_estimator(estimator):
+        source = estimators.read_own_estimator(estimator)
     elif library == "sklearn" and name in READERS:
         _require_fitted(estimator)
         source = READERS[name](estimator)
@@ -121,7 +134,7 @@ def _read(estimator: Any, options: ImportOptions) -> SourceModel:
         raise ModelImportError(
             f"{name} is not a model that treegen imports; it takes scikit-learn's own decision trees, random "
             "forests, extra trees, Bagging of trees, GradientBoosting and HistGradientBoosting, "
-            "and LightGBM, XGBoost and CatBoost models"
+            "LightGBM, XGBoost and CatBoost models, and TreeClassifier and TreeRegressor"
         )
     options.refuse_xgboost_settings(source.description)
     return source

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from treegen.errors import ModelImportError, option
 from treegen.rules.ast.nodes import Value
 
@@ -29,7 +27,10 @@ class ImportOptions:
     rounds: int | None = None
     """How many of an XGBoost model's rounds to take."""
     float32: bool | None = None
-    """Whether the model is fed its numbers as float32, which makes a scaler compute in float32."""
+    """Whether the model is fed its numbers as float32, which makes a scaler compute in float32.
+
+    None leaves it to the table and the model to show.
+    """
     dialect: str | None = None
     """The engine that a file of SQL is written for."""
 
@@ -44,10 +45,9 @@ class ImportOptions:
                 raise ModelImportError(f"{what} must not be empty")
 
     @property
-    def shows_float32(self) -> bool:
-        """Whether a table that was given holds float32 numbers."""
-        types = (getattr(each, "dtypes", getattr(each, "dtype", "")) for each in (self.data, self.tidy))
-        return any(str(kind).lower() == "float32" for each in types for kind in np.ravel(each))
+    def is_sparse(self) -> bool:
+        """Whether `data` shows that the model is fed sparse matrices."""
+        return type(self.data).__module__.startswith("scipy.sparse")
 
     def refuse_xgboost_settings(self, description: str) -> None:
         for name, value in (("missing", self.missing), ("rounds", self.rounds)):

@@ -1,12 +1,13 @@
 """Another library's model, in the one form that all readers produce."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from treegen.importers.lowering.transforms import Transform
 from treegen.importers.lowering.value_sets import NumberSet
-from treegen.rules.ast.nodes import Kind, Link, Value
+from treegen.rules.ast.nodes import Kind, Leaf, Link, Value
 
 Levels: TypeAlias = Mapping[int, Sequence[Any]]
 """For each feature that is a category, its levels in the order of their codes."""
@@ -24,10 +25,10 @@ class SourceSplit(NamedTuple):
 
 
 class SourceLeaf(NamedTuple):
-    """A leaf: a number, or each class's share of `weight`. `number` is what the library calls it."""
+    """A leaf: a number, each class's share of `weight`, or a rule. `number` is what the library calls it."""
 
     number: int
-    value: float | Sequence[float]
+    value: float | Sequence[float] | Leaf
     weight: float | None = None
 
 
@@ -72,6 +73,9 @@ class SourceModel:
     """How many features it takes."""
     names: Sequence[str] | None = None
     labels: Sequence[Any] = ()
+    costs: Mapping[Value, float] = field(default_factory=dict)
+    target: str | None = None
+    """Its own name for its output."""
     combine: Literal["single", "sum", "mean"] = "sum"
     link: Link | Literal["step"] = "identity"
     """With `step` the prediction is 1, or the second label, where the margin is above zero."""
@@ -84,10 +88,20 @@ class SourceModel:
     """What it does as well, unless the feature comes in a sparse matrix."""
     levels: Callable[[ColumnHints], Levels] = field(default=lambda known: {})
     hashed_levels: Callable[[ColumnHints], Mapping[int, HashedLevels]] = field(default=lambda known: {})
+    unseen_code: float = math.nan
+    """The code of a category that is not among the `levels`."""
     wants_pandas_categories: bool = False
     booleans: Sequence[int] = ()
+    missing_number: float | None = None
+    """What it reads as missing, perhaps only NaN, in a library where that is a setting."""
     sparse_zero_is_missing: bool = False
+    rounds_integer_arrays: bool = False
+    """Whether it casts an array of integers to float32."""
+    splits_at_values: bool = False
+    """Whether its thresholds are training values, and not midway between two."""
     adds_in_float32: bool = False
     reference: ReferenceModel | None = None
+    notes: tuple[str, ...] = ()
+    """Sentences for the summary."""
     further_outputs: Sequence["SourceModel"] = ()
     """With several outputs, this is the model of the first. The others have the same splits."""

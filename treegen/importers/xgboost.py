@@ -78,18 +78,22 @@ class XGBoostFile:
         steps: tuple[Transform, ...] = (
             (FLOAT32,) if math.isnan(missing) else (FLOAT32, Lookup({missing: math.nan}))
         )
+        trees = self._trees()
         return SourceModel(
             "XGBoost model",
-            self._trees(),
+            trees,
             width,
             names or None,
             self._labels(),
             link=self.link,
             start=self._start(),
             steps=steps,
-            levels=partial(self._levels, names, types, width),
+            levels=partial(self._levels, names, width)
+            if "cats" in self.forest
+            else partial(self._table_levels, names, types, trees),
             wants_pandas_categories=True,
             booleans=[index for index, kind in enumerate(types) if kind == "i"],
+            missing_number=self._missing(),
             sparse_zero_is_missing=True,
             adds_in_float32=True,
         )
@@ -180,20 +184,29 @@ class XGBoostFile:
             for index in range(self.ends[self.rounds])
         ]
 
-    def _levels(self, names: list[str], types: list[str], width: int, known: ColumnHints) -> Levels:
-        if "cats" not in self.forest:
-            coded = [
-                name
-                for at, name in enumerate(names)
-                if types[at : at + 1] == ["c"] and at not in known.levels
-            ]
-            if coded:
-                warn(
-                    "XGBoost before 3.1 stores no category names, so rules test the codes 0, 1, 2, ... of "
-                    f"{', '.join(map(format_name, coded[:10]))}; "
-                    f"say what they stand for with {option('categories')}"
-                )
-            return {}
+    def _table_levels(
+        self, names: list[str], types: list[str], trees: list[SourceTree], known: ColumnHints
+    ) -> Levels:
+        """Before 3.1 XGBoost stores no names, and goes by the codes of the pandas category that it is fed."""
+        tested = {node.feature for tree in trees for node in tree.nodes if isinstance(node, SourceSplit)}
+        dtypes = self.options.data.dtypes if type(self.options.data).__module__.startswith("pandas") else {}
+        levels, unnamed = {}, []
+        for index, (name, kind) in enumerate(zip(names, types, strict=False)):
+            if kind != "c" or index in known.levels:
+                continue
+            if name in dtypes and dtypes[name] == "category":
+                levels[index] = dtypes[name].categories.tolist()
+            elif index in tested:
+                unnamed.append(name)
+        if unnamed:
+            raise ModelImportError(
+                "XGBoost before 3.1 stores only the codes 0, 1, 2, ... of the categories of "
+                f"{', '.join(map(format_name, unnamed[:10]))}; "
+                f"list what they stand for, in the training column's order, with {option('categories')}"
+            )
+        return levels
+
+    def _levels(self, names: list[str], width: int, known: ColumnHints) -> Levels:
         categories = self.forest["cats"]
         levels: dict[int, Sequence[Any]] = {}
         for index, each in enumerate(categories["enc"].entries(width) if categories["enc"].entries() else ()):

@@ -64,11 +64,19 @@ def import_(
         Path | None, _naming("--data", "TABLE", "A table that shows how the columns are spelled and typed.")
     ] = None,
     missing: Annotated[
-        float | None, _naming("--missing", "NUMBER", "XGBoost: the number that means missing.")
+        float | None,
+        _naming(
+            "--missing", "NUMBER", "XGBoost: the number that means missing; 0 if it is fed sparse matrices."
+        ),
     ] = None,
     rounds: Annotated[int | None, _naming("--rounds", "N", "XGBoost: take only the first N rounds.")] = None,
     float32: Annotated[
-        bool | None, _naming("--float32/--no-float32", None, "The model is fed float32, or float64.")
+        bool | None,
+        _naming(
+            "--float32/--no-float32",
+            None,
+            "The model is fed float32, or float64. By default the model or --data shows which.",
+        ),
     ] = None,
 ) -> None:
     """Turn a scikit-learn, LightGBM, XGBoost or CatBoost model into rules that route each row as it does.
@@ -98,7 +106,7 @@ def import_(
     reader = find_reader(file)
     is_edited_by_hand = reader is not None and reader.is_edited_by_hand
     if is_edited_by_hand:
-        destination = ModelFile(output, force, [file], source=file)
+        destination = ModelFile(output, force, [], source=file)
     else:
         destination = ModelFile(output, force, [file, tidy_table, data_table], origin="imported")
         destination.check()
@@ -146,9 +154,11 @@ def import_(
 
 def _changes_since_export(destination: ModelFile, exported: Program, text: str) -> str | None:
     """The lines in which the file to be replaced differs from the rules that the workbook started from."""
-    if destination.objection(text) is None or (current := destination.old_program()) is None:
+    if destination.objection(text) is None or (current := destination.old_model()) is None:
         return None
-    before, after = (format_program(unstamped(program)).splitlines() for program in (exported, current))
+    before, after = (
+        format_program(unstamped(program)).splitlines() for program in (exported, current.program)
+    )
     _, _, *hunks = difflib.unified_diff(before, after, n=0)
     changes = [line for line in hunks if not line.startswith("@@") and line[1:].strip()]
     lines = changes[:_MOST_CHANGES_SHOWN]
@@ -157,12 +167,11 @@ def _changes_since_export(destination: ModelFile, exported: Program, text: str) 
     return "\n".join(f"        {line}" for line in lines)
 
 
-def _report(program: Program, description: str, checked_rows: int) -> str:
+def _report(program: Program, description: str, checked_rows: int, notes: tuple[str, ...]) -> str:
     trees = sum(len(score.trees) for score in program.scores) or 1
     check = f" It was checked against the model on {plural(checked_rows, 'row')}." if checked_rows else ""
-    return (
-        f"Imported the {description}: {plural(trees, 'tree')}, {plural(len(program.inputs), 'input')}.{check}"
-    )
+    counts = f"{plural(trees, 'tree')}, {plural(len(program.inputs), 'input')}"
+    return "\n".join([f"Imported the {description}: {counts}.{check}", *notes])
 
 
 def _listed(text: str, flag: str) -> list[str]:

@@ -21,15 +21,18 @@ _DUMP_INFINITY = 1e300
 _IDENTITY = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "lambdarank", "rank_xendcg")
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(_IDENTITY, "identity"),
-    **dict.fromkeys(("binary", "multiclassova", "cross_entropy"), "sigmoid"),
+    **dict.fromkeys(("binary", "multiclassova", "cross_entropy", "xentropy"), "sigmoid"),
     **dict.fromkeys(("poisson", "gamma", "tweedie"), "exp"),
     "multiclass": "softmax",
 }
+_END = "\nend of trees\n"
 _LINEAR = "it has linear leaves (linear_tree=true), and a rule's prediction is a constant"
 
 
 def read_lightgbm_text(text: str) -> SourceModel:
-    body, ending, tail = text.replace("\r\n", "\n").partition("\nend of trees\n")
+    text = text.replace("\r\n", "\n")
+    is_before_2_2 = "\nversion=v2\n" in text and _END not in text
+    body, ending, tail = text.partition("\nfeature importances:\n" if is_before_2_2 else _END)
     if not ending:
         raise ModelImportError("the LightGBM model is cut short: it lacks `end of trees`")
     top, *blocks = re.split(r"\nTree=[^\n]*", body)
@@ -45,30 +48,37 @@ def read_lightgbm_text(text: str) -> SourceModel:
     categories = set(listed[1].split(",")) if listed else set()
     infos = header["feature_infos"].texts(len(header["feature_names"].entries()))
     observed = [FeatureRange.from_text(info, str(index) in categories) for index, info in enumerate(infos)]
-    return _model(header, trees, "average_output" in header, _stored_levels(tail, observed), observed)
+    has_categories = any(feature.is_category for feature in observed)
+    stored = _stored_levels(tail, "\nparameters:" in tail or (has_categories and not is_before_2_2))
+    return _model(header, trees, "average_output" in header, stored, observed)
 
 
-def _stored_levels(tail: str, observed: list[FeatureRange]) -> Any:
-    """They are on the last line, so a file that was cut anywhere after its trees has lost them."""
+def _stored_levels(tail: str, must_be_whole: bool) -> Any:
+    """The names of the categories. They are on the last line, so a file that was cut has lost them."""
     last = tail.rstrip().rpartition("\n")[2]
     if last.startswith("pandas_categorical:"):
         return parse_json(last.partition(":")[2], "`pandas_categorical`")
-    if last != "end of parameters" and (
-        "\nparameters:" in tail or any(each.is_category for each in observed)
-    ):
+    if must_be_whole and last != "end of parameters":
         raise ModelImportError("the LightGBM model is cut short before its last line, `pandas_categorical`")
     return None
 
 
 def read_lightgbm_dump(document: Any) -> SourceModel:
     header = ModelField(document, "the dump")
+    is_v2 = header["version"].text() == "v2"
+    if is_v2 and "objective" not in header:
+        raise ModelImportError("the JSON dump does not record its objective; use save_model's text file")
     scale = _objective(header)[2]
     trees = [
         _dump_nodes(ModelField(tree, f"tree {n}")["tree_structure"].data, f"a node of tree {n}", scale)
         for n, tree in enumerate(header["tree_info"].typed(list))
     ]
-    infos = header["feature_infos"]
-    observed = [FeatureRange.from_dump(infos, name) for name in header["feature_names"].texts()]
+    names = header["feature_names"].texts()
+    if is_v2:
+        coded = _split_by_category(document["tree_info"])
+        observed = [FeatureRange(index in coded) for index in range(len(names))]
+    else:
+        observed = [FeatureRange.from_dump(header["feature_infos"], name) for name in names]
     if any(max(-each.lowest, each.highest) >= _DUMP_INFINITY for each in observed):
         raise ModelImportError(
             "the JSON dump clamps this model's thresholds at 1e300; use save_model's text file"
@@ -76,6 +86,16 @@ def read_lightgbm_dump(document: Any) -> SourceModel:
     return _model(
         header, trees, header["average_output"].typed(bool), document.get("pandas_categorical"), observed
     )
+
+
+def _split_by_category(trees: list[Any]) -> set[int]:
+    """The features that are categories, which a dump in format v2 shows only by their splits."""
+    nodes = [tree["tree_structure"] for tree in trees]
+    for node in nodes:
+        if "leaf_value" not in node:
+            nodes += [node["left_child"], node["right_child"]]
+    splits = (node for node in nodes if "leaf_value" not in node)
+    return {node["split_feature"] for node in splits if node["decision_type"] == "=="}
 
 
 def _assignments(block: str) -> dict[str, str]:
@@ -105,11 +125,16 @@ def _model(
     stored: Any,
     observed: list[FeatureRange],
 ) -> SourceModel:
-    if (version := header["version"].text()) not in ("v3", "v4"):
+    if (version := header["version"].text()) not in ("v2", "v3", "v4"):
         raise ModelImportError(
-            f"its format is {version:.20}, and only v3 and v4 are read; save it with LightGBM 4"
+            f"its format is {version:.20}, and only v2 to v4 are read; save it with LightGBM 4"
         )
     objective, link, _ = _objective(header)
+    if version == "v2" and is_mean and link != "identity":
+        raise ModelImportError(
+            "it is a forest in format v2, which does not say whether the link comes before the mean, "
+            "as in LightGBM 2.1, or after it; load it in a later version that scores it, and save it again"
+        )
     margins = header["num_tree_per_iteration"].integer(minimum=1)
     if len(trees) % margins or not trees:
         raise header["num_tree_per_iteration"].error(f"is {margins}, and there are {len(trees):,} trees")
@@ -134,6 +159,7 @@ def _model(
         dense_steps=(flushing(_TINY),),
         levels=partial(assign_levels, stored, observed),
         wants_pandas_categories=True,
+        rounds_integer_arrays=True,
     )
 
 

@@ -1,13 +1,13 @@
 """Lowering a source model to a program: its trees, columns and classes together."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import count
 from typing import NamedTuple
 
-from treegen.errors import ModelImportError, option, plural, warn
+from treegen.errors import ModelImportError, option, plural
 from treegen.importers.lowering.input_columns import SourceFeatures
 from treegen.importers.lowering.outputs import join_outputs, output_names
 from treegen.importers.lowering.round_thresholds import ThresholdRounder
@@ -29,7 +29,8 @@ from treegen.rules.ast.nodes import (
     kind_of,
 )
 from treegen.rules.runtime.ensembles import MARGIN_LIMIT, largest_margin, number_names
-from treegen.rules.syntax.literals import format_name
+from treegen.rules.stamp import counted
+from treegen.rules.syntax.literals import format_name, format_number
 
 Reshape = Callable[[InputColumn, NumberSet], NumberSet]
 
@@ -46,6 +47,8 @@ class Imported(NamedTuple):
     description: str
     checked_rows: int
     """How many rows were run through both the rules and the source model. Zero for a native file."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the summary, on how the rules take the model to be fed."""
 
 
 def lower(
@@ -57,9 +60,11 @@ def lower(
     sources = [source, *source.further_outputs]
     exact = _assemble_each(sources, features)
     checked_rows = max(map(check, sources, exact))
+    notes = (*source.notes, *_missing_notes(source, features))
     table = features.columns.tidy
     if table is None:
-        return Imported(join_outputs([each.program for each in exact]), source.description, checked_rows)
+        program = join_outputs([each.program for each in exact])
+        return Imported(counted(program), source.description, checked_rows, notes)
 
     @cache
     def rounder(column: InputColumn) -> ThresholdRounder:
@@ -68,13 +73,25 @@ def lower(
     tidied = _assemble_each(sources, features, lambda column, values: rounder(column).tidy(values))
     program = join_outputs([each.program for each in tidied])
     rows = plural(table.size, "row")
-    warn(
-        f"thresholds are shortened: {table.origin} ({rows}) is routed as by the source model, "
-        "but other values near a threshold may not be"
-    )
-    note = f"# Thresholds are tidied on a table of {rows}; other values near one may go the other way."
-    program = replace(program, heading=nodes.Comments((*program.heading.above, note)))
-    return Imported(program, source.description, checked_rows)
+    note = f"Thresholds are tidied on a table of {rows}; other values near one may go the other way."
+    program = replace(program, heading=nodes.Comments((*program.heading.above, f"# {note}")))
+    return Imported(counted(program), source.description, checked_rows, (*notes, note))
+
+
+def _missing_notes(source: SourceModel, features: SourceFeatures) -> list[str]:
+    """What counts as missing, where that is a setting that the model may not have stored."""
+    number = source.missing_number
+    if number is None:
+        return []
+    others = [] if math.isnan(number) else [format_number(number) if math.isfinite(number) else str(number)]
+    if features.is_sparse and number != 0:
+        others.append("the zeros of its sparse matrix")
+    if others:
+        return [f"Empty values and {' and '.join(others)} count as missing."]
+    flag = option("missing", placeholder="NUMBER")
+    return [
+        f"Only empty values count as missing; {flag} adds a number, or 0 for a model fed sparse matrices."
+    ]
 
 
 def _assemble_each(
@@ -111,7 +128,13 @@ def _assemble(
     def fold(split: SourceSplit) -> tuple[InputColumn, NumberSet]:
         return fold_once(split.feature, split.going_left)
 
-    lowerer = TreeLowerer(fold, lambda leaf: _leaf(leaf, labels, with_rows=source.combine == "single"))
+    def to_leaf(leaf: SourceLeaf) -> Leaf:
+        if isinstance(leaf.value, Leaf):
+            return _relabelled(leaf.value, renamed)
+        return _leaf(leaf, labels, with_rows=source.combine == "single")
+
+    renamed = dict(zip(source.labels, labels, strict=True))
+    lowerer = TreeLowerer(fold, to_leaf)
     trees = []
     for index, tree in enumerate(source.trees):
         try:
@@ -120,8 +143,11 @@ def _assemble(
             raise ModelImportError(f"in tree {index}, {error}") from None
     inputs = tuple(features.columns.declarations(set(lowerer.conditions), continuous))
     taken = {each.name for each in inputs}
-    name = _output_name(target, taken | {each.output.name for each in earlier})
-    output = Output(name, kind_of(labels[0]) if labels else "number", labels or None)
+    if target is None and source.target not in taken:
+        target = source.target
+    name = output_name(target, taken | {each.output.name for each in earlier})
+    costs = tuple((renamed[label], cost) for label, cost in source.costs.items())
+    output = Output(name, kind_of(labels[0]) if labels else "number", labels or None, costs)
     heading = nodes.Comments((f"# Imported from: {source.description}",))
     program = Program(inputs, (output,), trees[0].root if trees else Leaf(0.0), heading=heading)
     if source.combine == "single":
@@ -165,6 +191,11 @@ def _leaf(leaf: SourceLeaf, labels: tuple[Value, ...], with_rows: bool) -> Leaf:
     return Leaf(prediction, tuple((label, each) for label, each in zip(labels, counts, strict=True) if each))
 
 
+def _relabelled(leaf: Leaf, renamed: Mapping[Value, Value]) -> Leaf:
+    counts = leaf.counts and tuple((renamed[label], weight) for label, weight in leaf.counts)
+    return replace(leaf, value=renamed.get(leaf.value, leaf.value), counts=counts)
+
+
 def _whole_if_nearly(weight: float) -> float:
     """scikit-learn stores shares, and a share times the weight can miss the count in its last digits."""
     whole = round(weight, 0)
@@ -175,7 +206,7 @@ def _numbered(stem: str) -> Iterable[str]:
     return (stem if number == 1 else f"{stem}{number}" for number in count(1))
 
 
-def _output_name(given: str | None, taken: set[str]) -> str:
+def output_name(given: str | None, taken: set[str]) -> str:
     if given in taken:
         raise ModelImportError(
             f"{format_name(str(given))} is one of its inputs, so it cannot be the {option('target')}"

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from treegen.errors import ModelImportError, TableError, nearest, option, plural
 from treegen.importers.lowering.source_features import InputColumn, SourceFeature, rule_values, valid_unicode
 from treegen.importers.lowering.transforms import FLOAT32, Lookup
@@ -17,12 +19,18 @@ from treegen.rules.syntax.literals import format_name
 if TYPE_CHECKING:
     from treegen.tables.frame import Frame
 
+_MAX_DENSE_CELLS = 2_000_000
+
 
 class InputColumns:
     """The columns that a model takes. Each is made on first use, since millions may be unused."""
 
-    def __init__(self, width: int, own_names: Sequence[str] | None, options: ImportOptions) -> None:
+    def __init__(
+        self, width: int, own_names: Sequence[str] | None, options: ImportOptions, is_float32: bool = False
+    ) -> None:
+        """`is_float32` says that the model casts them all to float32."""
         self.width = width
+        self._is_float32 = is_float32 if options.float32 is None else options.float32
         self.own_names = own_names
         self.options = options
         self.made: dict[int, InputColumn] = {}
@@ -33,7 +41,7 @@ class InputColumns:
                     f"it takes {plural(width, 'column')}, and {option('names')} gives {len(self.names):,}"
                 )
             self.names = [valid_unicode(str(name), "the column names") for name in self.names]
-        self.data = self._frame(options.data)
+        self.data = self._frame(_dense_rows(options.data) if options.is_sparse else options.data)
         self.tidy = self._frame(options.tidy)
         if options.names is None and self.sample is not None and self.names is not None:
             self.names = _respelled(self.names, self.sample.names)
@@ -71,8 +79,17 @@ class InputColumns:
 
     def original(self, index: int) -> SourceFeature:
         if index not in self.made:
-            self.made[index] = InputColumn(self.name(index))
-        return SourceFeature(self.made[index], in_float32=bool(self.options.float32))
+            self.made[index] = self._column(self.name(index))
+        column = self.made[index]
+        return SourceFeature(column, in_float32=column.is_float32).stored(self.options.is_sparse)
+
+    def _column(self, name: str) -> InputColumn:
+        column = InputColumn(name, is_float32=self._is_float32)
+        if self.options.float32 is None and self.sample is not None and self.sample.has(name):
+            cells = self.sample.raw_column(name).cells
+            column.dtype, column.is_in_numpy = _number_type(cells), isinstance(cells, np.ndarray)
+            column.is_float32 |= column.dtype == np.float32
+        return column
 
     @cached_property
     def kinds(self) -> dict[int, Kind]:
@@ -97,6 +114,19 @@ class InputColumns:
                 )
 
 
+def _dense_rows(matrix: Any) -> Any:
+    """The first rows of a sparse matrix, as an array."""
+    return matrix.tocsr()[: max(1, _MAX_DENSE_CELLS // max(matrix.shape[-1], 1))].toarray()
+
+
+def _number_type(cells: Any) -> np.dtype[Any] | None:
+    from treegen.tables.cells import stored_kind
+
+    if stored_kind(cells) is None:
+        return None
+    return np.dtype(cells.dtype if isinstance(cells, np.ndarray) else cells.type.to_pandas_dtype())
+
+
 def _apparent_kind(sample: "Frame", name: str) -> Kind:
     """The model decides how a column is read, so the table reader's warnings do not apply."""
     try:
@@ -112,6 +142,15 @@ def _respelled(names: Sequence[str], spellings: Sequence[str]) -> list[str]:
     return [spaced.get(name, name) for name in names]
 
 
+def _refuse_stored_zeros(options: ImportOptions) -> None:
+    if options.is_sparse and not options.data.tocsr().data.all():
+        raise ModelImportError(
+            f"the sparse {option('data')} stores some of its zeros, which XGBoost reads as numbers, and "
+            "leaves out the rest, which it reads as missing; rules cannot tell them apart, "
+            "so call eliminate_zeros() and fit again"
+        )
+
+
 class SourceFeatures:
     """What the trees see. `front` is what a pipeline hands to the model, if there is one."""
 
@@ -121,6 +160,8 @@ class SourceFeatures:
         self.columns = columns
         self._source = source
         self._front = front
+        if source.sparse_zero_is_missing and source.missing_number != 0 and front is None:
+            _refuse_stored_zeros(columns.options)
         self._column_hints = self._hints()
         self._levels = source.levels(self._column_hints)
         self._hashed = source.hashed_levels(self._column_hints)
@@ -133,6 +174,17 @@ class SourceFeatures:
         for column in booleans:
             if column.kind == "number":
                 column.kind = "boolean"
+
+    @classmethod
+    def of_table(cls, source: SourceModel, options: ImportOptions) -> "SourceFeatures":
+        """For a model that is fed the table itself."""
+        is_integers = isinstance(options.data, np.ndarray) and options.data.dtype.kind in "iu"
+        is_float32 = is_integers and source.rounds_integer_arrays
+        return cls(source, InputColumns(source.width, source.names, options, is_float32))
+
+    @property
+    def is_sparse(self) -> bool:
+        return self._incoming(0).sparse_since is not None
 
     def __getitem__(self, index: int) -> SourceFeature:
         if index not in self._made:
@@ -200,7 +252,7 @@ class SourceFeatures:
                 )
             if source.wants_pandas_categories and feature.is_original:
                 column.pandas_levels = stored
-            feature = feature.by_position(stored)
+            feature = feature.by_position(stored, source.unseen_code)
         elif given is not None:
             column.is_numbered = True
             feature = feature.by_position(rule_values(given, f"the categories of {format_name(column.name)}"))

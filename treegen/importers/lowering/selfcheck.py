@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from treegen.analysis.probe import probe_rows
-from treegen.errors import ModelImportError
+from treegen.errors import ModelImportError, require
 from treegen.importers.lowering.assemble import Assembly
 from treegen.importers.lowering.input_columns import InputColumns
 from treegen.importers.lowering.source_features import InputColumn
@@ -75,7 +75,8 @@ class _SourceComparison:
         assert source.reference is not None
         self.source, self.reference = source, source.reference
         self.transformers, self.columns, self.rules = transformers, columns, rules
-        self.floats = np.float32 if columns.options.float32 else np.float64
+        is_float32 = all(column.is_float32 for column in columns.made.values())
+        self.floats = np.float32 if is_float32 else np.float64
 
     def run(self, probes: Table) -> None:
         try:
@@ -108,7 +109,8 @@ class _SourceComparison:
 
     def _floats_of(self, column: InputColumn) -> type:
         """If float32 would change one of its categories, the column cannot have been float32."""
-        return self.floats if all(to_float32(code) == code for code in column.codes.values()) else np.float64
+        is_exact = all(to_float32(code) == code for code in column.codes.values())
+        return np.float32 if column.is_float32 and is_exact else np.float64
 
     def _run_source(self, table: Table) -> tuple[Floats | None, Floats | None]:
         made, names = self.columns.made, self.columns.own_names
@@ -124,6 +126,8 @@ class _SourceComparison:
                 {index: cells.get(index, rows[:, index]) for index in range(self.columns.width)}
             )
             rows = rows if names is None else rows.set_axis(names, axis=1)
+        if self.columns.options.is_sparse:
+            rows = require("scipy.sparse", "a sparse matrix").csr_matrix(np.asarray(rows))
 
         def call(function: Callable[[Any], Any] | None) -> Floats | None:
             return (

@@ -72,6 +72,12 @@ class InputColumn:
     """Whether the source wants, in place of each known value, its position among them."""
     has_unlisted_values: bool = False
     """Whether ordinary rows hold other values than those in `codes`."""
+    dtype: np.dtype[Any] | None = None
+    """The type of its numbers in the user's table, unless that is text or holds Python's own objects."""
+    is_in_numpy: bool = False
+    """Whether the table holds it as a NumPy array, as pandas does by default."""
+    is_float32: bool = False
+    matrix: "Matrix | None" = None
 
     def code(self, value: Value) -> float:
         """The value's code. A new value is given one."""
@@ -88,6 +94,19 @@ class InputColumn:
     @property
     def domain(self) -> NumberSet:
         return one_of([0.0, 1.0], missing=True) if self.kind == "boolean" else ANYTHING
+
+
+@dataclass(eq=False)
+class Matrix:
+    """Columns that a scaler or an imputer is the first to read, all in one type."""
+
+    columns: list[InputColumn]
+    fitted_dtype: np.dtype[Any] | None = None
+    """That type in training, if the step records it."""
+
+    @property
+    def is_in_numpy(self) -> bool:
+        return all(column.is_in_numpy for column in self.columns)
 
 
 @dataclass(frozen=True)
@@ -147,12 +166,15 @@ class SourceFeature:
         step = Lookup(listed, table.get(None, others), others)
         return SourceFeature(self.column, (*self.steps, step), False, self.is_encoded or self.is_original)
 
-    def by_code(self, levels: Sequence[object], codes: Iterable[int]) -> "SourceFeature":
-        """Each category becomes its code, and anything else becomes missing."""
-        return self.encoded(dict(zip(self.keys(levels), map(float, codes), strict=True)), math.nan)
+    def by_code(
+        self, levels: Sequence[object], codes: Iterable[int], unseen: float = math.nan
+    ) -> "SourceFeature":
+        """Each category becomes its code, and any other becomes `unseen`."""
+        table = dict(zip(self.keys(levels), map(float, codes), strict=True))
+        return self.encoded({None: math.nan} | table, unseen)
 
-    def by_position(self, levels: Sequence[object]) -> "SourceFeature":
-        return self.by_code(levels, range(len(levels)))
+    def by_position(self, levels: Sequence[object], unseen: float = math.nan) -> "SourceFeature":
+        return self.by_code(levels, range(len(levels)), unseen)
 
     def stored(self, is_sparse: bool) -> "SourceFeature":
         """The feature in a sparse or a dense matrix."""

@@ -110,7 +110,7 @@ def _bagged_tree(member: Any, features: list[int], classes: int) -> SourceTree:
     def renumbered(node: SourceSplit | SourceLeaf) -> SourceSplit | SourceLeaf:
         if isinstance(node, SourceSplit):
             return node._replace(feature=features[node.feature])
-        if isinstance(node.value, float):
+        if not isinstance(node.value, list):
             return node
         shares = dict(zip(member.classes_.tolist(), node.value, strict=True))
         return node._replace(value=[shares.get(code, 0.0) for code in range(classes)])

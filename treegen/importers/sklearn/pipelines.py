@@ -8,20 +8,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from treegen.errors import ModelImportError, option, warn
-from treegen.importers.lowering.source_features import SourceFeature, is_missing, rule_value
+from treegen.errors import ModelImportError
+from treegen.importers.lowering.source_features import Matrix, SourceFeature, is_missing, rule_value
 from treegen.importers.lowering.transforms import FLOAT32, Lookup, Transform, clipping, scaling, to_float32
 from treegen.importers.lowering.value_sets import ANYTHING, one_of
 from treegen.rules.syntax.literals import format_name
 
 FeatureBlock: TypeAlias = Sequence[SourceFeature]
 """The columns of the matrix between two steps."""
-
-
-def float32_advice() -> str:
-    return (
-        f"the rules follow the pipeline as it computes on float64, unless you pass {option('float32', True)}"
-    )
 
 
 def sklearn_name(estimator: object) -> str | None:
@@ -47,10 +41,16 @@ def require_known(step: Any) -> None:
 def follow(step: Any, block: FeatureBlock) -> FeatureBlock:
     """The features that a fitted step outputs for these inputs."""
     require_known(step)
-    learned = (getattr(step, name, None) for name in ("center_", "scale_"))
-    if any(each is not None and each.dtype == np.float32 for each in learned) and not block[0].in_float32:
-        warn(f"the {type(step).__name__} was fitted on float32 numbers; {float32_advice()}")
     return block if is_passthrough(step) else _TRANSFORMERS[type(step).__name__](step, block)
+
+
+def _read_as_matrix(block: FeatureBlock, fitted_dtype: np.dtype[Any] | None = None) -> FeatureBlock:
+    """The features in one type. Records which columns a step reads together, and their type in training."""
+    fresh = [feature.column for feature in block if feature.is_original and feature.column.matrix is None]
+    matrix = Matrix(fresh, fitted_dtype)
+    for column in fresh:
+        column.matrix = matrix
+    return _in_one_type(block)
 
 
 def _pipeline(pipeline: Any, block: FeatureBlock) -> FeatureBlock:
@@ -67,7 +67,9 @@ def _column_transformer(transformer: Any, block: FeatureBlock) -> FeatureBlock:
         chosen = [block[index] for index in transformer._transformer_to_input_indices[name]]
         if chosen and not (isinstance(step, str) and step == "drop"):
             features += follow(step, chosen)
-    return [feature.stored(transformer.sparse_output_) for feature in _in_one_type(features)]
+    gives_frame = getattr(transformer, "_sklearn_output_config", {}).get("transform") == "pandas"
+    stacked = features if gives_frame else _in_one_type(features)
+    return [feature.stored(transformer.sparse_output_) for feature in stacked]
 
 
 def _in_one_type(block: FeatureBlock) -> FeatureBlock:
@@ -115,7 +117,11 @@ def _one_hot(encoder: Any, block: FeatureBlock) -> FeatureBlock:
                 continue
             others = dict.fromkeys(keys, 0.0) if group == unknown else {}
             features.append(feature.encoded(others | dict.fromkeys(listed, 1.0), float(group == unknown)))
-    return [feature.stored(encoder.sparse_output) for feature in features]
+    return [feature.stored(encoder.sparse_output) for feature in _in_own_type(encoder, features)]
+
+
+def _in_own_type(encoder: Any, block: FeatureBlock) -> FeatureBlock:
+    return [replace(feature, in_float32=np.dtype(encoder.dtype) == np.float32) for feature in block]
 
 
 def _ordinal(encoder: Any, block: FeatureBlock) -> FeatureBlock:
@@ -130,7 +136,7 @@ def _ordinal(encoder: Any, block: FeatureBlock) -> FeatureBlock:
         if len(keys) < len(encoder.categories_[index]):
             table[None] = stored(encoder.encoded_missing_value)
         features.append(feature.encoded(table, unknown))
-    return features
+    return _in_own_type(encoder, features)
 
 
 def _imputer(imputer: Any, block: FeatureBlock) -> FeatureBlock:
@@ -138,6 +144,7 @@ def _imputer(imputer: Any, block: FeatureBlock) -> FeatureBlock:
         raise ModelImportError(
             "a SimpleImputer on a sparse matrix cannot be folded into rules; make it dense"
         )
+    block = _read_as_matrix(block, imputer._fit_dtype)
     sought = imputer.missing_values
     filled, indicators = [], []
     for feature, fill in zip(block, _fills(imputer), strict=True):
@@ -172,7 +179,7 @@ def _scaled(block: FeatureBlock, **operands: Any) -> FeatureBlock:
             return [scaling(**own)]
         return [FLOAT32, *(step for name in own for step in (scaling(**{name: own[name]}), FLOAT32))]
 
-    return [feature.then(*steps(index, feature)) for index, feature in enumerate(_in_one_type(block))]
+    return [feature.then(*steps(index, feature)) for index, feature in enumerate(block)]
 
 
 def _centring(block: FeatureBlock, centres: Any, scales: Any) -> FeatureBlock:
@@ -189,6 +196,7 @@ def _clipped(block: FeatureBlock, low: float, high: float) -> FeatureBlock:
 
 
 def _standard(scaler: Any, block: FeatureBlock) -> FeatureBlock:
+    block = _read_as_matrix(block)
     operands = [scaler.mean_ if scaler.with_mean else None, scaler.scale_]
     if all(feature.in_float32 and feature.sparse_since is None for feature in block):
         # Unlike the other scalers, this one first rounds its own numbers to the type of a dense matrix.
@@ -197,16 +205,17 @@ def _standard(scaler: Any, block: FeatureBlock) -> FeatureBlock:
 
 
 def _robust(scaler: Any, block: FeatureBlock) -> FeatureBlock:
+    block = _read_as_matrix(block, None if scaler.center_ is None else scaler.center_.dtype)
     return _centring(block, scaler.center_, scaler.scale_)
 
 
 def _max_abs(scaler: Any, block: FeatureBlock) -> FeatureBlock:
-    block = _centring(block, None, scaler.scale_)
+    block = _centring(_read_as_matrix(block, scaler.scale_.dtype), None, scaler.scale_)
     return _clipped(block, -1.0, 1.0) if getattr(scaler, "clip", False) else block
 
 
 def _min_max(scaler: Any, block: FeatureBlock) -> FeatureBlock:
-    block = _scaled(block, multiply=scaler.scale_, add=scaler.min_)
+    block = _scaled(_read_as_matrix(block, scaler.scale_.dtype), multiply=scaler.scale_, add=scaler.min_)
     return _clipped(block, *scaler.feature_range) if scaler.clip else block
 
 

@@ -1,0 +1,128 @@
+"""treegen's own `TreeClassifier` and `TreeRegressor`, as a search or a pipeline holds them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from treegen.errors import ModelImportError
+from treegen.importers.lowering.assemble import output_name
+from treegen.importers.lowering.outputs import output_names
+from treegen.importers.lowering.value_sets import INFINITY, NumberSet, from_cuts, next_below, one_of
+from treegen.importers.options import ImportOptions
+from treegen.importers.source import ReferenceModel, SourceLeaf, SourceModel, SourceSplit, SourceTree
+from treegen.rules.ast import queries
+from treegen.rules.ast.conditions import atoms
+from treegen.rules.ast.nodes import Condition, Decision, Leaf, Node, Program, Value
+from treegen.rules.runtime.calculator import holds
+from treegen.rules.runtime.table import Column, Table
+from treegen.rules.syntax.expression_printer import format_expression
+
+_UNSEEN = -1.0
+_ADVICE = "its own rules are in rules_"
+
+
+def is_own_estimator(estimator: object) -> bool:
+    """Known by name, since the importers stand below the learner."""
+    kind = type(estimator)
+    return kind.__module__.startswith("treegen.") and kind.__name__ in ("TreeClassifier", "TreeRegressor")
+
+
+def own_rules(estimator: Any, options: ImportOptions) -> Program:
+    """The estimator's rules as they stand, but for the name of the output."""
+    program = _program(estimator)
+    (target,) = output_names(options.target, 1)
+    if target is None:
+        return program
+    name = output_name(target, set(program.kinds))
+    expects = (
+        replace(expect, wanted=tuple((name, value) for _, value in expect.wanted))
+        for expect in program.expects
+    )
+    return replace(program, outputs=(replace(program.output, name=name),), expects=tuple(expects))
+
+
+def read_own_estimator(estimator: Any) -> SourceModel:
+    """The estimator as a tree of splits, so that the steps before it can be folded in."""
+    program = _program(estimator)
+    names = getattr(estimator, "feature_names_in_", None)
+    width = getattr(estimator, "n_features_in_", len(program.inputs))
+    own_names = [f"x{index}" for index in range(width)] if names is None else list(names)
+    indices = {name: index for index, name in enumerate(own_names) if name in program.kinds}
+    texts = queries.known_texts(program)
+    levels = {index: texts[name] for name, index in indices.items() if texts.get(name)}
+    return SourceModel(
+        f"treegen {type(estimator).__name__}",
+        [_tree(program, indices, texts)],
+        width,
+        None if names is None else own_names,
+        labels=getattr(estimator, "classes_", ()),
+        costs=dict(program.output.costs),
+        target=program.output.name,
+        combine="single",
+        levels=lambda known: levels,
+        unseen_code=_UNSEEN,
+        booleans=[index for name, index in indices.items() if program.kinds[name] == "boolean"],
+        reference=ReferenceModel(getattr(estimator, "predict_proba", estimator.predict), None),
+    )
+
+
+def _program(estimator: Any) -> Program:
+    if not hasattr(estimator, "rules_"):
+        raise ModelImportError(f"the {type(estimator).__name__} is not fitted; call its fit method first")
+    program: Program = estimator.rules_.program
+    return program
+
+
+def _tree(program: Program, indices: Mapping[str, int], texts: Mapping[str, Sequence[Value]]) -> SourceTree:
+    nodes: list[SourceSplit | SourceLeaf] = []
+    queue: list[Node] = [program.root]
+    for node in queue:
+        if isinstance(node, Leaf):
+            nodes.append(SourceLeaf(len(nodes), node))
+            continue
+        if not isinstance(node, Decision):
+            raise ModelImportError(f"it has a rule that does not return a constant; {_ADVICE}")
+        first, *others = node.branches
+        assert first.condition is not None
+        name, *more_names = {atom.name for atom in atoms(first.condition)}
+        if more_names or name not in indices or program.kinds[name] == "date":
+            raise ModelImportError(
+                f"it tests `{format_expression(first.condition, program.anonymous)}`, and only a test of one "
+                f"number, text or boolean column can be rewritten; {_ADVICE}"
+            )
+        if program.kinds[name] == "text":
+            passing = _passing_codes(first.condition, name, texts.get(name, ()))
+        else:
+            passing = _passing_numbers(first.condition, name, program)
+        nodes.append(SourceSplit(indices[name], passing, len(queue), len(queue) + 1))
+        queue += [first.body, Decision(tuple(others)) if len(others) > 1 else others[0].body]
+    return SourceTree(nodes)
+
+
+def _passing_numbers(condition: Condition, name: str, program: Program) -> NumberSet:
+    """The condition is evaluated at the top of each stretch that its constants mark off."""
+    tested = (value for atom in atoms(condition) for value in queries.tested_values(atom))
+    constants = [float(value) for value in tested if isinstance(value, float | bool)]
+    if program.kinds[name] == "boolean":
+        *passes, missing = _results(condition, name, Column("boolean", np.array([0.0, 1.0, math.nan])))
+        return one_of((float(code) for code in (0, 1) if passes[code]), missing)
+    tops = [*sorted({*constants, *map(next_below, constants)}), INFINITY]
+    *passes, missing = _results(condition, name, Column("number", np.array([*tops, math.nan])))
+    cuts = (top for top, here, above in zip(tops, passes, passes[1:], strict=False) if here != above)
+    return from_cuts(cuts, passes[0], missing)
+
+
+def _passing_codes(condition: Condition, name: str, levels: Sequence[Value]) -> NumberSet:
+    known = tuple(map(str, levels))
+    unseen = "?" + max(known, key=len, default="")
+    column = Column("text", np.array([*range(len(known) + 1), math.nan]), (*known, unseen))
+    *passes, unseen_passes, missing = _results(condition, name, column)
+    exceptions = one_of(float(code) for code, passed in enumerate(passes) if passed != unseen_passes)
+    return (~exceptions if unseen_passes else exceptions).with_missing(missing)
+
+
+def _results(condition: Condition, name: str, column: Column) -> list[bool]:
+    return [bool(result) for result in holds(condition, Table({name: column}, len(column.data)))]
