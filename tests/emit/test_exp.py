@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import treegen
-from tests.emit.sql.checks import assert_exact, on_every_engine, quiet_sql
+from tests.emit.sql.checks import assert_exact, last_column, on_every_engine, quiet_sql, table_of
 from tests.emit.test_javascript import evaluated
 from tests.emit.test_python import module
 from treegen.rules.runtime.ensembles import exp
@@ -104,6 +104,17 @@ def test_sql(engine, link):
     # A bare expression on MySQL can name nothing, and says so.
     select = quiet_sql(model.program, engine, "t") if engine in ("mysql", "mariadb") else None
     assert assert_exact(engine, model.program, rows, select).rows == len(rows)
+
+
+@on_every_engine
+def test_a_returned_score_is_exact_in_sql(engine):
+    values = margins(60)
+    score = f"score s = exp of sum:\n tree:\n{by_row(values)}"
+    model = treegen.parse(f"input i: number\noutput y: number\n{score}return s")
+    with table_of(engine, "i INTEGER", map(str, range(len(values)))) as database:
+        assert last_column(database.query(quiet_sql(model.program, engine, "typed"))) == list(
+            map(exp, values)
+        )
 
 
 @pytest.mark.parametrize("dialect", ["mysql", "snowflake"])

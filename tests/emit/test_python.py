@@ -98,6 +98,7 @@ def extreme_programs():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*unseen by the model")
 @pytest.mark.parametrize("version", [None, "3.8"])
 def test_extreme_shapes_and_odd_names_run_in_isolation(version, tmp_path):
     python = find_python(version) if version else sys.executable

@@ -17,7 +17,7 @@ from tests.support.policies import Policy
 from treegen.analysis.probe import probe_rows
 from treegen.emit.sql import DIALECTS
 from treegen.emit.sql.functions import COMMON
-from treegen.errors import ExportError, TreegenError, TreegenWarning
+from treegen.errors import ExportError, TreegenError
 from treegen.rules.ast.functions import FUNCTIONS
 from treegen.rules.runtime.table import Table
 from treegen.verify.compare import is_same
@@ -223,11 +223,6 @@ def test_the_columns_of_several_outputs(options, names):
 def test_what_suits_one_output_asks_for_its_name(options):
     with pytest.raises(TreegenError, match="pick one with output=NAME"):
         quiet_sql(SEVERAL, **options)
-
-
-def test_a_computed_prediction_that_can_overflow_is_a_warning():
-    with pytest.warns(TreegenWarning, match="that of a `return` goes beyond"):
-        treegen.Model(SEVERAL).to_sql("postgres", "t")
 
 
 @pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16le"])

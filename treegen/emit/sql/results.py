@@ -50,7 +50,9 @@ class ResultWriter:
         scope.add_inputs(queries.used_inputs(program))
         lets = {let.name: let for let in restated.lets}
         read = queries.names_in_expressions(program) if program.scores else set()
-        exact = exact_numbers(program) if can_be_exact(scope) else []
+        given = (result for rule in self._rules for result in results(rule))
+        returned = {result.name for result in given if isinstance(result, ScoreLeaf)}
+        exact = returned.union(exact_numbers(program)) if can_be_exact(scope) else set()
         inputs_step = None
         for each in queries.in_computing_order(program):
             if isinstance(each, Let):
