@@ -102,6 +102,11 @@ class ReadOptions:
         if self.thousands == self.decimal_mark:
             raise TableError(f"{option('thousands')} and {option('decimal')} must be different marks")
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        if "header_rows" not in state:  # Older pickles hold 0 for a count that was not given.
+            state = state | {name: state[name] or None for name in ("skip_rows", "skip_footer")}
+        vars(self).update(state)
+
     @property
     def decimal_mark(self) -> str:
         return self.decimal or ("," if self.thousands == "." else ".")
