@@ -1,5 +1,7 @@
 """Headers of several rows, and flags that say where the header is."""
 
+import pickle
+
 import pytest
 
 import treegen
@@ -85,3 +87,4 @@ def test_the_row_after_those_skipped_is_the_header_however_narrow():
 
 def test_skipping_no_rows_keeps_what_looks_like_a_title():
     assert inferred(saved("name,,\na,b,c\nd,e,f\ng,h,i\n"), skip_rows=0) == {"name": list("adg")}
+    assert pickle.loads(pickle.dumps(treegen.ReadOptions(skip_rows=0))).skip_rows == 0

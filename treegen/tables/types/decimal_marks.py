@@ -49,9 +49,16 @@ def _telling(cells: Cells, most: int) -> list[str]:
     if isinstance(cells, list):
         texts = to_arrow([cell for cell in cells if isinstance(cell, str)])
     elif cells.type not in (pa.string(), pa.large_string()) or (
-        is_strings(cells) and not any(ord(mark) in bytes_of(chunk) for chunk in cells.chunks for mark in ".,")
+        is_strings(cells) and not any(map(_may_be_marked, cells.chunks))
     ):
         return []
     texts = texts.filter(pc.match_substring_regex(texts, _MARKED))
     texts = texts.filter(pc.invert(pc.match_substring_regex(texts, _TWO_WAYS)))
     return list(texts[:most].to_pylist())
+
+
+def _may_be_marked(chunk: Any) -> bool:
+    """A look at the bytes clears most columns much faster than the pattern can."""
+    content = bytes_of(chunk)
+    after_marks = content[1:][(content[:-1] == ord(".")) | (content[:-1] == ord(","))]
+    return bool(((after_marks >= ord("0")) & (after_marks <= ord("9"))).any())
