@@ -898,7 +898,7 @@ def from_model(
     """Import a fitted model, and check the rules against it. Raises `ModelImportError` if they differ.
 
     Args:
-        fitted: A scikit-learn, LightGBM, XGBoost or CatBoost model.
+        fitted: A scikit-learn, LightGBM, XGBoost or CatBoost model, or one of treegen's estimators.
         target: The name of the output, or a list for a model with several.
         labels: The classes, in the model's order.
         names: The columns, in the model's order.
@@ -907,7 +907,7 @@ def from_model(
         tidy: A table on which to keep the predictions, while each threshold is rounded as far as it allows.
         missing: The number that an XGBoost model reads as missing.
         rounds: How many of an XGBoost model's rounds to take.
-        float32: Whether the model is fed its numbers as float32. By default, `data` tells.
+        float32: Whether the model is fed its numbers as float32. By default, `data` or the model shows it.
 
     Examples:
         >>> from sklearn.tree import DecisionTreeClassifier
@@ -951,7 +951,7 @@ def import_file(
         tidy: A table on which to keep the predictions, while each threshold is rounded as far as it allows.
         missing: The number that an XGBoost model reads as missing.
         rounds: How many of an XGBoost model's rounds to take.
-        float32: Whether the model is fed its numbers as float32. By default, `data` tells.
+        float32: Whether the model is fed its numbers as float32. By default, `data` or the model shows it.
         dialect: The engine that a file of SQL is written for.
 
     Examples:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.tree import DecisionTreeClassifier
 
 import treegen
 from tests.scoring.samples import CREDIT, PARCEL_ROWS, PARCELS, applicants, boosted
@@ -142,6 +143,20 @@ def test_the_training_table_has_not_drifted_whatever_the_class_weights(class_wei
         table, weights=weights
     )
     assert found.psi < 1e-5 and found.changed == ()
+
+
+def test_an_imported_tree_with_class_weights_needs_a_baseline():
+    table = applicants(500)
+    features = table[["income", "years"]]
+    plain, weighted = (
+        treegen.from_model(
+            DecisionTreeClassifier(max_depth=2, class_weight=weights).fit(features, table.status)
+        )
+        for weights in (None, {"bad": 5})
+    )
+    assert plain.drift(features).psi == 0
+    with pytest.raises(treegen.TreegenError, match="sums of weights"):
+        weighted.drift(features)
 
 
 def test_a_distilled_tree_is_compared_with_its_counts():

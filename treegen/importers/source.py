@@ -76,6 +76,8 @@ class SourceModel:
     costs: Mapping[Value, float] = field(default_factory=dict)
     target: str | None = None
     """Its own name for its output."""
+    is_weighted: bool = False
+    """Whether the leaves of a single tree hold sums of weights, and not numbers of rows."""
     combine: Literal["single", "sum", "mean"] = "sum"
     link: Link | Literal["step"] = "identity"
     """With `step` the prediction is 1, or the second label, where the margin is above zero."""

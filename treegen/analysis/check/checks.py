@@ -161,7 +161,7 @@ def _contradictions(root: Node, costs: dict[Value, float], source: Source) -> It
 def _stale_counts(ends: list[Terminal], source: Source) -> Diagnostic:
     first = next(end for end in ends if has_support(end))
     message = "the conditions have been edited since the rules were counted, so their counts are out of date"
-    file = source.name.removesuffix(" (as rules)")
+    file = "MODEL" if source.name.startswith("<") else source.name.removesuffix(" (as rules)")
     fix = f"renew them from a table: treegen refit {file} TABLE -o {file}"
     return source.report("warning", "stale-counts", first.at, message, fix)
 

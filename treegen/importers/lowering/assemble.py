@@ -31,6 +31,7 @@ from treegen.rules.ast.nodes import (
 from treegen.rules.runtime.ensembles import MARGIN_LIMIT, largest_margin, number_names
 from treegen.rules.stamp import counted
 from treegen.rules.syntax.literals import format_name, format_number
+from treegen.rules.weighting import Weighting
 
 Reshape = Callable[[InputColumn, NumberSet], NumberSet]
 
@@ -147,7 +148,8 @@ def _assemble(
         target = source.target
     name = output_name(target, taken | {each.output.name for each in earlier})
     costs = tuple((renamed[label], cost) for label, cost in source.costs.items())
-    output = Output(name, kind_of(labels[0]) if labels else "number", labels or None, costs)
+    notes = nodes.Comments(tuple(Weighting(by_row=source.is_weighted).notes()))
+    output = Output(name, kind_of(labels[0]) if labels else "number", labels or None, costs, comments=notes)
     heading = nodes.Comments((f"# Imported from: {source.description}",))
     program = Program(inputs, (output,), trees[0].root if trees else Leaf(0.0), heading=heading)
     if source.combine == "single":

@@ -80,7 +80,10 @@ def _one_output(estimator: Any, output: int) -> SourceModel:
             )
 
         source = replace(source, labels=labels, reference=ReferenceModel(predict, estimator.apply))
-    return _averaging(source) if is_forest else source
+    if is_forest:
+        return _averaging(source)
+    tree = estimator.tree_
+    return replace(source, is_weighted=not np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples))
 
 
 def _read_bagging(bagging: Any) -> SourceModel:
