@@ -148,4 +148,5 @@ def test_show_folds_at_a_depth():
         "What is the status? (78% good, 948 cases)\n"
         "├─ age is less than 18 → bad (rule 1): Minors cannot borrow\n"
         "└─ age is at least 18, or unknown … 3 more rules (78% good, 948 cases)\n"
+        "\nburden = debt ÷ monthly income\n"
     )

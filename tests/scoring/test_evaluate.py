@@ -132,11 +132,11 @@ def test_regression_at_the_edges():
     )
 
 
-@pytest.mark.parametrize("parameter", ["target", "weights"])
-def test_values_in_place_of_a_columns_name_are_explained(parameter):
+def test_true_values_may_stand_in_place_of_a_columns_name_but_weights_may_not():
     model = treegen.parse("input x: number\noutput y: number\nreturn x")
-    with pytest.raises(treegen.TableError, match="expected a column's name, not ndarray; add the values"):
-        model.evaluate({"x": [1, 2], "y": [1, 2]}, **{parameter: np.ones(2)})
+    assert model.evaluate({"x": [1, 2], "y": [1, 2]}, np.ones(2)).mae == 0.5
+    with pytest.raises(treegen.TreegenError, match="weights takes a str, not ndarray"):
+        model.evaluate({"x": [1, 2], "y": [1, 2]}, weights=np.ones(2))
 
 
 def test_computed_answers_outside_the_listed_ones_are_right_and_have_no_probabilities():

@@ -14,7 +14,7 @@ from treegen.rules.ast.walk import conditions
 from treegen.rules.runtime.table import Column
 from treegen.tables.frame import Frame
 from treegen.tables.types.schema import InputReader
-from treegen.tables.types.warnings import CategoryWarnings, _likeness
+from treegen.tables.types.warnings import CategoryWarnings, likeness
 
 MOST_LISTED = 1_000
 _FEWEST_ROWS_PER_VALUE = 5
@@ -104,5 +104,5 @@ def _are_categories(seen: Counter[Value]) -> bool:
 
 def _near_misses(seen: Iterable[Value], known: Collection[Value]) -> set[Value]:
     """Other spellings of known values. They stay off the list, so that `predict` goes on warning of them."""
-    alike = set(map(_likeness, known))
-    return {value for value in seen if value not in known and _likeness(value) in alike}
+    alike = set(map(likeness, known))
+    return {value for value in seen if value not in known and likeness(value) in alike}

@@ -14,8 +14,7 @@ from typing import IO, Any, TypeAlias
 
 from treegen.errors import TableError, option
 from treegen.files import StrPath
-from treegen.tables.cells import RawTable
-from treegen.tables.cells import joined as joined
+from treegen.tables.cells import RawTable, joined
 from treegen.tables.options import LAKE, ReadOptions, form_of, is_gzipped, refuse_idle, suffix_of
 from treegen.tables.readers.csv import csv_batches
 from treegen.tables.readers.excel import excel_batches

@@ -23,7 +23,7 @@ _LIKE_MISSING = sorted(
 )
 
 
-def _likeness(value: Value) -> Value:
+def likeness(value: Value) -> Value:
     """What values share that a reader would take for the same."""
     if not isinstance(value, str):
         return value
@@ -35,7 +35,7 @@ def lookalikes(column: Column) -> Iterator[str]:
     """For a column with no known values, whose every spelling will become a category."""
     first: dict[Value, str] = {}
     for level in column.levels[:_MOST_KEPT]:
-        if (other := first.setdefault(_likeness(level), level)) != level:
+        if (other := first.setdefault(likeness(level), level)) != level:
             advice = "spell them alike if they are one"
             yield f"has both {shown(other)} and {shown(level)}, which are read as different values; {advice}"
             return
@@ -46,7 +46,7 @@ class CategoryWarnings:
 
     def __init__(self, known: Collection[Value] = (), complete: bool = False) -> None:
         self._known, self._complete = known, complete
-        self._alike = {_likeness(value): value for value in known}
+        self._alike = {likeness(value): value for value in known}
         self._like_missing: Counter[str] = Counter()
         self._unseen: Counter[Value] = Counter()
         self._rows = self._unseen_rows = 0
@@ -91,5 +91,5 @@ class CategoryWarnings:
             yield f"has {rows} with a value unseen by the model: {', '.join(named)}"
 
     def _twin(self, value: Value) -> str:
-        twin = self._alike.get(_likeness(value))
+        twin = self._alike.get(likeness(value))
         return "" if twin is None else f"; the model has {shown(twin)}, and text must match exactly"

@@ -28,9 +28,9 @@ from treegen.rules.ast.nodes import (
 )
 from treegen.rules.runtime.table import Column
 from treegen.rules.syntax.literals import format_name
+from treegen.tables.cells import joined
 from treegen.tables.frame import Frame
 from treegen.tables.options import ReadOptions
-from treegen.tables.readers.files import joined
 from treegen.warehouse.learning.rows import DatabaseRows, Encoding
 from treegen.warehouse.learning.sums import Measures
 from treegen.warehouse.relation import Relation, count_if
