@@ -169,8 +169,20 @@ def test_another_column_shows_the_decimal_mark_wherever_it_does(separator, cell,
     with notices():
         assert inferred(path)["x"][-1] == value
     done = command("predict", model_of("number"), path)
-    assert (cells_of(done.stdout)[-1][-1], done.stderr) == (str(int(value > 100)), "")
-    assert treegen.load("m.rules").predict(path)[-1] == (value > 100)
+    assert cells_of(done.stdout)[-1][-1] == str(int(value > 100))
+    is_doubtful = (separator, cell) == ("\t", "1.200")
+    assert ("--decimal . for 1.2" in done.stderr, bool(done.stderr)) == (is_doubtful, is_doubtful)
+    with notices():
+        assert treegen.load("m.rules").predict(path)[-1] == (value > 100)
+
+
+@pytest.mark.parametrize("others", [["none", "abc"], ['"1,2,4"', "3"]])
+def test_a_column_that_is_not_of_numbers_shows_no_decimal_mark(others):
+    cells = zip(["3.459", "2.999", "3.100", "2.100"], ['"1,2"', "7", *others], strict=True)
+    path = saved("x,parts\n" + "".join(f"{x},{parts}\n" for x, parts in cells))
+    model = treegen.parse("input x: number\noutput y: number\nreturn x")
+    with notices():
+        assert model.predict(path).tolist() == [3.459, 2.999, 3.1, 2.1]
 
 
 def test_columns_that_show_both_marks_settle_nothing():

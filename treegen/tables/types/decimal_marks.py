@@ -6,11 +6,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treegen.tables.cells import Cells, RawTable, bytes_of, is_strings, to_arrow
-from treegen.tables.text import clean
+from treegen.tables.cells import Cells, RawTable, as_list, bytes_of, is_strings, to_arrow
+from treegen.tables.text import MISSING_MARK, MISSING_WORDS, clean
 from treegen.tables.types.parse import parse_number
 
 _WITNESSES = 50
+_FIRST_CELLS = 1000
 _MARKED = "[.,][0-9]"
 _TWO_WAYS = "^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 
@@ -18,11 +19,12 @@ _TWO_WAYS = "^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 class DecimalMarks:
     """What the columns of a table show, used or not. That does not depend on where its batches end.
 
-    A column shows a mark if its first cells that could tell are all numbers with that decimal mark.
+    A column shows a mark if it starts with numbers alone, and its first cells that could tell have that mark.
     """
 
     def __init__(self) -> None:
         self._witnesses: dict[int, list[str]] = defaultdict(list)
+        self._first: dict[int, list[Any]] = defaultdict(list)
         self._last: RawTable | None = None
 
     def add(self, batch: RawTable) -> None:
@@ -30,17 +32,30 @@ class DecimalMarks:
             return
         self._last = batch
         for position, cells in enumerate(batch.columns):
-            witnesses = self._witnesses[position]
+            witnesses, first = self._witnesses[position], self._first[position]
+            first += as_list(cells[: _FIRST_CELLS - len(first)]) if _may_hold_text(cells) else []
             if len(witnesses) < _WITNESSES:
                 witnesses += _telling(cells, _WITNESSES - len(witnesses))
 
     def shown(self) -> set[str]:
         marks: set[str] = set()
-        for witnesses in self._witnesses.values():
+        for position, witnesses in self._witnesses.items():
             fitting = {tuple(parse_number(clean(cell)).values) for cell in witnesses}
-            if fitting in ({(".",)}, {(",",)}):
+            if fitting in ({(".",)}, {(",",)}) and all(map(_may_be_number, self._first[position])):
                 marks.update(*fitting)
         return marks
+
+
+def _may_hold_text(cells: Cells) -> bool:
+    return isinstance(cells, list) or cells.type in (pa.string(), pa.large_string())
+
+
+def _may_be_number(cell: Any) -> bool:
+    if not isinstance(cell, str):
+        return True
+    text = clean(cell)
+    is_missing = not text or text.lower() in MISSING_WORDS or MISSING_MARK.fullmatch(text)
+    return bool(is_missing or parse_number(text).values)
 
 
 def _telling(cells: Cells, most: int) -> list[str]:
@@ -48,9 +63,7 @@ def _telling(cells: Cells, most: int) -> list[str]:
     texts: Any = cells
     if isinstance(cells, list):
         texts = to_arrow([cell for cell in cells if isinstance(cell, str)])
-    elif cells.type not in (pa.string(), pa.large_string()) or (
-        is_strings(cells) and not any(map(_may_be_marked, cells.chunks))
-    ):
+    elif not _may_hold_text(cells) or (is_strings(cells) and not any(map(_may_be_marked, cells.chunks))):
         return []
     texts = texts.filter(pc.match_substring_regex(texts, _MARKED))
     texts = texts.filter(pc.invert(pc.match_substring_regex(texts, _TWO_WAYS)))

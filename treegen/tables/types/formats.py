@@ -94,6 +94,10 @@ class ColumnFormat:
             mark = "."
         elif len(shown_marks) == 1:
             (mark,) = shown_marks
+            if mark == "," and "." in text and separator != ";":
+                # Such commas may also stand in a list of codes, as in 1,2.
+                reading = "read with a point for thousands, since another column has decimal commas"
+                self._assumed = f"has numbers such as {text}, {reading}; pass {self._ways(sample)}"
         elif separator == ";" and "." in text and not shown_marks and not has_sign:
             mark = ","
             reading = "read with a point for thousands, as is usual between semicolons"
