@@ -69,8 +69,8 @@ def editing(path):
     editor.book.save(path)
 
 
-def saved_by_libreoffice(soffice, paths, folder):
+def saved_by_libreoffice(soffice, paths, folder, form="xlsx"):
     profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
-    command = [soffice, profile, "--headless", "--convert-to", "xlsx", "--outdir", folder, *paths]
+    command = [soffice, profile, "--headless", "--convert-to", form, "--outdir", folder, *paths]
     subprocess.run(command, check=True, capture_output=True, timeout=300)
-    return [folder / f"{path.stem}.xlsx" for path in paths]
+    return [folder / f"{path.stem}.{form}" for path in paths]

@@ -1,6 +1,7 @@
 """Which sheet of a workbook is read, and what only a sheet can hold."""
 
 import datetime
+import re
 import struct
 import zipfile
 
@@ -8,6 +9,7 @@ import openpyxl
 import pytest
 
 import treegen
+from tests.support.workbooks import saved_by_libreoffice
 from tests.tables.samples import (
     ANSWERS,
     COLUMNS,
@@ -76,6 +78,32 @@ def test_of_two_sheets_that_fit_the_first_is_read_and_the_other_named():
     path = workbook(Notes=[["Read me"]], May=GRID, June=GRID[:2])
     with pytest.warns(match='reading the sheet "May"; --sheet picks another: "June"$'):
         assert declared(path) == COLUMNS
+
+
+def test_a_small_sheet_that_also_names_the_target_is_not_learned_from():
+    path = workbook(Notes=[["Target", "y"], ["Owner", "Ann"]], Data=LABELLED)
+    message = command("fit", path, "--target", "y", expect=2).stderr
+    assert '"Notes" (2 rows) and "Data" (21 rows)' in message and "--sheet NAME" in message
+
+
+def test_a_stray_cell_in_another_sheet_does_no_harm():
+    book = openpyxl.load_workbook(workbook(Notes=[["Read me"]], Data=LABELLED))
+    book["Notes"]["CQ1048576"] = 1
+    book.save("t.xlsx")
+    assert "x > 9.5" in command("fit", "t.xlsx", "--target", "y").stdout
+    assert "CQ1048576" in command("fit", "t.xlsx", "--target", "z", expect=2).stderr
+
+
+def test_merged_cells_and_bare_formulas_in_ods(soffice, tmp_path):
+    rows = [["area", "x"], ["north", 1], [None, 2], ["south", 3]]
+    path = merged(workbook(**{"A & B": rows}), "A2:A3")
+    (path,) = saved_by_libreoffice(soffice, [tmp_path / path], tmp_path, "ods")
+    assert inferred(path) == {"area": ["north", "north", "south"], "x": [1, 2, 3]}
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    cell = rb'<table:table-cell[^>]*office:value="2".*?</table:table-cell>'
+    parts["content.xml"] = re.sub(cell, b'<table:table-cell table:formula="of:=1+1"/>', parts["content.xml"])
+    assert "row 3, column x: a formula has no saved result" in refusal(inferred, zipped("bare.ods", parts))
 
 
 def test_an_earlier_sheet_that_nearly_fits_is_named():

@@ -7,13 +7,15 @@ from functools import cached_property
 from itertools import islice
 from typing import IO, Any
 
-from treegen.errors import TableError, nearest, option, require, warn
+from treegen.errors import TableError, nearest, option, plural, require, warn
 from treegen.tables.cells import RawTable, Valueless, cell_text, joined, shown
 from treegen.tables.options import ReadOptions
 from treegen.tables.readers.grid import HEAD_ROWS, Grid
 from treegen.tables.readers.header import Merged, Row, filled_width
 from treegen.tables.readers.workbook_parts import DAMAGE, WorkbookParts
 from treegen.tables.text import clean
+
+_DWARFING = 5
 
 
 def excel_batches(stream: IO[bytes], origin: str, options: ReadOptions) -> Iterator[RawTable]:
@@ -66,15 +68,22 @@ class _Sheet:
     def is_empty(self) -> bool:
         """One that cannot be loaded is not, and its error waits too."""
         with suppress(TableError):
-            return not self._loaded[0].height
+            return not self.height
         return False
 
-    def count_of(self, names: Collection[str]) -> int:
-        """How many of these columns it has. If it has no plain header, any of its first cells may be one."""
+    @property
+    def height(self) -> int:
+        return int(self._loaded[0].height)
+
+    def count_of(self, names: Collection[str]) -> int | None:
+        """How many of these columns it has, or None if it cannot be loaded.
+
+        If it has no plain header, any of its first cells may be one.
+        """
         try:
             rows = self._rows(HEAD_ROWS * 4 + (self._book.options.skip_rows or 0))
         except TableError:
-            return len(names)
+            return None
         try:
             titles = self._grid(rows).header
         except TableError:
@@ -108,10 +117,11 @@ class _Sheet:
 
     @cached_property
     def _merged(self) -> list[Merged]:
-        corners = [] if self._book.parts.is_ods else self._loaded[0].merged_cell_ranges
+        if self._book.parts.is_ods:
+            return self._book.parts.ods_merged(self.name)
         return [
             Merged(range(top + 1, bottom + 2), range(left, right + 1))
-            for (top, left), (bottom, right) in corners
+            for (top, left), (bottom, right) in self._loaded[0].merged_cell_ranges
         ]
 
     def _rows(self, count: int | None = None) -> list[Row]:
@@ -138,9 +148,15 @@ class _SheetChoice:
 
     def sheet_with(self, names: Collection[str]) -> RawTable:
         """The first sheet with the most of these columns. Warns if another could have been meant."""
-        counts = {sheet: sheet.count_of(names) for sheet in self._sheets}
-        most = max(counts.values())
+        found = {sheet: sheet.count_of(names) for sheet in self._sheets}
+        counts = {sheet: count for sheet, count in found.items() if count is not None}
+        most = max(counts.values(), default=0)
+        if most < len(names) and len(counts) < len(found):
+            # The columns may be in the sheet that cannot be loaded, so its error is the one to give.
+            return next(sheet for sheet in found if sheet not in counts).taken()
         chosen = max(counts, key=counts.__getitem__) if most else self.likeliest
+        if most == len(names) == 1:
+            self._refuse_if_dwarfed(chosen, [sheet for sheet, count in counts.items() if count], *names)
         # An earlier sheet with most of the columns may be the one that was meant, with a name misspelt.
         earlier = self._sheets[: self._sheets.index(chosen)]
         others = [
@@ -152,6 +168,16 @@ class _SheetChoice:
             picks = f"{option('sheet')} picks another: {', '.join(others)}"
             warn(f"{self._origin}: reading the sheet {shown(chosen.name)}; {picks}")
         return chosen.taken()
+
+    def _refuse_if_dwarfed(self, first: _Sheet, sheets: list[_Sheet], name: str) -> None:
+        """One name, such as the target's, may also head a column of notes or of a summary."""
+        largest = max(sheets, key=lambda sheet: sheet.height)
+        if largest.height >= _DWARFING * first.height:
+            sizes = [f"{shown(sheet.name)} ({plural(sheet.height, 'row')})" for sheet in (first, largest)]
+            raise TableError(
+                f"{self._origin}: the sheets {' and '.join(sizes)} both have a column {shown(name)}; "
+                f"pick one with {option('sheet', placeholder='NAME')}"
+            )
 
 
 def _likeliest(sheets: list[_Sheet]) -> _Sheet:

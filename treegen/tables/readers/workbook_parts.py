@@ -3,6 +3,7 @@
 calamine holds a sheet as one rectangle, and aborts the process if that does not fit in memory.
 """
 
+import html
 import io
 import posixpath
 import re
@@ -14,6 +15,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from treegen.errors import TableError, plural
+from treegen.tables.readers.header import Merged
 
 DAMAGE = (zipfile.BadZipFile, zlib.error, NotImplementedError, KeyError, ElementTree.ParseError)
 
@@ -26,6 +28,8 @@ _NO_RESULT = re.compile(
 )
 _ODS_TAG = re.compile(rb"<table:(table-row|table-cell|covered-table-cell)\b([^>]*)>")
 _REPEATS = re.compile(rb"""-repeated=["']([0-9]{1,12})""")
+_ODS_NAME = re.compile(rb"""table:name=(["'])(.*?)\1""")
+_ODS_SPAN = re.compile(rb"""number-(rows|columns)-spanned=["']([0-9]{1,12})""")
 _XLSB_ROW, _XLSB_VALUES = 0, range(2, 12)
 
 
@@ -49,6 +53,7 @@ class WorkbookParts:
         is_zipped = content.startswith(b"PK")
         self._zip = zipfile.ZipFile(io.BytesIO(content)) if is_zipped else None
         self._sheets: dict[str, str] = {}
+        self._ods_sheets: dict[str, bytes] = {}
         self.is_ods = False
         if self._zip is None:
             return
@@ -56,7 +61,9 @@ class WorkbookParts:
         self.is_ods = "content.xml" in names
         if self.is_ods:
             for sheet in re.split(rb"<table:table\s", self._zip.read("content.xml")):
-                _refuse_stray(_ods_places(sheet), origin)
+                _refuse_stray((place for place, tag in _ods_cells(sheet) if _has_content(tag)), origin)
+                if title := _ODS_NAME.search(sheet):
+                    self._ods_sheets[html.unescape(title[2].decode(errors="replace"))] = sheet
         elif "xl/workbook.xml" in names:
             self._sheets = _xlsx_sheets(self._zip)
         for name in names:
@@ -64,13 +71,26 @@ class WorkbookParts:
                 _refuse_stray(_xlsb_places(self._zip.read(name)), origin)
 
     def inspect(self, sheet: str, origin: str) -> list[Place]:
-        """The formulas with no saved result in a sheet of an .xlsx file. Refuses one with a stray cell."""
+        """The formulas with no saved result in a sheet. Refuses one of an .xlsx file with a stray cell."""
+        if b"table:formula" in (ods := self._ods_sheets.get(sheet, b"")):
+            return [
+                place for place, tag in _ods_cells(ods) if b"table:formula" in tag and b"value" not in tag
+            ]
         if self._zip is None or sheet not in self._sheets:
             return []
         xml = self._zip.read(self._sheets[sheet])
         if not _is_compact(xml):
             _refuse_stray(_xlsx_places(xml), origin)
         return [Place(int(row), _column_number(letters)) for letters, row in _NO_RESULT.findall(xml)]
+
+    def ods_merged(self, sheet: str) -> list[Merged]:
+        xml, areas = self._ods_sheets.get(sheet, b""), []
+        for (row, column), tag in _ods_cells(xml) if b"-spanned" in xml else ():
+            spans = dict(_ODS_SPAN.findall(tag))
+            height, width = int(spans.get(b"rows", 1)), int(spans.get(b"columns", 1))
+            if height * width > 1:
+                areas.append(Merged(range(row, row + height), range(column - 1, column - 1 + width)))
+        return areas
 
 
 def _is_sparse(spanned: int, filled: int) -> bool:
@@ -138,8 +158,8 @@ def _xlsx_places(xml: bytes) -> Iterator[Place]:
             yield Place(int(reference[2]) if reference else row, column)
 
 
-def _ods_places(xml: bytes) -> Iterator[Place]:
-    """Of a run of repeated cells or rows, only the last."""
+def _ods_cells(xml: bytes) -> Iterator[tuple[Place, bytes]]:
+    """Each cell's place and attributes. Of a run of repeated cells or rows, only the last."""
     row = column = 0
     for tag in _ODS_TAG.finditer(xml):
         repeats = _REPEATS.search(tag[2])
@@ -148,8 +168,11 @@ def _ods_places(xml: bytes) -> Iterator[Place]:
             row, column = row + count, 0
             continue
         column += count
-        if b"office:value" in tag[2] or b"table:formula" in tag[2]:
-            yield Place(row, column)
+        yield Place(row, column), tag[2]
+
+
+def _has_content(attributes: bytes) -> bool:
+    return b"office:value" in attributes or b"table:formula" in attributes
 
 
 def _xlsb_places(records: bytes) -> Iterator[Place]:
