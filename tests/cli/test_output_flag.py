@@ -20,6 +20,10 @@ pytestmark = pytest.mark.usefixtures("scratch_folder")
         (["export", SHIPPING, "--to", "sql", "--output", "prise"], "did you mean price"),
         (["export", GOLF, "--to", "sql", "--output", "play"], "only output"),
         (["predict", GOLF, GAMES, "--output", "play"], "only output"),
+        (["simplify", SHIPPING, "--output", "price"], "such as price.rules"),
+        (["refit", GOLF, GAMES, "--output", "play"], "such as play.rules"),
+        (["fit", GAMES, "-t", "play", "--output", "play"], "such as play.rules"),
+        (["distill", GOLF, GAMES, "--max-leaves", 2, "--output", "play"], "such as play.rules"),
         (["report", GOLF, GAMES, "--output", "play"], "only output"),
     ],
 )

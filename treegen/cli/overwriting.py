@@ -154,6 +154,11 @@ class ModelFile(Destination):
     def expect_outputs(self, names: Iterable[str]) -> None:
         """Say what the new model predicts. Until then, `check` takes it to predict what the old one does."""
         self._outputs = tuple(names)
+        # Other commands take `--output` for one of these, and it is also the long form of `-o`.
+        if str(self.path) in self._outputs and self.path is not None and not self.path.suffix:
+            raise TreegenError(
+                f"{self.path} is an output of the model; name a file, such as {self.path}.rules"
+            )
 
     def revise(self, program: Program) -> None:
         """Say that the new model keeps all of `program`, so that a file which holds just that may go."""
