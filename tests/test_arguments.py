@@ -117,3 +117,15 @@ def test_true_values_that_cannot_be_paired_with_the_rows_are_refused():
 def test_a_parameter_of_scikit_learn_names_ours(call, theirs, hint):
     with pytest.raises(treegen.LearnError, match=f"has no parameter '{theirs}'; {hint}"):
         call(**{theirs: 2})
+
+
+@pytest.mark.parametrize(
+    "options", [{"skip_rows": "1"}, {"separator": 1}, {"encoding": 3}, {"na": 9}, {"sheet": 1.5}]
+)
+def test_a_reading_option_of_the_wrong_type_is_named(options):
+    with pytest.raises(treegen.TreegenError, match=f"{next(iter(options))} takes"):
+        treegen.ReadOptions(**options)
+
+
+def test_a_sheet_and_a_mark_for_missing_may_be_numbers():
+    assert treegen.ReadOptions(sheet=2, na=[-999]) == treegen.ReadOptions(sheet="2", na=("-999",))

@@ -57,3 +57,9 @@ def test_timestamps_are_learned_as_their_days(holder, zone):
     expected = treegen.TreeClassifier().fit(frame.assign(day=moments.date), "y").rules_
     assert "input day: date" in expected.to_text()
     assert treegen.TreeClassifier().fit(HOLDERS[holder](frame), "y").rules_ == expected
+
+
+def test_a_frames_durations_are_left_out_as_a_files_are():
+    table = pd.DataFrame({"x": range(20), "wait": pd.to_timedelta(range(20), unit="D")})
+    with pytest.warns(treegen.TreegenWarning, match="wait is left out"):
+        assert treegen.TreeClassifier().fit(table, table.x > 9).rules_.inputs == ("x",)

@@ -149,6 +149,10 @@ def is_timestamps(cells: Cells) -> bool:
     return isinstance(cells, pa.ChunkedArray) and pa.types.is_timestamp(cells.type)
 
 
+def is_durations(cells: Cells) -> bool:
+    return isinstance(cells, pa.ChunkedArray) and pa.types.is_duration(cells.type)
+
+
 def as_list(cells: Cells) -> list[Any]:
     if isinstance(cells, list):
         return cells

@@ -16,7 +16,7 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Input, Kind, Program
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.syntax.literals import format_name
-from treegen.tables.cells import RawTable, as_list, cell_text, joined, take
+from treegen.tables.cells import RawTable, as_list, cell_text, is_durations, joined, take
 from treegen.tables.external import ExternalTable
 from treegen.tables.options import DEFAULT_OPTIONS, CommandOptions, ReadOptions
 from treegen.tables.readers.files import Report, read_batches, read_whole
@@ -122,7 +122,8 @@ class Frame:
     def features(self, names: Iterable[str], needed: Collection[str] = ()) -> dict[str, Column]:
         """The columns that can be read, with one warning of what was decided.
 
-        A column of a file that cannot be read is left out, unless it is `needed` or was given a type.
+        A column of a file that cannot be read, or one of durations, is left out unless it is `needed` or was
+        given a type.
         """
         columns: dict[str, Column] = {}
         lines = self._unnamed_columns()
@@ -131,7 +132,8 @@ class Frame:
             try:
                 columns[name], assumption, notes = self._column(name, None, lenient=True)
             except CellError as error:
-                if not self.raw.is_file or name in needed or name in self.types:
+                may_be_left_out = self.raw.is_file or is_durations(self.raw_column(name).cells)
+                if not may_be_left_out or name in needed or name in self.types:
                     raise
                 errors.append(str(error))
                 lines.append(f"{format_name(name)} is left out: {error.cause}")

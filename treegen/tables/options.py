@@ -2,8 +2,9 @@
 
 import datetime
 import io
+import numbers
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
@@ -51,7 +52,7 @@ class ReadOptions:
         date_format: A `strptime` pattern, tried first on every column of dates.
         drop_time: Changes nothing, since a timestamp is always read as its day.
         na: Texts that mean missing in every column.
-        sheet: The sheet of a workbook: its name, or its number from 1 as text. None finds it by its columns.
+        sheet: The sheet of a workbook: its name, or its number from 1. None finds it by its columns.
         table_format: "csv", "excel", "parquet" or "jsonl", where the file's name does not tell.
         types: "number", "text", "date" or "boolean" by column name, in place of the inferred type.
         strict: In learning, refuse a file with columns that would be left out or read on an assumption.
@@ -81,6 +82,16 @@ class ReadOptions:
             if not holds:
                 raise TableError(f"{option(name)} takes {wanted}, not {getattr(self, name)!r}")
 
+        for name in ("encoding", "separator", "date_format"):
+            check(name, isinstance(getattr(self, name), str | None), "a str")
+        for name in ("skip_rows", "skip_footer"):
+            check(name, isinstance(getattr(self, name), numbers.Integral | None), "a whole number")
+        check("sheet", isinstance(self.sheet, str | int | None), "a name, or a number from 1")
+        is_several = isinstance(self.na, Iterable) and not isinstance(self.na, str)
+        check("na", is_several, f"a tuple of texts, such as ({self.na!r},)")
+        # A sheet or a mark for missing is naturally given as a number.
+        object.__setattr__(self, "sheet", None if self.sheet is None else str(self.sheet))
+        object.__setattr__(self, "na", tuple(map(str, self.na)))
         check("encoding", _is_encoding(self.encoding), "a text encoding, such as cp1252, utf-16 or cp932")
         is_character = self.separator is None or (len(self.separator) == 1 and self.separator not in '"\r\n')
         check("separator", is_character, "one character, such as '|' or a tab")
@@ -94,7 +105,6 @@ class ReadOptions:
         check("header_rows", is_count, f"a count from 1 to {_MOST_HEADER_ROWS}")
         names_a_day = self.date_format is None or _names_a_day(self.date_format)
         check("date_format", names_a_day, "a pattern that names a day, such as %d/%m/%Y")
-        check("na", not isinstance(self.na, str), f"a tuple of texts, such as ({self.na!r},)")
         check("table_format", self.table_format in (None, *FORMATS), f"one of {', '.join(FORMATS)}")
         types = self.types or {}
         are_kinds = isinstance(types, Mapping) and all(kind in get_args(Kind) for kind in types.values())
