@@ -186,8 +186,8 @@ def _spelling(value: Any) -> str | None:
 # Script mode reads plain CSV, and refuses what `treegen predict` might read otherwise.
 _MISSING = ("", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n")
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
-# The columns whose first unlisted value gets a warning.
-_WATCHED = ["home"]
+# By column, how many cells have had a value that its list lacks, and the first of them.
+_UNSEEN = {"home": (0, "")}
 
 
 def _number_cell(name: str, cell: str) -> float | None:
@@ -209,9 +209,8 @@ def _text_cell(name: str, cell: str) -> str | None:
     if re.match(' +"', cell):
         raise ValueError(f"column {name!r} has a space before the opening quote of {cell!r}")
     text = unicodedata.normalize("NFC", cell.strip())
-    if text and name in _WATCHED and text not in _TEXTS[name]:
-        print(f"warning: column {name!r} has unseen values, such as {text!r}", file=sys.stderr)
-        _WATCHED.remove(name)
+    if text and name in _UNSEEN and text not in _TEXTS[name]:
+        _UNSEEN[name] = _UNSEEN[name][0] + 1, _UNSEEN[name][1] or text
     return text or None
 
 
@@ -256,6 +255,9 @@ if __name__ == "__main__":
                 # Some versions of Python would leave a carriage return unquoted.
                 quoting: Any = csv.QUOTE_ALL if "\r" in "".join(map(str, cells)) else csv.QUOTE_MINIMAL
                 csv.writer(output, lineterminator="\n", quoting=quoting).writerow(cells)
+        for name, (count, example) in _UNSEEN.items():
+            if count >= rows.line_num / 100:
+                print(f"warning: column {name!r} has unseen values, such as {example!r}", file=sys.stderr)
     except (BrokenPipeError, KeyboardInterrupt):
         sys.exit(2)
     except (TypeError, ValueError, OSError, csv.Error) as error:

@@ -64,7 +64,6 @@ def test_useless_rows_and_columns_are_left_out_with_a_warning():
         "skipped 1 row with no value for y",
         "left out name: it looks like an identifier; keep uses it anyway",
         "left out CustomerID: it looks like an identifier; keep uses it anyway",
-        "left out unit: it is always kg",
         "left out blank: it is empty",
     ]
     kept = prepared(table, keep=("CustomerID",), categorical=("name",), ignore=("width",))

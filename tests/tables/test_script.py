@@ -106,6 +106,11 @@ def test_an_unseen_value_gets_one_warning(text, words):
     assert words in warning
 
 
+def test_one_unseen_row_in_a_thousand_gets_none():
+    header, *lines = CSV.splitlines(keepends=True)
+    assert script("".join([header, *lines * 200, lines[0].replace("Köln", "Bonn")]))[1] == ""
+
+
 def test_missing_words():
     assert answers(script(CSV.replace(",,", ",n/a,"))[0]) == ANSWERS
 

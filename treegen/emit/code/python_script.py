@@ -31,7 +31,7 @@ def script_fields(program: Program) -> dict[str, object]:
         "cell_kinds": {declared.kind for declared in inputs},
         "cell_readers": [f"{literal(declared.name)}: _{declared.kind}_cell" for declared in inputs],
         "may_be_lone": len(inputs) < 2,
-        "watched": watched and f"[{', '.join(watched)}]",
+        "watched": watched and dict_literal((name, '(0, "")') for name in watched),
         "spelled_elsewhere": spelled_elsewhere and tuple_literal(spelled_elsewhere),
         "spellings": spellings and dict_literal(spellings),
         "needs_spelling": any(output.kind in ("number", "boolean") for output in program.outputs),

@@ -1,6 +1,5 @@
 """Reading a table's columns for learning, and noticing those that can teach nothing."""
 
-import math
 import re
 
 import numpy as np
@@ -9,7 +8,7 @@ from treegen.errors import LearnError
 from treegen.learn.growth.segments import Array
 from treegen.rules.ast.nodes import Kind, Value
 from treegen.rules.runtime.table import Column
-from treegen.rules.syntax.literals import format_name, plain_value
+from treegen.rules.syntax.literals import format_name
 from treegen.tables.cells import stored_kind
 from treegen.tables.frame import Frame
 
@@ -77,15 +76,6 @@ def encode_levels(name: str, column: Column) -> tuple[Array, tuple[Value, ...]]:
     if not np.isfinite(stored).all():
         raise LearnError(f"column {format_name(name)} holds an infinity, which cannot be a category")
     return codes, tuple(value for each in stored.tolist() if (value := column.value_of(each)) is not None)
-
-
-def why_constant(values: Array, column: Column) -> str | None:
-    """One value and some missing values is not constant: being missing may tell something."""
-    lowest, highest = float(np.min(values)), float(np.max(values))
-    if lowest == highest:
-        value = column.value_of(float(column.data[0]))
-        return f"it is always {plain_value(value)}" if value not in (None, "") else "it never changes"
-    return "it is empty" if math.isnan(lowest) and np.isnan(values).all() else None
 
 
 def is_identifier(name: str, column: Column, values: Array, levels: tuple[Value, ...] | None) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from treegen.errors import LearnError, option, plural, warn
 from treegen.learn.data.dataset import Dataset, Feature
-from treegen.learn.data.features import encode_levels, is_identifier, read_categories, why_constant
+from treegen.learn.data.features import encode_levels, is_identifier, read_categories
 from treegen.learn.data.target import (
     Costs,
     TargetColumn,
@@ -299,8 +299,10 @@ class _FeatureReader:
                 values, levels = encode_levels(name, column)
             matrix[len(features)] = values[: table.size]
             values = matrix[len(features)] if completed is None else values
-            if reason := why_constant(values, column):
-                reasons[name] = reason
+            if np.isnan(values).all():
+                reasons[name] = "it is empty"
+            elif values.min() == values.max():
+                continue  # No split can use it. With some missing values, those could tell something.
             elif (
                 name not in self._kept
                 and name not in operands
