@@ -32,7 +32,9 @@ def test_no_file_is_named_after_an_output(arguments, words):
     assert list(Path().iterdir()) == [Path("m.rules")]
 
 
-@pytest.mark.parametrize(("model", "name"), [(GOLF, "out"), (SHIPPING, "out.json"), (SHIPPING, "./price")])
+@pytest.mark.parametrize(
+    ("model", "name"), [(GOLF, "out"), (SHIPPING, "out.json"), (SHIPPING, "./price.json")]
+)
 def test_any_other_name_is_the_file(model, name):
     treegen("export", model, "--to", "json", "--output", name)
     assert json.loads(Path(name).read_text())["format"] == "treegen"

@@ -180,6 +180,25 @@ def test_an_import_of_another_target_whose_file_is_gone_stays():
     assert_refused("import b.sql -o imported.rules", "a.sql has changed or is gone")
 
 
+def test_an_import_that_shares_only_a_default_name_stays():
+    Path("a.sql").write_text("CASE WHEN age > 30 THEN 'approve' ELSE 'decline' END")
+    Path("b.sql").write_text("CASE WHEN weight > 5 THEN 'van' ELSE 'post' END")
+    Path("c.sql").write_text("CASE WHEN age > 40 THEN 'approve' ELSE 'decline' END")
+    run("import a.sql -o imported.rules")
+    Path("a.sql").unlink()
+    assert_refused("import b.sql -o imported.rules", "a.sql has changed or is gone")
+    run("import c.sql -o imported.rules")
+
+
+@pytest.mark.parametrize("command", ["simplify m.rules -o v1.rules", "build m.rules --out b"])
+def test_another_model_in_the_same_source_file_is_no_next_version(command):
+    run(command)
+    Path("m.rules").write_text(RULES.replace("output y", "output z"))
+    run(command)
+    Path("m.rules").write_text(RULES.replace("x", "kg").replace("tekgt", "text"))
+    assert_refused(command, "m.rules has changed or is gone")
+
+
 def test_refit_works_in_place_unless_that_would_use_up_a_learn():
     run("refit m.rules t.csv -o m.rules")
     assert 'return "low" counts {"low": 5}' in Path("m.rules").read_text()

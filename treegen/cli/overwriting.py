@@ -139,7 +139,7 @@ class ModelFile(Destination):
         super().__init__(path, force, tables)
         _refuse_binary_name(self.path, ".rules")
         self._origin = origin
-        self._outputs: tuple[str, ...] | None = None
+        self._new: Model | None = None
         self._revised: Program | None = None
         self._is_revision = False
         if self.path is not None:
@@ -151,11 +151,11 @@ class ModelFile(Destination):
                 rules = _source(source, folder)._replace(path=manifest.relative_path(source, folder))
                 self.sources.insert(0, rules)
 
-    def expect_outputs(self, names: Iterable[str]) -> None:
-        """Say what the new model predicts. Until then, `check` takes it to predict what the old one does."""
-        self._outputs = tuple(names)
+    def expect(self, program: Program) -> None:
+        """Say what the new model is. Until then, `check` takes it for the next version of the old one."""
+        self._new = Model(program)
         # Other commands take `--output` for one of these, and it is also the long form of `-o`.
-        if str(self.path) in self._outputs and self.path is not None and not self.path.suffix:
+        if str(self.path) in self._new.outputs and self.path is not None and not self.path.suffix:
             raise TreegenError(
                 f"{self.path} is an output of the model; name a file, such as {self.path}.rules"
             )
@@ -174,7 +174,7 @@ class ModelFile(Destination):
             return None
 
     def write_model(self, program: Program) -> None:
-        self.expect_outputs(output.name for output in program.outputs)
+        self.expect(program)
         self.write(file_text(program, self.path))
 
     def _objection_to_replacing(self, file: Path) -> str | None:
@@ -186,15 +186,25 @@ class ModelFile(Destination):
         objection = _objection_to_entry(file, entry)
         if objection is not None or entry is None:
             return objection
-        is_next_version = bool(entry.sources) and entry.sources[0].path == self.sources[0].path != file.name
-        return None if is_next_version else _objection_to_sources(file, entry)
+        if self._has_source_of(entry) and self.sources[0].path != file.name:
+            old, new = self.old_model(), self._new
+            if old is None or new is None or old.outputs == new.outputs or _share_an_input(old, new):
+                return None
+        return _objection_to_sources(file, entry)
+
+    def _has_source_of(self, entry: manifest.Entry | None) -> bool:
+        return entry is not None and bool(entry.sources) and entry.sources[0].path == self.sources[0].path
 
     def _objection_to_training(self, file: Path, entry: manifest.Entry | None, origin: Origin) -> str | None:
         """A command that learns or imports goes by the checksum comment, which travels with the file."""
         old = self.old_model()
         if old is None or old.source is None or not is_stamped(old.source.text, origin):
             return "has been edited, or came from another command, and would be overwritten"
-        if self._outputs in (None, old.outputs):
+        if self._new is None:
+            return None
+        # Unrelated imports may share a default name for their output, such as `prediction`.
+        is_related = origin == "learned" or self._has_source_of(entry) or _are_alike(old, self._new)
+        if is_related and self._new.outputs == old.outputs:
             return None
         if entry is None or entry.checksum != manifest.file_checksum(file):
             return f"holds a model of {', '.join(old.outputs)}, and may be its only copy"
@@ -220,6 +230,16 @@ def write_together(contents: Mapping[Destination, str | bytes]) -> None:
         if destination.path is None:
             deliver(content)
     _record(contents)
+
+
+def _share_an_input(first: Model, second: Model) -> bool:
+    return not set(first.inputs).isdisjoint(second.inputs)
+
+
+def _are_alike(first: Model, second: Model) -> bool:
+    """Whether the models share an input, and give answers of the same types."""
+    kinds = [[output.kind for output in model.program.outputs] for model in (first, second)]
+    return _share_an_input(first, second) and kinds[0] == kinds[1]
 
 
 def _objection_to_entry(file: Path, entry: manifest.Entry | None) -> str | None:

@@ -94,12 +94,14 @@ def build(
             raise TreegenError("name a SOURCE: a rule file, or a table with --target")
         model = _load(source, learner_flags, strict)
         if not same_file(source, out / RULES):
-            contents[ModelFile(out / RULES, force, [], source=source)] = _rules_text(model)
+            rules = ModelFile(out / RULES, force, [], source=source)
+            rules.expect(model.program)
+            contents[rules] = _rules_text(model)
     else:
         rules = ModelFile(out / RULES, force, [training], origin="learned")
         rules.check()
         model, rows = _learn(training, target, learner_flags, reading)
-        rules.expect_outputs(model.outputs)
+        rules.expect(model.program)
         contents[rules] = _rules_text(model)
     # Exports name the rule file beside them, so building again from that file changes nothing.
     model = treegen.Model(model.program, Source(RULES, _rules_text(model)))

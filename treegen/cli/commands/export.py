@@ -45,6 +45,7 @@ def export(
     destination: Destination
     if target.is_model:
         destination = ModelFile(file, force, [], source=model)
+        destination.expect(loaded.program)
         refuse_rules_name(file)
     else:
         destination = ExportFile(file, force, [model], target.suffix)

@@ -135,7 +135,7 @@ def import_(
         raise TreegenError(
             f"{file}: its rules would pass a rule file's limit of {MAX_FILE_BYTES // 2**20} MB"
         )
-    destination.expect_outputs(declared.name for declared in program.outputs)
+    destination.expect(program)
     losses = None
     if exported is not None:
         destination.revise(exported)
