@@ -176,13 +176,18 @@ def test_another_column_shows_the_decimal_mark_wherever_it_does(separator, cell,
         assert treegen.load("m.rules").predict(path)[-1] == (value > 100)
 
 
-@pytest.mark.parametrize("others", [["none", "abc"], ['"1,2,4"', "3"]])
+@pytest.mark.parametrize("others", [["none", "abc"], ['"1,2,4"', '"2,3"'], ["3", "4"]])
 def test_a_column_that_is_not_of_numbers_shows_no_decimal_mark(others):
     cells = zip(["3.459", "2.999", "3.100", "2.100"], ['"1,2"', "7", *others], strict=True)
     path = saved("x,parts\n" + "".join(f"{x},{parts}\n" for x, parts in cells))
     model = treegen.parse("input x: number\noutput y: number\nreturn x")
     with notices():
         assert model.predict(path).tolist() == [3.459, 2.999, 3.1, 2.1]
+
+
+def test_between_commas_a_column_full_of_decimal_commas_shows_the_mark():
+    with notices():
+        assert inferred(saved('x,rate\n1.200,"2,5"\n15.000,"3,25"\n800,4\n'))["x"] == [1200, 15000, 800]
 
 
 def test_columns_that_show_both_marks_settle_nothing():

@@ -81,7 +81,7 @@ class Frame:
         if forms:
             self.note_decimal_marks()
         for form in forms:
-            form.settle(self._marks.shown(), self.raw.separator)
+            form.settle(self._marks.shown(self.raw.separator), self.raw.separator)
         return bool(forms)
 
     def has(self, name: str) -> bool:

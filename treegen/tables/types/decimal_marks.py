@@ -37,17 +37,25 @@ class DecimalMarks:
             if len(witnesses) < _WITNESSES:
                 witnesses += _telling(cells, _WITNESSES - len(witnesses))
 
-    def shown(self) -> set[str]:
+    def shown(self, separator: str | None) -> set[str]:
         marks: set[str] = set()
         for position, witnesses in self._witnesses.items():
             fitting = {tuple(parse_number(clean(cell)).values) for cell in witnesses}
-            if fitting in ({(".",)}, {(",",)}) and all(map(_may_be_number, self._first[position])):
+            first = self._first[position]
+            # Where commas part the cells, as in JSON too, a few that hold one are more likely lists of codes.
+            is_stray = fitting == {(",",)} and separator in (",", None) and not _most_have_commas(first)
+            if fitting in ({(".",)}, {(",",)}) and all(map(_may_be_number, first)) and not is_stray:
                 marks.update(*fitting)
         return marks
 
 
 def _may_hold_text(cells: Cells) -> bool:
     return isinstance(cells, list) or cells.type in (pa.string(), pa.large_string())
+
+
+def _most_have_commas(cells: list[Any]) -> bool:
+    filled = [cell for cell in cells if cell not in (None, "")]
+    return 2 * sum("," in str(cell) for cell in filled) > len(filled)
 
 
 def _may_be_number(cell: Any) -> bool:
