@@ -1,5 +1,7 @@
 """Where nearly every rule would give one answer, the commands cut at the rare class's share."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -115,3 +117,12 @@ def test_the_sql_built_from_lending_club_tells_risky_loans_from_safe_ones(tmp_pa
     query = f"SELECT {answer}\n, AVG((Class = 'bad')::INT) FROM '{tmp_path / 'fresh.parquet'}' GROUP BY 1"
     rates = dict(duckdb.sql(query).fetchall())
     assert rates["bad"] > 2.5 * rates["good"]
+
+
+def test_a_third_class_that_no_rule_answers_is_named_with_the_costs_that_find_it(tmp_path):
+    rows = loans()
+    rows.loc[(rows.status == "good") & (rows.age > 50), "status"] = "prime"
+    model, report = fit(tmp_path, rows)
+    assert set(model.predict(rows)) == {"good", "prime"}
+    (costs,) = re.findall(r'No rule answers "bad", the class of 5\.\d% of the rows. --costs (\S+)', report)
+    assert "bad" in fit(tmp_path, rows, "--costs", costs)[0].predict(rows)

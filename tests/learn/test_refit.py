@@ -146,6 +146,20 @@ def test_the_values_seen_are_recorded_so_that_a_new_spelling_is_noticed(tmp_path
     run("drift", "m.rules", "later.csv", "--fail-over", "unseen=1%", cwd=tmp_path, expect=1)
 
 
+@pytest.mark.parametrize(
+    ("condition", "is_listed"),
+    [
+        ('lower(trim(home)) == "rent"', True),
+        ('lookup(upper(home), {"RENT": 1}) > 0', True),
+        ("length(home) > 4", False),
+    ],
+)
+def test_the_values_are_recorded_where_a_text_is_compared_in_another_spelling(condition, is_listed):
+    model = treegen.parse(f'input home: text\noutput y: text\nif {condition}:\n return "a"\nreturn "b"')
+    refitted = model.refit({"home": ["Rent", "owner"] * 20, "y": ["a", "b"] * 20})
+    assert ('input home: text in {"Rent", "owner"}' in refitted.to_text()) == is_listed
+
+
 def test_a_value_that_only_the_rules_name_is_listed_too():
     text = JOBS.replace('== "none"', 'in {"none", "student"}') + 'expect "approve" when job = "judge"\n'
     model = treegen.parse(treegen.parse(text).refit(jobs("none", "clerk")).to_text())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
@@ -16,8 +17,9 @@ from treegen.cli.overwriting import ForceFlag, ModelFile
 from treegen.cli.progress import progress_bar
 from treegen.errors import plural
 from treegen.learn.settings import ResolvedParameters, Settings
-from treegen.rules.ast.nodes import Program
-from treegen.rules.syntax.literals import format_name, format_value
+from treegen.rules.ast.nodes import Leaf, Program
+from treegen.rules.ast.walk import terminals
+from treegen.rules.syntax.literals import format_name, format_value, plain_value
 from treegen.warehouse.table import in_place
 
 if TYPE_CHECKING:
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
 TargetName = Annotated[str, typer.Option("--target", "-t", metavar="COL", help="The column to predict.")]
 
 _MOST_FEATURES_SHOWN = 10
+_MOST_CLASSES_NAMED = 10
+_NOTABLE_SHARE = 0.01
 _SIZES_SHOWN = (1, 2, 3, 4, 6, 8, 12, 16)
 _SCORE_FORMATS = {"accuracy": ".1%", "AUC": ".3f", "Brier score": ".4f", "cost per row": ".4g", "RMSE": ".6g"}
 _ALGORITHM_NAMES = {"small": "small-tree", "cart": "CART", "c45": "C4.5", "id3": "ID3"}
@@ -113,6 +117,23 @@ def _validation_line(validation: CrossValidation, program: Program) -> str:
     return f"{method} {validation.measure}: {validation.score:{form}} ({detail}).{baseline}"
 
 
+def _unanswered_classes(program: Program) -> list[str]:
+    """A line on the classes that no rule answers, with the costs that would give each its share of rules."""
+    from treegen.learn.rare_classes import class_totals, share_costs
+
+    totals = class_totals([program.root])
+    answers = {end.value for end in terminals(program.root) if isinstance(end, Leaf)}
+    least = _NOTABLE_SHARE * sum(totals.values())
+    missed = [label for label, total in totals.items() if label not in answers and total >= least]
+    if not missed or program.output.costs or len(totals) > _MOST_CLASSES_NAMED:
+        return []
+    share = sum(totals[label] for label in missed) / sum(totals.values())
+    line = f"No rule answers {' or '.join(map(format_value, missed))}, the class of {share:.1%} of the rows."
+    if costs := ",".join(f"{plain_value(label)}={cost:g}" for label, cost in share_costs(totals, missed)):
+        line += f" --costs {shlex.quote(costs)} cuts at that share."
+    return [line]
+
+
 def _sizes_shown(validation: CrossValidation, rules: int) -> list[SizeScore]:
     """Some of the sizes, up to that from which the scores no longer change. The one taken has `rules`."""
     sizes = validation.sizes
@@ -162,6 +183,8 @@ def _describe(fitted: Fit, training: TrainingSet, chosen_costs: ChosenCosts | No
         lines.append(_validation_line(validation, fitted.program))
     if chosen_costs:
         lines.append(str(chosen_costs))
+    elif fitted.leaves > 1:
+        lines += _unanswered_classes(fitted.program)
     if validation and len(validation.sizes) > 1:
         lines += _score_against_size(validation, fitted.leaves, output.is_regression)
     if training.monotone:

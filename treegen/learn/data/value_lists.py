@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from treegen.learn.data.features import FEWEST_IDENTIFIED_ROWS, IDENTIFIER_SHARE
 from treegen.rules.ast import queries
-from treegen.rules.ast.expressions import parts
+from treegen.rules.ast.expressions import names_read, parts
 from treegen.rules.ast.limits import MAX_LISTED_CHOICES
-from treegen.rules.ast.nodes import Atom, Expression, Input, Lookup, Program, Value
+from treegen.rules.ast.nodes import Atom, Call, Expression, Input, Lookup, Program, Value
 from treegen.rules.ast.walk import conditions
 from treegen.rules.runtime.table import Column
 from treegen.tables.frame import Frame
@@ -17,6 +17,7 @@ from treegen.tables.types.schema import InputReader
 from treegen.tables.types.warnings import CategoryWarnings, likeness
 
 MOST_LISTED = 1_000
+_RESPELLING = {"lower", "upper", "trim", "coalesce"}
 _FEWEST_ROWS_PER_VALUE = 5
 """On average, in a long list. With fewer, the next table is sure to bring new values."""
 
@@ -52,6 +53,7 @@ def with_seen_values(
     """
     named, used = named_values(fitted), queries.used_names(queries.for_output(fitted, output))
     compared = {name for name, texts in queries.known_texts(fitted).items() if texts}
+    compared |= _respelt_inputs(fitted, named)
     wanted = [
         old
         for old in declared.inputs
@@ -92,6 +94,16 @@ def named_values(program: Program) -> dict[str, list[Value]]:
         for name, value in expect.given:
             named.setdefault(name, []).append(value)
     return named
+
+
+def _respelt_inputs(program: Program, named: Collection[str]) -> set[str]:
+    """The inputs behind a text that is compared in another spelling, as in `lower(home) == "rent"`."""
+    found = set(named)
+    for let in reversed(program.lets):
+        calls = {part.function for part in parts(let.expression) if isinstance(part, Call)}
+        if let.name in found and let.expression.kind == "text" and calls <= _RESPELLING:
+            found.update(names_read(let.expression))
+    return {declared.name for declared in program.inputs if declared.kind == "text"} & (found - set(named))
 
 
 def _are_categories(seen: Counter[Value]) -> bool:
