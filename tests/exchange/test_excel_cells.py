@@ -96,6 +96,7 @@ def test_a_cell_means(domain, typed, meaning):
         (TEXT, "except owner", "would be one text"),
         (TEXT, "all but rent", "would be one text"),
         (TEXT, "rent / 007", "would be one text"),
+        (TEXT, "rent / boat", "would be one text"),
         (TEXT, "starts with HS", "would be one text"),
         (TEXT, "(blank)", "would be one text"),
         (NUMBER, "20 to 10", "lower end first"),

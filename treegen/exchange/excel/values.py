@@ -168,7 +168,9 @@ def _refuse_doubtful_text(text: str, domain: Domain) -> None:
             "if it is another value, put quotes round it"
         )
     parts = _CONJUNCTION.split(text)
-    if _LIKE_A_CONDITION.search(text) or (len(parts) > 1 and domain.known_set.issuperset(parts)):
+    known = domain.known_set.intersection(parts)
+    is_list = len(parts) > 1 and (len(known) == len(set(parts)) or (bool(known) and "/" in text))
+    if _LIKE_A_CONDITION.search(text) or is_list:
         raise CellError(
             f"{shown} would be one text; write a list like `a, b` and its opposite like `not a, b`, "
             "or put quotes round a text"
