@@ -141,11 +141,12 @@ def test_big_trees():
     assert len(queries.rules(shorter)) < 800 and diff(wide, shorter).equal
 
 
-def test_it_says_when_a_rule_loses_the_probabilities_of_a_score():
+@pytest.mark.parametrize("override", ["", 'if x > 5:\n  return "a"\n'])
+def test_it_says_when_a_rule_loses_the_probabilities_of_a_score(override):
     model = treegen.parse(
         'input x: number\noutput y: text in {"a", "b"}\n'
         'score s in {"a", "b"} = sigmoid of sum:\n  tree:\n    if x > 0:\n'
-        '      return 1\n    return -1\nif s_b > 0.5:\n  return "a"\nreturn "a"'
+        f'      return 1\n    return -1\n{override}if s_b > 0.5:\n  return "a"\nreturn "a"'
     )
     with pytest.warns(treegen.TreegenWarning, match="a score is no longer tested"):
         model.simplify()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import count, groupby
 from typing import NamedTuple
 
 from treegen.analysis.solver.budget import WORK_LIMIT, Work
@@ -34,7 +34,15 @@ from treegen.rules.ast.nodes import (
     Span,
     Value,
 )
-from treegen.rules.ast.walk import comment_lines, decision, fold, terminals, visit_branches, with_lines_above
+from treegen.rules.ast.walk import (
+    comment_lines,
+    decision,
+    fold,
+    map_tree,
+    terminals,
+    visit_branches,
+    with_lines_above,
+)
 from treegen.rules.runtime.ensembles import is_vote
 from treegen.rules.runtime.sums import add_up
 from treegen.rules.stamp import counted, is_counted, unstamped
@@ -100,7 +108,10 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
     Every comment survives but the checksum, which would speak of another text.
     """
     program, was_counted = unstamped(program), is_counted(program)
+    if program.scores:
+        program = _with_distinct_places(program)
     result, work = Simplification(program), Work(work_limit)
+    merges: list[list[Span]] = []
 
     def shortest(
         root: Node, labels: tuple[Value, ...] = (), is_voting: bool = False, guards: Sequence[Guard] = ()
@@ -108,6 +119,7 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
         while True:
             one_pass = _Pass(program, root, work, result, labels, is_voting)
             root = one_pass.run(guards)
+            merges.extend(one_pass.merges)
             if not one_pass.has_changed:
                 result.undecided += [why for why in one_pass.undecided if why not in result.undecided]
                 return root
@@ -142,7 +154,7 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
             output = replace(output, values=tuple(dict.fromkeys([*labels, *expected, *scored, *costed])))
             result.added_classes += (output.values or ())[len(labels) :]
         outputs.append(output)
-        if program.scores and not _scores_by_rule(after) <= _scores_by_rule(before):
+        if program.scores and _moves_past_scores(before, after, merges):
             result.moves_past_scores = True
     shorter = replace(shorter, outputs=tuple(outputs))
     # Merged rules add their counts, so those still describe the rows that reach them.
@@ -150,10 +162,23 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
     return result
 
 
-def _scores_by_rule(program: Program) -> set[tuple[Span, str | None]]:
-    """Each rule's place in the file, with the name of the score that gives it its probabilities."""
+def _with_distinct_places(program: Program) -> Program:
+    """Rules are told apart by their places, so one that comes from no file gets a column on line 0."""
+    columns = count(1)
+    root = map_tree(program.root, lambda end: end if end.at.line else replace(end, at=Span(0, next(columns))))
+    return replace(program, root=root)
+
+
+def _moves_past_scores(before: Program, after: Program, merges: list[list[Span]]) -> bool:
+    """Whether a rule takes its probabilities from another score than it did, or than one merged with it."""
+    old = _scores_by_place(before)
+    has_mixed_merge = any(len({old.get(place) for place in places}) > 1 for places in merges)
+    return has_mixed_merge or not _scores_by_place(after).items() <= old.items()
+
+
+def _scores_by_place(program: Program) -> dict[Span, str | None]:
     pairs = zip(terminals(program.root), queries.probability_scores(program), strict=True)
-    return {(terminal.at, score.name if score else None) for terminal, score in pairs}
+    return {terminal.at: score.name if score else None for terminal, score in pairs}
 
 
 def _shows_its_type(root: Node) -> bool:
@@ -183,6 +208,8 @@ class _Pass:
     ) -> None:
         self.has_changed = False
         self.undecided: dict[str, None] = {}
+        self.merges: list[list[Span]] = []
+        """The places of each run of rules that became one."""
         self._root, self._start = root, Region()
         self._program = program
         self._space = Space(program, [root, program.root] if queries.split_guards(program)[0] else [root])
@@ -287,6 +314,7 @@ class _Pass:
         self.has_changed = True
         self._result.merged_rules += len(run) - 1
         rules = [each.body for each in run if isinstance(each.body, Rule)]
+        self.merges.append([rule.at for rule in rules])
         leaves = [rule for rule in rules if isinstance(rule, Leaf)]
         rule = self._pooled(leaves) if leaves else rules[0]
         conditions = [each.condition for each in run if each.condition is not None]
@@ -302,8 +330,8 @@ class _Pass:
         if any(leaf.counts for leaf in leaves):
             counts: dict[Value, float] = {}
             for leaf in leaves:
-                for label, count in leaf.counts or ((leaf.value, leaf.rows or 0.0),):
-                    counts[label] = counts.get(label, 0.0) + count
+                for label, weight in leaf.counts or ((leaf.value, leaf.rows or 0.0),):
+                    counts[label] = counts.get(label, 0.0) + weight
             pooled = replace(first, counts=tuple(counts.items()), rows=None)
         else:
             rows = [leaf.rows for leaf in leaves if leaf.rows is not None]
