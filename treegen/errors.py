@@ -60,7 +60,7 @@ def warning_once() -> Iterator[list[str]]:
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.5) -> str | None:
-    """The choice that `word` most likely misspells, letter case aside."""
+    """Return the choice that `word` most likely misspells, letter case aside."""
     # Matching is quadratic in length, and a typo shows within the first characters.
     folded = {choice[:100].casefold(): choice for choice in choices}
     matches = difflib.get_close_matches(word[:100].casefold(), folded, n=1, cutoff=cutoff)
@@ -68,6 +68,7 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.5) -> str | Non
 
 
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
+    """Write a count with its noun, as in "1,200 rows"."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
 
 
@@ -93,5 +94,5 @@ OPTION_SPELLING: ContextVar[Callable[[str, object, str | None], str]] = ContextV
 
 
 def option(name: str, value: object = None, *, placeholder: str | None = None) -> str:
-    """An option as a message names it: `max_depth=3` in Python, `--max-depth 3` on the command line."""
+    """Spell an option for a message: `max_depth=3` in Python, `--max-depth 3` on the command line."""
     return OPTION_SPELLING.get()(name, value, placeholder)

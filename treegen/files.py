@@ -15,7 +15,7 @@ StrPath = str | os.PathLike[str]
 
 @contextmanager
 def atomic_output(path: StrPath) -> Iterator[BinaryIO]:
-    """A stream whose bytes replace `path` only if the block ends without an error."""
+    """Open a stream whose bytes replace `path` only if the block ends without an error."""
     if Path(path).exists() and not Path(path).is_file():
         # A device or a pipe cannot be replaced, only written to.
         with _naming(path), open(path, "wb") as stream:
@@ -54,7 +54,10 @@ def _naming(path: StrPath, draft: Path | None = None) -> Iterator[None]:
 
 
 def write_all(stream: IO[bytes], content: str | bytes) -> None:
-    """Under `python -u`, standard output takes what fits on the disk and fails only at the next write."""
+    """Write all the content, text as UTF-8.
+
+    Under `python -u`, standard output takes what fits on the disk and fails only at the next write.
+    """
     rest = content.encode() if isinstance(content, str) else content
     while rest:
         rest = rest[stream.write(rest) :]
@@ -78,7 +81,7 @@ def is_stdout(path: StrPath | None) -> bool:
 
 
 def refuse_rules_name(output: StrPath | None) -> None:
-    """For an output that is not rules, and so would destroy a rule file of that name."""
+    """Raise if an output that is not rules is named like a rule file, which it would destroy."""
     if output is not None and Path(output).suffix.lower() == ".rules":
         raise TreegenError(
             f"{os.fspath(output)} is a rule file's name, and this command does not write rules"

@@ -30,7 +30,7 @@ class Completion(NamedTuple):
 
 
 def completions(document: Document, line: int, column: int) -> tuple[list[Completion], Span]:
-    """The choices, and the text that one replaces."""
+    """List what can be typed at the cursor, with the range of text that a choice replaces."""
     text = document.source.line(line)
     found = _BEFORE_CURSOR.match(text[: column - 1])
     assert found is not None
@@ -64,7 +64,7 @@ def _choices(document: Document, before: str, typed: str) -> Iterator[Completion
 
 
 def _values(document: Document, before: str) -> list[Value]:
-    """The known values of the name that is being compared or set."""
+    """List the known values of the name that is being compared or set."""
     parsed = document.parsed
     if before.strip() in ("return", "expect") and len(parsed.outputs) == 1:
         (domain,) = parsed.outputs.values()

@@ -14,6 +14,8 @@ from treegen.rules.syntax.parser import parse_partial
 
 
 class Document:
+    """A rule file's text, parsed as far as it can be."""
+
     def __init__(self, name: str, text: str) -> None:
         self.source = Source(name, text)
         self.parsed = parse_partial(self.source)
@@ -29,40 +31,48 @@ class Document:
 
     @cached_property
     def declarations(self) -> dict[tuple[Namespace, str], Occurrence]:
-        """In file order. The probabilities of a score, such as `risk_bad`, have the score's."""
+        """The declaration of each name, in file order. A score's probability, such as `risk_bad`, has the
+        score's.
+        """
         declared: dict[tuple[Namespace, str], Occurrence] = {}
-        for each in self.occurrences:
-            if each.declares:
-                declared.setdefault(each.key, each)
+        for occurrence in self.occurrences:
+            if occurrence.declares:
+                declared.setdefault(occurrence.key, occurrence)
         for score in self.parsed.program.scores if self.parsed.program else ():
             declared |= {("value", name): declared["value", score.name] for name in number_names(score)}
         return declared
 
     def occurrence_at(self, line: int, column: int) -> Occurrence | None:
-        return next((each for each in self.occurrences if _holds(each.at, line, column)), None)
+        return next(
+            (occurrence for occurrence in self.occurrences if _holds(occurrence.at, line, column)), None
+        )
 
     def declaration_at(self, line: int, column: int) -> Occurrence | None:
         found = self.occurrence_at(line, column)
         return found and self.declarations.get(found.key)
 
     def references(self, declaration: Occurrence) -> Iterator[Occurrence]:
-        return (each for each in self.occurrences if self.declarations.get(each.key) is declaration)
+        return (
+            occurrence
+            for occurrence in self.occurrences
+            if self.declarations.get(occurrence.key) is declaration
+        )
 
     def renamed(self, declaration: Occurrence, name: str) -> list[Edit]:
-        """Raises `TreegenError` where that could change what the file decides."""
+        """List the edits that rename a declaration. Raises where that could change what the file decides."""
         if self.parsed.program is None:
             raise TreegenError("correct the file's errors first, since they may hide a use of the name")
         name = parse_name(name)
         edits = []
-        for each in self.references(declaration):
-            new = name + each.name.removeprefix(declaration.name)
-            is_taken = any(new == other != each.name for _, other in self.declarations)
+        for occurrence in self.references(declaration):
+            new = name + occurrence.name.removeprefix(declaration.name)
+            is_taken = any(new == other != occurrence.name for _, other in self.declarations)
             if is_taken or new in ("", "missing"):
                 raise TreegenError(f"the name {format_name(new)} is taken")
-            edits.append(Edit(format_name(new), each.at))
+            edits.append(Edit(format_name(new), occurrence.at))
         return edits
 
 
 def _holds(at: Span, line: int, column: int) -> bool:
-    """A cursor just past a word is still on it."""
+    """Whether the cursor is on a range. Just past a word, it is still on it."""
     return at[:2] <= (line, column) <= at[2:]

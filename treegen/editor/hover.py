@@ -18,6 +18,7 @@ _LONGEST = 2_000
 
 
 def hover(document: Document, line: int, column: int) -> tuple[str, Span] | None:
+    """Describe the name or the rule at this place, and return its range too."""
     if (found := document.occurrence_at(line, column)) and (text := _of_name(document, found)):
         return text, found.at
     if (program := document.parsed.program) is None:
@@ -30,8 +31,8 @@ def hover(document: Document, line: int, column: int) -> tuple[str, Span] | None
 
 
 def _code(*lines: str) -> str:
-    """A fence longer than any run of backticks keeps the user's text from becoming Markdown."""
-    text = "\n".join(each[:_LONGEST] + " …" * (len(each) > _LONGEST) for each in lines)
+    """Put lines in a code fence, longer than any run of backticks, so that no text becomes Markdown."""
+    text = "\n".join(line if len(line) <= _LONGEST else f"{line[:_LONGEST]} …" for line in lines)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}treegen\n{text}\n{fence}"
 
@@ -50,11 +51,11 @@ def _of_name(document: Document, found: Occurrence) -> str | None:
 
 def _of_rule(program: Program, rules: Sequence[Terminal], number: int) -> str:
     rule, space = rules[number - 1], Space(program)
-    regions = (each.region for each in reaches(space, program.root) if each.branch.body is rule)
+    regions = (reach.region for reach in reaches(space, program.root) if reach.branch.body is rule)
     outline = Outline.of(next(regions) if isinstance(program.root, Decision) else Region())
     lines = ["# no input gets here" if outline is None else f"when {Describer(space).text(outline)}"]
     if isinstance(rule, Leaf) and rule.support:
-        total = math.fsum(each.support or 0 for each in rules if isinstance(each, Leaf))
+        total = math.fsum(other.support or 0 for other in rules if isinstance(other, Leaf))
         lines.append(f"# {rule.support:,.10g} of {total:,.10g} rows ({rule.support / total:.1%})")
         lines += [
             f"# {format_value(label)}: {count / rule.support:.1%}" for label, count in rule.counts or ()

@@ -24,7 +24,7 @@ from treegen.version import __version__
 # Whole texts, since pygls applies a change by lines that also end at U+2028 and form feeds.
 server = LanguageServer("treegen", __version__, lsp.TextDocumentSyncKind.Full)
 _checker = ThreadPoolExecutor(1)
-_opened: dict[str, "_Open"] = {}
+_opened: dict[str, "_OpenFile"] = {}
 _SYMBOLS = {
     "input": lsp.SymbolKind.Field,
     "let": lsp.SymbolKind.Variable,
@@ -33,7 +33,7 @@ _SYMBOLS = {
 }
 
 
-class _Open:
+class _OpenFile:
     """A document, and its positions in the units that the client counts."""
 
     def __init__(self, uri: str, text: str) -> None:
@@ -46,17 +46,20 @@ class _Open:
         return Document(self.uri, self.text.removeprefix(self._mark))
 
     def _position(self, line: int, column: int) -> lsp.Position:
-        before = self._mark * (line == 1) + self.document.source.line(line)[: column - 1]
+        before = self.document.source.line(line)[: column - 1]
+        if line == 1:
+            before = self._mark + before
         return lsp.Position(line - 1, len(before) if before.isascii() else self._units(before))
 
     def range(self, at: Span) -> lsp.Range:
         return lsp.Range(self._position(*at[:2]), self._position(*at[2:]))
 
     def place(self, position: lsp.Position) -> tuple[int, int]:
+        """Convert a client's position to a line and a column."""
         line = position.line + 1
         columns = range(1, len(self.document.source.line(line).rstrip("\r\n")) + 2)
         column = bisect_right(
-            columns, position.character, key=lambda each: self._position(line, each).character
+            columns, position.character, key=lambda candidate: self._position(line, candidate).character
         )
         return line, max(column, 1)
 
@@ -73,15 +76,18 @@ class _Open:
         )
 
 
-def _file(uri: str) -> _Open:
+def _file(uri: str) -> _OpenFile:
     text = server.workspace.get_text_document(uri).source
     if uri not in _opened or _opened[uri].text != text:
-        _opened[uri] = _Open(uri, text)
+        _opened[uri] = _OpenFile(uri, text)
     return _opened[uri]
 
 
-async def _diagnostics(file: _Open) -> list[Diagnostic]:
-    """On a thread, so that a long search holds up no other request. Text that is out of date is skipped."""
+async def _diagnostics(file: _OpenFile) -> list[Diagnostic]:
+    """Check a file on a thread, so that a long search holds up no other request.
+
+    Text that is out of date is skipped.
+    """
 
     def find() -> list[Diagnostic]:
         return file.document.diagnostics if _opened.get(file.uri) is file else []
@@ -112,13 +118,13 @@ async def _quick_fixes(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
     file = _file(params.text_document.uri)
     return [
         lsp.CodeAction(
-            f"Write {each.edit.text}" if each.edit.text else "Remove it",
+            f"Write {found.edit.text}" if found.edit.text else "Remove it",
             kind=lsp.CodeActionKind.QuickFix,
-            diagnostics=[file.diagnostic(each)],
-            edit=lsp.WorkspaceEdit({file.uri: [file.edit(each.edit)]}),
+            diagnostics=[file.diagnostic(found)],
+            edit=lsp.WorkspaceEdit({file.uri: [file.edit(found.edit)]}),
         )
-        for each in await _diagnostics(file)
-        if each.edit and each.line <= params.range.end.line + 1 and params.range.start.line < each.end_line
+        for found in await _diagnostics(file)
+        if found.edit and found.line <= params.range.end.line + 1 and params.range.start.line < found.end_line
     ]
 
 
@@ -129,13 +135,13 @@ def _complete(params: lsp.CompletionParams) -> list[lsp.CompletionItem]:
     replaced = file.range(at)
     return [
         lsp.CompletionItem(
-            each.text,
-            kind=lsp.CompletionItemKind[each.role],
-            detail=each.detail,
+            choice.text,
+            kind=lsp.CompletionItemKind[choice.role],
+            detail=choice.detail,
             sort_text=f"{place:06}",
-            text_edit=lsp.TextEdit(replaced, each.text),
+            text_edit=lsp.TextEdit(replaced, choice.text),
         )
-        for place, each in enumerate(choices)
+        for place, choice in enumerate(choices)
     ]
 
 
@@ -159,9 +165,9 @@ def _references(params: lsp.ReferenceParams) -> list[lsp.Location]:
     file = _file(params.text_document.uri)
     declaration = file.document.declaration_at(*file.place(params.position))
     return [
-        lsp.Location(file.uri, file.range(each.at))
-        for each in (file.document.references(declaration) if declaration else ())
-        if params.context.include_declaration or not each.declares
+        lsp.Location(file.uri, file.range(occurrence.at))
+        for occurrence in (file.document.references(declaration) if declaration else ())
+        if params.context.include_declaration or not occurrence.declares
     ]
 
 
@@ -179,29 +185,27 @@ def _rename(params: lsp.RenameParams) -> lsp.WorkspaceEdit | None:
 
 @server.feature(lsp.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
 def _outline(params: lsp.DocumentSymbolParams) -> list[lsp.DocumentSymbol]:
-    return sorted(_symbols(_file(params.text_document.uri)), key=lambda each: each.range.start)
+    return sorted(_symbols(_file(params.text_document.uri)), key=lambda symbol: symbol.range.start)
 
 
-def _symbols(file: _Open) -> Iterator[lsp.DocumentSymbol]:
-    for each in file.document.occurrences:
-        if each.declares:
-            *_, last = walk([each.statement])
-            whole, keyword = (
-                file.range(Span(*each.statement.line.at[:2], *last.line.at[2:])),
-                each.statement.keyword,
-            )
+def _symbols(file: _OpenFile) -> Iterator[lsp.DocumentSymbol]:
+    for occurrence in file.document.occurrences:
+        if occurrence.declares:
+            *_, last = walk([occurrence.statement])
+            whole = file.range(Span(*occurrence.statement.line.at[:2], *last.line.at[2:]))
+            keyword = occurrence.statement.keyword
             yield lsp.DocumentSymbol(
-                each.name.strip() or "``", _SYMBOLS[keyword], whole, file.range(each.at), keyword
+                occurrence.name.strip() or "``", _SYMBOLS[keyword], whole, file.range(occurrence.at), keyword
             )
-    decision = [each for each in file.document.parsed.statements if each.keyword not in _SYMBOLS]
-    for number, rule in enumerate((each for each in walk(decision) if each.kind == "return"), 1):
+    decision = [item for item in file.document.parsed.statements if item.keyword not in _SYMBOLS]
+    for number, rule in enumerate((item for item in walk(decision) if item.kind == "return"), 1):
         at = file.range(rule.line.at)
         yield lsp.DocumentSymbol(f"rule {number}", lsp.SymbolKind.Event, at, at, rule.line.text[:100])
 
 
 @server.feature(lsp.TEXT_DOCUMENT_FORMATTING)
 def _format(params: lsp.DocumentFormattingParams) -> list[lsp.TextEdit] | None:
-    """A file with errors is left as it is. Its diagnostics say why."""
+    """Format a file. One with errors is left as it is, and its diagnostics say why."""
     file = _file(params.text_document.uri)
     with suppress(TreegenError):
         whole = lsp.Range(lsp.Position(0, 0), lsp.Position(len(LINE_END.findall(file.text)) + 1, 0))

@@ -22,6 +22,8 @@ _WITHOUT_NAMES = ("values", "weights", "tree")
 
 
 class Occurrence(NamedTuple):
+    """A name at one place in the file."""
+
     name: str
     namespace: Namespace
     at: Span
@@ -34,7 +36,7 @@ class Occurrence(NamedTuple):
 
 
 def walk(top: Sequence[Item]) -> Iterator[Item]:
-    """Every statement, in file order."""
+    """Yield every statement, in file order."""
     pending = list(reversed(top))
     while pending:
         yield (item := pending.pop())
@@ -42,6 +44,7 @@ def walk(top: Sequence[Item]) -> Iterator[Item]:
 
 
 def occurrences(top: Sequence[Item]) -> Iterator[Occurrence]:
+    """Yield every declaration and use of a name."""
     for item in walk(top):
         pending = [item.syntax] if item.syntax else []
         while pending:
@@ -58,7 +61,10 @@ def occurrences(top: Sequence[Item]) -> Iterator[Occurrence]:
 
 
 def _namespace(parent: Syntax, place: int) -> Namespace | None:
-    """None for a word that names nothing in the file, such as a type."""
+    """Return the namespace of a name at this place among its parent's parts.
+
+    It is None for a word that names nothing in the file, such as a type.
+    """
     match parent.kind, place:
         case kind, 0 if kind in _DECLARING:
             return _DECLARING[kind]

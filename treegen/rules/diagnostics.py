@@ -98,7 +98,7 @@ class Diagnostic:
 
 
 def text_width(text: str) -> int:
-    """Terminal cells that the text takes."""
+    """Count the terminal cells that the text takes."""
     from rich.cells import cell_len
 
     return cell_len(text)
@@ -117,6 +117,7 @@ class Source:
         return [0]
 
     def line(self, number: int) -> str:
+        """Return the line of this number, from 1, with its line end. Past the last it is empty."""
         starts = self._starts
         starts += (
             end.end()
@@ -127,6 +128,7 @@ class Source:
         return self.text[starts[number - 1] : starts[number] if number < len(starts) else None]
 
     def report(self, severity: Severity, code: Code, at: Span, message: str, fix: Fix = None) -> Diagnostic:
+        """Make a diagnostic about a range of this text."""
         start = max(at.line, 1), max(at.column, 1)
         end = max((at.end_line, at.end_column), (start[0], start[1] + 1))
         words, edit = (
@@ -140,7 +142,7 @@ class RuleError(TreegenError):
     """A rule file that cannot be used, with every error found in it."""
 
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
-        self.diagnostics = tuple(sorted(diagnostics, key=lambda each: (each.line, each.column)))
+        self.diagnostics = tuple(sorted(diagnostics, key=lambda found: (found.line, found.column)))
         super().__init__(self.diagnostics)
 
     def __str__(self) -> str:
@@ -156,7 +158,7 @@ class StatementError(Exception):
 
 
 class ErrorLog:
-    """Gathers a file's errors, and gives up on a file that is mostly errors."""
+    """The errors of one file. It gives up on a file that is mostly errors."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -168,6 +170,7 @@ class ErrorLog:
             self.stop("limit", at, f"stopped after {MAX_ERRORS} errors", "fix these and run again")
 
     def stop(self, code: Code, at: Span, message: str, fix: Fix = None) -> NoReturn:
+        """Raise a `RuleError` with this error and all before it."""
         raise RuleError([*self.found, self.source.report("error", code, at, message, fix)])
 
     def raise_if_any(self) -> None:

@@ -19,14 +19,14 @@ _RULES_OR_JSON = re.compile(rb'\boutput\s[^\n]*:|"format":\s*"treegen"')
 
 
 def read_rules(path: StrPath) -> str:
-    """The text of a rule file, or of its JSON export."""
+    """Read the text of a rule file, or of its JSON export. A file of another kind gets advice."""
     data = _read(path)
     _refuse_other_format(os.fspath(path), data)
     return _decode(data, os.fspath(path))
 
 
 def read_text(path: StrPath) -> str:
-    """The file's text as it stands, with any byte-order mark."""
+    """Read a UTF-8 file as it stands, with any byte-order mark."""
     return _decode(_read(path), os.fspath(path))
 
 
@@ -70,6 +70,6 @@ def is_json(text: str) -> bool:
 
 
 def as_source(text: str, name: str) -> Source:
-    """Rule text, from a rule file or from a JSON export."""
+    """Return the rule text of a rule file or of a JSON export."""
     text = text.removeprefix("\ufeff")
     return Source(f"{name} (as rules)", rule_text(text, name)) if is_json(text) else Source(name, text)

@@ -16,7 +16,7 @@ _FOR = " for "
 
 
 class Monotone(NamedTuple):
-    """As each name rises, the prediction may only go `up`, or only `down`.
+    """Monotone constraints: as each name rises, the prediction may only go `up`, or only `down`.
 
     Of two classes, that is the probability of `positive`, and whether it is the answer.
     """
@@ -33,7 +33,7 @@ class Monotone(NamedTuple):
         labels: Sequence[Value],
         error: type[TreegenError],
     ) -> "Monotone":
-        """Refuses what has no order. There are no `labels` in regression."""
+        """Check constraints against a model, and refuse what has no order. Regression has no `labels`."""
         for name in directions:
             if kinds[name] == "text":
                 raise error(
@@ -74,7 +74,7 @@ def read_directions(given: Pairs, error: type[TreegenError]) -> dict[str, str]:
 
 
 def noted_constraints(output: Output) -> tuple[dict[str, str], Any]:
-    """The directions and the positive class that the output was last fitted with."""
+    """Read the directions and the positive class that the output was last fitted with."""
     for line in output.comments.above:
         if line.startswith(NOTE):
             with suppress(ValueError):

@@ -17,7 +17,10 @@ _MOST_LABELS_LISTED = 10
 
 
 def read_pairs(name: str, given: Pairs, form: str, error: type[TreegenError]) -> dict[Any, Any]:
-    """A key may hold commas and equals signs, as in `<=50K=1`. `form` shows the user what is expected."""
+    """Read an option of the form `a=1,b=2`, or a mapping.
+
+    A key may hold commas and equals signs, as in `<=50K=1`. `form` shows the user what is expected.
+    """
     if hasattr(given, "items"):
         return dict(given.items())
     pairs: dict[Any, Any] = {}

@@ -27,13 +27,13 @@ _COUNTS_STAMP = re.compile(r"# Conditions as counted: [0-9a-f]{12}\. ")
 
 
 def stamped(program: Program, origin: Origin) -> Program:
-    """The program with both checksums, for one that has just been learned or imported."""
+    """Add both checksums to a program that has just been learned or imported."""
     program = counted(program)
     return replace(program, closing=(*program.closing, _text_stamp(origin, format_program(program))))
 
 
 def unstamped(program: Program) -> Program:
-    """The program without the checksum of its text, for one that now holds a person's work."""
+    """Remove the checksum of the text from a program that now holds a person's work."""
     return _without_comments(program, _TEXT_STAMP)
 
 
@@ -44,7 +44,7 @@ def is_stamped(text: str, *origins: Origin) -> bool:
 
 
 def counted(program: Program) -> Program:
-    """The program with a checksum of its conditions alone, for one whose rules have just been counted."""
+    """Give a program whose rules have just been counted a checksum of its conditions alone."""
     program = _without_comments(unstamped(program), _COUNTS_STAMP)
     if not _has_counts(program):
         return program
@@ -80,7 +80,7 @@ def _counts_stamp(program: Program) -> str:
 
 
 def _routing(program: Program) -> Iterator[str]:
-    """Lines of text for all that decides which rule a row reaches: the conditions and the `let`s in them."""
+    """Yield lines of text for all that decides which rule a row reaches: conditions and their `let`s."""
     for visit in visit_branches(program.root):
         condition = visit.branch.condition
         text = "else" if condition is None else format_expression(condition, program.anonymous)
@@ -99,7 +99,7 @@ def _has_counts(program: Program) -> bool:
 
 
 def _counts_stamps(program: Program) -> list[str]:
-    """The comment closes the file, unless statements were added below it."""
+    """Find the checksums of the conditions. One closes the file, unless statements were added below it."""
     statements: list[Statement] = [*program.expects, *program.inputs, *program.lets, *program.sets]
     lines = [*program.closing, *(line for statement in statements for line in statement.comments.above)]
     return [line for line in lines if _COUNTS_STAMP.match(line)]
@@ -127,7 +127,7 @@ def _without_comments(program: Program, stamp: re.Pattern[str]) -> Program:
 
 
 def _plain(text: str) -> str:
-    """The text without what an editor or a checkout changes by itself."""
+    """Remove what an editor or a checkout changes by itself: line ends and a byte-order mark."""
     return LINE_END.sub("\n", text.removeprefix("\ufeff")).rstrip()
 
 

@@ -16,6 +16,8 @@ _DIGITS = 6
 
 @dataclass(frozen=True)
 class Weighting:
+    """The weights behind a model's counts. The default is none."""
+
     by_row: bool = False
     """Whether each row had a weight of its own."""
     by_class: Mapping[Value, float] = field(default_factory=dict)
@@ -24,6 +26,7 @@ class Weighting:
     """Whether each row was shared among the classes, as in distilling."""
 
     def notes(self) -> list[str]:
+        """Write the comments that record it."""
         lines = []
         if self.by_row:
             lines.append(_BY_ROW)
@@ -35,7 +38,7 @@ class Weighting:
         return lines
 
     def without_class_weights(self, leaf: Leaf) -> Leaf:
-        """The leaf with the counts that it would have if no class weighed more than another."""
+        """Return the leaf with the counts that it would have if no class weighed more than another."""
         if not self.by_class or not leaf.counts:
             return leaf
         counts = [(label, count / self.by_class.get(label, 1.0)) for label, count in leaf.counts]
@@ -49,7 +52,7 @@ def is_weighting_note(line: str) -> bool:
 
 
 def noted_weighting(output: Output, labels: Sequence[Value]) -> Weighting:
-    """The weighting that the comments record. Class weights that cannot be read are unknown weights."""
+    """Read the weighting from the comments. Class weights that cannot be read are unknown weights."""
     lines = output.comments.above
     by_row, by_class = _BY_ROW in lines, {}
     for line in lines:

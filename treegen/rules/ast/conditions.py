@@ -44,7 +44,7 @@ def _joined(kind: type[And] | type[Or], conditions: Iterable[Condition]) -> Cond
 
 
 def negate(condition: Condition) -> Condition:
-    """The language's `not`, under which unknown stays unknown."""
+    """Return the language's `not` of a condition, under which unknown stays unknown."""
     return condition.operand if isinstance(condition, Not) else Not(condition)
 
 
@@ -65,7 +65,7 @@ def fold_condition(condition: Condition, combine: Callable[[Condition, list[T]],
 
 
 def atoms(condition: Condition) -> Iterator[Atom]:
-    """The single tests in a condition, from left to right."""
+    """Yield the single tests in a condition, from left to right."""
     stack = [condition]
     while stack:
         part = stack.pop()
@@ -76,6 +76,7 @@ def atoms(condition: Condition) -> Iterator[Atom]:
 
 
 def map_atoms(condition: Condition, change: Callable[[Atom], Condition]) -> Condition:
+    """Replace each test in a condition, and keep it in normal form."""
     if isinstance(condition, Atom):
         return change(condition)
 
@@ -88,14 +89,14 @@ def map_atoms(condition: Condition, change: Callable[[Atom], Condition]) -> Cond
 
 
 def opposite(atom: Atom) -> Atom:
-    """`not atom` as a single test."""
+    """Return `not atom` as a single test."""
     if isinstance(atom, Compare):
         return Compare(atom.name, OPPOSITE[atom.op], atom.value, atom.alias, at=atom.at)
     return replace(atom, negated=not atom.negated)
 
 
 def without_not(condition: Condition) -> Condition:
-    """The same condition with each `not` pushed into its tests.
+    """Push each `not` of a condition into its tests.
 
     The result holds exactly when it does with unknown read as false, so two-valued logic can run it.
     """
@@ -114,7 +115,7 @@ def without_not(condition: Condition) -> Condition:
 
 
 def complement(condition: Condition) -> Condition:
-    """A condition without `not` that holds exactly when `condition` does not: when it is false or unknown."""
+    """Return a condition without `not` that holds exactly when `condition` is false or unknown."""
 
     def flip(part: Condition, inner: list[Condition]) -> Condition:
         if isinstance(part, Atom):
@@ -129,13 +130,13 @@ def complement(condition: Condition) -> Condition:
 
 
 def behind_guards(guards: Sequence[Guard], root: Node) -> Node:
-    """The main decision of a file with these `require` lines."""
+    """Build the main decision of a file with these `require` lines."""
     failing = (Branch(complement(guard.condition), guard, at=guard.at) for guard in guards)
     return decision([*failing, Branch(None, root)])
 
 
 def or_missing(condition: Condition) -> Compare | Member | None:
-    """The test in `TEST or NAME is missing`, if the condition has just that shape."""
+    """Return the test in `TEST or NAME is missing`, if the condition has just that shape."""
     match condition:
         case Or((Compare() | Member() as test, IsMissing(name, False))) if name == test.name:
             return test

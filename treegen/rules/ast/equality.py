@@ -8,6 +8,7 @@ from treegen.rules.ast.nodes import Program
 
 
 def same_program(first: Program, second: Program) -> bool:
+    """Whether two programs have the same nodes and the same bits, whatever their places and comments."""
     pending: list[tuple[Any, Any]] = [(_named(first), _named(second))]
     while pending:
         one, other = pending.pop()
@@ -29,7 +30,7 @@ def same_program(first: Program, second: Program) -> bool:
 
 
 def _named(program: Program) -> Program:
-    """An anonymous `let` is named by its text, so the tests that name it compare it."""
+    """Drop the anonymous `let`s. Each is named by its text, so the tests that name it compare it."""
     return dataclasses.replace(program, lets=tuple(let for let in program.lets if not let.anonymous))
 
 

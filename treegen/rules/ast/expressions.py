@@ -50,7 +50,7 @@ def fold_expression(expression: Expression, combine: Callable[[Expression, list[
 
 
 def as_tree(expression: Piecewise) -> Node:
-    """The decision that gives the expression's value. It ends in `Leaf`s and `ComputedLeaf`s."""
+    """Return the decision that gives the expression's value. It ends in `Leaf`s and `ComputedLeaf`s."""
     match expression:
         case Cases(root):
             return root
@@ -66,7 +66,7 @@ def as_tree(expression: Piecewise) -> Node:
 
 
 def results(terminal: Terminal, outputs: int = 1) -> tuple[Result, ...]:
-    """What the terminal gives each output. A hole gives nothing."""
+    """Return what the terminal gives each output. A hole gives nothing."""
     match terminal:
         case Leaf() | ScoreLeaf() | ComputedLeaf():
             return (terminal,)
@@ -80,7 +80,7 @@ def results(terminal: Terminal, outputs: int = 1) -> tuple[Result, ...]:
 
 
 def computed(root: Node) -> Iterator[Expression]:
-    """The expressions that the tree's `return`s compute."""
+    """Yield the expressions that the tree's `return`s compute."""
     for terminal in terminals(root):
         if not isinstance(terminal, Leaf):
             for result in results(terminal):
@@ -89,7 +89,7 @@ def computed(root: Node) -> Iterator[Expression]:
 
 
 def parts(*roots: Expression) -> Iterator[Expression]:
-    """The expressions and all that is in them, from left to right. Of a condition, only its tests."""
+    """Yield the expressions and all their parts, from left to right. Of a condition, only its tests."""
     stack = list(reversed(roots))
     while stack:
         match part := stack.pop():
@@ -107,7 +107,7 @@ def parts(*roots: Expression) -> Iterator[Expression]:
 
 
 def names_read(*roots: Expression) -> list[str]:
-    """The names that the expressions read directly, in order and each once. Aliases are among them."""
+    """List the names that the expressions read directly, in order and once each, aliases included."""
     names: dict[str | None, None] = {}
     for part in parts(*roots):
         if isinstance(part, Reference | Lookup | Compare | Member | IsMissing):
@@ -120,7 +120,7 @@ def names_read(*roots: Expression) -> list[str]:
 
 
 def strict_operands(expression: Expression) -> list[str]:
-    """Names without which the expression is certainly missing."""
+    """List the names without which the expression is certainly missing."""
 
     def combine(part: Expression, inner: list[list[str]]) -> list[str]:
         if isinstance(part, Reference | Lookup | Compare | Member):
@@ -132,7 +132,7 @@ def strict_operands(expression: Expression) -> list[str]:
 
 
 def rewritten(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
-    """With `change` applied to each constant, reference, lookup and whole condition.
+    """Apply `change` to each constant, reference, lookup and whole condition of an expression.
 
     For a condition it must give a condition.
     """
@@ -140,14 +140,16 @@ def rewritten(expression: Expression, change: Callable[[Expression], Expression]
     def rebuild(part: Expression, inner: list[Expression]) -> Expression:
         if isinstance(part, Call):
             return replace(part, arguments=tuple(inner))
-        return (
-            replace(part, root=rewritten_tree(part.root, change)) if isinstance(part, Cases) else change(part)
-        )
+        if isinstance(part, Cases):
+            return replace(part, root=rewritten_tree(part.root, change))
+        return change(part)
 
     return fold_expression(expression, rebuild)
 
 
 def rewritten_tree(root: Node, change: Callable[[Expression], Expression]) -> Node:
+    """Apply `change`, as `rewritten` does, to a tree's conditions and computed results."""
+
     def condition(old: Condition) -> Condition:
         new = change(old)
         assert isinstance(new, Condition)
@@ -169,6 +171,6 @@ def rewritten_tree(root: Node, change: Callable[[Expression], Expression]) -> No
 
 
 def rewritten_program(program: Program, change: Callable[[Expression], Expression]) -> Program:
-    """Its `let`s and its main decision, but not the trees of its scores."""
+    """Apply `change` to the `let`s and the main decision, but not to the trees of scores."""
     lets = tuple(replace(let, expression=rewritten(let.expression, change)) for let in program.lets)
     return replace(program, lets=lets, root=rewritten_tree(program.root, change))

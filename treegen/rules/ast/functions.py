@@ -16,13 +16,15 @@ _EPOCH = 719_163
 
 
 class Signature(NamedTuple):
+    """The types that a function takes and gives."""
+
     parameters: tuple[Kind, ...]
     result: Kind
     variadic: bool = False
     """Whether the last parameter can be repeated."""
 
     def for_count(self, count: int) -> tuple[Kind, ...] | None:
-        """The types of so many arguments, if it takes so many."""
+        """Return the types of so many arguments, or None if it does not take so many."""
         extra = count - len(self.parameters)
         if extra == 0 or (extra > 0 and self.variadic):
             return self.parameters + self.parameters[-1:] * extra
@@ -30,6 +32,8 @@ class Signature(NamedTuple):
 
 
 class Function(NamedTuple):
+    """An operator or function: its types, and how it is computed on one row and on columns."""
+
     signatures: Sequence[Signature]
     scalar: Callable[..., Any]
     """The result for one row, on values as `rules.portable` holds them."""
@@ -44,11 +48,12 @@ class Function(NamedTuple):
 
 
 def _takes(*kinds: Kind) -> list[Signature]:
-    """The last is the result's."""
+    """Make one signature from the parameter types, followed by the return type."""
     return [Signature(kinds[:-1], kinds[-1])]
 
 
 def _alike(*kinds: Kind) -> list[Signature]:
+    """Make a signature for each type: two or more arguments of that type give that type."""
     return [Signature((kind, kind), kind, variadic=True) for kind in kinds]
 
 
@@ -65,7 +70,7 @@ def _round(np: Any, number: Any, digits: Any = 0.0) -> Any:
 
 
 def _calendar(np: Any, ordinals: Any) -> tuple[Any, Any, Any]:
-    """The year, the month and the day of the month."""
+    """Split dates into the year, the month and the day of the month."""
     days = (np.nan_to_num(ordinals, nan=_EPOCH).astype(np.int64) - _EPOCH).astype("datetime64[D]")
     months = days.astype("datetime64[M]")
     year, month = np.divmod(months.astype(np.int64), 12)
@@ -105,8 +110,8 @@ FUNCTIONS: dict[str, Function] = {
     "ceil": Function(_UNARY, on_row._ceil, lambda np, x: np.ceil(x)),
     "sqrt": Function(_UNARY, on_row._sqrt, lambda np, x: np.sqrt(x), "partial"),
     "round": Function(_UNARY + _BINARY, on_row._round, _round),
-    "min": Function(_alike("number", "date"), on_row._min, lambda np, *each: reduce(np.minimum, each)),
-    "max": Function(_alike("number", "date"), on_row._max, lambda np, *each: reduce(np.maximum, each)),
+    "min": Function(_alike("number", "date"), on_row._min, lambda np, *columns: reduce(np.minimum, columns)),
+    "max": Function(_alike("number", "date"), on_row._max, lambda np, *columns: reduce(np.maximum, columns)),
     "coalesce": Function(_alike(*get_args(Kind)), on_row._coalesce, _coalesce, "lenient"),
     "contains": Function(_OF_TEXTS, on_row._contains),
     "starts_with": Function(_OF_TEXTS, on_row._starts_with),
@@ -123,6 +128,6 @@ FUNCTIONS: dict[str, Function] = {
     "weekday": Function(_OF_DATE, on_row._weekday, lambda np, day: (day - 1) % 7 + 1),
 }
 ARITHMETIC = frozenset({"+", "-", "*", "/", "negate"})
-"""All that version 1 has."""
+"""The arithmetic operators, which are all that version 1 of the language has."""
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
-"""Of two expressions. Against a constant, a comparison is a `Compare`."""
+"""The operators that compare two expressions. Against a constant, a comparison is a `Compare` node."""

@@ -14,7 +14,7 @@ import datetime
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from treegen.errors import TreegenError, option
 
@@ -36,7 +36,10 @@ def kind_of(value: Value) -> Kind:
 
 
 class Span(NamedTuple):
-    """Lines and columns from 1, the end just past the text. Zero for a node that was not read from a file."""
+    """A range of rule text, in lines and columns from 1. The end is just past the text.
+
+    All are zero for a node that was not read from a file.
+    """
 
     line: int = 0
     column: int = 0
@@ -45,7 +48,7 @@ class Span(NamedTuple):
 
 
 class Comments(NamedTuple):
-    """Comments above a statement, at its line's end, and under a `return` in its block; each has its `#`."""
+    """The comments above a statement, at its line's end, and under a `return`. Each has its `#`."""
 
     above: tuple[str, ...] = ()
     beside: str | None = None
@@ -58,11 +61,15 @@ NO_COMMENTS = Comments()
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Located:
+    """A node with its place in the file."""
+
     at: Span = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Statement(Located):
+    """A node that stands on a line of its own, and so can have comments."""
+
     comments: Comments = field(default=NO_COMMENTS, compare=False, repr=False, kw_only=True)
 
 
@@ -71,6 +78,8 @@ class Statement(Located):
 
 @dataclass(frozen=True, slots=True)
 class Constant(Located):
+    """A literal value."""
+
     value: Value
     alias: str | None = None
 
@@ -81,6 +90,8 @@ class Constant(Located):
 
 @dataclass(frozen=True, slots=True)
 class Reference(Located):
+    """The value of an input, a `let` or a score."""
+
     name: str
     kind: Kind = "number"
 
@@ -103,9 +114,14 @@ class Lookup(Located):
     aliases: tuple[tuple[str | None, str | None], ...] = ()
     """For each entry, those of its key and its value. It is empty if no entry names a constant."""
 
+    def __setstate__(self, state: list[Any]) -> None:
+        # A pickle from 0.2.0 ends before `aliases`.
+        for name, value in zip(("at", "name", "entries", "aliases"), [*state, ()], strict=False):
+            object.__setattr__(self, name, value)
+
     @property
     def written_entries(self) -> list[tuple[Constant, Constant]]:
-        """Each key and value, with its alias."""
+        """Each key and value as a constant, with its alias."""
         aliases = self.aliases or [(None, None)] * len(self.entries)
         return [
             (Constant(key, key_alias), Constant(value, value_alias))
@@ -134,7 +150,10 @@ class Boolean(Located):
 
 @dataclass(frozen=True, slots=True)
 class Compare(Boolean):
-    """A bare boolean name is `== True`; a range is an `And` of a lower and then an upper bound."""
+    """A test of a name against one constant.
+
+    A bare boolean name is `== True`; a range is an `And` of a lower and then an upper bound.
+    """
 
     name: str
     op: Comparison
@@ -144,7 +163,7 @@ class Compare(Boolean):
 
 @dataclass(frozen=True, slots=True)
 class Member(Boolean):
-    """`values` is never empty and holds no value twice."""
+    """A test of whether a name's value is in a set. `values` is never empty and holds no value twice."""
 
     name: str
     values: tuple[Value, ...]
@@ -154,6 +173,8 @@ class Member(Boolean):
 
 @dataclass(frozen=True, slots=True)
 class IsMissing(Boolean):
+    """`NAME is missing`, or if negated `NAME is not missing`."""
+
     name: str
     negated: bool = False
 
@@ -238,7 +259,7 @@ class MultiLeaf(Statement):
 
 @dataclass(frozen=True, slots=True)
 class Guard(Statement):
-    """Where a row ends that fails `require CONDITION`: every output is missing, and the rule number is 0.
+    """The end of a row that fails `require CONDITION`: every output is missing, and the rule number is 0.
 
     Guards are the first branches of the main decision, each under the complement of its condition.
     """
@@ -249,7 +270,7 @@ class Guard(Statement):
 
 @dataclass(frozen=True, slots=True)
 class Hole(Statement):
-    """`learn`."""
+    """`learn`: a place where `refit` grows a tree."""
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -262,7 +283,9 @@ class Branch(Statement):
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Decision:
-    """Two or more branches. The last, and only the last, is the `else`, and its body is not a `Decision`.
+    """A chain of `if`, `elif` and `else`.
+
+    Two or more branches. The last, and only the last, is the `else`, and its body is not a `Decision`.
 
     `treegen.rules.ast.walk.decision` builds one in that form.
     """
@@ -280,6 +303,8 @@ Node: TypeAlias = Terminal | Decision
 
 @dataclass(frozen=True, slots=True)
 class Input(Statement):
+    """`input NAME: TYPE`, with any list of values and any question."""
+
     name: str
     kind: Kind
     values: tuple[Value, ...] | None = None
@@ -288,7 +313,10 @@ class Input(Statement):
 
 @dataclass(frozen=True, slots=True)
 class Let(Statement):
-    """An `anonymous` one is named by its own text, with primes added if that name is taken."""
+    """`let NAME = EXPRESSION`.
+
+    An `anonymous` one is named by its own text, with primes added if that name is taken.
+    """
 
     name: str
     expression: Expression
@@ -305,6 +333,8 @@ class NamedSet(Statement):
 
 @dataclass(frozen=True, slots=True)
 class Output(Statement):
+    """`output NAME: TYPE`, with any list of classes and their costs."""
+
     name: str
     kind: Kind
     values: tuple[Value, ...] | None = None
@@ -318,7 +348,10 @@ class Output(Statement):
 
 @dataclass(frozen=True, slots=True)
 class Expect(Statement):
-    """`wanted` has a value, or None for missing, for any of the outputs."""
+    """`expect … when …`: an example row and its answer.
+
+    `wanted` has a value, or None for missing, for any of the outputs.
+    """
 
     wanted: tuple[tuple[str, Value | None], ...]
     given: tuple[tuple[str, Value], ...]
@@ -364,9 +397,9 @@ class Program:
 
     @property
     def output(self) -> Output:
-        """For work that suits one output. `queries.for_output` picks one of several."""
+        """The only output. Raises if there are several; `queries.for_output` picks one of them."""
         if len(self.outputs) > 1:
-            names = ", ".join(each.name for each in self.outputs)
+            names = ", ".join(output.name for output in self.outputs)
             choice = option("output", placeholder="NAME")
             raise TreegenError(f"the model has several outputs ({names}); choose one with {choice}")
         return self.outputs[0]
@@ -374,9 +407,10 @@ class Program:
     @cached_property
     def kinds(self) -> dict[str, Kind]:
         """The type of every input and `let`. Any other name in a condition is a score's number."""
-        kinds: dict[str, Kind] = {each.name: each.kind for each in self.inputs}
+        kinds: dict[str, Kind] = {declared.name: declared.kind for declared in self.inputs}
         return kinds | {let.name: let.expression.kind for let in self.lets}
 
     @cached_property
     def anonymous(self) -> dict[str, Expression]:
+        """The expression of each anonymous `let`, by its name."""
         return {let.name: let.expression for let in self.lets if let.anonymous}

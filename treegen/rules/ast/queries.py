@@ -50,7 +50,7 @@ T = TypeVar("T")
 
 
 def weakly_cached(query: Callable[[N], T]) -> Callable[[N], T]:
-    """Nodes never change, so what takes a walk over a large one is worked out once."""
+    """Cache a query's result for as long as its node lives. Nodes never change, so that is safe."""
     results: WeakKeyDictionary[N, T] = WeakKeyDictionary()
 
     @wraps(query)
@@ -63,7 +63,7 @@ def weakly_cached(query: Callable[[N], T]) -> Callable[[N], T]:
 
 
 def rules(program: Program) -> list[Rule]:
-    """The guards and then the `return`s of the main decision. A model with a hole is refused."""
+    """List the guards and then the `return`s of the main decision. Raises for a model with a hole."""
     found: list[Rule] = []
     for terminal in terminals(program.root):
         if isinstance(terminal, Hole):
@@ -77,25 +77,25 @@ def rules(program: Program) -> list[Rule]:
 
 
 def routing(program: Program) -> Program:
-    """The same decisions, with a rule in place of each guard, `return` and `learn`."""
+    """Return the same decisions, with a plain rule in place of each guard, `return` and `learn`."""
     return replace(program, root=map_tree(program.root, lambda _: Leaf(0.0)), outputs=(Output("", "number"),))
 
 
 def rule_numbers(program: Program) -> list[int]:
-    """For each of the `rules`: 0 for a guard, and else its number, from 1."""
+    """Number the `rules` from 1. A guard has 0."""
     return terminal_numbers(rules(program))
 
 
 def split_guards(program: Program) -> tuple[list[Guard], Node]:
-    """The `require` lines, and the decision that the rows which pass them come to."""
+    """Split the main decision into its `require` lines and the decision behind them."""
     branches = program.root.branches if isinstance(program.root, Decision) else ()
     guards = [branch.body for branch in branches if isinstance(branch.body, Guard)]
     return guards, decision(branches[len(guards) :]) if guards else program.root
 
 
 def for_output(program: Program, name: str | None) -> Program:
-    """The same rules with just this output. With no name, the program must have only one."""
-    names = [each.name for each in program.outputs]
+    """Return the same rules with just this output. With no name, the program must have only one."""
+    names = [output.name for output in program.outputs]
     name = program.output.name if name is None else name
     if names == [name]:
         return program
@@ -113,29 +113,29 @@ def for_output(program: Program, name: str | None) -> Program:
         return end
 
     expects = (
-        replace(each, wanted=tuple(pair for pair in each.wanted if pair[0] == name))
-        for each in program.expects
+        replace(expect, wanted=tuple(pair for pair in expect.wanted if pair[0] == name))
+        for expect in program.expects
     )
     return replace(
         program,
         outputs=(program.outputs[place],),
         root=map_tree(program.root, picked),
-        expects=tuple(each for each in expects if each.wanted or each.reason is not None),
+        expects=tuple(expect for expect in expects if expect.wanted or expect.reason is not None),
     )
 
 
 def each_output(program: Program) -> list[Program]:
-    """`for_output` of every output."""
-    return _split_outputs(program) if program.outputs[1:] else [program]
+    """Return a program for each output, as `for_output` makes it."""
+    return _split_outputs(program) if len(program.outputs) > 1 else [program]
 
 
 @weakly_cached
 def _split_outputs(program: Program) -> list[Program]:
-    return [for_output(program, each.name) for each in program.outputs]
+    return [for_output(program, output.name) for output in program.outputs]
 
 
 def single_tree(program: Program, target: str) -> list[Rule]:
-    """The rules, for a target that cannot show an ensemble."""
+    """List the rules, for a target that cannot show an ensemble. Raises if the model uses one."""
     if scores := used_scores(program):
         raise ExportError(
             f"{target} suits a single tree, and this model uses the ensemble score `{scores[0].name}`; "
@@ -146,9 +146,9 @@ def single_tree(program: Program, target: str) -> list[Rule]:
 
 @weakly_cached
 def labels(program: Program) -> tuple[Value, ...]:
-    """The classes in the order of their probabilities: as declared, else sorted. Empty for regression.
+    """Return the classes in the order of their probabilities: as declared, else sorted.
 
-    Of a computed prediction, only the constants that it picks from are known.
+    A regression has none. Of a computed prediction, only the constants that it picks from are known.
     """
     if program.output.values is not None or program.output.is_regression:
         return program.output.values or ()
@@ -165,7 +165,7 @@ def labels(program: Program) -> tuple[Value, ...]:
 
 
 def _constants(program: Program, pending: list[Expression]) -> Iterator[Value]:
-    """Those that the expressions can give unchanged."""
+    """Yield the constants that the expressions can give unchanged."""
     unvisited = {let.name: let.expression for let in program.lets}
     while pending:
         match part := pending.pop():
@@ -183,10 +183,10 @@ def _constants(program: Program, pending: list[Expression]) -> Iterator[Value]:
 
 @weakly_cached
 def probability_scores(program: Program) -> list[Score | None]:
-    """For each terminal of a program with one output, the score that gives it its probabilities, if any.
+    """Find the score that gives each terminal its probabilities, if any, in a program with one output.
 
-    That is the score which it returns. A rule that returns a class and has no counts takes the score that was
-    tested last on the way to it, of those which have that class and no class that the output lacks.
+    That is the score which it returns. A rule that returns a class and has no counts takes the score that
+    was tested last on the way to it, of those which have that class and no class that the output lacks.
     """
     by_name = {score.name: score for score in program.scores}
     classes, kind = set(labels(program)) if program.scores else set(), program.output.kind
@@ -246,10 +246,12 @@ def are_whole(values: Iterable[Value]) -> bool:
 
 
 def tests_in(root: Node) -> Iterator[Atom]:
+    """Yield every single test in a tree's conditions."""
     return (atom for condition in conditions(root) for atom in atoms(condition))
 
 
 def tested_values(atom: Atom) -> tuple[Value, ...]:
+    """Return the constants that a test compares its name with."""
     if isinstance(atom, Compare):
         return (atom.value,)
     return atom.values if isinstance(atom, Member) else ()
@@ -257,11 +259,12 @@ def tested_values(atom: Atom) -> tuple[Value, ...]:
 
 @weakly_cached
 def names_tested(score: Score) -> frozenset[str]:
-    return frozenset(names_read(*(each for tree in score.trees for each in conditions(tree.root))))
+    """Return the names that a score's trees read."""
+    return frozenset(names_read(*(condition for tree in score.trees for condition in conditions(tree.root))))
 
 
 def with_operands(lets: Sequence[Let], names: Iterable[str]) -> set[str]:
-    """The names, and every name that the `let`s among them read, directly or not."""
+    """Return the names, and every name that the `let`s among them read, directly or not."""
     needed = set(names)
     for let in reversed(lets):
         if let.name in needed:
@@ -270,7 +273,7 @@ def with_operands(lets: Sequence[Let], names: Iterable[str]) -> set[str]:
 
 
 def with_dependents(lets: Sequence[Let], names: Iterable[str]) -> set[str]:
-    """The names, and every `let` that reads one of them, directly or not."""
+    """Return the names, and every `let` that reads one of them, directly or not."""
     found = set(names)
     for let in lets:
         if not found.isdisjoint(names_read(let.expression)):
@@ -280,8 +283,9 @@ def with_dependents(lets: Sequence[Let], names: Iterable[str]) -> set[str]:
 
 @weakly_cached
 def arithmetic_lets(program: Program) -> set[str]:
-    """The `let`s that are plain arithmetic on number inputs, all the way down."""
-    plain = {each.name for each in program.inputs}
+    """Name the `let`s that are plain arithmetic on number inputs, all the way down."""
+    input_names = {declared.name for declared in program.inputs}
+    plain = set(input_names)
     for let in program.lets:
         if isinstance(let.expression, Constant | Reference | Call) and all(
             part.kind == "number"
@@ -293,29 +297,29 @@ def arithmetic_lets(program: Program) -> set[str]:
             for part in parts(let.expression)
         ):
             plain.add(let.name)
-    return plain.difference(each.name for each in program.inputs)
+    return plain - input_names
 
 
 def after_scores(program: Program) -> set[str]:
-    """The numbers of the scores, and the `let`s that depend on them."""
+    """Name the numbers of the scores, and the `let`s that depend on them."""
     numbers = [name for score in program.scores for name in number_names(score)]
     return with_dependents(program.lets, numbers) if numbers else set()
 
 
 def main_expressions(program: Program) -> list[Expression]:
-    """The conditions of the main decision, and what its `return`s compute."""
+    """List the conditions of the main decision, and what its `return`s compute."""
     guards, root = split_guards(program)
     return [*(guard.condition for guard in guards), *conditions(root), *computed(root)]
 
 
 @weakly_cached
 def used_names(program: Program) -> frozenset[str]:
-    """Every name on which a prediction depends, directly or through a `let` or a score."""
+    """Return every name on which a prediction depends, directly or through a `let` or a score."""
     names = with_operands(program.lets, names_read(*main_expressions(program)))
     if not program.scores:
         return frozenset(names)
     ends = (result for end in terminals(program.root) for result in results(end))
-    names.update(each.name for each in ends if isinstance(each, ScoreLeaf))
+    names.update(end.name for end in ends if isinstance(end, ScoreLeaf))
     for score in program.scores:
         if not names.isdisjoint((score.name, *number_names(score))):
             names.update([score.name], with_operands(program.lets, names_tested(score)))
@@ -327,16 +331,17 @@ def used_scores(program: Program) -> list[Score]:
 
 
 def used_expressions(program: Program) -> Iterator[Expression]:
-    """Every part of every expression on which a prediction depends, but for the trees of scores."""
+    """Yield every part of the expressions on which a prediction depends, but for the trees of scores."""
     return parts(*(let.expression for let in used_lets(program)), *main_expressions(program))
 
 
 def names_in_expressions(program: Program) -> set[str]:
-    """Those that the main decision and the `let`s in use read directly."""
+    """Return the names that the main decision and the `let`s in use read directly."""
     return set(names_read(*(let.expression for let in used_lets(program)), *main_expressions(program)))
 
 
 def used_tests(program: Program) -> Iterator[Atom]:
+    """Yield every test on which a prediction depends, those in the trees of scores included."""
     yield from (part for part in used_expressions(program) if isinstance(part, Atom))
     yield from (
         atom for score in used_scores(program) for tree in score.trees for atom in tests_in(tree.root)
@@ -344,19 +349,25 @@ def used_tests(program: Program) -> Iterator[Atom]:
 
 
 def known_texts(program: Program) -> dict[str, tuple[Value, ...]]:
-    """For each text input, the values that the file lists, tests or looks up."""
-    known = {each.name: dict.fromkeys(each.values or ()) for each in program.inputs if each.kind == "text"}
-    for atom in used_tests(program) if known else ():
+    """Map each text input to the values that the file lists, tests or looks up."""
+    known = {
+        declared.name: dict.fromkeys(declared.values or ())
+        for declared in program.inputs
+        if declared.kind == "text"
+    }
+    if not known:
+        return {}
+    for atom in used_tests(program):
         if atom.name in known:
             known[atom.name].update(dict.fromkeys(tested_values(atom)))
-    for part in used_expressions(program) if known else ():
+    for part in used_expressions(program):
         if isinstance(part, Lookup) and part.name in known:
             known[part.name].update(dict.fromkeys(key for key, _ in part.entries))
     return {name: tuple(values) for name, values in known.items()}
 
 
 def shipped_values(program: Program) -> dict[str, tuple[Value, ...]]:
-    """For each input with a list, the values of it that an export may hold.
+    """Map each input with a list to the values of it that an export may hold.
 
     A long list, such as the surnames of a training table, is cut to the values that the rules name.
     """
@@ -378,15 +389,15 @@ def shipped_values(program: Program) -> dict[str, tuple[Value, ...]]:
 
 
 def names_computed_with(program: Program) -> set[str]:
-    """The names whose values are passed on, as against only tested or looked up."""
+    """Return the names whose values are computed with, and not only tested or looked up."""
     return {part.name for part in used_expressions(program) if isinstance(part, Reference)}
 
 
 def reading_texts(program: Program) -> dict[str, tuple[Value, ...]]:
-    """For each text input, the texts by which a single row's reader judges a value that is no string.
+    """Map each text input to the texts by which a single row's reader judges a value that is no string.
 
-    They are `known_texts` without the values that an export may not hold. One made-up text stands for those,
-    and is a number only if a number can stand for one of them.
+    They are `known_texts` without the values that an export may not hold. One made-up text stands for
+    those, and is a number only if a number can stand for one of them.
     """
     shipped, computed_with = shipped_values(program), names_computed_with(program)
     texts = known_texts(program)
@@ -410,9 +421,9 @@ def reading_texts(program: Program) -> dict[str, tuple[Value, ...]]:
 
 
 def used_inputs(program: Program) -> list[Input]:
-    """The inputs that a table must have. The others are declared but never read."""
+    """List the inputs that a table must have. The others are declared but never read."""
     names = used_names(program)
-    return [each for each in program.inputs if each.name in names]
+    return [declared for declared in program.inputs if declared.name in names]
 
 
 def used_lets(program: Program) -> list[Let]:
@@ -421,7 +432,7 @@ def used_lets(program: Program) -> list[Let]:
 
 
 def in_computing_order(program: Program) -> list[Let | Score]:
-    """The `let`s that are used, with the scores before the first that reads one."""
+    """List the `let`s and scores in use, with the scores before the first `let` that reads one."""
     lets, scores = used_lets(program), used_scores(program)
     late = after_scores(program)
     return [
@@ -433,21 +444,20 @@ def in_computing_order(program: Program) -> list[Let | Score]:
 
 @weakly_cached
 def three_valued(program: Program) -> set[str]:
-    """The names of which something tells false from missing. Any other boolean can be false for both."""
+    """Name the booleans for which the rules tell false from missing. Any other may be false for both."""
     found: set[str] = set()
 
     def note(expression: Expression, matters: bool) -> None:
         if isinstance(expression, Condition) and not matters:
             tests = atoms(without_not(expression))
-            found.update(each.name for each in tests if each != Compare(each.name, "==", True))
+            found.update(test.name for test in tests if test != Compare(test.name, "==", True))
         else:
             found.update(names_read(expression))
 
     if any(isinstance(let.expression, Condition) for let in program.lets):
         roots = [program.root, *(tree.root for score in program.scores for tree in score.trees)]
-        for root in roots + [
-            let.expression.root for let in program.lets if isinstance(let.expression, Cases)
-        ]:
+        roots += [let.expression.root for let in program.lets if isinstance(let.expression, Cases)]
+        for root in roots:
             for condition in conditions(root):
                 note(condition, matters=False)
             found.update(names_read(*computed(root)))
@@ -458,7 +468,7 @@ def three_valued(program: Program) -> set[str]:
 
 
 def without_stray_lets(program: Program) -> Program:
-    """Without the anonymous `let`s that nothing tests."""
+    """Drop the anonymous `let`s that nothing tests."""
     if not program.anonymous:
         return program
     named = (let.name for let in program.lets if not let.anonymous)
@@ -475,14 +485,19 @@ def require_classifier(program: Program) -> None:
 def added_columns(
     program: Program, alias: str, prefix: str, proba: bool, explain: bool, why: bool = False
 ) -> list[str]:
-    """The names of the columns that `predict` and a SELECT add to a table, the answer's first."""
+    """Name the columns that `predict` and a SELECT add to a table, the answer's first."""
     if proba:
         require_classifier(program)
-    others = [f"proba_{plain_value(label)}" for label in labels(program)] if proba else []
-    if program.outputs[1:] and alias != "prediction":
+    has_several = len(program.outputs) > 1
+    if has_several and alias != "prediction":
         raise TreegenError(
             f"{option('alias')} names one column, and the model has several outputs; "
             f"use {option('prefix')}, or pick one with {option('output', placeholder='NAME')}"
         )
-    predictions = [prefix + each.name for each in program.outputs] if program.outputs[1:] else [alias]
-    return [*predictions, *(prefix + name for name in others + ["rule", "reason"] * explain + ["why"] * why)]
+    predictions = [prefix + output.name for output in program.outputs] if has_several else [alias]
+    others = [f"proba_{plain_value(label)}" for label in labels(program)] if proba else []
+    if explain:
+        others += ["rule", "reason"]
+    if why:
+        others.append("why")
+    return [*predictions, *(prefix + name for name in others)]

@@ -43,7 +43,7 @@ def bodies(node: Node) -> Sequence[Node]:
 
 
 def fold_tree(root: Node, terminal: Callable[[Terminal], T], decide: Callable[[Decision, list[T]], T]) -> T:
-    """`terminal` is called in file order; `decide` gets one result for each branch."""
+    """Fold a decision tree. `terminal` is called in file order; `decide` gets a result for each branch."""
     return fold(
         root,
         bodies,
@@ -61,7 +61,7 @@ class Visit(NamedTuple):
 
 
 def visit_branches(root: Node) -> Iterator[Visit]:
-    """Every branch in file order."""
+    """Yield every branch in file order."""
     stack = [(root, enumerate(root.branches))] if isinstance(root, Decision) else []
     while stack:
         parent, pending = stack[-1]
@@ -75,7 +75,7 @@ def visit_branches(root: Node) -> Iterator[Visit]:
 
 
 def terminals(root: Node) -> Iterator[Terminal]:
-    """Every `return` and `learn` in file order."""
+    """Yield every guard, `return` and `learn` in file order."""
     stack = [root]
     while stack:
         node = stack.pop()
@@ -86,17 +86,18 @@ def terminals(root: Node) -> Iterator[Terminal]:
 
 
 def terminal_numbers(ends: Iterable[Terminal]) -> list[int]:
-    """The rule number of each of a tree's terminals, from 1. A guard and a `learn` have 0."""
+    """Number a tree's terminals as rules, from 1. A guard and a `learn` have 0."""
     numbers = count(1)
     return [0 if isinstance(end, Guard | Hole) else next(numbers) for end in ends]
 
 
 def conditions(root: Node) -> Iterator[Condition]:
+    """Yield the condition of every branch in file order."""
     return (visit.branch.condition for visit in visit_branches(root) if visit.branch.condition is not None)
 
 
 def nesting(root: Node) -> int:
-    """Levels of nested blocks: 0 for a lone `return`."""
+    """Count the levels of nested blocks: 0 for a lone `return`."""
     return max((visit.depth + 1 for visit in visit_branches(root)), default=0)
 
 
@@ -117,7 +118,7 @@ def comment_lines(comments: Comments) -> tuple[str, ...]:
 
 
 def with_comments(node: Node, lines: Sequence[str]) -> Node:
-    """The node with more comment lines above its first line."""
+    """Add comment lines above the node's first line."""
     if not lines:
         return node
     if isinstance(node, Decision):
@@ -135,7 +136,7 @@ def map_tree(
     terminal: Callable[[Terminal], Node] = lambda terminal: terminal,
     condition: Callable[[Condition], Condition] = lambda condition: condition,
 ) -> Node:
-    """A copy with each terminal, in file order, and each condition replaced."""
+    """Copy a tree, replacing each terminal, in file order, and each condition."""
 
     def rebuild(node: Decision, inner: list[Node]) -> Node:
         return decision(

@@ -7,7 +7,7 @@ from treegen.rules.syntax.expression_printer import format_expression
 
 
 class Namer:
-    """Adds an anonymous `let` to `lets` for each new expression."""
+    """Names expressions, by adding an anonymous `let` to `lets` for each new one."""
 
     def __init__(self, lets: list[Let], taken: Container[str]) -> None:
         self._lets, self._taken = lets, taken
@@ -17,9 +17,11 @@ class Namer:
         }
 
     def name(self, expression: Expression) -> str:
+        """Return the name of a reference, or else that of the expression's anonymous `let`."""
         return expression.name if isinstance(expression, Reference) else self.new_name(expression)
 
     def new_name(self, expression: Expression) -> str:
+        """Return the name of the expression's anonymous `let`, adding one if there is none."""
         key = format_expression(expression, self.anonymous), expression.kind
         if key not in self._names:
             name = key[0]
@@ -30,12 +32,13 @@ class Namer:
         return self._names[key]
 
     def as_condition(self, expression: Expression) -> Condition:
+        """Turn a boolean expression into a test of its name."""
         if isinstance(expression, Condition):
             return expression
         return Compare(self.name(expression), "==", True, at=expression.at)
 
     def as_value(self, expression: Expression) -> Expression:
-        """The reverse, so that `b` and `b == true`, which print alike, are one node."""
+        """Reverse `as_condition`, so that `b` and `b == true`, which print alike, are one node."""
         match expression:
             case Compare(name, "==", True, None):
                 return self.anonymous.get(name) or Reference(name, "boolean", at=expression.at)

@@ -32,7 +32,7 @@ class _Head(NamedTuple):
 
 
 def bind_lets(context: Context, items: list[Item]) -> tuple[NamedSet, ...]:
-    """Adds them to the context, and gives those that are sets."""
+    """Add the `let`s to the context, and return those that are sets."""
 
     def declare(item: Item, parts: Any) -> _Head | None:
         part = parts[0].children[0] if item.kind == "let" else parts[0]
@@ -43,45 +43,46 @@ def bind_lets(context: Context, items: list[Item]) -> tuple[NamedSet, ...]:
         context.scope.domains[name] = Domain(name, None)
         return _Head(name, item)
 
-    heads = dict(head for head in context.each(items, declare) if head)
+    heads = dict(head for head in context.bind_all(items, declare) if head)
     bound = [context.bind(heads[name], partial(_let, context, name)) for name in _in_order(context, heads)]
-    return tuple(sorted((each for each in bound if each), key=lambda each: each.at))
+    return tuple(sorted(filter(None, bound), key=lambda named_set: named_set.at))
 
 
 def _in_order(context: Context, heads: dict[str, Item]) -> Iterator[str]:
-    """A depth-first topological sort, which keeps the file's order where that will do."""
+    """Yield each `let`'s name after those that it reads, and otherwise in the file's order."""
     done: set[str] = set()
     for first in heads:
-        path = {} if first in done else {first: _words(heads[first])}
+        path = {} if first in done else {first: _names_read(heads[first])}
         while path:
             name, pending = next(reversed(path.items()))
             for word in pending:
                 if word in path:
                     _report_cycle(context, heads[name], [*list(path)[list(path).index(word) :], word])
                 elif word in heads and word not in done:
-                    path[word] = _words(heads[word])
+                    path[word] = _names_read(heads[word])
                     break
             else:
                 done.add(path.popitem()[0])
                 yield name
 
 
-def _words(item: Item) -> Iterator[str]:
-    """The names that the `let`'s definition reads."""
+def _names_read(item: Item) -> Iterator[str]:
+    """Find the names that the `let`'s definition reads."""
     found: dict[str, None] = {}
     items = [item]
     while items:
-        each = items.pop()
-        items += reversed(each.block)
-        stack = [] if each.syntax is None else list(each.syntax.children)
+        statement = items.pop()
+        items += reversed(statement.block)
+        stack = [] if statement.syntax is None else list(statement.syntax.children)
         while stack:
-            if (part := stack.pop()) is None or part.kind == "values" or each.kind == "let_block":
+            if (part := stack.pop()) is None or part.kind == "values" or statement.kind == "let_block":
                 continue
-            text = each.line.text[part.start : part.end] if part.kind in NAMES else None
+            text = statement.line.text[part.start : part.end] if part.kind in NAMES else None
             if text is not None:
                 found[parse_name(text)] = None
             # The first part of these names a function, or what is being defined.
-            stack += reversed(part.children[part.kind in ("call", "formula", "result") :])
+            start = 1 if part.kind in ("call", "formula", "result") else 0
+            stack += reversed(part.children[start:])
     return iter(found)
 
 
@@ -93,6 +94,7 @@ def _report_cycle(context: Context, item: Item, names: list[str]) -> None:
 
 
 def _let(context: Context, name: str, item: Item, parts: Any) -> NamedSet | None:
+    """Bind one `let`. A set is returned, and any other is added to the context."""
     scope = context.scope
     definition: Syntax | None = parts[0].children[1] if item.kind == "let" else None
     if definition is not None and definition.kind == "values":
@@ -110,6 +112,7 @@ def _let(context: Context, name: str, item: Item, parts: Any) -> NamedSet | None
 
 
 def _cases(context: Context, item: Item) -> Expression | None:
+    """Bind the block of `if` and `return` under `let NAME:`."""
     scope, types, errors = context.scope, context.types, len(context.log.found)
 
     def result(child: Item, parts: Any) -> Terminal:

@@ -1,7 +1,7 @@
 """Binding the `return`s of the main decision against the outputs."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from treegen.errors import nearest
 from treegen.rules.ast.nodes import (
@@ -25,31 +25,32 @@ from treegen.rules.syntax.indentation import Item
 from treegen.rules.syntax.literals import format_name, format_value
 from treegen.rules.syntax.scope import A_VALUE, EXAMPLE, NAMES, Domain, Scope
 
-T = TypeVar("T")
 _UNKNOWN = Domain("the output", None)
 
 
-class Returns:
+class ReturnBinder:
+    """Binds the terminals of the main decision, once the outputs and the scores are known."""
+
     def __init__(self, context: Context, scores: Iterable[Score]) -> None:
         self._context, self._scope = context, context.scope
         self._outputs = context.outputs
         self._scores = {score.name: score for score in scores}
 
     def rule(self, item: Item, parts: Any) -> Terminal:
+        """Bind a `return` or a `learn`."""
         if item.kind == "learn":
             return Hole(**place_of(item))
         *given, because = parts
         reason = because and self._scope.string(because)
-        if len(self._outputs) < 2 and given[1:] and given[1].children[0] is None:
+        if len(self._outputs) < 2 and len(given) > 1 and given[1].children[0] is None:
             message, fix = "a `return` gives one value", "write numbers like 12500.75, with no other marks"
             raise StatementError("syntax", self._scope.at(given[1]), message, fix)
-        named = self.by_output([(each.children[0], each) for each in given])
+        named = self.by_output([(result.children[0], result) for result in given])
         if len(self._outputs) < 2:
             return self._result(named[0][1], named[0][0], reason=reason, **place_of(item))
-        results = {domain.name: self._result(each, domain) for domain, each in named}
-        if (forgotten := [name for name in self._outputs if name not in results]) and len(named) == len(
-            given
-        ):
+        results = {domain.name: self._result(result, domain) for domain, result in named}
+        forgotten = [name for name in self._outputs if name not in results]
+        if forgotten and len(named) == len(given):
             added = ", ".join(f"{format_name(name)} = missing" for name in forgotten)
             message = f"this `return` does not set {', '.join(map(format_name, forgotten))}"
             self._context.log.add(
@@ -60,11 +61,11 @@ class Returns:
         )
 
     def by_output(self, given: Sequence[tuple[Syntax | None, Syntax]]) -> list[tuple[Domain, Syntax]]:
-        """What `NAME = …, …` gives each output, in their order. A single output need not be named."""
+        """Match `NAME = …, …` to the outputs, in their order. A single output need not be named."""
         scope, found = self._scope, {}
         for name, part in given:
             if name is None and len(self._outputs) > 1:
-                form = ", ".join(f"{format_name(each)} = …" for each in self._outputs)
+                form = ", ".join(f"{format_name(title)} = …" for title in self._outputs)
                 raise StatementError(
                     "incomplete", scope.at(part), "there are several outputs", f"name each: {form}"
                 )
@@ -88,6 +89,7 @@ class Returns:
         return [(domain, found[name]) for name, domain in domains.items() if name in found]
 
     def _result(self, syntax: Syntax, output: Domain, **fields: Any) -> Result:
+        """Bind what a `return` gives one output: a score, `missing`, a constant or an expression."""
         scope, types, (_, part, support) = self._scope, self._context.types, syntax.children
         result: Result
         if part.kind in NAMES and (score := self._scores.get(scope.name(part))):
@@ -136,7 +138,7 @@ class Returns:
 def bind_support(
     scope: Scope, part: Syntax | None, domain: Domain
 ) -> tuple[tuple[tuple[Value, float], ...] | None, float | None]:
-    """A leaf's `counts` and its `rows`."""
+    """Bind a leaf's `counts` and its `rows`."""
     if part is None:
         return None, None
     if part.kind == "NUMBER":

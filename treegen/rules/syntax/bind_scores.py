@@ -18,6 +18,8 @@ _AMOUNT = Domain("a tree's result", "number")
 
 
 class ScoreBinder:
+    """Binds a `score` in two steps: its head as it is made, and then `with_trees`."""
+
     def __init__(self, context: Context, item: Item, parts: Any) -> None:
         self._context, self._scope, self._item = context, context.scope, item
         scope, (part, listed, link_part, combine_part, start) = context.scope, parts
@@ -30,32 +32,33 @@ class ScoreBinder:
         head = Score(name, (), link, combine, labels=labels, **place_of(item))
         self._check_head(head, has_start=start is not None)
         self._head = replace(head, start=self._starts(head, start))
-        for each in dict.fromkeys((name, *number_names(head))):
-            context.declare(part, each)
-        scope.domains |= {each: Domain(each, "number") for each in number_names(head)}
+        for declared in dict.fromkeys((name, *number_names(head))):
+            context.declare(part, declared)
+        scope.domains |= {declared: Domain(declared, "number") for declared in number_names(head)}
         context.types.score_numbers.update(number_names(head))
 
     def with_trees(self) -> Score:
+        """Bind the trees, and return the whole score."""
         context, item = self._context, self._item
         for child in item.block:
             if child.kind != "tree" and child.syntax is not None:
                 context.log.add(
                     "misplaced", child.line.at, "a score holds only trees", "put this under a `tree:` line"
                 )
-        trees = context.each([child for child in item.block if child.kind == "tree"], self._tree)
+        trees = context.bind_all([child for child in item.block if child.kind == "tree"], self._tree)
         score = replace(self._head, trees=trees)
         if not is_vote(score) and largest_margin(score.start, (tree.root for tree in trees)) >= MARGIN_LIMIT:
             message = f"the trees could add up to {MARGIN_LIMIT}, the limit"
             context.log.add("limit", item.line.at, message, "scale the leaves down")
         late = queries.with_dependents(context.lets, context.types.score_numbers)
         if not late.isdisjoint(queries.names_tested(score)):
-            test = next(each for tree in trees for each in queries.tests_in(tree.root) if each.name in late)
+            test = next(atom for tree in trees for atom in queries.tests_in(tree.root) if atom.name in late)
             message = f"a tree cannot test {format_name(test.name)}, which comes from a score"
             context.log.add("cycle", test.at, message, "test it in the main decision")
         return score
 
     def _classes(self, listed: Syntax) -> Domain:
-        """The labels are those of the output, if that is the only one and has classes."""
+        """Return the domain of the labels: the output's, if that is the only one and has classes."""
         outputs = list(self._context.outputs.values())
         if len(outputs) == 1 and not outputs[0].is_regression:
             return outputs[0]
@@ -63,10 +66,8 @@ class ScoreBinder:
 
     def _check_head(self, score: Score, has_start: bool) -> None:
         if score.link == "softmax" and not score.labels:
-            message, fix = (
-                "softmax needs labels",
-                'list them: score NAME in {"a", "b", "c"} = softmax of sum:',
-            )
+            message = "softmax needs labels"
+            fix = 'list them: score NAME in {"a", "b", "c"} = softmax of sum:'
         elif score.labels and score.link == "exp":
             message, fix = "exp gives a number, not labels", "use sigmoid or softmax, or remove the list"
         elif is_vote(score) and (score.combine == "sum" or has_start):
@@ -77,6 +78,7 @@ class ScoreBinder:
         self._context.log.add("bad-score", score.at, message, fix)
 
     def _starts(self, score: Score, start: Syntax | None) -> tuple[float, ...]:
+        """Bind the starting value of each margin."""
         scope, margins = self._scope, margin_count(score.link, score.labels)
         if start is None or start.kind == "NUMBER":
             return (scope.number(start) if start else 0.0,) * margins

@@ -9,7 +9,7 @@ from treegen.rules.ast.conditions import behind_guards
 from treegen.rules.ast.nodes import Program, Span, Value
 from treegen.rules.diagnostics import ErrorLog
 from treegen.rules.syntax.bind_lets import bind_lets
-from treegen.rules.syntax.bind_returns import Returns
+from treegen.rules.syntax.bind_returns import ReturnBinder
 from treegen.rules.syntax.bind_scores import ScoreBinder
 from treegen.rules.syntax.context import Context, place_of
 from treegen.rules.syntax.grammar import Syntax
@@ -20,6 +20,8 @@ _DECLARATIONS = ("version", "input", "let", "output", "score", "require", "expec
 
 
 class Binder:
+    """Turns the statements of one file into a `Program`, and logs their errors."""
+
     def __init__(self, log: ErrorLog) -> None:
         self._log = log
         self._context = Context(log)
@@ -28,7 +30,7 @@ class Binder:
         """What is known of each name, even if the file has errors."""
 
     def program(self, top: list[Item], closing: tuple[str, ...]) -> Program:
-        """Declarations may stand anywhere at the top level, in any order."""
+        """Bind the whole file. Declarations may stand anywhere at the top level, in any order."""
         context, log = self._context, self._log
         groups: dict[str, list[Item]] = {kind: [] for kind in (*_DECLARATIONS, "rules")}
         for item in top:
@@ -39,16 +41,16 @@ class Binder:
             if item is not top[0]:
                 message = "the version must come before any other statement"
                 log.add("misplaced", item.line.at, message, "move it to the top")
-        inputs = context.each(groups["input"], self._input)
-        outputs = context.each(groups["output"], self._output)
+        inputs = context.bind_all(groups["input"], self._input)
+        outputs = context.bind_all(groups["output"], self._output)
         # A `let` can read a score's number and a tree can test a `let`, so a score is bound in two steps.
-        heads = context.each(groups["score"], lambda item, parts: ScoreBinder(context, item, parts))
+        heads = context.bind_all(groups["score"], lambda item, parts: ScoreBinder(context, item, parts))
         sets = bind_lets(context, groups["let"])
         scores = tuple(head.with_trees() for head in heads)
-        guards = context.each(groups["require"], self._guard)
-        returns = Returns(context, scores)
+        guards = context.bind_all(groups["require"], self._guard)
+        returns = ReturnBinder(context, scores)
         root = context.tree(groups["rules"], returns.rule)
-        expects = context.each(
+        expects = context.bind_all(
             groups["expect"], lambda item, parts: self._expect(item, parts, inputs, returns)
         )
         end = top[-1].line.at if top else Span(1, 1)
@@ -66,7 +68,7 @@ class Binder:
         return queries.without_stray_lets(program)
 
     def _typed(self, name: Syntax, kind: Syntax, listed: Syntax | None) -> tuple[Domain, Any, Any]:
-        """A declaration's domain, its type and its listed values."""
+        """Bind a declaration's domain, its type and its listed values."""
         scope = self._scope
         domain = Domain(scope.name(name), scope.choice(kind, "type", get_args(nodes.Kind)))
         values = None if listed is None else scope.values(listed, domain)
@@ -95,7 +97,7 @@ class Binder:
         return nodes.Guard(condition, parts[1] and self._scope.string(parts[1]), **place_of(item))
 
     def _expect(
-        self, item: Item, parts: list[Any], inputs: tuple[nodes.Input, ...], returns: Returns
+        self, item: Item, parts: list[Any], inputs: tuple[nodes.Input, ...], returns: ReturnBinder
     ) -> nodes.Expect:
         scope, (wanted, reason, given) = self._scope, parts
         if wanted is None and reason is None:
@@ -109,12 +111,13 @@ class Binder:
         return replace(expect, given=tuple(self._given(given, inputs))) if given else expect
 
     def _given(self, listing: Syntax, inputs: tuple[nodes.Input, ...]) -> Iterator[tuple[str, Value]]:
+        """Bind the inputs after an `expect`'s `when`."""
         scope, seen = self._scope, set()
         for name, part in _pairs(listing):
             domain = scope.lookup(name)
             if domain.name in seen:
                 scope.error("duplicate", name, f"{scope.text(name)} is given twice", "keep one")
-            elif domain.kind and all(each.name != domain.name for each in inputs):
+            elif domain.kind and all(declared.name != domain.name for declared in inputs):
                 message = f"{scope.text(name)} is computed, so it cannot be given"
                 scope.error("wrong-type", name, message, "give the inputs behind it")
             seen.add(domain.name)

@@ -17,6 +17,8 @@ Reader: TypeAlias = Callable[[Item, Any], T]
 
 
 class Context:
+    """The state that the binders of one file share."""
+
     def __init__(self, log: ErrorLog) -> None:
         self.log = log
         self.scope = Scope(log)
@@ -27,6 +29,7 @@ class Context:
         self._declared_outputs: dict[str, Span] = {}
 
     def bind(self, item: Item, read: Reader[T]) -> T | None:
+        """Read one statement. If it has an error, log that and return None."""
         if item.syntax is not None:
             self.scope.line = item.line
             try:
@@ -37,10 +40,13 @@ class Context:
                     self.scope.unreadable_declarations.append(item.line.text)
         return None
 
-    def each(self, items: Iterable[Item], read: Reader[T]) -> tuple[T, ...]:
+    def bind_all(self, items: Iterable[Item], read: Reader[T]) -> tuple[T, ...]:
+        """Read the statements, leaving out those with errors."""
         return tuple(bound for item in items if (bound := self.bind(item, read)) is not None)
 
     def tree(self, block: list[Item], read_terminal: Reader[Terminal]) -> Node:
+        """Bind a block of `if` and `return` as a decision tree."""
+
         def read_condition(_: Item, parts: Any) -> Condition:
             return self.types.condition(parts[0])
 
@@ -51,13 +57,16 @@ class Context:
         ).build(block)
 
     def declare(self, part: Syntax, name: str) -> bool:
-        """False, with an error, if the name is taken."""
+        """Take a name. If it is taken already, log an error and return False."""
         is_new = self._is_new(part, name, self._declared)
         self._declared.setdefault(name, self.scope.at(part))
         return is_new
 
     def declare_output(self, part: Syntax, domain: Domain) -> None:
-        """Expressions cannot read an output, so a `let` or a score may share its name. An input may not."""
+        """Take an output's name.
+
+        Expressions cannot read an output, so a `let` or a score may share its name. An input may not.
+        """
         if self._is_new(part, domain.name, self._declared | self._declared_outputs):
             self._declared_outputs[domain.name] = self.scope.at(part)
             self.outputs[domain.name] = domain
@@ -70,4 +79,5 @@ class Context:
 
 
 def place_of(item: Item) -> dict[str, Any]:
+    """Return a statement's place and comments, as the keyword arguments of a node."""
     return {"at": item.line.at, "comments": item.line.comments}

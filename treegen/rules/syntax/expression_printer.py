@@ -51,11 +51,12 @@ _SPELLINGS = (
 
 
 def inline(items: Sequence[str]) -> str:
+    """Put items in braces, on one line."""
     return "{" + ", ".join(items) + "}"
 
 
 def format_expression(expression: Expression, anonymous: Anonymous, braces: Braces = inline) -> str:
-    """Of any expression but `Cases`, which takes a block."""
+    """Write an expression as rule text. A `Cases` takes a block, and so cannot be written here."""
     if isinstance(expression, Atom):
         return _test(expression, anonymous, braces).text
     printed = _expression(expression, anonymous, braces, generous=True)
@@ -66,6 +67,8 @@ def format_expression(expression: Expression, anonymous: Anonymous, braces: Brac
 
 
 def _expression(expression: Expression, anonymous: Anonymous, braces: Braces, generous: bool) -> Code:
+    """Write an expression. If `generous`, add the parentheses that only help the eye."""
+
     def combine(part: Expression, inner: list[Code]) -> Code:
         match part:
             case Constant(value, alias):
@@ -94,7 +97,7 @@ def _expression(expression: Expression, anonymous: Anonymous, braces: Braces, ge
                 return Spelling("not {0}", NOT, (ATOM if generous else RANGE,)).of(inner)
             case And(operands):
                 inner = list(_with_ranges(operands, inner))
-                return joined(" and ", AND, inner, RANGE if generous else AND) if inner[1:] else inner[0]
+                return joined(" and ", AND, inner, RANGE if generous else AND) if len(inner) > 1 else inner[0]
             case Or():
                 return joined(" or ", OR, inner, RANGE if generous else AND)
         assert_never(part)
@@ -107,6 +110,7 @@ def _constant(value: Value, alias: str | None) -> str:
 
 
 def _subject(name: str, anonymous: Anonymous) -> Code:
+    """Write a name, or the expression that an anonymous one stands for."""
     if (expression := anonymous.get(name)) is None:
         return Code(format_name(name))
     binding = _SPELLINGS[expression.function].binding if isinstance(expression, Call) else ATOM
@@ -114,6 +118,7 @@ def _subject(name: str, anonymous: Anonymous) -> Code:
 
 
 def _with_ranges(operands: Sequence[Condition], texts: Sequence[Code]) -> Iterator[Code]:
+    """Yield the operands of an `and`, joining a lower and an upper bound as `1 < x <= 5`."""
     index = 0
     while index < len(operands):
         match operands[index : index + 2]:

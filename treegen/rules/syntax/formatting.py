@@ -14,9 +14,10 @@ from treegen.rules.syntax.statements import cut_lines
 
 
 def format_text(text: str, name: str = "<text>") -> str:
+    """Lay rule text out canonically. Raises rather than change its meaning or lose a comment."""
     program = parse_program(text, name)
     if rounded := list(long_numbers(Source(name, text))):  # Printing them would lose their last digits.
-        raise RuleError(replace(each, severity="error") for each in rounded)
+        raise RuleError(replace(found, severity="error") for found in rounded)
     formatted = format_program(program)
     if formatted != text and not (
         same_program(parse_program(formatted, name), program) and _comments(formatted) == _comments(text)

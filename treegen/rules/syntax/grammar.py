@@ -22,7 +22,7 @@ class Syntax(NamedTuple):
 
 
 def shape(text: str) -> str:
-    """Statements of one shape have the same `Syntax`, since no terminal tells one digit from another."""
+    """Return a key that statements with the same `Syntax` share: no terminal tells digits apart."""
     return text.translate(_DIGITS_ALIKE)
 
 
@@ -33,7 +33,7 @@ def _parser(start: str) -> lark.Lark:
 
 
 def parse(text: str, start: str) -> Syntax:
-    """Raises `lark.UnexpectedInput`."""
+    """Parse text from the grammar's rule `start`. Raises `lark.UnexpectedInput`."""
 
     def convert(part: Any, inner: list[Any]) -> Any:
         if not isinstance(part, lark.Tree):
@@ -48,7 +48,7 @@ def parse(text: str, start: str) -> Syntax:
 
 
 def acceptable(prefix: str, start: str) -> set[str]:
-    """The terminals that may follow. Lark's own list is wider, as LALR merges states."""
+    """Name the terminals that may follow the prefix. Lark's own list is wider, as LALR merges states."""
     parser = _parser(start).parse_interactive(prefix)
     parser.exhaust_lexer()
     return set(parser.accepts())  # type: ignore[no-untyped-call]

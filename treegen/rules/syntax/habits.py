@@ -57,7 +57,7 @@ _OPERAND = r"`[^`]*`|[\w.]*\([^()]*\)|[\w.]+"
 
 
 def function_advice(name: str) -> Fix:
-    """For a function that the language does not have."""
+    """Say what to write in place of a function that the language does not have."""
     for names, advice in _LEFT_OUT.items():
         if name.lower() in names.split():
             return advice
@@ -66,10 +66,11 @@ def function_advice(name: str) -> Fix:
 
 
 def statement_advice(word: str) -> str | None:
-    """What to write in place of another language's statement that starts with this word."""
-    return next(
-        (advice for words, advice in _OTHER_STATEMENTS.items() if word.lower() in words.split()), None
-    )
+    """Say what to write in place of another language's statement that starts with this word."""
+    for words, advice in _OTHER_STATEMENTS.items():
+        if word.lower() in words.split():
+            return advice
+    return None
 
 
 def _method(operand: str, found: re.Match[str]) -> str:
@@ -87,7 +88,7 @@ def _like(operand: str, found: re.Match[str]) -> str:
         return 'use starts_with, ends_with and contains, in which % and _ are ordinary: contains(t, "a")'
     function = "contains" if before and after else "ends_with" if before else "starts_with"
     test = f'{function}({operand}, "{text}")' if before or after else f'{operand} == "{text}"'
-    return f"write {'not ' * bool(negation)}{test}"
+    return f"write not {test}" if negation else f"write {test}"
 
 
 def _power(operand: str, found: re.Match[str]) -> str:
@@ -126,8 +127,8 @@ _AT_ERROR = (
 )
 
 
-def habit_at(line: Line, offset: int) -> tuple[int, Fix] | None:
-    """The place of the habit behind a syntax error at the offset, and its fix."""
+def foreign_syntax_at(line: Line, offset: int) -> tuple[int, Fix] | None:
+    """Find another language's syntax behind an error at the offset, and return its start and its fix."""
     text = line.text
     # The parser gets past the first half of `**`, `//` and `not like`.
     half = re.search(r"([*/]|\bnot\s+)$", text[max(0, offset - 20) : offset])
@@ -142,6 +143,7 @@ def habit_at(line: Line, offset: int) -> tuple[int, Fix] | None:
                 return start, Suggestion(
                     fix, fix.removeprefix("write "), line.span(operand.start(), found.end())
                 )
-    return next(
-        ((offset, fix) for pattern, fix in _AT_ERROR if re.compile(pattern).match(text, offset)), None
-    )
+    for pattern, fix in _AT_ERROR:
+        if re.compile(pattern).match(text, offset):
+            return offset, fix
+    return None

@@ -14,6 +14,7 @@ from treegen.rules.syntax.statements import Line
 
 OPENERS = frozenset({"if", "elif", "else", "score", "tree", "let_block"})
 _BRANCHES = ("if", "elif", "else")
+_INDENT = "indent the lines that belong to it; a block needs at least a `return`"
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -37,7 +38,10 @@ class Item:
 
 
 def nest(items: Iterable[Item], log: ErrorLog) -> list[Item]:
-    """The top-level statements. A badly indented one is reported and put where it most likely belongs."""
+    """Nest statements by their indentation, and return those at the top level.
+
+    A badly indented one is reported, and put where it most likely belongs.
+    """
     top: list[Item] = []
     levels = [("", top)]
     last: Item | None = None
@@ -73,10 +77,8 @@ def nest(items: Iterable[Item], log: ErrorLog) -> list[Item]:
     return top
 
 
-_INDENT = "indent the lines that belong to it; a block needs at least a `return`"
-
-
 def _dedent(levels: list[tuple[str, list[Item]]], item: Item, log: ErrorLog) -> None:
+    """Close the blocks that are indented further than the statement."""
     indent = item.line.indent
     while len(levels[-1][0].expandtabs()) > len(indent.expandtabs()):
         levels.pop()
@@ -104,7 +106,7 @@ class TreeBuilder:
         return fold(top, lambda item: item.block, self._join)
 
     def _join(self, item: Item, inner: list[Node]) -> Node:
-        """For a `return` its leaf, and for a branch its body."""
+        """Return the leaf of a `return`, or the body of a branch."""
         if item.kind in ("return", "learn") and item.syntax is not None:
             return self.terminal(item)
         branches: list[Branch] = []
@@ -153,10 +155,10 @@ class TreeBuilder:
 
     def _check_ending(self, block: Sequence[Item], last: Item, nested: bool) -> None:
         if last.kind in ("if", "elif") and block[-1].is_sound:
-            opening = next((each for each in reversed(block) if each.kind == "if"), last)
-            fix = (
-                "add `else:` with a `return`" + nested * "; a nested block never falls through to its parent"
-            )
+            opening = next((item for item in reversed(block) if item.kind == "if"), last)
+            fix = "add `else:` with a `return`"
+            if nested:
+                fix += "; a nested block never falls through to its parent"
             self.log.add(
                 "incomplete",
                 opening.line.at,

@@ -19,6 +19,7 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\
 
 
 def format_row(values: Iterable[tuple[str, Value | None]]) -> str:
+    """Write a row's values as `a = 1, b is missing`."""
     return ", ".join(
         f"{format_name(name)} is missing" if value is None else f"{format_name(name)} = {format_value(value)}"
         for name, value in values
@@ -26,7 +27,7 @@ def format_row(values: Iterable[tuple[str, Value | None]]) -> str:
 
 
 def parse_date(text: str) -> datetime.date | None:
-    """The day that `YYYY-MM-DD` names, or None."""
+    """Return the day that `YYYY-MM-DD` names, or None."""
     try:
         return datetime.date.fromisoformat(text) if _ISO_DATE.fullmatch(text) else None
     except ValueError:
@@ -34,38 +35,39 @@ def parse_date(text: str) -> datetime.date | None:
 
 
 def format_number(number: float) -> str:
-    """The shortest decimal that reads back the same."""
+    """Write the shortest decimal that reads back the same."""
     mantissa, _, exponent = repr(float(number)).partition("e")
     return mantissa.removesuffix(".0") + (f"e{int(exponent)}" if exponent else "")
 
 
 def format_name(name: str) -> str:
+    """Write a name, in backticks if it needs them."""
     return name if name.isidentifier() and name not in RESERVED else "`" + name.replace("`", "``") + "`"
 
 
 def parse_name(text: str) -> str:
-    """The name that this text spells, with or without backticks."""
+    """Return the name that this text spells, with or without backticks."""
     return text[1:-1].replace("``", "`") if len(text) > 1 and text[0] == text[-1] == "`" else text
 
 
 def format_value(value: Value) -> str:
-    """The value as a literal of the rule language."""
+    """Write a value as a literal of the rule language."""
     if isinstance(value, str):
         return printable(json.dumps(value, ensure_ascii=False))
     return f'"{value.isoformat()}"' if isinstance(value, datetime.date) else plain_value(value)
 
 
 def format_prediction(prediction: Prediction) -> str:
-    """As it would stand after `return`."""
+    """Write a prediction as it would stand after `return`."""
     if isinstance(prediction, dict):
         return ", ".join(
-            f"{format_name(name)} = {format_prediction(each)}" for name, each in prediction.items()
+            f"{format_name(name)} = {format_prediction(value)}" for name, value in prediction.items()
         )
     return "missing" if prediction is None else format_value(prediction)
 
 
 def plain_value(value: Value) -> str:
-    """The value as a table cell holds it, and as it stands in `proba_LABEL`."""
+    """Write a value as a table cell holds it, and as it stands in `proba_LABEL`."""
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, str):
@@ -74,12 +76,12 @@ def plain_value(value: Value) -> str:
 
 
 def json_value(value: Value | None) -> str | float | None:
-    """The value as JSON holds it: a date as ISO text, a whole number without a fraction."""
+    """Convert a value for JSON: a date to ISO text, and a whole number to an `int`."""
     if isinstance(value, float) and format_number(value).lstrip("-").isdigit() and repr(value) != "-0.0":
         return int(value)
     return value.isoformat() if isinstance(value, datetime.date) else value
 
 
 def printable(text: str) -> str:
-    """The text on one line, with anything that could steer a terminal written as an escape."""
+    """Escape line breaks, and anything else that could steer a terminal."""
     return _UNSAFE.sub(lambda match: json.dumps(match[0]).strip('"').replace("\x7f", r"\u007f"), text)

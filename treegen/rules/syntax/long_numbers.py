@@ -12,7 +12,10 @@ _LONG = r"(?<![\w.])([1-9][0-9]{15,})(?![\w.])"
 
 
 def long_numbers(source: Source) -> Iterator[Diagnostic]:
-    """For text that parses. The AST holds only the rounded number, so the text is searched."""
+    """Warn of each whole number that float64 rounds, such as a long identifier, in text that parses.
+
+    The AST holds only the rounded number, so the text is searched.
+    """
     if not re.search(_LONG, source.text):
         return
     for line in cut_lines(source.text.removeprefix("\ufeff"), ErrorLog(source)):

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 def parse_program(text: str, name: str = "<text>") -> Program:
-    """Raises `RuleError` with every error that can be found."""
+    """Parse a rule file. Raises `RuleError` with every error that can be found."""
     log, closing = ErrorLog(Source(name, text.removeprefix("\ufeff"))), list[str]()
     return Binder(log).program(_statements(log, closing), tuple(closing))
 
@@ -37,6 +37,7 @@ class Partial(NamedTuple):
 
 
 def parse_partial(source: Source) -> Partial:
+    """Parse as much of a file as can be read, for an editor."""
     binder, top, closing = Binder(log := ErrorLog(source)), [], list[str]()
     try:
         top = _statements(log, closing)
@@ -46,7 +47,10 @@ def parse_partial(source: Source) -> Partial:
 
 
 def _statements(log: ErrorLog, closing: list[str]) -> list[Item]:
-    """Those at the left margin, each with its block. Comments after the last go to `closing`."""
+    """Return the statements at the left margin, each with its block.
+
+    Comments after the last go to `closing`.
+    """
     text = log.source.text
     check_size(len(text), log.source.name)
     if not text.isascii() and (half := re.search("[\ud800-\udfff]", text)):
@@ -62,7 +66,7 @@ def check_size(size: int, name: str) -> None:
 
 
 def _check_version(line: Line, log: ErrorLog) -> None:
-    """Stops at once, since a later version's syntax would only give misleading errors."""
+    """Stop at a later version of the language, whose syntax would only give misleading errors."""
     stated = re.fullmatch(r"treegen\s+([-+.0-9]\S*)", line.text)
     if stated and stated[1] not in map(str, range(1, VERSION + 1)):
         found = f"the file is in version {stated[1][:20]} of the rule language"
@@ -71,7 +75,7 @@ def _check_version(line: Line, log: ErrorLog) -> None:
 
 
 def _check_lookups(line: Line, log: ErrorLog) -> None:
-    """Before parsing, which would take long."""
+    """Stop at a lookup with too many entries, before parsing it, which would take long."""
     for call in re.finditer(r"lookup\s*\([^{]*\{([^}]*)", QUOTED.sub("", line.text)):
         if call[1].count(":") > MAX_LOOKUP_ENTRIES:
             message = f"a lookup has more than {MAX_LOOKUP_ENTRIES:,} entries, which is the limit"
@@ -81,6 +85,7 @@ def _check_lookups(line: Line, log: ErrorLog) -> None:
 
 
 def _items(lines: Iterable[Line], log: ErrorLog) -> Iterator[Item]:
+    """Parse each statement. One with an error is kept, with a guess at its kind."""
     # The lines of a large model differ in little but their numbers.
     parsed: dict[str, Syntax] = {}
     for line in lines:
@@ -102,14 +107,14 @@ def _items(lines: Iterable[Line], log: ErrorLog) -> Iterator[Item]:
 def parse_condition(
     text: str, inputs: Iterable[Input], lets: Iterable[Let] = ()
 ) -> tuple[Condition, list[Let]]:
-    """The condition, and `lets` followed by the anonymous ones that it needs."""
+    """Parse one condition. Also return `lets`, followed by the anonymous ones that it needs."""
     return _parse_part(text, "expression", "condition", inputs, lets, TypeChecker.condition)
 
 
 def parse_let(
     text: str, inputs: Iterable[Input], lets: Iterable[Let] = (), sets: Iterable[NamedSet] = ()
 ) -> list[Let]:
-    """`lets`, then the anonymous ones that `NAME = EXPRESSION` needs, and lastly that one."""
+    """Parse `NAME = EXPRESSION`. Return `lets`, the anonymous ones that it needs, and lastly itself."""
 
     def read(types: TypeChecker, syntax: Syntax) -> Any:
         part, definition = syntax.children
@@ -136,15 +141,18 @@ def _parse_part(
     read: Callable[[TypeChecker, Syntax], T],
     sets: Iterable[NamedSet] = (),
 ) -> tuple[T, list[Let]]:
+    """Parse one line from the grammar's rule `start`, in the scope of these declarations."""
     log, known = ErrorLog(Source(f"<{what}>", text)), list(lets)
     scope = Scope(log)
     named = [let for let in known if not let.anonymous]
-    scope.domains |= {each.name: Domain.of(each.name, each.kind, each.values) for each in inputs}
+    scope.domains |= {
+        declared.name: Domain.of(declared.name, declared.kind, declared.values) for declared in inputs
+    }
     scope.domains |= {let.name: Domain(let.name, let.expression.kind) for let in named}
     scope.constants |= {
         let.name: let.expression.value for let in named if isinstance(let.expression, Constant)
     }
-    scope.sets |= {each.name: each.values for each in sets}
+    scope.sets |= {named_set.name: named_set.values for named_set in sets}
     lines = [line for line in cut_lines(text, log) if line.text]
     if len(lines) != 1:
         log.stop("syntax", Span(1, 1), f"expected one {what} on one line")

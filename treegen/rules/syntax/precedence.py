@@ -8,6 +8,8 @@ OR, AND, RANGE, NOT, COMPARISON, SUM, PRODUCT, ATOM = range(8)
 
 
 class Code(NamedTuple):
+    """The text of an expression, and how tightly it holds together."""
+
     text: str
     binding: int = ATOM
     depth: int = 0
@@ -16,6 +18,7 @@ class Code(NamedTuple):
     """How deep they nest."""
 
     def at_least(self, binding: int) -> "Code":
+        """Add parentheses if it holds together more loosely than `binding`."""
         if self.binding >= binding:
             return self
         return Code(f"({self.text})", ATOM, self.depth, self.parentheses + 1)
@@ -30,30 +33,34 @@ class Spelling(NamedTuple):
     """How tightly each argument must hold together. Empty where the pattern has them in parentheses."""
 
     def of(self, arguments: Sequence[Code]) -> Code:
+        """Write the function applied to these arguments."""
         if self.operands:
             arguments = list(map(Code.at_least, arguments, self.operands))
-        texts = [each.text for each in arguments]
+        texts = [argument.text for argument in arguments]
         return Code(
             self.pattern.format(*texts, all=", ".join(texts)),
             self.binding,
-            max(each.depth for each in arguments) + 1,
-            max(each.parentheses for each in arguments) + (not self.operands),
+            max(argument.depth for argument in arguments) + 1,
+            max(argument.parentheses for argument in arguments) + (not self.operands),
         )
 
 
 def infix(operator: str, binding: int) -> Spelling:
-    """Float arithmetic does not associate, so the right side keeps its parentheses."""
+    """Spell a left-associative operator.
+
+    Float arithmetic does not associate, so the right side keeps its parentheses.
+    """
     return Spelling(f"{{0}} {operator} {{1}}", binding, (binding, binding + 1))
 
 
 def joined(separator: str, binding: int, parts: Sequence[Code], least: int) -> Code:
-    """Operands of `and` or `or`, each holding together at `least`."""
-    parts = [each.at_least(least) for each in parts]
+    """Join the operands of `and` or `or`, each holding together at `least`."""
+    parts = [part.at_least(least) for part in parts]
     return Code(
-        separator.join([each.text for each in parts]),
+        separator.join([part.text for part in parts]),
         binding,
-        max([each.depth for each in parts]) + 1,
-        max([each.parentheses for each in parts]),
+        max([part.depth for part in parts]) + 1,
+        max([part.parentheses for part in parts]),
     )
 
 

@@ -1,7 +1,7 @@
 """Writing the AST as rule text, in the one canonical layout."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import assert_never
 
 from treegen.rules.ast import nodes, queries
@@ -18,6 +18,7 @@ _Declaration = nodes.Input | nodes.NamedSet | nodes.Let | nodes.Output
 
 
 def format_program(program: Program) -> str:
+    """Write a program as a rule file."""
     guards, root = queries.split_guards(program)
     version = lowest_version(program)
     declarations: list[_Declaration] = [
@@ -26,34 +27,27 @@ def format_program(program: Program) -> str:
         *(let for let in program.lets if not let.anonymous),
         *program.outputs,
     ]
-    sections: list[Iterable[str]] = [
-        _statement("", f"treegen {version}", program.heading),
-        *(
-            [line for each in paragraph for line in _declaration(program, each)]
-            for paragraph in (_paragraphs(declarations) if version > 1 else [declarations])
-        ),
-        *(_score(program, score) for score in program.scores),
-        (line for guard in guards for line in _tree(program, guard, 0)),
-        _tree(program, root, 0),
-        (
-            line
-            for each in program.expects
-            for line in _statement("", format_expect(program, each), each.comments)
-        ),
-        program.closing,
-    ]
+    sections: list[Iterable[str]] = [_statement("", f"treegen {version}", program.heading)]
+    for paragraph in _paragraphs(declarations) if version > 1 else [declarations]:
+        sections.append([line for declared in paragraph for line in _declaration(program, declared)])
+    sections += [_score(program, score) for score in program.scores]
+    sections.append(line for guard in guards for line in _tree(program, guard, 0))
+    sections.append(_tree(program, root, 0))
+    expects = (_statement("", format_expect(program, expect), expect.comments) for expect in program.expects)
+    sections.append(chain.from_iterable(expects))
+    sections.append(program.closing)
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
 
 
 def format_let(program: Program, let: nodes.Let) -> str:
-    """`NAME = EXPRESSION` on one line, or for a decision `NAME:` over its block."""
+    """Write `NAME = EXPRESSION` on one line, or for a decision `NAME:` over its block."""
     if isinstance(let.expression, nodes.Cases):
         return "\n".join([f"{format_name(let.name)}:", *_tree(program, let.expression.root, 1)])
     return f"{format_name(let.name)} = {format_expression(let.expression, program.anonymous)}"
 
 
 def format_result(program: Program, result: nodes.Result, braces: Braces = inline) -> str:
-    """What stands after `return`, without counts."""
+    """Write what stands after `return`, without counts."""
     match result:
         case nodes.Leaf(value):
             return format_value(value)
@@ -67,16 +61,16 @@ def format_result(program: Program, result: nodes.Result, braces: Braces = inlin
 
 
 def format_rule(program: Program, rule: nodes.Rule) -> str:
-    """What it gives each output, without counts or reason."""
-    given = zip(program.outputs, results(rule, len(program.outputs)), strict=True)
-    return ", ".join(
-        f"{format_name(output.name)} = " * (len(program.outputs) > 1) + format_result(program, result)
-        for output, result in given
-    )
+    """Write what a rule gives each output, without counts or reason."""
+    texts = [format_result(program, result) for result in results(rule, len(program.outputs))]
+    if len(program.outputs) == 1:
+        return texts[0]
+    pairs = zip(program.outputs, texts, strict=True)
+    return ", ".join(f"{format_name(output.name)} = {text}" for output, text in pairs)
 
 
 def _wrapping(indent: str) -> Braces:
-    """Braces that break a long list over lines."""
+    """Make braces that break a long list over lines."""
 
     def braces(items: Sequence[str]) -> str:
         if sum(map(len, items)) + 2 * len(items) <= WIDTH:
@@ -92,6 +86,7 @@ def _wrapping(indent: str) -> Braces:
 
 
 def _statement(indent: str, text: str, comments: Comments) -> Sequence[str]:
+    """Return a statement's lines, with its comments."""
     if comments is nodes.NO_COMMENTS:
         return (indent + text,)
     own = text if comments.beside is None else f"{text}  {comments.beside}"
@@ -111,45 +106,48 @@ def _because(reason: str | None) -> str:
 
 
 def _paragraphs(declarations: Sequence[_Declaration]) -> Iterator[Sequence[_Declaration]]:
-    """A new one starts at the first `let` and the first output, at a comment, and around a decision."""
+    """Group declarations into paragraphs.
 
-    def role(each: _Declaration) -> object:
-        if isinstance(each, nodes.Let) and isinstance(each.expression, nodes.Cases):
-            return each.name
-        return nodes.Let if isinstance(each, nodes.NamedSet) else type(each)
+    A new one starts at the first `let` and the first output, at a comment, and around a decision.
+    """
+
+    def role(declared: _Declaration) -> object:
+        if isinstance(declared, nodes.Let) and isinstance(declared.expression, nodes.Cases):
+            return declared.name
+        return nodes.Let if isinstance(declared, nodes.NamedSet) else type(declared)
 
     start = 0
-    for place, (before, each) in enumerate(pairwise(declarations), 1):
-        if role(before) != role(each) or each.comments.above:
+    for place, (before, declared) in enumerate(pairwise(declarations), 1):
+        if role(before) != role(declared) or declared.comments.above:
             yield declarations[start:place]
             start = place
     yield declarations[start:]
 
 
-def _declaration(program: Program, each: _Declaration) -> Iterable[str]:
-    name = format_name(each.name)
-    match each:
+def _declaration(program: Program, declared: _Declaration) -> Iterable[str]:
+    name = format_name(declared.name)
+    match declared:
         case nodes.Input(_, kind, values, ask):
-            text = f"input {name}: {kind}{_listed(values)}" + (
-                "" if ask is None else f" ask {format_value(ask)}"
-            )
+            text = f"input {name}: {kind}{_listed(values)}"
+            if ask is not None:
+                text += f" ask {format_value(ask)}"
         case nodes.NamedSet(_, values):
             text = f"let {name}{_listed(values, '=')}"
         case nodes.Let(_, nodes.Cases(root)):
-            return [*_statement("", f"let {name}:", each.comments), *_tree(program, root, 1)]
+            return [*_statement("", f"let {name}:", declared.comments), *_tree(program, root, 1)]
         case nodes.Let():
-            text = f"let {name} = {format_expression(each.expression, program.anonymous, _wrapping(''))}"
+            text = f"let {name} = {format_expression(declared.expression, program.anonymous, _wrapping(''))}"
         case nodes.Output(_, kind, values, costs):
             text = f"output {name}: {kind}{_listed(values)}"
             text += f" costs {_weights(costs, _wrapping(''))}" if costs else ""
         case _:
-            assert_never(each)
-    return _statement("", text, each.comments)
+            assert_never(declared)
+    return _statement("", text, declared.comments)
 
 
 def format_expect(program: Program, expect: nodes.Expect) -> str:
     wanted = ",".join(
-        (f" {format_name(name)} =" if program.outputs[1:] else "")
+        (f" {format_name(name)} =" if len(program.outputs) > 1 else "")
         + (" missing" if value is None else f" {format_value(value)}")
         for name, value in expect.wanted
     )
@@ -160,11 +158,11 @@ def format_expect(program: Program, expect: nodes.Expect) -> str:
 def _score(program: Program, score: nodes.Score) -> Iterator[str]:
     link = "" if score.link == "identity" else f"{score.link} of "
     start = ""
-    if any(format_number(each) != "0" for each in score.start):
-        by_label = zip(score.labels, score.start, strict=False)
-        start = (
-            f" from {_weights(by_label, _wrapping('')) if score.start[1:] else format_number(score.start[0])}"
-        )
+    if any(format_number(number) != "0" for number in score.start):
+        if len(score.start) > 1:
+            start = f" from {_weights(zip(score.labels, score.start, strict=True), _wrapping(''))}"
+        else:
+            start = f" from {format_number(score.start[0])}"
     head = f"score {format_name(score.name)}{_listed(score.labels)} = {link}{score.combine}{start}:"
     yield from _statement("", head, score.comments)
     for tree in score.trees:
@@ -205,7 +203,7 @@ def _terminal(program: Program, terminal: nodes.Terminal, braces: Braces) -> str
         case nodes.MultiLeaf():
             pairs = zip(program.outputs, terminal.results, strict=True)
             text = "return " + ", ".join(
-                f"{format_name(each.name)} = {with_support(result)}" for each, result in pairs
+                f"{format_name(output.name)} = {with_support(result)}" for output, result in pairs
             )
         case nodes.Guard(condition):
             text = f"require {format_expression(condition, program.anonymous, braces)}"

@@ -26,7 +26,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Domain(NamedTuple):
-    """What may stand as a value of a name. `kind` is None where it is not known, as after an error."""
+    """The type and any listed values of a name. `kind` is None where it is unknown, as after an error."""
 
     name: str
     kind: Kind | None
@@ -42,7 +42,10 @@ class Domain(NamedTuple):
 
 
 class Scope:
-    """Logs each error and carries on with a stand-in value, so that one line can report several."""
+    """The declared names, and the reading of the current statement's parts against them.
+
+    Logs each error and carries on with a stand-in value, so that one line can report several.
+    """
 
     def __init__(self, log: ErrorLog) -> None:
         self.log = log
@@ -72,17 +75,15 @@ class Scope:
         return text
 
     def is_declared(self, name: str) -> bool:
-        """A declaration that could not be read has its own error, so a use of its name needs none."""
-        return (
-            name in self.domains
-            or name in self.sets
-            or any(
-                re.search(rf"(?<!\w){re.escape(name)}(?!\w)", each) for each in self.unreadable_declarations
-            )
+        """Whether a name is declared, if only in a line that could not be read, which has its own error."""
+        if name in self.domains or name in self.sets:
+            return True
+        return any(
+            re.search(rf"(?<!\w){re.escape(name)}(?!\w)", line) for line in self.unreadable_declarations
         )
 
     def choice(self, part: Syntax, what: str, choices: Sequence[str]) -> Any:
-        """One of a few fixed words, or None."""
+        """Read one of a few fixed words. Any other is an error, and gives None."""
         if (word := self.text(part)) in choices:
             return word
         guess = nearest(word, choices, cutoff=0.6)
@@ -91,7 +92,7 @@ class Scope:
         return None
 
     def lookup(self, part: Syntax, used_as: Kind = "number") -> Domain:
-        """What a name stands for. `used_as` is the type to suggest if it is not declared."""
+        """Return the domain of a name. `used_as` is the type to suggest if it is not declared."""
         name = self.name(part)
         if name in self.domains:
             return self.domains[name]
@@ -99,7 +100,7 @@ class Scope:
         if name in self.sets:
             self.error("wrong-type", part, f"{shown} is a set", f"put it after `in`, as in `NAME in {shown}`")
         elif not self.is_declared(name):
-            shares = (each for each in self.domains if each.startswith(f"{name}_"))
+            shares = (other for other in self.domains if other.startswith(f"{name}_"))
             guess = nearest(name, self.domains, cutoff=0.6) or next(shares, None)
             fix = (
                 f"declare it: input {shown}: {used_as}" if guess is None else did_you_mean(format_name(guess))
@@ -116,6 +117,7 @@ class Scope:
         return number
 
     def amount(self, part: Syntax, what: str = "a count") -> float:
+        """Read a number that may not be negative."""
         amount = self.number(part)
         if amount < 0:
             self.error("bad-value", part, f"{what} cannot be negative", "write 0 or more")
@@ -125,7 +127,7 @@ class Scope:
         body = self.text(part)[1:-1]
         if "\\" not in body:
             return body
-        escaped = re.sub(r"\\.|\"", lambda each: {"\\'": "'", '"': '\\"'}.get(each[0], each[0]), body)
+        escaped = re.sub(r"\\.|\"", lambda found: {"\\'": "'", '"': '\\"'}.get(found[0], found[0]), body)
         try:
             text: str = json.loads(f'"{escaped}"', strict=False)
         except json.JSONDecodeError:
@@ -142,25 +144,28 @@ class Scope:
         return self.string(part) if part.kind == "STRING" else self.number(part)
 
     def value(self, part: Syntax, domain: Domain, listed: bool = True) -> Value:
-        """The literal as a value of the domain's type and, if `listed`, one of its known values."""
+        """Read a literal of the domain's type which, if `listed`, must be one of its known values."""
         if part.kind in NAMES:
             return self.not_a_value(part, domain)
         return self.checked(self.literal(part), part, domain, listed)
 
     def constant(self, part: Syntax, domain: Domain) -> Constant:
-        """As `value`, where the name of a constant may stand too."""
+        """Read a literal as `value` does, or the name of a constant."""
         if part.kind in NAMES and (name := self.name(part)) in self.constants:
             return Constant(self.checked(self.constants[name], part, domain), name)
         return Constant(self.value(part, domain))
 
     def checked(self, value: Value, part: Syntax, domain: Domain, listed: bool = True) -> Value:
+        """Check a value against the domain, and return it. Text that spells a date becomes one."""
         if domain.kind == "date" and isinstance(value, str):
             value = parse_date(value) or value
         if domain.kind not in (None, kind_of(value)):
             self._wrong_type(part, value, domain)
         elif listed and domain.known is not None and value not in domain.known:
             guess = nearest(format_value(value), map(format_value, domain.known), cutoff=0.6)
-            some = ", ".join(map(format_value, list(domain.known)[:8])) + ", …" * (len(domain.known) > 8)
+            some = ", ".join(map(format_value, list(domain.known)[:8]))
+            if len(domain.known) > 8:
+                some += ", …"
             add = "add it to the declaration's list"
             fix = did_you_mean(guess, f" If not, {add}") if guess else f"use one of {some}, or {add}"
             message = f"{format_value(value)} is not a listed value of {format_name(domain.name)}"
@@ -171,12 +176,12 @@ class Scope:
         return tuple(dict.fromkeys([self.value(part, domain) for part in listing.children]))
 
     def like_the_first(self, name: str, parts: Sequence[Syntax]) -> Domain:
-        """For values that no declaration gives a type."""
+        """Make a domain with the type of the first value, for values that no declaration gives a type."""
         first = self.constants.get(self.name(parts[0])) if parts[0].kind in NAMES else self.literal(parts[0])
         return Domain(name, None if first is None else kind_of(first))
 
     def pairs(self, listing: Syntax, keys: Domain) -> dict[Value, Syntax]:
-        """Each key of `{KEY: …, …}`, with what stands after its colon."""
+        """Read the keys of `{KEY: …, …}`, each with what stands after its colon."""
         pairs: dict[Value, Syntax] = {}
         for part, other in zip(listing.children[::2], listing.children[1::2], strict=True):
             if (key := self.value(part, keys)) in pairs:

@@ -44,7 +44,7 @@ class Line:
         return self.span(0, len(self.text))
 
     def span(self, start: int, end: int) -> Span:
-        """Of the text between two offsets."""
+        """Return the place in the file of the text between two offsets."""
         if self.breaks:
             return Span(*self._position(start), *self._position(end))
         margin = len(self.indent) + 1
@@ -57,7 +57,7 @@ class Line:
 
 
 def cut_lines(text: str, log: ErrorLog) -> Iterator[Line]:
-    """Every statement and every comment that stands alone, in order."""
+    """Yield every statement, and every comment that stands alone, in order."""
     start, number = 0, 1
     while start < len(text):
         line, start = _next_line(text, start, number, log)
@@ -67,6 +67,7 @@ def cut_lines(text: str, log: ErrorLog) -> Iterator[Line]:
 
 
 def _next_line(text: str, start: int, number: int, log: ErrorLog) -> tuple[Line, int]:
+    """Read the statement at `start`, and return it with the offset of the next."""
     if plain := _PLAIN_LINE.match(text, start):
         return Line(number, plain[1], plain[2].rstrip(" \t\f")), plain.end()
     indent = _INDENT.match(text, start)
@@ -82,7 +83,8 @@ def _next_line(text: str, start: int, number: int, log: ErrorLog) -> tuple[Line,
             open_brackets -= 1
         elif mark.lastgroup == "open":
             open_brackets += 1
-            if open_brackets > MAX_PARENTHESES + (mark[0] == "{"):
+            # A list in braces may stand within the deepest parentheses.
+            if open_brackets > (MAX_PARENTHESES + 1 if mark[0] == "{" else MAX_PARENTHESES):
                 message = f"more than {MAX_PARENTHESES} levels of parentheses, which is the limit"
                 log.stop(
                     "limit",
@@ -96,11 +98,11 @@ def _next_line(text: str, start: int, number: int, log: ErrorLog) -> tuple[Line,
     if comments:
         beside = comments.pop() if comments[-1].end() == end else None
         line.comments = Comments(
-            tuple(each[0].rstrip() for each in comments), beside[0].rstrip() if beside else None
+            tuple(comment[0].rstrip() for comment in comments), beside[0].rstrip() if beside else None
         )
         end = beside.start() if beside else end
     code = text[begin:end]
-    line.breaks = tuple(each.end() for each in LINE_END.finditer(code))
+    line.breaks = tuple(line_end.end() for line_end in LINE_END.finditer(code))
     line.text = code.rstrip(" \t\f\r\n")
     return line, mark.end()
 
@@ -113,13 +115,16 @@ def _is_left_open(text: str, begin: int, line_end: re.Match[str], comments: list
 
 
 def attach_comments(lines: Iterator[Line], closing: list[str]) -> Iterator[Line]:
-    """The statements, each holding the lone comments that belong to it. Those left over go to `closing`."""
+    """Yield the statements, each holding the lone comments that belong to it.
+
+    Those left over go to `closing`.
+    """
     last: Line | None = None
     waiting: list[Line] = []
 
     def comments_above(next_indent: str) -> tuple[str, ...]:
-        """Comments that are still inside the last block stay with its `return`."""
-        texts = tuple(each.comments.beside or "" for each in waiting)
+        """Take the waiting comments. Those still inside the last block stay with its `return`."""
+        texts = tuple(comment.comments.beside or "" for comment in waiting)
         inside = 0
         if last is not None and len(last.indent) > len(next_indent):
             while inside < len(waiting) and len(waiting[inside].indent) >= len(last.indent):

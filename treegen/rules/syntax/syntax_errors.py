@@ -8,7 +8,7 @@ from treegen.errors import nearest
 from treegen.rules.diagnostics import Fix, StatementError, Suggestion
 from treegen.rules.syntax import grammar
 from treegen.rules.syntax.grammar import Syntax
-from treegen.rules.syntax.habits import habit_at, statement_advice
+from treegen.rules.syntax.habits import foreign_syntax_at, statement_advice
 from treegen.rules.syntax.literals import RESERVED
 from treegen.rules.syntax.statements import Line
 
@@ -63,6 +63,7 @@ _WORD = re.compile(r"\w+|\S")
 
 
 def parse_line(line: Line, start: str = "statement") -> Syntax:
+    """Parse one statement. Raises a `StatementError` that says what to write."""
     try:
         return grammar.parse(line.text, start)
     except lark.UnexpectedInput as error:
@@ -70,7 +71,7 @@ def parse_line(line: Line, start: str = "statement") -> Syntax:
 
 
 def look_alike(line: Line, offset: int, text: str) -> StatementError | None:
-    """The error, if `text` holds a character that word processors put in place of ours."""
+    """Return an error if `text` holds a character that word processors put in place of ours."""
     for index, character in enumerate(text):
         if character in _LOOK_ALIKES:
             message = f"the character {character} (U+{ord(character):04X}) is not part of the language"
@@ -81,6 +82,7 @@ def look_alike(line: Line, offset: int, text: str) -> StatementError | None:
 
 
 def _explain(error: lark.UnexpectedInput, line: Line, start: str) -> StatementError:
+    """Turn Lark's error into one with a cause and a fix."""
     text = line.text
     ended = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
     offset = len(text) if ended else error.pos_in_stream or 0
@@ -92,8 +94,8 @@ def _explain(error: lark.UnexpectedInput, line: Line, start: str) -> StatementEr
     outside_quotes = QUOTED.sub(lambda quoted: " " * len(quoted[0]), text)
     if mistaken := look_alike(line, 0, outside_quotes):
         return mistaken
-    if habit := habit_at(line, offset):
-        begin, advice = habit
+    if hint := foreign_syntax_at(line, offset):
+        begin, advice = hint
         end = offset + len(word)
         return StatementError(
             "syntax", line.span(begin, end), f"`{text[begin:end]}` is not understood here", advice
@@ -111,7 +113,8 @@ def _explain(error: lark.UnexpectedInput, line: Line, start: str) -> StatementEr
     after_operand = "TIMES" in expected
     listed = expected - _OPERATORS if after_operand else expected
     wanted = sorted({_TERMINALS.get(name) or f"`{name.strip('_').lower()}`" for name in listed})
-    wanted += ["an operator"] * after_operand
+    if after_operand:
+        wanted.append("an operator")
     choices = " or ".join(filter(None, [", ".join(wanted[:-1]), wanted[-1]]))
     if ended or text[offset:] == ":":
         for terminal, step in (("RBRACE", "close the list"), ("RPAR", "close the parenthesis")):
@@ -131,6 +134,7 @@ def _explain(error: lark.UnexpectedInput, line: Line, start: str) -> StatementEr
 
 
 def _opening_advice(word: str) -> Fix:
+    """Suggest a fix for a word that cannot start a statement."""
     if advice := statement_advice(word):
         return advice
     if keyword := nearest(word, KEYWORDS, cutoff=0.7):
@@ -139,6 +143,7 @@ def _opening_advice(word: str) -> Fix:
 
 
 def _advice(text: str, offset: int, word: str, expected: set[str]) -> Fix:
+    """Suggest a fix for an unexpected word within a statement."""
     keywords = [name.strip("_").lower() for name in expected if name.startswith("_")]
     if word in RESERVED and "NAME" in expected:
         return f"if `{word}` is a name, put it in backticks; otherwise something is missing before it"

@@ -41,7 +41,10 @@ _STAND_IN = IsMissing("")
 
 
 class _Operand(NamedTuple):
-    """A name or a literal waits to be read until its place is known, which makes for better advice."""
+    """A part of an expression, with its typed tree if it has been read.
+
+    A name or a literal waits to be read until its place is known, which makes for better advice.
+    """
 
     syntax: Syntax
     expression: Expression | None = None
@@ -51,7 +54,10 @@ class _Operand(NamedTuple):
 
 
 class TypeChecker:
-    """What has an error gives None, and nothing more is said of the expressions around it."""
+    """Turns the syntax of expressions into typed trees.
+
+    A part with an error gives None, and nothing more is said of the expressions around it.
+    """
 
     def __init__(self, scope: Scope, lets: list[Let]) -> None:
         self.scope = scope
@@ -68,7 +74,7 @@ class TypeChecker:
         return self._threshold(syntax) or self._condition(self._typed(syntax))
 
     def _threshold(self, syntax: Syntax) -> Compare | None:
-        """A short cut for `NAME < NUMBER` and its like, which is nearly every condition of a large model."""
+        """Read `NAME < NUMBER` and its like quickly, as nearly every condition of a large model is one."""
         if syntax.kind != "compare":
             return None
         scope, (left, sign, right) = self.scope, syntax.children
@@ -80,18 +86,16 @@ class TypeChecker:
         return Compare(name, cast(Comparison, op), scope.number(right), at=scope.at(syntax))
 
     def as_kind(self, expression: Expression, kind: Kind | None) -> Expression | None:
-        """The expression if it has that type. Text that is written like a date becomes one."""
+        """Return the expression if it has that type, else None. Text that spells a date becomes one."""
         if kind in (None, expression.kind):
             return expression
         if kind != "date":
             return None
         if isinstance(expression, Lookup):
             entries = [(key, day) for key, text in expression.entries if (day := parse_date(str(text)))]
-            return (
-                replace(expression, entries=tuple(entries))
-                if len(entries) == len(expression.entries)
-                else None
-            )
+            if len(entries) < len(expression.entries):
+                return None
+            return replace(expression, entries=tuple(entries))
         constant = self._constant(expression)
         if constant is None or (day := parse_date(str(constant.value))) is None:
             return None
@@ -101,6 +105,7 @@ class TypeChecker:
         return fold(syntax, _parts, self._combine) if syntax.children else _Operand(syntax)
 
     def _combine(self, part: Syntax, inner: list[_Operand]) -> _Operand:
+        """Type one part of an expression from its typed children."""
         if not inner:
             return _Operand(part)
         at = self.scope.at(part)
@@ -132,6 +137,7 @@ class TypeChecker:
         return _Operand(part, expression)
 
     def _read(self, operand: _Operand, wanted: Domain = _ANY) -> Expression | None:
+        """Return an operand's expression, reading it now if it is a name or a literal."""
         scope, (part, expression, used_as) = self.scope, operand
         if part.kind in _LISTINGS:
             scope.error("wrong-type", part, "these entries are not in a lookup", "write lookup(KEY, {…})")
@@ -147,6 +153,7 @@ class TypeChecker:
         return kind and Reference(name, kind, at=scope.at(part))
 
     def _was_meant_as_value(self, word: str, wanted: Domain) -> bool:
+        """Whether an unknown name is more likely a value without its quotes."""
         if self.scope.is_declared(word):
             return False
         if word.lower() in ("missing", "null", "none", "nan", "true", "false"):
@@ -159,7 +166,7 @@ class TypeChecker:
         return expression and self.namer.as_value(expression)
 
     def _constant(self, expression: Expression) -> Constant | None:
-        """A literal, or the `let` of one."""
+        """Return the constant of a literal, or of a `let` that is one."""
         if isinstance(expression, Reference) and expression.name in self.scope.constants:
             return Constant(self.scope.constants[expression.name], expression.name, at=expression.at)
         return expression if isinstance(expression, Constant) else None
@@ -174,7 +181,7 @@ class TypeChecker:
         return text if len(text) <= 60 else f"{text[:59]}…"
 
     def _beside(self, operand: _Operand, other: Syntax) -> _Operand:
-        """The operand, as one that is compared with `other`: a value, a name or a list of values."""
+        """Note the type that an operand should have, from the value, name or list it is compared with."""
         scope, part = self.scope, other.children[0] if other.kind == "values" else other
         if part.kind == "STRING":
             return operand._replace(used_as="date" if parse_date(scope.text(part)[1:-1]) else "text")
@@ -203,10 +210,9 @@ class TypeChecker:
     def _comparison(
         self, left: _Operand, first: Expression, sign: _Operand, right: _Operand, second: Expression, at: Span
     ) -> Expression | None:
-        scope, op = (
-            self.scope,
-            cast(Comparison, "==" if sign.syntax.kind == "EQUAL" else self.scope.text(sign.syntax)),
-        )
+        """Type a comparison. Against a constant it is a `Compare`, with the constant on the right."""
+        scope = self.scope
+        op = cast(Comparison, "==" if sign.syntax.kind == "EQUAL" else scope.text(sign.syntax))
         constant = self._constant(second)
         if (other := self._constant(first)) and (not constant or (constant.alias and not other.alias)):
             left, first, right, constant, op = right, second, left, other, _MIRRORED[op]
@@ -274,14 +280,14 @@ class TypeChecker:
             return None
         first, second = self._value(left), self._value(right)
         op = scope.text(sign.syntax)
-        return (
-            first
-            and second
-            and self._applied(op, sign.syntax, [left, right], [first, second], scope.at(part))
-        )
+        if first is None or second is None:
+            return None
+        return self._applied(op, sign.syntax, [left, right], [first, second], scope.at(part))
 
     def _is_in_let(self) -> bool:
-        """Where version 1 took `2024-01-31` for arithmetic, it still is."""
+        """Whether this is a `let` of plain arithmetic, in which version 1 took `2024-01-31` for a
+        subtraction.
+        """
         return re.fullmatch(r"let\s[^=]*=[^<>=\"']*", self.scope.line.text) is not None
 
     def _call(self, part: Syntax, head: Syntax, operands: Sequence[_Operand]) -> Expression | None:
@@ -299,7 +305,7 @@ class TypeChecker:
             return None
         if kinds := FUNCTIONS[name].signatures[0].for_count(len(operands)):
             operands = [operand._replace(used_as=kind) for operand, kind in zip(operands, kinds, strict=True)]
-        arguments = [each for each in map(self._value, operands) if each is not None]
+        arguments = [value for value in map(self._value, operands) if value is not None]
         if len(arguments) < len(operands):
             return None
         if name == "round" and len(arguments) == 2:
@@ -349,7 +355,7 @@ class TypeChecker:
     def _applied(
         self, name: str, head: Syntax, operands: Sequence[_Operand], arguments: list[Expression], at: Span
     ) -> Expression | None:
-        """The call, by the first signature that the arguments fit."""
+        """Make the call by the first signature that the arguments fit, or log why none does."""
         signatures = FUNCTIONS[name].signatures
         mismatches: list[tuple[int, Kind]] = []
         for signature in signatures:
@@ -357,12 +363,14 @@ class TypeChecker:
                 fitted = list(map(self.as_kind, arguments, kinds))
                 if all(fitted):
                     return Call(name, tuple(filter(None, fitted)), signature.result, at=at)
-                place = next(place for place, each in enumerate(fitted) if each is None)
+                place = fitted.index(None)
                 mismatches.append((place, kinds[place]))
         if not mismatches:
-            counts = sorted({len(each.parameters) for each in signatures})
+            counts = sorted({len(signature.parameters) for signature in signatures})
             takes = " or ".join([*map(str, counts[:-1]), plural(counts[-1], "argument")])
-            message = f"{name} takes {'at least ' * signatures[0].variadic}{takes}, not {len(arguments)}"
+            if signatures[0].variadic:
+                takes = f"at least {takes}"
+            message = f"{name} takes {takes}, not {len(arguments)}"
             self.scope.error("wrong-arguments", head, message, f"write {usage(name)}")
             return None
         place, kind = max(mismatches, key=lambda mismatch: mismatch[0])
@@ -382,15 +390,16 @@ def _parts(syntax: Syntax) -> Sequence[Any]:
 
 
 def usage(name: str) -> str:
-    forms = (
-        ", ".join([*(kind.upper() for kind in each.parameters), *"…" * each.variadic])
-        for each in FUNCTIONS[name].signatures[:2]
-    )
-    return " or ".join(f"{name}({form})" for form in forms)
+    """Show how a function is called, as in `round(NUMBER) or round(NUMBER, NUMBER)`."""
+    forms = []
+    for signature in FUNCTIONS[name].signatures[:2]:
+        parameters = ", ".join(kind.upper() for kind in signature.parameters)
+        forms.append(f"{name}({parameters}, …)" if signature.variadic else f"{name}({parameters})")
+    return " or ".join(forms)
 
 
 def _type_advice(name: str, shown: list[str], arguments: list[Expression], place: int, wanted: Kind) -> str:
-    kinds, argument = [each.kind for each in arguments], arguments[place]
+    kinds, argument = [given.kind for given in arguments], arguments[place]
     if name == "-" and kinds[0] == "date" and kinds[1] != "number":
         return f"write days({shown[1]}, {shown[0]})"
     if name in ("+", "-") and "date" in kinds:
