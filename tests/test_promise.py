@@ -1,7 +1,7 @@
 """Every target gives the rule file's prediction on every row."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 import treegen
 from tests.conformance import corpus
@@ -34,6 +34,13 @@ def assert_all_targets_agree(program, rows):
         report = verify(model.program, Table.from_rows(program.inputs, rows), engine)
         assert report.agrees, str(report)
         assert [target.rows for target in report.targets] == [report.probe_rows + len(rows)] * 2
+
+
+@pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
+@settings(max_examples=4)
+@given(programs(depth=2) | programs(scores=True, depth=1))
+def test_a_few_small_generated_programs(program):
+    assert_all_targets_agree(program, rows_for(program, 20))
 
 
 @pytest.mark.slow

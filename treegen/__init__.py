@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from treegen.errors import ExportError, LearnError, ModelImportError, TableError, TreegenError, TreegenWarning
+from treegen.pickles import register_former_modules
 from treegen.version import __version__
 
 if TYPE_CHECKING:
@@ -81,6 +82,8 @@ _HOMES = {
     "DatabaseTable": "treegen.warehouse.table",
     "ReadOptions": "treegen.tables.options",
 }
+
+register_former_modules()
 
 
 def __getattr__(name: str) -> Any:

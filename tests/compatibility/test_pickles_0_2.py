@@ -82,3 +82,9 @@ def test_read_options():
 
 def test_a_database_table():
     assert repr(opened("database_table")) == repr(treegen.DatabaseTable("sqlite:///loans.db", "loans"))
+
+
+def test_an_evaluation_of_a_rule_that_looks_up_its_answer():
+    evaluation = opened("lookup_evaluation")
+    assert evaluation.mae == 0.5
+    assert 'lookup(zone, {"a": 1, "b": 2})' in str(evaluation)
