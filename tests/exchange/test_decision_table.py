@@ -1,16 +1,25 @@
 """The first-match table that the formats share."""
 
+from dataclasses import replace
+
 import pytest
 
 import treegen
 from tests.support.places import ROOT
 from tests.support.policies import Policy
-from treegen.exchange.decision_table import from_program, to_program
+from treegen.exchange.decision_table import from_program
+from treegen.rules.ast.conditions import behind_guards
+from treegen.rules.ast.nodes import Branch, Guard
+from treegen.rules.ast.walk import decision
 from treegen.rules.syntax.expression_printer import format_expression
 
 
 def through_table(model):
-    flat = to_program(from_program(model.program, "the table").rows, model.program)
+    """Return the model with one `elif` for each row of its table."""
+    rows = from_program(model.program, "the table").rows
+    guards = [rule for _, rule in rows if isinstance(rule, Guard)]
+    branches = [Branch(when.condition, rule) for when, rule in rows if not isinstance(rule, Guard)]
+    flat = replace(model.program, root=behind_guards(guards, decision(branches)))
     return treegen.parse(treegen.Model(flat).to_text())
 
 
@@ -55,9 +64,3 @@ def test_the_tests_of_one_name_share_a_cell(outer, inner, cell, rest):
     assert format_expression(when.cells["x"], {}) == cell
     assert [format_expression(each, {}) for each in when.rest] == rest
     assert model.diff(through_table(model)).equal
-
-
-def test_no_match_gives_a_missing_answer():
-    program = treegen.parse("input x: number\noutput y: number\nif x > 1:\n    return 1\nreturn 2").program
-    rows = from_program(program, "the table").rows[:1]
-    assert treegen.Model(to_program(rows, program)).predict_one({"x": 0}) is None

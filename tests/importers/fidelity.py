@@ -10,10 +10,10 @@ import pandas as pd
 import xgboost
 from sklearn.pipeline import Pipeline
 
+import treegen
 from treegen.analysis.probe import probe_rows
 from treegen.emit.code.python import to_python
 from treegen.emit.sql import to_sql
-from treegen.importers import import_model
 from treegen.rules.ast import queries
 from treegen.rules.ast.equality import same_program
 from treegen.rules.ast.nodes import Leaf, Output, Score, ScoreLeaf, Tree
@@ -169,7 +169,7 @@ def roots(program):
 
 def table_for(program, rows):
     with warnings.catch_warnings(action="ignore"):
-        return as_frame(rows).for_inputs(queries.used_inputs(program))
+        return as_frame(rows).typed(program)
 
 
 def assert_reads_back(program):
@@ -221,7 +221,7 @@ def _of_output(scores, labels, place):
 
 def assert_reproduces(model, frame, *, with_missing=True, unseen=True, targets=True, program=None):
     """`frame` is the training table. `with_missing` and `unseen` say what the source accepts."""
-    program = program or import_model(model)
+    program = program or treegen.from_model(model).program
     assert_reads_back(program)
     is_array = isinstance(frame, np.ndarray)
     frame = pd.DataFrame(frame).add_prefix("x") if is_array else frame

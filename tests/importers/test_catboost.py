@@ -17,7 +17,6 @@ from tests.importers.fidelity import NUMBERS, assert_reproduces, training
 from tests.importers.mutations import SAVED, gives_a_model, spoil_byte
 from tests.support.places import absent
 from treegen.errors import ModelImportError
-from treegen.importers import import_file, import_model
 from treegen.rules.ast.equality import same_program
 
 pytestmark = pytest.mark.peer
@@ -52,7 +51,7 @@ def fit(catboost, task, rows, target, **settings):
 def test_numbers_and_categories(catboost, policy, task, nan_mode):
     frame, target = with_categories(task)
     model = fit(catboost, task, frame, target, **ONE_HOT, grow_policy=policy, nan_mode=nan_mode)
-    program = assert_reproduces(model, frame, program=import_model(model, data=frame))
+    program = assert_reproduces(model, frame, program=treegen.from_model(model, data=frame).program)
     assert (program.kinds["home"], program.kinds["zone"]) == ("text", "number")
 
 
@@ -126,11 +125,12 @@ def test_files_give_the_rules_of_the_object(catboost, tmp_path):
     model = fit(catboost, "multiclass", frame, target, **ONE_HOT)
     model.save_model(tmp_path / "model.cbm")
     model.save_model(tmp_path / "model.json", format="json")
-    expected = import_model(model, data=frame)
+    expected = treegen.from_model(model, data=frame).program
     for name in ("model.cbm", "model.json"):
-        assert same_program(import_file(tmp_path / name, data=frame), expected)
+        assert same_program(treegen.import_file(tmp_path / name, data=frame).program, expected)
     assert same_program(
-        import_model(catboost.CatBoost().load_model(tmp_path / "model.cbm"), data=frame), expected
+        treegen.from_model(catboost.CatBoost().load_model(tmp_path / "model.cbm"), data=frame).program,
+        expected,
     )
 
 
@@ -140,7 +140,7 @@ def test_a_file_saved_with_its_pool_names_the_categories(catboost, tmp_path):
     model = fit(catboost, "binary", frame, target, **ONE_HOT)
     model.save_model(tmp_path / "m", format="json", pool=catboost.Pool(frame, cat_features=["home", "zone"]))
     with pytest.warns(treegen.TreegenWarning, match="compare zone as text"):
-        program = assert_reproduces(model, frame, program=import_file(tmp_path / "m"))
+        program = assert_reproduces(model, frame, program=treegen.import_file(tmp_path / "m").program)
     assert {each.values for each in program.inputs} == {None}
 
 
@@ -168,15 +168,15 @@ def test_numbers_that_may_be_codes_or_values_are_refused(catboost):
     settings = {"cat_features": ["rooms"], "one_hot_max_size": 3, "iterations": 1, "depth": 1}
     model = fit(catboost, "regression", frame, [9, 0, 0] * 10, **settings)
     with pytest.raises(ModelImportError, match="could be the numbers that the model saw, or stand for"):
-        import_model(model, categories={"rooms": [1, 2, 3]})
+        treegen.from_model(model, categories={"rooms": [1, 2, 3]})
 
 
 def test_dropped_features_leave_the_others_in_place(catboost):
     frame, target = with_categories()
     model = fit(catboost, "binary", frame, target, **ONE_HOT, ignored_features=["income", "home"])
-    expected = import_model(model, data=frame)
+    expected = treegen.from_model(model, data=frame).program
     model.drop_unused_features()
-    assert same_program(import_model(model, data=frame), expected)
+    assert same_program(treegen.from_model(model, data=frame).program, expected)
 
 
 def test_a_sparse_matrix(catboost):
@@ -192,7 +192,7 @@ def test_categories_without_names_are_refused(catboost):
     model = fit(catboost, "binary", frame, target, **ONE_HOT)
     for how in ({}, {"data": frame.assign(home="other")}):
         with pytest.raises(ModelImportError, match=r"only hashes .* in data, or all the names"):
-            import_model(model, **how)
+            treegen.from_model(model, **how)
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,9 @@ def test_in_a_pipeline(catboost, step, settings):
     )
     booster = catboost.CatBoostClassifier(**SMALL, **settings, one_hot_max_size=255)
     model = make_pipeline(front, booster).fit(frame, target)
-    program = assert_reproduces(model, frame, targets=False, program=import_model(model, data=frame))
+    program = assert_reproduces(
+        model, frame, targets=False, program=treegen.from_model(model, data=frame).program
+    )
     assert program.kinds["home"] == "text"
 
 
@@ -224,7 +226,7 @@ def test_target_statistics_are_refused_with_the_way_out(catboost):
     frame, target = with_categories()
     model = fit(catboost, "binary", frame, target, cat_features=["home", "zone"])
     with pytest.raises(ModelImportError, match=r"target statistics \(CTRs\) of home.*one_hot_max_size=255"):
-        import_model(model, data=frame)
+        treegen.from_model(model, data=frame)
 
 
 @pytest.mark.parametrize("kind", ["text_features", "embedding_features"])
@@ -233,7 +235,7 @@ def test_text_and_embeddings_are_refused(catboost, kind, tmp_path):
     cells = [f"word{each} more" if kind == "text_features" else np.array([each, 1.0]) for each in target]
     model = fit(catboost, "binary", frame[["ratio"]].assign(extra=cells), target, **{kind: ["extra"]})
     model.save_model(tmp_path / "model.cbm")
-    for attempt in (lambda: import_model(model), lambda: import_file(tmp_path / "model.cbm")):
+    for attempt in (lambda: treegen.from_model(model), lambda: treegen.import_file(tmp_path / "model.cbm")):
         with pytest.raises(ModelImportError, match=f"train without.* {kind}"):
             attempt()
 
@@ -258,7 +260,7 @@ def test_other_refusals(catboost):
         (fit(catboost, "binary", rows, target > 1, loss_function="MultiClassOneVsAll"), "two classes"),
     ]:
         with pytest.raises(ModelImportError, match=message):
-            import_model(model)
+            treegen.from_model(model)
 
 
 def test_damaged_cbm_files_give_a_model_or_a_diagnostic(catboost, tmp_path):

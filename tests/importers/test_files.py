@@ -11,9 +11,10 @@ import joblib
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
+import treegen
 from tests.importers.mutations import gives_a_model, mutated, valid_files, valid_ubjson
 from treegen.errors import ModelImportError
-from treegen.importers import from_file, import_file, import_model
+from treegen.importers import from_file
 from treegen.importers.lowering import source_trees
 from treegen.importers.options import ImportOptions
 from treegen.rules.ast.equality import same_program
@@ -139,7 +140,7 @@ def test_the_work_on_category_lists_is_bounded(monkeypatch):
 def test_other_files(content, message, tmp_path):
     (tmp_path / "model").write_bytes(content)
     with pytest.raises(ModelImportError, match=f"model: .*{message}"):
-        import_file(tmp_path / "model")
+        treegen.import_file(tmp_path / "model")
 
 
 def test_a_file_past_the_size_limit(monkeypatch):
@@ -153,7 +154,7 @@ def test_native_files_need_no_library(tmp_path):
         (tmp_path / name).write_text(text)
     (tmp_path / "binary").write_bytes(valid_ubjson()[0])
     script = (
-        "import pathlib, sys; from treegen.importers import import_file\n"
+        "import pathlib, sys; from treegen import import_file\n"
         "print(len([import_file(path) for path in pathlib.Path(sys.argv[1]).iterdir()]))\n"
         "print({'lightgbm', 'xgboost', 'catboost', 'sklearn', 'pandas'} & set(sys.modules))"
     )
@@ -176,7 +177,7 @@ class LeavesAMark:
 def test_no_pickle_runs_without_trust(name, protocol, tmp_path):
     (tmp_path / name).write_bytes(pickle.dumps(LeavesAMark(tmp_path / "mark"), protocol))
     with pytest.raises(ModelImportError, match="trust_pickle=True" if protocol > 1 else "pickle"):
-        import_file(tmp_path / name)
+        treegen.import_file(tmp_path / name)
     assert not (tmp_path / "mark").exists()
 
 
@@ -185,8 +186,10 @@ def test_trusted_joblib_files(compress, tmp_path):
     model = DecisionTreeClassifier().fit([[0], [1]], ["a", "b"])
     joblib.dump(model, tmp_path / "model", compress)
     with pytest.raises(ModelImportError, match="trust_pickle=True"):
-        import_file(tmp_path / "model")
-    assert same_program(import_file(tmp_path / "model", trust_pickle=True), import_model(model))
+        treegen.import_file(tmp_path / "model")
+    assert same_program(
+        treegen.import_file(tmp_path / "model", trust_pickle=True).program, treegen.from_model(model).program
+    )
 
 
 @pytest.mark.parametrize(
@@ -201,14 +204,14 @@ def test_trusted_joblib_files(compress, tmp_path):
 def test_trusted_pickles_that_hold_no_model(content, message, tmp_path):
     (tmp_path / "model.pkl").write_bytes(content)
     with pytest.raises(ModelImportError, match=message):
-        import_file(tmp_path / "model.pkl", trust_pickle=True)
+        treegen.import_file(tmp_path / "model.pkl", trust_pickle=True)
 
 
 def test_a_model_from_another_version():
     model = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
     del model.n_features_in_
     with pytest.raises(ModelImportError, match="library version"):
-        import_model(model)
+        treegen.from_model(model)
 
 
 def test_a_cbm_file_without_catboost(monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import treegen
 from tests.importers.fidelity import (
     NUMBERS,
     as_categories,
@@ -16,7 +17,6 @@ from tests.importers.fidelity import (
     training,
 )
 from treegen.errors import ModelImportError
-from treegen.importers import import_file, import_model
 from treegen.rules.ast.equality import same_program
 
 pytestmark = pytest.mark.peer
@@ -59,7 +59,7 @@ def test_boosters_and_their_files(parameters, tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(booster.dump_model()))
     (tmp_path / "windows.txt").write_text(booster.model_to_string(), "utf-8-sig", newline="\r\n")
     for name in ("model.txt", "model.json", "windows.txt"):
-        assert same_program(import_file(tmp_path / name), program)
+        assert same_program(treegen.import_file(tmp_path / name).program, program)
 
 
 @settings(max_examples=settings().max_examples * 2 // 3)
@@ -106,7 +106,7 @@ def test_a_regressor_with_a_binary_objective_gives_a_number():
 def test_large_integers_in_an_array_are_read_as_float32():
     rows = 1_700_000_000 + np.arange(0, 9000, 7)[:, None]
     booster = train(rows, np.arange(len(rows)) % 97)
-    program = import_model(booster, float32=True)
+    program = treegen.from_model(booster, float32=True).program
     assert_same_leaves(program, table_for(program, rows), booster.predict(rows, pred_leaf=True))
 
 
@@ -139,9 +139,11 @@ def test_levels_that_fit_two_columns_need_a_hint():
     )
     booster = train(frame, frame.flag + 2 * (frame["size"] == "l"))
     with pytest.raises(ModelImportError, match=r"with data.*with categories"):
-        import_model(booster)
+        treegen.from_model(booster)
     for hint in ({"data": frame}, {"categories": {"size": ["s", "l"]}}):
-        program = assert_reproduces(booster, frame, program=import_model(booster, **hint), targets=False)
+        program = assert_reproduces(
+            booster, frame, program=treegen.from_model(booster, **hint).program, targets=False
+        )
         assert program.kinds == {"flag": "number", "size": "text"}
 
 
@@ -163,10 +165,10 @@ def test_refusals(parameters, named, tmp_path):
     frame, target = training()
     booster = lightgbm.train(SMALL | parameters, lightgbm.Dataset(frame[NUMBERS], target), 2)
     with pytest.raises(ModelImportError, match=named):
-        import_model(booster)
+        treegen.from_model(booster)
     (tmp_path / "model.json").write_text(json.dumps(booster.dump_model()))
     with pytest.raises(ModelImportError, match=named):
-        import_file(tmp_path / "model.json")
+        treegen.import_file(tmp_path / "model.json")
 
 
 @pytest.mark.parametrize(
@@ -181,4 +183,4 @@ def test_wrapper_refusals(parameters, named):
     frame, target = training()
     model = lightgbm.LGBMClassifier(n_estimators=2, verbose=-1, **parameters).fit(frame[NUMBERS], target)
     with pytest.raises(ModelImportError, match=named):
-        import_model(model)
+        treegen.from_model(model)

@@ -11,10 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+import treegen
 from tests.importers import fidelity
 from tests.importers.fidelity import NUMBERS, table_for, training
 from treegen.errors import ModelImportError, TableError
-from treegen.importers import import_model
 from treegen.importers.sklearn import models
 from treegen.rules.ast import queries
 from treegen.rules.runtime.evaluator import Evaluator
@@ -29,20 +29,22 @@ def stump():
 
 
 def test_only_tested_columns_are_declared():
-    assert list(import_model(stump()).kinds) == ["x1"]
+    assert list(treegen.from_model(stump()).program.kinds) == ["x1"]
     named = DecisionTreeClassifier().fit(pd.DataFrame(ROWS, columns=list("abc")), [0, 1, 1])
-    assert list(import_model(named).kinds) == ["b"]
+    assert list(treegen.from_model(named).program.kinds) == ["b"]
 
 
 def test_names_given_to_an_array_all_keep_their_positions():
-    program = import_model(stump(), names=["a", "b", "c"], target="status", labels=["good", "bad"])
+    program = treegen.from_model(
+        stump(), names=["a", "b", "c"], target="status", labels=["good", "bad"]
+    ).program
     assert list(program.kinds) == ["a", "b", "c"]
     assert 'output status: text in {"good", "bad"}' in format_program(program)
     assert 'return "bad" counts {"bad": 2}' in format_program(program)
 
 
 def test_codes_can_be_given_names():
-    program = import_model(stump(), categories={"x1": ["owner", "rent", "tent"]})
+    program = treegen.from_model(stump(), categories={"x1": ["owner", "rent", "tent"]}).program
     table = table_for(program, {"x1": ["tent", "owner", "rent"]})
     assert Evaluator(program).run(table).values() == [1, 0, 1]
 
@@ -51,8 +53,8 @@ def test_a_table_restores_spaces_and_booleans():
     frame = pd.DataFrame({"has job": [True, False] * 30, "a_b": np.arange(60.0)})
     model = lightgbm.LGBMRegressor(n_estimators=2, verbose=-1, min_child_samples=2)
     model.fit(frame, frame.a_b + 99 * frame["has job"])
-    assert import_model(model).kinds == {"has_job": "number", "a_b": "number"}
-    program = import_model(model, data=frame)
+    assert treegen.from_model(model).program.kinds == {"has_job": "number", "a_b": "number"}
+    program = treegen.from_model(model, data=frame).program
     assert program.kinds == {"has job": "boolean", "a_b": "number"}
     assert Evaluator(program).run(table_for(program, frame)).values() == pytest.approx(model.predict(frame))
 
@@ -75,11 +77,11 @@ def test_a_table_restores_spaces_and_booleans():
 )
 def test_options_that_do_not_fit(options, message):
     with pytest.raises(ModelImportError, match=message):
-        import_model(stump(), **options)
+        treegen.from_model(stump(), **options)
 
 
 def tidied(model, table):
-    program = import_model(model, tidy=table)
+    program = treegen.from_model(model, tidy=table).program
     assert "# Thresholds are tidied on a table of" in format_program(program)
     return program
 
@@ -128,13 +130,13 @@ def test_the_shortest_threshold(values, test):
 
 def test_a_tidy_table_needs_the_tested_columns():
     with pytest.raises(TableError, match="no column x1"):
-        import_model(stump(), tidy={"x0": [1.0]})
+        treegen.from_model(stump(), tidy={"x0": [1.0]})
 
 
 def test_the_check_catches_a_wrong_threshold(monkeypatch):
     monkeypatch.setattr(models, "FLOAT32", models.FLOAT32.__class__(float, float))
     with pytest.raises(ModelImportError, match=r"another leaf in tree 0 on the row x1 = 0\.5"):
-        import_model(stump())
+        treegen.from_model(stump())
 
 
 def test_the_check_catches_a_wrong_score():
@@ -143,11 +145,11 @@ def test_the_check_catches_a_wrong_score():
     predict = model.predict
     model.predict = lambda rows: predict(rows) * (1 + 1e-6)
     with pytest.raises(ModelImportError, match="would give a score of"):
-        import_model(model)
+        treegen.from_model(model)
 
 
 def test_a_source_that_fails_is_reported():
     model = stump()
     model.apply = lambda rows: 1 / 0
     with pytest.raises(ModelImportError, match=r"model itself fails \(ZeroDivisionError"):
-        import_model(model)
+        treegen.from_model(model)

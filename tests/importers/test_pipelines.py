@@ -26,6 +26,7 @@ from sklearn.preprocessing import (
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
+import treegen
 from tests.importers.fidelity import (
     NUMBERS,
     as_categories,
@@ -37,7 +38,6 @@ from tests.importers.fidelity import (
     training,
 )
 from treegen.errors import ModelImportError
-from treegen.importers import import_model
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.syntax.printer import format_program
 
@@ -126,7 +126,7 @@ def test_a_pipeline_that_is_fed_float32(numeric, model):
     narrow = dict.fromkeys(NUMBERS, np.float32)
     frame = frame.round({"income": -3, "ratio": 1}).astype(narrow)
     fitted = pipeline(ENCODERS[1], numeric, model, sparse_threshold=0).fit(frame, target)
-    program = import_model(fitted, float32=True)
+    program = treegen.from_model(fitted, float32=True).program
     rows = awkward_rows(program, frame.astype(dict.fromkeys(NUMBERS, float))).astype(narrow)
     with warnings.catch_warnings(action="ignore"):
         leaves = source_predictions(fitted, rows)[0]
@@ -139,7 +139,7 @@ def test_float32_beside_an_encoder_is_widened_before_a_later_scaler(sparse_thres
     frame = frame.astype(dict.fromkeys(NUMBERS, np.float32))
     fitted = pipeline(ENCODERS[0], SimpleImputer(), MODELS[4], sparse_threshold=sparse_threshold)
     fitted.steps.insert(1, ("after", StandardScaler(with_mean=False)))
-    program = import_model(fitted.fit(frame, target), float32=True)
+    program = treegen.from_model(fitted.fit(frame, target), float32=True).program
     assert_same_leaves(program, table_for(program, frame), source_predictions(fitted, frame)[0])
 
 
@@ -216,7 +216,9 @@ def test_rules_speak_of_the_original_columns_and_units():
     frame["car"] = frame.index % 2 == 0
     target = np.where(frame.home == "rent", "bad", np.where((frame.age > 30) & frame.car, "fair", "good"))
     front = make_column_transformer((OneHotEncoder(), ["home", "car"]), (StandardScaler(), ["age"]))
-    text = format_program(import_model(make_pipeline(front, clone(MODELS[0])).fit(frame, target)))
+    text = format_program(
+        treegen.from_model(make_pipeline(front, clone(MODELS[0])).fit(frame, target)).program
+    )
     assert 'input home: text in {"owner", "parents", "rent"}' in text
     assert "input car: boolean" in text
     assert 'if home in {"rent"}:' in text
@@ -230,7 +232,9 @@ def test_none_alone_is_the_missing_value():
         [OrdinalEncoder()],
         [SimpleImputer(missing_values=None, strategy="constant"), OneHotEncoder()],
     ):
-        program = import_model(make_pipeline(*front, clone(MODELS[0])).fit(frame, [0, 1, 0] * 2))
+        program = treegen.from_model(
+            make_pipeline(*front, clone(MODELS[0])).fit(frame, [0, 1, 0] * 2)
+        ).program
         assert Evaluator(program).run(table_for(program, frame)).values() == [0, 1, 0] * 2
 
 
@@ -241,7 +245,7 @@ def test_none_alone_is_the_missing_value():
 def test_none_beside_nan_is_refused(front, cells):
     frame = pd.DataFrame({"home": pd.Series(cells, dtype=object)})
     with pytest.raises(ModelImportError, match="tells None from NaN in home"):
-        import_model(make_pipeline(*front, OneHotEncoder(), clone(MODELS[0])).fit(frame, [0, 1, 0]))
+        treegen.from_model(make_pipeline(*front, OneHotEncoder(), clone(MODELS[0])).fit(frame, [0, 1, 0]))
 
 
 class Rescaler(StandardScaler):
@@ -261,10 +265,10 @@ class Rescaler(StandardScaler):
 def test_unknown_steps_are_refused_by_name(step, named):
     frame, target = training(with_missing=False)
     with pytest.raises(ModelImportError, match=named):
-        import_model(make_pipeline(step, clone(MODELS[0])).fit(frame[NUMBERS], target))
+        treegen.from_model(make_pipeline(step, clone(MODELS[0])).fit(frame[NUMBERS], target))
 
 
 def test_dates_as_categories_are_refused():
     frame = pd.DataFrame({"day": pd.to_datetime(["2024-01-01", "2024-01-02"]).as_unit("ns")})
     with pytest.raises(ModelImportError, match="the categories of day include"):
-        import_model(make_pipeline(OrdinalEncoder(), clone(MODELS[0])).fit(frame, [0, 1]))
+        treegen.from_model(make_pipeline(OrdinalEncoder(), clone(MODELS[0])).fit(frame, [0, 1]))

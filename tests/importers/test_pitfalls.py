@@ -12,10 +12,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+import treegen
 from tests.importers.fidelity import NUMBERS, assert_reads_back, assert_reproduces, roots, table_for, training
 from treegen import TreeClassifier
 from treegen.errors import ModelImportError
-from treegen.importers import import_model
 from treegen.rules.ast.limits import MAX_NESTING
 from treegen.rules.ast.nodes import Leaf
 from treegen.rules.ast.walk import nesting
@@ -47,19 +47,19 @@ def predictions(program, rows):
 def test_float32_input():
     model = DecisionTreeClassifier().fit(column(0.1, 0.2), [0, 1])
     rows = column(model.tree_.threshold[0])
-    assert predictions(import_model(model), rows) == model.predict(rows).tolist() == [1]
+    assert predictions(treegen.from_model(model).program, rows) == model.predict(rows).tolist() == [1]
 
 
 def test_float32_threshold():
     model = xgboost.XGBClassifier(n_estimators=2).fit(column(*[0.5, 0.671] * 10), [0, 1] * 10)
     assert "0.671000004" in model.get_booster().get_dump()[0]
-    assert predictions(import_model(model), column(0.671, 0.6709)) == [1, 0]
+    assert predictions(treegen.from_model(model).program, column(0.671, 0.6709)) == [1, 0]
 
 
 @pytest.mark.parametrize("side", [0, 1])
 def test_learned_missing_side(side):
     model = DecisionTreeClassifier().fit(column(1, 2, math.nan), [0, 1, side])
-    assert predictions(import_model(model), column(math.nan, 1, 2)) == [side, 0, 1]
+    assert predictions(treegen.from_model(model).program, column(math.nan, 1, 2)) == [side, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_learned_missing_side(side):
     ids=["tree", "histogram", "lightgbm"],
 )
 def test_infinite_threshold(model, low):
-    program = import_model(model.fit(column(*[low, 2, math.nan] * 5), [0, 0, 1] * 5))
+    program = treegen.from_model(model.fit(column(*[low, 2, math.nan] * 5), [0, 0, 1] * 5)).program
     assert "if x0 is missing:" in format_program(program)
     missing, *numbers = predictions(program, column(math.nan, 1, 1e300, math.inf, -math.inf))
     assert len(set(numbers)) == 1
@@ -83,7 +83,7 @@ def test_nan_read_as_zero():
     model = lightgbm.LGBMRegressor(n_estimators=2, **LOOSE).fit(
         column(*[-10] * 15, *[-5] * 5), [0] * 15 + [1] * 5
     )
-    missing, zero, low = predictions(import_model(model), column(math.nan, 0, -10))
+    missing, zero, low = predictions(treegen.from_model(model).program, column(math.nan, 0, -10))
     assert missing == zero > low
 
 
@@ -98,7 +98,7 @@ def test_nan_read_as_zero():
 )
 def test_drifting_category_codes(model):
     frame = pd.DataFrame({"kind": pd.Categorical(list("abc") * 30)})
-    program = import_model(model.fit(frame, [0, 5, 9] * 30))
+    program = treegen.from_model(model.fit(frame, [0, 5, 9] * 30)).program
     fewer = pd.DataFrame({"kind": pd.Categorical(["b", "c"])})
     assert predictions(program, fewer) == pytest.approx(model.predict(frame[1:3]), rel=1e-5)
 
@@ -117,7 +117,7 @@ def test_a_category_that_the_source_rejects_still_gets_a_prediction():
     frame = pd.DataFrame({"kind": ["a", "b", "b", "c", "c"]})
     model = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(frame, [0, 1, 1, 2, 2])
     all_zeros = model[-1].predict(np.zeros((2, 3))).tolist()
-    assert predictions(import_model(model), pd.DataFrame({"kind": ["z", None]})) == all_zeros
+    assert predictions(treegen.from_model(model).program, pd.DataFrame({"kind": ["z", None]})) == all_zeros
 
 
 @pytest.mark.parametrize("target", [[0] * 80 + [1] * 20, [0] * 70 + [1] * 20 + [2] * 10])
@@ -154,7 +154,11 @@ def test_votes_for_averages():
     forest = RandomForestClassifier(3).fit(column(0, 0), [0, 1])
     for tree, share in zip(forest.estimators_, [0.6, 0.6, 0.0], strict=True):
         tree.tree_.value[0, 0] = [1 - share, share]
-    assert predictions(import_model(forest), column(0)) == forest.predict(column(0)).tolist() == [0]
+    assert (
+        predictions(treegen.from_model(forest).program, column(0))
+        == forest.predict(column(0)).tolist()
+        == [0]
+    )
 
 
 def test_linear_leaves():
@@ -162,7 +166,7 @@ def test_linear_leaves():
         column(*range(40)), range(40)
     )
     with pytest.raises(ModelImportError, match="linear_tree"):
-        import_model(model)
+        treegen.from_model(model)
 
 
 @pytest.mark.parametrize("labels", [[0, 2, 5], ["no", "10", "yes"], [False, True, True], [-1.0, 1.0, 1.0]])
@@ -176,21 +180,26 @@ def test_linear_leaves():
     ids=lambda model: type(model).__name__,
 )
 def test_index_for_label(model, labels):
-    got = predictions(import_model(model.fit(column(*[0, 1, 2] * 9), labels * 9)), column(0, 1, 2))
+    got = predictions(
+        treegen.from_model(model.fit(column(*[0, 1, 2] * 9), labels * 9)).program, column(0, 1, 2)
+    )
     assert got == labels
     assert [isinstance(each, bool) for each in got] == [isinstance(each, bool) for each in labels]
 
 
 def test_classes_taken_for_numbers():
-    assert import_model(DecisionTreeClassifier().fit(column(0, 1), [0, 1])).output.values == (0, 1)
-    assert import_model(DecisionTreeRegressor().fit(column(0, 1), [0, 1])).output.is_regression
+    assert treegen.from_model(DecisionTreeClassifier().fit(column(0, 1), [0, 1])).program.output.values == (
+        0,
+        1,
+    )
+    assert treegen.from_model(DecisionTreeRegressor().fit(column(0, 1), [0, 1])).program.output.is_regression
     learned = TreeClassifier(algorithm="c45").fit(column(*[0, 1] * 5), [0, 1] * 5)
     assert learned.rules_.program.output.values == (0, 1)
 
 
 def test_columns_by_position():
     frame = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]})
-    program = import_model(DecisionTreeClassifier().fit(frame, [0, 1, 2, 3]))
+    program = treegen.from_model(DecisionTreeClassifier().fit(frame, [0, 1, 2, 3])).program
     assert predictions(program, frame[["b", "a"]]) == [0, 1, 2, 3]
 
 
@@ -201,7 +210,7 @@ def test_escaping(name):
     levels = ["O'Neil", "a\\b", "${x}", "two\nlines"]
     frame = pd.DataFrame({name: levels})
     model = make_pipeline(OneHotEncoder(), RandomForestClassifier(2, bootstrap=False)).fit(frame, levels)
-    assert predictions(import_model(model), frame) == levels
+    assert predictions(treegen.from_model(model).program, frame) == levels
 
 
 @pytest.mark.parametrize(
@@ -221,20 +230,23 @@ def test_escaping(name):
 )
 def test_one_leaf(model):
     rows = column(1, 2, 3)
-    program = import_model(model.fit(rows, [0, 0, 0]))
+    program = treegen.from_model(model.fit(rows, [0, 0, 0])).program
     assert all(isinstance(root, Leaf) for root in roots(program))
     assert predictions(program, rows) == pytest.approx(model.predict(rows))
 
 
 def test_depth():
     rows, target = column(*range(150)), np.arange(150) % 2
-    assert predictions(import_model(DecisionTreeClassifier().fit(rows, target)), rows) == target.tolist()
+    assert (
+        predictions(treegen.from_model(DecisionTreeClassifier().fit(rows, target)).program, rows)
+        == target.tolist()
+    )
 
 
 def test_a_tree_deeper_than_rules_may_nest():
     rows, target = column(*range(1200)), np.arange(1200) % 2
     model = DecisionTreeClassifier().fit(rows, target)
-    program = import_model(model)
+    program = treegen.from_model(model).program
     assert_reads_back(program)
     assert nesting(program.root) < 20 < MAX_NESTING < model.get_depth()
     assert Evaluator(program).run(table_for(program, rows)).values() == target.tolist()
@@ -245,11 +257,15 @@ def test_long_sums():
     model = GradientBoostingRegressor(n_estimators=1100, max_depth=1, learning_rate=0.01).fit(
         rows, rows[:, 0] % 3
     )
-    assert predictions(import_model(model), rows) == pytest.approx(model.predict(rows), abs=1e-9)
+    assert predictions(treegen.from_model(model).program, rows) == pytest.approx(
+        model.predict(rows), abs=1e-9
+    )
 
 
 def test_silent_typo():
     frame = pd.DataFrame({"home": ["owner", "rent", "parents"]})
     model = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(frame, ["good", "bad", "good"])
     with pytest.raises(RuleError, match='did you mean "rent"'):
-        parse_program(format_program(import_model(model)).replace('home in {"rent"}', 'home in {"rnet"}'))
+        parse_program(
+            format_program(treegen.from_model(model).program).replace('home in {"rent"}', 'home in {"rnet"}')
+        )

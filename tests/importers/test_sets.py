@@ -5,14 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from treegen.importers.lowering.round_thresholds import ThresholdRounder
-from treegen.importers.lowering.set_conditions import SetConditions
-from treegen.importers.lowering.source_features import InputColumn
 from treegen.importers.lowering.transforms import FLOAT32, Lookup, clipping, flushing, scaling
-from treegen.importers.lowering.value_sets import from_cuts, next_above, next_below
 from treegen.rules.ast.conditions import atoms
 from treegen.rules.ast.queries import tested_values as values_in
 from treegen.rules.runtime.calculator import holds
 from treegen.rules.runtime.table import Column, Table
+from treegen.rules.value_sets import from_cuts, next_above, next_below, to_condition
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 EDGES = [0.0, -5e-324, 1.0, next_below(1.0), 2.0, 1e-45, 1e-46, 1e-35, FLOAT32_MAX, -FLOAT32_MAX, 1e39, -1e39]
@@ -74,7 +72,7 @@ def test_a_condition_picks_out_its_set_with_finite_numbers(reaching, split):
     chosen, other = reaching & split, reaching & ~split
     if not (chosen and other):
         return
-    condition = SetConditions(InputColumn("x")).condition(chosen, other)
+    condition = to_condition("x", "number", chosen, other, {})
     values = [number for number in around(reaching, split) if number in reaching]
     table = Table({"x": Column("number", np.array(values))}, len(values))
     assert holds(condition, table).tolist() == [number in split for number in values]

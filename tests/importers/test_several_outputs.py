@@ -13,7 +13,6 @@ import treegen
 from tests.importers.fidelity import NUMBERS, assert_reads_back, assert_reproduces, training
 from tests.support.commands import run_in_process
 from treegen.errors import ModelImportError
-from treegen.importers import import_model
 
 FEW = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
 
@@ -53,7 +52,7 @@ def test_in_a_pipeline():
 
 @pytest.mark.parametrize("model", [tree.DecisionTreeClassifier(), ensemble.ExtraTreesClassifier(2)])
 def test_an_output_with_one_class(model):
-    program = import_model(model.fit([[0], [1]], [[7, 0], [7, 1]]), target=["same", "other"])
+    program = treegen.from_model(model.fit([[0], [1]], [[7, 0], [7, 1]]), target=["same", "other"]).program
     assert_reads_back(program)
     predicted = treegen.Model(program).predict([{"x0": 0}, {"x0": 1}])
     assert predicted.to_dict("list") == {"same": [7, 7], "other": [0, 1]}
@@ -81,4 +80,4 @@ def test_tidy_thresholds_keep_every_output():
 )
 def test_unfit_names(target, message):
     with pytest.raises(ModelImportError, match=message):
-        import_model(tree.DecisionTreeRegressor().fit([[0], [1]], [[0, 1], [1, 0]]), target=target)
+        treegen.from_model(tree.DecisionTreeRegressor().fit([[0], [1]], [[0, 1], [1, 0]]), target=target)

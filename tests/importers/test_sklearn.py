@@ -10,9 +10,9 @@ from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+import treegen
 from tests.importers.fidelity import NUMBERS, as_categories, assert_reproduces, training
 from treegen.errors import ModelImportError
-from treegen.importers import import_model
 from treegen.rules.ast.walk import terminals
 
 FEW = {"n_estimators": 4, "max_depth": 4}
@@ -119,7 +119,7 @@ def test_a_search_gives_its_best_model(search):
 
 def test_a_single_tree_is_ordinary_rules_with_whole_counts():
     frame, target = training(task="multiclass")
-    program = import_model(tree.DecisionTreeClassifier(max_depth=4).fit(frame[NUMBERS], target))
+    program = treegen.from_model(tree.DecisionTreeClassifier(max_depth=4).fit(frame[NUMBERS], target)).program
     totals = np.zeros(3)
     for label, count in (pair for leaf in terminals(program.root) for pair in leaf.counts):
         assert count.is_integer()
@@ -130,7 +130,7 @@ def test_a_single_tree_is_ordinary_rules_with_whole_counts():
 
 def test_a_regression_tree_keeps_its_row_counts():
     frame, target = training(task="regression")
-    program = import_model(tree.DecisionTreeRegressor(max_depth=3).fit(frame[NUMBERS], target))
+    program = treegen.from_model(tree.DecisionTreeRegressor(max_depth=3).fit(frame[NUMBERS], target)).program
     assert sum(leaf.rows for leaf in terminals(program.root)) == len(frame)
 
 
@@ -156,7 +156,7 @@ class Contrary(tree.DecisionTreeClassifier):
 def test_refusals(model, named):
     frame, target = training(with_missing=False)
     with pytest.raises(ModelImportError, match=named):
-        import_model(model.fit(frame[["ratio"]], target))
+        treegen.from_model(model.fit(frame[["ratio"]], target))
 
 
 @pytest.mark.parametrize(
@@ -202,19 +202,19 @@ def test_a_tree_with_its_own_categories_is_refused(model):
         pytest.skip("trees take categories from scikit-learn 1.10 on")
     model.set_params(categorical_features=[0]).fit(np.array([[0], [1], [2]] * 3), [0, 1, 0] * 3)
     with pytest.raises(ModelImportError, match="categorical_features"):
-        import_model(model)
+        treegen.from_model(model)
 
 
 def test_a_path_is_pointed_to_import_file():
     with pytest.raises(ModelImportError, match="import_file"):
-        import_model("model.json")
+        treegen.from_model("model.json")
 
 
 def test_an_unfitted_model_is_refused():
     with pytest.raises(ModelImportError, match="RandomForestClassifier is not fitted"):
-        import_model(ensemble.RandomForestClassifier())
+        treegen.from_model(ensemble.RandomForestClassifier())
 
 
 def test_labels_that_float64_would_change_are_refused():
     with pytest.raises(ModelImportError, match="9007199254740993"):
-        import_model(tree.DecisionTreeClassifier().fit([[0], [1]], [0, 2**53 + 1]))
+        treegen.from_model(tree.DecisionTreeClassifier().fit([[0], [1]], [0, 2**53 + 1]))

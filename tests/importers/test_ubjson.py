@@ -5,10 +5,10 @@ import json
 import pytest
 import xgboost
 
+import treegen
 from tests.importers.fidelity import as_categories, assert_reproduces, training
 from tests.importers.mutations import valid_ubjson
 from treegen.errors import ModelImportError
-from treegen.importers import import_file
 from treegen.importers.ubjson import parse_ubjson
 from treegen.rules.ast.equality import same_program
 
@@ -29,8 +29,8 @@ def test_a_saved_model_under_any_name(kind, task, name, tmp_path):
     model.save_model(tmp_path / name)
     model.save_model(tmp_path / "model.json")
     assert (tmp_path / name).read_bytes().startswith(b"{L")
-    program = import_file(tmp_path / name)
-    assert same_program(program, import_file(tmp_path / "model.json"))
+    program = treegen.import_file(tmp_path / name).program
+    assert same_program(program, treegen.import_file(tmp_path / "model.json").program)
     assert_reproduces(model, frame, unseen=False, targets=False, program=program)
 
 
@@ -73,4 +73,4 @@ def test_a_file_cut_short():
 def test_faulty_files(value, message, tmp_path):
     (tmp_path / "model.ubj").write_bytes(b"{i\1a" + value)
     with pytest.raises(ModelImportError, match=f"model.ubj: it is not valid UBJSON: .*{message}"):
-        import_file(tmp_path / "model.ubj")
+        treegen.import_file(tmp_path / "model.ubj")

@@ -7,9 +7,9 @@ import xgboost
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import treegen
 from tests.importers.fidelity import NUMBERS, as_categories, assert_reproduces, roots, training
 from treegen.errors import ModelImportError, TreegenWarning
-from treegen.importers import import_file, import_model
 from treegen.rules.ast.equality import same_program
 
 pytestmark = pytest.mark.peer
@@ -48,7 +48,7 @@ def test_boosters_and_their_files(parameters, tmp_path):
     booster = train(frame, target, **parameters)
     program = assert_reproduces(booster, frame)
     booster.save_model(tmp_path / "model.json")
-    assert same_program(import_file(tmp_path / "model.json"), program)
+    assert same_program(treegen.import_file(tmp_path / "model.json").program, program)
 
 
 @settings(max_examples=settings().max_examples * 2 // 3)
@@ -106,7 +106,9 @@ def test_wrappers_and_their_files(model, task, tmp_path):
     model.set_params(n_estimators=3, max_depth=4, n_jobs=1, enable_categorical=True).fit(frame, target)
     program = assert_reproduces(model, frame, targets=False)
     model.save_model(tmp_path / "model.json")
-    assert_reproduces(model, frame, program=import_file(tmp_path / "model.json"), targets=False)
+    assert_reproduces(
+        model, frame, program=treegen.import_file(tmp_path / "model.json").program, targets=False
+    )
     assert program.output.is_regression == isinstance(model, xgboost.XGBRegressor)
 
 
@@ -118,7 +120,10 @@ def test_a_number_that_stands_for_missing(missing, tmp_path):
     assert_reproduces(model, frame)
     model.save_model(tmp_path / "model.json")
     assert_reproduces(
-        model, frame, program=import_file(tmp_path / "model.json", missing=missing), targets=False
+        model,
+        frame,
+        program=treegen.import_file(tmp_path / "model.json", missing=missing).program,
+        targets=False,
     )
 
 
@@ -130,11 +135,13 @@ def test_a_stopped_booster_keeps_all_rounds_and_says_so(tmp_path):
     best = model.best_iteration + 1
     with pytest.warns(TreegenWarning, match=f"rounds={best}"):
         assert len(roots(assert_reproduces(model.get_booster(), rows, targets=False))) == 3 * (best + 3)
-    assert_reproduces(model, rows, program=import_model(model.get_booster(), rounds=best), targets=False)
+    assert_reproduces(
+        model, rows, program=treegen.from_model(model.get_booster(), rounds=best).program, targets=False
+    )
     model.save_model(tmp_path / "model.json")
-    assert len(roots(import_file(tmp_path / "model.json"))) == 3 * best
+    assert len(roots(treegen.import_file(tmp_path / "model.json").program)) == 3 * best
     with pytest.raises(ModelImportError, match="so 99 cannot be taken"):
-        import_model(model, rounds=99)
+        treegen.from_model(model, rounds=99)
 
 
 def test_dart_weights_inside_a_gbtree_model(tmp_path):
@@ -147,12 +154,14 @@ def test_dart_weights_inside_a_gbtree_model(tmp_path):
         old["gbtree"]["model"]["weight_drop"] = old["weight_drop"]
         document["learner"]["gradient_booster"] = old["gbtree"]
     (tmp_path / "model.json").write_text(json.dumps(document))
-    assert_reproduces(booster, frame[NUMBERS], program=import_file(tmp_path / "model.json"), targets=False)
+    assert_reproduces(
+        booster, frame[NUMBERS], program=treegen.import_file(tmp_path / "model.json").program, targets=False
+    )
 
 
 def test_a_boolean_column():
     frame = pd.DataFrame({"employed": [True, False] * 10})
-    assert import_model(train(frame, frame.employed)).kinds == {"employed": "boolean"}
+    assert treegen.from_model(train(frame, frame.employed)).program.kinds == {"employed": "boolean"}
 
 
 def saved_with(booster, path, version, **forest):
@@ -170,17 +179,17 @@ def test_category_names_beyond_ascii(tmp_path):
     booster = train(frame, [0, 1, 5] * 10)
     data = list("".join(levels).encode())
     whole = {"enc": [{"offsets": [0, 1, 4, 9], "values": data}]}
-    program = import_file(saved_with(booster, tmp_path / "whole.json", [3, 4, 1], cats=whole))
+    program = treegen.import_file(saved_with(booster, tmp_path / "whole.json", [3, 4, 1], cats=whole)).program
     assert_reproduces(booster, frame, program=program, targets=False)
 
     garbled = {"enc": [{"offsets": [0, 1, 3, 7], "values": data[:7]}]}
     path = saved_with(booster, tmp_path / "garbled.json", [3, 2, 0], cats=garbled)
     with pytest.raises(ModelImportError, match="categories of city cannot be read"):
-        import_file(path)
+        treegen.import_file(path)
     with pytest.raises(ModelImportError, match="check their order"):
-        import_file(path, categories={"city": levels[::-1]})
-    assert same_program(import_file(path, categories={"city": levels}), program)
-    assert import_model(booster, categories={"city": levels}).inputs == program.inputs
+        treegen.import_file(path, categories={"city": levels[::-1]})
+    assert same_program(treegen.import_file(path, categories={"city": levels}).program, program)
+    assert treegen.from_model(booster, categories={"city": levels}).program.inputs == program.inputs
 
 
 def test_a_version_that_stores_no_category_names_needs_them(tmp_path):
@@ -188,39 +197,44 @@ def test_a_version_that_stores_no_category_names_needs_them(tmp_path):
     booster = train(frame, [0, 1, 5] * 10)
     path = saved_with(booster, tmp_path / "model.json", [2, 1, 4], cats=None)
     with pytest.raises(ModelImportError, match="categories of zone; list what they stand for"):
-        import_file(path)
-    assert same_program(import_file(path, data=frame), import_model(booster))
-    assert same_program(import_file(path, categories={"zone": [10, 20, 30]}), import_model(booster))
+        treegen.import_file(path)
+    assert same_program(treegen.import_file(path, data=frame).program, treegen.from_model(booster).program)
+    assert same_program(
+        treegen.import_file(path, categories={"zone": [10, 20, 30]}).program,
+        treegen.from_model(booster).program,
+    )
 
 
 def test_raw_margins_from_a_version_that_starts_them_elsewhere_are_refused(tmp_path):
     frame, target = training()
     booster = train(frame[NUMBERS], target, objective="binary:logitraw")
     with pytest.raises(ModelImportError, match=r"before 1\.3\.1"):
-        import_file(saved_with(booster, tmp_path / "model.json", [1, 2, 1]))
+        treegen.import_file(saved_with(booster, tmp_path / "model.json", [1, 2, 1]))
     path = saved_with(booster, tmp_path / "model.json", [1, 3, 1])
-    assert same_program(import_file(path), import_model(booster))
+    assert same_program(treegen.import_file(path).program, treegen.from_model(booster).program)
 
 
 @pytest.mark.parametrize("kind", [{"type": "XGBClassifier"}, {"_estimator_type": "classifier"}], ids=str)
 def test_a_wrapper_of_version_1_saved_its_classes_and_missing_number(kind, tmp_path):
     frame, target = training()
     model = xgboost.XGBClassifier(n_estimators=3, missing=-999).fit(frame[NUMBERS].fillna(-999), target)
-    expected = import_model(model, labels=["bad", "good"])
+    expected = treegen.from_model(model, labels=["bad", "good"]).program
     booster = model.get_booster()
     booster.set_attr(scikit_learn=json.dumps(kind | {"missing": -999, "classes_": ["bad", "good"]}))
-    assert same_program(import_file(saved_with(booster, tmp_path / "model.json", [1, 5, 0])), expected)
+    assert same_program(
+        treegen.import_file(saved_with(booster, tmp_path / "model.json", [1, 5, 0])).program, expected
+    )
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32"])
 def test_categories_of_narrow_integers(dtype):
     frame = pd.DataFrame({"zone": pd.Categorical(np.array([1, 20, 100] * 10, dtype))})
-    assert import_model(train(frame, [0, 1, 5] * 10)).inputs[0].values == (1, 20, 100)
+    assert treegen.from_model(train(frame, [0, 1, 5] * 10)).program.inputs[0].values == (1, 20, 100)
 
 
 def test_an_untrained_booster_is_refused():
     with pytest.raises(ModelImportError, match="has it been trained"):
-        import_model(xgboost.Booster())
+        treegen.from_model(xgboost.Booster())
 
 
 @pytest.mark.parametrize(
@@ -246,11 +260,11 @@ def test_refusals(model, outputs, named):
     frame, target = training(task="multiclass")
     model.set_params(n_estimators=2).fit(frame[NUMBERS], np.column_stack([target] * outputs))
     with pytest.raises(ModelImportError, match=named):
-        import_model(model)
+        treegen.from_model(model)
 
 
 def test_a_classifier_of_raw_margins_is_refused():
     frame, target = training()
     model = xgboost.XGBClassifier(n_estimators=2, objective="binary:logitraw").fit(frame[NUMBERS], target)
     with pytest.raises(ModelImportError, match="binary:logitraw gives no probabilities"):
-        import_model(model)
+        treegen.from_model(model)

@@ -5,10 +5,12 @@ then an upper bound. There is no `Not`, and a boolean is tested with `==` alone.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from functools import reduce
+from operator import and_
 
 from treegen.rules.ast.conditions import all_of, any_of, atoms, map_atoms
 from treegen.rules.ast.nodes import And, Atom, Compare, Condition, IsMissing, Member, Not, Or, Value
+from treegen.rules.value_sets import as_number, from_condition
 
 _MOST_TERMS = 1_000
 
@@ -22,7 +24,7 @@ def terms(cell: Condition) -> tuple[Condition, ...]:
 
 
 def bounds(term: Condition) -> tuple[Compare | None, Compare | None]:
-    """The lower and the upper bound. Neither, if the term is no bound or range."""
+    """Return a term's lower and upper bound. Both are None if it is no bound or range."""
     match term:
         case Compare(_, ">" | ">="):
             return term, None
@@ -34,7 +36,7 @@ def bounds(term: Condition) -> tuple[Compare | None, Compare | None]:
 
 
 def listed(term: Condition) -> tuple[tuple[Value, ...], bool] | None:
-    """The values of `==`, `!=`, `in` or `not in`, and whether the term excludes them."""
+    """Return the values of `==`, `!=`, `in` or `not in`, and whether the term excludes them."""
     match term:
         case Compare(_, "==" | "!=" as op, value):
             return (value,), op == "!="
@@ -44,7 +46,7 @@ def listed(term: Condition) -> tuple[tuple[Value, ...], bool] | None:
 
 
 def as_cell(condition: Condition) -> tuple[str, Condition] | None:
-    """The name and the cell for a condition without `not`, if it fits a cell."""
+    """Return the tested name and the cell for a condition without `not`, or None if it fits no cell."""
     names = {atom.name for atom in atoms(condition)}
     if len(names) > 1 or not all(isinstance(term, Atom) or any(bounds(term)) for term in terms(condition)):
         return None
@@ -52,6 +54,7 @@ def as_cell(condition: Condition) -> tuple[str, Condition] | None:
 
 
 def _with_equals(atom: Atom) -> Atom:
+    """Rewrite a test of a boolean to use `==`."""
     match atom:
         case Compare(name, "!=", bool(value), None):
             return Compare(name, "==", not value)
@@ -61,7 +64,7 @@ def _with_equals(atom: Atom) -> Atom:
 
 
 def as_written(condition: Condition) -> Condition:
-    """With `not b` for `b == false`, as a person writes it."""
+    """Rewrite `b == false` as `not b`, as a person writes it."""
 
     def change(atom: Atom) -> Condition:
         match _with_equals(atom):
@@ -73,7 +76,7 @@ def as_written(condition: Condition) -> Condition:
 
 
 def intersect(first: Condition, second: Condition) -> Condition | None:
-    """The cell that holds where both do. None if no cell says that, or if nothing meets both."""
+    """Return the cell that holds where both do. None if no cell says that, or if nothing meets both."""
     if first == second:
         return first
     if len(terms(first)) * len(terms(second)) > _MOST_TERMS:
@@ -81,31 +84,32 @@ def intersect(first: Condition, second: Condition) -> Condition | None:
     found: list[Condition] = []
     for one in terms(first):
         for other in terms(second):
-            if (both := _common(one, other)) is None:
+            if (both := _intersect_terms(one, other)) is None:
                 return None
             found += both
     return any_of(dict.fromkeys(found)) if found else None
 
 
-def _common(one: Condition, other: Condition) -> list[Condition] | None:
-    """The term for both, or an empty list if they exclude each other."""
+def _intersect_terms(one: Condition, other: Condition) -> list[Condition] | None:
+    """Return the term that holds where both do, in a list that is empty if they exclude each other.
+
+    None if no single term says it.
+    """
     if one == other:
         return [one]
     for test, rest in ((one, other), (other, one)):
         if isinstance(test, IsMissing):
             return [rest] if test.negated and not isinstance(rest, IsMissing) else []
-    lows, highs = (
-        [bound for bound in side if bound] for side in zip(bounds(one), bounds(other), strict=True)
-    )
-    if any(getattr(atom, "alias", None) for term in (one, other) for atom in atoms(term)):
+    lows = [low for low, _ in (bounds(one), bounds(other)) if low]
+    highs = [high for _, high in (bounds(one), bounds(other)) if high]
+    if _names_a_constant(one) or _names_a_constant(other):
         # A named constant may be given another value, so nothing follows from the one it has.
-        return (
-            [And((*lows, *highs))] if len(lows) == len(highs) == 1 and listed(one) == listed(other) else None
-        )
+        is_range = len(lows) == len(highs) == 1 and listed(one) == listed(other)
+        return [And((*lows, *highs))] if is_range else None
     name = next(atoms(one)).name
     match listed(one), listed(other):
         case None, None:
-            return _range(lows, highs)
+            return _tightest_range([*lows, *highs])
         case (values, False), _:
             return _one_of(name, _passing(values, other))
         case _, (values, False):
@@ -115,26 +119,29 @@ def _common(one: Condition, other: Condition) -> list[Condition] | None:
     return None
 
 
-def _range(lows: Sequence[Compare], highs: Sequence[Compare]) -> list[Condition]:
-    low = sorted(lows, key=lambda bound: (bound.value, bound.op == ">"))[-1:]
-    high = sorted(highs, key=lambda bound: (bound.value, bound.op == "<="))[:1]
-    if low and high and not (_passing([low[0].value], high[0]) and _passing([high[0].value], low[0])):
+def _names_a_constant(term: Condition) -> bool:
+    return any(not isinstance(atom, IsMissing) and atom.alias for atom in atoms(term))
+
+
+def _tightest_range(limits: Sequence[Compare]) -> list[Condition]:
+    """Keep the bounds at which the intersection ends, so that a cell shows them as they were written."""
+    sets = [from_condition(limit) for limit in limits]
+    common = reduce(and_, sets)
+    if not common:
         return []
-    return [all_of(low + high)]
+    by_cut = {numbers.cuts[0]: limit for numbers, limit in zip(sets, limits, strict=True)}
+    return [all_of(by_cut[cut] for cut in common.cuts)]
 
 
-def _passing(values: Sequence[Any], term: Condition) -> list[Value]:
+def _passing(values: Sequence[Value], term: Condition) -> list[Value]:
     if (found := listed(term)) is not None:
-        members = set(found[0])
-        return [value for value in values if (value in members) != found[1]]
-    low, high = bounds(term)
-    return [
-        value
-        for value in values
-        if (low is None or value > low.value or (value == low.value and low.op == ">="))
-        and (high is None or value < high.value or (value == high.value and high.op == "<="))
-    ]
+        members, is_negated = set(found[0]), found[1]
+        return [value for value in values if (value in members) != is_negated]
+    numbers = from_condition(term)
+    return [value for value in values if as_number(value) in numbers]
 
 
 def _one_of(name: str, values: Sequence[Value]) -> list[Condition]:
-    return [Member(name, tuple(values))] if values[1:] else [Compare(name, "==", each) for each in values]
+    if len(values) > 1:
+        return [Member(name, tuple(values))]
+    return [Compare(name, "==", value) for value in values]

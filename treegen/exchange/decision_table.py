@@ -1,19 +1,18 @@
-"""A first-match decision table, to and from a program: a row a rule, a column a tested name.
+"""A first-match decision table, made from a program: a row a rule, a column a tested name.
 
 A nested block always answers, so a row needs only the conditions of the branches that its rule is in. That
 the earlier branches failed follows from the order of the rows.
 """
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from treegen.exchange.cell_conditions import as_cell, as_written, conjuncts, intersect
 from treegen.rules.ast import queries
-from treegen.rules.ast.conditions import all_of, atoms, behind_guards, without_not
-from treegen.rules.ast.expressions import MISSING
-from treegen.rules.ast.nodes import Atom, Branch, Condition, Decision, Guard, MultiLeaf, Program, Rule
-from treegen.rules.ast.walk import decision, visit_branches
+from treegen.rules.ast.conditions import all_of, atoms, without_not
+from treegen.rules.ast.nodes import Atom, Condition, Decision, Program, Rule
+from treegen.rules.ast.walk import visit_branches
 
 Fits = Callable[[Atom], bool]
 """Whether a format can write this test in a cell."""
@@ -71,24 +70,3 @@ def from_program(program: Program, title: str, fits: Fits = lambda _: True) -> D
             whens.append(when)
     columns = dict.fromkeys(name for when in whens for name in when.cells)
     return DecisionTable(tuple(columns), tuple(map(Row, whens or path, rules)))
-
-
-def to_program(rows: Iterable[Row], declarations: Program) -> Program:
-    """`declarations` with the rows as its decision, one `elif` each. Its own root is ignored.
-
-    A cell may hold any condition here. Rows after one that matches anything are left out, and with no such
-    row, what matches none gets missing answers.
-    """
-    outputs = len(declarations.outputs)
-    otherwise: Rule = MultiLeaf((MISSING,) * outputs) if outputs > 1 else MISSING
-    guards, branches = [], []
-    for when, rule in rows:
-        if isinstance(rule, Guard):
-            guards.append(rule)
-        elif (condition := when.condition) is not None:
-            branches.append(Branch(condition, rule))
-        else:
-            otherwise = rule
-            break
-    root = behind_guards(guards, decision([*branches, Branch(None, otherwise)]))
-    return queries.without_stray_lets(replace(declarations, root=root))

@@ -1,24 +1,19 @@
 """treegen's own `TreeClassifier` and `TreeRegressor`, as a search or a pipeline holds them."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from treegen.errors import ModelImportError
 from treegen.importers.lowering.assemble import output_name
 from treegen.importers.lowering.outputs import output_names
-from treegen.importers.lowering.value_sets import INFINITY, NumberSet, from_cuts, next_below, one_of
 from treegen.importers.options import ImportOptions
 from treegen.importers.source import ReferenceModel, SourceLeaf, SourceModel, SourceSplit, SourceTree
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import atoms
-from treegen.rules.ast.nodes import Condition, Decision, Leaf, Node, Program, Value
-from treegen.rules.runtime.calculator import holds
-from treegen.rules.runtime.table import Column, Table
+from treegen.rules.ast.nodes import Condition, Decision, Kind, Leaf, Node, Program, Value
 from treegen.rules.syntax.expression_printer import format_expression
+from treegen.rules.value_sets import NumberSet, from_condition, one_of
 
 _UNSEEN = -1.0
 _ADVICE = "its own rules are in rules_"
@@ -93,36 +88,17 @@ def _tree(program: Program, indices: Mapping[str, int], texts: Mapping[str, Sequ
                 f"it tests `{format_expression(first.condition, program.anonymous)}`, and only a test of one "
                 f"number, text or boolean column can be rewritten; {_ADVICE}"
             )
-        if program.kinds[name] == "text":
-            passing = _passing_codes(first.condition, name, texts.get(name, ()))
-        else:
-            passing = _passing_numbers(first.condition, name, program)
+        passing = _passing(first.condition, program.kinds[name], texts.get(name, ()))
         nodes.append(SourceSplit(indices[name], passing, len(queue), len(queue) + 1))
         queue += [first.body, Decision(tuple(others)) if len(others) > 1 else others[0].body]
     return SourceTree(nodes)
 
 
-def _passing_numbers(condition: Condition, name: str, program: Program) -> NumberSet:
-    """The condition is evaluated at the top of each stretch that its constants mark off."""
-    tested = (value for atom in atoms(condition) for value in queries.tested_values(atom))
-    constants = [float(value) for value in tested if isinstance(value, float | bool)]
-    if program.kinds[name] == "boolean":
-        *passes, missing = _results(condition, name, Column("boolean", np.array([0.0, 1.0, math.nan])))
-        return one_of((float(code) for code in (0, 1) if passes[code]), missing)
-    tops = [*sorted({*constants, *map(next_below, constants)}), INFINITY]
-    *passes, missing = _results(condition, name, Column("number", np.array([*tops, math.nan])))
-    cuts = (top for top, here, above in zip(tops, passes, passes[1:], strict=False) if here != above)
-    return from_cuts(cuts, passes[0], missing)
-
-
-def _passing_codes(condition: Condition, name: str, levels: Sequence[Value]) -> NumberSet:
-    known = tuple(map(str, levels))
-    unseen = "?" + max(known, key=len, default="")
-    column = Column("text", np.array([*range(len(known) + 1), math.nan]), (*known, unseen))
-    *passes, unseen_passes, missing = _results(condition, name, column)
-    exceptions = one_of(float(code) for code, passed in enumerate(passes) if passed != unseen_passes)
-    return (~exceptions if unseen_passes else exceptions).with_missing(missing)
-
-
-def _results(condition: Condition, name: str, column: Column) -> list[bool]:
-    return [bool(result) for result in holds(condition, Table({name: column}, len(column.data)))]
+def _passing(condition: Condition, kind: Kind, levels: Sequence[Value]) -> NumberSet:
+    """Return the values for which the condition is true. A text's code is its position among `levels`."""
+    if kind == "text":
+        codes = {level: float(position) for position, level in enumerate(levels)}
+        return from_condition(condition, codes.__getitem__)
+    if kind == "boolean":
+        return from_condition(condition) & one_of([0.0, 1.0], missing=True)
+    return from_condition(condition)

@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from treegen.importers.lowering.source_features import SourceFeature
 from treegen.importers.lowering.transforms import FLOAT32, Monotone, to_float32
-from treegen.importers.lowering.value_sets import at_most, next_above, next_below
 from treegen.importers.source import SourceModel
+from treegen.rules.value_sets import at_most, next_above, next_below
 
 Sign: TypeAlias = Literal["float32", "float64", "either"]
 """With `either`, the values at the thresholds are scaled to the same numbers in both types."""

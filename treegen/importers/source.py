@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from treegen.importers.lowering.transforms import Transform
-from treegen.importers.lowering.value_sets import NumberSet
 from treegen.rules.ast.nodes import Kind, Leaf, Link, Value
+from treegen.rules.value_sets import NumberSet
 
 Levels: TypeAlias = Mapping[int, Sequence[Any]]
 """For each feature that is a category, its levels in the order of their codes."""

@@ -11,11 +11,11 @@ import numpy as np
 from treegen.errors import ModelImportError, option, plural, warn
 from treegen.importers.fields import ModelField, parse_json
 from treegen.importers.lowering.transforms import FLOAT32, Lookup, Transform, to_float32
-from treegen.importers.lowering.value_sets import INFINITY, NumberSet, at_most, between, next_below
 from treegen.importers.options import ImportOptions
 from treegen.importers.source import ColumnHints, Levels, SourceLeaf, SourceModel, SourceSplit, SourceTree
 from treegen.rules.ast.nodes import Link
 from treegen.rules.syntax.literals import format_name
+from treegen.rules.value_sets import INFINITY, NumberSet, at_most, between, next_below
 
 _IDENTITY = (
     *("reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror"),

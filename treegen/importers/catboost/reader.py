@@ -8,10 +8,10 @@ from treegen.errors import ModelImportError, plural
 from treegen.importers.catboost.categories import OneHotFeatures, unsigned
 from treegen.importers.fields import ModelField
 from treegen.importers.lowering.transforms import FLOAT32, to_float32
-from treegen.importers.lowering.value_sets import NumberSet, at_most, one_of
 from treegen.importers.source import CUSTOM_OBJECTIVE, SourceLeaf, SourceModel, SourceSplit, SourceTree
 from treegen.rules.ast.nodes import Link
 from treegen.rules.syntax.literals import format_name
+from treegen.rules.value_sets import NumberSet, at_most, one_of
 
 _IDENTITY = (
     *("RMSE", "MAE", "MAPE", "Quantile", "Expectile", "LogLinQuantile", "Lq", "Huber", "LogCosh", "Cox"),

@@ -10,9 +10,9 @@ from treegen.errors import ModelImportError
 from treegen.importers.fields import ModelField, parse_json
 from treegen.importers.lightgbm.categories import FeatureRange, assign_levels
 from treegen.importers.lowering.transforms import flushing, to_float32
-from treegen.importers.lowering.value_sets import NumberSet, at_most, between, next_above, next_below
 from treegen.importers.source import CUSTOM_OBJECTIVE, SourceLeaf, SourceModel, SourceSplit, SourceTree
 from treegen.rules.ast.nodes import Link
+from treegen.rules.value_sets import NumberSet, at_most, between, next_above, next_below
 
 _TINY = to_float32(1e-35)
 """LightGBM counts magnitudes up to this as zero."""

@@ -13,7 +13,6 @@ from treegen.importers.lowering.outputs import join_outputs, output_names
 from treegen.importers.lowering.round_thresholds import ThresholdRounder
 from treegen.importers.lowering.source_features import InputColumn, rule_values, valid_unicode
 from treegen.importers.lowering.source_trees import LoweredTree, TreeLowerer
-from treegen.importers.lowering.value_sets import NumberSet
 from treegen.importers.source import SourceLeaf, SourceModel, SourceSplit
 from treegen.rules.ast import nodes
 from treegen.rules.ast.nodes import (
@@ -31,6 +30,7 @@ from treegen.rules.ast.nodes import (
 from treegen.rules.runtime.ensembles import MARGIN_LIMIT, largest_margin, number_names
 from treegen.rules.stamp import counted
 from treegen.rules.syntax.literals import format_name, format_number
+from treegen.rules.value_sets import NumberSet
 from treegen.rules.weighting import Weighting
 
 Reshape = Callable[[InputColumn, NumberSet], NumberSet]
@@ -142,7 +142,7 @@ def _assemble(
             trees.append(lowerer.lower(tree))
         except ModelImportError as error:
             raise ModelImportError(f"in tree {index}, {error}") from None
-    inputs = tuple(features.columns.declarations(set(lowerer.conditions), continuous))
+    inputs = tuple(features.columns.declarations(set(lowerer.tested), continuous))
     taken = {each.name for each in inputs}
     if target is None and source.target not in taken:
         target = source.target

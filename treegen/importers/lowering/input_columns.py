@@ -86,8 +86,10 @@ class InputColumns:
     def _column(self, name: str) -> InputColumn:
         column = InputColumn(name, is_float32=self._is_float32)
         if self.options.float32 is None and self.sample is not None and self.sample.has(name):
+            from treegen.tables.cells import NumpyCells
+
             cells = self.sample.raw_column(name).cells
-            column.dtype, column.is_in_numpy = _number_type(cells), isinstance(cells, np.ndarray)
+            column.dtype, column.is_in_numpy = cells.number_type(), isinstance(cells, NumpyCells)
             column.is_float32 |= column.dtype == np.float32
         return column
 
@@ -117,14 +119,6 @@ class InputColumns:
 def _dense_rows(matrix: Any) -> Any:
     """The first rows of a sparse matrix, as an array."""
     return matrix.tocsr()[: max(1, _MAX_DENSE_CELLS // max(matrix.shape[-1], 1))].toarray()
-
-
-def _number_type(cells: Any) -> np.dtype[Any] | None:
-    from treegen.tables.cells import stored_kind
-
-    if stored_kind(cells) is None:
-        return None
-    return np.dtype(cells.dtype if isinstance(cells, np.ndarray) else cells.type.to_pandas_dtype())
 
 
 def _apparent_kind(sample: "Frame", name: str) -> Kind:

@@ -5,8 +5,8 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 import numpy as np
 
-from treegen.importers.lowering.value_sets import INFINITY, NumberSet, from_cuts, next_above, next_below
 from treegen.rules.runtime.table import Floats
+from treegen.rules.value_sets import INFINITY, NumberSet, from_cuts, next_above, next_below
 
 
 class ThresholdRounder:

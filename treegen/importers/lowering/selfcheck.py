@@ -15,7 +15,6 @@ from treegen.importers.lowering.assemble import Assembly
 from treegen.importers.lowering.input_columns import InputColumns
 from treegen.importers.lowering.source_features import InputColumn
 from treegen.importers.lowering.transforms import to_float32
-from treegen.importers.lowering.value_sets import NumberSet, between
 from treegen.importers.source import SourceModel
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Program, Score, ScoreLeaf, Tree, Value
@@ -23,6 +22,7 @@ from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.router import Router
 from treegen.rules.runtime.table import Column, Floats, Table
 from treegen.rules.syntax.literals import format_name, format_value
+from treegen.rules.value_sets import NumberSet, between
 
 _PROBE_ROWS = 2_000
 _PROBED_LEAVES = 1_500
@@ -41,8 +41,10 @@ def check_against_source(
         return 0
     tables = [probe_rows(_to_probe(rules), _PROBE_ROWS).table]
     if columns.data is not None:
+        from treegen.tables.types.schema import InputReader
+
         with warnings.catch_warnings(action="ignore"):
-            tables.append(columns.data.for_inputs(queries.used_inputs(rules.program)))
+            tables.append(InputReader(queries.used_inputs(rules.program), {}).read(columns.data))
     max_rows = max(20, min(_DATA_ROWS, _MAX_CELLS // max(columns.width, source.width)))
     tables = [
         table.take(np.arange(0, table.size, math.ceil(table.size / max_rows)))

@@ -9,9 +9,9 @@ import numpy as np
 
 from treegen.errors import ModelImportError
 from treegen.importers.lowering.transforms import Lookup, Transform
-from treegen.importers.lowering.value_sets import ANYTHING, NumberSet, one_of
 from treegen.rules.ast.nodes import Kind, Value, kind_of
 from treegen.rules.syntax.literals import format_name, format_value
+from treegen.rules.value_sets import ANYTHING, NumberSet, one_of
 
 
 def is_missing(level: object) -> bool:

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple, assert_never
 
 from treegen.errors import ModelImportError
-from treegen.importers.lowering.set_conditions import SetConditions, is_simpler_condition
 from treegen.importers.lowering.source_features import InputColumn
-from treegen.importers.lowering.value_sets import NumberSet
 from treegen.importers.source import SourceLeaf, SourceSplit, SourceTree
-from treegen.rules.ast.nodes import Branch, Leaf, Node
+from treegen.rules.ast.nodes import Branch, Leaf, Node, Value
 from treegen.rules.ast.walk import decision, terminals
+from treegen.rules.value_sets import NumberSet, is_simpler_condition, to_condition
 
 DEPTH_LIMIT = 10_000
 # Past this many levels the deeper side goes under the `else`, where it needs no indentation. Nesting then
@@ -57,8 +56,8 @@ class TreeLowerer:
     ) -> None:
         self.fold = fold
         self.to_leaf = to_leaf
-        self.conditions: dict[InputColumn, SetConditions] = {}
-        """Has an entry for every column that a rule tests."""
+        self.tested: dict[InputColumn, dict[float, Value]] = {}
+        """Every column that a rule tests, with the value that each of its codes stands for."""
         self._work_left = _FREE_WORK
 
     def lower(self, tree: SourceTree) -> LoweredTree:
@@ -112,9 +111,11 @@ class TreeLowerer:
             swap = is_simpler_condition(other, chosen)
         if swap:
             first, second, chosen, other = second, first, other, chosen
-        if join.column not in self.conditions:
-            self.conditions[join.column] = SetConditions(join.column)
-        condition = self.conditions[join.column].condition(chosen, other)
+        column = join.column
+        if column not in self.tested:
+            # All of a column's categories are known before any tree is lowered.
+            self.tested[column] = {code: value for value, code in column.codes.items()}
+        condition = to_condition(column.name, column.kind, chosen, other, self.tested[column])
         node = decision([Branch(condition, first.node), Branch(None, second.node)])
         return _Subtree(node, max(first.nesting + 1, second.nesting))
 

@@ -14,7 +14,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from treegen.importers.lowering.value_sets import (
+from treegen.rules.runtime.ensembles import first_float
+from treegen.rules.value_sets import (
     ANYTHING,
     INFINITY,
     NOTHING,
@@ -23,7 +24,6 @@ from treegen.importers.lowering.value_sets import (
     next_below,
     one_of,
 )
-from treegen.rules.runtime.ensembles import first_float
 
 # Where the next float32 would be if the largest had one; halfway there, a cast overflows.
 _BEYOND_FLOAT32 = 2.0**128

@@ -9,10 +9,10 @@ import numpy as np
 from treegen.errors import ModelImportError
 from treegen.importers.lowering.source_features import is_missing
 from treegen.importers.lowering.transforms import FLOAT32
-from treegen.importers.lowering.value_sets import at_most, one_of
 from treegen.importers.sklearn.pipelines import sklearn_name
 from treegen.importers.source import ReferenceModel, SourceLeaf, SourceModel, SourceSplit, SourceTree
 from treegen.rules.ast.nodes import Link
+from treegen.rules.value_sets import at_most, one_of
 
 # For each link class: its inverse in the rule language, and the factor on the margin before it.
 _LINKS: dict[str, tuple[Link, float]] = {

@@ -11,8 +11,8 @@ import pandas as pd
 from treegen.errors import ModelImportError
 from treegen.importers.lowering.source_features import Matrix, SourceFeature, is_missing, rule_value
 from treegen.importers.lowering.transforms import FLOAT32, Lookup, Transform, clipping, scaling, to_float32
-from treegen.importers.lowering.value_sets import ANYTHING, one_of
 from treegen.rules.syntax.literals import format_name
+from treegen.rules.value_sets import ANYTHING, one_of
 
 FeatureBlock: TypeAlias = Sequence[SourceFeature]
 """The columns of the matrix between two steps."""
