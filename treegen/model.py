@@ -6,7 +6,7 @@ Methods import what they need when called, so that loading and exporting stay qu
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from treegen.learn.refit import RefitSummary
     from treegen.rules.options import Pairs
     from treegen.rules.runtime.evaluator import Evaluator, Outcome
-    from treegen.rules.runtime.interpreter import Interpreter
     from treegen.rules.runtime.table import Floats, Table
     from treegen.scoring.drift import Drift
     from treegen.scoring.evaluation import Evaluation
@@ -130,10 +129,10 @@ class Model:
         return Evaluator(self.program)
 
     @cached_property
-    def _interpreter(self) -> Interpreter:
-        from treegen.rules.runtime.interpreter import Interpreter
+    def _predict_row(self) -> Callable[[Mapping[str, Any]], Any]:
+        from treegen.emit.code.python import compile_predict
 
-        return Interpreter(self.program)
+        return compile_predict(self.program)
 
     @cached_property
     def _why(self) -> Why:
@@ -186,10 +185,10 @@ class Model:
 
     def read(self, data: Any, options: ReadOptions | None = None) -> Table:
         """Internal: the columns that the rules use, typed as the inputs declare."""
-        return self._frame(data, options, inputs_only=True).for_program(self.program)
+        return self._frame(data, options, inputs_only=True).typed(self.program)
 
     def _run(self, data: Any, options: ReadOptions | None) -> Outcome:
-        return self._evaluator.run(self._frame(data, options, inputs_only=True).for_evaluator(self.program))
+        return self._evaluator.run(self._frame(data, options, inputs_only=True).typed(self.program, keep_float32=True))
 
     @checked
     def predict(self, data: Any, options: ReadOptions | None = None) -> Any:
@@ -217,7 +216,7 @@ class Model:
     def predict_one(self, row: Mapping[str, Any]) -> Any:
         """The prediction for one row, in microseconds, as a service calls a rule engine.
 
-        It accepts and refuses the same rows as the exported `predict.py`.
+        It runs the code of the exported `predict.py`, which the first call compiles.
 
         Args:
             row: A value for each input that the rules use. None and NaN are missing values.
@@ -233,7 +232,7 @@ class Model:
         if not hasattr(row, "keys"):
             raise TableError(f"row takes a mapping of names to values, not {type(row).__name__}")
         try:
-            return self._interpreter.predict(row)
+            return self._predict_row(row)
         except (KeyError, TypeError) as error:
             raise TableError(error.args[0]) from None
 

@@ -190,7 +190,7 @@ def test_arrow_reads_a_chunk_as_the_slow_path_does(pieces):
                 raw = as_frame("t.csv").raw
         except treegen.TreegenError as error:
             return str(error)
-        return [each.to_pylist() for each in raw.columns], raw.row_numbers.tolist(), told
+        return [cells.to_list() for cells in raw.columns], raw.row_numbers.tolist(), told
 
     saved("x,y\n" + "1,2\n" * 60 + "".join(pieces))
     with pytest.MonkeyPatch.context() as patch:

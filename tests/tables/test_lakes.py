@@ -106,7 +106,7 @@ def test_a_repeated_name_spares_the_other_columns():
     parquet.write_table(pa.table([[1], [2], [3]], ["a", "x", "a"]), "t.parquet")
     frame = as_frame("t.parquet")
     assert frame.column("x").to_values() == [2]
-    assert [cells.to_pylist() for cells in frame.batch().columns] == [[1], [2], [3]]
+    assert [cells.to_list() for cells in frame.batch().columns] == [[1], [2], [3]]
 
 
 def test_what_is_no_lake():

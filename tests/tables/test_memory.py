@@ -247,5 +247,5 @@ def test_float32_is_scored_as_the_double_that_it_equals(wrap, rules):
 def test_float32_reaches_the_evaluator_uncopied():
     model = treegen.parse("input x0: number\noutput y: number\nif x0 > 3:\n return 1\nreturn 0")
     array = np.ones((4, 2), np.float32)
-    assert np.shares_memory(as_frame(array).for_evaluator(model.program).columns["x0"].data, array)
+    assert np.shares_memory(as_frame(array).typed(model.program, keep_float32=True).columns["x0"].data, array)
     assert model.read(array).columns["x0"].data.dtype == np.float64

@@ -10,9 +10,10 @@ from treegen.learn.cutoffs import implied_costs
 from treegen.learn.data.dataset import Dataset
 from treegen.learn.data.prepare import TrainingSet, prepare
 from treegen.learn.data.target import TargetColumn, with_notes
-from treegen.learn.fit import Progress, learn_rules
 from treegen.learn.growth.segments import Array, weighted
+from treegen.learn.learner import Progress
 from treegen.learn.pruning.cross_validation import stratified_folds
+from treegen.learn.rows import MemoryRows
 from treegen.learn.settings import Settings
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import names_read
@@ -67,7 +68,7 @@ def distill(
     source = queries.for_output(source, output)
     if not (source.output.is_regression or queries.labels(source)):
         raise LearnError(f"{format_name(source.output.name)} lists no classes; declare them with `in {{…}}`")
-    table = frame.for_program(source)
+    table = frame.typed(source)
     outcome = Evaluator(source).run(table)
     column = outcome.column
     if not source.output.is_regression:
@@ -82,28 +83,30 @@ def distill(
         )
     draft = _draft(source)
     _warn_of_unanswered(draft, table, np.isnan(column.data))
-    read = {frame.find(each.name) for each in draft.inputs}
+    read = {frame.find(declared.name) for declared in draft.inputs}
     ignored = (*settings.ignore, *(name for name in frame.names if name not in read))
     training = prepare(frame, target, replace(settings, ignore=ignored), draft)
-    taught = outcome.column.data[:, None] if target.is_regression else outcome.probabilities()
-    taught = taught[training.positions]
+    teacher = outcome.column.data[:, None] if target.is_regression else outcome.probabilities()
+    teacher = teacher[training.positions]
     keeps_costs = training.output.costs == draft.output.costs
 
     everything = np.arange(training.data.size)
     held_out = stratified_folds(training.data, everything, HELD_OUT_ONE_IN, settings.seed)[0]
     kept = np.delete(everything, held_out)
-    lesson = replace(training, params=replace(training.params, folds=0))
+    student_training = replace(training, params=replace(training.params, folds=0))
     if settings.max_leaves:
         written = sum(isinstance(end, ComputedLeaf) for end in terminals(draft.root))
         max_leaves = max(1, settings.max_leaves - written)
-        lesson = replace(lesson, params=replace(lesson.params, max_leaves=max_leaves))
+        params = replace(student_training.params, max_leaves=max_leaves)
+        student_training = replace(student_training, params=params)
     if target.is_regression:
-        root = learn_rules(lesson, kept, progress).root
+        root = MemoryRows(student_training, kept).learn(progress).root
     else:
-        shown = _with_overrides(taught, training.data) if keeps_costs else taught
-        lesson = _with_soft_labels(lesson, kept, shown[kept])
-        root = learn_rules(lesson, np.arange(lesson.data.size), progress).root
-    program = lesson.program(map_tree(draft.root, lambda end: root if isinstance(end, Hole) else end))
+        soft_labels = _with_overrides(teacher, training.data) if keeps_costs else teacher
+        student_training = _with_soft_labels(student_training, kept, soft_labels[kept])
+        root = MemoryRows.of(student_training).learn(progress).root
+    filled = map_tree(draft.root, lambda end: root if isinstance(end, Hole) else end)
+    program = student_training.program(filled)
 
     # Not yet trimmed, so that it has the source's classes even where it never gives one of them.
     student = Evaluator(program).run(training.table.take(held_out))
@@ -112,9 +115,9 @@ def distill(
     if not target.is_regression:
         answers = training.data.target[held_out]
         if not keeps_costs:
-            answers = (taught[held_out] * training.data.class_costs).argmax(axis=1)
+            answers = (teacher[held_out] * training.data.class_costs).argmax(axis=1)
         agreement = float(np.average(student.classes == answers, weights=weights))
-    error, r2 = _distance(student, taught[held_out], weights)
+    error, r2 = _distance(student, teacher[held_out], weights)
     return stamped(_trimmed(program), "learned"), Fidelity(len(kept), len(held_out), agreement, error, r2)
 
 
@@ -153,8 +156,10 @@ def _warn_of_unanswered(draft: Program, table: Table, is_unanswered: Array) -> N
 
 def _with_overrides(probabilities: Array, data: Dataset) -> Array:
     """Make the source's answer certain in the rows where it goes against the probabilities and costs."""
-    stakes = probabilities * data.class_costs
-    is_overridden = stakes[np.arange(data.size), data.target] < stakes.max(axis=1) * (1 - _ROUNDING)
+    costs_if_wrong = probabilities * data.class_costs
+    is_overridden = costs_if_wrong[np.arange(data.size), data.target] < costs_if_wrong.max(axis=1) * (
+        1 - _ROUNDING
+    )
     is_answer = data.target[:, None] == np.arange(len(data.labels))
     return np.where(is_overridden[:, None], is_answer, probabilities)
 
@@ -188,22 +193,21 @@ def _trimmed(program: Program) -> Program:
         program,
         inputs=tuple(queries.used_inputs(program)),
         lets=tuple(queries.used_lets(program)),
-        sets=tuple(each for each in program.sets if each.name in used),
+        sets=tuple(named_set for named_set in program.sets if named_set.name in used),
         outputs=(replace(output, values=None) if output.kind == "boolean" else output,),
     )
 
 
-def _distance(student: Outcome, taught: Array, weights: Array | None) -> tuple[float, float]:
+def _distance(student: Outcome, teacher: Array, weights: Array | None) -> tuple[float, float]:
     """`Fidelity.error` and `Fidelity.r2`."""
     is_regression = student.program.output.is_regression
-    differences = (student.column.data[:, None] if is_regression else student.probabilities()) - taught
+    differences = (student.column.data[:, None] if is_regression else student.probabilities()) - teacher
     error = np.average(np.abs(differences).sum(axis=1), weights=weights) / (1 if is_regression else 2)
     # The mean of equal numbers may be rounded, which would leave a variance of pure noise.
-    if (taught == taught[0]).all():
-        return float(error), float(error <= _ROUNDING * np.abs(taught).max())
-    unit = np.abs(taught).max()  # So that no square overflows or vanishes.
-    residual, variance = (
-        np.average(np.square(each / unit).sum(axis=1), weights=weights)
-        for each in (differences, taught - np.average(taught, axis=0, weights=weights))
-    )
+    if (teacher == teacher[0]).all():
+        return float(error), float(error <= _ROUNDING * np.abs(teacher).max())
+    unit = np.abs(teacher).max()  # So that no square overflows or vanishes.
+    deviations = teacher - np.average(teacher, axis=0, weights=weights)
+    residual = np.average(np.square(differences / unit).sum(axis=1), weights=weights)
+    variance = np.average(np.square(deviations / unit).sum(axis=1), weights=weights)
     return float(error), float(1 - residual / variance)

@@ -51,7 +51,7 @@ def compare_on(
         if isinstance(frame, CountedTable) and (groups := frame.flip_groups(old, new, labels)) is None:
             frame = frame.whole()
         if groups is None:
-            tables = frame.for_program(old), frame.for_program(new)
+            tables = frame.typed(old), frame.typed(new)
             truth = None if labels is None else frame.column(labels, new.output.kind).to_values()
         else:
             tables, truth = (groups.inputs, groups.inputs), groups.truth

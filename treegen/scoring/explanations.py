@@ -121,7 +121,7 @@ class Counterfactuals(Displayed, Sequence[Counterfactual]):
 
 
 def what_would_change(program: Program, frame: Frame, want: object, fixed: Iterable[str]) -> Counterfactuals:
-    goal, evaluator, table = _goal(program, want), Evaluator(program), frame.for_program(program)
+    goal, evaluator, table = _goal(program, want), Evaluator(program), frame.typed(program)
     proposals, changed = counterfactuals(program, table, goal, set(_inputs_named(program, frame, fixed)))
     before, after = evaluator.run(table).values(), evaluator.run(changed)
     rows = zip(proposals, before, after.values(), after.rule_numbers().tolist(), strict=True)

@@ -1,14 +1,15 @@
-"""A table before its columns have types, and the few ways in which its cells are reached."""
+"""A table before its columns have types: `RawTable`, whose every column is a `Cells`."""
 
 import datetime
 import decimal
 import json
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -19,12 +20,225 @@ from treegen.rules.ast.nodes import Kind
 from treegen.rules.runtime.table import Floats, Indices
 from treegen.rules.syntax.literals import format_name, format_value, plain_value
 
-Cells: TypeAlias = Any
-"""An Arrow ChunkedArray, as CSV and Parquet give; a list, for cells of mixed types; or the caller's own
-NumPy array of numbers or booleans, which is not copied."""
+ArrowArray: TypeAlias = Any
+"""A pyarrow Array or ChunkedArray. The library has no annotations."""
 _SHOWN_LENGTH = 60
 DATE_OUT_OF_RANGE = "holds a date outside the years 1 to 9999"
 """Arrow and NumPy have room for such dates, and raise OverflowError on handing them to Python."""
+
+
+class Distinct(NamedTuple):
+    """Dictionary encoding: row N holds `values[codes[N]]`, a plain Python object or None for missing."""
+
+    values: list[Any]
+    codes: Indices
+
+
+class Cells(ABC):
+    """One untyped column. There is a subclass for each way of storing one, so that none is converted.
+
+    Files are read into Arrow. But Arrow would copy a column of a NumPy matrix, which is strided, and it has
+    no type for a mixture of Python objects.
+    """
+
+    is_categorical = False
+    is_timestamps = False
+    is_durations = False
+    stored_kind: Kind | None = None
+    """Number or boolean, if the storage can hold nothing else."""
+    strings: ArrowArray | None = None
+    """The Arrow array, if it is of strings with no nulls, as every column of a CSV file is."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, rows: slice) -> Self: ...
+
+    @abstractmethod
+    def take(self, rows: Indices) -> Self: ...
+
+    @abstractmethod
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        """Return these cells and the others as one column."""
+
+    @abstractmethod
+    def to_list(self) -> list[Any]: ...
+
+    @abstractmethod
+    def to_floats(self) -> Floats:
+        """Return numbers or booleans as float64, with NaN for missing. Float64 is not copied."""
+
+    @abstractmethod
+    def to_arrow(self) -> ArrowArray:
+        """Return the cells as a Parquet file holds them."""
+
+    def to_texts(self) -> list[ArrowArray]:
+        """Return the cells as a CSV file holds them, in chunks."""
+        return printed(*self.distinct())
+
+    def texts_only(self) -> ArrowArray | None:
+        """Return the cells that are strings, perhaps among nulls. None if the storage cannot hold any."""
+        return None
+
+    def is_floats(self) -> bool:
+        """Return whether `to_floats` applies, so that no cell needs to be read on its own."""
+        return self.stored_kind is not None
+
+    def number_type(self) -> np.dtype[Any] | None:
+        """Return the NumPy type of a column that has a `stored_kind`."""
+        return None
+
+    def distinct(self) -> Distinct:
+        """Encode the cells as a dictionary.
+
+        Values come in the order of their first rows, so that the first bad value is the first bad row.
+        """
+        keys = cells = self.to_list()
+        if not set(map(type, cells)) <= {str, type(None)}:
+            cells = list(map(plain_cell, cells))
+            # True equals 1, and one instant falls on two days in two time zones, so equality is not enough.
+            keys = [
+                (type(cell), cell if isinstance(cell, str | int | float) else repr(cell)) for cell in cells
+            ]
+        by_key = dict(zip(keys, cells, strict=True))
+        numbering = {key: code for code, key in enumerate(by_key)}
+        codes = np.fromiter(map(numbering.__getitem__, keys), np.intp, len(keys))
+        return Distinct(list(by_key.values()), codes)
+
+
+class ArrowCells(Cells):
+    """A column of CSV or Parquet, or of a data frame that Arrow can hold."""
+
+    def __init__(self, array: ArrowArray) -> None:
+        self.array = pa.chunked_array([array]) if isinstance(array, pa.Array) else array
+        stored = array.type
+        self.is_categorical = pa.types.is_dictionary(stored)
+        self.is_timestamps = pa.types.is_timestamp(stored)
+        self.is_durations = pa.types.is_duration(stored)
+        if pa.types.is_integer(stored) or pa.types.is_floating(stored):
+            self.stored_kind = "number"
+        elif pa.types.is_boolean(stored):
+            self.stored_kind = "boolean"
+        elif pa.types.is_string(stored) and not array.null_count:
+            self.strings = self.array
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, rows: slice) -> Self:
+        return type(self)(self.array[rows])
+
+    def take(self, rows: Indices) -> Self:
+        return type(self)(self.array.take(arrow_integers(rows)))
+
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        chunks = [chunk for cells in (self, *others) for chunk in cells.array.chunks]
+        return type(self)(pa.chunked_array(chunks, self.array.type))
+
+    def to_list(self) -> list[Any]:
+        return list(self.array.to_pylist())
+
+    def to_floats(self) -> Floats:
+        return np.asarray(self.array.cast(pa.float64(), safe=False), dtype=np.float64)
+
+    def to_arrow(self) -> ArrowArray:
+        return self.array
+
+    def to_texts(self) -> list[ArrowArray]:
+        return super().to_texts() if self.strings is None else list(self.strings.chunks)
+
+    def texts_only(self) -> ArrowArray | None:
+        return self.array if self.array.type in (pa.string(), pa.large_string()) else None
+
+    def number_type(self) -> np.dtype[Any] | None:
+        return np.dtype(self.array.type.to_pandas_dtype()) if self.stored_kind else None
+
+    def distinct(self) -> Distinct:
+        if len(self):
+            with suppress(pa.ArrowNotImplementedError):  # Such as nested values, which cannot be hashed.
+                array = self.array.cast(self.array.type.value_type) if self.is_categorical else self.array
+                chunks = pc.dictionary_encode(array, null_encoding="encode").chunks
+                values = chunks[-1].dictionary.to_pylist()
+                codes = to_numpy(pa.chunked_array([chunk.indices for chunk in chunks]))
+                return Distinct(list(map(plain_cell, values)) if self.strings is None else values, codes)
+        return super().distinct()
+
+
+class NumpyCells(Cells):
+    """The caller's own array of numbers or booleans, which is not copied."""
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        self.array = array
+        self.stored_kind = "boolean" if array.dtype == bool else "number"
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, rows: slice) -> Self:
+        return type(self)(self.array[rows])
+
+    def take(self, rows: Indices) -> Self:
+        return type(self)(self.array.take(rows))
+
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        return type(self)(np.concatenate([cells.array for cells in (self, *others)]))
+
+    def to_list(self) -> list[Any]:
+        return list(self.array.tolist())
+
+    def to_floats(self) -> Floats:
+        return np.asarray(self.array, dtype=np.float64)
+
+    def to_arrow(self) -> ArrowArray:
+        return pa.array(self.array)
+
+    def to_texts(self) -> list[ArrowArray]:
+        values, codes = np.unique(self.array, return_inverse=True)  # `distinct` would import pandas.
+        return printed(values.tolist(), codes)
+
+    def number_type(self) -> np.dtype[Any]:
+        return self.array.dtype
+
+    def distinct(self) -> Distinct:
+        with suppress(pa.ArrowNotImplementedError):  # Such as long doubles.
+            return ArrowCells(self.to_arrow()).distinct()
+        return super().distinct()
+
+
+class ObjectCells(Cells):
+    """Python objects of any types, as a sheet, JSON, a database driver or the caller's own list gives them."""
+
+    def __init__(self, objects: list[Any]) -> None:
+        self._objects = objects
+
+    def __len__(self) -> int:
+        return len(self._objects)
+
+    def __getitem__(self, rows: slice) -> Self:
+        return type(self)(self._objects[rows])
+
+    def take(self, rows: Indices) -> Self:
+        return type(self)([self._objects[row] for row in rows.tolist()])
+
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        return type(self)(list(chain(self._objects, *(cells._objects for cells in others))))
+
+    def to_list(self) -> list[Any]:
+        return self._objects
+
+    def to_floats(self) -> Floats:
+        return np.array(self._objects, np.float64)
+
+    def to_arrow(self) -> ArrowArray:
+        # No one type is sure to suit the batches still to come, and text loses nothing.
+        return pa.array([cell_text(cell) or None for cell in self._objects], pa.string())
+
+    def texts_only(self) -> ArrowArray:
+        return arrow_strings([cell for cell in self._objects if isinstance(cell, str)])
+
+    def is_floats(self) -> bool:
+        return set(map(type, self._objects)) == {float}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +250,17 @@ class RawTable:
     size: int
     origin: str = "the table"
     row_numbers: Indices | None = None
+    """For a file: the number of each row in it, counted from 1."""
     absent: Mapping[str, int] = field(default_factory=dict)
     """For a list of mappings: each key that some rows lack, and the first of those rows."""
     separator: str | None = None
     """What stood between the cells, if they come from CSV."""
     rows_before: int = 0
-    """For a batch that has no `row_numbers`."""
+    """The rows in earlier batches, for a batch that has no `row_numbers`."""
     starts_grid: bool = False
     """Whether its first row stands right below the header of a CSV file or a sheet."""
     sheet_with: Callable[[Collection[str]], "RawTable"] | None = None
-    """For a workbook of which no sheet is taken yet: takes the one with these columns, in place of this."""
+    """For a workbook whose sheet is not chosen yet: returns the sheet with these columns, to replace this."""
 
     @property
     def is_text(self) -> bool:
@@ -54,10 +269,11 @@ class RawTable:
 
     @property
     def is_file(self) -> bool:
-        """Text in a file is cleaned and parsed. Text in memory is exact."""
+        """Whether the cells come from a file, whose text is cleaned and parsed. Text in memory is exact."""
         return self.row_numbers is not None
 
     def place(self, row: int, name: str | None = None) -> str:
+        """Return how a message points to the row at this position, and to a column in it."""
         number = self.rows_before + row + 1 if self.row_numbers is None else self.row_numbers[row]
         return f"{self.origin}, row {number}" + ("" if name is None else f", column {format_name(name)}")
 
@@ -73,37 +289,30 @@ class Valueless:
 
 
 def joined(batches: list[RawTable]) -> RawTable:
-    columns = [
-        list(chain(*parts))
-        if isinstance(parts[0], list)
-        else pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
-        for parts in zip(*(batch.columns for batch in batches), strict=True)
-    ]
+    """Concatenate the batches of one table."""
+    by_column = zip(*(batch.columns for batch in batches), strict=True)
+    columns = [first.followed_by(others) for first, *others in by_column]
     whole = replace(batches[0], columns=columns, size=sum(batch.size for batch in batches))
     if not whole.is_file:
         return whole
     return replace(whole, row_numbers=np.concatenate([np.asarray(batch.row_numbers) for batch in batches]))
 
 
-class Distinct(NamedTuple):
-    """Dictionary encoding: row N holds `values[codes[N]]`, a plain Python object or None for missing."""
-
-    values: list[Any]
-    codes: Indices
-
-
-# Arrow's own conversions from Python and to NumPy import pandas, which takes longer than reading most files.
-def to_arrow(values: Sequence[str] | Indices) -> Any:
-    if isinstance(values, np.ndarray):
-        buffer = pa.py_buffer(np.ascontiguousarray(values, np.int64))
-        return pa.Array.from_buffers(pa.int64(), len(values), [None, buffer])
-    encoded = [text.encode() for text in values]
+# `pa.array` and `Array.to_numpy` import pandas, which takes longer than scoring most CSV files.
+# The next three functions do without them.
+def arrow_strings(texts: Sequence[str]) -> ArrowArray:
+    encoded = [text.encode() for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
-def to_numpy(array: Any) -> NDArray[Any]:
-    """For numbers without nulls, and for booleans."""
+def arrow_integers(integers: Indices) -> ArrowArray:
+    buffer = pa.py_buffer(np.ascontiguousarray(integers, np.int64))
+    return pa.Array.from_buffers(pa.int64(), len(integers), [None, buffer])
+
+
+def to_numpy(array: ArrowArray) -> NDArray[Any]:
+    """Convert booleans, or numbers without nulls, from Arrow to NumPy."""
     if array.type == pa.bool_():
         return to_numpy(array.cast(pa.uint8())).view(bool)
     if isinstance(array, pa.ChunkedArray):
@@ -111,82 +320,24 @@ def to_numpy(array: Any) -> NDArray[Any]:
     return np.from_dlpack(array) if len(array) else np.empty(0, np.uint8)
 
 
-def is_strings(cells: Cells) -> bool:
-    """Whether this is Arrow text with no nulls, as every column of a CSV file is."""
-    return isinstance(cells, pa.ChunkedArray) and cells.type == pa.string() and not cells.null_count
-
-
-def bytes_of(chunk: Any) -> NDArray[np.int8]:
-    """All the text in an Arrow array of strings, and perhaps more. What is not ASCII is negative."""
+def bytes_of(chunk: ArrowArray) -> NDArray[np.int8]:
+    """Return the text buffer of Arrow strings, which may hold more. Bytes outside ASCII are negative."""
     return np.frombuffer(chunk.buffers()[2] or b"", np.int8)
 
 
-def trim(texts: Any) -> Any:
-    """Arrow strings without their outer spaces. A look at the bytes shows that most columns have none."""
+def trim(texts: ArrowArray) -> ArrowArray:
+    """Strip the outer spaces of Arrow strings. A look at the bytes shows that most columns have none."""
     is_bare = all(bytes_of(chunk).min(initial=127) > ord(" ") for chunk in texts.chunks)
     return texts if is_bare else pc.utf8_trim_whitespace(texts)
 
 
-def stored_kind(cells: Cells) -> Kind | None:
-    """Number or boolean, if the container itself holds nothing else."""
-    if isinstance(cells, pa.ChunkedArray):
-        is_numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
-        return "number" if is_numeric else "boolean" if cells.type == pa.bool_() else None
-    return None if isinstance(cells, list) else "boolean" if cells.dtype == bool else "number"
-
-
-def stored_numbers(cells: Cells) -> Floats:
-    """The cells of a column that has a `stored_kind`. Those that are float64 already are not copied."""
-    is_arrow = isinstance(cells, pa.ChunkedArray)
-    return np.asarray(cells.cast(pa.float64(), safe=False) if is_arrow else cells, dtype=np.float64)
-
-
-def is_categorical(cells: Cells) -> bool:
-    return isinstance(cells, pa.ChunkedArray) and pa.types.is_dictionary(cells.type)
-
-
-def is_timestamps(cells: Cells) -> bool:
-    return isinstance(cells, pa.ChunkedArray) and pa.types.is_timestamp(cells.type)
-
-
-def is_durations(cells: Cells) -> bool:
-    return isinstance(cells, pa.ChunkedArray) and pa.types.is_duration(cells.type)
-
-
-def as_list(cells: Cells) -> list[Any]:
-    if isinstance(cells, list):
-        return cells
-    return list(cells.to_pylist() if isinstance(cells, pa.ChunkedArray) else cells.tolist())
-
-
-def take(cells: Cells, rows: Indices) -> Cells:
-    if isinstance(cells, list):
-        return [cells[row] for row in rows.tolist()]
-    return cells.take(to_arrow(rows) if isinstance(cells, pa.ChunkedArray) else rows)
-
-
-def distinct(cells: Cells) -> Distinct:
-    """Values come in the order of their first rows, so that the first bad value is the first bad row."""
-    if not isinstance(cells, list) and len(cells):
-        with suppress(pa.ArrowNotImplementedError):  # Such as nested values, which cannot be hashed.
-            array = pa.chunked_array([cells]) if isinstance(cells, np.ndarray) else cells
-            array = array.cast(array.type.value_type) if is_categorical(array) else array
-            chunks = pc.dictionary_encode(array, null_encoding="encode").chunks
-            listed = chunks[-1].dictionary.to_pylist()
-            codes = to_numpy(pa.chunked_array([each.indices for each in chunks]))
-            return Distinct(listed if is_strings(cells) else list(map(plain_cell, listed)), codes)
-    keys = listed = as_list(cells)
-    if not set(map(type, listed)) <= {str, type(None)}:
-        listed = list(map(plain_cell, listed))
-        # True equals 1, and one instant falls on two days in two time zones, so equality is not enough.
-        keys = [(type(each), each if isinstance(each, str | int | float) else repr(each)) for each in listed]
-    by_key = dict(zip(keys, listed, strict=True))
-    numbering = {key: code for code, key in enumerate(by_key)}
-    return Distinct(list(by_key.values()), np.fromiter(map(numbering.__getitem__, keys), np.intp, len(keys)))
+def printed(values: Sequence[Any], codes: Indices) -> list[ArrowArray]:
+    """Return a dictionary-encoded column as the texts of a CSV file. Each value is printed once."""
+    return [arrow_strings([cell_text(value) for value in values]).take(arrow_integers(codes))]
 
 
 def plain_cell(cell: Any) -> Any:
-    """The cell as one of Python's own types where it has one, and None if it is missing."""
+    """Return the cell as one of Python's own types where it has one, or None if it is missing."""
     if isinstance(cell, str):
         return str.__str__(cell)
     if isinstance(cell, np.datetime64):
@@ -205,7 +356,7 @@ def plain_cell(cell: Any) -> Any:
 
 
 def cell_text(cell: Any) -> str:
-    """The cell as a CSV file holds it."""
+    """Return the cell as a CSV file holds it."""
     cell = plain_cell(cell)
     if isinstance(cell, datetime.datetime):
         return cell.isoformat(sep=" ")
@@ -217,9 +368,11 @@ def cell_text(cell: Any) -> str:
 
 
 def shown(cell: Any) -> str:
-    """The cell as a message quotes it, with no-break spaces and other invisible characters spelt out."""
+    """Quote the cell for a message, with no-break spaces and other invisible characters spelt out."""
     text = cell_text(cell)
     if len(text) > _SHOWN_LENGTH:
         text = text[:_SHOWN_LENGTH] + "..."
     text = format_value(text) if isinstance(cell, str) else text
-    return "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text)
+    return "".join(
+        character if character.isprintable() else json.dumps(character)[1:-1] for character in text
+    )

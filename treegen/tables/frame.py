@@ -13,10 +13,10 @@ import numpy as np
 from treegen.errors import TableError, nearest, option, plural, warn
 from treegen.files import StrPath
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Input, Kind, Program
+from treegen.rules.ast.nodes import Kind, Program
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.syntax.literals import format_name
-from treegen.tables.cells import RawTable, as_list, cell_text, is_durations, joined, take
+from treegen.tables.cells import RawTable, cell_text, joined
 from treegen.tables.external import ExternalTable
 from treegen.tables.options import DEFAULT_OPTIONS, CommandOptions, ReadOptions
 from treegen.tables.readers.files import Report, read_batches, read_whole
@@ -132,7 +132,7 @@ class Frame:
             try:
                 columns[name], assumption, notes = self._column(name, None, lenient=True)
             except CellError as error:
-                may_be_left_out = self.raw.is_file or is_durations(self.raw_column(name).cells)
+                may_be_left_out = self.raw.is_file or self.raw_column(name).cells.is_durations
                 if not may_be_left_out or name in needed or name in self.types:
                     raise
                 errors.append(str(error))
@@ -157,17 +157,14 @@ class Frame:
         for declared in queries.used_inputs(program):
             self.warn(declared.name, self._spellings.get(declared.name, ()))
 
-    def for_inputs(self, inputs: Iterable[Input]) -> Table:
-        return InputReader(inputs, {}).read(self)
+    def typed(self, program: Program, keep_float32: bool = False) -> Table:
+        """Read the inputs on which the program's predictions depend, as the types that it declares.
 
-    def for_program(self, program: Program) -> Table:
-        """The inputs on which the program's predictions depend."""
-        return InputReader.for_program(program).read(self)
-
-    def for_evaluator(self, program: Program) -> Table:
-        """As `for_program`, but float32 is not copied, since the router compares it exactly as it stands."""
+        With `keep_float32`, a NumPy column of float32 is not copied where the rules only compare it, which
+        the evaluator does exactly. Such a table is fit for the evaluator alone.
+        """
         reader = InputReader.for_program(program)
-        reader.keeps_float32 = not queries.used_lets(program) and not self.options.na
+        reader.keeps_float32 = keep_float32 and not queries.used_lets(program) and not self.options.na
         return reader.read(self)
 
     def warn(self, name: str, notes: Iterable[str | None]) -> None:
@@ -180,7 +177,7 @@ class Frame:
         columns = list(self.raw.columns)
         if rows is not None:
             positions = np.arange(self.size)[rows] if len(rows) else np.empty(0, np.intp)
-            columns = [take(cells, positions) for cells in columns]
+            columns = [cells.take(positions) for cells in columns]
         added = added or {}
         more = [cells if isinstance(cells, Picked) else as_cells(cells) for cells in added.values()]
         return Batch([*self.raw.header, *added], [*columns, *more], self.raw.is_text)
@@ -236,7 +233,7 @@ class Frame:
         for position, title in enumerate(self.raw.header):
             if title or not self.raw.is_file:
                 continue
-            texts = [cell_text(cell).strip() for cell in as_list(self.raw.columns[position])]
+            texts = [cell_text(cell).strip() for cell in self.raw.columns[position].to_list()]
             is_index = position == 0 and len(set(texts)) == len(texts)
             if any(texts) and not is_index:
                 lines.append(f"number {position + 1} has no name in the header, so it is not used")

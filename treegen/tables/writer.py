@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import IO, Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,7 +16,7 @@ from treegen.files import StrPath, atomic_output, is_stdout, refuse_rules_name
 from treegen.rules.ast.nodes import Kind, Value
 from treegen.rules.runtime.table import Indices
 from treegen.rules.syntax.literals import format_name, printable
-from treegen.tables.cells import DATE_OUT_OF_RANGE, Cells, as_list, cell_text, distinct, is_strings, to_arrow
+from treegen.tables.cells import DATE_OUT_OF_RANGE, ArrowArray, ArrowCells, Cells, arrow_strings, printed
 from treegen.tables.options import format_by_name, is_gzipped, suffix_of
 from treegen.tables.text import neutralise
 
@@ -31,6 +30,12 @@ class Picked(NamedTuple):
     kind: Kind
     choices: Sequence[Value | None]
     picks: Indices
+
+    def to_arrow(self) -> ArrowArray:
+        return pa.array(self.choices, _ARROW_TYPES[self.kind]).take(self.picks)
+
+    def to_texts(self) -> list[ArrowArray]:
+        return printed(self.choices, self.picks)
 
 
 class Batch(NamedTuple):
@@ -70,16 +75,16 @@ def write_table(path: StrPath | None, batches: Iterable[Batch], raw: bool = Fals
 def _write_csv(stream: IO[bytes], batches: Iterable[Batch], separator: str, raw: bool) -> int:
     """Returns the number of formulas neutralised. Arrow's own writer would quote every string."""
     changed, is_terminal = 0, stream.isatty()
-    quote, between, line_end, nothing = to_arrow(['"', separator, "\n", ""])
+    quote, between, line_end, nothing = arrow_strings(['"', separator, "\n", ""])
     for number, batch in enumerate(batches):
         columns = []
         for title, cells in zip(batch.header, batch.columns, strict=True):
             try:
-                texts = pa.concat_arrays([to_arrow([] if number else [title]), *_texts(cells)])
+                texts = pa.concat_arrays([arrow_strings([] if number else [title]), *cells.to_texts()])
             except OverflowError:
                 raise TableError(f"column {format_name(title)} {DATE_OUT_OF_RANGE}; write Parquet") from None
             if is_terminal:
-                texts = to_arrow([printable(text) for text in texts.to_pylist()])
+                texts = arrow_strings([printable(text) for text in texts.to_pylist()])
             # A look at the bytes clears most columns much faster than a pattern can.
             content = texts.buffers()[2].to_pybytes()
             if not raw and (not content.isascii() or any(each in content for each in b"=+-@\t\r")):
@@ -103,24 +108,10 @@ def _write_csv(stream: IO[bytes], batches: Iterable[Batch], separator: str, raw:
     return changed
 
 
-def _texts(cells: Any) -> list[Any]:
-    """Arrow arrays of the cells as a CSV file holds them. Each distinct value is printed once."""
-    if is_strings(cells):
-        return list(cells.chunks)
-    if isinstance(cells, Picked):
-        values, codes = cells.choices, cells.picks
-    elif isinstance(cells, np.ndarray):
-        found, codes = np.unique(cells, return_inverse=True)
-        values = found.tolist()
-    else:
-        values, codes = distinct(cells)
-    return [to_arrow([cell_text(value) for value in values]).take(to_arrow(codes))]
-
-
 def _neutralised(texts: Any) -> tuple[Any, int]:
     suspects = pc.unique(texts.filter(pc.match_substring_regex(texts, _MAYBE_FORMULA))).to_pylist()
-    is_formula = pc.is_in(texts, to_arrow([text for text in suspects if neutralise(text) != text]))
-    apostrophe, nothing = to_arrow(["'", ""])
+    is_formula = pc.is_in(texts, arrow_strings([text for text in suspects if neutralise(text) != text]))
+    apostrophe, nothing = arrow_strings(["'", ""])
     if is_formula.true_count:
         texts = pc.if_else(is_formula, pc.binary_join_element_wise(apostrophe, texts, nothing), texts)
     return texts, is_formula.true_count
@@ -130,7 +121,7 @@ def _write_parquet(stream: IO[bytes], batches: Iterator[Batch]) -> None:
     from pyarrow import parquet
 
     tables = (
-        pa.table([_as_arrow(cells, batch.is_text) for cells in batch.columns], names=list(batch.header))
+        pa.table([_parquet_column(cells, batch.is_text) for cells in batch.columns], names=list(batch.header))
         for batch in batches
     )
     first = next(tables)
@@ -139,12 +130,9 @@ def _write_parquet(stream: IO[bytes], batches: Iterator[Batch]) -> None:
             writer.write_table(table.cast(first.schema))
 
 
-def _as_arrow(cells: Cells | Picked, is_text: bool) -> Any:
-    if isinstance(cells, Picked):
-        return pa.array(cells.choices, _ARROW_TYPES[cells.kind]).take(cells.picks)
-    if isinstance(cells, pa.ChunkedArray):
-        return pc.if_else(pc.equal(cells, ""), None, cells) if is_text else cells
-    if isinstance(cells, np.ndarray):
-        return pa.array(cells)
-    # No one type is sure to suit the batches still to come, and text loses nothing.
-    return pa.array([cell_text(cell) or None for cell in as_list(cells)], pa.string())
+def _parquet_column(cells: Cells | Picked, is_text: bool) -> ArrowArray:
+    """Return the cells in Arrow. The empty strings of a CSV file become nulls."""
+    array = cells.to_arrow()
+    if is_text and isinstance(cells, ArrowCells):
+        return pc.if_else(pc.equal(array, ""), None, array)
+    return array

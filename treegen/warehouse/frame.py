@@ -77,7 +77,7 @@ class DatabaseFrame(CountedTable, TrainingSource):
         inputs = [*queries.used_inputs(old), *queries.used_inputs(new)]
         with warnings.catch_warnings(action="ignore"):
             for program in (old, new):
-                self.for_program(program)
+                self.typed(program)
         outputs = [[(each.name, each.kind) for each in program.outputs] for program in (old, new)]
         if outputs[0] != outputs[1] or len({(each.name, each.kind) for each in inputs}) > len(
             {each.name for each in inputs}

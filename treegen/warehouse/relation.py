@@ -18,7 +18,7 @@ from treegen.errors import TableError
 from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.runtime.table import Column, Floats, Table
 from treegen.rules.syntax.literals import format_name
-from treegen.tables.cells import Cells, RawTable, cell_text, joined, stored_numbers
+from treegen.tables.cells import Cells, ObjectCells, RawTable, cell_text, joined
 from treegen.tables.frame import Frame
 from treegen.tables.readers.memory import as_cells
 
@@ -122,7 +122,7 @@ class Relation:
                 yield RawTable(names, list(map(_cells, columns)), size, self.origin, rows_before=done)
                 done += size
         if not done:
-            yield RawTable(names, [[] for _ in names], 0, self.origin)
+            yield RawTable(names, [ObjectCells([]) for _ in names], 0, self.origin)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -145,16 +145,14 @@ def _typed(raw: RawTable, kinds: Mapping[str, Kind]) -> Table:
         if kind in ("text", "date"):
             columns[name] = frame.column(name, kind)
         else:
-            columns[name] = Column(
-                kind, np.array(cells, float) if isinstance(cells, list) else stored_numbers(cells)
-            )
+            columns[name] = Column(kind, cells.to_floats())
     return Table(columns, raw.size)
 
 
 def _cells(column: Any) -> Cells:
     cells = as_cells(column)
-    if isinstance(cells, list) and not set(map(type, cells)) <= _PLAIN_TYPES:
-        return [cell if type(cell) in _PLAIN_TYPES else _text(cell) for cell in cells]
+    if isinstance(cells, ObjectCells) and not set(map(type, objects := cells.to_list())) <= _PLAIN_TYPES:
+        return ObjectCells([cell if type(cell) in _PLAIN_TYPES else _text(cell) for cell in objects])
     return cells
 
 

@@ -178,7 +178,7 @@ def _learn(
     settings = learner_flags.settings()
     frame = as_frame(source, options=reading)
     model = treegen.Model(learn_and_report(frame, target, settings))
-    return model, frame.for_program(model.program)
+    return model, frame.typed(model.program)
 
 
 def _load(source: Path, learner_flags: LearnerFlags, strict: bool) -> Model:

@@ -70,7 +70,7 @@ def verify(
         source = (
             data if is_file else treegen.DatabaseTable(db, None if data is None else str(data), query=select)
         )
-        table = as_frame(source, options=table_flags.options()).for_program(program)
+        table = as_frame(source, options=table_flags.options()).typed(program)
     else:
         table_flags.refuse_without_table()
     paths = files.given()

@@ -19,6 +19,7 @@ def open_table(data: Any) -> "Frame | None":
 
 
 def with_hints(draft: Draft, frame: "Frame | None") -> Draft:
+    """Give each input its column's type in the table, as a hint for type inference."""
     if frame is None:
         return draft
     inputs = {
@@ -29,6 +30,6 @@ def with_hints(draft: Draft, frame: "Frame | None") -> Draft:
 
 
 def check_against(program: Program, frame: "Frame | None") -> None:
-    """Raises if the table lacks an input, or holds it with another type."""
+    """Raise if the table lacks an input, or holds it with another type."""
     if frame is not None:
-        frame.for_program(program)
+        frame.typed(program)

@@ -9,7 +9,6 @@ from treegen.learn.growth.segments import Array
 from treegen.rules.ast.nodes import Kind, Value
 from treegen.rules.runtime.table import Column
 from treegen.rules.syntax.literals import format_name
-from treegen.tables.cells import stored_kind
 from treegen.tables.frame import Frame
 
 FEWEST_IDENTIFIED_ROWS = 10
@@ -27,7 +26,7 @@ def read_categories(frame: Frame, name: str) -> Column:
     raw = frame.raw_column(name)
     if raw.name in frame.types:
         return frame.column(name)
-    if stored_kind(raw.cells):
+    if raw.cells.stored_kind:
         column = frame.column(name)
         is_long = column.kind == "number" and np.any(np.abs(column.data) >= 2**53)
         is_rounded = is_long and any(isinstance(cell, int) for cell in raw.distinct.values)
@@ -75,7 +74,7 @@ def encode_levels(name: str, column: Column) -> tuple[Array, tuple[Value, ...]]:
         stored, codes[is_known] = np.unique(known + 0.0, return_inverse=True)
     if not np.isfinite(stored).all():
         raise LearnError(f"column {format_name(name)} holds an infinity, which cannot be a category")
-    return codes, tuple(value for each in stored.tolist() if (value := column.value_of(each)) is not None)
+    return codes, tuple(value for number in stored.tolist() if (value := column.value_of(number)) is not None)
 
 
 def is_identifier(name: str, column: Column, values: Array, levels: tuple[Value, ...] | None) -> bool:

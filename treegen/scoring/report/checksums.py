@@ -11,7 +11,7 @@ from treegen.rules.loader import as_source, read_text
 from treegen.rules.syntax.printer import format_program
 from treegen.scoring.counted import CountedTable
 from treegen.scoring.summary import Summary
-from treegen.tables.cells import as_list, cell_text
+from treegen.tables.cells import cell_text
 from treegen.tables.frame import Frame
 
 
@@ -39,7 +39,7 @@ def table_checksum(role: str, data: Any, frame: Frame, summary: Summary) -> Chec
         return _of_file(role, os.fspath(data))
     digest = hashlib.sha256()
     for title, cells in zip(frame.raw.header, frame.raw.columns, strict=True):
-        digest.update(json.dumps([title, *map(cell_text, as_list(cells))]).encode())
+        digest.update(json.dumps([title, *map(cell_text, cells.to_list())]).encode())
     return Checksum(role, frame.origin, digest.hexdigest(), "its cells as text")
 
 

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from treegen.errors import TableError, option
-from treegen.tables.cells import RawTable, to_arrow
+from treegen.tables.cells import ArrowCells, RawTable, arrow_strings
 from treegen.tables.options import ReadOptions
 from treegen.tables.readers import grid
 from treegen.tables.readers.header import Row
@@ -87,7 +87,7 @@ def _rows(
         lines = io.StringIO(chunk, newline="")
 
 
-def _parse(chunk: str, separator: str, width: int) -> list[Any] | None:
+def _parse(chunk: str, separator: str, width: int) -> list[ArrowCells] | None:
     """The chunk's columns, or None if Arrow cannot read it, or might read it otherwise than `_split`."""
     if width < 2 or not separator.isascii() or chunk.startswith("\ufeff"):
         return None
@@ -95,7 +95,7 @@ def _parse(chunk: str, separator: str, width: int) -> list[Any] | None:
         # Arrow takes an unclosed quote, and text outside a cell's quotes, without complaint.
         end = f"\\x{ord(separator):02x}\\r\\n"
         cell = f'(?:"(?:[^"]|"")*"| *(?:[^" {end}][^{end}]*)?)'
-        if not pc.match_substring_regex(to_arrow([chunk]), f"^(?:{cell}[{end}])*{cell}$")[0].as_py():
+        if not pc.match_substring_regex(arrow_strings([chunk]), f"^(?:{cell}[{end}])*{cell}$")[0].as_py():
             return None
     data, names = chunk.encode(), list(map(str, range(width)))
     with suppress(pa.ArrowInvalid):
@@ -105,7 +105,7 @@ def _parse(chunk: str, separator: str, width: int) -> list[Any] | None:
             csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
             csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
         )
-        return list(table.columns)
+        return [ArrowCells(column) for column in table.columns]
     return None
 
 

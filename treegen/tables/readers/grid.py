@@ -6,14 +6,25 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, groupby, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from treegen.errors import TableError, option, plural, warn
-from treegen.tables.cells import RawTable, as_list, cell_text, joined, shown, to_arrow, to_numpy, trim
+from treegen.rules.runtime.table import Indices
+from treegen.tables.cells import (
+    ArrowCells,
+    Cells,
+    ObjectCells,
+    RawTable,
+    arrow_strings,
+    cell_text,
+    joined,
+    shown,
+    to_numpy,
+    trim,
+)
 from treegen.tables.options import ReadOptions
 from treegen.tables.readers.header import Merged, Row, column_names, filled_width, header_rows
 from treegen.tables.text import TOTAL_LABEL, clean
@@ -25,10 +36,15 @@ HEAD_ROWS = 50
 
 
 class Block(NamedTuple):
-    """Consecutive rows of one width, as Arrow columns of text."""
+    """Consecutive rows of one width that Arrow has parsed, as columns of text."""
 
     number: int
-    columns: list[Any]
+    """The number of its first row."""
+    columns: list[ArrowCells]
+
+    def rows(self) -> Iterator[Row]:
+        rows = zip(*(cells.to_list() for cells in self.columns), strict=True)
+        return (Row(number, list(cells)) for number, cells in enumerate(rows, self.number))
 
 
 def batch_rows(width: int) -> int:
@@ -66,6 +82,9 @@ class Grid:
         self._titles = [[cell_text(cell) for cell in row.cells[:width]] for row in top]
         self._rows = chain((row for row in head if row.number > self.header_end), rows)
         self._first: Row | None = None
+        self._footer: deque[Row] = deque()
+        self._first_blank_number = self._first_repeat_number = 0
+        self._has_told_of_blanks = False
 
     def batches(self, tell: Callable[[str], None] = warn) -> Iterator[RawTable]:
         """One batch at least, so that a table without rows still has its header."""
@@ -87,45 +106,62 @@ class Grid:
         if held:
             yield self._without_totals(joined(list(recent)), held, size, tell)
         elif not size:
-            yield self._batch([])
+            yield self._batch_of([])
 
     def _filled_batches(self, tell: Callable[[str], None]) -> Iterator[RawTable]:
-        rows = self._checked(_without_last(self._data_rows(tell), self._options.skip_footer or 0))
-        for is_block, run in groupby(rows, lambda row: isinstance(row, Block)):
-            while some := list(islice(run, 1 if is_block else batch_rows(len(self.header)))):
-                yield self._batch(some)
+        """Yield the rows of data in batches. A block goes on whole unless a row in it needs a closer look."""
+        for is_block, run in groupby(self._rows, lambda item: isinstance(item, Block)):
+            if not is_block:
+                yield from self._batches_of(cast(Iterator[Row], run), tell)
+                continue
+            for block in cast(Iterator[Block], run):
+                if self._is_all_data(block):
+                    yield self._table(block.columns, block.number + np.arange(len(block.columns[0])))
+                else:
+                    yield from self._batches_of(block.rows(), tell)
+        if self._first_repeat_number:
+            tell(f"{self._origin}, row {self._first_repeat_number}: the header appears again, and is skipped")
 
-    def _batch(self, rows: list[Any]) -> RawTable:
-        if rows and isinstance(block := rows[0], Block):
-            columns, numbers = block.columns, block.number + np.arange(len(block.columns[0]))
-        else:
-            columns = [[row.cells[place] for row in rows] for place in range(len(self.header))]
-            if self._separator is not None:
-                columns = [pa.chunked_array([to_arrow(cells)]) for cells in columns]
-            numbers = np.array([row.number for row in rows], np.intp)
-        batch = RawTable(self.header, columns, len(numbers), self._origin, numbers, separator=self._separator)
+    def _batches_of(self, rows: Iterator[Row], tell: Callable[[str], None]) -> Iterator[RawTable]:
+        rows = self._checked(self._without_footer(self._data_rows(rows, tell)))
+        while batch := list(islice(rows, batch_rows(len(self.header)))):
+            yield self._batch_of(batch)
+
+    def _batch_of(self, rows: list[Row]) -> RawTable:
+        columns: list[Cells] = []
+        for position in range(len(self.header)):
+            cells = [row.cells[position] for row in rows]
+            columns.append(
+                ObjectCells(cells) if self._separator is None else ArrowCells(arrow_strings(cells))
+            )
+        batch = self._table(columns, np.array([row.number for row in rows], np.intp))
         return replace(batch, starts_grid=bool(rows) and rows[0] is self._first)
 
-    def _data_rows(self, tell: Callable[[str], None]) -> Iterator[Row | Block]:
-        """Without blank rows and repeats of the header. In a lone column `""` is a missing value."""
-        is_lone, blank, repeat = len(self._top[0].cells) == 1, 0, 0
-        for item in self._rows:
-            if isinstance(item, Block) and self._is_all_data(item):
-                yield item
-                continue
-            for row in [item] if isinstance(item, Row) else _rows_of(item):
-                if self._is_header(row.cells):
-                    repeat = repeat or row.number
-                elif not filled_width(row.cells) and not (is_lone and row.cells == [""]):
-                    blank = blank or row.number
-                else:
-                    if is_lone and blank > 0:
-                        advice = 'write "" for a missing value in a lone column'
-                        tell(f"{self._origin}, row {blank}: blank rows are skipped; {advice}")
-                        blank = -1
-                    yield row
-        if repeat:
-            tell(f"{self._origin}, row {repeat}: the header appears again, and is skipped")
+    def _table(self, columns: Sequence[Cells], numbers: Indices) -> RawTable:
+        return RawTable(self.header, columns, len(numbers), self._origin, numbers, separator=self._separator)
+
+    def _data_rows(self, rows: Iterable[Row], tell: Callable[[str], None]) -> Iterator[Row]:
+        """Drop blank rows and repeats of the header. In a lone column `""` is a missing value, and stays."""
+        is_lone = len(self._top[0].cells) == 1
+        for row in rows:
+            if self._is_header(row.cells):
+                self._first_repeat_number = self._first_repeat_number or row.number
+            elif not filled_width(row.cells) and not (is_lone and row.cells == [""]):
+                self._first_blank_number = self._first_blank_number or row.number
+            else:
+                if is_lone and self._first_blank_number and not self._has_told_of_blanks:
+                    advice = 'write "" for a missing value in a lone column'
+                    tell(f"{self._origin}, row {self._first_blank_number}: blank rows are skipped; {advice}")
+                    self._has_told_of_blanks = True
+                yield row
+
+    def _without_footer(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """Hold back the latest `skip_footer` rows, so that the last of the table are never yielded."""
+        count = self._options.skip_footer or 0
+        for row in rows:
+            self._footer.append(row)
+            if len(self._footer) > count:
+                yield self._footer.popleft()
 
     def _is_header(self, cells: list[Any]) -> bool:
         for titles in self._titles:
@@ -142,30 +178,32 @@ class Grid:
             return False
         if not len(block.columns) == len(self._first.cells) == len(self.header):
             return False
-        last = trim(block.columns[-1])
-        if pc.any(pc.is_in(last, to_arrow([titles[-1].strip() for titles in self._titles]))).as_py():
+        last = trim(block.columns[-1].array)
+        if pc.any(pc.is_in(last, arrow_strings([titles[-1].strip() for titles in self._titles]))).as_py():
             return False
         is_blank = np.ones(len(last), bool)
-        for cells in chain([last], map(trim, block.columns)):
-            is_blank &= to_numpy(pc.binary_length(cells)) == 0
+        for texts in chain([last], (trim(cells.array) for cells in block.columns)):
+            is_blank &= to_numpy(pc.binary_length(texts)) == 0
             if not is_blank.any():
                 return True
         return False
 
-    def _checked(self, rows: Iterable[Row | Block]) -> Iterator[Row | Block]:
-        """Empty cells past the header must be on every row, or cells may have shifted."""
+    def _checked(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """Refuse a row of the wrong width.
+
+        Empty cells past the header must be on every row, or cells may have shifted.
+        """
         header = self.header
         for row in rows:
-            if isinstance(row, Row):
-                first = self._first = self._first or row
-                if len(row.cells) < len(header) or filled_width(row.cells) > len(header):
-                    raise TableError(f"{self._origin}, row {row.number}: {self._ragged(row)}")
-                if len(row.cells) != len(first.cells):
-                    raise TableError(
-                        f"{self._origin}, row {row.number}: {plural(len(row.cells), 'cell')}, where row "
-                        f"{first.number} has {len(first.cells)}; one of them goes on past column "
-                        f"{shown(header[-1])}. Put quotes round a cell that holds the separator"
-                    )
+            first = self._first = self._first or row
+            if len(row.cells) < len(header) or filled_width(row.cells) > len(header):
+                raise TableError(f"{self._origin}, row {row.number}: {self._ragged(row)}")
+            if len(row.cells) != len(first.cells):
+                raise TableError(
+                    f"{self._origin}, row {row.number}: {plural(len(row.cells), 'cell')}, where row "
+                    f"{first.number} has {len(first.cells)}; one of them goes on past column "
+                    f"{shown(header[-1])}. Put quotes round a cell that holds the separator"
+                )
             yield row
 
     def _ragged(self, row: Row) -> str:
@@ -189,7 +227,7 @@ class Grid:
         self, recent: RawTable, last: RawTable, size: int, tell: Callable[[str], None]
     ) -> RawTable:
         """A label and a sum together prove a row of totals. Only the `recent` rows are kept to add up."""
-        columns = [[cell_text(cell).strip() for cell in as_list(cells)] for cells in recent.columns]
+        columns = [[cell_text(cell).strip() for cell in cells.to_list()] for cells in recent.columns]
         place = _total_label(last) or 0
         if columns[place].count(label := columns[place][-1]) > 1 or size == 1:
             return last
@@ -208,21 +246,9 @@ class Grid:
         return replace(last, columns=kept, size=last.size - 1, row_numbers=numbers)
 
 
-def _rows_of(block: Block) -> Iterator[Row]:
-    rows = zip(*map(as_list, block.columns), strict=True)
-    return (Row(number, list(cells)) for number, cells in enumerate(rows, block.number))
-
-
-def _without_last(rows: Iterator[Row | Block], count: int) -> Iterator[Row | Block]:
-    held = deque(islice(rows, count))
-    for row in rows:
-        held.append(row)
-        yield held.popleft()
-
-
 def _total_label(batch: RawTable) -> int | None:
     """The column of the last row's first filled cell, if that is a word such as Total."""
-    texts = (cell_text(as_list(cells[-1:])[0]).strip() for cells in batch.columns)
+    texts = (cell_text(cells[-1:].to_list()[0]).strip() for cells in batch.columns)
     place, text = next(((place, text) for place, text in enumerate(texts) if text), (0, ""))
     return place if re.fullmatch(TOTAL_LABEL, text) else None
 

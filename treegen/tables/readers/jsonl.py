@@ -9,7 +9,8 @@ from typing import IO, Any
 import numpy as np
 
 from treegen.errors import TableError
-from treegen.tables.cells import RawTable, shown
+from treegen.rules.json_value import RepeatedKeyError, distinct_keys
+from treegen.tables.cells import ObjectCells, RawTable, shown
 from treegen.tables.options import ReadOptions
 from treegen.tables.readers.grid import batch_rows
 from treegen.tables.text import clean
@@ -29,7 +30,7 @@ def json_batches(text: IO[str], origin: str, options: ReadOptions) -> Iterator[R
         rows = [row for _, row in batch]
         if len(header) < len(names):
             rows = [{names[key]: cell for key, cell in row.items()} for row in rows]
-        columns = [[row.get(key) for row in rows] for key in header]
+        columns = [ObjectCells([row.get(key) for row in rows]) for key in header]
         yield RawTable(header, columns, len(batch), origin, np.array([number for number, _ in batch]))
 
 
@@ -66,19 +67,12 @@ def _decode(text: str, place: str) -> Any:
         value = _DECODER.decode(text)
         if "\\u" in text:  # Half a surrogate pair could never be written out.
             json.dumps(value, ensure_ascii=False).encode()
-    except KeyError as twice:
-        raise TableError(f"{place}: the key {shown(twice.args[0])} appears twice; remove one") from None
+    except RepeatedKeyError as twice:
+        raise TableError(f"{place}: the key {shown(twice.key)} appears twice; remove one") from None
     except (ValueError, RecursionError) as error:
         cause = error if "\n" in text.strip() else getattr(error, "msg", error)
         raise TableError(f"{place}: not valid JSON ({cause}); {_FORM}") from None
     return value
 
 
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    row = dict(pairs)
-    if len(row) < len(pairs):
-        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
-    return row
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
+_DECODER = json.JSONDecoder(object_pairs_hook=distinct_keys)

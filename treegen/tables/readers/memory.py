@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from treegen.errors import TableError, plural
 from treegen.rules.syntax.literals import format_name
-from treegen.tables.cells import Cells, RawTable, cell_text
+from treegen.tables.cells import ArrowCells, Cells, NumpyCells, ObjectCells, RawTable, cell_text
 from treegen.tables.readers.queries import is_instance
 
 _DEFAULT_NAME = re.compile(r"x(0|[1-9][0-9]{0,8})")
@@ -49,22 +49,25 @@ def from_memory(data: Any, names: Sequence[str] | None) -> RawTable:
 
 
 def as_cells(column: Any) -> Cells:
+    """Wrap a column of any library, or any other iterable. It is copied only if it must be."""
     if isinstance(column, np.ndarray) and not isinstance(column, np.ma.MaskedArray):
         if column.dtype.kind in "biuf":
-            return column
+            return NumpyCells(column)
         if column.dtype.kind in "mM":  # `tolist` would turn fine-grained times into bare integers.
             return _from_pandas(column)
     if isinstance(column, pa.Array | pa.ChunkedArray):
         if str(column.type) == "string_view":  # Few of Arrow's functions take this layout.
             column = column.cast("large_string")
-        return pa.chunked_array([column]) if isinstance(column, pa.Array) else column
-    if _library(column) == "polars":  # Arrow has no integers of 128 bits.
-        return column.to_list() if re.search("128|Object", str(column.dtype)) else as_cells(column.to_arrow())
+        return ArrowCells(column)
+    if _library(column) == "polars":
+        if re.search("128|Object", str(column.dtype)):  # Arrow has no integers of 128 bits.
+            return ObjectCells(column.to_list())
+        return as_cells(column.to_arrow())
     if _library(column) == "pandas":
         if column.dtype == object and (texts := _as_arrow_text(column)) is not None:
             return texts
         return as_cells(column.to_numpy()) if isinstance(column.dtype, np.dtype) else _from_pandas(column)
-    return column.tolist() if isinstance(column, np.ndarray) else list(column)
+    return ObjectCells(column.tolist() if isinstance(column, np.ndarray) else list(column))
 
 
 def _as_arrow_text(column: Any) -> Cells | None:
@@ -86,7 +89,7 @@ def _from_pandas(column: Any) -> Cells:
         if "extension" not in str((array := pa.array(series)).type):
             return as_cells(array)
     if series.dtype != "category":
-        return series.tolist()
+        return ObjectCells(series.tolist())
     texts = [*map(cell_text, series.cat.categories), None]  # The code of a missing value is -1.
     return as_cells(
         pa.array(texts, pa.string()).take(series.cat.codes.to_numpy(int) % len(texts)).dictionary_encode()
@@ -109,7 +112,7 @@ def _from_array(array: NDArray[Any], names: Sequence[str] | None) -> RawTable:
     return _by_position([as_cells(column) for column in array.T], len(array), names)
 
 
-def _by_position(columns: list[Cells], size: int, names: Sequence[str] | None) -> RawTable:
+def _by_position(columns: Sequence[Cells], size: int, names: Sequence[str] | None) -> RawTable:
     if names is not None and len(names) == len(columns):
         return RawTable(list(names), columns, size)
     defaults = [f"x{position}" for position in range(len(columns))]
@@ -146,14 +149,14 @@ def _from_mapping(data: Mapping[Any, Any], names: Sequence[str] | None) -> RawTa
 
 def _from_rows(rows: list[Any], names: Sequence[str] | None) -> RawTable:
     if not rows:
-        return RawTable(list(names or ()), [[] for _ in names or ()], 0)
+        return RawTable(list(names or ()), [ObjectCells([]) for _ in names or ()], 0)
     if all(isinstance(row, Mapping) for row in rows):
         keys = list(dict.fromkeys(key for row in rows for key in row))
         absent: dict[str, int] = {}
         for place, row in enumerate(rows):
             if len(row) < len(keys):
                 absent = {str(key): place for key in keys if key not in row} | absent
-        cells: list[Cells] = [[row.get(key) for row in rows] for key in keys]
+        cells = [ObjectCells([row.get(key) for row in rows]) for key in keys]
         return RawTable([str(key) for key in keys], cells, len(rows), absent=absent)
     for number, row in enumerate(rows, 1):
         if not isinstance(row, list | tuple | np.ndarray):
@@ -162,7 +165,7 @@ def _from_rows(rows: list[Any], names: Sequence[str] | None) -> RawTable:
             )
         if len(row) != len(rows[0]):
             raise TableError(f"row {number} has {plural(len(row), 'value')}, and row 1 has {len(rows[0]):,}")
-    columns: list[Cells] = [list(column) for column in zip(*rows, strict=True)]
+    columns = [ObjectCells(list(column)) for column in zip(*rows, strict=True)]
     if fields := getattr(rows[0], "_fields", None):
         return RawTable(fields, columns, len(rows))
     return _by_position(columns, len(rows), names)

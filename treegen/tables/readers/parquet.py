@@ -104,8 +104,8 @@ class ParquetTable(Sequence[Cells]):
         field = self._schema[index]
         is_repeated = self._schema.names.count(field.name) > 1  # Then its name cannot select it.
         batches = self._read(self._schema if is_repeated else pa.schema([field]))
-        pieces = [columns[index if is_repeated else 0] for columns in batches]
-        return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pieces[0].type)
+        first, *others = [columns[index if is_repeated else 0] for columns in batches]
+        return first.followed_by(others)
 
 
 def lake_parts(name: str) -> list[ParquetPart]:

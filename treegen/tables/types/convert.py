@@ -21,8 +21,23 @@ from treegen.rules.ast.nodes import Kind, Value
 from treegen.rules.portable.readers import _boolean, _date, _meaning, _number, _text
 from treegen.rules.runtime.table import Column, Floats
 from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_name
-from treegen.tables import cells as raw
-from treegen.tables.cells import cell_text, shown, to_arrow, to_numpy
+from treegen.tables.cells import (
+    DATE_OUT_OF_RANGE,
+    ArrowArray,
+    ArrowCells,
+    Cells,
+    Distinct,
+    ObjectCells,
+    RawTable,
+    Valueless,
+    arrow_integers,
+    arrow_strings,
+    bytes_of,
+    cell_text,
+    shown,
+    to_numpy,
+    trim,
+)
 from treegen.tables.options import ReadOptions
 from treegen.tables.text import MISSING_MARK, MISSING_WORDS, clean
 from treegen.tables.types.formats import CellError, ColumnFormat
@@ -41,7 +56,7 @@ _USUAL_MISSING = ["", "NaN", *MISSING_WORDS, *map(str.upper, MISSING_WORDS)]
 
 class RawColumn:
     def __init__(
-        self, table: raw.RawTable, index: int, name: str, options: ReadOptions, formats: Formats
+        self, table: RawTable, index: int, name: str, options: ReadOptions, formats: Formats
     ) -> None:
         self.table, self.name, self.options = table, name, options
         self.cells = table.columns[index]
@@ -49,36 +64,35 @@ class RawColumn:
         self.na = frozenset(map(clean, ("", *options.na)) if table.is_file else options.na)
 
     @cached_property
-    def distinct(self) -> raw.Distinct:
+    def distinct(self) -> Distinct:
         found = self.encoded(self.cells)
-        if isinstance(self.cells, list) and self.table.is_file:
+        if isinstance(self.cells, ObjectCells) and self.table.is_file:
             self._check_sheet(found)
         return found
 
-    def encoded(self, cells: raw.Cells) -> raw.Distinct:
+    def encoded(self, cells: Cells) -> Distinct:
         try:
-            return raw.distinct(cells)
+            return cells.distinct()
         except OverflowError:
             raise CellError(
-                self.table.origin, f"column {format_name(self.name)} {raw.DATE_OUT_OF_RANGE}"
+                self.table.origin, f"column {format_name(self.name)} {DATE_OUT_OF_RANGE}"
             ) from None
 
     @cached_property
-    def trimmed(self) -> Any:
-        """For a column of a file that is all strings: those, without their outer spaces. Otherwise None."""
-        is_text = self.table.is_file and self.table.size and raw.is_strings(self.cells)
-        return raw.trim(self.cells) if is_text else None
+    def trimmed(self) -> ArrowArray | None:
+        """The cells without their outer spaces, if this is a column of a file that holds only strings."""
+        if self.table.is_file and self.table.size and self.cells.strings is not None:
+            return trim(self.cells.strings)
+        return None
 
     @cached_property
     def plain_numbers(self) -> Floats | None:
         """The column as numbers, if it can be had without a look at each cell."""
-        if raw.stored_kind(self.cells):
-            return raw.stored_numbers(self.cells)
-        if isinstance(self.cells, list):
-            return np.array(self.cells, np.float64) if set(map(type, self.cells)) == {float} else None
+        if self.cells.is_floats():
+            return self.cells.to_floats()
         if self.trimmed is None:
             return None
-        words, nan = to_arrow([*_USUAL_MISSING, *self.na]), to_arrow(["nan"])[0]
+        words, nan = arrow_strings([*_USUAL_MISSING, *self.na]), arrow_strings(["nan"])[0]
         data, end = np.empty(self.table.size), 0
         for chunk in self.trimmed.chunks:
             count = (is_missing := pc.is_in(chunk, words)).true_count
@@ -98,8 +112,8 @@ class RawColumn:
         """While the column reads in two ways the values are provisional; see `ColumnFormat.assumption`."""
         if kind == "text":
             return self._identifiers() or self.text()
-        if kind == "boolean" and raw.stored_kind(self.cells) == "boolean":
-            return Column(kind, raw.stored_numbers(self.cells))
+        if kind == "boolean" and self.cells.stored_kind == "boolean":
+            return Column(kind, self.cells.to_floats())
         data = self.plain_numbers if kind == "number" else None
         if data is None or (self.trimmed is not None and not self._has_decimal_point(data)):
             data = self._read_distinct(kind)
@@ -133,7 +147,7 @@ class RawColumn:
         """In a column of any type but text."""
         if isinstance(cell, str) and self.table.is_file:
             return (text := clean(cell)) in self.na or text.lower() in MISSING_WORDS
-        if isinstance(cell, raw.Valueless):
+        if isinstance(cell, Valueless):
             return True
         return cell is None or (bool(self.options.na) and cell_text(cell) in self.na)
 
@@ -163,9 +177,9 @@ class RawColumn:
                 return Readings(dict.fromkeys(self.format(kind).possible, float(value)))
         return Readings({})
 
-    def _check_sheet(self, found: raw.Distinct) -> None:
+    def _check_sheet(self, found: Distinct) -> None:
         for code, cell in enumerate(found.values):
-            if isinstance(cell, raw.Valueless) and not cell.error:
+            if isinstance(cell, Valueless) and not cell.error:
                 raise CellError(
                     self.table.place(int(np.argmax(found.codes == code)), self.name),
                     "a formula has no saved result; open the workbook in a spreadsheet program and save it",
@@ -173,7 +187,7 @@ class RawColumn:
 
     def _note_error(self, cell: Any, kind: Kind) -> None:
         """An error in a sheet is a mark for missing, as it is once the sheet is saved as CSV."""
-        is_error = isinstance(cell, raw.Valueless)
+        is_error = isinstance(cell, Valueless)
         if is_error and cell.error not in self.na and cell.error.lower() not in MISSING_WORDS:
             self.format(kind).marks[cell.error] = None
 
@@ -189,7 +203,7 @@ class RawColumn:
 
     def _read_distinct(self, kind: Kind) -> Floats:
         form = self.format(kind)
-        cells, codes = self._days() if kind == "date" else self.distinct
+        cells, codes = self._distinct_days() if kind == "date" else self.distinct
         # Only the formats that are still possible at the end can be asked for.
         values = {each: np.full(len(cells), np.nan) for each in form.possible}
         for code, cell in enumerate(cells):
@@ -214,27 +228,32 @@ class RawColumn:
         data: Floats = values[form.possible[0]][codes]
         return data
 
-    def _days(self) -> raw.Distinct:
-        """As `distinct`, but with one value for all of a day's timestamps, which seldom repeat."""
+    def _distinct_days(self) -> Distinct:
+        """Return `distinct` with one value for all of a day's timestamps.
+
+        They seldom repeat, and reading each in Python takes 20 to 150 times as long.
+        """
         if self.options.na:
             return self.distinct
-        if raw.is_timestamps(self.cells):
-            return self.encoded(self.cells.cast(pa.date32(), safe=False))  # In the column's own time zone.
+        if self.cells.is_timestamps:
+            days = self.cells.to_arrow().cast(pa.date32(), safe=False)  # In the column's own time zone.
+            return self.encoded(ArrowCells(days))
         if self.trimmed is None or self.options.date_format:
             return self.distinct
-        codes = raw.distinct(pc.replace_substring_regex(self.trimmed, _TIME_OF_DAY, "\0")).codes
-        return raw.Distinct(raw.as_list(raw.take(self.cells, np.unique(codes, return_index=True)[1])), codes)
+        codes = ArrowCells(pc.replace_substring_regex(self.trimmed, _TIME_OF_DAY, "\0")).distinct().codes
+        first_rows = np.unique(codes, return_index=True)[1]
+        return Distinct(self.cells.take(first_rows).to_list(), codes)
 
     def _has_decimal_point(self, data: Floats) -> bool:
         """Whether plain numbers stand as Arrow read them. The first shows the unit, and 1.5 the point."""
         form, texts = self.format("number"), self.trimmed
         is_nonzero = (data > 0) | (data < 0)
         first = [texts[int(is_nonzero.argmax())].as_py()] if is_nonzero.any() else []
-        chunks = (each for each in texts.chunks if ord(".") in raw.bytes_of(each))
+        chunks = (each for each in texts.chunks if ord(".") in bytes_of(each))
         pointed = (pc.unique(each.filter(pc.match_substring(each, "."))).to_pylist() for each in chunks)
 
         def place(cell: str) -> str:
-            return self.table.place(pc.index(texts, to_arrow([cell])[0]).as_py(), self.name)
+            return self.table.place(pc.index(texts, arrow_strings([cell])[0]).as_py(), self.name)
 
         for cell in chain(first, chain.from_iterable(pointed)):
             if cell not in self.na and form.narrow(cell, parse_number(cell), place):
@@ -253,7 +272,7 @@ class RawColumn:
         ranks = to_numpy(pc.rank(texts, tiebreaker="dense")).view(np.int64) - 1
         rows = np.empty(ranks.max() + 1, np.intp)
         rows[ranks] = np.arange(len(ranks))
-        levels = tuple(texts.take(to_arrow(rows)).to_pylist())
+        levels = tuple(texts.take(arrow_integers(rows)).to_pylist())
         if levels[0] == "":
             return Column("text", np.where(ranks, ranks - 1, np.nan), levels[1:])
         return Column("text", ranks.astype(np.float64), levels)

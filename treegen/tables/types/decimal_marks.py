@@ -3,10 +3,9 @@
 from collections import defaultdict
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from treegen.tables.cells import Cells, RawTable, as_list, bytes_of, is_strings, to_arrow
+from treegen.tables.cells import ArrowArray, Cells, RawTable, bytes_of
 from treegen.tables.text import MISSING_MARK, MISSING_WORDS, clean
 from treegen.tables.types.parse import parse_number
 
@@ -33,7 +32,9 @@ class DecimalMarks:
         self._last = batch
         for position, cells in enumerate(batch.columns):
             witnesses, first = self._witnesses[position], self._first[position]
-            first += as_list(cells[: _FIRST_CELLS - len(first)]) if _may_hold_text(cells) else []
+            head = cells[: _FIRST_CELLS - len(first)]
+            if head.texts_only() is not None:
+                first += head.to_list()
             if len(witnesses) < _WITNESSES:
                 witnesses += _telling(cells, _WITNESSES - len(witnesses))
 
@@ -47,10 +48,6 @@ class DecimalMarks:
             if fitting in ({(".",)}, {(",",)}) and all(map(_may_be_number, first)) and not is_stray:
                 marks.update(*fitting)
         return marks
-
-
-def _may_hold_text(cells: Cells) -> bool:
-    return isinstance(cells, list) or cells.type in (pa.string(), pa.large_string())
 
 
 def _most_have_commas(cells: list[Any]) -> bool:
@@ -68,17 +65,15 @@ def _may_be_number(cell: Any) -> bool:
 
 def _telling(cells: Cells, most: int) -> list[str]:
     """The first texts with a point or a comma before a digit, except such as 1.200, which fit both."""
-    texts: Any = cells
-    if isinstance(cells, list):
-        texts = to_arrow([cell for cell in cells if isinstance(cell, str)])
-    elif not _may_hold_text(cells) or (is_strings(cells) and not any(map(_may_be_marked, cells.chunks))):
+    texts = cells.texts_only()
+    if texts is None or (cells.strings is not None and not any(map(_may_be_marked, texts.chunks))):
         return []
     texts = texts.filter(pc.match_substring_regex(texts, _MARKED))
     texts = texts.filter(pc.invert(pc.match_substring_regex(texts, _TWO_WAYS)))
     return list(texts[:most].to_pylist())
 
 
-def _may_be_marked(chunk: Any) -> bool:
+def _may_be_marked(chunk: ArrowArray) -> bool:
     """A look at the bytes clears most columns much faster than the pattern can."""
     content = bytes_of(chunk)
     after_marks = content[1:][(content[:-1] == ord(".")) | (content[:-1] == ord(","))]

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from treegen.errors import option
 from treegen.rules.ast.nodes import Kind
 from treegen.rules.runtime.table import Column
-from treegen.tables.cells import Cells, cell_text, is_categorical, is_timestamps, shown, stored_kind, take
+from treegen.tables.cells import Cells, ObjectCells, cell_text, shown
 from treegen.tables.text import clean
 from treegen.tables.types.convert import RawColumn
 from treegen.tables.types.formats import CellError
@@ -32,11 +32,11 @@ _BAND = re.compile(r"[<>≤≥]=? ?[0-9.]+|[0-9.]+ ?(?:\+|(?:or )?more|(?:-|–|
 
 def infer(raw: RawColumn, lenient: bool = False) -> Inferred:
     """Only if `lenient` may a column with cells that do not fit its type become text."""
-    if is_categorical(raw.cells):
+    if raw.cells.is_categorical:
         return raw.typed("text"), None
-    if is_timestamps(raw.cells) or _are_dates_in_digits(raw):
+    if raw.cells.is_timestamps or _are_dates_in_digits(raw):
         return raw.typed("date"), None
-    kind = stored_kind(raw.cells) or ("number" if raw.plain_numbers is not None else _likely_kind(raw))
+    kind = raw.cells.stored_kind or ("number" if raw.plain_numbers is not None else _likely_kind(raw))
     if not raw.table.is_file:
         return _in_memory(raw, kind)
     as_text, as_number = (option("types", {raw.name: each}) for each in ("text", "number"))
@@ -70,7 +70,7 @@ def _likely_kind(raw: RawColumn) -> Kind:
     """The type of most cells, or else of most distinct values, which a common stray cannot outvote."""
     cells, values = _votes(raw, raw.cells)
     if values.total() < _VOTERS // 10:  # The sample may have missed most values.
-        values = _votes(raw, raw.distinct.values)[1]
+        values = _votes(raw, ObjectCells(raw.distinct.values))[1]
     winners = (kind for votes in (cells, values) for kind in votes if 2 * votes[kind] > votes.total())
     return next((kind for kind in winners if kind != "text"), "text" if values else "number")
 
@@ -78,7 +78,7 @@ def _likely_kind(raw: RawColumn) -> Kind:
 def _votes(raw: RawColumn, cells: Cells) -> tuple[Counter[Kind], Counter[Kind]]:
     """The types of cells spread evenly over the column, and those of their distinct values."""
     rows = np.linspace(0, len(cells) - 1, min(len(cells), _VOTERS)).round().astype(np.intp)
-    values, codes = raw.encoded(take(cells, rows))
+    values, codes = raw.encoded(cells.take(rows))
     kinds = [None if raw.is_missing(cell) else _apparent_kind(raw, cell) for cell in values]
     return Counter(filter(None, map(kinds.__getitem__, codes))), Counter(filter(None, kinds))
 
@@ -132,7 +132,7 @@ def _why_codes(raw: RawColumn, column: Column) -> str | None:
     if raw.trimmed is not None and raw.plain_numbers is not None and not is_long:
         cells = pc.unique(raw.trimmed.filter(pc.starts_with(raw.trimmed, "0"))).to_pylist()
     else:
-        cells = raw.distinct.values if is_long or not stored_kind(raw.cells) else []
+        cells = raw.distinct.values if is_long or not raw.cells.stored_kind else []
     found = (_CODE.fullmatch(str(cell).strip()) for cell in cells if isinstance(cell, str | int))
     code = next(
         (each[1] for each in found if each and (each[1][0] == "0" or int(each[1]) != float(each[1]))), None

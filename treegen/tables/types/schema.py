@@ -13,6 +13,7 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Input, Program, Value
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.syntax.literals import format_name
+from treegen.tables.cells import NumpyCells
 from treegen.tables.options import CommandOptions
 from treegen.tables.text import clean
 from treegen.tables.types.convert import RawColumn
@@ -111,10 +112,8 @@ class InputReader:
                 warn(f"{place} has no key {format_name(raw.name)}, which is read as missing; None says so")
             if each.kind == "text":
                 columns[each.name] = _as_text(raw, each, self._known[each.name])
-            elif (
-                each.kind == "number" and self.keeps_float32 and getattr(raw.cells, "dtype", "") == "float32"
-            ):
-                columns[each.name] = Column("number", np.asarray(raw.cells))
+            elif each.kind == "number" and self.keeps_float32 and (column := _as_float32(raw)):
+                columns[each.name] = column
             else:
                 columns[each.name] = raw.typed(each.kind)
         return Table(columns, frame.size)
@@ -130,6 +129,13 @@ class InputReader:
             form = frame.formats.get((name, each.kind))
             notes = [form.assumption(), *form.caveats()] if form else []
             frame.warn(name, [*notes, *self._warnings[each.name].messages()])
+
+
+def _as_float32(raw: RawColumn) -> Column | None:
+    """Return the caller's own array as a column, if it is of float32."""
+    if isinstance(raw.cells, NumpyCells) and raw.cells.array.dtype == np.float32:
+        return Column("number", np.asarray(raw.cells.array))
+    return None
 
 
 def _as_text(raw: RawColumn, declared: Input, known: Collection[Value]) -> Column:
