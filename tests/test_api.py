@@ -16,7 +16,7 @@ from treegen.targets import TARGETS
 METHODS = {
     name: member
     for name, member in vars(treegen.Model).items()
-    if inspect.isfunction(member) and not name.startswith("_") and name != "read"
+    if inspect.isfunction(member) and not name.startswith("_")
 }
 FUNCTIONS = METHODS | {
     name: getattr(treegen, name) for name in ("load", "parse", "from_model", "import_file")

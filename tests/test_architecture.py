@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.places import ROOT
 
-BASE = {"arguments", "errors", "files", "version", "rules"}
+BASE = {"arguments", "display", "errors", "files", "version", "rules"}
 MAY_IMPORT = {
     "rules": BASE,
     "tables": BASE,
@@ -19,11 +19,11 @@ MAY_IMPORT = {
     "engines": {*BASE, "emit"},
     "warehouse": {*BASE, "analysis", "emit", "engines", "learn", "scoring", "tables"},
     "importers": {*BASE, "analysis", "tables"},
-    "exchange": {*BASE, "analysis", "tables"},
+    "exchange": {*BASE, "analysis", "emit", "tables"},
     "scoring": {*BASE, "analysis", "emit", "tables"},
 }
 # An estimator hands out its rules as a Model, and takes tables in a database.
-EXCEPTIONS = {("estimators.py", "model"), ("estimators.py", "warehouse")}
+EXCEPTIONS = {("estimators.py", "data"), ("estimators.py", "model"), ("estimators.py", "warehouse")}
 
 
 def imported_parts(path):

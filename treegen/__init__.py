@@ -9,11 +9,12 @@ from treegen.version import __version__
 
 if TYPE_CHECKING:
     from treegen.analysis.changes import Change, Difference
+    from treegen.importing import ImportedModel, from_model, import_file
     from treegen.learn.distill import Fidelity
     from treegen.learn.estimators import TreeClassifier, TreeRegressor
     from treegen.learn.pruning.sizes import SizeScore
     from treegen.learn.refit import RefitSummary
-    from treegen.model import DistilledModel, Model, RefittedModel, from_model, import_file, load, parse
+    from treegen.model import DistilledModel, Model, RefittedModel, SimplifiedModel, load, parse
     from treegen.rules.diagnostics import Diagnostic, RuleError
     from treegen.rules.syntax.formatting import format_text
     from treegen.scoring.drift import Drift
@@ -37,6 +38,7 @@ __all__ = [
     "Evaluation",
     "ExportError",
     "Fidelity",
+    "ImportedModel",
     "LearnError",
     "Model",
     "ModelImportError",
@@ -47,6 +49,7 @@ __all__ = [
     "RegressionEvaluation",
     "Report",
     "RuleError",
+    "SimplifiedModel",
     "SizeScore",
     "TableError",
     "TreeClassifier",
@@ -63,24 +66,35 @@ __all__ = [
 
 # Imported on first use, so that a command loads only what it needs.
 _HOMES = {
-    **dict.fromkeys(("Model", "from_model", "import_file", "load", "parse"), "treegen.model"),
-    **dict.fromkeys(("TreeClassifier", "TreeRegressor"), "treegen.learn.estimators"),
-    **dict.fromkeys(("DistilledModel", "RefittedModel"), "treegen.model"),
-    "RefitSummary": "treegen.learn.refit",
-    "Fidelity": "treegen.learn.distill",
-    "SizeScore": "treegen.learn.pruning.sizes",
-    "format_text": "treegen.rules.syntax.formatting",
-    **dict.fromkeys(("Diagnostic", "RuleError"), "treegen.rules.diagnostics"),
-    **dict.fromkeys(("Change", "Difference"), "treegen.analysis.changes"),
-    **dict.fromkeys(
-        ("ClassifierEvaluation", "Evaluation", "RegressionEvaluation"), "treegen.scoring.evaluation"
-    ),
-    **dict.fromkeys(("Counterfactual", "Counterfactuals"), "treegen.scoring.explanations"),
-    "Drift": "treegen.scoring.drift",
-    "ModelReport": "treegen.scoring.report.page",
-    "Report": "treegen.verify.report",
+    "Change": "treegen.analysis.changes",
+    "ClassifierEvaluation": "treegen.scoring.evaluation",
+    "Counterfactual": "treegen.scoring.explanations",
+    "Counterfactuals": "treegen.scoring.explanations",
     "DatabaseTable": "treegen.warehouse.table",
+    "Diagnostic": "treegen.rules.diagnostics",
+    "Difference": "treegen.analysis.changes",
+    "DistilledModel": "treegen.model",
+    "Drift": "treegen.scoring.drift",
+    "Evaluation": "treegen.scoring.evaluation",
+    "Fidelity": "treegen.learn.distill",
+    "ImportedModel": "treegen.importing",
+    "Model": "treegen.model",
+    "ModelReport": "treegen.scoring.report.page",
     "ReadOptions": "treegen.tables.options",
+    "RefitSummary": "treegen.learn.refit",
+    "RefittedModel": "treegen.model",
+    "RegressionEvaluation": "treegen.scoring.evaluation",
+    "Report": "treegen.verify.report",
+    "RuleError": "treegen.rules.diagnostics",
+    "SimplifiedModel": "treegen.model",
+    "SizeScore": "treegen.learn.pruning.sizes",
+    "TreeClassifier": "treegen.learn.estimators",
+    "TreeRegressor": "treegen.learn.estimators",
+    "format_text": "treegen.rules.syntax.formatting",
+    "from_model": "treegen.importing",
+    "import_file": "treegen.importing",
+    "load": "treegen.model",
+    "parse": "treegen.model",
 }
 
 register_former_modules()

@@ -1,14 +1,21 @@
-"""Refusing an argument of the wrong type at the public API, before it can fail somewhere deep inside."""
+"""The parameters of the public API: checking their types, and documenting those that are listed elsewhere.
+
+An argument of the wrong type is refused here, before it can fail somewhere deep inside.
+"""
 
 import functools
 import inspect
 import numbers
 import os
 import pkgutil
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeVar, cast
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from treegen.errors import TreegenError
+
+Progress: TypeAlias = Callable[[float, float | None], None]
+"""Is called with the work done so far and the total, which is None if it is unknown."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -34,7 +41,6 @@ _TEXT = _Expected("a str", lambda value: isinstance(value, str))
 _LIST = _Expected("a list", _is_list)
 _BY_ANNOTATION = {
     "str": _TEXT,
-    "NameCase": _TEXT,
     # NumPy's booleans are no `bool`, but they equal one.
     "bool": _Expected("True or False", lambda value: not _is_list(value) and value in (True, False, None)),
     "int": _Expected("a whole number", lambda value: isinstance(value, numbers.Integral)),
@@ -46,6 +52,11 @@ _BY_ANNOTATION = {
     "Mapping[str, Sequence[Value]]": _Expected(
         "a dict of lists", lambda value: isinstance(value, Mapping) and all(map(_is_list, value.values()))
     ),
+    "Mapping[str, str]": _Expected(
+        "a dict of texts",
+        lambda value: isinstance(value, Mapping) and all(isinstance(text, str) for text in value.values()),
+    ),
+    "Progress": _Expected("a function", callable),
     "Pairs": _Expected(
         'a dict, or text such as "a=up"',
         lambda value: isinstance(value, Iterable) and not hasattr(value, "shape"),
@@ -68,14 +79,54 @@ def check_argument(name: str, value: object, annotation: str) -> None:
 
 
 def checked(function: _Function) -> _Function:
-    """Check each call's arguments against the function's annotations, which must be postponed."""
+    """Check each call's arguments against the annotations in the signature, which must be postponed."""
     parameters = inspect.signature(function).parameters
-    annotations = function.__annotations__
+    annotations = annotations_of(function)
+    takes_any_keyword = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
         for name, value in [*zip(parameters, arguments, strict=False), *keywords.items()]:
+            if name not in parameters and not takes_any_keyword:
+                raise TypeError(f"{function.__qualname__}() got an unexpected keyword argument {name!r}")
             check_argument(name, value, annotations.get(name, ""))
         return function(*arguments, **keywords)
 
     return cast(_Function, call)
+
+
+def annotations_of(function: Callable[..., Any]) -> dict[str, str]:
+    """Return the text of each parameter's annotation."""
+    parameters = inspect.signature(function).parameters
+    return {name: str(parameter.annotation) for name, parameter in parameters.items()}
+
+
+class Keyword(NamedTuple):
+    """A keyword-only parameter, for `takes_keywords`."""
+
+    name: str
+    annotation: str
+    default: object
+    description: str
+
+
+def takes_keywords(keywords: Sequence[Keyword]) -> Callable[[_Function], _Function]:
+    """Show a function's `**options` as these keywords, in its signature and its docstring's `{keywords}`.
+
+    Put `checked` around it, to refuse any other keyword.
+    """
+
+    def decorate(function: _Function) -> _Function:
+        signature = inspect.signature(function)
+        *parameters, _ = signature.parameters.values()
+        entries = []
+        for name, annotation, default, description in keywords:
+            kind = inspect.Parameter.KEYWORD_ONLY
+            parameters.append(inspect.Parameter(name, kind, default=default, annotation=annotation))
+            entries.append(textwrap.indent(f"{name}: {description}", "    "))
+        function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        docstring = inspect.cleandoc(function.__doc__ or "")
+        function.__doc__ = docstring.replace("    {keywords}", "\n".join(entries))
+        return function
+
+    return decorate

@@ -7,28 +7,28 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from treegen.analysis.solver.budget import WORK_LIMIT
-from treegen.arguments import check_argument, checked
-from treegen.errors import TableError, TreegenError, plural, warn
+from treegen.arguments import Progress, annotations_of, check_argument, checked, takes_keywords
+from treegen.errors import ExportError, TableError, TreegenError, plural, warn, warning_once
 from treegen.files import StrPath, write_file
 from treegen.learn.hyperparameters import FOR_DISTILLING, takes_hyperparameters
 from treegen.rules.ast import queries
 from treegen.rules.ast.equality import same_program
-from treegen.rules.ast.nodes import Program, Value
+from treegen.rules.ast.nodes import Hole, Program
 from treegen.rules.ast.walk import terminals
 from treegen.rules.diagnostics import Diagnostic, Source
 from treegen.rules.loader import as_source, read_rules
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
+from treegen.targets import SQL_KEYWORDS, find_target
 
 if TYPE_CHECKING:
     from treegen.analysis.changes import Difference
-    from treegen.emit.sql.dialects import NameCase
     from treegen.learn.distill import Fidelity
     from treegen.learn.refit import RefitSummary
     from treegen.rules.options import Pairs
@@ -49,15 +49,17 @@ class Model:
 
     Wherever a method takes `data`, that is a data frame, a NumPy array with one column for each of `inputs`,
     a list of mappings, a Polars or Arrow table, or the path of a table file, which is read as `options` say.
+    A method that takes `progress` calls it with the work done and the total, which is None if it is unknown.
 
     Get one from `load`, `parse`, `from_model`, `import_file` or an estimator's `rules_`. The constructor,
-    `program`, `source` and `read` deal in internal types, and are not part of the public API.
+    `program` and `source` deal in internal types, and are not part of the public API.
     """
 
     def __init__(self, program: Program, source: Source | None = None) -> None:
         self.program = program
         self.source = source
         """The text that the model was read from, if any."""
+        self._by_output: dict[str, Model] = {}
 
     def __eq__(self, other: object) -> bool:
         return same_program(self.program, other.program) if isinstance(other, Model) else NotImplemented
@@ -78,7 +80,7 @@ class Model:
         return parse, (self.to_text(),)
 
     def _repr_svg_(self) -> str | None:
-        """The picture in a notebook, for a model that is one finished tree."""
+        """Return the picture that a notebook shows, for a model that is one finished tree."""
         try:
             return self.to_svg()
         except TreegenError:
@@ -87,7 +89,7 @@ class Model:
     @property
     def inputs(self) -> tuple[str, ...]:
         """The names of the declared inputs, in order."""
-        return tuple(each.name for each in self.program.inputs)
+        return tuple(declared.name for declared in self.program.inputs)
 
     @property
     def output(self) -> str:
@@ -97,11 +99,11 @@ class Model:
     @property
     def outputs(self) -> tuple[str, ...]:
         """The names of all the outputs, in order. With several, `output` and `labels` need `for_output`."""
-        return tuple(each.name for each in self.program.outputs)
+        return tuple(declared.name for declared in self.program.outputs)
 
     @checked
     def for_output(self, output: str) -> Model:
-        """The same rules with just one of their outputs.
+        """Return the same rules with just one of their outputs.
 
         Args:
             output: Its name.
@@ -110,11 +112,19 @@ class Model:
             >>> parse("output a: number\\noutput b: number\\nreturn a = 1, b = 2").for_output("b").outputs
             ('b',)
         """
-        return Model(queries.for_output(self.program, output), self.source)
+        if output not in self._by_output:
+            # Kept, so that repeated calls with `output=` compile the rules only once.
+            self._by_output[output] = Model(queries.for_output(self.program, output), self.source)
+        return self._by_output[output]
 
     def _one_output(self, output: str | None) -> Model:
+        """Return the model with just this output, which must be named if there are several."""
         name = self.output if output is None else output
         return self if self.outputs == (name,) else self.for_output(name)
+
+    def _narrowed(self, output: str | None) -> Model:
+        """Return the model with just this output or, if none is named, with all."""
+        return self if output is None else self._one_output(output)
 
     @property
     def labels(self) -> tuple[Any, ...]:
@@ -140,86 +150,81 @@ class Model:
 
         return Why(self.program)
 
-    @cached_property
-    def _used_inputs(self) -> list[str]:
-        return [each.name for each in queries.used_inputs(self.program)]
+    def _inputs_of(self, data: Any, options: ReadOptions | None) -> Table | None:
+        """Read the inputs of an optional table. Without one, no reader of tables is loaded."""
+        if data is None:
+            return None
+        from treegen.data import read_inputs
 
-    def _frame(self, data: Any, options: ReadOptions | None, inputs_only: bool = False) -> Frame:
-        from treegen.tables.frame import as_frame
-        from treegen.tables.options import ReadOptions
+        return read_inputs(self.program, data, options)
 
-        return as_frame(data, self.inputs, options or ReadOptions(), self._used_inputs if inputs_only else ())
+    def _outcomes(
+        self, data: Any, options: ReadOptions | None, progress: Progress | None = None
+    ) -> Iterator[Outcome]:
+        """Run the rules on each batch of the rows."""
+        from treegen.data import input_batches
 
-    @contextmanager
-    def _counted(
-        self, data: Any, options: ReadOptions | None, needed: Sequence[str | None] = ()
-    ) -> Iterator[Frame]:
-        """A table in a database stays there. Of a query, the inputs and the `needed` columns are enough."""
-        from treegen.tables.frame import as_frame
-        from treegen.tables.options import ReadOptions
-        from treegen.warehouse.table import in_place
-
-        names = {each: None for each in (*self._used_inputs, *needed) if needed and isinstance(each, str)}
-        with in_place(data, options) as table:
-            yield as_frame(table, self.inputs, options or ReadOptions(), names)
+        return map(self._evaluator.run, input_batches(self.program, data, options, progress))
 
     @contextmanager
-    def _with_truth(
-        self, data: Any, target: Any, options: ReadOptions | None, needed: Sequence[str | None] = ()
-    ) -> Iterator[tuple[Frame, str | None]]:
-        """The table, and its column of true values. `target` names that column, or holds the values."""
-        if target is None or isinstance(target, str):
-            with self._counted(data, options, needed) as frame:
-                yield frame, target
-            return
+    def _with_true_values(self, data: Any, values: Any, options: ReadOptions | None) -> Iterator[Frame]:
+        """Open the table with `values` as the column of the model's one output."""
+        from treegen.data import open_frame, used_names
         from treegen.learn.data.labels import with_target
         from treegen.learn.rows import TrainingSource
 
         if len(self.outputs) > 1:
             raise TreegenError("the model has several outputs, so target must name one, or its column")
-        with self._counted(data, options) as frame:
+        with open_frame(self.program, data, options) as frame:
             if isinstance(frame, TrainingSource):
                 raise TableError("rows in a database have no order, so target must name a column")
-            frame.take_sheet(self._used_inputs)
-            yield with_target(frame, self.output, target), self.output
-
-    def read(self, data: Any, options: ReadOptions | None = None) -> Table:
-        """Internal: the columns that the rules use, typed as the inputs declare."""
-        return self._frame(data, options, inputs_only=True).typed(self.program)
-
-    def _run(self, data: Any, options: ReadOptions | None) -> Outcome:
-        return self._evaluator.run(self._frame(data, options, inputs_only=True).typed(self.program, keep_float32=True))
+            frame.take_sheet(used_names(self.program))
+            yield with_target(frame, self.output, values)
 
     @checked
-    def predict(self, data: Any, options: ReadOptions | None = None) -> Any:
-        """The prediction for each row, as a NumPy array; of several outputs, a data frame with a column each.
+    def predict(
+        self,
+        data: Any,
+        options: ReadOptions | None = None,
+        *,
+        output: str | None = None,
+        progress: Progress | None = None,
+    ) -> Any:
+        """Return the prediction for each row, as a NumPy array.
 
-        No answer is NaN among numbers, and otherwise None.
+        Several outputs give a data frame with a column each. No answer is NaN among numbers, or else None.
 
         Args:
             data: The rows, in any form that `Model` lists.
             options: How to read a table file.
+            output: Predict just this one of several outputs.
+            progress: Is told how much of a file has been read.
 
         Examples:
             >>> model = load("examples/golf.rules")
             >>> model.predict([{"outlook": "sunny", "humidity": "high", "wind": None}]).tolist()
             ['no']
         """
-        outcome = self._run(data, options)
-        if not self.program.outputs[1:]:
-            return outcome.answers()
+        model = self._narrowed(output)
+        batches: dict[str, list[Any]] = {name: [] for name in model.outputs}
+        for outcome in model._outcomes(data, options, progress):
+            for name, part in outcome.by_output().items():
+                batches[name].append(part.answers())
+        columns = {name: _joined(arrays) for name, arrays in batches.items()}
+        if len(columns) == 1:
+            return columns[model.output]
         import pandas as pd
 
-        columns = {name: each.answers() for name, each in outcome.by_output().items()}
         return pd.DataFrame(columns, index=data.index if isinstance(data, pd.DataFrame) else None)
 
-    def predict_one(self, row: Mapping[str, Any]) -> Any:
-        """The prediction for one row, in microseconds, as a service calls a rule engine.
+    def predict_one(self, row: Mapping[str, Any], *, output: str | None = None) -> Any:
+        """Return the prediction for one row, in microseconds, as a service calls a rule engine.
 
         It runs the code of the exported `predict.py`, which the first call compiles.
 
         Args:
             row: A value for each input that the rules use. None and NaN are missing values.
+            output: Predict just this one of several outputs.
 
         Raises:
             TableError: If the row lacks an input, or has a value of the wrong type.
@@ -229,6 +234,8 @@ class Model:
             >>> model.predict_one({"outlook": "overcast", "humidity": "high", "wind": "weak"})
             'yes'
         """
+        if output is not None:
+            return self.for_output(output).predict_one(row)
         if not hasattr(row, "keys"):
             raise TableError(f"row takes a mapping of names to values, not {type(row).__name__}")
         try:
@@ -238,27 +245,41 @@ class Model:
 
     @checked
     def predict_proba(
-        self, data: Any, options: ReadOptions | None = None, *, output: str | None = None
+        self,
+        data: Any,
+        options: ReadOptions | None = None,
+        *,
+        output: str | None = None,
+        progress: Progress | None = None,
     ) -> Floats:
-        """The probabilities of a classifier: a row for each row of `data`, a column for each of `labels`.
+        """Return a classifier's probabilities: a row for each row of `data`, a column for each of `labels`.
 
         Args:
             data: The rows, in any form that `Model` lists.
             options: How to read a table file.
             output: Which of several outputs.
+            progress: Is told how much of a file has been read.
 
         Examples:
             >>> model = load("examples/golf.rules")
             >>> model.predict_proba([{"outlook": "sunny", "humidity": "high", "wind": None}]).tolist()
             [[1.0, 0.0]]
         """
-        return self._one_output(output)._run(data, options).probabilities()
+        outcomes = self._one_output(output)._outcomes(data, options, progress)
+        probabilities: Floats = _joined([outcome.probabilities() for outcome in outcomes])
+        return probabilities
 
     @checked
     def explain(
-        self, data: Any, options: ReadOptions | None = None, *, why: bool = False
+        self,
+        data: Any,
+        options: ReadOptions | None = None,
+        *,
+        why: bool = False,
+        output: str | None = None,
+        progress: Progress | None = None,
     ) -> list[dict[str, Any]]:
-        """For each row, its `prediction`, its `rule` number and that rule's `reason`.
+        """Return each row's `prediction`, its `rule` number and that rule's `reason`.
 
         No answer is None, several outputs come as a dict, and a row that fails a guard has rule 0.
 
@@ -266,6 +287,8 @@ class Model:
             data: The rows, in any form that `Model` lists.
             options: How to read a table file.
             why: Add `why`: the row's conditions in words, and the inputs that moved an ensemble's score most.
+            output: Explain just this one of several outputs.
+            progress: Is told how much of a file has been read.
 
         Examples:
             >>> model = load("examples/golf.rules")
@@ -274,7 +297,11 @@ class Model:
         """
         from treegen.scoring.explanations import explanations
 
-        return explanations(self._run(data, options), self._why if why else None)
+        model = self._narrowed(output)
+        rows = []
+        for outcome in model._outcomes(data, options, progress):
+            rows += explanations(outcome, model._why if why else None)
+        return rows
 
     @checked
     def counterfactuals(
@@ -286,7 +313,7 @@ class Model:
         *,
         output: str | None = None,
     ) -> Counterfactuals:
-        """For each row, the fewest and smallest changes to its inputs that get the answer `want`.
+        """Find, for each row, the fewest and smallest changes to its inputs that get the answer `want`.
 
         Args:
             data: The rows, in any form that `Model` lists.
@@ -300,9 +327,11 @@ class Model:
             >>> load("examples/golf.rules").counterfactuals([row], "yes", fixed=["outlook"])[0].changes
             {'humidity': 'normal'}
         """
+        from treegen.data import read_frame
         from treegen.scoring.explanations import what_would_change
 
-        return what_would_change(self._one_output(output).program, self._frame(data, options), want, fixed)
+        program = self._one_output(output).program
+        return what_would_change(program, read_frame(self.program, data, options), want, fixed)
 
     @checked
     def evaluate(
@@ -314,6 +343,7 @@ class Model:
         output: str | None = None,
         positive: Any = None,
         weights: str | None = None,
+        progress: Progress | None = None,
     ) -> Evaluation:
         """Measure the predictions against the true values. Print the result for a report.
 
@@ -324,18 +354,25 @@ class Model:
             output: Which of several outputs.
             positive: The class that AUC, KS and the cut-offs are about.
             weights: The column with each row's weight.
+            progress: Is told how much of a file has been read.
 
         Examples:
             >>> load("examples/golf.rules").evaluate("examples/golf.csv").accuracy
             1.0
         """
+        from treegen.data import open_batches
         from treegen.scoring.counting import summarise
         from treegen.scoring.evaluation import evaluation_of
 
         model = self._one_output(output)
-        needed = [model.output if target is None else target, weights]
-        with model._with_truth(data, target, options, needed) as (frame, column):
-            return evaluation_of(summarise(model.program, [frame], column, weights), positive)
+        if _holds_values(target):
+            with model._with_true_values(data, target, options) as frame:
+                summary = summarise(model.program, [frame], model.output, weights)
+        else:
+            extra = [target or model.output, weights]
+            with open_batches(model.program, data, options, extra, progress) as frames:
+                summary = summarise(model.program, frames, target, weights)
+        return evaluation_of(summary, positive)
 
     @checked
     def drift(
@@ -347,8 +384,9 @@ class Model:
         target: str | None = None,
         output: str | None = None,
         weights: str | None = None,
+        progress: Progress | None = None,
     ) -> Drift:
-        """How far the rows have moved between the rules, with their missing and unseen values.
+        """Measure how far the rows have moved between the rules, with their missing and unseen values.
 
         Args:
             data: The new rows. If they have true values, each rule's error is tested for a change.
@@ -357,22 +395,27 @@ class Model:
             target: The column of true values, if it is not named as the output is.
             output: Which of several outputs.
             weights: The column with each row's weight.
+            progress: Is told how much of each file has been read.
 
         Examples:
             >>> load("examples/golf.rules").drift("examples/golf.csv").psi
             0.0
         """
+        from treegen.data import open_batches
         from treegen.scoring.counting import summarise, summarise_baseline
-        from treegen.scoring.drift import drift_of, watched_output
+        from treegen.scoring.drift import drift_of, require_counts, watched_output
 
         program = watched_output(self.program, output, target)
-        needed = [program.output.name if target is None else target, weights]
-        with self._counted(data, options, needed) as frame:
-            summary = summarise(program, [frame], target, weights, needs_target=False, with_inputs=True)
+        if baseline is None:
+            # Said before a long table is read.
+            require_counts(program, is_weighted=weights is not None)
+        extra = [target or program.output.name, weights]
+        with open_batches(program, data, options, extra, progress) as frames:
+            summary = summarise(program, frames, target, weights, needs_target=False, with_inputs=True)
         if baseline is None:
             return drift_of(summary)
-        with self._counted(baseline, options, needed) as frame:
-            return drift_of(summary, summarise_baseline(program, [frame], target, weights))
+        with open_batches(program, baseline, options, extra, progress) as frames:
+            return drift_of(summary, summarise_baseline(program, frames, target, weights))
 
     @checked
     def report(
@@ -387,7 +430,7 @@ class Model:
         positive: Any = None,
         weights: str | None = None,
     ) -> ModelReport:
-        """The evidence for the model as one offline page, which a notebook shows and `save` writes.
+        """Gather the evidence for the model as one offline page, which a notebook shows and `save` writes.
 
         Args:
             data: The rows, with their true values if there are any yet.
@@ -402,20 +445,27 @@ class Model:
         Examples:
             >>> load("examples/golf.rules").report("examples/golf.csv").save("golf.html")
         """
-        from treegen.scoring.report.gathering import Rules, report
+        from treegen.data import open_frame
+        from treegen.scoring.counting import summarise, summarise_baseline
+        from treegen.scoring.report.checksums import model_checksum, table_checksum
+        from treegen.scoring.report.flips import flip_blocks
+        from treegen.scoring.report.page import report_of
 
-        with ExitStack() as stack:
-            return report(
-                Rules(self.program, self.source),
-                lambda table: stack.enter_context(self._counted(table, options)),
-                data,
-                against=None if against is None else Rules(against.program, against.source),
-                baseline=baseline,
-                target=target,
-                output=output,
-                positive=positive,
-                weights=weights,
-            )
+        program = self._one_output(output).program
+        checksums = [model_checksum("Model", self.program, self.source)]
+        before, flips = None, []
+        # A reviewer should see what the reader had to assume, so the page repeats its warnings.
+        with warning_once() as warnings, open_frame(program, data, options) as frame:
+            summary = summarise(program, [frame], target, weights, needs_target=False, with_inputs=True)
+            checksums.append(table_checksum("Data", data, frame, summary))
+            if baseline is not None:
+                with open_frame(program, baseline, options) as earlier:
+                    before = summarise_baseline(program, [earlier], target, weights)
+                    checksums.append(table_checksum("Baseline", baseline, earlier, before))
+            if against is not None:
+                flips = flip_blocks(against.program, frame, summary)
+                checksums.append(model_checksum("Earlier model", against.program, against.source))
+        return report_of(summary, before, positive, self.check(), flips, checksums, warnings)
 
     @checked
     def check(
@@ -447,11 +497,10 @@ class Model:
         """
         from treegen.analysis.check.checks import check
 
-        table = None if data is None else self.read(data, options)
         return check(
             self.program,
             self.source,
-            table,
+            self._inputs_of(data, options),
             work_limit=work_limit,
             missing=missing,
             monotone=monotone,
@@ -482,19 +531,22 @@ class Model:
 
         Examples:
             >>> text = "input x: number\\noutput y: number\\nif x < 1:\\n  return 0\\nreturn 9"
-            >>> [each.when for each in parse(text).diff(parse(text.replace("1", "2"))).changes]
+            >>> [change.when for change in parse(text).diff(parse(text.replace("1", "2"))).changes]
             ['1 <= x < 2']
         """
         from treegen.scoring.comparison import compare
 
-        with nullcontext() if data is None else self._counted(data, options) as frame:
-            return compare(
-                self.program, new.program, frame, target=target, output=output, work_limit=work_limit
-            )
+        before, after = self._narrowed(output).program, new._narrowed(output).program
+        if data is None:
+            return compare(before, after, work_limit=work_limit)
+        from treegen.data import open_frame
+
+        with open_frame(self.program, data, options) as frame:
+            return compare(before, after, frame, target=target, work_limit=work_limit)
 
     @checked
-    def simplify(self, *, work_limit: int = WORK_LIMIT) -> Model:
-        """A shorter model with the same predictions. Warns if probabilities change.
+    def simplify(self, *, work_limit: int = WORK_LIMIT) -> SimplifiedModel:
+        """Return a shorter model with the same predictions. Warns if probabilities change.
 
         Args:
             work_limit: The steps of search after which a question is left as "could not decide".
@@ -508,7 +560,7 @@ class Model:
         result = simplify(self.program, work_limit=work_limit)
         if result.changes_probabilities or result.undecided:
             warn(str(result))
-        return Model(result.program)
+        return SimplifiedModel(result.program, str(result))
 
     @takes_hyperparameters()
     @checked
@@ -519,18 +571,22 @@ class Model:
         options: ReadOptions | None = None,
         *,
         answers: bool = False,
+        output: str | None = None,
+        progress: Progress | None = None,
         **settings: Any,
     ) -> RefittedModel:
-        """These rules with their counts refreshed from `data`, and a learned tree in place of each `learn`.
+        """Refresh the rules' counts from `data`, and grow a tree in place of each `learn`.
 
         A `cutoff` or `costs` moves the answers that followed their counts. The result's `summary` lists them.
 
         Args:
             data: The training table.
             target: The true value of each row; or their column in `data`, if not named as the output is.
-                Of several outputs, "OUTPUT" or "OUTPUT=COLUMN" picks the one to fit.
+                Of several outputs, "OUTPUT" or "OUTPUT=COLUMN" can stand for `output` too.
             options: How to read a table file.
             answers: Also re-estimate the prediction of each rule that has no `because`.
+            output: Of several outputs, the one to fit.
+            progress: Is told how much of the learning is done.
             {hyperparameters}
 
         Examples:
@@ -538,12 +594,23 @@ class Model:
             >>> draft.refit({"x": [1, 2], "y": ["a", "b"]}, prune="none").inputs
             ('x',)
         """
+        from treegen.data import open_frame
         from treegen.learn.refit import refit
         from treegen.learn.settings import settings_from
 
-        with self._with_truth(data, target, options) as (frame, column):
+        model = self._narrowed(output)
+        if _holds_values(target):
+            opened, target = model._with_true_values(data, target, options), None
+        else:
+            opened = open_frame(self.program, data, options)
+        if output is not None and len(self.outputs) > 1:
+            target = f"{output}={target or output}"
+        with opened as frame:
             learner = settings_from(settings, frame.names)
-            return RefittedModel(*refit(self.program, frame, learner, target=column, answers=answers))
+            program, summary = refit(
+                self.program, frame, learner, target=target, answers=answers, progress=progress
+            )
+        return RefittedModel(program, summary)
 
     @takes_hyperparameters(FOR_DISTILLING)
     @checked
@@ -554,9 +621,10 @@ class Model:
         options: ReadOptions | None = None,
         *,
         output: str | None = None,
+        progress: Progress | None = None,
         **settings: Any,
     ) -> DistilledModel:
-        """One small tree that imitates this model's probabilities or numbers. It needs no true values.
+        """Learn one small tree that imitates this model's probabilities or numbers. It needs no true values.
 
         A fifth of the rows is held out, and the result's `fidelity` says how well it does on them.
 
@@ -565,6 +633,7 @@ class Model:
             max_leaves: The most rules that the tree may have.
             options: How to read a table file.
             output: Of several outputs, the one to imitate.
+            progress: Is told how much of the learning is done.
             {hyperparameters}
 
         Examples:
@@ -572,14 +641,15 @@ class Model:
             >>> tree.fidelity.agreement > 0.9
             True
         """
+        from treegen.data import read_frame
         from treegen.learn.distill import distill
         from treegen.learn.hyperparameters import refuse_unknown
         from treegen.learn.settings import settings_from
 
         refuse_unknown(settings, FOR_DISTILLING, "distill has no parameter")
-        frame = self._frame(data, options)
+        frame = read_frame(self.program, data, options)
         learner = settings_from({**settings, "max_leaves": max_leaves}, frame.names)
-        return DistilledModel(*distill(self.program, frame, learner, output))
+        return DistilledModel(*distill(self.program, frame, learner, output, progress))
 
     @checked
     def verify(
@@ -589,6 +659,8 @@ class Model:
         options: ReadOptions | None = None,
         *,
         also: str | Sequence[str] = (),
+        output: str | None = None,
+        exports: Mapping[str, str] | None = None,
     ) -> Report:
         """Run the exported Python and SQL, and compare them with the rules.
 
@@ -597,6 +669,8 @@ class Model:
             db: Where the SQL runs: "sqlite" (the default), "duckdb", "spark", "clickhouse" or a URL.
             options: How to read a table file.
             also: Optional targets to run too, such as `["javascript"]`, which needs Node.
+            output: Which of several outputs the SQL gives.
+            exports: By target, such as "sql", the text of an export to run in place of a fresh one.
 
         Examples:
             >>> load("examples/golf.rules").verify("examples/golf.csv").agrees
@@ -605,7 +679,11 @@ class Model:
         from treegen.verify import verify
 
         also = [also] if isinstance(also, str) else also
-        return verify(self.program, None if data is None else self.read(data, options), db, also=also)
+        exports = exports or {}
+        for name in exports:
+            if find_target(name).runner is None:
+                raise ExportError(f"the target {name} is no code, so there is nothing to run")
+        return verify(self.program, self._inputs_of(data, options), db, output, also, **exports)
 
     @checked
     def save(self, path: StrPath) -> None:
@@ -620,11 +698,11 @@ class Model:
             >>> load("golf.json") == model
             True
         """
-        write_file(path, file_text(self.program, path))
+        write_file(path, file_text(self, path))
 
     @checked
     def export(self, name: str, **options: object) -> str | bytes:
-        """The model in one of the targets of `treegen export`, for code that picks the target as it runs.
+        """Export to a target by its name in `treegen export`, for code that picks the target as it runs.
 
         Args:
             name: The target, such as "python" or "sql".
@@ -635,16 +713,15 @@ class Model:
             >>> model.export("sql", dialect="duckdb") == model.to_sql("duckdb")
             True
         """
-        from treegen.targets import find_target
-
         # Each option is checked as the target's own method checks it.
-        annotations = getattr(getattr(self, f"to_{name}", None), "__annotations__", {})
+        method = getattr(self, f"to_{name}", None)
+        annotations = {} if method is None else annotations_of(method)
         for key, value in options.items():
             check_argument(key, value, annotations.get(key, ""))
         return find_target(name).emit(self.program, self.source, **options)
 
     def to_text(self) -> str:
-        """The rule file, in its canonical layout.
+        """Return the rule file, in its canonical layout.
 
         Examples:
             >>> load("examples/golf.rules").to_text().splitlines()[0]
@@ -653,7 +730,7 @@ class Model:
         return format_program(self.program)
 
     def to_json(self) -> str:
-        """The whole model as JSON, which `parse` and `load` read back.
+        """Return the whole model as JSON, which `parse` and `load` read back.
 
         Examples:
             >>> model = load("examples/golf.rules")
@@ -666,7 +743,7 @@ class Model:
 
     @checked
     def to_python(self, script: bool = True) -> str:
-        """The source of a module that needs only the standard library.
+        """Return the source of a module that needs only the standard library.
 
         Args:
             script: Include the code with which the module scores CSV from a shell.
@@ -680,7 +757,7 @@ class Model:
         return to_python(self.program, self.source, script=script)
 
     def to_javascript(self) -> str:
-        """The source of an ES module for browsers and Node, which imports nothing.
+        """Return the source of an ES module for browsers and Node, which imports nothing.
 
         Examples:
             >>> "export function predict(" in load("examples/golf.rules").to_javascript()
@@ -691,35 +768,16 @@ class Model:
         return to_javascript(self.program, self.source)
 
     @checked
-    def to_sql(
-        self,
-        dialect: str = "sqlite",
-        table: str | None = None,
-        *,
-        proba: bool = False,
-        explain: bool = False,
-        why: bool = False,
-        alias: str = "prediction",
-        prefix: str = "",
-        view: str | None = None,
-        dbt: bool = False,
-        name_case: NameCase | None = None,
-        output: str | None = None,
-    ) -> str:
-        """A bare SQL expression or, with `table`, a SELECT of that table's columns and the prediction.
+    @takes_keywords([option.as_keyword() for option in SQL_KEYWORDS])
+    def to_sql(self, dialect: str = "sqlite", table: str | None = None, **options: Any) -> str:
+        """Return a bare SQL expression or, with `table`, a SELECT of that table's columns and the prediction.
+
+        Of several outputs, a SELECT has a column for each, unless `output` picks one.
 
         Args:
             dialect: The engine, such as "postgres".
-            table: The table to read. The next six parameters need it.
-            proba: Add a `proba_LABEL` column for each class.
-            explain: Add the columns `rule` and `reason`.
-            why: Add the column `why`, with each row's conditions in words.
-            alias: The name of the prediction's column.
-            prefix: Goes before `proba_LABEL`, `rule` and `reason`.
-            view: Wrap the SELECT in CREATE VIEW of this name.
-            dbt: Write a dbt model that reads `ref(table)`.
-            name_case: The case of plain names: "keep", "upper" (the default on Snowflake) or "lower".
-            output: Which of several outputs. Without it, a SELECT has a column for each, after `prefix`.
+            table: The table to read. The other parameters need it, but for `name_case` and `output`.
+            {keywords}
 
         Examples:
             >>> load("examples/golf.rules").to_sql("postgres", "games", proba=True).split()[0]
@@ -727,24 +785,11 @@ class Model:
         """
         from treegen.emit.sql import to_sql
 
-        return to_sql(
-            self.program,
-            dialect,
-            table,
-            proba=proba,
-            explain=explain,
-            why=why,
-            alias=alias,
-            prefix=prefix,
-            view=view,
-            dbt=dbt,
-            name_case=name_case,
-            output=output,
-        )
+        return to_sql(self.program, dialect, table, **options)
 
     @checked
     def to_questions(self, lang: str = "en") -> str:
-        """A Markdown script of questions to follow on paper.
+        """Return a Markdown script of questions to follow on paper.
 
         Args:
             lang: The language of the fixed words, "en" or "ja".
@@ -759,7 +804,7 @@ class Model:
 
     @checked
     def to_html(self, lang: str = "en") -> str:
-        """The question game and the tree, as one page that works offline.
+        """Return the question game and the tree, as one page that works offline.
 
         Args:
             lang: The language of the fixed words, "en" or "ja".
@@ -774,7 +819,7 @@ class Model:
 
     @checked
     def to_svg(self, depth: int | None = None, lang: str = "en") -> str:
-        """A picture of the tree.
+        """Return a picture of the tree.
 
         Args:
             depth: Fold what lies below so many levels.
@@ -790,7 +835,7 @@ class Model:
 
     @checked
     def to_table(self, raw: bool = False) -> str:
-        """A decision table: CSV with one self-contained rule a row.
+        """Return a decision table: CSV with one self-contained rule a row.
 
         Args:
             raw: Leave text that a spreadsheet would run as a formula as it is.
@@ -804,9 +849,10 @@ class Model:
         return to_table(self.program, raw)
 
     def to_xlsx(self) -> bytes:
-        """An Excel workbook with a row for each rule, which `import_file` reads back once it is edited.
+        """Return an Excel workbook with a row for each rule, which `import_file` reads back once edited.
 
-        Example:
+        Examples:
+            >>> from treegen import import_file
             >>> model = load("examples/golf.rules")
             >>> _ = Path("golf.xlsx").write_bytes(model.to_xlsx())
             >>> import_file("golf.xlsx") == model
@@ -817,9 +863,9 @@ class Model:
         return to_xlsx(self.program)
 
     def to_dmn(self) -> str:
-        """DMN 1.3: a first-match decision table, fed by a decision for each `let`.
+        """Return DMN 1.3: a first-match decision table, fed by a decision for each `let`.
 
-        Example:
+        Examples:
             >>> load("examples/golf.rules").to_dmn().count("<rule ")
             5
         """
@@ -844,10 +890,40 @@ class RefittedModel(Model):
         self.summary = summary
 
 
-def file_text(program: Program, path: StrPath | None) -> str:
-    """The model as a file of this name holds it."""
+class SimplifiedModel(Model):
+    """What `Model.simplify` returns, with its `summary`. A saved or pickled copy is a plain `Model`."""
+
+    def __init__(self, program: Program, summary: str) -> None:
+        super().__init__(program)
+        self.summary = summary
+
+
+def file_text(model: Model, path: StrPath | None) -> str:
+    """Return the model as a file of this name holds it."""
     is_json = path is not None and Path(path).suffix.lower() == ".json"
-    return Model(program).to_json() if is_json else format_program(program)
+    return model.to_json() if is_json else model.to_text()
+
+
+def count_holes(model: Model) -> int:
+    """Count the `learn` statements that wait for `refit`."""
+    return sum(isinstance(terminal, Hole) for terminal in terminals(model.program.root))
+
+
+def outcome_of(model: Model, frame: Frame) -> Outcome:
+    """Run the rules on a table that is already read, for an estimator, which gives its own arrays."""
+    (outcome,) = model._outcomes(frame, None)
+    return outcome
+
+
+def _holds_values(target: Any) -> bool:
+    """Whether `target` is the true values themselves, and not the name of their column."""
+    return target is not None and not isinstance(target, str)
+
+
+def _joined(arrays: list[Any]) -> Any:
+    import numpy as np
+
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 @checked
@@ -878,96 +954,3 @@ def load(path: StrPath) -> Model:
         ('outlook', 'humidity', 'wind')
     """
     return parse(read_rules(path), os.fspath(path))
-
-
-@checked
-def from_model(
-    fitted: Any,
-    *,
-    target: str | Sequence[str] | None = None,
-    labels: Sequence[Value] | None = None,
-    names: Sequence[str] | None = None,
-    categories: Mapping[str, Sequence[Value]] | None = None,
-    data: Any = None,
-    tidy: Any = None,
-    missing: float | None = None,
-    rounds: int | None = None,
-    float32: bool | None = None,
-) -> Model:
-    """Import a fitted model, and check the rules against it. Raises `ModelImportError` if they differ.
-
-    Args:
-        fitted: A scikit-learn, LightGBM, XGBoost or CatBoost model, or one of treegen's estimators.
-        target: The name of the output, or a list for a model with several.
-        labels: The classes, in the model's order.
-        names: The columns, in the model's order.
-        categories: For each column that the model knows only by the codes 0, 1, ..., what they stand for.
-        data: A table with the model's columns. It gives their spelling and type, and rows to check on.
-        tidy: A table on which to keep the predictions, while each threshold is rounded as far as it allows.
-        missing: The number that an XGBoost model reads as missing.
-        rounds: How many of an XGBoost model's rounds to take.
-        float32: Whether the model is fed its numbers as float32. By default, `data` or the model shows it.
-
-    Examples:
-        >>> from sklearn.tree import DecisionTreeClassifier
-        >>> fitted = DecisionTreeClassifier().fit([[1], [3]], ["low", "high"])
-        >>> from_model(fitted, names=["x"]).predict([{"x": 0}]).tolist()
-        ['low']
-    """
-    from treegen.importers.from_object import from_fitted
-    from treegen.importers.options import ImportOptions
-
-    options = ImportOptions(target, labels, names, categories or {}, data, tidy, missing, rounds, float32)
-    return Model(from_fitted(fitted, options).program)
-
-
-@checked
-def import_file(
-    path: StrPath,
-    *,
-    trust_pickle: bool = False,
-    target: str | Sequence[str] | None = None,
-    labels: Sequence[Value] | None = None,
-    names: Sequence[str] | None = None,
-    categories: Mapping[str, Sequence[Value]] | None = None,
-    data: Any = None,
-    tidy: Any = None,
-    missing: float | None = None,
-    rounds: int | None = None,
-    float32: bool | None = None,
-    dialect: str | None = None,
-) -> Model:
-    """Import a saved model.
-
-    Args:
-        path: A LightGBM, XGBoost or CatBoost file, a pickle, a workbook from `to_xlsx`, DMN or SQL.
-        trust_pickle: Load a pickle or joblib file, which can run any code as it loads.
-        target: The name of the output, or a list for a model with several.
-        labels: The classes, in the model's order.
-        names: The columns, in the model's order.
-        categories: For each column that the model knows only by the codes 0, 1, ..., what they stand for.
-        data: A table with the model's columns. It gives their spelling and type, and rows to check on.
-        tidy: A table on which to keep the predictions, while each threshold is rounded as far as it allows.
-        missing: The number that an XGBoost model reads as missing.
-        rounds: How many of an XGBoost model's rounds to take.
-        float32: Whether the model is fed its numbers as float32. By default, `data` or the model shows it.
-        dialect: The engine that a file of SQL is written for.
-
-    Examples:
-        >>> import pickle
-        >>> from sklearn.tree import DecisionTreeClassifier
-        >>> fitted = DecisionTreeClassifier().fit([[1], [3]], ["low", "high"])
-        >>> _ = Path("tree.pickle").write_bytes(pickle.dumps(fitted))
-        >>> import_file("tree.pickle", trust_pickle=True, names=["x"]).inputs
-        ('x',)
-    """
-    from treegen.exchange.readers import find_reader
-    from treegen.importers.from_file import from_file
-    from treegen.importers.options import ImportOptions
-
-    options = ImportOptions(
-        target, labels, names, categories or {}, data, tidy, missing, rounds, float32, dialect
-    )
-    if reader := find_reader(path):
-        return Model(reader.read(path, {**vars(options), "trust_pickle": trust_pickle}).program)
-    return Model(from_file(path, trust_pickle, options).program)

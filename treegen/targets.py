@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
+from treegen.arguments import Keyword
 from treegen.errors import ExportError, option
 from treegen.rules.ast.nodes import Program
 from treegen.rules.diagnostics import Source
@@ -24,12 +25,29 @@ class Option(NamedTuple):
     type: type
     help: str | Callable[[], str]
     metavar: str | None = None
-    is_on: bool = False
-    """For a switch that is on by default. Its flag turns it off."""
+    default: object = None
+    """As in the emitter. A switch that has none is off, and the flag of one that is on turns it off."""
     in_build: bool = False
+    """Whether `build` has the flag too."""
+
+    @property
+    def is_on(self) -> bool:
+        return self.default is True
+
+    @property
+    def description(self) -> str:
+        return self.help if isinstance(self.help, str) else self.help()
+
+    def as_keyword(self) -> Keyword:
+        """Return the option as a parameter of the target's method on `Model`."""
+        default = self.is_on if self.type is bool else self.default
+        annotation = self.type.__name__ + (" | None" if default is None else "")
+        return Keyword(self.name, annotation, default, self.description)
 
 
 class Target(NamedTuple):
+    """A form to which a model can be exported."""
+
     name: str
     title: str
     suffix: str
@@ -53,12 +71,13 @@ class Target(NamedTuple):
         return self.build_stem and self.build_stem + self.suffix
 
     def takes(self, name: str) -> bool:
-        return any(each.name == name for each in self.options)
+        return any(known.name == name for known in self.options)
 
     def check_options(self, *names: str) -> None:
+        """Refuse any option that this target does not take."""
         for name in names:
             if not self.takes(name):
-                takers = " or ".join(each.name for each in TARGETS.values() if each.takes(name))
+                takers = " or ".join(other.name for other in TARGETS.values() if other.takes(name))
                 known = f"goes with the target {takers}, not" if takers else "is not an option of the target"
                 raise ExportError(f"{option(name)} {known} {self.name}")
 
@@ -81,19 +100,20 @@ def _dialect_help() -> str:
 
 
 _LANG = Option("lang", str, "The language of the fixed words: en or ja.", "CODE", in_build=True)
-_SQL_OPTIONS = (
-    Option("dialect", str, _dialect_help, "NAME", in_build=True),
-    Option("table", str, "Write a SELECT over this table, not a bare expression.", "NAME", in_build=True),
+_DIALECT = Option("dialect", str, _dialect_help, "NAME", in_build=True)
+_TABLE = Option("table", str, "Write a SELECT over this table, not a bare expression.", "NAME", in_build=True)
+SQL_KEYWORDS = (
     Option("proba", bool, "Add a proba_LABEL column for each class.", in_build=True),
     Option("explain", bool, "Add the columns rule and reason."),
     Option("why", bool, "Add the column why: each row's conditions in words."),
-    Option("alias", str, "The name of the prediction's column.", "NAME", in_build=True),
-    Option("prefix", str, "Put this before proba_LABEL, rule, reason and several outputs.", "TEXT"),
+    Option("alias", str, "The name of the prediction's column.", "NAME", "prediction", in_build=True),
+    Option("prefix", str, "Put this before proba_LABEL, rule, reason and several outputs.", "TEXT", ""),
     Option("view", str, "Wrap the SELECT in CREATE VIEW.", "NAME"),
     Option("dbt", bool, "Write a dbt model. The table is a model's name, or source('NAME', 'TABLE')."),
     Option("name_case", str, "Of plain names: keep, upper (on Snowflake) or lower.", "CASE", in_build=True),
     Option("output", str, "Which of the model's several outputs.", "NAME", in_build=True),
 )
+"""The options of SQL that `Model.to_sql` takes only by keyword."""
 
 _ROWS = (
     Target(
@@ -101,7 +121,7 @@ _ROWS = (
         "Python",
         ".py",
         "treegen.emit.code.python:to_python",
-        options=(Option("script", bool, "Leave out the code that scores CSV.", is_on=True, in_build=True),),
+        options=(Option("script", bool, "Leave out the code that scores CSV.", default=True, in_build=True),),
         supports_ensembles=True,
         names_source=True,
         build_stem="predict",
@@ -112,7 +132,7 @@ _ROWS = (
         "SQL",
         ".sql",
         "treegen.emit.sql:to_sql",
-        options=_SQL_OPTIONS,
+        options=(_DIALECT, _TABLE, *SQL_KEYWORDS),
         supports_ensembles=True,
         build_stem="model",
         runner="treegen.verify.runners.sql:SqlRunner",
@@ -190,10 +210,10 @@ def find_target(name: str) -> Target:
 
 
 def chosen_targets(also: Collection[str] = ()) -> list[Target]:
-    """The targets of `build` and `verify`: the usual ones, and the optional ones that are named."""
-    known = [each.name for each in TARGETS.values() if each.build_name]
+    """Return the targets of `build` and `verify`: the usual ones, and the optional ones that are named."""
+    known = [target.name for target in TARGETS.values() if target.build_name]
     for name in also:
         if name not in known:
-            optional = " or ".join(each for each in known if TARGETS[each].is_optional)
+            optional = " or ".join(other for other in known if TARGETS[other].is_optional)
             raise ExportError(f"{option('also')} takes {optional}, not {name!r}")
     return [TARGETS[name] for name in known if name in also or not TARGETS[name].is_optional]

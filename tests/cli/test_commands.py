@@ -23,7 +23,7 @@ def test_version():
     assert treegen("--version").stdout == f"treegen {api.__version__}\n"
 
 
-@pytest.mark.parametrize("command", [name.rstrip("_") for name in COMMANDS])
+@pytest.mark.parametrize("command", COMMANDS)
 def test_help_shows_an_example(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([command, "--help"])

@@ -13,7 +13,7 @@ import typer
 
 import treegen
 from tests.support.places import EXAMPLES
-from treegen.cli.app import app
+from treegen.cli.app import COMMANDS, application
 from treegen.rules.stamp import is_stamped
 
 pytestmark = pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
@@ -96,6 +96,6 @@ def test_programs_run(path, tmp_path):
 
 @each("flags.txt")
 def test_commands_keep_their_flags(path):
-    commands = typer.main.get_command(app).commands
+    commands = typer.main.get_command(application(COMMANDS)).commands
     for name, *flags in map(str.split, path.read_text(encoding="utf-8").splitlines()):
         assert set(flags) <= {flag for parameter in commands[name].params for flag in parameter.opts}

@@ -13,6 +13,7 @@ from tests.scoring.samples import CREDIT, PARCEL_ROWS, PARCELS, applicants, boos
 from tests.support import engines
 from tests.support.policies import Policy
 from tests.tables.samples import cells_of, command, saved
+from treegen.data import read_inputs
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.table import Table
 from treegen.scoring.attribution import Attribution
@@ -78,7 +79,12 @@ def test_a_guard_and_several_outputs():
 @pytest.mark.parametrize("engine", [*engines.ENGINES, "bigquery"])
 def test_sql_gives_the_same_words(engine):
     database = engines.database(engine)
-    cases = [(CREDIT.replace('"own"', '"o\'wn é"'), treegen.parse(CREDIT).read(saved(ROWS)).to_rows())]
+    cases = [
+        (
+            CREDIT.replace('"own"', '"o\'wn é"'),
+            read_inputs(treegen.parse(CREDIT).program, saved(ROWS)).to_rows(),
+        )
+    ]
     cases += [(each.text, each.rows()) for each in (Policy(seed, outputs=1 + seed % 2) for seed in range(4))]
     cases.insert(
         1, (UNKNOWN_CONDITION, [{"x": x, "t": t} for x in (None, 1.0, 5.0) for t in (None, "a", "b")])
@@ -105,7 +111,7 @@ def test_sql_with_why_can_be_verified_and_is_refused_for_an_ensemble():
 @pytest.mark.parametrize("target", ["status", "home", "w"])
 def test_an_ensembles_amounts_add_up_to_its_margins(target):
     model = boosted(applicants(), target)
-    table, (score,) = model.read(applicants(seed=1)), model.program.scores
+    table, (score,) = read_inputs(model.program, applicants(seed=1)), model.program.scores
     margins = Evaluator(model.program).run(table).margins[score.name]
     rest = margins - Attribution(score).amounts(table).sum(axis=1)[:, -margins.shape[1] :]
     assert np.ptp(rest, axis=0).max() < 1e-9 < np.ptp(margins)

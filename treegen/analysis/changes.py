@@ -1,17 +1,16 @@
-"""What `diff` finds, and how it is told in words and in JSON."""
+"""The result of `diff`, and its report in words and in JSON."""
 
-import json
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from treegen.analysis.solver.describe import EVERYWHERE
+from treegen.display import Block, Displayed, as_json, json_text
 from treegen.errors import plural
 from treegen.rules.ast.nodes import Prediction
 from treegen.rules.runtime.table import Indices, Row
-from treegen.rules.syntax.literals import format_name, format_prediction, format_row, format_value, json_value
+from treegen.rules.syntax.literals import format_name, format_prediction, format_row, format_value
 
 _MOST_LISTED = 5
 _LONGEST_CONDITION = 2_000
@@ -26,8 +25,9 @@ FIGURES = {
 
 @dataclass(frozen=True)
 class Change:
-    """Wherever `when` holds, the models predict differently: `old` and `new`, on the example.
+    """A region of the inputs in which two models predict differently.
 
+    `when` is its condition, and `old` and `new` are the predictions for the `example`.
     Where a prediction is computed, or comes from an ensemble, a change may not be `exact`: `when` then holds
     for all its rows, but for others too.
     """
@@ -57,7 +57,7 @@ class Change:
 
 
 class ReasonChange(NamedTuple):
-    """Some rows keep their prediction, and get another reason for it."""
+    """A change of reason, on rows that keep their prediction."""
 
     old: str | None
     new: str | None
@@ -66,7 +66,7 @@ class ReasonChange(NamedTuple):
 
 
 class Undecided(NamedTuple):
-    """The models may or may not differ where `when` holds."""
+    """A region in which the models may or may not differ."""
 
     when: str
     reason: str
@@ -96,8 +96,8 @@ class Flips(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Difference:
-    """`str()` is the report that `treegen diff` prints."""
+class Difference(Displayed):
+    """Where two models differ. Print it for the report of `treegen diff`."""
 
     changes: list[Change]
     undecided: list[Undecided]
@@ -108,44 +108,49 @@ class Difference:
     shared: str | None = None
     """What every change asks of rows without missing values, on names other than those of `within`."""
     reasons: tuple[ReasonChange, ...] = ()
-    """They play no part in `equal`."""
+    """The changes of reason alone, which play no part in `equal`."""
 
     @property
     def equal(self) -> bool | None:
-        """True with a proof, False with an example, and None if neither was found."""
-        return False if self.changes else None if self.undecided else True
+        """Whether the models predict alike: True with a proof, False with an example, or else None."""
+        if self.changes:
+            return False
+        return None if self.undecided else True
 
     def to_json(self) -> str:
         document: dict[str, Any] = {
             "equal": self.equal,
             "changes": list(map(_change_as_json, self.changes)),
-            "undecided": [each._asdict() for each in self.undecided],
+            "undecided": [region._asdict() for region in self.undecided],
         }
         if self.within is not None:
             document["within"] = self.within
         if self.reasons:
-            document["reasons"] = [each._asdict() for each in self.reasons]
+            document["reasons"] = [change._asdict() for change in self.reasons]
         if self.flips is not None:
             document |= {"rows": self.flips.total, "flipped": self.flips.flipped}
         if self.figures:
             document["scores"] = {
-                name: {"old": _json(old), "new": _json(new)} for name, old, new in self.figures
+                name: {"old": as_json(old), "new": as_json(new)} for name, old, new in self.figures
             }
-        return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+        return json_text(document)
 
-    def __str__(self) -> str:
+    def blocks(self) -> list[Block]:
         known = [change for change in self.changes if not change.only_missing]
-        others = [change for change in self.changes if change.only_missing]
-        blocks = [f"Every change is where {self.within}."] if self.within and self.changes[1:] else []
-        blocks += [f"These regions also have in common:\n    {self.shared}"] if self.shared else []
+        only_missing = [change for change in self.changes if change.only_missing]
+        blocks: list[Block] = []
+        if self.within and len(self.changes) > 1:
+            blocks.append(f"Every change is where {self.within}.")
+        if self.shared:
+            blocks.append(f"These regions also have in common:\n    {self.shared}")
         blocks += map(_change_in_words, known)
-        blocks += ["Only in rows with missing values:"] * bool(known and others)
-        blocks += [
-            *map(_change_in_words, others),
-            *map(_reason_in_words, self.reasons),
-            *self._undecided_in_words(),
-        ]
-        return "\n\n".join([*blocks, "\n".join(self.summary())])
+        if known and only_missing:
+            blocks.append("Only in rows with missing values:")
+        blocks += map(_change_in_words, only_missing)
+        blocks += map(_reason_in_words, self.reasons)
+        blocks += self._undecided_in_words()
+        blocks.append("\n".join(self.summary()))
+        return blocks
 
     def _undecided_in_words(self) -> Iterator[str]:
         places: dict[str, list[str]] = defaultdict(list)
@@ -153,12 +158,13 @@ class Difference:
             places[reason].append(when)
         for reason, whens in places.items():
             lines = [f"could not decide: {reason}"]
-            lines += [f"    {_when(each)}" for each in whens[:_MOST_LISTED] if each != EVERYWHERE]
+            lines += [f"    {_when(when)}" for when in whens[:_MOST_LISTED] if when != EVERYWHERE]
             if len(whens) > _MOST_LISTED:
                 lines.append(f"    and in {plural(len(whens) - _MOST_LISTED, 'more region')}")
             yield "\n".join(lines)
 
     def summary(self) -> Iterator[str]:
+        """Yield the closing lines of the report."""
         if self.changes:
             more = ", and may differ in more" if self.undecided else ""
             yield f"The models differ in {plural(len(self.changes), 'region')}{more}."
@@ -166,7 +172,8 @@ class Difference:
             yield "No difference was found, but the models are not proved equal."
         else:
             yield "The models are equivalent: they give the same prediction for every possible input."
-            yield from ["Only reasons changed."] * bool(self.reasons)
+            if self.reasons:
+                yield "Only reasons changed."
         if self.flips is not None:
             flipped, total = self.flips.flipped, self.flips.total
             share = f" ({flipped / total:.1%})" if flipped else ""
@@ -215,7 +222,7 @@ def _change_in_words(change: Change) -> str:
 
 
 def _reason_in_words(change: ReasonChange) -> str:
-    old, new = ("no reason" if each is None else format_value(each) for each in (change.old, change.new))
+    old, new = ("no reason" if text is None else format_value(text) for text in (change.old, change.new))
     return (
         f"only the reason changes\n    old: {old} ({_rules(change.old_rules)})\n"
         f"    new: {new} ({_rules(change.new_rules)})"
@@ -225,27 +232,20 @@ def _reason_in_words(change: ReasonChange) -> str:
 def _rules(numbers: tuple[int, ...]) -> str:
     if numbers == (0,):
         return "a `require`"
-    listed = ", ".join(map(str, numbers[:_MOST_LISTED])) + ", ..." * (len(numbers) > _MOST_LISTED)
-    return f"rules {listed}" if numbers[1:] else f"rule {listed}"
+    listed = ", ".join(map(str, numbers[:_MOST_LISTED]))
+    if len(numbers) > _MOST_LISTED:
+        listed += ", ..."
+    return f"rules {listed}" if len(numbers) > 1 else f"rule {listed}"
 
 
 def _change_as_json(change: Change) -> dict[str, Any]:
     return {
         "when": change.when,
-        "old": _json(change.old),
-        "new": _json(change.new),
-        "example": {name: _json(value) for name, value in change.example.items()},
+        "old": as_json(change.old),
+        "new": as_json(change.new),
+        "example": as_json(change.example),
         "rows": change.rows,
         "old_rules": change.old_rules,
         "new_rules": change.new_rules,
         "exact": change.exact,
     }
-
-
-def _json(value: Prediction) -> Any:
-    """JSON has no infinity, so it is spelt as text, in the way that Python and JavaScript both read."""
-    if isinstance(value, dict):
-        return {name: _json(each) for name, each in value.items()}
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-    return json_value(value)

@@ -22,12 +22,36 @@ from treegen.rules.diagnostics import RuleError
 from treegen.version import __version__
 
 _URL_WITH_PASSWORD = re.compile(r"((?P<flag>--[\w-]+)=)?(?P<scheme>[\w+:.-]+)://([^/@]*:.*@|.*[?&]password=)")
-# Each is a function in the module of its name.
+# By its group in the help, each command and the module that has its function, `NAME_command`.
 _GROUPS = {
-    "Get rules": ["build", "fit", "import_", "distill", "refit", "splits"],
-    "Read, edit and review": ["show", "check", "diff", "simplify", "fmt", "lsp"],
-    "Run and measure": ["predict", "ask", "explain", "evaluate", "drift", "report"],
-    "Ship": ["export", "verify"],
+    "Get rules": {
+        "build": "treegen.cli.commands.build",
+        "fit": "treegen.cli.commands.fit",
+        "import": "treegen.cli.commands.import_",
+        "distill": "treegen.cli.commands.distill",
+        "refit": "treegen.cli.commands.refit",
+        "splits": "treegen.cli.commands.splits",
+    },
+    "Read, edit and review": {
+        "show": "treegen.cli.commands.show",
+        "check": "treegen.cli.commands.check",
+        "diff": "treegen.cli.commands.diff",
+        "simplify": "treegen.cli.commands.simplify",
+        "fmt": "treegen.cli.commands.fmt",
+        "lsp": "treegen.cli.commands.lsp",
+    },
+    "Run and measure": {
+        "predict": "treegen.cli.commands.predict",
+        "ask": "treegen.cli.commands.ask",
+        "explain": "treegen.cli.commands.explain",
+        "evaluate": "treegen.cli.commands.evaluate",
+        "drift": "treegen.cli.commands.drift",
+        "report": "treegen.cli.commands.report",
+    },
+    "Ship": {
+        "export": "treegen.cli.commands.export",
+        "verify": "treegen.cli.commands.verify",
+    },
 }
 COMMANDS = {name: group for group, names in _GROUPS.items() for name in names}
 
@@ -55,7 +79,7 @@ class _Commands(TyperGroup):
 
 
 def _schemes_of_stray_urls(arguments: list[str]) -> list[str]:
-    """The scheme of each argument that is a URL with a password, and is not the value of --db."""
+    """Return the scheme of each argument that is a URL with a password, and is not the value of --db."""
     return [
         found["scheme"]
         for before, argument in pairwise(["", *arguments])
@@ -63,29 +87,26 @@ def _schemes_of_stray_urls(arguments: list[str]) -> list[str]:
     ]
 
 
-def _application(commands: Iterable[str]) -> typer.Typer:
-    application = typer.Typer(
+def application(commands: Iterable[str]) -> typer.Typer:
+    """Build the application with just these commands, whose modules it imports."""
+    app = typer.Typer(
         cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
     )
-    application.callback(context_settings={"help_option_names": ["--help", "-h"]})(treegen)
+    app.callback(context_settings={"help_option_names": ["--help", "-h"]})(treegen)
     for name in commands:
-        command = getattr(import_module(f"treegen.cli.commands.{name}"), name)
-        application.command(name.rstrip("_"), rich_help_panel=COMMANDS[name])(with_flag_groups(command))
-    return application
+        group = COMMANDS[name]
+        command = getattr(import_module(_GROUPS[group][name]), f"{name}_command")
+        app.command(name, rich_help_panel=group)(with_flag_groups(command))
+    return app
 
 
 def _commands_for(arguments: list[str]) -> list[str]:
-    """Loading every command takes longer than most of them run."""
+    """Return the commands that these arguments need, since loading all takes longer than most of them run."""
     if arguments == ["--version"]:
         return []
-    return [name for name in COMMANDS if arguments[:1] == [name.rstrip("_")]] or list(COMMANDS)
-
-
-def __getattr__(name: str) -> typer.Typer:
-    """`app` is the application with all its commands, built only on demand."""
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return _application(COMMANDS)
+    if arguments and arguments[0] in COMMANDS:
+        return [arguments[0]]
+    return list(COMMANDS)
 
 
 def _print_version(wanted: bool) -> None:
@@ -120,6 +141,7 @@ def _describe(error: Exception) -> str:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run a command line, and turn its warnings and errors into messages and an exit code."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -130,7 +152,7 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.showwarning = _show_warning
         try:
             try:
-                _application(_commands_for(listed))(arguments, prog_name="treegen", obj=listed)
+                application(_commands_for(listed))(arguments, prog_name="treegen", obj=listed)
             finally:
                 OPTION_SPELLING.reset(spelling)
                 sys.stdout.flush()
@@ -145,12 +167,15 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _discard_output() -> None:
-    """Python flushes standard output again as it exits, and would print a second failure."""
+    """Send standard output nowhere, or Python's last flush of it would print a second failure."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def run() -> None:
-    """The entry point. A request to end is treated as Ctrl-C is, so that no draft file stays behind."""
+    """Run as the `treegen` program.
+
+    A request to end is treated as Ctrl-C is, so that no draft file stays behind.
+    """
     for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
         number = getattr(signal, name, None)
         # `nohup` has the signal ignored, which must stay so.

@@ -15,7 +15,7 @@ from treegen.rules.ast.nodes import Input
 
 
 def play(game: Game) -> None:
-    """Raises `EOFError` if the answers run out first."""
+    """Ask the game's questions until it has an answer. Raise `EOFError` if the replies run out first."""
     _prepare_input()
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     wording = game.plan.wording

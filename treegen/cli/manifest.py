@@ -32,13 +32,18 @@ class Source(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """What the manifest holds about one file."""
+
     checksum: str
     sources: tuple[Source, ...] = ()
     """Only a model has any."""
 
 
 def file_checksum(path: Path) -> str:
-    """CRC-32, which costs a large table little. Line ends do not count, since a checkout changes them."""
+    """Return the file's CRC-32, which costs a large table little.
+
+    Line ends do not count, since a checkout changes them.
+    """
     checksum = 0
     with path.open("rb") as stream:
         while chunk := stream.read(2**20):
@@ -47,7 +52,7 @@ def file_checksum(path: Path) -> str:
 
 
 def entries(folder: Path) -> dict[str, Entry]:
-    """The manifest's entries by file name. One that cannot be read vouches for nothing."""
+    """Read a folder's manifest, by file name. One that cannot be read vouches for nothing."""
     try:
         listed = json.loads((folder / MANIFEST).read_bytes())
         return {name: _entry(*map(str, fields)) for name, fields in listed.items()}
@@ -81,7 +86,7 @@ def relative_path(path: Path, folder: Path) -> str:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """Commands that run side by side, as under `make -j`, must not drop each other's entries."""
+    """Lock the folder, so that commands which run side by side do not drop each other's entries."""
     if sys.platform == "win32":
         yield
         return

@@ -19,9 +19,7 @@ from treegen.cli.console import deliver
 from treegen.errors import TreegenError
 from treegen.files import is_stdout, refuse_read_only, refuse_rules_name, write_files
 from treegen.model import Model, file_text, load
-from treegen.rules.ast.nodes import Program
 from treegen.rules.stamp import Origin, is_stamped, unstamped
-from treegen.rules.syntax.printer import format_program
 from treegen.tables.external import ExternalTable
 
 T = TypeVar("T")
@@ -62,7 +60,7 @@ class Destination:
             )
 
     def objection(self, content: str | bytes | None = None) -> str | None:
-        """Why `content` may not take the file's place: the rest of a sentence that starts with its name."""
+        """Say why `content` may not replace the file, as the rest of a sentence that starts with its name."""
         file = self._file()
         if file is None or not (size := file.stat().st_size):
             return None
@@ -75,7 +73,7 @@ class Destination:
         write_together({self: content})
 
     def _file(self) -> Path | None:
-        """The regular file behind any links. A device or a pipe holds nothing to lose."""
+        """Return the regular file behind any links. A device or a pipe holds nothing to lose."""
         return self.path.resolve() if self.path is not None and self.path.is_file() else None
 
     def _objection_to_replacing(self, file: Path) -> str | None:
@@ -85,6 +83,7 @@ class Destination:
         return _objection_to_entry(file, entry)
 
     def _is_recorded(self) -> bool:
+        """Whether the file enters the manifest once it is written."""
         return True
 
 
@@ -112,7 +111,7 @@ class TableFile(Destination):
         _record([self])
 
     def checked_after(self, batches: Iterable[T]) -> Iterator[T]:
-        """The batches. After the last, the file is checked again, as it may have been edited meanwhile."""
+        """Yield the batches, and then check the file again, as it may have been edited meanwhile."""
         yield from batches
         self.check()
 
@@ -140,7 +139,7 @@ class ModelFile(Destination):
         _refuse_binary_name(self.path, ".rules")
         self._origin = origin
         self._new: Model | None = None
-        self._revised: Program | None = None
+        self._revised: Model | None = None
         self._is_revision = False
         if self.path is not None:
             # Taken now, since a source may change while the command runs.
@@ -151,31 +150,31 @@ class ModelFile(Destination):
                 rules = _source(source, folder)._replace(path=manifest.relative_path(source, folder))
                 self.sources.insert(0, rules)
 
-    def expect(self, program: Program) -> None:
+    def expect(self, model: Model) -> None:
         """Say what the new model is. Until then, `check` takes it for the next version of the old one."""
-        self._new = Model(program)
+        self._new = model
         # Other commands take `--output` for one of these, and it is also the long form of `-o`.
         if str(self.path) in self._new.outputs and self.path is not None and not self.path.suffix:
             raise TreegenError(
                 f"{self.path} is an output of the model; name a file, such as {self.path}.rules"
             )
 
-    def revise(self, program: Program) -> None:
-        """Say that the new model keeps all of `program`, so that a file which holds just that may go."""
-        self._revised = program
-        self._is_revision = self._holds(program)
+    def revise(self, model: Model) -> None:
+        """Say that the new model keeps all of `model`, so that a file which holds just that may go."""
+        self._revised = model
+        self._is_revision = self._holds(model)
 
     def old_model(self) -> Model | None:
-        """The model that the file holds now, if it holds one."""
+        """Load the model that the file holds now, if it holds one."""
         file = self._file()
         try:
             return None if file is None else load(file)
         except TreegenError:
             return None
 
-    def write_model(self, program: Program) -> None:
-        self.expect(program)
-        self.write(file_text(program, self.path))
+    def write_model(self, model: Model) -> None:
+        self.expect(model)
+        self.write(file_text(model, self.path))
 
     def _objection_to_replacing(self, file: Path) -> str | None:
         if self._revised is not None and self._holds(self._revised):
@@ -196,7 +195,7 @@ class ModelFile(Destination):
         return entry is not None and bool(entry.sources) and entry.sources[0].path == self.sources[0].path
 
     def _objection_to_training(self, file: Path, entry: manifest.Entry | None, origin: Origin) -> str | None:
-        """A command that learns or imports goes by the checksum comment, which travels with the file."""
+        """Judge the file for a command that learns or imports, by the checksum comment in the file itself."""
         old = self.old_model()
         if old is None or old.source is None or not is_stamped(old.source.text, origin):
             return "has been edited, or came from another command, and would be overwritten"
@@ -210,19 +209,17 @@ class ModelFile(Destination):
             return f"holds a model of {', '.join(old.outputs)}, and may be its only copy"
         return _objection_to_sources(file, entry)
 
-    def _holds(self, program: Program) -> bool:
+    def _holds(self, model: Model) -> bool:
         old = self.old_model()
-        return old is not None and format_program(unstamped(old.program)) == format_program(
-            unstamped(program)
-        )
+        return old is not None and unstamped_text(old) == unstamped_text(model)
 
     def _is_recorded(self) -> bool:
-        """A file that was a person's own stays so when a command updates it."""
+        # A file that was a person's own stays so when a command updates it.
         return not self._is_revision
 
 
 def write_together(contents: Mapping[Destination, str | bytes]) -> None:
-    """Replace none of the files unless all may be replaced, and all have been written."""
+    """Replace all the files, or none unless every one may be replaced and has been written."""
     for destination, content in contents.items():
         destination.check(content)
     write_files({place.path: content for place, content in contents.items() if place.path is not None})
@@ -230,6 +227,11 @@ def write_together(contents: Mapping[Destination, str | bytes]) -> None:
         if destination.path is None:
             deliver(content)
     _record(contents)
+
+
+def unstamped_text(model: Model) -> str:
+    """Return the rules without the checksum of their text, for comparing two files."""
+    return Model(unstamped(model.program)).to_text()
 
 
 def _share_an_input(first: Model, second: Model) -> bool:
@@ -251,7 +253,7 @@ def _objection_to_entry(file: Path, entry: manifest.Entry | None) -> str | None:
 
 
 def _objection_to_sources(file: Path, entry: manifest.Entry) -> str | None:
-    """A model can be made again only from sources that are as they were."""
+    """Object unless the model could be made again, from sources that are as they were."""
     for source in entry.sources:
         if source.path == file.name or not source.is_unchanged(file.parent):
             made_from = "what it was made from" if source.path in ("", file.name) else source.path
@@ -284,7 +286,7 @@ def _regular_file(place: Path | IO[Any] | None) -> os.stat_result | None:
 
 
 def _refuse_binary_name(path: Path | None, own_suffix: str) -> None:
-    """No program could open text under such a name."""
+    """Refuse a suffix that promises a binary format, since no program could open text under it."""
     if path is not None and (suffix := path.suffix.lower()) in _BINARY_SUFFIXES - {own_suffix}:
         raise TreegenError(
             f"{path}: this command does not write {suffix} files; end the name in {own_suffix}"

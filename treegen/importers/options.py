@@ -1,5 +1,7 @@
 """What a user can tell an import that the model does not say itself."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,29 +12,52 @@ from treegen.rules.ast.nodes import Value
 
 @dataclass(frozen=True)
 class ImportOptions:
-    target: str | Sequence[str] | None = None
-    """The name of the output, or of each of several."""
-    labels: Sequence[Value] | None = None
-    """The classes, in the model's order."""
-    names: Sequence[str] | None = None
-    """The columns, in the model's order."""
-    categories: Mapping[str, Sequence[Value]] = field(default_factory=dict)
-    """For a column that the model knows only by the codes 0, 1, 2, ..., what they stand for."""
-    data: Any = None
-    """A table with the model's columns: it gives their spelling and type, and more rows to check on."""
-    tidy: Any = None
-    """A table that must keep its predictions while the thresholds are shortened."""
-    missing: float | None = None
-    """The number that an XGBoost model reads as missing, which its file seldom holds."""
-    rounds: int | None = None
-    """How many of an XGBoost model's rounds to take."""
-    float32: bool | None = None
-    """Whether the model is fed its numbers as float32, which makes a scaler compute in float32.
+    """The options of an import. Each is a parameter of `import_file`, which shows its `help`."""
 
-    None leaves it to the table and the model to show.
-    """
-    dialect: str | None = None
-    """The engine that a file of SQL is written for."""
+    target: str | Sequence[str] | None = field(
+        default=None, metadata={"help": "The name of the output, or a list for a model with several."}
+    )
+    labels: Sequence[Value] | None = field(
+        default=None, metadata={"help": "The classes, in the model's order."}
+    )
+    names: Sequence[str] | None = field(default=None, metadata={"help": "The columns, in the model's order."})
+    categories: Mapping[str, Sequence[Value]] = field(
+        default_factory=dict,
+        metadata={
+            "help": "For each column that the model knows only by the codes 0, 1, ..., what they stand for."
+        },
+    )
+    data: Any = field(
+        default=None,
+        metadata={
+            "help": "A table with the model's columns. It gives their spelling and type, "
+            "and rows to check on."
+        },
+    )
+    tidy: Any = field(
+        default=None,
+        metadata={
+            "help": "A table on which to keep the predictions, while each threshold is "
+            "rounded as far as it allows."
+        },
+    )
+    missing: float | None = field(
+        default=None,
+        metadata={"help": "The number that an XGBoost model reads as missing, which its file seldom holds."},
+    )
+    rounds: int | None = field(
+        default=None, metadata={"help": "How many of an XGBoost model's rounds to take."}
+    )
+    float32: bool | None = field(
+        default=None,
+        metadata={
+            "help": "Whether the model is fed its numbers as float32, which makes a scaler "
+            "compute in float32. By default, `data` or the model shows it."
+        },
+    )
+    dialect: str | None = field(
+        default=None, metadata={"help": "The engine that a file of SQL is written for."}
+    )
 
     def __post_init__(self) -> None:
         lists = {option("labels"): self.labels, option("names"): self.names} | {

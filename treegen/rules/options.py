@@ -1,13 +1,14 @@
 """Reading the options that refer to a model's classes or columns."""
 
+import datetime
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
 from treegen.errors import TreegenError, nearest, option
-from treegen.rules.ast.nodes import Value
-from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_value, plain_value
+from treegen.rules.ast.nodes import Kind, Value
+from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_value, parse_date, plain_value
 
 Pairs: TypeAlias = Mapping[Any, Any] | str | Iterable[str]
 """A mapping, or one or more texts of the form `a=1,b=2`."""
@@ -34,17 +35,25 @@ def read_pairs(name: str, given: Pairs, form: str, error: type[TreegenError]) ->
     return pairs
 
 
+def read_value(given: object, kind: Kind) -> Value | None:
+    """Read a Python value or a word of the command line as a value of this type. None if it is not one."""
+    text = plain_value(given) if isinstance(given, bool | datetime.date) else str(given)
+    if kind == "number":
+        try:
+            return float(text)
+        except ValueError:
+            return None
+    if kind == "boolean":
+        return BOOLEAN_WORDS.get(text.lower())
+    return parse_date(text) if kind == "date" else text
+
+
 def find_label(name: str, given: object, labels: Sequence[Value], error: type[TreegenError]) -> Value:
     """The class that the option `name` gives as a value, or as a table would spell it."""
     if not labels:
         raise error(f"{option(name)} names a class, and the output lists none; declare them with `in {{…}}`")
-    spellings = [
-        given,
-        str(given),
-        BOOLEAN_WORDS.get(str(given).lower()) if type(labels[0]) is bool else None,
-    ]
-    with suppress(ValueError):
-        spellings.append(float(str(given)))
+    boolean = read_value(given, "boolean") if isinstance(labels[0], bool) else None
+    spellings = [given, str(given), boolean, read_value(given, "number")]
     known: dict[object, Value] = {key: label for label in labels for key in (label, plain_value(label))}
     for spelling in spellings:
         with suppress(KeyError, TypeError):

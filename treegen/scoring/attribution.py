@@ -12,8 +12,9 @@ from treegen.rules.runtime.table import Floats, Table
 
 
 class Attribution:
-    """A step down a tree changes the mean of the leaves below, and the names that it tests share the change.
+    """Divides a row's score among the inputs.
 
+    A step down a tree changes the mean of the leaves below, and the names that it tests share the change.
     Means go by the leaves' recorded rows. A row's amounts add up to its margin less that of the mean row.
     """
 
@@ -24,7 +25,7 @@ class Attribution:
         self._by_leaf = [self._paths(tree.root) for tree in score.trees]
 
     def _paths(self, root: Node) -> tuple[list[int], Floats]:
-        """The places of the names that the tree tests, and the amounts by leaf, name and margin fed."""
+        """Return the positions of the names that a tree tests, and its amounts by leaf, name and margin."""
         tested = sorted({atom.name for atom in queries.tests_in(root)})
         means = self._means(root)
         start = np.zeros((len(tested), len(means[id(root)][1])))
@@ -36,7 +37,7 @@ class Attribution:
             taken, mean = levels[depth]
             if branch.condition is not None:
                 # An `elif` chain is a test of one branch against all the later ones, again and again.
-                rest = _pooled([means[id(each.body)] for each in parent.branches[place + 1 :]])[1]
+                rest = _pooled([means[id(later.body)] for later in parent.branches[place + 1 :]])[1]
                 names = [tested.index(name) for name in names_read(branch.condition) if name in tested]
                 taken, passed = taken.copy(), taken.copy()
                 taken[names] += (means[id(branch.body)][1] - mean) / len(names)
@@ -49,9 +50,9 @@ class Attribution:
         return list(map(self.names.index, tested)), np.array(by_leaf)
 
     def _means(self, root: Node) -> dict[int, tuple[float, Floats]]:
-        """The weight and the mean of each node, by its identity."""
+        """Return the weight and the mean of each node, by its identity."""
         means: dict[int, tuple[float, Floats]] = {}
-        has_rows = all(isinstance(each, Leaf) and each.support for each in terminals(root))
+        has_rows = all(isinstance(end, Leaf) and end.support for end in terminals(root))
 
         def of_leaf(leaf: Terminal) -> tuple[float, Floats]:
             assert isinstance(leaf, Leaf)
@@ -62,7 +63,7 @@ class Attribution:
         return means
 
     def amounts(self, table: Table) -> Floats:
-        """By row, name and number of the score, on the scale of its margins."""
+        """Return the amounts by row, name and number of the score, on the scale of its margins."""
         score = self.score
         totals = np.zeros((table.size, len(self.names), len(score.start)))
         for rows, tree, ends in self._router.route(table):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -23,15 +23,16 @@ def compare(
     frame: Frame | None = None,
     *,
     target: str | None = None,
-    output: str | None = None,
     work_limit: int = WORK_LIMIT,
 ) -> Difference:
-    """Both models are scored if the table has the `target` column, by default named like the output."""
-    if output is not None:
-        old, new = queries.for_output(old, output), queries.for_output(new, output)
+    """Find where two programs differ, and which rows of the table flip.
+
+    Both are scored too if the table has the `target` column, by default named like the output.
+    """
     if frame is None:
         return diff(old, new, work_limit=work_limit)
-    return compare_on(old, new, frame, target, work_limit)[0]
+    difference, _ = compare_on(old, new, frame, target, work_limit)
+    return difference
 
 
 def compare_on(
@@ -42,14 +43,20 @@ def compare_on(
     work_limit: int = WORK_LIMIT,
     with_truth: bool = False,
 ) -> tuple[Difference, list[Value | None] | None]:
-    """`with_truth` also gives the `target` of each row that the flips point to."""
+    """Compare two programs on a table.
+
+    With `with_truth`, also return the `target` of each row that the flips point to.
+    """
     from treegen.scoring.counted import CountedTable
 
-    groups, truth, labels = None, None, target if with_truth else None
+    groups = None
+    labels = target if with_truth else None
     # Each reading notices the same things about the table.
     with warning_once():
-        if isinstance(frame, CountedTable) and (groups := frame.flip_groups(old, new, labels)) is None:
-            frame = frame.whole()
+        if isinstance(frame, CountedTable):
+            groups = frame.flip_groups(old, new, labels)
+            if groups is None:
+                frame = frame.whole()
         if groups is None:
             tables = frame.typed(old), frame.typed(new)
             truth = None if labels is None else frame.column(labels, new.output.kind).to_values()
@@ -63,14 +70,16 @@ def compare_on(
     return replace(difference, figures=figures, flips=flips), truth
 
 
-def flipped_columns(old: Program, new: Program, flips: Flips) -> dict[str, list[Prediction]]:
-    """Both predictions of the rows that flip. Of several outputs, the two of each stand side by side."""
-    if not old.outputs[1:] and not new.outputs[1:]:
+def flipped_columns(
+    old_outputs: Sequence[str], new_outputs: Sequence[str], flips: Flips
+) -> dict[str, list[Prediction]]:
+    """Return both predictions of the rows that flip. Of several outputs, each has its two side by side."""
+    if len(old_outputs) == len(new_outputs) == 1:
         return {"old_prediction": flips.old, "new_prediction": flips.new}
     columns: dict[str, list[Prediction]] = {}
-    for name in dict.fromkeys(each.name for each in (*old.outputs, *new.outputs)):
-        for side, program, predictions in (("old", old, flips.old), ("new", new, flips.new)):
-            if any(each.name == name for each in program.outputs):
+    for name in dict.fromkeys([*old_outputs, *new_outputs]):
+        for side, outputs, predictions in (("old", old_outputs, flips.old), ("new", new_outputs, flips.new)):
+            if name in outputs:
                 columns[f"{side}_{name}"] = [
                     row[name] if isinstance(row, dict) else row for row in predictions
                 ]
@@ -78,14 +87,17 @@ def flipped_columns(old: Program, new: Program, flips: Flips) -> dict[str, list[
 
 
 def _figures(old: Program, new: Program, frame: Frame, target: str | None) -> Iterator[Figure]:
-    if not old.outputs[1:] and not new.outputs[1:]:
+    """Yield the figures of both programs, for each output that they share."""
+    if len(old.outputs) == len(new.outputs) == 1:
         yield from _output_figures(old, new, frame, target)
     elif target is not None:
         raise TreegenError(
             f"{option('target')} suits one output; choose it with {option('output', placeholder='NAME')}"
         )
     else:
-        for name in (each.name for each in old.outputs if each.name in {o.name for o in new.outputs}):
+        new_names = {output.name for output in new.outputs}
+        shared_names = [output.name for output in old.outputs if output.name in new_names]
+        for name in shared_names:
             pair = queries.for_output(old, name), queries.for_output(new, name)
             for figure in _output_figures(*pair, frame, None):
                 yield figure._replace(name=f"{name}.{figure.name}")
@@ -98,14 +110,15 @@ def _output_figures(old: Program, new: Program, frame: Frame, target: str | None
 
     is_asked = target is not None
     if target is None:
-        target = next((each.output.name for each in (old, new) if frame.has(each.output.name)), None)
+        target = next(filter(frame.has, (old.output.name, new.output.name)), None)
         if target is None or old.output.kind != new.output.kind:
             return
     summaries = [summarise(program, [frame], target) for program in (old, new)]
     # New applications often come with the column, still empty.
-    if not is_asked and not all((each.is_labelled() & each.is_answered()).any() for each in summaries):
+    can_score = all((summary.is_labelled() & summary.is_answered()).any() for summary in summaries)
+    if not is_asked and not can_score:
         return
-    before, after = (evaluation_of(each).figures() for each in summaries)
+    before, after = [evaluation_of(summary).figures() for summary in summaries]
     has_costs = bool(old.output.costs) and old.output.costs == new.output.costs
     for name in FIGURES:
         was, now = before.get(name), after.get(name)

@@ -21,18 +21,18 @@ class FlipGroups(NamedTuple):
 
 
 class CountedTable(Frame, ABC):
-    """As a frame it holds only the table's first rows, which show its columns."""
+    """A table that aggregates its rows where they are. As a frame it holds only the first rows."""
 
     @abstractmethod
     def summarise(
         self, program: Program, target: str | None, weights: str | None, with_inputs: bool
     ) -> Summary:
-        """`target` and `weights` are names of its columns."""
+        """Summarise the rows under a program. `target` and `weights` are names of columns."""
 
     @abstractmethod
     def flip_groups(self, old: Program, new: Program, target: str | None) -> FlipGroups | None:
-        """None if the two models can only be compared on the rows themselves."""
+        """Group the rows whose prediction changes. None if that takes reading the rows themselves."""
 
     @abstractmethod
     def whole(self) -> Frame:
-        """All its rows, in memory."""
+        """Read all the rows into memory."""

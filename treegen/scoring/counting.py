@@ -15,21 +15,14 @@ from treegen.rules.runtime.evaluator import Evaluator, Outcome
 from treegen.rules.runtime.table import Column, Floats, Indices, Table
 from treegen.rules.syntax.literals import format_name
 from treegen.scoring.counted import CountedTable
-from treegen.scoring.evaluation import Evaluation, evaluation_of
 from treegen.scoring.labels import has_unlisted_classes
 from treegen.scoring.summary import NO_CLASS, ClassGroups, InputCounts, NumberGroups, Summary
-from treegen.tables.frame import Frame, as_frame
+from treegen.tables.frame import Frame
 from treegen.tables.types.schema import InputReader
 
 MOST_VALUES = 10_000
 """Values counted for each input, so that a column of identifiers cannot fill memory."""
 _MOST_PARTS = 16
-
-
-def evaluate(program: Program, data: Any, target: str | None = None) -> Evaluation:
-    """Compare the predictions with the column `target`, which by default is named as the output is."""
-    frame = as_frame(data, [each.name for each in program.inputs])
-    return evaluation_of(summarise(program, [frame], target))
 
 
 def summarise(
@@ -41,24 +34,26 @@ def summarise(
     needs_target: bool = True,
     with_inputs: bool = False,
 ) -> Summary:
-    """`frames` are the batches of one table. Rows of no weight are left out."""
+    """Aggregate the batches of one table under a program. Rows of no weight are left out."""
     batches = iter(frames)
     first = next(batches)
+    used = queries.used_inputs(program)
     truth = [target or program.output.name] if target or needs_target else []
-    first.take_sheet([*truth, *(declared.name for declared in queries.used_inputs(program))])
+    first.take_sheet([*truth, *(declared.name for declared in used)])
     target = _target_column(program, first, target, needs_target)
     weights = None if weights is None else first.find(weights)
     if isinstance(first, CountedTable):
         return first.summarise(program, target, weights, with_inputs)
     counter = _GroupCounter(program, target, weights)
-    used = queries.used_inputs(program)
-    counts = {each.name: InputCounts() for each in used} if with_inputs else {}
+    counted_inputs = used if with_inputs else []
+    counts = {declared.name: InputCounts() for declared in counted_inputs}
     known = queries.known_texts(program)
     reader = InputReader([*used, *counter.more_inputs(first, used)], known)
     for frame, table in reader.read_batches(chain([first], batches)):
         counter.add(frame, table)
-        for each in used if with_inputs else ():
-            counts[each.name] = _with_column(counts[each.name], each, table.columns[each.name])
+        for declared in counted_inputs:
+            name = declared.name
+            counts[name] = _with_column(counts[name], declared, table.columns[name])
     groups = counter.groups()
     return Summary(program, first.origin, target, groups, tuple(counter.codes), counts, weights is not None)
 
@@ -66,7 +61,7 @@ def summarise(
 def summarise_baseline(
     program: Program, frames: Iterable[Frame], target: str | None = None, weights: str | None = None
 ) -> Summary:
-    """Of earlier rows to compare a table with, which need not have its column of true values."""
+    """Summarise earlier rows to compare a table with. They may lack its column of true values."""
     batches = iter(frames)
     first = next(batches)
     target = target if target is not None and first.has(target) else None
@@ -84,6 +79,8 @@ def _target_column(program: Program, frame: Frame, target: str | None, is_needed
 
 
 class _GroupCounter:
+    """Runs a program on batch after batch, and merges the rows into groups."""
+
     def __init__(self, program: Program, target: str | None, weights: str | None) -> None:
         self._program, self._target, self._weights = program, target, weights
         self._evaluator = Evaluator(program)
@@ -93,7 +90,7 @@ class _GroupCounter:
         self.codes = {label: code for code, label in enumerate(queries.labels(program))}
 
     def more_inputs(self, frame: Frame, used: list[Input]) -> list[Input]:
-        """The true values and the weights, unless the rules read those columns already."""
+        """Return inputs for the true values and the weights, unless the rules read those already."""
         wanted = []
         if self._target is not None:
             listed = None if has_unlisted_classes(self._program) else tuple(self.codes) or None
@@ -102,16 +99,16 @@ class _GroupCounter:
             if self._weights == self._target:
                 raise TableError(f"{format_name(self._weights)} cannot be both the target and the weights")
             wanted.append(Input(self._weights, "number"))
-        readers = {frame.find(each.name): each for each in used}
-        for each in wanted:
-            reader = readers.get(each.name, each)
-            if reader.kind != each.kind:
+        readers = {frame.find(declared.name): declared for declared in used}
+        for declared in wanted:
+            reader = readers.get(declared.name, declared)
+            if reader.kind != declared.kind:
                 raise TableError(
-                    f"{frame.origin}: the model reads column {format_name(each.name)} as {reader.kind}, "
-                    f"so it cannot also be read as {each.kind}"
+                    f"{frame.origin}: the model reads column {format_name(declared.name)} as {reader.kind}, "
+                    f"so it cannot also be read as {declared.kind}"
                 )
-            self._names[each.name] = reader.name
-        return [each for each in wanted if each.name not in readers]
+            self._names[declared.name] = reader.name
+        return [declared for declared in wanted if declared.name not in readers]
 
     def add(self, frame: Frame, table: Table) -> None:
         outcome, weight = self._evaluator.run(table), self._weight(frame, table)
@@ -130,9 +127,11 @@ class _GroupCounter:
                 class_codes(outcome.column, self.codes),
                 np.nan_to_num(shares),
             )
-        self._parts.append((rows if weight.all() else rows.take(weight > 0)).merged())
+        if not weight.all():
+            rows = rows.take(weight > 0)
+        self._parts.append(rows.merged())
         # An ensemble's groups may be nearly as many as its rows, so merge only once they have doubled.
-        if len(self._parts) > _MOST_PARTS and sum(map(len, self._parts[1:])) > len(self._parts[0]):
+        if len(self._parts) > _MOST_PARTS and sum(map(len, self._parts)) > 2 * len(self._parts[0]):
             self._parts = [self.groups()]
 
     def groups(self) -> ClassGroups | NumberGroups:
@@ -143,22 +142,27 @@ class _GroupCounter:
         if self._weights is None:
             return np.ones(table.size)
         weight = table.columns[self._names[self._weights]].data
-        for row in np.flatnonzero(~(np.isfinite(weight) & (weight >= 0)))[:1].tolist():
-            raise TableError(f"{frame.place(row, self._weights)}: a weight must be a number, 0 or more")
+        is_valid = np.isfinite(weight) & (weight >= 0)
+        _refuse_rows(frame, ~is_valid, self._weights, "a weight must be a number, 0 or more")
         return weight
 
     def _numbers(self, frame: Frame, outcome: Outcome, truth: Column) -> list[Floats]:
+        """Return the fields that `NumberGroups` adds, for groups of one row."""
         predicted, actual = outcome.column.data, truth.data
-        for row in np.flatnonzero(np.isinf(actual))[:1].tolist():
-            raise TableError(f"{frame.place(row, self._target)}: the true value is infinite")
-        for row in np.flatnonzero(np.isinf(predicted))[:1].tolist():
-            raise TableError(f"{frame.place(row)}: the prediction is infinite")
+        _refuse_rows(frame, np.isinf(actual), self._target, "the true value is infinite")
+        _refuse_rows(frame, np.isinf(predicted), None, "the prediction is infinite")
         error = np.abs(predicted - actual)
         return [predicted, actual, np.zeros(len(error)), error, error]
 
 
+def _refuse_rows(frame: Frame, is_bad: np.ndarray, column: str | None, cause: str) -> None:
+    """Raise at the first bad row, if there is one."""
+    if is_bad.any():
+        raise TableError(f"{frame.place(int(is_bad.argmax()), column)}: {cause}")
+
+
 def class_codes(column: Column, known: dict[Value, int]) -> Indices:
-    """Each row's code. A class that is new gets the next one, in `known`."""
+    """Return each row's class as its code. A new class gets the next code, and joins `known`."""
     values, places = column.distinct()
     codes = np.full(len(values), NO_CLASS)
     for place in np.flatnonzero(np.bincount(places)).tolist():
@@ -168,6 +172,7 @@ def class_codes(column: Column, known: dict[Value, int]) -> Indices:
 
 
 def _with_column(counts: InputCounts, declared: Input, column: Column) -> InputCounts:
+    """Add a batch's column to the counts of its input."""
     counts = replace(counts, missing=counts.missing + int(np.isnan(column.data).sum()))
     if declared.kind != "text" and declared.values is None:
         return counts

@@ -8,15 +8,15 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from treegen.display import Block, Displayed, Grid, as_json, figure, percentage
 from treegen.errors import TableError, TreegenError, option, plural
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Program, Value
 from treegen.rules.runtime.table import Floats, to_number
 from treegen.rules.stamp import has_stale_counts
-from treegen.rules.syntax.literals import json_value, plain_value
+from treegen.rules.syntax.literals import plain_value
 from treegen.rules.weighting import noted_weighting
 from treegen.scoring import significance
-from treegen.scoring.display import Block, Displayed, Grid, figure, percentage
 from treegen.scoring.labels import answer_text, positive_class
 from treegen.scoring.ranking import band_ends
 from treegen.scoring.summary import ClassGroups, NumberGroups, Summary
@@ -48,7 +48,10 @@ class RuleShift(NamedTuple):
 
 
 class InputShift(NamedTuple):
-    """Shares of all rows. `values` has the commonest unseen values, with their rows."""
+    """One input's missing and unseen values, as shares of all rows.
+
+    `values` has the commonest unseen values, with their rows.
+    """
 
     name: str
     missing: float
@@ -58,7 +61,10 @@ class InputShift(NamedTuple):
 
 
 class ErrorShift(NamedTuple):
-    """`measure` is "error rate", "MAE" or, for a regression with no baseline, "mean true value"."""
+    """A rule's error before and now, with the p-value of the change.
+
+    `measure` is "error rate", "MAE" or, for a regression with no baseline, "mean true value".
+    """
 
     rule: int
     answer: str
@@ -71,6 +77,8 @@ class ErrorShift(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Drift(Displayed):
+    """How far a table's rows have moved from earlier rows, or from the model's recorded counts."""
+
     rows: int
     psi: float
     """The population stability index over the rules."""
@@ -96,28 +104,28 @@ class Drift(Displayed):
         return "a moderate shift" if self.psi - self.chance < _LARGE else "a large shift"
 
     def figures(self) -> dict[str, float | None]:
-        """Those that a gate can test. `missing` and `unseen` are of the input with the most."""
+        """Return the figures that a gate can test. `missing` and `unseen` are of the worst input."""
         return {
             "psi": self.psi,
-            "missing": max((each.missing for each in self.inputs), default=0.0),
-            "unseen": max((each.unseen for each in self.inputs), default=0.0),
+            "missing": max((shift.missing for shift in self.inputs), default=0.0),
+            "unseen": max((shift.unseen for shift in self.inputs), default=0.0),
             "changed": None if self.changed is None else len(self.changed),
         }
 
     def to_dict(self) -> dict[str, Any]:
-        inputs = [
-            each._asdict() | {"values": [{"value": json_value(v), "rows": rows} for v, rows in each.values]}
-            for each in self.inputs
-        ]
+        inputs = []
+        for shift in self.inputs:
+            values = [{"value": as_json(value), "rows": rows} for value, rows in shift.values]
+            inputs.append(shift._asdict() | {"values": values})
         return {
             "rows": self.rows,
             "psi": self.psi,
             "chance": self.chance,
             "verdict": self.verdict,
             "against": self.against,
-            "rules": [each._asdict() for each in self.rules],
+            "rules": [rule._asdict() for rule in self.rules],
             "inputs": inputs,
-            "changed": None if self.changed is None else [each._asdict() for each in self.changed],
+            "changed": None if self.changed is None else [rule._asdict() for rule in self.changed],
             "notes": list(self.notes),
         }
 
@@ -131,25 +139,25 @@ class Drift(Displayed):
     def _moves(self) -> Grid:
         lines = [
             [
-                str(each.rule),
-                f"{each.rows:,}",
-                *map(percentage, (each.before, each.now)),
-                f"{each.psi:.4f}",
-                each.answer + (f", {each.band}" if each.band else ""),
+                str(shift.rule),
+                f"{shift.rows:,}",
+                *map(percentage, (shift.before, shift.now)),
+                f"{shift.psi:.4f}",
+                shift.answer + (f", {shift.band}" if shift.band else ""),
             ]
-            for each in self.rules[:_MOST_SHOWN]
+            for shift in self.rules[:_MOST_SHOWN]
         ]
         return Grid(["rule", "rows", "before", "now", "PSI", "answer"], lines, {5}, "Rules that moved most")
 
     def _inputs(self) -> Block:
         lines = [
             [
-                each.name,
-                *map(percentage, (each.missing_before, each.missing, each.unseen or None)),
-                ", ".join(f"{plain_value(value)} ({rows:,})" for value, rows in each.values[:5]),
+                shift.name,
+                *map(percentage, (shift.missing_before, shift.missing, shift.unseen or None)),
+                ", ".join(f"{plain_value(value)} ({rows:,})" for value, rows in shift.values[:5]),
             ]
-            for each in self.inputs
-            if each.missing or each.missing_before or each.unseen
+            for shift in self.inputs
+            if shift.missing or shift.missing_before or shift.unseen
         ]
         header = ["input", "missing before", "missing now", "unseen", "commonest unseen values"]
         title = "Missing and unseen values"
@@ -161,15 +169,18 @@ class Drift(Displayed):
         measure = self.changed[0].measure
         shown = percentage if measure == "error rate" else figure
         lines = [
-            [str(e.rule), f"{e.rows:,}", shown(e.before), shown(e.now), f"{e.p_value:.2g}", e.answer]
-            for e in self.changed
+            [str(rule), f"{rows:,}", shown(before), shown(now), f"{p_value:.2g}", answer]
+            for rule, answer, rows, _, before, now, p_value in self.changed
         ]
         title = f"Rules whose {measure} has changed beyond chance"
         return [Grid(["rule", "rows", "before", "now", "p", "answer"], lines, {5}, title)]
 
 
 def watched_output(program: Program, output: str | None, target: str | None) -> Program:
-    """Outputs share their rules, so unless true values are named any will do: the first that has counts."""
+    """Return the program with the one output whose drift is measured.
+
+    Outputs share their rules, so unless true values are named any will do: the first that has counts.
+    """
     if output is not None or target is not None:
         return queries.for_output(program, output)
     return max(queries.each_output(program), key=has_counts)
@@ -202,7 +213,7 @@ def require_counts(program: Program, is_weighted: bool) -> None:
 
 
 def _counted_leaves(program: Program) -> dict[int, Leaf]:
-    """The rules that have counts, by their index, with any class weights taken out."""
+    """Return the rules that have counts, by their index, with any class weights taken out."""
     weighting = noted_weighting(program.output, queries.labels(program))
     return {
         index: weighting.without_class_weights(rule)
@@ -212,15 +223,18 @@ def _counted_leaves(program: Program) -> dict[int, Leaf]:
 
 
 def drift_of(summary: Summary, baseline: Summary | None = None) -> Drift:
-    """Both need their counts by input. With no baseline, the model's recorded counts stand for it."""
-    for each in (summary, baseline):
-        if each is not None and not each.rows:
-            raise TableError(f"{each.origin} has no rows to compare")
+    """Compare a table with a baseline, or else with the model's recorded counts.
+
+    Both summaries need their counts by input.
+    """
+    for table in (summary, baseline):
+        if table is not None and not table.rows:
+            raise TableError(f"{table.origin} has no rows to compare")
     notes: list[str] = []
     if baseline is None:
         require_counts(summary.program, summary.is_weighted)
     bins = list(_recorded_bins(summary, notes) if baseline is None else _baseline_bins(summary, baseline))
-    shifts = sorted(_shifts(summary.program, bins), key=lambda each: -each.psi)
+    shifts = sorted(_shifts(summary.program, bins), key=lambda shift: -shift.psi)
     psi, rows = math.fsum(shift.psi for shift in shifts), sum(shift.rows for shift in shifts)
     before, now = np.array([(part.before, part.now) for part in bins]).T
     # Where recorded counts are weights, a row is taken to have weighed what one does now.
@@ -228,8 +242,8 @@ def drift_of(summary: Summary, baseline: Summary | None = None) -> Drift:
     chance = _psi_by_chance(before / before.sum(), now / now.sum(), earlier_rows, rows)
     against = "the model's counts" if baseline is None else "the baseline"
     tested = list(_error_tests(summary, baseline))
-    passed = significance.holm([each.p_value for each in tested], _LEVEL)
-    changed = tuple(each for each, is_changed in zip(tested, passed, strict=True) if is_changed)
+    passed = significance.holm([test.p_value for test in tested], _LEVEL)
+    changed = tuple(test for test, is_changed in zip(tested, passed, strict=True) if is_changed)
     if changed and baseline is None:
         notes.append("Counts from training flatter a model, so new rows tend to show more errors.")
     inputs = tuple(_input_shifts(summary, baseline))
@@ -239,7 +253,7 @@ def drift_of(summary: Summary, baseline: Summary | None = None) -> Drift:
 
 
 def _psi_parts(before: Floats, now: Floats, larger_size: float) -> Floats:
-    """Each bin's part of the index, from its two shares."""
+    """Return each bin's part of the index, from its two shares."""
     low, high = np.minimum(before, now), np.maximum(before, now)
     low = np.where(low > 0, low, np.minimum(_EMPTY_BIN / larger_size, high))
     ratios = np.divide(high, low, out=np.ones_like(high), where=low > 0)
@@ -247,20 +261,23 @@ def _psi_parts(before: Floats, now: Floats, larger_size: float) -> Floats:
 
 
 def _psi_by_chance(before: Floats, now: Floats, earlier_rows: int, rows: int) -> float:
-    """The index that pairs of such tables from one population exceed with the probability `_LEVEL`.
+    """Return the index that two such tables from one population exceed with the probability `_LEVEL`.
 
-    The pairs are drawn, since the chi-squared approximation fails where rules have few rows.
+    The tables are drawn, since the chi-squared approximation fails where rules have few rows.
     """
     pooled = (before * earlier_rows + now * rows) / (earlier_rows + rows)
     random = np.random.default_rng(0)
     indices = []
     for _ in range(_DRAWS):
-        first, second = (random.multinomial(size, pooled) / size for size in (earlier_rows, rows))
+        first = random.multinomial(earlier_rows, pooled) / earlier_rows
+        second = random.multinomial(rows, pooled) / rows
         indices.append(_psi_parts(first, second, max(earlier_rows, rows)).sum())
     return float(np.quantile(indices, 1 - _LEVEL))
 
 
 class _Bin(NamedTuple):
+    """A rule, or one band of its scores, with the weight of its rows before and now."""
+
     rule: int
     band: str | None
     rows: int
@@ -269,9 +286,11 @@ class _Bin(NamedTuple):
 
 
 def _recorded_bins(summary: Summary, notes: list[str]) -> Iterator[_Bin]:
+    """Yield a bin for each rule that has counts, and add a note on any rows that reach the others."""
     groups, leaves = summary.groups, _counted_leaves(summary.program)
     size = len(queries.rules(summary.program))
-    rows, weights = (np.bincount(groups.rule, amounts, size) for amounts in (groups.rows, groups.weight))
+    rows = np.bincount(groups.rule, groups.rows, size)
+    weights = np.bincount(groups.rule, groups.weight, size)
     uncounted = summary.rows - int(rows[list(leaves)].sum())
     fix = f"pass {option('baseline', placeholder='TABLE')}, or record counts with `treegen refit`"
     if uncounted == summary.rows:
@@ -283,30 +302,33 @@ def _recorded_bins(summary: Summary, notes: list[str]) -> Iterator[_Bin]:
 
 
 def _baseline_bins(summary: Summary, baseline: Summary) -> Iterator[_Bin]:
-    """A rule whose score or number varies is cut at the baseline's deciles of it."""
+    """Yield a bin for each rule. One whose score or number varies is cut at the baseline's deciles."""
     old, new = baseline.groups, summary.groups
-    (subject, old_scores), (_, new_scores) = _scores(baseline), _scores(summary)
+    subject, old_scores = _scores(baseline)
+    _, new_scores = _scores(summary)
     for index, rule in enumerate(queries.rules(summary.program)):
         was, now = old.rule == index, new.rule == index
         edges = np.empty(0)
         if not isinstance(rule, Leaf) and (scored := was & ~np.isnan(old_scores)).any():
             scores, places = np.unique(old_scores[scored], return_inverse=True)
             edges = scores[band_ends(np.bincount(places, old.weight[scored]).astype(float), _BANDS)][:-1]
-        old_bands, new_bands = (
-            np.searchsorted(edges, old_scores[was]),
-            np.searchsorted(edges, new_scores[now]),
-        )
+        old_bands = np.searchsorted(edges, old_scores[was])
+        new_bands = np.searchsorted(edges, new_scores[now])
         before = np.bincount(old_bands, old.weight[was], len(edges) + 1)
-        rows, weights = (np.bincount(new_bands, each[now], len(before)) for each in (new.rows, new.weight))
+        rows = np.bincount(new_bands, new.rows[now], len(before))
+        weights = np.bincount(new_bands, new.weight[now], len(before))
         for band in range(len(before)):
-            low, high = edges[max(band - 1, 0) : band], edges[band : band + 1]
-            ends = [*(f"over {each:.4g}" for each in low), *(f"up to {each:.4g}" for each in high)]
+            ends = []
+            if band > 0:
+                ends.append(f"over {edges[band - 1]:.4g}")
+            if band < len(edges):
+                ends.append(f"up to {edges[band]:.4g}")
             name = f"{subject} {' '.join(ends)}" if ends else None
             yield _Bin(index, name, int(rows[band]), float(before[band]), float(weights[band]))
 
 
 def _scores(summary: Summary) -> tuple[str, Floats]:
-    """What to call the number by which the rows of one rule differ, and that number for each group."""
+    """Return a name for the number by which the rows of one rule differ, and that number by group."""
     groups = summary.groups
     if isinstance(groups, NumberGroups):
         return "prediction", groups.band_start()
@@ -331,15 +353,18 @@ def _shifts(program: Program, bins: list[_Bin]) -> Iterator[RuleShift]:
 
 
 def _input_shifts(summary: Summary, baseline: Summary | None) -> Iterator[InputShift]:
-    """Unseen is not in the input's declared list or, if it has none, not in the baseline."""
-    for each in queries.used_inputs(summary.program):
-        now, before = summary.inputs[each.name], baseline and baseline.inputs[each.name]
+    """Yield each input's shares of missing and unseen values.
+
+    A value is unseen if it is not in the input's declared list or, with no list, not in the baseline.
+    """
+    for declared in queries.used_inputs(summary.program):
+        now, before = summary.inputs[declared.name], baseline and baseline.inputs[declared.name]
         unseen: Counter[Value] = Counter()
-        if each.values is not None or (before and before.is_whole):
-            seen = set(each.values or (before.values if before else ()))
+        if declared.values is not None or (before and before.is_whole):
+            seen = set(declared.values or (before.values if before else ()))
             unseen.update({value: rows for value, rows in now.values.items() if value not in seen})
         yield InputShift(
-            each.name,
+            declared.name,
             now.missing / summary.rows,
             before.missing / baseline.rows if baseline and before else None,
             max(now.unlisted, unseen.total()) / summary.rows,
@@ -348,21 +373,25 @@ def _input_shifts(summary: Summary, baseline: Summary | None) -> Iterator[InputS
 
 
 class _Errors(NamedTuple):
-    """Of one rule's labelled rows."""
+    """The mean and spread of the error on one rule's labelled rows."""
 
     rows: float
     mean: float
     deviation: float = 0.0
 
+    @property
+    def standard_error(self) -> float:
+        return self.deviation / math.sqrt(self.rows - 1)
+
 
 def _error_tests(summary: Summary, baseline: Summary | None) -> Iterator[ErrorShift]:
-    """A baseline without true values leaves the recorded counts to compare with."""
+    """Test each rule's error for a change from the baseline, or else from the recorded counts.
+
+    The counts also stand in for a baseline that has no true values.
+    """
     program, now = summary.program, _errors_by_rule(summary)
-    rules, numbers, is_regression = (
-        queries.rules(program),
-        queries.rule_numbers(program),
-        program.output.is_regression,
-    )
+    rules, numbers = queries.rules(program), queries.rule_numbers(program)
+    is_regression = program.output.is_regression
     before = _errors_by_rule(baseline) if baseline else {}
     measure = "MAE" if is_regression else "error rate"
     if not before:
@@ -374,14 +403,18 @@ def _error_tests(summary: Summary, baseline: Summary | None) -> Iterator[ErrorSh
         if is_regression:
             # A leaf records its mean, and not its spread, so today's spread stands for both.
             measure, now = "mean true value", _errors_by_rule(summary, of_true_values=True)
-            before = {n: each._replace(deviation=now[n].deviation) for n, each in before.items() if n in now}
+            before = {
+                index: errors._replace(deviation=now[index].deviation)
+                for index, errors in before.items()
+                if index in now
+            }
     for index in sorted(now.keys() & before.keys()):
         old, new = before[index], now[index]
         if not is_regression:
-            counts = (round(count) for each in (old, new) for count in (each.mean * each.rows, each.rows))
-            p_value = significance.fisher_exact(*counts)
+            old_errors, new_errors = round(old.mean * old.rows), round(new.mean * new.rows)
+            p_value = significance.fisher_exact(old_errors, round(old.rows), new_errors, round(new.rows))
         elif min(old.rows, new.rows) >= _FEWEST_FOR_A_MEAN:
-            error = math.hypot(*(each.deviation / math.sqrt(each.rows - 1) for each in (old, new)))
+            error = math.hypot(old.standard_error, new.standard_error)
             p_value = significance.normal_test(new.mean - old.mean, error)
         else:
             continue
@@ -398,13 +431,16 @@ def _comparable_leaves(summary: Summary) -> dict[int, Leaf]:
 
 
 def _errors_by_rule(summary: Summary, of_true_values: bool = False) -> dict[int, _Errors]:
+    """Return each rule's error rate or absolute error, or else its true values, by the rule's index."""
     groups = summary.groups.take(summary.is_labelled() & summary.is_answered())
-    if isinstance(groups, ClassGroups):
+    totals = groups.by(groups.rule)
+    if isinstance(totals, ClassGroups):
         wrong = np.bincount(groups.rule, groups.weight * (groups.actual != groups.predicted))
-        totals = groups.by(groups.rule)
-        columns = [totals.rows, wrong[totals.rule] / totals.weight]
-        return dict(zip(totals.rule.tolist(), map(_Errors, *(c.tolist() for c in columns)), strict=True))
-    each = groups.by(groups.rule)
-    spread = np.sqrt((each.rmse - each.mae).clip(0)) * np.sqrt(each.rmse + each.mae)
-    columns = [each.rows, *((each.actual, each.deviation) if of_true_values else (each.mae, spread))]
-    return dict(zip(each.rule.tolist(), map(_Errors, *(c.tolist() for c in columns)), strict=True))
+        means, deviations = wrong[totals.rule] / totals.weight, np.zeros(len(totals))
+    elif of_true_values:
+        means, deviations = totals.actual, totals.deviation
+    else:
+        means = totals.mae
+        deviations = np.sqrt((totals.rmse - totals.mae).clip(0)) * np.sqrt(totals.rmse + totals.mae)
+    errors = map(_Errors, totals.rows.tolist(), means.tolist(), deviations.tolist())
+    return dict(zip(totals.rule.tolist(), errors, strict=True))

@@ -7,11 +7,11 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from treegen.display import Block, Displayed, Grid, amount, as_json, figure, percentage
 from treegen.errors import TableError, option, plural, warn
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Rule, Value
-from treegen.rules.syntax.literals import format_name, json_value, plain_value
-from treegen.scoring.display import Block, Displayed, Grid, amount, figure, percentage
+from treegen.rules.syntax.literals import format_name, plain_value
 from treegen.scoring.labels import answer_entry, answer_text, positive_class
 from treegen.scoring.ranking import Cutoff, Ranking, log_loss
 from treegen.scoring.summary import NO_CLASS, ClassGroups, Groups, NumberGroups, Summary
@@ -23,6 +23,8 @@ _NO_ANSWER = "(no answer)"
 
 
 class RuleErrors(NamedTuple):
+    """The rows that reach one rule of a classifier, and how many of them it gets wrong."""
+
     number: int
     rule: Rule
     rows: int
@@ -30,7 +32,7 @@ class RuleErrors(NamedTuple):
 
 
 class RuleDeviation(NamedTuple):
-    """RMSE and MAE are None for a rule that answers no row."""
+    """The error of one rule of a regression. RMSE and MAE are None if it answers no row."""
 
     number: int
     rule: Rule
@@ -40,7 +42,7 @@ class RuleDeviation(NamedTuple):
 
 
 class ClassFigures(NamedTuple):
-    """A figure is None where no row has the class, or none is predicted to."""
+    """The figures of one class. One is None where no row has the class, or none is predicted to."""
 
     label: Value
     rows: int
@@ -52,8 +54,9 @@ class ClassFigures(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class ClassifierEvaluation(Displayed):
-    """`rows` and `errors` count rows; every other figure goes by their weights.
+    """How well a classifier does on a labelled table.
 
+    `rows` and `errors` count rows; every other figure goes by their weights.
     A row that gets no answer is an error, and has no part in the figures of the probabilities. Those are of
     the `positive` class against the rest, or with none of all classes. `notes` say why any is None.
     """
@@ -127,8 +130,12 @@ class ClassifierEvaluation(Displayed):
     def expected_cost(self) -> float:
         """The mean cost of a row, where a wrong or missing answer costs what its true class does."""
         costs = dict(self.costs)
-        wrong = (size * costs.get(pair[0], 1) for pair, size in self.confusion.items() if pair[0] != pair[1])
-        return sum(wrong) / self.confusion.total()
+        total = sum(
+            size * costs.get(actual, 1)
+            for (actual, predicted), size in self.confusion.items()
+            if actual != predicted
+        )
+        return total / self.confusion.total()
 
     @property
     def precision(self) -> float | None:
@@ -143,28 +150,32 @@ class ClassifierEvaluation(Displayed):
         return self._of_classes("f1")
 
     def _of_classes(self, name: str) -> float | None:
-        """Of the positive class, or else the mean over the classes that occur. Undefined counts as 0."""
+        """Return a figure of the positive class, or else its mean over the classes that occur.
+
+        In the mean, an undefined figure counts as 0.
+        """
         if self.positive is not None:
-            return next((getattr(each, name) for each in self.classes if each.label == self.positive), None)
-        found = [getattr(each, name) or 0.0 for each in self.classes if each.f1 is not None]
+            by_label = {figures.label: getattr(figures, name) for figures in self.classes}
+            return by_label.get(self.positive)
+        found = [getattr(figures, name) or 0.0 for figures in self.classes if figures.f1 is not None]
         return sum(found) / len(found) if found else None
 
     def figures(self) -> dict[str, float | None]:
-        """Those that a gate can test, by name."""
+        """Return the figures that a gate can test, by name."""
         return {name: getattr(self, name) for name in self.FIGURES}
 
     def to_dict(self) -> dict[str, Any]:
         return {
             **self.figures(),
-            "positive": json_value(self.positive),
-            "labels": [json_value(label) for label in self.labels],
-            "classes": [each._asdict() | {"label": json_value(each.label)} for each in self.classes],
+            "positive": as_json(self.positive),
+            "labels": [as_json(label) for label in self.labels],
+            "classes": [found._asdict() | {"label": as_json(found.label)} for found in self.classes],
             "confusion": [
-                {"actual": json_value(actual), "predicted": json_value(predicted), "rows": count}
+                {"actual": as_json(actual), "predicted": as_json(predicted), "rows": count}
                 for (actual, predicted), count in self.confusion.items()
             ],
-            "cutoffs": [each._asdict() for each in self.cutoffs],
-            "rules": [_rule_entry(each) for each in self.rules],
+            "cutoffs": [cutoff._asdict() for cutoff in self.cutoffs],
+            "rules": list(map(_rule_entry, self.rules)),
             "notes": list(self.notes),
         }
 
@@ -172,17 +183,19 @@ class ClassifierEvaluation(Displayed):
         return f"<treegen.ClassifierEvaluation of {plural(self.rows, 'row')}: accuracy {self.accuracy:.4f}>"
 
     def blocks(self) -> list[Block]:
-        by_rule = _rule_table(self.rules, ["errors"], [[f"{each.errors:,}"] for each in self.rules])
-        ranking = [f"{title} {text}" for title, text in self._ranking_figures()]
-        if ranking:
+        lines = list(self._headline())
+        if ranking := ", ".join(f"{title} {text}" for title, text in self._ranking_figures()):
             about = "all classes" if self.positive is None else plain_value(self.positive)
-            ranking = [f"Probabilities of {about}: {', '.join(ranking)}"]
-        lines = [*self._headline(), *ranking, *self.notes]
+            lines.append(f"Probabilities of {about}: {ranking}")
+        lines += self.notes
+        by_rule = _rule_table(self.rules, ["errors"], [[f"{rule.errors:,}"] for rule in self.rules])
         return ["\n".join(lines), *self.class_tables(), *self.cutoff_tables(), by_rule]
 
     def key_figures(self) -> list[tuple[str, str]]:
-        costs = [("Expected cost", f"{self.expected_cost:.4g}")] * bool(self.costs)
-        return [("Accuracy", percentage(self.accuracy, 2)), *costs, *self._ranking_figures()]
+        figures = [("Accuracy", percentage(self.accuracy, 2))]
+        if self.costs:
+            figures.append(("Expected cost", f"{self.expected_cost:.4g}"))
+        return [*figures, *self._ranking_figures()]
 
     def _ranking_figures(self) -> list[tuple[str, str]]:
         named = {"AUC": self.auc, "KS": self.ks, "Brier score": self.brier, "Log loss": self.log_loss}
@@ -190,7 +203,8 @@ class ClassifierEvaluation(Displayed):
 
     def _headline(self) -> Iterator[str]:
         right = f"{self.rows - self.errors:,} of {self.rows:,} right"
-        yield f"Accuracy {percentage(self.accuracy, 2)}{' by weight' * self.is_weighted} ({right})"
+        by_weight = " by weight" if self.is_weighted else ""
+        yield f"Accuracy {percentage(self.accuracy, 2)}{by_weight} ({right})"
         if self.costs:
             listed = ", ".join(f"{plain_value(cost)} on {plain_value(label)}" for label, cost in self.costs)
             yield f"Expected cost {self.expected_cost:.4g} a row (an error costs {listed})"
@@ -200,9 +214,13 @@ class ClassifierEvaluation(Displayed):
             [plain_value(label), f"{size:,}", *map(percentage, shares), figure(auc, ".4f")]
             for label, size, *shares, auc in self.classes[:_MOST_CLASSES]
         ]
-        title = "By class" + f" (the first {_MOST_CLASSES})" * (len(self.classes) > _MOST_CLASSES)
+        if not rows:
+            return [self._confusions()]
+        title = "By class"
+        if len(self.classes) > _MOST_CLASSES:
+            title += f" (the first {_MOST_CLASSES})"
         by_class = Grid(["class", "rows", "precision", "recall", "F1", "AUC"], rows, {0}, title)
-        return [self._confusions(), *[by_class] * bool(rows)]
+        return [self._confusions(), by_class]
 
     def _confusions(self) -> Grid:
         def name(label: Value | None) -> str:
@@ -212,7 +230,7 @@ class ClassifierEvaluation(Displayed):
             wrong = [(pair, count) for pair, count in self.confusion.most_common() if pair[0] != pair[1]]
             lines = [[*map(name, pair), amount(count)] for pair, count in wrong[:_LARGEST_MATRIX]]
             return Grid(["actual", "predicted", "rows"], lines, {0, 1}, "Commonest confusions")
-        answers = [*self.labels, *[None] * bool(self.unanswered)]
+        answers = (*self.labels, None) if self.unanswered else self.labels
         lines = [
             [name(actual), *(amount(self.confusion[actual, predicted]) for predicted in answers)]
             for actual in self.labels
@@ -225,12 +243,12 @@ class ClassifierEvaluation(Displayed):
         label = plain_value(self.positive)
         rows = [
             [
-                plain_value(each.cutoff),
-                *map(percentage, (each.flagged, each.rate)),
-                f"{each.lift:.2f}",
-                *map(percentage, (each.recall, each.accepted, each.accepted_rate)),
+                plain_value(cut.cutoff),
+                *map(percentage, (cut.flagged, cut.rate)),
+                f"{cut.lift:.2f}",
+                *map(percentage, (cut.recall, cut.accepted, cut.accepted_rate)),
             ]
-            for each in self.cutoffs
+            for cut in self.cutoffs
         ]
         header = ["cut-off", "flagged", f"{label} rate", "lift", "recall", "accepted", f"{label} rate"]
         title = f"Cut-offs: flag the rows whose probability of {label} is at least this, and accept the rest"
@@ -240,25 +258,25 @@ class ClassifierEvaluation(Displayed):
 def _probability_figures(
     summary: Summary, groups: ClassGroups, positive: Value | None
 ) -> tuple[dict[Value, Ranking], dict[str, Any]]:
-    """The ranking of each class that has one, and the figures that follow."""
+    """Return the ranking of each class that has one, and the figures that follow from them."""
     # A computed answer outside the model's classes has no probability.
     if not len(groups) or groups.predicted.max() >= len(queries.labels(summary.program)):
         return {}, {}
     shares = summary.probabilities(groups)
-    every = {
+    all_rankings = {
         label: Ranking.of(shares[:, code], groups.actual == code, groups.weight)
         for code, label in enumerate(summary.labels[: shares.shape[1]])
     }
-    rankings = {label: each for label, each in every.items() if each.has_both}
+    rankings = {label: ranking for label, ranking in all_rankings.items() if ranking.has_both}
     if positive is None:
         is_known = groups.actual < shares.shape[1]
         true = np.where(is_known, shares[np.arange(len(groups)), groups.actual * is_known], 0.0)
         return rankings, {
-            "auc": float(np.mean([each.auc() for each in rankings.values()])) if rankings else None,
+            "auc": float(np.mean([ranking.auc() for ranking in rankings.values()])) if rankings else None,
             "brier": float(np.average((shares**2).sum(axis=1) - 2 * true + 1, weights=groups.weight)),
             "log_loss": log_loss(true, groups.weight),
         }
-    ranking = every[positive]
+    ranking = all_rankings[positive]
     figures: dict[str, Any] = {"brier": ranking.brier(), "log_loss": ranking.log_loss()}
     if ranking.has_both:
         figures |= {"auc": ranking.auc(), "ks": ranking.ks(), "cutoffs": ranking.cutoffs()}
@@ -300,13 +318,13 @@ def _notes(
         choice = option("positive", placeholder="LABEL")
         yield f"AUC is the mean over the classes; {choice} adds KS and cut-offs for one."
     rules = queries.rules(summary.program)
-    if not answered.probabilities.size and not any(isinstance(each, Leaf) and each.counts for each in rules):
+    if not answered.probabilities.size and not any(isinstance(rule, Leaf) and rule.counts for rule in rules):
         yield "The rules have no counts, so every probability is 0 or 1; `treegen refit` records them."
 
 
 @dataclass(frozen=True, repr=False)
 class RegressionEvaluation(Displayed):
-    """The figures are of the rows that get an answer, by their weights."""
+    """How well a regression does on a labelled table: on the rows that get an answer, by their weights."""
 
     rows: int
     rmse: float
@@ -323,28 +341,32 @@ class RegressionEvaluation(Displayed):
         answered = groups.take(~np.isnan(groups.predicted))
         if not len(answered):
             raise TableError(f"the model gives no answer for any labelled row of {summary.origin}")
-        each, whole = answered.by(answered.rule), answered.by()
-        errors = dict(zip(each.rule.tolist(), np.column_stack([each.rmse, each.mae]).tolist(), strict=True))
-        numbers, sizes = queries.rule_numbers(summary.program), _rows_by_rule(summary, groups)
+        merged = answered.by(answered.rule)
+        rmse_and_mae = np.column_stack([merged.rmse, merged.mae]).tolist()
+        errors = dict(zip(merged.rule.tolist(), rmse_and_mae, strict=True))
+        numbers = queries.rule_numbers(summary.program)
+        sizes = _rows_by_rule(summary, groups)
         by_rule = [
             RuleDeviation(numbers[index], rule, sizes[index], *errors.get(index, (None, None)))
             for index, rule in enumerate(queries.rules(summary.program))
         ]
+        whole = answered.by()
         rmse, deviation = float(whole.rmse[0]), float(whole.deviation[0])
         r2 = 1 - (rmse / deviation) * (rmse / deviation) if deviation else None
         return cls(sum(sizes), rmse, float(whole.mae[0]), r2, tuple(by_rule), sum(sizes) - int(whole.rows[0]))
 
     @property
     def notes(self) -> tuple[str, ...]:
-        note = f"No answer for {plural(self.unanswered, 'row')}, which the figures leave out."
-        return (note,) * bool(self.unanswered)
+        if not self.unanswered:
+            return ()
+        return (f"No answer for {plural(self.unanswered, 'row')}, which the figures leave out.",)
 
     def figures(self) -> dict[str, float | None]:
-        """Those that a gate can test, by name."""
+        """Return the figures that a gate can test, by name."""
         return {name: getattr(self, name) for name in self.FIGURES}
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self.figures(), "rules": [_rule_entry(each) for each in self.rules]}
+        return {**self.figures(), "rules": list(map(_rule_entry, self.rules))}
 
     def __repr__(self) -> str:
         return f"<treegen.RegressionEvaluation of {plural(self.rows, 'row')}: RMSE {self.rmse:.6g}>"
@@ -354,7 +376,7 @@ class RegressionEvaluation(Displayed):
         return [("RMSE", figure(self.rmse)), ("MAE", figure(self.mae)), ("R²", r2)]
 
     def blocks(self) -> list[Block]:
-        figures = [[figure(each.rmse), figure(each.mae)] for each in self.rules]
+        figures = [[figure(rule.rmse), figure(rule.mae)] for rule in self.rules]
         overall = Grid((), [("Rows", f"{self.rows:,}"), *self.key_figures()], {0, 1})
         return [overall, *self.notes, _rule_table(self.rules, ["RMSE", "MAE"], figures)]
 
@@ -363,9 +385,11 @@ Evaluation: TypeAlias = ClassifierEvaluation | RegressionEvaluation
 
 
 def evaluation_of(summary: Summary, positive: object = None) -> Evaluation:
-    groups, name = summary.groups.take(summary.is_labelled()), format_name(summary.target or "")
+    """Measure the model on the rows of a summary that have a true value."""
+    groups = summary.groups.take(summary.is_labelled())
+    name = format_name(summary.target or "")
     if not len(groups):
-        weighing = " and a weight above 0" * summary.is_weighted
+        weighing = " and a weight above 0" if summary.is_weighted else ""
         raise TableError(f"{summary.origin} has no row with a value for {name}{weighing} to compare with")
     if skipped := summary.rows - int(groups.rows.sum()):
         warn(f"skipped {plural(skipped, 'row')} with no value for {name}")
@@ -390,7 +414,7 @@ def _rule_table(
     rules: Sequence[RuleErrors | RuleDeviation], titles: list[str], figures: list[list[str]]
 ) -> Grid:
     lines = [
-        [str(each.number), str(each.rule.at.line or "-"), f"{each.rows:,}", *own, answer_text(each.rule)]
-        for each, own in zip(rules, figures, strict=True)
+        [str(entry.number), str(entry.rule.at.line or "-"), f"{entry.rows:,}", *own, answer_text(entry.rule)]
+        for entry, own in zip(rules, figures, strict=True)
     ]
     return Grid(["rule", "line", "rows", *titles, "answer"], lines, {3 + len(titles)})

@@ -9,16 +9,16 @@ from typing import Any, overload
 import numpy as np
 
 from treegen.analysis.counterfactual import Flags, Goal, counterfactuals
+from treegen.display import Block, Displayed, Grid, as_json, notebook_html
 from treegen.emit.text.rule_conditions import SEPARATOR
 from treegen.errors import TreegenError, nearest, option, plural
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Program, Value
-from treegen.rules.options import find_label
+from treegen.rules.options import find_label, read_value
 from treegen.rules.runtime.evaluator import Evaluator, Outcome
 from treegen.rules.runtime.table import Column, Row
-from treegen.rules.syntax.literals import format_name, json_value, plain_value
-from treegen.scoring.display import Block, Displayed, Grid
-from treegen.scoring.labels import as_value, has_unlisted_classes
+from treegen.rules.syntax.literals import format_name, plain_value
+from treegen.scoring.labels import has_unlisted_classes
 from treegen.scoring.why import Why
 from treegen.tables.frame import Frame
 
@@ -28,10 +28,10 @@ _ROWS_IN_A_NOTEBOOK = 50
 
 
 def explanations(outcome: Outcome, why: Why | None = None) -> list[dict[str, Any]]:
-    """For each row, its prediction as Python callers get it, its rule's number and that rule's reason."""
+    """Return each row's prediction as Python callers get it, its rule's number and that rule's reason."""
     answers = {
-        name: [None if value != value else value for value in each.answers().tolist()]
-        for name, each in outcome.by_output().items()
+        name: [None if value != value else value for value in output.answers().tolist()]
+        for name, output in outcome.by_output().items()
     }
     predictions, *others = answers.values()
     if others:
@@ -69,10 +69,11 @@ class Counterfactual:
         if self.changes is None:
             return "no change would do" if self.complete else "none found *"
         steps = (
-            f"{format_name(name)} from {_shown(self.before[name])} to {_shown(value)}"
+            f"{format_name(name)} from {_value_text(self.before[name])} to {_value_text(value)}"
             for name, value in self.changes.items()
         )
-        return (SEPARATOR.join(steps) or "none needed") + " *" * (not self.complete)
+        text = SEPARATOR.join(steps) or "none needed"
+        return text if self.complete else f"{text} *"
 
 
 class Counterfactuals(Displayed, Sequence[Counterfactual]):
@@ -89,65 +90,69 @@ class Counterfactuals(Displayed, Sequence[Counterfactual]):
     @overload
     def __getitem__(self, index: slice) -> "Counterfactuals": ...
     def __getitem__(self, index: int | slice) -> "Counterfactual | Counterfactuals":
-        return (
-            Counterfactuals(self.want, self._rows[index]) if isinstance(index, slice) else self._rows[index]
-        )
+        if isinstance(index, slice):
+            return Counterfactuals(self.want, self._rows[index])
+        return self._rows[index]
 
     def __repr__(self) -> str:
         return f"<treegen.Counterfactuals of {plural(len(self), 'row')}>"
 
     def _repr_html_(self) -> str:
-        from treegen.emit.templates import render
-
-        return render("report/notebook.html.j2", blocks=self.blocks(_ROWS_IN_A_NOTEBOOK))
+        return notebook_html(self.blocks(_ROWS_IN_A_NOTEBOOK))
 
     def blocks(self, most: int | None = None) -> list[Block]:
-        others = [each for each in self._rows if each.changes != {}]
-        lines = [[str(each.row), _shown(each.prediction), str(each)] for each in others[:most]]
+        others = [found for found in self._rows if found.changes != {}]
+        lines = [[str(found.row), _value_text(found.prediction), str(found)] for found in others[:most]]
         have = len(self) - len(others)
-        lack = sum(each.changes is None for each in self._rows)
+        lack = sum(found.changes is None for found in self._rows)
         notes = [
             f"Of {plural(len(self), 'row')}: {have:,} with that answer already, "
             f"{len(self) - have - lack:,} with a way to it, {lack:,} without."
         ]
-        if not all(each.complete for each in self._rows):
+        if not all(found.complete for found in self._rows):
             notes.append(
                 "* The search was not complete, since it can only try values on a formula or an ensemble. "
                 "A better way may exist."
             )
-        notes += [f"The first {len(lines)} are shown."] * (len(lines) < len(others))
+        if len(lines) < len(others):
+            notes.append(f"The first {len(lines)} are shown.")
+        if not lines:
+            return ["\n".join(notes)]
         grid = Grid(["row", "prediction", f"changes that get {self.want}"], lines, {1, 2})
-        return [*[grid] * bool(lines), "\n".join(notes)]
+        return [grid, "\n".join(notes)]
 
 
 def what_would_change(program: Program, frame: Frame, want: object, fixed: Iterable[str]) -> Counterfactuals:
-    goal, evaluator, table = _goal(program, want), Evaluator(program), frame.typed(program)
+    """Search, for each row, for the changes that get the answer `want` and leave `fixed` as it is."""
+    goal = _goal(program, want)
+    evaluator = Evaluator(program)
+    table = frame.typed(program)
     proposals, changed = counterfactuals(program, table, goal, set(_inputs_named(program, frame, fixed)))
     before, after = evaluator.run(table).values(), evaluator.run(changed)
     rows = zip(proposals, before, after.values(), after.rule_numbers().tolist(), strict=True)
     found = []
     for row, ((changes, is_complete), old, new, rule) in enumerate(rows):
         was = {name: table.columns[name].value_of(table.columns[name].data[row]) for name in changes or ()}
-        new_rule = None if changes is None else rule
-        found.append(
-            Counterfactual(
-                row + 1, old, changes, was, None if changes is None else new, new_rule, is_complete
-            )
-        )
+        if changes is None:
+            found.append(Counterfactual(row + 1, old, None, was, None, None, is_complete))
+        else:
+            found.append(Counterfactual(row + 1, old, changes, was, new, rule, is_complete))
     return Counterfactuals(str(want), found)
 
 
 def _goal(program: Program, want: object) -> Goal:
+    """Turn the wanted answer into a test of a column of predictions."""
     if program.output.is_regression:
         match = _BOUND.fullmatch(str(want))
         assert match is not None
-        if not isinstance(bound := as_value(match[2], "number"), float):
+        if not isinstance(bound := read_value(match[2], "number"), float):
             raise TreegenError(
                 f"the model predicts a number, so give a number or a bound, as in {option('want', '>=100')}"
             )
         return lambda column: _COMPARISONS[match[1]](column.data, bound)
-    label = as_value(want, program.output.kind) if has_unlisted_classes(program) else None
-    wanted = find_label("want", want, queries.labels(program), TreegenError) if label is None else label
+    wanted = read_value(want, program.output.kind) if has_unlisted_classes(program) else None
+    if wanted is None:
+        wanted = find_label("want", want, queries.labels(program), TreegenError)
 
     def goal(column: Column) -> Flags:
         return np.equal(column.places_in([wanted]), 0)
@@ -156,27 +161,23 @@ def _goal(program: Program, want: object) -> Goal:
 
 
 def _inputs_named(program: Program, frame: Frame, names: Iterable[str]) -> Iterator[str]:
-    """A `let` stands for the inputs behind it, and a column that the rules do not read is fixed anyway."""
-    for name in [names] if isinstance(names, str) else names:
+    """Yield the inputs that these names hold fixed.
+
+    A `let` stands for the inputs behind it, and a column that the rules do not read is fixed anyway.
+    """
+    if isinstance(names, str):
+        names = [names]
+    for name in names:
         if name in program.kinds:
             yield from queries.with_operands(program.lets, [name])
         elif frame.has(name):
             used = queries.used_inputs(program)
-            yield from (each.name for each in used if frame.find(each.name) == frame.find(name))
+            yield from (column.name for column in used if frame.find(column.name) == frame.find(name))
         else:
             guess = nearest(name, [*program.kinds, *frame.names])
             hint = f"did you mean {format_name(guess)}?" if guess else "give one name at a time"
             raise TreegenError(f"{option('fixed', [name])} is neither an input nor a column; {hint}")
 
 
-def _shown(value: Value | None) -> str:
+def _value_text(value: Value | None) -> str:
     return "missing" if value is None else plain_value(value)
-
-
-def as_json(value: Any) -> Any:
-    """JSON has no infinity, so it is spelt as text, as `diff` spells it."""
-    if isinstance(value, Mapping):
-        return {name: as_json(each) for name, each in value.items()}
-    if isinstance(value, float) and np.isinf(value):
-        return "Infinity" if value > 0 else "-Infinity"
-    return json_value(value)

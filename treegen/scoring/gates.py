@@ -8,16 +8,18 @@ from treegen.errors import TreegenError, option
 
 
 class Gate(NamedTuple):
-    """A figure passes if it is exactly at the limit, and fails if it could not be measured."""
+    """A limit on a figure. One exactly at the limit passes, and one that could not be measured fails."""
 
     name: str
     limit: float
     is_floor: bool
 
     def failure(self, value: float | None) -> str | None:
+        """Say why the value fails the gate, or return None if it passes."""
         if value is None:
             return f"{self.name} could not be measured on this table"
-        if value >= self.limit if self.is_floor else value <= self.limit:
+        passes = value >= self.limit if self.is_floor else value <= self.limit
+        if passes:
             return None
         shown = f"{value:.6g}" if float(f"{value:.6g}") != self.limit else repr(value)
         return f"{self.name} is {shown}, {'under' if self.is_floor else 'over'} the limit of {self.limit:g}"
@@ -26,7 +28,10 @@ class Gate(NamedTuple):
 def parse_gates(
     texts: Iterable[str] | None, names: Collection[str], *, is_floor: bool, default: str = ""
 ) -> list[Gate]:
-    """From `NAME=LIMIT`, or a bare limit on the figure `default`. A limit may be a percentage."""
+    """Read texts such as `NAME=LIMIT`, or a bare limit on the figure `default`.
+
+    A limit may be a percentage.
+    """
     gates = []
     for text in texts or ():
         flag = option("fail_under" if is_floor else "fail_over", text)
@@ -45,4 +50,6 @@ def parse_gates(
 
 
 def failures(gates: Iterable[Gate], figures: Mapping[str, float | None]) -> Iterator[str]:
-    return filter(None, (gate.failure(figures[gate.name]) for gate in gates))
+    for gate in gates:
+        if failure := gate.failure(figures[gate.name]):
+            yield failure

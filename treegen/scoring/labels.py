@@ -1,16 +1,15 @@
-"""Naming what a model answers: finding the class that a user means, and wording a rule's answer."""
+"""Choosing the positive class, and wording a rule's answer."""
 
-import datetime
 from collections import Counter
 from typing import Any, assert_never
 
+from treegen.display import as_json
 from treegen.errors import TreegenError
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed
 from treegen.rules.ast.nodes import (
     ComputedLeaf,
     Guard,
-    Kind,
     Leaf,
     MultiLeaf,
     Program,
@@ -20,20 +19,7 @@ from treegen.rules.ast.nodes import (
 )
 from treegen.rules.options import find_label
 from treegen.rules.syntax.expression_printer import format_expression
-from treegen.rules.syntax.literals import BOOLEAN_WORDS, json_value, parse_date, plain_value
-
-
-def as_value(given: object, kind: Kind) -> Value | None:
-    """A value from Python or from the command line, or None if it is not of this type."""
-    text = plain_value(given) if isinstance(given, bool | datetime.date) else str(given)
-    if kind == "number":
-        try:
-            return float(text)
-        except ValueError:
-            return None
-    if kind == "boolean":
-        return BOOLEAN_WORDS.get(text.lower())
-    return parse_date(text) if kind == "date" else text
+from treegen.rules.syntax.literals import BOOLEAN_WORDS, plain_value
 
 
 def has_unlisted_classes(program: Program) -> bool:
@@ -43,9 +29,10 @@ def has_unlisted_classes(program: Program) -> bool:
 
 
 def positive_class(program: Program, given: object) -> Value | None:
-    """By default, of two classes: the costlier, a yes or "bad", the rarer in training, or else the second.
+    """Return the class that rates and cut-offs are about: the one given, or else one of two by default.
 
-    The table plays no part, so that the figures of one month can be compared with the next.
+    The default is the costlier, a yes or "bad", the rarer in training, or else the second. The table plays
+    no part, so that the figures of one month can be compared with the next.
     """
     if given is not None:
         return find_label("positive", given, queries.labels(program), TreegenError)
@@ -53,7 +40,8 @@ def positive_class(program: Program, given: object) -> Value | None:
         return None
     costs, counts = dict(program.output.costs), Counter[Value]()
     for rule in queries.rules(program):
-        counts.update(dict(rule.counts or ()) if isinstance(rule, Leaf) else {})
+        if isinstance(rule, Leaf) and rule.counts:
+            counts.update(dict(rule.counts))
 
     def rank(label: Value) -> tuple[float, bool, float]:
         word = plain_value(label).lower()
@@ -63,17 +51,17 @@ def positive_class(program: Program, given: object) -> Value | None:
 
 
 def answer_text(rule: Rule) -> str:
-    """What the rule returns, and its reason."""
+    """Word what the rule returns, and its reason."""
     return _answer(rule) + (f" ({rule.reason})" if rule.reason else "")
 
 
 def answer_entry(rule: Rule) -> dict[str, Any]:
-    """The same for JSON."""
+    """Return what the rule returns, and its reason, as fields of JSON."""
     if isinstance(rule, ScoreLeaf):
         return {"score": rule.name, "reason": rule.reason}
     if isinstance(rule, ComputedLeaf) and rule.expression is not None:
         return {"formula": _answer(rule), "reason": rule.reason}
-    return {"answer": json_value(rule.value) if isinstance(rule, Leaf) else None, "reason": rule.reason}
+    return {"answer": as_json(rule.value) if isinstance(rule, Leaf) else None, "reason": rule.reason}
 
 
 def _answer(rule: Rule) -> str:

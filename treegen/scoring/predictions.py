@@ -27,21 +27,22 @@ class AddedColumns:
 
     def names(self, program: Program) -> list[str]:
         names = queries.added_columns(program, self.alias, self.prefix, self.proba, self.explain, self.why)
-        if not program.outputs[1:] and (not self.alias.strip() or self.alias in names[1:]):
+        if len(program.outputs) == 1 and (not self.alias.strip() or names.count(self.alias) > 1):
             raise TreegenError(f"{option('alias')} needs a name, and one that no other added column has")
-        for name in (name for name in names if names.count(name) > 1):
-            raise TreegenError(
-                f"the output {name} is named like another added column; rename it, or pick one output with "
-                + option("output", placeholder="NAME")
-            )
+        for name in names:
+            if names.count(name) > 1:
+                raise TreegenError(
+                    f"the output {name} is named like another added column; rename it, "
+                    f"or pick one output with {option('output', placeholder='NAME')}"
+                )
         return names
 
     def cells(self, outcome: Outcome) -> list[Any]:
-        columns = [_prediction_cells(each) for each in outcome.by_output().values()]
+        columns = list(map(_prediction_cells, outcome.by_output().values()))
         if self.proba:
-            shares = outcome.probabilities().T
-            is_partial = queries.may_be_missing(outcome.program)
-            columns.extend(_with_nulls(Column("number", each)) if is_partial else each for each in shares)
+            may_be_missing = queries.may_be_missing(outcome.program)
+            for shares in outcome.probabilities().T:
+                columns.append(_with_nulls(Column("number", shares)) if may_be_missing else shares)
         if self.explain:
             reasons = [rule.reason for rule in outcome.evaluator.rules]
             columns += [outcome.rule_numbers(), Picked("text", reasons, outcome.rule)]
@@ -49,7 +50,7 @@ class AddedColumns:
 
 
 def _prediction_cells(outcome: Outcome) -> Any:
-    """The type depends on the program alone, so that all batches of a Parquet file have the same."""
+    """Return the predictions in a type that the program alone decides, as Parquet's batches need."""
     program = outcome.program
     if program.output.kind == "number" and not queries.may_be_missing(program):
         return outcome.answers()
@@ -60,8 +61,17 @@ def _with_nulls(column: Column) -> Picked:
     return Picked(column.kind, *column.distinct())
 
 
+def _refuse_taken_name(frame: Frame, name: str, is_alias: bool) -> None:
+    if frame.has(name):
+        fix = option("alias", placeholder="NAME") if is_alias else option("prefix", placeholder="TEXT")
+        raise TableError(
+            f"{frame.origin} already has a column {format_name(frame.find(name))}; "
+            f"pass {fix} to give the new one another name"
+        )
+
+
 def predict_batches(program: Program, frames: Iterable[Frame], added: AddedColumns) -> Iterator[Batch]:
-    """Each frame's own cells with the added columns. Warnings about all frames follow the last."""
+    """Yield each frame's own cells with the added columns. Warnings about all frames follow the last."""
     names = added.names(program)
     evaluator, reader = Evaluator(program), InputReader.for_program(program)
     why = None
@@ -71,16 +81,10 @@ def predict_batches(program: Program, frames: Iterable[Frame], added: AddedColum
 
         why = Why(program)
     for frame, table in reader.read_batches(frames):
-        for name in filter(frame.has, names):
-            fix = (
-                option("alias", placeholder="NAME")
-                if name == added.alias and not program.outputs[1:]
-                else option("prefix", placeholder="TEXT")
-            )
-            raise TableError(
-                f"{frame.origin} already has a column {format_name(frame.find(name))}; "
-                f"pass {fix} to give the new one another name"
-            )
+        for name in names:
+            _refuse_taken_name(frame, name, is_alias=name == added.alias and len(program.outputs) == 1)
         outcome = evaluator.run(table)
-        cells = [*added.cells(outcome), *([_with_nulls(why.column(outcome))] if why else [])]
+        cells = added.cells(outcome)
+        if why is not None:
+            cells.append(_with_nulls(why.column(outcome)))
         yield frame.batch(added=dict(zip(names, cells, strict=True)))

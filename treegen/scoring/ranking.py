@@ -39,8 +39,9 @@ class Ranking:
     @classmethod
     def of(cls, scores: Floats, is_positive: np.ndarray, weights: Floats) -> Self:
         distinct, places = np.unique(scores, return_inverse=True)
-        sides = (np.bincount(places, weights * side).astype(float) for side in (is_positive, ~is_positive))
-        return cls(distinct[::-1], *(side[::-1] for side in sides))
+        positives = np.bincount(places, weights * is_positive).astype(float)
+        negatives = np.bincount(places, weights * ~is_positive).astype(float)
+        return cls(distinct[::-1], positives[::-1], negatives[::-1])
 
     @property
     def weights(self) -> Floats:
@@ -48,16 +49,16 @@ class Ranking:
 
     @property
     def has_both(self) -> bool:
-        """Without rows on both sides there is no ROC curve, and nothing that follows from it."""
+        """Whether there are rows in and out of the class, as the ROC curve and its figures need."""
         return bool(self.positives.any() and self.negatives.any())
 
     def roc(self) -> tuple[Floats, Floats]:
-        """The false and true positive rates at each cut-off, from (0, 0) to (1, 1)."""
-        return _cumulative_shares(self.negatives), _cumulative_shares(self.positives)
+        """Return the false and true positive rates at each cut-off, from (0, 0) to (1, 1)."""
+        return cumulative_shares(self.negatives), cumulative_shares(self.positives)
 
     def gains(self) -> tuple[Floats, Floats]:
-        """The share of rows flagged, and the share of the class among them."""
-        return _cumulative_shares(self.weights), _cumulative_shares(self.positives)
+        """Return, at each cut-off, the share of all rows that is flagged and the share of the class."""
+        return cumulative_shares(self.weights), cumulative_shares(self.positives)
 
     def auc(self) -> float:
         false, true = self.roc()
@@ -76,7 +77,7 @@ class Ranking:
         return log_loss(scores, np.concatenate([self.positives, self.negatives]))
 
     def cutoffs(self) -> tuple[Cutoff, ...]:
-        flagged, recall = (each[1:] for each in self.gains())
+        flagged, recall = self.gains()  # Both begin with the point at which nothing is flagged.
         caught, weights = self.positives.cumsum(), self.weights.cumsum()
         overall = caught[-1] / weights[-1]
         found = []
@@ -84,33 +85,39 @@ class Ranking:
             rest, rate = slice(place + 1, None), caught[place] / weights[place]
             left = self.weights[rest].sum()
             cutoff = _short_decimal(float(self.scores[place]), float(self.scores[rest].max(initial=-1.0)))
-            figures = flagged[place], rate, rate / overall, recall[place], left / weights[-1]
+            figures = flagged[place + 1], rate, rate / overall, recall[place + 1], left / weights[-1]
             accepted_rate = float(self.positives[rest].sum() / left) if left else None
             found.append(Cutoff._make([cutoff, *map(float, figures), accepted_rate]))
         return tuple(found)
 
 
 def log_loss(probabilities: Floats, weights: Floats) -> float:
-    """From the probability of each true class. It is clipped as scikit-learn clips it, to stay finite."""
+    """Return the log loss, from each true class's probability, clipped as scikit-learn clips it."""
     return float(-np.average(np.log(probabilities.clip(_EPSILON, 1 - _EPSILON)), weights=weights))
 
 
 def band_ends(weights: Floats, most: int) -> Indices:
-    """The last entry of each of at most so many runs, which weigh about the same. Few entries stay apart."""
+    """Cut the entries into at most so many bands of about equal weight, and return the last of each.
+
+    If there are no more entries than that, each is a band.
+    """
     if len(weights) <= most:
         return np.arange(len(weights))
-    shares = _cumulative_shares(weights)[1:]
+    shares = cumulative_shares(weights)[1:]
     return np.unique(np.searchsorted(shares, np.arange(1, most + 1) / most))
 
 
-def _cumulative_shares(weights: Floats) -> Floats:
+def cumulative_shares(weights: Floats) -> Floats:
     totals = np.concatenate([[0.0], weights.cumsum()])
     shares: Floats = totals / totals[-1]
     return shares
 
 
 def _short_decimal(score: float, next_lower: float) -> float:
-    """A cut-off of few digits between the two, so that it can be copied into a test with `>` or `>=`."""
+    """Return a cut-off of few digits between the two, which can be copied into a `>` or `>=` test."""
     exact = Decimal(repr(float(np.nextafter(score, 0.0))))
-    floors = (float(exact.quantize(Decimal(10) ** -places, ROUND_FLOOR)) for places in range(2, 18))
-    return next((each for each in floors if next_lower < each), score)
+    for places in range(2, 18):
+        floor = float(exact.quantize(Decimal(10) ** -places, ROUND_FLOOR))
+        if floor > next_lower:
+            return floor
+    return score

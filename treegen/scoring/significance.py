@@ -10,7 +10,7 @@ _REACH = 40
 
 
 def fisher_exact(hits: int, rows: int, other_hits: int, other_rows: int) -> float:
-    """The two-sided p-value for two rates."""
+    """Return the two-sided p-value for a difference of two rates."""
     total, all_hits = rows + other_rows, hits + other_hits
     mean = rows * all_hits / total
     reach = _REACH * (math.sqrt(mean * (1 - all_hits / total) * other_rows / total) + _REACH)
@@ -26,14 +26,14 @@ def fisher_exact(hits: int, rows: int, other_hits: int, other_rows: int) -> floa
 
 
 def normal_test(difference: float, standard_error: float) -> float:
-    """The two-sided p-value for a difference of means."""
+    """Return the two-sided p-value for a difference of means."""
     if not standard_error:
         return 0.0 if difference else 1.0
     return math.erfc(abs(difference) / standard_error / math.sqrt(2))
 
 
 def holm(p_values: Sequence[float], level: float) -> list[bool]:
-    """Which are significant, so that the chance of even one false alarm is at most `level`."""
+    """Tell which p-values are significant, with a chance of at most `level` of even one false alarm."""
     passed = [False] * len(p_values)
     for rank, place in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         if p_values[place] > level / (len(p_values) - rank):
@@ -43,7 +43,7 @@ def holm(p_values: Sequence[float], level: float) -> list[bool]:
 
 
 def wilson_interval(rate: float, rows: float) -> tuple[float, float]:
-    """At 95%."""
+    """Return the 95% confidence interval of a rate."""
     pull = 1.959964**2 / rows
     middle, half = rate + pull / 2, math.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
     low, high = (middle - half) / (1 + pull), (middle + half) / (1 + pull)
@@ -51,7 +51,10 @@ def wilson_interval(rate: float, rows: float) -> tuple[float, float]:
 
 
 def mean_interval(mean: float, deviation: float, rows: int) -> tuple[float, float] | None:
-    """At 95%, from the population's standard deviation. None for fewer than three rows."""
+    """Return the 95% confidence interval of a mean, or None for fewer than three rows.
+
+    `deviation` is the standard deviation as of a population.
+    """
     if rows < 3:
         return None
     # Student's quantile by its series in the degrees of freedom, which is within 1% from two of them.

@@ -1,4 +1,4 @@
-"""What a table comes to under a model, in a few numbers from which every figure is derived.
+"""A table aggregated under a model, into a few numbers from which every figure is derived.
 
 A summary is the result of a `GROUP BY`, so a database can fill one as well as `counting` does, and the
 summaries of a table's parts merge into that of the whole. For a tree its size depends on the rules alone.
@@ -34,7 +34,7 @@ class Groups:
         return len(self.rule)
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        return {array.name: getattr(self, array.name) for array in fields(self)}
 
     def take(self, chosen: NDArray[Any]) -> Self:
         return replace(self, **{name: array[chosen] for name, array in self._arrays().items()})
@@ -42,28 +42,31 @@ class Groups:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         arrays = [part._arrays() for part in parts]
-        return cls(**{name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]})
+        return cls(**{name: np.concatenate([part[name] for part in arrays]) for name in arrays[0]})
 
     def keys(self) -> list[NDArray[Any]]:
-        """What the rows of a group have in common."""
+        """Return the arrays whose values the rows of a group have in common."""
         return [self.rule]
 
     def merged(self) -> Self:
-        """With one group for each key."""
+        """Merge the groups that have the same keys."""
         return self.by(*self.keys())
 
     def by(self, *keys: NDArray[Any]) -> Self:
-        """Merged on these keys, in their order. A key that is left out is that of any of the merged rows."""
+        """Merge the groups on these keys, in their order. Any other key is taken from one of the rows."""
         places, examples = group_numbers(keys, len(self))
         return self._added_up(places, self.take(examples))
 
     def _added_up(self, places: Indices, examples: Self) -> Self:
-        rows, weight = (np.bincount(places, each, len(examples)) for each in (self.rows, self.weight))
+        rows = np.bincount(places, self.rows, len(examples))
+        weight = np.bincount(places, self.weight, len(examples))
         return replace(examples, rows=rows.astype(np.intp), weight=weight.astype(np.float64))
 
 
 @dataclass(frozen=True, eq=False)
 class ClassGroups(Groups):
+    """A classifier's groups, by rule, true class, predicted class and probabilities."""
+
     actual: Indices
     """The true class, as an index into the summary's `labels`, or `NO_CLASS` where it is missing."""
     predicted: Indices
@@ -76,7 +79,10 @@ class ClassGroups(Groups):
 
 @dataclass(frozen=True, eq=False)
 class NumberGroups(Groups):
-    """Weighted means and roots of means, which unlike sums of squares cannot overflow. NaN is missing."""
+    """A regression's groups, in which NaN is missing.
+
+    They hold weighted means and roots of means, which unlike sums of squares cannot overflow.
+    """
 
     predicted: Floats
     actual: Floats
@@ -89,7 +95,7 @@ class NumberGroups(Groups):
         return [self.rule, np.isnan(self.actual), self.band_start()]
 
     def band_start(self) -> Floats:
-        """A rule that computes its prediction has a group for each band of it, a thousandth wide."""
+        """Round each prediction down to a band a thousandth wide, by which computed ones are grouped."""
         fraction, exponent = np.frexp(self.predicted)
         return np.asarray(np.ldexp(np.floor(fraction * _BANDS) / _BANDS, exponent))
 
@@ -118,9 +124,12 @@ class NumberGroups(Groups):
 
 
 def group_numbers(keys: Sequence[NDArray[Any]], size: int) -> tuple[Indices, Indices]:
-    """For each entry, the rank of its keys among the distinct ones; and for each rank, one such entry."""
-    places, count = np.zeros(size, dtype=np.intp), min(size, 1)
-    for key in keys if size else ():
+    """Return each entry's rank among the distinct combinations of keys, and one entry for each rank."""
+    places = np.zeros(size, dtype=np.intp)
+    if size == 0:
+        return places, places
+    count = 1
+    for key in keys:
         if key.dtype.kind == "f" or int(key.max()) - int(key.min()) > size:
             key = np.unique(key, return_inverse=True)[1]
         codes = key.astype(np.intp) - int(key.min())
@@ -151,7 +160,7 @@ class InputCounts:
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """Of a program with one output."""
+    """The groups of a table's rows under a program with one output."""
 
     program: Program
     origin: str
@@ -169,23 +178,23 @@ class Summary:
         return int(self.groups.rows.sum())
 
     def is_labelled(self) -> NDArray[np.bool_]:
-        """For each group, whether its rows have a true value."""
+        """Return, for each group, whether its rows have a true value."""
         return self._is_present(self.groups.actual)
 
     def is_answered(self) -> NDArray[np.bool_]:
-        """For each group, whether its rows have a prediction."""
+        """Return, for each group, whether its rows have a prediction."""
         return self._is_present(self.groups.predicted)
 
     def _is_present(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         return np.asarray(values != NO_CLASS if isinstance(self.groups, ClassGroups) else ~np.isnan(values))
 
     def probabilities(self, groups: ClassGroups) -> Floats:
-        """Of groups that have a prediction: a column for each class of the model."""
+        """Return a column for each class of the model, for groups that have a prediction."""
         known = queries.labels(self.program)
         if groups.probabilities.size:
             return groups.probabilities
         rules, blank = queries.rules(self.program), (0.0,) * len(known)
-        by_rule = [each.probabilities(known) if isinstance(each, Leaf) else blank for each in rules]
+        by_rule = [rule.probabilities(known) if isinstance(rule, Leaf) else blank for rule in rules]
         shares: Floats = np.array(by_rule)[groups.rule]
         # A computed class is certain.
         computed = ~shares.any(axis=1)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from treegen.display import Block, Displayed
 from treegen.errors import plural
 from treegen.rules.runtime.table import Row
 from treegen.rules.syntax.literals import format_row
@@ -13,6 +14,8 @@ _SHOWN_RULES = 20
 
 @dataclass(frozen=True)
 class Disagreement:
+    """A row on which an export differs from the rules."""
+
     origin: str
     """Which probe row or data row it is."""
     row: Row
@@ -22,12 +25,16 @@ class Disagreement:
     """Each wrong part of the target's result, in words."""
 
     def __str__(self) -> str:
-        lines = [f"{self.origin}, rule {self.rule}: gave {'; '.join(self.faults)}"]
-        return "\n".join([*lines, f"  when {format_row(self.row.items())}"] if self.row else lines)
+        text = f"{self.origin}, rule {self.rule}: gave {'; '.join(self.faults)}"
+        if self.row:
+            text += f"\n  when {format_row(self.row.items())}"
+        return text
 
 
 @dataclass(frozen=True)
 class TargetResult:
+    """How one export did against the rules."""
+
     name: str
     rows: int = 0
     disagreements: list[Disagreement] = field(default_factory=list)
@@ -51,7 +58,9 @@ class TargetResult:
             share = f"{len(self.disagreements):,} of {plural(self.rows, 'row')}"
             yield f"{self.name} disagrees with the rules on {share}:"
             shown = self.disagreements[:most]
-            yield from (f"  {line}" for each in shown for line in str(each).split("\n"))
+            for disagreement in shown:
+                for line in str(disagreement).split("\n"):
+                    yield f"  {line}"
             if hidden := len(self.disagreements) - len(shown):
                 yield f"  and {hidden:,} more; `treegen verify --all` lists every one"
         for reason, count in self.left_out.items():
@@ -61,7 +70,7 @@ class TargetResult:
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Displayed):
     """What `Model.verify` found. `agrees` sums it up, and printing it gives the full report."""
 
     targets: tuple[TargetResult, ...]
@@ -85,7 +94,7 @@ class Report:
         return self.rules - len(self.unreachable) - len(self.unreached)
 
     def describe(self, most: int | None = SHOWN_DISAGREEMENTS) -> str:
-        """`most` limits the disagreements listed for each target."""
+        """Return the report, with at most so many disagreements for each target."""
         rows = plural(self.probe_rows, "probe row")
         if self.data_rows is not None:
             rows += f" and {plural(self.data_rows, 'data row')}"
@@ -95,10 +104,12 @@ class Report:
             lines.append(f"  No input can reach {_listed(self.unreachable)}.")
         if self.unreached:
             lines.append(f"  No row was found for {_listed(self.unreached)}.")
-        return "\n".join([*lines, *(line for target in self.targets for line in target.lines(most))])
+        for target in self.targets:
+            lines += target.lines(most)
+        return "\n".join(lines)
 
-    def __str__(self) -> str:
-        return self.describe()
+    def blocks(self) -> list[Block]:
+        return [self.describe()]
 
 
 def _listed(rules: tuple[int, ...]) -> str:

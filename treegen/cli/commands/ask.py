@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import treegen
 from treegen.cli.console import say
 from treegen.cli.flags.common import ModelPath
 
@@ -11,7 +12,7 @@ _NO_ANSWER = 1
 _INTERRUPTED = 130
 
 
-def ask(
+def ask_command(
     model: ModelPath,
     yes_no: Annotated[
         bool, typer.Option("--yes-no", help="Ask only questions with a yes or no answer.")
@@ -27,9 +28,8 @@ def ask(
     from treegen.cli.dialogue import play
     from treegen.emit.questions.plan import Plan
     from treegen.emit.questions.session import Game
-    from treegen.model import load
 
-    plan = Plan(load(model).program, lang, "asking questions")
+    plan = Plan(treegen.load(model).program, lang, "asking questions")
     try:
         play(Game(plan, yes_no))
     except (EOFError, KeyboardInterrupt) as stop:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -34,7 +34,7 @@ RULES = "model.rules"
 DEFAULT_TABLE = "inputs"
 
 
-def build(
+def build_command(
     source: Annotated[
         Path | None,
         typer.Argument(
@@ -72,7 +72,6 @@ def build(
     Example: treegen build examples/penguins.csv --target species --out model/
     """
     from treegen.rules.runtime.table import Table
-    from treegen.verify import verify
 
     if out.exists() and not out.is_dir():
         raise TreegenError(f"{out} is a file, and --out takes a folder")
@@ -95,27 +94,49 @@ def build(
         model = _load(source, learner_flags, strict)
         if not same_file(source, out / RULES):
             rules = ModelFile(out / RULES, force, [], source=source)
-            rules.expect(model.program)
+            rules.expect(model)
             contents[rules] = _rules_text(model)
     else:
         rules = ModelFile(out / RULES, force, [training], origin="learned")
         rules.check()
         model, rows = _learn(training, target, learner_flags, reading)
-        rules.expect(model.program)
+        rules.expect(model)
         contents[rules] = _rules_text(model)
     # Exports name the rule file beside them, so building again from that file changes nothing.
     model = treegen.Model(model.program, Source(RULES, _rules_text(model)))
     if checked_on is not None:
-        more = model.read(checked_on, reading)
+        from treegen.data import read_inputs
+
+        more = read_inputs(model.program, checked_on, reading)
         rows = more if rows is None else Table.joined([rows, more])
 
-    is_ensemble, options = bool(used_scores(model.program)), flags.given()
-    if model.program.outputs[1:] and not options.keys() & {"table", "output"}:
+    _write_verified(model, rows, _export_options(model, flags), exports, contents, out)
+
+
+def _export_options(model: Model, flags: BuildFlags) -> dict[str, Any]:
+    """Return the given flags, with a table's name where the SQL cannot be a bare expression."""
+    options = flags.given()
+    if len(model.outputs) > 1 and not options.keys() & {"table", "output"}:
         options["table"] = DEFAULT_TABLE
         say(f"Several outputs need a SELECT. It reads the table {DEFAULT_TABLE}; name yours with --table.")
     elif "proba" in options and "table" not in options:
         options["table"] = DEFAULT_TABLE
         say(f"Probabilities need a SELECT. It reads the table {DEFAULT_TABLE}; name yours with --table.")
+    return options
+
+
+def _write_verified(
+    model: Model,
+    rows: Table | None,
+    options: dict[str, Any],
+    exports: dict[str, ExportFile],
+    contents: dict[Destination, str | bytes],
+    out: Path,
+) -> None:
+    """Add the exports to `contents`, run them on the rows, and write everything if they agree."""
+    from treegen.verify import verify
+
+    is_ensemble = bool(used_scores(model.program))
     unsuited = [
         file for name, file in exports.items() if is_ensemble and not TARGETS[name].supports_ensembles
     ]
@@ -143,16 +164,17 @@ def build(
     out.mkdir(parents=True, exist_ok=True)
     write_together(contents)
     say(f"Wrote {_names(contents)} in {out}")
-    for each in unsuited:
-        _remove_stale(each)
+    for file in unsuited:
+        _remove_stale(file)
     if not on_sqlite:
         command = f"treegen verify {out / RULES} --sql {out / str(TARGETS['sql'].build_name)} --db URL"
-        command += f" {as_flag('output', options['output'], None)}" if "output" in options else ""
+        if "output" in options:
+            command += f" {as_flag('output', options['output'], None)}"
         say(f"The SQL was run in SQLite's dialect. To run yours: {command}")
 
 
 def _exports(out: Path, also: Sequence[str], force: bool, inputs: Inputs) -> dict[str, ExportFile]:
-    """The file for each target that the build writes, by the target's name."""
+    """Return the file for each target that the build writes, by the target's name."""
     chosen, exports = chosen_targets(also), {}
     for target in TARGETS.values():
         if target.build_name is None:
@@ -165,7 +187,7 @@ def _exports(out: Path, also: Sequence[str], force: bool, inputs: Inputs) -> dic
 
 
 def _names(destinations: Iterable[Destination]) -> str:
-    return ", ".join(each.path.name for each in destinations if each.path)
+    return ", ".join(file.path.name for file in destinations if file.path)
 
 
 def _learn(
@@ -177,7 +199,7 @@ def _learn(
         raise TreegenError(f"{source} is a rule file, which names its own output; leave out --target")
     settings = learner_flags.settings()
     frame = as_frame(source, options=reading)
-    model = treegen.Model(learn_and_report(frame, target, settings))
+    model = learn_and_report(frame, target, settings)
     return model, frame.typed(model.program)
 
 
@@ -198,7 +220,7 @@ def _rules_text(model: Model) -> str:
 
 
 def _check(model: Model, strict: bool) -> None:
-    """An edit that fails its own `expect` lines does not ship."""
+    """Stop on errors, so that an edit which fails its own `expect` lines does not ship."""
     diagnostics = model.check()
     for diagnostic in diagnostics:
         say(str(diagnostic))
@@ -208,7 +230,7 @@ def _check(model: Model, strict: bool) -> None:
 
 
 def _remove_stale(export: ExportFile) -> None:
-    """Even --force removes only treegen's own files, since no other is in the way."""
+    """Remove an export of an earlier model. Even --force spares any other file, as it is not in the way."""
     if export.path is None or not export.path.is_file():
         return
     if export.objection() is None:

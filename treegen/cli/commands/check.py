@@ -9,13 +9,12 @@ import typer
 import treegen
 from treegen.analysis.solver.budget import WORK_LIMIT
 from treegen.cli.console import say, show
-from treegen.cli.diagnostic_formats import as_github_command, as_json
+from treegen.cli.diagnostic_formats import as_github_command, diagnostics_json
 from treegen.cli.flags.analysis import DataFlag, WorkLimitFlag
-from treegen.cli.flags.scoring import OutputNameFlag
+from treegen.cli.flags.common import OutputNameFlag
 from treegen.cli.flags.table import TableFlags
 from treegen.errors import plural
-from treegen.rules.ast.nodes import Hole
-from treegen.rules.ast.walk import terminals
+from treegen.model import count_holes
 from treegen.rules.diagnostics import Diagnostic, RuleError
 
 
@@ -25,7 +24,7 @@ class Format(StrEnum):
     json = "json"
 
 
-def check(
+def check_command(
     models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="Rule files.")],
     reading: TableFlags,
     data: DataFlag = None,
@@ -55,42 +54,42 @@ def check(
 
     Example: treegen check model.rules --strict
     """
-    from treegen.analysis.check.checks import check as diagnose
-
-    every, source = list[Diagnostic](), reading.optional_source(data)
-    for model in models:
-        holes = 0
+    source = reading.optional_source(data)
+    options = None if source is None else reading.options()
+    diagnostics: list[Diagnostic] = []
+    for path in models:
         try:
-            loaded = treegen.load(model)
+            model = treegen.load(path)
         except RuleError as error:
-            found = list(error.diagnostics)
+            found, holes = list(error.diagnostics), 0
         else:
-            found = diagnose(
-                loaded.program,
-                loaded.source,
-                None if source is None else loaded.read(source, reading.options()),
-                work_limit=work_limit,
+            found = model.check(
+                source,
+                options,
                 missing=missing,
                 monotone=monotone,
                 positive=positive,
                 output=output,
+                work_limit=work_limit,
             )
-            holes = sum(isinstance(end, Hole) for end in terminals(loaded.program.root))
-        for diagnostic in found if form != Format.json else ():
-            show(as_github_command(diagnostic) if form == Format.github else str(diagnostic))
-        say(f"{model}: {_summary(found, holes, monotone)}")
-        every += found
+            holes = count_holes(model)
+        if form != Format.json:
+            for diagnostic in found:
+                show(as_github_command(diagnostic) if form == Format.github else str(diagnostic))
+        say(f"{path}: {_check_summary(found, holes, monotone)}")
+        diagnostics += found
     if form == Format.json:
-        show(as_json(every))
-    if any(strict or each.severity == "error" for each in every):
+        show(diagnostics_json(diagnostics))
+    if any(strict or diagnostic.severity == "error" for diagnostic in diagnostics):
         raise typer.Exit(1)
 
 
-def _summary(found: list[Diagnostic], holes: int, monotone: list[str] | None) -> str:
-    errors = sum(each.severity == "error" for each in found)
-    counts = [
-        plural(count, word) for count, word in ((errors, "error"), (len(found) - errors, "warning")) if count
-    ]
-    waiting = f"; {plural(holes, '`learn` hole')} for `treegen refit` to fill" if holes else ""
-    proved = f"; proved monotone: {', '.join(monotone)}" if monotone and not errors else ""
-    return f"{', '.join(counts) or 'no faults found'}{proved}{waiting}"
+def _check_summary(found: list[Diagnostic], holes: int, monotone: list[str] | None) -> str:
+    errors = sum(diagnostic.severity == "error" for diagnostic in found)
+    counts = {"error": errors, "warning": len(found) - errors}
+    summary = ", ".join(plural(count, noun) for noun, count in counts.items() if count) or "no faults found"
+    if monotone and not errors:
+        summary += f"; proved monotone: {', '.join(monotone)}"
+    if holes:
+        summary += f"; {plural(holes, '`learn` hole')} for `treegen refit` to fill"
+    return summary

@@ -1,6 +1,5 @@
 """`treegen diff`."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -10,18 +9,17 @@ import treegen
 from treegen.analysis.solver.budget import WORK_LIMIT
 from treegen.cli.console import deliver, say, show
 from treegen.cli.flags.analysis import DataFlag, WorkLimitFlag
-from treegen.cli.flags.scoring import JsonFlag, OutputNameFlag
+from treegen.cli.flags.common import JsonFlag, OutputNameFlag
 from treegen.cli.flags.table import TableFlags
 from treegen.cli.overwriting import ForceFlag, TableFile
 from treegen.errors import TreegenError, plural
+from treegen.model import Model
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Program
-from treegen.warehouse.table import in_place
 
 _EXIT_CODES = {True: 0, False: 1, None: 3}
 
 
-def diff(
+def diff_command(
     old: Annotated[Path, typer.Argument(metavar="OLD", help="The rule file before the change.")],
     new: Annotated[Path, typer.Argument(metavar="NEW", help="The rule file after it.")],
     reading: TableFlags,
@@ -50,8 +48,6 @@ def diff(
 
     Example: treegen diff old.rules new.rules --data loans.csv --flipped flipped.csv
     """
-    from treegen.scoring.comparison import compare, flipped_columns
-
     source = reading.optional_source(data)
     if source is None and (flipped is not None or target is not None):
         raise TreegenError(f"--{'flipped' if flipped else 'target'} needs a table: add --data TABLE")
@@ -59,19 +55,19 @@ def diff(
         raise TreegenError("--flipped needs a file, since the report goes to standard output")
     destination = TableFile(flipped, force, [old, new, source])
     destination.check()
-    programs = _finished(old, output), _finished(new, output)
-    frame = None
-    with ExitStack() as stack:
-        if source is not None:
-            from treegen.tables.frame import as_frame
+    before, after = _load_for_diff(old, output), _load_for_diff(new, output)
+    if flipped is None:
+        difference = before.diff(after, source, reading.options(), target=target, work_limit=work_limit)
+    else:
+        from treegen.data import read_frame
+        from treegen.scoring.comparison import flipped_columns
 
-            # Only counts can stay in a database: the rows that flip have to be read.
-            rows = source if flipped else stack.enter_context(in_place(source, reading.options()))
-            frame = as_frame(rows, options=reading.options())
-        difference = compare(*programs, frame, target=target, work_limit=work_limit)
-    if flipped is not None and frame is not None and (flips := difference.flips) is not None:
-        with destination.writing():
-            frame.write(flipped, flips.rows, flipped_columns(*programs, flips), raw)
+        # Only counts can stay in a database: the rows that flip have to be read.
+        frame = read_frame(before.program, source, reading.options())
+        difference = before.diff(after, frame, target=target, work_limit=work_limit)
+        if (flips := difference.flips) is not None:
+            with destination.writing():
+                frame.write(flipped, flips.rows, flipped_columns(before.outputs, after.outputs, flips), raw)
     if as_json:
         deliver(difference.to_json())
     else:
@@ -81,11 +77,11 @@ def diff(
     raise typer.Exit(_EXIT_CODES[difference.equal])
 
 
-def _finished(path: Path, output: str | None) -> Program:
-    """Of two models, a message must say which has the `learn` hole, or lacks the output."""
-    program = treegen.load(path).program
+def _load_for_diff(path: Path, output: str | None) -> Model:
+    """Load one of the two models. If it has a `learn` hole or lacks the output, the error names its file."""
+    model = treegen.load(path)
     try:
-        queries.rules(program)
-        return program if output is None else queries.for_output(program, output)
+        queries.rules(model.program)
+        return model if output is None else model.for_output(output)
     except TreegenError as error:
         raise TreegenError(f"{path}: {error}") from None

@@ -1,6 +1,5 @@
 """`treegen distill`."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -17,7 +16,7 @@ from treegen.rules.ast import queries
 from treegen.rules.syntax.literals import format_name
 
 
-def distill(
+def distill_command(
     model: ModelPath,
     table: TablePath,
     max_leaves: Annotated[int, typer.Option(metavar="N", help="The most rules that the tree may have.")],
@@ -35,24 +34,20 @@ def distill(
 
     Example: treegen distill forest.rules loans.csv --max-leaves 12 -o tree.rules
     """
-    from treegen.learn import distill as distilling
-    from treegen.tables.frame import as_frame
-
-    settings = replace(learner.settings(), max_leaves=max_leaves)
+    settings = learner.keywords()
     rows = reading.source(table)
     destination = ModelFile(output, force, [model, rows], origin="learned")
     destination.check()
-    source = treegen.load(model).program
-    names = [each.name for each in source.outputs]
+    loaded = treegen.load(model)
     # Here --output is the file, so the usual advice to name one with it would mislead.
-    if target not in names and (target is not None or len(names) > 1):
-        raise TreegenError(
-            f"name the output of {model} to imitate with --target: {', '.join(map(format_name, names))}"
+    if target not in loaded.outputs and (target is not None or len(loaded.outputs) > 1):
+        names = ", ".join(map(format_name, loaded.outputs))
+        raise TreegenError(f"name the output of {model} to imitate with --target: {names}")
+    with progress_bar("Learning") as progress:
+        tree = loaded.distill(
+            rows, max_leaves, reading.options(), output=target, progress=progress, **settings
         )
-    frame = as_frame(rows, options=reading.options())
-    with progress_bar("Learning") as report:
-        program, fidelity = distilling.distill(source, frame, settings, target, report)
-    destination.write_model(program)
-    rules = plural(max(queries.rule_numbers(program)), "rule")
-    say(f"Distilled {rules} for {format_name(program.output.name)} from {plural(fidelity.rows, 'row')}.")
-    say(str(fidelity))
+    destination.write_model(tree)
+    rules = plural(max(queries.rule_numbers(tree.program)), "rule")
+    say(f"Distilled {rules} for {format_name(tree.output)} from {plural(tree.fidelity.rows, 'row')}.")
+    say(str(tree.fidelity))

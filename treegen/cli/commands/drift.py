@@ -5,21 +5,20 @@ from typing import Annotated
 import typer
 
 import treegen
-from treegen.cli.flags.common import ModelPath, TablePath
+from treegen.cli.flags.common import JsonFlag, ModelPath, OutputNameFlag, TablePath
 from treegen.cli.flags.scoring import (
     BaselineFlag,
-    JsonFlag,
-    OutputNameFlag,
     TargetFlag,
     WeightsFlag,
     conclude,
-    counted,
     refuse_two_pipes,
 )
 from treegen.cli.flags.table import TableFlags
+from treegen.cli.progress import progress_bar
+from treegen.scoring.gates import parse_gates
 
 
-def drift(
+def drift_command(
     model: ModelPath,
     table: TablePath,
     table_flags: TableFlags,
@@ -40,20 +39,13 @@ def drift(
 
     Example: treegen drift examples/penguins.rules examples/penguins.csv --fail-over 0.25
     """
-    from treegen.scoring.counting import summarise, summarise_baseline
-    from treegen.scoring.drift import Drift, drift_of, require_counts, watched_output
-    from treegen.scoring.gates import parse_gates
-
-    program = watched_output(treegen.load(model).program, output, target)
-    gates = parse_gates(fail_over, Drift.FIGURES, is_floor=False, default="psi")
+    loaded = treegen.load(model)
+    gates = parse_gates(fail_over, treegen.Drift.FIGURES, is_floor=False, default="psi")
     source, earlier = table_flags.source(table), table_flags.second_source(baseline)
     refuse_two_pipes(source, earlier)
-    if baseline is None:
-        require_counts(program, is_weighted=weights is not None)
-    with counted(source, table_flags, "Counting") as frames:
-        summary = summarise(program, frames, target, weights, needs_target=False, with_inputs=True)
-    before = None
-    if earlier is not None:
-        with counted(earlier, table_flags, "Counting the baseline") as frames:
-            before = summarise_baseline(program, frames, target, weights)
-    conclude(drift_of(summary, before), as_json, gates)
+    options = table_flags.options()
+    with progress_bar("Counting") as progress:
+        drift = loaded.drift(
+            source, earlier, options, target=target, output=output, weights=weights, progress=progress
+        )
+    conclude(drift, as_json, gates)

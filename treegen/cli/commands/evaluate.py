@@ -5,21 +5,19 @@ from typing import Annotated
 import typer
 
 import treegen
-from treegen.cli.flags.common import ModelPath, TablePath
+from treegen.cli.flags.common import JsonFlag, ModelPath, OutputNameFlag, TablePath
 from treegen.cli.flags.scoring import (
-    JsonFlag,
-    OutputNameFlag,
     PositiveFlag,
     TargetFlag,
     WeightsFlag,
     conclude,
-    counted,
 )
 from treegen.cli.flags.table import TableFlags
-from treegen.rules.ast import queries
+from treegen.cli.progress import progress_bar
+from treegen.scoring.gates import parse_gates
 
 
-def evaluate(
+def evaluate_command(
     model: ModelPath,
     table: TablePath,
     table_flags: TableFlags,
@@ -41,13 +39,15 @@ def evaluate(
 
     Example: treegen evaluate examples/penguins.rules examples/penguins.csv --fail-under accuracy=0.9
     """
-    from treegen.scoring.counting import summarise
-    from treegen.scoring.evaluation import ClassifierEvaluation, RegressionEvaluation, evaluation_of
-    from treegen.scoring.gates import parse_gates
-
-    program = queries.for_output(treegen.load(model).program, output)
-    names = (RegressionEvaluation if program.output.is_regression else ClassifierEvaluation).FIGURES
+    loaded = treegen.load(model)
+    if output is not None:
+        loaded = loaded.for_output(output)
+    is_regression = loaded.program.output.is_regression
+    names = treegen.RegressionEvaluation.FIGURES if is_regression else treegen.ClassifierEvaluation.FIGURES
     gates = parse_gates(fail_under, names, is_floor=True) + parse_gates(fail_over, names, is_floor=False)
-    with counted(table_flags.source(table), table_flags, "Evaluating") as frames:
-        summary = summarise(program, frames, target, weights)
-    conclude(evaluation_of(summary, positive), as_json, gates)
+    source, options = table_flags.source(table), table_flags.options()
+    with progress_bar("Evaluating") as progress:
+        evaluation = loaded.evaluate(
+            source, target, options, positive=positive, weights=weights, progress=progress
+        )
+    conclude(evaluation, as_json, gates)

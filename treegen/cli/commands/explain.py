@@ -5,15 +5,15 @@ from typing import Annotated, Any
 import typer
 
 import treegen
-from treegen.cli.console import show
-from treegen.cli.flags.common import ModelPath, TablePath
-from treegen.cli.flags.scoring import JsonFlag, OutputNameFlag, deliver_json
+from treegen import display
+from treegen.cli.console import deliver, show
+from treegen.cli.flags.common import JsonFlag, ModelPath, OutputNameFlag, TablePath
 from treegen.cli.flags.table import TableFlags
 from treegen.errors import TreegenError
 from treegen.rules.syntax.literals import format_prediction, plain_value
 
 
-def explain(
+def explain_command(
     model: ModelPath,
     table: TablePath,
     table_flags: TableFlags,
@@ -31,21 +31,24 @@ def explain(
 
     Example: treegen explain examples/golf.rules examples/golf.csv --want yes --fixed outlook
     """
-    from treegen.scoring import explanations
-    from treegen.scoring.display import Grid
-
-    loaded, source, options = treegen.load(model), table_flags.source(table), table_flags.options()
-    loaded = loaded if output is None else loaded.for_output(output)
+    loaded = treegen.load(model)
+    source, options = table_flags.source(table), table_flags.options()
     if want is not None:
-        found = loaded.counterfactuals(source, want, fixed or (), options)
-        return deliver_json([each.to_dict() for each in found]) if as_json else show(str(found))
+        found = loaded.counterfactuals(source, want, fixed or (), options, output=output)
+        if as_json:
+            deliver(display.json_text([counterfactual.to_dict() for counterfactual in found]))
+        else:
+            show(str(found))
+        return
     if fixed:
         raise TreegenError("--fixed goes with --want LABEL")
-    rows = list(enumerate(loaded.explain(source, options, why=True), 1))
+    explanations = loaded.explain(source, options, why=True, output=output)
+    rows = [{"row": number, **explanation} for number, explanation in enumerate(explanations, 1)]
     if as_json:
-        return deliver_json([explanations.as_json({"row": row, **each}) for row, each in rows])
-    lines = [[str(row), _answer(each["prediction"]), str(each["rule"]), _why(each)] for row, each in rows]
-    return show(str(Grid(["row", "prediction", "rule", "why"], lines, {1, 3})))
+        deliver(display.json_text(list(map(display.as_json, rows))))
+    else:
+        cells = [[str(row["row"]), _answer(row["prediction"]), str(row["rule"]), _why(row)] for row in rows]
+        show(str(display.Grid(["row", "prediction", "rule", "why"], cells, {1, 3})))
 
 
 def _answer(prediction: Any) -> str:

@@ -22,7 +22,7 @@ else:
     TargetName = StrEnum("TargetName", list(TARGETS))
 
 
-def export(
+def export_command(
     model: ModelPath,
     to: Annotated[TargetName, typer.Option(help="What to write.", case_sensitive=False)],
     flags: ExportFlags,
@@ -38,14 +38,14 @@ def export(
     """
     target, options = TARGETS[to], flags.given()
     loaded = treegen.load(model)
-    output, file = output_and_file(loaded.program, options.pop("output", None), file)
+    output, file = output_and_file(loaded.outputs, options.pop("output", None), file)
     if output is not None:
         options["output"] = output
     target.check_options(*options)
     destination: Destination
     if target.is_model:
         destination = ModelFile(file, force, [], source=model)
-        destination.expect(loaded.program)
+        destination.expect(loaded)
         refuse_rules_name(file)
     else:
         destination = ExportFile(file, force, [model], target.suffix)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
@@ -15,8 +16,10 @@ from treegen.cli.flags.learner import LearnerFlags
 from treegen.cli.flags.table import InDatabaseFlag, TrainingTableFlags
 from treegen.cli.overwriting import ForceFlag, ModelFile
 from treegen.cli.progress import progress_bar
+from treegen.display import Grid
 from treegen.errors import plural
 from treegen.learn.settings import ResolvedParameters, Settings
+from treegen.model import Model
 from treegen.rules.ast.nodes import Leaf, Program
 from treegen.rules.ast.walk import terminals
 from treegen.rules.syntax.literals import format_name, format_value, plain_value
@@ -24,10 +27,9 @@ from treegen.warehouse.table import in_place
 
 if TYPE_CHECKING:
     from treegen.learn.data.dataset import Dataset
-    from treegen.learn.data.prepare import TrainingSet
-    from treegen.learn.fit import CrossValidation, Fit
+    from treegen.learn.fit import Fit
+    from treegen.learn.learner import CrossValidation
     from treegen.learn.pruning.sizes import SizeScore
-    from treegen.learn.rare_classes import ChosenCosts
     from treegen.tables.frame import Frame
 
 TargetName = Annotated[str, typer.Option("--target", "-t", metavar="COL", help="The column to predict.")]
@@ -40,7 +42,7 @@ _SCORE_FORMATS = {"accuracy": ".1%", "AUC": ".3f", "Brier score": ".4f", "cost p
 _ALGORITHM_NAMES = {"small": "small-tree", "cart": "CART", "c45": "C4.5", "id3": "ID3"}
 
 
-def fit(
+def fit_command(
     table: TablePath,
     target: TargetName,
     learner: LearnerFlags,
@@ -59,24 +61,20 @@ def fit(
     destination = ModelFile(output, force, [source], origin="learned")
     destination.check()
     with in_place(source, reading.options(), say) if in_database else nullcontext(source) as data:
-        program = learn_and_report(as_frame(data, options=reading.options()), target, settings)
-    destination.write_model(program)
+        model = learn_and_report(as_frame(data, options=reading.options()), target, settings)
+    destination.write_model(model)
 
 
-def learn_and_report(frame: Frame, target: str, settings: Settings) -> Program:
-    from treegen.learn.fit import fit_of
-    from treegen.learn.holes import HoleRows, grow_holes
-    from treegen.learn.rows import TrainingSource, training_rows
+def learn_and_report(frame: Frame, target: str, settings: Settings) -> Model:
+    """Learn a tree, and tell the user about it."""
+    from treegen.learn.fit import fit as fit_table
+    from treegen.learn.rows import TrainingSource
 
     # A database tells of each level in a line of its own.
     with progress_bar("Learning", hidden=isinstance(frame, TrainingSource)) as report:
-        rows = training_rows(frame, target, settings)
-        (tree,), training, chosen_costs = grow_holes([HoleRows(rows)], rows.training, settings, report)
-    assert tree is not None
-    fitted = fit_of(training, tree, rows.size)
-    frame.warn_of_spellings(fitted.program)
-    say("\n".join(_describe(fitted, training, chosen_costs)))
-    return fitted.program
+        fitted = fit_table(frame, target, settings, report)
+    say("\n".join(_describe_fit(fitted)))
+    return Model(fitted.program)
 
 
 def _why_one_rule(data: Dataset, params: ResolvedParameters) -> str:
@@ -96,7 +94,10 @@ def _why_one_rule(data: Dataset, params: ResolvedParameters) -> str:
 
 
 def _validation_line(validation: CrossValidation, program: Program) -> str:
-    """Lead with AUC, or name the baseline, where the commonest class alone gives about that accuracy."""
+    """Word the validation score.
+
+    Where the commonest class alone gives about that accuracy, give the AUC, or else name that baseline.
+    """
     from treegen.learn.rare_classes import LEAST_FOUND, class_totals
 
     baseline = ""
@@ -118,7 +119,7 @@ def _validation_line(validation: CrossValidation, program: Program) -> str:
 
 
 def _unanswered_classes(program: Program) -> list[str]:
-    """A line on the classes that no rule answers, with the costs that would give each its share of rules."""
+    """Name the classes that no rule answers, with the costs that would give each its share of rules."""
     from treegen.learn.rare_classes import class_totals, share_costs
 
     totals = class_totals([program.root])
@@ -129,13 +130,14 @@ def _unanswered_classes(program: Program) -> list[str]:
         return []
     share = sum(totals[label] for label in missed) / sum(totals.values())
     line = f"No rule answers {' or '.join(map(format_value, missed))}, the class of {share:.1%} of the rows."
-    if costs := ",".join(f"{plain_value(label)}={cost:g}" for label, cost in share_costs(totals, missed)):
+    costs = ",".join(f"{plain_value(label)}={cost:g}" for label, cost in share_costs(totals, missed))
+    if costs:
         line += f" --costs {shlex.quote(costs)} cuts at that share."
     return [line]
 
 
 def _sizes_shown(validation: CrossValidation, rules: int) -> list[SizeScore]:
-    """Some of the sizes, up to that from which the scores no longer change. The one taken has `rules`."""
+    """Pick some sizes, up to that from which the scores no longer change. The one taken has `rules`."""
     sizes = validation.sizes
     taken = next(size for size in sizes if size.leaves == validation.size)
     last = next(size.leaves for size in sizes if size.loss == sizes[-1].loss)
@@ -153,36 +155,36 @@ def _sizes_shown(validation: CrossValidation, rules: int) -> list[SizeScore]:
 def _score_against_size(validation: CrossValidation, rules: int, is_regression: bool) -> list[str]:
     sizes, shown = validation.sizes, _sizes_shown(validation, rules)
     columns = {
-        "leaves": [str(each.leaves) for each in shown],
+        "leaves": [str(size.leaves) for size in shown],
         "RMSE" if is_regression else "Brier": [
-            format(each.loss, "#.5g" if is_regression else ".4f") for each in shown
+            format(size.loss, "#.5g" if is_regression else ".4f") for size in shown
         ],
-        "AUC": [f"{each.auc:.3f}" for each in shown if each.auc is not None],
-        "accuracy": [f"{each.accuracy:.1%}" for each in shown if each.accuracy is not None],
-        "cost": [f"{each.cost:#.4g}" for each in shown if each.cost is not None],
+        "AUC": [f"{size.auc:.3f}" for size in shown if size.auc is not None],
+        "accuracy": [f"{size.accuracy:.1%}" for size in shown if size.accuracy is not None],
+        "cost": [f"{size.cost:#.4g}" for size in shown if size.cost is not None],
     }
-    table = [[cell.rjust(10) for cell in (heading, *cells)] for heading, cells in columns.items() if cells]
-    marks = ["", *("  <- taken" if size.leaves == rules else "" for size in shown)]
-    lines = [
-        "Score against size; --max-leaves N takes another:",
-        *(" ".join(row).rstrip() for row in zip(*table, marks, strict=True)),
-    ]
+    columns = {heading.rjust(10): cells for heading, cells in columns.items() if cells}
+    columns[""] = ["  <- taken" if size.leaves == rules else "" for size in shown]
+    rows = list(zip(*columns.values(), strict=True))
+    title = "Score against size; --max-leaves N takes another:"
+    lines = [str(Grid(list(columns), rows, title=title, gap=1))]
     if shown[-1].leaves >= sizes[-1].leaves and sizes[-1].loss < 0.99 * sizes[-2].loss:
         lines.append(f"The score still improves at {sizes[-1].leaves} leaves, the most that were tried.")
     return lines
 
 
-def _describe(fitted: Fit, training: TrainingSet, chosen_costs: ChosenCosts | None) -> list[str]:
+def _describe_fit(fitted: Fit) -> list[str]:
+    training = fitted.training
     output, data = fitted.program.output, training.data
     task = "regression" if output.is_regression else "classification"
     size = f"{plural(fitted.leaves, 'rule')} for {format_name(output.name)}"
-    method = f"{_ALGORITHM_NAMES[fitted.params.algorithm]} {task}, depth {fitted.depth}"
+    method = f"{_ALGORITHM_NAMES[training.params.algorithm]} {task}, depth {fitted.depth}"
     lines = [f"Learned {size} from {plural(fitted.rows, 'row')} ({method})."]
     validation = fitted.cross_validation
     if validation:
         lines.append(_validation_line(validation, fitted.program))
-    if chosen_costs:
-        lines.append(str(chosen_costs))
+    if fitted.chosen_costs:
+        lines.append(str(fitted.chosen_costs))
     elif fitted.leaves > 1:
         lines += _unanswered_classes(fitted.program)
     if validation and len(validation.sizes) > 1:
@@ -197,11 +199,15 @@ def _describe(fitted: Fit, training: TrainingSet, chosen_costs: ChosenCosts | No
     if data.weights is not None:
         lines.append("The counts in the rules are weighted.")
     if fitted.leaves == 1:
-        lines.append(_why_one_rule(data, fitted.params))
+        lines.append(_why_one_rule(data, training.params))
     if fitted.importances:
-        shares = list(fitted.importances.items())
-        lines.append("Feature importance:")
-        lines += [f"{share:8.1%}  {format_name(name)}" for name, share in shares[:_MOST_FEATURES_SHOWN]]
-        if rest := shares[_MOST_FEATURES_SHOWN:]:
-            lines.append(f"{sum(share for _, share in rest):8.1%}  {plural(len(rest), 'other')}")
+        lines.append(str(_importance_table(fitted.importances)))
     return lines
+
+
+def _importance_table(importances: Mapping[str, float]) -> Grid:
+    shares = [(format_name(name), share) for name, share in importances.items()]
+    shown, rest = shares[:_MOST_FEATURES_SHOWN], shares[_MOST_FEATURES_SHOWN:]
+    if rest:
+        shown.append((plural(len(rest), "other"), sum(share for _, share in rest)))
+    return Grid((), [[f"{share:8.1%}", name] for name, share in shown], {1}, "Feature importance:")

@@ -10,7 +10,7 @@ from treegen.errors import TreegenError
 from treegen.files import write_files
 
 
-def fmt(
+def fmt_command(
     models: Annotated[list[Path], typer.Argument(metavar="MODEL...", help="Rule files.")],
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing; exit with 1 if a file would change.")

@@ -4,20 +4,21 @@ import csv
 import difflib
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
+import treegen
 from treegen.cli.console import say
 from treegen.cli.flags.common import OutputPath
 from treegen.cli.flags.table import TableFlags, TableSource
-from treegen.cli.overwriting import ForceFlag, ModelFile
+from treegen.cli.overwriting import ForceFlag, ModelFile, unstamped_text
 from treegen.errors import TreegenError, plural
-from treegen.model import file_text
+from treegen.model import Model, file_text
 from treegen.rules.ast.limits import MAX_FILE_BYTES
-from treegen.rules.ast.nodes import Program, Value
+from treegen.rules.ast.nodes import Kind, Value
+from treegen.rules.options import read_value
 from treegen.rules.stamp import stamped, unstamped
-from treegen.rules.syntax.printer import format_program
 
 _MOST_CHANGES_SHOWN = 20
 
@@ -26,7 +27,7 @@ def _naming(name: str, metavar: str | None, meaning: str) -> Any:
     return typer.Option(name, metavar=metavar, help=meaning, rich_help_panel="What the model does not store")
 
 
-def import_(
+def import_command(
     file: Annotated[
         Path,
         typer.Argument(
@@ -87,21 +88,11 @@ def import_(
     Example: treegen import model.json --target status --labels good,bad -o model.rules
     """
     from treegen.exchange.readers import find_reader
-    from treegen.importers.from_file import from_file
-    from treegen.importers.options import ImportOptions
 
-    def frame(path: TableSource | None) -> Any:
-        if path is None:
-            return None
-        from treegen.tables.frame import as_frame
-
-        return as_frame(path, options=table_flags.options())
-
-    data_table = (
-        table_flags.second_source(data)
-        if tidy and not table_flags.query
-        else table_flags.optional_source(data)
-    )
+    if tidy and not table_flags.query:
+        data_table = table_flags.second_source(data)
+    else:
+        data_table = table_flags.optional_source(data)
     tidy_table = table_flags.second_source(tidy)
     reader = find_reader(file)
     is_edited_by_hand = reader is not None and reader.is_edited_by_hand
@@ -110,36 +101,34 @@ def import_(
     else:
         destination = ModelFile(output, force, [file, tidy_table, data_table], origin="imported")
         destination.check()
-    tidy_frame = frame(tidy_table)
-    options = ImportOptions(
+    tidy_frame = _read_table(tidy_table, table_flags)
+    is_same_table = data is not None and data == tidy
+    imported = treegen.import_file(
+        file,
+        trust_pickle=trust_pickle,
         target=target,
         labels=None if labels is None else _typed(_listed(labels, "--labels")),
         names=None if names is None else _listed(names, "--names"),
         categories=dict(map(_column_levels, categories or ())),
-        data=tidy_frame if data is not None and data == tidy else frame(data_table),
+        data=tidy_frame if is_same_table else _read_table(data_table, table_flags),
         tidy=tidy_frame,
         missing=missing,
         rounds=rounds,
         float32=float32,
         dialect=dialect,
     )
-    exported = None
-    if reader is not None:
-        program, report, exported = reader.read(file, {**vars(options), "trust_pickle": trust_pickle})
-    else:
-        imported = from_file(file, trust_pickle, options)
-        program, report = imported.program, _report(*imported)
-    program = unstamped(program) if is_edited_by_hand else stamped(program, "imported")
-    text = file_text(program, output)
+    program = imported.program
+    model = Model(unstamped(program) if is_edited_by_hand else stamped(program, "imported"))
+    text = file_text(model, output)
     if len(text.encode()) > MAX_FILE_BYTES:
         raise TreegenError(
             f"{file}: its rules would pass a rule file's limit of {MAX_FILE_BYTES // 2**20} MB"
         )
-    destination.expect(program)
+    destination.expect(model)
     losses = None
-    if exported is not None:
-        destination.revise(exported)
-        losses = _changes_since_export(destination, exported, text)
+    if imported.exported is not None:
+        destination.revise(imported.exported)
+        losses = _changes_since_export(destination, imported.exported, text)
     if losses and not force:
         raise TreegenError(
             f"{output} has changed since {file} was exported, and these changes would be lost:\n{losses}\n"
@@ -147,55 +136,55 @@ def import_(
             "    to discard them: add --force"
         )
     destination.write(text)
-    say(report)
+    say(imported.summary)
     if losses:
         say(f"{output} had changed since the export, and these changes are now lost:\n{losses}")
 
 
-def _changes_since_export(destination: ModelFile, exported: Program, text: str) -> str | None:
-    """The lines in which the file to be replaced differs from the rules that the workbook started from."""
+def _read_table(table: TableSource | None, flags: TableFlags) -> Any:
+    if table is None:
+        return None
+    from treegen.tables.frame import as_frame
+
+    return as_frame(table, options=flags.options())
+
+
+def _changes_since_export(destination: ModelFile, exported: Model, text: str) -> str | None:
+    """List the lines in which the file to be replaced differs from the rules that were exported."""
     if destination.objection(text) is None or (current := destination.old_model()) is None:
         return None
-    before, after = (
-        format_program(unstamped(program)).splitlines() for program in (exported, current.program)
-    )
+    before = unstamped_text(exported).splitlines()
+    after = unstamped_text(current).splitlines()
     _, _, *hunks = difflib.unified_diff(before, after, n=0)
-    changes = [line for line in hunks if not line.startswith("@@") and line[1:].strip()]
+    changes = [line for line in hunks if not line.startswith("@@") and line.strip() not in ("+", "-")]
     lines = changes[:_MOST_CHANGES_SHOWN]
     if len(changes) > len(lines):
         lines.append(f"and {plural(len(changes) - len(lines), 'more line')}")
     return "\n".join(f"        {line}" for line in lines)
 
 
-def _report(program: Program, description: str, checked_rows: int, notes: tuple[str, ...]) -> str:
-    trees = sum(len(score.trees) for score in program.scores) or 1
-    check = f" It was checked against the model on {plural(checked_rows, 'row')}." if checked_rows else ""
-    counts = f"{plural(trees, 'tree')}, {plural(len(program.inputs), 'input')}"
-    return "\n".join([f"Imported the {description}: {counts}.{check}", *notes])
-
-
 def _listed(text: str, flag: str) -> list[str]:
-    """The items of one CSV line, so that an item may hold a comma inside double quotes."""
+    """Split the text as a line of CSV, so that an item may hold a comma inside double quotes."""
     try:
         return next(csv.reader([text], skipinitialspace=True, strict=True))
     except csv.Error as error:
         raise TreegenError(f'{flag} takes a list such as a,b,"c, d" ({error})') from None
 
 
-def _typed(items: list[str]) -> list[Value]:
-    """Booleans or numbers if all the items are, else text."""
-    if all(item.lower() in ("true", "false") for item in items):
-        return [item.lower() == "true" for item in items]
-    try:
-        numbers = [float(item) for item in items]
-    except ValueError:
-        return list(items)
-    # Codes such as 007 are text.
-    is_plain = all(
-        math.isfinite(each) and item in (repr(each), f"{each:.0f}")
-        for item, each in zip(items, numbers, strict=True)
-    )
-    return list(numbers) if is_plain else list(items)
+def _typed(words: list[str]) -> list[Value]:
+    """Read the words as booleans or numbers if all of them plainly are, and else as text."""
+    kind: Kind = "text"
+    if all(word.lower() in ("true", "false") for word in words):
+        kind = "boolean"
+    elif all(map(_is_plain_number, words)):
+        kind = "number"
+    return cast(list[Value], [read_value(word, kind) for word in words])
+
+
+def _is_plain_number(word: str) -> bool:
+    """Whether a number would be written just so. A code such as 007 is not."""
+    number = read_value(word, "number")
+    return isinstance(number, float) and math.isfinite(number) and word in (repr(number), f"{number:.0f}")
 
 
 def _column_levels(text: str) -> tuple[str, list[Value]]:

@@ -8,7 +8,7 @@ import typer
 from treegen.errors import require
 
 
-def lsp(
+def lsp_command(
     stdio: Annotated[bool, typer.Option("--stdio", hidden=True, help="Some editors pass this.")] = True,
     client: Annotated[
         int | None, typer.Option("--clientProcessId", hidden=True, help="Some editors pass this.")

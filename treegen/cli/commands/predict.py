@@ -1,6 +1,7 @@
 """`treegen predict`."""
 
 import sys
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -8,12 +9,12 @@ import typer
 import treegen
 from treegen.cli.flags.common import ModelPath, TablePath
 from treegen.cli.flags.output import OutputFlags
-from treegen.cli.flags.scoring import batches_of
 from treegen.cli.flags.table import TableFlags
 from treegen.cli.overwriting import ForceFlag, TableFile
+from treegen.cli.progress import progress_bar
 
 
-def predict(
+def predict_command(
     model: ModelPath,
     table: TablePath,
     table_flags: TableFlags,
@@ -44,13 +45,22 @@ def predict(
     Example: treegen predict examples/penguins.rules examples/penguins.csv --proba -o scored.csv
     """
     from treegen.scoring.predictions import AddedColumns, predict_batches
+    from treegen.tables.frame import stream_frames
     from treegen.tables.writer import write_table
 
-    program, path = output_flags.resolve(treegen.load(model).program)
+    loaded = treegen.load(model)
+    output, path = output_flags.resolve(loaded)
+    if output is not None:
+        loaded = loaded.for_output(output)
     columns = AddedColumns(proba, explain, alias, prefix, why)
     source = table_flags.source(table)
     destination = TableFile(path, force, [model, source])
     # Rows that scroll by on the terminal show the progress themselves, and a bar would garble them.
     is_scrolling = destination.path is None and sys.stdout.isatty()
-    with destination.writing(), batches_of(source, table_flags, "Predicting", is_scrolling) as frames:
-        write_table(path, destination.checked_after(predict_batches(program, frames, columns)), raw)
+    with (
+        destination.writing(),
+        progress_bar("Predicting", is_scrolling) as progress,
+        closing(stream_frames(source, table_flags.options(), progress)) as frames,
+    ):
+        batches = predict_batches(loaded.program, frames, columns)
+        write_table(path, destination.checked_after(batches), raw)

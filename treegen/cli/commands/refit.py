@@ -11,12 +11,11 @@ from treegen.cli.flags.learner import LearnerFlags
 from treegen.cli.flags.table import InDatabaseFlag, TrainingTableFlags
 from treegen.cli.overwriting import ForceFlag, ModelFile
 from treegen.cli.progress import progress_bar
-from treegen.rules.ast.nodes import Hole
-from treegen.rules.ast.walk import terminals
+from treegen.model import count_holes
 from treegen.warehouse.table import in_place
 
 
-def refit(
+def refit_command(
     model: ModelPath,
     table: TablePath,
     learner: LearnerFlags,
@@ -43,19 +42,16 @@ def refit(
 
     Example: treegen refit policy.rules loans.csv --max-leaves 8 -o model.rules
     """
-    from treegen.learn import refit as refitting
-    from treegen.tables.frame import as_frame
-
-    settings, rows = learner.settings(), reading.source(table, in_database)
+    settings = learner.keywords()
+    rows = reading.source(table, in_database)
     destination = ModelFile(output, force, [rows], source=model)
-    program = treegen.load(model).program
+    loaded = treegen.load(model)
     # A `learn` is how the next quarter's tree gets grown, so filling it in place would lose something.
-    if not any(isinstance(terminal, Hole) for terminal in terminals(program.root)):
-        destination.revise(program)
-    with in_place(rows, reading.options(), say) as data, progress_bar("Learning", in_database) as report:
-        frame = as_frame(data, options=reading.options())
-        fitted, summary = refitting.refit(
-            program, frame, settings, target=target, answers=answers, progress=report
-        )
+    if not count_holes(loaded):
+        destination.revise(loaded)
+    options = reading.options()
+    # Opened here, so that a database tells of each level.
+    with in_place(rows, options, say) as data, progress_bar("Learning", in_database) as progress:
+        fitted = loaded.refit(data, target, options, answers=answers, progress=progress, **settings)
     destination.write_model(fitted)
-    say(str(summary))
+    say(str(fitted.summary))

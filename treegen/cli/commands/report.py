@@ -14,7 +14,7 @@ from treegen.cli.flags.table import TableFlags
 from treegen.cli.overwriting import ExportFile, ForceFlag
 
 
-def report(
+def report_command(
     model: ModelPath,
     table: TablePath,
     table_flags: TableFlags,
@@ -33,7 +33,7 @@ def report(
     Example: treegen report examples/penguins.rules examples/penguins.csv -o report.html
     """
     loaded = treegen.load(model)
-    program, path = output_flags.resolve(loaded.program)
+    output, path = output_flags.resolve(loaded)
     source, earlier = table_flags.source(table), table_flags.second_source(baseline)
     refuse_two_pipes(source, earlier)
     destination = ExportFile(path, force, [model, source, against, earlier], ".html")
@@ -44,7 +44,7 @@ def report(
         against=None if against is None else treegen.load(against),
         baseline=earlier,
         target=target,
-        output=program.output.name,
+        output=output,
         positive=positive,
         weights=weights,
     )

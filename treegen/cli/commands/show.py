@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
+import treegen
 from treegen.cli.console import deliver
 from treegen.cli.flags.common import ModelPath
 
 
-def show(
+def show_command(
     model: ModelPath,
     depth: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Fold whatever lies more than N questions down.")
@@ -20,6 +21,5 @@ def show(
     Example: treegen show examples/penguins.rules --depth 2
     """
     from treegen.emit.diagram.text_tree import to_outline
-    from treegen.model import load
 
-    deliver(to_outline(load(model).program, depth, lang))
+    deliver(to_outline(treegen.load(model).program, depth, lang))

@@ -1,5 +1,7 @@
 """`treegen simplify`."""
 
+import warnings
+
 import treegen
 from treegen.analysis.solver.budget import WORK_LIMIT
 from treegen.cli.console import say
@@ -9,7 +11,7 @@ from treegen.cli.overwriting import ForceFlag, ModelFile
 from treegen.rules.stamp import is_stamped
 
 
-def simplify(
+def simplify_command(
     model: ModelPath,
     output: OutputPath = None,
     force: ForceFlag = False,
@@ -19,13 +21,13 @@ def simplify(
 
     Example: treegen simplify model.rules -o shorter.rules
     """
-    from treegen.analysis.simplify import simplify as shorten
-
     destination = ModelFile(output, force, [], source=model)
     loaded = treegen.load(model)
     # A dead rule may be an override in the wrong place, so only rules that nobody edited go unasked.
     if loaded.source and is_stamped(loaded.source.text, "learned", "imported"):
-        destination.revise(loaded.program)
-    result = shorten(loaded.program, work_limit=work_limit)
-    destination.write_model(result.program)
-    say(str(result))
+        destination.revise(loaded)
+    # The method's warning is the summary, which is printed in any case.
+    with warnings.catch_warnings(action="ignore", category=treegen.TreegenWarning):
+        shorter = loaded.simplify(work_limit=work_limit)
+    destination.write_model(shorter)
+    say(shorter.summary)

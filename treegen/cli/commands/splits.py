@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +12,7 @@ from treegen.cli.console import deliver, show
 from treegen.cli.flags.common import TablePath
 from treegen.cli.flags.learner import SplitFlags
 from treegen.cli.flags.table import TrainingTableFlags
+from treegen.display import Grid, json_text
 from treegen.errors import plural
 from treegen.learn.settings import ResolvedParameters
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _HEADINGS = {"information_gain": "info gain", "split_information": "split info"}
 
 
-def splits(
+def splits_command(
     table: TablePath,
     target: TargetName,
     learner: SplitFlags,
@@ -55,33 +55,27 @@ def splits(
     training = prepare(frame, column, settings)
     scores = score_splits(training, where, base)
     if as_json:
-        entries = [{"feature": each.feature, "test": each.test, **each.figures} for each in scores.splits]
+        entries = [{"feature": split.feature, "test": split.test, **split.figures} for split in scores.splits]
         report = {"rows": scores.rows, **scores.impurity, "splits": entries}
-        deliver(json.dumps(report, indent=2, ensure_ascii=False) + "\n")
+        deliver(json_text(report))
     else:
-        show("\n".join(_lay_out(scores, training.params)))
+        show(_splits_report(scores, training.params))
 
 
-def _lay_out(scores: NodeScores, params: ResolvedParameters) -> list[str]:
+def _splits_report(scores: NodeScores, params: ResolvedParameters) -> str:
     impurity = ", ".join(
         f"{_heading(measure)} {_figure(value)}" for measure, value in scores.impurity.items()
     )
-    lines = [
-        f"{plural(scores.rows, 'row')}: {impurity}",
-        f"Best first, by --algorithm {params.algorithm} --criterion {params.criterion} "
-        f"--categories {params.categories}",
-        "",
-    ]
+    headline = f"{plural(scores.rows, 'row')}: {impurity}"
     if not scores.splits:
-        return [lines[0], "There is no column to split on."]
-    cells = [list(map(_heading, scores.splits[0].figures))]
-    cells += [list(map(_figure, each.figures.values())) for each in scores.splits]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    # The test comes last, so that wide characters in it cannot push the figures out of line.
-    tests = ["split", *(each.test or f"{each.feature}: none allowed" for each in scores.splits)]
-    return lines + [
-        "  ".join([*map(str.rjust, row, widths), test]) for row, test in zip(cells, tests, strict=True)
+        return f"{headline}\nThere is no column to split on."
+    flags = f"--algorithm {params.algorithm} --criterion {params.criterion} --categories {params.categories}"
+    headings = list(map(_heading, scores.splits[0].figures))
+    rows = [
+        [*map(_figure, split.figures.values()), split.test or f"{split.feature}: none allowed"]
+        for split in scores.splits
     ]
+    return f"{headline}\nBest first, by {flags}\n\n{Grid([*headings, 'split'], rows, {len(headings)})}"
 
 
 def _heading(key: str) -> str:

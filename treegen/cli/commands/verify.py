@@ -7,18 +7,19 @@ from typing import Annotated
 
 import typer
 
+import treegen
 from treegen.cli.console import show
 from treegen.cli.flags.common import ModelPath
-from treegen.cli.flags.table import FileFlags, QueryFlag
+from treegen.cli.flags.table import FileFlags, QueryFlag, TableSource, file_or_table
 from treegen.cli.flags.targets import ExportedFiles, WithFlag
 from treegen.errors import TreegenError, warn
 from treegen.model import Model
-from treegen.tables.options import names_a_table
+from treegen.rules.ast import queries
 
 _STATED_HASH = re.compile(r"^(?:#|//) sha256 of the rules: (\w+)", re.MULTILINE)
 
 
-def verify(
+def verify_command(
     model: ModelPath,
     table_flags: FileFlags,
     files: ExportedFiles,
@@ -54,46 +55,37 @@ def verify(
 
     Example: treegen verify model.rules --data loans.csv --db postgres://ana@localhost/bank
     """
-    import treegen
-    from treegen import verify as verification
-    from treegen.rules.ast.queries import for_output, used_scores
-
     loaded = treegen.load(model)
-    program = loaded.program
-    table = None
-    if data is not None or select is not None:
-        from treegen.tables.frame import as_frame
-
-        is_file = (
-            select is None and data is not None and (db == "sqlite" or data.exists() or names_a_table(data))
-        )
-        source = (
-            data if is_file else treegen.DatabaseTable(db, None if data is None else str(data), query=select)
-        )
-        table = as_frame(source, options=table_flags.options()).typed(program)
+    source: TableSource | None = None
+    if select is not None:
+        source = treegen.DatabaseTable(db, None if data is None else str(data), query=select)
+    elif data is not None:
+        # The default database is in memory, and has no tables.
+        source = file_or_table(data, None if db == "sqlite" else db)
     else:
         table_flags.refuse_without_table()
     paths = files.given()
-    exports = {name: _read(path) for name, path in paths.items()}
-    query = exports.get("sql")
-    outputs = program.outputs if output is None else for_output(program, output).outputs
-    if (
-        query
-        and "proba_" not in query
-        and used_scores(program)
-        and not any(each.is_regression for each in outputs)
-    ):
+    exports = {name: _read_export(path) for name, path in paths.items()}
+    if _hides_scores(exports.get("sql"), loaded, output):
         warn(
             f"{paths['sql']} returns only labels, so an error in a tree shows only where it flips one; "
             "export --proba"
         )
-    report = verification.verify(program, table, db, output, also or (), **exports)
+    report = loaded.verify(source, db, table_flags.options(), also=also or (), output=output, exports=exports)
     show(report.describe(None) if list_all else str(report))
     for name, export in exports.items():
         if _is_from_other_rules(export, loaded):
             show(f"{paths[name]} is from other rules: its sha256 is not that of {model}. Export it again.")
     if not report.agrees:
         raise typer.Exit(1)
+
+
+def _hides_scores(query: str | None, model: Model, output: str | None) -> bool:
+    """Whether a query returns only the labels of an ensemble, and none of its numbers."""
+    if not query or "proba_" in query or not queries.used_scores(model.program):
+        return False
+    chosen = model if output is None else model.for_output(output)
+    return not any(declared.is_regression for declared in chosen.program.outputs)
 
 
 def _is_from_other_rules(export: str, model: Model) -> bool:
@@ -105,7 +97,7 @@ def _is_from_other_rules(export: str, model: Model) -> bool:
     )
 
 
-def _read(path: Path) -> str:
+def _read_export(path: Path) -> str:
     try:
         return path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -26,12 +26,16 @@ TablePath = Annotated[
 OutputPath = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here instead of standard output.")
 ]
+OutputNameFlag = Annotated[
+    str | None, typer.Option("--output", metavar="NAME", help="Which of the model's several outputs.")
+]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON in place of the report.")]
 
 _FLAG_NAMES = {"alias": "as", "also": "with", "types": "type"}
 
 
 def as_flag(name: str, value: object, placeholder: str | None) -> str:
-    """The flag that sets a Python parameter. A list or a mapping repeats the flag."""
+    """Return the flag that sets a Python parameter. A list or a mapping repeats the flag."""
     flag = "--" + _FLAG_NAMES.get(name, name).replace("_", "-")
     if value is False:
         return f"--no-{flag[2:]}"
@@ -40,7 +44,7 @@ def as_flag(name: str, value: object, placeholder: str | None) -> str:
     if isinstance(value, Mapping):
         value = [f"{key}={item}" for key, item in value.items()]
     values = value if isinstance(value, list | tuple) else [value]
-    return " ".join(f"{flag} {shlex.quote(str(each))}" for each in values)
+    return " ".join(f"{flag} {shlex.quote(str(item))}" for item in values)
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -21,7 +21,7 @@ _PANELS = (
 
 
 class _HyperparameterFlags:
-    """A flag that was not given is None."""
+    """The base of the generated groups of flags. A flag that was not given is None."""
 
     algorithm: str | None
     missing: str | None
@@ -29,14 +29,22 @@ class _HyperparameterFlags:
     def settings(self) -> Settings:
         return settings_from(vars(self))
 
+    def keywords(self) -> dict[str, Any]:
+        """Return the flags as arguments for a method of `Model`, checked before any table is read."""
+        self.settings()
+        return vars(self)
 
-def _flag(parameter: dataclasses.Field[Any]) -> tuple[str, Any, Any]:
+
+def _hyperparameter_field(parameter: dataclasses.Field[Any]) -> tuple[str, Any, Any]:
     declaration = declaration_of(parameter)
     values = declaration.values
+    description = declaration.description
+    if isinstance(values, Repeatable | Keyed):
+        description += " Repeatable."
     flag = typer.Option(
         as_flag(parameter.name, None, None),
         metavar=values.metavar,
-        help=declaration.description + " Repeatable." * isinstance(values, Repeatable | Keyed),
+        help=description,
         rich_help_panel=declaration.section,
         show_default=False,
     )
@@ -44,10 +52,12 @@ def _flag(parameter: dataclasses.Field[Any]) -> tuple[str, Any, Any]:
 
 
 def _flag_group(name: str, takes: Callable[[dataclasses.Field[Any]], bool]) -> type:
+    """Make a dataclass with a flag for each hyperparameter that `takes` accepts."""
     parameters = sorted(
-        dataclasses.fields(LearnerParameters), key=lambda each: _PANELS.index(declaration_of(each).section)
+        dataclasses.fields(LearnerParameters),
+        key=lambda parameter: _PANELS.index(declaration_of(parameter).section),
     )
-    flags = [_flag(each) for each in parameters if takes(each)]
+    flags = [_hyperparameter_field(parameter) for parameter in parameters if takes(parameter)]
     return dataclasses.make_dataclass(name, flags, bases=(_HyperparameterFlags,), frozen=True)
 
 
@@ -56,6 +66,8 @@ if TYPE_CHECKING:
     SplitFlags = _HyperparameterFlags
     DistillFlags = _HyperparameterFlags
 else:
-    LearnerFlags = _flag_group("LearnerFlags", lambda each: True)
-    SplitFlags = _flag_group("SplitFlags", lambda each: declaration_of(each).affects_one_split)
-    DistillFlags = _flag_group("DistillFlags", lambda each: each.name in hyperparameters.FOR_DISTILLING)
+    LearnerFlags = _flag_group("LearnerFlags", lambda parameter: True)
+    SplitFlags = _flag_group("SplitFlags", lambda parameter: declaration_of(parameter).affects_one_split)
+    DistillFlags = _flag_group(
+        "DistillFlags", lambda parameter: parameter.name in hyperparameters.FOR_DISTILLING
+    )

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from treegen.errors import TreegenError
-from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Program
+
+if TYPE_CHECKING:
+    from treegen.model import Model
 
 
 @dataclass(frozen=True)
@@ -23,24 +24,22 @@ class OutputFlags:
         ),
     ] = None
 
-    def resolve(self, program: Program) -> tuple[Program, Path | None]:
-        """The program with the chosen output, and the file to write."""
-        name, file = output_and_file(program, self.output, self.file)
-        return (program if name is None else queries.for_output(program, name)), file
+    def resolve(self, model: "Model") -> tuple[str | None, Path | None]:
+        """Return the name of the chosen output, if one is chosen, and the file to write."""
+        return output_and_file(model.outputs, self.output, self.file)
 
 
 def output_and_file(
-    program: Program, output: str | None, file: Path | None
+    names: tuple[str, ...], output: str | None, file: Path | None
 ) -> tuple[str | None, Path | None]:
-    """The name of the output that `--output` picks, if it picks one, and the file to write.
+    """Return which of the output `names` the flag `--output` picks, if any, and the file to write.
 
     `--output` is also the long form of `-o`. An output's name is never taken for a file, and of a model with
     several, neither is a bare word, which could be a misspelt one.
     """
     if output is None or file is not None:
         return output, file
-    names = [declared.name for declared in program.outputs]
-    if names == [output]:
+    if names == (output,):
         raise TreegenError(
             f"--output {output} names the model's only output; leave it out, or name a file with -o"
         )

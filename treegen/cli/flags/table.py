@@ -1,5 +1,6 @@
 """The flags of every command that reads a table."""
 
+import glob
 import os
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -17,11 +18,27 @@ from treegen.tables.options import (
     CommandTables,
     ReadOptions,
     form_of,
-    names_a_table,
 )
 from treegen.warehouse.table import DatabaseTable
 
 TableSource: TypeAlias = Path | ExternalTable
+
+
+def file_or_table(table: Path, db: str | None) -> TableSource:
+    """Take a name for a file if there is no database or the file exists, and else for a table in `db`."""
+    if db is None or _is_on_disk(table):
+        return table
+    return DatabaseTable(db, str(table))
+
+
+def _is_on_disk(path: Path) -> bool:
+    """Whether it is standard input, a file, a glob that matches, or a folder with Parquet in it.
+
+    Any other folder may share a table's name by chance.
+    """
+    if os.path.isdir(path):
+        return any(file.suffix.lower() in FORMATS["parquet"] for file in path.rglob("*"))
+    return str(path) == "-" or os.path.exists(path) or any(glob.iglob(str(path), recursive=True))
 
 
 def _flag(name: str, metavar: str | None, meaning: str, hidden: bool = False) -> Any:
@@ -37,6 +54,8 @@ def _flag(name: str, metavar: str | None, meaning: str, hidden: bool = False) ->
 
 @dataclass(frozen=True)
 class FileFlags:
+    """How to read a table file: a flag for each field of `ReadOptions`."""
+
     encoding: Annotated[str, _flag("--encoding", "NAME", "If not UTF-8: cp1252, utf-16, cp932, ...")] = (
         "utf-8"
     )
@@ -86,9 +105,10 @@ class FileFlags:
     def options(self) -> ReadOptions:
         types = {}
         for pair in self.types or ():
-            name, _, types[name] = pair.rpartition("=")
+            name, _, kind = pair.rpartition("=")
             if not name:
                 raise TreegenError(f"--type takes COL=TYPE, such as amount=number, not {pair}")
+            types[name] = kind
         separator = "\t" if self.separator in ("tab", "\\t") else self.separator
         changed: dict[str, Any] = {"na": tuple(self.na or ()), "separator": separator, "types": types or None}
         given = {
@@ -106,6 +126,8 @@ InDatabaseFlag = Annotated[
 
 @dataclass(frozen=True)
 class TableFlags(FileFlags):
+    """The flags of a command whose table may also be in a database."""
+
     db: Annotated[
         str | None,
         _flag(
@@ -115,7 +137,7 @@ class TableFlags(FileFlags):
     query: QueryFlag = None
 
     def source(self, table: Path | None, in_database: bool = False) -> TableSource:
-        """The command's table: a file or, with --db, a table or a query there."""
+        """Return the command's table: a file or, with --db, a table or a query there."""
         if self.db is not None:
             self._tables.forms.append(DATABASE)
             return DatabaseTable(
@@ -131,20 +153,19 @@ class TableFlags(FileFlags):
         return table
 
     def optional_source(self, table: Path | None) -> TableSource | None:
+        """Return the table of a command that can do without one."""
         if table is None and self.db is None and self.query is None:
             self.refuse_without_table()
             return None
         return self.source(table)
 
     def second_source(self, table: Path | None) -> TableSource | None:
-        """A further table, which may be a file though the first is in a database."""
+        """Return a further table, which may be a file though the first is in a database."""
         if table is None:
             return None
-        if self.db is None or (names_a_table(table) and os.path.isfile(table)):
-            self._tables.forms.append(form_of(table, self.table_format))
-            return table
-        self._tables.forms.append(DATABASE)
-        return DatabaseTable(self.db, str(table))
+        source = file_or_table(table, self.db)
+        self._tables.forms.append(form_of(table, self.table_format) if source is table else DATABASE)
+        return source
 
 
 @dataclass(frozen=True)

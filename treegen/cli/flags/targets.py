@@ -20,21 +20,23 @@ WithFlag = Annotated[
 @dataclass(frozen=True)
 class _Flags:
     def given(self) -> dict[str, Any]:
-        """Only those on the command line, so that each emitter keeps its own defaults."""
-        return {
-            name: not _OPTIONS[name].is_on if value is True else value
-            for name, value in asdict(self).items()
-            if value is not None and value is not False
-        }
+        """Return only the flags on the command line, so that target emitter keeps its own defaults."""
+        given = {}
+        for name, value in asdict(self).items():
+            if value is True:
+                given[name] = not _OPTIONS[name].is_on
+            elif value is not None and value is not False:
+                given[name] = value
+        return given
 
 
 def _option_field(option: Option) -> tuple[str, Any, Any]:
     flag = typer.Option(
         as_flag(option.name, not option.is_on, None),
         metavar=option.metavar,
-        help=option.help if isinstance(option.help, str) else option.help(),
+        help=option.description,
         min=0 if option.type is int else None,
-        rich_help_panel=", ".join(each.title for each in TARGETS.values() if each.takes(option.name)),
+        rich_help_panel=", ".join(target.title for target in TARGETS.values() if target.takes(option.name)),
         show_default=False,
     )
     if option.type is bool:
@@ -58,4 +60,6 @@ if TYPE_CHECKING:
 else:
     ExportFlags = _group(map(_option_field, _OPTIONS.values()))
     BuildFlags = _group(_option_field(option) for option in _OPTIONS.values() if option.in_build)
-    ExportedFiles = _group(_file_field(each.name, each.title) for each in TARGETS.values() if each.runner)
+    ExportedFiles = _group(
+        _file_field(target.name, target.title) for target in TARGETS.values() if target.runner
+    )

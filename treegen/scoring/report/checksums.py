@@ -16,6 +16,8 @@ from treegen.tables.frame import Frame
 
 
 class Checksum(NamedTuple):
+    """A row of the report's first table. `of` says what was hashed."""
+
     role: str
     name: str
     sha256: str
@@ -23,7 +25,7 @@ class Checksum(NamedTuple):
 
 
 def model_checksum(role: str, program: Program, source: Source | None) -> Checksum:
-    """Of its file, as `sha256sum` gives it, if that still holds the model."""
+    """Hash the model's file, as `sha256sum` does, or its text if the file no longer holds it."""
     if source and os.path.isfile(source.name) and as_source(read_text(source.name), "").text == source.text:
         return _of_file(role, source.name)
     digest = hashlib.sha256(format_program(program).encode()).hexdigest()
@@ -31,6 +33,7 @@ def model_checksum(role: str, program: Program, source: Source | None) -> Checks
 
 
 def table_checksum(role: str, data: Any, frame: Frame, summary: Summary) -> Checksum:
+    """Hash the table's file, or else its cells; of a table in a database, its counts by rule."""
     if isinstance(frame, CountedTable):
         counts = [summary.groups.rule.tolist(), summary.groups.rows.tolist()]
         sha256 = hashlib.sha256(json.dumps(counts).encode()).hexdigest()

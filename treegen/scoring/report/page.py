@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from treegen.display import Block, Grid, figure, percentage
 from treegen.emit.diagram.svg import to_svg
 from treegen.emit.templates import render
 from treegen.emit.text.rule_conditions import RuleConditions
@@ -15,7 +16,6 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.diagnostics import Diagnostic
 from treegen.rules.syntax.literals import plain_value
-from treegen.scoring.display import Block, Grid, figure, percentage
 from treegen.scoring.drift import NoCountsError, drift_of
 from treegen.scoring.evaluation import ClassifierEvaluation, Evaluation, evaluation_of
 from treegen.scoring.labels import answer_text
@@ -59,12 +59,17 @@ def report_of(
     checksums: Sequence[Checksum],
     warnings: Sequence[str],
 ) -> ModelReport:
-    """The summaries need their counts by input. `warnings` are those of reading the tables."""
+    """Lay out the page.
+
+    The summaries need their counts by input. `warnings` are those of reading the tables.
+    """
     program = summary.program
     if not summary.rows:
         raise TableError(f"{summary.origin} has no rows to report on")
     evaluation = evaluation_of(summary, positive) if summary.is_labelled().any() else None
-    figures = [("Rows", f"{summary.rows:,}"), *(evaluation.key_figures() if evaluation else ())]
+    figures = [("Rows", f"{summary.rows:,}")]
+    if evaluation is not None:
+        figures += evaluation.key_figures()
     try:
         drift = drift_of(summary, baseline)
         figures.append(("PSI", f"{drift.psi:.4f}"))
@@ -72,16 +77,17 @@ def report_of(
     except NoCountsError as error:
         drift_blocks = [f"Not measured: {error}."]
     is_folded = len(queries.rules(program)) > _LEGIBLE_RULES
+    picture = None
+    if not queries.used_scores(program):
+        picture = to_svg(program, _FOLDED_DEPTH if is_folded else None)
     page = render(
         "report/report.html.j2",
         version=__version__,
         output=program.output.name,
         checksums=checksums,
         figures=figures,
-        notes=[*_notes(summary, evaluation), *warnings],
-        picture=None
-        if queries.used_scores(program)
-        else to_svg(program, _FOLDED_DEPTH if is_folded else None),
+        notes=[*_notes(summary, evaluation), *(f"Warning: {message}" for message in warnings)],
+        picture=picture,
         is_folded=is_folded,
         ensembles=list(_ensembles(program)),
         rules=_rule_blocks(summary, evaluation),
@@ -130,18 +136,15 @@ def _performance_tables(evaluation: Evaluation | None) -> list[Grid]:
 
 def _rule_blocks(summary: Summary, evaluation: Evaluation | None) -> list[Block]:
     program, groups = summary.program, summary.groups
-    rules, numbers, conditions = (
-        queries.rules(program),
-        queries.rule_numbers(program),
-        RuleConditions(program),
-    )
+    rules, numbers = queries.rules(program), queries.rule_numbers(program)
+    conditions = RuleConditions(program)
     rows = np.bincount(groups.rule, groups.rows, len(rules)).astype(int)
     positive = evaluation.positive if isinstance(evaluation, ClassifierEvaluation) else None
     title, rates = _rates(summary, positive)
     lines = [
         [
             str(numbers[index]),
-            conditions.of_rule(index) or ("never" if rules[1:] and not rows[index] else "always"),
+            conditions.of_rule(index) or ("never" if len(rules) > 1 and not rows[index] else "always"),
             answer_text(rules[index]),
             f"{rows[index]:,}",
             percentage(rows[index] / summary.rows),
@@ -150,32 +153,30 @@ def _rule_blocks(summary: Summary, evaluation: Evaluation | None) -> list[Block]
         for index in sorted(np.argsort(-rows, kind="stable")[:_MOST_RULES].tolist())
     ]
     header = ["rule", "when", "answer", "rows", "share", *((title, "95% interval") if evaluation else ())]
-    cut = f"These are the {len(lines)} rules with the most rows, of {len(rules):,}."
-    formulas = [[each] for each in conditions.wording.definitions(queries.used_names(program))]
-    return [
-        Grid(header, lines, {1, 2}),
-        *[cut] * (len(lines) < len(rules)),
-        *[Grid((), formulas, {0}, "Values that the rules work out")] * bool(formulas),
-    ]
+    blocks: list[Block] = [Grid(header, lines, {1, 2})]
+    if len(lines) < len(rules):
+        blocks.append(f"These are the {len(lines)} rules with the most rows, of {len(rules):,}.")
+    formulas = [[formula] for formula in conditions.wording.definitions(queries.used_names(program))]
+    if formulas:
+        blocks.append(Grid((), formulas, {0}, "Values that the rules work out"))
+    return blocks
 
 
 def _rates(summary: Summary, positive: Value | None) -> tuple[str, dict[int, tuple[str, str]]]:
-    """What the rate is called, and for each rule that has labelled rows, its rate and interval."""
+    """Return the rate's title, and the rate and its interval for each rule that has labelled rows."""
     groups = summary.groups.take(summary.is_labelled())
     found = {}
     if isinstance(groups, ClassGroups):
         wanted = groups.predicted if positive is None else summary.labels.index(positive)
-        hits, totals = (
-            np.bincount(groups.rule, groups.weight * (groups.actual == wanted)),
-            groups.by(groups.rule),
-        )
+        hits = np.bincount(groups.rule, groups.weight * (groups.actual == wanted))
+        totals = groups.by(groups.rule)
         for rule, rows, weight in zip(totals.rule.tolist(), totals.rows.tolist(), totals.weight, strict=True):
             rate = float(hits[rule] / weight)
             found[rule] = percentage(rate), " to ".join(map(percentage, wilson_interval(rate, rows)))
         return "right" if positive is None else f"{plain_value(positive)} rate", found
-    each = groups.by(groups.rule)
+    means = groups.by(groups.rule)
     for rule, rows, mean, deviation in zip(
-        each.rule.tolist(), each.rows.tolist(), each.actual, each.deviation, strict=True
+        means.rule.tolist(), means.rows.tolist(), means.actual, means.deviation, strict=True
     ):
         ends = mean_interval(mean, deviation, rows)
         found[rule] = _rounded(mean), "-" if ends is None else " to ".join(map(_rounded, ends))
@@ -189,7 +190,9 @@ def _rounded(number: float) -> str:
 def _finding_blocks(findings: Sequence[Diagnostic]) -> list[Block]:
     if not findings:
         return ["treegen check finds no errors and no warnings."]
-    ranked = sorted(findings, key=lambda each: each.severity != "error")
-    lines = [[str(each.line), each.severity, each.message] for each in ranked[:_MOST_FINDINGS]]
-    more = f"treegen check lists {len(findings) - len(lines):,} more."
-    return [Grid(["line", "kind", "finding"], lines, {1, 2}), *[more] * (len(lines) < len(findings))]
+    ranked = sorted(findings, key=lambda finding: finding.severity != "error")
+    lines = [[str(finding.line), finding.severity, finding.message] for finding in ranked[:_MOST_FINDINGS]]
+    blocks: list[Block] = [Grid(["line", "kind", "finding"], lines, {1, 2})]
+    if len(lines) < len(findings):
+        blocks.append(f"treegen check lists {len(findings) - len(lines):,} more.")
+    return blocks

@@ -1,7 +1,7 @@
 """The report's plots, as points and ticks in a unit square. The template draws them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +10,12 @@ from treegen.emit.diagram.view import PALETTE
 from treegen.rules.runtime.table import Floats
 from treegen.rules.syntax.literals import plain_value
 from treegen.scoring.evaluation import ClassifierEvaluation
-from treegen.scoring.ranking import Ranking, band_ends
+from treegen.scoring.ranking import Ranking, band_ends, cumulative_shares
 from treegen.scoring.summary import NumberGroups
 
 _MOST_POINTS = 300
 _BANDS = 10
-_SHARES = [(each / 4, f"{each * 25}%") for each in range(5)]
+_SHARES = [(quarter / 4, f"{quarter * 25}%") for quarter in range(5)]
 
 
 class Series(NamedTuple):
@@ -25,7 +25,7 @@ class Series(NamedTuple):
 
 
 class Plot(NamedTuple):
-    """Both axes have the same `ticks`, so the diagonal is chance, or perfect calibration."""
+    """One chart. Both axes have the same `ticks`, so the diagonal is chance, or perfect calibration."""
 
     title: str
     caption: str
@@ -37,7 +37,7 @@ class Plot(NamedTuple):
 
 
 def class_plots(evaluation: ClassifierEvaluation) -> list[Plot]:
-    """Of the positive class, or else of the commonest ones."""
+    """Plot ROC, gains and calibration for the positive class, or else for the commonest ones."""
     found = dict(evaluation.rankings or {})
     commonest = sorted(found, key=lambda label: -found[label].positives.sum())[: len(PALETTE)]
     shown = commonest if evaluation.positive is None else [evaluation.positive]
@@ -48,41 +48,45 @@ def class_plots(evaluation: ClassifierEvaluation) -> list[Plot]:
     if not labels:
         return []
 
-    def series(curves: Iterator[tuple[Floats, Floats]]) -> list[Series]:
-        return list(map(Series, map(plain_value, labels), colours, (_points(*each) for each in curves)))
+    def series(curve: Callable[[Ranking], tuple[Floats, Floats]]) -> list[Series]:
+        return [
+            Series(plain_value(label), colour, _points(*curve(found[label])))
+            for label, colour in zip(labels, colours, strict=True)
+        ]
 
-    rankings = [found[label] for label in labels]
-    which = f" The {len(labels)} commonest classes are shown." * (len(labels) == len(PALETTE) < len(found))
+    is_cut = len(labels) == len(PALETTE) < len(found)
+    which = f" The {len(labels)} commonest classes are shown." if is_cut else ""
     return [
         Plot(
             "ROC",
             "The further above the diagonal, the better the ranking." + which,
             "False positive rate",
             "True positive rate",
-            series(each.roc() for each in rankings),
+            series(Ranking.roc),
         ),
         Plot(
             "Gains",
             "Rows are taken from the highest probability down.",
             "Rows flagged",
             "Share of the class found",
-            series(each.gains() for each in rankings),
+            series(Ranking.gains),
         ),
         Plot(
             "Calibration",
             "On the diagonal, probabilities mean what they say.",
             "Predicted probability",
             "Observed rate",
-            series(map(_calibration, rankings)),
+            series(_calibration),
             has_dots=True,
         ),
     ]
 
 
 def number_plots(groups: NumberGroups, name: str) -> list[Plot]:
-    """`groups` have predictions and true values."""
+    """Plot a regression's calibration and gains, from groups with predictions and true values."""
     groups = groups.by(-groups.band_start())
-    predicted, actual = (_band_means(each, groups.weight) for each in (groups.predicted, groups.actual))
+    predicted = _band_means(groups.predicted, groups.weight)
+    actual = _band_means(groups.actual, groups.weight)
     low, high, ticks = _axis(min(*predicted, *actual), max(*predicted, *actual))
     dots = _points((predicted - low) / (high - low), (actual - low) / (high - low))
     caption = "Rows are pooled by prediction. On the diagonal, predictions are right on average."
@@ -90,11 +94,9 @@ def number_plots(groups: NumberGroups, name: str) -> list[Plot]:
     plots = [Plot("Calibration", caption, "Mean prediction", "Mean true value", series, ticks, has_dots=True)]
     if groups.actual.min() >= 0 < groups.actual.max():
         totals = groups.weight * (groups.actual / groups.actual.max())
-        x, y = (np.concatenate([[0], each.cumsum() / each.sum()]) for each in (groups.weight, totals))
+        curve = _points(cumulative_shares(groups.weight), cumulative_shares(totals))
         caption = "Rows are taken from the highest prediction down."
-        plots += [
-            Plot("Gains", caption, "Rows", "Share of the total", [Series(name, PALETTE[0], _points(x, y))])
-        ]
+        plots.append(Plot("Gains", caption, "Rows", "Share of the total", [Series(name, PALETTE[0], curve)]))
     return plots
 
 
@@ -114,11 +116,11 @@ def _points(x: Floats, y: Floats) -> list[tuple[float, float]]:
 
 
 def _axis(low: float, high: float) -> tuple[float, float, list[tuple[float, str]]]:
-    """Round ends around these two, and round ticks between them."""
+    """Return round ends around these two numbers, and round ticks between them."""
     span = high - low or abs(high) or 1.0
     unit = 10.0 ** math.floor(math.log10(span / 4))
-    step = next(unit * each for each in (1, 2, 5, 10) if unit * each >= span / 4)
+    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= span / 4)
     first = math.floor(low / step)
     count = max(math.ceil(high / step) - first, 1)
-    ticks = [(each / count, f"{(first + each) * step:,.7g}") for each in range(count + 1)]
+    ticks = [(tick / count, f"{(first + tick) * step:,.7g}") for tick in range(count + 1)]
     return first * step, (first + count) * step, ticks

@@ -1,0 +1,98 @@
+"""Showing a result: as paragraphs and tables for a terminal, a notebook or the report, or as JSON."""
+
+import json
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from treegen.rules.diagnostics import text_width
+from treegen.rules.syntax.literals import json_value, printable
+
+
+class Grid(NamedTuple):
+    """A table of text. Its columns are flush right, as suits figures, except those in `flush_left`."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    flush_left: Collection[int] = ()
+    title: str = ""
+    gap: int = 2
+    """The spaces between two columns in a terminal."""
+
+    def __str__(self) -> str:
+        rows = [list(map(printable, row)) for row in (self.header, *self.rows) if row]
+        widths = [max(map(text_width, column)) for column in zip(*rows, strict=True)]
+
+        def padded(column: int, cell: str) -> str:
+            room = " " * (widths[column] - text_width(cell))
+            return cell + room if column in self.flush_left else room + cell
+
+        lines = [printable(self.title)] if self.title else []
+        for row in rows:
+            cells = [padded(column, cell) for column, cell in enumerate(row)]
+            lines.append((" " * self.gap).join(cells).rstrip())
+        return "\n".join(lines)
+
+
+Block: TypeAlias = str | Grid
+
+
+class Displayed(ABC):
+    """A result that prints as text, and shows as HTML in a notebook."""
+
+    @abstractmethod
+    def blocks(self) -> list[Block]: ...
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.blocks()))
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.blocks())
+
+
+def notebook_html(blocks: Sequence[Block]) -> str:
+    from treegen.emit.templates import render
+
+    return render("report/notebook.html.j2", blocks=blocks)
+
+
+def percentage(share: float | None, places: int = 1) -> str:
+    """Format a share as a percentage, which is never 0% or 100% unless the share is exactly that."""
+    if share is None:
+        return "-"
+    least = 10.0 ** -(places + 2)
+    if 0 < share < least / 2:
+        return f"<{least:.{places}%}"
+    if share < 1:
+        share = min(share, 1 - least)
+    return f"{share:.{places}%}"
+
+
+def figure(number: float | None, style: str = ".6g") -> str:
+    """Format a measurement, or a dash for one that is undefined."""
+    return "-" if number is None else format(number, style)
+
+
+def amount(weight: float) -> str:
+    """Format a count of rows, or their weight."""
+    return f"{weight:,.0f}" if weight == round(weight) else f"{weight:,.6g}"
+
+
+def as_json(value: Any) -> Any:
+    """Return a value of the rule language, or a mapping of such values, as JSON can hold it.
+
+    JSON has no infinity, so that is spelt as text, in the way that Python and JavaScript both read.
+    """
+    if isinstance(value, Mapping):
+        return {name: as_json(item) for name, item in value.items()}
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    if isinstance(value, float) and math.isinf(value):
+        return "Infinity" if value > 0 else "-Infinity"
+    return json_value(value)
+
+
+def json_text(document: object) -> str:
+    """Lay out a result as `--json` prints it."""
+    return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
