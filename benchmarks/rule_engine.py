@@ -99,7 +99,7 @@ def decision_table():
     decision, predict = zen_engine(table).get_decision("rules"), emitted(model)["predict"]
     plans = [decision.evaluate(row)["result"]["plan"] for row in rows]
     assert plans == list(map(predict, rows)) == list(map(model.predict_one, rows))
-    ours = ("Model.predict_one", model.predict_one, 5), ("the emitted predict", predict, None)
+    ours = ("Model.predict_one", model.predict_one, 60), ("the emitted predict", predict, None)
     compare(f"{RULES} rules", rows, decision.evaluate, *ours)
 
 

@@ -19,7 +19,8 @@ from tests.support.policies import Policy
 from tests.support.programs import deep_program, programs, wide_program
 from tests.support.stories import HOSTILE_TEXTS, PARCEL, numbered, one_rule_each
 from treegen.analysis.probe import probe_rows
-from treegen.emit.code.javascript_printer import RESERVED, JavaScriptPrinter, helpers_for
+from treegen.emit.code.helpers import javascript_helpers
+from treegen.emit.code.javascript_printer import RESERVED, JavaScriptPrinter
 from treegen.rules.ast.functions import FUNCTIONS
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.literals import format_name, json_value
@@ -54,7 +55,8 @@ def evaluated(folder, model, *expressions):
 def test_every_function_has_a_spelling_and_its_helper():
     assert JavaScriptPrinter.spellings.keys() == FUNCTIONS.keys()
     for spelling in JavaScriptPrinter.spellings.values():
-        assert bool(helpers_for(spelling.pattern)) == spelling.pattern.startswith("_")
+        called = spelling.pattern.partition("(")[0]
+        assert bool(javascript_helpers([called])) == spelling.pattern.startswith("_")
 
 
 @needs_node

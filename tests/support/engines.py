@@ -18,8 +18,8 @@ from urllib.parse import quote
 
 from tests.support.places import absent
 from tests.support.zetasql import ZetaSQL
+from treegen.engines.connect import connect
 from treegen.errors import TreegenError
-from treegen.verify import connect
 
 ENGINES = ("sqlite", "duckdb", "postgres", "mysql", "mariadb", "spark", "clickhouse")
 LIGHT_ENGINES = ("sqlite", "duckdb")

@@ -12,9 +12,10 @@ from tests.emit.sql.checks import on_every_engine
 from tests.support import engines
 from tests.support.places import EXAMPLES
 from treegen import load
+from treegen.engines.connect import connect
 from treegen.engines.urls import parse_address
 from treegen.errors import TreegenError
-from treegen.verify import connect, verify
+from treegen.verify import verify
 
 PROGRAM = load(EXAMPLES / "penguins.rules").program
 LISTINGS = {

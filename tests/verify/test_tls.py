@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support import engines
+from treegen.engines.connect import connect
 from treegen.errors import TreegenError
-from treegen.verify import connect
 
 pytestmark = pytest.mark.engine
 

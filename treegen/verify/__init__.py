@@ -14,9 +14,8 @@ from treegen.targets import Target, chosen_targets, find_target
 from treegen.verify.compare import Comparison
 from treegen.verify.probes import contrasting_rows
 from treegen.verify.report import Report, TargetResult
-from treegen.verify.runners.python import run_python
 
-__all__ = ["Database", "Report", "connect", "run_python", "verify"]
+__all__ = ["Report", "verify"]
 
 
 def verify(
@@ -48,14 +47,13 @@ def verify(
             # A fresh export reports its rule numbers, but a given one may not.
             parts.append(contrasting_rows(program, probes.table))
         probe_count = sum(part.size for part in parts)
-        parts += [] if table is None else [table]
-        rows = Table.joined(parts, [each.name for each in queries.used_inputs(program)])
+        if table is not None:
+            parts.append(table)
+        rows = Table.joined(parts, [declared.name for declared in queries.used_inputs(program)])
         comparison = Comparison(program, rows, probe_count)
-        picked = (
-            comparison
-            if output is None
-            else Comparison(queries.for_output(program, output), rows, probe_count)
-        )
+        picked = comparison
+        if output is not None:
+            picked = Comparison(queries.for_output(program, output), rows, probe_count)
 
         def run(target: Target) -> TargetResult:
             against = picked if target.takes("output") else comparison
@@ -64,9 +62,9 @@ def verify(
         runnable = [target for target in targets if target.runner]
         # Code runs in other processes meanwhile. A connection stays in the thread that opened it.
         with ThreadPoolExecutor() as pool:
-            started = {each.name: pool.submit(run, each) for each in runnable if each.name != "sql"}
-            here = {each.name: run(each) for each in runnable if each.name not in started}
-        results = tuple(here.get(each.name) or started[each.name].result() for each in runnable)
+            started = {target.name: pool.submit(run, target) for target in runnable if target.name != "sql"}
+            here = {target.name: run(target) for target in runnable if target.name not in started}
+        results = tuple(here.get(target.name) or started[target.name].result() for target in runnable)
     numbers = queries.rule_numbers(program)
     missed = [index for index, number in enumerate(numbers) if number and index not in comparison.reached]
     return Report(

@@ -23,7 +23,7 @@ TOLERANCE = 1e-12
 """For probabilities, and for predictions that pass through `exp`. Everything else must be equal."""
 
 
-class _Wanted:
+class _ExpectedOutput:
     """What the rules give one output."""
 
     def __init__(self, outcome: Outcome) -> None:
@@ -44,9 +44,9 @@ class _Wanted:
 
     def wrong_prediction(self, row: int, got: Any) -> Iterator[str]:
         wanted = self._predictions[row]
-        if not is_same(wanted, got) and not (
-            self._rule[row] in self._inexact and _is_close(wanted, got, rel_tol=TOLERANCE)
-        ):
+        if is_same(wanted, got):
+            return
+        if self._rule[row] not in self._inexact or not _is_close(wanted, got, rel_tol=TOLERANCE):
             yield f"{_shown(got)}, not {_shown(wanted)}"
 
     def wrong_probabilities(self, row: int, got: Mapping[Value, Any]) -> Iterator[str]:
@@ -62,30 +62,33 @@ class _Wanted:
 
 
 class Comparison:
-    """`table` has the inputs that the rules use. Its first `probe_rows` are probes, and the rest are data."""
+    """The rules' results on a table, against which targets are run.
+
+    `table` has the inputs that the rules use. Its first `probe_rows` are probes, and the rest are data.
+    """
 
     def __init__(self, program: Program, table: Table, probe_rows: int) -> None:
         self._program, self._table, self._probe_rows = program, table, probe_rows
         outcome = Evaluator(program).run(table)
         self.reached: set[int] = set(outcome.rule.tolist())
-        """As indices into `queries.rules`."""
+        """The rules that some row reaches, as indices into `queries.rules`."""
         self._numbers: list[int] = outcome.rule_numbers().tolist()
         self._reasons = outcome.reasons()
-        self._wanted = {name: _Wanted(each) for name, each in outcome.by_output().items()}
-        self._only = None if program.outputs[1:] else program.output.name
+        self._expected = {name: _ExpectedOutput(single) for name, single in outcome.by_output().items()}
+        self._only_output = None if len(program.outputs) > 1 else program.output.name
 
     def run(self, runner: Runner, export: str | bytes | None = None) -> TargetResult:
-        """With no `export`, the runner makes a fresh one."""
+        """Run a target and list where it disagrees. With no `export`, the runner makes a fresh one."""
         found: dict[int, list[str]] = {}
         try:
             run = runner.run(self._program, self._table, export)
             for reply in run.replies:
                 # A second way of asking is worth a mention only where the first was right.
-                if not (reply.via and reply.row in found):
-                    for mismatch in self._mismatches(reply):
-                        found.setdefault(reply.row, []).append(
-                            f"{mismatch} ({reply.via})" if reply.via else mismatch
-                        )
+                if reply.via and reply.row in found:
+                    continue
+                for mismatch in self._mismatches(reply):
+                    fault = f"{mismatch} ({reply.via})" if reply.via else mismatch
+                    found.setdefault(reply.row, []).append(fault)
         except RunError as error:
             return TargetResult(runner.title, failure=str(error))
         rows = self._table.size - sum(run.left_out.values())
@@ -96,14 +99,14 @@ class Comparison:
         if reply.error is not None:
             yield reply.error
             return
-        row, output = reply.row, reply.output or self._only
+        row, output = reply.row, reply.output or self._only_output
         given = reply.prediction if output is None else {output: reply.prediction}
-        if not isinstance(given, Mapping) or (output is None and given.keys() != self._wanted.keys()):
+        if not isinstance(given, Mapping) or (output is None and given.keys() != self._expected.keys()):
             yield f"prediction {_shown(given)}, not one for each output"
             return
         for name, got in given.items():
-            for fault in self._wanted[name].wrong_prediction(row, got):
-                yield f"{'prediction' if self._only else format_name(name)} {fault}"
+            for fault in self._expected[name].wrong_prediction(row, got):
+                yield f"{'prediction' if self._only_output else format_name(name)} {fault}"
         if reply.explanation is not None:
             rule, reason = reply.explanation
             if rule != self._numbers[row]:
@@ -111,7 +114,7 @@ class Comparison:
             elif reason != self._reasons[row]:
                 yield f"reason {_shown(reason)}, not {_shown(self._reasons[row])}"
         if reply.probabilities is not None and output is not None:
-            yield from self._wanted[output].wrong_probabilities(row, reply.probabilities)
+            yield from self._expected[output].wrong_probabilities(row, reply.probabilities)
         if reply.why is not None and reply.why != (why := self._whys[row] or ""):
             yield f"why {_shown(reply.why or None)}, not {_shown(why or None)}"
 
@@ -134,11 +137,14 @@ class Comparison:
 
 
 def _rules_through_exp(program: Program) -> set[int]:
+    """Return the indices of the rules whose predictions pass through `exp`, and so may differ a little."""
     linked = [name for score in program.scores if score.link != "identity" for name in number_names(score)]
-    inexact = queries.with_dependents(program.lets, linked) if linked else set()
+    if not linked:
+        return set()
+    inexact = queries.with_dependents(program.lets, linked)
     return {
         index
-        for index, rule in enumerate(queries.rules(program) if linked else ())
+        for index, rule in enumerate(queries.rules(program))
         if not inexact.isdisjoint([rule.name] if isinstance(rule, ScoreLeaf) else names_read(*computed(rule)))
     }
 
@@ -149,7 +155,7 @@ def _own_probabilities(leaf: Leaf) -> dict[Value, float]:
 
 
 def is_same(wanted: Value | None, got: Any) -> bool:
-    """Engines with no such types give a boolean as 0 or 1, and a date as its text."""
+    """Whether a target gave the wanted value. An engine may give a boolean as 0 or 1, and a date as text."""
     if isinstance(wanted, datetime.date) and isinstance(got, str):
         return parse_date(got) == wanted
     return bool(wanted == (float(got) if isinstance(got, Decimal) else got))

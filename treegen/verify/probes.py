@@ -15,7 +15,7 @@ import numpy as np
 
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import atoms
-from treegen.rules.ast.nodes import Atom, Decision, IsMissing, Leaf, Program
+from treegen.rules.ast.nodes import Atom, Decision, IsMissing, Leaf, Program, Terminal
 from treegen.rules.ast.walk import fold_tree
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.table import Column, Table, to_number
@@ -30,6 +30,7 @@ class _Test(NamedTuple):
 
 
 def contrasting_rows(program: Program, probes: Table) -> Table:
+    """Return rows that differ only in the side of one test, and get different predictions."""
     evaluator, chance = Evaluator(program), np.random.default_rng(0)
     predictions = {rule.value for rule in evaluator.rules if isinstance(rule, Leaf)}
     # A score or a computed prediction can equal another rule's.
@@ -42,13 +43,15 @@ def contrasting_rows(program: Program, probes: Table) -> Table:
     for _ in range(_TRIES):
         if not pending:
             break
-        bases = order[chance.integers(*np.transpose([(starts[r.start], starts[r.stop]) for _, r in pending]))]
+        # In `order`, the probes that reach a test stand together. Pick one of them for each test.
+        lows = [starts[test.rules.start] for test in pending]
+        highs = [starts[test.rules.stop] for test in pending]
+        bases = order[chance.integers(lows, highs)]
         table, groups = _moved(probes, [test.atom for test in pending], bases.tolist())
         outcome = evaluator.run(table)
-        rules, values = (
-            outcome.rule.tolist(),
-            list(zip(*(each.values() for each in outcome.by_output().values()), strict=True)),
-        )
+        rules = outcome.rule.tolist()
+        by_output = [single.values() for single in outcome.by_output().values()]
+        values = list(zip(*by_output, strict=True))
         rows: list[int] = []
         unsettled = []
         for test, group in zip(pending, groups, strict=True):
@@ -67,7 +70,7 @@ def contrasting_rows(program: Program, probes: Table) -> Table:
 
 
 def _tests(program: Program, probes: Table) -> list[_Test]:
-    """Only those of inputs, since a `let` or a score cannot be set."""
+    """List the tests of inputs. Others are left out, since a `let` or a score cannot be set."""
     numbers, found = count(), list[_Test]()
 
     def join(node: Decision, inner: list[range]) -> range:
@@ -76,12 +79,16 @@ def _tests(program: Program, probes: Table) -> list[_Test]:
             found.extend(_Test(atom, range(rules.start, inner[-1].stop)) for atom in tested)
         return range(inner[0].start, inner[-1].stop)
 
-    fold_tree(program.root, lambda _: range(number := next(numbers), number + 1), join)
+    def own_rule(_: Terminal) -> range:
+        number = next(numbers)
+        return range(number, number + 1)
+
+    fold_tree(program.root, own_rule, join)
     return [test for test in found if test.atom.name in probes.columns]
 
 
 def _moved(probes: Table, tested: list[Atom], bases: list[int]) -> tuple[Table, list[range]]:
-    """Copies of each base row with its test's input on each side, and last missing."""
+    """Copy each base row with its test's input on each side, and last missing. Give each test's rows too."""
     codes = {
         name: {level: float(code) for code, level in enumerate(column.levels)}
         for name, column in probes.columns.items()
@@ -100,7 +107,7 @@ def _moved(probes: Table, tested: list[Atom], bases: list[int]) -> tuple[Table, 
 
 
 def _sides(atom: Atom, column: Column, codes: dict[str, float], base: int) -> Iterator[float]:
-    """As the column stores them."""
+    """Yield values on each side of the test, as the column stores them."""
     if isinstance(atom, IsMissing):
         yield column.data[base]
     elif column.kind == "boolean":

@@ -16,9 +16,8 @@ from tests.support.places import EXAMPLES
 from tests.support.policies import Policy
 from treegen.analysis.probe import probe_rows
 from treegen.emit.sql import DIALECTS
-from treegen.emit.sql.functions import COMMON
 from treegen.errors import ExportError, TreegenError
-from treegen.rules.ast.functions import FUNCTIONS
+from treegen.rules.ast.functions import ARITHMETIC, COMPARISONS, FUNCTIONS
 from treegen.rules.runtime.table import Table
 from treegen.verify.compare import is_same
 
@@ -191,7 +190,8 @@ def test_a_let_is_written_once(dialect):
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_each_dialect_spells_every_function(dialect):
-    assert DIALECTS[dialect].functions.keys() == FUNCTIONS.keys() - COMMON
+    written_alike = ARITHMETIC | COMPARISONS | {"min", "max", "round", "coalesce"}
+    assert DIALECTS[dialect].functions.keys() == FUNCTIONS.keys() - written_alike
 
 
 def test_a_function_without_a_spelling_is_refused_by_name(monkeypatch):

@@ -1,15 +1,13 @@
-"""JavaScript's names, literals and syntax, and the helpers that its code calls."""
+"""JavaScript's names, literals and syntax."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from typing import ClassVar
 
-from treegen.emit.code.printer import CodePrinter, Syntax
-from treegen.emit.code.python_helpers import mentions
-from treegen.emit.templates import render
+from treegen.emit.code.printer import CodePrinter, LanguageSyntax
+from treegen.rules.ast.expressions import parts
 from treegen.rules.ast.functions import COMPARISONS
-from treegen.rules.ast.nodes import Kind, Value
+from treegen.rules.ast.nodes import Call, Constant, Kind, Let, Value
 from treegen.rules.syntax.literals import format_value
 from treegen.rules.syntax.precedence import ATOM, INFIX, PRODUCT, Spelling
 
@@ -21,20 +19,22 @@ RESERVED = re.findall(
     private protected public return static super switch this throw true try typeof var void while with yield
     undefined NaN Math Number""",
 )
-_HELPED = """round min max coalesce contains starts_with ends_with lower upper trim length
+_FUNCTIONS_WITH_HELPERS = """round min max coalesce contains starts_with ends_with lower upper trim length
 days years year month day weekday"""
 
 
 class JavaScriptPrinter(CodePrinter):
     # Variables are `any`, or TypeScript would refuse a test that an earlier one has settled.
-    syntax = Syntax(
+    syntax = LanguageSyntax(
         title="JavaScript",
         indent="  ",
         comment="// {}",
         declare="/** @type {{{1}}} */ let {0};",
         assign="/** @type {{any}} */ let {} = {};",
         reassign="{} = {};",
+        unpack="/** @type {{any[]}} */ const {} = {};",
         add="{} += {};",
+        return_value="return {};",
         first_branch="if ({}) {{",
         next_branch="}} else if ({}) {{",
         last_branch="} else {",
@@ -59,12 +59,20 @@ class JavaScriptPrinter(CodePrinter):
         | {"negate": Spelling("-{0}", PRODUCT, (ATOM,)), "/": Spelling("_divide({all})")}
         | {op: Spelling(f'_compare({{0}}, "{op}", {{1}})') for op in COMPARISONS}
         | {name: Spelling(f"Math.{name}({{0}})") for name in ("abs", "floor", "ceil", "sqrt")}
-        | {name: Spelling(f"_{name}({{all}})") for name in _HELPED.split()}
+        | {name: Spelling(f"_{name}({{all}})") for name in _FUNCTIONS_WITH_HELPERS.split()}
     )
     type_names: ClassVar[Mapping[Kind, str]] = dict.fromkeys(("number", "text", "boolean", "date"), "any")
+    converters: ClassVar[Mapping[Kind, str]] = {"number": "_as_number"}
+
+    def can_inline(self, let: Let) -> bool:
+        # TypeScript refuses `1 === 2`, so a `let` that reads only constants gets a variable.
+        return let.anonymous and not all(isinstance(part, Constant | Call) for part in parts(let.expression))
 
     def literal(self, value: Value | None, kind: Kind | None = None) -> str:
         return "NaN" if value is None and kind == "number" else literal(value)
+
+    def sequence(self, items: Sequence[str]) -> str:
+        return array(items)
 
     def set_literal(self, values: Sequence[Value]) -> str:
         return f"new Set({array(map(literal, values))})"
@@ -74,12 +82,12 @@ class JavaScriptPrinter(CodePrinter):
 
     def is_missing(self, subject: str, kind: Kind, negated: bool) -> str:
         if kind == "number":
-            return f"{'!' * negated}Number.isNaN({subject})"
+            return f"{'!' if negated else ''}Number.isNaN({subject})"
         return f"{subject} {'!==' if negated else '==='} null"
 
 
 def literal(value: Value | None) -> str:
-    """Safe in a comment and in a page's script element too."""
+    """Write a value so that it is safe in a comment and in a page's script element too."""
     if value is None:
         return "null"
     return re.sub("<(?=[/!sS])", r"\\u003c", format_value(value)).replace("*/", r"*\/")
@@ -87,20 +95,3 @@ def literal(value: Value | None) -> str:
 
 def array(items: Iterable[str]) -> str:
     return f"[{', '.join(items)}]"
-
-
-@cache
-def _definitions() -> dict[str, str]:
-    blocks = render("javascript/helpers.js.j2").strip().split("\n\n")
-    return {re.findall(r"function (\w+)", block)[0]: block for block in blocks}
-
-
-def helpers_for(code: str) -> list[str]:
-    """The definitions that the code calls, directly or not."""
-    needed, pending = set(), [code]
-    while pending:
-        text = pending.pop()
-        called = {name for name in _definitions() if name not in needed and mentions(text, name, r"\(")}
-        needed |= called
-        pending += map(_definitions().__getitem__, called)
-    return [source for name, source in _definitions().items() if name in needed]

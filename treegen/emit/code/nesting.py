@@ -21,10 +21,11 @@ class Link(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Chain:
-    """The first link taken wins. Leaves are indices into the tree's terminals, in file order."""
+    """An if, its elifs and an else. A leaf is an index into the tree's terminals, in file order."""
 
     links: list[Link]
     leaves: int
+    """How many leaves lie under it."""
     otherwise: int = -1
 
 
@@ -32,6 +33,8 @@ Block: TypeAlias = Chain | int
 
 
 class _Fork(NamedTuple):
+    """A decision with two sides. Its depths are those in the best arrangement and in the file's."""
+
     condition: Condition
     taken: _Fork | int
     rest: _Fork | int
@@ -41,7 +44,7 @@ class _Fork(NamedTuple):
 
 
 def arrange(root: Node, max_depth: int) -> Block:
-    """The tree as chains nested at most `max_depth` deep, or as little as possible if that is too few.
+    """Return the tree as chains nested at most `max_depth` deep, or else as little as possible.
 
     A subtree that fits keeps the file's own order. Elsewhere the shallower side of a decision is nested and
     the deeper continues as further links, which needs at most log2 of the leaves.
@@ -54,7 +57,7 @@ def arrange(root: Node, max_depth: int) -> Block:
     while pending:
         fork, chain, room = pending.pop()
         while not isinstance(fork, int):
-            inverted = fork.written_depth > room and _least(fork.taken) > _least(fork.rest)
+            inverted = fork.written_depth > room and _least_depth(fork.taken) > _least_depth(fork.rest)
             nested, following = (fork.rest, fork.taken) if inverted else (fork.taken, fork.rest)
             then = nested if isinstance(nested, int) else Chain([], nested.leaves)
             if isinstance(then, Chain):
@@ -65,11 +68,11 @@ def arrange(root: Node, max_depth: int) -> Block:
     return result
 
 
-def _least(fork: _Fork | int) -> int:
+def _least_depth(fork: _Fork | int) -> int:
     return 0 if isinstance(fork, int) else fork.least_depth
 
 
-def _written(fork: _Fork | int) -> int:
+def _written_depth(fork: _Fork | int) -> int:
     return 0 if isinstance(fork, int) else fork.written_depth
 
 
@@ -84,9 +87,9 @@ def _forks(root: Node) -> _Fork | int:
         rest = inner[-1]
         for branch, taken in zip(node.branches[-2::-1], inner[-2::-1], strict=True):
             assert branch.condition is not None
-            one, other = _least(taken), _least(rest)
+            one, other = _least_depth(taken), _least_depth(rest)
             least = one + 1 if one == other else max(one, other)
-            written = max(_written(taken) + 1, _written(rest))
+            written = max(_written_depth(taken) + 1, _written_depth(rest))
             rest = _Fork(branch.condition, taken, rest, least, written, _leaves(taken) + _leaves(rest))
         return rest
 
@@ -94,7 +97,7 @@ def _forks(root: Node) -> _Fork | int:
 
 
 def steps(top: Chain) -> Iterator[tuple[int, Chain, Link | None]]:
-    """Each chain's depth with its links in writing order, then with None for its `otherwise`."""
+    """Yield each link with its depth and its chain, in writing order. None stands for `otherwise`."""
     stack = [(top, iter(top.links))]
     while stack:
         chain, pending = stack[-1]
@@ -107,10 +110,13 @@ def steps(top: Chain) -> Iterator[tuple[int, Chain, Link | None]]:
 
 
 def longest_run(top: Chain) -> int:
-    """The most links that stand above any one line."""
-    passed: list[int] = []
+    """Return the most links that stand above any one line."""
+    passed: list[int] = []  # by depth, counting those of the chains around
     longest = 0
     for depth, _, _ in steps(top):
-        passed[depth:] = [passed[depth] + 1 if depth < len(passed) else (passed[-1] if passed else 0) + 1]
+        del passed[depth + 1 :]
+        if depth == len(passed):
+            passed.append(passed[-1] if passed else 0)
+        passed[depth] += 1
         longest = max(longest, passed[-1])
     return longest

@@ -6,6 +6,7 @@ for free. A date is its ISO text, which sorts as the dates do.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import count
 from typing import ClassVar, NamedTuple, TypeAlias, assert_never
 
@@ -62,21 +63,45 @@ from treegen.rules.syntax.precedence import (
     joined,
 )
 
+_OPPOSITE = {str(op): str(other) for op, other in OPPOSITE.items()}
+
 Action: TypeAlias = Callable[[int], list[str]]
-"""The statements for a tree's terminal, given its index in file order."""
+"""Returns the statements for a tree's terminal, given its index in file order."""
 
 
-class Syntax(NamedTuple):
-    """A language's fixed words. Each `{}` stands for code."""
+@dataclass
+class Globals:
+    """What the functions of one module need from its top level. Printers add to it as they write."""
+
+    constants: dict[str, str] = field(default_factory=dict)
+    """The variable of each set and lookup table, by its literal."""
+    names: set[str] = field(default_factory=set)
+    """The helpers that are called, and the modules and types that are used."""
+
+    def constant(self, stem: str, literal: str) -> str:
+        """Return the variable that holds the literal."""
+        return self.constants.setdefault(literal, f"{stem}_{len(self.constants) + 1}")
+
+    def call(self, helper: str, *arguments: str) -> str:
+        """Return a call of the helper, and record that the module needs it."""
+        self.names.add(helper)
+        return f"{helper}({', '.join(arguments)})"
+
+
+class LanguageSyntax(NamedTuple):
+    """A language's keywords, punctuation and limits. Each `{}` stands for code."""
 
     title: str
     indent: str
     comment: str
     declare: str
-    """A variable and its type, before the branches that `reassign` it."""
+    """Declares a variable and its type, before the branches that `reassign` it."""
     assign: str
     reassign: str
+    unpack: str
+    """Assigns a sequence to a sequence of variables."""
     add: str
+    return_value: str
     first_branch: str
     next_branch: str
     last_branch: str
@@ -91,46 +116,55 @@ class Syntax(NamedTuple):
     operators: Mapping[str, str]
     """The comparisons that are not written as in a rule file."""
     membership: tuple[str, str]
-    """Of a value and a set: `in`, then `not in`."""
+    """The tests `in` and `not in`, of a value and a set."""
     has_constant_sets: bool
     """Whether a set that is written in a test is built only once."""
     lookup: Spelling
-    """Of a map, a key and the value for missing."""
+    """Looks a key up. It takes the map, the key and the value for missing."""
     max_blocks: int
+    """How deep blocks may nest."""
     max_branches: int
     """How many `next_branch`es may follow one another."""
     max_depth: int
-    """Of one expression."""
+    """How deep one expression may nest."""
 
 
 class CodePrinter(ABC):
-    """The statements of one function. A subclass gives three tables and four methods."""
+    """Writes the statements of one function to `lines`. A subclass gives the tables and the literals."""
 
-    syntax: ClassVar[Syntax]
+    syntax: ClassVar[LanguageSyntax]
     spellings: ClassVar[Mapping[str, Spelling | None]]
-    """For every function of the rule language. None refuses it."""
+    """How each function of the rule language is written, or None if it cannot be exact.
+
+    A pattern that begins with an underscore is a call of the helper with that name.
+    """
     type_names: ClassVar[Mapping[Kind, str]]
     """The type of a value that may be missing."""
+    converters: ClassVar[Mapping[Kind, str]]
+    """The helpers that turn a computed value into a prediction."""
 
-    def __init__(self, program: Program, variables: Mapping[str, str], constants: dict[str, str]) -> None:
-        """`constants` gathers, for all of a module's functions, each set and lookup with its variable."""
-        self._kinds, self._variables, self._constants = program.kinds, variables, constants
-        self._program = program
-        self._inputs = {each.name for each in program.inputs}
+    def __init__(self, program: Program, variables: Mapping[str, str], module_globals: Globals) -> None:
+        self.lines: list[str] = []
+        self.globals = module_globals
+        self._program, self._variables = program, variables
+        self._kinds = program.kinds
+        self._inputs = {declared.name for declared in program.inputs}
         self._three_valued = queries.three_valued(program)
         self._parts = count(1)
-        self.tested: dict[str, Code] = {}
-        """What tests read in place of a name's variable: an anonymous `let`'s code, or a score's margin."""
-        self._anonymous = program.anonymous
-        self._sides: dict[str, list[Code]] = {}
-        self._guards = {
-            complement(each.condition): each.condition for each in queries.split_guards(program)[0]
-        }
-        self.lines: list[str] = []
+        self._tested: dict[str, Code] = {}
+        """What tests read in place of a name's variable: an inline `let`'s code, or a score's margin."""
+        self._comparisons: dict[str, tuple[Call, list[Code]]] = {}
+        """Each inline `let` that is a comparison, with its two sides. A test chooses how to write it."""
+        guards = queries.split_guards(program)[0]
+        self._guards = {complement(guard.condition): guard.condition for guard in guards}
 
     @abstractmethod
     def literal(self, value: Value | None, kind: Kind | None = None) -> str:
-        """`kind` is given with a missing value."""
+        """Write a value as the code computes with it. A missing value comes with its `kind`."""
+
+    @abstractmethod
+    def sequence(self, items: Sequence[str]) -> str:
+        """Write a tuple or an array."""
 
     @abstractmethod
     def set_literal(self, values: Sequence[Value]) -> str: ...
@@ -141,14 +175,20 @@ class CodePrinter(ABC):
     @abstractmethod
     def is_missing(self, subject: str, kind: Kind, negated: bool) -> str: ...
 
+    def label(self, value: Value, is_whole: bool) -> str:
+        """Write a constant prediction as the caller gets it. `is_whole` marks classes that are integers."""
+        return self.literal(value)
+
+    def can_inline(self, let: Let) -> bool:
+        return let.anonymous
+
     def let(self, let: Let, inline: bool = False) -> None:
-        """An `inline` one is written where it is tested."""
+        """Write the statements that compute a `let`. An `inline` one is written where it is tested."""
         expression = let.expression
-        if inline and isinstance(expression, Call):
-            self._sides[let.name] = list(map(self.expression, expression.arguments))
-            self.tested[let.name] = self._expression(expression, self._sides[let.name])
+        if inline and isinstance(expression, Call) and expression.function in COMPARISONS:
+            self._comparisons[let.name] = expression, list(map(self.expression, expression.arguments))
         elif inline:
-            self.tested[let.name] = self.expression(expression)
+            self._tested[let.name] = self.expression(expression)
         elif isinstance(expression, Condition) and let.name not in self._three_valued:
             self._assign(self._variables[let.name], self.condition(expression))
         elif isinstance(expression, Condition | Cases):
@@ -160,18 +200,21 @@ class CodePrinter(ABC):
         self.lines.append(self.syntax.assign.format(variable, code.text))
 
     def _decide(self, variable: str, expression: Piecewise) -> None:
+        """Write branches that give the variable the value of the expression."""
         root = as_tree(expression)
-        values = [
-            self.expression(end.expression).text
-            if isinstance(end, ComputedLeaf) and end.expression
-            else self.literal(end.value if isinstance(end, Leaf) else None, expression.kind)
-            for end in terminals(root)
-        ]
+        values = []
+        for terminal in terminals(root):
+            if isinstance(terminal, ComputedLeaf) and terminal.expression:
+                values.append(self.expression(terminal.expression).text)
+            else:
+                values.append(
+                    self.literal(terminal.value if isinstance(terminal, Leaf) else None, expression.kind)
+                )
         self.lines += self.syntax.declare.format(variable, self.type_names[expression.kind]).splitlines()
         self.tree(root, lambda index: [self.syntax.reassign.format(variable, values[index])], returns=False)
 
     def expression(self, expression: Expression) -> Code:
-        """It may add lines, for parts that are statements."""
+        """Return the code for an expression. Parts that need statements add those to `lines`."""
         return fold_expression(expression, self._expression)
 
     def _expression(self, part: Expression, arguments: list[Code]) -> Code:
@@ -182,37 +225,51 @@ class CodePrinter(ABC):
                 return Code(self._variables[name])
             case Call("/", (_, Constant(divisor))) if divisor:
                 return self._shallow(INFIX["/"].of(arguments))
-            case Call(function):
-                if (spelling := self.spellings[function]) is None:
-                    raise ExportError(f"{self.syntax.title} cannot compute {function} exactly")
-                return self._shallow(spelling.of(arguments))
+            case Call():
+                return self._shallow(self._call(part, arguments))
             case Lookup(name, entries):
-                table = self._constant("_LOOKUP", self.map_literal(entries))
-                return self.syntax.lookup.of(
-                    [Code(table), self._subject(name), Code(self.literal(None, part.kind))]
-                )
+                table = Code(self.globals.constant("_LOOKUP", self.map_literal(entries)))
+                missing = Code(self.literal(None, part.kind))
+                return self._spell(self.syntax.lookup, [table, self._subject(name), missing])
             case Compare() | Member() | IsMissing() | Not() | And() | Or() | Cases():
-                self._decide(variable := f"_part{next(self._parts)}", part)
+                variable = self._new_variable()
+                self._decide(variable, part)
                 return Code(variable)
         assert_never(part)
 
-    def _constant(self, stem: str, literal: str) -> str:
-        return self._constants.setdefault(literal, f"{stem}_{len(self._constants) + 1}")
+    def _call(self, call: Call, arguments: list[Code]) -> Code:
+        spelling = self.spellings[call.function]
+        if spelling is None:
+            raise ExportError(f"{self.syntax.title} cannot compute {call.function} exactly")
+        return self._spell(spelling, arguments)
+
+    def _spell(self, spelling: Spelling, arguments: list[Code]) -> Code:
+        """Fill the arguments in, and record the helper that the spelling calls, if any."""
+        if spelling.pattern.startswith("_"):
+            self.globals.names.add(spelling.pattern.partition("(")[0])
+        return spelling.of(arguments)
 
     def _subject(self, name: str) -> Code:
-        return self.tested.get(name) or Code(self._variables[name])
+        """Return the code that a test of the name reads."""
+        if name in self._comparisons:
+            return self._call(*self._comparisons[name])
+        return self._tested.get(name) or Code(self._variables[name])
+
+    def _new_variable(self) -> str:
+        return f"_part{next(self._parts)}"
 
     def _shallow(self, code: Code) -> Code:
-        """The code, or a variable that holds its value if it is too deep to go on nesting."""
+        """Return the code or, if it is too deep to nest further, a variable that holds its value."""
         if code.depth < self.syntax.max_depth:
             return code
-        self._assign(variable := f"_part{next(self._parts)}", code)
+        variable = self._new_variable()
+        self._assign(variable, code)
         return Code(variable)
 
     def tree(self, root: Node, action: Action, returns: bool, flat: bool = False) -> None:
-        """Run the action of the terminal that the values reach.
+        """Write the branches that run the action of the terminal which the values reach.
 
-        `returns` says that every action does. A `flat` tree has no else, as a long chain must not.
+        `returns` says that every action returns. A `flat` tree has no else, and nor has a long one.
         """
         syntax = self.syntax
         top = arrange(root, syntax.max_blocks)
@@ -228,23 +285,14 @@ class CodePrinter(ABC):
         self.lines += statements
 
     def margins(self, score: Score) -> list[str]:
-        """Add up the trees, as `runtime.ensembles` defines. Gives an expression for each number's margin."""
+        """Write statements that add up the trees as `runtime.ensembles` defines, and return each margin."""
         totals = [f"_total{margin}" for margin in range(len(score.start))]
         for total, start in zip(totals, score.start, strict=True):
-            self.lines.append(
-                self.syntax.assign.format(total, repr(start if score.combine == "sum" else 0.0))
-            )
+            self._assign(total, Code(repr(start if score.combine == "sum" else 0.0)))
         for number, tree in enumerate(score.trees, 1):
             fed = [totals[margin] for margin in ensembles.margins_fed(score, tree)]
-            additions = [
-                [
-                    self.syntax.add.format(total, repr(amount))
-                    for total, amount in zip(fed, ensembles.contribution(score, leaf), strict=True)
-                    if amount or not fed[1:]
-                ]
-                for leaf in terminals(tree.root)
-                if isinstance(leaf, Leaf)
-            ]
+            leaves = [leaf for leaf in terminals(tree.root) if isinstance(leaf, Leaf)]
+            additions = [self._additions(fed, ensembles.contribution(score, leaf)) for leaf in leaves]
             self.lines.append(self.syntax.comment.format(f"tree {number}"))
             self.tree(tree.root, additions.__getitem__, returns=False)
         if score.combine == "mean":
@@ -254,17 +302,28 @@ class CodePrinter(ABC):
             ]
         return [f"-({totals[0]})", *totals] if len(score.labels) > len(totals) else totals
 
+    def _additions(self, totals: list[str], amounts: Sequence[float]) -> list[str]:
+        """Return the statements for a leaf. A zero is left out, unless that would leave an empty block."""
+        return [
+            self.syntax.add.format(total, repr(amount))
+            for total, amount in zip(totals, amounts, strict=True)
+            if amount or len(totals) == 1
+        ]
+
     def use_score(self, score: Score, margins: str) -> Sequence[str]:
-        """Let tests compare `margins` where they can. Gives the numbers' names, if any is still read."""
+        """Make tests of the score compare `margins` where they can.
+
+        Return the names of its numbers if any of them still needs a variable, and else none.
+        """
         names, parts = ensembles.number_names(score), list(queries.used_expressions(self._program))
-        read = {each.name for each in parts if isinstance(each, Reference)}
-        tested = {each.name for each in parts if isinstance(each, Atom)}
+        read = {part.name for part in parts if isinstance(part, Reference)}
+        tested = {part.name for part in parts if isinstance(part, Atom)}
         if score.link not in ensembles.MONOTONE_LINKS:
             read |= tested
         elif not tested.isdisjoint(names):
             why = f"Tests compare the margin before the {score.link}, as all machines agree on it."
             self.lines.append(self.syntax.comment.format(why))
-            self.tested |= {name: Code(f"{margins}[{place}]") for place, name in enumerate(names)}
+            self._tested |= {name: Code(f"{margins}[{place}]") for place, name in enumerate(names)}
         return () if read.isdisjoint(names) else names
 
     def _with_else(self, top: Chain, action: Action) -> Iterator[str]:
@@ -285,7 +344,7 @@ class CodePrinter(ABC):
                     yield indent + line
 
     def _early_exits(self, top: Chain, action: Action) -> Iterator[str]:
-        """With no else, for actions that leave the tree."""
+        """Yield the tree's lines with no else, for actions that leave the tree."""
         syntax = self.syntax
         for depth, chain, link in steps(top):
             indent = syntax.indent * depth
@@ -296,21 +355,22 @@ class CodePrinter(ABC):
             then = chain.otherwise if link is None else link.then
             if isinstance(then, int):
                 yield from (indent + line for line in action(then))
-                yield from (syntax.indent * (depth - 1) + line for line in syntax.end_block if depth)
+                if depth > 0:
+                    yield from (syntax.indent * (depth - 1) + line for line in syntax.end_block)
 
     def opening(self, condition: Code, block: Chain | int) -> list[str]:
-        """The lines that open a block among early exits."""
+        """Return the lines that open a block among early exits."""
         return [self.syntax.first_branch.format(condition.text)]
 
     def condition(self, condition: Condition, inverted: bool = False) -> Code:
-        """True where the condition is or, if `inverted`, where it is false or unknown."""
+        """Return code that is true where the condition is or, if `inverted`, where it is false or unknown."""
         if self._guards and (required := self._guards.get(condition)):
             code = self._condition(without_not(required))
             return code if inverted else self.syntax.negation.of([code.at_least(ATOM)])
         return self._condition(complement(condition) if inverted else without_not(condition))
 
     def _condition(self, condition: Condition) -> Code:
-        """Recurses only as deep as parentheses nest, which the language limits."""
+        """Write a condition. This recurses only as deep as parentheses nest, which the language limits."""
         syntax = self.syntax
         match condition:
             case Compare() | Member() | IsMissing():
@@ -328,24 +388,22 @@ class CodePrinter(ABC):
         assert_never(condition)
 
     def _test(self, atom: Atom) -> Code:
-        syntax, code, kind = self.syntax, self._subject(atom.name), self._kinds.get(atom.name, "number")
+        syntax, kind = self.syntax, self._kinds.get(atom.name, "number")
+        if isinstance(atom, Compare) and kind == "boolean" and atom.alias is None:
+            wanted = atom.value == (atom.op == "==")
+            if atom.name not in self._inputs and (plain := self._plain_test(atom.name, wanted)):
+                return plain
+            atom = Compare(atom.name, "==", wanted)
+        code = self._subject(atom.name)
         subject = code.at_least(SUM).text
         match atom:
-            case Compare(name, op, value, alias):
-                if kind == "boolean" and alias is None:
-                    op, value = "==", value == (op == "==")
-                    if name not in self._inputs and (plain := self._plain_test(name, value)):
-                        return plain
+            case Compare(_, op, value, alias):
                 constant = self.literal(value) if alias is None else self._variables[alias]
                 test = f"{subject} {syntax.operators.get(op, op)} {constant}"
                 fails_if_missing = op == "==" or (kind == "number" and op != "!=")
             case Member(_, values, negated, alias):
-                listed = self.set_literal(values)
-                if alias is not None or not syntax.has_constant_sets:
-                    listed = self._constant(
-                        "_SET" if alias is None else f"_{self._variables[alias].upper()}", listed
-                    )
-                test, fails_if_missing = syntax.membership[negated].format(subject, listed), not negated
+                test = syntax.membership[negated].format(subject, self._set(values, alias))
+                fails_if_missing = not negated
             case IsMissing(_, negated):
                 test, fails_if_missing = self.is_missing(subject, kind, negated), True
             case _:
@@ -354,13 +412,23 @@ class CodePrinter(ABC):
             return Code(test, COMPARISON, code.depth)
         return Code(self.is_missing(subject, kind, negated=True) + syntax.both + test, AND, code.depth)
 
+    def _set(self, values: Sequence[Value], alias: str | None) -> str:
+        """Return the code for a set. It is a constant of the module if it has a name, or must be built."""
+        literal = self.set_literal(values)
+        if alias is None:
+            return literal if self.syntax.has_constant_sets else self.globals.constant("_SET", literal)
+        stem = f"_{self._variables[alias].upper()}"
+        # Python's records of the conditions are `_IF_1`, `_IF_2` and so on.
+        return self.globals.constant("_SET" if stem == "_IF" else stem, literal)
+
     def _plain_test(self, name: str, wanted: bool) -> Code | None:
-        """A computed boolean is its own test, and two numbers are compared as people write it."""
-        call = self._anonymous.get(name)
-        if isinstance(call, Call) and call.function in COMPARISONS and call.arguments[0].kind == "number":
-            op = next(
-                each for each, other in OPPOSITE.items() if call.function == (each if wanted else other)
-            )
-            if op != "!=" and name in self._sides:
-                return infix(self.syntax.operators.get(op, op), COMPARISON).of(self._sides[name])
+        """Return a short test that a computed boolean is `wanted`, if there is one.
+
+        Two numbers are compared with an operator, as people write it. Any other boolean is its own test.
+        """
+        if name in self._comparisons:
+            call, sides = self._comparisons[name]
+            op = call.function if wanted else _OPPOSITE[call.function]
+            if call.arguments[0].kind == "number" and op != "!=":
+                return infix(self.syntax.operators.get(op, op), COMPARISON).of(sides)
         return self._subject(name) if wanted else None

@@ -1,32 +1,34 @@
 """Python's names, literals and syntax."""
 
+import datetime
 import keyword
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
 from treegen.emit.code.nesting import Chain
-from treegen.emit.code.printer import CodePrinter, Syntax
+from treegen.emit.code.printer import CodePrinter, LanguageSyntax
 from treegen.rules.ast.functions import COMPARISONS, FUNCTIONS
 from treegen.rules.ast.nodes import Kind, Value
 from treegen.rules.syntax.literals import format_value
 from treegen.rules.syntax.precedence import ATOM, COMPARISON, INFIX, NOT, Code, Spelling
 
 # Every other name that the generated functions use begins with an underscore.
-_RESERVED = (*keyword.kwlist, "isinstance", "str", "datetime")
+RESERVED = (*keyword.kwlist, "isinstance", "str", "datetime")
 _SHORT_JUMP_LEAVES = 14
 """About as many leaves as fit in the 255 instructions of a short jump."""
 
 
 class PythonPrinter(CodePrinter):
-    syntax = Syntax(
+    syntax = LanguageSyntax(
         title="Python",
         indent="    ",
         comment="# {}",
         declare="{}: {}",
         assign="{} = {}",
         reassign="{} = {}",
+        unpack="{} = {}",
         add="{} += {}",
+        return_value="return {}",
         first_branch="if {}:",
         next_branch="elif {}:",
         last_branch="else:",
@@ -61,9 +63,22 @@ class PythonPrinter(CodePrinter):
         "boolean": "bool | None",
         "date": "str | None",
     }
+    converters: ClassVar[Mapping[Kind, str]] = {"number": "_as_number", "date": "_as_date"}
 
     def literal(self, value: Value | None, kind: Kind | None = None) -> str:
-        return "_NAN" if value is None and kind == "number" else literal(value)
+        if value is None and kind == "number":
+            self.globals.names |= {"_NAN", "math"}
+            return "_NAN"
+        return literal(value)
+
+    def label(self, value: Value, is_whole: bool) -> str:
+        if isinstance(value, datetime.date):
+            self.globals.names.add("datetime")
+            return repr(value)
+        return str(int(value)) if is_whole and isinstance(value, float) else literal(value)
+
+    def sequence(self, items: Sequence[str]) -> str:
+        return tuple_literal(items)
 
     def set_literal(self, values: Sequence[Value]) -> str:
         return f"{{{', '.join(map(literal, values))}}}"
@@ -79,7 +94,7 @@ class PythonPrinter(CodePrinter):
         return f"{'' if negated else 'not '}isinstance({subject}, str)"
 
     def opening(self, condition: Code, block: Chain | int) -> list[str]:
-        """CPython 3.11 has a fast path for comparing floats only where the jump that follows is short."""
+        """Put a long block under `else`: CPython 3.11 compares floats faster before a short jump."""
         if isinstance(block, int) or block.leaves <= _SHORT_JUMP_LEAVES:
             return super().opening(condition, block)
         return [f"if not {condition.at_least(ATOM).text}:", "    pass  # decided below", "else:"]
@@ -97,25 +112,3 @@ def tuple_literal(items: Sequence[str]) -> str:
 
 def dict_literal(pairs: Iterable[tuple[str, str]]) -> str:
     return "{" + ", ".join(f"{key}: {value}" for key, value in pairs) + "}"
-
-
-def variable_names(names: Iterable[str], reserved: Iterable[str] = _RESERVED) -> dict[str, str]:
-    """A distinct, readable variable for each name. JavaScript takes the same letters as Python."""
-
-    def usable(character: str) -> bool:
-        # An older Python does not know the newest letters.
-        return f"a{character}".isidentifier() and unicodedata.ucd_3_2_0.category(character) != "Cn"
-
-    variables: dict[str, str] = {}
-    taken = set(reserved)
-    for name in names:
-        letters = "".join(each if usable(each) else " " for each in unicodedata.normalize("NFKC", name))
-        stem = unicodedata.normalize("NFKC", "_".join(letters.split()).lstrip("_"))
-        variable = stem = stem if stem.isidentifier() else f"column_{stem}".rstrip("_")
-        copy = 1
-        while variable in taken:
-            copy += 1
-            variable = f"{stem}_{copy}"
-        taken.add(variable)
-        variables[name] = variable
-    return variables

@@ -3,16 +3,24 @@
 from collections import Counter
 from collections.abc import Collection
 
+from treegen.emit.code.plan import ModulePlan
 from treegen.emit.code.python_printer import dict_literal, literal, tuple_literal
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Input, Program, Value
+from treegen.rules.ast.nodes import Input, Value
 from treegen.rules.syntax.literals import BOOLEAN_WORDS
 from treegen.tables.text import MAYBE_GROUPED, MISSING_WORDS, clean
 
 
-def script_fields(program: Program) -> dict[str, object]:
-    inputs, shipped = queries.used_inputs(program), queries.shipped_values(program)
-    known, computed_with = queries.reading_texts(program), queries.names_computed_with(program)
+def script_fields(plan: ModulePlan) -> dict[str, object]:
+    """Return the fields of `script.py.j2`, and record the modules that it uses."""
+    program, inputs = plan.program, plan.used_inputs
+    kinds = {declared.kind for declared in inputs}
+    plan.globals.names |= {"csv", "itertools", "re", "sys", "Iterator"}
+    if "text" in kinds:
+        plan.globals.names.add("unicodedata")
+
+    shipped, known = queries.shipped_values(program), queries.reading_texts(program)
+    computed_with = queries.names_computed_with(program)
     watched, spelled_elsewhere, spellings = [], [], []
     for declared in inputs:
         if declared.kind != "text" or declared.values is None:
@@ -24,16 +32,15 @@ def script_fields(program: Program) -> dict[str, object]:
         if declared.name in computed_with and any(clean(str(value)) != value for value in unshipped):
             spelled_elsewhere.append(name)
         if by_cell := _spellings(declared, known[declared.name]):
-            spellings.append(
-                (name, dict_literal((literal(cell), literal(by_cell[cell])) for cell in by_cell))
-            )
+            entries = [(literal(cell), literal(value)) for cell, value in by_cell.items()]
+            spellings.append((name, dict_literal(entries)))
     return {
-        "cell_kinds": {declared.kind for declared in inputs},
+        "cell_kinds": kinds,
         "cell_readers": [f"{literal(declared.name)}: _{declared.kind}_cell" for declared in inputs],
         "may_be_lone": len(inputs) < 2,
-        "watched": watched and dict_literal((name, '(0, "")') for name in watched),
-        "spelled_elsewhere": spelled_elsewhere and tuple_literal(spelled_elsewhere),
-        "spellings": spellings and dict_literal(spellings),
+        "watched": dict_literal((name, '(0, "")') for name in watched) if watched else None,
+        "spelled_elsewhere": tuple_literal(spelled_elsewhere) if spelled_elsewhere else None,
+        "spellings": dict_literal(spellings) if spellings else None,
         "needs_spelling": any(output.kind in ("number", "boolean") for output in program.outputs),
         "missing_words": tuple_literal(list(map(literal, ("", *MISSING_WORDS)))),
         "true_words": tuple_literal([literal(word) for word, value in BOOLEAN_WORDS.items() if value]),

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import get_args
 
-from treegen.emit.sql import names
 from treegen.emit.sql.caveats import warn_of_caveats, warn_of_placeholders
 from treegen.emit.sql.columns import SqlScope
 from treegen.emit.sql.dialects import DIALECTS, Dialect, NameCase, find_dialect
 from treegen.emit.sql.exponential import can_be_exact, exact_numbers
+from treegen.emit.sql.names import HelperNames, check_inputs, result_names
 from treegen.emit.sql.results import ResultWriter
 from treegen.emit.sql.statements import write_expression, write_select
 from treegen.emit.sql.subqueries import Named, NeedsSteps, Steps
@@ -35,7 +35,7 @@ def to_sql(
     name_case: NameCase | None = None,
     output: str | None = None,
 ) -> str:
-    """A bare expression or, with `table`, a SELECT of that table's columns and the prediction as `alias`.
+    """Write a bare expression or, with `table`, a SELECT of its columns and the prediction as `alias`.
 
     `proba` adds `proba_LABEL` columns, `explain` `rule` and `reason`, and `why` its own, each after `prefix`.
     `view` wraps the SELECT in CREATE VIEW. `dbt` makes it a dbt model, whose `table` is a model's name or a
@@ -51,15 +51,18 @@ def to_sql(
     if output is not None or table is None or proba:
         program = _one_output(program, output, proba)
     inputs = queries.used_inputs(program)
-    names.check_inputs(engine, inputs, program.inputs)
+    check_inputs(engine, inputs, program.inputs)
     columns: list[str] = []
     if table is None:
-        given = {"proba": proba, "explain": explain, "alias": alias != "prediction", "prefix": prefix}
-        for name, value in (given | {"why": why, "view": view is not None, "dbt": dbt}).items():
-            if value:
-                raise ExportError(
-                    f"{option(name)} needs {option('table')}, since without it the SQL is one bare expression"
-                )
+        _refuse_without_table(
+            proba=proba,
+            explain=explain,
+            alias=alias != "prediction",
+            prefix=bool(prefix),
+            why=why,
+            view=view is not None,
+            dbt=dbt,
+        )
         sql = _expression(program, engine)
     else:
         if dbt and view is not None:
@@ -68,10 +71,13 @@ def to_sql(
                 "since dbt creates the view or table itself"
             )
         wanted = queries.added_columns(program, alias, prefix, proba, explain, why)
-        columns = names.result_names(engine, wanted, program.inputs, len(program.outputs))
+        columns = result_names(engine, wanted, program.inputs, len(program.outputs))
         scope, writer = prepare_writer(program, engine, columns, proba, why)
-        results = [*writer.predictions(), *(writer.probabilities() if proba else ())]
-        results += [writer.rule(), writer.reason()] if explain else []
+        results = writer.predictions()
+        if proba:
+            results += writer.probabilities()
+        if explain:
+            results += [writer.rule(), writer.reason()]
         if why:
             # The wording takes a while to load, and most exports do without it.
             from treegen.emit.sql.why import write_why
@@ -79,13 +85,21 @@ def to_sql(
             results.append(write_why(scope, program))
         sql = write_select(scope, list(map(Named, columns, results)), table, view, dbt)
     warn_of_caveats(program, engine, sql, is_view=dbt or view is not None)
-    warn_of_placeholders(engine, [*(each.name for each in inputs), *columns])
+    warn_of_placeholders(engine, [*(declared.name for declared in inputs), *columns])
     return sql
 
 
+def _refuse_without_table(**is_given: bool) -> None:
+    given = [name for name in is_given if is_given[name]]
+    if given:
+        raise ExportError(
+            f"{option(given[0])} needs {option('table')}, since without it the SQL is one bare expression"
+        )
+
+
 def _one_output(program: Program, output: str | None, proba: bool) -> Program:
-    if output is None and program.outputs[1:]:
-        listed = ", ".join(format_name(each.name) for each in program.outputs)
+    if output is None and len(program.outputs) > 1:
+        listed = ", ".join(format_name(output.name) for output in program.outputs)
         if proba:
             cause = f"{option('proba', True)} is about one; "
         else:
@@ -123,7 +137,10 @@ def _expression(program: Program, dialect: Dialect) -> str:
 def prepare_writer(
     program: Program, dialect: Dialect, columns: list[str] | None, proba: bool = False, why: bool = False
 ) -> tuple[SqlScope, ResultWriter]:
-    """Values get names only where that pays or is needed. `columns` is None for a bare expression."""
+    """Return the writer of the program's results, with its scope.
+
+    Values get names only where that pays or is needed. `columns` is None for a bare expression.
+    """
     can_name = columns is not None or dialect.correlates
     should_name = bool(queries.used_scores(program)) or dialect.names_inputs or _has_lets_to_name(program)
     if not (can_name and should_name):
@@ -133,13 +150,13 @@ def prepare_writer(
         except NeedsSteps:
             if not can_name:
                 raise
-    reserved = [each.name for each in program.inputs] + (columns or [])
-    scope = SqlScope(dialect, Steps(names.HelperNames(dialect, reserved)))
+    reserved = [declared.name for declared in program.inputs] + (columns or [])
+    scope = SqlScope(dialect, Steps(HelperNames(dialect, reserved)))
     return scope, ResultWriter(program, scope, can_name=True, proba=proba, why=why)
 
 
 def _has_lets_to_name(program: Program) -> bool:
-    """Constants and plain arithmetic are faster written out."""
+    """Whether any `let` is worth a name. Constants and plain arithmetic are faster written out."""
     plain = queries.arithmetic_lets(program)
     return not all(
         let.anonymous or let.name in plain or isinstance(let.expression, Constant)
@@ -148,6 +165,7 @@ def _has_lets_to_name(program: Program) -> bool:
 
 
 def _repeats_trees(program: Program) -> bool:
+    """Whether SQL with no named values would write any score's trees more than once."""
     uses = [test.name for test in queries.tests_in(ensembles.on_margins(program).root)]
     uses += [rule.name for rule in queries.rules(program) if isinstance(rule, ScoreLeaf)]
     return any(

@@ -21,7 +21,7 @@ _NUMBER_LIKE = re.compile(r"\s*[-+]?(\.?\d|Inf\Z)")
 def number_sides(
     column: str, op: Comparison, values: Sequence[float], *, text_passes: bool
 ) -> tuple[str, list[str]] | None:
-    """The two sides of a test with one CAST, if there is one that sends text such as `NA` the given way.
+    """Return the two sides of a test with one CAST, if one sends text such as `NA` the given way.
 
     A CAST on either side makes SQLite read `'1.5'` as a number. Other text is 0 inside a CAST, and outside it
     is larger than every number.
@@ -37,7 +37,7 @@ def number_sides(
 
 
 def text_side(column: str, values: Sequence[str]) -> str | None:
-    """A column needs no CAST to text unless it could be equal to one of the values as a number."""
+    """Return the column with no CAST to text, unless it could equal one of the values as a number."""
     return None if any(map(_NUMBER_LIKE.match, values)) else f"{column} COLLATE BINARY"
 
 

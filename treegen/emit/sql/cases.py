@@ -35,7 +35,7 @@ class CaseWriter:
         self.depth = _depth(self._top) + taken
 
     def write(self, leaves: Sequence[str]) -> str:
-        """`leaves` holds an expression for each terminal, in file order."""
+        """Write the tree. `leaves` holds an expression for each terminal, in file order."""
         lines: list[str] = []
         constant = self._add_lines(self._top, leaves, "", "\n", lines)
         return "".join(lines) if constant is None else constant
@@ -54,7 +54,10 @@ class CaseWriter:
             lines.append(lead + "CASE")
             values = set()
             for tests, then in case.whens:
-                test = " AND ".join(each.in_conjunction() for each in tests) if tests[1:] else tests[0].sql
+                if len(tests) == 1:
+                    test = tests[0].sql
+                else:
+                    test = " AND ".join(predicate.in_conjunction() for predicate in tests)
                 when = f"{inner}WHEN " + test.replace("\n", inner) + " THEN "
                 values.add(self._add_lines(then, leaves, when, inner, lines))
             value = leaves[case.otherwise]
@@ -68,21 +71,17 @@ class CaseWriter:
     def _case(self, block: Block) -> _Case | int:
         if not isinstance(block, Chain):
             return block
-        whens = [
-            _When(
-                (
-                    write_predicate(self._scope, complement(condition))
-                    if inverted
-                    else self._written[id(condition)],
-                ),
-                self._case(then),
-            )
-            for condition, inverted, then in block.links
-        ]
+        whens = []
+        for condition, inverted, then in block.links:
+            if inverted:
+                test = write_predicate(self._scope, complement(condition))
+            else:
+                test = self._written[id(condition)]
+            whens.append(_When((test,), self._case(then)))
         return _Case(whens, block.otherwise, 1 + max(_depth(when.then) for when in whens))
 
     def _fitted(self, case: _Case | int, room: int) -> _Case | int:
-        """A bushy tree can be too deep in any arrangement. Its top levels then merge into `WHEN a AND b`."""
+        """Merge the top levels into `WHEN a AND b`, if the tree is too deep in any arrangement."""
         if isinstance(case, int) or case.depth <= room:
             return case
         return _Case(list(self._lifted(case, (), room)), case.otherwise, room)

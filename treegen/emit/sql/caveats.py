@@ -30,7 +30,10 @@ def warn_of_caveats(program: Program, dialect: Dialect, sql: str, *, is_view: bo
 
 
 def warn_of_placeholders(dialect: Dialect, columns: Iterable[str]) -> None:
-    """Text literals escape whatever a client would replace, but most engines have no escapes in names."""
+    """Warn of a column's name that holds a client's placeholder.
+
+    Text literals escape whatever a client would replace, but most engines have no escapes in names.
+    """
     for name in columns:
         if found := re.search(dialect.text.placeholders, dialect.quote(name)):
             warn(
@@ -41,7 +44,10 @@ def warn_of_placeholders(dialect: Dialect, columns: Iterable[str]) -> None:
 
 
 def _warn_of_retyped_text(program: Program, dialect: Dialect) -> None:
-    """Loaders guess types, and a boolean or a number does not turn back into the text that it came from."""
+    """Warn of text inputs whose values look like booleans or numbers.
+
+    Loaders guess types, and a boolean or a number does not turn back into the text that it came from.
+    """
     used = queries.used_names(program)
     at_risk = [
         format_name(name)
@@ -49,7 +55,9 @@ def _warn_of_retyped_text(program: Program, dialect: Dialect) -> None:
         if name in used and _loses_spelling(set(map(str, values)), dialect)
     ]
     if at_risk:
-        named = ", ".join(at_risk[:_MOST_NAMED]) + ", ..." * (len(at_risk) > _MOST_NAMED)
+        named = ", ".join(at_risk[:_MOST_NAMED])
+        if len(at_risk) > _MOST_NAMED:
+            named += ", ..."
         warn(
             f"the rules compare {named} as text that looks like booleans or numbers; load each such column "
             f"into {dialect.title} as text, or its values may not match"

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from treegen.emit.sql.dialects import Dialect
 from treegen.emit.sql.names import quote
-from treegen.emit.sql.subqueries import PREDICATE, Named, Steps, Term, latest
+from treegen.emit.sql.subqueries import Named, Steps, Term, latest_step
 from treegen.rules.ast.nodes import Input, Kind, Value
+from treegen.rules.syntax.precedence import ATOM, COMPARISON
 
 
 class Reading(NamedTuple):
+    """The forms in which SQL reads one name."""
+
     term: Term
     """What an expression computes with. For a number, always a double."""
     compared: str
@@ -30,13 +33,13 @@ class Reading(NamedTuple):
 
     @classmethod
     def plain(cls, term: Term) -> "Reading":
-        """For a value that needs no guard."""
-        sql = term.sql if term.binding == 3 else term.grouped().sql
+        """Return the reading of a value that needs no guard."""
+        sql = term.sql if term.binding == ATOM else term.grouped().sql
         return cls(term, sql, sql, sql)
 
 
 class SqlScope:
-    """With no `steps`, every value is written out where it is used."""
+    """The names that one statement can read. With no `steps`, each value is written out where it is used."""
 
     def __init__(self, dialect: Dialect, steps: Steps | None) -> None:
         self.dialect = dialect
@@ -54,45 +57,46 @@ class SqlScope:
         return self._text(value) if isinstance(value, str) else self.dialect.date.format(value.isoformat())
 
     def name(self, label: str, term: Term) -> Term:
+        """Compute the term once under a name, if the scope has steps."""
         return term if self.steps is None else self.steps.name(label, term)
 
     def last_step(self) -> int:
-        return latest([reading.term for reading in self.readings.values()])
+        return latest_step([reading.term for reading in self.readings.values()])
 
     def add_inputs(self, inputs: Sequence[Input]) -> None:
-        for each in inputs:
-            reading = self._column(each)
+        for declared in inputs:
+            reading = self._column(declared)
             # A JSON_TABLE is costly, and its engines have no NaN to remove.
             if self.steps is not None and self.dialect.layout != "json_table":
                 sql = reading.term.sql
-                if each.kind == "number":
+                if declared.kind == "number":
                     sql = self.dialect.without_nan.format(sql)
-                reading = self.reading(self.steps.name(each.name, Term(sql, kind=each.kind)))
+                reading = self.reading(self.steps.name(declared.name, Term(sql, kind=declared.kind)))
                 self.named_inputs.append(Named(reading.term.sql, sql))
-            self.readings[each.name] = reading
+            self.readings[declared.name] = reading
 
-    def _column(self, each: Input) -> Reading:
+    def _column(self, declared: Input) -> Reading:
         dialect = self.dialect
-        column = quote(dialect, each.name)
+        column = quote(dialect, declared.name)
         casts = {
             "number": dialect.as_double,
             "text": dialect.as_text,
             "date": dialect.as_date,
             "boolean": dialect.as_boolean,
         }
-        sql = casts[each.kind].format(column)
-        is_number = each.kind == "number"
+        sql = casts[declared.kind].format(column)
+        is_number = declared.kind == "number"
         compared = column if is_number and dialect.promotes_to_double else sql
-        if each.kind == "text":
+        if declared.kind == "text":
             compared = dialect.exact_text.format(sql)
         without_nan = dialect.without_nan.format(compared) if is_number else compared
-        cast_can_fail = each.kind == "date" or (dialect.has_affinity and each.kind != "text")
+        cast_can_fail = declared.kind == "date" or (dialect.has_affinity and declared.kind != "text")
         nullable = sql if cast_can_fail else column
-        term = Term(sql, kind=each.kind, may_be_nan=is_number)
+        term = Term(sql, kind=declared.kind, may_be_nan=is_number)
         return Reading(term, compared, without_nan, nullable, column if dialect.has_affinity else None)
 
     def reading(self, term: Term) -> Reading:
-        """For a computed value."""
+        """Return the reading of a computed value."""
         term = self.as_value(term)
         reading = Reading.plain(term)
         if term.kind == "text":
@@ -103,10 +107,11 @@ class SqlScope:
         return reading
 
     def as_value(self, term: Term) -> Term:
-        if term.binding != PREDICATE:
+        """Turn a predicate into a boolean value. Any other term is a value already."""
+        if term.binding != COMPARISON:
             return term
         sql = self.dialect.predicate_value.format(term.sql)
-        return term._replace(sql=sql, binding=3, nesting=term.nesting + 1)
+        return term._replace(sql=sql, binding=ATOM, nesting=term.nesting + 1)
 
     def carried(self, label: str, term: Term) -> Term:
         """End an expression that has grown too deep, to go on from its value in the next step."""

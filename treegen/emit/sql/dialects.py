@@ -37,11 +37,13 @@ def _mysql_name(name: str) -> str:
 
 
 def _bigquery_name(name: str) -> str:
-    """Its "flexible column names" hold letters, numbers, marks, connectors, dashes and a few signs."""
+    """Keep what BigQuery allows in a name: letters, numbers, marks, connectors, dashes and a few signs."""
     categories = ("L", "N", "M", "Pc", "Pd")
     return "".join(
-        each if each in "&%=+:'<>#| " or unicodedata.category(each).startswith(categories) else "_"
-        for each in name
+        character
+        if character in "&%=+:'<>#| " or unicodedata.category(character).startswith(categories)
+        else "_"
+        for character in name
     )
 
 
@@ -50,8 +52,8 @@ def _call(function: str, arguments: Sequence[str]) -> str:
 
 
 def _aggregate(function: str, arguments: Sequence[str]) -> str:
-    """SQL Server has no GREATEST or LEAST before 2022."""
-    rows = ", ".join(f"({each})" for each in arguments)
+    """Write MAX or MIN over a list of values, since SQL Server has no GREATEST or LEAST before 2022."""
+    rows = ", ".join(f"({argument})" for argument in arguments)
     return f"(SELECT {function}(_tg_item) FROM (VALUES {rows}) AS _tg_items (_tg_item))"
 
 
@@ -72,7 +74,7 @@ _USUAL_TYPES = Types()
 
 
 class Learning(NamedTuple):
-    """What growing a tree in the engine takes."""
+    """The SQL with which a tree is grown in the engine."""
 
     unnest: str
     """A row for each of the expressions `{0}`."""
@@ -85,21 +87,62 @@ class Learning(NamedTuple):
     rank: str | None = None
     """How many of the rising constants `{1}` are at most `{0}`. Without it, SQL searches them with `pick`."""
     keep: tuple[str, str] | None = None
-    """Start the statements that keep a query's rows for the session, and that drop them."""
+    """The first words of the statements that keep a query's rows for the session, and that drop them."""
+
+
+class DialectSemantics(NamedTuple):
+    """What an engine means by SQL that is imported. sqlglot knows the syntax, division and GREATEST."""
+
+    title: str
+    parser: str
+    """sqlglot's name for the dialect."""
+    ignores_case: bool = False
+    """Whether text is compared without regard to case, unless a collation says otherwise."""
+    like_ignores_case: bool = False
+    """Whether LIKE ignores the case of the letters A to Z, whatever the collation."""
+    like_escape: str | None = None
+    like_has_brackets: bool = False
+    changes_ascii_only: bool = False
+    """Whether LOWER and UPPER change only the letters A to Z."""
+    float_is_double: bool = False
+    numeric_keeps_digits: bool = False
+    """Whether a cast to a bare NUMERIC or DECIMAL does not round."""
+    has_decimals: bool = True
+    divides_by_zero: bool = False
+    """Whether division by zero gives an infinity, not NULL or an error."""
+    subtracts_dates: bool = False
+    """Whether the difference of two dates is in days."""
+    reads_aliases: bool = False
+    """Whether a column of a SELECT can read an earlier one."""
+    alias_hides_column: bool = False
+    """Whether a name that is both an alias and a column means the alias."""
+    length_trims: bool = False
+    """Whether the length of a text leaves out its trailing spaces."""
+    unquoted: Callable[[str], str] | None = None
+    """What a name without quotes stands for, on an engine where the case of names matters."""
+
+
+STANDARD_SEMANTICS = DialectSemantics(
+    "standard SQL", "", float_is_double=True, subtracts_dates=True, reads_aliases=True
+)
+"""For SQL that is imported with no dialect named."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
+    """How to write SQL for one engine, and how to read its SQL."""
+
     title: str
+    semantics: DialectSemantics
 
     # Names.
     quote: Callable[[str], str] = literals.quoted_name
     identity: Callable[[str], str] = str.lower
-    """Two names with the same identity are one column."""
+    """Gives the form in which the engine compares names: two that agree in it are one column."""
     name_case: NameCase = "keep"
     legal_name: Callable[[str], str] = _without_nul
-    """The name with `_` for each character that a column's name cannot hold."""
-    alias_hides_column: bool = False
+    """Gives the name with `_` for each character that a column's name cannot hold."""
+    table_hides_column: bool = False
     """Whether a name that both a table and its column have means the table."""
     longest_name: int | None = None
 
@@ -145,7 +188,9 @@ class Dialect:
 
     # Computing a value once and naming it.
     layout: Literal["exclude", "lateral", "apply", "json_table", "rejoin"]
+    """How `select.sql.j2` joins the named values to the table's rows."""
     exclude: str = "EXCEPT"
+    """The keyword that leaves columns out of `*`."""
     fence: str = ""
     """Ends a subquery, so that the optimiser does not copy its expressions to where they are used."""
     pinned: str = "{0}"
@@ -153,7 +198,7 @@ class Dialect:
     correlates: bool = False
     """Whether a bare expression can name values in a subquery."""
     bind: str = ""
-    """Else, how it can compute `{body}` with `{name}` standing for `{value}`."""
+    """How an engine that cannot do so computes `{body}` with `{name}` standing for `{value}`."""
     names_inputs: bool = False
     """Whether a SELECT is shorter and faster for reading each input once."""
     clash_check: Literal["cross_join", "empty_join", "throw"] = "cross_join"
@@ -164,13 +209,15 @@ class Dialect:
     condition_depth: int = 20
     parentheses: int = 10
     nesting: int = 24
-    """Parentheses, calls and CASEs in one computed value."""
+    """Levels of parentheses, calls and CASEs in one computed value."""
     only_case_nests: bool = False
+    """Whether only CASE and COALESCE count towards `nesting`."""
     terms: int = 200
     """Operators in one chain such as `a + b + c`."""
     quick_terms: int | None = None
     """A shorter chain for a sum in steps, where planning takes the square of a chain's length."""
     steps: int | None = None
+    """Subqueries that name values, in one SELECT."""
     slow_jit_branches: int | None = None
     """Branches of a CASE beyond which compiling it takes longer than running it."""
     size_limit: tuple[int, str] | None = None
@@ -184,12 +231,13 @@ class Dialect:
         return f"CAST(NULL AS {getattr(self.types, kind)})"
 
     def folded(self, name: str) -> str:
-        """The name in `name_case`, unless it could only have been created in quotes."""
+        """Return the name in `name_case`, unless it could only have been created in quotes."""
         if self.name_case == "keep" or not _PLAIN_NAME.fullmatch(name):
             return name
         return name.upper() if self.name_case == "upper" else name.lower()
 
     def column_key(self, name: str) -> str:
+        """Return a key that two names share just if they are one column."""
         return self.identity(self.folded(name))
 
 
@@ -201,6 +249,15 @@ _SHRINK = "prune the model or use fewer trees"
 DIALECTS: dict[str, Dialect] = {
     "sqlite": Dialect(
         title="SQLite",
+        semantics=DialectSemantics(
+            "SQLite",
+            "sqlite",
+            like_ignores_case=True,
+            changes_ascii_only=True,
+            float_is_double=True,
+            numeric_keeps_digits=True,
+            has_decimals=False,
+        ),
         concatenation=lambda parts: f"({' || '.join(parts)})",
         quote=literals.sqlite_name,
         identity=_ascii_lower,
@@ -233,6 +290,9 @@ DIALECTS: dict[str, Dialect] = {
     ),
     "duckdb": Dialect(
         title="DuckDB",
+        semantics=DialectSemantics(
+            "DuckDB", "duckdb", divides_by_zero=True, subtracts_dates=True, reads_aliases=True
+        ),
         identity=_ascii_lower,
         text=literals.duckdb_text,
         promotes_to_double=True,
@@ -257,6 +317,14 @@ DIALECTS: dict[str, Dialect] = {
     ),
     "postgres": Dialect(
         title="PostgreSQL",
+        semantics=DialectSemantics(
+            "PostgreSQL",
+            "postgres",
+            like_escape="\\",
+            numeric_keeps_digits=True,
+            subtracts_dates=True,
+            unquoted=str.lower,
+        ),
         identity=_first_63_bytes,
         double=literals.postgres_double,
         text=literals.postgres_text,
@@ -285,6 +353,7 @@ DIALECTS: dict[str, Dialect] = {
     ),
     "mysql": Dialect(
         title="MySQL and MariaDB",
+        semantics=DialectSemantics("MySQL", "mysql", ignores_case=True, like_escape="\\"),
         quote=literals.backticked_name,
         legal_name=_mysql_name,
         longest_name=64,
@@ -303,6 +372,7 @@ DIALECTS: dict[str, Dialect] = {
     ),
     "spark": Dialect(
         title="Spark",
+        semantics=DialectSemantics("Spark", "spark", like_escape="\\", reads_aliases=True),
         quote=literals.spark_name,
         text=literals.spark_text,
         types=Types(text="STRING"),
@@ -327,6 +397,18 @@ DIALECTS: dict[str, Dialect] = {
     ),
     "clickhouse": Dialect(
         title="ClickHouse",
+        semantics=DialectSemantics(
+            "ClickHouse",
+            "clickhouse",
+            like_escape="\\",
+            changes_ascii_only=True,
+            has_decimals=False,
+            divides_by_zero=True,
+            subtracts_dates=True,
+            reads_aliases=True,
+            alias_hides_column=True,
+            unquoted=str,
+        ),
         quote=literals.clickhouse_name,
         identity=str,
         text=literals.clickhouse_text,
@@ -350,6 +432,14 @@ DIALECTS: dict[str, Dialect] = {
     # The rest follow their documentation, and have not been run on the service itself.
     "sqlserver": Dialect(
         title="SQL Server",
+        semantics=DialectSemantics(
+            "SQL Server",
+            "tsql",
+            ignores_case=True,
+            like_has_brackets=True,
+            float_is_double=True,
+            length_trims=True,
+        ),
         quote=literals.bracketed_name,
         longest_name=128,
         double=literals.sqlserver_double,
@@ -382,9 +472,10 @@ DIALECTS: dict[str, Dialect] = {
     ),
     "bigquery": Dialect(
         title="BigQuery",
+        semantics=DialectSemantics("BigQuery", "bigquery", like_escape="\\", has_decimals=False),
         quote=literals.bigquery_name,
         legal_name=_bigquery_name,
-        alias_hides_column=True,
+        table_hides_column=True,
         longest_name=300,
         text=literals.bigquery_text,
         types=Types("FLOAT64", "STRING", "BOOL"),
@@ -404,6 +495,14 @@ DIALECTS: dict[str, Dialect] = {
     ),
     "snowflake": Dialect(
         title="Snowflake",
+        semantics=DialectSemantics(
+            "Snowflake",
+            "snowflake",
+            float_is_double=True,
+            subtracts_dates=True,
+            reads_aliases=True,
+            unquoted=str.upper,
+        ),
         identity=str,
         name_case="upper",
         longest_name=255,
@@ -422,11 +521,12 @@ DIALECTS: dict[str, Dialect] = {
     ),
 }
 
-_OTHER_NAMES = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "sqlserver", "tsql": "sqlserver"}
+_SYNONYMS = {"postgresql": "postgres", "mariadb": "mysql", "mssql": "sqlserver", "tsql": "sqlserver"}
 
 
 def standard_name(name: str) -> str:
-    return _OTHER_NAMES.get(name.lower(), name.lower())
+    """Return the key in `DIALECTS` for any spelling of a dialect's name."""
+    return _SYNONYMS.get(name.lower(), name.lower())
 
 
 def find_dialect(name: str) -> Dialect:

@@ -6,11 +6,12 @@ from functools import cache, cached_property
 from treegen.emit.sql.cases import CaseWriter
 from treegen.emit.sql.columns import Reading, SqlScope
 from treegen.emit.sql.exponential import exact_exp, native_exp
-from treegen.emit.sql.subqueries import NeedsSteps, Term, indented, latest
+from treegen.emit.sql.subqueries import NeedsSteps, Term, indented, latest_step
 from treegen.rules.ast.nodes import Leaf, Score, Tree, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime import ensembles
 from treegen.rules.syntax.literals import format_name
+from treegen.rules.syntax.precedence import PRODUCT, SUM
 
 _MOST_ARGUMENTS = 100
 """SQLite allows a function 127."""
@@ -18,7 +19,7 @@ _MOST_QUICK_STEPS = 200
 
 
 class ScoreWriter:
-    """Where the scope has steps, each tree is written once, and what follows uses its margins by name."""
+    """Writes one score. With steps, each tree is written once, and what follows uses the margins by name."""
 
     def __init__(
         self, scope: SqlScope, score: Score, inputs_step: int, max_depth: int, exact: Collection[str]
@@ -60,13 +61,13 @@ class ScoreWriter:
         return f"CASE {self._largest.sql}{''.join(branches)}\n  ELSE {labels[-1]}\nEND"
 
     def shares(self, labels: Sequence[Value]) -> list[str]:
-        """The probability of each of the model's labels."""
+        """Return the probability of each of the model's labels."""
         known = {label: place for place, label in enumerate(self._score.labels)}
         zero = self._scope.literal(0.0)
         return [self._number(known[label]).sql if label in known else zero for label in labels]
 
     def _write_number(self, place: int) -> Term:
-        """The score's value, or the probability of its label at `place`."""
+        """Return the score's value, or the probability of its label at `place`."""
         name, one = self._names[place], self._scope.literal(1.0)
         match self._score.link:
             case "identity":
@@ -75,12 +76,13 @@ class ScoreWriter:
                 return self._exp(name, self._margins[place])
             case "sigmoid":
                 odds = self._exp(name, self._margin(place, negated=True))
-                return Term(f"{one} / ({one} + {odds.sql})", odds.step, binding=2)
+                return Term(f"{one} / ({one} + {odds.sql})", odds.step, binding=PRODUCT)
             case "softmax":
                 shares, total = self._exponentials
-                return Term(f"{shares[place].sql} / {total.sql}", total.step, binding=2)
+                return Term(f"{shares[place].sql} / {total.sql}", total.step, binding=PRODUCT)
 
     def _margin(self, place: int, negated: bool = False) -> Term:
+        """Return the margin of the number at `place`."""
         if len(self._margins) < len(self._names):
             # Of two labels, the first has the negative of the second's margin.
             place, negated = 0, negated == (place == 1)
@@ -99,14 +101,15 @@ class ScoreWriter:
             groups = [
                 parts[start : start + _MOST_ARGUMENTS] for start in range(0, len(parts), _MOST_ARGUMENTS)
             ]
-            parts = [self._scope.dialect.greatest(each) if each[1:] else each[0] for each in groups]
-        term = Term(parts[0], latest(self._margins))
+            parts = [self._scope.dialect.greatest(group) if len(group) > 1 else group[0] for group in groups]
+        term = Term(parts[0], latest_step(self._margins))
         return (
             self._scope.name(f"{self._score.name}_largest", term) if self._score.link == "softmax" else term
         )
 
     @cached_property
     def _exponentials(self) -> tuple[list[Term], Term]:
+        """The numerators of the softmax, and their total."""
         largest = self._largest
         shares = []
         for name, margin in zip(self._names, self._margins, strict=True):
@@ -123,6 +126,7 @@ class ScoreWriter:
         return shares, self._finished(label, total.term())
 
     def _add_trees(self) -> list[Term]:
+        """Write the sums of the trees, and return the margins."""
         score, literal = self._score, self._scope.literal
         names = self._names[-len(score.start) :]
         labels = [name if score.link == "identity" else f"{name}_margin" for name in names]
@@ -135,7 +139,7 @@ class ScoreWriter:
             addends = self._addends(number, tree, sums[fed[0]].first_step)
             for margin, addend in zip(fed, addends, strict=True):
                 sums[margin].add(addend)
-        totals = [each.term() for each in sums]
+        totals = [total.term() for total in sums]
         if score.combine == "mean":
             totals = [
                 self._mean(total, divisor, start)
@@ -148,7 +152,7 @@ class ScoreWriter:
         return total._replace(sql=f"{sql} + {self._scope.literal(start)}" if start else sql)
 
     def _addends(self, number: int, tree: Tree, step: int) -> list[Term]:
-        """What the tree adds to each margin that it feeds."""
+        """Return what the tree adds to each margin that it feeds."""
         scope, score = self._scope, self._score
         writer = CaseWriter(scope, tree.root, self._max_depth)
         leaves = [
@@ -158,7 +162,7 @@ class ScoreWriter:
         if scope.steps is None or len(leaves[0]) == 1:
             by_margin = zip(*leaves, strict=True)
             return [
-                Term(writer.write([scope.literal(each) for each in column]), step) for column in by_margin
+                Term(writer.write([scope.literal(amount) for amount in column]), step) for column in by_margin
             ]
         # One walk finds the leaf's vote, and each label then looks its share up.
         walk = Term(writer.write([str(votes[leaf]) for leaf in leaves]), step)
@@ -175,7 +179,7 @@ class ScoreWriter:
         return f"CASE {place} {' '.join(branches)} ELSE {literal(0.0)} END"
 
     def _with_room(self, label: str, total: "_Sum") -> "_Sum":
-        """The sum, or if it can take no more terms, one that starts from its value."""
+        """Return the sum or, if it can take no more terms, one that starts from its value."""
         dialect = self._scope.dialect
         most = dialect.terms
         if self._scope.steps is not None and dialect.quick_terms:
@@ -191,7 +195,7 @@ class ScoreWriter:
 
 
 class _Sum:
-    """Added left to right, since any grouping would change the last digits."""
+    """A sum that is added left to right, since any grouping would change the last digits."""
 
     def __init__(self, start: Term) -> None:
         self.first_step = start.step
@@ -205,4 +209,4 @@ class _Sum:
         self._terms.append(term)
 
     def term(self) -> Term:
-        return Term("\n+ ".join(each.sql for each in self._terms), latest(self._terms), binding=1)
+        return Term("\n+ ".join(term.sql for term in self._terms), latest_step(self._terms), binding=SUM)

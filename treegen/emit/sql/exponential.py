@@ -12,7 +12,7 @@ _NEGLIGIBLE = 1e-20
 
 
 def exact_numbers(program: Program) -> list[str]:
-    """The numbers of scores that pass through `exp`, and whose last bit the rules can tell.
+    """Return the numbers of scores that pass through `exp`, and whose last bit the rules can tell.
 
     A test of a sigmoid or exp score cannot, since it reads the margin.
     """

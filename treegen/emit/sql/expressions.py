@@ -10,7 +10,7 @@ from treegen.emit.sql.cases import CaseWriter
 from treegen.emit.sql.columns import SqlScope
 from treegen.emit.sql.names import HELPER_PREFIX
 from treegen.emit.sql.predicates import OPERATORS, write_predicate
-from treegen.emit.sql.subqueries import NULL, PREDICATE, NeedsSteps, Term, indented, latest
+from treegen.emit.sql.subqueries import NULL, NeedsSteps, Term, indented, latest_step
 from treegen.errors import ExportError
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import as_tree, fold_expression, names_read
@@ -33,8 +33,8 @@ from treegen.rules.ast.nodes import (
 from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime.ensembles import first_float
 from treegen.rules.syntax.literals import format_name
+from treegen.rules.syntax.precedence import ATOM, COMPARISON, INFIX, PRODUCT, SUM
 
-_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2}
 _SHORT = 40
 """Characters of an argument that may be written more than once, where it could be named."""
 _LONGEST_INLINE = 200
@@ -45,7 +45,10 @@ _LONGEST_BRANCH = 400
 
 
 class ExpressionWriter:
-    """With no steps in the scope, a value is written out wherever it is used, until that grows too long."""
+    """Writes `let`s and computed predictions.
+
+    With no steps in the scope, a value is written out wherever it is used, until that grows too long.
+    """
 
     def __init__(self, scope: SqlScope, program: Program, can_name: bool, why: bool = False) -> None:
         """`can_name` is whether the caller can start again with steps."""
@@ -54,12 +57,15 @@ class ExpressionWriter:
         self._scope, self._dialect, self._program = scope, scope.dialect, program
         self._can_name = can_name
         self._longest = _LONGEST_READABLE if can_name else _LONGEST
-        self._label = self._subject = ""
+        self._label = ""
+        """What the names of its parts begin with, for the expression being written."""
+        self._subject = ""
+        """What an error calls that expression."""
         self._variables = count(1)
 
     def add_let(self, let: Let) -> None:
         scope, expression = self._scope, let.expression
-        self._label, self._subject = let.name, described(let)
+        self._label, self._subject = let.name, _described(let)
         if isinstance(expression, Condition) and let.name not in self._three_valued:
             term = self._predicate(expression)
         else:
@@ -72,20 +78,20 @@ class ExpressionWriter:
         elif let.name not in queries.arithmetic_lets(self._program):
             term = self._within_limits(term)
         reading = scope.reading(term)
-        is_test = term.binding == PREDICATE and isinstance(expression, Call)
+        is_test = term.binding == COMPARISON and isinstance(expression, Call)
         scope.readings[let.name] = reading._replace(predicate=term.sql) if is_test else reading
 
     def prediction(self, expression: Expression, output: str, *, is_reused: bool) -> Term:
-        """As a column holds it: NULL for NaN, and zero without a sign."""
+        """Write a computed prediction as a column holds it: NULL for NaN, and zero without a sign."""
         self._label, self._subject = output, f"a computed {format_name(output)}"
         term = self._scope.as_value(self._term(expression))
         if term.kind == "number":
             term = self._without_nan(term)
-            term = term._replace(sql=f"{term.sql} + {self._scope.literal(0.0)}", binding=1)
+            term = term._replace(sql=f"{term.sql} + {self._scope.literal(0.0)}", binding=SUM)
         return self._within_limits(self._repeatable(term) if is_reused else term)
 
     def is_label(self, prediction: Term, label: nodes.Value) -> str:
-        """1 or 0 as a probability, or NULL for a missing prediction."""
+        """Write the label's probability: 1 or 0, or NULL for a missing prediction."""
         test = self._compared("==", [prediction, self._constant(label)]).sql
         one, zero = self._scope.literal(1.0), self._scope.literal(0.0)
         return f"CASE WHEN {test} THEN {one} WHEN NOT ({test}) THEN {zero} END"
@@ -101,7 +107,7 @@ class ExpressionWriter:
                 return self._scope.readings[name].term
             case Call():
                 return self._call(
-                    part, [self._within_limits(self._scope.as_value(each)) for each in operands]
+                    part, [self._within_limits(self._scope.as_value(operand)) for operand in operands]
                 )
             case Lookup():
                 return self._lookup(part)
@@ -122,17 +128,17 @@ class ExpressionWriter:
 
     def _step_of(self, expression: Expression) -> int:
         readings = self._scope.readings
-        return latest([readings[name].term for name in names_read(expression) if name in readings])
+        return latest_step([readings[name].term for name in names_read(expression) if name in readings])
 
     def _predicate(self, condition: Condition) -> Term:
-        """True just where the condition is. It may give false for unknown."""
+        """Write SQL that is true just where the condition is. It may give false for unknown."""
         predicate = write_predicate(self._scope, condition)
         step = self._step_of(condition)
-        return Term(predicate.sql, step, binding=PREDICATE, nesting=predicate.depth, kind="boolean")
+        return Term(predicate.sql, step, binding=COMPARISON, nesting=predicate.depth, kind="boolean")
 
     def _cases(self, expression: Cases | Condition) -> Term:
         root, dialect = as_tree(expression), self._dialect
-        leaves = [self._leaf(each) for each in terminals(root)]
+        leaves = [self._leaf(terminal) for terminal in terminals(root)]
         self._allow_for(len(leaves))
         below = max(leaf.depth for leaf in leaves)
         room = dialect.case_depth if self._scope.steps else dialect.nesting - 1
@@ -144,7 +150,7 @@ class ExpressionWriter:
             return only if sql != NULL else Term(dialect.null(expression.kind), kind=expression.kind)
         return Term(
             sql,
-            max(latest(leaves), self._step_of(expression)),
+            max(latest_step(leaves), self._step_of(expression)),
             height=1 + max(leaf.height for leaf in leaves),
             nesting=writer.depth + below,
             kind=expression.kind,
@@ -204,7 +210,7 @@ class ExpressionWriter:
             )
         term = self._spelled(dialect.functions[name], operands, call.kind)
         if call.kind == "boolean":
-            return term._replace(binding=PREDICATE)
+            return term._replace(binding=COMPARISON)
         return term._replace(may_be_nan=True) if name == "sqrt" else term
 
     def _arithmetic(self, call: Call, operands: list[Term]) -> Term:
@@ -212,20 +218,19 @@ class ExpressionWriter:
         if call.function == "negate":
             # Two minus signs together would start a comment.
             (inner,) = operands
-            inner = inner.grouped() if inner.binding < 3 or inner.sql.startswith("-") else inner
-            return inner._replace(sql=f"-{inner.sql}", height=height, binding=2)
-        binding = _BINDING[call.function]
+            inner = inner.grouped() if inner.binding < ATOM or inner.sql.startswith("-") else inner
+            return inner._replace(sql=f"-{inner.sql}", height=height, binding=PRODUCT)
+        binding = INFIX[call.function].binding
         left, right = operands
         left = left.grouped() if left.binding < binding else left
         # Floating-point operators are not associative, so the right side keeps its parentheses.
         right = right.grouped() if right.binding <= binding else right
-        if call.function == "/" and not (
-            isinstance(divisor := call.arguments[1], Constant) and divisor.value
-        ):
+        divisor = call.arguments[1]
+        if call.function == "/" and not (isinstance(divisor, Constant) and divisor.value):
             right = right._replace(sql=self._dialect.divisor.format(right.sql))
         return Term(
             f"{left.sql} {call.function} {right.sql}",
-            latest(operands),
+            latest_step(operands),
             height,
             max(left.parentheses, right.parentheses),
             binding,
@@ -239,10 +244,10 @@ class ExpressionWriter:
             side, exact = self._dialect.comparable_text, self._dialect.exact_text
             left, right = side.format(exact.format(left)), side.format(exact.format(right))
         pattern = f"{left} {OPERATORS.get(operator, operator)} {right}"
-        return self._spelled(pattern, operands, "boolean")._replace(binding=PREDICATE)
+        return self._spelled(pattern, operands, "boolean")._replace(binding=COMPARISON)
 
     def _rounding(self, call: Call) -> str:
-        """The language's own formula, since ROUND differs from engine to engine."""
+        """Return the pattern of the language's own `round`, since ROUND differs from engine to engine."""
         match call.arguments:
             case (_, Constant(float(digits))):
                 scale = float(10 ** int(digits))
@@ -265,16 +270,18 @@ class ExpressionWriter:
         return self._spelled(self._dialect.without_nan, [term], "number")._replace(may_be_nan=False)
 
     def _spelled(self, pattern: str, operands: Sequence[Term], kind: Kind) -> Term:
+        """Fill the operands into a pattern. A long one that the pattern repeats is computed once."""
         dialect, arguments, bound = self._dialect, [], {}
         can_bind = dialect.bind and self._scope.steps is None and kind != "boolean"
         for place, operand in enumerate(map(self._within_limits, operands)):
             if pattern.count(f"{{{place}}}") > 1:
                 operand = self._repeatable(operand)
                 if can_bind and len(operand.sql) > _LONGEST_INLINE:
-                    bound[name := f"{HELPER_PREFIX}value_{next(self._variables)}"] = operand
+                    name = f"{HELPER_PREFIX}value_{next(self._variables)}"
+                    bound[name] = operand
                     operand = Term(name, kind=operand.kind, may_be_nan=operand.may_be_nan)
             arguments.append(operand)
-        sql = pattern.format(*(indented(each.sql) for each in arguments))
+        sql = pattern.format(*(indented(argument.sql) for argument in arguments))
         term = self._around(sql, arguments, _levels(pattern, dialect.only_case_nests), kind)
         # Calls in calls take as much of an engine's stack as a chain of operators does.
         term = term._replace(height=term.height + pattern.partition("{")[0].count("("))
@@ -287,17 +294,18 @@ class ExpressionWriter:
 
     @staticmethod
     def _around(sql: str, operands: Sequence[Term], levels: int, kind: Kind) -> Term:
+        """Return the term for SQL that nests the operands `levels` deep."""
         return Term(
             sql,
-            latest(operands),
-            height=levels + max(each.height for each in operands),
-            nesting=levels + max(each.depth for each in operands),
+            latest_step(operands),
+            height=levels + max(operand.height for operand in operands),
+            nesting=levels + max(operand.depth for operand in operands),
             kind=kind,
-            may_be_nan=kind == "number" and any(each.may_be_nan for each in operands),
+            may_be_nan=kind == "number" and any(operand.may_be_nan for operand in operands),
         )
 
     def _repeatable(self, term: Term) -> Term:
-        """Named if it is long, so that nested functions do not multiply the size of the SQL."""
+        """Name the term if it is long, so that nested functions do not multiply the size of the SQL."""
         if len(term.sql) <= _SHORT or not self._can_name:
             return term
         if self._scope.steps is None:
@@ -305,7 +313,7 @@ class ExpressionWriter:
         return self._scope.name(f"{self._label}_part", term)
 
     def _allow_for(self, branches: int) -> None:
-        """A long list is no runaway growth."""
+        """Raise the limit on length for a CASE, since a long list is no runaway growth."""
         if not self._can_name:
             self._longest += _LONGEST_BRANCH * branches
 
@@ -318,6 +326,7 @@ class ExpressionWriter:
         )
 
     def _within_limits(self, term: Term) -> Term:
+        """Return the term or, if it is too deep to nest further, a name for its value."""
         scope = self._scope
         if not self._is_too_deep(term):
             if scope.steps is None and len(term.sql) > self._longest:
@@ -328,19 +337,19 @@ class ExpressionWriter:
         return scope.carried(f"{self._label}_part", scope.as_value(term))
 
 
-def described(let: Let) -> str:
+def _described(let: Let) -> str:
     return f"`{let.name}`" if let.anonymous else f"the let {format_name(let.name)}"
 
 
 @cache
 def _whole_from(scale: float) -> float:
-    """The least number that `round` leaves as it is. A test of the product could overflow."""
+    """Return the least number that `round` leaves as it is. A test of the product could overflow."""
     return first_float(lambda number: number * scale >= 2.0**52, 0.0, 2.0**53)
 
 
 @cache
 def _levels(pattern: str, only_case: bool) -> int:
-    """About how deep the pattern nests its arguments."""
+    """Estimate how deep the pattern nests its arguments."""
     if only_case:
         return int(bool(re.search(r"\b(CASE|COALESCE)\b", pattern)))
     before = (pattern[: found.start()] for found in re.finditer(r"\{\d+\}", pattern))

@@ -1,16 +1,11 @@
 """How each dialect spells the functions of the rule language. `{0}` and `{1}` stand for the arguments.
 
 A number is always a double, so that no division is of integers. Text is never searched with LIKE, which has
-wildcards. A function that a dialect's table lacks is refused at export. The functions in `COMMON` are put
-together by `expressions.py`, in one way for every dialect.
+wildcards. A function that a dialect's table lacks is refused at export. Arithmetic, comparisons, `min`,
+`max`, `round` and `coalesce` are in no table: `ExpressionWriter` writes them in one way for every dialect.
 """
 
-from functools import reduce
 from string import ascii_lowercase, ascii_uppercase
-
-from treegen.rules.ast.functions import ARITHMETIC, COMPARISONS
-
-COMMON = ARITHMETIC | COMPARISONS | {"min", "max", "round", "coalesce"}
 
 _STANDARD = {
     "abs": "ABS({0})",
@@ -27,12 +22,13 @@ _STANDARD = {
 }
 
 
-def _counts(double: str, *, part: str = "{unit}({day})", **integers: str) -> dict[str, str]:
-    """The functions that engines compute as integers, each cast by `double`. `part` reads a date's."""
-    year, month, day = (
-        [part.format(unit=unit, day=argument) for argument in ("{0}", "{1}")]
-        for unit in ("YEAR", "MONTH", "DAY")
-    )
+def _integer_functions(double: str, *, part: str = "{unit}({day})", **integers: str) -> dict[str, str]:
+    """Spell the functions that engines compute as integers, cast by `double`. `part` reads part of a date."""
+
+    def of_both_arguments(unit: str) -> list[str]:
+        return [part.format(unit=unit, day=argument) for argument in ("{0}", "{1}")]
+
+    year, month, day = of_both_arguments("YEAR"), of_both_arguments("MONTH"), of_both_arguments("DAY")
     is_early = f"{month[1]} * 100 + {day[1]} < {month[0]} * 100 + {day[0]}"
     years = f"{year[1]} - {year[0]} - CASE WHEN {is_early} THEN 1 ELSE 0 END"
     integers = {"year": year[0], "month": month[0], "day": day[0], "years": years} | integers
@@ -40,7 +36,11 @@ def _counts(double: str, *, part: str = "{unit}({day})", **integers: str) -> dic
 
 
 def _replacing(letters: str) -> str:
-    return reduce(lambda inner, each: f"REPLACE({inner}, '{each}', '{each.swapcase()}')", letters, "{0}")
+    """Return a pattern that swaps the case of these letters."""
+    pattern = "{0}"
+    for letter in letters:
+        pattern = f"REPLACE({pattern}, '{letter}', '{letter.swapcase()}')"
+    return pattern
 
 
 _DOUBLE = "CAST({0} AS DOUBLE)"
@@ -61,7 +61,7 @@ SQLITE = {
     "upper": "upper({0})",
     "trim": "trim({0})",
     "days": "(julianday({1}) - julianday({0}))",
-    **_counts(
+    **_integer_functions(
         "CAST({0} AS REAL)",
         length=f"instr({{0}} || {_END}, {_END}) - 1",
         year="substr({0}, 1, 4)",
@@ -72,7 +72,9 @@ SQLITE = {
     ),
 }
 
-DUCKDB = _STANDARD | _counts(_DOUBLE, length="LENGTH({0})", days="{1} - {0}", weekday="ISODOW({0})")
+DUCKDB = _STANDARD | _integer_functions(
+    _DOUBLE, length="LENGTH({0})", days="{1} - {0}", weekday="ISODOW({0})"
+)
 
 POSTGRES = {
     **_STANDARD,
@@ -80,7 +82,7 @@ POSTGRES = {
     "starts_with": "STRPOS({0}, {1}) = 1",
     "ends_with": "RIGHT({0}, LENGTH({1})) = {1}",
     "trim": "BTRIM({0})",
-    **_counts(
+    **_integer_functions(
         "CAST({0} AS float8)",
         part=_EXTRACT,
         length="LENGTH({0})",
@@ -103,7 +105,7 @@ MYSQL = {
     "upper": _replacing(ascii_lowercase),
     "trim": "TRIM({0})",
     # YEAR() is unsigned in MySQL, where a negative difference would be an error.
-    **_counts(
+    **_integer_functions(
         _DOUBLE,
         part=_EXTRACT,
         length="CHAR_LENGTH({0})",
@@ -121,7 +123,9 @@ SPARK = {
     "starts_with": "STARTSWITH({0}, {1})",
     "ends_with": "ENDSWITH({0}, {1})",
     "trim": "TRIM({0})",
-    **_counts(_DOUBLE, length="LENGTH({0})", days="DATEDIFF({1}, {0})", weekday="WEEKDAY({0}) + 1"),
+    **_integer_functions(
+        _DOUBLE, length="LENGTH({0})", days="DATEDIFF({1}, {0})", weekday="WEEKDAY({0}) + 1"
+    ),
 }
 
 CLICKHOUSE = {
@@ -133,7 +137,7 @@ CLICKHOUSE = {
     "lower": "lower({0})",
     "upper": "upper({0})",
     "trim": "trimBoth({0})",
-    **_counts(
+    **_integer_functions(
         "toFloat64({0})",
         length="lengthUTF8({0})",
         days="dateDiff('day', {0}, {1})",
@@ -154,7 +158,7 @@ SQLSERVER = {
     "lower": _STANDARD["lower"].format(_EXACT),
     "upper": _STANDARD["upper"].format(_EXACT),
     "trim": "LTRIM(RTRIM({0}))",
-    **_counts(
+    **_integer_functions(
         "CAST({0} AS FLOAT)",
         # Only an _SC collation counts a surrogate pair as one.
         length="LEN({0} COLLATE Latin1_General_100_CS_AS_SC + N'.') - 1",
@@ -167,7 +171,7 @@ SQLSERVER = {
 BIGQUERY = {
     **_STANDARD,
     "contains": "STRPOS({0}, {1}) > 0",
-    **_counts(
+    **_integer_functions(
         "CAST({0} AS FLOAT64)",
         part=_EXTRACT,
         length="LENGTH({0})",
@@ -180,7 +184,7 @@ SNOWFLAKE = {
     **_STANDARD,
     "starts_with": "STARTSWITH({0}, {1})",
     "ends_with": "ENDSWITH({0}, {1})",
-    **_counts(
+    **_integer_functions(
         "CAST({0} AS FLOAT)",
         length="LENGTH({0})",
         days="DATEDIFF(day, {0}, {1})",

@@ -37,7 +37,7 @@ _BINDS = rf"{_NAMED_BIND}|%"
 
 
 def exponent_double(number: float) -> str:
-    """For engines that read `0.1` as a DECIMAL, and a number with an exponent as a double."""
+    """Write a number with an exponent, for engines that would read `0.1` as a DECIMAL."""
     text = format_number(number)
     return text if "e" in text else text + "e0"
 
@@ -60,7 +60,10 @@ def sqlserver_double(number: float) -> str:
 
 @lru_cache(maxsize=2**15)
 def sqlite_double(number: float) -> str:
-    """Older SQLite rounds a literal twice, so it misreads one nearly halfway between two doubles."""
+    """Write a number with enough digits for any SQLite.
+
+    An older one rounds a literal twice, so it misreads one that is nearly halfway between two doubles.
+    """
     if 0 < abs(number) < _SQLITE_SMALLEST:
         # It misreads every spelling of these, but multiplies by a power of two exactly.
         return f"({sqlite_double(number * _SQLITE_SCALE)} * {sqlite_double(1 / _SQLITE_SCALE)})"
@@ -80,7 +83,7 @@ class TextWriter:
     """A regular expression for the first character of anything that the engine's clients replace."""
 
     def __call__(self, text: str) -> str:
-        controls = [each for each in sorted(set(text)) if printable(each) != each]
+        controls = [character for character in sorted(set(text)) if printable(character) != character]
         return self.join(re.split(f"({'|'.join([self.placeholders, *controls])})", text))
 
 
@@ -88,8 +91,12 @@ def _quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def _escaping(pieces: list[str], escape: Callable[[str], str] = lambda each: f"\\u{ord(each):04x}") -> str:
-    """A literal in which a backslash escapes."""
+def _unicode_escape(character: str) -> str:
+    return f"\\u{ord(character):04x}"
+
+
+def _escaping(pieces: list[str], escape: Callable[[str], str] = _unicode_escape) -> str:
+    """Write a literal in which a backslash escapes."""
     written = (
         escape(piece) if place % 2 else piece.replace("\\", "\\\\").replace("'", "\\'")
         for place, piece in enumerate(pieces)
@@ -98,7 +105,7 @@ def _escaping(pieces: list[str], escape: Callable[[str], str] = lambda each: f"\
 
 
 def _concatenating(pieces: list[str], *, call: str, joiner: str, prefix: str = "") -> str:
-    """For engines with no escapes: a function call stands between the quoted parts."""
+    """Write text for an engine with no escapes: a function call stands between the quoted parts."""
     parts = [
         f"{call}({ord(piece)})" if place % 2 else prefix + _quoted(piece)
         for place, piece in enumerate(pieces)
@@ -115,11 +122,11 @@ def _postgres_text(pieces: list[str]) -> str:
     if "\0" in text:
         raise ExportError(f"PostgreSQL text cannot hold the NUL character in {format_value(text)}")
     # An E'' string means the same whatever standard_conforming_strings is.
-    return "E" + _escaping(pieces) if pieces[1:] or "\\" in text else _quoted(text)
+    return "E" + _escaping(pieces) if len(pieces) > 1 or "\\" in text else _quoted(text)
 
 
 def _mysql_text(pieces: list[str]) -> str:
-    """The same value under any sql_mode and any connection character set."""
+    """Write text that has the same value under any sql_mode and any connection character set."""
     text = "".join(pieces)
     if "\\" in text:
         pieces = ["", text]
@@ -130,7 +137,7 @@ def _mysql_text(pieces: list[str]) -> str:
         for place, piece in enumerate(pieces)
         if piece
     ]
-    return f"CONCAT({', '.join(parts)})" if parts[1:] else parts[0]
+    return f"CONCAT({', '.join(parts)})" if len(parts) > 1 else parts[0]
 
 
 def _byte_escapes(character: str) -> str:
@@ -162,7 +169,7 @@ bracketed_name = partial(_doubling, opening="[", closing="]")
 
 
 def sqlite_name(name: str) -> str:
-    """Never in double quotes, where a name that matches no column would silently become a string."""
+    """Quote a name if need be, in backticks: in double quotes, an unknown one silently becomes a string."""
     is_plain = name.isascii() and name.isidentifier() and name.lower() not in _SQLITE_KEYWORDS
     return name if is_plain else backticked_name(name)
 

@@ -1,13 +1,12 @@
 """The names of columns and tables, and the clashes between them that an engine would not report."""
 
 import re
-from collections.abc import Sequence
-from itertools import count
+from collections.abc import Iterator, Sequence
 
 from treegen.emit.sql.dialects import Dialect
 from treegen.errors import ExportError, option, warn
 from treegen.rules.ast.nodes import Input
-from treegen.rules.syntax.literals import format_name, printable
+from treegen.rules.syntax.literals import format_name, numbered_names, printable, unused_name
 
 SOURCE = "input_rows"
 """What a SELECT calls the user's table."""
@@ -31,7 +30,7 @@ def _shown(name: str) -> str:
 
 
 def quote_table(dialect: Dialect, name: str) -> str:
-    """`schema.table`, in which a part may be quoted in any engine's way to hold a dot or keep its case."""
+    """Quote `schema.table`. A part may come quoted in any engine's way, to hold a dot or keep its case."""
     parts = list(_TABLE_PART.finditer(name))
     if any(_TEMPLATE.search(part[4] or "") for part in parts):
         raise ExportError(
@@ -47,29 +46,31 @@ def quote_table(dialect: Dialect, name: str) -> str:
 
 
 def is_possible(dialect: Dialect, name: str) -> bool:
+    """Whether a column can have this name."""
     return 0 < len(name) <= (dialect.longest_name or len(name)) and dialect.legal_name(name) == name
 
 
-def check_inputs(dialect: Dialect, used: Sequence[Input], declared: Sequence[Input]) -> None:
+def check_inputs(dialect: Dialect, used: Sequence[Input], all_inputs: Sequence[Input]) -> None:
+    """Refuse used inputs that the engine cannot name or tell apart, and warn of unused ones like them."""
     seen: dict[str, str] = {}
-    for each in used:
-        if dialect.alias_hides_column and each.name.lower() == SOURCE:
+    for declared in used:
+        if dialect.table_hides_column and declared.name.lower() == SOURCE:
             raise ExportError(
                 f"{dialect.title} would take the input {SOURCE} for the table; rename the input"
             )
-        if not is_possible(dialect, each.name):
+        if not is_possible(dialect, declared.name):
             raise ExportError(
-                f"a column cannot be called {_shown(each.name)} in {dialect.title}; rename the input"
+                f"a column cannot be called {_shown(declared.name)} in {dialect.title}; rename the input"
             )
-        if (other := seen.setdefault(dialect.column_key(each.name), each.name)) != each.name:
+        if (other := seen.setdefault(dialect.column_key(declared.name), declared.name)) != declared.name:
             raise ExportError(
-                f"the inputs {_shown(other)} and {_shown(each.name)} are one column name in {dialect.title}; "
-                "rename one of them"
+                f"the inputs {_shown(other)} and {_shown(declared.name)} are one column name in "
+                f"{dialect.title}; rename one of them"
             )
-    for each in declared:
-        if (other := seen.get(dialect.column_key(each.name), each.name)) != each.name:
+    for declared in all_inputs:
+        if (other := seen.get(dialect.column_key(declared.name), declared.name)) != declared.name:
             warn(
-                f"{_shown(other)} and the unused input {_shown(each.name)} are one column name in "
+                f"{_shown(other)} and the unused input {_shown(declared.name)} are one column name in "
                 f"{dialect.title}; make sure that the table's column holds {_shown(other)}"
             )
 
@@ -77,7 +78,7 @@ def check_inputs(dialect: Dialect, used: Sequence[Input], declared: Sequence[Inp
 def result_names(
     dialect: Dialect, wanted: Sequence[str], inputs: Sequence[Input], outputs: int = 1
 ) -> list[str]:
-    """The names of the added columns, the predictions' first. One that the engine cannot have is changed."""
+    """Name the added columns, the predictions first. A name that the engine cannot have is changed."""
     has_alias = outputs == 1
     if has_alias and not is_possible(dialect, wanted[0]):
         raise ExportError(
@@ -89,7 +90,7 @@ def result_names(
             f"another added column is called {_shown(wanted[0])}; "
             f"change {option('alias')}, or add {option('prefix')}"
         )
-    taken = {dialect.column_key(each.name): each.name for each in inputs}
+    taken = {dialect.column_key(declared.name): declared.name for declared in inputs}
     names: dict[str, str] = {}
     for name in wanted:
         if clash := taken.get(dialect.column_key(name)):
@@ -102,8 +103,8 @@ def result_names(
         chosen = name
         if not is_possible(dialect, name) or dialect.column_key(name) in names:
             stem = dialect.legal_name(name).encode()[:56].decode(errors="ignore")
-            options = (f"{stem}_{number}" for number in count(2))
-            chosen = next(each for each in options if dialect.column_key(each) not in names | taken)
+            # The bare stem counts as taken, so that a changed name always ends in a number.
+            chosen = unused_name(stem, names, taken, {dialect.column_key(stem)}, key=dialect.column_key)
             warn(
                 f"the column {_shown(name)} is called {_shown(chosen)}, "
                 f"as {dialect.title} cannot keep its name"
@@ -118,13 +119,12 @@ class HelperNames:
     def __init__(self, dialect: Dialect, reserved: Sequence[str]) -> None:
         self._dialect = dialect
         self._taken = {name.lower() for name in reserved}
-        self._copies: dict[str, int] = {}
+        self._untried: dict[str, Iterator[str]] = {}
+        """By stem, so that the thousandth name does not try the others again."""
 
     def new(self, label: str) -> str:
         stem = re.sub(r"[\W\U00010000-\U0010ffff]+", "_", label).encode()[:48].decode(errors="ignore")
-        name = HELPER_PREFIX + stem
-        while name.lower() in self._taken:
-            self._copies[stem] = self._copies.get(stem, 1) + 1
-            name = f"{HELPER_PREFIX}{stem}_{self._copies[stem]}"
+        untried = self._untried.setdefault(stem, numbered_names(HELPER_PREFIX + stem))
+        name = next(name for name in untried if name.lower() not in self._taken)
         self._taken.add(name.lower())
         return name if name.isascii() else quote(self._dialect, name)

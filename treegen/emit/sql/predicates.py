@@ -11,6 +11,7 @@ from treegen.emit.sql.columns import Reading, SqlScope
 from treegen.emit.sql.subqueries import indented
 from treegen.rules.ast.conditions import all_of, any_of, fold_condition, operands, without_not
 from treegen.rules.ast.nodes import And, Atom, Compare, Comparison, Condition, IsMissing, Member, Or
+from treegen.rules.syntax.precedence import ATOM
 
 OPERATORS = {"==": "=", "!=": "<>"}
 _LONGEST_LINE = 100
@@ -44,13 +45,13 @@ def write_predicate(scope: SqlScope, condition: Condition) -> Predicate:
 
 
 def _as_case(scope: SqlScope, condition: Condition, depths: dict[int, int]) -> Predicate:
-    """A condition too deep to parse: one WHEN for each level's shallow operands, then the deepest."""
+    """Flatten a condition too deep to parse: a WHEN for each level's shallow operands, then the deepest."""
     branches: list[str] = []
     depth = 0
     while parts := list(operands(condition)):
         deepest = parts.pop(max(range(len(parts)), key=lambda place: depths[id(parts[place])]))
-        rest = write_predicate(scope, any_of(parts) if isinstance(condition, Or) else all_of(parts))
         is_or = isinstance(condition, Or)
+        rest = write_predicate(scope, any_of(parts) if is_or else all_of(parts))
         branches.append(
             f"WHEN {rest.sql} THEN 1" if is_or else f"WHEN NOT COALESCE({rest.sql}, FALSE) THEN 0"
         )
@@ -68,10 +69,10 @@ def _join(scope: SqlScope, part: Condition, inner: list[Predicate]) -> Predicate
     if isinstance(part, Or):
         inner = _without_needless_guards(scope, part, inner)
     joiner = " AND " if isinstance(part, And) else " OR "
-    texts = [each.in_conjunction() if isinstance(part, And) else each.sql for each in inner]
+    texts = [predicate.in_conjunction() if isinstance(part, And) else predicate.sql for predicate in inner]
     depth = max(
-        each.depth + (not isinstance(operand, Atom))
-        for each, operand in zip(inner, operands(part), strict=True)
+        predicate.depth + (not isinstance(operand, Atom))
+        for predicate, operand in zip(inner, operands(part), strict=True)
     )
     while len(texts) > _GROUP:
         texts = [f"({joiner.join(texts[start : start + _GROUP])})" for start in range(0, len(texts), _GROUP)]
@@ -88,16 +89,16 @@ def _join(scope: SqlScope, part: Condition, inner: list[Predicate]) -> Predicate
 
 
 def _without_needless_guards(scope: SqlScope, either: Or, written: list[Predicate]) -> list[Predicate]:
-    """In `x > 1 or x is missing`, a NaN that passes the first test goes the right way without a guard."""
-    missing = {each.name for each in either.operands if isinstance(each, IsMissing) and not each.negated}
+    """Drop the NaN guards from the likes of `x > 1 or x is missing`, where a NaN goes the right way."""
+    missing = {test.name for test in either.operands if isinstance(test, IsMissing) and not test.negated}
     unguarded = {
-        each.name
-        for each in either.operands
-        if isinstance(each, Compare | Member) and each.name in missing and _can_pass_nan(scope, each)
+        test.name
+        for test in either.operands
+        if isinstance(test, Compare | Member) and test.name in missing and _can_pass_nan(scope, test)
     }
     return [
-        _test(scope, each, guard=False) if isinstance(each, Atom) and each.name in unguarded else predicate
-        for each, predicate in zip(either.operands, written, strict=True)
+        _test(scope, test, guard=False) if isinstance(test, Atom) and test.name in unguarded else predicate
+        for test, predicate in zip(either.operands, written, strict=True)
     ]
 
 
@@ -120,6 +121,7 @@ def _values(atom: Compare | Member) -> tuple[Any, ...]:
 
 
 def _test(scope: SqlScope, atom: Atom, guard: bool = True) -> Predicate:
+    """Write a single test. Without `guard`, a NaN may pass it."""
     reading = scope.readings[atom.name]
     if isinstance(atom, IsMissing):
         if not guard:
@@ -136,12 +138,13 @@ def _test(scope: SqlScope, atom: Atom, guard: bool = True) -> Predicate:
             sql = f"{subject} {OPERATORS.get(operator, operator)} {listed[0]}"
         else:
             sql = f"{subject} {'IN' if operator == '==' else 'NOT IN'} ({', '.join(listed)})"
-    return Predicate(sql, reading.term.depth + (reading.term.binding < 3))
+    return Predicate(sql, reading.term.depth + (reading.term.binding < ATOM))
 
 
 def _sides(
     scope: SqlScope, reading: Reading, operator: Comparison, values: tuple[Any, ...], guard: bool
 ) -> tuple[str, list[str]]:
+    """Return the left side of a test, and the literals on its right."""
     if reading.loose and reading.kind == "number":
         sides = affinity.number_sides(reading.loose, operator, values, text_passes=not guard)
         if sides is not None:
@@ -155,7 +158,7 @@ def _sides(
     if reading.loose:
         subject = affinity.text_side(reading.loose, values) or subject
     side = scope.dialect.comparable_text
-    return side.format(subject), [side.format(each) for each in listed]
+    return side.format(subject), [side.format(literal) for literal in listed]
 
 
 def _boolean_test(scope: SqlScope, reading: Reading, atom: Compare | Member) -> str:

@@ -17,7 +17,10 @@ from treegen.rules.runtime import ensembles
 
 
 class ResultWriter:
-    """Each result walks the main tree anew, which is faster than looking its value up by rule number."""
+    """Writes the columns that a model adds.
+
+    Each walks the main tree anew, which is faster than looking its value up by rule number.
+    """
 
     def __init__(
         self, program: Program, scope: SqlScope, *, can_name: bool, proba: bool = False, why: bool = False
@@ -54,21 +57,22 @@ class ResultWriter:
         returned = {result.name for result in given if isinstance(result, ScoreLeaf)}
         exact = returned.union(exact_numbers(program)) if can_be_exact(scope) else set()
         inputs_step = None
-        for each in queries.in_computing_order(program):
-            if isinstance(each, Let):
-                self._expressions.add_let(lets[each.name])
+        for step in queries.in_computing_order(program):
+            if isinstance(step, Let):
+                self._expressions.add_let(lets[step.name])
                 continue
             inputs_step = scope.last_step() if inputs_step is None else inputs_step
-            self._scores[each.name] = ScoreWriter(scope, each, inputs_step, tree_depth, exact)
-            self._scores[each.name].add_readings(read)
+            self._scores[step.name] = ScoreWriter(scope, step, inputs_step, tree_depth, exact)
+            self._scores[step.name].add_readings(read)
 
     def predictions(self) -> list[str]:
-        """One for each output."""
-        return [
-            self._by_rule([self._prediction(result, whole) for result in column], one.output.kind)
-            for one, column in zip(queries.each_output(self._program), self._results, strict=True)
-            for whole in [queries.has_whole_labels(one)]
-        ]
+        """Write the prediction of each output."""
+        predictions = []
+        for single, column in zip(queries.each_output(self._program), self._results, strict=True):
+            is_whole = queries.has_whole_labels(single)
+            by_rule = [self._prediction(result, is_whole) for result in column]
+            predictions.append(self._by_rule(by_rule, single.output.kind))
+        return predictions
 
     def probabilities(self) -> list[str]:
         (column,), labels = self._results, queries.labels(self._program)
@@ -82,15 +86,13 @@ class ResultWriter:
         return self._tree.write(list(map(str, queries.rule_numbers(self._program))))
 
     def rule_index(self) -> str:
-        """Unlike the number, it tells the guards apart."""
+        """Write the rule's index, which unlike its number tells the guards apart."""
         return self._tree.write(list(map(str, range(len(self._rules)))))
 
     def reason(self) -> str:
-        return self.text_by_rule([rule.reason for rule in self._rules])
-
-    def text_by_rule(self, texts: Sequence[str | None]) -> str:
-        """A column that gives each row the text of its rule. `texts` has one for each of `queries.rules`."""
-        return self._by_rule([NULL if each is None else self._scope.literal(each) for each in texts], "text")
+        literal = self._scope.literal
+        reasons = [NULL if rule.reason is None else literal(rule.reason) for rule in self._rules]
+        return self._by_rule(reasons, "text")
 
     def _by_rule(self, values: Sequence[str], kind: Kind) -> str:
         if all(value == NULL for value in values):
@@ -111,8 +113,8 @@ class ResultWriter:
         return str(int(value)) if is_whole and isinstance(value, float) else self._scope.literal(value)
 
     def _shares(self, result: Result, labels: tuple[Value, ...]) -> list[str]:
-        """Of a rule that takes no probabilities from a score."""
+        """Write the probabilities of a rule that does not take them from a score."""
         if isinstance(result, Leaf):
             return list(map(self._scope.literal, result.probabilities(labels)))
         term = self._computed.get(id(result))
-        return [NULL if term is None else self._expressions.is_label(term, each) for each in labels]
+        return [NULL if term is None else self._expressions.is_label(term, label) for label in labels]

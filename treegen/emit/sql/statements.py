@@ -40,7 +40,7 @@ def write_select(scope: SqlScope, results: Sequence[Named], table: str, view: st
 
 
 def write_select_from(scope: SqlScope, results: Sequence[Named], source: str, stem: str) -> str:
-    """`source` is SQL: a quoted name, or a query in parentheses. `stem` starts the names of the steps."""
+    """Write a SELECT from `source`, a quoted name or a query in parentheses. `stem` starts steps' names."""
     return names.with_newlines_in_names(
         _select(scope, results, _HELD_TABLE, None, stem).replace(_HELD_TABLE, source)
     )
@@ -66,7 +66,7 @@ def _select(
         view=view,
         table=table,
         source=names.SOURCE,
-        results=[each._replace(name=names.quote(dialect, each.name)) for each in results],
+        results=[result._replace(name=names.quote(dialect, result.name)) for result in results],
         clash_pattern=_clash_pattern(dialect, results),
         steps=steps,
         carried=_carried(steps),
@@ -86,7 +86,7 @@ def _view_name(dialect: Dialect, view: str, table: str) -> str:
 
 
 def without_jinja_escapes(sql: str) -> str:
-    """What dbt makes of the escapes in a model."""
+    """Undo the escapes in a dbt model, as dbt does."""
     meanings = {escape: meaning for meaning, escape in _JINJA_ESCAPES.items()}
     return re.sub("|".join(map(re.escape, meanings)), lambda match: meanings[match[0]], sql)
 
@@ -99,16 +99,20 @@ def _subquery(scope: SqlScope, prediction: str) -> str:
 
 
 def _carried(steps: Sequence[SelectStep]) -> list[list[str]]:
-    """What each step selects of the one before: everything, except where spent values would pile up."""
+    """List what each step selects of the one before: everything, unless spent values would pile up."""
     live: list[str] = []
     carried: list[list[str]] = []
     for before, step in zip([SelectStep(), *steps], steps, strict=False):
-        carried.append((list(live) if before.spent else ["*"]) if before.values else [])
+        if not before.values:
+            carried.append([])
+        else:
+            carried.append(list(live) if before.spent else ["*"])
         live += [value.name for value in step.values if value.name not in step.spent]
     return carried
 
 
 def _clash_pattern(dialect: Dialect, results: Sequence[Named]) -> str:
+    """Write a regular expression for the added columns' names, if the dialect checks for clashes by one."""
     escaped = (re.sub(r"[!-/:-@\[-^`{-~]", r"\\\g<0>", result.name) for result in results)
     return dialect.text(f"^({'|'.join(escaped)})$") if dialect.clash_check == "throw" else ""
 

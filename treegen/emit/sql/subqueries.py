@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from treegen.emit.sql.names import HelperNames
 from treegen.rules.ast.nodes import Kind
+from treegen.rules.syntax.precedence import ATOM
 
 NULL = "NULL"
-PREDICATE = 0
-"""The `binding` of a comparison, which not every engine takes for a value."""
 
 
 class Term(NamedTuple):
@@ -21,8 +20,9 @@ class Term(NamedTuple):
     height: int = 0
     """Operators from the outermost to the innermost."""
     parentheses: int = 0
-    binding: int = 3
-    """How tightly it holds together: 1 for a sum, 2 for a product, 3 for what needs no parentheses."""
+    """Levels of parentheses."""
+    binding: int = ATOM
+    """How tightly it holds together. `COMPARISON` is any predicate, which some engines refuse as a value."""
     nesting: int = 0
     """Levels of calls and CASEs."""
     kind: Kind = "number"
@@ -33,7 +33,7 @@ class Term(NamedTuple):
         return self.parentheses + self.nesting
 
     def grouped(self) -> "Term":
-        return self._replace(sql=f"({self.sql})", parentheses=self.parentheses + 1, binding=3)
+        return self._replace(sql=f"({self.sql})", parentheses=self.parentheses + 1, binding=ATOM)
 
 
 class NeedsSteps(Exception):
@@ -41,6 +41,8 @@ class NeedsSteps(Exception):
 
 
 class Named(NamedTuple):
+    """A column of a SELECT: `sql AS name`."""
+
     name: str
     sql: str
     kind: Kind = "number"
@@ -48,13 +50,15 @@ class Named(NamedTuple):
 
 @dataclass
 class SelectStep:
+    """The values that one subquery computes."""
+
     values: list[Named] = field(default_factory=list)
     spent: set[str] = field(default_factory=set)
     """The names of values that only the next step reads."""
 
 
 class Steps:
-    """Each step reads the table and the steps before it."""
+    """A chain of subqueries that name values. Each step reads the table and the steps before it."""
 
     def __init__(self, names: HelperNames) -> None:
         self._names = names
@@ -71,10 +75,10 @@ class Steps:
         return Term(name, term.step + 1, kind=term.kind, may_be_nan=term.may_be_nan)
 
 
-def latest(terms: Sequence[Term]) -> int:
+def latest_step(terms: Sequence[Term]) -> int:
     return max((term.step for term in terms), default=0)
 
 
 def indented(sql: str) -> str:
-    """For the lines of an expression after its first."""
+    """Indent the lines of an expression after its first."""
     return sql.replace("\n", "\n  ")

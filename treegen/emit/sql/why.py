@@ -23,22 +23,25 @@ def write_why(scope: SqlScope, program: Program) -> str:
         # Clauses that are the same for all the rule's rows run together into one text.
         parts, constant = [], ""
         for place, clause in enumerate(conditions.of_row(rule)):
-            constant += SEPARATOR * bool(place)
-            texts = [str(each.value) for each in terminals(clause) if isinstance(each, Leaf)]
+            if place > 0:
+                constant += SEPARATOR
+            texts = [str(terminal.value) for terminal in terminals(clause) if isinstance(terminal, Leaf)]
             if isinstance(clause, Leaf):
                 constant += texts[0]
                 continue
             writer = CaseWriter(scope, clause, scope.dialect.case_depth // 2)
             parts.append(writer.write([scope.literal(constant + text) for text in texts]))
             constant, depth = "", max(depth, writer.depth + 1)
-        leaves.append(_concatenated(scope, parts + [scope.literal(constant)] * bool(constant)))
-    if all(each == NULL for each in leaves):
+        if constant:
+            parts.append(scope.literal(constant))
+        leaves.append(_concatenated(scope, parts))
+    if all(leaf == NULL for leaf in leaves):
         return scope.dialect.null("text")
     return CaseWriter(scope, program.root, scope.dialect.case_depth - depth).write(leaves)
 
 
 def _concatenated(scope: SqlScope, parts: list[str]) -> str:
-    while parts[1:]:
+    while len(parts) > 1:
         groups = (parts[start : start + _MOST_ARGUMENTS] for start in range(0, len(parts), _MOST_ARGUMENTS))
-        parts = [scope.dialect.concatenation(group) if group[1:] else group[0] for group in groups]
+        parts = [scope.dialect.concatenation(group) if len(group) > 1 else group[0] for group in groups]
     return parts[0] if parts else NULL

@@ -28,10 +28,11 @@ class Calculator:
         self.columns[let.name] = self.compute(let.expression)
 
     def define_number(self, name: str, value: Floats, compared: Floats) -> None:
-        """A score's number, and what tests of it compare."""
+        """Add a score's number, with the values that tests of it compare."""
         self.columns[name], self._margins[name] = Column("number", value), Column("number", compared)
 
     def tested(self) -> Table:
+        """Return the columns as tests read them, with margins in place of scores' numbers."""
         return Table(self.columns | self._margins, self._size)
 
     def compute(self, expression: Expression) -> Column:
@@ -39,7 +40,7 @@ class Calculator:
             return fold_expression(expression, self.step)
 
     def step(self, part: Expression, arguments: list[Column]) -> Column:
-        """The value of one part, given those of its arguments."""
+        """Compute one part of an expression from the values of its arguments."""
         match part:
             case nodes.Constant(value):
                 one = Column.from_values(part.kind, [value])
@@ -70,7 +71,7 @@ class Calculator:
         assert_never(part)
 
     def results(self, kind: Kind, ends: Sequence[Terminal], reached: Indices) -> Column:
-        """The constant or the computed value at the end that each row reaches. Any other is missing."""
+        """Return the constant or computed value of the terminal that each row reaches, or else missing."""
         constants = Column.from_values(kind, [end.value if isinstance(end, Leaf) else None for end in ends])
         expressions = {
             index: end.expression
@@ -89,11 +90,10 @@ class Calculator:
         return constants.take(reached).overwritten(parts)
 
     def _on_rows(self, rows: Indices, names: list[str]) -> "Calculator":
+        """Return a calculator of just these rows and columns."""
         part = copy.copy(self)
-        part.columns, part._margins = (
-            {name: whole[name].take(rows) for name in names if name in whole}
-            for whole in (self.columns, self._margins)
-        )
+        part.columns = {name: self.columns[name].take(rows) for name in names if name in self.columns}
+        part._margins = {name: self._margins[name].take(rows) for name in names if name in self._margins}
         part._size = len(rows)
         return part
 
@@ -101,24 +101,30 @@ class Calculator:
 def _called(call: Call, arguments: list[Column]) -> Column:
     function = FUNCTIONS[call.function]
     if function.numpy is None or arguments[0].kind == "text":
-        distinct = [each.distinct() for each in arguments]
-        combination = distinct[0][1]
-        for values, places in distinct[1:]:
-            if (places != places[:1]).any():
-                combination = np.unique(combination * len(values) + places, return_inverse=True)[1]
-        # Any one row stands for all that have its arguments.
-        examples = np.zeros(combination.max(initial=-1) + 1, dtype=np.intp)
-        examples[combination] = np.arange(len(combination))
-        columns = [map(values.__getitem__, places[examples].tolist()) for values, places in distinct]
-        return Column.from_values(call.kind, map(function.scalar, *columns)).take(combination)
-    data = np.asarray(function.numpy(np, *(each.data for each in arguments)), dtype=np.float64)
+        return _called_on_distinct_rows(call, arguments)
+    data = np.asarray(function.numpy(np, *(argument.data for argument in arguments)), dtype=np.float64)
     if function.missing == "strict":
-        for each in arguments:
-            data[np.isnan(each.data)] = np.nan
+        for argument in arguments:
+            data[np.isnan(argument.data)] = np.nan
     return Column(call.kind, data)
 
 
+def _called_on_distinct_rows(call: Call, arguments: list[Column]) -> Column:
+    """Call the function's one-row form once for each combination of arguments."""
+    distinct = [argument.distinct() for argument in arguments]
+    combination = distinct[0][1]
+    for values, places in distinct[1:]:
+        if (places != places[:1]).any():
+            combination = np.unique(combination * len(values) + places, return_inverse=True)[1]
+    # Any one row stands for all that have its arguments.
+    examples = np.zeros(combination.max(initial=-1) + 1, dtype=np.intp)
+    examples[combination] = np.arange(len(combination))
+    columns = [map(values.__getitem__, places[examples].tolist()) for values, places in distinct]
+    return Column.from_values(call.kind, map(FUNCTIONS[call.function].scalar, *columns)).take(combination)
+
+
 def with_lets(lets: Iterable[Let], table: Table) -> Table:
+    """Return the table with a column added for each `let`."""
     calculator = Calculator(table)
     for let in lets:
         calculator.define(let)
@@ -126,11 +132,11 @@ def with_lets(lets: Iterable[Let], table: Table) -> Table:
 
 
 def route(root: Node, table: Table) -> Indices:
-    """For each row, the index of the terminal it reaches. The table holds every name that the tree tests."""
+    """Return the index of the terminal that each row reaches. The table holds every name that is tested."""
     return Router([root]).route_one(table)
 
 
 def holds(condition: Condition, table: Table) -> NDArray[np.bool_]:
-    """Where the condition is true, as opposed to false or unknown."""
+    """Mark the rows where the condition is true, as opposed to false or unknown."""
     root = nodes.Decision((nodes.Branch(condition, nodes.Hole()), nodes.Branch(None, nodes.Hole())))
     return np.equal(route(root, table), 0)

@@ -48,7 +48,7 @@ MARGIN_LIMIT = 1e300
 
 
 def largest_margin(starts: Sequence[float], roots: Iterable[Node]) -> float:
-    """A bound on the size of any sum of these trees. A leaf with counts is a class, not an amount."""
+    """Return a bound on the size of any sum of these trees. A leaf with counts is a class, not an amount."""
 
     def largest_leaf(root: Node) -> float:
         leaves = (leaf for leaf in terminals(root) if isinstance(leaf, Leaf) and leaf.counts is None)
@@ -67,7 +67,7 @@ def is_vote(score: Score) -> bool:
 
 
 def number_names(score: Score) -> tuple[str, ...]:
-    """What conditions can test: the score's own name, or `NAME_LABEL` for each label's probability."""
+    """Return what conditions can test: the score's name, or `NAME_LABEL` for each label's probability."""
     return tuple(f"{score.name}_{plain_value(label)}" for label in score.labels) or (score.name,)
 
 
@@ -79,7 +79,7 @@ def margins_fed(score: Score, tree: Tree) -> range:
 
 
 def contribution(score: Score, leaf: Leaf) -> tuple[float, ...]:
-    """What the leaf adds to each of its tree's `margins_fed`."""
+    """Return what the leaf adds to each of its tree's `margins_fed`."""
     if is_vote(score):
         return leaf.probabilities(score.labels)
     assert isinstance(leaf.value, float)
@@ -87,7 +87,7 @@ def contribution(score: Score, leaf: Leaf) -> tuple[float, ...]:
 
 
 def divisors(score: Score) -> list[int]:
-    """For a mean: how many trees feed each margin."""
+    """Count the trees that feed each margin, by which a mean divides."""
     counts = [0] * len(score.start)
     for tree in score.trees:
         for margin in margins_fed(score, tree):
@@ -96,7 +96,7 @@ def divisors(score: Score) -> list[int]:
 
 
 def exp(margin: float) -> float:
-    """It is within one unit in the last place, and never falls as the margin rises."""
+    """Return e to the margin, within one unit in the last place. It never falls as the margin rises."""
     return operations._exponential(margin)
 
 
@@ -109,7 +109,7 @@ MONOTONE_LINKS: dict[Link, Callable[[float], float]] = {"sigmoid": sigmoid, "exp
 
 
 def on_margins(program: Program) -> Program:
-    """With each test of a sigmoid or exp score restated as a test of its margin.
+    """Restate each test of a sigmoid or exp score as a test of its margin.
 
     SQL engines differ in the last bit of `EXP`, but not in addition, so this is how every target branches.
     In the result a *test* of such a name reads the margin, while a `Reference` still reads the number.
@@ -140,15 +140,18 @@ def _on_margin(atom: Compare | Member, link: Callable[[float], float]) -> Condit
     if isinstance(atom, Compare) and atom.op not in ("==", "!="):
         bound = reaching(atom.value) if atom.op in ("<", ">=") else passing(atom.value)
         return Compare(name, "<" if atom.op in ("<", "<=") else ">=", bound)
-    values, negated = (
-        (atom.values, atom.negated) if isinstance(atom, Member) else ((atom.value,), atom.op == "!=")
+    if isinstance(atom, Member):
+        values, negated = atom.values, atom.negated
+    else:
+        values, negated = (atom.value,), atom.op == "!="
+    equal = any_of(
+        all_of([Compare(name, ">=", reaching(value)), Compare(name, "<", passing(value))]) for value in values
     )
-    equal = any_of(all_of([Compare(name, ">=", reaching(v)), Compare(name, "<", passing(v))]) for v in values)
     return negate(equal) if negated else equal
 
 
 def first_float(holds: Callable[[float], bool], low: float, high: float) -> float:
-    """The least float from `low` on for which a false-then-true predicate holds, or `high` if none before."""
+    """Find the least float from `low` on where a false-then-true predicate holds, or else give `high`."""
     below, above = _rank(low), _rank(high)
     while below < above:
         middle = (below + above) // 2
@@ -160,7 +163,7 @@ def first_float(holds: Callable[[float], bool], low: float, high: float) -> floa
 
 
 def _rank(number: float) -> int:
-    """Consecutive floats have consecutive ranks."""
+    """Number a float, so that consecutive floats have consecutive ranks."""
     bits: int = struct.unpack("<q", struct.pack("<d", abs(number)))[0]
     return -bits if number < 0 else bits
 

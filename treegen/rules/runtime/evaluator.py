@@ -29,6 +29,8 @@ from treegen.rules.runtime.table import Column, Floats, Indices, Table
 
 
 class _Ensemble:
+    """A score made ready to add up its trees."""
+
     def __init__(self, score: Score) -> None:
         self.score = score
         self._router = Router([tree.root for tree in score.trees])
@@ -45,7 +47,7 @@ class _Ensemble:
         ]
 
     def margins(self, table: Table) -> Floats:
-        """One row per table row, one column per margin."""
+        """Add up the trees, into a row for each of the table's and a column for each margin."""
         score = self.score
         totals = np.zeros((table.size, len(score.start)))
         if score.combine == "sum":
@@ -57,7 +59,7 @@ class _Ensemble:
 
 
 def _by_label(score: Score, margins: Floats) -> Floats:
-    """One margin for each of the score's numbers."""
+    """Return a column of margins for each of the score's numbers."""
     return np.hstack([-margins, margins]) if len(score.labels) > margins.shape[1] else margins
 
 
@@ -74,7 +76,7 @@ def _exp(margins: Floats) -> Floats:
 
 
 def linked(score: Score, margins: Floats) -> Floats:
-    """The score's numbers, one column for each of `scores.number_names`."""
+    """Apply the score's link function, to give a column for each of `ensembles.number_names`."""
     margins = _by_label(score, margins)
     match score.link:
         case "identity":
@@ -98,7 +100,7 @@ class Evaluator:
         restated = ensembles.on_margins(program)
         used = queries.in_computing_order(program)
         lets = {let.name: let for let in restated.lets}
-        self._steps = [lets[each.name] if isinstance(each, Let) else _Ensemble(each) for each in used]
+        self._steps = [lets[step.name] if isinstance(step, Let) else _Ensemble(step) for step in used]
         self._root = restated.root
         self._router = Router([restated.root])
         self._routers: dict[int, Router] = {}
@@ -138,7 +140,7 @@ class Evaluator:
 
 
 def terminals_reached(program: Program, table: Table) -> Indices:
-    """For each row, the index of the guard, `return` or `learn` that it reaches."""
+    """Return the index of the guard, `return` or `learn` that each row reaches."""
     return Evaluator(queries.routing(program)).run(table).rule
 
 
@@ -161,10 +163,10 @@ class Outcome:
 
     def by_output(self) -> dict[str, "Outcome"]:
         outputs = self.evaluator.program.outputs
-        return {each.name: replace(self, place=place) for place, each in enumerate(outputs)}
+        return {output.name: replace(self, place=place) for place, output in enumerate(outputs)}
 
     def rule_numbers(self) -> Indices:
-        """0 for a row that fails a guard."""
+        """Return each row's rule number, which is 0 if it fails a guard."""
         return self.evaluator.rule_numbers.take(self.rule)
 
     def reasons(self) -> list[str | None]:
@@ -175,7 +177,7 @@ class Outcome:
         return self.evaluator.results[self.place or 0]
 
     def _score_rows(self, by_rule: Sequence[str | None]) -> Iterable[tuple[Score, Indices, Floats]]:
-        """Each score that `by_rule` names, with the rows that reach those rules and their margins."""
+        """Yield each score that `by_rule` names, with the rows that reach those rules and their margins."""
         for score in self.program.scores:
             if score.name in by_rule:
                 rows = np.flatnonzero(np.array([name == score.name for name in by_rule])[self.rule])
@@ -201,7 +203,7 @@ class Outcome:
         return self.column.places_in(queries.labels(self.program))
 
     def answers(self) -> NDArray[Any]:
-        """Floats with NaN for missing, integers for whole-number classes, or booleans.
+        """Return the predictions as an array: floats with NaN for missing, whole-number classes or booleans.
 
         Text and dates are objects with None for missing, as are integers and booleans that can be missing.
         """
@@ -209,38 +211,42 @@ class Outcome:
         is_whole = queries.has_whole_labels(program)
         if column.kind == "number" and not is_whole:
             return column.data
-        if column.kind in ("number", "boolean") and not any(
-            isinstance(each, ComputedLeaf) for each in self._results
-        ):
+        may_be_missing = any(isinstance(result, ComputedLeaf) for result in self._results)
+        if column.kind in ("number", "boolean") and not may_be_missing:
             return column.data.astype(np.int64 if is_whole else np.bool_)
         values, places = column.distinct()
-        return np.array(
-            [int(each) if is_whole and isinstance(each, float) else each for each in values], dtype=object
-        ).take(places)
+        objects = [int(value) if is_whole and isinstance(value, float) else value for value in values]
+        return np.array(objects, dtype=object).take(places)
 
     def values(self) -> list[Value | None]:
-        """The predictions as the rule language types them."""
+        """Return the predictions as the rule language types them."""
         return self.column.to_values()
 
     def predictions(self) -> list[Prediction]:
-        """`values`, or with several outputs a dict of them for each row."""
+        """Return `values`, or with several outputs a dict of them for each row."""
         if len(self.program.outputs) == 1:
             return list(self.values())
-        columns = {name: each.values() for name, each in self.by_output().items()}
+        columns = {name: single.values() for name, single in self.by_output().items()}
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def probabilities(self) -> Floats:
-        """A computed prediction is certain, and a missing one has missing probabilities."""
+        """Return a column of probabilities for each label.
+
+        A computed prediction is certain, and a missing one has missing probabilities.
+        """
         queries.require_classifier(self.program)
         labels = queries.labels(self.program)
         blank = (0.0,) * len(labels)
-        by_rule = [each.probabilities(labels) if isinstance(each, Leaf) else blank for each in self._results]
+        by_rule = [
+            result.probabilities(labels) if isinstance(result, Leaf) else blank for result in self._results
+        ]
         shares = np.array(by_rule).reshape(len(by_rule), -1).take(self.rule, axis=0)
         sources = [score.name if score else None for score in queries.probability_scores(self.program)]
         for score, rows, margins in self._score_rows(sources):
             shares[rows] = 0.0
             shares[rows[:, None], [labels.index(label) for label in score.labels]] = linked(score, margins)
-        if any(computing := [isinstance(each, ComputedLeaf) for each in self._results]):
+        computing = [isinstance(result, ComputedLeaf) for result in self._results]
+        if any(computing):
             rows = np.flatnonzero(np.array(computing)[self.rule])
             shares[rows] = self.classes[rows, None] == np.arange(len(labels))
             shares[np.isnan(self.column.data)] = np.nan

@@ -1,6 +1,7 @@
-"""Predicting one row at a time in plain Python, as `predict.py` does and with the same helpers.
+"""Computing one expression on one row, with the helpers of `predict.py`.
 
-Each condition becomes a graph of single tests, so a row is a walk from test to test with no recursion.
+The terminal game and the solver's search use this, since they work out single formulas from the values
+known so far. A condition becomes a graph of single tests, so a row is a walk with no recursion.
 """
 
 from __future__ import annotations
@@ -8,13 +9,11 @@ from __future__ import annotations
 import datetime
 import math
 import operator
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Any, Literal, NamedTuple, TypeAlias, assert_never
+from collections.abc import Callable
+from typing import Any, TypeAlias, assert_never
 
-from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import without_not
-from treegen.rules.ast.expressions import as_tree, fold_expression, results
+from treegen.rules.ast.expressions import as_tree, fold_expression
 from treegen.rules.ast.functions import FUNCTIONS
 from treegen.rules.ast.nodes import (
     And,
@@ -29,35 +28,24 @@ from treegen.rules.ast.nodes import (
     IsMissing,
     Kind,
     Leaf,
-    Let,
     Lookup,
     Member,
     Node,
     Not,
     Or,
     Piecewise,
-    Program,
     Reference,
-    Result,
-    Score,
-    ScoreLeaf,
     Terminal,
     Value,
 )
 from treegen.rules.ast.walk import fold_tree
-from treegen.rules.portable import operations, readers
-from treegen.rules.runtime import ensembles
+from treegen.rules.portable import operations
 
 _Values: TypeAlias = dict[Any, Any]
 _Compute: TypeAlias = Callable[[_Values], Any]
 _Step: TypeAlias = Any
 """A list of a name, a test, its operand and the steps for yes, no and missing. Anything else is a result."""
 
-_READERS: dict[str, Any] = {
-    "number": readers._number,
-    "boolean": readers._boolean,
-    "date": readers._date,
-}
 _COMPARISONS = {
     "<": operator.lt,
     "<=": operator.le,
@@ -67,105 +55,10 @@ _COMPARISONS = {
     "!=": operator.ne,
 }
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {"number": operations._as_number, "date": operations._as_date}
-_LINKS = {"sigmoid": operations._sigmoid, "softmax": operations._softmax, "exp": operations._exp}
-
-
-class Interpreter:
-    """Raises `KeyError` for a row that lacks an input, and `TypeError` for a value of the wrong type."""
-
-    def __init__(self, program: Program) -> None:
-        queries.rules(program)
-        restated = ensembles.on_margins(program)
-        texts = {
-            name: partial(readers._text, known=set(map(str, known)))
-            for name, known in queries.reading_texts(program).items()
-        }
-        self._readers = [
-            (each.name, texts.get(each.name) or _READERS[each.kind]) for each in queries.used_inputs(program)
-        ]
-        lets = {let.name: let.expression for let in restated.lets}
-        self._steps = [
-            (each.name, compiled(lets[each.name]))
-            if isinstance(each, Let)
-            else (_Key(each.name), _Ensemble(each).run)
-            for each in queries.in_computing_order(program)
-        ]
-        outputs = [(each.output, queries.has_whole_labels(each)) for each in queries.each_output(program)]
-
-        def prediction(end: Terminal) -> _Compute:
-            given = zip(outputs, results(end, len(outputs)), strict=True)
-            parts = {output.name: _prediction(result, is_whole) for (output, is_whole), result in given}
-            if len(parts) == 1:
-                return parts.popitem()[1]
-            return lambda values: {name: compute(values) for name, compute in parts.items()}
-
-        self._start = _tree(restated.root, prediction)
-
-    def predict(self, row: Mapping[str, Any]) -> Any:
-        values: _Values = {name: read(row, name) for name, read in self._readers}
-        for key, compute in self._steps:
-            values[key] = compute(values)
-        return _follow(self._start, values)(values)
-
-
-class _Key(NamedTuple):
-    """Where the values hold a score's prediction and numbers. Under the bare name is what tests compare."""
-
-    name: str
-    part: Literal["prediction", "number"] = "prediction"
-
-
-def _prediction(result: Result, is_whole: bool) -> _Compute:
-    """As Python callers get it."""
-    match result:
-        case Leaf(value):
-            constant = int(value) if is_whole and isinstance(value, float) else value
-            return lambda _: constant
-        case ScoreLeaf(name):
-            key = _Key(name)
-            return (lambda values: int(values[key])) if is_whole else operator.itemgetter(key)
-        case ComputedLeaf(expression):
-            if expression is None:
-                return lambda _: None
-            compute, convert = compiled(expression), _CONVERTERS.get(expression.kind)
-            return compute if convert is None else lambda values: convert(compute(values))
-    assert_never(result)
-
-
-class _Ensemble:
-    def __init__(self, score: Score) -> None:
-        self._score = score
-        self._names = ensembles.number_names(score)
-        self._keys = [_Key(name, "number") for name in self._names]
-        self._divisors = ensembles.divisors(score)
-        self._trees = []
-        for tree in score.trees:
-
-            def amounts(leaf: Terminal, margins: range = ensembles.margins_fed(score, tree)) -> object:
-                assert isinstance(leaf, Leaf)
-                return tuple(zip(margins, ensembles.contribution(score, leaf), strict=True))
-
-            self._trees.append(_tree(tree.root, amounts))
-
-    def run(self, values: _Values) -> Value:
-        """The score's prediction. Its numbers are added to the values."""
-        score = self._score
-        margins = list(score.start) if score.combine == "sum" else [0.0] * len(score.start)
-        for tree in self._trees:
-            for margin, amount in _follow(tree, values):
-                margins[margin] += amount
-        if score.combine == "mean":
-            margins = list(map(operator.add, map(operator.truediv, margins, self._divisors), score.start))
-        if len(score.labels) > len(margins):
-            margins.insert(0, -margins[0])
-        numbers = margins if score.link == "identity" else _LINKS[score.link](margins)
-        values.update(zip(self._names, numbers if score.link == "softmax" else margins, strict=True))
-        values.update(zip(self._keys, numbers, strict=True))
-        return score.labels[margins.index(max(margins))] if score.labels else numbers[0]
 
 
 def to_portable(value: Value | None, kind: Kind | None = None) -> Any:
-    """As `rules.portable` holds it. `kind` is needed for a missing value."""
+    """Return the value as `rules.portable` holds it. A missing value needs its `kind`."""
     if value is None and kind == "number":
         return math.nan
     return value.isoformat() if isinstance(value, datetime.date) else value
@@ -177,10 +70,16 @@ def from_portable(value: Any, kind: Kind) -> Value | None:
 
 
 def _follow(step: _Step, values: _Values) -> Any:
+    """Walk from test to test, and return the result that the values reach."""
     while type(step) is list:
         name, test, operand, yes, no, missing = step
         value = values[name]
-        step = missing if value is None or value != value else yes if test(operand, value) else no
+        if value is None or value != value:
+            step = missing
+        elif test(operand, value):
+            step = yes
+        else:
+            step = no
     return step
 
 
@@ -196,7 +95,7 @@ def _tree(root: Node, result: Callable[[Terminal], object]) -> _Step:
 
 
 def _condition(condition: Condition, yes: _Step, no: _Step) -> _Step:
-    """Recurses only as deep as parentheses nest, which the language limits."""
+    """Return the first step of a condition. This recurses only as deep as parentheses nest."""
     match condition:
         case Compare(name, op, value):
             # The constant comes first, as the set does in `contains`.
@@ -223,8 +122,9 @@ def _condition(condition: Condition, yes: _Step, no: _Step) -> _Step:
 def _piecewise(expression: Piecewise) -> _Compute:
     def result(end: Terminal) -> _Compute:
         if isinstance(end, ComputedLeaf) and end.expression is not None:
-            return compiled(end.expression)
-        return compiled(Constant(end.value)) if isinstance(end, Leaf) else lambda _: missing
+            return compile_expression(end.expression)
+        value = to_portable(end.value) if isinstance(end, Leaf) else missing
+        return lambda _: value
 
     missing = to_portable(None, expression.kind)
     if isinstance(expression, Lookup):
@@ -234,8 +134,12 @@ def _piecewise(expression: Piecewise) -> _Compute:
     return lambda values: _follow(start, values)(values)
 
 
-def compiled(expression: Expression) -> _Compute:
-    """A function of the values that it reads. A stack machine: a sum can be thousands of terms deep."""
+def compile_expression(expression: Expression) -> _Compute:
+    """Return a function from values by name to the expression's value, both as `to_portable` gives them.
+
+    It raises `KeyError` with the first name that it lacks. It is a stack machine, since a sum can be
+    thousands of terms deep.
+    """
     postfix: list[tuple[Callable[..., Any], int]] = []
     """Each function with how many results it takes from the stack. One that takes none gets the values."""
 
@@ -245,8 +149,7 @@ def compiled(expression: Expression) -> _Compute:
                 held = to_portable(value)
                 postfix.append((lambda _: held, 0))
             case Reference(name):
-                key = _Key(name, "number")
-                postfix.append((lambda values: values.get(key, values[name]), 0))
+                postfix.append((operator.itemgetter(name), 0))
             case Call(function, arguments):
                 postfix.append((FUNCTIONS[function].scalar, len(arguments)))
             case Compare() | Member() | IsMissing() | Not() | And() | Or() | Lookup() | Cases():
@@ -264,4 +167,4 @@ def compiled(expression: Expression) -> _Compute:
         return stack[0]
 
     fold_expression(expression, add)
-    return compute if postfix[1:] else postfix[0][0]
+    return compute if len(postfix) > 1 else postfix[0][0]

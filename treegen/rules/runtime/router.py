@@ -22,6 +22,8 @@ _UNSEEN = -1.0
 
 
 class Router:
+    """Trees compiled to arrays that hold, by a step's address, its column, its threshold and its exits."""
+
     def __init__(self, roots: Sequence[Node]) -> None:
         self._slots: dict[str, int] = {}
         self._codes: dict[str, dict[str, float]] = {}
@@ -48,7 +50,7 @@ class Router:
         return fold_tree(root, lambda _: next(addresses), join)
 
     def _condition(self, condition: Condition, yes: int, no: int) -> int:
-        """Recurses only as deep as parentheses nest, which the language limits."""
+        """Compile a condition, and return its address. This recurses only as deep as parentheses nest."""
         if isinstance(condition, Compare | Member):
             return self._test(condition, yes, no, no)
         if isinstance(condition, IsMissing):
@@ -70,9 +72,10 @@ class Router:
                 threshold = math.nextafter(threshold, -math.inf)
             below, above = (yes, no) if test.op in ("<", "<=") else (no, yes)
             return self._step(name, threshold, below, above, missing)
-        values, negated = (
-            (test.values, test.negated) if isinstance(test, Member) else ((test.value,), test.op == "!=")
-        )
+        if isinstance(test, Member):
+            values, negated = test.values, test.negated
+        else:
+            values, negated = (test.value,), test.op == "!="
         # Edges of the runs of matching values: a value matches if an odd number of edges lie below it.
         edges: list[float] = []
         for number in sorted(self._stored(name, value) for value in values):
@@ -91,18 +94,20 @@ class Router:
         return search(0, len(edges))
 
     def _stored(self, name: str, value: Value) -> float:
+        """Return the number that stands for a tested value. Each text of a column gets the next code."""
         if not isinstance(value, str):
             return to_number(value)
         codes = self._codes.setdefault(name, {})
         return codes.setdefault(value, float(len(codes)))
 
     def _step(self, name: str, threshold: float, below: int, above: int, missing: int) -> int:
+        """Add a step with these three exits, and return its address."""
         self._tests.append((self._slots.setdefault(name, len(self._slots)), threshold))
         self._exits += (below, above, missing)
         return len(self._exits) - _EXITS
 
     def route(self, table: Table) -> Iterator[tuple[slice, int, Indices]]:
-        """Block by block and tree by tree: the rows, the tree, and the terminal that each row reaches."""
+        """Yield for each block and each tree: the rows, the tree, and the terminal that each row reaches."""
         columns = [self._recoded(name, table.columns[name]) for name in self._slots]
         layout = Layout(columns or [np.zeros(table.size)])
         offset_at = layout.column_offsets.take(self._slot_at)
@@ -112,6 +117,7 @@ class Router:
                 yield rows, tree, self._descend(entry, cells, row_offsets, offset_at, has_gaps)
 
     def _recoded(self, name: str, column: Column) -> Floats:
+        """Return the column's numbers, with text in the router's own codes."""
         if name not in self._codes:
             return column.data
         codes = np.array([*(self._codes[name].get(level, _UNSEEN) for level in column.levels), math.nan])
@@ -120,10 +126,11 @@ class Router:
     def _descend(
         self, entry: int, cells: Floats, row_offsets: Indices, offset_at: Indices, has_gaps: bool
     ) -> Indices:
+        """Step all the rows of a block down one tree, and return their terminals."""
         rows = np.arange(len(row_offsets))
         reached = address = np.full(len(rows), entry)
         while moving := np.count_nonzero(address >= self._ends):
-            if moving * 2 <= len(rows):
+            if moving * 2 <= len(rows):  # Drop the rows that have arrived, once they are half.
                 reached[rows] = address
                 keep = np.flatnonzero(address >= self._ends)
                 rows, row_offsets, address = rows.take(keep), row_offsets.take(keep), address.take(keep)
@@ -139,7 +146,7 @@ class Router:
         return reached
 
     def route_one(self, table: Table) -> Indices:
-        """For a router of one tree: the terminal of every row."""
+        """Return the terminal that each row reaches, for a router of one tree."""
         reached = np.empty(table.size, dtype=np.intp)
         for rows, _, ends in self.route(table):
             reached[rows] = ends

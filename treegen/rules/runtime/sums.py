@@ -6,5 +6,5 @@ from functools import reduce
 
 
 def add_up(amounts: Iterable[float]) -> float:
-    """In order. `sum` rounds differently from Python 3.12 on, and `math.fsum` raises on overflow."""
+    """Add left to right. `sum` rounds differently from Python 3.12 on, and `math.fsum` raises on overflow."""
     return reduce(operator.add, amounts, 0.0)

@@ -17,14 +17,14 @@ Row: TypeAlias = Mapping[str, Value | None]
 
 
 def to_number(value: Value) -> float:
-    """A number, boolean or date as a column stores it."""
+    """Return a number, boolean or date as a column stores it."""
     assert not isinstance(value, str)
     return float(value.toordinal() if isinstance(value, datetime.date) else value)
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Every type is stored as float64, with NaN for missing.
+    """A column of one type, which is always stored as float64, with NaN for missing.
 
     A boolean is 0 or 1, a date is its `toordinal()`, and text is an index into `levels`, which are distinct.
     `data` may be a strided view of the caller's array, so it is never written to.
@@ -37,11 +37,11 @@ class Column:
 
     @classmethod
     def from_values(cls, kind: Kind, values: Iterable[Value | None]) -> "Column":
-        """From values that already have the right type."""
+        """Make a column of values that already have the right type."""
         if kind != "text":
-            return cls(kind, np.array([math.nan if each is None else to_number(each) for each in values]))
+            return cls(kind, np.array([math.nan if value is None else to_number(value) for value in values]))
         codes: dict[str, int] = {}
-        data = [math.nan if each is None else codes.setdefault(str(each), len(codes)) for each in values]
+        data = [math.nan if value is None else codes.setdefault(str(value), len(codes)) for value in values]
         return cls(kind, np.array(data, dtype=np.float64), tuple(codes))
 
     @classmethod
@@ -66,20 +66,20 @@ class Column:
         return list(map(values.__getitem__, places.tolist()))
 
     def distinct(self) -> tuple[list[Value | None], Indices]:
-        """Values that include all of the column's, and each row's index among them."""
+        """Return distinct values that include all of the column's, and each row's index among them."""
         if self.kind == "text":
             return [*self.levels, None], np.nan_to_num(self.data, nan=len(self.levels)).astype(np.intp)
         stored, places = np.unique(self.data, return_inverse=True)
         return list(map(self.value_of, stored.tolist())), places
 
     def places_in(self, listed: Sequence[Value]) -> Indices:
-        """Each row's index in the list, or -1."""
+        """Return each row's index in the list, or -1."""
         index: dict[Value | None, int] = {value: place for place, value in enumerate(listed)}
         values, places = self.distinct()
         return np.array([index.get(value, -1) for value in values], dtype=np.intp).take(places)
 
     def overwritten(self, parts: Sequence[tuple[Indices, "Column"]]) -> "Column":
-        """A copy in which each part's values stand in its rows."""
+        """Return a copy in which each part's values stand in its rows."""
         if not parts:
             return self
         data, codes = self.data.copy(), {level: float(code) for code, level in enumerate(self.levels)}
@@ -97,20 +97,23 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """Typed columns by name. It has `size` rows even if it has no columns."""
+
     columns: Mapping[str, Column]
     size: int
 
     @classmethod
     def from_rows(cls, inputs: Iterable[Input], rows: Sequence[Row]) -> "Table":
-        """From rows of well-typed values. An input that a row does not name is missing."""
+        """Make a table of rows of well-typed values. An input that a row does not name is missing."""
         columns = {
-            each.name: Column.from_values(each.kind, [row.get(each.name) for row in rows]) for each in inputs
+            declared.name: Column.from_values(declared.kind, [row.get(declared.name) for row in rows])
+            for declared in inputs
         }
         return cls(columns, len(rows))
 
     @classmethod
     def joined(cls, parts: Sequence["Table"], names: Iterable[str] | None = None) -> "Table":
-        """The rows of all the parts, in the columns with these names, or else those of the first."""
+        """Stack the parts' rows, in the columns with these names, or else in those of the first part."""
         columns = {
             name: Column.joined([part.columns[name] for part in parts])
             for name in (parts[0].columns if names is None else names)

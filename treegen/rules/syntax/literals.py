@@ -3,7 +3,8 @@
 import datetime
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
+from itertools import count
 
 from treegen.rules.ast.nodes import Prediction, Value
 
@@ -16,6 +17,8 @@ BOOLEAN_WORDS = {
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 # Controls, line separators, and the overrides that make text read in another order than it is stored.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
+NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+"""The characters that XML refuses, and the carriage return, which it rewrites."""
 
 
 def format_row(values: Iterable[tuple[str, Value | None]]) -> str:
@@ -40,6 +43,16 @@ def format_number(number: float) -> str:
     return mantissa.removesuffix(".0") + (f"e{int(exponent)}" if exponent else "")
 
 
+def format_percent(share: float, places: int = 0) -> str:
+    """Write a share as a percentage that is never 0% or 100% unless it is exactly that."""
+    text, step = f"{share:.{places}%}", 10.0 ** -(places + 2)
+    if share > 0 and text == f"{0:.{places}%}":
+        return f"<{step:.{places}%}"
+    if share < 1 and text == f"{1:.{places}%}":
+        return f">{1 - step:.{places}%}"
+    return text
+
+
 def format_name(name: str) -> str:
     """Write a name, in backticks if it needs them."""
     return name if name.isidentifier() and name not in RESERVED else "`" + name.replace("`", "``") + "`"
@@ -48,6 +61,18 @@ def format_name(name: str) -> str:
 def parse_name(text: str) -> str:
     """Return the name that this text spells, with or without backticks."""
     return text[1:-1].replace("``", "`") if len(text) > 1 and text[0] == text[-1] == "`" else text
+
+
+def unused_name(wanted: str, *taken: Container[str], key: Callable[[str], str] = str) -> str:
+    """Return the first of the `numbered_names` whose `key` is in none of `taken`."""
+    return next(name for name in numbered_names(wanted) if not any(key(name) in names for names in taken))
+
+
+def numbered_names(stem: str) -> Iterator[str]:
+    """Yield `stem`, `stem_2`, `stem_3` and so on."""
+    yield stem
+    for number in count(2):
+        yield f"{stem}_{number}"
 
 
 def format_value(value: Value) -> str:
@@ -85,3 +110,8 @@ def json_value(value: Value | None) -> str | float | None:
 def printable(text: str) -> str:
     """Escape line breaks, and anything else that could steer a terminal."""
     return _UNSAFE.sub(lambda match: json.dumps(match[0]).strip('"').replace("\x7f", r"\u007f"), text)
+
+
+def escape_for_xml(text: str) -> str:
+    """Write each character that XML cannot keep as a JSON escape."""
+    return NOT_IN_XML.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

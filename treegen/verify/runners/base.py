@@ -1,7 +1,9 @@
 """What `verify` and the conformance tests need of a target: to run its export on rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
 
 from treegen.errors import TreegenError
 from treegen.rules.ast.nodes import Program, Value
@@ -37,6 +39,8 @@ class Reply(NamedTuple):
 
 
 class Run(NamedTuple):
+    """What came of running an export on rows."""
+
     replies: Iterable[Reply]
     """One or more for each row that is not left out. Reading them may raise `RunError`."""
     left_out: Mapping[str, int] = {}
@@ -52,6 +56,14 @@ class Runner(Protocol):
 
     def run(self, program: Program, rows: Rows, export: str | bytes | None = None) -> Run:
         """Run `export` on the rows or, without it, each form of a fresh export."""
+
+
+def batches(rows: Rows) -> Iterator[tuple[int, Rows]]:
+    """Yield the rows in batches, each with the index of its first row."""
+    size = rows.size if isinstance(rows, Table) else len(rows)
+    for start in range(0, size, BATCH_ROWS):
+        stop = min(size, start + BATCH_ROWS)
+        yield start, rows.take(np.arange(start, stop)) if isinstance(rows, Table) else rows[start:stop]
 
 
 def as_text(export: str | bytes) -> str:

@@ -18,7 +18,7 @@ from typing import Any
 def call_on_rows(
     module: Any, rows: list[dict[str, Any]], missing: dict[str, Any], functions: list[str]
 ) -> list[Any]:
-    """For each row, what each function returns, or under "error" what one of them raised.
+    """Return for each row what each function gives, or under "error" what one of them raised.
 
     `missing` has what `decide` takes for an input's missing value, where that is not None. Nothing is kept
     that grows with the model: of `explain`, the prediction, rule and reason; of `predict_proba`, the mapping

@@ -9,18 +9,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from treegen.emit.code.javascript import to_javascript
 from treegen.errors import TreegenError
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Program
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.literals import json_value, printable
-from treegen.verify.runners.base import BATCH_ROWS, Reply, Rows, Run, RunError, as_text
+from treegen.verify.runners.base import Reply, Rows, Run, RunError, as_text, batches
 
 # JSON has no infinity, NaN or negative zero, so those travel as text, wrapped to tell them from real text.
-_HARNESS = """
+_NODE_HARNESS = """
 import { readFileSync, writeFileSync } from "node:fs";
 import * as model from "./predict.mjs";
 
@@ -63,29 +61,24 @@ class JavaScriptRunner:
         return Run(self._replies(source, program, rows))
 
     def _replies(self, source: str, program: Program, rows: Rows) -> Iterator[Reply]:
-        several = bool(program.outputs[1:])
+        several = len(program.outputs) > 1
         classes = [
-            (each.output.name, labels)
-            for each in queries.each_output(program)
-            if (labels := queries.labels(each))
+            (single.output.name, labels)
+            for single in queries.each_output(program)
+            if (labels := queries.labels(single))
         ]
         task = {
             "several": several,
             "classes": [(name, list(map(json_value, labels))) for name, labels in classes],
         }
-        size = rows.size if isinstance(rows, Table) else len(rows)
-        for start in range(0, size, BATCH_ROWS):
-            stop = min(size, start + BATCH_ROWS)
-            batch = (
-                rows.take(np.arange(start, stop)).to_rows() if isinstance(rows, Table) else rows[start:stop]
-            )
-            for row, result in enumerate(self._results(source, task, batch), start):
+        for start, batch in batches(rows):
+            mappings = batch.to_rows() if isinstance(batch, Table) else batch
+            for row, result in enumerate(self._results(source, task, mappings), start):
                 if "error" in result:
                     yield Reply(row, error=printable(result["error"]))
                     continue
-                predicted, explained, decided = (
-                    map(dict, result["predictions"]) if several else result["predictions"]
-                )
+                predictions = result["predictions"]
+                predicted, explained, decided = map(dict, predictions) if several else predictions
                 yield Reply(row, predicted, (result.get("rule"), result.get("reason")))
                 for (name, labels), shares in zip(classes, result["shares"], strict=True):
                     given = {labels[int(place)]: share for place, share in shares}
@@ -99,7 +92,7 @@ class JavaScriptRunner:
         with tempfile.TemporaryDirectory(prefix="treegen-verify-") as name:
             folder = Path(name)
             (folder / "predict.mjs").write_bytes(source.encode())
-            (folder / "harness.mjs").write_bytes(_HARNESS.encode())
+            (folder / "harness.mjs").write_bytes(_NODE_HARNESS.encode())
             (folder / "rows.json").write_bytes(json.dumps({**task, "rows": packed}).encode())
             finished = subprocess.run(
                 [self._node, "harness.mjs"],

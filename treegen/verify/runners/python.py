@@ -9,14 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from treegen.emit.code.python import to_python
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.literals import json_value
-from treegen.verify.runners.base import BATCH_ROWS, Reply, Rows, Run, RunError, as_text
+from treegen.verify.runners.base import Reply, Rows, Run, RunError, as_text, batches
 
 _HARNESS = Path(__file__).with_name("harness.py")
 
@@ -24,8 +22,8 @@ _HARNESS = Path(__file__).with_name("harness.py")
 class PythonRunner:
     title = "Python"
 
-    def __init__(self, database: object = None, interpreter: str = sys.executable) -> None:
-        self._interpreter = interpreter
+    def __init__(self, database: object = None) -> None:
+        """Every runner is given the database, which this one does not need."""
 
     def run(self, program: Program, rows: Rows, export: str | bytes | None = None) -> Run:
         source = to_python(program) if export is None else as_text(export)
@@ -43,11 +41,8 @@ class PythonRunner:
         functions = ["predict", "explain", *shares.values()]
         if isinstance(rows, Table):
             functions.append("decide")  # It checks nothing, so it takes only typed values.
-        size = rows.size if isinstance(rows, Table) else len(rows)
-        for start in range(0, size, BATCH_ROWS):
-            stop = min(size, start + BATCH_ROWS)
-            batch = rows.take(np.arange(start, stop)) if isinstance(rows, Table) else rows[start:stop]
-            for row, result in enumerate(run_python(source, batch, functions, self._interpreter), start):
+        for start, batch in batches(rows):
+            for row, result in enumerate(run_python(source, batch, functions), start):
                 if "error" in result:
                     yield Reply(row, error=result["error"])
                     continue
@@ -58,8 +53,9 @@ class PythonRunner:
                 prediction = result["predict"]
                 if several:
                     yield Reply(row, prediction, (rule, reason))
-                    for name, given in probabilities.items() if isinstance(prediction, dict) else ():
-                        yield Reply(row, prediction.get(name), probabilities=given, output=name)
+                    if isinstance(prediction, dict):
+                        for name, given in probabilities.items():
+                            yield Reply(row, prediction.get(name), probabilities=given, output=name)
                 else:
                     yield Reply(row, prediction, (rule, reason), probabilities.get(program.output.name))
                 yield Reply(row, explained, via="from explain")
@@ -68,15 +64,13 @@ class PythonRunner:
 
 
 def _by_label(by_key: Mapping[Any, Value], given: Mapping[Any, Any], is_whole: bool) -> dict[Value, Any]:
-    """A label that is absent from a whole mapping has no probability, which is not the same as 0."""
+    """Key probabilities by label. One that a whole mapping lacks is None, which is not the same as 0."""
     absent = dict.fromkeys(by_key.values()) if is_whole else {}
     return absent | {by_key[key]: value for key, value in given.items() if key in by_key}
 
 
-def run_python(
-    source: str, rows: Rows, functions: Sequence[str] = ("predict",), interpreter: str = sys.executable
-) -> list[dict[str, Any]]:
-    """For each row, what `harness.call_on_rows` says of the module's `functions`."""
+def run_python(source: str, rows: Rows, functions: Sequence[str] = ("predict",)) -> list[dict[str, Any]]:
+    """Call the module's `functions` on each row, and return what `harness.call_on_rows` gives."""
     numbers, isolation = {}, ["-I"]
     if isinstance(rows, Table):
         isolation.append("-S")  # Only a caller's own mappings may hold objects that need a library.
@@ -86,7 +80,7 @@ def run_python(
         folder = Path(name)
         (folder / "predict.py").write_bytes(source.encode())
         (folder / "rows").write_bytes(pickle.dumps((rows, numbers, list(functions))))
-        command = [interpreter, *isolation, "-B", "-X", "utf8", str(_HARNESS), name]
+        command = [sys.executable, *isolation, "-B", "-X", "utf8", str(_HARNESS), name]
         finished = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         if finished.returncode or not (folder / "results").exists():
             lines = finished.stderr.decode(errors="replace").strip().splitlines()

@@ -25,11 +25,13 @@ _MOST_PROBABILITY_COLUMNS = 990
 
 
 class _Form(NamedTuple):
+    """One piece of SQL to run."""
+
     sql: str
     program: Program
-    """With just the outputs that the SQL gives."""
+    """The model, with just the outputs that the SQL gives."""
     output: str | None = None
-    """If that is one of several."""
+    """The output that it gives, if that is one of several."""
 
 
 class SqlRunner:
@@ -38,7 +40,7 @@ class SqlRunner:
         self.title = f"SQL on {database.title}"
 
     def run(self, program: Program, rows: Rows, export: str | bytes | None = None) -> Run:
-        """A fresh export has two forms: the full SELECT and the bare expression."""
+        """Run `export` or, without it, both forms of a fresh one: the SELECT and the bare expression."""
         table = rows if isinstance(rows, Table) else Table.from_rows(queries.used_inputs(program), rows)
         wide = max(len(queries.labels(one)) for one in queries.each_output(program))
         unchecked = None
@@ -50,8 +52,9 @@ class SqlRunner:
         for reason, beyond in beyond_engine(program, table, self._database):
             left_out[reason] += int((beyond & kept).sum())
             kept &= ~beyond
-        hint = f"\n  If the file was exported for another engine, name that with {option('db')}."
-        hint = "" if export is None else hint
+        hint = ""
+        if export is not None:
+            hint = f"\n  If the file was exported for another engine, name that with {option('db')}."
         return Run(self._replies(forms, table, np.flatnonzero(kept), hint), +left_out, unchecked)
 
     def _exports(self, program: Program) -> list[_Form]:
@@ -71,9 +74,8 @@ class SqlRunner:
                 # The SELECT has passed every other check, so a refusal here means that there is no bare form.
                 with suppress(ExportError):
                     bare = to_sql(one, dialect)
-                    if _unindented(bare) not in _unindented(
-                        forms[0].sql
-                    ):  # Else the SELECT runs this very text.
+                    is_in_select = _unindented(bare) in _unindented(forms[0].sql)
+                    if not is_in_select:
                         forms.append(_Form(bare, one, output))
         return forms
 
@@ -89,17 +91,17 @@ class SqlRunner:
                 asked = np.concatenate([batch, batch[again[batch]]])
                 for sql, program, output in forms:
                     names, results = self._database.run(sql, table.take(asked), nan_from=len(batch))
-                    outputs = [each.name for each in program.outputs]
-                    labels = () if outputs[1:] else queries.labels(program)
+                    outputs = [output.name for output in program.outputs]
+                    labels = () if len(outputs) > 1 else queries.labels(program)
                     whys: list[str | None] = [None] * len(results)
-                    if names[len(outputs) :] and names[-1].endswith("why") and "proba_" not in names[-1]:
+                    if len(names) > len(outputs) and names[-1].endswith("why") and "proba_" not in names[-1]:
                         whys = [cells[-1] or "" for cells in results]
                         names, results = names[:-1], [cells[:-1] for cells in results]
                     explains, has_probabilities = _added_columns(names, outputs, labels)
                     for place, (row, cells) in enumerate(zip(asked.tolist(), results, strict=True)):
                         yield Reply(
                             row,
-                            dict(zip(outputs, cells, strict=False)) if outputs[1:] else cells[0],
+                            dict(zip(outputs, cells, strict=False)) if len(outputs) > 1 else cells[0],
                             (cells[-2], cells[-1]) if explains else None,
                             dict(zip(labels, cells[1:], strict=False)) if has_probabilities else None,
                             via="" if place < len(batch) else "with NaN for missing",
@@ -122,8 +124,8 @@ def _added_columns(names: list[str], outputs: list[str], labels: tuple[Value, ..
         and not names[-1].endswith("proba_reason")
         and names[-2] == names[-1].removesuffix("reason") + "rule"
     )
-    count = len(names) - len(outputs) - 2 * explains
-    if outputs[1:] and (count or any("proba_" in name for name in set(names).difference(outputs))):
+    count = len(names) - len(outputs) - (2 if explains else 0)
+    if len(outputs) > 1 and (count or any("proba_" in name for name in set(names).difference(outputs))):
         raise QueryError(
             f"it does not give just the outputs {', '.join(outputs)}; "
             f"if it gives one, name that with {option('output', placeholder='NAME')}"

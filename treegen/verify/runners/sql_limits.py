@@ -17,7 +17,7 @@ Mask = NDArray[np.bool_]
 
 
 def beyond_engine(program: Program, table: Table, database: Database) -> Iterator[tuple[str, Mask]]:
-    """Each reason, with the rows to which it applies."""
+    """Yield each reason why the engine cannot take a row, with the rows to which it applies."""
     for column in table.columns.values():
         if column.kind == "number" and not database.holds_infinity:
             yield "it has no infinity", np.isinf(column.data)
@@ -31,14 +31,18 @@ def beyond_engine(program: Program, table: Table, database: Database) -> Iterato
 
 
 def _range_faults(program: Program, table: Table) -> dict[str, Mask]:
-    """An engine may compute a `return` for a row that does not reach it, so every one counts."""
+    """Mark the rows on which arithmetic overflows, and those on which it underflows.
+
+    An engine may compute a `return` for a row that does not reach it, so every one counts.
+    """
     faults = {"overflow": np.zeros(table.size, dtype=bool), "underflow": np.zeros(table.size, dtype=bool)}
     restated = on_margins(program)
     expressions = list(computed(restated.root))
     for let in queries.used_lets(restated):
-        expressions += (
-            computed(let.expression.root) if isinstance(let.expression, Cases) else [let.expression]
-        )
+        if isinstance(let.expression, Cases):
+            expressions += computed(let.expression.root)
+        else:
+            expressions.append(let.expression)
     if not expressions:
         return faults
     calculator = Evaluator(program).run(table).calculator
@@ -46,10 +50,10 @@ def _range_faults(program: Program, table: Table) -> dict[str, Mask]:
     def compute(part: Expression, operands: list[Column]) -> Column:
         result = calculator.step(part, operands)
         if isinstance(part, Call) and part.function in ("+", "-", "*", "/"):
-            left, right = (each.data for each in operands)
+            left, right = operands[0].data, operands[1].data
             finite = np.isfinite(left) & np.isfinite(right)
             faults["overflow"] |= finite & np.isinf(result.data)
-            if part.function in "*/":
+            if part.function in ("*", "/"):
                 faults["underflow"] |= finite & (result.data == 0) & (left != 0) & (right != 0)
         return result
 

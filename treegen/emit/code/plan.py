@@ -1,0 +1,187 @@
+"""What the Python and the JavaScript module have in common: their variables, functions and rules."""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import NamedTuple, assert_never
+
+from treegen.emit.code.printer import Action, CodePrinter, Globals
+from treegen.rules.ast import queries
+from treegen.rules.ast.expressions import results
+from treegen.rules.ast.nodes import ComputedLeaf, Leaf, Program, Result, Score, ScoreLeaf, Value
+from treegen.rules.diagnostics import Source
+from treegen.rules.runtime import ensembles
+from treegen.rules.syntax.literals import printable, unused_name
+from treegen.rules.syntax.printer import format_program
+from treegen.version import __version__
+
+
+class OutputPlan:
+    """One output of the module. `program` has just that output."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.name, self.kind = program.output.name, program.output.kind
+        self.labels = queries.labels(program)
+        self.has_whole_labels = queries.has_whole_labels(program)
+        self.probability_scores = queries.probability_scores(program)
+
+
+class ScoreFunction(NamedTuple):
+    """The function that adds up a score's trees, and returns its margins."""
+
+    name: str
+    summary: str
+    tested: list[str]
+    """The inputs and `let`s that it takes, by their names in the rules."""
+    margins: str
+    """The variable in which the main function keeps the result."""
+    lines: list[str]
+
+
+class ModulePlan:
+    """A program as a module in the language of `printer`: a main function, and a function for each score.
+
+    The methods that return code record in `globals` what that code needs, so read `globals` last.
+    """
+
+    def __init__(self, program: Program, printer: type[CodePrinter], reserved: Iterable[str]) -> None:
+        self.program = program
+        self._restated = ensembles.on_margins(program)
+        self.rules = queries.rules(self._restated)
+        self.rule_numbers = queries.rule_numbers(program)
+        self.used_inputs = queries.used_inputs(program)
+        self.outputs = [OutputPlan(single) for single in queries.each_output(program)]
+        self.has_several_outputs = len(self.outputs) > 1
+        self._scores = {score.name: score for score in queries.used_scores(program)}
+        self._tested_by = {name: queries.names_tested(score) for name, score in self._scores.items()}
+
+        names = list(program.kinds)
+        for score in self._scores.values():
+            names += [score.name, *ensembles.number_names(score)]
+        names += [named_set.name for named_set in program.sets]
+        self.variables = variable_names(dict.fromkeys(names), reserved)
+        self.globals = Globals()
+        self._main = printer(self._restated, self.variables, self.globals)
+
+    def main_lines(self, action: Action, flat: bool = False) -> list[str]:
+        """Return the body of the main function: the `let`s and scores, and then the tree of rules.
+
+        `action` gives the statements with which a rule returns. A `flat` tree has no else.
+        """
+        lets = {let.name: let for let in self._restated.lets}
+        passed_to_scores = set[str]().union(*self._tested_by.values())
+        for step in queries.in_computing_order(self.program):
+            if isinstance(step, Score):
+                self._call_score(step)
+            else:
+                inline = step.name not in passed_to_scores and self._main.can_inline(step)
+                self._main.let(lets[step.name], inline)
+        self._main.tree(self._restated.root, action, returns=True, flat=flat)
+        return self._main.lines
+
+    def score_functions(self) -> list[ScoreFunction]:
+        return [self._score_function(score) for score in self._scores.values()]
+
+    def results(self, index: int) -> list[tuple[OutputPlan, Result]]:
+        """Pair each output with what the rule at `index` gives it."""
+        return list(zip(self.outputs, results(self.rules[index], len(self.outputs)), strict=True))
+
+    def predictions(self, index: int) -> list[str]:
+        """Return the code for each output's prediction by the rule at `index`, for use in its action."""
+        return [self._prediction(output, result) for output, result in self.results(index)]
+
+    def score_probabilities(self, output: OutputPlan, index: int) -> str | None:
+        """Return code that pairs labels with probabilities, if the rule takes those from a score."""
+        score = output.probability_scores[index]
+        if score is None or not score.labels:
+            return None
+        return self.globals.call("_by_label", self.labels(output, score.labels), self._numbers(score))
+
+    def label(self, output: OutputPlan, value: Value) -> str:
+        return self._main.label(value, output.has_whole_labels)
+
+    def labels(self, output: OutputPlan, values: Sequence[Value]) -> str:
+        return self._main.sequence([self.label(output, value) for value in values])
+
+    def _prediction(self, output: OutputPlan, result: Result) -> str:
+        match result:
+            case Leaf(value):
+                return self.label(output, value)
+            case ScoreLeaf(name):
+                score = self._scores[name]
+                if not score.labels:
+                    return f"{self._numbers(score)}[0]"
+                return self.globals.call("_best", self.labels(output, score.labels), self._margins(score))
+            case ComputedLeaf(expression):
+                if expression is None:
+                    return self._main.literal(None)
+                code = self._main.expression(expression).text
+                converter = self._main.converters.get(expression.kind)
+                return code if converter is None else self.globals.call(converter, code)
+        assert_never(result)
+
+    def _call_score(self, score: Score) -> None:
+        main, margins = self._main, self._margins(score)
+        arguments = ", ".join(self.variables[name] for name in self._tested(score))
+        main.lines.append(main.syntax.reassign.format(margins, f"{self._function_name(score)}({arguments})"))
+        if names := main.use_score(score, margins):
+            variables = main.sequence([self.variables[name] for name in names])
+            main.lines.append(main.syntax.unpack.format(variables, self._numbers(score)))
+
+    def _score_function(self, score: Score) -> ScoreFunction:
+        body = type(self._main)(self._restated, self.variables, self.globals)
+        margins = body.margins(score)
+        body.lines.append(body.syntax.return_value.format(body.sequence(margins)))
+        summary = f"The {score.combine} of the trees" + (", for each label." if score.labels else ".")
+        return ScoreFunction(
+            self._function_name(score), summary, self._tested(score), self._margins(score), body.lines
+        )
+
+    def _function_name(self, score: Score) -> str:
+        return f"_{self.variables[score.name]}_trees"
+
+    def _tested(self, score: Score) -> list[str]:
+        return [name for name in self.program.kinds if name in self._tested_by[score.name]]
+
+    def _margins(self, score: Score) -> str:
+        return f"_{self.variables[score.name]}_margins"
+
+    def _numbers(self, score: Score) -> str:
+        """Return the code for the margins after the score's link function."""
+        if score.link == "identity":
+            return self._margins(score)
+        return self.globals.call(f"_{score.link}", self._margins(score))
+
+
+def header_fields(program: Program, source: Source | None) -> dict[str, str]:
+    """Return what a module's opening comment says of its origin."""
+    if source is None:
+        origin, rule_text = "a model in memory", format_program(program)
+    else:
+        origin, rule_text = printable(PurePath(source.name).name), source.text
+    digest = hashlib.sha256(rule_text.encode()).hexdigest()
+    return {"version": __version__, "origin": origin, "digest": digest}
+
+
+def variable_names(names: Iterable[str], reserved: Iterable[str]) -> dict[str, str]:
+    """Choose a distinct, readable variable for each name. None begins with an underscore.
+
+    JavaScript takes the same letters as Python.
+    """
+    variables: dict[str, str] = {}
+    taken = set(reserved)
+    for name in names:
+        letters = [letter if _is_usable(letter) else " " for letter in unicodedata.normalize("NFKC", name)]
+        stem = unicodedata.normalize("NFKC", "_".join("".join(letters).split()).lstrip("_"))
+        if not stem.isidentifier():
+            stem = f"column_{stem}".rstrip("_")
+        variables[name] = unused_name(stem, taken)
+        taken.add(variables[name])
+    return variables
+
+
+def _is_usable(character: str) -> bool:
+    # An older Python does not know the newest letters.
+    return f"a{character}".isidentifier() and unicodedata.ucd_3_2_0.category(character) != "Cn"
