@@ -6,13 +6,13 @@ import pytest
 
 import treegen
 from treegen.exchange.excel.cells import read_answer, read_condition
-from treegen.exchange.excel.grid import Cell, CellError
-from treegen.exchange.excel.values import Domain
+from treegen.exchange.excel.grid import Cell, CellFault
+from treegen.exchange.excel.values import ColumnValues
 
-NUMBER = Domain("number", names={"cap": False})
-INCOME = Domain("number", (2.125, 9000.0))
-TEXT = Domain("text", ("rent", "007", "1-2", "15%", "True", "<5"), {"near": True})
-DATE, BOOLEAN = Domain("date"), Domain("boolean")
+NUMBER = ColumnValues("number", names={"cap": False})
+INCOME = ColumnValues("number", (2.125, 9000.0))
+TEXT = ColumnValues("text", ("rent", "007", "1-2", "15%", "True", "<5"), {"near": True})
+DATE, BOOLEAN = ColumnValues("date"), ColumnValues("boolean")
 JANUARY_2 = datetime.date(2025, 1, 2)
 pytestmark = pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
 
@@ -118,7 +118,7 @@ def test_a_cell_means(domain, typed, meaning):
     ],
 )
 def test_a_cell_that_could_be_misread_is_refused(domain, typed, words):
-    with pytest.raises(CellError, match=words):
+    with pytest.raises(CellFault, match=words):
         read(typed, domain)
 
 
@@ -127,7 +127,7 @@ def test_a_formula_is_read_only_if_it_is_a_value():
     assert read("=rent", TEXT, is_formula=True) == 'x == "rent"'
     assert read('="B7"', TEXT, is_formula=True) == 'x == "B7"'
     for domain in (NUMBER, TEXT):
-        with pytest.raises(CellError, match="spreadsheet formula"):
+        with pytest.raises(CellFault, match="spreadsheet formula"):
             read("=B7", domain, is_formula=True)
 
 
@@ -138,5 +138,5 @@ def test_a_value_that_the_spreadsheet_changed_is_named():
 
 @pytest.mark.parametrize("typed", ["= 1) because ('a'", "= 1 # 2", '= "a', None, "1,000", "kg * 2"])
 def test_a_faulty_answer_is_refused(typed):
-    with pytest.raises(CellError):
+    with pytest.raises(CellFault):
         read_answer(Cell("Rules!B7", typed), NUMBER)

@@ -349,3 +349,14 @@ def test_check_finds_the_dead_branch_of_a_query(tmp_path):
     assert [each.code for each in treegen.load(tmp_path / "q.rules").check()] == ["unreachable"]
     done = run("import", EXAMPLES / "golf.csv", "--dialect", "mysql", expect=2)
     assert "--dialect is for a file whose name ends in .sql" in done.stderr
+
+
+def test_what_the_parser_refuses_is_reported_at_its_place_in_the_sql(tmp_path):
+    path = tmp_path / "query.sql"
+    path.write_text(
+        "CASE WHEN x > 1 THEN 1 --@elsewhere\n"
+        "WHEN YEAR(CASE WHEN x > 0 THEN DATE '2020-01-01' END) > 3 THEN 2\n"
+        "WHEN x < -1 THEN 3 END"
+    )
+    with pytest.raises(treegen.ModelImportError, match=r"query\.sql:2:\d+: rules cannot hold it"):
+        treegen.import_file(path)

@@ -14,6 +14,7 @@ import treegen
 from treegen.analysis.probe import probe_rows
 from treegen.emit.code.python import to_python
 from treegen.emit.sql import to_sql
+from treegen.engines.connect import connect
 from treegen.rules.ast import queries
 from treegen.rules.ast.equality import same_program
 from treegen.rules.ast.nodes import Leaf, Output, Score, ScoreLeaf, Tree
@@ -23,7 +24,7 @@ from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
 from treegen.tables.frame import as_frame
-from treegen.verify import connect, run_python
+from treegen.verify.runners.python import run_python
 
 NUMBERS = ["income", "ratio", "visits", "tiny"]
 HOMES = ["O'Neil", "a\\b", "${x}", "two\nlines", "owner", "rent", "tent"]

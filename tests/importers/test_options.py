@@ -64,7 +64,6 @@ def test_a_table_restores_spaces_and_booleans():
     [
         ({"names": ["a"]}, "takes 3 columns, and names gives 1"),
         ({"names": ["a", "b", "a"]}, 'include "a" twice'),
-        ({"names": "abc"}, "must be a list"),
         ({"labels": ["a"]}, "has 2 classes, and labels gives 1"),
         ({"labels": ["a", 1]}, "mix number and text"),
         ({"target": "x1"}, "x1 is one of its inputs"),
@@ -77,6 +76,12 @@ def test_a_table_restores_spaces_and_booleans():
 )
 def test_options_that_do_not_fit(options, message):
     with pytest.raises(ModelImportError, match=message):
+        treegen.from_model(stump(), **options)
+
+
+@pytest.mark.parametrize("options", [{"names": "abc"}, {"labels": "ab"}, {"categories": {"x1": "abc"}}])
+def test_one_string_is_no_list(options):
+    with pytest.raises(treegen.TreegenError, match=r"takes a (list|dict of lists)"):
         treegen.from_model(stump(), **options)
 
 

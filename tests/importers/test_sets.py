@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from treegen.importers.lowering.round_thresholds import ThresholdRounder
-from treegen.importers.lowering.transforms import FLOAT32, Lookup, clipping, flushing, scaling
+from treegen.importers.lowering.transforms import FLOAT32, Recode, clipping, flushing, scaling
 from treegen.rules.ast.conditions import atoms
 from treegen.rules.ast.queries import tested_values as values_in
 from treegen.rules.runtime.calculator import holds
@@ -63,7 +63,7 @@ def test_lookups_fold_exactly(results, table, missing, others):
     def apply(number):
         return missing if math.isnan(number) else table.get(number, number if others is None else others)
 
-    assert_exact(Lookup(table, missing, others), apply, results)
+    assert_exact(Recode(table, missing, others), apply, results)
 
 
 @many

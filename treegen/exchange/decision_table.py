@@ -20,7 +20,7 @@ Fits = Callable[[Atom], bool]
 
 @dataclass(frozen=True)
 class When:
-    """What a row asks. All of it must be true, so an empty one matches anything."""
+    """The conditions of one row. All must be true, so a row with none matches anything."""
 
     cells: Mapping[str, Condition] = field(default_factory=dict)
     """By input or `let`, anonymous ones too, a condition in the form that `cell_conditions` describes."""
@@ -28,7 +28,7 @@ class When:
     """The conditions that fit no cell, for the catch-all column."""
 
     def narrowed(self, condition: Condition, fits: Fits = lambda _: True) -> "When":
-        """With one more condition. Tests of one name are merged, so `> 3` and `> 5` make `> 5`."""
+        """Add one more condition. Tests of one name are merged, so `> 3` and `> 5` make `> 5`."""
         cells, rest = dict(self.cells), list(self.rest)
         for part in conjuncts(without_not(condition)):
             if (found := as_cell(part)) is not None and all(map(fits, atoms(part))):
@@ -45,28 +45,34 @@ class When:
         return all_of(parts) if parts else None
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     when: When
     rule: Rule
     """`expressions.results` gives its answer for each output. A `Guard`'s row matches what fails it."""
 
 
-class DecisionTable(NamedTuple):
+class FirstMatchTable(NamedTuple):
     columns: tuple[str, ...]
     """The names that have a cell in some row, in the order of their first test."""
-    rows: tuple[Row, ...]
+    rows: tuple[TableRow, ...]
     """One for each of `queries.rules`, in that order. The last matches anything."""
 
 
-def from_program(program: Program, title: str, fits: Fits = lambda _: True) -> DecisionTable:
-    """`title` names the format where an ensemble is refused."""
+def first_match_table(program: Program, title: str, fits: Fits = lambda _: True) -> FirstMatchTable:
+    """Flatten a program's tree into one row for each rule.
+
+    `title` names the format in the error that refuses an ensemble.
+    """
     rules = queries.single_tree(program, title)
-    path, whens = [When()], []
+    path = [When()]  # What a row must meet to reach each enclosing block.
+    whens = []
     for branch, _, _, depth in visit_branches(program.root):
-        above = path[depth]
-        when = above if branch.condition is None else above.narrowed(branch.condition, fits)
+        enclosing = path[depth]
+        when = enclosing if branch.condition is None else enclosing.narrowed(branch.condition, fits)
         path[depth + 1 :] = [when]
         if not isinstance(branch.body, Decision):
             whens.append(when)
+    if not whens:  # The program is a single `return`.
+        whens = [When()]
     columns = dict.fromkeys(name for when in whens for name in when.cells)
-    return DecisionTable(tuple(columns), tuple(map(Row, whens or path, rules)))
+    return FirstMatchTable(tuple(columns), tuple(map(TableRow, whens, rules)))

@@ -12,6 +12,8 @@ from treegen.rules.ast.nodes import Program
 
 
 class ReadRules(NamedTuple):
+    """The result of reading a file of another format."""
+
     program: Program
     report: str
     """What `treegen import` tells the user, in whole sentences."""
@@ -20,6 +22,8 @@ class ReadRules(NamedTuple):
 
 
 class Reader(NamedTuple):
+    """A format that `import` reads. Its module is imported only when a file needs it."""
+
     title: str
     function: str
     """As "module:attribute": a function from a path and the `options` that were given to `ReadRules`."""
@@ -28,7 +32,10 @@ class Reader(NamedTuple):
     """Whether such a file is another form of a rule file, so that its rules are a person's own."""
 
     def read(self, path: StrPath, options: Mapping[str, object]) -> ReadRules:
-        """`options` are all those of an import, with None, False or `{}` for one that was not given."""
+        """Read the file, and refuse an option that the format does not take.
+
+        `options` are all those of an import, with None, False or `{}` for one that was not given.
+        """
         given = {name: value for name, value in options.items() if _is_given(value)}
         for name in given:
             if name not in self.options:
@@ -38,8 +45,8 @@ class Reader(NamedTuple):
 
 
 def target_names(target: str | Sequence[str] | None) -> list[str]:
-    """Several are a list in Python, and A,B on the command line."""
-    return [each.strip() for each in target.split(",")] if isinstance(target, str) else list(target or ())
+    """Return the names in `target`: a list in Python, and A,B on the command line."""
+    return [name.strip() for name in target.split(",")] if isinstance(target, str) else list(target or ())
 
 
 def _is_given(value: object) -> bool:
@@ -49,7 +56,7 @@ def _is_given(value: object) -> bool:
 READERS: dict[str, Reader] = {
     ".dmn": Reader("DMN", "treegen.exchange.dmn.reader:read_dmn", ("target", "data")),
     ".sql": Reader("SQL", "treegen.exchange.sql:read_sql", ("dialect", "target", "data")),
-    # Of the last two, it says to save them as .xlsx.
+    # `.xls` and `.ods` are listed only to get the "save it as .xlsx" error.
     **dict.fromkeys(
         (".xlsx", ".xlsm", ".xls", ".ods"),
         Reader("a workbook", "treegen.exchange.excel.reader:read_xlsx", is_edited_by_hand=True),
@@ -58,5 +65,5 @@ READERS: dict[str, Reader] = {
 
 
 def find_reader(path: StrPath) -> Reader | None:
-    """None for any other file, which may be a trained model."""
+    """Return the reader for the path's suffix. None for any other file, which may be a trained model."""
     return READERS.get(Path(path).suffix.lower())

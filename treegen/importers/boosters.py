@@ -45,6 +45,7 @@ def read_lightgbm_wrapper(wrapper: Any) -> SourceModel:
 
 
 def read_xgboost_booster(booster: Any, options: ImportOptions, wrapper: str | None = None) -> SourceModel:
+    """Read a booster. `wrapper` is "classifier" or "regressor" if it came from one."""
     try:
         document = json.loads(booster.save_raw("json"))
     except ValueError as error:
@@ -91,14 +92,14 @@ def read_catboost(model: Any) -> SourceModel:
     categories = model.get_cat_feature_indices()
 
     def pool(rows: Any) -> Any:
-        """CatBoost takes a category only as text or an integer, and never a missing one."""
+        """Convert rows for CatBoost, which takes a category only as text or an integer, and never missing."""
         if not categories:
             return rows
         frame = pd.DataFrame(rows.toarray() if hasattr(rows, "toarray") else rows).copy()
         for index in categories:
             spellings = saved.one_hot.spellings.get(index, {})
             unseen = "?" + max(spellings.values(), key=len, default="")
-            frame.isetitem(index, np.array([spellings.get(each, unseen) for each in frame.iloc[:, index]]))
+            frame.isetitem(index, np.array([spellings.get(cell, unseen) for cell in frame.iloc[:, index]]))
         return require("catboost", "a CatBoost model").Pool(frame.to_numpy(object), cat_features=categories)
 
     def leaves(rows: Any) -> Any:

@@ -20,13 +20,13 @@ _ADVICE = "its own rules are in rules_"
 
 
 def is_own_estimator(estimator: object) -> bool:
-    """Known by name, since the importers stand below the learner."""
+    """Whether it is one of treegen's estimators. It goes by name, as importers cannot import them."""
     kind = type(estimator)
     return kind.__module__.startswith("treegen.") and kind.__name__ in ("TreeClassifier", "TreeRegressor")
 
 
 def own_rules(estimator: Any, options: ImportOptions) -> Program:
-    """The estimator's rules as they stand, but for the name of the output."""
+    """Return the estimator's rules as they stand, but for the name of the output."""
     program = _program(estimator)
     (target,) = output_names(options.target, 1)
     if target is None:
@@ -40,7 +40,7 @@ def own_rules(estimator: Any, options: ImportOptions) -> Program:
 
 
 def read_own_estimator(estimator: Any) -> SourceModel:
-    """The estimator as a tree of splits, so that the steps before it can be folded in."""
+    """Read the estimator as a tree of splits, so that the steps before it can be folded in."""
     program = _program(estimator)
     names = getattr(estimator, "feature_names_in_", None)
     width = getattr(estimator, "n_features_in_", len(program.inputs))
@@ -72,6 +72,7 @@ def _program(estimator: Any) -> Program:
 
 
 def _tree(program: Program, indices: Mapping[str, int], texts: Mapping[str, Sequence[Value]]) -> SourceTree:
+    """Convert the rules to binary splits, breadth first."""
     nodes: list[SourceSplit | SourceLeaf] = []
     queue: list[Node] = [program.root]
     for node in queue:

@@ -34,10 +34,11 @@ class ModelField(JsonValue):
         return type(self)(self.data[key], f"`{key}` of {self.path}")
 
     def split(self, separator: str) -> Self:
-        """A list written as text, perhaps in square brackets."""
+        """Read a list that is written as text, perhaps in square brackets."""
         return type(self)(self.text().strip("[]").split(separator), self.path)
 
     def entries(self, count: int | None = None) -> list[Any]:
+        """Return the raw entries of a list, or the words of a text. `count` is how many there must be."""
         is_text = isinstance(self.data, str)
         entries = [word for word in self.data.split(" ") if word] if is_text else self.typed(list)
         if count is not None and len(entries) != count:
@@ -66,7 +67,7 @@ class ModelField(JsonValue):
         return integers
 
     def floats(self, count: int | None = None) -> list[float]:
-        """They may be infinite or NaN."""
+        """Read a list of numbers, which may be infinite or NaN."""
         entries = self.entries(count)
         try:
             return list(map(float, entries))
@@ -80,11 +81,11 @@ class ModelField(JsonValue):
         return number
 
     def real(self) -> float:
-        """It may be infinite or NaN."""
+        """Read a number, which may be infinite or NaN."""
         return type(self)([self.data], self.path).floats()[0]
 
     def threshold(self, number: float) -> float:
-        """Check one of this field's numbers."""
+        """Return one of this field's numbers as a threshold, which must not be NaN."""
         if math.isnan(number):
             raise self.error("holds NaN")
         return number

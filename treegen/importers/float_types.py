@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from treegen.errors import ModelImportError, option
-from treegen.importers.float32_signs import ScaledFeature, Sign, sign_in
+from treegen.importers.float32_signs import FloatType, ScaledFeature, infer_float_type
 from treegen.importers.lowering.source_features import InputColumn, Matrix
 from treegen.importers.sklearn.pipelines import FeatureBlock
 from treegen.importers.source import SourceModel, SourceSplit
@@ -34,7 +34,7 @@ def settle_float_types(
 
 
 def _is_float32(matrix: Matrix, source: SourceModel, scaled: list[ScaledFeature]) -> bool:
-    """Go by a table that NumPy holds, else by what the step recorded, else by the thresholds.
+    """Whether the matrix is float32: by a NumPy table, else the step's record, else the thresholds.
 
     An Arrow table comes last: scikit-learn widens its float32, but not that of its `to_numpy`.
     """
@@ -45,22 +45,23 @@ def _is_float32(matrix: Matrix, source: SourceModel, scaled: list[ScaledFeature]
         return table_is_float32
     if matrix.fitted_dtype is not None:
         return matrix.fitted_dtype == np.float32
-    sign: Sign | None = sign_in(source, scaled) if scaled else "either"
-    if sign is None and source.splits_at_values and not is_typed:
+    inferred: FloatType | None = infer_float_type(source, scaled) if scaled else "either"
+    if inferred is None and source.splits_at_values and not is_typed:
         name = format_name(scaled[0].in_float64.column.name)
         raise ModelImportError(
             f"rows on its thresholds go one way if {name} is scaled as float32 and another as float64, and "
             f"the pipeline does not show which it was; pass {option('float32', True)} if it is fed float32, "
             f"or else {option('float32', False)}"
         )
-    return sign == "float32" or (sign != "float64" and table_is_float32)
+    return inferred == "float32" or (inferred != "float64" and table_is_float32)
 
 
 def _scaled_features(
     source: SourceModel, columns: Sequence[InputColumn], follow: Callable[[], FeatureBlock]
 ) -> dict[Matrix, list[ScaledFeature]]:
-    """The tested features that the type changes, by the matrix that they come from."""
-    narrow, wide = (_followed_as(is_float32, columns, follow) for is_float32 in (True, False))
+    """Return the tested features that the type changes, by the matrix that they come from."""
+    narrow = _followed_as(True, columns, follow)
+    wide = _followed_as(False, columns, follow)
     cuts: dict[int, set[float]] = defaultdict(set)
     for tree in source.trees:
         for node in tree.nodes:
@@ -77,6 +78,7 @@ def _scaled_features(
 def _followed_as(
     is_float32: bool, columns: Sequence[InputColumn], follow: Callable[[], FeatureBlock]
 ) -> FeatureBlock:
+    """Return the model's features as they would be if all columns had this type."""
     own = {column: column.is_float32 for column in columns}
     for column in own:
         column.is_float32 = is_float32

@@ -33,6 +33,7 @@ _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib")
 
 
 def from_file(path: StrPath, trust_pickle: bool, options: ImportOptions) -> Imported:
+    """Import a library's own file, or a pickle if it is trusted. Errors start with the path."""
     try:
         if options.dialect is not None:
             raise ModelImportError(f"{option('dialect')} is for a file whose name ends in .sql")
@@ -46,7 +47,7 @@ def from_file(path: StrPath, trust_pickle: bool, options: ImportOptions) -> Impo
 
 
 def from_native(content: bytes, options: ImportOptions) -> Imported:
-    """From the bytes of a library's own file. Only CatBoost's `.cbm` needs the library."""
+    """Import the bytes of a library's own file. Only CatBoost's `.cbm` needs the library."""
     source = _read_native(content, options)
     return lower(source, SourceFeatures.of_table(source, options))
 

@@ -30,6 +30,7 @@ _CATBOOST_MODELS = ("CatBoost", "CatBoostClassifier", "CatBoostRegressor", "CatB
 
 
 def from_fitted(fitted: Any, options: ImportOptions) -> Imported:
+    """Import a fitted model, pipeline or search, and check the rules against it."""
     if isinstance(fitted, str | os.PathLike):
         raise ModelImportError("from_model takes a fitted model; for a file, use treegen.import_file")
     transformers, estimator = _unwrap(fitted)
@@ -42,7 +43,7 @@ def from_fitted(fitted: Any, options: ImportOptions) -> Imported:
         source = _read(estimator, options)
         if transformers:
             source = replace(source, description=f"{source.description} in a pipeline")
-            source, features = _through(transformers, source, options)
+            source, features = _follow_pipeline(transformers, source, options)
         else:
             features = SourceFeatures.of_table(source, options)
     except AttributeError as error:
@@ -52,10 +53,10 @@ def from_fitted(fitted: Any, options: ImportOptions) -> Imported:
     return lower(source, features, partial(check_against_source, transformers, features.columns))
 
 
-def _through(
+def _follow_pipeline(
     transformers: list[Any], source: SourceModel, options: ImportOptions
 ) -> tuple[SourceModel, SourceFeatures]:
-    """The model with a note of the type that it is fed, and what the transformers hand to it."""
+    """Return the model with a note of the type that it is fed, and what the transformers hand to it."""
     names = getattr(transformers[0], "feature_names_in_", None)
     columns = InputColumns(transformers[0].n_features_in_, None if names is None else list(names), options)
     originals = [columns.original(index).column for index in range(columns.width)]
@@ -74,7 +75,7 @@ def _through(
 
 
 def _unwrap(estimator: Any) -> tuple[list[Any], Any]:
-    """The transformers that rows pass through, in order, and the model at the end."""
+    """Return the transformers that rows pass through, in order, and the model at the end."""
     transformers: list[Any] = []
     while True:
         if (name := sklearn_name(estimator)) == "Pipeline":
@@ -111,7 +112,7 @@ def _require_fitted(estimator: Any) -> None:
 
 
 def _read(estimator: Any, options: ImportOptions) -> SourceModel:
-    """Only a library's own classes are read, since a subclass may predict in any way."""
+    """Read a model of a library's own class. A subclass is refused, since it may predict in any way."""
     name, library = type(estimator).__name__, type(estimator).__module__.partition(".")[0]
     if library == "xgboost" and name == "Booster":
         return boosters.read_xgboost_booster(estimator, options)

@@ -64,8 +64,6 @@ class ImportOptions:
             f"the categories of {name}": levels for name, levels in self.categories.items()
         }
         for what, listed in lists.items():
-            if isinstance(listed, str):
-                raise ModelImportError(f"{what} must be a list, not one string")
             if listed is not None and not len(listed):
                 raise ModelImportError(f"{what} must not be empty")
 

@@ -16,7 +16,7 @@ CUSTOM_OBJECTIVE = "it has a custom objective, so how its sum becomes a predicti
 
 
 class SourceSplit(NamedTuple):
-    """`left` and `right` are indices into the tree's nodes."""
+    """A binary split. `left` and `right` are indices into the tree's nodes."""
 
     feature: int
     going_left: NumberSet
@@ -33,7 +33,7 @@ class SourceLeaf(NamedTuple):
 
 
 class SourceTree(NamedTuple):
-    """The root comes first. `margin` is the class whose margin the tree feeds, where there are several."""
+    """A tree's nodes, the root first. `margin` is the class that it feeds, where there are several."""
 
     nodes: Sequence[SourceSplit | SourceLeaf]
     margin: int = 0
@@ -67,6 +67,8 @@ class ReferenceModel(NamedTuple):
 
 @dataclass
 class SourceModel:
+    """A trained model of any library: its trees, how they combine, and how it reads its features."""
+
     description: str
     trees: Sequence[SourceTree]
     width: int

@@ -14,7 +14,7 @@ _MAX_NESTING = 100
 
 
 def parse_ubjson(content: bytes) -> Any:
-    """What `json.loads` gives for the same document as text."""
+    """Return what `json.loads` gives for the same document as text."""
     decoder = _Decoder(content)
     document = decoder.value(decoder.take(1), 0)
     if decoder.position < len(content):
@@ -66,9 +66,11 @@ class _Decoder:
         return dict(zip(keys, values, strict=True)) if is_object else values
 
     def _skip(self, marker: bytes) -> bool:
-        is_next = self.content.startswith(marker, self.position)
-        self.position += is_next
-        return is_next
+        """Consume the marker if it comes next."""
+        if not self.content.startswith(marker, self.position):
+            return False
+        self.position += 1
+        return True
 
     def _numbers(self, marker: bytes, size: int) -> list[Any]:
         numbers = np.frombuffer(self.take(size * _NUMBERS[marker].itemsize), _NUMBERS[marker])

@@ -10,7 +10,7 @@ import numpy as np
 
 from treegen.errors import ModelImportError, option, plural, warn
 from treegen.importers.fields import ModelField, parse_json
-from treegen.importers.lowering.transforms import FLOAT32, Lookup, Transform, to_float32
+from treegen.importers.lowering.transforms import FLOAT32, Recode, Transform, to_float32
 from treegen.importers.options import ImportOptions
 from treegen.importers.source import ColumnHints, Levels, SourceLeaf, SourceModel, SourceSplit, SourceTree
 from treegen.rules.ast.nodes import Link
@@ -34,7 +34,10 @@ _CLASS_LIMIT = 100_000
 
 
 class XGBoostFile:
-    """`wrapper` is "classifier" or "regressor" for a scikit-learn wrapper in memory. A file records it."""
+    """Reads a parsed XGBoost model.
+
+    `wrapper` is "classifier" or "regressor" for a scikit-learn wrapper in memory. A file records it.
+    """
 
     def __init__(self, document: Any, options: ImportOptions, wrapper: str | None = None) -> None:
         self.options = options
@@ -76,7 +79,7 @@ class XGBoostFile:
         names, types = (self._per_feature(key, width) for key in ("feature_names", "feature_types"))
         missing = to_float32(self._missing())
         steps: tuple[Transform, ...] = (
-            (FLOAT32,) if math.isnan(missing) else (FLOAT32, Lookup({missing: math.nan}))
+            (FLOAT32,) if math.isnan(missing) else (FLOAT32, Recode({missing: math.nan}))
         )
         trees = self._trees()
         return SourceModel(
@@ -119,11 +122,11 @@ class XGBoostFile:
                     f"it is a classifier whose objective {self.objective} gives no probabilities"
                 )
             return range(2)
-        return range(
-            2 if self.wrapper != "regressor" and self.objective in ("binary:logistic", "binary:hinge") else 0
-        )
+        is_binary = self.objective in ("binary:logistic", "binary:hinge")
+        return range(2) if is_binary and self.wrapper != "regressor" else range(0)
 
     def _start(self) -> list[float]:
+        """Return each margin's starting value: `base_score` through the inverse of the link."""
         given = self.sizes["base_score"].split(",").floats()
         if len(given) not in (1, self.margins):
             raise self.sizes["base_score"].error(f"must have {plural(self.margins, 'value')}")
@@ -134,10 +137,10 @@ class XGBoostFile:
                 start = -np.log(1 / start.clip(1e-6, 1 - np.float32(1e-6)) - 1)
             elif self.link == "exp":
                 start = np.log(start)
-        return [float(str(each)) + 0.0 for each in start] * (self.margins // len(given))
+        return [float(str(margin)) + 0.0 for margin in start] * (self.margins // len(given))
 
     def _round_ends(self) -> Sequence[int]:
-        """How many trees there are after each number of rounds."""
+        """Return how many trees there are after each number of rounds."""
         count = len(self.forest["trees"].typed(list))
         if "iteration_indptr" in self.forest:
             ends: Sequence[int] = self.forest["iteration_indptr"].integers()
@@ -155,6 +158,7 @@ class XGBoostFile:
         return ends
 
     def _rounds(self) -> int:
+        """Return how many rounds to import. A wrapper predicts with its best, and a booster with all."""
         total, rounds = len(self.ends) - 1, self.options.rounds
         if rounds is None and "best_iteration" in self.attributes:
             best = self.attributes["best_iteration"].integer() + 1
@@ -176,7 +180,7 @@ class XGBoostFile:
             raise self.forest["tree_info"].error("names a class that the model does not have")
         # DART's weights moved from the booster into the model in XGBoost 3.3.
         holder = next(
-            (each for each in (self.booster, self.forest) if each.typed(dict).get("weight_drop")), None
+            (part for part in (self.booster, self.forest) if part.typed(dict).get("weight_drop")), None
         )
         weights = holder["weight_drop"].floats(len(trees)) if holder else [1.0] * len(trees)
         return [
@@ -187,7 +191,10 @@ class XGBoostFile:
     def _table_levels(
         self, names: list[str], types: list[str], trees: list[SourceTree], known: ColumnHints
     ) -> Levels:
-        """Before 3.1 XGBoost stores no names, and goes by the codes of the pandas category that it is fed."""
+        """Take the categories from the user's table, for a model that stores no names.
+
+        Before 3.1 XGBoost goes by the codes of the pandas category that it is fed.
+        """
         tested = {node.feature for tree in trees for node in tree.nodes if isinstance(node, SourceSplit)}
         dtypes = self.options.data.dtypes if type(self.options.data).__module__.startswith("pandas") else {}
         levels, unnamed = {}, []
@@ -209,8 +216,10 @@ class XGBoostFile:
     def _levels(self, names: list[str], width: int, known: ColumnHints) -> Levels:
         categories = self.forest["cats"]
         levels: dict[int, Sequence[Any]] = {}
-        for index, each in enumerate(categories["enc"].entries(width) if categories["enc"].entries() else ()):
-            stored = ModelField(each, f"the categories of {names[index] if names else f'x{index}':.60}")
+        for index, entry in enumerate(
+            categories["enc"].entries(width) if categories["enc"].entries() else ()
+        ):
+            stored = ModelField(entry, f"the categories of {names[index] if names else f'x{index}':.60}")
             if "offsets" not in stored:
                 levels[index] = _integer_levels(stored)
             elif stored["offsets"].entries():
@@ -227,7 +236,7 @@ def _wrapper_kind(saved: ModelField) -> str | None:
 
 
 def _integer_levels(stored: ModelField) -> Sequence[Any]:
-    """In their own integer type, since XGBoost predicts only on a column of that type."""
+    """Read categories in their own integer type, since XGBoost predicts only on a column of it."""
     try:
         return list(np.array(stored["values"].integers(), _INTEGER_TYPES[stored["type"].integer()]))
     except (KeyError, OverflowError):
@@ -289,6 +298,7 @@ def _nodes(tree: ModelField, weight: float) -> list[SourceSplit | SourceLeaf]:
 
 
 def _category_sets(tree: ModelField) -> dict[int, NumberSet]:
+    """Return, by node, the codes that a categorical split sends right."""
     indices, codes = tree["categories_nodes"].integers(), tree["categories"].integers()
     starts, sizes = (tree[key].integers(len(indices)) for key in ("categories_segments", "categories_sizes"))
     if not all(0 <= code < _CODE_LIMIT for code in codes):

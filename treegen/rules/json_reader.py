@@ -1,13 +1,13 @@
 """Reading a model's JSON export.
 
-Only the document's shape is checked here. The result is printed and parsed, so that JSON meets the very
-checks that a rule file does.
+Only the document's shape is checked here. It is then written as rule text for the parser to judge, so JSON
+meets the same checks as a rule file. The rule printer writes that text: it alone quotes names and values.
 """
 
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import get_args
 
 from treegen.errors import TreegenError
 from treegen.rules.ast import nodes
@@ -16,7 +16,7 @@ from treegen.rules.ast.functions import ARITHMETIC, COMPARISONS, FUNCTIONS
 from treegen.rules.ast.limits import MAX_NESTING, VERSION
 from treegen.rules.ast.nodes import Comments, Condition, Expression, Node, Program, Value
 from treegen.rules.ast.walk import decision, fold, nesting
-from treegen.rules.json_value import JsonValue
+from treegen.rules.json_value import JsonValue, RepeatedKeyError, distinct_keys
 from treegen.rules.runtime.ensembles import margin_count, number_names
 from treegen.rules.syntax.anonymous import Namer
 from treegen.rules.syntax.printer import format_program
@@ -25,15 +25,15 @@ FORMAT = "treegen"
 
 
 def rule_text(document: str, file: str) -> str:
-    """The rule file that the JSON document stands for."""
+    """Return the rule file that the JSON document stands for."""
     try:
-        data = json.loads(document, object_pairs_hook=lambda pairs: _distinct_keys(pairs, file))
+        data = json.loads(document, object_pairs_hook=distinct_keys)
     except json.JSONDecodeError as error:
         raise TreegenError(
             f"{file}:{error.lineno}:{error.colno}: error: not valid JSON: {error.msg}"
         ) from None
-    except TreegenError:
-        raise
+    except RepeatedKeyError as error:
+        raise TreegenError(f"{file}: an object has the key {json.dumps(error.key)} twice") from None
     except (RecursionError, ValueError):
         raise TreegenError(
             f"{file}: the JSON is nested too deeply, or holds a number that is too long"
@@ -51,24 +51,15 @@ def rule_text(document: str, file: str) -> str:
         raise TreegenError(f"{file}: an expression is nested too deeply") from None
 
 
-def _distinct_keys(pairs: list[tuple[str, Any]], file: str) -> dict[str, Any]:
-    record: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in record:
-            raise TreegenError(f"{file}: an object has the key {json.dumps(key)} twice")
-        record[key] = value
-    return record
-
-
 class _Field(JsonValue):
     """A part of a model's JSON export."""
 
     def value(self) -> Value:
-        """A date stays ISO text, which is how the rule file writes it too."""
+        """Read a constant. A date stays ISO text, which is how the rule file writes it too."""
         return self.data if isinstance(self.data, str | bool) else self.number()
 
     def values(self) -> tuple[Value, ...]:
-        return tuple(each.value() for each in self.items(1))
+        return tuple(item.value() for item in self.items(1))
 
     def comment(self) -> str:
         if not re.fullmatch(r"#[^\r\n]*", self.text()):
@@ -76,10 +67,10 @@ class _Field(JsonValue):
         return self.text()
 
     def comment_lines(self) -> tuple[str, ...]:
-        return tuple(each.comment() for each in self.items())
+        return tuple(line.comment() for line in self.items())
 
     def comments(self, *other_keys: str) -> Comments:
-        """The comments of a statement, which may have no keys but these."""
+        """Read a statement's comments, and refuse any key but `comments` and `other_keys`."""
         if not self.only(*other_keys, "comments").has("comments"):
             return nodes.NO_COMMENTS
         notes = self["comments"].only(*Comments._fields)
@@ -91,40 +82,41 @@ class _Field(JsonValue):
 
 
 class _Reader:
-    """What it builds is only printed, so its expressions need not carry their right types."""
+    """Builds the nodes for the printer. They are only printed, so the parser is left to find their types."""
 
     def __init__(self, top: _Field) -> None:
         self._top = top
         self._lets: list[nodes.Let] = []
-        self._names = {each["name"].text() for key in ("inputs", "lets") for each in top[key].items()}
+        self._names = {record["name"].text() for key in ("inputs", "lets") for record in top[key].items()}
         self._namer = Namer(self._lets, self._names)
         declared = top["outputs"].items(2) if top.has("outputs") else [top["output"]]
         self._outputs = tuple(
             nodes.Output(
-                *_typed(each),
-                tuple((label.value(), cost.number()) for label, cost in _pairs(each["costs"])),
-                comments=each.comments("name", "type", "values", "costs"),
+                *_declaration_fields(output),
+                tuple((label.value(), cost.number()) for label, cost in _pairs(output["costs"])),
+                comments=output.comments("name", "type", "values", "costs"),
             )
-            for each in declared
+            for output in declared
         )
 
     def program(self) -> Program:
         top = self._top
-        keys = ("inputs", "sets", "lets", "outputs" if self._outputs[1:] else "output", "scores", "guards")
+        outputs_key = "outputs" if len(self._outputs) > 1 else "output"
+        keys = ("inputs", "sets", "lets", outputs_key, "scores", "guards")
         heading = top.comments("format", "version", *keys, "nodes", "expects", "closing")
         inputs = tuple(
             nodes.Input(
-                *_typed(each),
-                each["ask"].optional(_Field.text),
-                comments=each.comments("name", "type", "values", "ask"),
+                *_declaration_fields(record),
+                record["ask"].optional(_Field.text),
+                comments=record.comments("name", "type", "values", "ask"),
             )
-            for each in top["inputs"].items()
+            for record in top["inputs"].items()
         )
         sets = tuple(
             nodes.NamedSet(
-                each["name"].text(), each["values"].values(), comments=each.comments("name", "values")
+                record["name"].text(), record["values"].values(), comments=record.comments("name", "values")
             )
-            for each in top["sets"].items()
+            for record in top["sets"].items()
         )
         self._lets += list(map(self._let, top["lets"].items()))
         scores = tuple(map(self._score, top["scores"].items()))
@@ -148,31 +140,29 @@ class _Reader:
 
     def _expect(self, field: _Field) -> nodes.Expect:
         given = tuple((name, field["given"][name].value()) for name in field["given"].typed(dict))
-        key = "outputs" if field.has("outputs") or self._outputs[1:] else "value"
+        key = "outputs" if field.has("outputs") or len(self._outputs) > 1 else "value"
         wanted: list[tuple[str, Value | None]]
         if key == "value":
             wanted = [(self._outputs[0].name, field[key].value())]
         else:
-            named = field[key].only(*(each.name for each in self._outputs))
+            named = field[key].only(*(output.name for output in self._outputs))
             wanted = [(name, named[name].optional(_Field.value)) for name in named.typed(dict)]
         reason = field["reason"].optional(_Field.text)
         return nodes.Expect(tuple(wanted), given, reason, comments=field.comments(key, "reason", "given"))
 
     def _score(self, field: _Field) -> nodes.Score:
-        link, labels = (
-            field["link"].choice(*get_args(nodes.Link)),
-            field["labels"].optional(_Field.values) or (),
-        )
-        start = tuple(each.number() for each in field["start"].items())
+        link = field["link"].choice(*get_args(nodes.Link))
+        labels = field["labels"].optional(_Field.values) or ()
+        start = tuple(number.number() for number in field["start"].items())
         if len(start) != margin_count(link, labels):
             raise field["start"].refuse(f"a list of {margin_count(link, labels)}")
         trees = tuple(
             nodes.Tree(
-                self._tree(each["nodes"]),
-                each["label"].optional(_Field.value),
-                comments=each.comments("label", "nodes"),
+                self._tree(tree["nodes"]),
+                tree["label"].optional(_Field.value),
+                comments=tree.comments("label", "nodes"),
             )
-            for each in field["trees"].items(1)
+            for tree in field["trees"].items(1)
         )
         comments = field.comments("name", "labels", "link", "combine", "start", "trees")
         combine = field["combine"].choice("sum", "mean")
@@ -181,6 +171,7 @@ class _Reader:
         return score
 
     def _tree(self, field: _Field) -> Node:
+        """Rebuild a tree from its flat list of nodes."""
         # From the last node back, so that children are ready; each may be claimed once.
         unclaimed: dict[int, Node] = {}
         for index, record in reversed(list(enumerate(field.items(1)))):
@@ -189,13 +180,15 @@ class _Reader:
                 continue
             listed = record.only("branches")["branches"].items(2)
             branches = []
-            for each in listed:
-                if each["then"].typed(int) not in unclaimed:
-                    raise each["then"].refuse("the index of a later node that no other branch leads to")
-                if each.has("when") == (each is listed[-1]):
-                    raise each["when"].refuse("absent in the last branch and present in the others")
-                body, comments = unclaimed.pop(each["then"].data), each.comments("when", "then")
-                branches.append(nodes.Branch(each["when"].optional(self._condition), body, comments=comments))
+            for branch in listed:
+                if branch["then"].typed(int) not in unclaimed:
+                    raise branch["then"].refuse("the index of a later node that no other branch leads to")
+                if branch.has("when") == (branch is listed[-1]):
+                    raise branch["when"].refuse("absent in the last branch and present in the others")
+                body, comments = unclaimed.pop(branch["then"].data), branch.comments("when", "then")
+                branches.append(
+                    nodes.Branch(branch["when"].optional(self._condition), body, comments=comments)
+                )
             unclaimed[index] = decision(branches)
         if len(unclaimed) > 1:
             raise field.refuse(f"one tree, but no branch leads to node {max(unclaimed)}")
@@ -212,7 +205,7 @@ class _Reader:
         listed = record["results"].items()
         if len(listed) != len(self._outputs):
             raise record["results"].refuse("a list with a result for each output")
-        results = tuple(self._result(each, None) for each in listed)
+        results = tuple(self._result(entry, None) for entry in listed)
         return nodes.MultiLeaf(results, reason, comments=record.comments("results", "reason"))
 
     def _result(self, record: _Field, reason: str | None, *other_keys: str) -> nodes.Result:
@@ -247,9 +240,9 @@ class _Reader:
         def combine(part: _Field, inner: list[Condition]) -> Condition:
             if not inner:
                 return self._test(part)
-            return (
-                negate(inner[0]) if part.has("not") else all_of(inner) if part.has("and") else any_of(inner)
-            )
+            if part.has("not"):
+                return negate(inner[0])
+            return all_of(inner) if part.has("and") else any_of(inner)
 
         return fold(field, operands, combine)
 
@@ -260,16 +253,18 @@ class _Reader:
         if op.endswith("missing"):
             part.only(key, "op")
             return nodes.IsMissing(name, "not" in op)
-        alias, own_key = part["let"].optional(_Field.text), "values" if op.endswith("in") else "value"
+        alias = part["let"].optional(_Field.text)
+        own_key = "values" if op.endswith("in") else "value"
         part.only(key, "op", own_key if alias is None else "let")
         if op.endswith("in"):
             return nodes.Member(name, part[own_key].values() if alias is None else (), "not" in op, alias)
         return nodes.Compare(name, op, part[own_key].value() if alias is None else "", alias)
 
     def _expression(self, field: _Field) -> Expression:
+        """Read an expression from its terms in postfix order."""
         stack: list[Expression] = []
 
-        def taken(term: _Field, count: int) -> tuple[Expression, ...]:
+        def pop_operands(term: _Field, count: int) -> tuple[Expression, ...]:
             if not 0 < count <= len(stack):
                 raise term.refuse("after its operands")
             return tuple(reversed([stack.pop() for _ in range(count)]))
@@ -278,19 +273,19 @@ class _Reader:
             part: Expression
             if isinstance(term.data, str):
                 function = term.choice(*sorted(ARITHMETIC | COMPARISONS))
-                part = nodes.Call(function, taken(term, 1 if function == "negate" else 2))
+                part = nodes.Call(function, pop_operands(term, 1 if function == "negate" else 2))
             elif not isinstance(term.data, dict):
                 part = nodes.Constant(term.number())
             elif term.has("call"):
                 function = term.only("call", "arguments")["call"].choice(
                     *sorted(FUNCTIONS.keys() - ARITHMETIC - COMPARISONS)
                 )
-                part = nodes.Call(function, taken(term, term["arguments"].typed(int)))
+                part = nodes.Call(function, pop_operands(term, term["arguments"].typed(int)))
             elif term.has("lookup"):
                 pairs = [list(map(_entry_side, pair)) for pair in _pairs(term.only("lookup")["lookup"], 1)]
                 entries = tuple((key.value, value.value) for key, value in pairs)
                 aliases = tuple((key.alias, value.alias) for key, value in pairs)
-                part = nodes.Lookup(self._namer.name(*taken(term, 1)), entries, aliases)
+                part = nodes.Lookup(self._namer.name(*pop_operands(term, 1)), entries, aliases)
             elif term.has("condition"):
                 part = self._condition(term.only("condition")["condition"])
             elif term.has("value"):
@@ -303,7 +298,7 @@ class _Reader:
         return stack[0]
 
 
-def _typed(field: _Field) -> tuple[str, nodes.Kind, tuple[Value, ...] | None]:
+def _declaration_fields(field: _Field) -> tuple[str, nodes.Kind, tuple[Value, ...] | None]:
     return (
         field["name"].text(),
         field["type"].choice(*get_args(nodes.Kind)),
@@ -312,7 +307,7 @@ def _typed(field: _Field) -> tuple[str, nodes.Kind, tuple[Value, ...] | None]:
 
 
 def _entry_side(field: _Field) -> nodes.Constant:
-    """A key or value of a lookup. The parser finds the value of one that names a constant."""
+    """Read a key or value of a lookup. The parser finds the value of one that names a constant."""
     if isinstance(field.data, dict):
         return nodes.Constant("", field.only("let")["let"].text())
     return nodes.Constant(field.value())

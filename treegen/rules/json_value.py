@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -9,6 +10,23 @@ from treegen.errors import TreegenError
 
 T = TypeVar("T")
 _TYPE_NAMES = {str: "text", list: "a list", dict: "an object", int: "a whole number", bool: "a boolean"}
+
+
+class RepeatedKeyError(Exception):
+    """A JSON object has a key twice. Each reader words that for its own kind of file."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(key)
+        self.key = key
+
+
+def distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build an object as `object_pairs_hook`, refusing a repeated key, which `json` would overwrite."""
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        counts = Counter(key for key, _ in pairs)
+        raise RepeatedKeyError(next(key for key, count in counts.items() if count > 1))
+    return record
 
 
 class JsonValue:
@@ -23,6 +41,7 @@ class JsonValue:
         return self.error_class(f"{self.path} {problem}")
 
     def refuse(self, wanted: str) -> TreegenError:
+        """Return the error for a value that is not what was `wanted`."""
         return self.error(f"must be {wanted}")
 
     def typed(self, kind: type[T]) -> T:
@@ -38,7 +57,7 @@ class JsonValue:
         return self
 
     def __getitem__(self, key: str) -> Self:
-        """The value under a key. An absent one reads as null."""
+        """Return the value under a key. An absent one reads as null."""
         return type(self)(self.typed(dict).get(key), f"{self.path}.{key}")
 
     def has(self, key: str) -> bool:
@@ -51,7 +70,7 @@ class JsonValue:
         items = [] if self.data is None else self.typed(list)
         if len(items) < least:
             raise self.refuse(f"a list of at least {least}")
-        return [type(self)(each, f"{self.path}[{index}]") for index, each in enumerate(items)]
+        return [type(self)(item, f"{self.path}[{index}]") for index, item in enumerate(items)]
 
     def text(self) -> str:
         return self.typed(str)

@@ -20,17 +20,18 @@ def to_json(program: Program) -> str:
 
 
 def _layout(value: Any, indent: str) -> str:
-    """One declaration or node a line, so that a change to the model is a small change to the file."""
+    """Format JSON with one declaration or node a line, so that a small edit makes a small diff."""
     inner = indent + "  "
     if isinstance(value, dict) and ("nodes" in value or "trees" in value):
-        fields = (f'{inner}"{key}": {_layout(each, inner)}' for key, each in value.items())
+        fields = (f'{inner}"{key}": {_layout(item, inner)}' for key, item in value.items())
         return "{\n" + ",\n".join(fields) + f"\n{indent}}}"
     if isinstance(value, list) and value and isinstance(value[0], dict):
-        return "[\n" + ",\n".join(inner + _layout(each, inner) for each in value) + f"\n{indent}]"
+        return "[\n" + ",\n".join(inner + _layout(item, inner) for item in value) + f"\n{indent}]"
     return json.dumps(value, ensure_ascii=False, allow_nan=False)
 
 
 def _record(comments: Comments, **fields: Any) -> Record:
+    """Build an object from the fields that are not None, and the comments if there are any."""
     notes = {place: lines for place, lines in comments._asdict().items() if lines}
     return {key: value for key, value in (fields | {"comments": notes or None}).items() if value is not None}
 
@@ -60,13 +61,16 @@ class _Writer:
         guards, root = queries.split_guards(program)
         outputs = [
             _record(
-                each.comments,
-                name=each.name,
-                type=each.kind,
-                values=_values(each.values),
-                costs=_pairs(each.costs),
+                output.comments,
+                name=output.name,
+                type=output.kind,
+                values=_values(output.values),
+                costs=_pairs(output.costs),
             )
-            for each in program.outputs
+            for output in program.outputs
+        ]
+        sets = [
+            _record(named.comments, name=named.name, values=_values(named.values)) for named in program.sets
         ]
         return _record(
             program.heading,
@@ -74,16 +78,17 @@ class _Writer:
             version=lowest_version(program),
             inputs=[
                 _record(
-                    each.comments, name=each.name, type=each.kind, values=_values(each.values), ask=each.ask
+                    declared.comments,
+                    name=declared.name,
+                    type=declared.kind,
+                    values=_values(declared.values),
+                    ask=declared.ask,
                 )
-                for each in program.inputs
+                for declared in program.inputs
             ],
-            sets=[
-                _record(each.comments, name=each.name, values=_values(each.values)) for each in program.sets
-            ]
-            or None,
+            sets=sets or None,
             lets=[self._let(let) for let in program.lets if not let.anonymous],
-            **{"outputs": outputs} if outputs[1:] else {"output": outputs[0]},
+            **{"outputs": outputs} if len(outputs) > 1 else {"output": outputs[0]},
             scores=list(map(self._score, program.scores)),
             guards=list(map(self._terminal, guards)) or None,
             nodes=self._nodes(root),
@@ -98,12 +103,12 @@ class _Writer:
 
     def _expect(self, expect: nodes.Expect) -> Record:
         wanted = {name: json_value(value) for name, value in expect.wanted}
-        value = None if self._program.outputs[1:] else wanted.get(self._program.output.name)
+        value = None if len(self._program.outputs) > 1 else wanted.get(self._program.output.name)
         return _record(
             expect.comments,
             **{"outputs": wanted} if value is None else {"value": value},
             reason=expect.reason,
-            given={name: json_value(each) for name, each in expect.given},
+            given={name: json_value(given) for name, given in expect.given},
         )
 
     def _score(self, score: nodes.Score) -> Record:
@@ -121,7 +126,10 @@ class _Writer:
         )
 
     def _nodes(self, root: Node) -> list[Record]:
-        """A flat list, since JSON readers give up long before 1,000 levels. Children follow their parents."""
+        """Flatten a tree into a list in which children follow their parents.
+
+        JSON readers give up on nesting long before 1,000 levels.
+        """
         records: list[Record] = []
         pending: list[tuple[Node, Record]] = [(root, {})]
         while pending:
@@ -129,11 +137,11 @@ class _Writer:
             parent_branch["then"] = len(records)
             if isinstance(node, nodes.Decision):
                 branches = [
-                    _record(each.comments, when=each.condition and self._condition(each.condition))
-                    for each in node.branches
+                    _record(branch.comments, when=branch.condition and self._condition(branch.condition))
+                    for branch in node.branches
                 ]
                 records.append({"branches": branches})
-                bodies = (each.body for each in reversed(node.branches))
+                bodies = (branch.body for branch in reversed(node.branches))
                 pending.extend(zip(bodies, reversed(branches), strict=True))
             else:
                 records.append(self._terminal(node))
@@ -165,11 +173,8 @@ class _Writer:
         def combine(part: Condition, inner: list[Record]) -> Record:
             match part:
                 case nodes.Compare(name, op, value, alias):
-                    return (
-                        self._subject(name)
-                        | {"op": op}
-                        | ({"value": json_value(value)} if alias is None else {"let": alias})
-                    )
+                    compared = {"value": json_value(value)} if alias is None else {"let": alias}
+                    return self._subject(name) | {"op": op, **compared}
                 case nodes.Member(name, values, negated, alias):
                     listed = {"values": _values(values)} if alias is None else {"let": alias}
                     return self._subject(name) | {"op": "not in" if negated else "in", **listed}
@@ -186,7 +191,7 @@ class _Writer:
     def _postfix(self, expression: Expression) -> list[Any]:
         terms: list[Any] = []
 
-        def note(part: Expression, _: list[None]) -> None:
+        def add_term(part: Expression, _: list[None]) -> None:
             match part:
                 case nodes.Constant(value, None):
                     terms.append(
@@ -216,5 +221,5 @@ class _Writer:
                 case _:
                     assert_never(part)
 
-        fold_expression(expression, note)
+        fold_expression(expression, add_term)
         return terms

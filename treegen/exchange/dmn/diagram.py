@@ -13,26 +13,26 @@ def requirement_id(source: str, decision: str) -> str:
 
 
 def draw(inputs: Sequence[str], needs: Mapping[str, Sequence[str]]) -> Element:
-    """By ids. Inputs stand at the bottom, and each decision above all that it needs."""
+    """Lay out the inputs at the bottom, and each decision above all that it needs. All are given by id."""
     levels = dict.fromkeys(inputs, 0)
-    for each in TopologicalSorter(needs).static_order():
-        if each in needs:
-            levels[each] = 1 + max((levels[source] for source in needs[each]), default=0)
+    for node in TopologicalSorter(needs).static_order():
+        if node in needs:
+            levels[node] = 1 + max((levels[source] for source in needs[node]), default=0)
     rows: list[list[str]] = [[] for _ in range(max(levels.values()) + 1)]
-    for each, level in levels.items():
-        rows[level].append(each)
+    for node, level in levels.items():
+        rows[level].append(node)
     widest = max(map(len, rows))
     root = Element("dmndi:DMNDI")
     diagram = SubElement(root, "dmndi:DMNDiagram", id="diagram")
     tops, bottoms = {}, {}
     for level, row in enumerate(rows):
         width, height = _DECISION_SIZE if level else _INPUT_SIZE
-        for place, each in enumerate(row):
+        for place, node in enumerate(row):
             x = _MARGIN + ((2 * place + 1) * widest - len(row)) * _COLUMN // (2 * len(row))
             y = _MARGIN + (len(rows) - 1 - level) * _ROW
-            shape = SubElement(diagram, "dmndi:DMNShape", id=f"{each}_shape", dmnElementRef=each)
+            shape = SubElement(diagram, "dmndi:DMNShape", id=f"{node}_shape", dmnElementRef=node)
             SubElement(shape, "dc:Bounds", x=str(x), y=str(y), width=str(width), height=str(height))
-            tops[each], bottoms[each] = (x + width // 2, y), (x + width // 2, y + height)
+            tops[node], bottoms[node] = (x + width // 2, y), (x + width // 2, y + height)
     for decision, sources in needs.items():
         for source in sources:
             requirement = requirement_id(source, decision)

@@ -19,6 +19,8 @@ _MODEL = re.compile(r"https?://www\.omg\.org/spec/DMN/\d{8}(/|/MODEL/?|/dmn\d*\.
 
 @dataclass(slots=True, eq=False)
 class Element:
+    """An XML element, with its place in the file."""
+
     tag: str
     """Without its namespace if that is DMN's, of any version."""
     attributes: dict[str, str]
@@ -33,13 +35,13 @@ class Element:
         return self.get(f"{EXTENSION} {attribute}")
 
     def all(self, *tags: str) -> Iterator["Element"]:
-        return (each for each in self.children if each.tag in tags)
+        return (child for child in self.children if child.tag in tags)
 
     def first(self, *tags: str) -> "Element | None":
         return next(self.all(*tags), None)
 
     def text(self, *path: str) -> str:
-        """Of the element at this path below it. Empty if there is none."""
+        """Return the text of the element at this path below this one. Empty if there is none."""
         element: Element | None = self
         for tag in path:
             element = element and element.first(tag)
@@ -47,6 +49,7 @@ class Element:
 
 
 def read_definitions(path: StrPath) -> Element:
+    """Parse the file and return its root. A DOCTYPE is refused."""
     name = os.fspath(path)
     check_size(Path(path).stat().st_size, name)
     parser = expat.ParserCreate(namespace_separator=" ")

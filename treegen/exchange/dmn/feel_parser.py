@@ -33,10 +33,21 @@ FUNCTIONS = {
     "upper case": "upper",
     "string length": "length",
 }
-"""By FEEL's name, those that rules have too."""
+"""The functions that rules have too, by their names in FEEL."""
+_OTHER_FUNCTIONS = (
+    "not",
+    "date",
+    "sum",
+    "modulo",
+    "get or else",
+    "list contains",
+    "replace",
+    "years and months duration",
+)
+"""The functions that are rewritten as something else."""
 DATE_PARTS = ("year", "month", "day", "weekday")
 _ORDERS = ("<", "<=", ">", ">=")
-_NOT_HELD = {
+_UNSUPPORTED = {
     "[": "a list",
     "{": "a context",
     "**": "a power",
@@ -48,7 +59,7 @@ _NOT_HELD = {
 }
 
 
-class Names(NamedTuple):
+class FeelScope(NamedTuple):
     """What the names in one decision stand for."""
 
     tokenizer: Tokenizer
@@ -56,33 +67,36 @@ class Names(NamedTuple):
     """From a name and its place."""
 
 
-def parse_expression(text: str, place: str, names: Names) -> Expr:
-    parser = _Parser(text, place, names)
+def parse_expression(text: str, place: str, names: FeelScope) -> Expr:
+    parser = _FeelParser(text, place, names)
     return parser.whole(parser.expression)
 
 
-def parse_tests(text: str, place: str, names: Names, subject: Expr) -> Expr | None:
-    """The condition of a cell. None if it matches anything."""
+def parse_tests(text: str, place: str, names: FeelScope, subject: Expr) -> Expr | None:
+    """Return the condition that a cell's unary tests put on `subject`. None if it matches anything."""
     if text in ("", "-"):
         return None
-    parser = _Parser(text, place, names, subject)
+    parser = _FeelParser(text, place, names, subject)
     return parser.whole(parser.cell)
 
 
 def listed_texts(text: str) -> tuple[str, ...] | None:
-    """The values of a list such as `"a", "b"`, if it is no more than that."""
+    """Return the values of a list such as `"a", "b"`, or None if the text is anything else."""
     tokens = Tokenizer(()).tokens(text)[:-1]
     values, commas = tokens[::2], tokens[1::2]
-    is_list = all(each.kind == "string" for each in values) and all(each.text == "," for each in commas)
-    return tuple(dict.fromkeys(each.text for each in values)) if values and is_list else None
+    is_list = all(token.kind == "string" for token in values) and all(token.text == "," for token in commas)
+    return tuple(dict.fromkeys(token.text for token in values)) if values and is_list else None
 
 
-class _Parser:
-    def __init__(self, text: str, place: str, names: Names, subject: Expr | None = None) -> None:
+class _FeelParser:
+    """A recursive-descent parser for one expression or cell."""
+
+    def __init__(self, text: str, place: str, names: FeelScope, subject: Expr | None = None) -> None:
         self._text, self._place, self._names, self._subject = text, place, names, subject
         self._tokens, self._at = names.tokenizer.tokens(text), 0
 
     def whole(self, parse: Callable[[], T]) -> T:
+        """Run `parse`, and refuse any token that is left over."""
         try:
             result = parse()
         except RecursionError:
@@ -91,21 +105,22 @@ class _Parser:
             raise self._unexpected()
         return result
 
-    def _take(self, *signs: str) -> str | None:
+    def _accept(self, *signs: str) -> str | None:
+        """Consume and return the next token if it is one of these signs."""
         kind, text = self._tokens[self._at]
         if kind != "sign" or text not in signs:
             return None
         self._at += 1
         return text
 
-    def _need(self, *signs: str) -> str:
-        if (sign := self._take(*signs)) is None:
+    def _expect(self, *signs: str) -> str:
+        if (sign := self._accept(*signs)) is None:
             raise self._unexpected()
         return sign
 
     def _several(self, parse: Callable[[], T], separator: str = ",") -> list[T]:
         items = [parse()]
-        while self._take(separator):
+        while self._accept(separator):
             items.append(parse())
         return items
 
@@ -117,8 +132,8 @@ class _Parser:
 
     def _unexpected(self) -> ModelImportError:
         kind, text = self._tokens[self._at]
-        if kind == "sign" and text in _NOT_HELD:
-            return self._refusal(f"rules cannot hold {_NOT_HELD[text]}")
+        if kind == "sign" and text in _UNSUPPORTED:
+            return self._refusal(f"rules cannot hold {_UNSUPPORTED[text]}")
         return self._refusal("it ends too soon" if kind == "end" else f"`{text}` is not expected there")
 
     def _constant(self, *readings: float | str | bool) -> Expr:
@@ -129,9 +144,9 @@ class _Parser:
     def cell(self) -> Expr:
         assert self._subject is not None
         start = self._at
-        if self._take("not") and self._take("("):
+        if self._accept("not") and self._accept("("):
             tests = self._tests(self._subject)
-            if self._take(")") and self._tokens[self._at] is END:
+            if self._accept(")") and self._tokens[self._at] is END:
                 return call("not", tests)
         self._at = start
         return self._tests(self._subject)
@@ -140,17 +155,21 @@ class _Parser:
         return _any_of(subject, self._several(lambda: self._test(subject, self.expression)))
 
     def _test(self, subject: Expr, value: Callable[[], Expr]) -> Expr:
-        """A condition, or a constant that the subject must equal."""
+        """Parse one unary test into a condition, or into a constant that the subject must equal."""
         start = self._at
-        if sign := self._take(*_ORDERS, "=", "!="):
+        if sign := self._accept(*_ORDERS, "=", "!="):
             return _compared(sign, subject, self._sum())
-        if (opening := self._take("[", "(", "]")) and self._holds_range():
-            low, _, high, closing = self._sum(), self._need(".."), self._sum(), self._need("]", ")", "[")
-            lower, upper = ">=" if opening == "[" else ">", "<=" if closing == "]" else "<"
+        if (opening := self._accept("[", "(", "]")) and self._holds_range():
+            low = self._sum()
+            self._expect("..")
+            high = self._sum()
+            closing = self._expect("]", ")", "[")
+            lower = ">=" if opening == "[" else ">"
+            upper = "<=" if closing == "]" else "<"
             return call("and", call(lower, subject, low), call(upper, subject, high))
         if opening == "[":
             tests = self._tests(subject)
-            self._need("]")
+            self._expect("]")
             return tests
         self._at = start
         expr = value()
@@ -174,43 +193,48 @@ class _Parser:
     # Expressions, from the loosest.
 
     def expression(self) -> Expr:
-        return call("or", *self._several(lambda: call("and", *self._several(self._comparison, "and")), "or"))
+        return call("or", *self._several(self._conjunction, "or"))
+
+    def _conjunction(self) -> Expr:
+        return call("and", *self._several(self._comparison, "and"))
 
     def _comparison(self) -> Expr:
         left = self._sum()
-        if sign := self._take(*_ORDERS, "=", "!="):
+        if sign := self._accept(*_ORDERS, "=", "!="):
             return _compared(sign, left, self._sum())
-        if self._take("between"):
-            low, _, high = self._sum(), self._need("and"), self._sum()
+        if self._accept("between"):
+            low = self._sum()
+            self._expect("and")
+            high = self._sum()
             return call("and", call(">=", left, low), call("<=", left, high))
-        if not self._take("in"):
+        if not self._accept("in"):
             return left
         start = self._at
-        if self._take("(") and not self._holds_range():
+        if self._accept("(") and not self._holds_range():
             tests = self._tests(left)
-            self._need(")")
+            self._expect(")")
             return tests
         self._at = start
         return _any_of(left, [self._test(left, self._sum)])
 
     def _sum(self) -> Expr:
         total = self._product()
-        while sign := self._take("+", "-"):
+        while sign := self._accept("+", "-"):
             total = call(sign, total, self._product())
         return total
 
     def _product(self) -> Expr:
         product = self._factor()
-        while sign := self._take("*", "/"):
+        while sign := self._accept("*", "/"):
             product = call(sign, product, self._factor())
         return product
 
     def _factor(self) -> Expr:
-        if self._take("-"):
+        if self._accept("-"):
             inner = self._factor()
             return self._constant(-inner.value) if isinstance(inner.value, float) else call("negate", inner)
         expr = self._primary()
-        while self._take("."):
+        while self._accept("."):
             expr = self._part(expr, self._tokens[self._at].text)
             self._at += 1
         if expr.op == "duration":
@@ -218,6 +242,7 @@ class _Parser:
         return expr
 
     def _part(self, expr: Expr, part: str) -> Expr:
+        """Return the value of `expr.part`."""
         if part == "days" and expr.op == "-":
             return call("days", *reversed(expr.operands))
         if part == "years" and expr.op == "duration":
@@ -248,7 +273,8 @@ class _Parser:
         if kind == "function" or text == "not":
             return self._call(text)
         if text == "(":
-            inner, _ = self.expression(), self._need(")")
+            inner = self.expression()
+            self._expect(")")
             return inner
         if text == "if":
             return self._conditional()
@@ -269,18 +295,20 @@ class _Parser:
         return self._names.read(name, self._place)
 
     def _conditional(self) -> Expr:
-        """A run of branches such as `if a != null then a` is a `coalesce`."""
+        """Parse an `if` chain. A run of branches such as `if a != null then a` becomes a `coalesce`."""
         branches = []
         while True:
-            start, condition, middle = self._at, self.expression(), self._at
-            self._need("then")
+            start = self._at
+            condition = self.expression()
+            middle = self._at
+            self._expect("then")
             result = self.expression()
             result_tokens = self._tokens[middle + 1 : self._at]
-            self._need("else")
+            self._expect("else")
             fallback_test = [*result_tokens, ("sign", "!="), ("sign", "null")]
             is_fallback = self._tokens[start:middle] == fallback_test and condition.op == "not"
             branches.append((is_fallback, condition, result))
-            if not self._take("if"):
+            if not self._accept("if"):
                 break
         value = self.expression()
         for is_fallback, group in groupby(reversed(branches), key=lambda branch: branch[0]):
@@ -292,19 +320,22 @@ class _Parser:
 
     def _call(self, name: str) -> Expr:
         if name not in (*FUNCTIONS, *_OTHER_FUNCTIONS):
-            advice = "; it rounds halves to even, so write `round half up` if that will do" * (
-                name == "decimal"
-            )
-            raise self._refusal(f"rules have nothing like the function `{name}`{advice}")
-        self._need("(")
-        is_list = name in ("min", "max", "sum", "list contains") and self._take("[")
+            cause = f"rules have nothing like the function `{name}`"
+            if name == "decimal":
+                cause += "; it rounds halves to even, so write `round half up` if that will do"
+            raise self._refusal(cause)
+        self._expect("(")
+        is_list = name in ("min", "max", "sum", "list contains") and self._accept("[")
         arguments = self._several(self.expression)
-        if is_list and self._need("]") and name == "list contains" and self._need(","):
-            subject, _ = self.expression(), self._need(")")
-            return _any_of(
-                subject, [each if each.readings else call("same", subject, each) for each in arguments]
-            )
-        self._need(")")
+        if is_list:
+            self._expect("]")
+        if is_list and name == "list contains":
+            self._expect(",")
+            subject = self.expression()
+            self._expect(")")
+            tests = [item if item.readings else call("same", subject, item) for item in arguments]
+            return _any_of(subject, tests)
+        self._expect(")")
         if name in ("lower case", "upper case"):
             warn(f"{self._place}: FEEL's `{name}` changes every letter, but rules change only A to Z")
         match name, arguments:
@@ -315,7 +346,7 @@ class _Parser:
             case "date", [operand]:
                 return self._date(operand)
             case "sum", _:
-                return as_kind("number", reduce(lambda total, each: call("+", total, each), arguments))
+                return as_kind("number", reduce(lambda total, term: call("+", total, term), arguments))
             case "modulo", [number, divisor]:
                 return call("-", number, call("*", divisor, call("floor", call("/", number, divisor))))
             case "get or else", [_, _]:
@@ -336,20 +367,8 @@ class _Parser:
         return constant(day, place=self._place)
 
 
-_OTHER_FUNCTIONS = (
-    "not",
-    "date",
-    "sum",
-    "modulo",
-    "get or else",
-    "list contains",
-    "replace",
-    "years and months duration",
-)
-
-
 def _is_true(subject: Expr) -> bool:
-    """A column whose input is `true` has whole conditions in its cells."""
+    """Whether a column's input is the constant `true`, so that its cells hold whole conditions."""
     return (subject.operands[0] if subject.op == "as" else subject).value is True
 
 
@@ -360,6 +379,7 @@ def _compared(sign: str, left: Expr, right: Expr) -> Expr:
 
 
 def _any_of(subject: Expr, tests: Sequence[Expr]) -> Expr:
-    values = [each for each in tests if each.readings]
+    """Join unary tests with `or`. The constants among them become one test of membership."""
+    values = [test for test in tests if test.readings]
     listed = [call("is true", call("in", subject, *values))] if values else []
-    return call("or", *listed, *(each for each in tests if not each.readings))
+    return call("or", *listed, *(test for test in tests if not test.readings))

@@ -32,7 +32,7 @@ from treegen.rules.ast.nodes import (
     Reference,
     Value,
 )
-from treegen.rules.syntax.literals import format_number, format_value
+from treegen.rules.syntax.literals import escape_for_xml, format_number, format_value
 from treegen.rules.syntax.precedence import (
     AND,
     ATOM,
@@ -47,7 +47,7 @@ from treegen.rules.syntax.precedence import (
 )
 
 _IF = OR - 1
-_STAMP = "({0}.year * 10000 + {0}.month * 100 + {0}.day)"
+_YYYYMMDD = "({0}.year * 10000 + {0}.month * 100 + {0}.day)"
 _SPELLINGS = {
     **{ours: Spelling(f"{theirs}({{all}})") for theirs, ours in FUNCTIONS.items()},
     **INFIX,
@@ -60,12 +60,13 @@ _SPELLINGS = {
     "negate": Spelling("-{0}", PRODUCT, (ATOM,)),
     "trim": Spelling(f'replace({{0}}, "{TRIM_PATTERN}", "")'),
     "days": Spelling("({1} - {0}).days", ATOM, (ATOM, ATOM)),
-    "years": Spelling(f"floor(({_STAMP.replace('{0}', '{1}')} - {_STAMP}) / 10000)", ATOM, (ATOM, ATOM)),
+    "years": Spelling(
+        f"floor(({_YYYYMMDD.replace('{0}', '{1}')} - {_YYYYMMDD}) / 10000)", ATOM, (ATOM, ATOM)
+    ),
 }
 _COALESCE = Spelling("if {0} != null then {0} else {1}", _IF, (SUM, _IF))
 _REPEATING = ("==", "!=", "years")
 """Like `coalesce`, these write an operand more than once."""
-_NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
 
 def literal(value: Value) -> str:
@@ -74,9 +75,9 @@ def literal(value: Value) -> str:
     if isinstance(value, float):
         # FEEL had no exponents before DMN 1.5.
         return f"{Decimal(format_number(value + 0.0)):f}"
-    # Of JSON's escapes, it lacks two.
+    # FEEL lacks two of JSON's escapes.
     text = re.sub(r"\\.", lambda m: {r"\b": r"\u0008", r"\f": r"\u000c"}.get(m[0], m[0]), format_value(value))
-    return _NOT_IN_XML.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return escape_for_xml(text)
 
 
 def literals(values: Sequence[Value]) -> str:
@@ -84,12 +85,13 @@ def literals(values: Sequence[Value]) -> str:
 
 
 def cell(condition: Condition) -> str:
-    """The unary tests for a cell that `fits_a_cell`."""
+    """Write the unary tests for a condition that `fits_a_cell`."""
     tests, excluded = [], ""
     for term in terms(condition):
         low, high = bounds(term)
         if low and high:
-            opening, closing = "[" if low.op == ">=" else "(", "]" if high.op == "<=" else ")"
+            opening = "[" if low.op == ">=" else "("
+            closing = "]" if high.op == "<=" else ")"
             tests.append(f"{opening}{literal(low.value)}..{literal(high.value)}{closing}")
         elif bound := low or high:
             tests.append(f"{bound.op} {literal(bound.value)}")
@@ -105,26 +107,33 @@ def cell(condition: Condition) -> str:
 
 
 def fits_a_cell(condition: Condition) -> bool:
-    """`not(…)` must be all of a cell."""
-    negative = [
-        each for each in terms(condition) if getattr(each, "negated", getattr(each, "op", "") == "!=")
-    ]
-    others = [each for each in terms(condition) if each not in negative]
+    """Whether unary tests can say the condition, given that `not(…)` must be all of a cell."""
+    negative = [term for term in terms(condition) if _is_negative(term)]
+    others = [term for term in terms(condition) if not _is_negative(term)]
     if len(negative) == 1 and isinstance(negative[0], Compare | Member):
-        return all(isinstance(each, IsMissing) for each in others)
+        return all(isinstance(term, IsMissing) for term in others)
     return not negative or len(terms(condition)) == 1
 
 
+def _is_negative(term: Condition) -> bool:
+    if isinstance(term, Member | IsMissing):
+        return term.negated
+    return isinstance(term, Compare) and term.op == "!="
+
+
 class FeelPrinter:
+    """Writes expressions in FEEL. The caller decides how names are spelled and what gets a decision."""
+
     def __init__(
         self,
         read: Callable[[str], Code],
         table: Callable[[Lookup | Cases], Code],
         shortened: Callable[[Code, Kind], Code],
     ) -> None:
-        """`read` gives the value of a name, and `table` that of an expression that needs a decision.
+        """Take the caller's three ways to refer to a value.
 
-        `shortened` names an operand that is too long to be repeated.
+        `read` gives the value of a name, and `table` that of an expression that needs a decision. `shortened`
+        names an operand that is too long to be repeated.
         """
         self._read, self._table, self._shortened = read, table, shortened
 
@@ -132,7 +141,7 @@ class FeelPrinter:
         return fold_expression(expression, self._combine)
 
     def holds(self, condition: Condition) -> Code:
-        """True where the condition is. Elsewhere it may be false or null."""
+        """Write an expression that is true where the condition is. Elsewhere it may be false or null."""
         return self._logic(without_not(condition), self._test)
 
     def _combine(self, part: Expression, inner: list[Code]) -> Code:
@@ -182,12 +191,15 @@ class FeelPrinter:
             assert isinstance(atom, Compare)
             return Code(f"{subject} {atom.op} {literal(atom.value)}", COMPARISON)
         values, is_negated = found
-        if is_negated and isinstance(values[0], bool) and not values[1:]:
+        if is_negated and isinstance(values[0], bool) and len(values) == 1:
             values, is_negated = (not values[0],), False
-        test = f"{subject} in ({literals(values)})" if values[1:] else f"{subject} = {literal(values[0])}"
+        test = (
+            f"{subject} in ({literals(values)})" if len(values) > 1 else f"{subject} = {literal(values[0])}"
+        )
         return Code(f"{subject} != null and not({test})", AND) if is_negated else Code(test, COMPARISON)
 
     def _three_valued(self, atom: Atom) -> Code:
+        """Write a test that is null where its subject is missing."""
         if isinstance(atom, Compare) and atom.op == "==" and atom.value is True:
             return self._read(atom.name)
         if listed(atom) is None:

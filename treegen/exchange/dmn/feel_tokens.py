@@ -60,11 +60,13 @@ END = Token("end", "")
 
 
 def normal_name(name: str) -> str:
-    """FEEL does not count the spaces between a name's words, or those round its dots."""
+    """Normalise the spaces between a name's words and round its dots, which FEEL does not count."""
     return re.sub(r" ?\. ?", ".", " ".join(name.split()))
 
 
 class Tokenizer:
+    """Splits FEEL into tokens. A declared name is one token, whatever signs it holds."""
+
     def __init__(self, names: Iterable[str]) -> None:
         # The pattern for a name covers those that are only words.
         odd = (name for name in names if not is_plain_name(name))
@@ -90,12 +92,16 @@ _PLAIN = Tokenizer(())
 
 
 def names_in(text: str) -> list[str]:
-    """The variables that FEEL reads, if all have plain names. After a dot, a name is a part of a date."""
+    """Return the variables that the text reads, given that all have plain names.
+
+    A name after a dot is a part of a date.
+    """
     pairs = pairwise([END, *_PLAIN.tokens(text)])
     return [token.text for before, token in pairs if token.kind == "name" and before != ("sign", ".")]
 
 
 def is_plain_name(name: str) -> bool:
+    """Whether FEEL reads the name without a declaration: it has only words, and no keyword."""
     words = name.split(" ")
     return bool(re.fullmatch(rf"{_WORD}( \w+)*", name)) and KEYWORDS.isdisjoint(words)
 

@@ -5,8 +5,8 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from treegen.exchange.dmn.document import Element
-from treegen.exchange.dmn.feel_parser import Names, listed_texts, parse_expression, parse_tests
-from treegen.exchange.dmn.types import Types
+from treegen.exchange.dmn.feel_parser import FeelScope, listed_texts, parse_expression, parse_tests
+from treegen.exchange.dmn.types import DmnTypes
 from treegen.exchange.untyped.nodes import Expr, as_kind, call, case, constant, refusal
 from treegen.rules.ast.nodes import Kind
 
@@ -14,7 +14,7 @@ _LIST_POLICIES = ("RULE ORDER", "OUTPUT ORDER", "COLLECT")
 _POLICIES = ("UNIQUE", "ANY", "FIRST", "PRIORITY", *_LIST_POLICIES)
 
 
-class Row(NamedTuple):
+class DmnRule(NamedTuple):
     number: int
     place: str
     condition: Expr | None
@@ -27,30 +27,34 @@ class Row(NamedTuple):
         return self.condition or constant(True)
 
 
-class Table:
-    def __init__(self, element: Element, title: str, names: Names, types: Types) -> None:
+class DmnTable:
+    """A parsed `decisionTable` element."""
+
+    def __init__(self, element: Element, title: str, names: FeelScope, types: DmnTypes) -> None:
         self.title, self._names, self._types = title, names, types
         self.place = f"{element.place}: decision {title}"
         self.policy, self._aggregation = element.get("hitPolicy") or "UNIQUE", element.get("aggregation")
         self.outputs = list(element.all("output"))
         self._check_policy()
-        self._kinds = [None if self._aggregation == "COUNT" else self._kind(each) for each in self.outputs]
+        self._kinds = [
+            None if self._aggregation == "COUNT" else self._kind(output) for output in self.outputs
+        ]
         inputs = list(element.all("input"))
         self._subjects = list(map(self._subject, inputs))
         self.allowed = [
             (subject, values)
-            for subject, each in zip(self._subjects, inputs, strict=True)
-            if (values := each.first("inputValues"))
+            for subject, column in zip(self._subjects, inputs, strict=True)
+            if (values := column.first("inputValues"))
         ]
         """Each column's expression with the values that the table says it takes."""
-        self.rows = [self._row(each, number) for number, each in enumerate(element.all("rule"), 1)]
+        self.rows = [self._row(rule, number) for number, rule in enumerate(element.all("rule"), 1)]
         self._defaults = tuple(
-            self._result(each.first("defaultOutputEntry"), self.place, kind)
-            for each, kind in zip(self.outputs, self._kinds, strict=True)
+            self._result(output.first("defaultOutputEntry"), self.place, kind)
+            for output, kind in zip(self.outputs, self._kinds, strict=True)
         )
 
     def decision(self, outputs: Sequence[int], define: Callable[[str, Expr], Expr]) -> Expr:
-        """What it gives the outputs at these places. `define` makes a `let`."""
+        """Return the expression for the outputs at these positions. `define` makes a `let`."""
         if self.policy == "PRIORITY":
             return self._first(self._by_priority(), outputs)
         if self.policy != "COLLECT" or not self.rows:
@@ -60,7 +64,7 @@ class Table:
             terms = self._terms(
                 define, lambda row: row.results[0] if is_sum else constant(1.0), constant(0.0)
             )
-            total = reduce(lambda total, each: call("+", total, each), terms)
+            total = reduce(lambda total, term: call("+", total, term), terms)
             return case([(call("or", *(row.test for row in self.rows)), total)], self._defaults[0])
         values: list[Any] = [_constant(row.results[0]) for row in self.rows]
         if None not in values and len(set(map(type, values))) == 1:
@@ -73,40 +77,49 @@ class Table:
         return call(self._aggregation.lower(), *self._terms(define, lambda row: row.results[0], first))
 
     def allowed_conditions(self) -> list[Expr]:
+        """Return the condition that each column's `inputValues` put on its expression."""
         tests = (
-            parse_tests(each.text("text"), self.place, self._names, subject) for subject, each in self.allowed
+            parse_tests(values.text("text"), self.place, self._names, subject)
+            for subject, values in self.allowed
         )
         return list(filter(None, tests))
 
     def _terms(
-        self, define: Callable[[str, Expr], Expr], value: Callable[[Row], Expr], otherwise: Expr
+        self, define: Callable[[str, Expr], Expr], value: Callable[[DmnRule], Expr], otherwise: Expr
     ) -> list[Expr]:
+        """Define a `let` for each row, which is its `value` if it matches and else `otherwise`."""
         cases = (case([(row.test, _rule([value(row)], row.reason))], otherwise) for row in self.rows)
-        return [define(f"{self.title} rule {number}", each) for number, each in enumerate(cases, 1)]
+        return [define(f"{self.title} rule {number}", term) for number, term in enumerate(cases, 1)]
 
-    def _first(self, rows: Sequence[Row], outputs: Sequence[int]) -> Expr:
-        branches = [(row.test, _rule([row.results[each] for each in outputs], row.reason)) for row in rows]
+    def _first(self, rows: Sequence[DmnRule], outputs: Sequence[int]) -> Expr:
+        """Return the expression in which the first of these rows that matches gives the answer."""
+        branches = [
+            (row.test, _rule([row.results[position] for position in outputs], row.reason)) for row in rows
+        ]
         if rows and rows[-1].condition is None:
             return case(branches[:-1], branches[-1][1])
-        return case(branches, _rule([self._defaults[each] for each in outputs], None))
+        return case(branches, _rule([self._defaults[position] for position in outputs], None))
 
-    def _by_priority(self) -> list[Row]:
-        """The outputs count from left to right, and one that lists no values does not count."""
+    def _by_priority(self) -> list[DmnRule]:
+        """Sort the rows by the order in which the outputs list their values.
+
+        The outputs count from left to right, and one that lists no values does not count.
+        """
         ranks = {}
         for place, output in enumerate(self.outputs):
             if text := output.text("outputValues", "text"):
                 listed = parse_expression(f"min({text}, null)", self.place, self._names).operands[:-1]
-                ranks[place] = {_constant(each): rank for rank, each in reversed(list(enumerate(listed)))}
+                ranks[place] = {_constant(value): rank for rank, value in reversed(list(enumerate(listed)))}
             elif values := self._types.of(output.get("typeRef")).values:
                 ranks[place] = {value: rank for rank, value in enumerate(values)}
         if not ranks:
             raise refusal(self.place, "the hit policy PRIORITY needs an output that lists its values")
 
-        def priority(row: Row) -> list[int]:
+        def priority(row: DmnRule) -> list[int]:
             found = [ranks[place].get(_constant(row.results[place])) for place in ranks]
             if None in found:
                 raise refusal(row.place, "under PRIORITY its output must be a constant that the output lists")
-            return [each or 0 for each in found]
+            return [rank or 0 for rank in found]
 
         return sorted(self.rows, key=priority)
 
@@ -117,7 +130,7 @@ class Table:
         if policy in _LIST_POLICIES and not (policy == "COLLECT" and aggregation):
             advice = "use FIRST, or COLLECT with a sum, min, max or count"
             raise refusal(self.place, f"the hit policy {policy} gives a list, which rules cannot; {advice}")
-        if not self.outputs or (policy == "COLLECT" and self.outputs[1:]):
+        if not self.outputs or (policy == "COLLECT" and len(self.outputs) > 1):
             raise refusal(self.place, f"a table under {policy} cannot have {len(self.outputs)} outputs")
 
     def _kind(self, typed: Element) -> Kind | None:
@@ -134,7 +147,7 @@ class Table:
         # The cells say where a fault is.
         return Expr("as", (subject,), kind=kind) if (kind := self._kind(expression)) else subject
 
-    def _row(self, rule: Element, number: int) -> Row:
+    def _row(self, rule: Element, number: int) -> DmnRule:
         def place(element: Element) -> str:
             return f"{element.place}: decision {self.title}, rule {number}"
 
@@ -147,11 +160,11 @@ class Table:
             if (test := parse_tests(feel_text(cell, place(cell)), place(cell), self._names, subject))
         ]
         results = (
-            self._result(each, place(each), kind) for each, kind in zip(entries, self._kinds, strict=True)
+            self._result(entry, place(entry), kind) for entry, kind in zip(entries, self._kinds, strict=True)
         )
-        notes = (rule.text("description"), *(each.text("text") for each in rule.all("annotationEntry")))
+        notes = (rule.text("description"), *(note.text("text") for note in rule.all("annotationEntry")))
         reason = "; ".join(dict.fromkeys(filter(None, notes))) or None
-        return Row(number, place(rule), call("and", *tests) if tests else None, tuple(results), reason)
+        return DmnRule(number, place(rule), call("and", *tests) if tests else None, tuple(results), reason)
 
     def _result(self, entry: Element | None, place: str, kind: Kind | None) -> Expr:
         text = "" if entry is None else feel_text(entry, place)
@@ -159,6 +172,7 @@ class Table:
 
 
 def feel_text(element: Element, place: str) -> str:
+    """Return the element's expression, and refuse one in another language."""
     check_language(element, place)
     if (text := element.text("text")).startswith(("${", "#{")):
         raise refusal(place, "it is written in JUEL, and only FEEL is read")
@@ -175,7 +189,7 @@ def _constant(expr: Expr) -> object:
 
 
 def _rule(results: Sequence[Expr], reason: str | None) -> Expr:
-    if not results[1:] and reason is None:
+    if len(results) == 1 and reason is None:
         return results[0]
     return Expr("rule", tuple(results), results[0].place, text=reason)
 

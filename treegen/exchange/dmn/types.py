@@ -15,7 +15,7 @@ _KINDS: dict[str, Kind] = {
 _TEMPORAL = ("time", "datetime", "date and time", "duration")
 
 
-class Type(NamedTuple):
+class DmnType(NamedTuple):
     kind: Kind | None = None
     """None where the file does not say."""
     values: tuple[str, ...] | None = None
@@ -23,15 +23,17 @@ class Type(NamedTuple):
     """What it is, if rules cannot hold it."""
 
 
-class Types:
-    def __init__(self, definitions: Element) -> None:
-        self._items = {each.get("name"): each for each in definitions.all("itemDefinition")}
+class DmnTypes:
+    """Resolves type references through the file's item definitions."""
 
-    def of(self, reference: str) -> Type:
+    def __init__(self, definitions: Element) -> None:
+        self._items = {item.get("name"): item for item in definitions.all("itemDefinition")}
+
+    def of(self, reference: str) -> DmnType:
         return next(self.fields("", reference))[1]
 
-    def fields(self, name: str, reference: str) -> Iterator[tuple[str, Type]]:
-        """The type of a variable, and then those of `NAME.PART` for each part of a structure."""
+    def fields(self, name: str, reference: str) -> Iterator[tuple[str, DmnType]]:
+        """Yield the type of a variable, and then that of `NAME.PART` for each part of a structure."""
         stack: list[tuple[str, Element | str, tuple[Element, ...]]] = [(name, reference, ())]
         while stack:
             path, item, passed = stack.pop()
@@ -42,14 +44,14 @@ class Types:
             if isinstance(item, str):
                 is_temporal = item.lower().endswith(_TEMPORAL)
                 fault = f"a {item}" if is_temporal or item in ("list", "context") else None
-                yield path, Type(_KINDS.get(item.lower()), _allowed(passed), fault)
+                yield path, DmnType(_KINDS.get(item.lower()), _allowed(passed), fault)
             elif item.get("isCollection") == "true":
-                yield path, Type(fault="a list")
+                yield path, DmnType(fault="a list")
             elif parts := list(item.all("itemComponent")):
-                yield path, Type(fault="a structure")
+                yield path, DmnType(fault="a structure")
                 if item not in passed:
                     stack += (
-                        (f"{path}.{each.get('name')}", each, (*passed, item)) for each in reversed(parts)
+                        (f"{path}.{part.get('name')}", part, (*passed, item)) for part in reversed(parts)
                     )
             else:
                 base = "" if item in passed else item.text("typeRef") or item.get("typeRef")
@@ -57,5 +59,5 @@ class Types:
 
 
 def _allowed(items: tuple[Element, ...]) -> tuple[str, ...] | None:
-    texts = (each.text(tag, "text") for each in items for tag in ("typeConstraint", "allowedValues"))
+    texts = (item.text(tag, "text") for item in items for tag in ("typeConstraint", "allowedValues"))
     return listed_texts(next(filter(None, texts), ""))

@@ -6,14 +6,13 @@ from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from treegen.errors import warn
-from treegen.exchange.decision_table import DecisionTable, from_program
+from treegen.exchange.decision_table import FirstMatchTable, first_match_table
 from treegen.exchange.dmn import diagram
 from treegen.exchange.dmn.document import EXTENSION
 from treegen.exchange.dmn.feel_parser import FUNCTIONS
 from treegen.exchange.dmn.feel_printer import FeelPrinter, cell, fits_a_cell, literal, literals
 from treegen.exchange.dmn.feel_tokens import KEYWORDS, is_plain_name, names_in
 from treegen.exchange.dmn.types import TYPE_REFS
-from treegen.exchange.untyped.nodes import unused_name
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import all_of
 from treegen.rules.ast.expressions import as_tree, results
@@ -31,7 +30,7 @@ from treegen.rules.ast.nodes import (
     Program,
     Result,
 )
-from treegen.rules.syntax.literals import format_name, printable
+from treegen.rules.syntax.literals import NOT_IN_XML, format_name, printable, unused_name
 from treegen.rules.syntax.precedence import Code
 from treegen.version import __version__
 
@@ -43,7 +42,6 @@ _NAMESPACES = {
     "xmlns:di": "http://www.omg.org/spec/DMN/20180521/DI/",
     "xmlns:treegen": EXTENSION,
 }
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _MAX_REPEATED = 80
 """The longest text of an operand that is written more than once. Nested, longer ones would multiply."""
 _CALLED = {*FUNCTIONS, "date", "replace"}
@@ -51,15 +49,15 @@ _CALLED = {*FUNCTIONS, "date", "replace"}
 
 
 def to_dmn(program: Program) -> str:
-    table = from_program(program, _TITLE)
+    table = first_match_table(program, _TITLE)
     _warn_of_differences(program)
-    root = _Writer(program).definitions(table)
+    root = _DmnWriter(program).definitions(table)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
 def _warn_of_differences(program: Program) -> None:
-    called = {each.function for each in queries.used_expressions(program) if isinstance(each, Call)}
+    called = {part.function for part in queries.used_expressions(program) if isinstance(part, Call)}
     if called & (ARITHMETIC - {"negate"} | {"sqrt"}):
         warn(
             "FEEL computes in decimals and rules in float64, so on a DMN engine a computed number can differ "
@@ -69,7 +67,7 @@ def _warn_of_differences(program: Program) -> None:
         warn("lower and upper change only the letters A to Z, but on a DMN engine they change every letter")
 
 
-class _Writer:
+class _DmnWriter:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._printer = FeelPrinter(self._read, self._hoisted, self._shortened)
@@ -83,14 +81,16 @@ class _Writer:
         self._needs: dict[str, list[str]] = {}
         self._decisions: list[Element] = []
 
-    def definitions(self, table: DecisionTable) -> Element:
+    def definitions(self, table: FirstMatchTable) -> Element:
+        """Build the whole document, with `table` as its main decision."""
         program = self._program
         inputs, lets, outputs = queries.used_inputs(program), queries.used_lets(program), program.outputs
-        title = " and ".join(each.name for each in outputs) if len(outputs) < 3 else "decision"
+        title = " and ".join(output.name for output in outputs) if len(outputs) < 3 else "decision"
         # A name that FEEL can spell has the first claim to itself.
-        for each in sorted(inputs, key=lambda each: not is_plain_name(each.name)):
-            self._variables[each.name] = self._variable(each.name, "input")
-        main = self._variable("decision" if outputs[1:] else outputs[0].name, "decision")
+        for declared in sorted(inputs, key=lambda candidate: not is_plain_name(candidate.name)):
+            self._variables[declared.name] = self._variable(declared.name, "input")
+        has_several = len(outputs) > 1
+        main = self._variable("decision" if has_several else outputs[0].name, "decision")
         for let in lets:
             if let.anonymous:
                 code = self._code(let.name, let.expression)
@@ -99,36 +99,44 @@ class _Writer:
                 self._variables[let.name] = self._variable(let.name, "decision")
                 self._define(self._variables[let.name], let.name, let.expression)
         logic = self._table(main, table, outputs)
-        self._decision(main, main if outputs[1:] else outputs[0].name, outputs, logic)
+        self._decision(main, main if has_several else outputs[0].name, outputs, logic)
 
         root = Element("definitions", _NAMESPACES, id="definitions", name=_shown(title), namespace=EXTENSION)
         root.attrib |= {"exporter": "treegen", "exporterVersion": __version__}
         root.extend(self._feeding(self._ids[main]))
-        for each in inputs:
-            variable = self._variables[each.name]
-            element = _named(SubElement(root, "inputData", id=self._ids[variable]), variable, each.name)
+        for declared in inputs:
+            variable = self._variables[declared.name]
+            element = _named(SubElement(root, "inputData", id=self._ids[variable]), variable, declared.name)
             # DMN's own list would make an engine reject a value that the rules answer.
-            if each.values and each.kind == "text":
-                element.set("treegen:values", literals(each.values))
-            if each.ask:
-                SubElement(element, "description").text = _shown(each.ask)
-            SubElement(element, "variable", name=variable, typeRef=TYPE_REFS[each.kind])
-        root.append(diagram.draw([self._ids[self._variables[each.name]] for each in inputs], self._needs))
-        if renamed := [each.name for each in inputs if self._variables[each.name] != each.name]:
+            if declared.values and declared.kind == "text":
+                element.set("treegen:values", literals(declared.values))
+            if declared.ask:
+                SubElement(element, "description").text = _shown(declared.ask)
+            SubElement(element, "variable", name=variable, typeRef=TYPE_REFS[declared.kind])
+        root.append(
+            diagram.draw([self._ids[self._variables[declared.name]] for declared in inputs], self._needs)
+        )
+        if renamed := [
+            declared.name for declared in inputs if self._variables[declared.name] != declared.name
+        ]:
             pairs = ", ".join(f"{format_name(name)} as {self._variables[name]}" for name in renamed)
             warn(printable(f"FEEL cannot spell some names, so give an engine {pairs}"))
         return root
 
     def _feeding(self, main: str) -> list[Element]:
-        """The main decision first. A named constant is written as its value, so it may go unread."""
+        """Return the main decision, and then those that feed it. The others are dropped.
+
+        A named constant is written as its value, so its decision may go unread.
+        """
         wanted = {main}
-        for each in reversed(self._needs):
-            if each in wanted:
-                wanted.update(self._needs[each])
-        self._needs = {each: sources for each, sources in self._needs.items() if each in wanted}
-        return [each for each in reversed(self._decisions) if each.get("id") in wanted]
+        for decision in reversed(self._needs):
+            if decision in wanted:
+                wanted.update(self._needs[decision])
+        self._needs = {decision: sources for decision, sources in self._needs.items() if decision in wanted}
+        return [decision for decision in reversed(self._decisions) if decision.get("id") in wanted]
 
     def _variable(self, name: str, stem: str) -> str:
+        """Choose the FEEL name for `name`, and give it an id that starts with `stem`."""
         variable = _spelled(name, self._taken)
         self._ids[variable] = f"{stem}_{len(self._ids) + 1}"
         return variable
@@ -142,12 +150,13 @@ class _Writer:
         return self._printer.value(expression)
 
     def _hoisted(self, expression: Lookup | Cases) -> Code:
+        """Put the expression in a decision of its own, and return that one's name."""
         variable = self._variable("lookup", "decision")
         self._define(variable, variable, expression)
         return Code(variable)
 
     def _shortened(self, code: Code, kind: Kind) -> Code:
-        """The code if it is short, or else the name of a new decision that computes it."""
+        """Return the code if it is short, or else the name of a new decision that computes it."""
         if len(code.text) <= _MAX_REPEATED or code.text in self._ids:
             return code
         variable = self._variable(f"part_{len(self._decisions) + 1}", "decision")
@@ -161,16 +170,17 @@ class _Writer:
         outputs = (Output(name, expression.kind),)
         if isinstance(expression, Lookup | Cases):
             # The table's columns are read through this writer, so the program needs no `let`s.
-            table = from_program(replace(self._program, lets=(), root=as_tree(expression)), _TITLE)
+            table = first_match_table(replace(self._program, lets=(), root=as_tree(expression)), _TITLE)
             logic = self._table(variable, table, outputs)
         else:
             logic = self._formula(variable, self._code(name, expression))
         self._decision(variable, name, outputs, logic)
 
     def _decision(self, variable: str, name: str, outputs: Sequence[Output], logic: Element) -> None:
+        """Add a decision, which requires every variable that its logic reads."""
         own = self._ids[variable]
         decision = _named(Element("decision", id=own), variable, name)
-        typed = {} if outputs[1:] else {"typeRef": TYPE_REFS[outputs[0].kind]}
+        typed = {} if len(outputs) > 1 else {"typeRef": TYPE_REFS[outputs[0].kind]}
         SubElement(decision, "variable", typed, name=variable)
         texts = dict.fromkeys(element.text or "" for element in logic.iter("text"))
         self._needs[own] = list(dict.fromkeys(self._ids[read] for text in texts for read in names_in(text)))
@@ -183,7 +193,7 @@ class _Writer:
         decision.append(logic)
         self._decisions.append(decision)
 
-    def _table(self, variable: str, table: DecisionTable, outputs: Sequence[Output]) -> Element:
+    def _table(self, variable: str, table: FirstMatchTable, outputs: Sequence[Output]) -> Element:
         own = self._ids[variable]
         element = Element("decisionTable", id=f"{own}_table", hitPolicy="FIRST")
         rows = [self._cells(row.when.cells, row.when.rest) for row in table.rows]
@@ -200,7 +210,7 @@ class _Writer:
         taken: set[str] = set()
         for place, output in enumerate(outputs, 1):
             clause = SubElement(element, "output", id=f"{own}_output_{place}", typeRef=TYPE_REFS[output.kind])
-            _named(clause, _spelled(output.name, taken) if outputs[1:] else variable, output.name)
+            _named(clause, _spelled(output.name, taken) if len(outputs) > 1 else variable, output.name)
             if output.values and all(
                 isinstance(results(row.rule, place)[place - 1], Leaf) for row in table.rows
             ):
@@ -208,17 +218,19 @@ class _Writer:
         for number, ((_, rule), (cells, rest)) in enumerate(zip(table.rows, rows, strict=True), 1):
             row = SubElement(element, "rule", id=f"{own}_rule_{number}")
             if rule.reason:
-                SubElement(row, "description").text = _NOT_IN_XML.sub("\ufffd", rule.reason)
+                SubElement(row, "description").text = NOT_IN_XML.sub("\ufffd", rule.reason)
             entries = [("inputEntry", cells.get(name, "-")) for name in columns]
-            entries += [("inputEntry", rest or "-")] * has_rest
-            entries += [("outputEntry", self._result(each)) for each in results(rule, len(outputs))]
+            if has_rest:
+                entries.append(("inputEntry", rest or "-"))
+            entries += [("outputEntry", self._result(result)) for result in results(rule, len(outputs))]
             for place, (tag, text) in enumerate(entries, 1):
                 _with_text(SubElement(row, tag, id=f"{own}_rule_{number}_{place}"), text)
         return element
 
     def _cells(self, cells: Mapping[str, Condition], rest: Sequence[Condition]) -> tuple[dict[str, str], str]:
-        fitting = {name: cell(each) for name, each in cells.items() if fits_a_cell(each)}
-        others = [*(each for name, each in cells.items() if name not in fitting), *rest]
+        """Return a row's unary tests by name, and one FEEL condition for all that fits no cell."""
+        fitting = {name: cell(condition) for name, condition in cells.items() if fits_a_cell(condition)}
+        others = [*(condition for name, condition in cells.items() if name not in fitting), *rest]
         text = self._printer.holds(all_of(others)).text if others else ""
         # At the start of a cell, `not(` would negate a list of tests.
         return fitting, f"({text})" if text.startswith("not(") else text
@@ -231,7 +243,7 @@ class _Writer:
 
 
 def _spelled(name: str, taken: set[str]) -> str:
-    """A name that FEEL can read, which is then taken."""
+    """Return an unused name that FEEL can read, and add it to `taken`."""
     if not is_plain_name(name):
         name = re.sub(r"\W+", "_", name).strip("_") or "value"
         name = f"_{name}" if name[0].isnumeric() or name in KEYWORDS else name
@@ -240,6 +252,7 @@ def _spelled(name: str, taken: set[str]) -> str:
 
 
 def _named(element: Element, variable: str, name: str) -> Element:
+    """Set the element's FEEL name, and keep the rules' own name beside it if that differs."""
     element.set("name", variable)
     if variable != name:
         element.set("treegen:name", literal(name))
@@ -252,4 +265,4 @@ def _with_text(element: Element, text: str) -> Element:
 
 
 def _shown(text: str) -> str:
-    return _NOT_IN_XML.sub("\ufffd", printable(text))
+    return NOT_IN_XML.sub("\ufffd", printable(text))

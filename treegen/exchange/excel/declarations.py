@@ -6,10 +6,10 @@ from textwrap import dedent, indent
 from typing import NamedTuple, get_args
 
 from treegen.exchange.excel.cells import read_formula, read_list, write_list
-from treegen.exchange.excel.grid import Cell, CellError, Faults, Sheet
+from treegen.exchange.excel.grid import Cell, CellFault, Faults, Sheet
 from treegen.exchange.excel.layout import NOTES
 from treegen.exchange.excel.rule_text import RuleText, read_note, write_note
-from treegen.exchange.excel.values import Domain, refuse_thousands_point, typed_text
+from treegen.exchange.excel.values import ColumnValues, refuse_thousands_point, typed_text
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import NO_COMMENTS, Cases, Comments, Kind, Program, kind_of
 from treegen.rules.syntax.expression_printer import format_expression
@@ -24,6 +24,8 @@ _KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 class Declaration(NamedTuple):
+    """One row of the sheet of declarations."""
+
     role: str
     name: str | None = None
     kind: str | None = None
@@ -36,9 +38,11 @@ def declarations(program: Program) -> Iterator[Declaration]:
     for guard in queries.split_guards(program)[0]:
         condition = format_expression(guard.condition, program.anonymous)
         yield Declaration("requirement", None, None, condition, guard.reason, guard.comments)
-    for each in program.inputs:
-        values = each.values and write_list(each.values)
-        yield Declaration("input", each.name, each.kind, values or None, each.ask, each.comments)
+    for declared in program.inputs:
+        values = declared.values and write_list(declared.values)
+        yield Declaration(
+            "input", declared.name, declared.kind, values or None, declared.ask, declared.comments
+        )
     for named in program.sets:
         kind = kind_of(named.values[0])
         yield Declaration("list", named.name, kind, write_list(named.values), None, named.comments)
@@ -59,12 +63,17 @@ def declarations(program: Program) -> Iterator[Declaration]:
 
 
 def read_declarations(sheet: Sheet, original: Program | None, faults: Faults) -> RuleText:
+    """Translate the sheet to rule text. `original` restores the comments that were not edited."""
     rows, text = _rows(sheet, faults), RuleText(faults)
     costs = {row[1].text: row for row in rows if row[0].text == "costs"}
     # A note does not show where each of its lines stood.
     kept = {
-        (each.role, each.name or each.formula, write_note(each.comments)): each.comments
-        for each in (declarations(original) if original else ())
+        (
+            declaration.role,
+            declaration.name or declaration.formula,
+            write_note(declaration.comments),
+        ): declaration.comments
+        for declaration in (declarations(original) if original else ())
     }
     text.add(sheet.place(1, 1), "treegen 2")
     for role, name, kind, formula, words, note in rows:
@@ -86,6 +95,7 @@ def read_declarations(sheet: Sheet, original: Program | None, faults: Faults) ->
 
 
 def _rows(sheet: Sheet, faults: Faults) -> list[list[Cell]]:
+    """Return each declaration's cells in the order of `HEADINGS`, with continued rows joined."""
     header = sheet.find_row(HEADINGS[0]) or 1
     columns = {cell.text: column for column, cell in sheet.rows.get(header, {}).items()}
     for heading in HEADINGS:
@@ -105,9 +115,11 @@ def _rows(sheet: Sheet, faults: Faults) -> list[list[Cell]]:
 
 
 def _statement(role: Cell, name: Cell, kind: Cell, formula: Cell, words: Cell, faults: Faults) -> str:
-    said = "" if words.value is None else format_value(words.text)
+    """Return one declaration as rule text."""
+    quoted = "" if words.value is None else format_value(words.text)
     if role.text == "requirement":
-        return f"require {read_formula(formula.text.removeprefix('='))}{said and f' because {said}'}"
+        statement = f"require {read_formula(formula.text.removeprefix('='))}"
+        return f"{statement} because {quoted}" if quoted else statement
     if role.text == "example":
         return f"expect {read_formula(formula.text)[1:-1]}"
     if name.value is None:
@@ -116,21 +128,26 @@ def _statement(role: Cell, name: Cell, kind: Cell, formula: Cell, words: Cell, f
     if role.text == "definition":
         if re.match(r"(#.*\n)*(if|return)\b", formula.text) and re.search(r"\breturn\s", formula.text):
             return f"let {named}:\n{indent(formula.text, '    ')}"
-        typed = formula.text if isinstance(formula.value, str) else _constant(formula)
         if isinstance(formula.value, str):
-            refuse_thousands_point(typed, Domain("number"))
+            typed = formula.text
+            refuse_thousands_point(typed, ColumnValues("number"))
+        else:
+            typed = _constant(formula)
         return f"let {named} = {read_formula(typed.removeprefix('='))}"
-    type_ = next((each for each in _KINDS if each == kind.text.lower()), None)
+    type_ = next((known for known in _KINDS if known == kind.text.lower()), None)
     if type_ is None:
         faults.add(kind.place, f"the type must be one of {', '.join(_KINDS)}")
         return ""
-    values = "" if formula.value is None else read_list(typed_text(formula, Domain(type_)), type_)
+    values = "" if formula.value is None else read_list(typed_text(formula, ColumnValues(type_)), type_)
     if role.text == "list":
         return f"let {named} = {values}"
-    return f"{role.text} {named}: {type_}{values and f' in {values}'}{said and f' ask {said}'}"
+    statement = f"{role.text} {named}: {type_}"
+    if values:
+        statement += f" in {values}"
+    return f"{statement} ask {quoted}" if quoted else statement
 
 
 def _constant(cell: Cell) -> str:
     if not isinstance(cell.value, float):
-        raise CellError("it holds no formula or number; format the cell as Text and type it again")
-    return typed_text(cell, Domain("number"))
+        raise CellFault("it holds no formula or number; format the cell as Text and type it again")
+    return typed_text(cell, ColumnValues("number"))

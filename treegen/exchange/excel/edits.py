@@ -13,6 +13,7 @@ _MOST_EDITS, _MOST_REGIONS = 40, 10
 
 
 def changed_cells(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    """Describe each cell whose text differs, by its heading."""
     return [
         f"{heading}: {_shown(old.get(heading))} → {_shown(new.get(heading))}"
         for heading in {**old, **new}
@@ -25,15 +26,18 @@ def _shown(text: str | None) -> str:
     return line if len(line) <= 100 else f"{line[:50]} … {line[-45:]}"
 
 
-def moved(origins: Sequence[int | None]) -> set[int]:
-    """The fewest rules whose moving explains the order: those outside a longest rising run."""
-    kept = [each for each in origins if each is not None]
+def moved_rules(origins: Sequence[int | None]) -> set[int]:
+    """Return the fewest rules whose moving explains the order.
+
+    They are those outside a longest increasing subsequence.
+    """
+    kept = [origin for origin in origins if origin is not None]
     ends: list[int] = []
     previous: dict[int, int | None] = {}
-    for each in kept:
-        length = bisect_left(ends, each)
-        previous[each] = ends[length - 1] if length else None
-        ends[length : length + 1] = [each]
+    for origin in kept:
+        length = bisect_left(ends, origin)
+        previous[origin] = ends[length - 1] if length else None
+        ends[length : length + 1] = [origin]
     others, last = set(kept), ends[-1] if ends else None
     while last is not None:
         others.remove(last)
@@ -42,19 +46,21 @@ def moved(origins: Sequence[int | None]) -> set[int]:
 
 
 def declaration_edits(old: Program, new: Program) -> Iterator[str]:
-    def title(each: Declaration) -> str:
-        return f"{each.role} {_shown(each.name or each.formula)}"
+    def title(declaration: Declaration) -> str:
+        return f"{declaration.role} {_shown(declaration.name or declaration.formula)}"
 
-    def cells(each: Declaration) -> dict[str, str]:
+    def cells(declaration: Declaration) -> dict[str, str]:
         texts = {
-            "type": each.kind,
-            "value": each.formula,
-            "words": each.words,
-            "notes": write_note(each.comments),
+            "type": declaration.kind,
+            "value": declaration.formula,
+            "words": declaration.words,
+            "notes": write_note(declaration.comments),
         }
         return {heading: text for heading, text in texts.items() if text}
 
-    before, after = ({title(each): cells(each) for each in declarations(side)} for side in (old, new))
+    before, after = (
+        {title(declaration): cells(declaration) for declaration in declarations(side)} for side in (old, new)
+    )
     for name in {**before, **after}:
         if name not in before or name not in after:
             yield f"{name} is {'new' if name in after else 'deleted'}"
@@ -62,9 +68,10 @@ def declaration_edits(old: Program, new: Program) -> Iterator[str]:
             yield f"{name}, {'; '.join(changes)}"
 
 
-def report(edits: Sequence[str], old: Program, new: Program) -> str:
-    lines = [f"    {each}" for each in edits[:_MOST_EDITS]]
-    if edits[_MOST_EDITS:]:
+def edit_report(edits: Sequence[str], old: Program, new: Program) -> str:
+    """List the edits, and then their effect on the answers."""
+    lines = [f"    {edit}" for edit in edits[:_MOST_EDITS]]
+    if len(edits) > _MOST_EDITS:
         lines.append(f"    and {plural(len(edits) - _MOST_EDITS, 'more edit')}")
     try:
         difference = diff(old, new)

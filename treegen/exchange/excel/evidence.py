@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from treegen.exchange.excel.grid import Cell, CellError
+from treegen.exchange.excel.grid import Cell, CellFault
 from treegen.exchange.excel.values import read_number
 from treegen.rules.ast.nodes import Leaf, Result, Value
 
@@ -13,6 +13,8 @@ _ROUNDING = 0.005
 
 
 class Evidence(NamedTuple):
+    """The number of training rows behind a rule, and the share of each class in them."""
+
     rows: float | None
     rates: dict[Value, float] | None
     """None where the sheet has no columns for them."""
@@ -25,7 +27,7 @@ class Evidence(NamedTuple):
         return cls(rows, {label: count / rows for label, count in result.counts or () if count and rows})
 
     def is_like(self, other: "Evidence") -> bool:
-        """But for the digits that a spreadsheet drops."""
+        """Whether the two are equal but for the digits that a spreadsheet drops."""
         theirs = other.rates or {}
         ours = theirs if self.rates is None else self.rates
         pairs = [(self.rows, other.rows), *((rate, theirs.get(label)) for label, rate in ours.items())]
@@ -35,10 +37,12 @@ class Evidence(NamedTuple):
         )
 
     def check(self) -> None:
+        """Refuse rates that do not add up to 100%."""
         if self.rates and abs((total := math.fsum(self.rates.values())) - 1) > _ROUNDING * len(self.rates):
-            raise CellError(f"the rates add up to {total:.1%}; make that 100%, or clear them")
+            raise CellFault(f"the rates add up to {total:.1%}; make that 100%, or clear them")
 
     def given_to(self, leaf: Leaf) -> Leaf:
+        """Return the leaf with this evidence. Rates without a number of rows count as 100 rows."""
         if not self.rates:
             return replace(leaf, rows=self.rows)
         rows = self.rows or 100.0
@@ -52,5 +56,5 @@ def read_amount(cell: Cell) -> float | None:
         return None
     amount = cell.value if isinstance(cell.value, float) else read_number(cell.text)
     if not 0 <= amount < math.inf:
-        raise CellError("rows and rates cannot be negative")
+        raise CellFault("rows and rates cannot be negative")
     return amount

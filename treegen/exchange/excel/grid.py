@@ -27,7 +27,10 @@ _ESCAPE = re.compile(r"⟦(?:U\+([0-9A-F]{4}))?⟧")
 
 
 def escape(text: str) -> str:
-    """Text that comes back from any spreadsheet as it went in. Only an empty cell stands for no text."""
+    """Escape text so that it comes back from any spreadsheet as it went in.
+
+    The empty text gets an escape too, since only an empty cell stands for no text.
+    """
     return _FRAGILE.sub(lambda found: f"⟦U+{ord(found[0]):04X}⟧", text) or "⟦⟧"
 
 
@@ -36,7 +39,7 @@ def _unescape(text: str) -> str:
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "", lines)
 
 
-class CellError(Exception):
+class CellFault(Exception):
     """What is wrong with a cell. `Faults.at` adds which."""
 
 
@@ -48,7 +51,7 @@ class Cell(NamedTuple):
 
     @property
     def text(self) -> str:
-        """For a cell of words, where a number may stand as well."""
+        """The value as text, for a cell of words, where a number may stand as well."""
         if isinstance(self.value, float):
             return format_number(self.value)
         return "" if self.value is None else str(self.value)
@@ -68,9 +71,10 @@ class Faults:
 
     @contextmanager
     def at(self, cell: Cell) -> Iterator[None]:
+        """Record a `CellFault` that is raised in the block as this cell's, and go on."""
         try:
             yield
-        except CellError as error:
+        except CellFault as error:
             self.add(cell.place, str(error))
 
     def raise_if_any(self) -> None:
@@ -79,7 +83,7 @@ class Faults:
 
 
 class Sheet:
-    """Only the cells that hold something, so that formats on a million empty rows cost nothing."""
+    """The cells of a worksheet that hold something, so that formats on a million empty rows cost nothing."""
 
     def __init__(self, source: Any) -> None:
         self.name: str = source.title
@@ -115,7 +119,7 @@ class Sheet:
         return self.rows.get(row, {}).get(column) or Cell(self.place(row, column))
 
     def values(self) -> list[dict[int, object]]:
-        """The values of each row that has any, by column."""
+        """Return the values of each row that has any, by column."""
         return [{column: cell.value for column, cell in row.items()} for row in self.rows.values()]
 
     def find_row(self, word: str) -> int | None:
@@ -124,6 +128,7 @@ class Sheet:
         )
 
     def rows_below(self, header: int, faults: Faults) -> list[int]:
+        """Return the numbers of the filled rows under the header, and report their flaws."""
         below = [row for row in self.rows if row > header]
         for row in below:
             for flaw in self.flaws.get(row, ()):
@@ -132,12 +137,13 @@ class Sheet:
 
 
 def _struck_text(value: Any) -> str:
-    """The parts of a cell that are struck through. A text whose parts differ in font is a list of them."""
+    """Return the parts of a cell that are struck through. A text in several fonts is a list of parts."""
     parts = value if isinstance(value, list) else ()
     return "".join(part.text for part in parts if not isinstance(part, str) and part.font.strike).strip()
 
 
 def _value(value: Any, is_formula: bool) -> Any:
+    """Convert openpyxl's value of a cell to a `Cell.value`."""
     if isinstance(value, list):
         value = str(value)
     if is_formula and value in ("=TRUE()", "=FALSE()"):  # As LibreOffice saves a truth value.
@@ -159,7 +165,7 @@ def read_sheets(path: StrPath) -> dict[str, Sheet]:
             # It warns of the features that it would drop in saving.
             with warnings.catch_warnings(action="ignore"):
                 book = openpyxl.load_workbook(stream, keep_links=False, rich_text=True)
-            return {each.title: Sheet(each) for each in book.worksheets}
+            return {sheet.title: Sheet(sheet) for sheet in book.worksheets}
         except ModelImportError:
             raise
         except Exception as error:  # A damaged file can fail anywhere in openpyxl.

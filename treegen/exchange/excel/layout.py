@@ -15,7 +15,7 @@ RATE = "% "
 
 
 def heading(program: Program, name: str) -> str:
-    """A name as it is, or a formula. Where either could be taken for something else, it is marked."""
+    """Return the column heading for a name or formula, marked if it could be taken for something else."""
     if name in program.anonymous:
         formula = name.rstrip("'")
         return formula if formula == name else f"({formula})"
@@ -24,4 +24,4 @@ def heading(program: Program, name: str) -> str:
 
 
 def evidence_band(program: Program, output: Output) -> str:
-    return f"{EVIDENCE} for {heading(program, output.name)}" if program.outputs[1:] else EVIDENCE
+    return f"{EVIDENCE} for {heading(program, output.name)}" if len(program.outputs) > 1 else EVIDENCE

@@ -15,20 +15,22 @@ from treegen.rules.ast.nodes import Branch, Comments, Condition, Node, Rule
 from treegen.rules.ast.walk import decision
 
 
-class Entry(NamedTuple):
+class EditedRule(NamedTuple):
+    """A row of the sheet, with the comments of its `if` (`above`) and of its `else` (`otherwise`)."""
+
     when: When
     rule: Rule
     origin: int | None
     """The index of the rule that it was."""
-    is_same: bool
-    """Whether it still asks what that one did."""
+    has_same_conditions: bool
+    """Whether it still tests what that one did."""
     above: Comments
     otherwise: Comments
 
 
-def nest(entries: Sequence[Entry], positions: Sequence[Position]) -> Node:
-    """The last entry matches anything."""
-    blocks: list[tuple[Entry, list[Branch]]] = []
+def nest(entries: Sequence[EditedRule], positions: Sequence[Position]) -> Node:
+    """Fold the rows into a tree. The last one must match anything."""
+    blocks: list[tuple[EditedRule, list[Branch]]] = []
 
     def close() -> Node:
         last, branches = blocks.pop()
@@ -39,31 +41,35 @@ def nest(entries: Sequence[Entry], positions: Sequence[Position]) -> Node:
         return body
 
     for entry in reversed(entries):
-        while blocks[1:] and not _belongs(entry, blocks[-1][0], positions):
+        while len(blocks) > 1 and not _belongs(entry, blocks[-1][0], positions):
             close()
         blocks.append((entry, []))
-    while blocks[1:]:
+    while len(blocks) > 1:
         close()
     return close()
 
 
-def _belongs(entry: Entry, last: Entry, positions: Sequence[Position]) -> bool:
+def _belongs(entry: EditedRule, last: EditedRule, positions: Sequence[Position]) -> bool:
+    """Whether the row can stand in the block whose `else` is `last`."""
     if last.origin is None or (first := positions[last.origin].first) == last.origin:
         return False
     if entry.origin is not None:
         if entry.origin < first:
             return False
-        if entry.origin < last.origin and entry.is_same and last.is_same:
+        if entry.origin < last.origin and entry.has_same_conditions and last.has_same_conditions:
             return True
     cells = entry.when.cells
-    return all(each in entry.when.rest for each in last.when.rest) and all(
+    if not all(condition in entry.when.rest for condition in last.when.rest):
+        return False
+    return all(
         name in cells and intersect(cells[name], cell) == cells[name]
         for name, cell in last.when.cells.items()
     )
 
 
-def _condition(entry: Entry, parent: Entry, positions: Sequence[Position]) -> Condition | None:
-    if entry.origin is not None and entry.is_same and parent.is_same:
+def _condition(entry: EditedRule, parent: EditedRule, positions: Sequence[Position]) -> Condition | None:
+    """Return the condition of a row's branch: the original if it is unedited, or what its block leaves."""
+    if entry.origin is not None and entry.has_same_conditions and parent.has_same_conditions:
         position = positions[entry.origin]
         if position.branch and position.parent == parent.origin:
             return position.branch.condition
@@ -72,5 +78,5 @@ def _condition(entry: Entry, parent: Entry, positions: Sequence[Position]) -> Co
         settled = conjuncts(parent.when.cells[name]) if name in parent.when.cells else ()
         if parts := [part for part in conjuncts(cell) if part not in settled]:
             cells[name] = all_of(parts)
-    rest = tuple(each for each in entry.when.rest if each not in parent.when.rest)
+    rest = tuple(condition for condition in entry.when.rest if condition not in parent.when.rest)
     return When(cells, rest).condition or entry.when.condition

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from treegen.errors import warn
-from treegen.exchange.decision_table import Row, from_program
+from treegen.exchange.decision_table import TableRow, first_match_table
 from treegen.exchange.excel.cells import fits_cell
 from treegen.exchange.excel.grid import Sheet
 from treegen.exchange.excel.rule_text import write_note
@@ -21,13 +21,13 @@ _CHUNK = 30_000
 
 
 def pack(program: Program) -> list[str]:
-    """As letters and digits, which no spreadsheet rewrites."""
+    """Compress the rules into cells of letters and digits, which no spreadsheet rewrites."""
     text = base64.b32encode(zlib.compress(format_program(program).encode())).decode()
     return [text[start : start + _CHUNK] for start in range(0, len(text), _CHUNK)]
 
 
 def unpack(sheet: Sheet) -> Program | None:
-    """The first row says what the sheet is."""
+    """Read the packed rules, which start in the second row. None, with a warning, if they are damaged."""
     try:
         packed = base64.b32decode("".join(sheet.cell(row, 1).text for row in sheet.rows if row > 1))
         stream = zlib.decompressobj()
@@ -49,7 +49,7 @@ class Position:
     branch: Branch | None = None
     """The last `if` or `elif` on the way to it."""
     otherwise: Comments = NO_COMMENTS
-    """Those of its `else`."""
+    """The comments of its `else`."""
     parent: int | None = None
     """The `else` of the decision that has `branch`."""
 
@@ -58,7 +58,7 @@ class Position:
         return self.branch.comments if self.branch else NO_COMMENTS
 
 
-class Listing:
+class RuleListing:
     """A program's rules as the workbook lists them."""
 
     def __init__(self, program: Program) -> None:
@@ -72,6 +72,7 @@ class Listing:
         return index, index
 
     def _decision(self, node: Decision, spans: list[tuple[int, int]]) -> tuple[int, int]:
+        """Record the positions in a decision, given each branch's first and last rule, and return its own."""
         first, last = spans[0][0], spans[-1][1]
         for branch, (_, end) in zip(node.branches[:-1], spans, strict=False):
             self.positions[end].branch, self.positions[end].parent = branch, last
@@ -79,10 +80,11 @@ class Listing:
         return first, last
 
     @cached_property
-    def rows(self) -> list[Row]:
-        table = from_program(self.program, "the workbook", fits_cell)
+    def rows(self) -> list[TableRow]:
+        table = first_match_table(self.program, "the workbook", fits_cell)
         return [row for row in table.rows if not isinstance(row.rule, Guard)]
 
     def note(self, index: int) -> str:
+        """Return all the comments of a rule, as its cell of notes shows them."""
         position = self.positions[index]
         return write_note(position.comments, position.otherwise, self.rows[index].rule.comments)

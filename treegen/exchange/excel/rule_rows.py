@@ -8,12 +8,12 @@ from treegen.errors import nearest
 from treegen.exchange.excel import layout
 from treegen.exchange.excel.cells import read_answer, read_condition, read_formula
 from treegen.exchange.excel.evidence import Evidence, read_amount
-from treegen.exchange.excel.grid import Cell, CellError, Faults, Sheet
+from treegen.exchange.excel.grid import Cell, CellFault, Faults, Sheet
 from treegen.exchange.excel.rule_text import RuleText
 from treegen.exchange.excel.values import (
     ANY,
-    MISSING,
-    Domain,
+    MISSING_WORD,
+    ColumnValues,
     known_values,
     named_values,
     output_values,
@@ -37,20 +37,22 @@ class SheetRow(NamedTuple):
 
 
 @dataclass
-class _Columns:
-    """By their numbers in the sheet."""
+class _SheetColumns:
+    """What each column of the sheet of rules is for. Columns are given by their numbers."""
 
-    tests: dict[int, tuple[str, Domain] | None] = field(default_factory=dict)
+    tests: dict[int, tuple[str, ColumnValues] | None] = field(default_factory=dict)
     """The subject as rule text and its values, or None for conditions that are written in full."""
-    answers: dict[str, tuple[int, Domain]] = field(default_factory=dict)
+    answers: dict[str, tuple[int, ColumnValues]] = field(default_factory=dict)
     words: dict[str, int] = field(default_factory=dict)
     evidence: dict[str, dict[int, str | None]] = field(default_factory=dict)
     """By output, the class of each rate, and None for the rows."""
 
 
 class RuleSheet:
+    """Translates the sheet of rules to rule text."""
+
     def __init__(self, sheet: Sheet, text: RuleText, original: Program | None, faults: Faults) -> None:
-        """`text` holds the declarations."""
+        """Read the headings. `text` already holds the declarations."""
         self._sheet, self._text, self._faults = sheet, text, faults
         self._declared = declared = text.parse("learn")
         self._known = named_values(original) if original else {}
@@ -64,7 +66,7 @@ class RuleSheet:
             )
             faults.raise_if_any()
         self._header = (bands or 0) + 1
-        self._columns = _Columns()
+        self._columns = _SheetColumns()
         for column, band, heading in self._headings():
             with faults.at(heading):
                 self._add_column(column, band, heading.text)
@@ -75,6 +77,7 @@ class RuleSheet:
         faults.raise_if_any()
 
     def _headings(self) -> Iterator[tuple[int, str, Cell]]:
+        """Yield each filled column's number, band and heading."""
         sheet, band = self._sheet, ""
         filled = {column for row, cells in sheet.rows.items() if row >= self._header for column in cells}
         for column in range(1, max(filled, default=0) + 1):
@@ -82,38 +85,43 @@ class RuleSheet:
             if column in filled:
                 heading = sheet.cell(self._header, column)
                 # A column that was inserted before the first condition is left of the word When.
-                yield column, band or layout.WHEN * (heading.text != layout.RULE), heading
+                is_inserted = not band and heading.text != layout.RULE
+                yield column, layout.WHEN if is_inserted else band, heading
 
     def _add_column(self, column: int, band: str, heading: str) -> None:
         columns, declared = self._columns, self._declared
-        outputs = {layout.heading(declared, each.name): each for each in declared.outputs}
+        outputs = {
+            layout.heading(declared, declaration.name): declaration for declaration in declared.outputs
+        }
         if not heading:
-            raise CellError("the column has no heading; name an input, or move remarks to the column Notes")
+            raise CellFault("the column has no heading; name an input, or move remarks to the column Notes")
         if band == layout.WHEN:
             columns.tests[column] = None if heading == layout.OTHER else self._subject(heading)
         elif band == layout.THEN:
             if (output := outputs.get(heading)) is None or output.name in columns.answers:
-                raise CellError(f"under {band}, each output has one column: {', '.join(outputs)}")
+                raise CellFault(f"under {band}, each output has one column: {', '.join(outputs)}")
             known = output.values or self._labels.get(output.name, ())
             columns.answers[output.name] = column, self._domain(output.kind, known)
         elif heading in (layout.REASON, layout.NOTES) or not band:
             if columns.words.setdefault(heading, column) != column:
-                raise CellError(f"there is a column {heading} already")
+                raise CellFault(f"there is a column {heading} already")
         else:
             owners = [
-                each
-                for each in outputs.values()
-                if band in (layout.EVIDENCE, f"{layout.EVIDENCE} for {layout.heading(declared, each.name)}")
+                candidate
+                for candidate in outputs.values()
+                if band
+                in (layout.EVIDENCE, f"{layout.EVIDENCE} for {layout.heading(declared, candidate.name)}")
             ]
             if not owners or not (heading == layout.ROWS or heading.startswith(layout.RATE)):
-                raise CellError(
+                raise CellFault(
                     f"{heading} does not belong under {band}; "
                     f"a condition goes under {layout.WHEN}, and a remark in the column {layout.NOTES}"
                 )
             label = None if heading == layout.ROWS else heading.removeprefix(layout.RATE)
             columns.evidence.setdefault(owners[0].name, {})[column] = label
 
-    def _subject(self, heading: str) -> tuple[str, Domain]:
+    def _subject(self, heading: str) -> tuple[str, ColumnValues]:
+        """Return what a When column tests, as rule text, and the values that it takes."""
         declared = self._declared
         names = {
             layout.heading(declared, name): name for name in declared.kinds if name not in declared.anonymous
@@ -126,18 +134,20 @@ class RuleSheet:
         except RuleError as error:
             guess = nearest(heading, names, 0.7)
             cause = f"did you mean {guess}?" if guess else error.diagnostics[0].message
-            raise CellError(
+            raise CellFault(
                 f"{heading} is not on the sheet {layout.DECLARATIONS}, nor a formula of what is; {cause}"
             ) from None
         return formula, self._domain(kinds[f"{layout.WHEN} "], self._known.get(heading, ()))
 
-    def _domain(self, kind: Kind, known: tuple[Value, ...]) -> Domain:
-        names = {each.name: True for each in self._declared.sets}
+    def _domain(self, kind: Kind, known: tuple[Value, ...]) -> ColumnValues:
+        names = {named.name: True for named in self._declared.sets}
         names |= {let.name: False for let in self._declared.lets if isinstance(let.expression, Constant)}
-        return Domain(kind, tuple(dict.fromkeys(each for each in known if kind_of(each) == kind)), names)
+        return ColumnValues(
+            kind, tuple(dict.fromkeys(value for value in known if kind_of(value) == kind)), names
+        )
 
     def read(self) -> list[SheetRow]:
-        """Adds the rules to the text."""
+        """Add the rules to the text, and return what else each row holds."""
         sheet, columns, text, faults = self._sheet, self._columns, self._text, self._faults
         idle = {columns.words.get(layout.RULE), columns.words.get(layout.NOTES)}
         rows = [row for row in sheet.rows_below(self._header, faults) if not sheet.rows[row].keys() <= idle]
@@ -154,15 +164,16 @@ class RuleSheet:
             if tests:
                 text.add(start, "if (")
                 for index, (place, test) in enumerate(tests):
-                    text.add(place, f"{'and ' * bool(index)}({test})")
+                    text.add(place, f"and ({test})" if index else f"({test})")
                 text.add(start, "):")
-            self._add_return(row, "    " * bool(tests))
+            self._add_return(row, "    " if tests else "")
         return list(map(self._remainder, rows))
 
     def _tests(self, row: int) -> Iterator[tuple[str, str]]:
+        """Yield the place and the rule text of each condition in the row."""
         for column, cell in self._sheet.rows[row].items():
             if column in self._columns.tests:
-                test: str | None = "faulty"
+                test: str | None = "faulty"  # A cell with a fault still counts as a condition.
                 with self._faults.at(cell):
                     if subject := self._columns.tests[column]:
                         test = read_condition(cell, *subject)
@@ -178,15 +189,19 @@ class RuleSheet:
             cell, answer = self._sheet.cell(row, column), ""
             with self._faults.at(cell):
                 answer = read_answer(cell, domain)
-                if answer == MISSING and MISSING in self._declared.kinds:
-                    raise CellError(f"no answer can be missing while something is named {MISSING}")
-            text.add(cell.place, lead + f"{format_name(output.name)} = " * bool(outputs[1:]) + f"({answer}")
+                if answer == MISSING_WORD and MISSING_WORD in self._declared.kinds:
+                    raise CellFault(f"no answer can be missing while something is named {MISSING_WORD}")
+            assignment = f"{format_name(output.name)} = " if len(outputs) > 1 else ""
+            # The bracket stays open, so that the statement can go on in the next cell's line.
+            text.add(cell.place, f"{lead}{assignment}({answer}")
             lead = "), "
         reason = self._word(row, layout.REASON)
         if reason and reason.is_formula:
             self._faults.add(reason.place, "it is a spreadsheet formula; type the reason itself")
-        has_reason = reason and reason.value is not None
-        text.add(cell.place, f") because {format_value(reason.text)}" if reason and has_reason else ")")
+        if reason and reason.value is not None:
+            text.add(cell.place, f") because {format_value(reason.text)}")
+        else:
+            text.add(cell.place, ")")
 
     def _word(self, row: int, heading: str) -> Cell | None:
         column = self._columns.words.get(heading)
@@ -195,9 +210,9 @@ class RuleSheet:
     def _remainder(self, row: int) -> SheetRow:
         number, note = self._word(row, layout.RULE), self._word(row, layout.NOTES)
         evidence = {
-            each.name: self._evidence(row, each)
-            for each in self._declared.outputs
-            if each.name in self._columns.evidence
+            output.name: self._evidence(row, output)
+            for output in self._declared.outputs
+            if output.name in self._columns.evidence
         }
         return SheetRow(row, number.text if number else "", note.text if note else None, evidence)
 
@@ -211,7 +226,7 @@ class RuleSheet:
                 elif amount:
                     value = read_value(label, output.kind)
                     if output.is_regression or value not in (output.values or (value,)):
-                        raise CellError(f"{label} is not a listed value of {format_name(output.name)}")
+                        raise CellFault(f"{label} is not a listed value of {format_name(output.name)}")
                     rates[value] = amount
         with self._faults.at(cell):
             Evidence(rows, rates).check()

@@ -10,7 +10,8 @@ from treegen.rules.syntax.parser import parse_program
 
 
 def write_note(*comments: Comments) -> str:
-    return "\n".join(line[1:].strip() for each in comments for line in comment_lines(each)).strip()
+    """Join comments into the text of a cell of notes."""
+    return "\n".join(line[1:].strip() for group in comments for line in comment_lines(group)).strip()
 
 
 def read_note(note: str) -> Comments:
@@ -18,13 +19,15 @@ def read_note(note: str) -> Comments:
 
 
 class RuleText:
+    """Rule text that remembers the cell from which each line came."""
+
     def __init__(self, faults: Faults) -> None:
         self._faults = faults
         self._pieces: list[str] = []
         self._places: list[str] = []
 
     def add(self, place: str, text: str) -> None:
-        """One or more lines. A statement can take a line for each cell, as long as a bracket is open."""
+        """Add one or more lines. A statement can take a line for each cell, as long as a bracket is open."""
         self._pieces.append(text)
         self._places += [place] * len(LINE_END.split(text))
 
@@ -33,23 +36,25 @@ class RuleText:
         return Source(self._faults.file, "\n".join(self._pieces) + "\n")
 
     def parse(self, ending: str = "") -> Program:
+        """Parse the text with `ending` after it, and report each error at its cell."""
         self._faults.raise_if_any()
         try:
             return parse_program(self.source.text + ending)
         except RuleError as error:
-            for each in error.diagnostics:
-                self._faults.add(*self.located(each))
+            for diagnostic in error.diagnostics:
+                self._faults.add(*self.located(diagnostic))
             self._faults.raise_if_any()
             raise
 
     def located(self, found: Diagnostic) -> tuple[str, str]:
-        """The cell, and the message with cells in place of lines."""
+        """Return a diagnostic's cell, and its message with cells in place of lines."""
         message = f"{found.message}; {found.fix}" if found.fix else found.message
-        return self._place(found.line), re.sub(
-            r"\b(on )?lines? ([0-9]+)",
-            lambda line: "at " * bool(line[1]) + self._place(int(line[2])),
-            message,
-        )
+
+        def as_cell(mention: re.Match[str]) -> str:
+            place = self._place(int(mention[2]))
+            return f"at {place}" if mention[1] else place
+
+        return self._place(found.line), re.sub(r"\b(on )?lines? ([0-9]+)", as_cell, message)
 
     def _place(self, line: int) -> str:
         return self._places[min(line, len(self._places)) - 1]

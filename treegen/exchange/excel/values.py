@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from treegen.errors import warn
-from treegen.exchange.excel.grid import Cell, CellError
+from treegen.exchange.excel.grid import Cell, CellFault
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import as_tree
 from treegen.rules.ast.nodes import Cases, Kind, Leaf, Lookup, Program, Value, kind_of
 from treegen.rules.ast.walk import terminals
 from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_name, format_value, parse_date, plain_value
 
-MISSING = "missing"
+MISSING_WORD = "missing"
 ANY = ("otherwise", "any", "-", "–", "*")
 QUOTED = r'"(?:[^"\\]|\\.)*"|[“„][^“”]*[“”]'
 _NUMBER = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([-+]?[0-9]{1,4}))? ?(%?)")
@@ -39,7 +39,7 @@ _AS_TEXT = "format the cell as Text and type it again"
 
 
 @dataclass(frozen=True)
-class Domain:
+class ColumnValues:
     """What the cells of one column may hold."""
 
     kind: Kind
@@ -53,19 +53,20 @@ class Domain:
 
     @cached_property
     def spellings(self) -> dict[str, set[str]]:
+        """The known values as text, by their case-folded form."""
         found: dict[str, set[str]] = {}
-        for each in map(plain_value, self.known):
-            found.setdefault(each.casefold(), set()).add(each)
+        for text in map(plain_value, self.known):
+            found.setdefault(text.casefold(), set()).add(text)
         return found
 
 
 def known_values(program: Program) -> dict[str, tuple[Value, ...]]:
-    """For each input and `let` that has a choice of values, those that the program names."""
+    """Return the values that the program names, for each input and `let` that has a choice of them."""
     known: dict[str, dict[Value, None]] = defaultdict(dict)
     for name, values in queries.known_texts(program).items():
         known[name] |= dict.fromkeys(values)
-    for each in program.inputs:
-        known[each.name] |= dict.fromkeys(each.values or ())
+    for declared in program.inputs:
+        known[declared.name] |= dict.fromkeys(declared.values or ())
     for let in program.lets:
         if isinstance(let.expression, Cases | Lookup) and let.expression.kind == "text":
             ends = terminals(as_tree(let.expression))
@@ -77,7 +78,7 @@ def known_values(program: Program) -> dict[str, tuple[Value, ...]]:
 
 
 def named_values(program: Program) -> dict[str, tuple[Value, ...]]:
-    """For each input, `let` and formula, its `known_values` and all that some condition compares it with."""
+    """Return the `known_values` of each input, `let` and formula, with all that it is compared with."""
     named = {name: dict.fromkeys(values) for name, values in known_values(program).items()}
     for test in queries.tests_in(program.root):
         named.setdefault(test.name, {}).update(dict.fromkeys(queries.tested_values(test)))
@@ -85,15 +86,16 @@ def named_values(program: Program) -> dict[str, tuple[Value, ...]]:
 
 
 def output_values(program: Program) -> dict[str, tuple[Value, ...]]:
-    return {each.output.name: queries.labels(each) for each in queries.each_output(program)}
+    return {single.output.name: queries.labels(single) for single in queries.each_output(program)}
 
 
 def write_value(value: Value) -> str:
+    """Write a value for a cell. A text gets quotes only where it would be misread without them."""
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, str):
         is_plain = value and value == value.strip() and value.isprintable()
-        if not is_plain or value.lower() in (MISSING, *ANY) or _NEEDS_QUOTES.search(value):
+        if not is_plain or value.lower() in (MISSING_WORD, *ANY) or _NEEDS_QUOTES.search(value):
             return format_value(value)
         if _LIKE_A_CONDITION.search(value):
             return format_value(value)
@@ -107,11 +109,11 @@ def read_value(text: str, kind: Kind) -> Value:
     if kind == "boolean":
         if plain.lower() in BOOLEAN_WORDS:
             return BOOLEAN_WORDS[plain.lower()]
-        raise CellError(f"{format_value(text)} is neither yes nor no")
+        raise CellFault(f"{format_value(text)} is neither yes nor no")
     if kind == "date":
         if day := parse_date(plain.strip('"')):
             return day
-        raise CellError(f"{format_value(text)} is not a date; write it like 2024-01-31")
+        raise CellFault(f"{format_value(text)} is not a date; write it like 2024-01-31")
     return read_number(plain)
 
 
@@ -121,23 +123,23 @@ def read_number(text: str) -> float:
         # Dividing by 100 would round twice: 0.7% must be the number that 0.007 is.
         if math.isfinite(number := float(f"{digits}e{int(exponent or 0) - 2 * len(percent)}")):
             return number
-    raise CellError(f"{format_value(text)} is not a number; write it like 12500.75 or 15%")
+    raise CellFault(f"{format_value(text)} is not a number; write it like 12500.75 or 15%")
 
 
 def _read_text(text: str) -> str:
     if not re.fullmatch(QUOTED, text, re.DOTALL):
         if not text or re.search('["“”„]', text):
-            raise CellError("a value is left out, or its quotes are not closed")
+            raise CellFault("a value is left out, or its quotes are not closed")
         # In a cell that is formatted as text, the apostrophe that marks text may be kept.
         return re.sub(r"\A['‘](.+?)['’]?\Z", r"\1", text)
     try:
         return str(json.loads(text, strict=False)) if text[0] == '"' else text[1:-1]
     except ValueError:
-        raise CellError(f"{text} has a lone backslash; write it twice") from None
+        raise CellFault(f"{text} has a lone backslash; write it twice") from None
 
 
-def literal(text: str, domain: Domain) -> str:
-    """The value, or the named constant, as rule text."""
+def literal(text: str, domain: ColumnValues) -> str:
+    """Return the value, or the named constant, as rule text."""
     if domain.kind != "text" and domain.names.get(text) is False:
         return format_name(text)
     value = read_value(text, domain.kind)
@@ -149,21 +151,21 @@ def literal(text: str, domain: Domain) -> str:
     return format_value(value)
 
 
-def refuse_thousands_point(text: str, domain: Domain) -> None:
+def refuse_thousands_point(text: str, domain: ColumnValues) -> None:
     """Refuse a new number such as 1.500, where its last zero or the column's sizes suggest 1500."""
     plain = text.translate(_ASCII)
     if not _MAYBE_THOUSANDS.fullmatch(plain):
         return
     if plain.endswith("0") or any(isinstance(value, float) and abs(value) >= 100 for value in domain.known):
         decimal = format_value(float(plain)) if plain.endswith("0") else f"{plain}0"
-        raise CellError(f"{text} reads in two ways; write {plain.replace('.', '')} or {decimal}")
+        raise CellFault(f"{text} reads in two ways; write {plain.replace('.', '')} or {decimal}")
 
 
-def _refuse_doubtful_text(text: str, domain: Domain) -> None:
+def _refuse_doubtful_text(text: str, domain: ColumnValues) -> None:
     """Refuse a new text without quotes that was probably not meant as one new value."""
     shown = format_value(text)
     if alike := domain.spellings.get(text.casefold()):
-        raise CellError(
+        raise CellFault(
             f"{shown} does not match {format_value(min(alike))}, since capitals count; "
             "if it is another value, put quotes round it"
         )
@@ -171,32 +173,32 @@ def _refuse_doubtful_text(text: str, domain: Domain) -> None:
     known = domain.known_set.intersection(parts)
     is_list = len(parts) > 1 and (len(known) == len(set(parts)) or (bool(known) and "/" in text))
     if _LIKE_A_CONDITION.search(text) or is_list:
-        raise CellError(
+        raise CellFault(
             f"{shown} would be one text; write a list like `a, b` and its opposite like `not a, b`, "
             "or put quotes round a text"
         )
 
 
-def typed_text(cell: Cell, domain: Domain) -> str:
-    """What the person typed, where the spreadsheet may have made it a number, a date or a truth value."""
+def typed_text(cell: Cell, domain: ColumnValues) -> str:
+    """Recover what the person typed, where the spreadsheet has made it a number, date or truth value."""
     value = cell.value
     if value is None or isinstance(value, str):
         return cell.text
     if isinstance(value, datetime.datetime | datetime.time | datetime.timedelta):
-        raise CellError(f"the spreadsheet has made it a time, {value}; {_AS_TEXT}")
+        raise CellFault(f"the spreadsheet has made it a time, {value}; {_AS_TEXT}")
     if isinstance(value, float) and _may_be_cut(value):
-        raise CellError(f"a spreadsheet keeps only 15 digits of a number, so some may be lost; {_AS_TEXT}")
+        raise CellFault(f"a spreadsheet keeps only 15 digits of a number, so some may be lost; {_AS_TEXT}")
     if kind_of(value) == domain.kind or (domain.kind == "boolean" and value in (0, 1)):
         return write_value(value)
     if domain.kind == "text":
-        sources = [each for each in domain.known if isinstance(each, str) and _becomes(each, value)]
+        sources = [known for known in domain.known if isinstance(known, str) and _becomes(known, value)]
         if len(sources) == 1:
             if sources[0] != plain_value(value):
                 warn(f"{cell.place}: {plain_value(value)} is read as the value {format_value(sources[0])}")
             return write_value(sources[0])
     is_range = domain.kind == "number" and isinstance(value, datetime.date)
     advice = "write a range like 1 to 2" if is_range else _AS_TEXT
-    raise CellError(
+    raise CellFault(
         f"the spreadsheet has made it the {kind_of(value)} {plain_value(value)}, "
         f"and the column holds {domain.kind} values; {advice}"
     )
@@ -214,7 +216,7 @@ def _becomes(text: str, value: float | bool | datetime.date) -> bool:
     if isinstance(value, float):
         try:
             return read_number(text) == value
-        except CellError:
+        except CellFault:
             return False
     pair = re.fullmatch(r"([0-9]{1,2})[-/]([0-9]{1,2})", text)
     return parse_date(text) == value or (

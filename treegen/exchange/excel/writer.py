@@ -10,13 +10,13 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from treegen.errors import ExportError, plural, require
-from treegen.exchange.decision_table import Row, from_program
+from treegen.exchange.decision_table import TableRow, first_match_table
 from treegen.exchange.excel import layout
 from treegen.exchange.excel.cells import fits_cell, write_answer, write_condition
 from treegen.exchange.excel.declarations import CONTINUED, HEADINGS, declarations
 from treegen.exchange.excel.evidence import Evidence
 from treegen.exchange.excel.grid import SHEET_COLUMNS, SHEET_ROWS, escape
-from treegen.exchange.excel.original import Listing, pack
+from treegen.exchange.excel.original import RuleListing, pack
 from treegen.exchange.excel.rule_text import write_note
 from treegen.exchange.excel.values import ANY, known_values, output_values, write_value
 from treegen.rules.ast import queries
@@ -36,7 +36,7 @@ _MOST_FORMULA_COLUMNS, _MOST_RATE_COLUMNS = 8, 50
 _MOST_RULED_COLUMNS = 30
 """A wider table is mostly empty cells, which are then not written just for their borders."""
 _PAGE_WIDTH = 125
-"""In characters: that of the instructions."""
+"""The width of the instructions, in characters."""
 _EPOCH = datetime(1980, 1, 1)
 _INSTRUCTIONS = (
     "The first row whose When cells all hold gives the answer. An empty cell takes any value. "
@@ -79,7 +79,7 @@ def to_xlsx(program: Program) -> bytes:
     )
     choices.sheet_state = original.sheet_state = "hidden"
 
-    names = ", ".join(each.name for each in program.outputs)
+    names = ", ".join(output.name for output in program.outputs)
     instructions = [f"Rules for {names}", *_INSTRUCTIONS]
     if guards := queries.split_guards(program)[0]:
         instructions.append(
@@ -101,14 +101,14 @@ def to_xlsx(program: Program) -> bytes:
 
 
 def _rule_columns(program: Program) -> Iterator[_Column]:
-    listing, known, labels = Listing(program), known_values(program), output_values(program)
+    listing, known, labels = RuleListing(program), known_values(program), output_values(program)
     rows = _with_few_formulas(listing)
     yield _Column("", layout.RULE, range(1, len(rows) + 1), "count", least_width=6)
 
     tested = dict.fromkeys(name for row in rows for name in row.when.cells)
     used = queries.used_names(program)
     asked: list[tuple[str, list[str | None], Sequence[str]]] = []
-    for name in [*tested, *(each.name for each in program.inputs if each.name not in used)]:
+    for name in [*tested, *(declared.name for declared in program.inputs if declared.name not in used)]:
         cells = [write_condition(when.cells[name]) if name in when.cells else None for when, _ in rows]
         asked.append((layout.heading(program, name), cells, list(map(write_value, known.get(name, ())))))
     others = [
@@ -116,13 +116,14 @@ def _rule_columns(program: Program) -> Iterator[_Column]:
     ]
     if any(others) or not asked:
         asked.append((layout.OTHER, others, ()))
-    asked[0][1][-1] = ANY[0]
+    _, first_cells, _ = asked[0]
+    first_cells[-1] = ANY[0]  # The last rule has no conditions, and says so.
     for heading, cells, choices in asked:
         yield _Column(layout.WHEN, heading, cells, "text", choices)
 
     given = list(zip(program.outputs, zip(*(results(row.rule) for row in rows), strict=True), strict=True))
     for output, answers in given:
-        texts = [write_answer(program, each) for each in answers]
+        texts = [write_answer(program, answer) for answer in answers]
         choices = list(map(write_value, labels[output.name]))
         yield _Column(layout.THEN, layout.heading(program, output.name), texts, "answer", choices)
     yield _Column(layout.WHY, layout.REASON, [row.rule.reason for row in rows], "text", least_width=24)
@@ -131,23 +132,28 @@ def _rule_columns(program: Program) -> Iterator[_Column]:
 
     for output, answers in given:
         band, evidence = layout.evidence_band(program, output), list(map(Evidence.of, answers))
-        if any(each.rows is not None for each in evidence):
-            yield _Column(band, layout.ROWS, [each.rows for each in evidence], "count")
-        rated = {label for each in evidence for label in each.rates or ()}
-        for label in (
-            each for each in labels[output.name] if each in rated and len(rated) <= _MOST_RATE_COLUMNS
-        ):
-            rates = [each.rates.get(label, 0.0) if each.rates else None for each in evidence]
+        if any(counted.rows is not None for counted in evidence):
+            yield _Column(band, layout.ROWS, [counted.rows for counted in evidence], "count")
+        rated = {label for counted in evidence for label in counted.rates or ()}
+        if len(rated) > _MOST_RATE_COLUMNS:
+            continue
+        for label in labels[output.name]:
+            if label not in rated:
+                continue
+            rates = [counted.rates.get(label, 0.0) if counted.rates else None for counted in evidence]
             yield _Column(band, layout.RATE + write_value(label), rates, "rate")
 
 
-def _with_few_formulas(listing: Listing) -> list[Row]:
-    """Only the formulas that most rules test get a column, or the table could be as wide as it is long."""
+def _with_few_formulas(listing: RuleListing) -> list[TableRow]:
+    """Return the rows, with a column only for the formulas that most rules test.
+
+    Otherwise the table could be as wide as it is long.
+    """
     anonymous = listing.program.anonymous
     uses = Counter(name for row in listing.rows for name in row.when.cells if name in anonymous)
     if not (rare := {name for name, _ in uses.most_common()[_MOST_FORMULA_COLUMNS:]}):
         return listing.rows
-    table = from_program(
+    table = first_match_table(
         listing.program, "the workbook", lambda atom: atom.name not in rare and fits_cell(atom)
     )
     return [row for row in table.rows if not isinstance(row.rule, Guard)]
@@ -158,7 +164,7 @@ def _declaration_columns(program: Program) -> list[_Column]:
     for role, name, kind, formula, words, comments in declarations(program):
         first, *more = re.findall(r"(?s).{1,30000}(?=,|\Z)|.{1,30000}", formula or "") or [None]
         rows.append((role, name, kind, first, words, write_note(comments) or None))
-        rows += [(CONTINUED, None, None, each, None, None) for each in more]
+        rows += [(CONTINUED, None, None, piece, None, None) for piece in more]
     choices = {"Type": get_args(Kind)}
     return [
         _Column("", heading, cells, "text", choices.get(heading, ()))
@@ -200,6 +206,7 @@ def _add_styles(book: "Workbook") -> None:
 def _write_sheet(
     sheet: "Worksheet", lines: Sequence[str], columns: Sequence[_Column], choices: "Worksheet"
 ) -> None:
+    """Write the title and instructions in `lines`, and the table under them."""
     from openpyxl.styles import Alignment
     from openpyxl.utils import get_column_letter
 
@@ -242,7 +249,7 @@ def _write_sheet(
 
 
 def _width(column: _Column) -> int:
-    texts = [each for each in column.cells if isinstance(each, str)]
+    texts = [cell for cell in column.cells if isinstance(cell, str)]
     longest = max((text_width(line) for text in texts for line in text[:500].split("\n")), default=0)
     # A heading may wrap, but not inside a word.
     words = [*column.heading.split(), column.heading[:16]]
@@ -250,9 +257,9 @@ def _width(column: _Column) -> int:
 
 
 def _line_count(text: str, width: int) -> int:
-    """Wrapped lines seldom fill their width."""
+    """Estimate the lines that the text wraps to. Wrapped lines seldom fill their width."""
     lengths = map(text_width, text[:2000].split("\n"))
-    return sum(1 if each <= width - 4 else math.ceil(each / (width - 8)) for each in lengths)
+    return sum(1 if length <= width - 4 else math.ceil(length / (width - 8)) for length in lengths)
 
 
 def _put(sheet: "Worksheet", row: int, column: int, value: str | float | None, style: str) -> None:
@@ -271,6 +278,7 @@ def _put(sheet: "Worksheet", row: int, column: int, value: str | float | None, s
 
 
 def _add_drop_down(sheet: "Worksheet", cells: str, values: Sequence[str], choices: "Worksheet") -> None:
+    """Offer the values in these cells, from a list that is added to the sheet `choices`."""
     from openpyxl.worksheet.datavalidation import DataValidation
 
     start = choices.max_row + 1
@@ -283,7 +291,7 @@ def _add_drop_down(sheet: "Worksheet", cells: str, values: Sequence[str], choice
 
 
 def _saved(book: "Workbook") -> bytes:
-    """The same rules give the same bytes, so the archive is packed again without its times."""
+    """Return the workbook's bytes, packed again without times so that the same rules give the same bytes."""
     from openpyxl.writer.excel import ExcelWriter
 
     book.properties.creator, book.properties.created, book.properties.modified = "treegen", _EPOCH, _EPOCH

@@ -17,6 +17,7 @@ from treegen.rules.syntax.literals import format_name, printable
 def read_sql(
     path: StrPath, dialect: str | None = None, target: str | Sequence[str] | None = None, data: Any = None
 ) -> ReadRules:
+    """Import the columns that `target` names, or else the outermost query's CASE columns."""
     require("sqlglot", "importing SQL")
     from treegen.exchange.sql.query import read_query
     from treegen.exchange.sql.source import SqlFile
@@ -26,5 +27,5 @@ def read_sql(
     program = lower(with_hints(draft, frame))
     check_against(program, frame)
     rules, inputs = plural(len(queries.rules(program)), "rule"), plural(len(program.inputs), "input")
-    names = ", ".join(format_name(each.name) for each in program.outputs)
+    names = ", ".join(format_name(output.name) for output in program.outputs)
     return ReadRules(program, printable(f"Imported {names} from the SQL: {rules}, {inputs}."))

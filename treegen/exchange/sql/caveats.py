@@ -21,13 +21,14 @@ _TEXT_TESTS = (
 
 
 def warn_of_differences(file: SqlFile, node: Sql) -> None:
+    """Warn if the engine may evaluate this one node otherwise than the rules do."""
     meaning = file.meaning
     operands = list(node.iter_expressions())
     if isinstance(node, exp.Case) and node.this is not None:
-        operands = [node.this, *(each.this for each in node.args["ifs"])]
+        operands = [node.this, *(arm.this for arm in node.args["ifs"])]
     elif isinstance(node, exp.Case):
         return
-    is_null = any(isinstance(each, exp.Null) for each in operands)
+    is_null = any(isinstance(operand, exp.Null) for operand in operands)
     if isinstance(node, (*_COMPARISONS, exp.In, exp.Case)) and is_null:
         file.warn("comparison with NULL", node, "it is never true, in the query or the rules; use IS NULL")
     if isinstance(node, (*_TEXT_TESTS, exp.Case)) and meaning.ignores_case and _may_collate(operands):
@@ -38,7 +39,7 @@ def warn_of_differences(file: SqlFile, node: Sql) -> None:
         file.warn("LIKE", node, f"it is taken to heed case, which SQLite and MySQL do not; {advice}")
     if isinstance(node, exp.Lower | exp.Upper | exp.ILike) and not meaning.changes_ascii_only:
         around = node if isinstance(node, exp.ILike) else node.parent or node
-        if not all(each.name.isascii() for each in around.find_all(exp.Literal, exp.National)):
+        if not all(literal.name.isascii() for literal in around.find_all(exp.Literal, exp.National)):
             file.warn("letter case", node, "rules change the case of the letters A to Z only")
     if isinstance(node, exp.Length) and meaning.length_trims:
         file.warn("LEN", node, f"{meaning.title} leaves out trailing spaces, but rules count them")
@@ -63,5 +64,8 @@ def _is_decimal(node: Sql) -> bool:
 
 
 def _may_collate(operands: list[Sql]) -> bool:
-    is_exact = any(isinstance(each, exp.Collate) or cast_type(each) == "BINARY" for each in operands)
-    return not is_exact and any(each.is_string or isinstance(each, exp.National) for each in operands)
+    """Whether the operands hold a text that is compared under the engine's default collation."""
+    is_exact = any(isinstance(operand, exp.Collate) or cast_type(operand) == "BINARY" for operand in operands)
+    return not is_exact and any(
+        operand.is_string or isinstance(operand, exp.National) for operand in operands
+    )

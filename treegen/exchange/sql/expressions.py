@@ -76,12 +76,13 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.A
 
 
 def is_decision(node: Sql) -> bool:
+    """Whether the node is a CASE or one of its kin, and not just a guard round a value."""
     is_function = isinstance(node, exp.Anonymous) and node.name.lower() == "multiif"
     return is_function or (isinstance(node, exp.Case | exp.If | exp.DecodeCase) and not idioms.guarded(node))
 
 
 def _operands(node: Sql) -> Sequence[Sql]:
-    """The parts that are values, in the order of the text."""
+    """Return the parts of a node that are values, in the order of the text."""
     if found := idioms.guarded(node) or idioms.spelled_boolean(node) or idioms.prefix_test(node):
         return found[:1]
     if dates := idioms.days_between(node):
@@ -93,7 +94,7 @@ def _operands(node: Sql) -> Sequence[Sql]:
             return list(node.flatten(unnest=False))
         case exp.Case():
             arms = [part for arm in node.args["ifs"] for part in (arm.this, arm.args["true"])]
-            return [each for each in (node.this, *arms, node.args.get("default")) if each is not None]
+            return [child for child in (node.this, *arms, node.args.get("default")) if child is not None]
         case exp.Cast() | exp.Collate() | exp.TimeToStr():
             return [node.this]
         case exp.Extract():
@@ -101,29 +102,32 @@ def _operands(node: Sql) -> Sequence[Sql]:
         case exp.Escape():
             return [node.this.this, node.this.expression, node.expression]
     parts = (node.args.get(key) for key in node.arg_types)
-    flat = (each for part in parts for each in (part if isinstance(part, list) else [part]))
-    return [each for each in flat if isinstance(each, Sql) and not isinstance(each, _NOT_VALUES)]
+    flat = (child for part in parts for child in (part if isinstance(part, list) else [part]))
+    return [child for child in flat if isinstance(child, Sql) and not isinstance(child, _NOT_VALUES)]
 
 
 class Translator:
+    """Translates SQL expressions. `read` resolves a column, and `frame` is the user's table, if any."""
+
     def __init__(self, file: SqlFile, read: Callable[[exp.Column], Expr], frame: "Frame | None") -> None:
         self._file, self._meaning, self._read, self._frame = file, file.meaning, read, frame
         self._storages: dict[Expr, _Storage] = {}
         self._lets: dict[str | None, Expr] = {}
 
     def describe(self, name: str, value: Expr) -> None:
-        """Tell it what a `let` stands for."""
+        """Record what a `let` stands for."""
         self._lets[name] = value
 
     def translate(self, root: Sql) -> Expr:
         return fold(root, _operands, self._combine)
 
     def _combine(self, node: Sql, inner: list[Expr]) -> Expr:
+        """Translate one node, given its translated operands, and attach its place and comments."""
         expr = self._translated(node, inner)
         if not idioms.guarded(node):
             warn_of_differences(self._file, node)
         # Comments rise to the branch that they stand in.
-        below = () if is_decision(node) else (line for each in inner for line in each.comments)
+        below = () if is_decision(node) else (line for operand in inner for line in operand.comments)
         comments = (*below, *(node.comments or ()))
         if comments == expr.comments and expr.place:
             return expr
@@ -139,10 +143,11 @@ class Translator:
             return call("==", inner[0], spelled[1])
         if prefix := idioms.prefix_test(node):
             texts = node.expressions or [node.expression]
-            test = call("or", *(call(prefix[1], inner[0], each.name) for each in texts))
+            test = call("or", *(call(prefix[1], inner[0], text.name) for text in texts))
             return call("not", test) if isinstance(node, exp.NEQ) else test
         if idioms.days_between(node):
-            self._storages[days := call("days", *inner)] = "fraction"
+            days = call("days", *inner)
+            self._storages[days] = "fraction"
             return days
         if type(node) in _OPS:
             return self._operation(node, _OPS[type(node)], inner)
@@ -175,7 +180,7 @@ class Translator:
             case exp.Literal() if not node.is_string:
                 return self._number(node)
             case exp.ByteString() if self._meaning.parser not in ("postgres", "duckdb"):
-                return None  # Only there is it E'…'.
+                return None  # Only on those two does sqlglot use this node for E'…'.
             case exp.Literal() if _TIME.fullmatch(node.name) and not isinstance(
                 node.parent, exp.If | exp.Case
             ):
@@ -187,12 +192,10 @@ class Translator:
                     return _text(bytes.fromhex(node.name).decode())
             case exp.Introducer():
                 return inner[0]
-            case exp.Chr() if all(each.value in range(1, 128) for each in inner):
-                return _text("".join(chr(int(_number(each))) for each in inner))
-            case exp.DPipe() | exp.Concat() if all(each.op == "constant" for each in inner):
-                texts = [
-                    next((each for each in part.readings if isinstance(each, str)), None) for part in inner
-                ]
+            case exp.Chr() if all(code.value in range(1, 128) for code in inner):
+                return _text("".join(chr(int(_number(code))) for code in inner))
+            case exp.DPipe() | exp.Concat() if all(operand.op == "constant" for operand in inner):
+                texts = list(map(_text_reading, inner))
                 return None if None in texts else _text("".join(filter(None, texts)))
         return None
 
@@ -240,7 +243,7 @@ class Translator:
         return quotient
 
     def _storage(self, root: Expr) -> _Storage:
-        """Whether the engine holds a number as an integer."""
+        """Infer whether the engine holds a number as an integer, which decides how it divides."""
 
         def combine(expr: Expr, inner: list[_Storage]) -> _Storage:
             if expr.op == "name":
@@ -254,20 +257,22 @@ class Translator:
                 return inner[0] if len(set(inner)) == 1 else "unknown"
             if expr.op not in ("+", "-", "*", "difference", "negate", "abs", "as", "case", "coalesce"):
                 return "fraction" if expr.op == "sqrt" else "unknown"
-            return "fraction" if "fraction" in inner else "unknown" if "unknown" in inner else "integer"
+            if "fraction" in inner:
+                return "fraction"
+            return "unknown" if "unknown" in inner else "integer"
 
         return fold_once(root, combine, self._storages)
 
     def _stored(self, name: Expr) -> _Storage:
+        """Return what the user's table shows of how a column is stored."""
         if self._frame is None or name.text is None or not self._frame.has(name.text):
             return "unknown"
         column = self._frame.column(name.text)
         return "fraction" if column.kind == "number" and (column.data % 1 > 0).any() else "unknown"
 
     def _decision(self, node: Sql, inner: list[Expr]) -> Expr:
-        subject = (
-            inner.pop(0) if isinstance(node, exp.DecodeCase) or (node.key == "case" and node.this) else None
-        )
+        has_subject = isinstance(node, exp.DecodeCase) or (node.key == "case" and node.this)
+        subject = inner.pop(0) if has_subject else None
         otherwise = inner.pop() if len(inner) % 2 else None
         branches = []
         for when, then in zip(inner[::2], inner[1::2], strict=True):
@@ -297,7 +302,7 @@ class Translator:
         return None
 
     def _like(self, node: Sql, subject: Expr, pattern: Sql, escape: str | None) -> Expr:
-        text = next((each for each in self.translate(pattern).readings if isinstance(each, str)), None)
+        text = _text_reading(self.translate(pattern))
         if text is None or (self._meaning.like_has_brackets and "[" in text):
             raise self._file.refusal(node, "the pattern must be a constant, with no wildcards but % and _")
         if isinstance(node, exp.ILike) or self._meaning.like_ignores_case:
@@ -307,7 +312,9 @@ class Translator:
             text = re.sub("[A-Z]+", lambda letters: letters[0].lower(), text)
         if (test := like(subject, text, escape)) is None:
             cause = "a pattern may have wildcards in one place, or a % at each end"
-            raise self._file.refusal(node, cause + "; an _ is a wildcard too" * ("_" in text))
+            if "_" in text:
+                cause += "; an _ is a wildcard too"
+            raise self._file.refusal(node, cause)
         return test
 
     def _function(self, node: Sql, inner: list[Expr]) -> Expr | None:
@@ -318,7 +325,8 @@ class Translator:
                 return inner[0]
             case exp.Neg():
                 if isinstance(inner[0].value, float):
-                    self._storages[negative := constant(-inner[0].value)] = self._storage(inner[0])
+                    negative = constant(-inner[0].value)
+                    self._storages[negative] = self._storage(inner[0])
                     return negative
                 return call("negate", inner[0])
             case exp.Cast():
@@ -367,7 +375,7 @@ class Translator:
 
     def _cast(self, node: exp.Cast, value: Expr) -> Expr:
         meaning, name = self._meaning, idioms.cast_type(node)
-        digits = [each.name for each in node.to.expressions]
+        digits = [parameter.name for parameter in node.to.expressions]
         is_whole = node.to.this in exp.DataType.INTEGER_TYPES and name != "BIT"
         if is_whole and (value.op in _TESTS or self._storage(value) == "integer"):
             return _as_number(value)
@@ -397,11 +405,15 @@ class Translator:
 
 
 def _text(text: str) -> Expr:
-    """An engine reads a quoted literal as whatever type it meets."""
+    """Return a quoted literal with all its readings, since an engine reads it as whatever type it meets."""
     readings: list[Value] = [day, text] if (day := parse_date(text)) else [text]
     if _NUMBER.fullmatch(text) and math.isfinite(float(text)):
         readings.append(float(text))
     return constant(*readings)
+
+
+def _text_reading(expr: Expr) -> str | None:
+    return next((reading for reading in expr.readings if isinstance(reading, str)), None)
 
 
 def _number(expr: Expr) -> float:
@@ -409,19 +421,20 @@ def _number(expr: Expr) -> float:
 
 
 def _as_number(expr: Expr) -> Expr:
-    """Some engines count a true condition as 1."""
+    """Turn a condition into 1 or 0, as some engines do in arithmetic."""
     if expr.op not in _TESTS:
         return expr
     return case([(expr, constant(1.0)), (call("not", expr), constant(0.0))])
 
 
 def _member(subject: Expr, listed: Sequence[Expr]) -> Expr:
-    constants = [each for each in listed if each.readings]
+    constants = [item for item in listed if item.readings]
     tests = [call("in", subject, *constants)] if constants else []
-    return call("or", *tests, *(call("==", subject, each) for each in listed if not each.readings))
+    return call("or", *tests, *(call("==", subject, item) for item in listed if not item.readings))
 
 
 def _outside(node: Sql) -> Sql | None:
+    """Return the node's parent, looking through parentheses."""
     around = node.parent
     while isinstance(around, exp.Paren):
         around = around.parent

@@ -11,7 +11,7 @@ from treegen.rules.syntax.literals import BOOLEAN_WORDS
 
 
 def guarded(node: Sql) -> tuple[Sql, Kind] | None:
-    """The value inside a guard, and the type that the guard reads it as."""
+    """Return the value inside a guard and the type that the guard reads it as, or None for any other node."""
     if isinstance(node, exp.Nullif) and _uncast(node.expression).name == "NaN":
         return node.this, "number"
     if isinstance(node, exp.Date) and isinstance(inner := node.this, exp.Substring):
@@ -34,9 +34,9 @@ def guarded(node: Sql) -> tuple[Sql, Kind] | None:
 
 
 def spelled_boolean(node: Sql) -> tuple[Sql, bool] | None:
-    """The column and the value in a test for every spelling of true, or of false."""
+    """Return the column and the value in a test for every spelling of true, or of false."""
     if isinstance(node, exp.In) and isinstance(node.this, exp.Lower):
-        listed = {each.name for each in node.expressions}
+        listed = {item.name for item in node.expressions}
         for value in (True, False):
             if listed == {word for word, meaning in BOOLEAN_WORDS.items() if meaning == value}:
                 return node.this.this, value
@@ -44,7 +44,7 @@ def spelled_boolean(node: Sql) -> tuple[Sql, bool] | None:
 
 
 def prefix_test(node: Sql) -> tuple[Sql, str] | None:
-    """The subject and the function of `LEFT(x, 2) = 'ab'`, where every text has the length that is cut."""
+    """Return the subject and function of `LEFT(x, 2) = 'ab'`, if every text has the length that is cut."""
     if not isinstance(node, exp.EQ | exp.NEQ | exp.In):
         return None
     cut, texts = node.this, node.expressions if isinstance(node, exp.In) else [node.expression]
@@ -54,21 +54,21 @@ def prefix_test(node: Sql) -> tuple[Sql, str] | None:
         length = cut.text("length")
     else:
         return None
-    if not texts or not all(each.is_string and str(len(each.name)) == length for each in texts):
+    if not texts or not all(text.is_string and str(len(text.name)) == length for text in texts):
         return None
     return cut.this, "ends_with" if isinstance(cut, exp.Right) else "starts_with"
 
 
 def days_between(node: Sql) -> list[Sql]:
-    """The start and the end in SQLite's `julianday(end) - julianday(start)`."""
+    """Return the start and the end in SQLite's `julianday(end) - julianday(start)`, or an empty list."""
     sides = [node.expression, node.this] if isinstance(node, exp.Sub) else []
-    if all(each.name.lower() == "julianday" and len(each.expressions) == 1 for each in sides):
-        return [each.expressions[0] for each in sides]
+    if all(side.name.lower() == "julianday" and len(side.expressions) == 1 for side in sides):
+        return [side.expressions[0] for side in sides]
     return []
 
 
 def cast_type(node: Sql) -> str | None:
-    """sqlglot's name for the type of a CAST. Its `is_type` would parse that name on every call."""
+    """Return sqlglot's name for the type of a CAST. Its `is_type` would parse that name on every call."""
     return node.to.this.name if isinstance(node, exp.Cast) else None
 
 

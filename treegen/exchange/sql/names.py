@@ -10,29 +10,31 @@ from sqlglot import exp
 from treegen.errors import ModelImportError, warn
 from treegen.exchange.sql.expressions import Translator
 from treegen.exchange.sql.source import Sql, SqlFile
-from treegen.exchange.untyped.nodes import Declared, Draft, Expr, named, unused_name
-from treegen.rules.syntax.literals import format_name
+from treegen.exchange.untyped.nodes import Declared, Draft, Expr, named
+from treegen.rules.syntax.literals import format_name, unused_name
 
 if TYPE_CHECKING:
     from treegen.tables.frame import Frame
 
-HELPER = "_tg_"
-"""Starts the names of the steps in treegen's own exports."""
+HELPER_PREFIX = "_tg_"
+"""The prefix of the names of intermediate columns in treegen's own exports."""
 _COMPUTED = "computed"
-"""In place of a table, for a column that the query computes and rules cannot."""
+"""Placeholder table name for a computed column that becomes an input."""
 
 
 def is_copy(column: Sql) -> bool:
+    """Whether a column of a SELECT only passes on another, or all others."""
     return isinstance(column.unalias(), exp.Column | exp.Star)
 
 
 def sources_of(select: Sql) -> dict[str, Sql]:
+    """Return the tables and subqueries that a SELECT reads, by their lower-case aliases."""
     clauses = [select.args.get("from_"), *(select.args.get("joins") or ())]
-    return {each.this.alias_or_name.lower(): each.this for each in clauses if each is not None}
+    return {clause.this.alias_or_name.lower(): clause.this for clause in clauses if clause is not None}
 
 
 def _query_of(source: Sql) -> Sql | None:
-    """What a subquery or the name of a WITH stands for. None for a table."""
+    """Return the query that a subquery or the name of a WITH stands for. None for a table."""
     if isinstance(source, exp.Subquery | exp.Lateral):
         return cast(Sql, source.this.unnest())
     inner, around = source, source.parent
@@ -40,7 +42,7 @@ def _query_of(source: Sql) -> Sql | None:
         visible = around.expressions[: inner.index] if isinstance(around, exp.With) else []
         if isinstance(around, exp.Query) and not isinstance(inner, exp.With):
             visible = around.ctes
-        if found := next((each for each in visible if each.alias.lower() == source.name.lower()), None):
+        if found := next((cte for cte in visible if cte.alias.lower() == source.name.lower()), None):
             return cast(Sql, found.this)
         inner, around = around, around.parent
     return None
@@ -53,8 +55,11 @@ class _Origin(NamedTuple):
     """Or else the table that has it, where that is known."""
 
 
-class Names:
-    """A column of a table is an input. One that the query computes on the way is a `let`."""
+class ColumnResolver:
+    """Resolves a query's columns into the draft.
+
+    A column of a table is an input. One that the query computes on the way is a `let`.
+    """
 
     def __init__(self, file: SqlFile, frame: "Frame | None") -> None:
         self.file, self.frame, self.draft = file, frame, Draft(file.name)
@@ -65,12 +70,12 @@ class Names:
         """By column and then by table, the input's name."""
 
     def defined(self, column: Sql, name: str, value: Expr) -> Expr:
+        """Record and return the value of a computed column. Anything but a copy or constant gets a `let`."""
         if id(column) not in self._definitions:
-            if value.op not in ("name", "constant") and not (
-                value.op == "as" and value.operands[0].op == "name"
-            ):
-                name = name.removeprefix(HELPER)
-                reserved = [name] * self._is_also_an_input(column, name)
+            is_typed_name = value.op == "as" and value.operands[0].op == "name"
+            if value.op not in ("name", "constant") and not is_typed_name:
+                name = name.removeprefix(HELPER_PREFIX)
+                reserved = [name] if self._is_also_an_input(column, name) else []
                 name = unused_name(name, self.draft.lets, self.draft.inputs, reserved)
                 self.draft.lets[name] = value
                 self.translator.describe(name, value)
@@ -79,14 +84,15 @@ class Names:
         return self._definitions[id(column)]
 
     def _is_also_an_input(self, definition: Sql, name: str) -> bool:
-        """Then the input keeps the name, since a table must have it."""
+        """Whether a table's column has this name too, in which case the input keeps it."""
         if not self._columns:
             for column in definition.root().find_all(exp.Column):
                 self._columns.setdefault(column.name.lower(), []).append(column)
         may_read_it = self.file.meaning.reads_aliases and not self._spelled(name)
         return any(
-            not self._find(each).definition and not (may_read_it and each.parent_select is definition.parent)
-            for each in self._columns.get(name.lower(), ())
+            not self._find(reader).definition
+            and not (may_read_it and reader.parent_select is definition.parent)
+            for reader in self._columns.get(name.lower(), ())
         )
 
     def _read(self, column: exp.Column) -> Expr:
@@ -106,7 +112,7 @@ class Names:
         return replace(self._definitions[id(definition)], place=place)
 
     def _translated(self, definition: Sql, name: str) -> Expr:
-        """What rules cannot compute, such as a sum over rows, they can still be given."""
+        """Translate a computed column. One that rules cannot compute, such as a sum, becomes an input."""
         before = (
             dict(self.draft.inputs),
             dict(self.draft.lets),
@@ -117,14 +123,16 @@ class Names:
             return self.translator.translate(definition.unalias())
         except ModelImportError:
             self.draft.inputs, self.draft.lets, self._definitions, self._inputs = before
-            return self._given(definition, name)
+            return self._as_input(definition, name)
 
-    def _given(self, definition: Sql, name: str) -> Expr:
+    def _as_input(self, definition: Sql, name: str) -> Expr:
+        """Take a computed column as an input, with a warning."""
         message = f"rules cannot compute {self.file.shown(definition.unalias())}, so they take it as an input"
         self.file.warn(format_name(name), definition, message)
         return named(self._input(name, _COMPUTED))
 
     def _find(self, column: exp.Column) -> _Origin:
+        """Trace a column through subqueries to its definition or its table."""
         name, select = column.name.lower(), column.parent_select
         pending = [] if select is None else list(self._visible(select, column.table.lower()))
         if not pending:
@@ -138,10 +146,10 @@ class Names:
                 continue
             columns: list[Sql] = getattr(query, "selects", [])
             renamed = (query.parent if isinstance(query.parent, exp.CTE) else source).alias_column_names
-            stars = [each for each in columns if each.is_star]
-            changed = [*renamed, *(each.alias for star in stars for each in star.find_all(exp.Alias))]
+            stars = [selected for selected in columns if selected.is_star]
+            changed = [*renamed, *(alias.alias for star in stars for alias in star.find_all(exp.Alias))]
             is_plain = isinstance(query, exp.Select) and not renamed and not _has_subtotals(query)
-            found = next((each for each in columns if each.output_name.lower() == name), None)
+            found = next((selected for selected in columns if selected.output_name.lower() == name), None)
             if found is not None and is_plain and (is_copy(found) or not _is_optional(source)):
                 return _Origin(found)
             if found is not None or name in map(str.lower, changed):
@@ -158,7 +166,7 @@ class Names:
         return (source for alias, source in sources.items() if table in ("", alias))
 
     def _earlier(self, column: exp.Column) -> Sql | None:
-        """The earlier column of the same SELECT that this one may read."""
+        """Return the earlier column of the same SELECT that this one may read."""
         meaning, name = self.file.meaning, column.name.lower()
         if (select := column.parent_select) is None:
             return None
@@ -166,24 +174,30 @@ class Names:
         while own.parent is not None and own.parent is not select:
             own = own.parent
         before: list[Sql] = select.expressions[: own.index]
-        earlier = next((each for each in before if each.alias.lower() == name), None)
+        earlier = next((selected for selected in before if selected.alias.lower() == name), None)
         if earlier is None or not meaning.reads_aliases:
             return None
         if meaning.alias_hides_column:
             return earlier
         if self.frame is not None:
             return None if self._spelled(name) else earlier
-        if any(each.name.lower() == name for each in earlier.find_all(exp.Column)):
+        if any(part.name.lower() == name for part in earlier.find_all(exp.Column)):
             return None
         message = "it is read as the earlier column of the SELECT, which is wrong if the table has one too"
         self.file.warn(format_name(column.name), column, message)
         return earlier
 
     def _spelled(self, name: str) -> str | None:
+        """Return the name as the user's table spells it, or None if the table lacks it."""
         names = self.frame.names if self.frame is not None else ()
-        return name if name in names else next((each for each in names if each.lower() == name.lower()), None)
+        return (
+            name
+            if name in names
+            else next((spelling for spelling in names if spelling.lower() == name.lower()), None)
+        )
 
     def _input(self, name: str, table: str, is_quoted: bool = False) -> str:
+        """Declare the input for a table's column, and return its name."""
         unquoted = self.file.meaning.unquoted
         identity = name.lower() if unquoted is None else name if is_quoted else unquoted(name)
         by_table = self._inputs.setdefault(identity, {})
@@ -202,7 +216,7 @@ class Names:
 
 
 def _is_optional(source: Sql) -> bool:
-    """Whether an outer join can make all its columns NULL, whatever they compute."""
+    """Whether an outer join can make all of a source's columns NULL, whatever they compute."""
     clause = source.parent
     joins: list[exp.Join] = (
         (clause.parent.args.get("joins") or []) if clause is not None and clause.parent else []
@@ -214,6 +228,6 @@ def _is_optional(source: Sql) -> bool:
 
 
 def _has_subtotals(select: Sql) -> bool:
-    """In those rows a column is NULL, whatever it computes."""
+    """Whether the SELECT adds rows of subtotals, in which a column is NULL whatever it computes."""
     group = select.args.get("group")
     return group is not None and group.find(exp.Rollup, exp.Cube, exp.GroupingSets) is not None

@@ -6,7 +6,7 @@ from treegen.exchange.untyped.nodes import Expr, call
 
 
 def like(subject: Expr, pattern: str, escape: str | None) -> Expr | None:
-    """None if the pattern is not plain: it may have one run of wildcards, or a `%` at each end."""
+    """Translate a LIKE pattern. None unless it has at most one run of wildcards, or a `%` at each end."""
     # The text before each run of wildcards, and after the last.
     texts = [""]
     runs: list[str] = []

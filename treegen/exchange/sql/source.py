@@ -8,8 +8,8 @@ from sqlglot import Dialect, ErrorLevel, TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token
 
+from treegen.emit.sql.dialects import DIALECTS, STANDARD_SEMANTICS, DialectSemantics, standard_name
 from treegen.errors import ModelImportError, option, warn
-from treegen.exchange.sql.dialects import MEANINGS, STANDARD, SYNONYMS, Meaning
 from treegen.exchange.untyped.nodes import refusal
 from treegen.rules.syntax.literals import printable
 
@@ -20,6 +20,8 @@ _LEAVES = (TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING, TokenType.NUMB
 
 
 class SqlFile:
+    """The text of a SQL file and its dialect. It parses the text, and words errors and warnings about it."""
+
     def __init__(self, name: str, text: str, dialect: str | None) -> None:
         self.name, self.text = name, _DBT_CALL.sub(_as_table, text.removeprefix("\ufeff"))
         self.meaning = self._meaning(dialect)
@@ -36,7 +38,9 @@ class SqlFile:
         logger.addFilter(silence := lambda _: False)
         try:
             tokens = _with_comments_on_operands(dialect.tokenize(self.text))
-            return [each for each in dialect.parser().parse(tokens, self.text) if each is not None]
+            return [
+                statement for statement in dialect.parser().parse(tokens, self.text) if statement is not None
+            ]
         except (ParseError, RecursionError) as error:
             if not isinstance(error, ParseError) or isinstance(error.__cause__, RecursionError):
                 raise refusal(self.name, "it is nested too deeply for sqlglot to parse") from None
@@ -53,7 +57,10 @@ class SqlFile:
             logger.removeFilter(silence)
 
     def place(self, node: Sql) -> str:
-        """sqlglot keeps the positions of names, literals and functions, so this is the nearest of those."""
+        """Return the file, line and column of the name, literal or function that is nearest to the node.
+
+        sqlglot keeps the positions of only those.
+        """
         around: Sql | None = node
         while around is not None:
             for part in around.dfs():
@@ -71,32 +78,32 @@ class SqlFile:
         return refusal(self.place(node), f"cannot import {self.shown(node)}: {cause}")
 
     def warn(self, topic: str, node: Sql, message: str) -> None:
-        """Once for each topic, at the first place."""
+        """Warn once for each topic, at the first place."""
         if topic not in self._warned:
             self._warned.add(topic)
             warn(printable(f"{self.place(node)}: {topic}: {message}"))
 
-    def _meaning(self, dialect: str | None) -> Meaning:
+    def _meaning(self, dialect: str | None) -> DialectSemantics:
         if dialect is None:
-            return STANDARD
-        name = SYNONYMS.get(dialect.lower(), dialect.lower())
-        if name in MEANINGS:
-            return MEANINGS[name]
+            return STANDARD_SEMANTICS
+        name = standard_name(dialect)
+        if name in DIALECTS:
+            return DIALECTS[name].semantics
         if not name.isalnum() or Dialect.get(name) is None:
-            choices = f"{', '.join(MEANINGS)}, or another of sqlglot's dialects"
+            choices = f"{', '.join(DIALECTS)}, or another of sqlglot's dialects"
             raise refusal(self.name, f"{option('dialect')} takes {choices}, not {dialect!r}")
         warn(f"{self.name}: the syntax of {name} is known, but its meaning is taken to be standard SQL's")
-        return STANDARD._replace(title=name, parser=name)
+        return STANDARD_SEMANTICS._replace(title=name, parser=name)
 
 
 def _as_table(call: re.Match[str]) -> str:
-    """Of the same length and lines, so that places stay true."""
+    """Replace a dbt call by text of the same length and lines, so that places stay true."""
     blank = re.sub(r"[^\r\n]", " ", call[0])
     return blank if call[1] == "config" else "t" + blank[1:]
 
 
 def _with_comments_on_operands(tokens: list[Token]) -> list[Token]:
-    """sqlglot drops a comment that it has attached to WHEN or ELSE."""
+    """Move comments from WHEN and ELSE, where sqlglot would drop them, to the next operand."""
     waiting: list[str] = []
     for token in tokens:
         if token.token_type in (TokenType.WHEN, TokenType.ELSE):

@@ -1,4 +1,7 @@
-"""From a draft to a program, which the parser of rule files then judges."""
+"""Lowering a draft to rule text, which the one parser then judges.
+
+The rule printer writes that text from nodes, so no name or value of the user's can become syntax.
+"""
 
 import datetime
 import warnings
@@ -8,7 +11,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from treegen.errors import warn
-from treegen.exchange.untyped.inference import Kinds
+from treegen.exchange.untyped.inference import TypeInference
 from treegen.exchange.untyped.nodes import (
     Declared,
     Draft,
@@ -17,13 +20,13 @@ from treegen.exchange.untyped.nodes import (
     constant,
     fold_once,
     refusal,
-    unused_name,
 )
 from treegen.rules.ast.conditions import all_of, any_of, complement, negate, opposite
 from treegen.rules.ast.expressions import MISSING, results
 from treegen.rules.ast.functions import COMPARISONS, FUNCTIONS
 from treegen.rules.ast.limits import MAX_ARGUMENTS
 from treegen.rules.ast.nodes import (
+    NO_COMMENTS,
     Branch,
     Call,
     Cases,
@@ -54,18 +57,20 @@ from treegen.rules.ast.walk import decision, map_tree, terminals
 from treegen.rules.diagnostics import RuleError
 from treegen.rules.syntax.anonymous import Namer
 from treegen.rules.syntax.expression_printer import format_expression
-from treegen.rules.syntax.literals import format_name, format_value, printable
+from treegen.rules.syntax.literals import format_name, format_value, printable, unused_name
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
 
 _MAX_REPEATED = 200
 """The longest text of an operand that is written more than once. Nested, longer ones would multiply."""
+_PLACE_MARK = "#@"
+"""Starts a comment that holds a place. A comment from the user's file has a space after its `#`."""
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _EXAMPLES: dict[Kind, Value] = {"number": 0.0, "text": "", "boolean": False, "date": datetime.date.min}
 
 
 class _Test(NamedTuple):
-    """A boolean. A branch asks only whether it is true, which a shorter condition can often say."""
+    """A boolean in three forms. A branch asks only whether it is true, which a shorter form can often say."""
 
     exact: Condition
     holds: Condition
@@ -78,82 +83,110 @@ _Lowered: TypeAlias = Constant | Reference | Call | _Test | Node
 
 
 def lower(draft: Draft) -> Program:
+    """Return the draft as a checked program, or refuse it at the place of its first fault."""
     text = format_program(_Lowering(draft).program())
     try:
         return parse_program(text, draft.file)
     except RuleError as error:
         first = error.diagnostics[0]
         cause = f"rules cannot hold it: {first.message}, in `{first.excerpt.strip()[:80]}`"
-        raise refusal(draft.file, cause) from None
+        raise refusal(_place_of_first_fault(draft), cause) from None
+
+
+def _place_of_first_fault(draft: Draft) -> str:
+    """Lower a faulty draft again with each statement's place marked above it, and read the fault's mark."""
+    with warnings.catch_warnings(action="ignore"):
+        text = format_program(_Lowering(draft, marks_places=True).program())
+    try:
+        parse_program(text, draft.file)
+    except RuleError as error:
+        for line in reversed(text.split("\n")[: error.diagnostics[0].line]):
+            if line.lstrip().startswith(_PLACE_MARK):
+                return line.lstrip().removeprefix(_PLACE_MARK)
+    return draft.file
 
 
 def lower_conditions(draft: Draft, conditions: Sequence[Expr]) -> tuple[Program, list[Condition]]:
-    """For analysis: a program whose branches have these conditions, and the conditions themselves."""
-    tested = case((each, constant()) for each in conditions)
+    """Return, for analysis, a program whose branches have these conditions, and the conditions."""
+    tested = case((condition, constant()) for condition in conditions)
     # Lowering the draft itself has given every warning.
     with warnings.catch_warnings(action="ignore"):
         lowering = _Lowering(replace(draft, outputs={"": Declared("number")}, root=tested))
         program = lowering.program()
     assert isinstance(program.root, Decision)
-    return program, [each.condition for each in program.root.branches if each.condition is not None]
+    return program, [branch.condition for branch in program.root.branches if branch.condition is not None]
 
 
 class _Lowering:
-    def __init__(self, draft: Draft) -> None:
-        self.draft, self.kinds = draft, Kinds(draft)
+    def __init__(self, draft: Draft, marks_places: bool = False) -> None:
+        self.draft = draft
+        self.kinds = TypeInference(draft)
         self.taken = {*draft.inputs, *draft.lets, *draft.outputs}
         self.lets: list[Let] = []
         self.namer = Namer(self.lets, self.taken)
+        self._marks_places = marks_places
         self._done: dict[Expr, _Lowered] = {}
-        self._blocks: dict[Expr | Kind, Reference] = {}
+        self._hoisted: dict[Expr | Kind, Reference] = {}
+        """The `let` made for an expression that needs a name, or for the missing value of a type."""
         self._uses = Counter(operand for expr in self.kinds.visited for operand in expr.operands)
         self._tested: dict[str, dict[Value, None]] = defaultdict(dict)
+        """By name, the constants that it is compared with, in order."""
         self._owner = ""
         """The `let` or output being lowered, after which its nested decisions are named."""
 
     def program(self) -> Program:
         for name, expr in self.draft.lets.items():
-            self._owner, lowered = name, self._lowered(expr)
-            is_block = isinstance(lowered, Node)
-            self.lets.append(Let(name, (self._cases if is_block else self._value)(lowered, expr)))
+            self._owner = name
+            lowered = self._lowered(expr)
+            value = self._cases(lowered, expr) if isinstance(lowered, Node) else self._value(lowered, expr)
+            self.lets.append(Let(name, value, comments=self._mark(expr)))
         self._owner = next(iter(self.draft.outputs))
         root = self._node(self._lowered(self.draft.root), self.draft.root)
-        return Program(
-            tuple(map(self._input, self.draft.inputs)), self._outputs(root), root, tuple(self.lets)
-        )
+        inputs = tuple(map(self._input, self.draft.inputs))
+        return Program(inputs, self._outputs(root), root, tuple(self.lets))
+
+    def _mark(self, expr: Expr) -> Comments:
+        """Return the comment that marks the expression's place, if places are being marked."""
+        if not self._marks_places:
+            return NO_COMMENTS
+        return Comments(above=(_PLACE_MARK + printable(expr.place or self.draft.file),))
 
     def _input(self, name: str) -> Input:
+        """Declare an input. A tested value that its list lacks is added, with a warning."""
         declared, kind = self.draft.inputs[name], self.kinds.of(name)
         values = _listed(declared.values, kind)
-        if unlisted := values and [each for each in self._tested[name] if each not in values]:
+        if values and (unlisted := [value for value in self._tested[name] if value not in values]):
             shown = ", ".join(map(format_value, unlisted))
             warn(f"{self.draft.file}: {format_name(name)} is tested for {shown}, which its list lacks")
-        return Input(name, kind, values and (*values, *(unlisted or ())), declared.ask)
+            values = (*values, *unlisted)
+        return Input(name, kind, values, declared.ask)
 
     def _outputs(self, root: Node) -> tuple[Output, ...]:
-        outputs, rules = [], [results(each) for each in terminals(root)]
-        for place, (name, declared) in enumerate(self.draft.outputs.items()):
-            kind = self.kinds.of(place)
+        """Declare the outputs. A list gains the values that rules return, and goes if one is computed."""
+        rules = [results(terminal) for terminal in terminals(root)]
+        outputs = []
+        for position, (name, declared) in enumerate(self.draft.outputs.items()):
+            kind = self.kinds.of(position)
             values = _listed(declared.values, kind)
-            given = [each[place] for each in rules if each[place] is not MISSING]
-            if any(isinstance(each, ComputedLeaf) and each.expression for each in given):
+            answers = [rule[position] for rule in rules]
+            if any(isinstance(answer, ComputedLeaf) and answer.expression for answer in answers):
                 values = None
             elif values:
-                values = tuple(
-                    dict.fromkeys([*values, *(each.value for each in given if isinstance(each, Leaf))])
-                )
+                returned = [answer.value for answer in answers if isinstance(answer, Leaf)]
+                values = tuple(dict.fromkeys([*values, *returned]))
             if name in self.draft.inputs:
                 old, name = name, unused_name(f"new_{name}", self.taken)
                 warn(
                     f"{self.draft.file}: {format_name(old)} is an input, so the output is {format_name(name)}"
                 )
-            outputs.append(Output(name, kind, values))
+            outputs.append(Output(name, kind, values, comments=self._mark(self.draft.root)))
         return tuple(outputs)
 
     def _lowered(self, expr: Expr) -> _Lowered:
         return fold_once(expr, self._combine, self._done)
 
     def _combine(self, expr: Expr, inner: list[_Lowered]) -> _Lowered:
+        """Lower one operation, given its lowered operands."""
         op, operands = expr.op, expr.operands
         if op == "constant":
             return self._constant(expr)
@@ -167,13 +200,14 @@ class _Lowering:
             return self._rule(expr, inner)
         if op in ("and", "or", "not", "is true"):
             return self._logic(op, list(map(self._test, inner, operands)))
-        if op == "same" and any(nulls := [each.is_null for each in operands]):
-            return self._is_missing(self._value(inner[nulls[0]], operands[nulls[0]]))
+        if op == "same" and any(operand.is_null for operand in operands):
+            other = 1 if operands[0].is_null else 0
+            return self._is_missing(self._value(inner[other], operands[other]))
         values = list(map(self._operand, inner, operands))
         if op == "is missing":
             return self._is_missing(values[0])
         if op == "in":
-            return self._member(values[0], [cast(Constant, each).value for each in values[1:]])
+            return self._member(values[0], [cast(Constant, listed).value for listed in values[1:]])
         if op == "same":
             return self._same(*values)
         if op in (*COMPARISONS, "coalesce", "min", "max") and all(map(_is_date_constant, values)):
@@ -187,34 +221,36 @@ class _Lowering:
             return Constant(-cast(float, values[0].value))
         while len(values) > MAX_ARGUMENTS:
             groups = [values[start : start + MAX_ARGUMENTS] for start in range(0, len(values), MAX_ARGUMENTS)]
-            values = [Call(op, tuple(each), each[0].kind) if each[1:] else each[0] for each in groups]
+            values = [
+                Call(op, tuple(group), group[0].kind) if len(group) > 1 else group[0] for group in groups
+            ]
         return Call(op, tuple(values), self.kinds.of(expr))
 
     def _constant(self, expr: Expr) -> Constant | ComputedLeaf:
         kind = self.kinds.of(expr)
-        value = next((each for each in expr.readings if kind_of(each) == kind), None)
+        value = next((reading for reading in expr.readings if kind_of(reading) == kind), None)
         if kind == "number" and isinstance(expr.value, str):
             warn(f"{expr.place}: the text {format_value(expr.value)} is read as a number")
         return MISSING if value is None else Constant(value)
 
     def _case(self, operands: Sequence[Expr], inner: Sequence[_Lowered]) -> Node:
-        branches = [
-            Branch(
-                self._test(inner[place], operands[place]).holds,
-                self._node(inner[place + 1], operands[place + 1]),
-                comments=_comments(operands[place].comments),
-            )
-            for place in range(0, len(operands) - 1, 2)
-        ]
+        branches = []
+        for index in range(0, len(operands) - 1, 2):
+            condition = self._test(inner[index], operands[index]).holds
+            body = self._node(inner[index + 1], operands[index + 1])
+            branches.append(Branch(condition, body, comments=self._branch_comments(operands[index])))
         otherwise = self._node(inner[-1], operands[-1])
-        return decision([*branches, Branch(None, otherwise, comments=_comments(operands[-1].comments))])
+        return decision([*branches, Branch(None, otherwise, comments=self._branch_comments(operands[-1]))])
+
+    def _branch_comments(self, expr: Expr) -> Comments:
+        return self._mark(expr) if self._marks_places else _comments(expr.comments)
 
     def _rule(self, expr: Expr, inner: Sequence[_Lowered]) -> Node:
         leaves = [
-            each if each is MISSING else self._leaf(self._value(each, operand))
-            for each, operand in zip(inner, expr.operands, strict=True)
+            lowered if lowered is MISSING else self._leaf(self._value(lowered, operand))
+            for lowered, operand in zip(inner, expr.operands, strict=True)
         ]
-        rule: Any = MultiLeaf(cast(Any, tuple(leaves))) if leaves[1:] else leaves[0]
+        rule: Any = MultiLeaf(cast(Any, tuple(leaves))) if len(leaves) > 1 else leaves[0]
         return cast(Node, replace(rule, reason=expr.text)) if expr.text else rule
 
     def _node(self, lowered: _Lowered, expr: Expr) -> Node:
@@ -224,42 +260,48 @@ class _Lowering:
         return Leaf(value.value) if isinstance(value, Constant) else ComputedLeaf(value)
 
     def _value(self, lowered: _Lowered, expr: Expr) -> Expression:
-        """A decision, and a missing constant, can stand in an expression only under a name."""
+        """Return it as an expression. A decision, and a missing constant, need a `let` to stand in one."""
         if isinstance(lowered, _Test):
             return self.namer.as_value(lowered.exact)
         if not isinstance(lowered, Node):
             return lowered
         kind = self.kinds.of(expr)
-        key, stem = (kind, f"missing_{kind}") if expr.is_null else (expr, f"{self._owner}_part")
-        if key not in self._blocks:
-            self._blocks[key] = self._define(stem, self._cases(lowered, expr))
-        return self._blocks[key]
+        key = kind if expr.is_null else expr
+        stem = f"missing_{kind}" if expr.is_null else f"{self._owner}_part"
+        if key not in self._hoisted:
+            self._hoisted[key] = self._define(stem, self._cases(lowered, expr), expr)
+        return self._hoisted[key]
 
     def _operand(self, lowered: _Lowered, expr: Expr) -> Expression:
-        """The value, under a name if it is long and may be repeated. A test of a test repeats it."""
-        if expr in self._blocks:
-            return self._blocks[expr]
+        """Return the value, under a name if it is long and may be repeated. A test of a test repeats it."""
+        if expr in self._hoisted:
+            return self._hoisted[expr]
         value = self._value(lowered, expr)
         is_repeated = isinstance(lowered, _Test) or (isinstance(lowered, Call) and self._uses[expr] > 1)
         if is_repeated and len(format_expression(value, self.namer.anonymous)) > _MAX_REPEATED:
-            value = self._blocks[expr] = self._define(f"{self._owner}_part", value)
+            value = self._hoisted[expr] = self._define(f"{self._owner}_part", value, expr)
         return value
 
-    def _define(self, stem: str, value: Expression) -> Reference:
+    def _define(self, stem: str, value: Expression, expr: Expr) -> Reference:
+        """Add a `let` for the value of `expr`, with an unused name."""
         name = unused_name(stem, self.taken, self.namer.anonymous)
         self.taken.add(name)
-        self.lets.append(Let(name, value))
+        self.lets.append(Let(name, value, comments=self._mark(expr)))
         return Reference(name, value.kind)
 
     def _cases(self, lowered: _Lowered, expr: Expr) -> Cases:
+        """Return it as the block of a `let`, with a branch that is never taken if its type needs showing."""
         root, kind = self._node(lowered, expr), self.kinds.of(expr)
-        if (example := self._example(root, kind)) is not None:
+        if (example := self._typed_return(root, kind)) is not None:
             never = self.namer.as_condition(Constant(False))
             root = decision([Branch(never, example), Branch(None, root)])
         return Cases(map_tree(root, _reason_as_comment), kind)
 
-    def _example(self, root: Node, kind: Kind) -> Terminal | None:
-        """A `return` to show a block's type, if none of its own does. A quoted date would pass for text."""
+    def _typed_return(self, root: Node, kind: Kind) -> Terminal | None:
+        """Return a leaf that shows a block's type, if none of its own does.
+
+        A quoted date does not show it, since it would pass for text.
+        """
         values = [end for end in terminals(root) if not isinstance(end, ComputedLeaf) or end.expression]
         if kind == "date" and all(isinstance(end, Leaf) for end in values):
             for name in self.draft.inputs:
@@ -270,7 +312,7 @@ class _Lowering:
     def _test(self, lowered: _Lowered, expr: Expr) -> _Test:
         if isinstance(lowered, _Test):
             return lowered
-        return _plain(self.namer.as_condition(self._value(lowered, expr)))
+        return _exact_test(self.namer.as_condition(self._value(lowered, expr)))
 
     def _logic(self, op: str, tests: Sequence[_Test]) -> _Test:
         exact, holds, fails = zip(*tests, strict=True)
@@ -279,11 +321,12 @@ class _Lowering:
         if op == "is true":
             return self._is_true(holds[0])
         join, dual = (all_of, any_of) if op == "and" else (any_of, all_of)
-        if all(each.exact is each.holds for each in tests):
-            return _plain(join(exact))
+        if all(test.exact is test.holds for test in tests):
+            return _exact_test(join(exact))
         return _Test(join(exact), join(holds), dual(fails))
 
     def _is_true(self, holds: Condition) -> _Test:
+        """Return the test that is false wherever `holds` is false or unknown."""
         if isinstance(holds, Compare | Member):
             exact = all_of([holds, IsMissing(holds.name, negated=True)])
         else:
@@ -292,30 +335,32 @@ class _Lowering:
         return _Test(exact, holds, complement(holds))
 
     def _is_missing(self, value: Expression) -> _Test:
-        return _plain(IsMissing(self.namer.name(value)))
+        return _exact_test(IsMissing(self.namer.name(value)))
 
     def _member(self, subject: Expression, listed: Sequence[Value]) -> _Test:
         name, values = self.namer.name(subject), dict.fromkeys(listed)
         self._tested[name] |= values
-        return _plain(Member(name, tuple(values)) if len(values) > 1 else Compare(name, "==", listed[0]))
+        return _exact_test(Member(name, tuple(values)) if len(values) > 1 else Compare(name, "==", listed[0]))
 
     def _compare(self, op: str, left: Expression, right: Expression) -> _Test:
         if isinstance(left, Constant) and not isinstance(right, Constant):
             op, left, right = _MIRRORED[op], right, left
         if not isinstance(right, Constant):
-            return _plain(self.namer.as_condition(Call(op, (left, right), "boolean")))
+            return _exact_test(self.namer.as_condition(Call(op, (left, right), "boolean")))
         name = self.namer.name(left)
         self._tested[name][right.value] = None
-        return _plain(Compare(name, cast(Comparison, op), right.value))
+        return _exact_test(Compare(name, cast(Comparison, op), right.value))
 
     def _same(self, left: Expression, right: Expression) -> _Test:
+        """Return the equality test under which two missing values are equal."""
         equal = self._is_true(self._compare("==", left, right).holds)
         if isinstance(left, Constant) or isinstance(right, Constant):
             return equal
         return self._logic("or", [equal, self._logic("and", [*map(self._is_missing, (left, right))])])
 
 
-def _plain(condition: Condition) -> _Test:
+def _exact_test(condition: Condition) -> _Test:
+    """Return the test for a condition that has no shorter form."""
     is_bare = isinstance(condition, Compare) and condition.value is True
     if isinstance(condition, Compare | Member | IsMissing) and not is_bare:
         return _Test(condition, condition, opposite(condition))
@@ -327,12 +372,12 @@ def _is_date_constant(value: Expression) -> bool:
 
 
 def _listed(values: tuple[Value, ...] | None, kind: Kind) -> tuple[Value, ...] | None:
-    """Only text has a list: on a number output, one would mean classes."""
-    return values if values and kind == "text" and all(isinstance(each, str) for each in values) else None
+    """Return the declared values, for text only: on a number output a list would mean classes."""
+    return values if values and kind == "text" and all(isinstance(value, str) for value in values) else None
 
 
 def _reason_as_comment(terminal: Terminal) -> Terminal:
-    """A `return` in a `let` can give no reason."""
+    """Turn a reason into a comment, since a `return` in a `let` can give none."""
     if isinstance(terminal, Leaf | ComputedLeaf) and terminal.reason:
         return replace(terminal, reason=None, comments=_comments([terminal.reason]))
     return terminal

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from typing import NamedTuple, TypeVar
 
 from treegen.errors import ModelImportError
@@ -17,7 +16,9 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Expr:
-    """`op` is a key of `FUNCTIONS`, or one of these.
+    """An expression whose type is not known yet.
+
+    `op` is a key of `FUNCTIONS`, or one of these.
 
     constant      One of `readings`, the likeliest first. With none, it is missing.
     name          The input or `let` called `text`.
@@ -43,7 +44,7 @@ class Expr:
 
     @property
     def value(self) -> Value | None:
-        """Of a constant."""
+        """The likeliest reading of a constant. None for a missing one, and for any other expression."""
         return self.readings[0] if self.readings else None
 
     @property
@@ -52,7 +53,10 @@ class Expr:
 
 
 def constant(*readings: Value, place: str = "") -> Expr:
-    """With no readings, a missing value. Each use needs its own, since each has a type."""
+    """Build a constant, or with no readings a missing value.
+
+    Each use needs its own, since each is given a type.
+    """
     return Expr("constant", (), place, readings)
 
 
@@ -61,31 +65,39 @@ def named(name: str, place: str = "") -> Expr:
 
 
 def call(op: str, *operands: Expr | Value) -> Expr:
-    """It stands where its first operand with a place does."""
-    parts = tuple(each if isinstance(each, Expr) else constant(each) for each in operands)
+    """Build an operation. It takes the place of its first operand that has one."""
+    parts = tuple(operand if isinstance(operand, Expr) else constant(operand) for operand in operands)
     if op in ("and", "or", "min", "max", "coalesce") and len(parts) == 1:
         return parts[0]
-    return Expr(op, parts, next((each.place for each in parts if each.place), ""))
+    return Expr(op, parts, next((part.place for part in parts if part.place), ""))
 
 
 def as_kind(kind: Kind | None, operand: Expr) -> Expr:
+    """Require the operand to have this type, if one is given."""
     return operand if kind is None else Expr("as", (operand,), operand.place, kind=kind)
 
 
 def case(branches: Iterable[tuple[Expr, Expr]], otherwise: Expr | None = None) -> Expr:
     otherwise = otherwise or constant()
-    operands = [each for branch in branches for each in branch]
+    operands = [part for branch in branches for part in branch]
     return call("case", *operands, otherwise) if operands else otherwise
 
 
 def extreme_of_present(op: str, operands: Sequence[Expr]) -> Expr:
-    """A `min` or `max` that leaves out missing operands."""
-    fallback = next((each for each in operands if each.readings), None) or call("coalesce", *operands)
-    return call(op, *(each if each.readings else call("coalesce", each, fallback) for each in operands))
+    """Build a `min` or `max` that leaves out missing operands."""
+    fallback = next((operand for operand in operands if operand.readings), None) or call(
+        "coalesce", *operands
+    )
+    return call(
+        op, *(operand if operand.readings else call("coalesce", operand, fallback) for operand in operands)
+    )
 
 
 def fold_once(root: Expr, combine: Callable[[Expr, list[T]], T], done: dict[Expr, T]) -> T:
-    """A fold that visits a shared part once. Every cell of a column shares that column's expression."""
+    """Fold an expression, visiting a shared part only once. `done` keeps the results.
+
+    Every cell of a table's column shares that column's expression.
+    """
 
     def remember(expr: Expr, inner: list[T]) -> T:
         if expr not in done:
@@ -107,6 +119,8 @@ class Declared(NamedTuple):
 
 @dataclass
 class Draft:
+    """The rules that a reader has found in a file, before their types are inferred."""
+
     file: str
     inputs: dict[str, Declared] = field(default_factory=dict)
     lets: dict[str, Expr] = field(default_factory=dict)
@@ -115,10 +129,6 @@ class Draft:
     """With several outputs, a `rule` or a `case` that ends in them."""
 
 
-def unused_name(wanted: str, *taken: Container[str]) -> str:
-    names = (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
-    return next(name for name in names if not any(name in each for each in taken))
-
-
 def refusal(place: str, cause: str) -> ModelImportError:
+    """Return the error for something at this place in the file that cannot be imported."""
     return ModelImportError(printable(f"{place}: {cause}"))

@@ -15,12 +15,15 @@ _NO_HASH = -1
 
 
 def unsigned(hashed: ModelField) -> int:
-    """The splits hold a hash with a sign, and the table of names holds it without."""
+    """Read a hash without its sign. The splits hold it with one, and the table of names without."""
     return hashed.integer(minimum=-(2**31)) % 2**32
 
 
 class OneHotFeatures:
-    """`stored` is the table of names that a file has if it was saved with `pool=`."""
+    """Matches the hashes that the trees test with names of categories.
+
+    `stored` is the table of names that a file has if it was saved with `pool=`.
+    """
 
     def __init__(self, names: Sequence[str], stored: list[ModelField]) -> None:
         self.tested: dict[int, set[int]] = {}
@@ -41,7 +44,7 @@ class OneHotFeatures:
             readings = _readings_of_list(rule_values(given, f"the categories of {name}"))
         else:
             readings = [{value: _spelled(value) for value in values} for values in known.samples(index)]
-        fitting = [each for each in readings if not self._unnamed(wanted, each)]
+        fitting = [reading for reading in readings if not self._unnamed(wanted, reading)]
         if given is not None and len(fitting) > 1:
             raise ModelImportError(
                 f"the {option('categories')} of {name:.60} could be the numbers that the model saw, or stand "
@@ -53,7 +56,7 @@ class OneHotFeatures:
             texts = sorted(self._stored[hashed] for hashed in wanted)
             spellings = dict(zip(_as_kind(texts, known.kinds.get(index)), texts, strict=True))
         else:
-            unnamed = min((self._unnamed(wanted, each) for each in readings), default=len(wanted))
+            unnamed = min((self._unnamed(wanted, reading) for reading in readings), default=len(wanted))
             raise ModelImportError(
                 f"CatBoost stores only hashes of categories, and {name:.60} has "
                 f"{plural(unnamed, 'category', 'categories')} with no known name; give the training table, "
@@ -65,7 +68,7 @@ class OneHotFeatures:
         return HashedLevels(hashes, is_complete=bool(fitting))
 
     def _unnamed(self, wanted: set[int], spellings: Mapping[Value, str]) -> int:
-        """How many of the hashes belong to none of these values."""
+        """Count the hashes that belong to none of these values."""
         if (texts := set(spellings.values()) - self._hashes.keys()) and not wanted <= self._stored.keys():
             self._hashes |= _by_text(hash_table(sorted(texts)))
         return len(wanted.difference(map(self._hashes.get, spellings.values())))
@@ -76,20 +79,20 @@ def _by_text(table: list[ModelField]) -> dict[str, int]:
 
 
 def _readings_of_list(values: Sequence[Value]) -> list[dict[Value, str]]:
-    """The model saw the values themselves, or their positions."""
+    """Return the ways that the model may have seen the values: as themselves, or as positions."""
     named = {value: _spelled(value) for value in values}
     coded = {value: str(code) for code, value in enumerate(values)}
     return [named] if named == coded else [named, coded]
 
 
 def _spelled(value: Value) -> str:
-    """CatBoost writes a boolean as 0 or 1."""
+    """Return the text that CatBoost hashes for a value. It writes a boolean as 0 or 1."""
     is_whole = isinstance(value, bool | float) and float(value).is_integer()
     return f"{value:.0f}" if is_whole else str(value)
 
 
 def _as_kind(names: list[str], kind: Kind | None) -> Sequence[Value]:
-    """Text, unless a table shows numbers and each name is a whole number as CatBoost spells one."""
+    """Return the names as numbers if a table shows numbers and each is a whole one as CatBoost spells it."""
     if kind == "number" and all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", name) for name in names):
         return list(map(float, names))
     return names

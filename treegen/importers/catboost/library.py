@@ -28,7 +28,7 @@ def as_json(model: Any, pool: Any = None) -> bytes:
 
 
 def cbm_as_json(content: bytes) -> bytes:
-    """In another process, because a damaged file can crash CatBoost."""
+    """Convert a `.cbm` file to JSON. That runs in another process, as a damaged file can crash CatBoost."""
     if find_spec("catboost") is None:
         raise ModelImportError(
             "a .cbm file needs catboost: pip install catboost, or save the model as JSON with "
@@ -46,7 +46,7 @@ def cbm_as_json(content: bytes) -> bytes:
 
 
 def hash_table(texts: Sequence[str]) -> list[ModelField]:
-    """CatBoost shows its hashes only in the file of a model, so a stub of one is saved."""
+    """Return the hashes of the texts. CatBoost shows them only in a model's file, so a stub is saved."""
     catboost = require("catboost", "naming the categories of a CatBoost model that was saved without pool=")
     stub = catboost.CatBoostRegressor(iterations=1, silent=True, allow_writing_files=False, thread_count=1)
     stub.fit([[0, "a"], [1, "a"]], [0, 1], cat_features=[1])

@@ -28,20 +28,20 @@ _MAX_SYMMETRIC_DEPTH = 16
 _MAX_ONE_HOT_SIZE = 255
 _MAX_FEATURES = 1_000_000
 
-_Test = tuple[int, NumberSet]
+_SplitTest = tuple[int, NumberSet]
 """A feature, and its values that go left."""
 _Shape = list[SourceSplit | tuple[int, Sequence[float]]]
 """A tree whose leaves each have a number, and a value for every margin."""
 
 
 class CatBoostFile:
+    """Reads a parsed CatBoost model."""
+
     def __init__(self, document: Any) -> None:
         self.top = ModelField(document, "the model")
         self.info, features = self.top["model_info"], self.top["features_info"]
-        self.numbers, self.categories = (
-            {each["feature_index"].integer(): each for each in _listed(features, key)}
-            for key in ("float_features", "categorical_features")
-        )
+        self.numbers = _by_index(_listed(features, "float_features"))
+        self.categories = _by_index(_listed(features, "categorical_features"))
         self.names = self._names()
         if statistics := _listed(features, "ctrs"):
             raise self._statistics_error(statistics)
@@ -67,7 +67,7 @@ class CatBoostFile:
             len(self.names),
             None if self.names == [f"x{index}" for index in range(len(self.names))] else self.names,
             link=_LINKS[self.loss],
-            start=[each + 0.0 for each in self.start],
+            start=[bias + 0.0 for bias in self.start],
             steps=(FLOAT32,),
             hashed_levels=self.one_hot.levels,
         )
@@ -76,7 +76,7 @@ class CatBoostFile:
         return replace(source, labels=self._labels(), cutoff=self._cutoff())
 
     def class_places(self) -> list[int]:
-        """Where the classes that had training rows stand among all that were declared."""
+        """Return where the classes that had training rows stand among all that were declared."""
         return self.info["class_params"]["class_to_label"].integers(max(len(self.start), 2))
 
     def _labels(self) -> Sequence[Any]:
@@ -110,10 +110,11 @@ class CatBoostFile:
         return loss
 
     def _names(self) -> list[str]:
-        """The file leaves out what `drop_unused_features` dropped, and those get a name by position."""
+        """Return the features' names. Those that `drop_unused_features` took out are named by position."""
         features = [*self.numbers.values(), *self.categories.values()]
         stored = {
-            _place(each): each["feature_id"].text() if "feature_id" in each else "" for each in features
+            _flat_index(feature): feature["feature_id"].text() if "feature_id" in feature else ""
+            for feature in features
         }
         if len(stored) < len(features) or max(stored, default=0) >= _MAX_FEATURES:
             raise self.top["features_info"].error(
@@ -127,9 +128,9 @@ class CatBoostFile:
 
     def _statistics_error(self, statistics: list[ModelField]) -> ModelImportError:
         places = {
-            _place(_chosen(self.categories, element["cat_feature_index"]))
-            for each in statistics
-            for element in each["elements"].listed()
+            _flat_index(_chosen(self.categories, element["cat_feature_index"]))
+            for statistic in statistics
+            for element in statistic["elements"].listed()
             if element["combination_element"].data == "cat_feature_value"
         }
         names = ", ".join(format_name(self.names[place]) for place in sorted(places))
@@ -138,9 +139,9 @@ class CatBoostFile:
             f"one_hot_max_size={_MAX_ONE_HOT_SIZE}, and group the categories of a column that has more"
         )
 
-    def _test(self, split: ModelField) -> _Test:
+    def _test(self, split: ModelField) -> _SplitTest:
         if split["split_type"].choice("FloatFeature", "OneHotFeature") == "OneHotFeature":
-            place = _place(_chosen(self.categories, split["cat_feature_index"]))
+            place = _flat_index(_chosen(self.categories, split["cat_feature_index"]))
             self.one_hot.tested.setdefault(place, set()).add(hashed := unsigned(split["value"]))
             return place, ~one_of([float(hashed)])
         feature = _chosen(self.numbers, split["float_feature_index"])
@@ -148,10 +149,10 @@ class CatBoostFile:
         # `nan_mode="Max"` holds only for a feature that had missing values in training.
         is_missing_highest = treatment == "AsTrue" and feature["has_nans"].typed(bool)
         border = to_float32(split["border"].threshold(split["border"].real()))
-        return _place(feature), at_most(border, not is_missing_highest)
+        return _flat_index(feature), at_most(border, not is_missing_highest)
 
     def _symmetric(self, tree: ModelField) -> _Shape:
-        """Each level has one test, which gives one bit of the leaf's number, the lowest first."""
+        """Read an oblivious tree. Each level's test gives one bit of the leaf's number, the lowest first."""
         tests = [self._test(split) for split in _listed(tree, "splits")]
         if len(tests) > _MAX_SYMMETRIC_DEPTH:
             raise tree["splits"].error(f"has more than CatBoost's limit of {_MAX_SYMMETRIC_DEPTH} levels")
@@ -164,7 +165,10 @@ class CatBoostFile:
         return [*shape, *((leaf, values[leaf * size : (leaf + 1) * size]) for leaf in range(2 ** len(tests)))]
 
     def _nested(self, tree: ModelField) -> _Shape:
-        """Leaves are numbered from left to right, but a leaf comes before the subtree beside it."""
+        """Read a non-symmetric tree.
+
+        Leaves are numbered from left to right, but a leaf comes before the subtree beside it.
+        """
         shape: dict[int, SourceSplit | tuple[int, Sequence[float]]] = {}
         pending, nodes, leaves = [(0, tree.data)], 1, 0
         while pending:
@@ -183,20 +187,27 @@ class CatBoostFile:
         return [shape[index] for index in range(nodes)]
 
     def _tree(self, shape: _Shape, margin: int) -> SourceTree:
-        nodes = [
-            node if isinstance(node, SourceSplit) else SourceLeaf(node[0], node[1][margin] * self.scale)
-            for node in shape
-        ]
+        nodes: list[SourceSplit | SourceLeaf] = []
+        for node in shape:
+            if isinstance(node, SourceSplit):
+                nodes.append(node)
+            else:
+                number, values = node
+                nodes.append(SourceLeaf(number, values[margin] * self.scale))
         return SourceTree(nodes, margin)
 
 
 def _listed(holder: ModelField, key: str) -> list[ModelField]:
-    """CatBoost leaves out an empty list, or writes null."""
+    """Read a list, which CatBoost leaves out or writes as null if it is empty."""
     return holder[key].listed() if holder.has(key) else []
 
 
-def _place(feature: ModelField) -> int:
-    """Its index among the features of all types."""
+def _by_index(features: list[ModelField]) -> dict[int, ModelField]:
+    return {feature["feature_index"].integer(): feature for feature in features}
+
+
+def _flat_index(feature: ModelField) -> int:
+    """Return a feature's index among the features of all types."""
     return feature["flat_feature_index"].integer()
 
 

@@ -40,6 +40,7 @@ class FeatureRange(NamedTuple):
 
 
 def assign_levels(stored: Any, observed: Sequence[FeatureRange], known: ColumnHints) -> Levels:
+    """Assign each stored list of levels to its column, and refuse a model that leaves a choice."""
     if not stored:
         return {}
     if not isinstance(stored, list) or not all(isinstance(levels, list) for levels in stored):
@@ -47,7 +48,7 @@ def assign_levels(stored: Any, observed: Sequence[FeatureRange], known: ColumnHi
     # Names given for a column of plain codes match no stored list.
     named = {index for index, levels in known.levels.items() if list(levels) in stored}
     named |= {index for index, kind in known.kinds.items() if kind == "text" and index not in known.levels}
-    declared = {index for index, each in enumerate(observed) if each.is_category}
+    declared = {index for index, feature in enumerate(observed) if feature.is_category}
 
     def suits(index: int, levels: list[Any]) -> bool:
         if index in known.levels:
@@ -79,7 +80,7 @@ def _assignments_of(
     required: set[int],
     suits: Callable[[int, list[Any]], bool],
 ) -> list[tuple[int, ...]]:
-    """Up to two order-preserving assignments of the lists to columns that cover all `required` ones.
+    """Find up to two order-preserving assignments of lists to columns that cover those `required`.
 
     Dynamic programming over the number of lists assigned. Two are enough to show an ambiguity.
     """

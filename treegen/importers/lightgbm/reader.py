@@ -36,10 +36,10 @@ def read_lightgbm_text(text: str) -> SourceModel:
     if not ending:
         raise ModelImportError("the LightGBM model is cut short: it lacks `end of trees`")
     top, *blocks = re.split(r"\nTree=[^\n]*", body)
-    header = ModelField(_assignments(top), "the header")
+    header = ModelField(_key_values(top), "the header")
     scale = _objective(header)[2]
     trees = [
-        _text_nodes(ModelField(_assignments(block), f"tree {n}"), scale) for n, block in enumerate(blocks)
+        _text_nodes(ModelField(_key_values(block), f"tree {n}"), scale) for n, block in enumerate(blocks)
     ]
     if "tree_sizes" in header:
         header["tree_sizes"].entries(len(trees))
@@ -54,7 +54,7 @@ def read_lightgbm_text(text: str) -> SourceModel:
 
 
 def _stored_levels(tail: str, must_be_whole: bool) -> Any:
-    """The names of the categories. They are on the last line, so a file that was cut has lost them."""
+    """Read the names of the categories. They are on the last line, so a cut file has lost them."""
     last = tail.rstrip().rpartition("\n")[2]
     if last.startswith("pandas_categorical:"):
         return parse_json(last.partition(":")[2], "`pandas_categorical`")
@@ -79,7 +79,7 @@ def read_lightgbm_dump(document: Any) -> SourceModel:
         observed = [FeatureRange(index in coded) for index in range(len(names))]
     else:
         observed = [FeatureRange.from_dump(header["feature_infos"], name) for name in names]
-    if any(max(-each.lowest, each.highest) >= _DUMP_INFINITY for each in observed):
+    if any(max(-feature.lowest, feature.highest) >= _DUMP_INFINITY for feature in observed):
         raise ModelImportError(
             "the JSON dump clamps this model's thresholds at 1e300; use save_model's text file"
         )
@@ -89,7 +89,7 @@ def read_lightgbm_dump(document: Any) -> SourceModel:
 
 
 def _split_by_category(trees: list[Any]) -> set[int]:
-    """The features that are categories, which a dump in format v2 shows only by their splits."""
+    """Return the features that are categories, which a dump in format v2 shows only by splits."""
     nodes = [tree["tree_structure"] for tree in trees]
     for node in nodes:
         if "leaf_value" not in node:
@@ -98,12 +98,12 @@ def _split_by_category(trees: list[Any]) -> set[int]:
     return {node["split_feature"] for node in splits if node["decision_type"] == "=="}
 
 
-def _assignments(block: str) -> dict[str, str]:
+def _key_values(block: str) -> dict[str, str]:
     return {key: value for key, _, value in (line.partition("=") for line in block.split("\n"))}
 
 
 def _objective(header: ModelField) -> tuple[str, Link, float]:
-    """Its name, its link, and the factor on the margin before the link, which goes into the leaves."""
+    """Return the objective's name, its link, and the factor before the link, which goes into the leaves."""
     name, *words = (header["objective"].texts() if "objective" in header else []) or ["custom"]
     if name == "custom":
         raise ModelImportError(CUSTOM_OBJECTIVE)
@@ -147,12 +147,15 @@ def _model(
             "its objective multiclassova gives two classes a sigmoid each; fit it as binary"
         )
     names = header["feature_names"].texts(header["max_feature_idx"].integer() + 1)
+    class_count = margins if margins > 1 else 0
+    if objective == "binary":
+        class_count = 2
     return SourceModel(
         "LightGBM model",
         [SourceTree(nodes, index % margins) for index, nodes in enumerate(trees)],
         width=len(names),
         names=None if names == [f"Column_{index}" for index in range(len(names))] else names,
-        labels=range(2 if objective == "binary" else margins if margins > 1 else 0),
+        labels=range(class_count),
         combine="mean" if is_mean else "sum",
         link=link,
         start=(0.0,) * margins,
@@ -164,6 +167,7 @@ def _model(
 
 
 def _numeric_left(threshold: float, missing_type: str, default_left: bool) -> NumberSet:
+    """Return the values that a numerical split sends left."""
     left = at_most(threshold, missing=threshold >= 0 if missing_type == "None" else default_left)
     if missing_type != "Zero":
         return left
@@ -172,7 +176,7 @@ def _numeric_left(threshold: float, missing_type: str, default_left: bool) -> Nu
 
 
 def _codes_left(codes: Iterable[int]) -> NumberSet:
-    """A value is truncated toward zero to give its code."""
+    """Return the values that have these codes. A value is truncated toward zero to give its code."""
     return between((float(code) if code else next_above(-1.0), next_below(code + 1.0)) for code in set(codes))
 
 
@@ -203,23 +207,15 @@ def _text_nodes(tree: ModelField, scale: float) -> list[SourceSplit | SourceLeaf
         return [child if child >= 0 else count + ~child for child in children]
 
     sets = map(going_left, tree["threshold"].floats(count), tree["decision_type"].integers(count))
-    return [
-        *map(
-            SourceSplit,
-            tree["split_feature"].integers(count),
-            sets,
-            indices("left_child"),
-            indices("right_child"),
-        ),
-        *leaves,
-    ]
+    features = tree["split_feature"].integers(count)
+    splits = map(SourceSplit, features, sets, indices("left_child"), indices("right_child"))
+    return [*splits, *leaves]
 
 
 def _bitsets(tree: ModelField) -> dict[float, NumberSet]:
-    bounds, words = (
-        tree["cat_boundaries"].integers(tree["num_cat"].integer() + 1),
-        tree["cat_threshold"].integers(),
-    )
+    """Return the values that each categorical split sends left, by the index that its threshold holds."""
+    bounds = tree["cat_boundaries"].integers(tree["num_cat"].integer() + 1)
+    words = tree["cat_threshold"].integers()
     if bounds != sorted(bounds) or bounds[0] != 0 or bounds[-1] != len(words):
         raise tree["cat_boundaries"].error("does not divide up `cat_threshold`")
     return {
@@ -237,17 +233,13 @@ def _bitsets(tree: ModelField) -> dict[float, NumberSet]:
 def _dump_nodes(root: Any, path: str, scale: float) -> list[SourceSplit | SourceLeaf]:
     nodes: list[SourceSplit | SourceLeaf] = []
     queue = [root]
-    for each in queue:
-        node = ModelField(each, path)
+    for data in queue:
+        node = ModelField(data, path)
         if "leaf_const" in node:
             raise ModelImportError(_LINEAR)
         if "leaf_value" in node:
-            nodes.append(
-                SourceLeaf(
-                    node["leaf_index"].integer() if "leaf_index" in node else 0,
-                    node["leaf_value"].real() * scale,
-                )
-            )
+            number = node["leaf_index"].integer() if "leaf_index" in node else 0
+            nodes.append(SourceLeaf(number, node["leaf_value"].real() * scale))
         else:
             nodes.append(
                 SourceSplit(node["split_feature"].integer(), _dump_left(node), len(queue), len(queue) + 1)

@@ -37,6 +37,8 @@ Reshape = Callable[[InputColumn, NumberSet], NumberSet]
 
 
 class Assembly(NamedTuple):
+    """The rules of one output, with what is needed to check them against the source."""
+
     program: Program
     trees: list[LoweredTree]
     max_margin: float
@@ -44,6 +46,8 @@ class Assembly(NamedTuple):
 
 
 class Imported(NamedTuple):
+    """The result of importing a trained model."""
+
     program: Program
     description: str
     checked_rows: int
@@ -64,7 +68,7 @@ def lower(
     notes = (*source.notes, *_missing_notes(source, features))
     table = features.columns.tidy
     if table is None:
-        program = join_outputs([each.program for each in exact])
+        program = join_outputs([assembly.program for assembly in exact])
         return Imported(counted(program), source.description, checked_rows, notes)
 
     @cache
@@ -72,7 +76,7 @@ def lower(
         return ThresholdRounder(table.column(column.name, "number").data)
 
     tidied = _assemble_each(sources, features, lambda column, values: rounder(column).tidy(values))
-    program = join_outputs([each.program for each in tidied])
+    program = join_outputs([assembly.program for assembly in tidied])
     rows = plural(table.size, "row")
     note = f"Thresholds are tidied on a table of {rows}; other values near one may go the other way."
     program = replace(program, heading=nodes.Comments((*program.heading.above, f"# {note}")))
@@ -80,7 +84,7 @@ def lower(
 
 
 def _missing_notes(source: SourceModel, features: SourceFeatures) -> list[str]:
-    """What counts as missing, where that is a setting that the model may not have stored."""
+    """Say what counts as missing, where that is a setting that the model may not have stored."""
     number = source.missing_number
     if number is None:
         return []
@@ -98,11 +102,13 @@ def _missing_notes(source: SourceModel, features: SourceFeatures) -> list[str]:
 def _assemble_each(
     sources: Sequence[SourceModel], features: SourceFeatures, reshape: Reshape | None = None
 ) -> list[Assembly]:
-    """The rules of each output. `reshape` may change which values of a number column a split sends left."""
+    """Build the rules of each output. `reshape` may change which numbers a split sends left."""
     targets = output_names(features.columns.options.target, len(sources))
     assembled: list[Assembly] = []
     for source, target in zip(sources, targets, strict=True):
-        assembled.append(_assemble(source, features, reshape, target, [each.program for each in assembled]))
+        assembled.append(
+            _assemble(source, features, reshape, target, [assembly.program for assembly in assembled])
+        )
     return assembled
 
 
@@ -113,7 +119,7 @@ def _assemble(
     target: str | None,
     earlier: Sequence[Program],
 ) -> Assembly:
-    """`earlier` are the rules of the outputs before this one, whose names it must avoid."""
+    """Build the rules of one output. It avoids the names of `earlier`, the outputs before it."""
     labels = _labels(source, features.columns.options.labels)
     continuous: set[InputColumn] = set()
 
@@ -143,10 +149,10 @@ def _assemble(
         except ModelImportError as error:
             raise ModelImportError(f"in tree {index}, {error}") from None
     inputs = tuple(features.columns.declarations(set(lowerer.tested), continuous))
-    taken = {each.name for each in inputs}
+    taken = {declared.name for declared in inputs}
     if target is None and source.target not in taken:
         target = source.target
-    name = output_name(target, taken | {each.output.name for each in earlier})
+    name = output_name(target, taken | {previous.output.name for previous in earlier})
     costs = tuple((renamed[label], cost) for label, cost in source.costs.items())
     notes = nodes.Comments(tuple(Weighting(by_row=source.is_weighted).notes()))
     output = Output(name, kind_of(labels[0]) if labels else "number", labels or None, costs, comments=notes)
@@ -161,8 +167,9 @@ def _assemble(
         )
     if len(labels) == 1:
         return Assembly(replace(program, inputs=(), root=Leaf(labels[0])), [], max_margin)
-    for other in (score for each in earlier for score in each.scores):
-        taken.update((other.name, *number_names(other)))
+    for previous in earlier:
+        for other in previous.scores:
+            taken.update((other.name, *number_names(other)))
     score = _score(source, labels, trees, taken)
     return Assembly(replace(program, root=_root(source, score, labels), scores=(score,)), trees, max_margin)
 
@@ -185,12 +192,14 @@ def _leaf(leaf: SourceLeaf, labels: tuple[Value, ...], with_rows: bool) -> Leaf:
         return Leaf(leaf.value + 0.0, rows=leaf.weight if with_rows and (leaf.weight or 0) > 0 else None)
     assert leaf.weight is not None and isinstance(leaf.value, Sequence)
     counts = [_whole_if_nearly(share * leaf.weight) for share in leaf.value]
-    if not (all(each >= 0 for each in counts) and 0 < sum(counts) < MARGIN_LIMIT):
+    if not (all(weight >= 0 for weight in counts) and 0 < sum(counts) < MARGIN_LIMIT):
         raise ModelImportError(
             f"leaf {leaf.number} has class weights that are negative or give no probabilities"
         )
     prediction = labels[leaf.value.index(max(leaf.value))]
-    return Leaf(prediction, tuple((label, each) for label, each in zip(labels, counts, strict=True) if each))
+    return Leaf(
+        prediction, tuple((label, weight) for label, weight in zip(labels, counts, strict=True) if weight)
+    )
 
 
 def _relabelled(leaf: Leaf, renamed: Mapping[Value, Value]) -> Leaf:
@@ -199,7 +208,10 @@ def _relabelled(leaf: Leaf, renamed: Mapping[Value, Value]) -> Leaf:
 
 
 def _whole_if_nearly(weight: float) -> float:
-    """scikit-learn stores shares, and a share times the weight can miss the count in its last digits."""
+    """Round a weight that misses a whole number only in its last digits.
+
+    scikit-learn stores shares, and a share times the weight can miss the count.
+    """
     whole = round(weight, 0)
     return whole if abs(whole - weight) <= 1e-13 * whole else weight
 
@@ -209,6 +221,7 @@ def _numbered(stem: str) -> Iterable[str]:
 
 
 def output_name(given: str | None, taken: set[str]) -> str:
+    """Return the given name if it is free, or with none given an unused one."""
     if given in taken:
         raise ModelImportError(
             f"{format_name(str(given))} is one of its inputs, so it cannot be the {option('target')}"
@@ -233,10 +246,15 @@ def _score(
     if source.link != "step":
         score = replace(score, link=source.link, labels=labels)
     named = (replace(score, name=name) for name in _numbered("model"))
-    return next(each for each in named if each.name not in taken and taken.isdisjoint(number_names(each)))
+    return next(
+        candidate
+        for candidate in named
+        if candidate.name not in taken and taken.isdisjoint(number_names(candidate))
+    )
 
 
 def _root(source: SourceModel, score: Score, labels: tuple[Value, ...]) -> Node:
+    """Return the main decision: the score itself, or a test of it against the cutoff."""
     if source.link != "step" and source.cutoff is None:
         return nodes.ScoreLeaf(score.name)
     no, yes = labels or (0.0, 1.0)

@@ -10,7 +10,7 @@ import numpy as np
 
 from treegen.errors import ModelImportError, TableError, nearest, option, plural
 from treegen.importers.lowering.source_features import InputColumn, SourceFeature, rule_values, valid_unicode
-from treegen.importers.lowering.transforms import FLOAT32, Lookup
+from treegen.importers.lowering.transforms import FLOAT32, Recode
 from treegen.importers.options import ImportOptions
 from treegen.importers.source import ColumnHints, SourceModel
 from treegen.rules.ast.nodes import Input, Kind, Value
@@ -28,7 +28,7 @@ class InputColumns:
     def __init__(
         self, width: int, own_names: Sequence[str] | None, options: ImportOptions, is_float32: bool = False
     ) -> None:
-        """`is_float32` says that the model casts them all to float32."""
+        """Check the names and open the tables. `is_float32` says that the model casts all to float32."""
         self.width = width
         self._is_float32 = is_float32 if options.float32 is None else options.float32
         self.own_names = own_names
@@ -78,6 +78,7 @@ class InputColumns:
         )
 
     def original(self, index: int) -> SourceFeature:
+        """Return the column at this position, as a feature that no step has changed."""
         if index not in self.made:
             self.made[index] = self._column(self.name(index))
         column = self.made[index]
@@ -103,7 +104,7 @@ class InputColumns:
         return {at: _apparent_kind(sample, self.name(at)) for at in indices if sample.has(self.name(at))}
 
     def declarations(self, tested: set[InputColumn], continuous: set[InputColumn]) -> Iterator[Input]:
-        """The tested columns; or all of them if the user named an array's columns, whose positions matter."""
+        """Declare the tested columns, or all if the user named an array's, whose positions matter."""
         positional = self.own_names is None and self.names is not None
         coded = tested - continuous
         for index in range(self.width) if positional else sorted(self.made):
@@ -117,12 +118,12 @@ class InputColumns:
 
 
 def _dense_rows(matrix: Any) -> Any:
-    """The first rows of a sparse matrix, as an array."""
+    """Return the first rows of a sparse matrix, as an array."""
     return matrix.tocsr()[: max(1, _MAX_DENSE_CELLS // max(matrix.shape[-1], 1))].toarray()
 
 
 def _apparent_kind(sample: "Frame", name: str) -> Kind:
-    """The model decides how a column is read, so the table reader's warnings do not apply."""
+    """Return a column's type, without the table reader's warnings: the model decides how it is read."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return sample.column(name).kind
@@ -131,7 +132,7 @@ def _apparent_kind(sample: "Frame", name: str) -> Kind:
 
 
 def _respelled(names: Sequence[str], spellings: Sequence[str]) -> list[str]:
-    """LightGBM turns the spaces in a name into underscores; the table shows where they were."""
+    """Restore the spaces that LightGBM turns into underscores, as the table shows them."""
     spaced = {name.replace(" ", "_"): name for name in spellings} | {name: name for name in spellings}
     return [spaced.get(name, name) for name in names]
 
@@ -146,7 +147,7 @@ def _refuse_stored_zeros(options: ImportOptions) -> None:
 
 
 class SourceFeatures:
-    """What the trees see. `front` is what a pipeline hands to the model, if there is one."""
+    """The features that the trees see. `front` is what a pipeline hands to the model, if any."""
 
     def __init__(
         self, source: SourceModel, columns: InputColumns, front: Sequence[SourceFeature] | None = None
@@ -171,7 +172,7 @@ class SourceFeatures:
 
     @classmethod
     def of_table(cls, source: SourceModel, options: ImportOptions) -> "SourceFeatures":
-        """For a model that is fed the table itself."""
+        """Return the features of a model that is fed the table itself."""
         is_integers = isinstance(options.data, np.ndarray) and options.data.dtype.kind in "iu"
         is_float32 = is_integers and source.rounds_integer_arrays
         return cls(source, InputColumns(source.width, source.names, options, is_float32))
@@ -188,7 +189,10 @@ class SourceFeatures:
         return self._made[index]
 
     def _hints(self) -> ColumnHints:
-        """A pipeline reorders the columns, and only those that it leaves unchanged keep their type."""
+        """Return what the options tell of the model's features.
+
+        A pipeline reorders the columns, and only those that it leaves unchanged keep their type.
+        """
         columns = self.columns
         if self._front is None:
             return ColumnHints(columns.categories, columns.kinds, self._samples)
@@ -208,10 +212,11 @@ class SourceFeatures:
         return ColumnHints(levels, kinds, self._samples)
 
     def _samples(self, index: int) -> Iterator[Sequence[Value]]:
+        """Yield a feature's distinct values, as `ColumnHints.samples` describes."""
         feature, sample = self._incoming(index), self.columns.sample
         column = feature.column
         if not feature.is_original:
-            if isinstance(encoding := feature.steps[-1], Lookup):
+            if isinstance(encoding := feature.steps[-1], Recode):
                 codes = {*encoding.table.values(), encoding.missing, encoding.others}
                 yield sorted(code for code in codes if code is not None and not math.isnan(code))
         elif sample is not None and sample.has(column.name):
@@ -231,6 +236,7 @@ class SourceFeatures:
         return self.columns.original(index) if self._front is None else self._front[index]
 
     def _make(self, index: int) -> SourceFeature:
+        """Apply the library's own encoding and casts to the feature that it is handed."""
         source, feature = self._source, self._incoming(index)
         column, is_sparse = feature.column, feature.sparse_since is not None
         stored, given = self._levels.get(index), self._column_hints.levels.get(index)

@@ -11,7 +11,7 @@ from treegen.rules.ast.walk import map_tree, terminals
 
 
 def output_names(given: str | Sequence[str] | None, count: int) -> Sequence[str | None]:
-    """Several names may come as one line of CSV, as they do from the command line."""
+    """Return a name or None for each output. Several may come as one line of CSV, as from a command."""
     if given is None:
         return [None] * count
     if isinstance(given, str):
@@ -26,17 +26,19 @@ def output_names(given: str | Sequence[str] | None, count: int) -> Sequence[str 
 
 
 def join_outputs(programs: Sequence[Program]) -> Program:
-    """The programs have one output each, and their main decisions differ only in what they return."""
+    """Join programs that have one output each, and whose decisions differ only in what they return."""
     if len(programs) == 1:
         return programs[0]
-    ends = [[end for end in terminals(each.root) if isinstance(end, Leaf | ScoreLeaf)] for each in programs]
+    ends = [
+        [end for end in terminals(program.root) if isinstance(end, Leaf | ScoreLeaf)] for program in programs
+    ]
     first = programs[0].root
     joined = {id(results[0]): MultiLeaf(results) for results in zip(*ends, strict=True)}
     return replace(
         programs[0],
         # A forest's output that has one class needs no inputs.
-        inputs=max((each.inputs for each in programs), key=len),
-        outputs=tuple(each.output for each in programs),
-        scores=tuple(score for each in programs for score in each.scores),
+        inputs=max((program.inputs for program in programs), key=len),
+        outputs=tuple(program.output for program in programs),
+        scores=tuple(score for program in programs for score in program.scores),
         root=map_tree(first, lambda end: joined[id(end)]),
     )

@@ -24,6 +24,7 @@ class ThresholdRounder:
         return from_cuts(moved, numbers.lowest, numbers.missing)
 
     def _shortest(self, cut: float) -> float:
+        """Return the shortest decimal near the cut that has the same values on each side."""
         index = int(np.searchsorted(self._values, cut, side="right"))
         below = float(self._values[index - 1]) if index else -INFINITY
         above = float(self._values[index]) if index < len(self._values) else INFINITY
@@ -34,8 +35,8 @@ class ThresholdRounder:
         for power in range(max(exact.adjusted(), 0), int(exact.as_tuple().exponent), -1):
             unit = Decimal(1).scaleb(power)
             rounded = (float(exact.quantize(unit, rounding)) for rounding in (ROUND_FLOOR, ROUND_CEILING))
-            fitting = [each for each in rounded if below <= each <= above and math.isfinite(each)]
+            fitting = [number for number in rounded if below <= number <= above and math.isfinite(number)]
             if fitting:
-                best = min(fitting, key=lambda each: (each == above, abs(each - cut)))
+                best = min(fitting, key=lambda number: (number == above, abs(number - cut)))
                 return next_below(best) if best == above else best
         return cut

@@ -57,7 +57,7 @@ def check_against_source(
 
 
 def _to_probe(rules: Assembly) -> Program:
-    """The program with only some evenly spaced trees, to bound the search for probe rows.
+    """Keep only some evenly spaced trees, to bound the search for probe rows.
 
     The rows that are found are still run through all the trees.
     """
@@ -71,6 +71,8 @@ def _to_probe(rules: Assembly) -> Program:
 
 
 class _SourceComparison:
+    """Runs rows through both the source model and the rules, and refuses any difference."""
+
     def __init__(
         self, source: SourceModel, transformers: Sequence[Any], columns: InputColumns, rules: Assembly
     ) -> None:
@@ -95,7 +97,7 @@ class _SourceComparison:
             self._compare_outputs(table, outputs)
 
     def _accepted_rows(self, probes: Table, limits: NumberSet) -> Table:
-        """All columns that the source reads, with a substitute for each value that it would reject."""
+        """Return all columns that the source reads, with a substitute for each value that it rejects."""
         columns = {}
         for column in self.columns.made.values():
             accepted = column.accepted & column.domain & limits
@@ -110,19 +112,21 @@ class _SourceComparison:
         return Table(columns, probes.size)
 
     def _floats_of(self, column: InputColumn) -> type:
-        """If float32 would change one of its categories, the column cannot have been float32."""
+        """Return the column's float type. If float32 would change a category, it cannot have been float32."""
         is_exact = all(to_float32(code) == code for code in column.codes.values())
         return np.float32 if column.is_float32 and is_exact else np.float64
 
     def _run_source(self, table: Table) -> tuple[Floats | None, Floats | None]:
+        """Return the source's leaves and outputs for the rows, each None if it does not tell them."""
         made, names = self.columns.made, self.columns.own_names
         cells = {
-            at: _cells(each, table.columns[each.name], self._floats_of(each)) for at, each in made.items()
+            at: _cells(column, table.columns[column.name], self._floats_of(column))
+            for at, column in made.items()
         }
         rows: Any = np.ones((table.size, self.columns.width), self.floats)
-        if names is None and all(each.dtype == self.floats for each in cells.values()):
-            for index, each in cells.items():
-                rows[:, index] = each
+        if names is None and all(array.dtype == self.floats for array in cells.values()):
+            for index, array in cells.items():
+                rows[:, index] = array
         else:
             rows = pd.DataFrame(
                 {index: cells.get(index, rows[:, index]) for index in range(self.columns.width)}
@@ -158,7 +162,9 @@ class _SourceComparison:
             raise ModelImportError(
                 f"it predicts with {expected.shape[1]:,} trees, and {len(trees):,} were read"
             )
-        for row, tree in np.argwhere(reached != expected)[:1]:
+        mismatches = np.argwhere(reached != expected)
+        if len(mismatches):
+            row, tree = mismatches[0]
             raise self._difference(table, row, f"another leaf in tree {tree}")
 
     def _compare_outputs(self, table: Table, expected: Floats) -> None:
@@ -172,18 +178,22 @@ class _SourceComparison:
             scale = max(scale, 1.0)
         tolerance = (1e-5 if self.source.adds_in_float32 else 1e-9) * scale
         if self.source.link == "exp":
-            expected, got = (np.log(each.clip(1e-37, 1e37)) for each in (expected, got))
-        for row, index in np.argwhere(~(np.abs(got - expected) <= tolerance))[:1]:
+            expected, got = np.log(expected.clip(1e-37, 1e37)), np.log(got.clip(1e-37, 1e37))
+        mismatches = np.argwhere(~(np.abs(got - expected) <= tolerance))  # NaN is a mismatch too.
+        if len(mismatches):
+            row, index = mismatches[0]
             raise self._difference(
                 table, row, f"a score of {got[row, index]} for the model's {expected[row, index]}"
             )
 
     def _difference(self, table: Table, row: int, what: str) -> ModelImportError:
         values = table.take(np.array([row])).to_rows()[0]
-        used = [each.name for each in queries.used_inputs(self.rules.program)]
+        used = [declared.name for declared in queries.used_inputs(self.rules.program)]
         shown = ", ".join(f"{format_name(name)} = {_shown(values[name])}" for name in used[:20])
+        if len(used) > 20:
+            shown += ", ..."
         return ModelImportError(
-            f"the rules would give {what} on the row {shown}{', ...' * (len(used) > 20)}. "
+            f"the rules would give {what} on the row {shown}. "
             "It relies on a setting or library version that treegen does not know"
         )
 
@@ -208,7 +218,7 @@ def _typed(column: InputColumn, codes: Floats) -> Column:
 
 
 def _cells(column: InputColumn, typed: Column, floats: type) -> Any:
-    """The column in the form that the source takes."""
+    """Return the column in the form that the source takes."""
     if column.pandas_levels is not None or column.is_numbered:
         positions = {level: index for index, level in enumerate(column.pandas_levels or column.codes)}
         codes = np.array([positions.get(value, -1) for value in typed.to_values()])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from treegen.errors import ModelImportError
-from treegen.importers.lowering.transforms import Lookup, Transform
+from treegen.importers.lowering.transforms import Recode, Transform
 from treegen.rules.ast.nodes import Kind, Value, kind_of
 from treegen.rules.syntax.literals import format_name, format_value
 from treegen.rules.value_sets import ANYTHING, NumberSet, one_of
@@ -27,7 +27,7 @@ def valid_unicode(text: str, role: str) -> str:
 
 
 def rule_value(level: object, role: str) -> Value:
-    """A category or class label as rules hold it. `role` says which, for the message."""
+    """Convert a category or class label to a value of the rules. `role` says which, for the message."""
     if isinstance(level, np.generic) and level.dtype.kind in "biufU":
         level = level.item()
     if isinstance(level, str):
@@ -42,7 +42,7 @@ def rule_value(level: object, role: str) -> Value:
 
 
 def rule_values(levels: Sequence[object], role: str) -> tuple[Value, ...]:
-    """Distinct values of one type."""
+    """Convert categories or labels, which must be distinct and of one type."""
     values = tuple(rule_value(level, role) for level in levels)
     if len(kinds := {kind_of(value) for value in values}) > 1:
         raise ModelImportError(f"{role} mix {' and '.join(sorted(kinds))}; rules need them all of one type")
@@ -80,7 +80,7 @@ class InputColumn:
     matrix: "Matrix | None" = None
 
     def code(self, value: Value) -> float:
-        """The value's code. A new value is given one."""
+        """Return the value's code. A new value is given one."""
         kind = kind_of(value)
         if self.codes and kind != self.kind:
             raise ModelImportError(
@@ -125,7 +125,7 @@ class SourceFeature:
     """Whether it is held as float32."""
 
     def then(self, *steps: Transform) -> "SourceFeature":
-        """The feature after arithmetic."""
+        """Return the feature after these steps of arithmetic."""
         if self.is_original and self.column.kind == "text":
             raise ModelImportError(
                 f"the model reads {format_name(self.column.name)} both as text and as number"
@@ -133,7 +133,7 @@ class SourceFeature:
         return replace(self, steps=self.steps + steps, is_original=False)
 
     def key(self, value: Value) -> float:
-        """The number that stands for the value in the input of the next step."""
+        """Return the number that stands for the value in the input of the next step."""
         if self.is_original:
             return self.column.code(value)
         if isinstance(value, float | bool):
@@ -143,7 +143,7 @@ class SourceFeature:
         )
 
     def keys(self, levels: Sequence[object]) -> list[float | None]:
-        """The `key` of each category, and None for the one that stands for a missing value."""
+        """Return the `key` of each category, and None for the one that stands for a missing value."""
         name = format_name(self.column.name)
         markers = [level for level in levels if is_missing(level)]
         if markers and self.is_original:
@@ -161,15 +161,15 @@ class SourceFeature:
         return [None if is_missing(level) else self.key(next(values)) for level in levels]
 
     def encoded(self, table: Mapping[float | None, float], others: float) -> "SourceFeature":
-        """The feature after its `keys` are replaced. Missing is among the `others` unless listed."""
+        """Return the feature after its `keys` are replaced. Missing is among the `others` unless listed."""
         listed = {key: value for key, value in table.items() if key is not None}
-        step = Lookup(listed, table.get(None, others), others)
+        step = Recode(listed, table.get(None, others), others)
         return SourceFeature(self.column, (*self.steps, step), False, self.is_encoded or self.is_original)
 
     def by_code(
         self, levels: Sequence[object], codes: Iterable[int], unseen: float = math.nan
     ) -> "SourceFeature":
-        """Each category becomes its code, and any other becomes `unseen`."""
+        """Encode each category as its code, and any other as `unseen`."""
         table = dict(zip(self.keys(levels), map(float, codes), strict=True))
         return self.encoded({None: math.nan} | table, unseen)
 
@@ -177,19 +177,19 @@ class SourceFeature:
         return self.by_code(levels, range(len(levels)), unseen)
 
     def stored(self, is_sparse: bool) -> "SourceFeature":
-        """The feature in a sparse or a dense matrix."""
+        """Return the feature as a sparse or a dense matrix holds it."""
         if is_sparse and self.sparse_since is not None:
             return self
         return replace(self, sparse_since=len(self.steps) if is_sparse else None)
 
     def without_zeros(self) -> "SourceFeature":
-        """The feature as read by a model that treats a sparse matrix's absent entries as missing."""
+        """Return the feature as read by a model that takes a sparse matrix's absent entries as missing."""
         if (index := self.sparse_since) is None:
             return self
-        return replace(self, steps=(*self.steps[:index], Lookup({0.0: math.nan}), *self.steps[index:]))
+        return replace(self, steps=(*self.steps[:index], Recode({0.0: math.nan}), *self.steps[index:]))
 
     def preimage(self, results: NumberSet) -> NumberSet:
-        """The column's values that give the feature a value in the set."""
+        """Return the column's values that give the feature a value in the set."""
         for step in reversed(self.steps):
             results = step.preimage(results)
         return results

@@ -47,7 +47,10 @@ class _Subtree(NamedTuple):
 
 
 class TreeLowerer:
-    """`fold` gives a split's column and the values of it that go left; `to_leaf` converts a leaf."""
+    """Turns source trees into rules.
+
+    `fold` gives a split's column and the values of it that go left; `to_leaf` converts a leaf.
+    """
 
     def __init__(
         self,
@@ -61,7 +64,7 @@ class TreeLowerer:
         self._work_left = _FREE_WORK
 
     def lower(self, tree: SourceTree) -> LoweredTree:
-        """A branch that no value can reach is left out."""
+        """Convert one tree, without recursion. A branch that no value can reach is left out."""
         reaching: dict[InputColumn, NumberSet] = {}
         numbers: dict[int, int] = {}
         visited: set[int] = set()
@@ -104,6 +107,7 @@ class TreeLowerer:
             raise ModelImportError("the splits list too many categories to be written out as rules")
 
     def _join(self, join: _Join, first: _Subtree, second: _Subtree) -> _Subtree:
+        """Put two subtrees under an `if` and its `else`, in the order that reads best."""
         chosen, other = join.left, join.right
         if max(first.nesting, second.nesting) > _MAX_PREFERRED_NESTING and first.nesting != second.nesting:
             swap = first.nesting > second.nesting

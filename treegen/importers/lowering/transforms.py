@@ -30,7 +30,7 @@ _BEYOND_FLOAT32 = 2.0**128
 
 
 @dataclass(frozen=True)
-class Monotone:
+class MonotoneStep:
     """A non-decreasing function that leaves a missing value missing."""
 
     apply: Callable[[float], float]
@@ -44,23 +44,27 @@ class Monotone:
 
 
 @dataclass(frozen=True)
-class Lookup:
-    """Listed values are replaced. The rest become `others`, or stay as they are where that is None."""
+class Recode:
+    """A replacement of listed values. The rest become `others`, or stay as they are where that is None."""
 
     table: Mapping[float, float]
     missing: float = math.nan
     others: float | None = None
 
     def preimage(self, results: NumberSet) -> NumberSet:
-        unlisted = results if self.others is None else ANYTHING if self.others in results else NOTHING
         if self.others is None:
+            unlisted = results
             exceptions = [key for key, value in self.table.items() if (value in results) != (key in results)]
         else:
+            unlisted = ANYTHING if self.others in results else NOTHING
             exceptions = self._keys_into(results ^ unlisted)
         return (unlisted ^ one_of(exceptions)).with_missing(self.missing in results)
 
     def _keys_into(self, results: NumberSet) -> list[float]:
-        """A split names a few of what may be thousands of categories, so they are found by bisection."""
+        """Return the keys whose values are in the set.
+
+        A split names a few of what may be thousands of categories, so they are found by bisection.
+        """
         values, keys, lost = self._inverse
         found = list(lost) if results.missing else []
         for low, high in results.ranges():
@@ -75,7 +79,7 @@ class Lookup:
         return [value for value, _ in pairs], [key for _, key in pairs], lost
 
 
-Transform: TypeAlias = Monotone | Lookup
+Transform: TypeAlias = MonotoneStep | Recode
 
 
 def to_float32(number: float) -> float:
@@ -83,38 +87,39 @@ def to_float32(number: float) -> float:
 
 
 def _last_before_cast(limit: float) -> float:
+    """Return the greatest float64 whose cast to float32 is at most the limit."""
     nearest = to_float32(limit)
     with np.errstate(over="ignore", under="ignore"):
         other = float(
             np.nextafter(np.float32(nearest), np.float32(INFINITY if nearest <= limit else -INFINITY))
         )
-    halfway = sum(max(-_BEYOND_FLOAT32, min(_BEYOND_FLOAT32, each)) for each in (nearest, other)) / 2
+    halfway = sum(max(-_BEYOND_FLOAT32, min(_BEYOND_FLOAT32, end)) for end in (nearest, other)) / 2
     return halfway if to_float32(halfway) <= limit else next_below(halfway)
 
 
-FLOAT32 = Monotone(to_float32, _last_before_cast)
+FLOAT32 = MonotoneStep(to_float32, _last_before_cast)
 
 
-def clipping(low: float, high: float) -> Monotone:
-    return Monotone(lambda number: max(low, min(high, number)), lambda limit: limit)
+def clipping(low: float, high: float) -> MonotoneStep:
+    return MonotoneStep(lambda number: max(low, min(high, number)), lambda limit: limit)
 
 
-def flushing(tiny: float) -> Monotone:
-    """Magnitudes up to `tiny` become zero."""
+def flushing(tiny: float) -> MonotoneStep:
+    """Return the step that turns magnitudes up to `tiny` into zero."""
 
     def last_at_most(limit: float) -> float:
         return max(limit, tiny) if limit >= 0 else min(limit, next_below(-tiny))
 
-    return Monotone(lambda number: 0.0 if abs(number) <= tiny else number, last_at_most)
+    return MonotoneStep(lambda number: 0.0 if abs(number) <= tiny else number, last_at_most)
 
 
 def scaling(
     *, subtract: float = 0.0, divide: float = 1.0, multiply: float = 1.0, add: float = 0.0
 ) -> Transform:
-    """The four operations in that order, each rounded. The factors are positive."""
+    """Return the step that does the four operations in that order, each rounded. The factors are positive."""
     if any(map(math.isnan, (subtract, divide, multiply, add))):
         # A scaler fitted on a column of only missing values.
-        return Lookup({}, others=math.nan)
+        return Recode({}, others=math.nan)
 
     def apply(number: float) -> float:
         return (number - subtract) / divide * multiply + add
@@ -128,4 +133,4 @@ def scaling(
             low, high = -INFINITY, INFINITY
         return next_below(first_float(lambda number: apply(number) > limit, low, high))
 
-    return Monotone(apply, last_at_most)
+    return MonotoneStep(apply, last_at_most)

@@ -39,6 +39,7 @@ def _source(estimator: Any, trees: list[SourceTree], **facts: Any) -> SourceMode
 
 
 def _tree(estimator: Any, factor: float = 1.0, margin: int = 0, output: int = 0) -> SourceTree:
+    """Read one output of a fitted tree. `factor` multiplies a regressor's leaves."""
     tree = estimator.tree_
     if np.any(getattr(estimator, "is_categorical_", None)):
         raise ModelImportError("it is a tree with categorical_features, which treegen does not read")
@@ -69,7 +70,7 @@ def _read_tree_or_forest(estimator: Any) -> SourceModel:
 
 def _one_output(estimator: Any, output: int) -> SourceModel:
     is_forest = hasattr(estimator, "estimators_")
-    trees = [_tree(each, output=output) for each in (estimator.estimators_ if is_forest else [estimator])]
+    trees = [_tree(member, output=output) for member in (estimator.estimators_ if is_forest else [estimator])]
     source = _source(estimator, trees, combine="single", steps=(FLOAT32,))
     if estimator.n_outputs_ > 1:
         labels = estimator.classes_[output] if hasattr(estimator, "classes_") else ()
@@ -108,7 +109,7 @@ def _read_bagging(bagging: Any) -> SourceModel:
 
 
 def _bagged_tree(member: Any, features: list[int], classes: int) -> SourceTree:
-    """A member numbers only its own features, and only the classes that its sample had."""
+    """Read a member, renumbering its own features and the classes that its sample had."""
 
     def renumbered(node: SourceSplit | SourceLeaf) -> SourceSplit | SourceLeaf:
         if isinstance(node, SourceSplit):
@@ -138,9 +139,9 @@ def _read_gradient_boosting(booster: Any) -> SourceModel:
     link, factor = _link(booster)
     start = booster._raw_predict_init(np.zeros((1, booster.n_features_in_)))[0] * factor
     trees = [
-        _tree(each, booster.learning_rate * factor, margin)
+        _tree(regressor, booster.learning_rate * factor, margin)
         for stage in booster.estimators_
-        for margin, each in enumerate(stage)
+        for margin, regressor in enumerate(stage)
     ]
     return _source(booster, trees, link=link, start=start.tolist(), steps=(FLOAT32,))
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from treegen.errors import ModelImportError
 from treegen.importers.lowering.source_features import Matrix, SourceFeature, is_missing, rule_value
-from treegen.importers.lowering.transforms import FLOAT32, Lookup, Transform, clipping, scaling, to_float32
+from treegen.importers.lowering.transforms import FLOAT32, Recode, Transform, clipping, scaling, to_float32
 from treegen.rules.syntax.literals import format_name
 from treegen.rules.value_sets import ANYTHING, one_of
 
@@ -19,7 +19,7 @@ FeatureBlock: TypeAlias = Sequence[SourceFeature]
 
 
 def sklearn_name(estimator: object) -> str | None:
-    """The class's name if it is scikit-learn's own. A subclass may behave in any way, so it gives None."""
+    """Return the class's name if it is scikit-learn's own. None for a subclass, which may do anything."""
     kind = type(estimator)
     return kind.__name__ if kind.__module__.startswith("sklearn.") else None
 
@@ -39,13 +39,13 @@ def require_known(step: Any) -> None:
 
 
 def follow(step: Any, block: FeatureBlock) -> FeatureBlock:
-    """The features that a fitted step outputs for these inputs."""
+    """Return the features that a fitted step outputs for these inputs."""
     require_known(step)
     return block if is_passthrough(step) else _TRANSFORMERS[type(step).__name__](step, block)
 
 
 def _read_as_matrix(block: FeatureBlock, fitted_dtype: np.dtype[Any] | None = None) -> FeatureBlock:
-    """The features in one type. Records which columns a step reads together, and their type in training."""
+    """Give the features one type. Record the columns read together, and their type in training."""
     fresh = [feature.column for feature in block if feature.is_original and feature.column.matrix is None]
     matrix = Matrix(fresh, fitted_dtype)
     for column in fresh:
@@ -73,7 +73,7 @@ def _column_transformer(transformer: Any, block: FeatureBlock) -> FeatureBlock:
 
 
 def _in_one_type(block: FeatureBlock) -> FeatureBlock:
-    """A matrix is float32 only if all its columns are."""
+    """Stack the features in a matrix, which is float32 only if all its columns are."""
     is_float32 = all(feature.in_float32 for feature in block)
     return block if is_float32 else [replace(feature, in_float32=False) for feature in block]
 
@@ -157,21 +157,21 @@ def _imputer(imputer: Any, block: FeatureBlock) -> FeatureBlock:
         indicators.append(replace(feature.encoded({key: 1.0}, 0.0), in_float32=feature.in_float32))
         if not is_missing(fill):
             number = feature.key(rule_value(fill, role))
-            step = Lookup({}, missing=number) if key is None else Lookup({key: number})
+            step = Recode({}, missing=number) if key is None else Recode({key: number})
             filled.append(replace(feature, steps=(*feature.steps, step)))
     flagged = imputer.indicator_.features_ if imputer.add_indicator else ()
     return filled + [replace(indicators[index], is_encoded=False) for index in flagged]
 
 
 def _fills(imputer: Any) -> Iterator[Any]:
-    """Each column's fill value, in the imputer's type, or NaN for a column that it drops."""
+    """Yield each column's fill value, in the imputer's type, or NaN for a column that it drops."""
     dtype = getattr(imputer, "_fill_dtype", imputer.statistics_.dtype)
     for fill in imputer.statistics_:
         yield fill if is_missing(fill) else np.array([fill], dtype=object).astype(dtype)[0]
 
 
 def _scaled(block: FeatureBlock, **operands: Any) -> FeatureBlock:
-    """Each of `scaling`'s operations that is given, in order, with an operand for every column."""
+    """Apply each of `scaling`'s operations that is given, in order, with an operand for every column."""
 
     def steps(index: int, feature: SourceFeature) -> list[Transform]:
         own = {name: float(values[index]) for name, values in operands.items() if values is not None}
@@ -200,7 +200,7 @@ def _standard(scaler: Any, block: FeatureBlock) -> FeatureBlock:
     operands = [scaler.mean_ if scaler.with_mean else None, scaler.scale_]
     if all(feature.in_float32 and feature.sparse_since is None for feature in block):
         # Unlike the other scalers, this one first rounds its own numbers to the type of a dense matrix.
-        operands = [None if each is None else each.astype(np.float32) for each in operands]
+        operands = [None if operand is None else operand.astype(np.float32) for operand in operands]
     return _centring(block, *operands)
 
 
