@@ -9,16 +9,12 @@ from tests.analysis.small import ENSEMBLE, chain
 from tests.support.places import EXAMPLES
 from tests.support.programs import deep_program, programs, rows_for, wide_program
 from treegen.analysis.check.checks import check
-from treegen.learn.data.prepare import prepare
-from treegen.learn.fit import fit_prepared
-from treegen.learn.settings import Settings
 from treegen.rules.ast import queries
 from treegen.rules.ast.walk import terminals, visit_branches
 from treegen.rules.diagnostics import Source
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
-from treegen.tables.frame import as_frame
 
 
 def faults(body, rows=None, work_limit=10**6, **declarations):
@@ -208,9 +204,8 @@ def test_big_sound_trees_are_clean():
     ids=str,
 )
 def test_a_freshly_learned_model_is_clean(flags):
-    frame = as_frame(EXAMPLES / "loans.csv")
-    program = fit_prepared(prepare(frame, "status", Settings(**flags))).program
-    assert check(program) == []
+    tree = treegen.TreeClassifier(**flags).fit(EXAMPLES / "loans.csv", "status")
+    assert tree.rules_.check() == []
 
 
 def test_a_hole_has_no_rule_number_in_any_message():

@@ -5,11 +5,14 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from treegen.errors import TreegenWarning
+from treegen import Model, TreegenWarning
 from treegen.learn.data.prepare import prepare
-from treegen.learn.fit import fit_prepared
+from treegen.learn.fit import fit
+from treegen.learn.growth.grower import grow_tree
+from treegen.learn.growth.in_memory import MemoryStatistics
 from treegen.learn.settings import Settings
-from treegen.model import Model
+from treegen.learn.splitters.criteria import criterion_named
+from treegen.learn.splitters.exact import AdaptiveSplitter
 from treegen.tables.frame import as_frame
 
 
@@ -41,10 +44,19 @@ def prepared(table, **settings):
         return prepare(as_frame(table), "y", Settings(**settings))
 
 
+def unpruned_tree(training, rows=None, splitter=None):
+    """For the tests of the search and of pruning, which work on the tree as it was grown."""
+    data, params = training.data, training.params
+    criterion = criterion_named(params.criterion, data.size)
+    statistics = MemoryStatistics(data, params, criterion, np.arange(data.size) if rows is None else rows)
+    return grow_tree(statistics, splitter or AdaptiveSplitter(params, criterion), params)
+
+
 def learned(table, target="y", **settings):
+    """The call that both estimators make, with the task left to the target as `treegen fit` leaves it."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", TreegenWarning)
-        return fit_prepared(prepare(as_frame(table), target, Settings(**settings)))
+        return fit(as_frame(table), target, Settings(**settings), for_estimator=True)
 
 
 def model_of(table, target="y", **settings):

@@ -1,23 +1,24 @@
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.learn.brute_force import subtrees
-from tests.learn.tables import learned, mixed_table, model_of, prepared
-from treegen.learn.fit import fit_prepared, grow
+from tests.learn.tables import learned, mixed_table, model_of, prepared, unpruned_tree
+from treegen.learn.fit import fit
 from treegen.learn.pruning.cost_complexity import prune_at
-from treegen.learn.pruning.cross_validation import CP_GRID, cross_validate, stratified_folds
+from treegen.learn.pruning.cross_validation import CP_GRID, Validation, choose_cp, stratified_folds
 from treegen.learn.pruning.error_based import estimated_errors
 from treegen.learn.pruning.max_leaves import limit_leaves
+from treegen.learn.settings import Settings
 from treegen.rules.ast import queries
+from treegen.tables.frame import as_frame
 
 
 def grown(seed, classes, categories):
     training = prepared(mixed_table(seed, 80, classes), categories=categories, max_depth=3, weights="w")
-    return grow(training.data, training.params)
+    return unpruned_tree(training)
 
 
 def leaves_and_risk(tree):
@@ -44,10 +45,14 @@ def test_pruning_finds_the_best_of_all_subtrees(classes, categories):
 def test_cross_validation_equals_pruning_and_scoring_at_each_cp(classes, categories):
     training = prepared(mixed_table(3, 150, classes), categories=categories, weights="w")
     data, rows = training.data, np.arange(150)
-    grow_on, folds = partial(grow, data, training.params), stratified_folds(data, rows, 3, seed=0)
+    folds = stratified_folds(data, rows, 3, seed=0)
+
+    def grow_without(held_out):
+        return unpruned_tree(training, np.delete(rows, held_out))
+
     losses = np.zeros((len(CP_GRID), 150))
     for fold in folds:
-        tree = grow_on(np.delete(rows, fold))
+        tree = grow_without(fold)
         for cp, loss in zip(CP_GRID, losses, strict=True):
             for here, nodes, _ in prune_at(tree, cp).descend(data, fold):
                 prediction, truth = tree.summary.prediction[nodes], data.target[here]
@@ -58,7 +63,7 @@ def test_cross_validation_equals_pruning_and_scoring_at_each_cp(classes, categor
     spread = np.average((losses[means.argmin()] - means.min()) ** 2, weights=data.weights)
     error = np.sqrt(spread * np.sum(data.weights**2)) / data.weights.sum()
     for margin, prune in ((0.1, "cv"), (1, "cv-1se")):
-        found = cross_validate(data, rows, folds, grow_on, replace(training.params, prune=prune))
+        found = choose_cp(data, Validation(rows, folds), grow_without, replace(training.params, prune=prune))
         expected = np.flatnonzero(means <= means.min() + margin * error)[-1]
         assert (found.loss, found.cp) == pytest.approx((means[expected], CP_GRID[expected]))
 
@@ -122,7 +127,7 @@ def test_lower_confidence_cuts_more():
 
 def test_progress_is_reported_up_to_its_total():
     reports = []
-    fit_prepared(prepared(mixed_table(0), folds=3), lambda done, total: reports.append((done, total)))
+    fit(as_frame(mixed_table(0)), "y", Settings(folds=3), lambda done, total: reports.append((done, total)))
     assert all(0 < done <= total == 4 for done, total in reports)
     assert len(reports) > 8
     assert reports[-1][0] > 3

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from tests.learn.tables import learned, mixed_table, model_of, prepared
 from tests.support.places import EXAMPLES
 from treegen.analysis.check.checks import check
-from treegen.learn.fit import fit_prepared
+from treegen.learn.rows import MemoryRows
 from treegen.learn.to_rules.thresholds import ThresholdWriter
 from treegen.model import Model, parse
 from treegen.rules.ast import queries
@@ -121,7 +121,7 @@ def test_a_presets_option_can_be_set_on_its_own():
     training = prepared({"b": [1, 2, 10, 11], "a": [1, 2, 10, 11], "y": list("ppqq")}, prune="none")
     for thresholds, condition in (("midpoint", "if a >= 6:"), ("observed", "if a > 2:")):
         changed = replace(training, params=replace(training.params, thresholds=thresholds))
-        assert condition in Model(fit_prepared(changed).program).to_text()
+        assert condition in Model(changed.program(MemoryRows.of(changed).learn().root)).to_text()
 
 
 def test_missing_values_and_unseen_levels_take_the_heavier_side():

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from tests.learn import brute_force
-from tests.learn.tables import learned, mixed_table, model_of, prepared
+from tests.learn.tables import learned, mixed_table, model_of, prepared, unpruned_tree
 from treegen import LearnError
-from treegen.learn.fit import fit_prepared, grow
 from treegen.learn.growth.in_memory import MemoryStatistics
 from treegen.learn.growth.segments import sort_within
+from treegen.learn.learner import PrunedTree
 from treegen.learn.splitters.criteria import Gini, criterion_named
 from treegen.learn.splitters.exact import AdaptiveSplitter, BranchAndBoundSplitter, PresortedSplitter
 from treegen.learn.splitters.histogram import HistogramSplitter
@@ -20,8 +20,13 @@ TASKS = [(2, "gini"), (4, "gini"), (2, "entropy"), (3, "entropy"), (0, "squared-
 
 def rules_by(splitter, training, **options):
     criterion = criterion_named(training.params.criterion, training.data.size)
-    fitted = fit_prepared(training, splitter=splitter(training.params, criterion, **options))
-    return Model(fitted.program).to_text()
+    return rules_of(training, splitter(training.params, criterion, **options))
+
+
+def rules_of(training, splitter):
+    tree = unpruned_tree(training, splitter=splitter)
+    root = PrunedTree(tree, training, frozenset(), None).rules(None).root
+    return Model(training.program(root)).to_text()
 
 
 def weighing(is_weighted):
@@ -37,7 +42,7 @@ def test_every_node_takes_the_best_split(classes, criterion, categories, is_weig
     settings = {"criterion": criterion, "categories": categories, "min_leaf": min_leaf, "max_depth": 4}
     training = prepared(mixed_table(classes, 90, classes), prune="none", **settings, **weighing(is_weighted))
     data, rows = training.data, np.arange(90)
-    tree = grow(data, training.params)
+    tree = unpruned_tree(training)
     checked = 0
     for here, nodes, _ in tree.descend(data, rows):
         for node in np.unique(nodes[~tree.is_leaf[nodes]]):
@@ -76,17 +81,6 @@ def test_branch_and_bound_grows_the_same_tree_as_sorting(
         assert rules_by(BranchAndBoundSplitter, training, bins=bins) == by_sorting
 
 
-@pytest.mark.parametrize(("classes", "criterion"), [(2, "gini"), (3, "entropy")])
-def test_merging_runs_of_one_class_changes_no_split(classes, criterion, monkeypatch):
-    table = mixed_table(4, 400, classes, missing_share=0)
-    table = table.assign(other=np.random.default_rng(0).random(400))[["smooth", "other", "y"]]
-    training, found = prepared(table, criterion=criterion, prune="none"), set()
-    for purity in (0, 1):
-        monkeypatch.setattr("treegen.learn.splitters.presorted.MIN_PURITY_FOR_RUNS", purity)
-        found.add(str(rules_by(PresortedSplitter, training)))
-    assert len(found) == 1
-
-
 def test_bin_edges_are_exact_where_each_value_has_its_own_bin():
     training = prepared(mixed_table(0, 500), ignore=("smooth", "skewed", "wild", "w"), prune="none")
     assert rules_by(HistogramSplitter, training) == rules_by(PresortedSplitter, training)
@@ -103,8 +97,9 @@ def test_a_criterion_needs_no_upper_bound():
         gain, purity = Gini.gain, Gini.purity
 
     training = prepared(mixed_table(0, 12_000), max_depth=2, prune="none")
-    fitted = fit_prepared(training, splitter=AdaptiveSplitter(training.params, Unbounded()))
-    assert Model(fitted.program).to_text() == rules_by(AdaptiveSplitter, training)
+    assert rules_of(training, AdaptiveSplitter(training.params, Unbounded())) == rules_by(
+        AdaptiveSplitter, training
+    )
 
 
 def test_an_unknown_criterion_is_an_error():

@@ -10,7 +10,7 @@ import pytest
 from tests.learn.tables import learned, model_of, prepared
 from treegen import LearnError, TableError, TreeClassifier, TreegenError, TreegenWarning, parse
 from treegen.learn.data.prepare import prepare
-from treegen.learn.fit import fit_prepared, leaf_for, learn_rules
+from treegen.learn.rows import MemoryRows
 from treegen.learn.settings import Settings, settings_from
 from treegen.model import Model
 from treegen.rules.ast import queries
@@ -152,10 +152,8 @@ def test_refit_takes_keywords_as_the_estimators_do():
 def test_rpart_skips_rows_without_features_and_says_so():
     table = {"x": [1, 2, None], "y": list("abb")}
     with pytest.warns(UserWarning, match="skipped 1 row in which every feature is missing"):
-        fitted = fit_prepared(
-            prepare(as_frame(table), "y", Settings(prune="complexity", missing="surrogate"))
-        )
-    assert [rule.support for rule in queries.rules(fitted.program)] == [1, 1]
+        tree = TreeClassifier(prune="complexity", missing="surrogate").fit(table, "y")
+    assert [rule.support for rule in queries.rules(tree.rules_.program)] == [1, 1]
 
 
 def test_weights_and_balance():
@@ -202,8 +200,8 @@ def test_a_program_lends_its_declarations_and_gains_what_the_table_adds():
     table = {"Size": [1, 2, 3, 4], "code": list("1212"), "extra": [0, 0, 1, 0], "y": list("aabz")}
     training = prepare(as_frame(table), "y", Settings(prune="none"), declared)
     assert [each.name for each in training.data.features] == ["code", "extra", "Size", "double"]
-    assert leaf_for(training, np.array([0, 1, 2])) == Leaf("a", (("b", 1), ("a", 2)))
-    program = training.program(learn_rules(training, np.array([2, 3])).root)
+    assert MemoryRows(training, np.array([0, 1, 2])).leaf() == Leaf("a", (("b", 1), ("a", 2)))
+    program = training.program(MemoryRows(training, np.array([2, 3])).learn().root)
     assert [(each.name, each.values) for each in program.inputs] == [
         ("Size", None),
         ("code", ("9", "1", "2")),

@@ -6,9 +6,11 @@ import pytest
 
 import treegen
 from tests.support.policies import Policy
+from treegen.model import outcome_of
 from treegen.rules.ast.expressions import results
 from treegen.rules.ast.nodes import Leaf
 from treegen.rules.ast.walk import terminals
+from treegen.tables.frame import as_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
 
@@ -108,11 +110,13 @@ def test_one_of_several_outputs_is_fitted():
 def test_refitting_a_policy_to_its_own_answers_changes_none(seed):
     policy = Policy(seed, outputs=1 + seed % 2)
     model, rows = treegen.parse(policy.text), policy.rows()
-    name, outcome = next(iter(model._run(rows, None).by_output().items()))
+    name, outcome = next(iter(outcome_of(model, as_frame(rows)).by_output().items()))
     truth = [None if value in (np.inf, -np.inf) else value for value in outcome.values()]
     table = [row | {name: value} for row, value in zip(rows, truth, strict=True)]
     refitted = treegen.parse(written(model.refit(table, name)))
-    assert refitted._run(rows, None).predictions() == model._run(rows, None).predictions()
+    assert [row["prediction"] for row in refitted.explain(rows)] == [
+        row["prediction"] for row in model.explain(rows)
+    ]
     leaves = [each for end in terminals(refitted.program.root) for each in results(end)[:1]]
     assert all(leaf.support is not None for leaf in leaves if isinstance(leaf, Leaf))
 

@@ -68,14 +68,41 @@ def test_the_counts_are_exact_and_the_tree_as_good_as_in_memory(engine, case):
         assert not [each for each in faults if each.severity == "error"]
 
 
-@pytest.mark.parametrize("target", ["status", "loss"])
+@pytest.mark.parametrize(
+    ("target", "settings"),
+    [
+        ("status", {}),
+        ("loss", {}),
+        ("status", {"criterion": "entropy", "categories": "multiway", "weights": "weight"}),
+        ("loss", {"categories": "one-vs-rest", "weights": "weight"}),
+        ("region", {"criterion": "entropy", "weights": "weight"}),
+        ("status", {"monotone": "age=up,owner=down", "positive": "bad", "costs": "bad=3"}),
+        ("loss", {"monotone": "age=up,owner=down"}),
+    ],
+    ids=str,
+)
 @pytest.mark.parametrize("engine", ["duckdb", "postgres"])
-def test_where_each_value_has_a_bin_the_rows_fall_as_in_memory(engine, target, monkeypatch):
+def test_where_each_value_has_a_bin_the_rows_fall_as_in_memory(engine, target, settings, monkeypatch):
     monkeypatch.setattr("treegen.warehouse.learning.rows._HELD_OUT", 1)
-    tree, rows = estimator(target, max_depth=5, prune="none", min_leaf=10), loan_rows()
+    tree, rows = estimator(target, max_depth=5, prune="none", min_leaf=10, **settings), loan_rows()
+    if "monotone" in settings:
+        # Constraints are searched by bins in memory too, and there these columns' rarer values share one.
+        tree.set_params(ignore=[*tree.ignore, "income", "opened"])
+    if "weights" in settings:
+        # Thresholds may lie elsewhere between two training values, where only rows of no weight can be.
+        rows = rows.filter(rows["weight"].to_numpy() > 0)
     rows = rows.filter(rows[target].is_valid())
     found, expected = learned(loans(engine), tree, target), tree.fit(rows, target).rules_
     assert found.predict(rows).tolist() == pytest.approx(expected.predict(rows).tolist())
+
+
+def test_each_level_takes_one_query(rows_read):
+    queries_by_depth = []
+    for depth in (2, 4):
+        rows_read.clear()
+        learned(loans("duckdb"), estimator("status", max_depth=depth, prune="none"), "status")
+        queries_by_depth.append(len(rows_read))
+    assert queries_by_depth[1] - queries_by_depth[0] == 2
 
 
 @pytest.mark.slow

@@ -99,6 +99,9 @@ def test_a_name_is_quoted_whatever_it_holds(engine, tmp_path):
     url = loans(engine).url
     administer(engine, 'CREATE VIEW "Loans; ""new"" %s.v2" AS SELECT * FROM loans')
     fit(tmp_path, 'public."Loans; ""new"" %s.v2"', "--db", url)
+    learned = (tmp_path / "model.rules").read_text(encoding="utf-8")
+    assert learned.count("return ") == 8
+    assert learned == treegen("fit", "loans", "--db", url, "--in-database", *LEARNING).stdout
 
 
 @pytest.mark.parametrize("engine", ["postgres", "mariadb"])

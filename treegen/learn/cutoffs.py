@@ -63,7 +63,9 @@ class MovedThreshold(NamedTuple):
         return f"{place}`{self.new}` decides, in place of `{self.old}`"
 
 
-class _Pair(NamedTuple):
+class _CutoffPair(NamedTuple):
+    """The two rules that a threshold on a score decides between."""
+
     score: Score
     test: Compare
     answer: Value
@@ -85,7 +87,7 @@ def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Prog
         if len(score.labels) != 2:
             raise LearnError(
                 f"the rules return the score {format_name(score.name)}, which has {len(score.labels)} "
-                f"classes, and {_flag(settings)} can only move a threshold between two; test its "
+                f"classes, and {_given_option(settings)} can only move a threshold between two; test its "
                 f"probabilities by hand, as in `if {format_name(number_names(score)[0])} > 0.2:`"
             )
         positive, threshold = _threshold(score, settings, labels)
@@ -103,7 +105,7 @@ def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Prog
             if pair.test.alias is not None:
                 raise LearnError(
                     f"the rules decide at `let {format_name(pair.test.alias)} = {_number(pair.test)}`, which "
-                    f"{_flag(settings)} does not rewrite; change that line, and leave the option out"
+                    f"{_given_option(settings)} does not rewrite; change that line, and leave the option out"
                 )
             positive, threshold = _threshold(pair.score, settings, labels)
             test = Compare(
@@ -119,7 +121,7 @@ def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Prog
 
 
 def cutoff_rules(program: Program, output: str) -> set[int]:
-    """The indices, among the terminals, of the rules that a cut-off decides between."""
+    """Return the indices, among the terminals, of the rules that a cut-off decides between."""
     place = [declared.name for declared in program.outputs].index(output)
     ends = (visit for visit in visit_branches(program.root) if not isinstance(visit.branch.body, Decision))
     return {
@@ -130,9 +132,9 @@ def cutoff_rules(program: Program, output: str) -> set[int]:
 
 
 def implied_costs(program: Program) -> Costs:
-    """The costs that decide as the cut-off of a program with one output does, if it has just one."""
+    """Return the costs that decide as the cut-off of a program with one output does, if it has just one."""
     found = set()
-    for pair in _pairs(program):
+    for pair in _cutoff_pairs(program):
         tested = pair.score.labels[number_names(pair.score).index(pair.test.name)]
         if isinstance(pair.test.value, float) and 0 < pair.test.value < 1:
             found.add(cutoff_costs(pair.score.labels, tested, pair.test.value))
@@ -141,14 +143,14 @@ def implied_costs(program: Program) -> Costs:
     return found.pop()
 
 
-def _pairs(program: Program) -> Iterator[_Pair]:
+def _cutoff_pairs(program: Program) -> Iterator[_CutoffPair]:
     for visit in visit_branches(program.root):
         if visit.place == 0 and (pair := _last_pair(visit.decision, program, 0)):
             yield pair
 
 
-def _last_pair(node: Decision, program: Program, place: int) -> _Pair | None:
-    """The decision's last two rules, if a threshold on a score picks between its two classes there."""
+def _last_pair(node: Decision, program: Program, place: int) -> _CutoffPair | None:
+    """Return the decision's last two rules, if a threshold on a score picks between its two classes there."""
     tested, otherwise = node.branches[-2:]
     test = tested.condition
     if not isinstance(test, Compare) or test.op in ("==", "!="):
@@ -163,11 +165,11 @@ def _last_pair(node: Decision, program: Program, place: int) -> _Pair | None:
     # The threshold of a rule that also tells other outputs apart is not this output's to move.
     if _other_results(tested.body, place) != _other_results(otherwise.body, place):
         return None
-    return _Pair(score, test, passed.value)
+    return _CutoffPair(score, test, passed.value)
 
 
 def _threshold(score: Score, settings: Settings, labels: tuple[Value, ...]) -> tuple[Value, float]:
-    """The class to answer with where its probability is above the number."""
+    """Return a class, and the probability above which it is the answer."""
     if settings.cutoff is not None:
         return find_label("positive", settings.positive, score.labels, LearnError), float(settings.cutoff)
     costs = dict.fromkeys(score.labels, 1.0) | dict(class_costs(settings, labels))
@@ -186,7 +188,7 @@ def _result(node: Node, place: int) -> Result | None:
 
 
 def _other_results(node: Node, place: int) -> list[object]:
-    """What the rule gives the other outputs, counts aside."""
+    """Return what the rule gives the other outputs, counts aside."""
     others = [] if isinstance(node, Decision) else list(results(node))
     del others[place]
     return [result.value if isinstance(result, Leaf) else result for result in others]
@@ -197,7 +199,7 @@ def _with_result(end: MultiLeaf, place: int, result: Result) -> MultiLeaf:
 
 
 def _answering(end: Terminal, place: int, label: Value) -> Terminal:
-    """A rule like `end`, without its comments, that gives the output this class."""
+    """Return a rule like `end`, without its comments, that gives the output this class."""
     if isinstance(end, MultiLeaf):
         return MultiLeaf(_with_result(end, place, Leaf(label)).results, end.reason, at=end.at)
     assert isinstance(end, ScoreLeaf)
@@ -205,14 +207,14 @@ def _answering(end: Terminal, place: int, label: Value) -> Terminal:
 
 
 def _uncounted(end: Node, place: int) -> Node:
-    """Without counts, which would stand in for the score's probabilities."""
+    """Drop a rule's counts, which would stand in for the score's probabilities."""
     result = _result(end, place)
     assert isinstance(result, Leaf)
     result = replace(result, counts=None)
     return _with_result(end, place, result) if isinstance(end, MultiLeaf) else result
 
 
-def _flag(settings: Settings) -> str:
+def _given_option(settings: Settings) -> str:
     return option("costs" if settings.cutoff is None else "cutoff")
 
 

@@ -64,7 +64,10 @@ def distill(
     output: str | None = None,
     progress: Progress | None = None,
 ) -> tuple[Program, Fidelity]:
-    """The tree keeps the source's guards, and tests only what the source reads."""
+    """Learn one tree that imitates `source` on a table, and measure how closely.
+
+    The tree keeps the source's guards, and tests only what the source reads.
+    """
     source = queries.for_output(source, output)
     if not (source.output.is_regression or queries.labels(source)):
         raise LearnError(f"{format_name(source.output.name)} lists no classes; declare them with `in {{…}}`")
@@ -122,7 +125,10 @@ def distill(
 
 
 def _draft(source: Program) -> Program:
-    """The source's declarations over a `learn`, behind the rules that turn rows away and need no score."""
+    """Return the source's declarations over a `learn`.
+
+    Its leading rules stay if they turn rows away and need no score.
+    """
     late = queries.after_scores(source)
     branches = source.root.branches if isinstance(source.root, Decision) else ()
     kept = [
@@ -145,7 +151,10 @@ def _gives_no_answer(node: Node) -> bool:
 
 
 def _warn_of_unanswered(draft: Program, table: Table, is_unanswered: Array) -> None:
-    """A learned rule always answers, so only the rules that are kept still turn rows away."""
+    """Warn of rows that the source does not answer and the tree will.
+
+    A learned rule always answers, so only the rules that are kept still turn rows away.
+    """
     is_learned = np.array([isinstance(end, Hole) for end in terminals(draft.root)])
     if others := np.count_nonzero(is_unanswered & is_learned[terminals_reached(draft, table)]):
         warn(
@@ -165,7 +174,7 @@ def _with_overrides(probabilities: Array, data: Dataset) -> Array:
 
 
 def _with_soft_labels(training: TrainingSet, rows: Array, probabilities: Array) -> TrainingSet:
-    """Each row once for each class, weighing that class's probability."""
+    """Repeat each row once for each class, with that class's probability as its weight."""
     data = training.data
     places, classes = np.nonzero(probabilities >= LEAST_PROBABILITY)
     weights = weighted(
@@ -187,7 +196,7 @@ def _with_soft_labels(training: TrainingSet, rows: Array, probabilities: Array) 
 
 
 def _trimmed(program: Program) -> Program:
-    """Without the declarations that the tree does not need."""
+    """Drop the declarations that the tree does not need."""
     used, output = queries.used_names(program), program.output
     return replace(
         program,
@@ -199,7 +208,7 @@ def _trimmed(program: Program) -> Program:
 
 
 def _distance(student: Outcome, teacher: Array, weights: Array | None) -> tuple[float, float]:
-    """`Fidelity.error` and `Fidelity.r2`."""
+    """Return `Fidelity.error` and `Fidelity.r2`."""
     is_regression = student.program.output.is_regression
     differences = (student.column.data[:, None] if is_regression else student.probabilities()) - teacher
     error = np.average(np.abs(differences).sum(axis=1), weights=weights) / (1 if is_regression else 2)

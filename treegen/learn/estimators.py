@@ -1,5 +1,6 @@
 """`TreeClassifier` and `TreeRegressor`: the learner for Python callers, with scikit-learn's interface."""
 
+import inspect
 import os
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
@@ -9,17 +10,24 @@ from typing import Any, Self
 import numpy as np
 
 from treegen.arguments import check_argument
+from treegen.data import used_names
 from treegen.errors import LearnError
 from treegen.learn.data.features import encode_levels
-from treegen.learn.data.labels import Classes, class_target, number_target, numbers_in, vector
-from treegen.learn.data.prepare import prepare
+from treegen.learn.data.labels import Classes, as_vector, class_target, number_target, numbers_in
 from treegen.learn.data.target import TargetColumn
+from treegen.learn.fit import Fit, fit
 from treegen.learn.growth.segments import Array
-from treegen.learn.hyperparameters import ClassifierParameters, TreeParameters, has_hyperparameters
-from treegen.learn.rows import MemoryRows, TrainingRows, TrainingSource, fit_rows, training_rows
+from treegen.learn.hyperparameters import (
+    ClassifierParameters,
+    TreeParameters,
+    has_hyperparameters,
+    refuse_unknown,
+)
+from treegen.learn.rows import TrainingSource
 from treegen.learn.settings import settings_from
-from treegen.learn.sklearn_compat import NotFittedError, ParameterAccess, also_sklearn
-from treegen.model import Model
+from treegen.learn.sklearn_compat import also_sklearn
+from treegen.model import Model, outcome_of
+from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Kind
 from treegen.rules.runtime.evaluator import Outcome
 from treegen.rules.runtime.table import Column
@@ -30,7 +38,39 @@ from treegen.tables.readers.queries import collect
 from treegen.warehouse.table import DatabaseTable, in_place
 
 
+class NotFittedError(LearnError, AttributeError):
+    """An estimator was asked to predict before `fit`."""
+
+
+class ParameterAccess:
+    """`get_params` and `set_params`, for a class that stores each keyword of `__init__` unchanged."""
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._defaults()}
+
+    def set_params(self, **params: Any) -> Self:
+        refuse_unknown(params, self._defaults(), f"{type(self).__name__} has no parameter")
+        for name, value in params.items():
+            setattr(self, name, value)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = self._defaults()
+        changed = [
+            f"{name}={value!r}"
+            for name, value in self.get_params().items()
+            if repr(value) != repr(defaults[name])
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+
 class _TreeEstimator(ParameterAccess):
+    """What the classifier and the regressor share."""
+
     # Pickles hold `_names`, `_labels` and the fitted attributes under these names.
 
     _options = DEFAULT_OPTIONS
@@ -60,8 +100,7 @@ class _TreeEstimator(ParameterAccess):
                     "rows in a database have no order, so y must name a column; "
                     "in place of sample_weight, name one in weights"
                 )
-            fitted = fit_rows(self._rows(frame, y, sample_weight))
-        frame.warn_of_spellings(fitted.program)
+            fitted = self._fit(frame, y, sample_weight)
         names = [name for name in frame.names if not (isinstance(y, str) and name == frame.find(y))]
         self._names = names
         self.rules_ = Model(fitted.program)
@@ -79,25 +118,20 @@ class _TreeEstimator(ParameterAccess):
         return self
 
     @abstractmethod
-    def _rows(self, frame: Frame, y: Any, sample_weight: Any) -> TrainingRows:
-        """The rows to learn from, with `y` read as this kind of target."""
+    def _fit(self, frame: Frame, y: Any, sample_weight: Any) -> Fit:
+        """Read `y` as this estimator's kind of target, and learn."""
 
-    def _prepare(
-        self, frame: Frame, target: str | TargetColumn, task: str, sample_weight: Any
-    ) -> TrainingRows:
+    def _learn(self, frame: Frame, target: str | TargetColumn, task: str, sample_weight: Any) -> Fit:
         settings = settings_from(self.get_params() | {"task": task}, frame.names)
-        if isinstance(target, str) and sample_weight is None:
-            return training_rows(frame, target, settings)
         weights = None if sample_weight is None else numbers_in(sample_weight, "sample_weight", frame.size)
-        training = prepare(frame, target, settings, row_weights=weights)
-        return MemoryRows(training, np.arange(training.data.size))
+        return fit(frame, target, settings, row_weights=weights, for_estimator=True)
 
     @abstractmethod
     def _can_run(self, model: Model) -> bool:
-        """Whether the model's output suits this estimator."""
+        """Tell whether the model's output suits this estimator."""
 
     def _model(self) -> Model:
-        """`rules_`, which the user may have replaced."""
+        """Return `rules_`, which the user may have replaced."""
         name = type(self).__name__
         if not hasattr(self, "rules_"):
             raise also_sklearn(NotFittedError, "NotFittedError", f"this {name} is not fitted yet; call fit")
@@ -110,8 +144,9 @@ class _TreeEstimator(ParameterAccess):
         return model
 
     def _run(self, X: Any) -> Outcome:
+        """Run the rules on a table. Columns without names are taken in the order of training."""
         model = self._model()
-        frame, has_names = _frame_of(X, self._options, model._used_inputs)
+        frame, has_names = _frame_of(X, self._options, used_names(model.program))
         if not has_names:
             names = getattr(self, "_names", model.inputs)
             if len(frame.names) != len(names):
@@ -120,7 +155,7 @@ class _TreeEstimator(ParameterAccess):
                     f"{len(names)} features as input"
                 )
             frame = as_frame(_plain(X), names, self._options)
-        return model._run(frame, None)
+        return outcome_of(model, frame)
 
     def _repr_svg_(self) -> str | None:
         return self.rules_._repr_svg_() if hasattr(self, "rules_") else None
@@ -166,30 +201,30 @@ class TreeClassifier(_TreeEstimator, ClassifierParameters):
         vars(self)["classes_"] = originals
 
     def predict(self, X: Any) -> Array:
-        """The class of each row of the table `X`, as one of `classes_`."""
+        """Return the class of each row of the table `X`, as one of `classes_`."""
         outcome = self._run(X)
         return self.classes_[self._class_indices(outcome)].take(outcome.classes)
 
     def predict_proba(self, X: Any) -> Array:
-        """A row for each row of the table `X`, and a column for each of `classes_`."""
+        """Return the probabilities: a row for each row of the table `X`, a column for each of `classes_`."""
         outcome = self._run(X)
         probabilities = np.zeros((len(outcome.rule), len(self.classes_)))
         probabilities[:, self._class_indices(outcome)] = outcome.probabilities()
         return probabilities
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy, over the rows that have a label. The arguments are those of `fit`."""
+        """Return the accuracy, over the rows that have a label. The arguments are those of `fit`."""
         if isinstance(y, str):
             X = _frame_of(X, self._options)[0]
             y = self._labels_in(X, y)
         predicted = self.predict(X)
-        truth = vector(y, "y", len(predicted))
+        truth = as_vector(y, "y", len(predicted))
         is_known = ~np.isnan(class_target(truth, len(truth))[0].column.data)
         weights = _scoring_weights(is_known, sample_weight)
         return float(np.average(predicted[is_known] == truth[is_known], weights=weights))
 
     def _labels_in(self, frame: Frame, name: str) -> Array:
-        """A column's values, typed as `classes_` is, with None for missing."""
+        """Return a column's values, typed as `classes_` is, with None for missing."""
         dtype, kind = self.classes_.dtype, self._model().program.output.kind
         codes, labels = encode_levels(name, _column(frame, name, "date" if dtype.kind == "M" else kind))
         # The rules hold timestamps and very large integers as text.
@@ -203,16 +238,16 @@ class TreeClassifier(_TreeEstimator, ClassifierParameters):
 
     def _classes(self) -> Classes:
         fitted = Classes(vars(self).get("classes_", np.empty(0)), getattr(self, "_labels", ()))
-        return fitted.including(self._model()._evaluator.labels)
+        return fitted.including(queries.labels(self._model().program))
 
-    def _rows(self, frame: Frame, y: Any, sample_weight: Any) -> TrainingRows:
+    def _fit(self, frame: Frame, y: Any, sample_weight: Any) -> Fit:
         target, classes = (y, None) if isinstance(y, str) else class_target(y, frame.size)
-        rows = self._prepare(frame, target, "classification", sample_weight)
-        self.classes_, self._labels = classes or Classes.of_labels(rows.training.data.labels)
-        return rows
+        fitted = self._learn(frame, target, "classification", sample_weight)
+        self.classes_, self._labels = classes or Classes.of_labels(fitted.training.data.labels)
+        return fitted
 
     def _class_indices(self, outcome: Outcome) -> list[int]:
-        """The index in `classes_` of each of the rules' labels."""
+        """Return the index in `classes_` of each of the rules' labels."""
         indices = {label: index for index, label in enumerate(self._classes().labels)}
         return [indices[label] for label in outcome.evaluator.labels]
 
@@ -235,11 +270,11 @@ class TreeRegressor(_TreeEstimator, TreeParameters):
     """
 
     def predict(self, X: Any) -> Array:
-        """The number predicted for each row of the table `X`."""
+        """Return the number predicted for each row of the table `X`."""
         return self._run(X).answers()
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², over the rows that have a target. The arguments are those of `fit`."""
+        """Return R², over the rows that have a target. The arguments are those of `fit`."""
         if isinstance(y, str):
             X = _frame_of(X, self._options)[0]
             y = _column(X, y, "number").data
@@ -255,9 +290,9 @@ class TreeRegressor(_TreeEstimator, TreeParameters):
     def _can_run(self, model: Model) -> bool:
         return model.program.output.kind == "number"
 
-    def _rows(self, frame: Frame, y: Any, sample_weight: Any) -> TrainingRows:
+    def _fit(self, frame: Frame, y: Any, sample_weight: Any) -> Fit:
         target = y if isinstance(y, str) else number_target(y, frame.size)
-        return self._prepare(frame, target, "regression", sample_weight)
+        return self._learn(frame, target, "regression", sample_weight)
 
 
 def _column(frame: Frame, name: str, kind: Kind) -> Column:
@@ -265,7 +300,7 @@ def _column(frame: Frame, name: str, kind: Kind) -> Column:
 
 
 def _scoring_weights(is_known: Array, sample_weight: Any) -> Array | None:
-    """The weights of the rows that have a target."""
+    """Return the weights of the rows that have a target."""
     if not is_known.any():
         raise LearnError("y is missing in every row, so there is nothing to score")
     if sample_weight is None:
@@ -290,7 +325,7 @@ def _plain(X: Any) -> Any:
 
 
 def _frame_of(X: Any, options: ReadOptions, needed: Collection[str] = ()) -> tuple[Frame, bool]:
-    """The table, and whether its columns came with names."""
+    """Return the table, and whether its columns came with names."""
     frame = as_frame(X := _plain(collect(X, needed)), options=options, needed=needed)
     if isinstance(X, str | os.PathLike | Mapping | Frame | ExternalTable):
         return frame, True

@@ -11,7 +11,7 @@ from treegen.errors import LearnError, option, plural
 from treegen.learn import rare_classes
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import Costs
-from treegen.learn.fit import LearnedRules, Progress, count_rules
+from treegen.learn.learner import LearnedRules, Progress, count_rules
 from treegen.learn.pruning.max_leaves import share_among_trees
 from treegen.learn.rare_classes import ChosenCosts
 from treegen.learn.rows import TrainingRows
@@ -20,12 +20,16 @@ from treegen.rules.ast.nodes import Node
 
 
 class HoleRows(NamedTuple):
+    """The rows that reach one `learn`."""
+
     rows: TrainingRows
     present: frozenset[str] = frozenset()
     """The names that are never missing in these rows."""
 
 
-class Grown(NamedTuple):
+class GrownHoles(NamedTuple):
+    """The result of `grow_holes`."""
+
     trees: list[LearnedRules | None]
     """None for a hole that no row reaches."""
     training: TrainingSet
@@ -39,7 +43,7 @@ def grow_holes(
     settings: Settings,
     progress: Progress | None,
     written: Sequence[Node] = (),
-) -> Grown:
+) -> GrownHoles:
     """Learn a tree for each hole.
 
     If these and the `written` rules would give next to every row one answer, costs are chosen.
@@ -57,7 +61,7 @@ def grow_holes(
     def learn(costs: Costs) -> list[LearnedRules]:
         priced = training.with_costs(costs)
         trees = [hole.rows.with_training(priced).learn(progress, hole.present) for hole in reached]
-        return trees if limit is None else _within(trees, limit - (len(holes) - len(reached)))
+        return trees if limit is None else _cut_to_limit(trees, limit - (len(holes) - len(reached)))
 
     trees, chosen = learn(training.output.costs), None
     roots = [*written, *(tree.root for tree in trees)]
@@ -65,15 +69,15 @@ def grow_holes(
         size = sum(hole.rows.size for hole in reached)
         trees, chosen = rare_classes.cut_at_shares(trees, size, training, learn)
     learned = iter(trees)
-    return Grown(
+    return GrownHoles(
         [next(learned) if hole.rows.size else None for hole in holes],
         training.with_costs(chosen.costs) if chosen else training,
         chosen,
     )
 
 
-def _within(trees: list[LearnedRules], limit: int) -> list[LearnedRules]:
-    """Cut the trees back to so many rules in all, which go where they do most good."""
+def _cut_to_limit(trees: list[LearnedRules], limit: int) -> list[LearnedRules]:
+    """Cut the trees back to `limit` rules in all, which go where they do most good."""
     if sum(count_rules(tree.root) for tree in trees) <= limit:
         return trees
     sizes = share_among_trees([tree.pruned.subtrees(limit).costs for tree in trees], limit)

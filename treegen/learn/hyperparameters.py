@@ -27,6 +27,8 @@ DECIDING = "Costs and constraints"
 
 
 class Choice:
+    """One of a few words."""
+
     flag_type: ClassVar[Any] = str
     metavar = "NAME"
 
@@ -111,6 +113,8 @@ Values: TypeAlias = Choice | WholeNumber | RealNumber | ColumnName | Repeatable 
 
 
 class Declaration(NamedTuple):
+    """What is known of one hyperparameter: its section of the help, its values and its help."""
+
     section: str
     values: Values
     help: str
@@ -142,7 +146,7 @@ def declaration_of(parameter: Field[Any]) -> Declaration:
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class TreeParameters:
-    """For any tree. None leaves the choice to the preset."""
+    """The hyperparameters of any tree. None leaves the choice to the preset."""
 
     algorithm: str | None = field(
         default=None,
@@ -242,6 +246,8 @@ class TreeParameters:
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class ClassifierParameters(TreeParameters):
+    """The hyperparameters of a classifier."""
+
     confidence: float | None = field(
         default=None,
         metadata=_declare(
@@ -282,7 +288,7 @@ class ClassifierParameters(TreeParameters):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class LearnerParameters(ClassifierParameters):
-    """For callers that leave the task to the target column: the commands and `Model.refit`."""
+    """All the hyperparameters, for the commands and `Model.refit`, which leave the task to the target."""
 
     task: str | None = field(
         default=None,
@@ -325,6 +331,7 @@ _RANDOM_SEARCH = ("max_features", "splitter")
 
 
 def refuse_unknown(names: Iterable[str], known: Collection[str], message: str) -> None:
+    """Raise for the first name that is not known, and suggest what to use in its place."""
     for name in names:
         if name not in known:
             raise LearnError(f"{message} {name!r}; {_instead_of(name, known)}")
@@ -348,16 +355,21 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def _fill_docstring(docstring: str | None, names: Collection[str]) -> str:
     entries = (
-        f"{each.name}: {declaration_of(each).description}"
-        for each in fields(LearnerParameters)
-        if each.name in names
+        f"{parameter.name}: {declaration_of(parameter).description}"
+        for parameter in fields(LearnerParameters)
+        if parameter.name in names
     )
-    lines = (textwrap.fill(each, 100, initial_indent=" " * 4, subsequent_indent=" " * 8) for each in entries)
+    lines = (
+        textwrap.fill(entry, 100, initial_indent=" " * 4, subsequent_indent=" " * 8) for entry in entries
+    )
     return inspect.cleandoc(docstring or "").replace("    {hyperparameters}", "\n".join(lines))
 
 
 def has_hyperparameters(estimator: _Class) -> _Class:
-    """List them where the class's docstring says `{hyperparameters}`, and answer any other with a hint."""
+    """Document an estimator's hyperparameters, and make it answer any other with a hint.
+
+    They are listed where its docstring says `{hyperparameters}`.
+    """
     names = [parameter.name for parameter in fields(estimator)]
     store = estimator.__init__
 
@@ -376,7 +388,11 @@ def takes_hyperparameters(names: Collection[str] | None = None) -> Callable[[_Fu
 
     def decorate(function: _Function) -> _Function:
         signature = inspect.signature(function)
-        own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+        own = [
+            parameter
+            for parameter in signature.parameters.values()
+            if parameter.kind is not parameter.VAR_KEYWORD
+        ]
         declared = inspect.signature(LearnerParameters).parameters
         added = [declared[name] for name in names or declared]
         function.__signature__ = signature.replace(parameters=[*own, *added])  # type: ignore[attr-defined]

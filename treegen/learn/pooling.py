@@ -27,7 +27,9 @@ def without_pooling_note(leaf: Leaf) -> Leaf:
 
 
 def pool_violators(program: Program, monotone: Monotone, free: Collection[int]) -> dict[int, Leaf]:
-    """New leaves by the index of their terminal. Only the `free` ones may change their prediction.
+    """Pool the leaves that are out of order, and return the new ones by the index of their terminal.
+
+    Only the `free` ones may change their prediction.
 
     The two pools furthest out of order join, until none are. Its leaves share a pool's counts or mean.
     """
@@ -52,7 +54,7 @@ def pool_violators(program: Program, monotone: Monotone, free: Collection[int]) 
 
 
 def require_monotone(program: Program, monotone: Monotone) -> None:
-    """Pooling cannot mend a prediction that was written by hand."""
+    """Raise if the rules break a constraint. Pooling cannot mend a prediction that was written by hand."""
     for found in violations(program, monotone, Source("", ""), Work(WORK_LIMIT)):
         if found.code != "undecided":
             raise LearnError(
@@ -63,25 +65,23 @@ def require_monotone(program: Program, monotone: Monotone) -> None:
 
 
 def _required_order(program: Program, monotone: Monotone, leaves: Collection[int]) -> list[tuple[int, int]]:
-    """Pairs of leaves of which the first must not have the higher value."""
+    """Return pairs of leaves of which the first must not have the higher value."""
     order = []
     for name in queries.used_names(program).intersection(monotone.directions):
         pairs = RowPairs(program, name, Work(WORK_LIMIT))
+        rises = SIGNS[monotone.directions[name]] > 0
         try:
-            order += [
-                (pair.low, pair.high) if SIGNS[monotone.directions[name]] > 0 else (pair.high, pair.low)
-                for pair in pairs.rule_pairs()
-                if pair.low != pair.high
-                and pair.low in leaves
-                and pair.high in leaves
-                and not pairs.find(pair).is_empty
-            ]
+            for pair in pairs.rule_pairs():
+                are_two_leaves = pair.low != pair.high and pair.low in leaves and pair.high in leaves
+                if are_two_leaves and not pairs.find(pair).is_empty:
+                    order.append((pair.low, pair.high) if rises else (pair.high, pair.low))
         except OutOfWorkError:
             raise LearnError(f"there are too many rules to keep them monotone in {name}") from None
     return sorted(order)
 
 
 def _value(end: Terminal, positive: Value | None) -> float:
+    """Return what a constraint orders: a leaf's number or its probability of `positive`. Else NaN."""
     if not isinstance(end, Leaf):
         return math.nan
     if positive is not None:
@@ -91,9 +91,11 @@ def _value(end: Terminal, positive: Value | None) -> float:
 
 
 def _share_counts(pool: dict[int, Leaf], free: Collection[int], costs: dict[Value, float]) -> dict[int, Leaf]:
+    """Give each leaf the counts of the whole pool, and each `free` one the pool's answer."""
     totals: dict[Value, float] = defaultdict(float)
-    for label, count in (pair for leaf in pool.values() for pair in leaf.counts or ()):
-        totals[label] += count
+    for leaf in pool.values():
+        for label, count in leaf.counts or ():
+            totals[label] += count
     if not (counts := tuple((label, float(f"{total:.12g}")) for label, total in totals.items())):
         return pool
     answer = cheapest_answer(counts, costs)
@@ -104,11 +106,9 @@ def _share_counts(pool: dict[int, Leaf], free: Collection[int], costs: dict[Valu
 
 
 def _share_mean(pool: dict[int, Leaf], free: Collection[int]) -> dict[int, Leaf]:
-    """A prediction that may not change is the pool's."""
-    values, weights = (
-        [_value(leaf, None) for leaf in pool.values()],
-        [leaf.rows or 0 for leaf in pool.values()],
-    )
+    """Give each `free` leaf the pool's mean or, if the pool has a fixed prediction, that one."""
+    values = [_value(leaf, None) for leaf in pool.values()]
+    weights = [leaf.rows or 0 for leaf in pool.values()]
     exact = float(np.average(values, weights=weights if any(weights) else None))
     rounded = float(f"{exact:.7g}")
     mean = rounded if min(values) <= rounded <= max(values) else exact

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from treegen.errors import option
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import Costs
-from treegen.learn.fit import LearnedRules
+from treegen.learn.learner import LearnedRules
 from treegen.learn.settings import Settings
 from treegen.learn.to_rules.leaves import cheapest_answer
 from treegen.rules.ast.nodes import Leaf, Node, Terminal, Value
@@ -19,7 +19,7 @@ from treegen.rules.syntax.literals import format_number, format_value
 LEAST_FOUND = 0.1
 """Rules are one-sided if they find less than this share of the rows outside their usual answer."""
 _LEAST_PRICED_SHARE = 0.1
-"""Of the second commonest class. A rarer class costs no more, so that a few stray rows decide no rule."""
+"""A class rarer than this share of the second commonest costs no more, so stray rows decide no rule."""
 _DIGITS_TRIED = (2, 3, 4)
 
 
@@ -52,7 +52,7 @@ class ChosenCosts(NamedTuple):
 
 
 def may_choose_costs(settings: Settings, training: TrainingSet) -> bool:
-    """Whether nobody has said how to weigh the classes. Asking for J48's or rpart's tree does."""
+    """Tell whether nobody has said how to weigh the classes. Asking for J48's or rpart's tree does."""
     params = training.params
     is_given = any(value is not None for value in (settings.costs, settings.cutoff, settings.class_weight))
     matches_program = params.prune in ("error", "complexity") or params.collapse_by == "errors"
@@ -78,14 +78,14 @@ def cut_at_shares(
             return again, _chosen(costs, again)
     for digits in _DIGITS_TRIED:
         costs = share_costs(totals, training.data.labels, digits)
-        answered = [tree._replace(root=_answered(tree.root, costs)) for tree in trees]
+        answered = [tree._replace(root=_with_cheapest_answers(tree.root, costs)) for tree in trees]
         if _share_found([tree.root for tree in answered]) > found:
             return [_without_old_scores(tree) for tree in answered], _chosen(costs, answered)
     return trees, None
 
 
 def is_one_sided(roots: Sequence[Node]) -> bool:
-    """Whether the rules hold rows of several classes, yet next to never answer with more than one."""
+    """Tell whether the rules hold rows of several classes, yet next to never answer with more than one."""
     return len(class_totals(roots)) > 1 and _share_found(roots) < LEAST_FOUND
 
 
@@ -118,7 +118,7 @@ def _rows_by_answer(roots: Sequence[Node]) -> dict[Value, float]:
 
 
 def _share_found(roots: Sequence[Node]) -> float:
-    """Of the rows whose class is not the rules' usual answer, the share that gets its own class."""
+    """Return the recall outside the rules' usual answer: the share of those rows that get their own class."""
     answered = _rows_by_answer(roots)
     usual = max(answered, key=answered.__getitem__)
     unusual = (leaf for leaf in _counted_leaves(roots) if leaf.value != usual)
@@ -126,7 +126,7 @@ def _share_found(roots: Sequence[Node]) -> float:
     return found / math.fsum(total for label, total in class_totals(roots).items() if label != usual)
 
 
-def _answered(root: Node, costs: Costs) -> Node:
+def _with_cheapest_answers(root: Node, costs: Costs) -> Node:
     def answer(end: Terminal) -> Terminal:
         if isinstance(end, Leaf) and end.counts:
             return replace(end, value=cheapest_answer(end.counts, dict(costs)))
@@ -145,15 +145,15 @@ def _without_old_scores(tree: LearnedRules) -> LearnedRules:
 
 
 def _beats_chance(trees: Sequence[LearnedRules], costs: Costs, rows: int) -> bool:
-    """Whether the held-out cost is clearly below that of one rule for each tree.
+    """Tell whether the held-out cost is clearly below that of one rule for each tree.
 
     Under these costs all constant answers are equally good, so a tree of pure noise wins half the time.
     """
     constant = saved = 0.0
     for tree in trees:
         totals = class_totals([tree.root])
-        stakes = [total * dict(costs).get(label, 1.0) for label, total in totals.items()]
-        cost = math.fsum(stakes) - max(stakes)
+        costs_if_wrong = [total * dict(costs).get(label, 1.0) for label, total in totals.items()]
+        cost = math.fsum(costs_if_wrong) - max(costs_if_wrong)
         constant += cost
         if tree.validation is not None:
             saved += cost - tree.validation.score * math.fsum(totals.values())
@@ -164,6 +164,7 @@ def _beats_chance(trees: Sequence[LearnedRules], costs: Costs, rows: int) -> boo
 
 
 def _chosen(costs: Costs, trees: Sequence[LearnedRules]) -> ChosenCosts:
+    """Describe the chosen costs, with what the trees do under them."""
     roots = [tree.root for tree in trees]
     totals = class_totals(roots)
     commonest, total = max(totals, key=totals.__getitem__), math.fsum(totals.values())

@@ -9,8 +9,8 @@ from treegen.learn.cutoffs import MovedThreshold, cutoff_rules, with_cutoff
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import Costs
 from treegen.learn.data.value_lists import with_seen_values
-from treegen.learn.fit import Progress, count_rules
 from treegen.learn.holes import HoleRows, grow_holes
+from treegen.learn.learner import Progress, count_rules
 from treegen.learn.pooling import pool_violators, require_monotone, without_pooling_note
 from treegen.learn.rare_classes import ChosenCosts
 from treegen.learn.rows import TrainingRows, training_rows
@@ -117,7 +117,7 @@ class RefitSummary:
         if self._chosen_costs:
             lines.append(str(self._chosen_costs))
         for name, values in self.added_values.items():
-            lines.append(f"The list of {format_name(name)} gains {_some_values(values)}.")
+            lines.append(f"The list of {format_name(name)} gains {_first_few_values(values)}.")
         for name in self.unlisted:
             lines.append(f"{format_name(name)} has too many values to list, so a new one will go unnoticed.")
         return "\n".join(lines)
@@ -144,45 +144,46 @@ def refit(
         whole, thresholds = with_cutoff(program, output, settings)
     numbers = _numbers_as_given(queries.for_output(program, output), whole is not program)
     program = queries.for_output(whole, output)
-    everything = _training_rows(whole, program, frame, column, settings)
+    all_rows = _training_rows(whole, program, frame, column, settings)
     old_terminals = list(terminals(program.root))
     cut = cutoff_rules(whole, output) if gives_costs else set()
     scored = {index for index, score in enumerate(queries.probability_scores(program)) if score}
-    free = {
-        index
-        for index, end in enumerate(old_terminals)
-        if isinstance(end, Leaf) and end.reason is None and index not in scored
-        if answers or (gives_costs and _follows_counts(end, program.output.costs))
-    }
+    # The rules whose answer may change.
+    free = set()
+    for index, end in enumerate(old_terminals):
+        if not isinstance(end, Leaf) or end.reason is not None or index in scored:
+            continue
+        if answers or (gives_costs and _follows_counts(end, program.output.costs)):
+            free.add(index)
     holes = [index for index, end in enumerate(old_terminals) if isinstance(end, Hole)]
-    if not (free or cut or holes) and _differ(everything.training.output.costs, program.output.costs):
+    if not (free or cut or holes) and _differ(all_rows.training.output.costs, program.output.costs):
         raise _no_rule_takes_costs(old_terminals, scored, settings)
 
-    row_groups, present = everything.by_terminal(program), _known_present(program.root)
+    row_groups, present = all_rows.by_terminal(program), _known_present(program.root)
     _warn_of_unreached(
         [terminal for terminal, rows in zip(old_terminals, row_groups, strict=True) if not rows.size], frame
     )
-    new_terminals = _recounted(old_terminals, row_groups, everything.training, free, scored)
+    new_terminals = _recounted(old_terminals, row_groups, all_rows.training, free, scored)
     hole_rows = [HoleRows(row_groups[index], present[index]) for index in holes]
     trees, training, chosen_costs = grow_holes(
-        hole_rows, everything.training, settings, progress, written=new_terminals
+        hole_rows, all_rows.training, settings, progress, written=new_terminals
     )
     if chosen_costs:
         new_terminals = _recounted(old_terminals, row_groups, training, free, scored)
     for index, tree in zip(holes, trees, strict=True):
-        root = tree.root if tree else Leaf(everything.leaf().value, rows=0.0, reason=_UNREACHED_REASON)
+        root = tree.root if tree else Leaf(all_rows.leaf().value, rows=0.0, reason=_UNREACHED_REASON)
         new_terminals[index] = with_comments(root, comment_lines(old_terminals[index].comments))
     if training.monotone is not None:
         new_terminals = _kept_monotone(training, training.monotone, new_terminals, {*free, *holes})
 
-    fitted = training.program(_replaced(program.root, new_terminals))
+    fitted = training.program(_with_terminals(program.root, new_terminals))
     if training.monotone is not None:
         require_monotone(fitted, training.monotone)
     if gives_costs:
         _warn_of_kept_answers(new_terminals, {*free, *cut, *holes}, scored, numbers, training.output.costs)
     if len(whole.outputs) > 1:
         fitted = _among_outputs(whole, fitted, new_terminals)
-    inputs, unlisted = with_seen_values(fitted, whole, output, everything.value_counts)
+    inputs, unlisted = with_seen_values(fitted, whole, output, all_rows.value_counts)
     fitted = replace(fitted, inputs=inputs)
     frame.warn_of_spellings(fitted)
     leaves = [
@@ -196,7 +197,7 @@ def refit(
         if old.value != new.value
     ]
     return counted(fitted), RefitSummary(
-        rows=everything.size,
+        rows=all_rows.size,
         recounted=len(leaves),
         grown=sum(count_rules(new_terminals[index]) for index in holes),
         holes=len(holes),
@@ -213,7 +214,7 @@ def refit(
 def _training_rows(
     whole: Program, program: Program, frame: Frame, column: str, settings: Settings
 ) -> TrainingRows:
-    """`program` is `whole` with just the output to fit."""
+    """Prepare the table for fitting one output. `program` is `whole` with just the output to fit."""
     # The other outputs are not known when the rules run.
     others = [other.name for other in whole.outputs if other != program.output and frame.has(other.name)]
     if settings.monotone is None:
@@ -227,7 +228,10 @@ def _training_rows(
 
 
 def _numbers_as_given(given: Program, is_cut: bool) -> list[int]:
-    """The number that each terminal had in the given rules. A cut-off makes two of a score's `return`."""
+    """Return the number that each terminal had in the given rules.
+
+    A cut-off makes two of a score's `return`.
+    """
     ends, numbers = list(terminals(given.root)), []
     for number, end in zip(terminal_numbers(ends), ends, strict=True):
         numbers += [number, number] if is_cut and isinstance(end, ScoreLeaf) else [number]
@@ -235,16 +239,18 @@ def _numbers_as_given(given: Program, is_cut: bool) -> list[int]:
 
 
 def _follows_counts(leaf: Leaf, costs: Costs) -> bool:
-    """Whether the leaf has counts, and under these costs they favour no other answer."""
-    stakes = {label: count * dict(costs).get(label, 1.0) for label, count in leaf.counts or ()}
-    return bool(leaf.support) and leaf.value in stakes and stakes[leaf.value] == max(stakes.values())
+    """Tell whether the leaf has counts, and under these costs they favour no other answer."""
+    if_wrong = {label: count * dict(costs).get(label, 1.0) for label, count in leaf.counts or ()}
+    return bool(leaf.support) and leaf.value in if_wrong and if_wrong[leaf.value] == max(if_wrong.values())
 
 
 def _differ(first: Costs, second: Costs) -> bool:
+    """Tell whether two sets of costs differ. A cost of 1 is the same as none."""
     return {pair for pair in first if pair[1] != 1} != {pair for pair in second if pair[1] != 1}
 
 
 def _no_rule_takes_costs(ends: Sequence[Terminal], scored: Collection[int], settings: Settings) -> LearnError:
+    """Return the error for costs that can change no rule, with its cause."""
     if any(
         isinstance(end, Leaf) and end.reason is None for index, end in enumerate(ends) if index not in scored
     ):
@@ -261,25 +267,30 @@ def _warn_of_kept_answers(
     ends: Sequence[Node], settled: Collection[int], scored: Collection[int], numbers: list[int], costs: Costs
 ) -> None:
     """Name the rules that do not decide by the costs, unless they say why."""
-    kept = {
-        index: f"rule {numbers[index]}" + (f" (line {end.at.line})" if end.at.line else "")
-        for index, end in enumerate(ends)
-        if isinstance(end, Leaf) and end.reason is None and index not in settled
-        if index in scored or (end.support and not _follows_counts(end, costs))
-    }
-    if by_hand := [name for index, name in kept.items() if index not in scored]:
+    by_hand, by_score = [], []
+    for index, end in enumerate(ends):
+        if not isinstance(end, Leaf) or end.reason is not None or index in settled:
+            continue
+        name = f"rule {numbers[index]}" + (f" (line {end.at.line})" if end.at.line else "")
+        if index in scored:
+            by_score.append(name)
+        elif end.support and not _follows_counts(end, costs):
+            by_hand.append(name)
+    if by_hand:
         warn(
-            f"kept the hand-set answer of {_some(by_hand, _MAX_LINES_NAMED)}, though the counts and costs "
-            f"favour another; {option('answers', True)} changes it, and a `because` says why not"
+            f"kept the hand-set answer of {_first_few(by_hand, _MAX_LINES_NAMED)}, "
+            "though the counts and costs favour another; "
+            f"{option('answers', True)} changes it, and a `because` says why not"
         )
-    if by_score := [name for index, name in kept.items() if index in scored]:
+    if by_score:
         warn(
-            f"kept the hand-written test of a score above {_some(by_score, _MAX_LINES_NAMED)}; "
+            f"kept the hand-written test of a score above {_first_few(by_score, _MAX_LINES_NAMED)}; "
             "change it by hand, or say with `because` why it stays"
         )
 
 
 def _added_values(old: Program, new: Program) -> dict[str, tuple[Value, ...]]:
+    """Return, by input or output, the values that its list has gained."""
     before: list[Input | Output] = [*old.inputs, *old.outputs]
     after: list[Input | Output] = [*new.inputs, *new.outputs]
     listed = {declared.name: set(declared.values or ()) for declared in before}
@@ -291,21 +302,23 @@ def _added_values(old: Program, new: Program) -> dict[str, tuple[Value, ...]]:
     return {name: values for name, values in added.items() if values}
 
 
-def _some_values(values: Sequence[Value]) -> str:
-    return _some([format_value(value) for value in values], _MAX_VALUES_NAMED)
+def _first_few_values(values: Sequence[Value]) -> str:
+    return _first_few([format_value(value) for value in values], _MAX_VALUES_NAMED)
 
 
-def _some(items: Sequence[str], most: int) -> str:
+def _first_few(items: Sequence[str], most: int) -> str:
     named = ", ".join(items[:most])
     return named if len(items) <= most else f"{named} and {len(items) - most:,} more"
 
 
-def _replaced(root: Node, new_terminals: Iterable[Node]) -> Node:
+def _with_terminals(root: Node, new_terminals: Iterable[Node]) -> Node:
+    """Return the tree with its terminals replaced, in order."""
     replacements = iter(new_terminals)
     return map_tree(root, lambda _: next(replacements))
 
 
 def _with_noted_constraints(settings: Settings, program: Program, frame: Frame) -> Settings:
+    """Add to the settings the monotone constraints that the file's comment records."""
     directions, positive = noted_constraints(program.output)
     directions = {name: way for name, way in directions.items() if name in program.kinds or frame.has(name)}
     if not directions:
@@ -314,7 +327,8 @@ def _with_noted_constraints(settings: Settings, program: Program, frame: Frame) 
         return replace(settings, monotone=directions, positive=positive)
     # The other class may be given, for a cutoff. Its probability goes the other way.
     labels = queries.labels(program) or (False, True)
-    if len({find_label("positive", each, labels, LearnError) for each in (settings.positive, positive)}) > 1:
+    given_label = find_label("positive", settings.positive, labels, LearnError)
+    if given_label != find_label("positive", positive, labels, LearnError):
         directions = {name: "up" if direction == "down" else "down" for name, direction in directions.items()}
     return replace(settings, monotone=directions)
 
@@ -327,15 +341,15 @@ def _kept_monotone(
     ends = [(place, end) for place, new in enumerate(new_terminals) for end in terminals(new)]
     free = {index for index, (place, _) in enumerate(ends) if place in free}
     pooled = pool_violators(
-        training.program(_replaced(training.declared.root, new_terminals)), monotone, free
+        training.program(_with_terminals(training.declared.root, new_terminals)), monotone, free
     )
     replacements = (pooled.get(index, end) for index, (_, end) in enumerate(ends))
-    return [_replaced(new, replacements) for new in new_terminals]
+    return [_with_terminals(new, replacements) for new in new_terminals]
 
 
 def _choose_output(program: Program, frame: Frame, target: str | None) -> tuple[str, str]:
-    """The output to fit, and the column of its true values."""
-    names = [each.name for each in program.outputs]
+    """Return the output to fit, and the column of its true values."""
+    names = [output.name for output in program.outputs]
     if len(names) == 1:
         return names[0], names[0] if target is None else target
     if target is None:
@@ -354,8 +368,11 @@ def _choose_output(program: Program, frame: Frame, target: str | None) -> tuple[
 
 
 def _among_outputs(whole: Program, fitted: Program, new_terminals: list[Node]) -> Program:
-    """The whole program, with one output as `fitted` has it. A grown rule leaves the others missing."""
-    place = [each.name for each in whole.outputs].index(fitted.output.name)
+    """Return the whole program, with one output as `fitted` has it.
+
+    A grown rule leaves the others missing.
+    """
+    place = [output.name for output in whole.outputs].index(fitted.output.name)
     replacements = iter(new_terminals)
     if any(isinstance(end, Hole) for end in terminals(whole.root)):
         warn(f"learned rules set only {format_name(fitted.output.name)}, and leave the other outputs missing")
@@ -383,6 +400,7 @@ def _recounted(
     free: Collection[int],
     scored: Collection[int],
 ) -> list[Node]:
+    """Return the terminals, with each leaf counted again on its group of rows."""
     return [
         _recount(end, rows.with_training(training), index in free, index in scored)
         if isinstance(end, Leaf)
@@ -412,14 +430,14 @@ def _warn_of_unreached(old_terminals: list[Terminal], frame: Frame) -> None:
         (Hole, "`learn`", "gets the prediction for the whole table"),
     ):
         if lines := [str(terminal.at.line) for terminal in old_terminals if isinstance(terminal, kind)]:
-            named = _some(lines, _MAX_LINES_NAMED)
+            named = _first_few(lines, _MAX_LINES_NAMED)
             place = "" if lines[0] == "0" else f" ({'lines' if len(lines) > 1 else 'line'} {named})"
             subject = "each" if len(lines) > 1 else "it"
             warn(f"no row of {frame.origin} reaches {plural(len(lines), what)}{place}: {subject} {outcome}")
 
 
 def _known_present(root: Node) -> list[frozenset[str]]:
-    """For each terminal, the names that the conditions above it prove to be present."""
+    """Return, for each terminal, the names that the conditions above it prove to be present."""
     found: list[frozenset[str]] = [] if isinstance(root, Decision) else [frozenset()]
     # By depth: what is known on arriving at the next branch of the open decision.
     known: list[frozenset[str]] = [frozenset()]
@@ -435,6 +453,8 @@ def _known_present(root: Node) -> list[frozenset[str]]:
 
 
 def _needs_present(condition: Condition) -> frozenset[str]:
+    """Return the names that cannot be missing where the condition is true."""
+
     def combine(part: Condition, inner: list[frozenset[str]]) -> frozenset[str]:
         if isinstance(part, Atom):
             return frozenset(() if isinstance(part, IsMissing) and not part.negated else (part.name,))

@@ -8,10 +8,16 @@ from typing import Protocol
 
 import numpy as np
 
+from treegen.errors import LearnError, plural, warn
+from treegen.learn.data.dataset import Dataset
 from treegen.learn.data.prepare import TrainingSet, prepare
-from treegen.learn.fit import Fit, LearnedRules, Progress, fit_of, leaf_for, learn_rules
+from treegen.learn.growth.rows import Entries, summarise
 from treegen.learn.growth.segments import Array
+from treegen.learn.learner import LearnedRules, Learner, MemoryGrower, Progress, PrunedTree
+from treegen.learn.pruning.cross_validation import Validation
 from treegen.learn.settings import Settings
+from treegen.learn.splitters.criteria import criterion_named
+from treegen.learn.to_rules.leaves import root_leaf
 from treegen.rules.ast.nodes import Input, Leaf, Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime.evaluator import terminals_reached
@@ -19,6 +25,8 @@ from treegen.tables.frame import Frame
 
 
 class TrainingRows(Protocol):
+    """Some rows to learn from, in memory or in a database."""
+
     @property
     def training(self) -> TrainingSet:
         """The features and declarations. Its own rows may be only a few of the table's."""
@@ -27,23 +35,23 @@ class TrainingRows(Protocol):
     def size(self) -> int: ...
 
     def with_training(self, training: TrainingSet) -> "TrainingRows":
-        """The same rows under other costs or parameters."""
+        """Return the same rows under other costs or parameters."""
 
     def leaf(self) -> Leaf:
-        """For at least one row."""
+        """Return the leaf that counts and predicts these rows, of which there must be at least one."""
 
     def learn(self, progress: Progress | None = None, present: frozenset[str] = frozenset()) -> LearnedRules:
-        """`present` holds the names that are never missing in these rows."""
+        """Grow, prune and compile a tree. `present` holds the names that are never missing in these rows."""
 
     def by_terminal(self, program: Program) -> Sequence["TrainingRows"]:
-        """The rows that reach each guard, `return` and `learn`."""
+        """Divide the rows by the guard, `return` or `learn` that they reach."""
 
     def value_counts(self, inputs: Sequence[Input]) -> dict[str, Counter[Value]]:
-        """The rows of each value of these inputs. Past `MOST_LISTED` values, some may be left out."""
+        """Count the rows of each value of these inputs. Past `MOST_LISTED`, values may be left out."""
 
 
 class TrainingSource(ABC):
-    """A table that has its own way to learn."""
+    """A table that supplies its own `TrainingRows`, as one in a database does."""
 
     @abstractmethod
     def training_rows(
@@ -53,8 +61,15 @@ class TrainingSource(ABC):
 
 @dataclass(frozen=True, eq=False)
 class MemoryRows:
+    """`TrainingRows` in memory: some rows of a training set."""
+
     training: TrainingSet
     rows: Array
+
+    @classmethod
+    def of(cls, training: TrainingSet) -> "MemoryRows":
+        """Take all the rows of the training set."""
+        return cls(training, np.arange(training.data.size))
 
     @property
     def size(self) -> int:
@@ -64,10 +79,20 @@ class MemoryRows:
         return replace(self, training=training)
 
     def leaf(self) -> Leaf:
-        return leaf_for(self.training, self.rows)
+        data, params = self.training.data, self.training.params
+        entries = Entries.at_root(data, self.rows, params.count_weights_as_rows)
+        summary = summarise(data, entries, 1, criterion_named(params.criterion, data.size))
+        return root_leaf(summary, data, params.mean_digits)
 
     def learn(self, progress: Progress | None = None, present: frozenset[str] = frozenset()) -> LearnedRules:
-        return learn_rules(self.training, self.rows, progress, present)
+        data, params = self.training.data, self.training.params
+        if not self.size:
+            raise LearnError("there are no rows to learn from")
+        rows = _without_empty_rows(data, self.rows) if params.skip_empty_rows else self.rows
+        validation = Validation.k_fold(data, rows, params)
+        grower = MemoryGrower(data, params, rows, len(validation.folds) if validation else 0, progress)
+        tree, score = Learner(data, params, grower, validation).pruned_tree()
+        return PrunedTree(tree, self.training, present, params.max_leaves, rows).rules(score)
 
     def by_terminal(self, program: Program) -> list["MemoryRows"]:
         reached = terminals_reached(program, self.training.table)[self.rows]
@@ -86,18 +111,26 @@ class MemoryRows:
         return counts
 
 
+def _without_empty_rows(data: Dataset, rows: Array) -> Array:
+    if not data.has_missing.all():
+        return rows
+    kept: Array = rows[~np.isnan(data.matrix[:, rows]).all(axis=0)]
+    if 0 < len(kept) < len(rows):
+        warn(
+            f"skipped {plural(len(rows) - len(kept), 'row')} in which every feature is missing, as rpart does"
+        )
+    return kept if len(kept) else rows
+
+
 def in_memory(frame: Frame, target: str, settings: Settings, declared: Program | None = None) -> MemoryRows:
-    training = prepare(frame, target, settings, declared)
-    return MemoryRows(training, np.arange(training.data.size))
+    """Prepare all the rows of a table for learning in memory."""
+    return MemoryRows.of(prepare(frame, target, settings, declared))
 
 
 def training_rows(
     frame: Frame, target: str, settings: Settings, declared: Program | None = None
 ) -> TrainingRows:
+    """Prepare all the rows of a table for learning, wherever the table is."""
     if isinstance(frame, TrainingSource):
         return frame.training_rows(target, settings, declared)
     return in_memory(frame, target, settings, declared)
-
-
-def fit_rows(rows: TrainingRows) -> Fit:
-    return fit_of(rows.training, rows.learn(), rows.size)

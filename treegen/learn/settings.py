@@ -144,8 +144,12 @@ class Settings(LearnerParameters):
 
     @property
     def preset(self) -> str:
-        """Naming a criterion or a way to prune selects `cart`, whose options those are."""
-        names_cart = (self.criterion, self.cp, self.confidence) != (None,) * 3 or self.prune is not None
+        """The name of the preset that applies.
+
+        Naming a criterion or a way to prune selects `cart`, whose options those are.
+        """
+        cart_options = (self.criterion, self.cp, self.confidence, self.prune)
+        names_cart = any(value is not None for value in cart_options)
         return self.algorithm or ("cart" if names_cart and self.prune != "size" else "small")
 
     @property
@@ -158,6 +162,7 @@ class Settings(LearnerParameters):
         return "error" if self.confidence is not None else PRESETS[self.preset].prune
 
     def resolve(self, is_regression: bool) -> ResolvedParameters:
+        """Fill in from the preset whatever the user has not given."""
         self._check_task(is_regression)
         is_rpart = (self.preset, self.pruning) == ("cart", "complexity")
         preset = RPART if is_rpart else PRESETS[self.preset]
@@ -180,8 +185,9 @@ class Settings(LearnerParameters):
         used_by = {"cp": ("complexity",), "confidence": ("error",), "folds": ("size", "cv", "cv-1se")}
         for name, methods in used_by.items():
             if getattr(self, name) is not None and self.pruning not in methods:
+                owners = " or ".join(option("prune", method) for method in methods)
                 raise LearnError(
-                    f"{option(name)} belongs to {' or '.join(option('prune', each) for each in methods)}, "
+                    f"{option(name)} belongs to {owners}, "
                     f"and would do nothing with {option('prune', self.pruning)}"
                 )
         categories = self.categories or PRESETS[self.preset].categories
@@ -200,7 +206,7 @@ class Settings(LearnerParameters):
             self._check_task(self.task == "regression")
 
     def _check_monotone(self, categories: str) -> None:
-        """These route or regroup rows in ways that the bounds of a node do not cover."""
+        """Refuse the options that route or regroup rows in ways that a node's bounds do not cover."""
         unsuited = {
             option("algorithm", "c45"): self.preset == "c45",
             option("criterion", "gain-ratio"): self.criterion == "gain-ratio",
@@ -238,9 +244,10 @@ class Settings(LearnerParameters):
 
 
 def _read_amounts(name: str, given: Pairs) -> dict[Any, float]:
-    """A weight may be 0, which leaves the class out. A cost may not."""
+    """Read costs or class weights by label. A weight may be 0, which leaves the class out. A cost may not."""
     is_weight = name == "class_weight"
-    amounts = read_pairs(name, given, "balanced, or " * is_weight + "LABEL=NUMBER,...", LearnError)
+    form = "balanced, or LABEL=NUMBER,..." if is_weight else "LABEL=NUMBER,..."
+    amounts = read_pairs(name, given, form, LearnError)
     for label, amount in amounts.items():
         try:
             amounts[label] = number = float(amount)
@@ -253,7 +260,7 @@ def _read_amounts(name: str, given: Pairs) -> dict[Any, float]:
 
 
 def task_option(task: Literal["classification", "regression"]) -> str:
-    """How the user chooses a task: by a flag, or in Python by the estimator's class."""
+    """Spell how the user chooses a task: by a flag, or in Python by the estimator's class."""
     spelling = option("task", task)
     estimator = "TreeClassifier" if task == "classification" else "TreeRegressor"
     return spelling if spelling.startswith("-") else estimator

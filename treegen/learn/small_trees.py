@@ -16,11 +16,12 @@ LOOKAHEAD_ROWS = range(300, 20_001)
 
 
 def largest_size(params: ResolvedParameters, info: DatasetInfo) -> int:
-    """The most leaves that cross-validation tries."""
+    """Return the most leaves that cross-validation tries."""
     return max(USUAL_LARGEST, 4 * len(info.labels), params.max_leaves or 0)
 
 
 def growth_parameters(params: ResolvedParameters, info: DatasetInfo, rows: int) -> ResolvedParameters:
+    """Return the parameters to grow with, which add the limits that follow from the table's size."""
     if params.min_leaf_by_rows:
         # There must be room for the leaves that were asked for, and for every class.
         roomy = rows // (4 * max(1, len(info.labels), params.max_leaves or 0))
@@ -35,10 +36,10 @@ def growth_parameters(params: ResolvedParameters, info: DatasetInfo, rows: int) 
 
 
 def enough_gain(info: DatasetInfo) -> float:
-    """The share of the best gain that a size must reach. In regression the rest takes many leaves."""
+    """Return the share of the best gain that a size must reach. In regression the rest takes many leaves."""
     return 0.96 if info.is_regression else 0.99
 
 
 def looks_ahead(params: ResolvedParameters, info: DatasetInfo, rows: int) -> bool:
-    """For classes it gains next to nothing."""
+    """Tell whether to look ahead. Only regression does, since for classes it gains next to nothing."""
     return params.prune == "size" and info.is_regression and rows in LOOKAHEAD_ROWS

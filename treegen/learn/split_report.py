@@ -29,6 +29,8 @@ _MAX_LEVELS_SHOWN = 12
 
 @dataclass(frozen=True)
 class SplitScore:
+    """One feature's best split, with its figures by name."""
+
     feature: str
     test: str | None
     """None when the feature allows no split here."""
@@ -37,6 +39,8 @@ class SplitScore:
 
 @dataclass(frozen=True)
 class NodeScores:
+    """A node's impurity by each measure, and each feature's best split there."""
+
     rows: int
     impurity: dict[str, float]
     splits: list[SplitScore]
@@ -44,7 +48,10 @@ class NodeScores:
 
 
 def score_splits(training: TrainingSet, where: str | None = None, base: float = 2) -> NodeScores:
-    """For the rows that meet the condition `where`. Figures are averages, with entropy in `base`."""
+    """Score each feature's best split among the rows that meet the condition `where`.
+
+    Figures are averages, with entropy in `base`.
+    """
     if not 1 < base < math.inf:
         raise LearnError(f"{option('base')} must be a number above 1, not {base:g}")
     rows = np.arange(training.data.size)
@@ -76,14 +83,14 @@ class _NodeScorer:
         splits = [self._score(feature, candidates, impurity) for feature in range(len(data.features))]
         rank_by = candidates.gain[:, 0] / self._weight
         if self._params.criterion == "gain-ratio":
-            rank_by = np.array([each.figures["gain_ratio"] if each.test else NO_GAIN for each in splits])
+            rank_by = np.array([split.figures["gain_ratio"] if split.test else NO_GAIN for split in splits])
         order = sorted(
             range(len(splits)), key=lambda feature: (feature != chosen, -round(float(rank_by[feature]), 12))
         )
         return NodeScores(len(entries.rows), impurity, [splits[feature] for feature in order])
 
     def _impurities(self, entries: Entries, nodes: int) -> dict[str, float]:
-        """The total impurity of these entries in their nodes, divided by the weight of the whole node."""
+        """Return the total impurity of these entries in their nodes, over the weight of the whole node."""
         data = self._data
 
         def average(criterion: Gini | Entropy | SquaredError) -> float:
@@ -147,7 +154,8 @@ class _NodeScorer:
         missing, unseen = int(splits.missing_branch[0]), int(splits.unseen_branch[0])
         if unseen == NO_BRANCH and isinstance(test, CategoryTest) and feature.levels is not None:
             values = [format_value(feature.levels[level]) for level in test.branch_of]
-            values += ["missing"] * (int(splits.arity[0]) - len(values))
+            if splits.arity[0] > len(values):
+                values.append("missing")
             if len(values) > _MAX_LEVELS_SHOWN:
                 values[_MAX_LEVELS_SHOWN:] = [f"{len(values) - _MAX_LEVELS_SHOWN:,} more"]
             return f"{format_name(feature.name)}: {' | '.join(values)}"

@@ -13,7 +13,10 @@ _SAMPLE = 20_000
 
 
 class Bins(NamedTuple):
-    """A row for each ordered feature. Bins rise with the values, and the last holds the missing values."""
+    """Each row's bin, and each bin's lowest and highest value.
+
+    A row for each ordered feature. Bins rise with the values, and the last holds the missing values.
+    """
 
     of_rows: Array
     lowest: Array
@@ -32,10 +35,11 @@ class Bins(NamedTuple):
 
 
 def cut_into_bins(columns: Sequence[Array], rows: int) -> Bins:
+    """Cut each column into `MAX_BINS` bins of about equal numbers of rows."""
     shape = (len(columns), MAX_BINS)
     bins = Bins(np.empty((shape[0], rows), np.uint8), np.full(shape, np.inf), np.full(shape, -np.inf))
     for column, of_rows, lowest, highest in zip(columns, *bins, strict=True):
-        indices = _bin_of_each(column)
+        indices = _bin_indices(column)
         indices[np.isnan(column)] = MAX_BINS - 1
         of_rows[:] = indices
         with np.errstate(invalid="ignore"):
@@ -44,8 +48,11 @@ def cut_into_bins(columns: Sequence[Array], rows: int) -> Bins:
     return bins
 
 
-def _bin_of_each(column: Array) -> Array:
-    """A sample sets the edges. A poor sample makes the exact search slower, but not less exact."""
+def _bin_indices(column: Array) -> Array:
+    """Return the bin of each value.
+
+    A sample sets the edges. A poor sample makes the exact search slower, but not less exact.
+    """
     sample = column[:: max(1, len(column) // _SAMPLE)]
     sample = sample[np.isfinite(sample)]
     if not len(sample):
@@ -60,7 +67,7 @@ def _bin_of_each(column: Array) -> Array:
 
 
 def _sort_keys(values: Array, centre: float) -> Array:
-    """Small integers in the order of the values: the leading bits of each distance from `centre`.
+    """Return small integers in the order of the values: the leading bits of each distance from `centre`.
 
     That scale is logarithmic, so outliers and skew do not crowd the other values into a few keys.
     """

@@ -83,7 +83,7 @@ class Dataset(DatasetInfo):
     _lock: Lock = field(default_factory=Lock, init=False, repr=False)
 
     def values(self, features: Array, rows: Array) -> Array:
-        """The value for each pair of a feature and a row, with broadcasting."""
+        """Return the value for each pair of a feature and a row, with broadcasting."""
         values: Array = self.matrix.reshape(-1).take(features * self.size + rows)
         return values
 
@@ -97,10 +97,15 @@ class Dataset(DatasetInfo):
         return codes
 
     def bins(self, width: int) -> Bins:
-        """The ordered features in `width` bins, a power of two. Cached, so that all folds share the work."""
+        """Return the ordered features in `width` bins, a power of two.
+
+        Cached, so that all folds share the work.
+        """
         with self._lock:
             if not self._bins:
-                self._bins.append(cut_into_bins([self.matrix[each] for each in self.ordered], self.size))
+                self._bins.append(
+                    cut_into_bins([self.matrix[feature] for feature in self.ordered], self.size)
+                )
             while self._bins[-1].width > width:
                 self._bins.append(self._bins[-1].halved())
         return next(bins for bins in self._bins if bins.width == width)

@@ -22,7 +22,10 @@ _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,14})?")
 
 
 def read_categories(frame: Frame, name: str) -> Column:
-    """A column of categories. Codes that are plainly numbers stay numbers, as a database would hold them."""
+    """Read a column of categories.
+
+    Codes that are plainly numbers stay numbers, as a database would hold them.
+    """
     raw = frame.raw_column(name)
     if raw.name in frame.types:
         return frame.column(name)
@@ -42,14 +45,20 @@ def read_categories(frame: Frame, name: str) -> Column:
 
 
 def _are_plain_numbers(texts: tuple[str, ...]) -> bool:
-    """1 and 1.0 are one number, but 1.1 beside 1.10 are two codes."""
+    """Tell whether the texts can be read as numbers without loss.
+
+    For example, 1 and 1.0 are one number, but 1.1 beside 1.10 are two codes.
+    """
     if not all(map(_PLAIN_NUMBER.fullmatch, texts)):
         return False
     return len(set(map(float, texts))) == len({re.sub(r"\.0+$", "", text) for text in texts})
 
 
 def _kind_of_cells(cells: list[object]) -> Kind:
-    """Text, unless the cells are all of one other type. An integer that a float would round is text."""
+    """Return the one type that all the cells have, or else text.
+
+    An integer that a float would round is text.
+    """
     present = [cell for cell in cells if cell is not None]
     if all(isinstance(cell, bool) for cell in present):
         return "boolean"
@@ -58,7 +67,7 @@ def _kind_of_cells(cells: list[object]) -> Kind:
 
 
 def encode_levels(name: str, column: Column) -> tuple[Array, tuple[Value, ...]]:
-    """Indices into the values that occur, in order, with NaN for missing."""
+    """Return each row's index into the values that occur, with NaN for missing, and those values in order."""
     is_known = ~np.isnan(column.data)
     known = column.data[is_known]
     codes = np.full(len(column.data), np.nan)
@@ -78,7 +87,11 @@ def encode_levels(name: str, column: Column) -> tuple[Array, tuple[Value, ...]]:
 
 
 def is_identifier(name: str, column: Column, values: Array, levels: tuple[Value, ...] | None) -> bool:
-    """Text that hardly repeats; or whole numbers that never do, under a name such as `id` or `row`."""
+    """Tell whether a column identifies its rows.
+
+    It does if it is text that hardly repeats, or whole numbers that never do under a name such as `id` or
+    `row`.
+    """
     if column.kind != "text" and not (column.kind == "number" and _names_an_identifier(name)):
         return False
     known = values[~np.isnan(values)]

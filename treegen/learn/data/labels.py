@@ -28,13 +28,16 @@ class Classes(NamedTuple):
 
     @classmethod
     def of_labels(cls, labels: tuple[Value, ...]) -> "Classes":
-        """For labels that were read from a table: whole numbers become integers."""
+        """Make the classes of labels that were read from a table. Whole numbers become integers."""
         is_plain = kind_of(labels[0]) in ("number", "boolean")
         dtype = np.int64 if are_whole(labels) else None if is_plain else object
         return cls(np.array(labels, dtype), labels)
 
     def including(self, labels: tuple[Value, ...]) -> "Classes":
-        """These classes and any of `labels` that are new, sorted. Labels of another type replace them."""
+        """Return these classes and any of `labels` that are new, sorted.
+
+        Labels of another type replace them.
+        """
         if not self.labels or kind_of(labels[0]) != kind_of(self.labels[0]):
             return Classes.of_labels(tuple(sorted(labels)))
         known = set(self.labels)
@@ -46,9 +49,10 @@ class Classes(NamedTuple):
         return Classes(originals[order], tuple(joined[index] for index in order))
 
 
-def vector(values: Any, name: str, size: int) -> Array:
+def as_vector(values: Any, name: str, size: int) -> Array:
+    """Convert the argument `name` to an array with one value for each of `size` rows."""
     # NumPy would turn [1, "a"] into strings, and pandas [1, None] into floats.
-    is_flat_list = isinstance(values, list | tuple) and not any(np.ndim(each) for each in values[:1])
+    is_flat_list = isinstance(values, list | tuple) and not (values and np.ndim(values[0]))
     is_nullable = isinstance(getattr(values, "dtype", None), pd.api.extensions.ExtensionDtype)
     if is_flat_list or is_nullable:
         cells = pd.Series(values, dtype=object if is_flat_list else None)
@@ -69,8 +73,8 @@ def vector(values: Any, name: str, size: int) -> Array:
 
 
 def with_target(frame: Frame, name: str, y: Any) -> Frame:
-    """The table with `y` as its column of this name, in place of any that it had."""
-    cells = as_cells(pd.Series(vector(y, "y", frame.size)))
+    """Return the table with `y` as its column of this name, in place of any that it had."""
+    cells = as_cells(pd.Series(as_vector(y, "y", frame.size)))
     replaced = frame.find(name) if frame.has(name) else None
     kept = [place for place, title in enumerate(frame.raw.header) if replaced not in (title, clean(title))]
     raw = replace(
@@ -82,7 +86,8 @@ def with_target(frame: Frame, name: str, y: Any) -> Frame:
 
 
 def numbers_in(values: Any, name: str, size: int) -> Array:
-    array = vector(values, name, size)
+    """Convert the argument `name` to a float for each row, with NaN for missing."""
+    array = as_vector(values, name, size)
     try:
         return np.where(pd.isna(array), np.nan, array).astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -97,7 +102,7 @@ def number_target(y: Any, size: int) -> TargetColumn:
 
 
 def class_target(y: Any, size: int) -> tuple[TargetColumn, Classes]:
-    array = vector(y, "y", size)
+    array = as_vector(y, "y", size)
     is_known = ~pd.isna(array)
     codes, found = pd.factorize(array[is_known])
     try:
@@ -119,15 +124,18 @@ def class_target(y: Any, size: int) -> tuple[TargetColumn, Classes]:
 
 
 def _as_labels(originals: Array) -> tuple[Value, ...]:
-    """Values that the language has no exact type for are written as text."""
+    """Convert the caller's labels to values of the rules.
+
+    Values that the language has no exact type for are written as text.
+    """
     items = list(pd.Series(originals)) if originals.dtype.kind in "Mm" else originals.tolist()
-    if all(isinstance(each, bool | np.bool_) for each in items):
+    if all(isinstance(item, bool | np.bool_) for item in items):
         return tuple(map(bool, items))
     if all(map(_is_exact_number, items)):
-        return tuple(float(each) + 0.0 for each in items)
-    if any(isinstance(each, float) and np.isinf(each) for each in items):
+        return tuple(float(item) + 0.0 for item in items)
+    if any(isinstance(item, float) and np.isinf(item) for item in items):
         raise LearnError("y holds an infinity, which cannot be a class")
-    if all(type(each) is datetime.date for each in items):
+    if all(type(item) is datetime.date for item in items):
         return tuple(items)
     texts = tuple(map(str, items))
     if len(set(texts)) < len(texts):

@@ -15,15 +15,15 @@ from treegen.learn.data.target import (
     TargetColumn,
     check_weights,
     class_costs,
-    class_weights,
     encode_classes,
     final_weights,
     read_target,
     scale_numbers,
     weighting_of,
+    weights_by_class,
     with_notes,
 )
-from treegen.learn.data.value_lists import TrainingReader, read_input, tested_values
+from treegen.learn.data.value_lists import TrainingReader, equality_values, read_input
 from treegen.learn.growth.segments import Array
 from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.rules.ast import queries
@@ -41,7 +41,7 @@ from treegen.tables.frame import Frame
 Completion: TypeAlias = Callable[
     [tuple[Input, ...], tuple[Let, ...], Mapping[str, Column], Collection[str]], Mapping[str, Column]
 ]
-"""For the first rows of a longer table: their columns, each followed by values that only other rows have.
+"""Extends the columns of a long table's first rows with the values that only other rows have.
 
 It is given the inputs, the `let`s, the columns, and the names of those that are declared categorical.
 """
@@ -50,7 +50,10 @@ _MAX_WARNINGS = 10
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """Its rows are numbered from 0 among those that have a target and some weight."""
+    """A table made ready for learning, with the declarations that its rules will need.
+
+    Its rows are numbered from 0 among those that have a target and some weight.
+    """
 
     data: Dataset
     params: ResolvedParameters
@@ -65,14 +68,14 @@ class TrainingSet:
     """Where the rows stand in the table that was given."""
 
     def with_costs(self, costs: Costs) -> "TrainingSet":
-        """The same rows under other costs."""
+        """Return the same rows under other costs."""
         if costs == self.output.costs:
             return self
-        data = replace(self.data, costs=_cost_of_each(self.data.labels, costs))
+        data = replace(self.data, costs=_costs_by_class(self.data.labels, costs))
         return replace(self, data=data, output=replace(self.output, costs=costs))
 
     def program(self, root: Node) -> Program:
-        """A program for these rules, declaring the names that they use and all that `declared` had."""
+        """Return a program for these rules, declaring the names that they use and all that `declared` had."""
         if self.declared is None:
             whole, kept = Program(self.inputs, (self.output,), root, self.lets), set()
         else:
@@ -81,7 +84,7 @@ class TrainingSet:
             )
             kept = set(self.declared.kinds)
         kept |= queries.used_names(whole)
-        inputs = tuple(each for each in self.inputs if each.name in kept)
+        inputs = tuple(known for known in self.inputs if known.name in kept)
         return replace(whole, inputs=inputs, lets=tuple(let for let in self.lets if let.name in kept))
 
 
@@ -93,7 +96,10 @@ def prepare(
     row_weights: Array | None = None,
     completed: Completion | None = None,
 ) -> TrainingSet:
-    """`declared` fixes the types of its names and supplies its `let`s. New categories extend its lists."""
+    """Read a table's target, weights and features.
+
+    `declared` fixes the types of its names and supplies its `let`s. New categories extend its lists.
+    """
     given_output = declared.output if declared else None
     if isinstance(target, str):
         target = read_target(frame, target, settings, given_output)
@@ -103,7 +109,9 @@ def prepare(
     params = settings.resolve(target.is_regression)
     weights = own_weights = _row_weights(frame, settings, row_weights, taken)
     if isinstance(settings.class_weight, dict):
-        weights = class_weights(target, settings.class_weight) * (1 if own_weights is None else own_weights)
+        weights = weights_by_class(target, settings.class_weight) * (
+            1 if own_weights is None else own_weights
+        )
     positions = _usable_rows(frame, target, weights)
     rows = slice(None) if len(positions) == frame.size else positions
 
@@ -114,10 +122,12 @@ def prepare(
             raise LearnError(
                 f"{frame.place(int(positions[infinite[0]]), target.name)}: the target is infinite"
             )
-        (values, target_unit), labels = scale_numbers(targets.data), ()
+        values, target_unit = scale_numbers(targets.data)
+        labels = ()
         output = given_output or Output(target.name, "number")
     else:
-        (values, labels), target_unit = encode_classes(target.name, targets, given_output), 1.0
+        values, labels = encode_classes(target.name, targets, given_output)
+        target_unit = 1.0
         output = given_output or Output(target.name, targets.kind, () if targets.kind != "boolean" else None)
         output = output if output.values is None else replace(output, values=labels)
         output = replace(output, costs=class_costs(settings, labels) or output.costs)
@@ -125,7 +135,7 @@ def prepare(
     weights, weight_unit = final_weights(None if weights is None else weights[rows], balanced_by)
 
     reader = _FeatureReader(frame, settings, declared, taken)
-    table = Table({name: each.take(rows) for name, each in reader.columns.items()}, len(positions))
+    table = Table({name: column.take(rows) for name, column in reader.columns.items()}, len(positions))
     table = with_lets(_computable(reader.lets, table, declared), table)
     monotone = reader.constraints(settings, labels)
     weighting = weighting_of(
@@ -142,7 +152,7 @@ def prepare(
         features=features,
         size=len(values),
         labels=labels,
-        costs=_cost_of_each(labels, output.costs),
+        costs=_costs_by_class(labels, output.costs),
         target_unit=target_unit,
         weight_unit=weight_unit,
         matrix=matrix,
@@ -154,20 +164,21 @@ def prepare(
     )
 
 
-def _cost_of_each(labels: tuple[Value, ...], costs: Costs) -> tuple[float, ...]:
+def _costs_by_class(labels: tuple[Value, ...], costs: Costs) -> tuple[float, ...]:
     listed = dict(costs)
     return tuple(listed.get(label, 1.0) for label in labels) if costs else ()
 
 
 def _signs(monotone: Monotone | None, labels: tuple[Value, ...]) -> dict[str, int]:
-    """Each constrained name's `Feature.direction`."""
+    """Return each constrained name's `Feature.direction`."""
     if monotone is None or len(labels) == 1:
         return {}
-    flip = -1 if labels[:1] == (monotone.positive,) else 1
+    flip = -1 if labels and labels[0] == monotone.positive else 1
     return {name: flip * SIGNS[direction] for name, direction in monotone.directions.items()}
 
 
 def _row_weights(frame: Frame, settings: Settings, given: Array | None, taken: set[str]) -> Array | None:
+    """Return the `given` weights times those of the weights column, whose name is added to `taken`."""
     if given is not None:
         check_weights(frame, given, None)
     if settings.weights is None:
@@ -182,6 +193,7 @@ def _row_weights(frame: Frame, settings: Settings, given: Array | None, taken: s
 
 
 def _usable_rows(frame: Frame, target: TargetColumn, weights: Array | None) -> Array:
+    """Return the positions of the rows that have a target and some weight."""
     is_usable = ~np.isnan(target.column.data)
     name = format_name(target.name)
     if not frame.size:
@@ -196,15 +208,17 @@ def _usable_rows(frame: Frame, target: TargetColumn, weights: Array | None) -> A
 
 
 class _FeatureReader:
+    """Reads the columns that splits may test: all but those ignored or `taken` as target or weights."""
+
     def __init__(self, frame: Frame, settings: Settings, declared: Program | None, taken: set[str]) -> None:
         self._frame = frame
-        self._declared = {each.name: each for each in declared.inputs} if declared else {}
+        self._declared = {known.name: known for known in declared.inputs} if declared else {}
         self._own_names = {frame.find(name): name for name in self._declared if frame.has(name)}
         self._grows = declared is None or any(isinstance(end, Hole) for end in terminals(declared.root))
         self.lets = declared.lets if declared else ()
         self._ignored = self._named(settings.ignore)
         self._categorical = self._named(settings.categorical)
-        self._categorical |= {name for name, each in self._declared.items() if each.values is not None}
+        self._categorical |= {name for name, known in self._declared.items() if known.values is not None}
         self._kept = self._named(settings.keep) | self._categorical | set(self._declared)
         if both := sorted(self._ignored & self._named(settings.keep)):
             raise LearnError(
@@ -218,7 +232,7 @@ class _FeatureReader:
             self._read_operands(self.lets)
 
     def _named(self, names: Iterable[str]) -> set[str]:
-        """The rules' names for these columns or declared `let`s."""
+        """Return the rules' names for these columns or declared `let`s."""
         lets = {let.name for let in self.lets}
         found = (name if name in lets else self._frame.find(name) for name in names)
         return {self._own_names.get(name, name) for name in found}
@@ -226,7 +240,7 @@ class _FeatureReader:
     def constraints(self, settings: Settings, labels: tuple[Value, ...]) -> Monotone | None:
         if not settings.monotone:
             return None
-        kinds = {each.name: each.kind for each in self.inputs_for(())}
+        kinds = {known.name: known.kind for known in self.inputs_for(())}
         kinds |= {let.name: let.expression.kind for let in self.lets}
         directions: dict[str, str] = {}
         for given, direction in settings.monotone.items():
@@ -253,7 +267,7 @@ class _FeatureReader:
         others: list[str] = []
         for title in frame.names:
             name = self._own_names.get(title, title)
-            is_operand = title not in taken and _is_in(name, formulas)
+            is_operand = title not in taken and _is_named_in(name, formulas)
             if name in self.columns:
                 ordered[name] = self.columns[name]
             elif name in computed or (name in self._ignored and not is_operand):
@@ -264,7 +278,7 @@ class _FeatureReader:
                 ordered[name] = read_categories(frame, title)
             else:
                 others.append(title)
-        needed = [name for name in others if name in self._kept or _is_in(name, formulas)]
+        needed = [name for name in others if name in self._kept or _is_named_in(name, formulas)]
         ordered |= frame.features(others, needed)
         names = (self._own_names.get(title, title) for title in frame.names)
         self.columns = {name: ordered[name] for name in names if name in ordered}
@@ -277,7 +291,10 @@ class _FeatureReader:
     def features(
         self, table: Table, signs: dict[str, int], by_name: bool, completed: Completion | None
     ) -> tuple[tuple[Feature, ...], Array]:
-        """Ties go to the first feature, so sorting `by_name` makes the tree independent of column order."""
+        """Choose the features, warn of the columns left out, and return the features with their matrix.
+
+        Ties go to the first feature, so sorting `by_name` makes the tree independent of column order.
+        """
         unnamed = {let.name for let in self.lets if let.anonymous or not names_read(let.expression)}
         names = [name for name in table.columns if name not in self._ignored and name not in unnamed]
         if by_name:
@@ -285,6 +302,7 @@ class _FeatureReader:
         matrix = np.empty((len(names), table.size))
         operands = _operands(self.lets)
         features: list[Feature] = []
+        # Why each column that the user might expect to be used is left out.
         reasons = {
             name: f"it is computed from {format_name(source)}, so a split on it could break that constraint"
             for source in signs
@@ -316,13 +334,14 @@ class _FeatureReader:
         left_out = [name for name in table.columns if name in reasons and self._grows]
         for name in left_out[:_MAX_WARNINGS]:
             warn(f"left out {format_name(name)}: {reasons[name]}")
-        if more := len(left_out[_MAX_WARNINGS:]):
-            warn(f"left out {plural(more, 'more column')} for such reasons")
+        if len(left_out) > _MAX_WARNINGS:
+            warn(f"left out {plural(len(left_out) - _MAX_WARNINGS, 'more column')} for such reasons")
         return tuple(features), matrix[: len(features)]
 
     def inputs_for(self, features: Iterable[Feature]) -> tuple[Input, ...]:
-        levels = {each.name: each.levels for each in features if each.kind != "boolean"}
-        inputs, tested = dict(self._declared), tested_values(let.expression for let in self.lets)
+        """Declare every column as an input, and list the levels of those among `features`."""
+        levels = {feature.name: feature.levels for feature in features if feature.kind != "boolean"}
+        inputs, tested = dict(self._declared), equality_values(let.expression for let in self.lets)
         for name, column in self.columns.items():
             given = inputs.setdefault(name, Input(name, column.kind, levels.get(name)))
             if given.values is not None:
@@ -333,28 +352,28 @@ class _FeatureReader:
 
 
 def _computable(lets: Sequence[Let], table: Table, declared: Program | None) -> list[Let]:
-    """Not those that read a score, or an input that the rules do not need."""
+    """Return the `let`s that read neither a score nor an input that the rules do not need."""
     if declared is None:
         return list(lets)
-    unread = (each.name for each in declared.inputs if each.name not in table.columns)
+    unread = (known.name for known in declared.inputs if known.name not in table.columns)
     lacking = queries.with_dependents(lets, [*unread, *queries.after_scores(declared)])
     return [let for let in lets if let.name not in lacking]
 
 
-def _is_in(name: str, formulas: Iterable[str]) -> bool:
+def _is_named_in(name: str, formulas: Iterable[str]) -> bool:
     return any(
-        re.search(rf"(?<!\w)({re.escape(name)}|{re.escape(format_name(name))})(?!\w)", each)
-        for each in formulas
+        re.search(rf"(?<!\w)({re.escape(name)}|{re.escape(format_name(name))})(?!\w)", formula)
+        for formula in formulas
     )
 
 
 def _natural_sort_key(name: str) -> tuple[str, str]:
-    """Ignores letter case, and puts x2 before x10."""
+    """Return a key that ignores letter case, and puts x2 before x10."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name.casefold()), name
 
 
 def _operands(lets: Iterable[Let]) -> dict[str, frozenset[str]]:
-    """For each `let`, every name without which it is missing."""
+    """Return, for each `let`, every name without which it is missing."""
     operands: dict[str, frozenset[str]] = {}
     for let in lets:
         direct = frozenset(strict_operands(let.expression))

@@ -32,6 +32,8 @@ SMALLEST_RELATIVE_WEIGHT = 1e-100
 
 
 class TargetColumn(NamedTuple):
+    """The column to predict."""
+
     name: str
     column: Column
     is_regression: bool
@@ -41,6 +43,7 @@ class TargetColumn(NamedTuple):
 
 
 def read_target(frame: Frame, name: str, settings: Settings, declared: Output | None = None) -> TargetColumn:
+    """Read the column to predict, and settle whether the task is regression."""
     name = frame.find(name)
     if declared is not None:
         column = read_input(frame, Input(name, declared.kind, declared.values))
@@ -61,6 +64,7 @@ def read_target(frame: Frame, name: str, settings: Settings, declared: Output | 
 
 
 def _guess_regression(name: str, values: Array) -> bool:
+    """Tell whether numbers are amounts and not the codes of classes. Warn if that is doubtful."""
     known = values[~np.isnan(values)]
     distinct = np.unique(known)
     is_whole = bool(np.all(distinct == np.floor(distinct)))
@@ -74,7 +78,10 @@ def _guess_regression(name: str, values: Array) -> bool:
 
 
 def encode_classes(name: str, column: Column, declared: Output | None) -> tuple[Array, tuple[Value, ...]]:
-    """Each row's index into the labels. Declared labels keep their order, and come first."""
+    """Return each row's index into the labels, and the labels.
+
+    Declared labels keep their order, and come first.
+    """
     codes, found = encode_levels(name, column)
     if len(found) > MOST_CLASSES:
         raise LearnError(
@@ -91,14 +98,15 @@ def encode_classes(name: str, column: Column, declared: Output | None) -> tuple[
 def amounts_by_label(
     name: str, amounts: Mapping[Any, float], labels: tuple[Value, ...]
 ) -> dict[Value, float]:
+    """Match the keys of the option `name` to the labels."""
     found = {find_label(name, given, labels, LearnError): amount for given, amount in amounts.items()}
     if len(found) < len(amounts):
         raise LearnError(f"{option(name)} names one label twice")
     return found
 
 
-def class_weights(target: TargetColumn, weight_of: Mapping[Any, float]) -> Array:
-    """Each row's weight."""
+def weights_by_class(target: TargetColumn, weight_of: Mapping[Any, float]) -> Array:
+    """Return each row's weight, which is that of its class."""
     codes, labels = encode_levels(target.name, target.column)
     given = amounts_by_label("class_weight", weight_of, labels) if labels else {}
     weights = np.array([*(given.get(label, 1.0) for label in labels), 1.0])
@@ -106,7 +114,7 @@ def class_weights(target: TargetColumn, weight_of: Mapping[Any, float]) -> Array
 
 
 def class_costs(settings: Settings, labels: tuple[Value, ...]) -> Costs:
-    """The costs that the settings give, if any. A cutoff is the same as a pair of costs."""
+    """Return the costs that the settings give, if any. A cutoff is the same as a pair of costs."""
     costs = amounts_by_label("costs", settings.costs or {}, labels)
     if settings.positive is not None:
         positive = find_label("positive", settings.positive, labels, LearnError)
@@ -121,14 +129,14 @@ def class_costs(settings: Settings, labels: tuple[Value, ...]) -> Costs:
 
 
 def cutoff_costs(labels: tuple[Value, ...], positive: Value, cutoff: float) -> Costs:
-    """The costs under which `positive` is the answer where its probability is above the cutoff."""
+    """Return the costs under which `positive` is the answer where its probability is above the cutoff."""
     return tuple(
         (label, float(1 - Decimal(repr(cutoff))) if label == positive else cutoff) for label in labels
     )
 
 
 def with_notes(output: Output, weighting: Weighting, monotone: Monotone | None) -> Output:
-    """With comments that say what its counts are and what constrains it, in place of any earlier ones."""
+    """Note above the output how its counts are weighted and what constrains it, in place of earlier notes."""
     lines = [line for line in output.comments.above if not (is_weighting_note(line) or line.startswith(NOTE))]
     lines += weighting.notes()
     if monotone:
@@ -139,7 +147,7 @@ def with_notes(output: Output, weighting: Weighting, monotone: Monotone | None) 
 def weighting_of(
     own: Array | None, final: Array | None, classes: Array, labels: Sequence[Value]
 ) -> Weighting:
-    """How the rows were weighted, from their `own` weights and those that the class weights made of them."""
+    """Describe how the rows were weighted, from their `own` weights and those after class weights."""
     by_row = own is not None and bool((own != 1).any())
     if not labels or final is None:
         return Weighting(by_row)
@@ -149,7 +157,10 @@ def weighting_of(
 
 
 def scale_numbers(values: Array) -> tuple[Array, float]:
-    """The values over a power of two, which loses nothing and keeps their squares within range."""
+    """Divide the values by a power of two, and return that too.
+
+    It loses nothing, and keeps their squares within range.
+    """
     largest = float(np.abs(values).max())
     unit = 1.0 if 1e-30 < largest < 1e30 or not largest else math.ldexp(1, math.frexp(largest)[1] - 1)
     return values / unit, unit
@@ -166,7 +177,10 @@ def check_weights(frame: Frame, weights: Array, name: str | None) -> None:
 
 
 def final_weights(weights: Array | None, classes: Array | None) -> tuple[Array | None, float]:
-    """The weights in a unit that makes their mean at least 1. Given `classes`, each gets the same total."""
+    """Return the weights in a unit that makes their mean at least 1, and that unit.
+
+    Given `classes`, each class gets the same total.
+    """
     unit = 1.0
     if weights is not None:
         weights, unit = scale_numbers(weights)

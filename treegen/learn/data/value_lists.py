@@ -19,7 +19,7 @@ from treegen.tables.types.warnings import CategoryWarnings, likeness
 MOST_LISTED = 1_000
 _RESPELLING = {"lower", "upper", "trim", "coalesce"}
 _FEWEST_ROWS_PER_VALUE = 5
-"""On average, in a long list. With fewer, the next table is sure to bring new values."""
+"""The average that a long list needs. With fewer, the next table is sure to bring new values."""
 
 
 class TrainingReader(InputReader):
@@ -46,7 +46,7 @@ def with_seen_values(
     output: str,
     count: Callable[[list[Input]], Mapping[str, Counter[Value]]],
 ) -> ListedValues:
-    """The inputs of `fitted`, with the table's values in the lists of those that `declared` had.
+    """Return the inputs of `fitted`, with the table's values in the lists of those that `declared` had.
 
     Text that had no list gets one if the rules name some of its values. `count` reads the table, which
     need only have the inputs of `output`.
@@ -74,8 +74,8 @@ def with_seen_values(
     return ListedValues(tuple(inputs), unlisted)
 
 
-def tested_values(expressions: Iterable[Expression]) -> dict[str, list[Value]]:
-    """For each name, the values that the expressions test it for equality with, or look up."""
+def equality_values(expressions: Iterable[Expression]) -> dict[str, list[Value]]:
+    """Return, for each name, the values that the expressions test it for equality with, or look up."""
     tested: dict[str, list[Value]] = defaultdict(list)
     for part in parts(*expressions):
         if isinstance(part, Lookup):
@@ -86,10 +86,10 @@ def tested_values(expressions: Iterable[Expression]) -> dict[str, list[Value]]:
 
 
 def named_values(program: Program) -> dict[str, list[Value]]:
-    """For each name, the values that any rule, `let`, score or `expect` line of the file gives it."""
+    """Return, for each name, the values that any rule, `let`, score or `expect` line gives it."""
     in_scores = (test for score in program.scores for tree in score.trees for test in conditions(tree.root))
     in_lets = (let.expression for let in program.lets)
-    named = tested_values([*in_lets, *queries.main_expressions(program), *in_scores])
+    named = equality_values([*in_lets, *queries.main_expressions(program), *in_scores])
     for expect in program.expects:
         for name, value in expect.given:
             named.setdefault(name, []).append(value)
@@ -97,7 +97,7 @@ def named_values(program: Program) -> dict[str, list[Value]]:
 
 
 def _respelt_inputs(program: Program, named: Collection[str]) -> set[str]:
-    """The inputs behind a text that is compared in another spelling, as in `lower(home) == "rent"`."""
+    """Find the inputs behind a text that is compared in another spelling, as in `lower(home) == "rent"`."""
     found = set(named)
     for let in reversed(program.lets):
         calls = {part.function for part in parts(let.expression) if isinstance(part, Call)}
@@ -107,7 +107,7 @@ def _respelt_inputs(program: Program, named: Collection[str]) -> set[str]:
 
 
 def _are_categories(seen: Counter[Value]) -> bool:
-    """As against free text and identifiers, which must not be copied into the file."""
+    """Tell categories from free text and identifiers, which must not be copied into the file."""
     distinct, rows = len(seen), seen.total()
     if distinct <= MAX_LISTED_CHOICES:
         return rows < FEWEST_IDENTIFIED_ROWS or distinct < IDENTIFIER_SHARE * rows
@@ -115,6 +115,9 @@ def _are_categories(seen: Counter[Value]) -> bool:
 
 
 def _near_misses(seen: Iterable[Value], known: Collection[Value]) -> set[Value]:
-    """Other spellings of known values. They stay off the list, so that `predict` goes on warning of them."""
+    """Find other spellings of known values.
+
+    They stay off the list, so that `predict` goes on warning of them.
+    """
     alike = set(map(likeness, known))
     return {value for value in seen if value not in known and likeness(value) in alike}

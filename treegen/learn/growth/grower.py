@@ -8,7 +8,7 @@ import numpy as np
 from treegen.learn.growth.segments import Array, Segments, group_order
 from treegen.learn.growth.selection import choose_features, depth_limit, may_split
 from treegen.learn.growth.split_table import NO_FEATURE, Splits, SplitTable
-from treegen.learn.growth.statistics import Statistics, Summary
+from treegen.learn.growth.statistics import NodeSummary, Statistics
 from treegen.learn.growth.tree import MAX_SURROGATES, NO_TEST, Branching, GrownTree
 from treegen.learn.settings import ResolvedParameters
 from treegen.learn.splitters.base import NO_GAIN, Candidates, Splitter
@@ -30,7 +30,7 @@ def grow_tree(
     If a feature has a monotone constraint, the search that obeys it takes the place of `splitter`.
     """
     info, root = statistics.info, statistics.root
-    levels = _Levels(root, 1 + MAX_SURROGATES if params.missing == "surrogate" else 1)
+    levels = _TreeBuilder(root, 1 + MAX_SURROGATES if params.missing == "surrogate" else 1)
     root_risk = float(root.risk[0])
     if not (info.features and may_split(root, 0, root_risk, params).any()):
         return levels.tree()
@@ -63,21 +63,22 @@ def grow_tree(
 
 
 def _pass_over(candidates: Candidates, counts: Array) -> None:
+    """Rule out each node's best features, as many as its count says."""
     for rank in range(counts.max()):
         nodes = np.flatnonzero(counts > rank)
         candidates.gain[candidates.gain[:, nodes].argmax(axis=0), nodes] = NO_GAIN
 
 
 def _share_done(depth: int, max_depth: float, open_rows: float, rows: float) -> float:
-    """A rough estimate: the levels done, against those that the rows in open nodes may still need."""
+    """Estimate the share done: the levels so far, against those that the open rows may still need."""
     remaining = min(max_depth - depth, np.log2(rows) * min(1, open_rows / rows))
     return float(depth / (depth + remaining))
 
 
-class _Levels:
-    """The levels grown so far, with their nodes renumbered from the frontier's order to the tree's."""
+class _TreeBuilder:
+    """Collects the levels, and renumbers their nodes from the frontier's order to the tree's."""
 
-    def __init__(self, root: Summary, tests_per_node: int) -> None:
+    def __init__(self, root: NodeSummary, tests_per_node: int) -> None:
         self._summaries = [root]
         self._branching: list[Branching] = []
         self._tests = [SplitTable.none()]
@@ -94,7 +95,7 @@ class _Levels:
         tests = np.full((count, self._tests_per_node), NO_TEST)
         return Branching(np.zeros(count, np.intp), tests, np.zeros(count, np.intp), np.zeros(count, np.intp))
 
-    def add(self, splits: Splits, children: Summary, opened: Array) -> None:
+    def add(self, splits: Splits, children: NodeSummary, opened: Array) -> None:
         branching, positions = self._leaves(), self.frontier_positions
         branching.arity[positions] = splits.arity
         branching.missing_branch[positions] = splits.missing_branch
@@ -112,6 +113,6 @@ class _Levels:
 
     def tree(self) -> GrownTree:
         branching = Branching(*map(np.concatenate, zip(*self._branching, self._leaves(), strict=True)))
-        summary = Summary(*map(np.concatenate, zip(*self._summaries, strict=True)))
+        summary = NodeSummary(*map(np.concatenate, zip(*self._summaries, strict=True)))
         level_ends = np.cumsum([len(level.size) for level in self._summaries])
         return GrownTree(level_ends, summary, branching, SplitTable.joined(self._tests), branching.arity == 0)

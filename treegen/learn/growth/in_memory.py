@@ -17,7 +17,7 @@ from treegen.learn.growth.split_table import (
     branch_weights,
     plan_splits,
 )
-from treegen.learn.growth.statistics import BinHistograms, Frontier, LevelHistograms, Summary
+from treegen.learn.growth.statistics import BinHistograms, Frontier, LevelHistograms, NodeSummary
 from treegen.learn.settings import ResolvedParameters
 from treegen.learn.splitters.base import Candidates
 from treegen.learn.splitters.criteria import Criterion
@@ -37,7 +37,7 @@ class Partition(NamedTuple):
 
 
 class MemoryStatistics:
-    """Beyond the protocol, it offers `rows` and `sorted_columns`, which the exact splitters need."""
+    """`Statistics` for rows in memory. The exact splitters also read its `rows` and `sorted_columns`."""
 
     def __init__(self, data: Dataset, params: ResolvedParameters, criterion: Criterion, rows: Array) -> None:
         self.info = data
@@ -50,13 +50,13 @@ class MemoryStatistics:
         self.root = summarise(data, entries, 1, criterion)
         self._move_to(entries, self.root)
 
-    def _move_to(self, entries: Entries, summary: Summary) -> None:
-        self._last_split: tuple[Partition, Summary] | None = None
+    def _move_to(self, entries: Entries, summary: NodeSummary) -> None:
+        self._last_split: tuple[Partition, NodeSummary] | None = None
         self.rows = FrontierRows.of(self.info, entries, summary)
         self.frontier = Frontier.of(summary, self.rows.totals(), self.rows.classes)
 
     def sorted_columns(self) -> SortedColumns:
-        """Sorted on first use, and kept sorted from then on."""
+        """Return the columns in sorted order. They are sorted on first use, and kept so from then on."""
         if self._columns is None:
             self._columns, self.prefers_sorting = SortedColumns(self.info, self.rows.entries), True
         return self._columns
@@ -67,7 +67,7 @@ class MemoryStatistics:
     def level_histograms(self, with_missing: bool) -> Iterator[LevelHistograms]:
         return self.rows.level_histograms(with_missing)
 
-    def split(self, candidates: Candidates, features: Array) -> tuple[Splits, Summary]:
+    def split(self, candidates: Candidates, features: Array) -> tuple[Splits, NodeSummary]:
         partition = self.partition(candidates, features, with_surrogates=self._params.missing == "surrogate")
         summary = summarise(self.info, partition.children, int(partition.splits.arity.sum()), self._criterion)
         self._last_split = partition, summary

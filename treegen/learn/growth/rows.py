@@ -9,7 +9,7 @@ import numpy as np
 from treegen.learn.data.dataset import Dataset
 from treegen.learn.growth.segments import Array, Segments, blocks, weighted
 from treegen.learn.growth.split_table import SplitTable, tests_from
-from treegen.learn.growth.statistics import MISSING_LEVEL, BinHistograms, LevelHistograms, Summary
+from treegen.learn.growth.statistics import MISSING_LEVEL, BinHistograms, LevelHistograms, NodeSummary
 from treegen.learn.splitters.base import Candidates
 from treegen.learn.splitters.criteria import SIZE, Criterion
 from treegen.learn.splitters.scan import ItemStats
@@ -32,7 +32,7 @@ class Entries(NamedTuple):
         return cls(rows, np.zeros(len(rows), np.intp), weights if count_weights_as_rows else None, weights)
 
     def take(self, which: Array, nodes: Array, shares: Array | None = None) -> "Entries":
-        """The chosen entries in new nodes, each scaled by its share."""
+        """Return the chosen entries in new nodes, each scaled by its share."""
 
         def taken(amounts: Array | None) -> Array | None:
             if amounts is None:
@@ -44,19 +44,20 @@ class Entries(NamedTuple):
         return Entries(self.rows.take(which), nodes, sizes, weights)
 
 
-def summarise(data: Dataset, entries: Entries, count: int, criterion: Criterion) -> Summary:
+def summarise(data: Dataset, entries: Entries, count: int, criterion: Criterion) -> NodeSummary:
+    """Work out what each of `count` nodes would be as a leaf, from its entries."""
     nodes, weights, target = entries.nodes, entries.weights, data.target.take(entries.rows)
     size = None if entries.sizes is weights else np.bincount(nodes, entries.sizes, count)
     if classes := len(data.labels):
         counts = np.bincount(nodes * classes + target, weights, count * classes).reshape(count, classes)
-        return Summary.of_classes(counts, size, criterion, data)
+        return NodeSummary.of_classes(counts, size, criterion, data)
     weight = np.bincount(nodes, weights, count)
     # Measuring from one of the node's own values keeps a constant node's mean exact.
     origin = np.zeros(count)
     origin[nodes] = target
     mean = origin + np.bincount(nodes, weighted(target - origin.take(nodes), weights), count) / weight
     error = np.bincount(nodes, weighted((target - mean.take(nodes)) ** 2, weights), count)
-    return Summary(weight if size is None else size, weight, mean[:, None], error, error)
+    return NodeSummary(weight if size is None else size, weight, mean[:, None], error, error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,7 @@ class FrontierRows:
     """Zero for regression."""
 
     @classmethod
-    def of(cls, data: Dataset, entries: Entries, summary: Summary) -> "FrontierRows":
+    def of(cls, data: Dataset, entries: Entries, summary: NodeSummary) -> "FrontierRows":
         target = data.target.take(entries.rows)
         if data.is_regression:
             mean, deviation = summary.prediction[:, 0], np.sqrt(summary.variance)
@@ -81,14 +82,15 @@ class FrontierRows:
         return cls(data, entries, len(summary.size), target, len(data.labels))
 
     def totals(self) -> Array:
+        """Return each node's stats."""
         return self.histogram(self.entries.nodes, self.node_count)
 
     def histogram(self, cells: Array, count: int) -> Array:
-        """The stats of `count` cells. Each row of `cells` assigns every entry to a cell."""
+        """Return the stats of `count` cells. Each row of `cells` assigns every entry to a cell."""
         return self.histogram_of_keys(self.keys(cells, count), count)
 
     def keys(self, cells: Array, count: int) -> Array:
-        """The cells offset by class, so that one pass counts all the classes."""
+        """Return the cells offset by class, so that one pass counts all the classes."""
         return cells + np.multiply(self.target, count, dtype=np.intp) if self.classes else cells
 
     def histogram_of_keys(self, keys: Array, count: int) -> Array:
@@ -104,7 +106,10 @@ class FrontierRows:
         return np.vstack([size, weight, by_class[1:] if self.classes else add_up(self.target)])
 
     def level_histograms(self, with_missing: bool) -> Iterator[LevelHistograms]:
-        """Only levels that occur get a cell, so the cost follows the rows however many levels there are."""
+        """Count each level of each categorical feature in each node.
+
+        Only levels that occur get a cell, so the cost follows the rows however many levels there are.
+        """
         data, entries, nodes = self.data, self.entries, self.node_count
         for block in blocks(len(data.categorical), len(entries.rows) * max(1, self.classes // 8)):
             features = data.categorical[block]
@@ -127,13 +132,13 @@ class FrontierRows:
                 yield LevelHistograms(groups, features[feature], node, levels, stats.take(kept, axis=1))
 
     def tests_from(self, candidates: Candidates, features: Array) -> tuple[SplitTable, Array]:
-        """A test for each node, on its given feature, and the branch of each entry."""
+        """Return a test for each node, on its given feature, and the branch of each entry."""
         rows, nodes = self.entries.rows, self.entries.nodes
         values = self.data.values(np.maximum(features, 0).take(nodes), rows)
         return tests_from(self.data, candidates, features, nodes, values)
 
     def items(self, order: Array) -> ItemStats:
-        """The stats of single entries, in the given order."""
+        """Return the stats of single entries, in the given order."""
         entries = self.entries
         sizes = _take(entries.sizes, order)
         weights = sizes if entries.weights is entries.sizes else _take(entries.weights, order)
@@ -143,21 +148,6 @@ class FrontierRows:
         return ItemStats(
             sizes, weights, self._class_sums(target, None if weights is None else weights.copy())
         )
-
-    def runs(self, order: Array, segments: Segments) -> tuple[ItemStats, Segments, Array]:
-        """As `items` for unweighted rows, but flat, and with the neighbours of one class made one item.
-
-        Also returns the segments of these runs, and the position at which each ends.
-        """
-        target, width = self.target.take(order).reshape(-1), order.shape[1]
-        is_last = np.empty(order.shape, bool)
-        np.not_equal(target[:-1], target[1:], out=is_last.reshape(-1)[:-1])
-        is_last[:, segments.ends - 1] = True
-        lasts = np.flatnonzero(is_last)
-        bounds = (np.arange(len(order))[:, None] * width + segments.ends).reshape(-1)
-        sizes = np.diff(lasts, prepend=-1)
-        items = ItemStats(sizes, sizes, self._class_sums(target.take(lasts), sizes.copy()))
-        return items, Segments(np.diff(lasts.searchsorted(bounds), prepend=0)), lasts
 
     def _class_sums(self, target: Array, weights: Array | None) -> Iterator[Array]:
         for label in range(1, self.classes):
@@ -202,7 +192,10 @@ class BinnedRows:
             )
 
     def entries_in(self, columns: Array, nodes: Array, bins: Array) -> tuple[Array, Array]:
-        """The entries in the given bins, which are grouped by column, and for each the index of its bin."""
+        """Return the entries in the given bins, and the index of each one's bin.
+
+        The bins must be grouped by column.
+        """
         cells = nodes * self.bins.width + bins
         index_of = np.empty(self.rows.node_count * self.bins.width, np.intp)
         entries, indices = [], []

@@ -22,7 +22,7 @@ class Segments:
 
     @classmethod
     def of(cls, keys: Array) -> "Segments":
-        """A segment for each run of equal keys."""
+        """Make a segment for each run of equal keys."""
         changes = np.flatnonzero(keys[1:] != keys[:-1]) + 1
         return cls(np.diff(changes, prepend=0, append=len(keys)) if len(keys) else changes)
 
@@ -34,7 +34,7 @@ class Segments:
         return np.add.reduceat(items, self.starts, axis=-1)
 
     def offsets(self) -> Array:
-        """Each item's offset in its segment."""
+        """Return each item's offset in its segment."""
         offsets: Array = np.arange(self.lengths.sum()) - self.spread(self.starts)
         return offsets
 
@@ -46,15 +46,16 @@ class Segments:
         return np.cumsum(items, axis=-1, out=items)
 
     def first_max(self, scores: Array, tolerance: Array) -> tuple[Array, Array]:
-        """Each segment's highest score, and the position of the first score within `tolerance` of it."""
+        """Return each segment's highest score, and where the first within `tolerance` of it stands."""
         best = np.maximum.reduceat(scores, self.starts, axis=-1)
         near = np.flatnonzero(scores >= self.spread(best - tolerance))
         offsets = np.arange(0, scores.size, scores.shape[-1]).reshape(*scores.shape[:-1], 1)
         return best, near[np.searchsorted(near, offsets + self.starts)] - offsets
 
 
-def blocks(count: int, items_each: int) -> Iterator[slice]:
-    step = max(1, BLOCK_ITEMS // max(1, items_each))
+def blocks(count: int, items_per_column: int) -> Iterator[slice]:
+    """Divide `count` columns into slices of about `BLOCK_ITEMS` items."""
+    step = max(1, BLOCK_ITEMS // max(1, items_per_column))
     return (slice(start, start + step) for start in range(0, count, step))
 
 
@@ -63,13 +64,13 @@ def weighted(values: Array, weights: Array | None) -> Array:
 
 
 def group_order(groups: Array) -> Array:
-    """A stable order by group, along the last axis. Narrow integers get NumPy's radix sort."""
+    """Return a stable order by group, along the last axis. Narrow integers get NumPy's radix sort."""
     narrow = groups.astype(np.min_scalar_type(int(groups.max(initial=0))), copy=False)
     return np.argsort(narrow, axis=-1, kind="stable")
 
 
 def sort_within(groups: Array, values: Array) -> tuple[Array, Array]:
-    """The order by group and then by value, NaN last, and the values in that order.
+    """Return the order by group and then by value, NaN last, and the values in that order.
 
     Sorting integers that pack the group, the value's leading bits and the position is several times faster
     than `argsort`. The few values that differ only in later bits are sorted again afterwards.
@@ -98,6 +99,6 @@ def sort_within(groups: Array, values: Array) -> tuple[Array, Array]:
 
 
 def first_argmax(scores: Array, tolerance: Array | float) -> Array:
-    """The first index along axis 0 whose score is within `tolerance` of the highest."""
+    """Return the first index along axis 0 whose score is within `tolerance` of the highest."""
     first: Array = np.argmax(scores >= scores.max(axis=0) - tolerance, axis=0)
     return first

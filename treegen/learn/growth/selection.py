@@ -5,7 +5,7 @@ import numpy as np
 from treegen.learn.data.dataset import DatasetInfo
 from treegen.learn.growth.segments import Array, first_argmax
 from treegen.learn.growth.split_table import NO_FEATURE
-from treegen.learn.growth.statistics import Frontier, Summary
+from treegen.learn.growth.statistics import Frontier, NodeSummary
 from treegen.learn.settings import ResolvedParameters
 from treegen.learn.splitters.base import NO_GAIN, Candidates
 from treegen.learn.splitters.criteria import C45_TOLERANCE, WEIGHT
@@ -13,12 +13,13 @@ from treegen.learn.splitters.scan import SIZE_SLACK
 
 
 def depth_limit(params: ResolvedParameters) -> float:
-    """A tree of n leaves is at most n - 1 deep."""
+    """Return the greatest depth that the limits allow. A tree of n leaves is at most n - 1 deep."""
     depth = np.inf if params.max_depth is None else params.max_depth
     return depth if params.max_leaves is None else min(depth, params.max_leaves - 1)
 
 
-def may_split(summary: Summary, depth: int, root_risk: float, params: ResolvedParameters) -> Array:
+def may_split(summary: NodeSummary, depth: int, root_risk: float, params: ResolvedParameters) -> Array:
+    """Tell for each node of this depth whether the stopping rules let it split."""
     # No subtree can save more than its root's risk, so pruning would undo any split of a node with less.
     min_risk = params.cp * root_risk if params.prune == "complexity" else 0
     is_large = summary.size >= params.min_split - SIZE_SLACK
@@ -29,7 +30,7 @@ def may_split(summary: Summary, depth: int, root_risk: float, params: ResolvedPa
 def choose_features(
     info: DatasetInfo, frontier: Frontier, candidates: Candidates, params: ResolvedParameters
 ) -> Array:
-    """Each node's feature, or NO_FEATURE. Of equal splits the first feature's wins."""
+    """Choose each node's feature, or NO_FEATURE. Of equal splits the first feature's wins."""
     nodes, weight = np.arange(frontier.count), frontier.totals[WEIGHT]
     if params.criterion == "gain-ratio":
         ratios = _eligible_ratios(info, candidates, weight)
@@ -46,7 +47,7 @@ def choose_features(
 
 
 def _eligible_ratios(info: DatasetInfo, candidates: Candidates, weight: Array) -> Array:
-    """Gain ratios, as C4.5 takes them: only of splits with about the average gain or more.
+    """Return gain ratios, as C4.5 takes them: only of splits with about the average gain or more.
 
     The ratio alone would favour lopsided splits.
     """

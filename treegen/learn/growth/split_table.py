@@ -38,6 +38,7 @@ class SplitTable(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["SplitTable"]) -> "SplitTable":
+        """Concatenate tables, and renumber their tests."""
         offsets = np.cumsum([0, *(len(part.feature) for part in parts)])
         moved = [
             part._replace(keys=part.keys + (at << LEVEL_BITS))
@@ -51,7 +52,7 @@ class SplitTable(NamedTuple):
         return cls(whole, real, real, np.empty(0, bool), whole, whole)
 
     def branches(self, info: DatasetInfo, which: Array, values: Array) -> Array:
-        """The branch of each value under the test `which`; UNDECIDED if it is missing or an unseen level."""
+        """Return each value's branch under the test `which`, or UNDECIDED if it is missing or unseen."""
         with np.errstate(invalid="ignore"):
             middle = self.low / 2 + self.high / 2
         fallback = np.where(np.isnan(self.high), np.inf, self.low)
@@ -84,7 +85,7 @@ class SplitTable(NamedTuple):
 def tests_from(
     info: DatasetInfo, candidates: Candidates, features: Array, nodes: Array, values: Array
 ) -> tuple[SplitTable, Array]:
-    """A test for each node, on its given feature, and the branch of each item.
+    """Return a test for each node, on its given feature, and the branch of each item.
 
     `values` are those of the node's feature. The branches are undefined in a node that has NO_FEATURE.
     """
@@ -159,7 +160,10 @@ def plan_splits(
 
 
 def _unseen_branch(tests: SplitTable, heaviest: Array, params: ResolvedParameters) -> Array:
-    """The heavier side, or the side for "the rest". Never a side that holds only missing values."""
+    """Choose where an unseen level goes: to the heavier side, or to the side for "the rest".
+
+    It is never a side that holds only missing values.
+    """
     if params.missing == "surrogate":
         return heaviest
     has_levels = np.zeros((len(heaviest), 2), bool)
@@ -169,7 +173,7 @@ def _unseen_branch(tests: SplitTable, heaviest: Array, params: ResolvedParameter
 
 
 def branch_weights(arity: Array, nodes: Array, branches: Array, weights: Array | None) -> Array:
-    """The weight in each child, without the UNDECIDED items."""
+    """Return the weight in each child, without the UNDECIDED items."""
     # Those fall into a spare slot before each node's first branch.
     padded = Segments(arity + 1)
     sums = np.bincount((padded.starts + 1).take(nodes) + branches, weights, int(padded.ends[-1]))
@@ -177,6 +181,7 @@ def branch_weights(arity: Array, nodes: Array, branches: Array, weights: Array |
 
 
 def _heaviest(arity: Array, nodes: Array, branches: Array, weights: Array | None) -> Array:
+    """Return each node's branch of the most weight."""
     sums = branch_weights(arity, nodes, branches, weights)
     children = Segments(arity[arity > 0])
     _, first = children.first_max(sums, children.sum(sums) * 1e-12)

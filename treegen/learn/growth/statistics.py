@@ -21,7 +21,7 @@ GAIN_TOLERANCE = 1e-11
 MISSING_LEVEL = -1
 
 
-class Summary(NamedTuple):
+class NodeSummary(NamedTuple):
     """What each of some nodes would be as a leaf."""
 
     size: Array
@@ -35,19 +35,19 @@ class Summary(NamedTuple):
     @classmethod
     def of_classes(
         cls, counts: Array, size: Array | None, criterion: Criterion, info: DatasetInfo
-    ) -> "Summary":
-        """From each node's class weights. A `size` of None equals the weight."""
+    ) -> "NodeSummary":
+        """Summarise nodes from their class weights. A `size` of None equals the weight."""
         weight, impurity = counts.sum(axis=1), -criterion.purity(stats_of_counts(counts))
-        stakes = counts * info.class_costs if info.costs else counts
-        risk = (stakes.sum(axis=1) if info.costs else weight) - stakes.max(axis=1)
+        if_wrong = counts * info.class_costs if info.costs else counts
+        risk = (if_wrong.sum(axis=1) if info.costs else weight) - if_wrong.max(axis=1)
         return cls(weight if size is None else size, weight, counts, impurity, risk)
 
-    def take(self, nodes: Array) -> "Summary":
-        return Summary(*(field[nodes] for field in self))
+    def take(self, nodes: Array) -> "NodeSummary":
+        return NodeSummary(*(field[nodes] for field in self))
 
     @property
     def variance(self) -> Array:
-        """For regression. A constant node gets 1, so that it is safe to divide by."""
+        """Each node's variance, in regression. A constant node gets 1, so that it is safe to divide by."""
         return np.where(self.risk > 0, self.risk / self.weight, 1)
 
 
@@ -68,7 +68,7 @@ class Frontier:
     """The factor that turns each node's gains back into the tree's own measure of impurity."""
 
     @classmethod
-    def of(cls, summary: Summary, totals: Array, classes: int) -> "Frontier":
+    def of(cls, summary: NodeSummary, totals: Array, classes: int) -> "Frontier":
         if classes:
             return cls(totals, classes, summary.impurity, np.ones(len(summary.size)))
         return cls(totals, 0, summary.weight, summary.variance)
@@ -122,18 +122,18 @@ class Statistics(Protocol):
     def info(self) -> DatasetInfo: ...
 
     @property
-    def root(self) -> Summary: ...
+    def root(self) -> NodeSummary: ...
 
     @property
     def frontier(self) -> Frontier: ...
 
     def bin_histograms(self) -> Iterator[BinHistograms]:
-        """The histograms of every ordered feature, in batches of any size."""
+        """Yield the histograms of every ordered feature, in batches of any size."""
 
     def level_histograms(self, with_missing: bool) -> Iterator[LevelHistograms]:
-        """The histograms of every categorical feature, in batches of any size."""
+        """Yield the histograms of every categorical feature, in batches of any size."""
 
-    def split(self, candidates: Candidates, features: Array) -> tuple[Splits, Summary]:
+    def split(self, candidates: Candidates, features: Array) -> tuple[Splits, NodeSummary]:
         """Split each node on the candidate of its given feature, unless that is NO_FEATURE.
 
         Returns the splits, which `split_table.plan_splits` works out, and the children, numbered by parent

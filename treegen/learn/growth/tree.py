@@ -10,7 +10,7 @@ import numpy as np
 from treegen.learn.data.dataset import Dataset
 from treegen.learn.growth.segments import Array, Segments
 from treegen.learn.growth.split_table import NO_BRANCH, UNDECIDED, SplitTable
-from treegen.learn.growth.statistics import Summary
+from treegen.learn.growth.statistics import NodeSummary
 
 NO_TEST = -1
 MAX_SURROGATES = 5
@@ -28,13 +28,15 @@ class Branching(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class GrownTree:
-    """Nodes are numbered level by level, and within a level by parent and then by branch.
+    """A tree as arrays, with an item for each node.
+
+    Nodes are numbered level by level, and within a level by parent and then by branch.
 
     Pruning only marks nodes as leaves, so the nodes below them remain but are unreachable.
     """
 
     level_ends: Array
-    summary: Summary
+    summary: NodeSummary
     branching: Branching
     tests: SplitTable
     is_leaf: Array
@@ -50,18 +52,18 @@ class GrownTree:
         return children
 
     def cut(self, nodes: Array) -> "GrownTree":
-        """The tree with the nodes of this mask made leaves."""
+        """Return the tree with the nodes of this mask made leaves."""
         return replace(self, is_leaf=self.is_leaf | nodes)
 
     def levels_upward(self) -> Iterator[tuple[slice, Array, Segments]]:
-        """Each level, deepest first, with its parents and where their children lie in the level below."""
+        """Yield each level, deepest first, with its parents and their children's places in the next."""
         ends = self.level_ends.tolist()
         for start, end in reversed(list(zip([0, *ends], ends, strict=False))):
             parents = np.flatnonzero(self.branching.arity[start:end])
             yield slice(start, end), parents, Segments(self.branching.arity[start:end][parents])
 
     def leaf_sums(self, amounts: Array) -> Array:
-        """For each node, the sum of `amounts` over the leaves under it."""
+        """Return, for each node, the sum of `amounts` over the leaves under it."""
         sums = amounts.astype(np.float64)
         for level, parents, children in self.levels_upward():
             if len(parents):
@@ -71,7 +73,10 @@ class GrownTree:
         return sums
 
     def descend(self, data: Dataset, rows: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """For each level, the rows that reach it, their nodes, and whether they end there."""
+        """Route rows.
+
+        Yield, for each level, the rows that reach it, their nodes, and whether they end there.
+        """
         nodes = np.zeros(len(rows), np.intp)
         while len(rows):
             inner = np.flatnonzero(~self.is_leaf[nodes])

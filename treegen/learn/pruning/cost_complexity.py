@@ -10,12 +10,12 @@ from treegen.learn.growth.tree import GrownTree
 
 
 def prune_at(tree: GrownTree, cp: float) -> GrownTree:
-    """The smallest subtree with the least cost."""
+    """Return the smallest subtree with the least cost."""
     return tree.cut(cps_survived(tree, np.array([cp])) == 0)
 
 
 def prune_in_one_pass(tree: GrownTree, cp: float) -> GrownTree:
-    """rpart's one pass over a binary tree, which sometimes prunes a little more than `prune_at`.
+    """Prune a binary tree in one pass as rpart does, which sometimes cuts a little more than `prune_at`.
 
     A node's complexity is the risk that its subtree saves per split. A child of lower complexity, a weaker
     link, counts as a leaf, and still does when the nodes further up are judged.
@@ -39,7 +39,7 @@ def prune_in_one_pass(tree: GrownTree, cp: float) -> GrownTree:
 
 
 def collapse_by_errors(tree: GrownTree) -> GrownTree:
-    """C4.5's collapse: replace each subtree that makes as many training errors as a leaf would."""
+    """Make a leaf of each subtree that has as many training errors as a leaf would, as C4.5 does."""
     return tree.cut(tree.leaf_sums(tree.summary.risk) >= tree.summary.risk - 1e-3)
 
 
@@ -50,7 +50,7 @@ def collapse_by_impurity(tree: GrownTree) -> GrownTree:
 
 
 def least_costs(tree: GrownTree, risk: Array, alpha: float) -> Array:
-    """For each node, the cost of its best subtree."""
+    """Return, for each node, the cost of its best subtree."""
     costs: Array = risk + alpha
     for level, parents, children in tree.levels_upward():
         if len(parents):
@@ -61,7 +61,7 @@ def least_costs(tree: GrownTree, risk: Array, alpha: float) -> Array:
 
 
 def cps_survived(tree: GrownTree, cps: Array) -> Array:
-    """For each node, at how many of the ascending `cps` its subtree costs less than a leaf."""
+    """Count, for each node, at how many of the ascending `cps` its subtree costs less than a leaf."""
     risk = tree.summary.risk
     alphas = cps * risk[0]
     survived = np.zeros(len(risk), np.intp)

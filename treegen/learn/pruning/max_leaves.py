@@ -10,20 +10,23 @@ from treegen.rules.ast.walk import fold
 
 
 def limit_leaves(tree: GrownTree, max_leaves: int) -> GrownTree:
-    """Least risk wins, then least impurity. Best-first growth can miss this tree."""
+    """Return the subtree of at most `max_leaves` leaves with the least risk, and then the least impurity.
+
+    Best-first growth can miss this tree.
+    """
     if tree.leaf_sums(np.ones(len(tree.is_leaf)))[0] <= max_leaves:
         return tree
     return Subtrees(tree, risk_then_impurity(tree), max_leaves).best(max_leaves)
 
 
 def risk_then_impurity(tree: GrownTree) -> Array:
-    """A cost for each node, in which impurity only breaks ties."""
+    """Return a cost for each node, in which impurity only breaks ties."""
     cost: Array = tree.summary.risk + 1e-7 * tree.summary.impurity
     return cost
 
 
 def share_among_trees(costs: Sequence[Array], max_leaves: int) -> list[int]:
-    """The size of each tree, given its `Subtrees.costs`, that makes their total cost least."""
+    """Return the size of each tree, given its `Subtrees.costs`, that makes their total cost least."""
     joint, plans = np.zeros(1), []
     for own in costs:
         joint, extras = _share_leaves(joint, own, max_leaves - len(costs) + 1)
@@ -61,7 +64,7 @@ class Subtrees:
         return np.concatenate([own, np.full(len(below) - 2, np.inf), joint])
 
     def nodes(self, size: int) -> tuple[list[int], list[int]]:
-        """The leaves and the inner nodes of the best subtree with at most `size` leaves."""
+        """Return the leaves and the inner nodes of the best subtree with at most `size` leaves."""
         leaves, inner = [], []
         pending = [(0, int(np.argmin(self.costs[:size])) + 1)]
         while pending:
@@ -79,13 +82,17 @@ class Subtrees:
         return leaves, inner
 
     def best(self, size: int) -> GrownTree:
+        """Return the best subtree with at most `size` leaves."""
         is_cut = np.zeros(len(self._cost), bool)
         is_cut[self.nodes(size)[0]] = True
         return self._tree.cut(is_cut)
 
 
 def _share_leaves(first: Array, second: Array, length: int) -> tuple[Array, Array]:
-    """For each number of spare leaves, the two subtrees' least cost and how many of them the second gets."""
+    """Share spare leaves between two subtrees.
+
+    For each number of them, return the least cost and how many the second subtree gets.
+    """
     length = min(length, len(first) + len(second) - 1)
     second = second[:length]
     spare = np.arange(length)[:, None] - np.arange(len(second))

@@ -46,6 +46,8 @@ class HeldOut(NamedTuple):
 
 
 class _Sums(NamedTuple):
+    """The held-out sums of one size, from which its `SizeScore` follows. The pairs are for the AUC."""
+
     weight: float
     squared_error: float
     right: float = 0
@@ -55,13 +57,14 @@ class _Sums(NamedTuple):
 
 
 def sizes_up_to(largest: int, also: int | None) -> list[int]:
-    """1 to 16, 20, 24, 32, 48, 64, 96, 128 and so on."""
+    """Return the sizes to try: `also`, and 1 to 16, 20, 24, 32, 48, 64, 96, 128 and so on."""
     larger = (factor << shift for shift in range(3, largest.bit_length()) for factor in (3, 4))
     sizes = {*range(1, _EVERY_SIZE_UP_TO + 1), 20, *larger, largest, also or 1}
     return sorted(size for size in sizes if size <= largest)
 
 
 def count_held_out(tree: GrownTree, data: Dataset, rows: Array) -> HeldOut:
+    """Route held-out rows through a tree, and add them up by node."""
     count, width = len(tree.is_leaf), len(data.labels) or 2
     sums = np.zeros((2, count, width))
     for here, nodes, ends in tree.descend(data, rows):
@@ -79,7 +82,10 @@ def count_held_out(tree: GrownTree, data: Dataset, rows: Array) -> HeldOut:
 
 
 def sum_by_size(tree: GrownTree, held_out: HeldOut, info: DatasetInfo, sizes: Sequence[int]) -> Array:
-    """A row for each size. Those of several folds add up, and `size_scores` reads the total."""
+    """Return a row of sums for each size.
+
+    Those of several folds add up, and `size_scores` reads the total.
+    """
     subtrees, rows = Subtrees(tree, tree.summary.impurity, sizes[-1]), []
     stopping = np.flatnonzero(held_out.stopped.any(axis=1))
     for size in sizes:
@@ -100,13 +106,14 @@ def _class_sums(prediction: Array, counts: Array, info: DatasetInfo) -> _Sums:
     if len(info.labels) != 2:
         return _Sums(weight.sum(), squared_error, right.sum(), cost)
     ranks = np.unique(shares[:, 1], return_inverse=True)[1]
-    firsts, seconds = (np.bincount(ranks, each) for each in counts.T)
+    firsts, seconds = np.bincount(ranks, counts[:, 0]), np.bincount(ranks, counts[:, 1])
     ordered = float(seconds @ (np.cumsum(firsts) - firsts / 2))
     # The Brier score of two classes counts only one of them, by convention.
     return _Sums(weight.sum(), squared_error / 2, right.sum(), cost, firsts.sum() * seconds.sum(), ordered)
 
 
 def size_scores(totals: Array, info: DatasetInfo, sizes: Sequence[int]) -> list[SizeScore]:
+    """Turn the totals of `sum_by_size` into a score for each size."""
     scores = []
     for size, sums in zip(sizes, map(_Sums._make, totals.tolist()), strict=True):
         loss = max(sums.squared_error, 0) / sums.weight
@@ -120,7 +127,7 @@ def size_scores(totals: Array, info: DatasetInfo, sizes: Sequence[int]) -> list[
 
 
 def choose_size(totals: Array, sizes: Sequence[int], enough_gain: float) -> int:
-    """The smallest with this share of the best gain over a single leaf."""
+    """Choose the smallest size that has this share of the best gain over a single leaf."""
     errors = _Sums(*totals.T).squared_error
     gains = np.asarray(errors)[0] - errors
     return sizes[int(np.argmax(gains >= enough_gain * gains.max()))]

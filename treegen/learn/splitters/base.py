@@ -41,12 +41,16 @@ class Candidates:
 
 
 class Constraint(Protocol):
-    def __call__(
-        self, features: Array, nodes: Array, left: Array, whole: Array, parts_values: Array
-    ) -> Array:
-        """Whether `left` may be split off from `whole`. All broadcast, but for the first axis of the stats.
+    """A rule that forbids some splits."""
 
-        `parts_values` is true where `left` holds low values of an ordered feature and leaves out high ones.
+    def __call__(
+        self, features: Array, nodes: Array, left: Array, whole: Array, is_threshold: Array
+    ) -> Array:
+        """Tell whether `left` may be split off from `whole`.
+
+        All the arguments broadcast, but for the first axis of the stats.
+
+        `is_threshold` is true where `left` holds low values of an ordered feature and leaves out high ones.
         """
 
 

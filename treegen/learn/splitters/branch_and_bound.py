@@ -70,11 +70,12 @@ class BranchAndBound:
         return sorted_values / max(1, len(self._rows.entries.rows) * len(self._rows.data.ordered))
 
     def _gain_to_reach(self) -> Array:
-        """Slightly under the lower bound, since a tie can win too."""
+        """Return the gain that a bin must be able to reach: just under the lower bound, as a tie can win."""
         gain: Array = self._lower_bound - 2 * self._frontier.tolerance
         return gain
 
     def _open_bins(self, histograms: BinHistograms, left: Array, whole: Array) -> _OpenBins:
+        """Find the bins whose upper bound reaches the lower bound so far."""
         criterion, bins, inside = self._criterion, self._binned.bins, histograms.stats[..., :-1]
         columns = self._rows.data.ordered.searchsorted(histograms.features)
         squares = np.empty(0) if histograms.squares is None else histograms.squares[..., :-1]
@@ -83,9 +84,11 @@ class BranchAndBound:
         with np.errstate(divide="ignore", invalid="ignore"):
             bound = criterion.upper_bound(before, inside, whole, self._lightest, squares)
         column, node, bin_ = cells = np.nonzero(has_cuts & (bound >= self._gain_to_reach()[:, None]))
-        before, inside, whole = (
-            np.broadcast_to(each, left.shape)[:, column, node, bin_] for each in (before, inside, whole)
-        )
+
+        def in_open_bins(stats: Array) -> Array:
+            return np.broadcast_to(stats, left.shape)[:, column, node, bin_]
+
+        before, inside, whole = in_open_bins(before), in_open_bins(inside), in_open_bins(whole)
         # A second bound, tighter at a node's ends: adding rows to a side never lowers its total impurity.
         second = (
             criterion.purity(before) + criterion.purity(whole - before - inside) - criterion.purity(whole)
@@ -97,7 +100,7 @@ class BranchAndBound:
         )
 
     def _batches(self, parts: list[_OpenBins]) -> Iterator[_OpenBins]:
-        """The bins that reach the final lower bound: together if they hold few rows, else by column."""
+        """Yield the bins that reach the final lower bound: together if they hold few rows, else by column."""
         needed = self._gain_to_reach()
         parts = [part.take(np.flatnonzero(part.upper_bound >= needed[part.nodes])) for part in parts]
         if 0 < sum(part.sizes.sum() for part in parts) <= len(self._rows.entries.rows) / 2:

@@ -31,7 +31,7 @@ def best_categorical_splits(
     params: ResolvedParameters,
     constraint: Constraint | None = None,
 ) -> Candidates:
-    """Candidates for the categorical features. A splitter fills in those of the ordered ones."""
+    """Return candidates for the categorical features. A splitter fills in those of the ordered ones."""
     info, frontier = statistics.info, statistics.frontier
     candidates = Candidates.none(len(info.features), frontier.count)
     copies_per_row = max(8, MAX_COPIES / info.size)
@@ -39,8 +39,10 @@ def best_categorical_splits(
         search = _LevelSearch(cells, frontier, criterion, params.min_leaf, constraint)
         if params.categories == "multiway":
             gain, branches = search.multiway(copies_per_row if params.missing == "fractional" else np.inf)
+        elif params.categories == "subset":
+            gain, branches = search.subset()
         else:
-            gain, branches = search.subset() if params.categories == "subset" else search.one_vs_rest()
+            gain, branches = search.one_vs_rest()
         if params.penalise_many_levels:
             corrected = search.gain_above_chance(gain, is_two_way=params.categories == "subset")
             gain = np.where(info.level_counts[cells.features] > MANY_LEVELS, corrected, gain)
@@ -55,7 +57,10 @@ def best_categorical_splits(
 
 
 class _LevelSearch:
-    """Each search returns a gain for every group and a branch for every cell."""
+    """The ways to split categorical features.
+
+    Each search returns a gain for every group and a branch for every cell.
+    """
 
     def __init__(
         self,
@@ -121,7 +126,7 @@ class _LevelSearch:
         return gain, branches
 
     def _best_class_ordering(self) -> tuple[Array, Array]:
-        """The best prefix when the levels are ordered by their share of each common class in turn."""
+        """Find the best prefix when the levels are ordered by their share of each common class in turn."""
         groups, stats = self._groups, self._cells.stats
         shares = np.stack(class_weights(stats)) / stats[WEIGHT]
         commonest = np.argsort(-np.stack(class_weights(self._whole)), axis=0, kind="stable")[:MAX_ORDERINGS]
@@ -134,6 +139,7 @@ class _LevelSearch:
         return best, best_branches
 
     def _best_prefix(self, key: Array) -> tuple[Array, Array]:
+        """Find the best split into a prefix and the rest, with the levels ordered by `key`."""
         groups = self._groups
         order = np.argsort(key.round(12), kind="stable")
         order = order[group_order(groups.spread(np.arange(len(groups.lengths)))[order])]
@@ -147,7 +153,7 @@ class _LevelSearch:
         return cuts.gain, branches
 
     def _allowed(self, left: Array) -> Array:
-        """For each cell, whether the constraint lets its column of `left` be split off from its group."""
+        """Tell for each cell whether the constraint lets its column of `left` be split off from its group."""
         if self._constraint is None:
             return np.array(True)
         features, nodes, whole = map(
@@ -160,7 +166,7 @@ class _LevelSearch:
         return np.where(is_valid, gain_of(self._criterion, left, whole), NO_GAIN)
 
     def gain_above_chance(self, gain: Array, is_two_way: bool) -> Array:
-        """The gain, minus the expected gain of assigning the rows at random to as many levels."""
+        """Return the gain, minus the expected gain of assigning the rows at random to as many levels."""
         nodes = self._cells.nodes
         rows = np.maximum(self._frontier.totals[SIZE, nodes] - 1, 1)
         chance = self._frontier.impurity[nodes] * (self._groups.lengths - 1) / rows
@@ -172,7 +178,7 @@ class _LevelSearch:
         return np.where(gain > self._tolerance, gain, NO_GAIN)
 
     def information(self, branches: Array) -> Array:
-        """The split information. Rows with a missing value count as one more branch."""
+        """Return the split information. Rows with a missing value count as one more branch."""
         groups, weight = self._groups, self._frontier.totals[WEIGHT, self._cells.nodes]
         slots = np.minimum(branches, groups.spread(groups.lengths) - 1) + groups.spread(groups.starts)
         parts = np.bincount(slots, self._cells.stats[WEIGHT], len(branches))
@@ -184,7 +190,10 @@ class _LevelSearch:
 
 @cache
 def _subsets(levels: int) -> Array:
-    """A column for each two-way partition of the levels, in Gray-code order, so ties go as in rpart."""
+    """Return a column for each two-way partition of the levels.
+
+    They are in Gray-code order, so that ties go as in rpart.
+    """
     steps = np.arange(1, 1 << (levels - 1))
     members: Array = ((steps ^ (steps >> 1)) >> np.arange(levels)[:, None]) & 1
     return members.astype(np.float64)

@@ -23,13 +23,17 @@ C45_TOLERANCE = 1e-6
 
 
 class GainFunction(Protocol):
+    """Whatever can score a two-way split: a criterion, or the agreement of a surrogate."""
+
     def gain(self, left: Array, left_sums: Iterable[Array], whole: Array, sums: Iterable[Array]) -> Array:
-        """The gain of splitting weight `left` off from `whole`. The sums are read once, in order."""
+        """Return the gain of splitting weight `left` off from `whole`. The sums are read once, in order."""
 
 
 class Criterion(GainFunction, Protocol):
+    """A measure of impurity."""
+
     def purity(self, stats: Array) -> Array:
-        """The negated impurity, up to a term that does not depend on how the rows are split."""
+        """Return the negated impurity, up to a term that does not depend on how the rows are split."""
 
 
 @runtime_checkable
@@ -39,13 +43,15 @@ class BoundedCriterion(Criterion, Protocol):
     def upper_bound(
         self, before: Array, inside: Array, whole: Array, lightest: float, squares: Array
     ) -> Array:
-        """A bound on the gain of any cut inside a bin, whose stats are `inside` and follow `before`.
+        """Return a bound on the gain of any cut inside a bin, whose stats are `inside` and follow `before`.
 
         No row weighs less than `lightest`. For regression, `squares` is `inside`'s sum of squared residuals.
         """
 
 
 class SquaredError:
+    """The squared error about the mean, for regression."""
+
     def gain(self, left: Array, left_sums: Iterable[Array], whole: Array, sums: Iterable[Array]) -> Array:
         (excess,) = _excesses(left, left_sums, whole, sums)
         excess *= excess
@@ -113,7 +119,10 @@ class Gini:
 
 
 class Entropy:
-    """In bits. Whole counts up to `rows` are looked up, which is several times faster than a logarithm."""
+    """Entropy in bits.
+
+    Whole counts up to `rows` are looked up, which is several times faster than a logarithm.
+    """
 
     def __init__(self, rows: int) -> None:
         self._rows = rows
@@ -165,17 +174,18 @@ def criterion_named(name: str, rows: int) -> Criterion:
 
 
 def gain_of(score: GainFunction, left: Array, whole: Array) -> Array:
-    """The gain of splitting `left` off from `whole`. It is undefined where a side is empty."""
+    """Return the gain of splitting `left` off from `whole`. It is undefined where a side is empty."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return score.gain(left[WEIGHT], left[SUMS], whole[WEIGHT], whole[SUMS])
 
 
 def class_weights(stats: Array) -> list[Array]:
+    """Return the weight of every class, the first included."""
     return [stats[WEIGHT] - stats[SUMS].sum(axis=0), *stats[SUMS]]
 
 
 def stats_of_counts(counts: Array) -> Array:
-    """Stats from class weights on the last axis. The size is taken to be the weight."""
+    """Make stats from class weights on the last axis. The size is taken to be the weight."""
     weight = counts.sum(axis=-1)
     return np.stack([weight, weight, *np.moveaxis(counts, -1, 0)[1:]])
 
@@ -188,19 +198,19 @@ def x_log_x(values: Array) -> Array:
 def _excesses(
     left: Array, left_sums: Iterable[Array], whole: Array, sums: Iterable[Array]
 ) -> Iterator[Array]:
-    """How far each sum on the left exceeds its expected value under a random split."""
+    """Yield how far each sum on the left exceeds its expected value under a random split."""
     share = left / whole
     return (on_left - share * total for on_left, total in zip(left_sums, sums, strict=True))
 
 
 def _leverage(left: Array, whole: Array) -> Array:
-    """The factor 1/left + 1/right, which turns a squared excess into a gain."""
+    """Return the factor 1/left + 1/right, which turns a squared excess into a gain."""
     leverage: Array = whole / (left * (whole - left))
     return leverage
 
 
 def _max_leverage(before: Array, inside: Array, whole: Array, lightest: float) -> Array:
-    """Leverage is highest at whichever end of the bin leaves a side lightest."""
+    """Return the highest leverage in a bin, which is at whichever end leaves a side lightest."""
     after = whole[WEIGHT] - before[WEIGHT] - inside[WEIGHT]
     side = np.maximum(np.minimum(before[WEIGHT], after), 0) + lightest
     return _leverage(side, whole[WEIGHT])

@@ -30,9 +30,6 @@ class PresortedSplitter:
             params.min_leaf,
             learns_missing=params.missing == "learn",
             wants_information=params.criterion == "gain-ratio",
-            cuts_between_classes=params.min_leaf == 1
-            and params.criterion in ("gini", "entropy")
-            and can_use_histograms(params),
             merge_close_values=params.merge_close_values,
             scale_min_leaf=params.scale_min_leaf,
             penalise_thresholds=params.penalise_thresholds,
@@ -83,7 +80,7 @@ class AdaptiveSplitter:
 
 
 def _bins_worth_using(rows: FrontierRows, min_bins: int) -> int:
-    """How many bins suit nodes of this size; 0 when sorting is cheaper."""
+    """Return how many bins suit nodes of this size, or 0 when sorting is cheaper."""
     entries = len(rows.entries.rows)
     affordable = entries // (rows.node_count * ENTRIES_PER_BIN * max(1, rows.classes // 4))
     if entries < MIN_BINNED_ENTRIES or affordable < min_bins or not len(rows.data.ordered):

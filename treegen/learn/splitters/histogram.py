@@ -13,7 +13,10 @@ from treegen.learn.splitters.scan import MissingSide, is_admissible, missing_sid
 
 
 def can_use_histograms(params: ResolvedParameters) -> bool:
-    """The gain ratio and C4.5's rules for thresholds need to see every value of every feature."""
+    """Tell whether a search by bins can apply the parameters.
+
+    The gain ratio and C4.5's rules for thresholds need to see every value of every feature.
+    """
     has_c45_rule = params.merge_close_values or params.scale_min_leaf or params.penalise_thresholds
     return params.criterion != "gain-ratio" and not has_c45_rule
 
@@ -48,6 +51,7 @@ class EdgeSearch:
         self._candidates = candidates
 
     def sides(self, histograms: BinHistograms) -> list[MissingSide]:
+        """Return the placements of the missing values to try."""
         missing = histograms.stats[..., -1:] if histograms.stats[SIZE, ..., -1].any() else None
         return missing_sides(
             self._frontier.totals[:, None, :, None], missing, self._params.missing == "learn"
@@ -56,7 +60,7 @@ class EdgeSearch:
     def score(
         self, histograms: BinHistograms, side: MissingSide, constraint: Constraint | None = None
     ) -> tuple[Array, Array]:
-        """Returns each node's best gain, and the stats on the left of every edge."""
+        """Offer each feature's best edge. Return each node's best gain, and the stats left of every edge."""
         inside = histograms.stats[..., :-1]
         left = np.cumsum(inside, axis=-1)
         if not side.missing_branch:

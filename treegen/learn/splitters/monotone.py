@@ -11,7 +11,7 @@ import numpy as np
 from treegen.learn.data.dataset import DatasetInfo
 from treegen.learn.growth.segments import Array, Segments
 from treegen.learn.growth.split_table import Splits
-from treegen.learn.growth.statistics import Statistics, Summary
+from treegen.learn.growth.statistics import NodeSummary, Statistics
 from treegen.learn.settings import ResolvedParameters
 from treegen.learn.splitters.base import Candidates
 from treegen.learn.splitters.criteria import SUMS, WEIGHT, criterion_named
@@ -23,7 +23,7 @@ _MARGIN = 1e-3
 
 
 def node_values(prediction: Array) -> Array:
-    """From the class weights or the mean of each node."""
+    """Return what a constraint orders: each node's mean, or its share of the second class."""
     values: Array = (
         prediction[:, 0] if prediction.shape[1] == 1 else prediction[:, 1] / prediction.sum(axis=1)
     )
@@ -31,14 +31,17 @@ def node_values(prediction: Array) -> Array:
 
 
 class MonotoneSplitter:
-    """For one growing tree, since it keeps the bounds of the frontier."""
+    """A histogram search that obeys monotone constraints.
 
-    def __init__(self, info: DatasetInfo, params: ResolvedParameters, root: Summary) -> None:
+    It keeps the bounds of the frontier, so it serves one growing tree.
+    """
+
+    def __init__(self, info: DatasetInfo, params: ResolvedParameters, root: NodeSummary) -> None:
         self._info = info
         self._histograms = HistogramSplitter(params, criterion_named(params.criterion, info.size))
         self._move_to(np.array([[-np.inf], [np.inf]]), root)
 
-    def _move_to(self, bounds: Array, frontier: Summary) -> None:
+    def _move_to(self, bounds: Array, frontier: NodeSummary) -> None:
         self._bounds = self._scaled = bounds
         if self._info.is_regression:
             self._scaled = (bounds - frontier.prediction[:, 0]) / np.sqrt(frontier.variance)
@@ -46,10 +49,10 @@ class MonotoneSplitter:
     def best_splits(self, statistics: Statistics) -> Candidates:
         return self._histograms.best_splits(statistics, self._allows)
 
-    def _allows(self, features: Array, nodes: Array, left: Array, whole: Array, parts_values: Array) -> Array:
+    def _allows(self, features: Array, nodes: Array, left: Array, whole: Array, is_threshold: Array) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
             first, second = (side[SUMS][0] / side[WEIGHT] for side in (left, whole - left))
-            sign = self._info.directions[features] * parts_values
+            sign = self._info.directions[features] * is_threshold
             is_ordered = (sign == 0) | ((second - first) * sign > _LEAST_STEP)
         lowest, highest = self._scaled[:, nodes]
         allowed: Array = (
@@ -57,8 +60,8 @@ class MonotoneSplitter:
         )
         return allowed
 
-    def descend(self, splits: Splits, children: Summary, opened: Array) -> None:
-        """Follow `Statistics.descend`."""
+    def descend(self, splits: Splits, children: NodeSummary, opened: Array) -> None:
+        """Pass the bounds on to the children that `Statistics.descend` makes the frontier."""
         tests, is_split = splits.tests[0], splits.arity > 0
         bounds, values = Segments(splits.arity).spread(self._bounds), node_values(children.prediction)
         # A split that only sets the missing values apart says nothing of order.

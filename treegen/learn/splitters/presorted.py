@@ -10,7 +10,7 @@ from treegen.learn.growth.rows import Entries, FrontierRows
 from treegen.learn.growth.segments import Array, Segments, blocks, group_order, sort_within
 from treegen.learn.growth.statistics import Frontier
 from treegen.learn.splitters.base import NO_GAIN, Candidates
-from treegen.learn.splitters.criteria import C45_TOLERANCE, SIZE, WEIGHT, GainFunction, class_weights
+from treegen.learn.splitters.criteria import C45_TOLERANCE, SIZE, WEIGHT, GainFunction
 from treegen.learn.splitters.scan import (
     Cuts,
     MissingSide,
@@ -20,17 +20,16 @@ from treegen.learn.splitters.scan import (
 )
 
 C45_MERGE_DISTANCE = 1e-5
-MIN_PURITY_FOR_RUNS = 0.8
 
 
 @dataclass(frozen=True)
 class ThresholdOptions:
+    """How `SortedColumns.search` scores cuts, and which it allows."""
+
     score: GainFunction
     min_size: float
     learns_missing: bool
     wants_information: bool = False
-    cuts_between_classes: bool = False
-    """Nothing forbids a cut or counts the cuts, so only those where the class changes need be scored."""
     # The rest are as in `ResolvedParameters`.
     merge_close_values: bool = False
     scale_min_leaf: bool = False
@@ -87,36 +86,10 @@ class SortedColumns:
     def search(
         self, rows: FrontierRows, frontier: Frontier, options: ThresholdOptions, candidates: Candidates
     ) -> None:
+        """Record the best cut of every ordered feature in every node in `candidates`."""
         segments = Segments(np.bincount(rows.entries.nodes))
-        # With many changes of class, merging the runs would cost more than it saves.
-        has_runs = (
-            options.cuts_between_classes and rows.entries.weights is None and _are_nearly_pure(frontier)
-        )
         for block in blocks(*self._order.shape):
-            search = self._search_runs if has_runs and self._is_distinct[block].all() else self._search_block
-            search(block, rows, frontier, segments, options, candidates)
-
-    def _search_runs(
-        self,
-        block: slice,
-        rows: FrontierRows,
-        frontier: Frontier,
-        segments: Segments,
-        options: ThresholdOptions,
-        candidates: Candidates,
-    ) -> None:
-        """Gain is convex along a run of one class, so the best cut ends one (Fayyad and Irani, 1992)."""
-        features, order = self._features[block], self._order[block]
-        items, runs, lasts = rows.runs(order, segments)
-        totals, tolerance = (
-            np.tile(frontier.totals, len(features)),
-            np.tile(frontier.tolerance, len(features)),
-        )
-        (side,) = missing_sides(totals, None, options.learns_missing)
-        cuts = best_cuts(items, runs, side, options.score, options.min_size, tolerance)
-        lows = rows.entries.rows.take(order.take(lasts.take(cuts.position))).reshape(len(features), -1)
-        candidates.gain[features] = cuts.gain.reshape(lows.shape)
-        candidates.threshold[features] = self._data.values(features[:, None], lows)
+            self._search_block(block, rows, frontier, segments, options, candidates)
 
     def _search_block(
         self,
@@ -133,11 +106,9 @@ class SortedColumns:
         if options.merge_close_values or not self._is_distinct[block].all():
             values = self._data.values(features[:, None], indices.take(order))
             rises = np.zeros(order.shape, bool)
-            lower = (
-                values[:, :-1] + self._merge_distances[block, None]
-                if options.merge_close_values
-                else values[:, :-1]
-            )
+            lower = values[:, :-1]
+            if options.merge_close_values:
+                lower = lower + self._merge_distances[block, None]
             np.greater(values[:, 1:], lower, out=rises[:, :-1])
             if self._data.has_missing[features].any() and (is_missing := np.isnan(values)).any():
                 missing = _stats_of_marked(rows, order, segments, is_missing)
@@ -173,13 +144,11 @@ class SortedColumns:
         candidates.gain[features] = best
 
 
-def _are_nearly_pure(frontier: Frontier) -> bool:
-    commonest = np.max(class_weights(frontier.totals), axis=0)
-    return bool(commonest.sum() > MIN_PURITY_FOR_RUNS * frontier.totals[WEIGHT].sum())
-
-
 def merge_distance(column: Array) -> float:
-    """C4.5 takes values this close as equal. A column of tiny numbers is exempt, or it would be constant."""
+    """Return the distance within which C4.5 takes values as equal.
+
+    A column of tiny numbers gets 0, or it would be constant.
+    """
     spread = float(np.fmax.reduce(column)) - float(np.fmin.reduce(column))
     return C45_MERGE_DISTANCE if spread > 100 * C45_MERGE_DISTANCE else 0.0
 
@@ -188,15 +157,17 @@ def _stats_of_marked(rows: FrontierRows, order: Array, segments: Segments, is_ma
     sizes, weights, sums = rows.items(order)
     size = segments.sum(is_marked.astype(np.intp) if sizes is None else sizes * is_marked)
     weight = size if weights is None else segments.sum(weights * is_marked)
-    return np.stack([size, weight, *(segments.sum(each * is_marked) for each in sums)])
+    return np.stack([size, weight, *(segments.sum(amounts * is_marked) for amounts in sums)])
 
 
 def _scaled_min_size(side: MissingSide, frontier: Frontier, options: ThresholdOptions) -> Array:
+    """Return C4.5's least size of a side: a tenth of the node's rows per class, up to 25."""
     min_size: Array = np.maximum(options.min_size, np.minimum(0.1 * side.whole[SIZE] / frontier.classes, 25))
     return min_size
 
 
 def _penalised_gain(cuts: Cuts, segments: Segments, tolerance: Array) -> Array:
+    """Subtract from each gain the bits that name one of the possible cuts."""
     choices = segments.sum(cuts.admissible.astype(np.intp))
     gain = cuts.gain - np.log2(np.maximum(choices, 1))
     return np.where(gain > tolerance, gain, NO_GAIN)

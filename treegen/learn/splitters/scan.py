@@ -30,7 +30,7 @@ class MissingSide(NamedTuple):
 
 
 def missing_sides(totals: Array, missing: Array | None, learns_missing: bool) -> list[MissingSide]:
-    """The placements to try: right and then left, or left out altogether."""
+    """Return the placements to try: right and then left, or left out altogether."""
     nothing = np.zeros_like(totals)
     if missing is None:
         return [MissingSide(nothing, totals, 1)]
@@ -58,7 +58,10 @@ def best_cuts(
     tolerance: Array,
     allowed: Array | None = None,
 ) -> Cuts:
-    """Each side must reach the size `min_size`. Of equal cuts the first wins."""
+    """Find the best cut of each sorted segment.
+
+    Each side must reach the size `min_size`. Of equal cuts the first wins.
+    """
     before, whole = side.before, side.whole
     if items.sizes is None:
         left_size = np.arange(1, segments.ends[-1] + 1) + segments.spread(before[SIZE] - segments.starts)
@@ -85,13 +88,13 @@ def best_cuts(
 
 
 def has_two_sides(left: Array, whole: Array) -> Array:
-    """False where one side's weight is lost in the rounding of the other's."""
+    """Tell whether both sides have weight. It is false where one's is lost in the rounding of the other's."""
     both: Array = np.minimum(left, whole - left) > whole * 1e-13
     return both
 
 
 def is_admissible(left: Array, whole: Array, min_size: float) -> Array:
-    """Whether splitting `left` off from `whole` leaves both sides large enough."""
+    """Tell whether splitting `left` off from `whole` leaves both sides large enough."""
     large_enough = np.minimum(left[SIZE], whole[SIZE] - left[SIZE]) >= min_size - SIZE_SLACK
     if left.dtype.kind == "i":
         # Whole counts have no weights to lose in rounding.
@@ -101,6 +104,9 @@ def is_admissible(left: Array, whole: Array, min_size: float) -> Array:
 
 
 def split_information(left: Array, divided: Array, weight: Array) -> Array:
-    """The entropy of a two-way split's branch weights. Rows with a missing value are a third branch."""
+    """Return the entropy of a two-way split's branch weights.
+
+    Rows with a missing value are a third branch.
+    """
     information: Array = x_log_x(weight) - x_log_x(left) - x_log_x(divided - left) - x_log_x(weight - divided)
     return information

@@ -34,7 +34,7 @@ def find_surrogates(
     branches: Array,
     min_errors: int,
 ) -> list[tuple[SplitTable, Array]]:
-    """Each node's best surrogate, then each node's second best, and so on, with every entry's branch."""
+    """Return each node's best surrogate, then its second best and so on, with every entry's branch."""
     data, entries, nodes = rows.data, rows.entries, np.arange(frontier.count)
     is_decided = (branches != UNDECIDED).astype(np.float64)
     voters = entries._replace(sizes=is_decided, weights=weighted(is_decided, entries.weights))
@@ -71,6 +71,7 @@ def find_surrogates(
 def _search_levels(
     voter_rows: FrontierRows, second_is_higher: Array, min_errors: int, candidates: Candidates
 ) -> None:
+    """Record the best surrogate on each categorical feature: every level follows its majority."""
     for cells in voter_rows.level_histograms(with_missing=False):
         groups = cells.groups
         firsts, seconds = class_weights(cells.stats)
@@ -87,7 +88,7 @@ def _search_levels(
 
 
 def _second_is_higher(rows: FrontierRows, branches: Array) -> Array:
-    """Whether branch 1 has the higher mean, or mean class index. That side wins a tied vote."""
+    """Tell whether branch 1 has the higher mean, or mean class index. That side wins a tied vote."""
     stats = rows.histogram(rows.entries.nodes * 3 + np.clip(branches, -1, 1) + 1, 3 * rows.node_count)
     ranks = np.arange(1, len(stats[SUMS]) + 1)
     means = (ranks @ stats[SUMS] / np.maximum(stats[WEIGHT], 1e-300)).reshape(-1, 3)

@@ -30,7 +30,10 @@ class _Compiled(NamedTuple):
 
 
 def compile_tree(root: LinkedNode, info: DatasetInfo, params: ResolvedParameters, present: Present) -> Node:
-    """`present` holds the names that are never missing in the rows that reach these rules."""
+    """Write a tree as rules.
+
+    `present` holds the names that are never missing in the rows that reach these rules.
+    """
     extra_digits = digits_that_keep_order(root, info, params.mean_digits) if info.directions.any() else 0
     return _TreeCompiler(info, params, extra_digits).compile(root, present)
 
@@ -69,7 +72,7 @@ class _TreeCompiler:
         return _Compiled(branches, max(head.nesting + 1, tail.nesting))
 
     def _first_branch(self, node: LinkedNode, blocks: list[_Compiled], present: Present) -> int:
-        """The branch for the `if`. Prefer a short condition, then a leaf, which `elif` can follow."""
+        """Choose the branch for the `if`. Prefer a short condition, then a leaf, which `elif` can follow."""
         test = node.tests[0]
         shallower = int(blocks[1].nesting < blocks[0].nesting)
         if blocks[1 - shallower].nesting >= MAX_PREFERRED_NESTING:
@@ -90,7 +93,7 @@ class _TreeCompiler:
         return 1 - (node.missing_branch if is_boolean else node.unseen_branch)
 
     def _join_multiway(self, node: LinkedNode, blocks: list[_Compiled], present: Present) -> _Compiled:
-        """One branch for each level. Any other level gets the node's own prediction, in the `else`."""
+        """Write one branch for each level. Any other level gets the node's own prediction, in the `else`."""
         test = node.tests[0]
         assert isinstance(test, CategoryTest)
         levels: dict[int, list[int]] = defaultdict(list)
@@ -106,9 +109,9 @@ class _TreeCompiler:
         else:
             prediction = self._leaf(node).value
             agreeing = [
-                each
-                for each in order
-                if isinstance(body := blocks[each].body, Leaf) and body.value == prediction
+                branch
+                for branch in order
+                if isinstance(body := blocks[branch].body, Leaf) and body.value == prediction
             ]
             tail = _Compiled(Leaf(prediction, reason=UNSEEN_REASON), 0)
             if agreeing:
@@ -118,9 +121,6 @@ class _TreeCompiler:
         branches = tail.as_else()
         for branch in reversed(order):
             takes_missing = self._conditions.takes_missing(node, branch, present)
-            branches.append(
-                Branch(
-                    self._conditions.for_levels(feature, levels[branch], takes_missing), blocks[branch].node()
-                )
-            )
+            condition = self._conditions.for_levels(feature, levels[branch], takes_missing)
+            branches.append(Branch(condition, blocks[branch].node()))
         return _Compiled(branches, max(tail.nesting, *(blocks[branch].nesting + 1 for branch in order)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from treegen.learn.data.dataset import DatasetInfo
 from treegen.learn.growth.segments import Array
-from treegen.learn.growth.split_table import LEVEL_BITS, UNDECIDED, SplitTable
+from treegen.learn.growth.split_table import LEVEL_BITS, SplitTable
 from treegen.learn.growth.tree import NO_TEST, GrownTree
 from treegen.learn.settings import ResolvedParameters
 from treegen.learn.to_rules.thresholds import ThresholdWriter
@@ -16,38 +16,31 @@ from treegen.learn.to_rules.thresholds import ThresholdWriter
 
 @dataclass(slots=True)
 class ThresholdTest:
+    """A test of an ordered feature. Values below the threshold take `low_branch`."""
+
     feature: int
     value: float
     is_strict: bool
     """Whether the value itself counts as above."""
     low_branch: int
 
-    def branches(self, values: Array) -> Array:
-        is_low = values < self.value if self.is_strict else values <= self.value
-        return np.where(np.isnan(values), UNDECIDED, is_low != bool(1 - self.low_branch))
-
 
 @dataclass(slots=True)
 class MissingTest:
-    """Any value takes branch 0, so only missing values take branch 1."""
+    """A test for a missing value, which takes branch 1. Any other value takes branch 0."""
 
     feature: int
-
-    def branches(self, values: Array) -> Array:
-        return np.where(np.isnan(values), UNDECIDED, 0)
 
 
 @dataclass(slots=True)
 class CategoryTest:
+    """A test of a categorical feature, with the branch of each level that it has seen."""
+
     feature: int
     branch_of: dict[int, int]
 
     def levels_of(self, branch: int) -> list[int]:
         return [level for level, taken in self.branch_of.items() if taken == branch]
-
-    def branches(self, values: Array) -> Array:
-        levels = np.fmax(values, -1).astype(np.intp).tolist()
-        return np.array([self.branch_of.get(level, UNDECIDED) for level in levels], dtype=np.intp)
 
 
 SplitTest = ThresholdTest | MissingTest | CategoryTest
@@ -55,6 +48,8 @@ SplitTest = ThresholdTest | MissingTest | CategoryTest
 
 @dataclass(slots=True, eq=False, repr=False)
 class LinkedNode:
+    """A node that holds its children, and tests with the thresholds that will be written."""
+
     prediction: list[float]
     """The weight of each class, or the mean."""
     weight: float
@@ -74,6 +69,7 @@ class LinkedNode:
 
 
 def link_nodes(tree: GrownTree, info: DatasetInfo, params: ResolvedParameters) -> LinkedNode:
+    """Turn the unpruned part of a `GrownTree` into linked nodes, and return the root."""
     writer = ThresholdWriter(info, params)
     summary, branching = tree.summary, tree.branching
 
@@ -88,29 +84,27 @@ def link_nodes(tree: GrownTree, info: DatasetInfo, params: ResolvedParameters) -
         parents, indices = [level[index] for index in inner.tolist()], indices[inner]
         for which in branching.tests[indices].T:
             having = np.flatnonzero(which != NO_TEST)
-            for index, test in zip(
-                having.tolist(), read_tests(tree.tests, which[having], writer), strict=True
-            ):
+            tests = read_tests(tree.tests, which[having], writer)
+            for index, test in zip(having.tolist(), tests, strict=True):
                 parents[index].tests.append(test)
-        routes = (
-            branching.arity[indices],
-            branching.missing_branch[indices],
-            branching.unseen_branch[indices],
-        )
+        arities = branching.arity[indices].tolist()
+        missing_branches = branching.missing_branch[indices].tolist()
+        unseen_branches = branching.unseen_branch[indices].tolist()
         indices = tree.children_of(indices)
         level, start = nodes_at(indices), 0
-        for node, arity, missing, unseen in zip(parents, *(each.tolist() for each in routes), strict=True):
-            node.children, node.missing_branch, node.unseen_branch = (
-                level[start : start + arity],
-                missing,
-                unseen,
-            )
+        for node, arity, missing, unseen in zip(
+            parents, arities, missing_branches, unseen_branches, strict=True
+        ):
+            node.children = level[start : start + arity]
+            node.missing_branch, node.unseen_branch = missing, unseen
             start += arity
     return root
 
 
 def read_tests(tests: SplitTable, which: Array, writer: ThresholdWriter) -> Iterator[SplitTest]:
-    starts, ends = (np.searchsorted(tests.keys, bound << LEVEL_BITS) for bound in (which, which + 1))
+    """Yield the tests at these indices of a table, each with its threshold chosen by `writer`."""
+    starts = np.searchsorted(tests.keys, which << LEVEL_BITS)
+    ends = np.searchsorted(tests.keys, (which + 1) << LEVEL_BITS)
     columns = (
         tests.feature[which],
         tests.low[which],
@@ -119,7 +113,8 @@ def read_tests(tests: SplitTable, which: Array, writer: ThresholdWriter) -> Iter
         starts,
         ends,
     )
-    for feature, low, high, is_flipped, start, end in zip(*(each.tolist() for each in columns), strict=True):
+    records = zip(*(column.tolist() for column in columns), strict=True)
+    for feature, low, high, is_flipped, start, end in records:
         if start < end:
             levels = tests.keys[start:end] & ((1 << LEVEL_BITS) - 1)
             branches = tests.key_branches[start:end] ^ is_flipped

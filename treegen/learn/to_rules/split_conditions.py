@@ -17,21 +17,27 @@ _ABOVE: tuple[Comparison, Comparison] = (">", ">=")
 
 
 class ConditionBuilder:
+    """Writes the condition of a branch. It omits checks for missing values that earlier tests rule out."""
+
     def __init__(self, features: Sequence[Feature]) -> None:
         self._features = features
 
     def takes_missing(self, node: LinkedNode, branch: int, present: Present) -> bool:
-        """Whether the branch's condition has to mention missing values."""
+        """Tell whether the branch's condition has to mention missing values."""
         return branch == node.missing_branch and self._features[node.tests[0].feature].name not in present
 
     def present_below(self, node: LinkedNode, branch: int, present: Present) -> Present:
+        """Return the names that are never missing once a row has taken this branch."""
         feature = self._features[node.tests[0].feature]
         if feature.name in present or branch == node.missing_branch or len(node.tests) > 1:
             return present
         return present | feature.implies | {feature.name}
 
     def condition(self, node: LinkedNode, branch: int, present: Present) -> Condition:
-        """For one of two branches. With surrogates: `test or (test is undecided and (surrogate or ...))`."""
+        """Return the condition for one of two branches.
+
+        With surrogates it is `test or (test is undecided and (surrogate or ...))`.
+        """
         if len(node.tests) == 1:
             return self._with_default_branch(node.tests[0], node, branch, present)
         *earlier, last = node.tests
@@ -43,7 +49,7 @@ class ConditionBuilder:
         return condition
 
     def for_levels(self, feature: Feature, levels: list[int], takes_missing: bool) -> Condition:
-        """The condition for a branch that takes just these levels, and perhaps missing values."""
+        """Return the condition for a branch that takes just these levels, and perhaps missing values."""
         if not levels:
             return IsMissing(feature.name)
         if feature.kind == "boolean" and len(levels) == 2:
@@ -53,7 +59,10 @@ class ConditionBuilder:
     def _with_default_branch(
         self, test: SplitTest, node: LinkedNode, branch: int, present: Present
     ) -> Condition:
-        """For the last test of a node, whose undecided rows take the missing or unseen branch."""
+        """Return the condition of a node's last test.
+
+        Its undecided rows take the missing or unseen branch.
+        """
         feature = self._features[test.feature]
         takes_missing = branch == node.missing_branch and feature.name not in present
         if isinstance(test, MissingTest):
@@ -69,6 +78,7 @@ class ConditionBuilder:
         return IsMissing(feature.name, negated=True)
 
     def _sends(self, test: SplitTest, branch: int) -> Condition:
+        """Return the condition under which the test itself sends a row down `branch`."""
         feature = self._features[test.feature]
         if isinstance(test, CategoryTest):
             return _listed(feature, test.levels_of(branch))
@@ -84,7 +94,10 @@ class ConditionBuilder:
         return Compare(feature.name, (_BELOW if branch == test.low_branch else _ABOVE)[test.is_strict], value)
 
     def _is_undecided(self, test: SplitTest, branch: int, present: Present) -> Condition | None:
-        """True of a missing value or unseen level, among rows that the test does not send down `branch`."""
+        """Return the condition for a missing value or an unseen level, or None if there can be neither.
+
+        It need only hold among the rows that the test does not send down `branch`.
+        """
         feature = self._features[test.feature]
         may_be_missing = feature.name not in present
         if isinstance(test, CategoryTest) and feature.kind != "boolean":

@@ -14,13 +14,15 @@ _LARGEST = sys.float_info.max
 
 
 class ThresholdWriter:
+    """Chooses the number to write for a cut that lies between two training values."""
+
     def __init__(self, info: DatasetInfo, params: ResolvedParameters) -> None:
         self._info = info
         self._params = params
         self._distinct: dict[int, tuple[Array, float]] = {}
 
     def between(self, feature: int, low: float, high: float) -> tuple[float, bool]:
-        """A finite threshold that separates `low` from `high`, and whether the test is `<` and not `<=`."""
+        """Return a finite threshold between `low` and `high`, and whether the test is `<` and not `<=`."""
         if low == -math.inf:
             return (0.0 if high == math.inf else -_short_from(-high) + 0.0), True
         if high == math.inf:
@@ -28,17 +30,15 @@ class ThresholdWriter:
         is_date = self._info.features[feature].kind == "date"
         if self._params.thresholds == "observed":
             low, high = self._observed_around_middle(feature, low, high)
+            if is_date or _is_short(low):
+                return low, False
             # A long value is replaced by a short one that is still below the next value in the table.
-            return (
-                low if is_date or _is_short(low) else shortest(low, _interpolate(low, high, 0.1), low)
-            ), False
+            return shortest(low, _interpolate(low, high, 0.1), low), False
         middle = _interpolate(low, high, 0.5)
+        if is_date and self._params.thresholds == "midpoint":
+            return float(math.ceil(middle)), True
         if is_date:
-            return (
-                (float(math.ceil(middle)), True)
-                if self._params.thresholds == "midpoint"
-                else (float(math.floor(middle)), False)
-            )
+            return float(math.floor(middle)), False
         if self._params.thresholds == "midpoint":
             rounded = float(f"{middle:.14g}")
             if not (_is_short(rounded) and low < rounded < high):
@@ -48,7 +48,7 @@ class ThresholdWriter:
         return (rounded if low <= rounded < high else low), False
 
     def _observed_around_middle(self, feature: int, low: float, high: float) -> tuple[float, float]:
-        """The last value in the whole table that is not above the midpoint, and the one after it."""
+        """Return the last value in the whole table that is not above the midpoint, and the one after it."""
         if feature not in self._distinct:
             assert isinstance(self._info, Dataset), "observed thresholds need the rows"
             column = self._info.matrix[feature]
@@ -60,7 +60,7 @@ class ThresholdWriter:
 
 
 def _interpolate(low: float, high: float, share: float) -> float:
-    """The point at `share` of the way from `low` to `high`. It is at least `low`, and below `high`."""
+    """Return the point at `share` of the way from `low` to `high`. It is at least `low`, and below `high`."""
     point = low * (1 - share) + high * share
     return point if low <= point < high else low
 
@@ -70,12 +70,12 @@ def _is_short(number: float) -> bool:
 
 
 def _short_from(number: float) -> float:
-    """The number, or if it is long a short one a little above it."""
+    """Return the number, or if it is long a short one a little above it."""
     return number if _is_short(number) else shortest(number, min(number + abs(number) / 10, _LARGEST), number)
 
 
 def shortest(lower: float, upper: float, preferred: float) -> float:
-    """A decimal with the fewest digits from `lower` to `upper`; of those, one near `preferred`."""
+    """Return a decimal with the fewest digits from `lower` to `upper`; of those, one near `preferred`."""
     if lower <= 0 <= upper:
         return 0.0
     if lower == upper:

@@ -28,15 +28,17 @@ class Coding:
 
     @classmethod
     def of_levels(cls, levels: Sequence[Value], has_rest: bool) -> "Coding":
-        listed = [
-            each if isinstance(each, str) else to_number(each) for each in levels[: len(levels) - has_rest]
-        ]
+        """Give each level a code."""
+        named = levels[:-1] if has_rest else levels
+        listed = [level if isinstance(level, str) else to_number(level) for level in named]
         return cls(np.append(np.arange(len(levels)), np.nan), listed, has_rest)
 
     @classmethod
-    def of_sample(cls, sample: Dataset, feature: int, ends: Array, params: ResolvedParameters) -> "Coding":
-        """Bins of about equal size, whose edges are short numbers, since those become the thresholds."""
-        column = np.append(sample.matrix[feature], ends)
+    def of_sample(
+        cls, sample: Dataset, feature: int, extremes: Array, params: ResolvedParameters
+    ) -> "Coding":
+        """Make bins of about equal size, whose edges are short numbers, since those become the thresholds."""
+        column = np.append(sample.matrix[feature], extremes)
         distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         below = np.arange(len(distinct) - 1)
         above = below + 1
@@ -66,26 +68,26 @@ class Coding:
         return list(np.nextafter(self.values[:-2], np.inf).tolist())
 
     def codes(self, column: Array) -> Array:
-        """Of a feature's row of a `Dataset`."""
+        """Return the code of each value in a feature's row of a `Dataset`."""
         return self.values.searchsorted(column)
 
 
 def coded(rows: Relation, codings: Sequence[Coding], kept: Sequence[str]) -> Relation:
-    """From the columns _tg_x0, _tg_x1, ... to their codes _tg_b0, _tg_b1, ..."""
+    """Replace the columns _tg_x0, _tg_x1, ... by their codes _tg_b0, _tg_b1, ..."""
     dialect, values = rows.dialect, [f"_tg_x{place}" for place in range(len(codings))]
     assert dialect.learning is not None and dialect.pick is not None
-    starts = [list(map(rows.literal, each.starts)) for each in codings]
+    starts = [list(map(rows.literal, coding.starts)) for coding in codings]
     if (rank := dialect.learning.rank) is not None:
         ranks = [
             rank.format(x, ", ".join(own)) if own else "0" for x, own in zip(values, starts, strict=True)
         ]
     else:
-        rows, ranks = _searched(rows, values, starts, kept)
+        rows, ranks = _binary_search(rows, values, starts, kept)
     columns = {}
     for place, (coding, value, code) in enumerate(zip(codings, values, ranks, strict=True)):
         if coding.levels:
             level = dialect.pick.format(", ".join(map(rows.literal, coding.levels)), f"{code} + 1")
-            # A value that the census did not find has no code, which shows that the table changed.
+            # A value that the column scan did not find has no code, which shows that the table changed.
             other = coding.missing - 1 if coding.has_rest else "NULL"
             code = f"CASE WHEN {value} = {level} THEN {code} ELSE {other} END"
         columns[f"_tg_b{place}"] = (
@@ -94,10 +96,10 @@ def coded(rows: Relation, codings: Sequence[Coding], kept: Sequence[str]) -> Rel
     return rows.select(columns, kept=kept)
 
 
-def _searched(
+def _binary_search(
     rows: Relation, values: list[str], starts: list[list[str]], kept: Sequence[str]
 ) -> tuple[Relation, list[str]]:
-    """How many of its `starts` each value has reached, by a binary search with one SELECT for each step.
+    """Count how many of its `starts` each value has reached, with one SELECT for each step of the search.
 
     It has no branches, so unlike a CASE that halves the range it stays short, and runs on whole vectors.
     """
@@ -117,5 +119,8 @@ def _searched(
 
 
 def with_short_thresholds(params: ResolvedParameters) -> ResolvedParameters:
-    """Any other way to write a threshold would move it off the edge of its bin."""
+    """Ask for the shortest thresholds.
+
+    Any other way to write a threshold would move it off the edge of its bin.
+    """
     return replace(params, thresholds="shortest")

@@ -14,11 +14,12 @@ from treegen.learn.data.dataset import Dataset, DatasetInfo
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import with_notes
 from treegen.learn.data.value_lists import MOST_LISTED
-from treegen.learn.fit import LearnedRules, Progress, learn_rules, rules_by
 from treegen.learn.growth.segments import Array
+from treegen.learn.learner import LearnedRules, Learner, Progress, PrunedTree
+from treegen.learn.pruning.cross_validation import Validation
+from treegen.learn.rows import MemoryRows
 from treegen.learn.splitters.criteria import criterion_named
-from treegen.learn.to_rules.leaves import write_leaf
-from treegen.learn.to_rules.linked_tree import LinkedNode
+from treegen.learn.to_rules.leaves import root_leaf
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Input, Kind, Leaf, Program, Value
 from treegen.rules.ast.walk import terminals
@@ -26,9 +27,9 @@ from treegen.rules.runtime.table import Column
 from treegen.rules.syntax.literals import format_name
 from treegen.rules.weighting import Weighting
 from treegen.warehouse.learning.bins import MOST_BINS, Coding, coded, with_short_thresholds
-from treegen.warehouse.learning.learner import DatabaseLearner
+from treegen.warehouse.learning.learner import DatabaseGrower
 from treegen.warehouse.learning.statistics import CodedTable
-from treegen.warehouse.learning.sums import Cells, Measures
+from treegen.warehouse.learning.sums import Aggregator, GroupSums
 from treegen.warehouse.relation import Relation
 from treegen.warehouse.values import value_counts
 
@@ -38,23 +39,27 @@ LARGEST_SAMPLE = 100_000
 _HELD_OUT = 0.2
 
 
-class Encoding(NamedTuple):
+class TableEncoding(NamedTuple):
+    """How the table's columns become features and sums in SQL."""
+
     columns: Sequence[str]
     """The SQL that reads each feature."""
-    cut_short: Collection[str]
+    truncated: Collection[str]
     """The features whose last level stands for all their rarer values."""
-    ends: dict[str, Array]
+    extremes: dict[str, Array]
     """The least and greatest value of each ordered feature."""
-    measures: Measures
+    aggregator: Aggregator
 
 
 @dataclass(frozen=True, eq=False)
 class DatabaseRows:
+    """`TrainingRows` in a database."""
+
     rows: Relation
     """The table's columns, with _tg_y, the class or number to predict, and _tg_w, the row's own weight."""
     training: TrainingSet
-    encoding: Encoding
-    totals: Cells
+    encoding: TableEncoding
+    totals: GroupSums
     """By class."""
     say: Callable[[str], None]
 
@@ -63,23 +68,25 @@ class DatabaseRows:
         cls,
         rows: Relation,
         training: TrainingSet,
-        encoding: Encoding,
+        encoding: TableEncoding,
         is_balanced: bool,
         say: Callable[[str], None] | None,
     ) -> "DatabaseRows":
-        """Settles the weights as `final_weights` does in memory."""
-        measures = encoding.measures
-        totals = measures.count(rows, "0" if measures.is_regression else "_tg_y")
-        weight, scale = totals.sums[1], np.ones(measures.classes)
+        """Count the rows by class, and settle their weights as `final_weights` does in memory."""
+        aggregator = encoding.aggregator
+        totals = aggregator.count(rows, "0" if aggregator.is_regression else "_tg_y")
+        weight, scale = totals.sums[1], np.ones(aggregator.classes)
         if is_balanced:
             scale[totals.keys] = weight.mean() / weight
         unit = (
             min(float(weight.sum() / totals.sums[0].sum()), 1.0) if training.data.weights is not None else 1.0
         )
         totals.sums[1:] *= scale[totals.keys] / unit
-        encoding = encoding._replace(measures=replace(measures, factors=measures.factors * scale / unit))
-        factors = zip(training.data.labels, (measures.factors * scale).tolist(), strict=False)
-        weighting = Weighting(measures.has_weights, {label: factor for label, factor in factors if factor})
+        encoding = encoding._replace(
+            aggregator=replace(aggregator, factors=aggregator.factors * scale / unit)
+        )
+        factors = zip(training.data.labels, (aggregator.factors * scale).tolist(), strict=False)
+        weighting = Weighting(aggregator.has_weights, {label: factor for label, factor in factors if factor})
         training = replace(
             training,
             data=replace(training.data, weight_unit=unit),
@@ -96,26 +103,22 @@ class DatabaseRows:
 
     def leaf(self) -> Leaf:
         data, params = self.training.data, self.training.params
-        summary = self.encoding.measures.summary(
-            self.totals, 1, data, criterion_named(params.criterion, data.size)
-        )
-        node = LinkedNode(
-            summary.prediction[0].tolist(), float(summary.weight[0]), float(summary.impurity[0])
-        )
-        return write_leaf(node, data, params.mean_digits)
+        criterion = criterion_named(params.criterion, data.size)
+        summary = self.encoding.aggregator.summary(self.totals, 1, data, criterion)
+        return root_leaf(summary, data, params.mean_digits)
 
     def by_terminal(self, program: Program) -> list["DatabaseRows"]:
-        measures = self.encoding.measures
+        aggregator = self.encoding.aggregator
         routed, added = self.rows.scored(queries.routing(program), "route")
-        cells = measures.count(routed, measures.key(added.rule))
+        cells = aggregator.count(routed, aggregator.key(added.rule))
         if cells.sums[0].sum() != self.size:
             raise self.rows.changed()
-        reached, classes = np.divmod(cells.keys, measures.classes)
+        reached, classes = np.divmod(cells.keys, aggregator.classes)
         return [
             replace(
                 self,
                 rows=routed.where(f"{added.rule} = {index}"),
-                totals=Cells(classes, cells.sums).take(reached == index),
+                totals=GroupSums(classes, cells.sums).take(reached == index),
             )
             for index, _ in enumerate(terminals(program.root))
         ]
@@ -125,29 +128,33 @@ class DatabaseRows:
 
     def learn(self, progress: Progress | None = None, present: frozenset[str] = frozenset()) -> LearnedRules:
         data, params = self.training.data, with_short_thresholds(self.training.params)
-        if params.categories == "multiway" and (many := sorted(self.encoding.cut_short)):
+        if params.categories == "multiway" and (many := sorted(self.encoding.truncated)):
             raise LearnError(
                 f"{format_name(many[0])} has too many values to give each a branch in a database; "
                 f"pass {option('ignore', many[0])} or {option('categories', 'subset')}"
             )
         rows = self._numbered()
         sample = self._sample(rows)
-        if self.size <= SMALLEST_SAMPLE and not self.encoding.cut_short:
+        if self.size <= SMALLEST_SAMPLE and not self.encoding.truncated:
             self.say(f"The sample holds all {plural(self.size, 'row')}, so the thresholds need no bins.")
-            return learn_rules(replace(self.training, data=sample), np.arange(sample.size), progress, present)
+            return MemoryRows.of(replace(self.training, data=sample)).learn(progress, present)
         codings = [
-            Coding.of_sample(sample, place, self.encoding.ends[each.name], params)
-            if each.levels is None
-            else Coding.of_levels(each.levels, each.name in self.encoding.cut_short)
-            for place, each in enumerate(data.features)
+            Coding.of_sample(sample, place, self.encoding.extremes[feature.name], params)
+            if feature.levels is None
+            else Coding.of_levels(feature.levels, feature.name in self.encoding.truncated)
+            for place, feature in enumerate(data.features)
         ]
-        shared = {each.name: getattr(data, each.name) for each in fields(DatasetInfo)}
+        shared = {field.name: getattr(data, field.name) for field in fields(DatasetInfo)}
         info = replace(DatasetInfo(**shared), size=self.size)
         shuffled = np.argsort(np.random.PCG64(params.seed).random_raw(sample.size), kind="stable")
-        with _kept(coded(rows, codings, ["_tg_y", *["_tg_w"] * self.encoding.measures.has_weights])) as codes:
-            table = CodedTable(codes, codings, self.encoding.measures, info, self.totals, self.say)
-            learner = DatabaseLearner(table, params, sample, shuffled[: int(self.size * _HELD_OUT)])
-            learned = rules_by(learner, replace(self.training, params=params), present)
+        validation = Validation.holdout(shuffled[: int(self.size * _HELD_OUT)], params)
+        with _materialised(coded(rows, codings, self.encoding.aggregator.carried)) as codes:
+            table = CodedTable(codes, codings, self.encoding.aggregator, info, self.totals, self.say)
+            grower = DatabaseGrower(table, params, sample)
+            tree, score = Learner(sample, params, grower, validation).pruned_tree()
+        grower.warn_of_depth(tree)
+        training = replace(self.training, params=params)
+        learned = PrunedTree(tree, training, present, params.max_leaves).rules(score)
         self.say(
             f"Thresholds come from at most {MOST_BINS} bins a column, "
             f"set on a sample of {plural(sample.size, 'row')}. The counts in the rules are exact."
@@ -155,23 +162,20 @@ class DatabaseRows:
         return learned
 
     def _numbered(self) -> Relation:
-        """With each feature as _tg_xN: its text, or the number that a `Column` stores."""
+        """Select each feature as _tg_xN: its text, or the number that a `Column` stores."""
         dialect = self.rows.dialect
         assert dialect.learning is not None
         forms = {"date": dialect.learning.ordinal, "boolean": "CAST({0} AS INTEGER)"}
-        columns = {
-            f"_tg_x{place}": dialect.as_double.format(forms[each.kind].format(sql))
-            if each.kind in forms
-            else sql
-            for place, (each, sql) in enumerate(
-                zip(self.training.data.features, self.encoding.columns, strict=True)
-            )
-        }
+        features, columns = self.training.data.features, {}
+        for place, (feature, sql) in enumerate(zip(features, self.encoding.columns, strict=True)):
+            if feature.kind in forms:
+                sql = dialect.as_double.format(forms[feature.kind].format(sql))
+            columns[f"_tg_x{place}"] = sql
         return self.rows.select(columns, kept=["_tg_y", "_tg_w"])
 
     def _sample(self, rows: Relation) -> Dataset:
-        """Rows drawn at random: the same each time, as long as the engine keeps the table's order."""
-        data, measures, learning = self.training.data, self.encoding.measures, rows.dialect.learning
+        """Draw rows at random: the same each time, as long as the engine keeps the table's order."""
+        data, aggregator, learning = self.training.data, self.encoding.aggregator, rows.dialect.learning
         assert learning is not None
         wanted = min(max(self.size * _HELD_OUT, SMALLEST_SAMPLE), LARGEST_SAMPLE)
         if wanted < self.size:
@@ -181,29 +185,30 @@ class DatabaseRows:
             rows = rows.select({"_tg_chance": learning.chance.format(seed=seed)}, kept=["*"])
             rows = rows.where(f"_tg_chance < {rows.literal(wanted / self.size)}")
         kinds: dict[str, Kind] = {
-            f"_tg_x{place}": "text" if each.kind == "text" else "number"
-            for place, each in enumerate(data.features)
+            f"_tg_x{place}": "text" if feature.kind == "text" else "number"
+            for place, feature in enumerate(data.features)
         }
         table = rows.select({}, f"LIMIT {2 * LARGEST_SAMPLE}", ["*"]).table(
             kinds | {"_tg_y": "number", "_tg_w": "number"}
         )
         *columns, truth, weight = table.columns.values()
-        if (wanted >= self.size != table.size) or np.isnan(truth.data).any():
+        is_incomplete = wanted >= self.size and table.size != self.size
+        if is_incomplete or np.isnan(truth.data).any():
             raise rows.changed()
         matrix = np.empty((len(columns), table.size))
         for row, feature, column in zip(matrix, data.features, columns, strict=True):
-            has_rest = feature.name in self.encoding.cut_short
-            row[:] = (
-                column.data
-                if feature.levels is None
-                else self._levels(column, Coding.of_levels(feature.levels, has_rest))
-            )
+            if feature.levels is None:
+                row[:] = column.data
+            else:
+                has_rest = feature.name in self.encoding.truncated
+                row[:] = self._levels(column, Coding.of_levels(feature.levels, has_rest))
         target = truth.data if data.is_regression else truth.data.astype(np.intp)
-        factors = measures.factors if data.is_regression else measures.factors[target.astype(np.intp)]
+        factors = aggregator.factors if data.is_regression else aggregator.factors[target.astype(np.intp)]
         weights = None if data.weights is None else weight.data * factors
         return replace(data, size=table.size, matrix=matrix, target=target, weights=weights)
 
     def _levels(self, column: Column, coding: Coding) -> Array:
+        """Return each value's index among the levels, with NaN for missing."""
         places, is_missing = column.places_in(coding.levels or ()), np.isnan(column.data)
         if not coding.has_rest and (places[~is_missing] < 0).any():
             raise self.rows.changed()
@@ -211,8 +216,8 @@ class DatabaseRows:
 
 
 @contextmanager
-def _kept(rows: Relation) -> Iterator[Relation]:
-    """The rows computed once, where the engine can keep them for a session that may write nothing else."""
+def _materialised(rows: Relation) -> Iterator[Relation]:
+    """Compute the rows once, where the engine can keep them for a session that may write nothing else."""
     learning, name = rows.dialect.learning, f"treegen_codes_{secrets.token_hex(6)}"
     if learning is None or learning.keep is None:
         yield rows

@@ -9,22 +9,30 @@ from treegen.errors import plural
 from treegen.learn.data.dataset import Dataset, DatasetInfo
 from treegen.learn.growth.segments import Array, Segments
 from treegen.learn.growth.split_table import NO_FEATURE, UNDECIDED, Splits, plan_splits, tests_from
-from treegen.learn.growth.statistics import MISSING_LEVEL, BinHistograms, Frontier, LevelHistograms, Summary
+from treegen.learn.growth.statistics import (
+    MISSING_LEVEL,
+    BinHistograms,
+    Frontier,
+    LevelHistograms,
+    NodeSummary,
+)
 from treegen.learn.settings import ResolvedParameters
 from treegen.learn.splitters.base import Candidates
 from treegen.learn.splitters.criteria import Criterion
 from treegen.warehouse.learning.bins import Coding
-from treegen.warehouse.learning.sums import Cells, Measures
+from treegen.warehouse.learning.sums import Aggregator, GroupSums
 from treegen.warehouse.relation import Relation
 
 
 class CodedTable(NamedTuple):
+    """The training rows in a database, with every feature reduced to its codes."""
+
     rows: Relation
     """Has _tg_y, _tg_w and each feature's code."""
     codings: Sequence[Coding]
-    measures: Measures
+    aggregator: Aggregator
     info: DatasetInfo
-    totals: Cells
+    totals: GroupSums
     """By class, as an earlier query found them."""
     say: Callable[[str], None]
 
@@ -40,7 +48,7 @@ class _Route(NamedTuple):
 
 
 class DatabaseStatistics:
-    """The table's rows less those `held_out`, which are in memory: their sums are taken off each count.
+    """`Statistics` of a table less the rows `held_out`, whose sums in memory are taken off each count.
 
     A cell's key is its node, its class and its slot, which is one code of one feature.
     """
@@ -55,53 +63,52 @@ class DatabaseStatistics:
     ) -> None:
         self.info = table.info
         self._table, self._params, self._criterion = table, params, criterion
-        self._measures, self._sample = table.measures, sample
-        self._slots = Segments(np.array([len(each.values) for each in table.codings], np.intp))
+        self._aggregator, self._sample = table.aggregator, sample
+        self._slots = Segments(np.array([len(coding.values) for coding in table.codings], np.intp))
         self._width = int(self._slots.lengths.sum())
-        self._node_stride = self._width * table.measures.classes
+        self._node_stride = self._width * table.aggregator.classes
         self._routes: list[list[_Route]] = []
-        self._held_out, self._held_at = held_out, np.zeros(len(held_out), np.int64)
-        self._expected = table.totals.minus(self._measures.of_rows(sample, held_out, self._held_at))
+        self._held_out, self._held_out_nodes = held_out, np.zeros(len(held_out), np.int64)
+        self._expected = table.totals.minus(self._aggregator.of_rows(sample, held_out, self._held_out_nodes))
         if (self._expected.sums[0] < 0).any():
             raise table.rows.changed()
-        self.root = self._summary = self._children = self._measures.summary(
+        self.root = self._summary = self._children = self._aggregator.summary(
             self._expected, 1, self.info, criterion
         )
-        self._cells: Cells | None = None
+        self._cells: GroupSums | None = None
 
     @property
     def frontier(self) -> Frontier:
-        self._counted()
+        self._frontier_cells()
         return self._frontier
 
-    def _counted(self) -> Cells:
-        """The root is counted only once it is known that it may split."""
+    def _frontier_cells(self) -> GroupSums:
+        """Return the frontier's sums. The root is counted only once it is known that it may split."""
         if self._cells is None:
-            self._enter(self._count(np.zeros(1, np.intp)))
+            self._set_frontier(self._count(np.zeros(1, np.intp)))
         assert self._cells is not None
         return self._cells
 
-    def _enter(self, cells: Cells) -> None:
+    def _set_frontier(self, cells: GroupSums) -> None:
+        """Take these sums as the frontier's, and work out the stats that the splitters read."""
         self._cells, summary = cells, self._summary
         nodes, slots = cells.keys // self._node_stride, cells.keys % self._width
         size, weight, *moments = cells.sums
         if self.info.is_regression:
-            mean, deviation = (
-                summary.prediction[nodes, 0] - self._measures.centre,
-                np.sqrt(summary.variance[nodes]),
-            )
+            mean = summary.prediction[nodes, 0] - self._aggregator.centre
+            deviation = np.sqrt(summary.variance[nodes])
             sums = [(moments[0] - mean * weight) / deviation]
         else:
-            classes = cells.keys // self._width % self._measures.classes
-            sums = [weight * (classes == each) for each in range(1, self._measures.classes)]
+            classes = cells.keys // self._width % self._aggregator.classes
+            sums = [weight * (classes == label) for label in range(1, self._aggregator.classes)]
         count = len(summary.size)
-        self._by_slot = Cells(slots * count + nodes, np.array([size, weight, *sums])).merged()
+        self._by_slot = GroupSums(slots * count + nodes, np.array([size, weight, *sums])).merged()
         _, of_first, stats = self._of_feature(0)
-        totals = np.array([np.bincount(of_first, each, count) for each in stats])
+        totals = np.array([np.bincount(of_first, amounts, count) for amounts in stats])
         self._frontier = Frontier.of(summary, totals, len(self.info.labels))
 
     def _of_feature(self, feature: int) -> tuple[Array, Array, Array]:
-        """The code, the node and the stats of each of its cells."""
+        """Return the code, the node and the stats of each cell of one feature."""
         count, start = len(self._summary.size), self._slots.starts[feature]
         first, last = self._by_slot.keys.searchsorted([start * count, self._slots.ends[feature] * count])
         slots, nodes = np.divmod(self._by_slot.keys[first:last], count)
@@ -116,45 +123,46 @@ class DatabaseStatistics:
             yield BinHistograms(np.array([feature]), stats, values[None, :-1])
 
     def level_histograms(self, with_missing: bool) -> Iterator[LevelHistograms]:
-        self._counted()
+        self._frontier_cells()
         for feature in self.info.categorical.tolist():
             codes, nodes, stats = self._of_feature(feature)
-            is_missing, order = (
-                codes == self._table.codings[feature].missing,
-                np.argsort(nodes, kind="stable"),
-            )
+            is_missing = codes == self._table.codings[feature].missing
+            order = np.argsort(nodes, kind="stable")
             order = order if with_missing else order[~is_missing[order]]
             groups, levels = Segments.of(nodes[order]), np.where(is_missing, MISSING_LEVEL, codes)[order]
             owners = nodes[order][groups.starts]
             yield LevelHistograms(groups, np.full(len(owners), feature), owners, levels, stats[:, order])
 
-    def split(self, candidates: Candidates, features: Array) -> tuple[Splits, Summary]:
-        cells, codings = self._counted(), self._table.codings
+    def split(self, candidates: Candidates, features: Array) -> tuple[Splits, NodeSummary]:
+        cells, codings = self._frontier_cells(), self._table.codings
         owners = self._slots.spread(np.arange(len(codings)))
         cells = cells.take(owners[cells.keys % self._width] == features[cells.keys // self._node_stride])
         nodes, slots = cells.keys // self._node_stride, cells.keys % self._width
-        values = np.concatenate([each.values for each in codings])[slots]
+        values = np.concatenate([coding.values for coding in codings])[slots]
         tests, branches = tests_from(self.info, candidates, features, nodes, values)
         # Any number above an edge may be in the next bin, so the edge itself is the threshold.
         tests = tests._replace(high=np.where(np.isnan(tests.high), np.nan, np.nextafter(tests.low, np.inf)))
         splits, branches = plan_splits(
             self.info, self._params, candidates, tests, nodes, branches, cells.sums[1]
         )
-        first_child, classes = Segments(splits.arity).starts, self._measures.classes
+        first_child, classes = Segments(splits.arity).starts, self._aggregator.classes
         self._splitting = [
             self._route(splits, node, first_child[node])
             for node in np.flatnonzero(features != NO_FEATURE).tolist()
         ]
         self._families = Segments(splits.arity)
         keys = (first_child[nodes] + branches) * classes + cells.keys // self._width % classes
-        self._expected = Cells(keys, cells.sums).merged()
-        self._children = self._measures.summary(
+        self._expected = GroupSums(keys, cells.sums).merged()
+        self._children = self._aggregator.summary(
             self._expected, splits.arity.sum(), self.info, self._criterion
         )
         return splits, self._children
 
     def _route(self, splits: Splits, node: int, first_child: int) -> _Route:
-        """Also sends unseen values the way of a column's rarer ones, which no rule names."""
+        """Work out the child of each code of a node's feature.
+
+        Unseen values are also sent the way of the column's rarer ones, which no rule names.
+        """
         (tests,) = splits.tests
         coding = self._table.codings[feature := int(tests.feature[node])]
         branches = tests.branches(self.info, np.full(len(coding.values), node), coding.values)
@@ -165,83 +173,83 @@ class DatabaseStatistics:
         return _Route(node, feature, np.where(branches < 0, -1, first_child + branches))
 
     def descend(self, children: Array) -> None:
-        parents, families, stride = self._counted(), self._families, self._node_stride
+        parents, families, stride = self._frontier_cells(), self._families, self._node_stride
         self._follow_routes()
         # Of each family the largest child is not counted: it is what the others leave of their parent.
         parent_of, size = families.spread(np.arange(len(families.lengths))), self._children.size
         order = np.lexsort([-size, parent_of])
         largest = order[families.starts[families.lengths > 0]]
         derived = largest[np.isin(largest, children)]
-        heir = np.full(len(families.lengths), -1)
-        heir[parent_of[derived]] = derived
-        is_needed = np.isin(np.arange(len(size)), children) | (heir[parent_of] >= 0)
+        derived_child = np.full(len(families.lengths), -1)
+        derived_child[parent_of[derived]] = derived
+        is_needed = np.isin(np.arange(len(size)), children) | (derived_child[parent_of] >= 0)
         counted = self._count(np.setdiff1d(np.flatnonzero(is_needed), derived))
-        rest = _renumbered(parents, heir, stride).minus(_renumbered(counted, heir[parent_of], stride))
+        rest = _renumbered(parents, derived_child, stride).minus(
+            _renumbered(counted, derived_child[parent_of], stride)
+        )
         if (rest.sums[0] < 0).any():
             raise self._table.rows.changed()
         place = np.full(len(size) + 1, -1)
         place[children] = np.arange(len(children))
-        both = Cells(np.append(counted.keys, rest.keys), np.hstack([counted.sums, rest.sums]))
-        self._held_at, self._opened = place[self._held_at], children
+        both = GroupSums(np.append(counted.keys, rest.keys), np.hstack([counted.sums, rest.sums]))
+        self._held_out_nodes, self._opened = place[self._held_out_nodes], children
         self._summary = self._children.take(children)
-        self._enter(_renumbered(both, place, stride))
+        self._set_frontier(_renumbered(both, place, stride))
 
     def _follow_routes(self) -> None:
         """Move the rows held out from the frontier to its children, and add the splits to the SQL's tree."""
         reached = np.full(len(self._held_out), -1)
         for node, feature, children in self._splitting:
-            here = np.flatnonzero(self._held_at == node)
+            here = np.flatnonzero(self._held_out_nodes == node)
             column = self._sample.matrix[feature, self._held_out[here]]
             reached[here] = children[self._table.codings[feature].codes(column)]
-        self._held_at = reached
+        self._held_out_nodes = reached
         numbers = self._opened if self._routes else [0]
-        self._routes.append([each._replace(node=int(numbers[each.node])) for each in self._splitting])
+        self._routes.append([route._replace(node=int(numbers[route.node])) for route in self._splitting])
 
-    def _count(self, nodes: Array) -> Cells:
-        """The cells of these children of the last split."""
-        table, measures, width = self._table, self._measures, self._width
+    def _count(self, nodes: Array) -> GroupSums:
+        """Query the cells of these children of the last split."""
+        table, aggregator, width = self._table, self._aggregator, self._width
         rows, learning = table.rows, table.rows.dialect.learning
         assert learning is not None
         size = plural(int(self._children.size[nodes].sum()), "row")
         table.say(f"Level {len(self._routes) + 1}: counting {size} in {plural(len(nodes), 'node')}")
         codes = [f"_tg_b{feature}" for feature in range(len(table.codings))]
-        routed = rows.select(
-            {"_tg_node": self._node_sql(nodes)}, kept=["_tg_y", *["_tg_w"] * measures.has_weights, *codes]
-        )
+        routed = rows.select({"_tg_node": self._node_sql(nodes)}, kept=[*aggregator.carried, *codes])
         slots = ", ".join(
             f"CAST({code} AS INTEGER) + {start}"
             for code, start in zip(codes, self._slots.starts.tolist(), strict=True)
         )
         columns = {
-            "_tg_base": f"CAST({measures.key('_tg_node')} AS BIGINT) * {width}",
+            "_tg_base": f"CAST({aggregator.key('_tg_node')} AS BIGINT) * {width}",
             "_tg_slot": learning.unnest.format(slots),
         }
-        stacked = routed.select(columns, "WHERE _tg_node IS NOT NULL", measures.columns)
-        cells = measures.count(stacked, "_tg_base + _tg_slot", width)
-        here = np.isin(self._held_at, nodes)
-        held_out = measures.of_rows(self._sample, self._held_out[here], self._held_at[here])
+        stacked = routed.select(columns, "WHERE _tg_node IS NOT NULL", aggregator.columns)
+        cells = aggregator.count(stacked, "_tg_base + _tg_slot", width)
+        here = np.isin(self._held_out_nodes, nodes)
+        held_out = aggregator.of_rows(self._sample, self._held_out[here], self._held_out_nodes[here])
         parts = []
         for feature, coding in enumerate(table.codings):
             own = self._slots.starts[feature] + coding.codes(
                 self._sample.matrix[feature, self._held_out[here]]
             )
-            parts.append(Cells(held_out.keys * width + own, held_out.sums).merged())
+            parts.append(GroupSums(held_out.keys * width + own, held_out.sums).merged())
         cells = cells.minus(
-            Cells(np.concatenate([each.keys for each in parts]), np.hstack([each.sums for each in parts]))
+            GroupSums(np.concatenate([part.keys for part in parts]), np.hstack([part.sums for part in parts]))
         )
         self._check(cells, nodes)
         return cells
 
-    def _check(self, cells: Cells, nodes: Array) -> None:
-        """Each node must have the rows of each class that the level above found for it."""
-        expected = self._expected.take(np.isin(self._expected.keys // self._measures.classes, nodes))
-        found = Cells(cells.keys // self._width, cells.sums / len(self._table.codings)).merged()
+    def _check(self, cells: GroupSums, nodes: Array) -> None:
+        """Raise unless each node has the rows of each class that the level above found for it."""
+        expected = self._expected.take(np.isin(self._expected.keys // self._aggregator.classes, nodes))
+        found = GroupSums(cells.keys // self._width, cells.sums / len(self._table.codings)).merged()
         is_same = np.array_equal(found.keys, expected.keys) and (cells.sums[0] > 0).all()
         if not (is_same and np.allclose(found.sums[0], expected.sums[0], rtol=0, atol=0.01)):
             raise self._table.rows.changed()
 
     def _node_sql(self, nodes: Array) -> str:
-        """The tree so far as a CASE, which gives NULL for a row that reaches none of the `nodes`."""
+        """Write the tree so far as a CASE, which gives NULL for a row that reaches none of the `nodes`."""
         below = {node: str(node) for node in nodes.tolist()}
         for routes in reversed(self._routes):
             above = {}
@@ -257,20 +265,23 @@ class DatabaseStatistics:
         return below[0]
 
 
-def _renumbered(cells: Cells, numbers: Array, stride: int) -> Cells:
-    """With each node given its new number. Those whose number is -1 are left out."""
+def _renumbered(cells: GroupSums, numbers: Array, stride: int) -> GroupSums:
+    """Give each node its new number. Those whose number is -1 are left out."""
     nodes, rest = np.divmod(cells.keys, stride)
-    return Cells(numbers[nodes] * stride + rest, cells.sums).take(numbers[nodes] >= 0)
+    return GroupSums(numbers[nodes] * stride + rest, cells.sums).take(numbers[nodes] >= 0)
 
 
 def _is_among(column: str, chosen: Array) -> str:
-    """A test for the codes of this mask, as one or two ranges where it can be."""
+    """Write a test for the codes of this mask, as one or two ranges where it can be."""
     edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2).tolist()
     if len(edges) > 2:
         return f"{column} IN ({', '.join(map(str, np.flatnonzero(chosen).tolist()))})"
-    return " OR ".join(
-        f"{column} < {end}"
-        if not start
-        else f"{column} >= {start}" + f" AND {column} < {end}" * (end < len(chosen))
-        for start, end in edges
-    )
+    ranges = []
+    for start, end in edges:
+        if start == 0:
+            ranges.append(f"{column} < {end}")
+        elif end == len(chosen):
+            ranges.append(f"{column} >= {start}")
+        else:
+            ranges.append(f"{column} >= {start} AND {column} < {end}")
+    return " OR ".join(ranges)

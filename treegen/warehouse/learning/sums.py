@@ -7,7 +7,7 @@ import numpy as np
 
 from treegen.learn.data.dataset import Dataset, DatasetInfo
 from treegen.learn.growth.segments import Array
-from treegen.learn.growth.statistics import Summary
+from treegen.learn.growth.statistics import NodeSummary
 from treegen.learn.splitters.criteria import Criterion
 from treegen.warehouse.relation import Relation
 
@@ -15,28 +15,29 @@ _NOISE = 1e-13
 """A squared error below this share of the squares that it came from is rounding."""
 
 
-class Cells(NamedTuple):
+class GroupSums(NamedTuple):
     """A sparse histogram: for each whole-number key, the rows and weight, and in regression two moments."""
 
     keys: Array
     sums: Array
 
-    def take(self, chosen: Array) -> "Cells":
-        return Cells(self.keys[chosen], self.sums[:, chosen])
+    def take(self, chosen: Array) -> "GroupSums":
+        return GroupSums(self.keys[chosen], self.sums[:, chosen])
 
-    def minus(self, other: "Cells") -> "Cells":
-        """Without the cells that no row is left in."""
-        return Cells(np.append(self.keys, other.keys), np.hstack([self.sums, -other.sums])).merged()
+    def minus(self, other: "GroupSums") -> "GroupSums":
+        """Subtract other sums, and drop the cells that no row is left in."""
+        return GroupSums(np.append(self.keys, other.keys), np.hstack([self.sums, -other.sums])).merged()
 
-    def merged(self) -> "Cells":
+    def merged(self) -> "GroupSums":
+        """Add up the cells that have the same key, and drop the empty ones."""
         keys, places = np.unique(self.keys, return_inverse=True)
-        cells = Cells(keys, np.array([np.bincount(places, each, len(keys)) for each in self.sums]))
+        cells = GroupSums(keys, np.array([np.bincount(places, amounts, len(keys)) for amounts in self.sums]))
         return cells.take(cells.sums[0] != 0)
 
 
 @dataclass(frozen=True, eq=False)
-class Measures:
-    """How the columns _tg_y and _tg_w become sums. A key ends in the class, so class weights apply here."""
+class Aggregator:
+    """Turns the columns _tg_y and _tg_w into sums. A key ends in the class, so class weights apply here."""
 
     centre: float
     """Numbers are summed as distances from it, so that their squares keep their precision."""
@@ -51,40 +52,51 @@ class Measures:
 
     @property
     def columns(self) -> list[str]:
-        """Those that `count` reads."""
-        return ["_tg_y"] * self.is_regression + ["_tg_w"] * self.has_weights
+        """The columns that `count` reads."""
+        columns = ["_tg_y"] if self.is_regression else []
+        return [*columns, "_tg_w"] if self.has_weights else columns
+
+    @property
+    def carried(self) -> list[str]:
+        """The columns that every query must pass on, for `key` and `count`."""
+        return ["_tg_y", "_tg_w"] if self.has_weights else ["_tg_y"]
 
     def key(self, node: str) -> str:
+        """Return the SQL of the key for a node and the row's class."""
         return node if self.is_regression else f"{node} * {self.classes} + _tg_y"
 
-    def count(self, rows: Relation, key: str, stride: int = 1) -> Cells:
-        """Grouped by `key`, in which the class counts `stride`."""
-        weight, offset = "_tg_w * " * self.has_weights, f"(_tg_y - ({rows.literal(self.centre)}))"
-        moments = [f"SUM({weight}{offset})", f"SUM({weight}{offset} * {offset})"] * self.is_regression
-        found = rows.numbers({"_tg_key": key}, ["COUNT(*)", *["SUM(_tg_w)"] * self.has_weights, *moments])
+    def count(self, rows: Relation, key: str, stride: int = 1) -> GroupSums:
+        """Query the sums, grouped by `key`, in which one step of the class is worth `stride`."""
+        aggregates = ["COUNT(*)", "SUM(_tg_w)"] if self.has_weights else ["COUNT(*)"]
+        if self.is_regression:
+            offset = f"(_tg_y - ({rows.literal(self.centre)}))"
+            weighted = f"_tg_w * {offset}" if self.has_weights else offset
+            aggregates += [f"SUM({weighted})", f"SUM({weighted} * {offset})"]
+        found = rows.numbers({"_tg_key": key}, aggregates)
         if np.isnan(found).any():
             raise rows.changed()
-        keys, sums = (
-            found[0].astype(np.int64),
-            found[[1] * (not self.has_weights) + list(range(1, len(found)))],
-        )
+        keys = found[0].astype(np.int64)
+        # Without weights, the count of rows is their weight too.
+        sums = found[1:].copy() if self.has_weights else np.vstack([found[1], found[1:]])
         sums[1:] *= self.factors[keys // stride % self.classes]
-        return Cells(keys, sums)
+        return GroupSums(keys, sums)
 
-    def of_rows(self, data: Dataset, rows: Array, nodes: Array) -> Cells:
-        """The same for rows in memory, with a cell for each."""
+    def of_rows(self, data: Dataset, rows: Array, nodes: Array) -> GroupSums:
+        """Return what `count` would for rows in memory, with a cell for each row."""
         size, target = np.ones(len(rows)), data.target[rows]
         weight = size if data.weights is None else data.weights[rows]
         if not self.is_regression:
-            return Cells(nodes * self.classes + target, np.array([size, weight]))
+            return GroupSums(nodes * self.classes + target, np.array([size, weight]))
         offset = target - self.centre
-        return Cells(nodes, np.array([size, weight, weight * offset, weight * offset**2]))
+        return GroupSums(nodes, np.array([size, weight, weight * offset, weight * offset**2]))
 
-    def summary(self, cells: Cells, count: int, info: DatasetInfo, criterion: Criterion) -> Summary:
-        """Of `count` nodes, from cells whose keys are a node and a class."""
-        size, weight, *moments = (np.bincount(cells.keys, each, count * self.classes) for each in cells.sums)
+    def summary(self, cells: GroupSums, count: int, info: DatasetInfo, criterion: Criterion) -> NodeSummary:
+        """Summarise `count` nodes, from cells whose keys are a node and a class."""
+        size, weight, *moments = (
+            np.bincount(cells.keys, amounts, count * self.classes) for amounts in cells.sums
+        )
         if not self.is_regression:
-            return Summary.of_classes(
+            return NodeSummary.of_classes(
                 weight.reshape(count, -1), size.reshape(count, -1).sum(axis=1), criterion, info
             )
         offset = moments[0] / weight
@@ -95,4 +107,4 @@ class Measures:
             scale = max(abs(self.centre), abs(mean[node]))
             mean[node] = round(mean[node], 11 - int(np.floor(np.log10(scale)))) if scale else 0.0
         error[is_constant] = 0
-        return Summary(size, weight, mean[:, None], error, error)
+        return NodeSummary(size, weight, mean[:, None], error, error)
