@@ -10,7 +10,7 @@ from typing import Any
 
 from treegen.arguments import Progress
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Program
+from treegen.rules.ast.nodes import Kind, Program
 from treegen.rules.runtime.table import Table
 from treegen.tables.frame import Frame, as_frame, stream_frames
 from treegen.tables.options import DEFAULT_OPTIONS, ReadOptions
@@ -43,7 +43,7 @@ def input_batches(
 ) -> Iterator[Table]:
     """Yield the columns that the rules use, for the evaluator: of a file in batches, and else at once."""
     if _is_path(data):
-        with open_batches(program, data, options, progress=progress) as frames:
+        with open_batches(program, data, options, progress) as frames:
             for _, table in InputReader.for_program(program).read_batches(frames):
                 yield table
     else:
@@ -64,17 +64,23 @@ def open_batches(
     program: Program,
     data: Any,
     options: ReadOptions | None,
-    extra: Sequence[str | None] = (),
-    progress: Progress | None = None,
+    progress: Progress | None,
+    target: str | None = None,
+    weights: str | None = None,
 ) -> Iterator[Iterator[Frame]]:
     """Open a file as a stream of batches, and any other table as the one frame of `open_frame`.
 
-    The frames have at least the inputs in use, and those of the `extra` columns that the table has.
+    The frames have the inputs in use, and the columns `target` and `weights` if the table has them.
     """
-    needed = [*used_names(program), *(name for name in extra if name is not None)]
+    needed: dict[str, Kind] = {}
+    if target is not None:
+        needed[target] = program.output.kind
+    if weights is not None:
+        needed[weights] = "number"
+    needed |= {declared.name: declared.kind for declared in queries.used_inputs(program)}
     if _is_path(data):
-        with closing(stream_frames(data, options or DEFAULT_OPTIONS, progress)) as frames:
+        with closing(stream_frames(data, options or DEFAULT_OPTIONS, progress, needed)) as frames:
             yield frames
     else:
-        with open_frame(program, data, options, needed) as frame:
+        with open_frame(program, data, options, list(needed)) as frame:
             yield iter([frame])

@@ -369,8 +369,8 @@ class Model:
             with model._with_true_values(data, target, options) as frame:
                 summary = summarise(model.program, [frame], model.output, weights)
         else:
-            extra = [target or model.output, weights]
-            with open_batches(model.program, data, options, extra, progress) as frames:
+            column = target or model.output
+            with open_batches(model.program, data, options, progress, column, weights) as frames:
                 summary = summarise(model.program, frames, target, weights)
         return evaluation_of(summary, positive)
 
@@ -409,12 +409,12 @@ class Model:
         if baseline is None:
             # Said before a long table is read.
             require_counts(program, is_weighted=weights is not None)
-        extra = [target or program.output.name, weights]
-        with open_batches(program, data, options, extra, progress) as frames:
+        column = target or program.output.name
+        with open_batches(program, data, options, progress, column, weights) as frames:
             summary = summarise(program, frames, target, weights, needs_target=False, with_inputs=True)
         if baseline is None:
             return drift_of(summary)
-        with open_batches(program, baseline, options, extra, progress) as frames:
+        with open_batches(program, baseline, options, progress, column, weights) as frames:
             return drift_of(summary, summarise_baseline(program, frames, target, weights))
 
     @checked

@@ -19,7 +19,7 @@ from treegen.rules.syntax.literals import format_name
 from treegen.tables.cells import RawTable, cell_text, joined
 from treegen.tables.external import ExternalTable
 from treegen.tables.options import DEFAULT_OPTIONS, CommandOptions, ReadOptions
-from treegen.tables.readers.files import Report, read_batches, read_whole
+from treegen.tables.readers.files import ProgressCallback, read_batches, read_whole
 from treegen.tables.readers.memory import as_cells, from_memory
 from treegen.tables.readers.queries import collect
 from treegen.tables.text import clean
@@ -35,23 +35,25 @@ _MOST_LISTED = 12
 
 
 class Frame:
+    """A table, or one batch of it, whose columns are found by name and typed on demand."""
+
     def __init__(self, raw: RawTable, options: ReadOptions = DEFAULT_OPTIONS) -> None:
         self.options = options
         self.formats: Formats = {}
         self._marks = DecimalMarks()
         self._warned: set[tuple[str, str]] = set()
-        self._spellings: dict[str, list[str]] = {}
+        self._spelling_notes: dict[str, list[str]] = {}
         self._hold(raw)
 
     def _hold(self, raw: RawTable) -> None:
         self.raw, self.size, self.origin = raw, raw.size, raw.origin
         self._positions = _positions_by_name(raw)
         self.names = tuple(self._positions)
-        self._names_by_likeness: dict[str, list[str]] = defaultdict(list)
+        self._names_by_folded: dict[str, list[str]] = defaultdict(list)
         for name in self.names:
             if raw.is_file:
-                self._names_by_likeness[clean(name).casefold()].append(name)
-            elif self._positions[name][1:]:
+                self._names_by_folded[clean(name).casefold()].append(name)
+            elif len(self._positions[name]) > 1:
                 self.raw_column(name)  # Raises: in memory, columns are also counted by position.
 
     @cached_property
@@ -59,24 +61,27 @@ class Frame:
         return {self.find(name): kind for name, kind in (self.options.types or {}).items()}
 
     def with_rows(self, raw: RawTable) -> "Frame":
-        """Another batch of the same file, which shares what is known of the columns' formats."""
+        """Return a frame for another batch of the same table, which shares what is known of its formats."""
         frame = copy.copy(self)
         frame.raw, frame.size = raw, raw.size
         return frame
 
     def take_sheet(self, names: Collection[str]) -> None:
-        """Of a workbook with several sheets, the first columns that are asked for decide which is read."""
+        """Choose the sheet of a workbook that has these columns. Only the first call has any effect."""
         if self.raw.sheet_with is not None:
             self._hold(self.raw.sheet_with(names))
 
     def note_decimal_marks(self) -> None:
-        """For each batch of a stream, whose other columns are gone by the time that they are needed."""
+        """Record the decimal marks that this batch's columns show, if some column may need them.
+
+        Call it for each batch of a stream, whose other columns are gone by the time that they are needed.
+        """
         is_unsure = any(form.kind == "number" and len(form.possible) > 1 for form in self.formats.values())
         if is_unsure and self.raw.is_file and not (self.options.decimal or self.options.thousands):
             self._marks.add(self.raw)
 
     def settle_numbers(self) -> bool:
-        """Decide the columns that still read two ways at the table's end. Returns whether there were any."""
+        """Decide the columns that still read two ways at the table's end. Return whether there were any."""
         forms = [form for form in self.formats.values() if form.is_open()]
         if forms:
             self.note_decimal_marks()
@@ -88,12 +93,15 @@ class Frame:
         return bool(self._matches(name))
 
     def find(self, name: str) -> str:
-        """The table's own name for it. In a file, letter case, outer spaces and accents' form may differ."""
+        """Return the table's own name for a column.
+
+        In a file, letter case, outer spaces and the form of accents may differ.
+        """
         if isinstance(name, str):
             self.take_sheet([name])
         matches = self._matches(name)
         if not matches:
-            raise TableError(f"{self.origin} has no column {format_name(name)}; {self._instead_of(name)}")
+            raise TableError(f"{self.origin} has no column {format_name(name)}; {self._advice_for(name)}")
         if len(matches) > 1:
             raise TableError(
                 f"{self.origin}: columns {' and '.join(map(format_name, matches))} could each be "
@@ -102,7 +110,7 @@ class Frame:
         return matches[0]
 
     def place(self, row: int, name: str | None = None) -> str:
-        """How a message points to the row at this position, and to a column in it."""
+        """Return how a message points to the row at this position, and to a column in it."""
         return self.raw.place(row, name)
 
     def raw_column(self, name: str) -> RawColumn:
@@ -114,13 +122,13 @@ class Frame:
         return RawColumn(self.raw, first, found, self.options, self.formats)
 
     def column(self, name: str, kind: Kind | None = None) -> Column:
-        """With no `kind`, the type is the one in the options, or else inferred."""
+        """Read one column as this type, or else as the type in the options, or else as the inferred one."""
         column, assumption, notes = self._column(name, kind)
         self.warn(self.find(name), [assumption, *notes, *self._odd_spellings(column)])
         return column
 
     def features(self, names: Iterable[str], needed: Collection[str] = ()) -> dict[str, Column]:
-        """The columns that can be read, with one warning of what was decided.
+        """Read the columns for learning, and give one warning of all that was decided about them.
 
         A column of a file that cannot be read, or one of durations, is left out unless it is `needed` or was
         given a type.
@@ -141,7 +149,7 @@ class Frame:
             if assumption:
                 errors.append(f"{self.origin}: column {format_name(name)} {assumption}")
             lines += self._new_lines(name, [assumption, *notes])
-            self._spellings[name] = self._odd_spellings(columns[name])
+            self._spelling_notes[name] = self._odd_spellings(columns[name])
         if errors and self.options.strict:
             raise TableError(
                 "\n  ".join([f"{plural(len(errors), 'column')} cannot be read strictly:", *errors])
@@ -155,7 +163,7 @@ class Frame:
     def warn_of_spellings(self, program: Program) -> None:
         """Point out look-alike values, and words for missing, in the `features` that these rules use."""
         for declared in queries.used_inputs(program):
-            self.warn(declared.name, self._spellings.get(declared.name, ()))
+            self.warn(declared.name, self._spelling_notes.get(declared.name, ()))
 
     def typed(self, program: Program, keep_float32: bool = False) -> Table:
         """Read the inputs on which the program's predictions depend, as the types that it declares.
@@ -168,12 +176,15 @@ class Frame:
         return reader.read(self)
 
     def warn(self, name: str, notes: Iterable[str | None]) -> None:
-        """Each note goes on from the column's name, and is given once however often the column is read."""
+        """Warn about a column, once for each note however often the column is read.
+
+        A note is the rest of a sentence that starts with the column's name.
+        """
         for line in self._new_lines(name, notes):
             warn(f"{self.origin}: column {line}")
 
     def batch(self, rows: Any = None, added: Mapping[str, Any] | None = None) -> Batch:
-        """The cells as they came, of the rows at these positions or of all, and then the added columns."""
+        """Return the cells as they came, of the rows at these positions or of all, then the added columns."""
         columns = list(self.raw.columns)
         if rows is not None:
             positions = np.arange(self.size)[rows] if len(rows) else np.empty(0, np.intp)
@@ -200,7 +211,7 @@ class Frame:
     def _column(
         self, name: str, kind: Kind | None, lenient: bool = False
     ) -> tuple[Column, str | None, list[str]]:
-        """The column, anything that was assumed in reading it, and other notes."""
+        """Read a column. Return it, anything that was assumed in reading it, and other notes."""
         raw = self.raw_column(name)
         kind = kind or self.types.get(raw.name)
 
@@ -221,6 +232,7 @@ class Frame:
         return column, assumption, notes
 
     def _odd_spellings(self, column: Column) -> list[str]:
+        """Return notes on the values of a file's text column that look alike, or look like missing."""
         if column.kind != "text" or not self.raw.is_file:
             return []
         categories = CategoryWarnings()
@@ -228,7 +240,10 @@ class Frame:
         return [*categories.messages(), *lookalikes(column)]
 
     def _unnamed_columns(self) -> list[str]:
-        """A line for each that holds something, except the row labels which pandas and R write first."""
+        """Return a line of warning for each column that has values but no name.
+
+        The row labels that pandas and R write first get none.
+        """
         lines = []
         for position, title in enumerate(self.raw.header):
             if title or not self.raw.is_file:
@@ -240,11 +255,13 @@ class Frame:
         return lines
 
     def _new_lines(self, name: str, notes: Iterable[str | None]) -> list[str]:
+        """Return the notes that were not given before, each after the column's name."""
         new = [note for note in notes if note and (name, note) not in self._warned]
         self._warned.update((name, note) for note in new)
         return [f"{format_name(name)} {note}" for note in new]
 
     def _matches(self, name: object) -> list[str]:
+        """Return the names of the columns that this name could mean."""
         if not isinstance(name, str):
             raise TableError(
                 f"expected a column's name, not {type(name).__name__}; "
@@ -252,26 +269,33 @@ class Frame:
             )
         if name in self._positions:
             return [name]
-        alike = self._names_by_likeness.get(clean(name).casefold(), [])
-        return [each for each in alike if clean(each) == clean(name)] or alike
+        alike = self._names_by_folded.get(clean(name).casefold(), [])
+        return [own for own in alike if clean(own) == clean(name)] or alike
 
-    def _instead_of(self, name: str) -> str:
+    def _advice_for(self, name: str) -> str:
+        """Return advice for a name that no column has."""
         if len(self.names) == 1 and self.raw.is_file and name in self.names[0]:
             return f"its header reads as one column, so pass {option('separator')} if it holds several"
         if close := nearest(name, self.names):
             return f"did you mean {format_name(close)}?"
-        listed = [*map(format_name, self.names[:_MOST_LISTED]), *["..."] * (len(self.names) > _MOST_LISTED)]
+        listed = [format_name(own) for own in self.names[:_MOST_LISTED]]
+        if len(self.names) > _MOST_LISTED:
+            listed.append("...")
         hint = f". If the header is further down, pass {option('skip_rows')}" if self.raw.is_file else ""
         return f"it has {', '.join(listed) or 'none'}{hint}"
 
 
 def _positions_by_name(raw: RawTable) -> dict[str, list[int]]:
-    """Names in a file are cleaned, unless that would make two alike. A column without a name is left out."""
+    """Map each name in the header to its positions, leaving out columns without a name.
+
+    Names in a file are cleaned, unless that would make two alike.
+    """
     cleaned = [clean(title) if raw.is_file else title for title in raw.header]
     uses = Counter(cleaned)
     positions: dict[str, list[int]] = {}
     for position, (title, tidy) in enumerate(zip(raw.header, cleaned, strict=True)):
-        if name := tidy if uses[tidy] == 1 and tidy else title:
+        name = tidy if tidy and uses[tidy] == 1 else title
+        if name:
             positions.setdefault(name, []).append(position)
     return positions
 
@@ -282,16 +306,17 @@ def as_frame(
     options: ReadOptions = DEFAULT_OPTIONS,
     needed: Collection[str] = (),
 ) -> Frame:
-    """`data` is a path or a table in memory. Columns without names get `names`, or else x0, x1 and so on.
+    """Return a frame of a path, an `ExternalTable` or a table in memory.
 
-    Of a query or a stream, which is read only once, any but the `needed` columns may be left out.
+    Columns without names get `names`, or else x0, x1 and so on. Of a query or a stream, which is read only
+    once, any but the `needed` columns may be left out.
     """
     if isinstance(data, Frame):
         return data
     if needed and isinstance(options, CommandOptions):
         needed = list(dict.fromkeys([*needed, *(options.types or ())]))
     if isinstance(data, ExternalTable):
-        options = data.reading(options)
+        options = data.checked_options(options)
         return Frame(joined(list(data.batches(needed))), options)
     if not isinstance(data, str | os.PathLike):
         return Frame(from_memory(collect(data, needed), names), options)
@@ -302,13 +327,20 @@ def as_frame(
 
 
 def stream_frames(
-    table: StrPath | ExternalTable, options: ReadOptions, report: Report | None = None
+    table: StrPath | ExternalTable,
+    options: ReadOptions,
+    report: ProgressCallback | None = None,
+    needed: Mapping[str, Kind] | None = None,
 ) -> Generator[Frame, None, None]:
-    """A table's rows in one or more batches, so that its length does not matter to memory."""
+    """Yield a table's rows in one or more batches, so that its length does not matter to memory.
+
+    If `needed` gives the names and types of the columns that will be read, the others may be left empty.
+    """
     if isinstance(table, ExternalTable):
-        options, batches = table.reading(options), table.batches()
+        options, batches = table.checked_options(options), table.batches()
     else:
-        batches = read_batches(table, options, report)
+        batches = read_batches(table, options, report, needed)
     with closing(batches):
-        yield (first := Frame(next(batches), options))
+        first = Frame(next(batches), options)
+        yield first
         yield from map(first.with_rows, batches)

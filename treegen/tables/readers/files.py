@@ -8,20 +8,22 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack
 from typing import IO, Any, TypeAlias
 
 from treegen.errors import TableError, option
 from treegen.files import StrPath
+from treegen.rules.ast.nodes import Kind
 from treegen.tables.cells import RawTable, joined
-from treegen.tables.options import LAKE, ReadOptions, form_of, is_gzipped, refuse_idle, suffix_of
+from treegen.tables.options import LAKE, ReadOptions, form_of, is_gzipped, refuse_inapplicable, suffix_of
 from treegen.tables.readers.csv import csv_batches
 from treegen.tables.readers.excel import excel_batches
 from treegen.tables.readers.jsonl import json_batches
 from treegen.tables.readers.parquet import ParquetPart, ParquetTable, lake_parts
 
-Report: TypeAlias = Callable[[float, float | None], None]
+ProgressCallback: TypeAlias = Callable[[float, float | None], None]
+"""Told how much is done, and the total if that is known."""
 _READERS: dict[str, Any] = {"csv": csv_batches, "excel": excel_batches, "jsonl": json_batches}
 _DATABASES = {
     ".duckdb": "duckdb",
@@ -33,15 +35,18 @@ _DATABASES = {
 
 
 def read_batches(
-    path: StrPath, options: ReadOptions, report: Report | None = None
+    path: StrPath,
+    options: ReadOptions,
+    progress: ProgressCallback | None = None,
+    needed: Mapping[str, Kind] | None = None,
 ) -> Generator[RawTable, None, None]:
-    """At least one batch. `-` is standard input."""
-    report = report or (lambda done, total: None)
+    """Yield the file's rows in at least one batch. `-` is standard input."""
+    progress = progress or (lambda done, total: None)
     from_stdin = os.fspath(path) == "-"
     origin = "standard input" if from_stdin else os.fspath(path)
     form = _format_of(path, origin, options)
     if form == LAKE:
-        yield from _reported(ParquetTable(lake_parts(origin), origin), report)
+        yield from _with_progress(ParquetTable(lake_parts(origin), origin), needed, progress)
         return
     if from_stdin and sys.stdin is None:
         raise TableError("standard input is closed, so there is no table to read")
@@ -59,12 +64,14 @@ def read_batches(
             stack.callback(stream.detach)  # Standard input is not ours to close.
         try:
             if form == "parquet":
-                yield from _reported(ParquetTable([ParquetPart(origin, stream)], origin), report)
+                yield from _with_progress(
+                    ParquetTable([ParquetPart(origin, stream)], origin), needed, progress
+                )
                 return
             for batch in _READERS[form](stream, origin, options):
                 yield batch
                 if file.seekable():
-                    report(file.tell(), os.fstat(file.fileno()).st_size)
+                    progress(file.tell(), os.fstat(file.fileno()).st_size)
         except UnicodeError as error:
             raise TableError(_undecodable(origin, options, error)) from None
         except (gzip.BadGzipFile, zlib.error, EOFError) as error:
@@ -72,7 +79,7 @@ def read_batches(
 
 
 def read_whole(path: StrPath, options: ReadOptions) -> RawTable:
-    """Of Parquet that can be opened again, a column is read only when it is used."""
+    """Read the file as one table. Of Parquet that can be opened again, a column is read only when used."""
     name = os.fspath(path)
     form = _format_of(path, "standard input" if name == "-" else name, options)
     if form == LAKE:
@@ -83,22 +90,27 @@ def read_whole(path: StrPath, options: ReadOptions) -> RawTable:
 
 
 def _format_of(path: StrPath, origin: str, options: ReadOptions) -> str:
+    """Return how the file is read, and refuse a database or an option that does not apply."""
     form = form_of(path, options.table_format)
     if form == "csv" and not options.table_format and (scheme := _DATABASES.get(suffix_of(path))):
         url = option("db", f"{scheme}:///{origin}")
         raise TableError(f"{origin} is a database; give the name of one of its tables, and pass {url}")
-    refuse_idle(options, form, origin)
+    refuse_inapplicable(options, form, origin)
     return form
 
 
-def _reported(table: ParquetTable, report: Report) -> Iterator[RawTable]:
+def _with_progress(
+    table: ParquetTable, needed: Mapping[str, Kind] | None, progress: ProgressCallback
+) -> Iterator[RawTable]:
     done = 0
-    for batch in table.batches():
+    for batch in table.batches(needed):
         yield batch
-        report(done := done + batch.size, table.size)
+        done += batch.size
+        progress(done, table.size)
 
 
 def _undecodable(origin: str, options: ReadOptions, error: UnicodeError) -> str:
+    """Word the error for a file that is not in the expected encoding."""
     near = ""
     if isinstance(error, UnicodeDecodeError):
         line = error.object[: error.start].rpartition(b"\n")[2][-30:].decode(options.encoding, "replace")

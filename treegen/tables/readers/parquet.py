@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from treegen.errors import TableError, plural, warn
+from treegen.rules.ast.nodes import Kind
 from treegen.rules.syntax.literals import format_name
 from treegen.tables.cells import Cells, RawTable
 from treegen.tables.options import FORMATS
@@ -55,7 +56,7 @@ class ParquetPart:
                 raise TableError(f"{self.name} cannot be read as Parquet: {error}") from None
 
     def batches(self, schema: Any) -> Iterator[list[Cells]]:
-        """The columns of `schema`, in its types. One that the file lacks is null."""
+        """Yield the columns of `schema`, in its types. One that the file lacks is null."""
         is_own, stored = schema == self.schema, set(self.schema.names)
         with self.opened() as file:
             names = None if is_own else [name for name in schema.names if name in stored]
@@ -65,6 +66,7 @@ class ParquetPart:
                 yield list(map(as_cells, columns))
 
     def _column(self, batch: Any, field: Any) -> Any:
+        """Return a stored column, or else one that repeats the partition's value or null."""
         if field.name in batch.schema.names:
             return batch[field.name].cast(field.type)
         return pa.repeat(pa.scalar(self.partitions.get(field.name)).cast(field.type), len(batch))
@@ -88,11 +90,33 @@ class ParquetTable(Sequence[Cells]):
     def whole(self) -> RawTable:
         return RawTable(self._schema.names, self, self.size, self._origin, 1 + np.arange(self.size))
 
-    def batches(self) -> Iterator[RawTable]:
+    def batches(self, needed: Mapping[str, Kind] | None = None) -> Iterator[RawTable]:
+        """Yield the rows in batches. If only some columns are `needed`, the others are left empty."""
+        names = self._schema.names
+        positions = self._positions_to_read(needed) if needed else range(len(names))
         done = 0
-        for columns in self._read(self._schema):
-            numbers = 1 + np.arange(done, done := done + len(columns[0]))
-            yield RawTable(self._schema.names, columns, len(numbers), self._origin, numbers)
+        for found in self._read(pa.schema([self._schema[position] for position in positions])):
+            numbers = 1 + done + np.arange(len(found[0]))
+            done += len(numbers)
+            columns = [as_cells(pa.nulls(len(numbers)))] * len(names)
+            for position, cells in zip(positions, found, strict=True):
+                columns[position] = cells
+            yield RawTable(names, columns, len(numbers), self._origin, numbers)
+
+    def _positions_to_read(self, needed: Mapping[str, Kind]) -> Sequence[int]:
+        """Return the positions of the columns that may bear one of the needed names, or else of all."""
+        everything = range(len(self._schema))
+        kinds = {clean(name).casefold(): kind for name, kind in needed.items()}
+        positions = []
+        for position, field in enumerate(self._schema):
+            kind = kinds.get(clean(field.name).casefold())
+            is_numeric = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
+            if kind == "number" and not is_numeric:
+                return everything  # Any other column may show the decimal mark of numbers stored as text.
+            if kind is not None:
+                positions.append(position)
+        is_selectable = len(set(self._schema.names)) == len(self._schema)
+        return positions if positions and is_selectable else everything
 
     def _read(self, schema: Any) -> Iterator[list[Cells]]:
         if not self.size:
@@ -109,7 +133,10 @@ class ParquetTable(Sequence[Cells]):
 
 
 def lake_parts(name: str) -> list[ParquetPart]:
-    """The files of a folder at any depth, or of a glob, in the order of their paths."""
+    """List the files of a folder at any depth, or of a glob, in the order of their paths.
+
+    `pyarrow.dataset` would import pandas, and it neither expands globs nor skips files of other formats.
+    """
     is_folder = os.path.isdir(name)
     root = Path(name if is_folder else os.path.dirname(re.split(r"[*?\[]", name)[0]))
     for kind, log in _LOGS.items():
@@ -123,7 +150,7 @@ def lake_parts(name: str) -> list[ParquetPart]:
         path
         for path in sorted(map(Path, glob.glob(pattern, recursive=True)))
         if path.is_file() and path.suffix.lower() in (*FORMATS["parquet"], "")
-        if not any(each[0] == "_" and "=" not in each for each in path.relative_to(root).parts)
+        if not any(part[0] == "_" and "=" not in part for part in path.relative_to(root).parts)
     ]
     if not paths:
         raise TableError(f"{name} has no Parquet files; a table in any other format must be one file")
@@ -131,7 +158,7 @@ def lake_parts(name: str) -> list[ParquetPart]:
 
 
 def _common_schema(parts: list[ParquetPart], origin: str) -> Any:
-    """Every column of any part, in a type that holds the values of all."""
+    """Return a schema with every column of any part, in a type that holds the values of all."""
     schemas = [pa.schema([*part.schema, *((key, pa.string()) for key in part.partitions)]) for part in parts]
     common = schemas[0]
     for part, schema in zip(parts[1:], schemas[1:], strict=True):
@@ -139,9 +166,9 @@ def _common_schema(parts: list[ParquetPart], origin: str) -> Any:
             common = pa.unify_schemas([common, schema], promote_options="permissive")
         except pa.ArrowException as error:
             raise TableError(f"{part.name} does not fit the files before it: {error}") from None
-    if short := [place for place, schema in enumerate(schemas) if len(schema) < len(common)]:
-        for place in short:
-            _refuse_respelt(parts[place].name, schemas[place].names, common.names)
+    if short := [position for position, schema in enumerate(schemas) if len(schema) < len(common)]:
+        for position in short:
+            _refuse_respelt(parts[position].name, schemas[position].names, common.names)
         absent = next(name for name in common.names if name not in schemas[short[0]].names)
         warn(
             f"{origin}: columns that a file lacks are read as missing, in {plural(len(short), 'file')}; "
@@ -151,7 +178,7 @@ def _common_schema(parts: list[ParquetPart], origin: str) -> Any:
 
 
 def _refuse_respelt(file: str, own: list[str], names: list[str]) -> None:
-    """A column that the file only spells otherwise would be missing in all its rows."""
+    """Raise if the file spells a column otherwise than the rest, which would be missing in its rows."""
     spellings = {clean(name).casefold(): name for name in own}
     for name in names:
         if name not in own and (other := spellings.get(clean(name).casefold())):
