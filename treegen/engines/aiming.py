@@ -14,8 +14,11 @@ _SELECT = re.compile(r"(SELECT|WITH)\b", re.IGNORECASE)
 _TABLE = re.compile(rf"^( *FROM )(.*)( AS {SOURCE}\r?)$", re.MULTILINE)
 
 
-def aimed_at(sql: str, table: str, row_number: str, dialect: Dialect) -> str:
-    """A query whose columns after `row_number` are those that the export adds."""
+def retarget(sql: str, table: str, row_number: str, dialect: Dialect) -> str:
+    """Rewrite exported SQL of any form as a query of `table`, in place of the user's own table.
+
+    The columns after `row_number` are those that the export adds.
+    """
     sql = _PREAMBLE.sub("", sql, count=1).rstrip().removesuffix(";")
     if not sql:
         raise TreegenError("the SQL to check is empty")
@@ -29,5 +32,5 @@ def aimed_at(sql: str, table: str, row_number: str, dialect: Dialect) -> str:
             f"cannot tell which table the {dialect.title} SELECT reads: "
             f"it lacks the line `FROM TABLE AS {SOURCE}` that treegen exports"
         )
-    aimed = _TABLE.sub(rf"\g<1>{table}\g<3>", sql)
-    return without_jinja_escapes(aimed) if source[2].startswith("{{") else aimed
+    retargeted = _TABLE.sub(rf"\g<1>{table}\g<3>", sql)
+    return without_jinja_escapes(retargeted) if source[2].startswith("{{") else retargeted

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from treegen.emit.sql import DIALECTS
 from treegen.emit.sql.names import HELPER_PREFIX
-from treegen.engines.aiming import aimed_at
+from treegen.engines.aiming import retarget
 from treegen.engines.urls import Address
 from treegen.errors import TreegenError
 from treegen.rules.ast.nodes import Kind
@@ -32,9 +32,11 @@ class QueryResult(NamedTuple):
     rows: list[Sequence[Any]]
 
 
-def kind_of(type_name: str, patterns: Mapping[Kind, str]) -> Kind:
-    """A type that rules lack, such as a UUID, is text."""
-    return next((kind for kind, each in patterns.items() if re.fullmatch(each, type_name, re.DOTALL)), "text")
+def kind_of_type(type_name: str, patterns: Mapping[Kind, str]) -> Kind:
+    """Return the type in rules of an engine's type. One that rules lack, such as a UUID, is text."""
+    return next(
+        (kind for kind, pattern in patterns.items() if re.fullmatch(pattern, type_name, re.DOTALL)), "text"
+    )
 
 
 class Database(ABC):
@@ -48,7 +50,7 @@ class Database(ABC):
     """The engine and its version."""
 
     def __init__(self, address: Address, read_only: bool = False) -> None:
-        """With `read_only`, an engine that can do so refuses to write, and shows one snapshot throughout."""
+        """Connect. With `read_only`, an engine that can do so refuses to write, and shows one snapshot."""
         self.address, self.read_only = address, read_only
         self.dialect = DIALECTS[address.dialect]
         with self._reporting(TreegenError, f"cannot connect to {self.dialect.title}: "):
@@ -65,12 +67,12 @@ class Database(ABC):
             return self._query(sql)
 
     def describe(self, sql: str) -> list[tuple[str, Kind | None]]:
-        """The columns of a SELECT, without running it. The types are None unless the engine tells them."""
+        """List the columns of a SELECT without running it. The types are None unless the engine tells."""
         with self._reporting(QueryError):
             return self._describe(f"{sql} LIMIT 0")
 
     def batches(self, sql: str) -> Iterator[Sequence[Any]]:
-        """The result as the columns of each batch of rows, in Arrow arrays or Python's values."""
+        """Yield the columns of each batch of the result, as Arrow arrays or as Python's values."""
         with self._reporting(QueryError):
             yield from self._batches(sql)
 
@@ -93,7 +95,7 @@ class Database(ABC):
         return
 
     def _cancellably(self, work: Callable[[], _Result]) -> _Result:
-        """For a call that does not return on Ctrl-C: another thread makes it, and this one waits."""
+        """Make a call that ignores Ctrl-C in another thread, so that this one can cancel it."""
         with ThreadPoolExecutor(1) as thread:
             running = thread.submit(work)
             try:
@@ -105,31 +107,31 @@ class Database(ABC):
                     wait([running], 0.5)
 
     def _was_interrupted(self, error: Exception) -> bool:
-        """Whether the driver turned Ctrl-C into this error."""
+        """Return whether the driver turned Ctrl-C into this error."""
         return isinstance(error.__cause__ or error.__context__, KeyboardInterrupt)
 
     def run(self, sql: str, table: Table, nan_from: int | None = None) -> QueryResult:
-        """The columns that exported SQL, of any form, adds to the table, in the table's order.
+        """Run exported SQL of any form on the table. Return the columns that it adds, in the table's order.
 
         A missing number is NULL, or in the rows from `nan_from` on, NaN.
         """
         with self.holding(table, nan_from) as name:
-            names, rows = self.query(aimed_at(sql, name, ROW_NUMBER, self.dialect))
+            names, rows = self.query(retarget(sql, name, ROW_NUMBER, self.dialect))
         if ROW_NUMBER not in names:
             raise QueryError("the SELECT does not return its table's columns")
-        place = names.index(ROW_NUMBER)
-        rows.sort(key=lambda row: -1 if row[place] is None else row[place])
-        if [row[place] for row in rows] != list(range(table.size)):
+        position = names.index(ROW_NUMBER)
+        rows.sort(key=lambda row: -1 if row[position] is None else row[position])
+        if [row[position] for row in rows] != list(range(table.size)):
             raise QueryError(
                 f"the query did not return each row once: it gave {len(rows):,} for {table.size:,}"
             )
-        return QueryResult(names[place + 1 :], [row[place + 1 :] for row in rows])
+        return QueryResult(names[position + 1 :], [row[position + 1 :] for row in rows])
 
     @contextmanager
     def holding(self, table: Table, nan_from: int | None = None) -> Iterator[str]:
-        """The name of a temporary table of these columns and then ROW_NUMBER."""
+        """Load these columns and then ROW_NUMBER into a temporary table, and yield its name."""
         name = f"treegen_verify_{secrets.token_hex(6)}"
-        kinds: dict[str, Kind] = {each: column.kind for each, column in table.columns.items()}
+        kinds: dict[str, Kind] = {column_name: column.kind for column_name, column in table.columns.items()}
         cells: list[list[Any]] = [column.to_values() for column in table.columns.values()]
         for kind, values in zip(kinds.values(), cells, strict=True):
             if kind == "number" and nan_from is not None:
@@ -142,16 +144,17 @@ class Database(ABC):
         finally:
             # After a lost connection there is nothing to drop, and the first error is the one to report.
             with suppress(QueryError):
-                self.query(self._dropping(name))
+                self.query(self._drop_statement(name))
 
-    def _declared(self, kinds: Mapping[str, Kind]) -> str:
+    def _column_definitions(self, kinds: Mapping[str, Kind]) -> str:
         return ", ".join(f"{self.dialect.quote(name)} {self.types[kind]}" for name, kind in kinds.items())
 
-    def _dropping(self, name: str) -> str:
+    def _drop_statement(self, name: str) -> str:
         return f"DROP TABLE IF EXISTS {name}"
 
     @contextmanager
     def _reporting(self, error_type: type[TreegenError], context: str = "") -> Iterator[None]:
+        """Turn a driver's error into `error_type`, without secrets. On Ctrl-C, cancel the query."""
         try:
             yield
         except TreegenError:
@@ -170,14 +173,17 @@ class Database(ABC):
 
     @abstractmethod
     def _connect(self) -> None:
-        """Also sets `title`."""
+        """Open the connection, and set `title`."""
 
     @abstractmethod
     def _query(self, sql: str) -> QueryResult: ...
 
     @abstractmethod
     def _load(self, name: str, kinds: Mapping[str, Kind], cells: list[list[Any]]) -> None:
-        """`cells` holds a list for each column. They must not pass through the literals under test."""
+        """Create and fill a temporary table.
+
+        `cells` holds a list for each column. They must not pass through the SQL literals that are under test.
+        """
 
     @abstractmethod
     def close(self) -> None: ...

@@ -18,6 +18,7 @@ ENGINES: dict[str, type[Database]] = {
 
 
 def connect(url: str = "sqlite") -> Database:
+    """Connect to the engine that a URL, or an engine's name alone, names."""
     return connect_to(parse_address(url))
 
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from treegen.engines.base import BATCH_ROWS, Database, QueryResult, kind_of
+from treegen.engines.base import BATCH_ROWS, Database, QueryResult, kind_of_type
 from treegen.engines.urls import Address
 from treegen.errors import TreegenError, require
 from treegen.rules.ast.nodes import Kind
@@ -37,7 +37,9 @@ _POSTGRES_TYPES: dict[Kind, str] = {
 }
 
 
-class _Connection(Database):
+class _DbApiDatabase(Database):
+    """An engine whose driver follows the DB-API."""
+
     types: ClassVar[Mapping[Kind, str]] = {
         "number": "DOUBLE PRECISION",
         "text": "TEXT",
@@ -64,12 +66,13 @@ class _Connection(Database):
         return self.connection.cursor()
 
     def _create(self, name: str, kinds: Mapping[str, Kind]) -> None:
-        self._query(f"CREATE TEMPORARY TABLE {name} ({self._declared(kinds)})")
+        self._query(f"CREATE TEMPORARY TABLE {name} ({self._column_definitions(kinds)})")
 
     def _login(self) -> dict[str, Any]:
         return {name: getattr(self.address, name) for name in ("host", "port", "user", "password")}
 
     def _existing_file(self) -> Path | None:
+        """Return the database's file, or None for one in memory. The driver would create a missing file."""
         if self.address.database is None:
             return None
         if not Path(self.address.database).is_file():
@@ -80,7 +83,7 @@ class _Connection(Database):
         self.connection.close()
 
 
-class SQLite(_Connection):
+class SQLite(_DbApiDatabase):
     holds_nan = False
 
     def _connect(self) -> None:
@@ -108,7 +111,7 @@ class SQLite(_Connection):
         )
 
 
-class DuckDB(_Connection):
+class DuckDB(_DbApiDatabase):
     def _connect(self) -> None:
         duckdb = require("duckdb", "connecting to DuckDB")
         file = self._existing_file()
@@ -120,7 +123,8 @@ class DuckDB(_Connection):
 
     def _describe(self, sql: str) -> list[tuple[str, Kind | None]]:
         return [
-            (name, kind_of(type_, _DUCKDB_TYPES)) for name, type_, *_ in self._query(f"DESCRIBE {sql}").rows
+            (name, kind_of_type(type_, _DUCKDB_TYPES))
+            for name, type_, *_ in self._query(f"DESCRIBE {sql}").rows
         ]
 
     def _batches(self, sql: str) -> Iterator[Sequence[Any]]:
@@ -137,15 +141,15 @@ class DuckDB(_Connection):
         self._create(name, kinds)
         # Its driver is slow row by row, and turns an array's NaN into NULL. Text keeps both, exactly.
         texts = {
-            f"c{place}": np.array([None if cell is None else str(cell) for cell in column], dtype=object)
-            for place, column in enumerate(cells)
+            f"c{position}": np.array([None if cell is None else str(cell) for cell in column], dtype=object)
+            for position, column in enumerate(cells)
         }
         self.connection.register(f"{name}_cells", texts)
         self._query(f"INSERT INTO {name} SELECT * FROM {name}_cells")
         self.connection.unregister(f"{name}_cells")
 
 
-class PostgreSQL(_Connection):
+class PostgreSQL(_DbApiDatabase):
     holds_nul = False
 
     def _connect(self) -> None:
@@ -183,7 +187,7 @@ class PostgreSQL(_Connection):
             row[0]: row[1]
             for row in self._query(f"SELECT oid, typname FROM pg_type WHERE oid IN ({listed})").rows
         }
-        return [(name, kind_of(types[code], _POSTGRES_TYPES)) for name, code in columns]
+        return [(name, kind_of_type(types[code], _POSTGRES_TYPES)) for name, code in columns]
 
     def _batches(self, sql: str) -> Iterator[Sequence[Any]]:
         # A cursor on the server would keep the query from running in parallel. In binary, a float4 is exact.
@@ -202,7 +206,7 @@ class PostgreSQL(_Connection):
 
 
 def _mysql_options(address: Address) -> dict[str, Any]:
-    """The URL's options as PyMySQL's arguments."""
+    """Convert the URL's options to PyMySQL's arguments."""
     options = address.typed_options(_MYSQL_SWITCHES, _MYSQL_NUMBERS)
     if "ssl_ca" in options:
         # Given a CA alone, PyMySQL checks no certificate against it.
@@ -217,8 +221,8 @@ def _mysql_options(address: Address) -> dict[str, Any]:
     return options
 
 
-class MySQL(_Connection):
-    types: ClassVar[Mapping[Kind, str]] = {**_Connection.types, "text": "LONGTEXT CHARACTER SET utf8mb4"}
+class MySQL(_DbApiDatabase):
+    types: ClassVar[Mapping[Kind, str]] = {**_DbApiDatabase.types, "text": "LONGTEXT CHARACTER SET utf8mb4"}
     holds_nan = False
     holds_infinity = False
 
@@ -261,5 +265,5 @@ class MySQL(_Connection):
         marks = ", ".join(["%s"] * len(cells))
         self._cursor.executemany(f"INSERT INTO {name} VALUES ({marks})", list(zip(*cells, strict=True)))
 
-    def _dropping(self, name: str) -> str:
+    def _drop_statement(self, name: str) -> str:
         return f"DROP TEMPORARY TABLE IF EXISTS {name}"

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from treegen.emit.sql.dialects import CLICKHOUSE_SIZE_SETTINGS
-from treegen.engines.base import Database, QueryResult, kind_of
+from treegen.engines.base import Database, QueryResult, kind_of_type
 from treegen.engines.urls import Address
 from treegen.errors import TreegenError, require
 from treegen.rules.ast.nodes import Kind
@@ -74,12 +74,12 @@ class Spark(Database):
         self._tag = f"treegen-{secrets.token_hex(6)}"
         # A session's own tags cannot be cancelled from another thread, but Spark Connect has no others.
         context, session = getattr(self.session, "sparkContext", None), self.session
-        add_tag, self._remove_tag, self._interrupt_tag = (
-            (session.addTag, session.removeTag, session.interruptTag)
-            if context is None
-            else (context.addJobTag, context.removeJobTag, context.cancelJobsWithTag)
-        )
-        add_tag(self._tag)
+        if context is None:
+            session.addTag(self._tag)
+            self._remove_tag, self._interrupt_tag = session.removeTag, session.interruptTag
+        else:
+            context.addJobTag(self._tag)
+            self._remove_tag, self._interrupt_tag = context.removeJobTag, context.cancelJobsWithTag
 
     def _cancel(self) -> None:
         self._interrupt_tag(self._tag)
@@ -89,7 +89,7 @@ class Spark(Database):
         return QueryResult(frame.columns, [tuple(row) for row in frame.collect()])
 
     def _describe(self, sql: str) -> list[tuple[str, Kind | None]]:
-        return [(name, kind_of(type_, _SPARK_TYPES)) for name, type_ in self.session.sql(sql).dtypes]
+        return [(name, kind_of_type(type_, _SPARK_TYPES)) for name, type_ in self.session.sql(sql).dtypes]
 
     def _batches(self, sql: str) -> Iterator[Sequence[Any]]:
         # The other thread takes over this one's tags and scheduler pool.
@@ -99,20 +99,20 @@ class Spark(Database):
 
     def _load(self, name: str, kinds: Mapping[str, Kind], cells: list[list[Any]]) -> None:
         # The rows travel as JSON and are parsed in the JVM, so that no Python worker has to start.
-        fields = ", ".join(f"c{place}: STRING" for place in range(len(cells)))
+        fields = ", ".join(f"c{position}: STRING" for position in range(len(cells)))
         records = [
-            {f"c{place}": str(cell) for place, cell in enumerate(row) if cell is not None}
+            {f"c{position}": str(cell) for position, cell in enumerate(row) if cell is not None}
             for row in zip(*cells, strict=True)
         ]
         texts = self.session.sql(
             f"SELECT inline(from_json(:rows, 'ARRAY<STRUCT<{fields}>>'))", args={"rows": json.dumps(records)}
         )
         typed = texts.selectExpr(
-            *(f"CAST(c{place} AS {self.types[kind]})" for place, kind in enumerate(kinds.values()))
+            *(f"CAST(c{position} AS {self.types[kind]})" for position, kind in enumerate(kinds.values()))
         )
         typed.toDF(*kinds).createOrReplaceTempView(name)
 
-    def _dropping(self, name: str) -> str:
+    def _drop_statement(self, name: str) -> str:
         return f"DROP VIEW IF EXISTS {name}"
 
     def close(self) -> None:
@@ -139,10 +139,13 @@ class ClickHouse(Database):
             self._client = require("chdb.session", "running ClickHouse without a server").Session()
         else:
             driver = require("clickhouse_connect", "connecting to a ClickHouse server", "clickhouse-connect")
-            given = {"port": address.port, "username": address.user, "password": address.password}
-            settings = {
-                name: value for name, value in (given | {"database": address.database}).items() if value
+            given = {
+                "port": address.port,
+                "username": address.user,
+                "password": address.password,
+                "database": address.database,
             }
+            settings = {name: value for name, value in given.items() if value}
             options = address.typed_options(switches=("secure", "verify"))
             self._client = driver.get_client(host=address.host, **settings | options)
         self._query(f"SET {CLICKHOUSE_SIZE_SETTINGS}, output_format_json_quote_denormals = 1")
@@ -168,13 +171,13 @@ class ClickHouse(Database):
         return QueryResult([column["name"] for column in result["meta"]], list(rows))
 
     def _load(self, name: str, kinds: Mapping[str, Kind], cells: list[list[Any]]) -> None:
-        self._query(f"CREATE TEMPORARY TABLE {name} ({self._declared(kinds)})")
+        self._query(f"CREATE TEMPORARY TABLE {name} ({self._column_definitions(kinds)})")
         # Doubles travel as their bits, since servers before 26.7 parse decimals inexactly.
         is_number = [kind == "number" for kind in kinds.values()]
-        structure = ", ".join(f"c{place} Nullable(String)" for place in range(len(cells)))
+        structure = ", ".join(f"c{position} Nullable(String)" for position in range(len(cells)))
         values = ", ".join(
-            f"reinterpretAsFloat64(unhex(c{place}))" if number else f"c{place}"
-            for place, number in enumerate(is_number)
+            f"reinterpretAsFloat64(unhex(c{position}))" if number else f"c{position}"
+            for position, number in enumerate(is_number)
         )
         rows = [json.dumps(list(map(_as_text, row)), ensure_ascii=False) for row in zip(*cells, strict=True)]
         for start in range(0, len(rows), _ROWS_PER_INSERT):
@@ -184,7 +187,7 @@ class ClickHouse(Database):
                 f"FROM format(JSONCompactEachRow, '{structure}', x'{batch}')"
             )
 
-    def _dropping(self, name: str) -> str:
+    def _drop_statement(self, name: str) -> str:
         return f"DROP TEMPORARY TABLE IF EXISTS {name}"
 
     def close(self) -> None:
@@ -192,6 +195,7 @@ class ClickHouse(Database):
 
 
 def _as_text(cell: object) -> str | None:
+    """Spell a cell for ClickHouse, a double as the hexadecimal of its bytes."""
     if cell is None:
         return None
     return struct.pack("<d", cell).hex() if isinstance(cell, float) else str(cell)

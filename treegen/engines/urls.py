@@ -17,6 +17,8 @@ _FORM = "write it as ENGINE://USER:PASSWORD@HOST:PORT/DATABASE, with any of @ / 
 
 @dataclass(frozen=True)
 class Address:
+    """The parts of a database's URL."""
+
     dialect: str
     host: str | None = None
     port: int | None = None
@@ -27,7 +29,7 @@ class Address:
     options: dict[str, str] = field(default_factory=dict, repr=False)
 
     def typed_options(self, switches: Collection[str], numbers: Collection[str] = ()) -> dict[str, Any]:
-        """The options, with booleans and numbers parsed. A driver may take the text "false" for true."""
+        """Return the options with booleans and numbers parsed. A driver may take "false" for true."""
         typed: dict[str, Any] = dict(self.options)
         for name, text in self.options.items():
             if name in switches:
@@ -41,23 +43,22 @@ class Address:
         return typed
 
     def without_secrets(self, message: str) -> str:
-        secrets = [
-            self.password,
-            *(value for name, value in self.options.items() if _SECRET_OPTION.search(name)),
-        ]
-        spellings = {
-            each
-            for secret in secrets
-            if secret
-            for each in (secret, quote(secret, safe=""), repr(secret)[1:-1])
-        }
+        """Mask the password and any secret option in a message, however a driver has quoted them."""
+        secrets = [value for name, value in self.options.items() if _SECRET_OPTION.search(name)]
+        spellings: set[str] = set()
+        for secret in (self.password, *secrets):
+            if secret:
+                spellings |= {secret, quote(secret, safe=""), repr(secret)[1:-1]}
         for spelling in sorted(spellings, key=len, reverse=True):
             message = message.replace(spelling, "***")
         return message
 
 
 def parse_address(url: str) -> Address:
-    """An engine's name alone, or a URL as SQLAlchemy writes it. Errors quote no part that could be secret."""
+    """Parse an engine's name alone, or a URL as SQLAlchemy writes it.
+
+    Errors quote no part that could be secret.
+    """
     scheme, _, rest = url.partition("://")
     dialect = standard_name(scheme.partition("+")[0])
     if dialect not in DIALECTS:

@@ -207,7 +207,7 @@ class NumpyCells(Cells):
 
 
 class ObjectCells(Cells):
-    """Python objects of any types, as a sheet, JSON, a database driver or the caller's own list gives them."""
+    """Python objects of any types, from a sheet, JSON, a database driver or the caller's own list."""
 
     def __init__(self, objects: list[Any]) -> None:
         self._objects = objects

@@ -7,14 +7,17 @@ from collections.abc import Collection, Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from treegen.tables.options import DATABASE, ReadOptions, refuse_idle
+from treegen.tables.options import DATABASE, ReadOptions, refuse_inapplicable
 
 if TYPE_CHECKING:
     from treegen.tables.cells import RawTable
 
 
 class ExternalTable(ABC):
-    """Its text is exact, as exported SQL would find it. `str` gives its name for messages."""
+    """A table that another system holds, and hands over on request.
+
+    Its text is exact, as exported SQL would find it. `str` gives its name for messages.
+    """
 
     @property
     @abstractmethod
@@ -23,9 +26,9 @@ class ExternalTable(ABC):
 
     @abstractmethod
     def batches(self, needed: Collection[str] = ()) -> Generator[RawTable, None, None]:
-        """At least one batch. Any but the `needed` columns may be left out."""
+        """Yield the rows in at least one batch. Any but the `needed` columns may be left out."""
 
-    def reading(self, options: ReadOptions) -> ReadOptions:
-        """The options, once it is sure that none of them is only for files."""
-        refuse_idle(options, DATABASE, str(self))
+    def checked_options(self, options: ReadOptions) -> ReadOptions:
+        """Return the options, or raise if one of them is only for files."""
+        refuse_inapplicable(options, DATABASE, str(self))
         return options

@@ -127,6 +127,7 @@ class CommandTables:
     """The tables that one run of a command reads."""
 
     forms: list[str] = field(default_factory=list)
+    """How each is read: one of the `FORMATS`, `LAKE` or `DATABASE`."""
     has_checked_types: bool = False
 
 
@@ -137,7 +138,7 @@ class CommandOptions(ReadOptions):
     tables: CommandTables = field(default_factory=CommandTables, compare=False)
 
 
-def refuse_idle(options: ReadOptions, form: str, origin: str) -> None:
+def refuse_inapplicable(options: ReadOptions, form: str, origin: str) -> None:
     """Raise for an option that can do nothing to a table of this form."""
     is_command = isinstance(options, CommandOptions)
     forms = {form, *options.tables.forms} if isinstance(options, CommandOptions) else {form}
@@ -158,7 +159,10 @@ def _is_encoding(name: str) -> bool:
 
 
 def _names_a_day(pattern: str) -> bool:
-    """A pattern with %M for %m, or with no year, would read every cell and get each one wrong."""
+    """Return whether a date survives printing and parsing by this pattern.
+
+    One with %M for %m, or with no year, would read every cell and get each one wrong.
+    """
     moment = datetime.datetime(2024, 11, 1, tzinfo=datetime.UTC)
     try:
         return datetime.datetime.strptime(moment.strftime(pattern), pattern).date() == moment.date()
@@ -170,6 +174,7 @@ DEFAULT_OPTIONS = ReadOptions()
 
 
 def suffix_of(path: StrPath) -> str:
+    """Return the file's suffix in lower case, ignoring a last `.gz`."""
     return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
 
 
@@ -178,7 +183,7 @@ def format_by_name(path: StrPath) -> str:
 
 
 def form_of(path: StrPath, table_format: str | None) -> str:
-    """One of the `FORMATS`, or `LAKE`."""
+    """Return how the path is read: as one of the `FORMATS`, or as a `LAKE`."""
     return LAKE if is_lake(path) else table_format or format_by_name(path)
 
 
@@ -187,13 +192,13 @@ def is_gzipped(path: StrPath) -> bool:
 
 
 def is_lake(path: StrPath) -> bool:
-    """Whether it is a folder, or a glob that is not itself a file's name."""
+    """Return whether the path is a folder, or a glob that is not itself a file's name."""
     return os.path.isdir(path) or (
         not os.path.exists(path) and any(mark in os.fspath(path) for mark in "*?[")
     )
 
 
 def names_a_table(path: StrPath) -> bool:
-    """As against a model, which a `.json` file may be."""
+    """Return whether the path looks like a data file. `.json` does not count, as it may be a model."""
     is_known = suffix_of(path) in FORMATS[format_by_name(path)] and suffix_of(path) != ".json"
     return is_known or is_gzipped(path) or is_lake(path) or os.fspath(path) == "-"

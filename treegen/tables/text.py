@@ -9,7 +9,7 @@ MISSING_WORDS = ("na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n")
 MISSING_MARK = re.compile(
     r"(?i)[-–—.*?_]+|n\.a\.?|none|missing|unknown|undefined|not a(vailable|pplicable)|#[a-z/0]+[!?]"
 )
-"""The same, but with a warning, since each of them could also be a mistake."""
+"""Also read as missing, but with a warning, since each of them could be a mistake."""
 TOTAL_LABEL = r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|合計|総計|合计):?"
 MAYBE_GROUPED = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"
 """The plain numbers whose point could also be a thousands mark."""
@@ -22,10 +22,10 @@ _HARMLESS = re.compile(
 
 
 def clean(text: str) -> str:
-    """Text from a file, without the differences that a person cannot see."""
+    """Strip outer spaces and compose accents, which are differences that a person cannot see."""
     return unicodedata.normalize("NFC", text.strip())
 
 
 def neutralise(text: str) -> str:
-    """The text, behind an apostrophe if a spreadsheet would run it as a formula."""
+    """Put an apostrophe in front of text that a spreadsheet would run as a formula."""
     return "'" + text if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text

@@ -39,13 +39,18 @@ class Picked(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """Rows to write. `is_text` says that their own columns come from CSV."""
+
     header: Sequence[str]
     columns: Sequence[Cells | Picked]
     is_text: bool = False
 
 
 def write_table(path: StrPath | None, batches: Iterable[Batch], raw: bool = False) -> None:
-    """The file's name picks the format. None or `-` is standard output, which gets `raw` CSV."""
+    """Write the batches in the format that the file's name implies.
+
+    None or `-` is standard output, which gets `raw` CSV: text that looks like a formula is left as it is.
+    """
     if path is None or is_stdout(path):
         sys.stdout.flush()
         _write_csv(sys.stdout.buffer, batches, ",", raw=True)
@@ -73,9 +78,11 @@ def write_table(path: StrPath | None, batches: Iterable[Batch], raw: bool = Fals
 
 
 def _write_csv(stream: IO[bytes], batches: Iterable[Batch], separator: str, raw: bool) -> int:
-    """Returns the number of formulas neutralised. Arrow's own writer would quote every string."""
+    """Write the batches, and return the number of formulas neutralised.
+
+    Arrow's own writer would quote every string.
+    """
     changed, is_terminal = 0, stream.isatty()
-    quote, between, line_end, nothing = arrow_strings(['"', separator, "\n", ""])
     for number, batch in enumerate(batches):
         columns = []
         for title, cells in zip(batch.header, batch.columns, strict=True):
@@ -87,28 +94,39 @@ def _write_csv(stream: IO[bytes], batches: Iterable[Batch], separator: str, raw:
                 texts = arrow_strings([printable(text) for text in texts.to_pylist()])
             # A look at the bytes clears most columns much faster than a pattern can.
             content = texts.buffers()[2].to_pybytes()
-            if not raw and (not content.isascii() or any(each in content for each in b"=+-@\t\r")):
+            if not raw and (not content.isascii() or any(byte in content for byte in b"=+-@\t\r")):
                 texts, count = _neutralised(texts)
                 changed += count
-            if any(each in content for each in f'{separator}"\r\n'.encode()) or len(batch.header) == 1:
-                needs = pc.match_substring_regex(
-                    texts, f'[{separator}"\r\n]' + "|^$" * (len(batch.header) == 1)
-                )
-                quoted = pc.binary_join_element_wise(
-                    quote, pc.replace_substring(texts, '"', '""'), quote, nothing
-                )
-                texts = pc.if_else(needs, quoted, texts)
+            is_lone = len(batch.header) == 1
+            if is_lone or any(byte in content for byte in f'{separator}"\r\n'.encode()):
+                texts = _quoted(texts, separator, is_lone)
             columns.append(texts)
-        columns[-1] = pc.binary_join_element_wise(columns[-1], line_end, nothing)
-        lines = pc.binary_join_element_wise(*columns, between)
-        rest = memoryview(lines.buffers()[2])[: pc.sum(pc.binary_length(lines)).as_py() or 0]
-        while rest:  # An unbuffered stream takes what fits on the disk, and fails only at the next write.
-            rest = rest[stream.write(rest) :]
-        stream.flush()
+        _write_lines(stream, columns, separator)
     return changed
 
 
-def _neutralised(texts: Any) -> tuple[Any, int]:
+def _quoted(texts: ArrowArray, separator: str, is_lone: bool) -> ArrowArray:
+    """Quote the cells that need it. In a lone column an empty cell does, or its row would be blank."""
+    pattern = f'[{separator}"\r\n]'
+    if is_lone:
+        pattern += "|^$"
+    quote, nothing = arrow_strings(['"', ""])
+    quoted = pc.binary_join_element_wise(quote, pc.replace_substring(texts, '"', '""'), quote, nothing)
+    return pc.if_else(pc.match_substring_regex(texts, pattern), quoted, texts)
+
+
+def _write_lines(stream: IO[bytes], columns: list[ArrowArray], separator: str) -> None:
+    between, line_end, nothing = arrow_strings([separator, "\n", ""])
+    last = pc.binary_join_element_wise(columns[-1], line_end, nothing)
+    lines = pc.binary_join_element_wise(*columns[:-1], last, between)
+    rest = memoryview(lines.buffers()[2])[: pc.sum(pc.binary_length(lines)).as_py() or 0]
+    while rest:  # An unbuffered stream takes what fits on the disk, and fails only at the next write.
+        rest = rest[stream.write(rest) :]
+    stream.flush()
+
+
+def _neutralised(texts: ArrowArray) -> tuple[ArrowArray, int]:
+    """Put an apostrophe in front of each formula. Return the texts and the number of formulas."""
     suspects = pc.unique(texts.filter(pc.match_substring_regex(texts, _MAYBE_FORMULA))).to_pylist()
     is_formula = pc.is_in(texts, arrow_strings([text for text in suspects if neutralise(text) != text]))
     apostrophe, nothing = arrow_strings(["'", ""])

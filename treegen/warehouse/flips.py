@@ -10,7 +10,10 @@ from treegen.warehouse.relation import Relation
 
 
 def flip_groups(rows: Relation, old: Program, new: Program, target: str | None) -> FlipGroups:
-    """The models have the same outputs, and give the same type to an input that both have."""
+    """Count the rows on which two models differ, and bring back one row of each kind.
+
+    The models have the same outputs, and give the same type to an input that both have.
+    """
     scored, before = rows.scored(old, "old")
     scored, after = scored.scored(new, "new")
     keys, tests = [before.rule, after.rule], []
@@ -18,18 +21,23 @@ def flip_groups(rows: Relation, old: Program, new: Program, target: str | None) 
         old.outputs, new.outputs, before.predictions, after.predictions, strict=True
     ):
         was, now = (rows.read(name, output.kind) for name in names)
-        way = (
+        # 0 is no change; then a value gained, a value lost, a rise and a fall.
+        change = (
             f"CASE WHEN {was} IS NULL AND {now} IS NULL THEN 0 WHEN {was} IS NULL THEN 1 "
             f"WHEN {now} IS NULL THEN 2 WHEN {was} < {now} THEN 3 WHEN {was} > {now} THEN 4 ELSE 0 END"
         )
-        tests.append(f"{way} > 0")
-        keys += [way] if output.is_regression and other.is_regression else [was, now]
+        tests.append(f"{change} > 0")
+        keys += [change] if output.is_regression and other.is_regression else [was, now]
     truth, output = rows.dialect.null("number"), new.outputs[0]
     if target is not None:
         truth = rows.read(target, output.kind)
         keys.append(f"CASE WHEN {truth} IS NULL THEN 0 ELSE 1 END" if output.is_regression else truth)
-    inputs = {each.name: each.kind for program in (old, new) for each in queries.used_inputs(program)}
-    columns = {f"_tg_input_{place}": rows.read(*each) for place, each in enumerate(inputs.items())}
+    inputs = {
+        declared.name: declared.kind for program in (old, new) for declared in queries.used_inputs(program)
+    }
+    columns = {
+        f"_tg_input_{position}": rows.read(name, kind) for position, (name, kind) in enumerate(inputs.items())
+    }
     group = f"PARTITION BY {', '.join(keys)}"
     # Ordering by the inputs makes the example the same on every run.
     order = f"ORDER BY {', '.join(columns.values()) or before.rule}"

@@ -19,18 +19,23 @@ from treegen.tables.cells import joined
 from treegen.tables.frame import Frame
 from treegen.tables.options import ReadOptions
 from treegen.tables.types.warnings import CategoryWarnings
-from treegen.warehouse import flips, summaries
+from treegen.warehouse.flips import flip_groups
 from treegen.warehouse.relation import Relation
+from treegen.warehouse.summaries import centre_of, input_counts, listed_values, summarise_in_database
 
 FIRST_ROWS = 2_000
-"""They show the columns' types, and which hold identifiers. They outnumber the classes of any tree."""
+"""The rows read into memory to find the columns' types and identifiers. They outnumber any tree's classes."""
 
 
 class DatabaseFrame(CountedTable, TrainingSource):
+    """A frame that holds only a table's first rows, and has the database count the rest.
+
+    With `learns`, trees grow in the database, and `say` is told of each level.
+    """
+
     def __init__(
         self, rows: Relation, options: ReadOptions, learns: bool, say: Callable[[str], None] | None = None
     ) -> None:
-        """With `learns`, trees grow in the database, and `say` is told of each level."""
         super().__init__(joined(list(rows.rows(limit=FIRST_ROWS))), options)
         self._rows, self._kinds, self._learns, self._say = rows, rows.describe(), learns, say
 
@@ -48,48 +53,43 @@ class DatabaseFrame(CountedTable, TrainingSource):
         with warnings.catch_warnings(action="ignore"):
             counting.summarise(program, [Frame(self.raw, self.options)], target, weights, needs_target=False)
         if not self._can_count([program], [*inputs, *others]):
-            batches = self._rows.rows({each.name: None for each in (*inputs, *others)})
+            batches = self._rows.rows({declared.name: None for declared in (*inputs, *others)})
             first = Frame(next(batches), self.options)
             frames = chain([first], map(first.with_rows, batches))
             return counting.summarise(
                 program, frames, target, weights, needs_target=False, with_inputs=with_inputs
             )
         is_numeric = target is not None and program.output.is_regression
-        centre = summaries.centre_of(self.column(str(target), "number")) if is_numeric else 0.0
-        summary = summaries.summarise(self._rows, program, target, weights, centre)
+        centre = centre_of(self.column(str(target), "number")) if is_numeric else 0.0
+        summary = summarise_in_database(self._rows, program, target, weights, centre)
         labels = queries.labels(program)
         truth = [Input(target, program.output.kind, labels)] if target and labels else []
-        values = summaries.listed_values(self._rows, [*truth, *inputs])
-        known = queries.known_texts(program)
-        for each in (each for each in (*inputs, *truth) if each.name in values):
-            unseen = CategoryWarnings(
-                {*(each.values or ()), *known.get(each.name, ())}, each.values is not None
-            )
-            unseen.add_counts(values[each.name].values.items(), int(summary.groups.rows.sum()))
-            self.warn(each.name, unseen.messages())
-        return (
-            replace(summary, inputs=summaries.input_counts(self._rows, inputs, values))
-            if with_inputs
-            else summary
-        )
+        values = listed_values(self._rows, [*truth, *inputs])
+        tested = queries.known_texts(program)
+        for declared in (*inputs, *truth):
+            if declared.name in values:
+                known = {*(declared.values or ()), *tested.get(declared.name, ())}
+                unseen = CategoryWarnings(known, complete=declared.values is not None)
+                unseen.add_counts(values[declared.name].values.items(), int(summary.groups.rows.sum()))
+                self.warn(declared.name, unseen.messages())
+        if with_inputs:
+            return replace(summary, inputs=input_counts(self._rows, inputs, values))
+        return summary
 
     def flip_groups(self, old: Program, new: Program, target: str | None) -> FlipGroups | None:
         inputs = [*queries.used_inputs(old), *queries.used_inputs(new)]
         with warnings.catch_warnings(action="ignore"):
             for program in (old, new):
                 self.typed(program)
-        outputs = [[(each.name, each.kind) for each in program.outputs] for program in (old, new)]
-        if outputs[0] != outputs[1] or len({(each.name, each.kind) for each in inputs}) > len(
-            {each.name for each in inputs}
-        ):
+        outputs = [[(output.name, output.kind) for output in program.outputs] for program in (old, new)]
+        kinds = {declared.name: declared.kind for declared in inputs}
+        if outputs[0] != outputs[1] or any(declared.kind != kinds[declared.name] for declared in inputs):
             self._warn_of_reading("the two models differ in their outputs or their inputs' types")
             return None
         truth = [] if target is None else [Input(target, new.output.kind)]
-        return (
-            flips.flip_groups(self._rows, old, new, target)
-            if self._can_count([old, new], inputs + truth)
-            else None
-        )
+        if not self._can_count([old, new], inputs + truth):
+            return None
+        return flip_groups(self._rows, old, new, target)
 
     def training_rows(self, target: str, settings: Settings, declared: Program | None = None) -> TrainingRows:
         from treegen.warehouse.learning.training import refuse_unsuited, training_rows
@@ -103,15 +103,21 @@ class DatabaseFrame(CountedTable, TrainingSource):
         return training_rows(self._rows, self, target, settings, declared, self._say)
 
     def _mismatch(self, inputs: Iterable[Input]) -> str | None:
-        """An engine would convert such a column in its own way, or not at all."""
-        for each in inputs:
-            if (kind := self._kinds.get(each.name)) not in (None, each.kind):
-                return f"column {format_name(each.name)} is {kind} there, and {each.kind} in the model"
+        """Describe the first column whose type in the database is not its input's, if any.
+
+        An engine would convert such a column in its own way, or not at all.
+        """
+        for declared in inputs:
+            if (kind := self._kinds.get(declared.name)) not in (None, declared.kind):
+                return (
+                    f"column {format_name(declared.name)} is {kind} there, and {declared.kind} in the model"
+                )
         return None
 
     def _can_count(self, programs: Iterable[Program], inputs: Iterable[Input]) -> bool:
-        given = (option(name) for name in ("na", "date_format") if getattr(self.options, name))
-        reason = next((f"{each} is given" for each in given), None) or self._mismatch(inputs)
+        """Return whether the database can run these models exactly. If not, warn of the reason."""
+        given = [option(name) for name in ("na", "date_format") if getattr(self.options, name)]
+        reason = f"{given[0]} is given" if given else self._mismatch(inputs)
         try:
             for program in programs:
                 self._rows.scored(program, "model")

@@ -27,7 +27,10 @@ _PLAIN_TYPES = {type(None), str, bool, int, float, decimal.Decimal, datetime.dat
 
 @dataclass(frozen=True)
 class Relation:
-    """A method that returns a relation only nests this one in a query. Nothing runs until it is read."""
+    """A table or a query on an open connection.
+
+    A method that returns a relation only nests this one in a query. Nothing runs until it is read.
+    """
 
     database: Database
     source: str
@@ -43,7 +46,7 @@ class Relation:
         return SqlScope(self.dialect, None).literal(value)
 
     def read(self, name: str, kind: Kind) -> str:
-        """A column as rules see it: NULL for NaN, a day for a timestamp, and text compared exactly."""
+        """Return SQL for a column as rules see it: NULL for NaN, a day for a timestamp, and exact text."""
         dialect, column = self.dialect, self.dialect.quote(name)
         if kind == "number":
             return dialect.without_nan.format(dialect.as_double.format(column))
@@ -55,7 +58,7 @@ class Relation:
         return f"SELECT {', '.join(columns)}\nFROM {self.source} AS {SOURCE} {clauses}"
 
     def select(self, columns: Mapping[str, str], clauses: str = "", kept: Sequence[str] = ()) -> "Relation":
-        """The `kept` columns, and then these expressions under their names."""
+        """Select the `kept` columns, and then these expressions under their names."""
         named = [f"{expression} AS {name}" for name, expression in columns.items()]
         return replace(self, source=f"({self.sql([*kept, *named], clauses)})")
 
@@ -63,21 +66,28 @@ class Relation:
         return self.select({}, f"WHERE {condition}", ["*"])
 
     def grouped(self, keys: Mapping[str, str] | Sequence[str], sums: Mapping[str, str]) -> "Relation":
-        """Keys that are expressions get their names first, since engines differ on what GROUP BY takes."""
+        """Group by the keys, and select them and the sums.
+
+        Keys that are expressions get their names first, since engines differ on what GROUP BY takes.
+        """
         rows = self.select(keys, kept=[f"{SOURCE}.*"]) if isinstance(keys, Mapping) and keys else self
         return rows.select(sums, f"GROUP BY {', '.join(keys)}" if keys else "", list(keys))
 
     def scored(self, program: Program, tag: str, proba: bool = False) -> tuple["Relation", AddedNames]:
-        """With the model's results as further columns. `tag` tells those of two models apart."""
+        """Add the model's results as further columns. `tag` tells those of two models apart."""
         sql, added = embed(program, self.dialect, self.source, tag, proba)
         return replace(self, source=f"({sql})"), added
 
     def describe(self) -> dict[str, Kind | None]:
+        """Map each column's name to its type, which is None unless the engine tells it."""
         with self._reporting():
             columns = self.database.describe(self.sql(["*"]))
         names = [name for name, _ in columns]
-        for name in (name for name in names if names.count(name) > 1):
-            raise TableError(f"{self.origin} has two columns called {format_name(name)}; rename one of them")
+        for name in names:
+            if names.count(name) > 1:
+                raise TableError(
+                    f"{self.origin} has two columns called {format_name(name)}; rename one of them"
+                )
         return dict(columns)
 
     def execute(self, sql: str) -> None:
@@ -85,7 +95,10 @@ class Relation:
             self.database.query(sql)
 
     def rows(self, needed: Collection[str] = (), limit: int | None = None) -> Iterator[RawTable]:
-        """The table's own cells. Where the engine tells types, a type that rules lack is read as text."""
+        """Yield the table's own cells in batches.
+
+        Where the engine tells types, a type that rules lack is read as text.
+        """
         kinds = self.describe()
         # With all the columns, the error for an absent one can name the nearest.
         names = list(needed) if needed and set(needed) <= kinds.keys() else list(kinds)
@@ -96,19 +109,21 @@ class Relation:
         return self._batches(self.sql(columns, "" if limit is None else f"LIMIT {limit}"), names)
 
     def tables(self, kinds: Mapping[str, Kind]) -> Iterator[Table]:
-        """Columns that a query named, typed, in at least one batch."""
+        """Yield these columns, which a query has named, typed and in at least one batch."""
         return (_typed(raw, kinds) for raw in self._batches(self.sql(list(kinds)), list(kinds)))
 
     def table(self, kinds: Mapping[str, Kind]) -> Table:
+        """Return what `tables` yields as one table."""
         return _typed(joined(list(self._batches(self.sql(list(kinds)), list(kinds)))), kinds)
 
     def numbers(self, keys: Mapping[str, str] | Sequence[str], sums: Sequence[str]) -> Floats:
-        """The result of a GROUP BY that has only numbers, with a row for each key and each sum."""
-        named = {f"_tg_sum_{place}": each for place, each in enumerate(sums)}
+        """Run a GROUP BY that has only numbers. The array has a row for each key and each sum."""
+        named = {f"_tg_sum_{position}": total for position, total in enumerate(sums)}
         table = self.grouped(keys, named).table(dict.fromkeys([*keys, *named], "number"))
         return np.array([column.data for column in table.columns.values()])
 
     def changed(self) -> TableError:
+        """Return the error for a table whose counts differ from one query to the next."""
         return TableError(
             f"{self.origin} changed while it was being read; "
             "use a table that nothing writes to, or a view that gives the same rows each time"
@@ -129,10 +144,10 @@ class Relation:
         try:
             yield
         except QueryError as error:
-            place = f"{self.origin} in {self.database.title}"
+            position = f"{self.origin} in {self.database.title}"
             if not self.database.is_connected():
-                raise TableError(f"lost the connection while reading {place}: {error}") from None
-            raise TableError(f"cannot read {place}: {error}") from None
+                raise TableError(f"lost the connection while reading {position}: {error}") from None
+            raise TableError(f"cannot read {position}: {error}") from None
 
 
 def count_if(condition: str) -> str:
@@ -150,6 +165,7 @@ def _typed(raw: RawTable, kinds: Mapping[str, Kind]) -> Table:
 
 
 def _cells(column: Any) -> Cells:
+    """Wrap a column that a driver gave. A value of a type that rules lack becomes text."""
     cells = as_cells(column)
     if isinstance(cells, ObjectCells) and not set(map(type, objects := cells.to_list())) <= _PLAIN_TYPES:
         return ObjectCells([cell if type(cell) in _PLAIN_TYPES else _text(cell) for cell in objects])
@@ -157,5 +173,5 @@ def _cells(column: Any) -> Cells:
 
 
 def _text(cell: object) -> str:
-    """MySQL gives exact text as bytes."""
+    """Spell a driver's value. MySQL gives exact text as bytes."""
     return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell_text(cell)

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -19,20 +20,25 @@ from treegen.warehouse.values import value_counts
 
 
 def is_bad_weight(rows: Relation, weight: str) -> str:
+    """Return the SQL condition that a weight is missing, negative or infinite."""
     return f"{weight} IS NULL OR {weight} < 0 OR {weight} > {rows.literal(sys.float_info.max)}"
 
 
 def bad_weights(rows: Relation, name: str | None, count: float) -> TableError:
+    """Return the error for this many rows with a bad weight."""
     return TableError(
         f"{rows.origin}, column {format_name(str(name))}: a weight must be a number, 0 or more, "
         f"and is not in {plural(int(count), 'row')}"
     )
 
 
-def summarise(
+def summarise_in_database(
     rows: Relation, program: Program, target: str | None, weights: str | None, centre: float
 ) -> Summary:
-    """In one scan. `centre` is near the true numbers, so that their squares about it keep their precision."""
+    """Count what the model does on the rows, in one scan.
+
+    `centre` is near the true numbers, so that their squares about it keep their precision.
+    """
     rules, kind = queries.rules(program), program.output.kind
     scored, added = rows.scored(program, "model", queries.has_score_probabilities(program))
     columns = {
@@ -54,11 +60,16 @@ def summarise(
 
 
 class _GroupCounter:
+    """Groups scored rows by rule, prediction and true value."""
+
     def __init__(self, rows: Relation, rule: str, weights: str | None) -> None:
         self._rows, self._rule, self._weights = rows, rule, weights
 
     def _groups(self, keys: dict[str, str], kinds: dict[str, Kind], sums: dict[str, str]) -> Iterator[Table]:
-        """With the rule, rows and weight as first columns. Rows of no weight are left out."""
+        """Yield the groups, by rule and these keys, with their rows, weights and these sums.
+
+        Rows of no weight are left out.
+        """
         is_bad = is_bad_weight(self._rows, "_tg_weight")
         keys = {"_tg_state": f"CASE WHEN {is_bad} THEN -1 WHEN _tg_weight = 0 THEN 0 ELSE 1 END", **keys}
         sums = {"_tg_count": "COUNT(*)", "_tg_total": "SUM(_tg_weight)", **sums}
@@ -87,20 +98,10 @@ class _GroupCounter:
             **(_bands(self._rows) if is_computed else {}),
         }
         offset, error = f"(_tg_actual - ({self._rows.literal(centre)}))", "(_tg_predicted - _tg_actual)"
-        sums = [
-            *(f"{end}({name})" for name in ("_tg_predicted", "_tg_actual") for end in ("MIN", "MAX")),
-            *(
-                f"SUM(_tg_weight * {each})"
-                for each in (
-                    "_tg_predicted",
-                    offset,
-                    f"{offset} * {offset}",
-                    f"ABS{error}",
-                    f"{error} * {error}",
-                )
-            ),
-        ]
-        named = {f"_tg_sum_{place}": each for place, each in enumerate(sums)}
+        extremes = ["MIN(_tg_predicted)", "MAX(_tg_predicted)", "MIN(_tg_actual)", "MAX(_tg_actual)"]
+        terms = ["_tg_predicted", offset, f"{offset} * {offset}", f"ABS{error}", f"{error} * {error}"]
+        aggregates = [*extremes, *(f"SUM(_tg_weight * {term})" for term in terms)]
+        named = {f"_tg_sum_{position}": aggregate for position, aggregate in enumerate(aggregates)}
         for table in self._groups(keys, {}, named):
             found = np.array([table.columns[name].data for name in named])
             if np.isinf(found).any():
@@ -108,15 +109,21 @@ class _GroupCounter:
                     f"{self._rows.origin}: a true value or a prediction is infinite, or too large"
                 )
             rule, rows, weight = _sizes(table)
+            least_predicted, most_predicted, least_actual, most_actual = found[:4]
             predicted, mean, square, mae, mse = found[4:] / weight
-            deviation = np.sqrt(np.maximum(square - mean**2, 0)) * (found[2] < found[3])
+            deviation = np.sqrt(np.maximum(square - mean**2, 0))
+            deviation[least_actual == most_actual] = 0
             # Between the group's own ends, the mean of equal values is exactly that value.
-            predicted, actual = np.clip(predicted, *found[:2]), np.clip(centre + mean, *found[2:4])
+            predicted = np.clip(predicted, least_predicted, most_predicted)
+            actual = np.clip(centre + mean, least_actual, most_actual)
             yield NumberGroups(rule, rows, weight, predicted, actual, deviation, mae, np.sqrt(mse))
 
 
 def _bands(rows: Relation) -> dict[str, str]:
-    """Bands of the prediction that lie inside those of `NumberGroups`, even where LN rounds the wrong way."""
+    """Return keys that group computed predictions into narrow bands.
+
+    They lie inside the bands of `NumberGroups`, even where LN rounds the wrong way.
+    """
     two, size = rows.literal(2.0), "NULLIF(ABS(_tg_predicted), 0)"
     exponent = f"FLOOR(LN({size}) / {rows.literal(math.log(2))})"
     return {
@@ -127,16 +134,21 @@ def _bands(rows: Relation) -> dict[str, str]:
 
 
 def _sizes(table: Table) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """Return the rule, the count of rows and the weight of each group."""
     rule, rows, weight = (table.columns[name].data for name in ("_tg_index", "_tg_count", "_tg_total"))
     return rule.astype(np.intp), rows.astype(np.intp), weight
 
 
 def listed_values(rows: Relation, inputs: list[Input]) -> dict[str, InputCounts]:
-    """The values of the inputs that are text or have a list, in one scan."""
-    kinds = {each.name: each.kind for each in inputs if each.kind == "text" or each.values is not None}
+    """Count the values of the inputs that are text or have a list, in one scan."""
+    kinds = {
+        declared.name: declared.kind
+        for declared in inputs
+        if declared.kind == "text" or declared.values is not None
+    }
     return {
         name: InputCounts(
-            values=type(found)(dict(found.most_common(MOST_VALUES))), is_whole=len(found) <= MOST_VALUES
+            values=Counter(dict(found.most_common(MOST_VALUES))), is_whole=len(found) <= MOST_VALUES
         )
         for name, found in value_counts(rows, kinds, MOST_VALUES + 1).items()
     }
@@ -145,21 +157,25 @@ def listed_values(rows: Relation, inputs: list[Input]) -> dict[str, InputCounts]
 def input_counts(
     rows: Relation, inputs: list[Input], values: dict[str, InputCounts]
 ) -> dict[str, InputCounts]:
-    """`values` with the missing and unlisted rows of every input, in one more scan."""
+    """Add to `values` the missing and unlisted rows of every input, in one more scan."""
     sums = []
-    for each in inputs:
-        column, listed = rows.read(each.name, each.kind), ", ".join(map(rows.literal, each.values or ()))
+    for declared in inputs:
+        column, listed = (
+            rows.read(declared.name, declared.kind),
+            ", ".join(map(rows.literal, declared.values or ())),
+        )
         sums += [
             count_if(f"{column} IS NULL"),
             count_if(f"{column} NOT IN ({listed})" if listed else "1 = 0"),
         ]
     found = rows.numbers([], sums).reshape(-1, 2).astype(int).tolist() if sums else []
     return {
-        each.name: replace(values.get(each.name, InputCounts()), missing=missing, unlisted=unlisted)
-        for each, (missing, unlisted) in zip(inputs, found, strict=True)
+        declared.name: replace(values.get(declared.name, InputCounts()), missing=missing, unlisted=unlisted)
+        for declared, (missing, unlisted) in zip(inputs, found, strict=True)
     }
 
 
 def centre_of(column: Column) -> float:
+    """Return the median of the finite values, or 0 if there are none."""
     finite = column.data[np.isfinite(column.data)]
     return float(np.median(finite)) if len(finite) else 0.0

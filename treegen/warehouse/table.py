@@ -56,7 +56,7 @@ class DatabaseTable(ExternalTable):
 
     @contextmanager
     def opened(self) -> Iterator[Relation]:
-        """The table on a connection of its own."""
+        """Open the table on a connection of its own."""
         from treegen.emit.sql.names import quote_table
         from treegen.engines.connect import connect_to
         from treegen.warehouse.relation import Relation
@@ -70,7 +70,7 @@ class DatabaseTable(ExternalTable):
             yield Relation(database, source, str(self))
 
     def batches(self, needed: Collection[str] = ()) -> Generator[RawTable, None, None]:
-        """The rows in batches, with at least the `needed` columns, or with all if none is named."""
+        """Yield the rows in batches, with at least the `needed` columns, or with all if none is named."""
         with self.opened() as relation:
             yield from relation.rows(needed)
 
@@ -79,14 +79,18 @@ class DatabaseTable(ExternalTable):
 def in_place(
     data: Any, options: ReadOptions | None = None, say: Callable[[str], None] | None = None
 ) -> Iterator[Any]:
-    """A `DatabaseTable` or a Spark data frame as a frame that counts where it is. Other data as it came.
+    """Open a `DatabaseTable` or a Spark data frame as a frame that counts rows where they are.
 
-    `say` is told how learning goes.
+    Other data is yielded as it came. `say` is told how learning goes.
     """
     from treegen.tables.readers.queries import is_instance
 
     if isinstance(data, DatabaseTable):
-        options, opened, learns = data.reading(options or DEFAULT_OPTIONS), data.opened(), data.in_database
+        options, opened, learns = (
+            data.checked_options(options or DEFAULT_OPTIONS),
+            data.opened(),
+            data.in_database,
+        )
     elif is_instance(data, "pyspark.sql", "DataFrame"):
         options, opened, learns = options or DEFAULT_OPTIONS, _spark_view(data), True
     else:
@@ -100,13 +104,13 @@ def in_place(
 
 @contextmanager
 def _spark_view(frame: Any) -> Iterator[Relation]:
-    """On the frame's own session, which may be a cluster's."""
+    """Open a Spark data frame as a temporary view in its own session, which may be a cluster's."""
     from treegen.engines.spark_clickhouse import Spark
     from treegen.engines.urls import Address
     from treegen.warehouse.relation import Relation
 
     name = f"treegen_rows_{secrets.token_hex(6)}"
-    with Spark(Address("spark"), True, frame.sparkSession) as database:
+    with Spark(Address("spark"), read_only=True, session=frame.sparkSession) as database:
         # Dropping a view of the frame itself would drop the caller's cache of it too.
         frame.where("true").createTempView(name)
         try:

@@ -9,19 +9,19 @@ from treegen.warehouse.relation import Relation
 
 
 def value_counts(rows: Relation, kinds: Mapping[str, Kind], most: int) -> dict[str, Counter[Value]]:
-    """For each column, the rows of its `most` commonest values. Missing values are not counted."""
+    """Count the rows of each column's `most` commonest values, in one scan. Missing is not counted."""
     counts = {name: Counter[Value]() for name in kinds}
     if not kinds:
         return counts
     # Each row is repeated for each column, whose value goes into the slot for its type.
     cases: dict[Kind, str] = {}
-    for place, (name, kind) in enumerate(kinds.items()):
-        cases[kind] = cases.get(kind, "") + f" WHEN _tg_column = {place} THEN {rows.read(name, kind)}"
+    for position, (name, kind) in enumerate(kinds.items()):
+        cases[kind] = cases.get(kind, "") + f" WHEN _tg_column = {position} THEN {rows.read(name, kind)}"
     slots: dict[str, Kind] = {f"_tg_{kind}": kind for kind in cases}
-    places = " UNION ALL ".join(f"SELECT {place} AS _tg_column" for place in range(len(kinds)))
+    positions = " UNION ALL ".join(f"SELECT {position} AS _tg_column" for position in range(len(kinds)))
     stacked = rows.select(
         {slot: f"CASE{cases[kind]} END" for slot, kind in slots.items()},
-        f"CROSS JOIN ({places}) AS _tg_columns",
+        f"CROSS JOIN ({positions}) AS _tg_columns",
         ["_tg_column"],
     ).where(" OR ".join(f"{slot} IS NOT NULL" for slot in slots))
     order = ", ".join(["_tg_count DESC", *slots])
@@ -37,4 +37,4 @@ def value_counts(rows: Relation, kinds: Mapping[str, Kind], most: int) -> dict[s
         name, count = names[int(found.columns["_tg_column"].data[row])], found.columns["_tg_count"].data[row]
         if (value := cells[f"_tg_{kinds[name]}"][row]) is not None:
             counts[name][value] += int(count)
-    return {name: Counter(dict(sorted(each.items()))) for name, each in counts.items()}
+    return {name: Counter(dict(sorted(counter.items()))) for name, counter in counts.items()}

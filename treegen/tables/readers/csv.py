@@ -15,7 +15,7 @@ from treegen.errors import TableError, option
 from treegen.tables.cells import ArrowCells, RawTable, arrow_strings
 from treegen.tables.options import ReadOptions
 from treegen.tables.readers import grid
-from treegen.tables.readers.header import Row
+from treegen.tables.readers.header import GridRow
 from treegen.tables.text import SEPARATORS
 
 _CHARACTERS_A_CELL = 5
@@ -27,6 +27,7 @@ class _BadQuote(Exception):
 
 
 def csv_batches(text: IO[str], origin: str, options: ReadOptions) -> Iterator[RawTable]:
+    """Find the separator and the header, and return the rows below in batches."""
     skipped = sum(1 for _ in islice(text, options.skip_rows or 0))
     while (line := text.readline()) and not line.strip().strip(SEPARATORS + " "):
         skipped += 1
@@ -36,41 +37,42 @@ def csv_batches(text: IO[str], origin: str, options: ReadOptions) -> Iterator[Ra
     head = [line, *islice(text, grid.HEAD_ROWS - 1)]
     separator = options.separator or _separator_of(head, origin, options)
     rows = _rows(head, text, separator, skipped + 1, origin)
-    return grid.Grid(rows, origin, options, separator).batches()
+    return grid.GridReader(rows, origin, options, separator).batches()
 
 
 def _separator_of(head: list[str], origin: str, options: ReadOptions) -> str:
-    """The separator that splits the first row; of several, the one that gives most rows that width."""
-    merits = {}
+    """Return the separator that splits the first row; of several, the one that gives most rows that width."""
+    scores = {}
     for separator in SEPARATORS:
         widths: list[int] = []
         with suppress(_BadQuote):
             rows = _split(iter(head), iter(()), separator)
             widths.extend(len(cells) for cells in rows if "".join(cells).strip())
         if widths and widths[0] > 1:
-            merits[separator] = (widths.count(widths[0]), separator != options.decimal)
-    best = [separator for separator, merit in merits.items() if merit == max(merits.values())]
+            scores[separator] = (widths.count(widths[0]), separator != options.decimal)
+    best = [separator for separator, score in scores.items() if score == max(scores.values())]
     body = [line for line in head[1 : len(head) - (options.skip_footer or 0)] if line.strip()]
     may_be_title = options.skip_rows is None and bool(body)
-    if not best or (may_be_title and merits[best[0]][0] == 1 and best[0] not in body[-1]):
+    if not best or (may_be_title and scores[best[0]][0] == 1 and best[0] not in body[-1]):
         # The first row may be a title, so the rows below it decide.
-        others = [each for each in "\t;|," if each not in (options.decimal_mark, options.thousands)]
-        used = [each for each in others if body and each in body[-1] and each in body[len(body) // 2]]
+        others = [mark for mark in "\t;|," if mark not in (options.decimal_mark, options.thousands)]
+        used = [mark for mark in others if body and mark in body[-1] and mark in body[len(body) // 2]]
         return (used or best or [others[-1]])[0]
     if len(best) > 1:
-        choices = " or ".join(option("separator", each).replace("'\t'", "tab") for each in best)
+        choices = " or ".join(option("separator", mark).replace("'\t'", "tab") for mark in best)
         raise TableError(f"{origin}: more than one separator fits its rows; pass {choices}")
     return best[0]
 
 
 def _rows(
     head: list[str], text: IO[str], separator: str, number: int, origin: str
-) -> Iterator[Row | grid.Block]:
+) -> Iterator[GridRow | grid.Block]:
+    """Yield the head row by row, then each chunk as a block if Arrow can parse it, or else row by row."""
     lines, width = iter(head), 0
     while True:
         try:
             for cells in _split(lines, text, separator):
-                yield Row(number, cells)
+                yield GridRow(number, cells)
                 number, width = number + 1, len(cells) or width
         except _BadQuote:
             raise TableError(
@@ -88,7 +90,7 @@ def _rows(
 
 
 def _parse(chunk: str, separator: str, width: int) -> list[ArrowCells] | None:
-    """The chunk's columns, or None if Arrow cannot read it, or might read it otherwise than `_split`."""
+    """Parse a chunk with Arrow. Return None if it cannot, or might read it otherwise than `_split`."""
     if width < 2 or not separator.isascii() or chunk.startswith("\ufeff"):
         return None
     if '"' in chunk:
@@ -110,17 +112,19 @@ def _parse(chunk: str, separator: str, width: int) -> list[ArrowCells] | None:
 
 
 def _split(lines: Iterator[str], more: Iterator[str], separator: str) -> Iterator[list[str]]:
-    """The cells of each row. A last quoted cell may run on into `more`.
+    """Yield the cells of each row. A last quoted cell may run on into `more`.
 
     The standard library's reader refuses `1, "a" , 2`, and its limit on a cell's length is process-wide.
     """
-    end, spaces = re.escape(separator) + r"\r\n", "" if separator == " " else " *"
+    end = re.escape(separator) + r"\r\n"
+    spaces = "" if separator == " " else " *"
     cell = re.compile(f'(?:{spaces}"({_IN_QUOTES})"{spaces}|(?!")([^{end}]*+))([{end}]|\\Z)')
     escaped = re.compile(rf'{spaces}"((?:[^"\\]|\\.)*+)"{spaces}([{end}]|\Z)')
     opens, stays_open = re.compile(f'{spaces}"{_IN_QUOTES}'), re.compile(_IN_QUOTES)
     for line in lines:
         if '"' not in line:
-            yield line.split(separator) if (line := line.rstrip("\r\n")) else []
+            line = line.rstrip("\r\n")
+            yield line.split(separator) if line else []
             continue
         cells, start, ending = [], 0, separator
         while ending == separator:

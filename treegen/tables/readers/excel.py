@@ -10,16 +10,20 @@ from typing import IO, Any
 from treegen.errors import TableError, nearest, option, plural, require, warn
 from treegen.tables.cells import RawTable, Valueless, cell_text, joined, shown
 from treegen.tables.options import ReadOptions
-from treegen.tables.readers.grid import HEAD_ROWS, Grid
-from treegen.tables.readers.header import Merged, Row, filled_width
-from treegen.tables.readers.workbook_parts import DAMAGE, WorkbookParts
+from treegen.tables.readers.grid import HEAD_ROWS, GridReader
+from treegen.tables.readers.header import GridRow, Merged, filled_width
+from treegen.tables.readers.workbook_parts import DAMAGED_FILE_ERRORS, WorkbookParts
 from treegen.tables.text import clean
 
-_DWARFING = 5
+_MUCH_LONGER = 5
+"""A sheet with this many times the rows of another casts doubt on choosing the other."""
 
 
 def excel_batches(stream: IO[bytes], origin: str, options: ReadOptions) -> Iterator[RawTable]:
-    """One batch. Unless the options name a sheet, another may take its place once columns are asked for."""
+    """Yield a sheet as one batch.
+
+    Unless the options name the sheet, another may take its place once columns are asked for.
+    """
     book = _Workbook(stream, origin, options)
     if options.sheet is None:
         sheets = [_Sheet(book, name, origin) for name in book.visible_names()]
@@ -50,7 +54,7 @@ class _Workbook:
     def reading(self) -> Iterator[None]:
         try:
             yield
-        except (self.calamine.CalamineError, *DAMAGE) as error:
+        except (self.calamine.CalamineError, *DAMAGED_FILE_ERRORS) as error:
             raise TableError(f"{self.origin} cannot be read as a workbook: {error}") from None
 
     def visible_names(self) -> list[str]:
@@ -59,14 +63,14 @@ class _Workbook:
 
 
 class _Sheet:
-    """Its warnings wait until it is taken."""
+    """One sheet of a workbook, loaded on demand. Its warnings wait until it is taken."""
 
     def __init__(self, book: _Workbook, name: str, origin: str) -> None:
         self._book, self.name, self.origin = book, name, origin
         self._warnings: list[str] = []
 
     def is_empty(self) -> bool:
-        """One that cannot be loaded is not, and its error waits too."""
+        """Return whether it has no rows. One that cannot be loaded is not empty, and its error waits."""
         with suppress(TableError):
             return not self.height
         return False
@@ -76,7 +80,7 @@ class _Sheet:
         return int(self._loaded[0].height)
 
     def count_of(self, names: Collection[str]) -> int | None:
-        """How many of these columns it has, or None if it cannot be loaded.
+        """Count how many of these columns it has, or return None if it cannot be loaded.
 
         If it has no plain header, any of its first cells may be one.
         """
@@ -102,6 +106,7 @@ class _Sheet:
         return joined(list(grid.batches(self._warnings.append)))
 
     def taken(self) -> RawTable:
+        """Return its table and give its warnings, now that it is the sheet to read."""
         table = self.table
         for message in self._warnings:
             warn(message)
@@ -109,6 +114,7 @@ class _Sheet:
 
     @cached_property
     def _loaded(self) -> tuple[Any, list[Any]]:
+        """calamine's sheet, and the places of its formulas that were never calculated."""
         book = self._book
         with book.reading():
             uncalculated = book.parts.inspect(self.name, f"{book.origin}, sheet {shown(self.name)}")
@@ -124,7 +130,7 @@ class _Sheet:
             for (top, left), (bottom, right) in self._loaded[0].merged_cell_ranges
         ]
 
-    def _rows(self, count: int | None = None) -> list[Row]:
+    def _rows(self, count: int | None = None) -> list[GridRow]:
         sheet, uncalculated = self._loaded
         rows = sheet.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
         error = self._book.calamine.CellError
@@ -134,20 +140,22 @@ class _Sheet:
         for row, column in uncalculated:
             if row <= len(rows) and column <= len(rows[row - 1]):
                 rows[row - 1][column - 1] = Valueless("")
-        return [Row(number, cells) for number, cells in enumerate(rows, 1)]
+        return [GridRow(number, cells) for number, cells in enumerate(rows, 1)]
 
-    def _grid(self, rows: list[Row]) -> Grid:
+    def _grid(self, rows: list[GridRow]) -> GridReader:
         options = self._book.options
-        return Grid(islice(rows, options.skip_rows, None), self.origin, options, merged=self._merged)
+        return GridReader(islice(rows, options.skip_rows, None), self.origin, options, merged=self._merged)
 
 
 class _SheetChoice:
+    """Chooses among several sheets by the columns that are asked for."""
+
     def __init__(self, sheets: list[_Sheet], origin: str) -> None:
         self._sheets, self._origin = sheets, origin
         self.likeliest = _likeliest(sheets)
 
     def sheet_with(self, names: Collection[str]) -> RawTable:
-        """The first sheet with the most of these columns. Warns if another could have been meant."""
+        """Return the first sheet with the most of these columns. Warn if another could have been meant."""
         found = {sheet: sheet.count_of(names) for sheet in self._sheets}
         counts = {sheet: count for sheet, count in found.items() if count is not None}
         most = max(counts.values(), default=0)
@@ -156,7 +164,7 @@ class _SheetChoice:
             return next(sheet for sheet in found if sheet not in counts).taken()
         chosen = max(counts, key=counts.__getitem__) if most else self.likeliest
         if most == len(names) == 1:
-            self._refuse_if_dwarfed(chosen, [sheet for sheet, count in counts.items() if count], *names)
+            self._refuse_if_much_shorter(chosen, [sheet for sheet, count in counts.items() if count], *names)
         # An earlier sheet with most of the columns may be the one that was meant, with a name misspelt.
         earlier = self._sheets[: self._sheets.index(chosen)]
         others = [
@@ -169,10 +177,13 @@ class _SheetChoice:
             warn(f"{self._origin}: reading the sheet {shown(chosen.name)}; {picks}")
         return chosen.taken()
 
-    def _refuse_if_dwarfed(self, first: _Sheet, sheets: list[_Sheet], name: str) -> None:
-        """One name, such as the target's, may also head a column of notes or of a summary."""
+    def _refuse_if_much_shorter(self, first: _Sheet, sheets: list[_Sheet], name: str) -> None:
+        """Raise if a far longer sheet than the first has this column too.
+
+        One name, such as the target's, may also head a column of notes or of a summary.
+        """
         largest = max(sheets, key=lambda sheet: sheet.height)
-        if largest.height >= _DWARFING * first.height:
+        if largest.height >= _MUCH_LONGER * first.height:
             sizes = [f"{shown(sheet.name)} ({plural(sheet.height, 'row')})" for sheet in (first, largest)]
             raise TableError(
                 f"{self._origin}: the sheets {' and '.join(sizes)} both have a column {shown(name)}; "
@@ -181,7 +192,7 @@ class _SheetChoice:
 
 
 def _likeliest(sheets: list[_Sheet]) -> _Sheet:
-    """The first sheet with rows in several columns, or else with any table."""
+    """Return the first sheet with rows in several columns, or else with any table."""
     readable = []
     for sheet in sheets:
         with suppress(TableError):
@@ -191,8 +202,8 @@ def _likeliest(sheets: list[_Sheet]) -> _Sheet:
     return (readable or sheets)[0]
 
 
-def _fill_down(rows: list[Row], column: int) -> None:
-    """A cell that is merged over several rows holds for each of them that is not blank."""
+def _fill_down(rows: list[GridRow], column: int) -> None:
+    """Copy a cell that is merged over several rows into each of them that is not blank."""
     for row in rows[1:]:
         if column < len(row.cells) and filled_width(row.cells):
             row.cells[column] = rows[0].cells[column]

@@ -26,7 +26,7 @@ from treegen.tables.cells import (
     trim,
 )
 from treegen.tables.options import ReadOptions
-from treegen.tables.readers.header import Merged, Row, column_names, filled_width, header_rows
+from treegen.tables.readers.header import GridRow, Merged, column_names, filled_width, header_rows
 from treegen.tables.text import TOTAL_LABEL, clean
 from treegen.tables.types.parse import parse_number
 
@@ -42,28 +42,33 @@ class Block(NamedTuple):
     """The number of its first row."""
     columns: list[ArrowCells]
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[GridRow]:
         rows = zip(*(cells.to_list() for cells in self.columns), strict=True)
-        return (Row(number, list(cells)) for number, cells in enumerate(rows, self.number))
+        return (GridRow(number, list(cells)) for number, cells in enumerate(rows, self.number))
 
 
 def batch_rows(width: int) -> int:
+    """Return the number of rows in a batch of this many columns."""
     return max(BATCH_CELLS // max(width, 8), 1)
 
 
-class Grid:
+class GridReader:
+    """Finds the header among rows of cells, and turns the rows of data below it into batches.
+
+    CSV has a `separator`, and a sheet may have `merged` cells.
+    """
+
     def __init__(
         self,
-        rows: Iterator[Row | Block],
+        rows: Iterator[GridRow | Block],
         origin: str,
         options: ReadOptions,
         separator: str | None = None,
         merged: Sequence[Merged] = (),
     ) -> None:
-        """CSV has a `separator`, and a sheet may have `merged` cells."""
         self._origin, self._options, self._separator = origin, options, separator
-        head: list[Row | Block] = []
-        filled: list[Row] = []
+        head: list[GridRow | Block] = []
+        filled: list[GridRow] = []
         for row in rows:
             head.append(row)
             if isinstance(row, Block) or len(filled) == HEAD_ROWS:
@@ -72,7 +77,7 @@ class Grid:
                 filled.append(row)
         if not filled:
             raise TableError(f"{origin} is empty; a table needs a header row that names its columns")
-        top = self._top = header_rows(filled, origin, options)
+        top = self._header_rows = header_rows(filled, origin, options)
         self._has_title = top[0] is not filled[0]
         width = max(filled_width(row.cells) for row in top)
         if options.skip_rows is not None:
@@ -81,53 +86,58 @@ class Grid:
         self.header, self.header_end = column_names(top, width, merged), top[-1].number
         self._titles = [[cell_text(cell) for cell in row.cells[:width]] for row in top]
         self._rows = chain((row for row in head if row.number > self.header_end), rows)
-        self._first: Row | None = None
-        self._footer: deque[Row] = deque()
+        self._first_row: GridRow | None = None
+        self._footer: deque[GridRow] = deque()
         self._first_blank_number = self._first_repeat_number = 0
-        self._has_told_of_blanks = False
+        self._has_warned_of_blanks = False
 
-    def batches(self, tell: Callable[[str], None] = warn) -> Iterator[RawTable]:
-        """One batch at least, so that a table without rows still has its header."""
+    def batches(self, notify: Callable[[str], None] = warn) -> Iterator[RawTable]:
+        """Yield at least one batch, so that a table without rows still has its header.
+
+        A batch whose last row may be totals is held back until it is known whether the table ends there.
+        """
         if self._has_title:
-            tell(
-                f"{self._origin}: the header is in row {self._top[0].number}, so the text above it is skipped"
-            )
+            number = self._header_rows[0].number
+            notify(f"{self._origin}: the header is in row {number}, so the text above it is skipped")
         held, size = None, 0
         recent: deque[RawTable] = deque()
-        for batch in self._filled_batches(tell):
+        for batch in self._filled_batches(notify):
             if held:
                 yield held
             size += batch.size
             recent.append(batch)
             while len(recent) > 2 and sum(kept.size for kept in recent) * len(self.header) > 2 * BATCH_CELLS:
                 recent.popleft()
-            if not (held := batch if _total_label(batch) is not None else None):
+            held = None if _total_label(batch) is None else batch
+            if held is None:
                 yield batch
         if held:
-            yield self._without_totals(joined(list(recent)), held, size, tell)
+            yield self._without_totals(joined(list(recent)), held, size, notify)
         elif not size:
             yield self._batch_of([])
 
-    def _filled_batches(self, tell: Callable[[str], None]) -> Iterator[RawTable]:
+    def _filled_batches(self, notify: Callable[[str], None]) -> Iterator[RawTable]:
         """Yield the rows of data in batches. A block goes on whole unless a row in it needs a closer look."""
         for is_block, run in groupby(self._rows, lambda item: isinstance(item, Block)):
             if not is_block:
-                yield from self._batches_of(cast(Iterator[Row], run), tell)
+                yield from self._batches_of(cast(Iterator[GridRow], run), notify)
                 continue
             for block in cast(Iterator[Block], run):
                 if self._is_all_data(block):
                     yield self._table(block.columns, block.number + np.arange(len(block.columns[0])))
                 else:
-                    yield from self._batches_of(block.rows(), tell)
+                    yield from self._batches_of(block.rows(), notify)
         if self._first_repeat_number:
-            tell(f"{self._origin}, row {self._first_repeat_number}: the header appears again, and is skipped")
+            notify(
+                f"{self._origin}, row {self._first_repeat_number}: the header appears again, and is skipped"
+            )
 
-    def _batches_of(self, rows: Iterator[Row], tell: Callable[[str], None]) -> Iterator[RawTable]:
-        rows = self._checked(self._without_footer(self._data_rows(rows, tell)))
+    def _batches_of(self, rows: Iterator[GridRow], notify: Callable[[str], None]) -> Iterator[RawTable]:
+        rows = self._checked(self._without_footer(self._data_rows(rows, notify)))
         while batch := list(islice(rows, batch_rows(len(self.header)))):
             yield self._batch_of(batch)
 
-    def _batch_of(self, rows: list[Row]) -> RawTable:
+    def _batch_of(self, rows: list[GridRow]) -> RawTable:
         columns: list[Cells] = []
         for position in range(len(self.header)):
             cells = [row.cells[position] for row in rows]
@@ -135,27 +145,29 @@ class Grid:
                 ObjectCells(cells) if self._separator is None else ArrowCells(arrow_strings(cells))
             )
         batch = self._table(columns, np.array([row.number for row in rows], np.intp))
-        return replace(batch, starts_grid=bool(rows) and rows[0] is self._first)
+        return replace(batch, starts_grid=bool(rows) and rows[0] is self._first_row)
 
     def _table(self, columns: Sequence[Cells], numbers: Indices) -> RawTable:
         return RawTable(self.header, columns, len(numbers), self._origin, numbers, separator=self._separator)
 
-    def _data_rows(self, rows: Iterable[Row], tell: Callable[[str], None]) -> Iterator[Row]:
+    def _data_rows(self, rows: Iterable[GridRow], notify: Callable[[str], None]) -> Iterator[GridRow]:
         """Drop blank rows and repeats of the header. In a lone column `""` is a missing value, and stays."""
-        is_lone = len(self._top[0].cells) == 1
+        is_lone = len(self._header_rows[0].cells) == 1
         for row in rows:
             if self._is_header(row.cells):
                 self._first_repeat_number = self._first_repeat_number or row.number
             elif not filled_width(row.cells) and not (is_lone and row.cells == [""]):
                 self._first_blank_number = self._first_blank_number or row.number
             else:
-                if is_lone and self._first_blank_number and not self._has_told_of_blanks:
+                if is_lone and self._first_blank_number and not self._has_warned_of_blanks:
                     advice = 'write "" for a missing value in a lone column'
-                    tell(f"{self._origin}, row {self._first_blank_number}: blank rows are skipped; {advice}")
-                    self._has_told_of_blanks = True
+                    notify(
+                        f"{self._origin}, row {self._first_blank_number}: blank rows are skipped; {advice}"
+                    )
+                    self._has_warned_of_blanks = True
                 yield row
 
-    def _without_footer(self, rows: Iterable[Row]) -> Iterator[Row]:
+    def _without_footer(self, rows: Iterable[GridRow]) -> Iterator[GridRow]:
         """Hold back the latest `skip_footer` rows, so that the last of the table are never yielded."""
         count = self._options.skip_footer or 0
         for row in rows:
@@ -173,10 +185,10 @@ class Grid:
         return False
 
     def _is_all_data(self, block: Block) -> bool:
-        """Whether the block can go on as it is, with no row that needs a closer look."""
-        if self._options.skip_footer or not self._first:
+        """Return whether the block can go on as it is, with no row that needs a closer look."""
+        if self._options.skip_footer or not self._first_row:
             return False
-        if not len(block.columns) == len(self._first.cells) == len(self.header):
+        if not len(block.columns) == len(self._first_row.cells) == len(self.header):
             return False
         last = trim(block.columns[-1].array)
         if pc.any(pc.is_in(last, arrow_strings([titles[-1].strip() for titles in self._titles]))).as_py():
@@ -188,14 +200,14 @@ class Grid:
                 return True
         return False
 
-    def _checked(self, rows: Iterable[Row]) -> Iterator[Row]:
+    def _checked(self, rows: Iterable[GridRow]) -> Iterator[GridRow]:
         """Refuse a row of the wrong width.
 
         Empty cells past the header must be on every row, or cells may have shifted.
         """
         header = self.header
         for row in rows:
-            first = self._first = self._first or row
+            first = self._first_row = self._first_row or row
             if len(row.cells) < len(header) or filled_width(row.cells) > len(header):
                 raise TableError(f"{self._origin}, row {row.number}: {self._ragged(row)}")
             if len(row.cells) != len(first.cells):
@@ -206,7 +218,8 @@ class Grid:
                 )
             yield row
 
-    def _ragged(self, row: Row) -> str:
+    def _ragged(self, row: GridRow) -> str:
+        """Word the error for a row that is shorter or longer than the header."""
         cells, header = row.cells, self.header
         counts = f"{plural(len(cells), 'cell')}, where the header in row {self.header_end} has {len(header)}"
         if len(cells) < len(header):
@@ -219,19 +232,24 @@ class Grid:
             fix = "Put quotes round a cell that holds the separator, and name every column"
             if self._separator is None:
                 fix = "Name its column, or delete it"
-        if row is self._first or len(header) == 1:
+        if row is self._first_row or len(header) == 1:
             fix = f"If this row is the header, pass {option('skip_rows', row.number - 1)}. {fix}"
         return f"{counts}; {cause}. {fix}"
 
     def _without_totals(
-        self, recent: RawTable, last: RawTable, size: int, tell: Callable[[str], None]
+        self, recent: RawTable, last: RawTable, size: int, notify: Callable[[str], None]
     ) -> RawTable:
-        """A label and a sum together prove a row of totals. Only the `recent` rows are kept to add up."""
+        """Drop the last row if it has a label such as Total and equals a column's sum.
+
+        Only the `recent` rows are kept to add up. A label without a sum is an error, unless the options
+        decide.
+        """
         columns = [[cell_text(cell).strip() for cell in cells.to_list()] for cells in recent.columns]
-        place = _total_label(last) or 0
-        if columns[place].count(label := columns[place][-1]) > 1 or size == 1:
+        position = _total_label(last) or 0
+        label = columns[position][-1]
+        if columns[position].count(label) > 1 or size == 1:
             return last
-        where = f"{last.place(last.size - 1, last.header[place])}: {shown(label)}"
+        where = f"{last.place(last.size - 1, last.header[position])}: {shown(label)}"
         is_sum = recent.size == size and any(_ends_in_sum(cells, mark) for cells in columns for mark in ".,")
         if self._options.skip_footer == 0 or (self._options.skip_footer and not is_sum):
             return last
@@ -240,17 +258,18 @@ class Grid:
                 f"{where} may mark a row of totals; pass {option('skip_footer', 1)} to skip it, "
                 f"or {option('skip_footer', 0)} if it is data"
             )
-        tell(f"{where} marks a row that sums those above, so it is skipped")
+        notify(f"{where} marks a row that sums those above, so it is skipped")
         numbers = np.asarray(last.row_numbers)[:-1]
         kept = [cells[: last.size - 1] for cells in last.columns]
         return replace(last, columns=kept, size=last.size - 1, row_numbers=numbers)
 
 
 def _total_label(batch: RawTable) -> int | None:
-    """The column of the last row's first filled cell, if that is a word such as Total."""
-    texts = (cell_text(cells[-1:].to_list()[0]).strip() for cells in batch.columns)
-    place, text = next(((place, text) for place, text in enumerate(texts) if text), (0, ""))
-    return place if re.fullmatch(TOTAL_LABEL, text) else None
+    """Return the column of the last row's first filled cell, if that is a word such as Total."""
+    for position, cells in enumerate(batch.columns):
+        if text := cell_text(cells[-1:].to_list()[0]).strip():
+            return position if re.fullmatch(TOTAL_LABEL, text) else None
+    return None
 
 
 def _ends_in_sum(cells: list[str], decimal_mark: str) -> bool:

@@ -13,7 +13,9 @@ from treegen.tables.types.parse import parse_number
 _LIKE_A_NUMBER = re.compile(r"\W*[0-9]")
 
 
-class Row(NamedTuple):
+class GridRow(NamedTuple):
+    """One row of a CSV file or a sheet, with its number counted from 1."""
+
     number: int
     cells: list[Any]
 
@@ -26,7 +28,7 @@ class Merged(NamedTuple):
 
 
 def filled_width(cells: list[Any]) -> int:
-    """The count of cells up to the last that holds something."""
+    """Count the cells up to the last that holds something."""
     width = len(cells)
     if width and cells[-1] == "" and cells.count("") == width:
         return 0
@@ -35,8 +37,8 @@ def filled_width(cells: list[Any]) -> int:
     return width
 
 
-def header_rows(rows: list[Row], origin: str, options: ReadOptions) -> list[Row]:
-    """Those of the first filled rows that make the header."""
+def header_rows(rows: list[GridRow], origin: str, options: ReadOptions) -> list[GridRow]:
+    """Return those of the first filled rows that make the header."""
     start = _below_title(rows) if options.skip_rows is None else 0
     if options.header_rows is None:
         if start and _is_needed_above(rows[start - 1 :], options.na):
@@ -59,8 +61,11 @@ def header_rows(rows: list[Row], origin: str, options: ReadOptions) -> list[Row]
     return rows[start : start + options.header_rows]
 
 
-def column_names(rows: list[Row], width: int, merged: Sequence[Merged]) -> list[str]:
-    """Each column's titles from top to bottom, joined by spaces. A group's title serves all its columns."""
+def column_names(rows: list[GridRow], width: int, merged: Sequence[Merged]) -> list[str]:
+    """Name each column by its titles from top to bottom, joined by spaces.
+
+    A group's title serves all its columns.
+    """
     if len(rows) == 1:
         return [cell_text(cell) for cell in rows[0].cells[:width]]
     levels = [_texts(row, width) for row in rows]
@@ -76,11 +81,13 @@ def column_names(rows: list[Row], width: int, merged: Sequence[Merged]) -> list[
 
 
 def _spread_titles(levels: list[list[str]]) -> None:
-    """As a merged cell is saved: its text, then empty cells over the other columns of its group."""
+    """Copy a group's title into the empty cells to its right, which is how CSV saves a merged cell."""
     for position in range(1, len(levels[0])):
         for depth, level in enumerate(levels[:-1]):
             below = levels[depth + 1 :]
-            is_in_group = all(any(lower[place] for lower in below) for place in (position - 1, position))
+            is_in_group = all(
+                any(lower[position] for lower in below) for position in (position - 1, position)
+            )
             if is_in_group and not level[position]:
                 level[position] = level[position - 1]
             if level[position] != level[position - 1]:
@@ -91,14 +98,17 @@ def _is_blank(cell: Any) -> bool:
     return not cell.strip() if isinstance(cell, str) else isinstance(cell, Valueless) and bool(cell.error)
 
 
-def _texts(row: Row, width: int = 0) -> list[str]:
-    """With a `width`, exactly that many."""
+def _texts(row: GridRow, width: int = 0) -> list[str]:
+    """Return the row's cells as stripped text. With a `width`, cut or pad them to that many."""
     texts = [cell_text(cell).strip() for cell in row.cells[: width or None]]
     return texts + [""] * (width - len(texts))
 
 
-def _below_title(rows: list[Row]) -> int:
-    """The first row, unless it is a title: short text above a row of names that is as wide as any."""
+def _below_title(rows: list[GridRow]) -> int:
+    """Return the index of the first row below any title.
+
+    A title is short text above a row of names that is as wide as any.
+    """
     width = max(filled_width(row.cells) for row in rows)
     for index, row in enumerate(rows[:-1]):
         texts = list(filter(None, _texts(row)))
@@ -109,8 +119,8 @@ def _below_title(rows: list[Row]) -> int:
     return 0
 
 
-def _is_needed_above(rows: list[Row], na: Sequence[str]) -> bool:
-    """Whether what passed for a title holds names, without which the row below has gaps or repeats."""
+def _is_needed_above(rows: list[GridRow], na: Sequence[str]) -> bool:
+    """Return whether what passed for a title holds names, without which the next row has gaps or repeats."""
     width = filled_width(rows[1].cells)
     upper, lower = _texts(rows[0], width), _texts(rows[1], width)
     names = list(filter(None, lower))
@@ -119,34 +129,34 @@ def _is_needed_above(rows: list[Row], na: Sequence[str]) -> bool:
     return sum(map(bool, upper)) > 1 and is_incomplete and _has_second_row(rows, na)
 
 
-def _has_second_row(rows: list[Row], na: Sequence[str]) -> bool:
-    """Whether the second row goes on with the header: the names within a group of columns, or units."""
+def _has_second_row(rows: list[GridRow], na: Sequence[str]) -> bool:
+    """Return whether the second row goes on with the header: names within a group of columns, or units."""
     if len(rows) < 3:
         return False
     width = max(filled_width(row.cells) for row in rows[:2])
     upper, lower, *body = (_texts(row, width) for row in rows)
     columns = [[text for text in column if not _is_missing(text, na)] for column in zip(*body, strict=True)]
-    numeric = {place for place, column in enumerate(columns) if column and all(map(_is_number, column))}
-    filled = {place for place in range(width) if lower[place]}
+    numeric = {position for position, column in enumerate(columns) if column and all(map(_is_number, column))}
+    filled = {position for position in range(width) if lower[position]}
     words = {
-        place
-        for place in numeric & filled
-        if not _is_missing(lower[place], na) and not _LIKE_A_NUMBER.match(lower[place])
-        if not _is_number(lower[place])
+        position
+        for position in numeric & filled
+        if not _is_missing(lower[position], na) and not _LIKE_A_NUMBER.match(lower[position])
+        if not _is_number(lower[position])
     }
     grouped = set()
-    for place in filled:
-        is_shared = place > 0 and any(upper[:place]) and upper[place] in ("", upper[place - 1])
-        if is_shared and place - 1 in filled and lower[place] != lower[place - 1]:
-            grouped |= {place - 1, place}
+    for position in filled:
+        is_shared = position > 0 and any(upper[:position]) and upper[position] in ("", upper[position - 1])
+        if is_shared and position - 1 in filled and lower[position] != lower[position - 1]:
+            grouped |= {position - 1, position}
     if len(grouped & words) > 1:
         return True
     # Names that are numbers, or stand over text, show by the empty cells beside them.
-    is_new = all(lower[place] not in columns[place] for place in grouped)
-    has_gap = any(len(columns[place]) == len(body) for place in range(width) if place not in filled)
+    is_new = all(lower[position] not in columns[position] for position in grouped)
+    has_gap = any(len(columns[position]) == len(body) for position in range(width) if position not in filled)
     if grouped and grouped == filled and is_new and has_gap:
         return True
-    return len(body) > 2 and numeric & filled == words and len({lower[place] for place in words}) > 1
+    return len(body) > 2 and numeric & filled == words and len({lower[position] for position in words}) > 1
 
 
 def _is_number(text: str) -> bool:

@@ -19,7 +19,7 @@ _FORM = "a table in JSON has one whole object on each line, or is one array of o
 
 
 def json_batches(text: IO[str], origin: str, options: ReadOptions) -> Iterator[RawTable]:
-    """Reads the rows twice, since the last of them may bring a new column."""
+    """Yield the rows in batches. The file is read twice, since the last row may bring a new column."""
     names = _column_names(row for _, row in _objects(text, origin, options))
     header = list(dict.fromkeys(names.values()))
     if not header:
@@ -35,22 +35,31 @@ def json_batches(text: IO[str], origin: str, options: ReadOptions) -> Iterator[R
 
 
 def _column_names(rows: Iterable[dict[str, Any]]) -> dict[str, str]:
-    """Each key's column. Keys that differ as a header may are one column, unless an object has both."""
-    likeness: dict[str, str] = {}
-    apart: set[str] = set()
+    """Map each key to its column.
+
+    Keys that differ only in case, outer spaces or the form of accents are one column, unless an object has
+    both.
+    """
+    folded_keys: dict[str, str] = {}
+    kept_apart: set[str] = set()
     for row in rows:
-        if not row.keys() <= likeness.keys():
-            likeness |= {key: clean(key).casefold() for key in row}
-        if len(set(map(likeness.__getitem__, row))) < len(row):
-            apart.update(
-                alike for alike, count in Counter(map(likeness.__getitem__, row)).items() if count > 1
+        if not row.keys() <= folded_keys.keys():
+            folded_keys |= {key: clean(key).casefold() for key in row}
+        if len(set(map(folded_keys.__getitem__, row))) < len(row):
+            kept_apart.update(
+                folded for folded, count in Counter(map(folded_keys.__getitem__, row)).items() if count > 1
             )
     first: dict[str, str] = {}
-    return {key: key if alike in apart else first.setdefault(alike, key) for key, alike in likeness.items()}
+    return {
+        key: key if folded in kept_apart else first.setdefault(folded, key)
+        for key, folded in folded_keys.items()
+    }
 
 
 def _objects(text: IO[str], origin: str, options: ReadOptions) -> Iterator[tuple[int, dict[str, Any]]]:
-    lines = (each for each in islice(enumerate(text, 1), options.skip_rows, None) if each[1].strip())
+    """Yield each object with its row number."""
+    numbered = islice(enumerate(text, 1), options.skip_rows, None)
+    lines = ((number, line) for number, line in numbered if line.strip())
     for count, (start, line) in enumerate(lines):
         if not count and line.lstrip().startswith("["):
             rows = enumerate(_decode(line + text.read(), origin), 1)

@@ -15,13 +15,13 @@ from treegen.tables.cells import ArrowCells, Cells, NumpyCells, ObjectCells, Raw
 from treegen.tables.readers.queries import is_instance
 
 _DEFAULT_NAME = re.compile(r"x(0|[1-9][0-9]{0,8})")
-_TAKES = (
+_ACCEPTED_TABLES = (
     "a path, a data frame, an Arrow table or stream, a 2-D array, a list of mappings or a mapping of lists"
 )
 
 
 def from_memory(data: Any, names: Sequence[str] | None) -> RawTable:
-    """`names` are for tables whose columns have none."""
+    """Wrap a table that the caller holds. `names` are for tables whose columns have none."""
     if is_instance(data, "pandas", "DataFrame"):
         columns = [as_cells(column) for _, column in data.items()]
         titles = [str(title) for title in data.columns]
@@ -45,7 +45,7 @@ def from_memory(data: Any, names: Sequence[str] | None) -> RawTable:
     )
     if isinstance(data, Iterable) and not is_other:
         return _from_rows(list(data), names)
-    raise TableError(f"a table must be {_TAKES}, not {type(data).__name__}")
+    raise TableError(f"a table must be {_ACCEPTED_TABLES}, not {type(data).__name__}")
 
 
 def as_cells(column: Any) -> Cells:
@@ -71,7 +71,7 @@ def as_cells(column: Any) -> Cells:
 
 
 def _as_arrow_text(column: Any) -> Cells | None:
-    """A pandas column of objects that are all text or missing. Arrow encodes it several times faster."""
+    """Convert a pandas column of objects, if all are text or missing. Arrow encodes it much faster."""
     from pandas.api.types import infer_dtype
 
     with suppress(pa.ArrowException, ValueError):
@@ -81,6 +81,7 @@ def _as_arrow_text(column: Any) -> Cells | None:
 
 
 def _from_pandas(column: Any) -> Cells:
+    """Convert a column of times or of a pandas extension type, to Arrow if that loses nothing."""
     import pandas as pd
 
     series = pd.Series(column)
@@ -113,6 +114,7 @@ def _from_array(array: NDArray[Any], names: Sequence[str] | None) -> RawTable:
 
 
 def _by_position(columns: Sequence[Cells], size: int, names: Sequence[str] | None) -> RawTable:
+    """Name columns that have no names: by `names` if there are as many, or else x0, x1 and so on."""
     if names is not None and len(names) == len(columns):
         return RawTable(list(names), columns, size)
     defaults = [f"x{position}" for position in range(len(columns))]
@@ -125,15 +127,20 @@ def _by_position(columns: Sequence[Cells], size: int, names: Sequence[str] | Non
 
 
 def _from_mapping(data: Mapping[Any, Any], names: Sequence[str] | None) -> RawTable:
-    lone = [
+    """Read a mapping of columns, or of single values, which is one row."""
+    scalars = [
         name
         for name, cells in data.items()
         if isinstance(cells, str | bytes) or not hasattr(cells, "__len__")
     ]
-    if len(lone) == len(data) or (names and {name for name in names if name in data} <= set(lone) and lone):
+    # A row may hold a list under a key that the model does not use.
+    are_inputs_scalars = bool(names and scalars) and all(
+        name in scalars for name in names or () if name in data
+    )
+    if len(scalars) == len(data) or are_inputs_scalars:
         return _from_rows([data], None)
     for name, cells in data.items():
-        if name in lone or isinstance(cells, Mapping | set) or getattr(cells, "ndim", 1) != 1:
+        if name in scalars or isinstance(cells, Mapping | set) or getattr(cells, "ndim", 1) != 1:
             raise TableError(f"column {format_name(str(name))} must be a list of values, one for each row")
     sizes = {str(name): len(cells) for name, cells in data.items()}
     if len(set(sizes.values())) > 1:
@@ -148,14 +155,15 @@ def _from_mapping(data: Mapping[Any, Any], names: Sequence[str] | None) -> RawTa
 
 
 def _from_rows(rows: list[Any], names: Sequence[str] | None) -> RawTable:
+    """Read rows that are all mappings, or all sequences."""
     if not rows:
         return RawTable(list(names or ()), [ObjectCells([]) for _ in names or ()], 0)
     if all(isinstance(row, Mapping) for row in rows):
         keys = list(dict.fromkeys(key for row in rows for key in row))
         absent: dict[str, int] = {}
-        for place, row in enumerate(rows):
+        for position, row in enumerate(rows):
             if len(row) < len(keys):
-                absent = {str(key): place for key in keys if key not in row} | absent
+                absent = {str(key): position for key in keys if key not in row} | absent
         cells = [ObjectCells([row.get(key) for row in rows]) for key in keys]
         return RawTable([str(key) for key in keys], cells, len(rows), absent=absent)
     for number, row in enumerate(rows, 1):

@@ -10,10 +10,13 @@ from treegen.errors import TableError
 
 
 def collect(data: Any, needed: Collection[str] = ()) -> Any:
-    """The rows of such a table, in one pass, since a second could give another order. Other data as it is."""
+    """Run a query or read a stream, keeping the `needed` columns. Return any other data as it is.
+
+    The rows are read in one pass, since a second could give another order.
+    """
 
     def chosen(names: Sequence[str]) -> list[str]:
-        """All of them if one is absent, so that the error can name the nearest."""
+        """Return the needed names, or all if one is absent, so that the error can name the nearest."""
         return list(needed if needed and all(names.count(name) == 1 for name in needed) else names)
 
     if is_instance(data, "polars", "LazyFrame"):
@@ -43,5 +46,5 @@ def collect(data: Any, needed: Collection[str] = ()) -> Any:
 
 
 def is_instance(data: Any, module: str, class_name: str) -> bool:
-    """A caller who has not imported a library holds none of its objects, and need not wait for it."""
+    """Test for a class without importing its library, whose objects exist only once it is imported."""
     return isinstance(data, getattr(sys.modules.get(module), class_name, ()))

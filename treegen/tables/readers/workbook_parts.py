@@ -17,7 +17,7 @@ from xml.etree import ElementTree
 from treegen.errors import TableError, plural
 from treegen.tables.readers.header import Merged
 
-DAMAGE = (zipfile.BadZipFile, zlib.error, NotImplementedError, KeyError, ElementTree.ParseError)
+DAMAGED_FILE_ERRORS = (zipfile.BadZipFile, zlib.error, NotImplementedError, KeyError, ElementTree.ParseError)
 
 _XLSX_TAG = re.compile(rb"<(?:\w+:)?(row|c)\b([^>]*)>")
 _REFERENCE = re.compile(rb"""\sr=["']([A-Za-z]{0,9})([0-9]{1,12})""")
@@ -33,8 +33,8 @@ _ODS_SPAN = re.compile(rb"""number-(rows|columns)-spanned=["']([0-9]{1,12})""")
 _XLSB_ROW, _XLSB_VALUES = 0, range(2, 12)
 
 
-class Place(NamedTuple):
-    """Of a cell, counted from 1."""
+class CellReference(NamedTuple):
+    """The row and column of a cell, counted from 1. It prints in the form B7."""
 
     row: int
     column: int
@@ -48,8 +48,14 @@ class Place(NamedTuple):
 
 
 class WorkbookParts:
+    """The files inside a zipped workbook, read for what calamine does not tell.
+
+    calamine holds a sheet as one rectangle, and aborts the process if that does not fit in memory. So a stray
+    cell far from the rest is refused first: in any sheet of an .ods or .xlsb file on opening, and in a sheet
+    of an .xlsx file by `inspect`.
+    """
+
     def __init__(self, content: bytes, origin: str) -> None:
-        """Refuses an .ods or .xlsb file with a stray cell in any sheet."""
         is_zipped = content.startswith(b"PK")
         self._zip = zipfile.ZipFile(io.BytesIO(content)) if is_zipped else None
         self._sheets: dict[str, str] = {}
@@ -70,9 +76,10 @@ class WorkbookParts:
             if re.fullmatch(r"xl/worksheets/[^/]+\.bin", name):
                 _refuse_stray(_xlsb_places(self._zip.read(name)), origin)
 
-    def inspect(self, sheet: str, origin: str) -> list[Place]:
-        """The formulas with no saved result in a sheet. Refuses one of an .xlsx file with a stray cell."""
-        if b"table:formula" in (ods := self._ods_sheets.get(sheet, b"")):
+    def inspect(self, sheet: str, origin: str) -> list[CellReference]:
+        """Return the places of a sheet's formulas with no saved result, and refuse a stray cell in .xlsx."""
+        ods = self._ods_sheets.get(sheet, b"")
+        if b"table:formula" in ods:
             return [
                 place for place, tag in _ods_cells(ods) if b"table:formula" in tag and b"value" not in tag
             ]
@@ -81,11 +88,14 @@ class WorkbookParts:
         xml = self._zip.read(self._sheets[sheet])
         if not _is_compact(xml):
             _refuse_stray(_xlsx_places(xml), origin)
-        return [Place(int(row), _column_number(letters)) for letters, row in _NO_RESULT.findall(xml)]
+        return [CellReference(int(row), _column_number(letters)) for letters, row in _NO_RESULT.findall(xml)]
 
     def ods_merged(self, sheet: str) -> list[Merged]:
-        xml, areas = self._ods_sheets.get(sheet, b""), []
-        for (row, column), tag in _ods_cells(xml) if b"-spanned" in xml else ():
+        xml = self._ods_sheets.get(sheet, b"")
+        if b"-spanned" not in xml:
+            return []
+        areas = []
+        for (row, column), tag in _ods_cells(xml):
             spans = dict(_ODS_SPAN.findall(tag))
             height, width = int(spans.get(b"rows", 1)), int(spans.get(b"columns", 1))
             if height * width > 1:
@@ -97,8 +107,9 @@ def _is_sparse(spanned: int, filled: int) -> bool:
     return spanned > max(4_000_000, 50 * filled)
 
 
-def _refuse_stray(places: Iterable[Place], origin: str) -> None:
-    lowest = rightmost = Place(0, 0)
+def _refuse_stray(places: Iterable[CellReference], origin: str) -> None:
+    """Raise if the filled cells span a huge rectangle that is nearly empty."""
+    lowest = rightmost = CellReference(0, 0)
     count = 0
     for place in places:
         count += 1
@@ -115,7 +126,7 @@ def _refuse_stray(places: Iterable[Place], origin: str) -> None:
 
 
 def _xlsx_sheets(book: zipfile.ZipFile) -> dict[str, str]:
-    """Each sheet's file in the archive."""
+    """Map each sheet's name to its file in the archive."""
     links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
     targets = {link.get("Id"): link.attrib["Target"] for link in links}
     files = {name.lower(): name for name in book.namelist()}
@@ -137,7 +148,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _is_compact(xml: bytes) -> bool:
-    """A quick look, in which cells that have only a format widen the sheet too."""
+    """Return whether a quick look rules out a stray cell. Cells that have only a format count too."""
     if _WITHOUT_REFERENCE.search(xml):
         return False
     columns = map(_column_number, set(re.findall(rb'<c r="([A-Z]{1,9})', xml)))
@@ -145,8 +156,8 @@ def _is_compact(xml: bytes) -> bool:
     return not _is_sparse(max(rows, default=0) * max(columns, default=0), xml.count(b"</c>"))
 
 
-def _xlsx_places(xml: bytes) -> Iterator[Place]:
-    """A row or a cell without a reference follows the one before."""
+def _xlsx_places(xml: bytes) -> Iterator[CellReference]:
+    """Yield the place of each filled cell. A row or a cell without a reference follows the one before."""
     row = column = 0
     for tag in _XLSX_TAG.finditer(xml):
         reference = _REFERENCE.search(tag[2])
@@ -155,11 +166,11 @@ def _xlsx_places(xml: bytes) -> Iterator[Place]:
             continue
         column = _column_number(reference[1]) if reference else column + 1
         if not tag[2].endswith(b"/") and not xml.startswith(b"</", tag.end()):
-            yield Place(int(reference[2]) if reference else row, column)
+            yield CellReference(int(reference[2]) if reference else row, column)
 
 
-def _ods_cells(xml: bytes) -> Iterator[tuple[Place, bytes]]:
-    """Each cell's place and attributes. Of a run of repeated cells or rows, only the last."""
+def _ods_cells(xml: bytes) -> Iterator[tuple[CellReference, bytes]]:
+    """Yield each cell's place and attributes; of a run of repeated cells or rows, only the last."""
     row = column = 0
     for tag in _ODS_TAG.finditer(xml):
         repeats = _REPEATS.search(tag[2])
@@ -168,15 +179,18 @@ def _ods_cells(xml: bytes) -> Iterator[tuple[Place, bytes]]:
             row, column = row + count, 0
             continue
         column += count
-        yield Place(row, column), tag[2]
+        yield CellReference(row, column), tag[2]
 
 
 def _has_content(attributes: bytes) -> bool:
     return b"office:value" in attributes or b"table:formula" in attributes
 
 
-def _xlsb_places(records: bytes) -> Iterator[Place]:
-    """A record has its type and its size, then content that starts with the row or the column."""
+def _xlsb_places(records: bytes) -> Iterator[CellReference]:
+    """Yield the place of each filled cell.
+
+    A record has its type and its size, then content that starts with the row or the column.
+    """
     row = start = 0
     while start < len(records):
         kind, start = _varint(records, start)
@@ -185,12 +199,12 @@ def _xlsb_places(records: bytes) -> Iterator[Place]:
         if kind == _XLSB_ROW:
             row = number
         elif kind in _XLSB_VALUES:
-            yield Place(row, number)
+            yield CellReference(row, number)
         start += size
 
 
 def _varint(records: bytes, start: int) -> tuple[int, int]:
-    """A number at seven bits a byte, and where it ends."""
+    """Decode a number stored at seven bits a byte. Return it, and where it ends."""
     number = 0
     for index, byte in enumerate(records[start : start + 4]):
         number |= (byte & 0x7F) << 7 * index

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from treegen.errors import option
 from treegen.rules.ast.nodes import Kind, Value
-from treegen.rules.portable.readers import _boolean, _date, _meaning, _number, _text
+from treegen.rules.portable.readers import _boolean, _date, _meaning, _number, _spelling, _text
 from treegen.rules.runtime.table import Column, Floats
 from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_name
 from treegen.tables.cells import (
@@ -50,11 +50,13 @@ _PLAIN = re.compile(
     r"[+\-−]?[0-9]*\.?[0-9]*(?:e[+-]?[0-9]+|inf|infinity)?|[0-9]{4}-[0-9]{2}-[0-9]{2}.*", re.I
 )
 _TIME_OF_DAY = r"[T ]([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]+)?)?"
-_MANY = 5000
+_MANY_VALUES = 5000
 _USUAL_MISSING = ["", "NaN", *MISSING_WORDS, *map(str.upper, MISSING_WORDS)]
 
 
 class RawColumn:
+    """One named column of a `RawTable`, which can be read as any type."""
+
     def __init__(
         self, table: RawTable, index: int, name: str, options: ReadOptions, formats: Formats
     ) -> None:
@@ -71,6 +73,7 @@ class RawColumn:
         return found
 
     def encoded(self, cells: Cells) -> Distinct:
+        """Return `cells.distinct()`, with an error that names this column."""
         try:
             return cells.distinct()
         except OverflowError:
@@ -93,39 +96,50 @@ class RawColumn:
         if self.trimmed is None:
             return None
         words, nan = arrow_strings([*_USUAL_MISSING, *self.na]), arrow_strings(["nan"])[0]
-        data, end = np.empty(self.table.size), 0
+        data, start = np.empty(self.table.size), 0
         for chunk in self.trimmed.chunks:
-            count = (is_missing := pc.is_in(chunk, words)).true_count
+            is_missing = pc.is_in(chunk, words)
+            count = is_missing.true_count
             try:
                 numbers = to_numpy((pc.if_else(is_missing, nan, chunk) if count else chunk).cast("f8"))
             except pa.ArrowInvalid:
                 return None
             if np.count_nonzero(np.isnan(numbers)) > count:  # Arrow also takes `nan(text)`.
                 return None
-            data[end : (end := end + len(chunk))] = numbers
+            data[start : start + len(chunk)] = numbers
+            start += len(chunk)
         return data
 
     def format(self, kind: Kind) -> ColumnFormat:
         return self._formats.setdefault((self.name, kind), ColumnFormat(kind, self.options))
 
     def typed(self, kind: Kind) -> Column:
-        """While the column reads in two ways the values are provisional; see `ColumnFormat.assumption`."""
+        """Read the column as this type.
+
+        While it reads in two ways the values are provisional; see `ColumnFormat.assumption`.
+        """
         if kind == "text":
             return self._identifiers() or self.text()
         if kind == "boolean" and self.cells.stored_kind == "boolean":
             return Column(kind, self.cells.to_floats())
         data = self.plain_numbers if kind == "number" else None
-        if data is None or (self.trimmed is not None and not self._has_decimal_point(data)):
+        if data is None or (self.trimmed is not None and not self._has_decimal_point(self.trimmed, data)):
             data = self._read_distinct(kind)
         if kind == "number" and self.options.na:  # -999 also stands for -999.0.
             marks = [parse_number(text).values.get(self.options.decimal_mark) for text in self.options.na]
-            data = np.where(np.isin(data, [each for each in marks if each is not None]), np.nan, data)
+            data = np.where(np.isin(data, [mark for mark in marks if mark is not None]), np.nan, data)
         return Column(kind, data)
 
     def text(self, spell: Callable[[str], str] = clean, known: Collection[Value] = ()) -> Column:
-        """`spell` gives the value of a string in a file. Levels are sorted by code point."""
+        """Read the column as text, with levels sorted by code point.
+
+        `spell` gives the value of a string in a file. The `known` texts of the model decide whether a cell of
+        another type may stand for a text.
+        """
         # In a sheet a number among words is no sign of a mistake, so only texts that it could be count.
-        rivals = {text for text in map(str, known) if not self.table.is_file or _meaning(text) is not None}
+        candidates = {
+            text for text in map(str, known) if not self.table.is_file or _meaning(text) is not None
+        }
 
         def read(cell: Any) -> str | None:
             if isinstance(cell, str):
@@ -133,9 +147,9 @@ class RawColumn:
                 return None if text in self.na else text
             self._note_error(cell, "text")
             try:
-                return None if self.is_missing(cell) else _text({"": cell}, "", rivals)
-            except TypeError as error:
-                example = str(error).partition("needs text")[2].rpartition(", not ")[0] if known else ""
+                return None if self.is_missing(cell) else _text({"": cell}, "", candidates)
+            except TypeError:
+                example = f", such as {_example_text(cell, candidates)!r}" if known else ""
                 raise self.error(cell, f"is not text{example}") from None
 
         texts = list(map(read, self.distinct.values))
@@ -144,7 +158,7 @@ class RawColumn:
         return Column("text", np.array([codes[text] for text in texts], float)[self.distinct.codes], levels)
 
     def is_missing(self, cell: Any) -> bool:
-        """In a column of any type but text."""
+        """Return whether the cell means missing in a column of any type but text."""
         if isinstance(cell, str) and self.table.is_file:
             return (text := clean(cell)) in self.na or text.lower() in MISSING_WORDS
         if isinstance(cell, Valueless):
@@ -152,7 +166,7 @@ class RawColumn:
         return cell is None or (bool(self.options.na) and cell_text(cell) in self.na)
 
     def place(self, cell: Any) -> str:
-        """Of the first row that holds this cell, which is a string or one of `distinct`."""
+        """Return the place of the first row that holds this cell, which is a string or one of `distinct`."""
         values, codes = self.distinct
         code = values.index(cell) if isinstance(cell, str) else list(map(id, values)).index(id(cell))
         return self.table.place(int(np.argmax(codes == code)), self.name)
@@ -161,7 +175,10 @@ class RawColumn:
         return CellError(self.place(cell), f"{shown(cell)} {message}")
 
     def readings(self, cell: Any, kind: Kind) -> Readings:
-        """Of a cell that is not missing. One that is no text in a file is read as `predict.py` reads it."""
+        """Return the values that a cell, which is not missing, may have as this type.
+
+        Text in a file is parsed. Any other cell is read as `predict.py` reads it.
+        """
         if isinstance(cell, str) and self.table.is_file:
             text = clean(cell)
             if kind == "number":
@@ -178,6 +195,7 @@ class RawColumn:
         return Readings({})
 
     def _check_sheet(self, found: Distinct) -> None:
+        """Refuse a formula that was never calculated."""
         for code, cell in enumerate(found.values):
             if isinstance(cell, Valueless) and not cell.error:
                 raise CellError(
@@ -186,12 +204,13 @@ class RawColumn:
                 )
 
     def _note_error(self, cell: Any, kind: Kind) -> None:
-        """An error in a sheet is a mark for missing, as it is once the sheet is saved as CSV."""
+        """Record an error in a sheet as a mark for missing, as it is once the sheet is saved as CSV."""
         is_error = isinstance(cell, Valueless)
         if is_error and cell.error not in self.na and cell.error.lower() not in MISSING_WORDS:
             self.format(kind).marks[cell.error] = None
 
     def _day(self, cell: Any) -> Readings:
+        """Read a cell that is not text in a file as a date."""
         if isinstance(cell, datetime.date) and datetime.MINYEAR <= cell.year <= datetime.MAXYEAR:
             return date_readings(cell)
         if pattern := self.options.date_format:
@@ -202,10 +221,11 @@ class RawColumn:
         return Readings({})
 
     def _read_distinct(self, kind: Kind) -> Floats:
+        """Read each distinct cell in Python, narrowing the column's format on the way."""
         form = self.format(kind)
         cells, codes = self._distinct_days() if kind == "date" else self.distinct
         # Only the formats that are still possible at the end can be asked for.
-        values = {each: np.full(len(cells), np.nan) for each in form.possible}
+        values = {candidate: np.full(len(cells), np.nan) for candidate in form.possible}
         for code, cell in enumerate(cells):
             if self.is_missing(cell):
                 self._note_error(cell, kind)
@@ -215,16 +235,14 @@ class RawColumn:
             if is_written and not readings.values and MISSING_MARK.fullmatch(clean(cell)):
                 form.marks[clean(cell)] = None
                 continue
-            if (
-                cause := form.narrow(cell, readings, self.place)
-                if readings.values
-                else self._why_not(kind, cell)
-            ):
+            if not readings.values:
+                raise self.error(cell, self._why_not(kind, cell))
+            if cause := form.narrow(cell, readings, self.place):
                 raise self.error(cell, cause)
             if is_written and not form.converted and kind != "boolean" and not _PLAIN.fullmatch(cell.strip()):
                 form.converted = cell, readings
-            for each in form.possible:
-                values[each][code] = readings.values[each]
+            for candidate in form.possible:
+                values[candidate][code] = readings.values[candidate]
         data: Floats = values[form.possible[0]][codes]
         return data
 
@@ -244,13 +262,16 @@ class RawColumn:
         first_rows = np.unique(codes, return_index=True)[1]
         return Distinct(self.cells.take(first_rows).to_list(), codes)
 
-    def _has_decimal_point(self, data: Floats) -> bool:
-        """Whether plain numbers stand as Arrow read them. The first shows the unit, and 1.5 the point."""
-        form, texts = self.format("number"), self.trimmed
-        is_nonzero = (data > 0) | (data < 0)
+    def _has_decimal_point(self, texts: ArrowArray, data: Floats) -> bool:
+        """Return whether the column's format lets its plain numbers stand as Arrow read them.
+
+        The format is shown only the first number that is not zero, for the unit, and those with a point.
+        """
+        form = self.format("number")
+        is_nonzero = (data > 0) | (data < 0)  # NaN is neither.
         first = [texts[int(is_nonzero.argmax())].as_py()] if is_nonzero.any() else []
-        chunks = (each for each in texts.chunks if ord(".") in bytes_of(each))
-        pointed = (pc.unique(each.filter(pc.match_substring(each, "."))).to_pylist() for each in chunks)
+        chunks = (chunk for chunk in texts.chunks if ord(".") in bytes_of(chunk))
+        pointed = (pc.unique(chunk.filter(pc.match_substring(chunk, "."))).to_pylist() for chunk in chunks)
 
         def place(cell: str) -> str:
             return self.table.place(pc.index(texts, arrow_strings([cell])[0]).as_py(), self.name)
@@ -263,11 +284,15 @@ class RawColumn:
         return form.possible[0] == "."
 
     def _identifiers(self) -> Column | None:
-        """`text` for ASCII strings that seldom repeat, which Arrow sorts much faster than Python."""
+        """Return `text()` for ASCII strings that seldom repeat, or else None.
+
+        Arrow sorts those several times as fast as Python does.
+        """
         texts = self.trimmed
-        if texts is None or self.options.na or len(pc.unique(texts[: 2 * _MANY])) <= _MANY:
+        if texts is None or self.options.na or len(pc.unique(texts[: 2 * _MANY_VALUES])) <= _MANY_VALUES:
             return None
-        if not pc.all(pc.string_is_ascii(texts := texts.combine_chunks())).as_py():
+        texts = texts.combine_chunks()
+        if not pc.all(pc.string_is_ascii(texts)).as_py():
             return None
         ranks = to_numpy(pc.rank(texts, tiebreaker="dense")).view(np.int64) - 1
         rows = np.empty(ranks.max() + 1, np.intp)
@@ -278,6 +303,7 @@ class RawColumn:
         return Column("text", ranks.astype(np.float64), levels)
 
     def _why_not(self, kind: Kind, cell: Any) -> str:
+        """Return why the cell is not of this type, with advice."""
         cause = f"is not {_NOUNS[kind]}"
         if kind == "date" and self.table.is_file and cell_text(cell).isdigit():
             pattern = option("date_format", placeholder="PATTERN")
@@ -293,3 +319,10 @@ class RawColumn:
         if is_first and self.table.starts_grid and self.options.header_rows is None:
             advice += f", or {option('header_rows', 2)} if its row belongs to the header"
         return f"{cause}; {advice}"
+
+
+def _example_text(cell: Any, known: Collection[str]) -> str:
+    """Return the known text that a cell of another type may mean, as 7 may mean "007", or else the first."""
+    meaning = _meaning(_spelling(cell) or "")
+    alike = [text for text in known if meaning is not None and _meaning(text) == meaning]
+    return min(alike or known, default="abc")

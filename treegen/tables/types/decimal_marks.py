@@ -9,20 +9,21 @@ from treegen.tables.cells import ArrowArray, Cells, RawTable, bytes_of
 from treegen.tables.text import MISSING_MARK, MISSING_WORDS, clean
 from treegen.tables.types.parse import parse_number
 
-_WITNESSES = 50
+_MOST_SAMPLES = 50
 _FIRST_CELLS = 1000
 _MARKED = "[.,][0-9]"
 _TWO_WAYS = "^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 
 
 class DecimalMarks:
-    """What the columns of a table show, used or not. That does not depend on where its batches end.
+    """Gathers the decimal marks that the columns of a table show, whether they are used or not.
 
     A column shows a mark if it starts with numbers alone, and its first cells that could tell have that mark.
+    That does not depend on where its batches end.
     """
 
     def __init__(self) -> None:
-        self._witnesses: dict[int, list[str]] = defaultdict(list)
+        self._samples: dict[int, list[str]] = defaultdict(list)
         self._first: dict[int, list[Any]] = defaultdict(list)
         self._last: RawTable | None = None
 
@@ -31,17 +32,18 @@ class DecimalMarks:
             return
         self._last = batch
         for position, cells in enumerate(batch.columns):
-            witnesses, first = self._witnesses[position], self._first[position]
+            samples, first = self._samples[position], self._first[position]
             head = cells[: _FIRST_CELLS - len(first)]
             if head.texts_only() is not None:
                 first += head.to_list()
-            if len(witnesses) < _WITNESSES:
-                witnesses += _telling(cells, _WITNESSES - len(witnesses))
+            if len(samples) < _MOST_SAMPLES:
+                samples += _unambiguous_cells(cells, _MOST_SAMPLES - len(samples))
 
     def shown(self, separator: str | None) -> set[str]:
+        """Return the marks that the columns have shown so far."""
         marks: set[str] = set()
-        for position, witnesses in self._witnesses.items():
-            fitting = {tuple(parse_number(clean(cell)).values) for cell in witnesses}
+        for position, samples in self._samples.items():
+            fitting = {tuple(parse_number(clean(cell)).values) for cell in samples}
             first = self._first[position]
             # Where commas part the cells, as in JSON too, a few that hold one are more likely lists of codes.
             is_stray = fitting == {(",",)} and separator in (",", None) and not _most_have_commas(first)
@@ -63,8 +65,8 @@ def _may_be_number(cell: Any) -> bool:
     return bool(is_missing or parse_number(text).values)
 
 
-def _telling(cells: Cells, most: int) -> list[str]:
-    """The first texts with a point or a comma before a digit, except such as 1.200, which fit both."""
+def _unambiguous_cells(cells: Cells, most: int) -> list[str]:
+    """Return the first texts with a point or a comma before a digit, except such as 1.200, which fit both."""
     texts = cells.texts_only()
     if texts is None or (cells.strings is not None and not any(map(_may_be_marked, texts.chunks))):
         return []
@@ -74,7 +76,7 @@ def _telling(cells: Cells, most: int) -> list[str]:
 
 
 def _may_be_marked(chunk: ArrowArray) -> bool:
-    """A look at the bytes clears most columns much faster than the pattern can."""
+    """Look for a point or a comma before a digit in the bytes, which is much faster than the pattern."""
     content = bytes_of(chunk)
     after_marks = content[1:][(content[:-1] == ord(".")) | (content[:-1] == ord(","))]
     return bool(((after_marks >= ord("0")) & (after_marks <= ord("9"))).any())

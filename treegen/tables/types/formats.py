@@ -21,7 +21,7 @@ _SIGNS_WITH_POINT = ("$", "£", "¥", "円", "₹", "₩")
 
 
 class CellError(TableError):
-    """An error in a column, at a place. Learning retells its `cause` in a list of such columns."""
+    """An error in a column, at a place. Learning repeats its `cause` in the list of columns left out."""
 
     def __init__(self, place: str, cause: str = "") -> None:
         super().__init__(f"{place}: {cause}" if cause else place)
@@ -29,17 +29,22 @@ class CellError(TableError):
 
 
 class _Sample(NamedTuple):
+    """A cell that two formats read differently."""
+
     place: str
     cell: Any
     readings: Readings
 
 
 class ColumnFormat:
+    """The formats that one column may still have: decimal marks for numbers, or field orders for dates."""
+
     def __init__(self, kind: Kind, options: ReadOptions) -> None:
         self.kind = kind
         self._options = options
         self.possible = [GIVEN, *ORDERS] if options.date_format else list(ORDERS)
         self._given = GIVEN
+        """The format that the options name, which is never in doubt."""
         if kind == "number":
             self.possible = [",", "."] if options.decimal_mark == "," else [".", ","]
             is_implied = options.decimal or options.thousands in (".", ",")
@@ -49,45 +54,49 @@ class ColumnFormat:
         """The marks for missing that were met."""
         self.converted: tuple[Any, Readings] | None = None
         """The first cell that is not a plain number or an ISO date."""
-        self._traits: dict[str, tuple[Any, Readings]] = {}
-        self._witness: tuple[Any, Readings] | None = None
+        self._units: dict[str, tuple[Any, Readings]] = {}
+        """The first cell with each unit."""
+        self._deciding_cell: tuple[Any, Readings] | None = None
+        """The latest cell that ruled out a format."""
         self._conflicts: dict[tuple[str, str], _Sample] = {}
         self._assumed: str | None = None
         self._is_disputed = False
 
     def narrow(self, cell: Any, readings: Readings, place: Callable[[Any], str]) -> str | None:
-        """Take in a cell that has some reading. Returns why it cannot stand in this column, if it cannot."""
-        values, trait = readings
-        fitting = [each for each in self.possible if each in values]
+        """Rule out the formats that this cell does not fit. Return why it is an error, if it is."""
+        values, unit = readings
+        fitting = [form for form in self.possible if form in values]
         if not fitting:
-            return f"is in another format than {shown(self._witness and self._witness[0])} above it"
+            return (
+                f"is in another format than {shown(self._deciding_cell and self._deciding_cell[0])} above it"
+            )
         if len(fitting) < len(self.possible):
-            self.possible, self._witness = fitting, (cell, readings)
+            self.possible, self._deciding_cell = fitting, (cell, readings)
         for pair in combinations(fitting, 2):
             if values[pair[0]] != values[pair[1]] and pair not in self._conflicts:
                 self._conflicts[pair] = _Sample(place(cell), cell, readings)
-        if trait not in self._traits and (trait or values[fitting[0]]):
-            for other, (earlier, _) in self._traits.items():
+        if unit not in self._units and (unit or values[fitting[0]]):
+            for other, (earlier, _) in self._units.items():
                 # A bare 5 may stand beside $5, but beside 5% it could be 5 or 0.05.
-                if self.kind == "number" and ("%" in (trait, other) or (trait and other)):
+                if self.kind == "number" and ("%" in (unit, other) or (unit and other)):
                     return f"has another unit than {shown(earlier)} above it"
-            self._traits[trait] = cell, readings
+            self._units[unit] = cell, readings
         return None
 
     def conflict(self) -> _Sample | None:
-        """A cell that the first possible format reads otherwise than another does."""
+        """Return a cell that the first possible format reads otherwise than another does, if any."""
         pairs = ((self.possible[0], other) for other in self.possible[1:])
         return next((self._conflicts[pair] for pair in pairs if pair in self._conflicts), None)
 
     def is_open(self) -> bool:
-        """Whether it holds numbers that read in two ways, and no option says which."""
+        """Return whether the column holds numbers that read in two ways, and no option says which."""
         return self.kind == "number" and self.conflict() is not None and self.possible[0] != self._given
 
     def settle(self, shown_marks: Collection[str], separator: str | None) -> None:
         """Decide an open column, after its last cell, by the decimal marks that the other columns show."""
         sample = self.conflict()
         assert sample is not None
-        text, has_sign = clean(str(sample.cell)), _implies_point(sample.readings.trait)
+        text, has_sign = clean(str(sample.cell)), _implies_point(sample.readings.unit)
         if self._options.thousands:  # Another mark groups the digits.
             mark = "," if "," in text else "."
         elif has_sign and "," in text:
@@ -97,11 +106,11 @@ class ColumnFormat:
             if mark == "," and "." in text and separator != ";":
                 # Such commas may also stand in a list of codes, as in 1,2.
                 reading = "read with a point for thousands, since another column has decimal commas"
-                self._assumed = f"has numbers such as {text}, {reading}; pass {self._ways(sample)}"
+                self._assumed = f"has numbers such as {text}, {reading}; pass {self._choices(sample)}"
         elif separator == ";" and "." in text and not shown_marks and not has_sign:
             mark = ","
             reading = "read with a point for thousands, as is usual between semicolons"
-            self._assumed = f"has numbers such as {text}, {reading}; pass {self._ways(sample)}"
+            self._assumed = f"has numbers such as {text}, {reading}; pass {self._choices(sample)}"
         else:
             self._is_disputed = bool(shown_marks)
             return
@@ -110,23 +119,23 @@ class ColumnFormat:
             self.converted = self.converted or (sample.cell, sample.readings)
 
     def assumption(self) -> str | None:
-        """For a column that reads in two ways: what is assumed. Raises if nothing may be."""
+        """Return a note on what is assumed of a column that reads in two ways. Raise if nothing may be."""
         sample = self.conflict()
         if sample is None or self.possible[0] == self._given:
             return self._assumed
-        text, trait, ways = clean(str(sample.cell)), sample.readings.trait, self._ways(sample)
-        may_be_plain = not self._is_disputed and (_implies_point(trait) or trait in ("", "%"))
+        text, unit, choices = clean(str(sample.cell)), sample.readings.unit, self._choices(sample)
+        may_be_plain = not self._is_disputed and (_implies_point(unit) or unit in ("", "%"))
         if self.kind == "number" and "." in text and may_be_plain:
-            return f"has numbers such as {text}, read with a decimal point; pass {ways}"
-        raise CellError(sample.place, f"{shown(sample.cell)} reads in more than one way; pass {ways}")
+            return f"has numbers such as {text}, read with a decimal point; pass {choices}"
+        raise CellError(sample.place, f"{shown(sample.cell)} reads in more than one way; pass {choices}")
 
     def caveats(self) -> list[str]:
-        """What a user should know about the values, in any command."""
+        """Return notes on what a user should know about the values, in any command."""
         notes = []
-        if "%" in self._traits:
-            notes.append(f"is in per cent, so {self._example(*self._traits['%'])}")
-        if self._given == self._preferred != self.possible[0] and self._witness:
-            notes.append(f"does not fit the format given, so {self._example(*self._witness)}")
+        if "%" in self._units:
+            notes.append(f"is in per cent, so {self._example(*self._units['%'])}")
+        if self._given == self._preferred != self.possible[0] and self._deciding_cell:
+            notes.append(f"does not fit the format given, so {self._example(*self._deciding_cell)}")
         if self.marks:
             marks = tuple(self.marks)
             notes.append(
@@ -135,13 +144,14 @@ class ColumnFormat:
         return notes
 
     def conversion(self) -> str | None:
-        """A sample of how the cells were converted, unless they are plain or the user gave their format."""
+        """Return an example of a converted cell, unless the cells are plain or their format was given."""
         is_grouped = self.kind == "number" and self._options.thousands and self.possible[0] == "."
         if self.converted is None or self.possible[0] == self._given or is_grouped:
             return None
         return f"holds {self.kind}s: {self._example(*self.converted)}"
 
-    def _ways(self, sample: _Sample) -> str:
+    def _choices(self, sample: _Sample) -> str:
+        """Word the options that would settle the column, each with the value that it gives the sample."""
         text, values = clean(str(sample.cell)), sample.readings.values
         choices = {self._value(values[form]): self._option_for(form, text) for form in self.possible[::-1]}
         return " or ".join(f"{flag} for {value}" for value, flag in reversed(choices.items()))

@@ -19,10 +19,10 @@ from treegen.tables.cells import Cells, ObjectCells, cell_text, shown
 from treegen.tables.text import clean
 from treegen.tables.types.convert import RawColumn
 from treegen.tables.types.formats import CellError
-from treegen.tables.types.parse import parse_date, parse_moment, parse_number
+from treegen.tables.types.parse import parse_date, parse_exact_date, parse_number
 
 Inferred: TypeAlias = tuple[Column, str | None]
-"""A column, and why it is text though it looks like another type, as that goes on from its name."""
+"""A column, and a note on why it is text if it looks like another type. The note follows its name."""
 MOST_CATEGORIES = 20
 """A column that fits no type is taken as text if it has no more distinct values than this."""
 _VOTERS = 1000
@@ -31,7 +31,7 @@ _BAND = re.compile(r"[<>≤≥]=? ?[0-9.]+|[0-9.]+ ?(?:\+|(?:or )?more|(?:-|–|
 
 
 def infer(raw: RawColumn, lenient: bool = False) -> Inferred:
-    """Only if `lenient` may a column with cells that do not fit its type become text."""
+    """Find a column's type and read it. Only if `lenient` may cells that do not fit make it text."""
     if raw.cells.is_categorical:
         return raw.typed("text"), None
     if raw.cells.is_timestamps or _are_dates_in_digits(raw):
@@ -39,7 +39,8 @@ def infer(raw: RawColumn, lenient: bool = False) -> Inferred:
     kind = raw.cells.stored_kind or ("number" if raw.plain_numbers is not None else _likely_kind(raw))
     if not raw.table.is_file:
         return _in_memory(raw, kind)
-    as_text, as_number = (option("types", {raw.name: each}) for each in ("text", "number"))
+    as_text = option("types", {raw.name: "text"})
+    as_number = option("types", {raw.name: "number"})
     try:
         column = raw.typed(kind)
     except CellError as error:
@@ -53,7 +54,7 @@ def infer(raw: RawColumn, lenient: bool = False) -> Inferred:
 
 
 def _are_dates_in_digits(raw: RawColumn) -> bool:
-    """Whether the user's date pattern, such as %Y%m%d, prints each cell of what would pass for numbers."""
+    """Return whether the user's date pattern, such as %Y%m%d, fits a whole column that looks like numbers."""
     pattern = raw.options.date_format
     if pattern is None or not raw.table.is_file or raw.plain_numbers is None:
         return False
@@ -67,16 +68,19 @@ def _are_dates_in_digits(raw: RawColumn) -> bool:
 
 
 def _likely_kind(raw: RawColumn) -> Kind:
-    """The type of most cells, or else of most distinct values, which a common stray cannot outvote."""
+    """Return the type of most cells, or else of most distinct values, which a common stray cannot outvote."""
     cells, values = _votes(raw, raw.cells)
     if values.total() < _VOTERS // 10:  # The sample may have missed most values.
         values = _votes(raw, ObjectCells(raw.distinct.values))[1]
-    winners = (kind for votes in (cells, values) for kind in votes if 2 * votes[kind] > votes.total())
-    return next((kind for kind in winners if kind != "text"), "text" if values else "number")
+    for votes in (cells, values):
+        for kind, count in votes.items():
+            if kind != "text" and 2 * count > votes.total():
+                return kind
+    return "text" if values else "number"
 
 
 def _votes(raw: RawColumn, cells: Cells) -> tuple[Counter[Kind], Counter[Kind]]:
-    """The types of cells spread evenly over the column, and those of their distinct values."""
+    """Count the types of cells spread evenly over the column, and those of their distinct values."""
     rows = np.linspace(0, len(cells) - 1, min(len(cells), _VOTERS)).round().astype(np.intp)
     values, codes = raw.encoded(cells.take(rows))
     kinds = [None if raw.is_missing(cell) else _apparent_kind(raw, cell) for cell in values]
@@ -88,21 +92,20 @@ def _apparent_kind(raw: RawColumn, cell: Any) -> Kind:
         return "boolean" if isinstance(cell, bool) else "date"
     if not isinstance(cell, str):
         return "number" if raw.readings(cell, "number").values else "text"
-    if parse_moment(text := clean(cell), raw.options.date_format).values:
+    if parse_exact_date(text := clean(cell), raw.options.date_format).values:
         return "date"
     if parse_number(text).values or raw.readings(cell, "number").values:
         return "number"
-    return (
-        "date"
-        if parse_date(text, None).values
-        else "boolean"
-        if text.lower() in ("true", "false")
-        else "text"
-    )
+    if parse_date(text, None).values:
+        return "date"
+    return "boolean" if text.lower() in ("true", "false") else "text"
 
 
 def _in_memory(raw: RawColumn, kind: Kind) -> Inferred:
-    """Strings were made strings by the caller, and stay so unless they are all ISO dates."""
+    """Read a column that the caller holds as this type.
+
+    Strings were made strings by the caller, and stay so unless they are all ISO dates.
+    """
     present = [cell for cell in raw.distinct.values if cell is not None] if raw.plain_numbers is None else []
     is_strings = bool(present) and all(isinstance(cell, str) for cell in present)
     if not is_strings or (kind == "date" and all(raw.readings(cell, kind).values for cell in present)):
@@ -118,14 +121,14 @@ def _in_memory(raw: RawColumn, kind: Kind) -> Inferred:
 
 
 def _has_bands(raw: RawColumn) -> bool:
-    """Such as 1, 2 and 3+."""
+    """Return whether all the cells that are not numbers are ranges of them, as in 1, 2 and 3+."""
     texts = (cell for cell in raw.distinct.values if isinstance(cell, str) and not raw.is_missing(cell))
     strays = [text for text in map(clean, texts) if not parse_number(text).values]
     return bool(strays) and all(map(_BAND.fullmatch, strays))
 
 
 def _why_codes(raw: RawColumn, column: Column) -> str | None:
-    """The sign that whole numbers are really identifiers, which float64 would merge or shorten."""
+    """Return the sign, if any, that whole numbers are identifiers, which float64 would merge or shorten."""
     if np.any(np.modf(column.data[:_VOTERS])[0] > 0):
         return None
     is_long = np.fmax.reduce(column.data, initial=0) >= 2**53
@@ -133,14 +136,19 @@ def _why_codes(raw: RawColumn, column: Column) -> str | None:
         cells = pc.unique(raw.trimmed.filter(pc.starts_with(raw.trimmed, "0"))).to_pylist()
     else:
         cells = raw.distinct.values if is_long or not raw.cells.stored_kind else []
-    found = (_CODE.fullmatch(str(cell).strip()) for cell in cells if isinstance(cell, str | int))
-    code = next(
-        (each[1] for each in found if each and (each[1][0] == "0" or int(each[1]) != float(each[1]))), None
-    )
+    code = _first_code(cells)
     if code is None or np.any((column.data < 0) | (column.data > np.floor(column.data))):
         return None
-    return (
-        f"{shown(code)} has a leading zero"
-        if code[0] == "0"
-        else f"{code} has more digits than a number keeps"
-    )
+    if code.startswith("0"):
+        return f"{shown(code)} has a leading zero"
+    return f"{code} has more digits than a number keeps"
+
+
+def _first_code(cells: list[Any]) -> str | None:
+    """Return the digits of the first cell that has a leading zero, or that float64 would round."""
+    for cell in cells:
+        if isinstance(cell, str | int) and (found := _CODE.fullmatch(str(cell).strip())):
+            digits = found[1]
+            if digits.startswith("0") or int(digits) != float(digits):
+                return digits
+    return None

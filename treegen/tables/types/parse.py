@@ -11,9 +11,11 @@ GIVEN = "given"
 
 
 class Readings(NamedTuple):
+    """Every value that one cell may have."""
+
     values: dict[str, float]
     """The value under each format that fits: by decimal mark, or by order of day, month and year."""
-    trait: str = ""
+    unit: str = ""
     """What the value does not keep: a currency sign or "%"."""
 
 
@@ -54,6 +56,7 @@ _COMPACT = re.compile("^((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})$")
 
 
 def parse_number(text: str) -> Readings:
+    """Read a number under each decimal mark that fits it."""
     unit = ""
     if not (text.isascii() and text[:1].isdigit() and text[-1].isdigit()):
         text = text.translate(_TO_ASCII)
@@ -75,8 +78,8 @@ def parse_number(text: str) -> Readings:
     return Readings(values, unit)
 
 
-def parse_moment(text: str, pattern: str | None) -> Readings:
-    """By the user's pattern, or else as ISO 8601. The values are ordinals."""
+def parse_exact_date(text: str, pattern: str | None) -> Readings:
+    """Read a date by the user's pattern, or else as ISO 8601. The values are ordinals."""
     with suppress(ValueError):
         if pattern:
             return date_readings(datetime.datetime.strptime(text, pattern))
@@ -87,13 +90,19 @@ def parse_moment(text: str, pattern: str | None) -> Readings:
 
 
 def date_readings(day: datetime.date) -> Readings:
-    """A timestamp is the day that it shows, whatever its time zone."""
+    """Return the readings of a date that is not in doubt.
+
+    A timestamp is the day that it shows, whatever its time zone.
+    """
     return Readings(dict.fromkeys((GIVEN, *ORDERS), float(day.toordinal())))
 
 
 def parse_date(text: str, pattern: str | None) -> Readings:
-    """As `parse_moment`, and in each order that fits. `pattern` also settles the order of other spellings."""
-    exact = parse_moment(text, pattern).values
+    """Read a date as `parse_exact_date` does, and in each order of day, month and year that fits.
+
+    `pattern` also settles the order of other spellings.
+    """
+    exact = parse_exact_date(text, pattern).values
     if exact and not pattern:
         return Readings(exact)
     if time := _TIME.search(text):
@@ -106,6 +115,7 @@ def parse_date(text: str, pattern: str | None) -> Readings:
 
 
 def _ordinal(date: re.Match[str], order: str) -> float | None:
+    """Return the ordinal of the date if its fields are in this order, or None if they cannot be."""
     fields = date.group(1, 3, 4)
     if len(fields[0]) == 4 and fields[0].isdigit():
         order = "ymd"
@@ -116,14 +126,16 @@ def _ordinal(date: re.Match[str], order: str) -> float | None:
     day, month, year = (fields[order.index(letter)] for letter in "dmy")
     with suppress(ValueError):
         if len(year) in (2, 4) and len(day) <= 2 and (month.isalpha() or len(month) <= 2):
-            century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # As in POSIX.
+            century = 0
+            if len(year) == 2:
+                century = 2000 if int(year) < 69 else 1900  # As in POSIX.
             number = _MONTH_NUMBERS.get(month.lower()) or int(month)
             return float(datetime.date(century + int(year), number, int(day)).toordinal())
     return None
 
 
 def date_pattern(text: str, order: str) -> str:
-    """The `strptime` pattern that reads an all-digit date in this order."""
+    """Return the `strptime` pattern that reads an all-digit date in this order."""
     _, separator, _, last = _DATE.findall(text)[0]
     year = "%Y" if len(last) == 4 else "%y"
     return str(separator).join(year if letter == "y" else f"%{letter}" for letter in order)

@@ -26,16 +26,21 @@ _SPOOLED_IN_MEMORY = 2**23
 
 
 class InputReader:
-    """Reads one table, whole or in batches. `tested` texts serve warnings and errors, and change no value."""
+    """Reads the columns of one table, whole or in batches, as the inputs that a rule file declares.
+
+    `tested` has the texts that the rules compare with each input. They serve warnings and errors, and change
+    no value.
+    """
 
     def __init__(self, inputs: Iterable[Input], tested: Mapping[str, Collection[Value]]) -> None:
         self.inputs = list(inputs)
         self.keeps_float32 = False
-        self._known = {each.name: {*(each.values or ()), *tested.get(each.name, ())} for each in self.inputs}
-        self._warnings = {
-            each.name: CategoryWarnings(self._known[each.name], each.values is not None)
-            for each in self.inputs
-        }
+        self._known: dict[str, set[Value]] = {}
+        self._warnings: dict[str, CategoryWarnings] = {}
+        for declared in self.inputs:
+            known = {*(declared.values or ()), *tested.get(declared.name, ())}
+            self._known[declared.name] = known
+            self._warnings[declared.name] = CategoryWarnings(known, complete=declared.values is not None)
 
     @classmethod
     def for_program(cls, program: Program) -> "InputReader":
@@ -51,7 +56,10 @@ class InputReader:
         return table
 
     def read_batches(self, frames: Iterable["Frame"]) -> Iterator[tuple["Frame", Table]]:
-        """While a column reads in two ways, batches wait in a temporary file for a cell that settles it."""
+        """Yield each frame with its typed inputs, and warn about them all at the end.
+
+        While a column reads in two ways, batches wait in a temporary file for a cell that settles it.
+        """
         with SpooledTemporaryFile(_SPOOLED_IN_MEMORY) as spool:
 
             def waiting(frame: "Frame") -> Iterator[tuple["Frame", Table]]:
@@ -85,7 +93,8 @@ class InputReader:
         if not isinstance(options, CommandOptions) or not options.types:
             return
         # A command's second table may lack some columns of its first.
-        is_first, options.tables.has_checked_types = not options.tables.has_checked_types, True
+        is_first = not options.tables.has_checked_types
+        options.tables.has_checked_types = True
         given = {
             frame.find(name): kind for name, kind in options.types.items() if is_first or frame.has(name)
         }
@@ -99,48 +108,55 @@ class InputReader:
 
     def _typed(self, frame: "Frame") -> Table:
         columns: dict[str, Column] = {}
-        readers: dict[str, str] = {}
-        for each in self.inputs:
-            raw = frame.raw_column(each.name)
-            if (other := readers.setdefault(raw.name, each.name)) != each.name:
+        input_by_column: dict[str, str] = {}
+        for declared in self.inputs:
+            raw = frame.raw_column(declared.name)
+            if (other := input_by_column.setdefault(raw.name, declared.name)) != declared.name:
                 raise TableError(
                     f"{frame.origin}: column {format_name(raw.name)} matches two inputs, "
-                    f"{format_name(other)} and {format_name(each.name)}; each needs a column of its own"
+                    f"{format_name(other)} and {format_name(declared.name)}; each needs a column of its own"
                 )
             if raw.name in raw.table.absent:
                 place = raw.table.place(raw.table.absent[raw.name])
                 warn(f"{place} has no key {format_name(raw.name)}, which is read as missing; None says so")
-            if each.kind == "text":
-                columns[each.name] = _as_text(raw, each, self._known[each.name])
-            elif each.kind == "number" and self.keeps_float32 and (column := _as_float32(raw)):
-                columns[each.name] = column
-            else:
-                columns[each.name] = raw.typed(each.kind)
+            columns[declared.name] = self._column(raw, declared)
         return Table(columns, frame.size)
 
+    def _column(self, raw: RawColumn, declared: Input) -> Column:
+        if declared.kind == "text":
+            return _as_text(raw, declared, self._known[declared.name])
+        may_keep = self.keeps_float32 and declared.kind == "number"
+        if may_keep and isinstance(raw.cells, NumpyCells) and raw.cells.array.dtype == np.float32:
+            return Column("number", np.asarray(raw.cells.array))
+        return raw.typed(declared.kind)
+
     def _counted(self, frame: "Frame", table: Table) -> Table:
+        """Count the table's values for the warnings, and return it."""
         for name, column in table.columns.items():
             self._warnings[name].add(column, frame.raw.is_file)
         return table
 
     def _warn(self, frame: "Frame") -> None:
-        for each in self.inputs:
-            name = frame.find(each.name)
-            form = frame.formats.get((name, each.kind))
+        for declared in self.inputs:
+            name = frame.find(declared.name)
+            form = frame.formats.get((name, declared.kind))
             notes = [form.assumption(), *form.caveats()] if form else []
-            frame.warn(name, [*notes, *self._warnings[each.name].messages()])
-
-
-def _as_float32(raw: RawColumn) -> Column | None:
-    """Return the caller's own array as a column, if it is of float32."""
-    if isinstance(raw.cells, NumpyCells) and raw.cells.array.dtype == np.float32:
-        return Column("number", np.asarray(raw.cells.array))
-    return None
+            frame.warn(name, [*notes, *self._warnings[declared.name].messages()])
 
 
 def _as_text(raw: RawColumn, declared: Input, known: Collection[Value]) -> Column:
-    """Cleaning must not part a cell from a value in the input's list that has spaces or loose accents."""
-    exact = set(map(str, declared.values or ()))
-    uses = Counter(map(clean, exact))
-    spellings = {text: each for each in exact if uses[text := clean(each)] == 1 and text not in raw.na}
-    return raw.text(lambda cell: cell if cell in exact else spellings.get(text := clean(cell), text), known)
+    """Read a column as text, spelling each cell as the input's list of values does.
+
+    Cleaning alone would part a cell from a listed value that has outer spaces or decomposed accents.
+    """
+    listed = set(map(str, declared.values or ()))
+    uses = Counter(map(clean, listed))
+    by_cleaned = {text: value for value in listed if uses[text := clean(value)] == 1 and text not in raw.na}
+
+    def spell(cell: str) -> str:
+        if cell in listed:
+            return cell
+        cleaned = clean(cell)
+        return by_cleaned.get(cleaned, cleaned)
+
+    return raw.text(spell, known)

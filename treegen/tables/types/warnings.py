@@ -17,22 +17,27 @@ _MOST_KEPT = 1000
 """Unseen values remembered for each column, so that a column of identifiers cannot fill memory."""
 _MOST_NAMED = 5
 _NOTABLE_SHARE = 0.01
-"""Of the rows. Fewer with new values are what any new table brings."""
+"""The share of rows with unseen values that earns a warning. Any new table brings a few."""
 _LIKE_MISSING = sorted(
-    {"None", "NaN", *(f(word) for word in MISSING_WORDS for f in (str, str.upper, str.title))}
+    {"None", "NaN", *MISSING_WORDS, *map(str.upper, MISSING_WORDS), *map(str.title, MISSING_WORDS)}
 )
 
 
 def likeness(value: Value) -> Value:
-    """What values share that a reader would take for the same."""
+    """Return a key that is equal for values which a person would take for the same."""
     if not isinstance(value, str):
         return value
     folded = unicodedata.normalize("NFKC", value).casefold().removesuffix(".")
-    return " ".join("".join(each for each in folded if each.isprintable() or each.isspace()).split())
+    return " ".join(
+        "".join(character for character in folded if character.isprintable() or character.isspace()).split()
+    )
 
 
 def lookalikes(column: Column) -> Iterator[str]:
-    """For a column with no known values, whose every spelling will become a category."""
+    """Yield a note on the first two levels that look alike.
+
+    This is for a column with no known values, whose every spelling will become a category.
+    """
     first: dict[Value, str] = {}
     for level in column.levels[:_MOST_KEPT]:
         if (other := first.setdefault(likeness(level), level)) != level:
@@ -42,7 +47,10 @@ def lookalikes(column: Column) -> Iterator[str]:
 
 
 class CategoryWarnings:
-    """For one column. `known` are the model's values; unless `complete`, only a near miss is unseen."""
+    """Counts the values of one column that the model has not seen, or that look like missing.
+
+    `known` are the model's values. Unless that list is `complete`, only a near miss counts as unseen.
+    """
 
     def __init__(self, known: Collection[Value] = (), complete: bool = False) -> None:
         self._known, self._complete = known, complete
@@ -52,10 +60,8 @@ class CategoryWarnings:
         self._rows = self._unseen_rows = 0
 
     def add(self, column: Column, is_file: bool) -> None:
-        for word in _LIKE_MISSING if is_file else ():
-            code = bisect_left(column.levels, word)
-            if column.levels[code : code + 1] == (word,) and word not in self._known:
-                self._like_missing[word] += int(np.count_nonzero(column.data == code))
+        if is_file:
+            self._count_like_missing(column)
         if not self._complete and not (column.kind == "text" and self._known):
             return
         if column.kind == "text":
@@ -69,27 +75,34 @@ class CategoryWarnings:
     def add_counts(self, counts: Iterable[tuple[Value | None, int]], rows: int) -> None:
         self._rows += rows
         for value, count in counts:
-            if value is not None and value not in self._known and (self._complete or self._twin(value)):
+            if value is not None and value not in self._known and (self._complete or self._near_miss(value)):
                 self._unseen_rows += count
                 if value in self._unseen or len(self._unseen) < _MOST_KEPT:
                     self._unseen[value] += count
 
     def messages(self) -> Iterator[str]:
-        """Each goes on from the column's name."""
+        """Yield the warnings, each as the rest of a sentence that starts with the column's name."""
         if words := tuple(self._like_missing):
             found = f"{' or '.join(map(shown, words))} in {plural(self._like_missing.total(), 'row')}"
             yield f"has {found}, read as text; pass {option('na', words)} if that means missing"
-        ranked = sorted(self._unseen, key=lambda value: (not self._twin(value), -self._unseen[value]))
+        ranked = sorted(self._unseen, key=lambda value: (not self._near_miss(value), -self._unseen[value]))
         named = [
-            f"{shown(value)} ({plural(self._unseen[value], 'row')}{self._twin(value)})"
+            f"{shown(value)} ({plural(self._unseen[value], 'row')}{self._near_miss(value)})"
             for value in ranked[:_MOST_NAMED]
         ]
-        if more := len(ranked[_MOST_NAMED:]):
+        if (more := len(ranked) - _MOST_NAMED) > 0:
             named.append(f"and {'at least ' if len(ranked) == _MOST_KEPT else ''}{more:,} more")
-        if named and (self._unseen_rows >= _NOTABLE_SHARE * self._rows or self._twin(ranked[0])):
+        if named and (self._unseen_rows >= _NOTABLE_SHARE * self._rows or self._near_miss(ranked[0])):
             rows = plural(self._unseen_rows, "row")
             yield f"has {rows} with a value unseen by the model: {', '.join(named)}"
 
-    def _twin(self, value: Value) -> str:
-        twin = self._alike.get(likeness(value))
-        return "" if twin is None else f"; the model has {shown(twin)}, and text must match exactly"
+    def _count_like_missing(self, column: Column) -> None:
+        for word in _LIKE_MISSING:
+            code = bisect_left(column.levels, word)
+            if column.levels[code : code + 1] == (word,) and word not in self._known:
+                self._like_missing[word] += int(np.count_nonzero(column.data == code))
+
+    def _near_miss(self, value: Value) -> str:
+        """Return a remark on the known value that this one looks like, or "" if there is none."""
+        known = self._alike.get(likeness(value))
+        return "" if known is None else f"; the model has {shown(known)}, and text must match exactly"
