@@ -74,15 +74,13 @@ class Simplification:
         return self.pools_unequal_shares or self.moves_past_scores or bool(self.added_classes)
 
     def __str__(self) -> str:
-        steps = [
-            f"{verb} {plural(count, noun)}{ending}"
-            for verb, count, noun, ending in (
-                ("dropped", self.dropped_rules, "unreachable rule", ""),
-                ("shortened", self.trimmed_conditions, "condition", ""),
-                ("merged", self.merged_rules, "rule", " into a neighbour"),
-            )
-            if count
-        ]
+        steps = []
+        if self.dropped_rules:
+            steps.append(f"dropped {plural(self.dropped_rules, 'unreachable rule')}")
+        if self.trimmed_conditions:
+            steps.append(f"shortened {plural(self.trimmed_conditions, 'condition')}")
+        if self.merged_rules:
+            steps.append(f"merged {plural(self.merged_rules, 'rule')} into a neighbour")
         lines = [
             f"{', '.join(steps).capitalize()}. No prediction changes." if steps else "Nothing to simplify."
         ]
@@ -93,8 +91,8 @@ class Simplification:
         if added := ", ".join(map(format_value, self.added_classes)):
             lines.append(f"The output now lists its classes, which adds a probability of 0 for {added}.")
         lines += [
-            f"The unreachable rule with the reason {format_value(each)} is gone."
-            for each in self.dropped_reasons
+            f"The unreachable rule with the reason {format_value(reason)} is gone."
+            for reason in self.dropped_reasons
         ]
         lines += [
             f"Could not decide whether some branches are dead, so they stay: {why}" for why in self.undecided
@@ -103,9 +101,10 @@ class Simplification:
 
 
 def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplification:
-    """Rules with different reasons stay apart, and holes and guards are left as they are.
+    """Drop unreachable rules and redundant tests, and merge neighbouring rules that predict alike.
 
-    Every comment survives but the checksum, which would speak of another text.
+    Rules with different reasons stay apart, and holes and guards are left as they are. Every comment
+    survives but the checksum, which would speak of another text.
     """
     program, was_counted = unstamped(program), is_counted(program)
     if program.scores:
@@ -138,20 +137,15 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
             else:
                 result = so_far
     guards, root = queries.split_guards(program)
-    root = behind_guards(
-        guards, shortest(root, () if program.outputs[1:] else queries.labels(program), guards=guards)
-    )
+    labels = queries.labels(program) if len(program.outputs) == 1 else ()
+    root = behind_guards(guards, shortest(root, labels, guards=guards))
     shorter = queries.without_stray_lets(replace(program, root=root, lets=tuple(lets), scores=tuple(scores)))
     outputs = []
     for before, after in zip(queries.each_output(program), queries.each_output(shorter), strict=True):
         output, labels = before.output, queries.labels(before)
         if queries.labels(after) != labels:
-            # A class that only a dead rule named keeps its column of probabilities. A list must then have
-            # every class that the file names, also those that no rule returns.
-            expected = (value for expect in before.expects for _, value in expect.wanted if value is not None)
-            scored = (label for score in program.scores for label in score.labels if not program.outputs[1:])
-            costed = (label for label, _ in output.costs)
-            output = replace(output, values=tuple(dict.fromkeys([*labels, *expected, *scored, *costed])))
+            # A class that only a dead rule named keeps its column of probabilities.
+            output = replace(output, values=_all_classes(before, is_only_output=len(program.outputs) == 1))
             result.added_classes += (output.values or ())[len(labels) :]
         outputs.append(output)
         if program.scores and _moves_past_scores(before, after, merges):
@@ -162,8 +156,18 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
     return result
 
 
+def _all_classes(program: Program, is_only_output: bool) -> tuple[Value, ...]:
+    """List every class that the file names, also those that no rule returns, as an output's list must."""
+    classes = list(queries.labels(program))
+    classes += [value for expect in program.expects for _, value in expect.wanted if value is not None]
+    if is_only_output:
+        classes += [label for score in program.scores for label in score.labels]
+    classes += [label for label, _ in program.output.costs]
+    return tuple(dict.fromkeys(classes))
+
+
 def _with_distinct_places(program: Program) -> Program:
-    """Rules are told apart by their places, so one that comes from no file gets a column on line 0."""
+    """Give each rule that comes from no file a column of its own on line 0, since places tell rules apart."""
     columns = count(1)
     root = map_tree(program.root, lambda end: end if end.at.line else replace(end, at=Span(0, next(columns))))
     return replace(program, root=root)
@@ -185,11 +189,13 @@ def _shows_its_type(root: Node) -> bool:
     """Whether the block of a `let` still reads back as that type. A date by itself reads as text."""
     values = (Constant(end.value) for end in terminals(root) if isinstance(end, Leaf))
     return any(
-        each.kind != "date" or isinstance(each, Reference | Call) for each in (*values, *computed(root))
+        result.kind != "date" or isinstance(result, Reference | Call) for result in (*values, *computed(root))
     )
 
 
 class _Verdict(NamedTuple):
+    """A branch, and whether it is proved that no input takes it."""
+
     reach: Reach
     is_dead: bool
 
@@ -220,13 +226,14 @@ class _Pass:
         self._is_voting = is_voting
 
     def run(self, guards: Sequence[Guard]) -> Node:
-        """Only the rows that pass the guards count."""
+        """Simplify the tree once, for the rows that pass the guards."""
         for guard in guards:
             self._start = self._start.narrow(self._space.formula(guard.condition))
         top: _Verdict | None = None
         return fold(top, self._verdicts, self._rebuild)[1]
 
     def _verdicts(self, verdict: _Verdict | None) -> Sequence[_Verdict | None]:
+        """Judge the branches of the decision under this branch. None stands for the root."""
         body = self._root if verdict is None else verdict.reach.branch.body
         if not isinstance(body, Decision) or (verdict is not None and verdict.is_dead):
             return ()
@@ -238,29 +245,28 @@ class _Pass:
             if finding.why_undecided and finding.box is None:
                 self.undecided[finding.why_undecided] = None
         # Where all are dead the whole decision is, though that could not be proved from above. One must stay.
-        return (
-            [*verdicts[:-1], verdicts[-1]._replace(is_dead=False)]
-            if all(each.is_dead for each in verdicts)
-            else verdicts
-        )
+        if all(branch.is_dead for branch in verdicts):
+            verdicts[-1] = verdicts[-1]._replace(is_dead=False)
+        return verdicts
 
     def _rebuild(
         self, verdict: _Verdict | None, inner: list[tuple[_Verdict | None, Node]]
     ) -> tuple[_Verdict | None, Node]:
+        """Rebuild a decision from its simplified bodies: drop dead branches, trim conditions, merge rules."""
         if not inner:
             return verdict, self._root if verdict is None else verdict.reach.branch.body
-        verdicts = [(each, body) for each, body in inner if each is not None]
-        last = max(place for place, (each, _) in enumerate(verdicts) if not each.is_dead)
+        verdicts = [(child, body) for child, body in inner if child is not None]
+        last = max(place for place, (child, _) in enumerate(verdicts) if not child.is_dead)
         branches: list[Branch] = []
         orphans: list[str] = []
-        for place, (each, body) in enumerate(verdicts):
-            branch = each.reach.branch
-            if each.is_dead:
+        for place, (child, body) in enumerate(verdicts):
+            branch = child.reach.branch
+            if child.is_dead:
                 orphans += self._drop(branch)
                 continue
             condition = None
             if place < last and branch.condition is not None:
-                condition = self._trimmer.trim(branch.condition, each.reach.before)
+                condition = self._trimmer.trim(branch.condition, child.reach.before)
                 if condition is not branch.condition:
                     self._result.trimmed_conditions += 1
                     self.has_changed = True
@@ -292,14 +298,14 @@ class _Pass:
         return decision(self._merged(list(run)) for _, run in groupby(node.branches, self._prediction))
 
     def _prediction(self, branch: Branch) -> Hashable:
-        """What neighbours must share to be merged."""
+        """Return what neighbours must share to be merged."""
         body = branch.body
         if isinstance(body, ScoreLeaf):
             return body.name, body.reason, None
         if isinstance(body, ComputedLeaf | MultiLeaf):
-            if any(isinstance(each, Leaf) and each.support is not None for each in results(body)):
+            if any(isinstance(result, Leaf) and result.support is not None for result in results(body)):
                 return branch
-            return tuple(format_result(self._program, each) for each in results(body)), body.reason
+            return tuple(format_result(self._program, result) for result in results(body)), body.reason
         if not isinstance(body, Leaf):
             return branch
         return (
@@ -313,19 +319,20 @@ class _Pass:
             return run[0]
         self.has_changed = True
         self._result.merged_rules += len(run) - 1
-        rules = [each.body for each in run if isinstance(each.body, Rule)]
+        rules = [branch.body for branch in run if isinstance(branch.body, Rule)]
         self.merges.append([rule.at for rule in rules])
         leaves = [rule for rule in rules if isinstance(rule, Leaf)]
         rule = self._pooled(leaves) if leaves else rules[0]
-        conditions = [each.condition for each in run if each.condition is not None]
+        conditions = [branch.condition for branch in run if branch.condition is not None]
         return Branch(
             any_of(conditions) if len(conditions) == len(run) else None,
-            replace(rule, comments=_gathered([each.comments for each in rules])),
+            replace(rule, comments=_gathered([merged.comments for merged in rules])),
             at=run[0].at,
-            comments=_gathered([each.comments for each in run]),
+            comments=_gathered([branch.comments for branch in run]),
         )
 
     def _pooled(self, leaves: list[Leaf]) -> Leaf:
+        """Merge leaves that predict alike into one, with the sum of their counts."""
         first = leaves[0]
         if any(leaf.counts for leaf in leaves):
             counts: dict[Value, float] = {}
@@ -347,5 +354,6 @@ class _Pass:
 
 
 def _gathered(comments: Sequence[Comments]) -> Comments:
+    """Join the comments of merged statements, above the first."""
     first, *others = comments
-    return first._replace(above=(*first.above, *(line for each in others for line in comment_lines(each))))
+    return first._replace(above=(*first.above, *(line for other in others for line in comment_lines(other))))

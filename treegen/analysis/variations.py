@@ -17,7 +17,11 @@ _DRAWS = 8_000
 
 
 def with_variations(sampler: Sampler, probes: Table) -> Table:
-    """The probes, and rows that reach a new rule, or reach one by a new branch or tested value of a `let`."""
+    """Add random variations of the probe rows, for what no solver can aim at.
+
+    A search can fail to invert a function, and nothing steers a row through each branch of a `let`. A
+    variation is kept if it reaches a new rule, or reaches one by a new branch or tested value of a `let`.
+    """
     program, random = sampler.program, sampler.random
     lets = [let for let in queries.used_lets(program) if let.name not in queries.arithmetic_lets(program)]
     if not lets:
@@ -34,21 +38,18 @@ def with_variations(sampler: Sampler, probes: Table) -> Table:
     rows = Table.joined([probes, Table(columns, _DRAWS)])
     outcome = Evaluator(program).run(rows)
     # A prediction that is missing or 0 hides what was computed on the way, so it is an ending of its own.
-    predictions = [each.column for each in outcome.by_output().values()]
-    is_telling = np.all(
-        [np.abs(each.data) > (0 if each.kind == "number" else -1) for each in predictions], axis=0
-    )
+    is_telling = np.ones(rows.size, dtype=np.bool_)
+    for answer in outcome.by_output().values():
+        is_telling &= ~np.isnan(answer.column.data)
+        if answer.column.kind == "number":
+            is_telling &= answer.column.data != 0
     ending, endings = 2 * outcome.rule + is_telling, 2 * len(outcome.evaluator.rules)
     tested = outcome.calculator.tested()
     piecewise = [let.expression for let in lets if isinstance(let.expression, Cases | Lookup | Condition)]
-    features = [route(as_tree(each), tested) for each in piecewise]
-    features += (
-        rows.columns[name].places_in([each for each in sampler.choices[name] if each is not None])
-        for name in dict.fromkeys(part.name for part in parts(*piecewise) if isinstance(part, Atom))
-        if name in rows.columns
-    )
-    firsts = (
-        np.unique(each * endings + ending, return_index=True)[1]
-        for each in [np.zeros_like(ending), *features]
-    )
+    features = [np.zeros_like(ending), *(route(as_tree(expression), tested) for expression in piecewise)]
+    for name in dict.fromkeys(part.name for part in parts(*piecewise) if isinstance(part, Atom)):
+        if name in rows.columns:
+            known = [value for value in sampler.choices[name] if value is not None]
+            features.append(rows.columns[name].places_in(known))
+    firsts = [np.unique(feature * endings + ending, return_index=True)[1] for feature in features]
     return rows.take(np.unique(np.concatenate([np.arange(probes.size), *firsts])))

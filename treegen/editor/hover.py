@@ -4,12 +4,12 @@ import math
 import re
 from collections.abc import Sequence
 
-from treegen.analysis.solver.describe import Describer, Outline
-from treegen.analysis.solver.regions import Region, Space, reaches
+from treegen.analysis.solver.describe import Describer, RegionSummary
+from treegen.analysis.solver.regions import Space, rule_regions
 from treegen.editor.document import Document
 from treegen.editor.symbols import Occurrence
 from treegen.rules.ast.functions import FUNCTIONS
-from treegen.rules.ast.nodes import Decision, Guard, Hole, Leaf, Program, Span, Terminal
+from treegen.rules.ast.nodes import Guard, Hole, Leaf, Program, Span, Terminal
 from treegen.rules.ast.walk import terminals
 from treegen.rules.syntax.literals import format_name, format_value
 from treegen.rules.syntax.typecheck import usage
@@ -51,9 +51,8 @@ def _of_name(document: Document, found: Occurrence) -> str | None:
 
 def _of_rule(program: Program, rules: Sequence[Terminal], number: int) -> str:
     rule, space = rules[number - 1], Space(program)
-    regions = (reach.region for reach in reaches(space, program.root) if reach.branch.body is rule)
-    outline = Outline.of(next(regions) if isinstance(program.root, Decision) else Region())
-    lines = ["# no input gets here" if outline is None else f"when {Describer(space).text(outline)}"]
+    summary = RegionSummary.of(next(end.region for end in rule_regions(space, program.root) if end.rule is rule))
+    lines = ["# no input gets here" if summary is None else f"when {Describer(space).text(summary)}"]
     if isinstance(rule, Leaf) and rule.support:
         total = math.fsum(other.support or 0 for other in rules if isinstance(other, Leaf))
         lines.append(f"# {rule.support:,.10g} of {total:,.10g} rows ({rule.support / total:.1%})")

@@ -49,11 +49,11 @@ def check(
     positive: object = None,
     output: str | None = None,
 ) -> list[Diagnostic]:
-    """Errors and warnings in file order. With a table, also the rules that none of its rows reaches.
+    """List the errors and warnings of a rule file that parses, in file order.
 
-    `missing` adds the rules that a missing value bypasses, and `monotone` the constraints on `output` that
-    are not proved.
-    Without a `source`, lines are those of the model as it prints.
+    A table adds the rules that none of its rows reaches, `missing` the rules that a missing value
+    bypasses, and `monotone` the constraints on `output` that are not proved. Without a `source`, lines are
+    those of the model as it prints.
     """
     if source is None:
         source = Source("<model>", format_program(program))
@@ -65,9 +65,10 @@ def check(
     main = Reachability(program, program.root, source, work)
     found = main.warnings({id(ends[index]) for index in seen.union(fired)})
     found += long_numbers(source)
-    found += _failed_expects(program, source) if program.expects else ()
-    for each in queries.each_output(program):
-        found += _contradictions(each.root, dict(each.output.costs), source)
+    if program.expects:
+        found += _failed_expects(program, source)
+    for single in queries.each_output(program):
+        found += _contradictions(single.root, dict(single.output.costs), source)
     for root in (tree.root for score in program.scores for tree in score.trees):
         found += Reachability(program, root, source, work).warnings()
         found += _contradictions(root, {}, source)
@@ -90,28 +91,30 @@ def check(
         found += _unused(program, source)
     if table is not None:
         found += _unvisited(ends, seen, main.dead, source)
-    return sorted(found, key=lambda each: (each.line, each.column))
+    return sorted(found, key=lambda diagnostic: (diagnostic.line, diagnostic.column))
 
 
 def _failed_expects(program: Program, source: Source) -> Iterator[Diagnostic]:
-    """An example that ends in a hole has no prediction yet, so it passes."""
+    """Report each `expect` that the rules contradict. One that ends in a hole has no prediction yet, and
+    passes.
+    """
     ends, blank = list(terminals(program.root)), MultiLeaf((MISSING,) * len(program.outputs))
     filled = map_tree(program.root, lambda end: blank if isinstance(end, Hole) else end)
     outcome = Evaluator(replace(program, root=filled)).run(_examples(program))
-    predictions = {name: each.values() for name, each in outcome.by_output().items()}
+    predictions = {name: answer.values() for name, answer in outcome.by_output().items()}
     numbers, places = terminal_numbers(ends), {name: place for place, name in enumerate(predictions)}
     for row, (expect, index) in enumerate(zip(program.expects, outcome.rule.tolist(), strict=True)):
         if isinstance(end := ends[index], Hole):
             continue
-        rule = (
-            f"{'the `require`' if isinstance(end, Guard) else f'rule {numbers[index]}'} on line {end.at.line}"
-        )
+        rule = "the `require`" if isinstance(end, Guard) else f"rule {numbers[index]}"
+        rule += f" on line {end.at.line}"
         messages = []
         for name, wanted in expect.wanted:
             found, result = predictions[name][row], results(end, len(places))[places[name]]
             if found != wanted and (isinstance(result, Leaf) or not _is_close(found, wanted)):
+                prefix = f"{format_name(name)} = " if len(places) > 1 else ""
                 messages.append(
-                    f"expected {f'{format_name(name)} = ' * (len(places) > 1)}{format_prediction(wanted)}, "
+                    f"expected {prefix}{format_prediction(wanted)}, "
                     f"but {rule} returns {format_prediction(found)}"
                 )
         if expect.reason not in (None, end.reason):
@@ -124,13 +127,14 @@ def _failed_expects(program: Program, source: Source) -> Iterator[Diagnostic]:
 
 
 def _is_close(found: Value | None, wanted: Value | None) -> bool:
-    """A computed number need not be written out to its last bit."""
+    """Whether two numbers nearly agree. A computed number need not be written out to its last bit."""
     return (
         isinstance(found, float) and isinstance(wanted, float) and math.isclose(found, wanted, rel_tol=1e-9)
     )
 
 
 def _unvisited(ends: list[Terminal], seen: set[int], dead: set[int], source: Source) -> Iterator[Diagnostic]:
+    """Warn of the rules that no row of the data reaches, other than those known to be unreachable."""
     for index, (end, number) in enumerate(zip(ends, terminal_numbers(ends), strict=True)):
         if index not in seen and id(end) not in dead and not isinstance(end, Guard):
             what = "this `learn`" if isinstance(end, Hole) else f"rule {number}"
@@ -143,14 +147,15 @@ def _examples(program: Program) -> Table:
 
 
 def _contradictions(root: Node, costs: dict[Value, float], source: Source) -> Iterator[Diagnostic]:
+    """Warn of each rule that gives no reason for a prediction which its counts do not favour."""
     for leaf in terminals(root):
         if isinstance(leaf, Leaf) and leaf.counts and leaf.reason is None:
             weights = {label: count * costs.get(label, 1.0) for label, count in leaf.counts}
             leader, own = max(weights, key=weights.__getitem__), weights.get(leaf.value, 0.0)
             if weights[leader] > own:
+                evidence = "counts and costs" if costs else "counts"
                 message = (
-                    f"the prediction {format_value(leaf.value)} contradicts its counts"
-                    f"{' and costs' * bool(costs)}, "
+                    f"the prediction {format_value(leaf.value)} contradicts its {evidence}, "
                     f"which favour {format_value(leader)} "
                     f"by {format_number(weights[leader])} to {format_number(own)}"
                 )
@@ -170,10 +175,13 @@ def _unused(program: Program, source: Source) -> Iterator[Diagnostic]:
     names = queries.used_names(program)
     lets: list[NamedSet | Let] = [*program.sets, *(let for let in program.lets if not let.anonymous)]
     for word, declarations in (("input", program.inputs), ("let", lets), ("score", program.scores)):
-        for each in declarations:
-            if each.name not in names:
-                message = f"unused {word} {format_name(each.name)}: no prediction depends on it"
+        for declared in declarations:
+            if declared.name not in names:
+                message = f"unused {word} {format_name(declared.name)}: no prediction depends on it"
                 fix: Fix = "remove it, or use it in a rule"
-                if not isinstance(each, Score) and not isinstance(getattr(each, "expression", None), Cases):
-                    fix = Suggestion(str(fix), "", Span(each.at.line, 1, each.at.end_line + 1, 1))
-                yield source.report("warning", "unused", each.at, message, fix)
+                is_block = isinstance(declared, Score) or (
+                    isinstance(declared, Let) and isinstance(declared.expression, Cases)
+                )
+                if not is_block:
+                    fix = Suggestion(str(fix), "", Span(declared.at.line, 1, declared.at.end_line + 1, 1))
+                yield source.report("warning", "unused", declared.at, message, fix)

@@ -16,7 +16,7 @@ from treegen.rules.syntax.literals import format_name, format_number, format_row
 
 
 def constraints_for(program: Program, given: Pairs, positive: object) -> Monotone:
-    """The user's options, checked against a program with one output."""
+    """Read the user's constraints, and check them against a program with one output."""
     directions, output = read_directions(given, TreegenError), program.output
     # A learned file does not declare a constrained column that no rule tests.
     kinds: dict[str, Kind] = dict.fromkeys(noted_constraints(output)[0], "number")
@@ -31,7 +31,7 @@ def constraints_for(program: Program, given: Pairs, positive: object) -> Monoton
             f"{option('monotone')} is proved of a single tree, and this model uses the ensemble score "
             f"{format_name(scores[0].name)}; `treegen distill` makes a tree of it"
         )
-    queries.rules(program)
+    queries.rules(program)  # Raises for a model with a hole.
     labels = (False, True) if output.kind == "boolean" else queries.labels(program)
     if not labels and not output.is_regression:
         raise TreegenError(
@@ -41,7 +41,7 @@ def constraints_for(program: Program, given: Pairs, positive: object) -> Monoton
 
 
 def violations(program: Program, monotone: Monotone, source: Source, work: Work) -> Iterator[Diagnostic]:
-    """An error for each constraint that is not proved. A row without a prediction breaks none."""
+    """Report an error for each constraint that is not proved. A row without a prediction breaks none."""
     for name, direction in monotone.directions.items():
         if name in queries.used_names(program):
             pairs = RowPairs(program, name, work)
@@ -50,6 +50,8 @@ def violations(program: Program, monotone: Monotone, source: Source, work: Work)
 
 
 class _Proof:
+    """The attempt to prove one constraint."""
+
     def __init__(
         self, pairs: RowPairs, name: str, direction: str, positive: Value | None, source: Source
     ) -> None:
@@ -59,7 +61,7 @@ class _Proof:
         self._measures = [self._measure(end) if isinstance(end, Leaf) else None for end in pairs.ends]
 
     def _measure(self, leaf: Leaf) -> tuple[float, ...]:
-        """All that must move one way."""
+        """Return all that must move one way: a leaf's number, or its answer and its probability."""
         if self._positive is None:
             assert isinstance(leaf.value, float)
             return (leaf.value,)
@@ -75,12 +77,12 @@ class _Proof:
         return _predicts(self._pairs.ends[pair.low]) and _predicts(self._pairs.ends[pair.high])
 
     def failure(self, work: Work) -> Diagnostic | None:
+        """Return the error for a constraint that is broken or undecided, or None if it is proved."""
         undecided: tuple[Span, str] | None = None
+        wrong_way = self._sign if self._positive is False else -self._sign
         try:
             for pair in filter(self._may_break, self._pairs.rule_pairs()):
-                finding = self._pairs.find(
-                    pair, change=self._sign if self._positive is False else -self._sign
-                )
+                finding = self._pairs.find(pair, change=wrong_way)
                 if finding.is_found and (broken := self._run(self._pairs.rows(finding))):
                     return broken
                 if not finding.is_empty and undecided is None:
@@ -97,7 +99,7 @@ class _Proof:
         return self._source.report("error", "undecided", undecided[0], message, fix)
 
     def _run(self, rows: list[dict[str, Value | None]]) -> Diagnostic | None:
-        """The error, if these rows do break the constraint."""
+        """Run two rows, and return the error if they do break the constraint."""
         program = self._pairs.program
         outcome = self._evaluator.run(Table.from_rows(program.inputs, rows))
         values = [value for value in outcome.values() if value is not None]
@@ -108,17 +110,15 @@ class _Proof:
             what, measures = format_name(program.output.name), [outcome.column.data.tolist()]
         else:
             label, labels = format_value(self._positive), queries.labels(program)
-            shares = (
-                outcome.probabilities()[:, labels.index(self._positive)].tolist()
-                if self._positive in labels
-                else [0, 0]
-            )
+            shares = [0.0, 0.0]
+            if self._positive in labels:
+                shares = outcome.probabilities()[:, labels.index(self._positive)].tolist()
             measures = [shares, [float(value == self._positive) for value in values]]
             what = f"the probability of {label}" if self._is_against(*shares) else f"the answer {label}"
             is_close = f"{shares[0]:.3g}" == f"{shares[1]:.3g}" and shares[0] != shares[1]
             texts = (format_number(share) if is_close else f"{share:.3g}" for share in shares)
             shown = [f"{value} with P({label}) = {text}" for value, text in zip(shown, texts, strict=True)]
-        if not any(self._is_against(*each) for each in measures):
+        if not any(self._is_against(*measure) for measure in measures):
             return None
         runs = (
             f"{format_row(row.items())} gives {result} (rule {number})"

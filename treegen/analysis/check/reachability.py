@@ -7,7 +7,7 @@ from treegen.analysis.check.shadowing import Obstacle, Shadowing
 from treegen.analysis.solver.budget import Work
 from treegen.analysis.solver.formulas import Formula
 from treegen.analysis.solver.regions import Reach, Space, branches_of
-from treegen.analysis.solver.sampling import Sampler, approach
+from treegen.analysis.solver.sampling import Sampler, nearest_rows
 from treegen.analysis.solver.search import Finding, Search
 from treegen.errors import plural
 from treegen.rules.ast.conditions import atoms, fold_condition, operands, without_not
@@ -16,11 +16,14 @@ from treegen.rules.ast.walk import terminals
 from treegen.rules.diagnostics import Code, Diagnostic, Source
 from treegen.rules.syntax.expression_printer import format_expression
 
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 class Reachability:
-    """The verdicts on one tree. `dead` holds the `id` of each rule that provably no input reaches."""
+    """The verdicts on which branches of one tree an input can take.
+
+    `dead` holds the `id` of each rule that provably no input reaches.
+    """
 
     def __init__(self, program: Program, root: Node, source: Source, work: Work) -> None:
         self.dead: set[int] = set()
@@ -37,37 +40,34 @@ class Reachability:
                     pending.append((reach.branch.body, reach))
 
     def warnings(self, reached: Collection[int] = ()) -> list[Diagnostic]:
-        """`reached` holds the `id` of rules that real rows reach, which settles them."""
+        """List the warnings. `reached` holds the `id` of rules that real rows reach, which settles them."""
         still_open = [(branch, finding) for branch, finding in self._open if id(branch.body) not in reached]
         scored = [
             (branch, self._search.goal(finding)) for branch, finding in still_open if finding.box is not None
         ]
-        results = approach(Sampler(self._space.program), [goal for _, goal in scored]) if scored else []
+        results = nearest_rows(Sampler(self._space.program), [goal for _, goal in scored]) if scored else []
         met = {branch for (branch, _), result in zip(scored, results, strict=True) if result.is_met}
         places: dict[str | None, list[Span]] = defaultdict(list)
         for branch, finding in still_open:
             if branch not in met:
                 places[finding.why_undecided].append(_place(branch))
-        return self._warnings + [self._undecided(reason, sorted(each)) for reason, each in places.items()]
+        return self._warnings + [self._undecided(reason, sorted(spans)) for reason, spans in places.items()]
 
     def _live_branches(self, decision: Decision, parent: Reach | None) -> Iterator[Reach]:
+        """Yield the branches that are not proved unreachable, and warn of the others."""
         last_live = None
         for reach in branches_of(self._space, decision, parent):
             finding = self._search.find(reach.region)
             if finding.is_empty:
                 self.dead.update(map(id, terminals(reach.branch.body)))
-                self._warn(
-                    "unreachable",
-                    _place(reach.branch),
-                    *_why_dead(reach.branch, self._shadowing.causes(reach)),
-                )
+                message, fix = _why_dead(reach.branch, self._shadowing.causes(reach))
+                self._warn("unreachable", _place(reach.branch), message, fix)
                 continue
             last_live = reach
             if finding.why_undecided and not isinstance(reach.branch.body, Decision):
                 self._open.append((reach.branch, finding))
-            written = (
-                body.condition if isinstance(body := reach.branch.body, Guard) else reach.branch.condition
-            )
+            body = reach.branch.body
+            written = body.condition if isinstance(body, Guard) else reach.branch.condition
             if written is not None and not isinstance(reach.formula, bool):
                 self._look_at_parts(written)
             yield reach
@@ -84,7 +84,7 @@ class Reachability:
 
         def combine(part: Condition, inner: list[Formula]) -> Formula:
             formula = self._space.translate(part, inner)
-            if isinstance(formula, bool) and not any(isinstance(each, bool) for each in inner):
+            if isinstance(formula, bool) and not any(isinstance(operand, bool) for operand in inner):
                 text = format_expression(part, self._space.program.anonymous)
                 message = f"`{text}` is {'always' if formula else 'never'} true"
                 self._warn(
@@ -95,7 +95,7 @@ class Reachability:
                 )
             return formula
 
-        if not all(isinstance(each, Atom) for each in operands(condition)):
+        if not all(isinstance(operand, Atom) for operand in operands(condition)):
             fold_condition(without_not(condition), combine)
 
     def _undecided(self, reason: str | None, places: list[Span]) -> Diagnostic:
@@ -115,11 +115,12 @@ class Reachability:
 
 
 def _place(branch: Branch) -> Span:
-    """An `else` that the file leaves unwritten is found at its `return`."""
+    """Return where to report a branch. An `else` that the file leaves unwritten is found at its `return`."""
     return branch.at if branch.at.line or isinstance(branch.body, Decision) else branch.body.at
 
 
 def _why_dead(branch: Branch, causes: list[Obstacle] | None) -> tuple[str, str]:
+    """Word the message and the fix for an unreachable branch."""
     if isinstance(branch.body, Guard):
         return "no input that gets here fails this `require`", "remove it, or correct it"
     if causes is None:
@@ -132,15 +133,14 @@ def _why_dead(branch: Branch, causes: list[Obstacle] | None) -> tuple[str, str]:
             "this condition is never true, so its branch is unreachable",
             "correct it, or remove the branch",
         )
-    around = [each.branch.at.line for each in causes if each.encloses]
-    before = [each.branch.at.line for each in causes if not each.encloses]
+    around = [cause.branch.at.line for cause in causes if cause.encloses]
+    before = [cause.branch.at.line for cause in causes if not cause.encloses]
     if not before:
         message = f"this condition is never true under {_lines(around)}, so its branch is unreachable"
         return message, "correct it, or remove the branch"
     under = f"under {_lines(around)}, " if around else ""
-    message = (
-        f"this branch is unreachable: {under}{_lines(before)} {'shadow' if before[1:] else 'shadows'} it"
-    )
+    verb = "shadow" if len(before) > 1 else "shadows"
+    message = f"this branch is unreachable: {under}{_lines(before)} {verb} it"
     if branch.condition is None:
         return message, "make the last branch that can be reached the `else`"
     return message, f"move it above line {before[0]}, or remove it"
@@ -149,6 +149,6 @@ def _why_dead(branch: Branch, causes: list[Obstacle] | None) -> tuple[str, str]:
 def _lines(numbers: Sequence[int]) -> str:
     if len(numbers) == 1:
         return f"line {numbers[0]}"
-    if len(numbers) > _MOST_LISTED:
-        return f"lines {', '.join(map(str, numbers[:_MOST_LISTED]))}, ..."
+    if len(numbers) > _MAX_LISTED:
+        return f"lines {', '.join(map(str, numbers[:_MAX_LISTED]))}, ..."
     return f"lines {', '.join(map(str, numbers[:-1]))} and {numbers[-1]}"

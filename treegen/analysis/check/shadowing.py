@@ -10,7 +10,7 @@ from treegen.analysis.solver.regions import Reach, Region, Space
 from treegen.analysis.solver.search import Search
 from treegen.rules.ast.nodes import Branch
 
-_MOST_NAMED = 6
+_MAX_NAMED = 6
 _STEPS_PER_LINE = 10
 
 
@@ -23,14 +23,17 @@ class Obstacle(NamedTuple):
 
 
 class Shadowing:
-    """It has a work limit of its own, so that explaining one verdict cannot cost another."""
+    """Finds the lines that keep every input away from a branch.
+
+    It has a work limit of its own, so that explaining one verdict cannot cost another.
+    """
 
     def __init__(self, space: Space, work_limit: int) -> None:
         self._search = Search(space, Work(work_limit // 2))
         self._work = Work(work_limit // 2)
 
     def causes(self, dead: Reach) -> list[Obstacle] | None:
-        """Obstacles that together rule the branch out, none of them spare, in file order.
+        """Return a minimal set of obstacles that together rule the branch out, in file order.
 
         The list is empty if the condition can never be true. None means too many, or too hard to find.
         """
@@ -40,7 +43,7 @@ class Shadowing:
         try:
             while not self._search.is_empty(region):
                 cause = self._first_decisive(region, dead)
-                if cause is None or len(found) == _MOST_NAMED:
+                if cause is None or len(found) == _MAX_NAMED:
                     return None
                 found.append(cause)
                 region = region.narrow(cause.demand)
@@ -49,7 +52,7 @@ class Shadowing:
         return found[::-1]
 
     def _first_decisive(self, region: Region, dead: Reach) -> Obstacle | None:
-        """The obstacle at which the region runs empty, if they are applied from the top of the file."""
+        """Return the obstacle at which the region runs empty, applying them from the top of the file."""
         for obstacle in _obstacles(dead):
             self._work.spend(_STEPS_PER_LINE)
             region = region.narrow(obstacle.demand)
@@ -59,6 +62,7 @@ class Shadowing:
 
 
 def _obstacles(dead: Reach) -> Iterator[Obstacle]:
+    """Yield the branches above and around a dead one that may stand in its way, in file order."""
     path = [dead]
     while parent := path[-1].parent:
         path.append(parent)

@@ -7,7 +7,7 @@ proof, whatever they are called.
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import assert_never
+from typing import TypeAlias, assert_never
 
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import atoms, fold_condition, map_atoms, negate
@@ -36,12 +36,14 @@ from treegen.rules.ast.walk import fold_tree, map_tree
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.syntax.anonymous import Namer
 
-_SIDES = ("old", "new")
-_MOST_TESTS_INLINED = 50
+_Declaration: TypeAlias = Input | Let | Score
+_MAX_TESTS_INLINED = 50
 
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
+    """Two models restated in one set of names."""
+
     program: Program
     """Declares everything that either model uses. Its root is the old one.
 
@@ -49,13 +51,13 @@ class Alignment:
     """
     new_root: Node
     outputs: tuple[Sequence[str], ...]
-    """Of each model. A single output goes by no name, since renaming it changes no prediction."""
+    """Each model's output names. A single output has none, since renaming it changes no prediction."""
     retyped: tuple[str, ...]
     """Inputs whose type differs. Each stands for two unrelated inputs here."""
 
 
 def results_meaning(rule: Rule, outputs: Sequence[str]) -> frozenset[tuple[str, Hashable]]:
-    """For an aligned rule, each output with a typed constant, a score's name, a `Reference` or None."""
+    """Return an aligned rule's results: each a typed constant, a score's name, a `Reference` or None."""
 
     def meaning(result: Result) -> Hashable:
         if isinstance(result, ComputedLeaf):
@@ -66,95 +68,113 @@ def results_meaning(rule: Rule, outputs: Sequence[str]) -> frozenset[tuple[str, 
 
 
 def align(old: Program, new: Program, same_scores: Mapping[str, str]) -> Alignment:
-    """`same_scores` names, for some scores of the new model, one of the old that always has their value."""
+    """Restate two programs in one set of names.
+
+    `same_scores` names, for some scores of the new model, one of the old that always has their value.
+    """
     numbers: dict[Hashable, int] = {}
     old_scores = {score.name: ("old", score.name) for score in old.scores}
     new_scores = {score.name: ("new", score.name) for score in new.scores}
     new_scores |= {name: old_scores[other] for name, other in same_scores.items()}
-    sides = [_Meanings(old, numbers, old_scores), _Meanings(new, numbers, new_scores)]
-    meanings_of: dict[str, set[int]] = defaultdict(set)
-    for side in sides:
-        for name, meaning in side.of.items():
-            meanings_of[name].add(meaning)
-    old_kinds = {each.name: each.kind for each in sides[0].inputs}
-    retyped = tuple(each.name for each in sides[1].inputs if old_kinds.get(each.name, each.kind) != each.kind)
+    old_side, new_side = _ValueNumbering(old, numbers, old_scores), _ValueNumbering(new, numbers, new_scores)
+    shared = _SharedNames(old_side, new_side)
+    old_root, new_root = shared.root_of(old_side, new_side), shared.root_of(new_side, old_side)
 
-    # Inputs are named first, so that a `let` that merely repeats one takes its name.
-    shared: dict[int, Input | Let | Score] = {}
-    taken = {name for side in sides for name in side.of if name not in side.program.anonymous}
-    lets: list[Let] = []
-    namer = Namer(lets, taken)
+    order = dict.fromkeys(declared.name for declared in (*new.inputs, *old.inputs))
+    places = {name: place for place, name in enumerate(order)}
+    inputs = [declared for declared in shared.declarations.values() if isinstance(declared, Input)]
+    inputs.sort(key=lambda declared: places.get(declared.name, len(places)))
+    scores = [declared for declared in shared.declarations.values() if isinstance(declared, Score)]
+    program = Program(tuple(inputs), old.outputs, old_root, tuple(shared.lets), tuple(scores))
+    return Alignment(program, new_root, (_output_names(old), _output_names(new)), shared.retyped)
 
-    def unnamed(side: _Meanings, expression: Expression) -> Input | Let | Score:
-        if (meaning := side.meaning(expression)) not in shared:
+
+def _output_names(program: Program) -> list[str]:
+    return [output.name for output in program.outputs] if len(program.outputs) > 1 else [""]
+
+
+class _SharedNames:
+    """One declaration for each value number of either model. It fills in the `renames` of both."""
+
+    def __init__(self, old: "_ValueNumbering", new: "_ValueNumbering") -> None:
+        self._meanings_of: dict[str, set[int]] = defaultdict(set)
+        for side in (old, new):
+            for name, meaning in side.of.items():
+                self._meanings_of[name].add(meaning)
+        old_kinds = {declared.name: declared.kind for declared in old.inputs}
+        self.retyped = tuple(
+            declared.name
+            for declared in new.inputs
+            if old_kinds.get(declared.name, declared.kind) != declared.kind
+        )
+        self.declarations: dict[int, _Declaration] = {}
+        self.lets: list[Let] = []
+        self._taken = {name for side in (old, new) for name in side.of if name not in side.program.anonymous}
+        self._namer = Namer(self.lets, self._taken)
+        # Inputs are named first, so that a `let` that merely repeats one takes its name.
+        sides = {"old": old, "new": new}
+        for word, side in sides.items():
+            for declared in side.inputs:
+                self._declare(side, declared, word)
+        for word, side in sides.items():
+            for let_or_score in side.computed:
+                self._declare(side, let_or_score, word)
+
+    def _declare(self, side: "_ValueNumbering", declared: _Declaration, word: str) -> None:
+        meaning = side.of[declared.name]
+        if isinstance(declared, Let) and declared.anonymous:
+            self._anonymous(side, declared.expression)
+        elif meaning not in self.declarations:
+            shared = declared if self._keeps_name(declared) else _marked(declared, word, self._taken)
+            if isinstance(shared, Let):
+                shared = replace(shared, expression=side.restated(shared.expression))
+                self.lets.append(shared)
+            self.declarations[meaning] = shared
+        side.renames.update(zip(_names(declared), _names(self.declarations[meaning]), strict=True))
+
+    def _keeps_name(self, declared: _Declaration) -> bool:
+        if isinstance(declared, Input):
+            return declared.name not in self.retyped
+        return all(len(self._meanings_of[name]) == 1 for name in _names(declared))
+
+    def _anonymous(self, side: "_ValueNumbering", expression: Expression) -> _Declaration:
+        """Return the declaration that has the expression's value, adding an anonymous `let` if none has."""
+        if (meaning := side.meaning(expression)) not in self.declarations:
             restated = side.restated(expression)
-            shared[meaning] = Let(namer.new_name(restated), restated, anonymous=True)
-        return shared[meaning]
+            self.declarations[meaning] = Let(self._namer.new_name(restated), restated, anonymous=True)
+        return self.declarations[meaning]
 
-    for inputs_only in (True, False):
-        for word, side in zip(_SIDES, sides, strict=True):
-            for each in side.declarations:
-                if isinstance(each, Input) != inputs_only:
-                    continue
-                meaning = side.of[each.name]
-                if isinstance(each, Let) and each.anonymous:
-                    unnamed(side, each.expression)
-                elif meaning not in shared:
-                    is_clear = all(len(meanings_of[name]) == 1 for name in _names(each))
-                    keeps_name = each.name not in retyped if inputs_only else is_clear
-                    declared = each if keeps_name else _marked(each, word, taken)
-                    if isinstance(declared, Let):
-                        lets.append(
-                            declared := replace(declared, expression=side.restated(declared.expression))
-                        )
-                    shared[meaning] = declared
-                side.renames.update(zip(_names(each), _names(shared[meaning]), strict=True))
+    def root_of(self, side: "_ValueNumbering", other: "_ValueNumbering") -> Node:
+        """Restate one model's main decision in the shared names."""
 
-    def aligned(side: _Meanings, result: Result) -> Result:
+        def terminal(end: Terminal) -> Terminal:
+            if isinstance(end, MultiLeaf):
+                return replace(end, results=tuple(self._result(side, result) for result in end.results))
+            return self._result(side, end) if isinstance(end, Result) else end
+
+        keeps_names = all(name == shared for name, shared in side.renames.items())
+        if keeps_names and not side.program.lets and not queries.may_be_missing(side.program):
+            return side.program.root
+        inlined = side.changed_conditions(set(other.of.values()))
+        return map_tree(side.program.root, terminal, lambda test: side.condition(_inlined(test, inlined)))
+
+    def _result(self, side: "_ValueNumbering", result: Result) -> Result:
         if isinstance(result, ScoreLeaf):
             return replace(result, name=side.renames[result.name])
         if isinstance(result, Leaf) or (expression := result.expression) is None:
             return result
-        declared = unnamed(side, expression)
+        declared = self._anonymous(side, expression)
         if isinstance(declared, Let) and isinstance(declared.expression, Constant):
             return Leaf(declared.expression.value, reason=result.reason)
         return replace(result, expression=Reference(declared.name, expression.kind))
 
-    def root_of(side: _Meanings, other: _Meanings) -> Node:
-        def terminal(end: Terminal) -> Terminal:
-            if isinstance(end, MultiLeaf):
-                return replace(end, results=tuple(aligned(side, each) for each in end.results))
-            return aligned(side, end) if isinstance(end, Result) else end
 
-        if all(name == each for name, each in side.renames.items()) and not (
-            side.program.lets or queries.may_be_missing(side.program)
-        ):
-            return side.program.root
-        inlined = side.changed_conditions(set(other.of.values()))
-        return map_tree(side.program.root, terminal, lambda each: side.condition(_inlined(each, inlined)))
-
-    old_root, new_root = root_of(*sides), root_of(*reversed(sides))
-    order = dict.fromkeys(each.name for each in (*new.inputs, *old.inputs))
-    places = {name: place for place, name in enumerate(order)}
-    inputs = [each for each in shared.values() if isinstance(each, Input)]
-    program = Program(
-        tuple(sorted(inputs, key=lambda each: places.get(each.name, len(places)))),
-        old.outputs,
-        old_root,
-        tuple(lets),
-        tuple(each for each in shared.values() if isinstance(each, Score)),
-    )
-    outputs = tuple(
-        [each.name for each in model.outputs] if model.outputs[1:] else [""] for model in (old, new)
-    )
-    return Alignment(program, new_root, outputs, retyped)
-
-
-def _names(declared: Input | Let | Score) -> tuple[str, ...]:
+def _names(declared: _Declaration) -> tuple[str, ...]:
     return (declared.name, *number_names(declared)) if isinstance(declared, Score) else (declared.name,)
 
 
-def _marked(declared: Input | Let | Score, word: str, taken: set[str]) -> Input | Let | Score:
+def _marked(declared: _Declaration, word: str, taken: set[str]) -> _Declaration:
+    """Rename a declaration to `NAME (old)` or `NAME (new)`, and mark that name as taken."""
     while not taken.isdisjoint(_names(declared)):
         declared = replace(declared, name=f"{declared.name} ({word})")
     taken.update(_names(declared))
@@ -162,18 +182,19 @@ def _marked(declared: Input | Let | Score, word: str, taken: set[str]) -> Input 
 
 
 def _inlined(condition: Condition, definitions: Mapping[str, Condition]) -> Condition:
+    """Replace each test of a named condition with its definition."""
+
     def inline(test: Atom) -> Condition:
         if isinstance(test, nodes.Compare) and test.name in definitions:
-            return (
-                definitions[test.name] if test.value == (test.op == "==") else negate(definitions[test.name])
-            )
+            definition = definitions[test.name]
+            return definition if test.value == (test.op == "==") else negate(definition)
         return test
 
     return map_atoms(condition, inline) if definitions else condition
 
 
-class _Meanings:
-    """Numbers what each name of one model computes. Equal numbers mean equal values on every row."""
+class _ValueNumbering:
+    """The value numbering of one model. Names with equal numbers have equal values on every row."""
 
     def __init__(
         self, program: Program, numbers: dict[Hashable, int], score_keys: Mapping[str, Hashable]
@@ -181,20 +202,19 @@ class _Meanings:
         self.program = program
         self._numbers = numbers
         self.inputs = queries.used_inputs(program)
-        self.declarations: list[Input | Let | Score] = [*self.inputs, *queries.in_computing_order(program)]
+        self.computed = list(queries.in_computing_order(program))
+        """The `let`s and scores."""
         self.renames: dict[str, str] = {}
-        self.of: dict[str, int] = {}
-        for each in self.declarations:
-            if isinstance(each, Input):
-                self.of[each.name] = self._number("input", each.name, each.kind)
-            elif isinstance(each, Let):
-                self.of[each.name] = self.meaning(each.expression)
+        self.of = {given.name: self._number("input", given.name, given.kind) for given in self.inputs}
+        """The value number of each name."""
+        for declared in self.computed:
+            if isinstance(declared, Let):
+                self.of[declared.name] = self.meaning(declared.expression)
             else:
-                whole = self._number("score", score_keys[each.name])
-                self.of |= {
-                    name: self._number("part", whole, place) for place, name in enumerate(number_names(each))
-                }
-                self.of[each.name] = whole
+                whole = self._number("score", score_keys[declared.name])
+                for place, name in enumerate(number_names(declared)):
+                    self.of[name] = self._number("part", whole, place)
+                self.of[declared.name] = whole
 
     def _number(self, *key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
@@ -222,11 +242,10 @@ class _Meanings:
             case nodes.IsMissing(name, negated):
                 return self._number("missing", self.of[name], negated)
             case nodes.Not() | nodes.And() | nodes.Or():
-                return (
-                    self._number(type(part).__name__, frozenset(inner))
-                    if inner
-                    else fold_condition(part, self._expression)
-                )
+                if not inner:
+                    # `fold_expression` does not descend into conditions.
+                    return fold_condition(part, self._expression)
+                return self._number(type(part).__name__, frozenset(inner))
         assert_never(part)
 
     def _result(self, end: Terminal) -> int:
@@ -235,25 +254,28 @@ class _Meanings:
         return self.meaning(Constant(end.value)) if isinstance(end, Leaf) else self._number("no value")
 
     def _decision(self, decision: nodes.Decision, bodies: list[int]) -> int:
-        conditions = (self.meaning(each.condition) for each in decision.branches if each.condition)
+        conditions = (self.meaning(branch.condition) for branch in decision.branches if branch.condition)
         return self._number("decision", *conditions, *bodies)
 
     def changed_conditions(self, others: set[int]) -> dict[str, Condition]:
-        """The named conditions that the other model lacks. Written out, they show what has changed."""
+        """Return the named conditions that the other model lacks. Written out, they show what has changed."""
         found: dict[str, Condition] = {}
-        for let in self.declarations:
+        for let in self.computed:
             if (
                 isinstance(let, Let)
                 and isinstance(let.expression, Condition)
                 and self.of[let.name] not in others
             ):
                 condition = _inlined(let.expression, found)
-                if sum(1 for _ in atoms(condition)) <= _MOST_TESTS_INLINED:
+                if sum(1 for _ in atoms(condition)) <= _MAX_TESTS_INLINED:
                     found[let.name] = condition
         return found
 
     def restated(self, expression: Expression) -> Expression:
-        """In the shared names. A score's trees are never read again, except for their leaves."""
+        """Restate an expression in the shared names.
+
+        A score's trees need no restating: they are never read again, except for their leaves.
+        """
         return rewritten(expression, self._renamed)
 
     def condition(self, condition: Condition) -> Condition:
@@ -268,10 +290,6 @@ class _Meanings:
             return replace(part, name=self.renames[part.name], aliases=())
         if isinstance(part, Reference):
             return replace(part, name=self.renames[part.name])
-        return (
-            self.condition(part)
-            if isinstance(part, Condition)
-            else Constant(part.value)
-            if isinstance(part, Constant)
-            else part
-        )
+        if isinstance(part, Condition):
+            return self.condition(part)
+        return Constant(part.value) if isinstance(part, Constant) else part

@@ -1,6 +1,8 @@
 """Where two models predict differently, or the proof that they never do. Counts play no part."""
 
+import math
 import random
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,8 +15,8 @@ from treegen.analysis.diff.align import align
 from treegen.analysis.diff.overlay import End, Overlay
 from treegen.analysis.diff.score_equivalence import equivalent_scores
 from treegen.analysis.solver.budget import WORK_LIMIT, OutOfWorkError, Work, out_of_work
-from treegen.analysis.solver.describe import EVERYWHERE, Describer, Outline
-from treegen.analysis.solver.domains import MISSING
+from treegen.analysis.solver.describe import EVERYWHERE, Describer, RegionSummary
+from treegen.analysis.solver.domains import MISSING_BIT
 from treegen.analysis.solver.regions import Region
 from treegen.analysis.solver.sampling import Sampler, plainest
 from treegen.analysis.solver.search import Finding
@@ -36,6 +38,8 @@ _FEWEST_SHARED = 3
 """Fewer conditions than this are easier to read in each region than set apart."""
 _TRIALS = 200
 """Rows on which two different computations are run, to find one where their results differ."""
+_TRIALS_PER_CHANGE = 40
+"""After so many trials, one more input is drawn at random."""
 
 
 def diff(
@@ -46,9 +50,10 @@ def diff(
     work_limit: int = WORK_LIMIT,
     sizes: Indices | None = None,
 ) -> Difference:
-    """With `tables`, the rows that flip are counted, and the regions with the most come first.
+    """Find where two models predict differently, or prove that they never do.
 
-    With `sizes`, each row is an example that stands for so many.
+    With `tables`, the rows that flip are counted, and the regions with the most come first. With `sizes`,
+    each row is an example that stands for so many.
     """
     comparison = _Comparison(old, new, work_limit, tables is not None, sizes)
     flips = None if tables is None else comparison.count(tables)
@@ -56,7 +61,7 @@ def diff(
 
 
 def _key(prediction: Prediction) -> object:
-    """Equal for equal predictions, which in Python `True` and `1.0` would be too."""
+    """Return a key that is equal for equal predictions, and tells `True` from `1.0` as Python does not."""
     if isinstance(prediction, dict):
         return frozenset((name, _key(value)) for name, value in prediction.items())
     return prediction is not None and (kind_of(prediction), prediction)
@@ -64,24 +69,25 @@ def _key(prediction: Prediction) -> object:
 
 def _is_constant(rule: Rule) -> bool:
     return all(
-        isinstance(each, Leaf) or (isinstance(each, ComputedLeaf) and each.expression is None)
-        for each in results(rule)
+        isinstance(result, Leaf) or (isinstance(result, ComputedLeaf) and result.expression is None)
+        for result in results(rule)
     )
 
 
-def _open_to_missing(outline: Outline) -> Iterator[str]:
+def _open_to_missing(summary: RegionSummary) -> Iterator[str]:
+    """Yield the names that may be missing in the region."""
     return (
         test.axis.name
-        for test in outline.tests()
-        if test.mask & outline.box.get(test.axis, MISSING) & MISSING
+        for test in summary.tests()
+        if test.mask & summary.box.get(test.axis, MISSING_BIT) & MISSING_BIT
     )
 
 
 @dataclass(eq=False)
-class _Found:
-    """A change in the making."""
+class _CandidateChange:
+    """A region in which two models may differ. It is a change once an example has confirmed it."""
 
-    outline: Outline
+    summary: RegionSummary
     pairs: list[_Pair]
     examples: Sequence[Row] = ()
     """Rows that may show it. Once it is confirmed, the one that does."""
@@ -93,20 +99,26 @@ class _Found:
     """Inputs without which the example still changes in this way."""
 
     @cached_property
-    def known(self) -> Outline | None:
-        return self.outline.where_known()
+    def known(self) -> RegionSummary | None:
+        return self.summary.where_known()
 
 
 class _Comparison:
+    """The search for the changes between two models. It runs when the object is made."""
+
     def __init__(
         self, old: Program, new: Program, work_limit: int, has_rows: bool, sizes: Indices | None
     ) -> None:
         self._programs, self._sizes = (old, new), sizes
         self._rules = queries.rules(old), queries.rules(new)
         self._numbers = queries.rule_numbers(old), queries.rule_numbers(new)
-        self._inputs = tuple(dict.fromkeys(each.name for program in (new, old) for each in program.inputs))
+        self._inputs = tuple(
+            dict.fromkeys(declared.name for program in (new, old) for declared in program.inputs)
+        )
         self._used = tuple(
-            dict.fromkeys(each.name for program in (old, new) for each in queries.used_inputs(program))
+            dict.fromkeys(
+                declared.name for program in (old, new) for declared in queries.used_inputs(program)
+            )
         )
         work = Work(work_limit)
         self._alignment = alignment = align(old, new, equivalent_scores(old, new, work))
@@ -121,7 +133,7 @@ class _Comparison:
             if has_rows
             else f"only rows ({option('data')}) can be compared"
         )
-        self._found: list[_Found] = []
+        self._candidates: list[_CandidateChange] = []
         self._reads: dict[_Pair, list[str]] = {}
         self._latest: list[tuple[object, object]] = []
         self._undecided: dict[_Pair | None, Undecided] = {}
@@ -135,102 +147,109 @@ class _Comparison:
         self._try_missing_operands()
 
     def _examine(self, old: End, new: End, region: Region) -> None:
+        """Record the region that two rules share as a candidate change, or as undecided."""
         finding = self._search.find(region)
-        if finding.is_empty or (outline := Outline.of(region)) is None:
+        if finding.is_empty or (summary := RegionSummary.of(region)) is None:
             return
         pair = old.index, new.index
         self._reads[pair] = names_read(*computed(old.rule), *computed(new.rule))
-        differing = old.meaning ^ new.meaning
-        if any(isinstance(meaning, str) for _, meaning in differing):
-            self._give_up(pair, outline, f"an ensemble gives the prediction, so {self._only_rows}")
+        if any(isinstance(meaning, str) for _, meaning in old.meaning ^ new.meaning):
+            self._give_up(pair, summary, f"an ensemble gives the prediction, so {self._only_rows}")
         elif self._retyped:
-            self._give_up(
-                pair, outline, f"the models give different types to {self._retyped}, so {self._only_rows}"
-            )
+            reason = f"the models give different types to {self._retyped}, so {self._only_rows}"
+            self._give_up(pair, summary, reason)
         elif finding.why_undecided:
-            self._give_up(pair, outline, finding.why_undecided)
+            self._give_up(pair, summary, finding.why_undecided)
         else:
-            # Where some output has two different constants, every row differs.
-            constants = [name for name, meaning in differing if meaning is None or isinstance(meaning, tuple)]
-            exact = (
-                len(set(constants)) < len(constants) or len(set(map(frozenset, self._alignment.outputs))) > 1
+            if _is_constant(old.rule) and _is_constant(new.rule):
+                rows: list[Row] = [self._search.row(finding)]
+            else:
+                rows = self._trials(finding)
+            self._add(
+                _CandidateChange(summary, [pair], rows, self._always_differ(old, new)),
+                (old.meaning, new.meaning),
             )
-            rows = (
-                [self._search.row(finding)]
-                if _is_constant(old.rule) and _is_constant(new.rule)
-                else self._trials(finding)
-            )
-            self._add(_Found(outline, [pair], rows, exact), (old.meaning, new.meaning))
-        self._search.work.spend_between_questions(_STEPS_PER_CHOICE * len(outline.choices))
+        self._search.work.spend_between_queries(_STEPS_PER_CHOICE * len(summary.choices))
+
+    def _always_differ(self, old: End, new: End) -> bool:
+        """Whether the rules give some output two different constants, or the models have other outputs."""
+        differing = old.meaning ^ new.meaning
+        constants = [name for name, meaning in differing if meaning is None or isinstance(meaning, tuple)]
+        old_outputs, new_outputs = self._alignment.outputs
+        return len(set(constants)) < len(constants) or set(old_outputs) != set(new_outputs)
 
     def _trials(self, finding: Finding) -> list[Row]:
-        """The finding's row with plain values for the other inputs, then rows less and less like it."""
-        self._search.work.spend_between_questions(_TRIALS)
+        """Make rows to try: the finding's, with plain values for the other inputs, then ever less like it."""
+        self._search.work.spend_between_queries(_TRIALS)
         self._samplers = self._samplers or list(map(Sampler, self._programs))
-        choices: dict[str, list[Value | None]] = {each.name: [] for each in self._shared.inputs}
+        choices: dict[str, list[Value | None]] = {declared.name: [] for declared in self._shared.inputs}
         for sampler in self._samplers:
             for name, values in sampler.inside(finding.box or {}).items():
                 choices.get(name, []).extend(values)
         plain = {name: plainest(values) for name, values in choices.items()} | self._search.row(finding)
-        chance, names = random.Random(0), list(choices)
-        return [
-            plain
-            | {
-                name: chance.choice(choices[name])
-                for name in chance.sample(names, min(len(names), (trial + 39) // 40))
-            }
-            for trial in range(_TRIALS)
-        ]
+        rng, names = random.Random(0), list(choices)
+        rows: list[Row] = []
+        for trial in range(_TRIALS):
+            changed = rng.sample(names, min(len(names), math.ceil(trial / _TRIALS_PER_CHANGE)))
+            rows.append(plain | {name: rng.choice(choices[name]) for name in changed})
+        return rows
 
-    def _give_up(self, pair: _Pair, outline: Outline, reason: str) -> None:
-        self._undecided[pair] = Undecided(self._describer.text(outline), reason)
+    def _give_up(self, pair: _Pair, summary: RegionSummary, reason: str) -> None:
+        self._undecided[pair] = Undecided(self._describer.text(summary), reason)
 
-    def _add(self, found: _Found, meanings: tuple[object, object]) -> None:
-        """Pairs come in the order of the trees, so a region that can be joined to this one is the last."""
-        while self._found and self._latest[-1] == meanings and found.exact:
-            last = self._found[-1]
-            if (union := last.outline.union(found.outline)) is None:
+    def _add(self, candidate: _CandidateChange, meanings: tuple[object, object]) -> None:
+        """Add a candidate, joining it to an earlier one with the same results where they make one region.
+
+        Pairs come in the order of the trees, so only the last can be joined to this one.
+        """
+        while self._candidates and self._latest[-1] == meanings and candidate.exact:
+            last = self._candidates[-1]
+            if (union := last.summary.union(candidate.summary)) is None:
                 break
-            last.outline = union
-            last.pairs += found.pairs
-            found = self._found.pop()
+            last.summary = union
+            last.pairs += candidate.pairs
+            candidate = self._candidates.pop()
             self._latest.pop()
-        self._found.append(found)
+        self._candidates.append(candidate)
         self._latest.append(meanings)
 
     def _confirm(self) -> None:
-        """The evaluator has the last word on every example."""
-        candidates, self._found = self._found, []
-        for found, shown in zip(
-            candidates, self._showing([(each, each.examples) for each in candidates]), strict=True
-        ):
+        """Run both models on each candidate's examples, and keep those for which the predictions differ."""
+        candidates, self._candidates = self._candidates, []
+        showing = self._showing([(candidate, candidate.examples) for candidate in candidates])
+        for candidate, shown in zip(candidates, showing, strict=True):
             if shown:
-                example, found.old, found.new = shown[0]
-                found.examples = [example]
-                self._found.append(found)
-            elif found.exact:
+                example, candidate.old, candidate.new = shown[0]
+                candidate.examples = [example]
+                self._candidates.append(candidate)
+            elif candidate.exact:
                 self._give_up(
-                    found.pairs[0], found.outline, "the example that the search found does not hold"
+                    candidate.pairs[0], candidate.summary, "the example that the search found does not hold"
                 )
             else:
                 reason = "the results are computed differently, but came out the same on every row tried"
-                self._give_up(found.pairs[0], found.outline, reason)
+                self._give_up(candidate.pairs[0], candidate.summary, reason)
 
     def _try_missing_operands(self) -> None:
-        """That a `let` may be missing does not say which of its inputs may."""
-        trials = [
-            (found, name)
-            for found in (self._found if self._shared.lets else ())
-            for name in self._behind(set(_open_to_missing(found.outline)).difference(self._inputs))
-        ]
-        rows = [(found, [{**found.examples[0], name: None}]) for found, name in trials]
-        for (found, name), shown in zip(trials, self._showing(rows), strict=True):
-            found.also_missing.update([name] if shown else [])
+        """Find the inputs without which an example still changes.
+
+        That a `let` may be missing does not say which of its inputs may.
+        """
+        if not self._shared.lets:
+            return
+        trials: list[tuple[_CandidateChange, str]] = []
+        for candidate in self._candidates:
+            lets = set(_open_to_missing(candidate.summary)).difference(self._inputs)
+            trials += [(candidate, name) for name in self._behind(lets)]
+        rows = [(candidate, [{**candidate.examples[0], name: None}]) for candidate, name in trials]
+        for (candidate, name), shown in zip(trials, self._showing(rows), strict=True):
+            if shown:
+                candidate.also_missing.add(name)
 
     def _showing(
-        self, trials: Sequence[tuple[_Found, Sequence[Row]]]
+        self, trials: Sequence[tuple[_CandidateChange, Sequence[Row]]]
     ) -> Iterator[list[tuple[Row, Prediction, Prediction]]]:
-        """For each change, those of its rows that show it, with their old and new predictions."""
+        """Yield for each candidate those of its rows that show it, with their old and new predictions."""
         if not trials:
             return
         table = Table.from_rows(self._shared.inputs, [row for _, rows in trials for row in rows])
@@ -238,11 +257,11 @@ class _Comparison:
         outcomes = zip(
             old.rule.tolist(), new.rule.tolist(), old.predictions(), new.predictions(), strict=True
         )
-        for found, rows in trials:
+        for candidate, rows in trials:
             yield [
                 (row, before, after)
                 for row, (*pair, before, after) in zip(rows, outcomes, strict=False)
-                if _key(before) != _key(after) and tuple(pair) in found.pairs
+                if _key(before) != _key(after) and tuple(pair) in candidate.pairs
             ]
 
     def count(self, tables: _Tables) -> Flips:
@@ -251,119 +270,134 @@ class _Comparison:
             Evaluator(program).run(table) for program, table in zip(self._programs, tables, strict=True)
         )
         olds, news = old.predictions(), new.predictions()
-        kinds = [{each.kind for each in program.outputs} for program in self._programs]
+        kinds = {output.kind for program in self._programs for output in program.outputs}
         # Telling `True` from `1.0` is slow, and needed only where both can occur.
-        is_mixed = {"boolean", "number"} <= kinds[0] | kinds[1]
+        is_mixed = {"boolean", "number"} <= kinds
         flipped = [
             row
             for row, (a, b) in enumerate(zip(olds, news, strict=True))
             if a != b or (is_mixed and _key(a) != _key(b))
         ]
         is_listed = not any(
-            each.output.is_regression or queries.may_be_missing(each)
+            single.output.is_regression or queries.may_be_missing(single)
             for program in self._programs
-            for each in queries.each_output(program)
+            for single in queries.each_output(program)
         )
-        by_pair = {pair: found for found in self._found for pair in found.pairs}
-        extra: dict[object, _Found] = {}
-        for row, *pair in zip(flipped, old.rule[flipped].tolist(), new.rule[flipped].tolist(), strict=True):
-            found = by_pair.get((pair[0], pair[1]))
-            if found is None:
-                key = *pair, is_listed and (_key(olds[row]), _key(news[row]))
+        by_pair = {pair: candidate for candidate in self._candidates for pair in candidate.pairs}
+        extra: dict[object, _CandidateChange] = {}
+        pairs = zip(old.rule[flipped].tolist(), new.rule[flipped].tolist(), strict=True)
+        for row, pair in zip(flipped, pairs, strict=True):
+            candidate = by_pair.get(pair)
+            if candidate is None:
+                key = pair, is_listed and (_key(olds[row]), _key(news[row]))
                 if key not in extra:
-                    extra[key] = self._shown_by_row((pair[0], pair[1]))
-                found = extra[key]
-            if not found.rows:
-                found.old, found.new = olds[row], news[row]
-            found.rows.append(row)
-        self._found += extra.values()
+                    extra[key] = self._shown_by_row(pair)
+                candidate = extra[key]
+            if not candidate.rows:
+                candidate.old, candidate.new = olds[row], news[row]
+            candidate.rows.append(row)
+        self._candidates += extra.values()
         predictions = [olds[row] for row in flipped], [news[row] for row in flipped]
         sizes = None if self._sizes is None else self._sizes[flipped]
         return Flips(len(olds), np.array(flipped, dtype=np.intp), *predictions, sizes)
 
-    def _shown_by_row(self, pair: _Pair) -> _Found:
-        outline = Outline.of(self._overlay.shared_by(*pair))
-        assert outline is not None
+    def _shown_by_row(self, pair: _Pair) -> _CandidateChange:
+        """Make the change for a pair of rules on which only a real row has shown a difference."""
+        summary = RegionSummary.of(self._overlay.shared_by(*pair))
+        assert summary is not None
         exact = all(_is_constant(rules[index]) for rules, index in zip(self._rules, pair, strict=True))
         if exact:
             self._undecided.pop(pair, None)
-        return _Found(outline, [pair], exact=exact)
+        return _CandidateChange(summary, [pair], exact=exact)
 
     def difference(self, tables: _Tables | None, flips: Flips | None) -> Difference:
         within = self._within()
-        known = [found.known for found in self._found if found.known]
-        shared = reduce(Outline.shared_with, known).without(within) if known[1:] else Outline({})
+        known = [candidate.known for candidate in self._candidates if candidate.known]
+        shared = (
+            reduce(RegionSummary.shared_with, known).without(within) if len(known) > 1 else RegionSummary({})
+        )
         if len(shared.box) + len(shared.choices) < _FEWEST_SHARED:
-            shared = Outline({})
+            shared = RegionSummary({})
         return Difference(
             sorted(self._changes(tables, shared), key=lambda change: -(change.rows or 0)),
             list(self._undecided.values()),
             flips,
             within=self._describer.text(within) if within.box else None,
-            shared=self._describer.text(shared) if any(shared) else None,
+            shared=self._describer.text(shared) if shared.box or shared.choices else None,
             reasons=tuple(self._reason_changes()),
         )
 
-    def _within(self) -> Outline:
-        """Bounds on every change, on the names that are tested otherwise than before if there are such."""
-        if not self._found:
-            return Outline({})
-        first, *others = (found.outline.box for found in self._found)
+    def _within(self) -> RegionSummary:
+        """Return bounds that hold for every change, on the names whose tests were edited."""
+        if not self._candidates:
+            return RegionSummary({})
+        first, *others = (candidate.summary.box for candidate in self._candidates)
         hull = dict(first)
         for box in others:
             hull = {axis: mask | box[axis] for axis, mask in hull.items() if axis in box}
         hull = {axis: mask for axis, mask in hull.items() if mask != axis.full}
         old, new = (set(queries.tests_in(root)) for root in (self._shared.root, self._alignment.new_root))
         edited = {test.name for test in old ^ new}
-        return Outline({axis: mask for axis, mask in hull.items() if axis.name in edited})
+        return RegionSummary({axis: mask for axis, mask in hull.items() if axis.name in edited})
 
     def _reason_changes(self) -> Iterator[ReasonChange]:
-        """Where the prediction stays. This search has a limit of its own, and gives up without a word."""
+        """Yield the reasons that change where the prediction stays.
+
+        This search has a limit of its own, and gives up silently.
+        """
         if self._retyped or not any(rule.reason for rules in self._rules for rule in rules):
             return
         overlay = Overlay(self._alignment, Work(self._search.work.limit), with_reasons=True)
-        found: dict[tuple[str | None, str | None], list[_Pair]] = {}
+        by_reasons: dict[tuple[str | None, str | None], list[_Pair]] = defaultdict(list)
         with suppress(OutOfWorkError):
             for old, new, region in overlay.pairs():
                 if old.meaning == new.meaning and overlay.search.find(region).box is not None:
-                    found.setdefault((old.rule.reason, new.rule.reason), []).append((old.index, new.index))
-        yield from (ReasonChange(*reasons, *self._numbered(pairs)) for reasons, pairs in found.items())
+                    by_reasons[old.rule.reason, new.rule.reason].append((old.index, new.index))
+        for reasons, pairs in by_reasons.items():
+            yield ReasonChange(*reasons, *self._numbered(pairs))
 
     def _numbered(self, pairs: list[_Pair]) -> list[tuple[int, ...]]:
+        """Return the old and the new rule numbers of these pairs."""
         sides = zip(self._numbers, zip(*pairs, strict=True), strict=True)
         return [tuple(sorted({numbers[index] for index in side})) for numbers, side in sides]
 
-    def _changes(self, tables: _Tables | None, shared: Outline) -> list[Change]:
+    def _changes(self, tables: _Tables | None, shared: RegionSummary) -> list[Change]:
         real: Iterator[Row] = iter(())
         if tables is not None:
             # A real row says more to a reader than a made-up one.
-            firsts = np.array([found.rows[0] for found in self._found if found.rows], dtype=np.intp)
+            firsts = np.array(
+                [candidate.rows[0] for candidate in self._candidates if candidate.rows], dtype=np.intp
+            )
             old, new = tables
             real = iter(Table({**new.columns, **old.columns}, old.size).take(firsts).to_rows())
         return [
-            self._change(found, next(real) if found.rows else found.examples[0], tables is not None, shared)
-            for found in self._found
+            self._change(
+                candidate, next(real) if candidate.rows else candidate.examples[0], tables is not None, shared
+            )
+            for candidate in self._candidates
         ]
 
-    def _change(self, found: _Found, example: Row, is_counted: bool, shared: Outline) -> Change:
-        old_rules, new_rules = self._numbered(found.pairs)
-        known, missing = found.known, found.also_missing.union(_open_to_missing(found.outline))
+    def _change(
+        self, candidate: _CandidateChange, example: Row, is_counted: bool, shared: RegionSummary
+    ) -> Change:
+        old_rules, new_rules = self._numbered(candidate.pairs)
+        known, missing = candidate.known, candidate.also_missing.union(_open_to_missing(candidate.summary))
         formulas = [
-            format_rule(program, rules[index]) if next(computed(rules[index]), None) else None
-            for program, rules, index in zip(self._programs, self._rules, found.pairs[0], strict=True)
+            format_rule(program, rules[index]) if any(computed(rules[index])) else None
+            for program, rules, index in zip(self._programs, self._rules, candidate.pairs[0], strict=True)
         ]
-        rows = len(found.rows) if self._sizes is None else int(self._sizes[found.rows].sum())
+        rows = len(candidate.rows) if self._sizes is None else int(self._sizes[candidate.rows].sum())
         return Change(
-            self._describer.text(found.outline),
-            found.old,
-            found.new,
+            self._describer.text(candidate.summary),
+            candidate.old,
+            candidate.new,
             {name: example.get(name) for name in self._inputs},
             rows if is_counted else None,
             old_rules,
             new_rules,
-            found.exact,
-            found.rows[0] + 1 if found.rows and self._sizes is None else None,
-            self._deciding(found),
+            candidate.exact,
+            candidate.rows[0] + 1 if candidate.rows and self._sizes is None else None,
+            self._deciding(candidate),
             known and self._describer.text(known.without(shared)),
             tuple(name for name in self._inputs if name in missing) if known else (),
             known is None,
@@ -371,19 +405,20 @@ class _Comparison:
         )
 
     def _behind(self, names: Iterable[str]) -> tuple[str, ...]:
-        """The inputs from which these names come."""
+        """Return the inputs from which these names come."""
         needed = queries.with_operands(self._shared.lets, names)
-        return tuple(each.name for each in self._shared.inputs if each.name in needed)
+        return tuple(declared.name for declared in self._shared.inputs if declared.name in needed)
 
-    def _deciding(self, found: _Found) -> tuple[str, ...]:
+    def _deciding(self, candidate: _CandidateChange) -> tuple[str, ...]:
+        """Return the inputs that decide a change, which its example should show."""
         names = {
-            *found.outline.names(),
-            *(name for pair in found.pairs for name in self._reads.get(pair, ())),
+            *candidate.summary.names(),
+            *(name for pair in candidate.pairs for name in self._reads.get(pair, ())),
         }
         by_score = any(
-            isinstance(each, ScoreLeaf)
-            for rules, index in zip(self._rules, found.pairs[0], strict=True)
-            for each in results(rules[index])
+            isinstance(result, ScoreLeaf)
+            for rules, index in zip(self._rules, candidate.pairs[0], strict=True)
+            for result in results(rules[index])
         )
         if by_score or self._retyped or not names.isdisjoint(queries.after_scores(self._shared)):
             return self._used

@@ -30,6 +30,8 @@ class _Part:
 
 @dataclass(eq=False, repr=False, slots=True)
 class End(_Part):
+    """A rule, with its index among the model's rules."""
+
     index: int
     rule: Rule
     meaning: frozenset[tuple[str, Hashable]]
@@ -38,6 +40,8 @@ class End(_Part):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Fork(_Part):
+    """One test of a decision, with what follows if it is `taken` and the `rest` if it is not."""
+
     chain: ElifIndex
     place: int
     taken: Fork | End
@@ -51,6 +55,8 @@ class Fork(_Part):
 
 
 class Overlay:
+    """Two aligned trees, laid over each other."""
+
     def __init__(self, alignment: Alignment, work: Work, with_reasons: bool = False) -> None:
         self._with_reasons = with_reasons
         old, new = alignment.program.root, alignment.new_root
@@ -64,33 +70,34 @@ class Overlay:
         )
 
     def pairs(self) -> Iterator[tuple[End, End, Region]]:
-        """Each pair once, with the inputs that it shares, which may yet prove to be none.
+        """Yield each pair of rules that may predict differently, with the inputs that they share.
 
-        Raises `OutOfWorkError` when there are too many.
+        Those may yet prove to be none. Raises `OutOfWorkError` when there are too many pairs.
         """
         work = self.search.work
         stack = [(Region(), *self._tops)]
         while stack:
             region, old, new = stack.pop()
-            work.spend_between_questions(_STEPS_PER_SPLIT)
+            work.spend_between_queries(_STEPS_PER_SPLIT)
             old, new = _settled(old, region), _settled(new, region)
             if old.shape == new.shape:
                 continue
             if isinstance(old, End) and isinstance(new, End):
-                work.spend_between_questions(_STEPS_PER_PAIR)
+                work.spend_between_queries(_STEPS_PER_PAIR)
                 yield old, new, region
                 continue
             # The larger side is the one with the added rule, so past that rule the two are often alike.
             fork = old if old.size >= new.size else new
             assert isinstance(fork, Fork)
-            (old_taken, old_rest), (new_taken, new_rest) = (_split(each, fork.formula) for each in (old, new))
+            old_taken, old_rest = _split(old, fork.formula)
+            new_taken, new_rest = _split(new, fork.formula)
             if old_rest.shape != new_rest.shape and not (rest := region.past(fork.chain, fork.place)).is_void:
                 stack.append((rest, old_rest, new_rest))
             if old_taken.shape != new_taken.shape and not self.search.clashes(taken := _taking(fork, region)):
                 stack.append((taken, old_taken, new_taken))
 
     def shared_by(self, old_index: int, new_index: int) -> Region:
-        """The inputs that reach both rules."""
+        """Return the inputs that reach both rules."""
         region = Region()
         for end in (self._ends[0][old_index], self._ends[1][new_index]):
             steps = []
@@ -103,29 +110,24 @@ class Overlay:
         return region
 
     def _compile(self, root: Node, outputs: Sequence[str], ends: list[End]) -> Fork | End:
+        """Turn a tree into forks of two ways each, and append its rules to `ends`."""
+
         def end(rule: Terminal) -> Fork | End:
             assert isinstance(rule, Rule)
             meaning = results_meaning(rule, outputs)
-            ends.append(
-                End(
-                    self._shape((meaning, self._with_reasons and rule.reason)),
-                    1,
-                    None,
-                    len(ends),
-                    rule,
-                    meaning,
-                )
-            )
+            shape = self._shape((meaning, rule.reason if self._with_reasons else None))
+            ends.append(End(shape, size=1, parent=None, index=len(ends), rule=rule, meaning=meaning))
             return ends[-1]
 
         def forks(decision: Decision, bodies: list[Fork | End]) -> Fork | End:
             chain, tails = self.space.chain(decision), bodies.copy()
             for place in reversed(range(len(chain.formulas))):
                 taken, rest = bodies[place], tails[place + 1]
-                is_idle = taken.shape == rest.shape
-                shape = (
-                    rest.shape if is_idle else self._shape((chain.formulas[place], taken.shape, rest.shape))
-                )
+                if taken.shape == rest.shape:
+                    # The test makes no difference.
+                    shape = rest.shape
+                else:
+                    shape = self._shape((chain.formulas[place], taken.shape, rest.shape))
                 fork = Fork(shape, taken.size + rest.size, None, chain, place, taken, rest, tails)
                 tails[place] = taken.parent = rest.parent = fork
             return tails[0]
@@ -137,6 +139,7 @@ class Overlay:
 
 
 def _taking(fork: Fork, region: Region) -> Region:
+    """Narrow the region to the inputs that take the fork's branch."""
     region = region.narrow(fork.formula)
     if fork.chain.is_long and isinstance(fork.formula, Junction):
         # An `or` leaves the box wide, and it is the box that skips the other model's branches.
@@ -145,12 +148,12 @@ def _taking(fork: Fork, region: Region) -> Region:
 
 
 def _split(part: Fork | End, formula: Formula) -> tuple[Fork | End, Fork | End]:
-    """What the part comes to where the formula holds, and where it does not."""
+    """Return what the part comes to where the formula holds, and where it does not."""
     return (part.taken, part.rest) if isinstance(part, Fork) and part.formula == formula else (part, part)
 
 
 def _settled(part: Fork | End, region: Region) -> Fork | End:
-    """The part, past every test that the region's bounds settle."""
+    """Descend past every test that the region's bounds settle."""
     while isinstance(part, Fork):
         verdict = restrict(part.formula, region.box)
         if verdict is True:

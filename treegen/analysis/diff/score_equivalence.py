@@ -12,7 +12,10 @@ from treegen.rules.runtime.ensembles import contribution
 
 
 def equivalent_scores(old: Program, new: Program, work: Work) -> dict[str, str]:
-    """For each score of the new model that has one, an old score whose trees add the same, one by one."""
+    """Match scores of the new model to old ones that provably have the same value on every input.
+
+    Their trees must add the same, one by one, however they are written.
+    """
 
     def are_equivalent(first: Score, second: Score) -> bool:
         return _head(first) == _head(second) and all(
@@ -23,19 +26,22 @@ def equivalent_scores(old: Program, new: Program, work: Work) -> dict[str, str]:
     found, candidates = {}, queries.used_scores(old)
     for score in queries.used_scores(new):
         # Of several, the namesake is the one that the rules are likely to use in the same places.
-        in_order = sorted(candidates, key=lambda each: each.name != score.name)
-        if same := next((each for each in in_order if are_equivalent(each, score)), None):
+        in_order = sorted(candidates, key=lambda other_score: other_score.name != score.name)
+        if same := next(
+            (other_score for other_score in in_order if are_equivalent(other_score, score)), None
+        ):
             found[score.name] = same.name
     return found
 
 
 def _head(score: Score) -> object:
+    """Return all that defines a score besides the contents of its trees."""
     # In Python `True == 1.0`, so labels are compared as text.
     return score.link, score.combine, score.start, repr(score.labels), [tree.label for tree in score.trees]
 
 
 def _alone(program: Program, score: Score, tree: Tree) -> Program:
-    """The tree as a model that predicts what it adds to the score."""
+    """Return the tree as a model that predicts what it adds to the score."""
 
     def spelt(end: Terminal) -> Leaf:
         assert isinstance(end, Leaf)
@@ -45,7 +51,7 @@ def _alone(program: Program, score: Score, tree: Tree) -> Program:
 
 
 def _predict_alike(old: Program, new: Program, work: Work) -> bool:
-    """True only with a proof."""
+    """Whether the two programs are proved to predict alike."""
     overlay = Overlay(align(old, new, {}), work)
     try:
         return all(overlay.search.is_empty(region) for _, _, region in overlay.pairs())

@@ -3,26 +3,28 @@
 from treegen.errors import option
 
 WORK_LIMIT = 5_000_000
-"""Steps of search for one command. A step is about one condition weighed against one set of inputs."""
+"""Steps of search for one command. A step is about one condition evaluated on one set of inputs."""
 _LEAST_SHARE = 200
 
 
 class OutOfWorkError(Exception):
-    """A question has used up its share, or a walk the whole."""
+    """A query has used up its share of the steps, or a walk over many queries has used them all."""
 
 
 class Work:
+    """The steps of search that are left for one command."""
+
     def __init__(self, limit: int = WORK_LIMIT) -> None:
         self.limit = limit
         self._left = limit
         self._floor = 0
 
     def begin(self) -> None:
-        """Start a question. It may use half of what is left, so that a hard one cannot starve the others."""
+        """Start a query. It may use half of what is left, so that a hard one cannot starve the others."""
         self._floor = self._left - max(self._left // 2, min(self.limit, _LEAST_SHARE))
 
-    def spend_between_questions(self, steps: int) -> None:
-        """For a walk that asks many questions, and must end when nothing is left."""
+    def spend_between_queries(self, steps: int) -> None:
+        """Charge steps to a walk that makes many queries, which must end when nothing is left."""
         self._floor = 0
         self.spend(steps)
 
@@ -33,4 +35,5 @@ class Work:
 
 
 def out_of_work(limit: int) -> str:
+    """Word the reason why something is undecided when the steps have run out."""
     return f"the search ran into the work limit of {limit:,} steps ({option('work_limit')})"

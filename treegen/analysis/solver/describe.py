@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from treegen.analysis.solver.domains import MISSING, Axis
+from treegen.analysis.solver.domains import MISSING_BIT, Axis
 from treegen.analysis.solver.formulas import Box, Formula, Junction, Within, join, to_condition, within
 from treegen.analysis.solver.regions import Region, Space
 from treegen.analysis.solver.search import propagate
@@ -15,24 +15,27 @@ EVERYWHERE = "true"
 _Part = tuple[Axis, int] | Junction
 
 
-class Outline(NamedTuple):
-    """Just the inputs of a region, as bounds and the choices that the bounds leave open."""
+class RegionSummary(NamedTuple):
+    """A region in its simplest form: bounds, and the choices that the bounds leave open."""
 
     box: Box
     choices: tuple[Junction, ...] = ()
 
     @classmethod
-    def of(cls, region: Region) -> "Outline | None":
-        """None if the region's conditions plainly clash."""
+    def of(cls, region: Region) -> "RegionSummary | None":
+        """Summarise a region, or return None if its conditions plainly clash."""
         if region.is_void:
             return None
         if not region.choices and not region.passed:
             return cls(region.box)
         settled = propagate(region.box, region.conditions())
-        return settled and cls(settled[0], tuple(dict.fromkeys(settled[1])))
+        if settled is None:
+            return None
+        box, choices = settled
+        return cls(box, tuple(dict.fromkeys(choices)))
 
-    def union(self, other: "Outline") -> "Outline | None":
-        """Both together, if they differ in one name only."""
+    def union(self, other: "RegionSummary") -> "RegionSummary | None":
+        """Return both regions as one if they differ in just one name, else None."""
         if self.box.keys() != other.box.keys() or self.choices != other.choices:
             return None
         differing = [axis for axis, mask in self.box.items() if other.box[axis] != mask]
@@ -42,27 +45,31 @@ class Outline(NamedTuple):
         box[axis] |= other.box[axis]
         if box[axis] == axis.full:
             del box[axis]
-        return Outline(box, self.choices)
+        return RegionSummary(box, self.choices)
 
-    def shared_with(self, other: "Outline") -> "Outline":
-        """The bounds and choices that both have."""
+    def shared_with(self, other: "RegionSummary") -> "RegionSummary":
+        """Return the bounds and choices that both have."""
         box = {axis: mask for axis, mask in self.box.items() if other.box.get(axis) == mask}
-        return Outline(box, tuple(each for each in self.choices if each in other.choices))
+        return RegionSummary(box, tuple(choice for choice in self.choices if choice in other.choices))
 
-    def without(self, other: "Outline") -> "Outline":
+    def without(self, other: "RegionSummary") -> "RegionSummary":
         box = {axis: mask for axis, mask in self.box.items() if axis not in other.box}
-        return Outline(box, tuple(each for each in self.choices if each not in other.choices))
+        return RegionSummary(box, tuple(choice for choice in self.choices if choice not in other.choices))
 
-    def where_known(self) -> "Outline | None":
-        """What is left to say of rows without missing values. None if it has none of those."""
+    def where_known(self) -> "RegionSummary | None":
+        """Restrict the region to rows without missing values. Return None if it has no such rows."""
         bounds = (_known(Within(axis, mask)) for axis, mask in self.box.items())
         settled = propagate({}, [*bounds, *map(_known, self.choices)])
-        if settled is None or any(mask == MISSING for mask in settled[0].values()):
+        if settled is None:
             return None
-        box = {axis: mask for axis, mask in settled[0].items() if mask | MISSING != axis.full}
-        return Outline(box, tuple(dict.fromkeys(settled[1])))
+        box, choices = settled
+        if MISSING_BIT in box.values():
+            return None
+        box = {axis: mask for axis, mask in box.items() if mask | MISSING_BIT != axis.full}
+        return RegionSummary(box, tuple(dict.fromkeys(choices)))
 
     def tests(self) -> Iterator[Within]:
+        """Yield every single test, the bounds first."""
         pending: list[Within | Junction] = [
             *self.choices[::-1],
             *map(Within._make, reversed(self.box.items())),
@@ -78,21 +85,26 @@ class Outline(NamedTuple):
 
 
 def _known(formula: Within | Junction) -> Formula:
+    """Simplify a formula for rows without missing values."""
     if isinstance(formula, Junction):
-        return join(formula.every, map(_known, formula.parts))
-    return formula.mask | MISSING == formula.axis.full or within(formula.axis, formula.mask & ~MISSING)
+        return join(formula.is_and, map(_known, formula.parts))
+    return formula.mask | MISSING_BIT == formula.axis.full or within(
+        formula.axis, formula.mask & ~MISSING_BIT
+    )
 
 
 class Describer:
+    """Writes regions as conditions of the rule language."""
+
     def __init__(self, space: Space) -> None:
         order = {name: place for place, name in enumerate(space.program.kinds)}
         self._order = {axis: order.setdefault(name, len(order)) for name, axis in space.axes.items()}
         self._anonymous = space.program.anonymous
         needs: dict[str, set[str]] = {}
         for let in space.program.lets:
-            needs[let.name] = {
-                name for each in strict_operands(let.expression) for name in (each, *needs.get(each, ()))
-            }
+            needs[let.name] = set()
+            for operand in strict_operands(let.expression):
+                needs[let.name] |= {operand, *needs.get(operand, ())}
         self._operands = {
             space.axes[let]: [space.axes[name] for name in names if name in space.axes]
             for let, names in needs.items()
@@ -101,22 +113,24 @@ class Describer:
         # Neighbouring regions share most of their bounds.
         self._texts: dict[_Part, tuple[str, bool]] = {}
 
-    def text(self, outline: Outline) -> str:
-        """A condition of the rule language, or `true` for the region of all inputs."""
-        box = outline.box
+    def text(self, summary: RegionSummary) -> str:
+        """Write the region as a condition, or as `true` if it holds all inputs."""
+        box = summary.box
         # That a `let` may be missing goes without saying beside an operand that is.
         implied = {
             let
             for let, operands in self._operands.items()
-            if box.get(let, 0) & MISSING and any(box.get(each) == MISSING for each in operands)
+            if box.get(let, 0) & MISSING_BIT and any(box.get(operand) == MISSING_BIT for operand in operands)
         }
         bounds: list[_Part] = [
             (axis, box[axis]) for axis in sorted(box.keys() - implied, key=self._order.__getitem__)
         ]
-        bounds += outline.choices
-        parts = [self._texts.get(each) or self._written(each) for each in bounds]
-        if len(parts) < 2:
-            return parts[0][0] if parts else EVERYWHERE
+        bounds += summary.choices
+        parts = [self._texts.get(bound) or self._written(bound) for bound in bounds]
+        if not parts:
+            return EVERYWHERE
+        if len(parts) == 1:
+            return parts[0][0]
         return " and ".join([f"({text})" if is_or else text for text, is_or in parts])
 
     def _is_loose(self, condition: Condition) -> bool:
@@ -126,6 +140,7 @@ class Describer:
         return isinstance(condition, Or)
 
     def _written(self, part: _Part) -> tuple[str, bool]:
+        """Write one bound or choice, and tell whether it needs parentheses beside an `and`."""
         condition = to_condition(part if isinstance(part, Junction) else Within(*part))
         self._texts[part] = format_expression(condition, self._anonymous), self._is_loose(condition)
         return self._texts[part]

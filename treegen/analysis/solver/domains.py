@@ -16,11 +16,12 @@ from treegen.rules.ast.nodes import Atom, Compare, Comparison, Condition, IsMiss
 from treegen.rules.ast.queries import tested_values
 from treegen.rules.runtime.table import to_number
 
-MISSING = 1
-Span = tuple[float, float]
+MISSING_BIT = 1
+"""The cell of the missing value."""
+Interval = tuple[float, float]
 """The stored numbers from the first to the second, both included."""
 
-_EXTENT: dict[Kind, Span] = {
+_EXTENT: dict[Kind, Interval] = {
     "number": (-math.inf, math.inf),
     "boolean": (0.0, 1.0),
     "date": (to_number(datetime.date.min), to_number(datetime.date.max)),
@@ -32,19 +33,19 @@ def lowest_bit(mask: int) -> int:
 
 
 def bits(mask: int) -> Iterator[int]:
-    """The positions of the set bits, from the lowest."""
+    """Yield the positions of the set bits, from the lowest."""
     while mask:
         yield lowest_bit(mask)
         mask &= mask - 1
 
 
 def _runs(mask: int) -> Iterator[tuple[int, int]]:
-    """The first and last position of each run of set bits."""
+    """Yield the first and last position of each run of set bits."""
     edges = bits(mask ^ (mask << 1))
     return ((first, end - 1) for first, end in zip(edges, edges, strict=True))
 
 
-_MOST_MISSPELT = 200
+_MAX_MISSPELT = 200
 """Values of one input that are probed in other spellings too. Such a row passes every rule of a chain."""
 
 
@@ -57,10 +58,10 @@ class Axis(ABC):
         self.full = (2 << cells) - 1
 
     def mask(self, atom: Atom) -> int:
-        """The values for which the test is true. It must be on values that the axis was built with."""
-        present = self.full & ~MISSING
+        """Return the values for which the test is true. It must be on values that the axis was built with."""
+        present = self.full & ~MISSING_BIT
         if isinstance(atom, IsMissing):
-            return present if atom.negated else self.full & MISSING
+            return present if atom.negated else self.full & MISSING_BIT
         if isinstance(atom, Compare) and atom.op not in ("==", "!="):
             return present & self._beyond(atom)
         listed = 0
@@ -70,12 +71,15 @@ class Axis(ABC):
         return present & (~listed if negated else listed)
 
     def condition(self, mask: int) -> Condition:
-        """A short condition that holds for just these values. The set is neither empty nor `full`."""
-        present = mask & ~MISSING
-        if present in (0, self.full & ~MISSING):
+        """Return a short condition that holds for just these values, with thresholds spelt as in the file.
+
+        The set is neither empty nor `full`.
+        """
+        present = mask & ~MISSING_BIT
+        if present in (0, self.full & ~MISSING_BIT):
             return IsMissing(self.name, negated=bool(present))
         test = self._describe(present)
-        return any_of([test, IsMissing(self.name)]) if mask & MISSING else test
+        return any_of([test, IsMissing(self.name)]) if mask & MISSING_BIT else test
 
     def _among(self, values: list[Value], negated: bool = False) -> Atom:
         if len(values) == 1:
@@ -83,26 +87,27 @@ class Axis(ABC):
         return Member(self.name, tuple(values), negated)
 
     def _beyond(self, atom: Compare) -> int:
+        """Return the cells that pass a `<`, `<=`, `>` or `>=`. Bits outside `full` may be set too."""
         raise TypeError(f"{self.kind} has no order")
 
     @abstractmethod
     def cell(self, value: Value | None) -> int:
-        """The cell that holds any given value."""
+        """Return the cell that holds any given value."""
 
     @abstractmethod
     def pick(self, mask: int) -> Value | None:
-        """An ordinary member of the set: missing or infinite only if nothing else is there."""
+        """Pick an ordinary member of the set: missing or infinite only if nothing else is there."""
 
     @abstractmethod
     def edges(self, mask: int) -> list[Value]:
-        """Values on both sides of each border of the set, as close to it as they can be."""
+        """Return values on both sides of each border of the set, as close to it as they can be."""
 
     @abstractmethod
     def _describe(self, present: int) -> Condition: ...
 
 
 class TextAxis(Axis):
-    """A cell for each value that is declared or tested, then one for all the unseen values."""
+    """An axis of text: a cell for each value that is declared or tested, then one for all unseen values."""
 
     def __init__(self, name: str, atoms: Iterable[Atom], declared: Iterable[Value] = ()) -> None:
         self._known = list(dict.fromkeys(chain(declared, *map(tested_values, atoms))))
@@ -113,7 +118,7 @@ class TextAxis(Axis):
         self._members = [*self._known, next(text for text in spare if text not in self._places)]
 
     def cell(self, value: Value | None) -> int:
-        return MISSING if value is None else 2 << self._places.get(value, len(self._known))
+        return MISSING_BIT if value is None else 2 << self._places.get(value, len(self._known))
 
     def pick(self, mask: int) -> Value | None:
         return self._members[lowest_bit(mask >> 1)] if mask >> 1 else None
@@ -122,27 +127,28 @@ class TextAxis(Axis):
         named = self._named(mask)
         unnamed = self.pick(mask if mask & self._unseen else self.full ^ mask)
         # Spellings that a careless comparison would take for a listed value.
-        early = (value for value in named[:1] if self._places[value] < _MOST_MISSPELT)
-        near = [text for value in early for text in (str(value).swapcase(), f"{value} ")]
+        near = []
+        if named and self._places[named[0]] < _MAX_MISSPELT:
+            near = [str(named[0]).swapcase(), f"{named[0]} "]
         return [value for value in (*named, unnamed, self._members[-1], *near) if value is not None]
 
     def _named(self, mask: int) -> list[Value]:
-        """The members, or the values left out if the unseen ones are members."""
-        return [
-            self._known[place] for place in bits((self.full ^ mask if mask & self._unseen else mask) >> 1)
-        ]
+        """Return the members, or the values left out if the unseen ones are members."""
+        if mask & self._unseen:
+            mask ^= self.full
+        return [self._known[place] for place in bits(mask >> 1)]
 
     def _describe(self, present: int) -> Condition:
         return self._among(self._named(present), negated=bool(present & self._unseen))
 
 
 class OrderedAxis(Axis):
-    """Numbers, dates or booleans. Each is discrete: no value lies between two neighbouring floats.
+    """An axis of numbers, dates or booleans. Each is discrete: no value lies between neighbouring floats.
 
     `bounds` is for a score, which is never missing and stays within them.
     """
 
-    def __init__(self, name: str, kind: Kind, atoms: Iterable[Atom], bounds: Span | None = None) -> None:
+    def __init__(self, name: str, kind: Kind, atoms: Iterable[Atom], bounds: Interval | None = None) -> None:
         self.kind = kind
         self._least, self._greatest = _EXTENT[kind]
         # Each cut is keyed by the first value above it, and keeps the spelling that the file gave it.
@@ -161,10 +167,10 @@ class OrderedAxis(Axis):
             self.full = (self.cell(bounds[1]) << 1) - self.cell(bounds[0])
 
     def cell(self, value: Value | None) -> int:
-        return MISSING if value is None else 1 << bisect_right(self._starts, to_number(value))
+        return MISSING_BIT if value is None else 1 << bisect_right(self._starts, to_number(value))
 
-    def spans(self, mask: int) -> list[Span]:
-        """The set as intervals in rising order, the missing value aside."""
+    def intervals(self, mask: int) -> list[Interval]:
+        """Return the set as intervals in rising order, the missing value aside."""
         return [(self._starts[first], self._end(last)) for first, last in _runs(mask >> 1)]
 
     def pick(self, mask: int) -> Value | None:
@@ -193,7 +199,24 @@ class OrderedAxis(Axis):
         if self.kind == "boolean":
             is_true = Compare(self.name, "==", True)
             return is_true if present == self.cell(True) else negate(is_true)
-        # Runs that only single values part are one range with those values left out.
+        points: list[Value] = []
+        tests: list[Condition] = []
+        for first, last, excluded in self._ranges(present):
+            if first == last and (point := self._only_value(first)) is not None:
+                points.append(point)
+                continue
+            parts: list[Condition] = []
+            if first > 0:
+                parts.append(Compare(self.name, *self._cuts[self._starts[first]]))
+            if last + 1 < len(self._starts):
+                parts.append(opposite(Compare(self.name, *self._cuts[self._starts[last + 1]])))
+            if excluded:
+                parts.append(self._among(excluded, negated=True))
+            tests.append(all_of(parts))
+        return any_of([self._among(points), *tests] if points else tests)
+
+    def _ranges(self, present: int) -> list[tuple[int, int, list[Value]]]:
+        """List the set's ranges, each as its first cell, its last cell and the single values left out."""
         ranges: list[tuple[int, int, list[Value]]] = []
         for first, last in _runs(present >> 1):
             if ranges and ranges[-1][1] == first - 2 and (skipped := self._only_value(first - 1)) is not None:
@@ -202,27 +225,19 @@ class OrderedAxis(Axis):
                 ranges.append((first, last, excluded))
             else:
                 ranges.append((first, last, []))
-        points: list[Value] = []
-        tests: list[Condition] = []
-        for first, last, excluded in ranges:
-            if first == last and (point := self._only_value(first)) is not None:
-                points.append(point)
-                continue
-            parts: list[Condition] = [Compare(self.name, *self._cuts[self._starts[first]])] if first else []
-            if last + 1 < len(self._starts):
-                parts.append(opposite(Compare(self.name, *self._cuts[self._starts[last + 1]])))
-            tests.append(all_of([*parts, self._among(excluded, negated=True)] if excluded else parts))
-        return any_of([self._among(points), *tests] if points else tests)
+        return ranges
 
     def _only_value(self, cell: int) -> Value | None:
-        """The value of a cell that has only one, if a rule file can spell it."""
+        """Return the value of a cell that has only one, if a rule file can spell it."""
         start = self._starts[cell]
         return self._value(start) if start == self._end(cell) and math.isfinite(start) else None
 
     def _end(self, cell: int) -> float:
+        """Return the greatest value of a cell."""
         return self._step(self._starts[cell + 1], -1) if cell + 1 < len(self._starts) else self._greatest
 
     def _step(self, number: float, direction: int) -> float:
+        """Return the next value up (1) or down (-1)."""
         return math.nextafter(number, direction * math.inf) if self.kind == "number" else number + direction
 
     def _plain(self, low: float, high: float) -> float:
@@ -239,7 +254,7 @@ class OrderedAxis(Axis):
 
 
 def plain_number(low: float, high: float) -> float:
-    """A number with few digits between these two, and near a finite one of them."""
+    """Return a number with few digits between these two, and near a finite one of them."""
     if low == high:
         return low
     if low == -math.inf:

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from treegen.analysis.solver.domains import MISSING, Axis, lowest_bit
+from treegen.analysis.solver.domains import MISSING_BIT, Axis, lowest_bit
 from treegen.analysis.solver.formulas import Box, Formula, Junction, hull
 
 _SHORT = 16
@@ -20,10 +20,10 @@ class ElifIndex:
     def is_indexed(self, branch: int) -> bool:
         """Whether to leave the branch's negation to `meeting`, as it fits no box and few regions need it."""
         formula = self.formulas[branch]
-        return self.is_long and isinstance(formula, Junction) and (formula.every or bool(hull(formula)))
+        return self.is_long and isinstance(formula, Junction) and (formula.is_and or bool(hull(formula)))
 
     def meeting(self, box: Box, branches: int) -> int:
-        """Those of the branches that may hold somewhere in the box. The others certainly do not."""
+        """Return those of the branches that may hold somewhere in the box. The others certainly do not."""
         if self.is_long:
             for axis, mask in box.items():
                 if (index := self._indexes.get(axis)) is not None:
@@ -31,35 +31,36 @@ class ElifIndex:
         return branches
 
     @cached_property
-    def _indexes(self) -> dict[Axis, "_Index"]:
+    def _indexes(self) -> dict[Axis, "_AxisIndex"]:
         masks: dict[Axis, list[tuple[int, int]]] = {}
         for branch, formula in enumerate(self.formulas):
             for axis, mask in hull(formula).items():
                 masks.setdefault(axis, []).append((branch, mask))
-        return {axis: _Index(tests) for axis, tests in masks.items()}
+        return {axis: _AxisIndex(tests) for axis, tests in masks.items()}
 
 
-class _Index:
+class _AxisIndex:
     """The branches that confine one name, by the first and last cell that they allow."""
 
     def __init__(self, tests: list[tuple[int, int]]) -> None:
         self._confining = sum(1 << branch for branch, _ in tests)
-        self._allowing_missing = sum(1 << branch for branch, mask in tests if mask & MISSING)
+        self._allowing_missing = sum(1 << branch for branch, mask in tests if mask & MISSING_BIT)
         present = [(branch, mask >> 1) for branch, mask in tests if mask >> 1]
-        self._by_first = _Running((lowest_bit(cells), branch) for branch, cells in present)
-        self._by_last = _Running((-cells.bit_length(), branch) for branch, cells in present)
+        self._by_first = _PrefixSets((lowest_bit(cells), branch) for branch, cells in present)
+        self._by_last = _PrefixSets((-cells.bit_length(), branch) for branch, cells in present)
 
     def apart_from(self, mask: int) -> int:
-        meeting = self._allowing_missing if mask & MISSING else 0
+        """Return the branches that certainly allow none of these values."""
+        meeting = self._allowing_missing if mask & MISSING_BIT else 0
         if cells := mask >> 1:
-            meeting |= self._by_first.up_to(cells.bit_length() - 1) & self._by_last.up_to(
-                -lowest_bit(cells) - 1
-            )
+            starting_in_time = self._by_first.up_to(cells.bit_length() - 1)
+            ending_late_enough = self._by_last.up_to(-lowest_bit(cells) - 1)
+            meeting |= starting_in_time & ending_late_enough
         return self._confining ^ meeting
 
 
-class _Running:
-    """For any key, the set of branches whose key is no greater."""
+class _PrefixSets:
+    """Finds, for any key, the set of branches whose key is no greater."""
 
     def __init__(self, keyed_branches: Iterable[tuple[int, int]]) -> None:
         sets, branches = {}, 0

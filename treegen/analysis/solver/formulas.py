@@ -15,16 +15,16 @@ from treegen.rules.ast.nodes import Condition
 
 
 class Within(NamedTuple):
-    """The name's value is in this set, which is neither empty nor full."""
+    """The formula that a name's value is in a set, which is neither empty nor full."""
 
     axis: Axis
     mask: int
 
 
 class Junction(NamedTuple):
-    """Every part holds, or at least one does. No part is a junction of the same sort."""
+    """An `and` or an `or` of formulas. No part is a junction of the same sort."""
 
-    every: bool
+    is_and: bool
     parts: tuple[Within | Junction, ...]
 
 
@@ -34,29 +34,34 @@ Box: TypeAlias = dict[Axis, int]
 
 
 def within(axis: Axis, mask: int) -> Formula:
+    """Return the formula that the value is in the set: plain true or false if it is full or empty."""
     return Within(axis, mask) if 0 != mask != axis.full else bool(mask)
 
 
-def join(every: bool, formulas: Iterable[Formula]) -> Formula:
-    """The `and` of the formulas if `every`, else their `or`, with the tests of each name made one."""
+def join(is_and: bool, formulas: Iterable[Formula]) -> Formula:
+    """Return the `and` or the `or` of the formulas, with the tests of each name merged into one."""
     masks: Box = {}
     nested: list[Within | Junction] = []
     for formula in formulas:
         if isinstance(formula, bool):
-            if formula != every:
+            if formula != is_and:
                 return formula
             continue
-        for part in formula.parts if isinstance(formula, Junction) and formula.every == every else (formula,):
+        for part in (
+            formula.parts if isinstance(formula, Junction) and formula.is_and == is_and else (formula,)
+        ):
             if isinstance(part, Junction):
                 nested.append(part)
             elif (mask := masks.get(part.axis)) is None:
                 masks[part.axis] = part.mask
             else:
-                mask = masks[part.axis] = mask & part.mask if every else mask | part.mask
+                mask = masks[part.axis] = mask & part.mask if is_and else mask | part.mask
                 if mask in (0, part.axis.full):
-                    return not every
+                    return not is_and
     parts = (*map(Within._make, masks.items()), *nested)
-    return Junction(every, parts) if len(parts) > 1 else parts[0] if parts else every
+    if len(parts) > 1:
+        return Junction(is_and, parts)
+    return parts[0] if parts else is_and
 
 
 def negation(formula: Formula) -> Formula:
@@ -66,11 +71,11 @@ def negation(formula: Formula) -> Formula:
 def _negated(formula: Within | Junction) -> Within | Junction:
     if isinstance(formula, Within):
         return Within(formula.axis, formula.axis.full ^ formula.mask)
-    return Junction(not formula.every, tuple(map(_negated, formula.parts)))
+    return Junction(not formula.is_and, tuple(map(_negated, formula.parts)))
 
 
 def restrict(formula: Formula, box: Box) -> Formula:
-    """What is left to ask of the formula inside the box."""
+    """Simplify the formula for inputs inside the box."""
     if isinstance(formula, Within):
         have = box.get(formula.axis)
         if have is None:
@@ -82,17 +87,19 @@ def restrict(formula: Formula, box: Box) -> Formula:
     left, rewritten = [], False
     for part in formula.parts:
         rest = restrict(part, box)
-        if rest is not formula.every:
+        if rest is not formula.is_and:
             if isinstance(rest, bool):
                 return rest
             left.append(rest)
             rewritten = rewritten or rest is not part
     if rewritten:
         # Tests of one name may have come together, and the box may settle them jointly.
-        return restrict(join(formula.every, left), box)
+        return restrict(join(formula.is_and, left), box)
     if len(left) == len(formula.parts):
         return formula
-    return Junction(formula.every, tuple(left)) if len(left) > 1 else left[0] if left else formula.every
+    if len(left) > 1:
+        return Junction(formula.is_and, tuple(left))
+    return left[0] if left else formula.is_and
 
 
 def impose(formula: Formula, box: Box) -> list[Junction] | None:
@@ -104,7 +111,7 @@ def impose(formula: Formula, box: Box) -> list[Junction] | None:
     if isinstance(formula, bool):
         return [] if formula else None
     choices = []
-    for part in formula.parts if isinstance(formula, Junction) and formula.every else (formula,):
+    for part in formula.parts if isinstance(formula, Junction) and formula.is_and else (formula,):
         if isinstance(part, Within):
             box[part.axis] = box.get(part.axis, part.mask) & part.mask
         else:
@@ -124,19 +131,19 @@ def satisfy(formula: Formula, box: Box) -> bool:
             return False
         for choice in choices:
             rest = restrict(choice, box)
-            pending.append(rest.parts[0] if isinstance(rest, Junction) and not rest.every else rest)
+            pending.append(rest.parts[0] if isinstance(rest, Junction) and not rest.is_and else rest)
     return True
 
 
 def hull(formula: Formula) -> Box:
-    """A box around everything for which the formula holds. It says nothing of a plain true or false."""
+    """Return a box around everything for which the formula holds. It says nothing of a plain boolean."""
     if isinstance(formula, bool):
         return {}
     if isinstance(formula, Within):
         return {formula.axis: formula.mask}
     around, *others = map(hull, formula.parts)
     for other in others:
-        if formula.every:
+        if formula.is_and:
             # An empty set would mean that the formula never holds, and then any box is around it.
             around.update({axis: around.get(axis, mask) & mask or mask for axis, mask in other.items()})
         else:
@@ -153,4 +160,5 @@ def first_test(formula: Within | Junction) -> Within:
 def to_condition(formula: Within | Junction) -> Condition:
     if isinstance(formula, Within):
         return formula.axis.condition(formula.mask)
-    return (all_of if formula.every else any_of)(list(map(to_condition, formula.parts)))
+    conditions = list(map(to_condition, formula.parts))
+    return all_of(conditions) if formula.is_and else any_of(conditions)

@@ -24,13 +24,15 @@ _TINY = math.ulp(0.0)
 
 
 class Step(NamedTuple):
+    """One operation on the values in two earlier slots."""
+
     op: Operator
     left: int
     right: int
 
 
 class Ranges(NamedTuple):
-    """For many boxes: bounds on a value (NaN if it is always missing), and whether it may be missing."""
+    """Bounds on a value in each of many boxes (NaN if always missing), and whether it may be missing."""
 
     low: Floats
     high: Floats
@@ -38,7 +40,10 @@ class Ranges(NamedTuple):
 
 
 class Circuit:
-    """Every value has a slot, filled by an input (its name), a constant or a step on earlier slots."""
+    """The arithmetic of some `let`s as a flat list of nodes, run forwards, backwards or on intervals.
+
+    Every value has a slot, whose node is an input (its name), a constant or a step on earlier slots.
+    """
 
     def __init__(self, lets: Sequence[Let], wanted: Collection[str]) -> None:
         needed = with_operands(lets, wanted)
@@ -51,8 +56,8 @@ class Circuit:
                 self.slot_of[let.name] = fold_expression(let.expression, self._add)
                 behind = (self.reads.get(name, [name]) for name in names_read(let.expression))
                 self.reads[let.name] = list(dict.fromkeys(name for names in behind for name in names))
-        self.fillers = list(self._slots)
-        self.inputs = [filler for filler in self.fillers if isinstance(filler, str)]
+        self.nodes = list(self._slots)
+        self.inputs = [node for node in self.nodes if isinstance(node, str)]
 
     def _add(self, part: Expression, inner: list[int]) -> int:
         match part:
@@ -64,41 +69,42 @@ class Circuit:
                 return self._slot(value)
             case Call("negate"):
                 return self._slot(Step("*", self._slot(-1.0), inner[0]))
-            case Call(function):
-                (op,) = (each for each in _APPLY if each == function)
-                return self._slot(Step(op, *inner))
+            case Call(function) if function in _APPLY:
+                return self._slot(Step(function, *inner))
         raise TypeError("a circuit takes `queries.arithmetic_lets` only")
 
-    def _slot(self, filler: str | float | Step) -> int:
-        return self._slots.setdefault(filler, len(self._slots))
+    def _slot(self, node: str | float | Step) -> int:
+        return self._slots.setdefault(node, len(self._slots))
 
     def run(self, point: dict[str, float]) -> list[float]:
-        """The value of every slot, NaN where it is missing."""
+        """Compute the value of every slot, with NaN where it is missing."""
         values: list[float] = []
-        for filler in self.fillers:
-            if isinstance(filler, Step):
-                values.append(_apply(filler.op, values[filler.left], values[filler.right]))
+        for node in self.nodes:
+            if isinstance(node, Step):
+                values.append(_apply(node.op, values[node.left], values[node.right]))
             else:
-                values.append(point[filler] if isinstance(filler, str) else filler)
+                values.append(point[node] if isinstance(node, str) else node)
         return values
 
     def divisors(self) -> Iterator[int]:
-        return (filler.right for filler in self.fillers if isinstance(filler, Step) and filler.op == "/")
+        """Yield the slots by which something is divided."""
+        return (node.right for node in self.nodes if isinstance(node, Step) and node.op == "/")
 
     def invert(self, values: list[float], slot: int, target: float, name: str) -> float:
-        """A value of the input that should bring the slot to the target, or NaN.
+        """Return a value of the input that should bring the slot to the target, or NaN.
 
         It is a guess: rounding can spoil it, and so can an input that occurs more than once.
         """
-        moves: list[bool] = []
-        for filler in self.fillers[: slot + 1]:
-            moves.append(
-                moves[filler.left] or moves[filler.right] if isinstance(filler, Step) else filler == name
-            )
-        if not moves[slot]:
+        depends: list[bool] = []
+        for node in self.nodes[: slot + 1]:
+            if isinstance(node, Step):
+                depends.append(depends[node.left] or depends[node.right])
+            else:
+                depends.append(node == name)
+        if not depends[slot]:
             return math.nan
-        while isinstance(step := self.fillers[slot], Step):
-            if moves[step.left]:
+        while isinstance(step := self.nodes[slot], Step):
+            if depends[step.left]:
                 slot, target = step.left, _apply(_UNDO[step.op], target, values[step.right])
             elif step.op in "+*":
                 slot, target = step.right, _apply(_UNDO[step.op], target, values[step.left])
@@ -107,17 +113,17 @@ class Circuit:
         return target
 
     def enclose(self, inputs: dict[str, tuple[Floats, Floats]], count: int) -> list[Ranges]:
-        """Ranges for every slot over `count` boxes of inputs that are present. Exact for single points."""
+        """Bound every slot over `count` boxes of inputs that are present. For single points it is exact."""
         never = np.zeros(count, dtype=np.bool_)
         ranges: list[Ranges] = []
         with np.errstate(all="ignore"):
-            for filler in self.fillers:
-                if isinstance(filler, Step):
-                    ranges.append(_enclose(filler, ranges[filler.left], ranges[filler.right]))
-                elif isinstance(filler, str):
-                    ranges.append(Ranges(*inputs[filler], never))
+            for node in self.nodes:
+                if isinstance(node, Step):
+                    ranges.append(_enclose(node, ranges[node.left], ranges[node.right]))
+                elif isinstance(node, str):
+                    ranges.append(Ranges(*inputs[node], never))
                 else:
-                    ranges.append(Ranges(np.full(count, filler), np.full(count, filler), never))
+                    ranges.append(Ranges(np.full(count, node), np.full(count, node), never))
         return ranges
 
 
@@ -129,7 +135,10 @@ def _apply(op: Operator, left: float, right: float) -> float:
 
 
 def _enclose(step: Step, left: Ranges, right: Ranges) -> Ranges:
-    """Rounding never reverses an order, so the results at the corners bound every result in between."""
+    """Bound the result of one step.
+
+    Rounding never reverses an order, so the results at the corners bound every result in between.
+    """
     may_be_missing = left.may_be_missing | right.may_be_missing
     near, far = right.low, right.high
     if step.op == "/":
@@ -160,7 +169,7 @@ def _enclose(step: Step, left: Ranges, right: Ranges) -> Ranges:
 
 
 def _of_itself(op: Operator, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """Tighter bounds for `x - x`, `x * x` and `x / x`, whose operands cannot differ."""
+    """Tighten the bounds of `x - x`, `x * x` and `x / x`, whose operands cannot differ."""
     least, greatest = {"+": (-np.inf, np.inf), "-": (0.0, 0.0), "*": (0.0, np.inf), "/": (1.0, 1.0)}[op]
     return np.clip(low, least, greatest), np.clip(high, least, greatest)
 

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegen.analysis.solver.budget import Work
-from treegen.analysis.solver.domains import MISSING, OrderedAxis, Span, plain_number
+from treegen.analysis.solver.domains import MISSING_BIT, Interval, OrderedAxis, plain_number
 from treegen.analysis.solver.formulas import Box
 from treegen.analysis.solver.intervals import Circuit, Ranges
 from treegen.analysis.solver.regions import Space
 from treegen.rules.ast.nodes import Value
 from treegen.rules.runtime.table import Floats, Indices
+from treegen.rules.value_sets import ANYTHING, NumberSet, between
 
 _ROUNDS = 6
 _BEAM = 256
@@ -21,56 +22,46 @@ _BEAM = 256
 _HALVINGS = 260
 
 
-class Allowed(NamedTuple):
-    """The values that one number may have."""
-
-    spans: list[Span]
-    missing: bool
-
-    def admits(self, value: float) -> bool:
-        return self.missing if math.isnan(value) else any(low <= value <= high for low, high in self.spans)
-
-    def nearest_span(self, value: float) -> Span:
-        return min(self.spans, key=lambda span: max(span[0] - value, value - span[1]))
-
-    def clamp(self, value: float) -> float:
-        low, high = self.nearest_span(value)
-        return min(max(value, low), high)
-
-    def ordinary(self) -> float:
-        """Not zero if that can be helped, since a zero factor leaves the other inputs without effect."""
-        if not self.spans:
-            return math.nan
-        low, high = self.nearest_span(1.0)
-        if low <= 1 <= high:
-            return 1.0
-        choices = [
-            plain_number(low, high),
-            plain_number(low / 2 + high / 2, high),
-            plain_number(low, high - 1),
-        ]
-        return next(
-            (each for each in choices if low <= each <= high and 0 < abs(each) < math.inf), choices[0]
-        )
-
-    def power_of_two(self) -> float:
-        """One if any is near, since multiplying or dividing by it loses no float. Else an ordinary value."""
-        value = self.ordinary()
-        above = math.copysign(2.0 ** min(math.frexp(value)[1], 1023), value)
-        return next(filter(self.admits, (above, above / 2)), value)
-
-    def meets(self, ranges: Ranges) -> NDArray[np.bool_]:
-        starts, ends = np.array([*self.spans, (math.nan, math.nan)]).T
-        first = np.searchsorted(ends[:-1], ranges.low)
-        result: NDArray[np.bool_] = (starts[first] <= ranges.high) | (ranges.may_be_missing & self.missing)
-        return result
+def _nearest_interval(allowed: NumberSet, value: float) -> Interval:
+    return min(allowed.ranges(), key=lambda interval: max(interval[0] - value, value - interval[1]))
 
 
-_ANYTHING = Allowed([(-math.inf, math.inf)], missing=True)
+def _clamp(allowed: NumberSet, value: float) -> float:
+    low, high = _nearest_interval(allowed, value)
+    return min(max(value, low), high)
+
+
+def _ordinary_value(allowed: NumberSet) -> float:
+    """Pick a plain member of the set. Avoid zero, since a zero factor leaves other inputs without effect."""
+    if not allowed.has_numbers:
+        return math.nan
+    low, high = _nearest_interval(allowed, 1.0)
+    if low <= 1 <= high:
+        return 1.0
+    choices = [plain_number(low, high), plain_number(low / 2 + high / 2, high), plain_number(low, high - 1)]
+    for choice in choices:
+        if low <= choice <= high and 0 < abs(choice) < math.inf:
+            return choice
+    return choices[0]
+
+
+def _power_of_two(allowed: NumberSet) -> float:
+    """Pick a power of two if one is near, since scaling by it loses no float. Else an ordinary value."""
+    value = _ordinary_value(allowed)
+    above = math.copysign(2.0 ** min(math.frexp(value)[1], 1023), value)
+    return next((power for power in (above, above / 2) if power in allowed), value)
+
+
+def _overlaps(allowed: NumberSet, ranges: Ranges) -> NDArray[np.bool_]:
+    """Tell for each of the ranges whether it has a value in the set."""
+    starts, ends = np.array([*allowed.ranges(), (math.nan, math.nan)]).T
+    first = np.searchsorted(ends[:-1], ranges.low)
+    result: NDArray[np.bool_] = (starts[first] <= ranges.high) | (ranges.may_be_missing & allowed.missing)
+    return result
 
 
 class Solution(NamedTuple):
-    """Values of inputs; or none, which is a proof unless some `let`s are `unsettled`."""
+    """The values found for some inputs. None proves that there are none, unless `let`s are `unsettled`."""
 
     values: Mapping[str, Value | None] | None
     unsettled: tuple[str, ...] = ()
@@ -80,6 +71,8 @@ _NOTHING_TO_SOLVE = Solution({})
 
 
 class LetSolver:
+    """Chooses inputs that put arithmetic `let`s where a box wants them, or proves that none do."""
+
     def __init__(self, space: Space, work: Work) -> None:
         self._lets = [let for let in space.program.lets if let.name in space.arithmetic]
         self._numbers = {name: axis for name, axis in space.axes.items() if isinstance(axis, OrderedAxis)}
@@ -87,8 +80,12 @@ class LetSolver:
         self._work = work
         self._circuits: dict[tuple[str, ...], Circuit] = {}
 
-    def solve(self, box: Box, pins: Mapping[str, Span]) -> Solution:
-        """With `pins` only the quick method is tried, and failure proves nothing."""
+    def solve(self, box: Box, pins: Mapping[str, Interval]) -> Solution:
+        """Find values for the inputs behind the box's arithmetic `let`s.
+
+        `pins` confine some names more closely. With them only inversion is tried, and failure proves
+        nothing.
+        """
         names = tuple(axis.name for axis in self._tested if axis in box)
         if not names:
             return _NOTHING_TO_SOLVE
@@ -99,7 +96,7 @@ class LetSolver:
         problem = _Problem(circuit, allowed, names, self._work)
         point = problem.by_inverting()
         if point is None and pins:
-            point = problem.by_inverting(Allowed.power_of_two)
+            point = problem.by_inverting(_power_of_two)
             if point is None:
                 return Solution(None, names)
         if point is None:
@@ -110,34 +107,42 @@ class LetSolver:
             point = problem.shortened(point)
         return Solution({name: None if math.isnan(value) else value + 0.0 for name, value in point.items()})
 
-    def _allowed(self, name: str, box: Box, pins: Mapping[str, Span]) -> Allowed:
+    def _allowed(self, name: str, box: Box, pins: Mapping[str, Interval]) -> NumberSet:
         axis = self._numbers.get(name)
         if name in pins:
-            return Allowed([pins[name]], missing=False)
+            return between([pins[name]])
         if axis is None or axis not in box:
-            return _ANYTHING
-        return Allowed(axis.spans(box[axis]), bool(box[axis] & MISSING))
+            return ANYTHING
+        return between(axis.intervals(box[axis]), bool(box[axis] & MISSING_BIT))
 
     def _thoroughly(
-        self, circuit: Circuit, allowed: dict[str, Allowed], names: tuple[str, ...]
+        self, circuit: Circuit, allowed: dict[str, NumberSet], names: tuple[str, ...]
     ) -> tuple[dict[str, float] | None, bool]:
+        """Search by inversion and then by bisection. Return any point found, and whether the search was
+        exhaustive.
+        """
         # An input that may be missing, and that no `let` needs, is best missing: that settles its readers.
-        needed = {each for name in names if not allowed[name].missing for each in circuit.reads[name]}
-        absent = {each for each in circuit.inputs if allowed[each].missing and each not in needed}
-        if any(not allowed[each].spans for each in needed):
+        needed = {operand for name in names if not allowed[name].missing for operand in circuit.reads[name]}
+        absent = {operand for operand in circuit.inputs if allowed[operand].missing and operand not in needed}
+        if any(not allowed[operand].has_numbers for operand in needed):
             return None, True
         rest = tuple(name for name in names if absent.isdisjoint(circuit.reads[name]))
         problem = _Problem(Circuit(self._lets, rest), allowed, rest, self._work)
         point, exhaustive = problem.by_inverting(), False
         if point is None:
             point, exhaustive = problem.by_halving()
-        others = {each: math.nan if each in absent else allowed[each].ordinary() for each in circuit.inputs}
+        others = {
+            operand: math.nan if operand in absent else _ordinary_value(allowed[operand])
+            for operand in circuit.inputs
+        }
         return None if point is None else others | point, exhaustive
 
 
 class _Problem:
+    """A circuit, with the values that are allowed for its inputs and `let`s."""
+
     def __init__(
-        self, circuit: Circuit, allowed: dict[str, Allowed], lets: tuple[str, ...], work: Work
+        self, circuit: Circuit, allowed: dict[str, NumberSet], lets: tuple[str, ...], work: Work
     ) -> None:
         self._circuit = circuit
         self._allowed = allowed
@@ -145,18 +150,18 @@ class _Problem:
         self._work = work
 
     def _run(self, point: dict[str, float]) -> list[float]:
-        self._work.spend(len(self._circuit.fillers) // 4)
+        self._work.spend(len(self._circuit.nodes) // 4)
         return self._circuit.run(point)
 
     def _is_met(self, name: str, values: list[float]) -> bool:
-        return self._allowed[name].admits(values[self._circuit.slot_of[name]])
+        return values[self._circuit.slot_of[name]] in self._allowed[name]
 
     def _solves(self, point: dict[str, float]) -> bool:
         values = self._run(point)
         return all(self._is_met(name, values) for name in (*self._circuit.inputs, *self._lets))
 
     def shortened(self, point: dict[str, float]) -> dict[str, float]:
-        """The solution with fewer digits, where it stays one."""
+        """Round a solution to fewer digits, as far as it stays a solution."""
         for name, value in point.items():
             for digits in (2, 4, 8):
                 trial = point | {name: float(f"{value:.{digits}g}")}
@@ -167,8 +172,8 @@ class _Problem:
                     break
         return point
 
-    def by_inverting(self, start: Callable[[Allowed], float] = Allowed.ordinary) -> dict[str, float] | None:
-        """Move one input at a time to where a `let` that is out of place would have it."""
+    def by_inverting(self, start: Callable[[NumberSet], float] = _ordinary_value) -> dict[str, float] | None:
+        """Search by moving one input at a time to where a `let` that is out of place needs it."""
         point = {name: start(self._allowed[name]) for name in self._circuit.inputs}
         values = self._run(point)
         for turn in range(_ROUNDS):
@@ -187,44 +192,45 @@ class _Problem:
         return None
 
     def _moves(self, let: str, name: str, values: list[float], turn: int) -> Iterator[float]:
-        """Values to try for the input. The last one stays if none of them works."""
+        """Yield values to try for the input. The last one stays if none of them works."""
         circuit, wanted, allowed = self._circuit, self._allowed[let], self._allowed[name]
-        slot, current = circuit.slot_of[let], values[circuit.slot_of[name]]
-        if not wanted.spans:
+        slot = circuit.slot_of[let]
+        if not wanted.has_numbers:
+            # The `let` must be missing, which takes a missing operand or a divisor of zero.
             if allowed.missing:
                 yield math.nan
-            yield from filter(
-                allowed.admits, (circuit.invert(values, each, 0.0, name) for each in circuit.divisors())
-            )
-            yield current
-        elif allowed.spans:
-            low, high = wanted.nearest_span(values[slot])
-            middle = low / 2 + high / 2
-            edge = low if math.isnan(values[slot]) else wanted.clamp(values[slot])
-            target = (
-                edge if turn > 3 else middle if turn and math.isfinite(middle) else plain_number(low, high)
-            )
-            guess = circuit.invert(values, slot, target, name)
+            for divisor in circuit.divisors():
+                if (value := circuit.invert(values, divisor, 0.0, name)) in allowed:
+                    yield value
+            yield values[circuit.slot_of[name]]
+        elif allowed.has_numbers:
+            guess = circuit.invert(values, slot, _target(wanted, values[slot], turn), name)
             if math.isfinite(guess):
-                beside = (guess, math.nextafter(guess, math.inf), math.nextafter(guess, -math.inf), guess)
-                yield from map(allowed.clamp, beside)
+                for value in (
+                    guess,
+                    math.nextafter(guess, math.inf),
+                    math.nextafter(guess, -math.inf),
+                    guess,
+                ):
+                    yield _clamp(allowed, value)
 
     def by_halving(self) -> tuple[dict[str, float] | None, bool]:
-        """Halve boxes of inputs, dropping those whose intervals rule them out. Also says if none was skipped.
+        """Search by halving boxes of inputs, and dropping those whose intervals rule them out.
 
-        Floats are halved by rank, so 64 halvings take any interval down to one value.
+        Returns any point found, and whether no box was skipped. Floats are halved by rank, so 64 halvings
+        take any interval down to one value.
         """
         inputs = self._circuit.inputs
-        spans = [self._allowed[name].spans for name in inputs]
-        low = _to_ranks(np.array([[each[0][0] for each in spans]]))
-        high = _to_ranks(np.array([[each[-1][1] for each in spans]]))
+        intervals = [list(self._allowed[name].ranges()) for name in inputs]
+        low = _to_ranks(np.array([[ranges[0][0] for ranges in intervals]]))
+        high = _to_ranks(np.array([[ranges[-1][1] for ranges in intervals]]))
         exhaustive, random = True, np.random.default_rng(0)
         for _ in range(_HALVINGS):
             middle = (low >> 1) + (high >> 1) + (low & high & 1)
             points = np.concatenate([middle, low, high])
             possible = self._possible(np.concatenate([points, low]), np.concatenate([points, high]))
-            for found in np.flatnonzero(possible[: len(points)])[:1]:
-                point = dict(zip(inputs, _to_floats(points[found]).tolist(), strict=True))
+            if len(hits := np.flatnonzero(possible[: len(points)])):
+                point = dict(zip(inputs, _to_floats(points[hits[0]]).tolist(), strict=True))
                 if self._solves(point):
                     return point, exhaustive
                 exhaustive = False
@@ -241,18 +247,31 @@ class _Problem:
         return None, False
 
     def _possible(self, low: NDArray[np.int64], high: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Tell for each box of ranks whether its intervals leave a solution possible."""
         circuit = self._circuit
-        self._work.spend(len(circuit.fillers) * (30 + len(low) // 30))
+        self._work.spend(len(circuit.nodes) * (30 + len(low) // 30))
         bounds = zip(_to_floats(low).T, _to_floats(high).T, strict=True)
         ranges = circuit.enclose(dict(zip(circuit.inputs, bounds, strict=True)), len(low))
         possible = np.ones(len(low), dtype=np.bool_)
         for name in (*circuit.inputs, *self._lets):
-            possible &= self._allowed[name].meets(ranges[circuit.slot_of[name]])
+            possible &= _overlaps(self._allowed[name], ranges[circuit.slot_of[name]])
         return possible
 
 
+def _target(wanted: NumberSet, current: float, turn: int) -> float:
+    """Choose where a `let` should land: first on a plain number, then in the middle, and last at the edge."""
+    low, high = _nearest_interval(wanted, current)
+    if turn > 3:
+        return low if math.isnan(current) else _clamp(wanted, current)
+    middle = low / 2 + high / 2
+    return middle if turn > 0 and math.isfinite(middle) else plain_number(low, high)
+
+
 def _most_promising(boxes: Indices, low: NDArray[np.int64], high: NDArray[np.int64]) -> Indices:
-    """Mostly the boxes nearest to everyday sizes: nearly all floats are huge or tiny, but few examples."""
+    """Choose the boxes to keep: mostly those nearest to everyday sizes.
+
+    Nearly all floats are huge or tiny, but few examples are.
+    """
     one = _to_ranks(np.array(1.0))
     sizes = np.abs(low[boxes]), np.abs(high[boxes])
     least = np.where((low[boxes] < 0) & (high[boxes] > 0), 0, np.minimum(*sizes))
@@ -264,7 +283,7 @@ def _most_promising(boxes: Indices, low: NDArray[np.int64], high: NDArray[np.int
 
 
 def _to_ranks(numbers: Floats) -> NDArray[np.int64]:
-    """Consecutive floats have consecutive ranks."""
+    """Number the floats so that consecutive floats have consecutive ranks."""
     sizes = np.abs(numbers).view(np.int64)
     return np.where(numbers < 0, -sizes, sizes)
 

@@ -12,7 +12,7 @@ from itertools import chain, islice, product
 from typing import Any
 
 from treegen.analysis.solver.budget import Work
-from treegen.analysis.solver.domains import MISSING, OrderedAxis, Span, TextAxis, bits, plain_number
+from treegen.analysis.solver.domains import MISSING_BIT, Interval, OrderedAxis, TextAxis, bits, plain_number
 from treegen.analysis.solver.formulas import Box
 from treegen.analysis.solver.let_solver import Solution
 from treegen.analysis.solver.regions import Space
@@ -20,15 +20,16 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import parts
 from treegen.rules.ast.functions import COMPARISONS
 from treegen.rules.ast.nodes import Atom, Call, Constant, Kind, Let, Lookup, Value, kind_of
-from treegen.rules.runtime.interpreter import compiled, from_portable, to_portable
+from treegen.rules.runtime.interpreter import compile_expression, from_portable, to_portable
 from treegen.rules.runtime.table import to_number
 
 _Point = dict[str, Value | None]
 _MOVES = 40
 _PINNED_MOVES = 4
-_MOST_HINTS = 24
-_MOST_WEIGHED = 8
-_MOST_ENUMERATED = 1_000
+_MAX_HINTS = 24
+_MAX_WEIGHED = 8
+_MAX_ENUMERATED = 1_000
+_FOUR_YEARS = 1461.0
 _LAST_DAY = datetime.date.max.toordinal()
 _ORDINARY: dict[Kind, Value] = {
     "number": 1.0,
@@ -39,27 +40,29 @@ _ORDINARY: dict[Kind, Value] = {
 
 
 class _Computation:
-    """One `let`, with all that it reads."""
+    """One `let`, compiled together with all that it reads."""
 
     def __init__(self, space: Space, let: Let) -> None:
         program = space.program
         needed = queries.with_operands(program.lets, [let.name])
-        lets = [each for each in program.lets if each.name in needed]
+        lets = [step for step in program.lets if step.name in needed]
         self.name, self.kind = let.name, let.expression.kind
-        self.inputs = [each.name for each in program.inputs if each.name in needed]
-        self._steps = [(each.name, compiled(each.expression)) for each in lets]
-        every_part = list(parts(*(each.expression for each in reversed(lets))))
+        self.inputs = [declared.name for declared in program.inputs if declared.name in needed]
+        self._steps = [(step.name, compile_expression(step.expression)) for step in lets]
+        every_part = list(parts(*(step.expression for step in reversed(lets))))
         self.cost = 1 + len(every_part) // 4
         self.constants: list[Value] = []
         for part in every_part:
             if isinstance(part, Constant):
                 self.constants.append(part.value)
             elif isinstance(part, Lookup):
-                self.constants += (key for key, _ in part.entries[:_MOST_HINTS])
+                self.constants += (key for key, _ in part.entries[:_MAX_HINTS])
             elif isinstance(part, Atom):
-                self.constants += queries.tested_values(part)[:_MOST_HINTS]
-        arguments = (each for part in every_part if isinstance(part, Call) for each in part.arguments)
-        self._arguments = [(each.kind, compiled(each)) for each in islice(arguments, _MOST_HINTS)]
+                self.constants += queries.tested_values(part)[:_MAX_HINTS]
+        arguments = (argument for part in every_part if isinstance(part, Call) for argument in part.arguments)
+        self._arguments = [
+            (argument.kind, compile_expression(argument)) for argument in islice(arguments, _MAX_HINTS)
+        ]
         self.is_comparison = isinstance(let.expression, Call) and let.expression.function in COMPARISONS
 
     def _run(self, point: _Point, kinds: Mapping[str, Kind]) -> dict[str, Any]:
@@ -72,21 +75,24 @@ class _Computation:
         return from_portable(self._run(point, kinds)[self.name], self.kind)
 
     def arguments(self, point: _Point, kinds: Mapping[str, Kind]) -> list[Value | None]:
-        """The values that its functions are given, its own first."""
+        """Compute the values that its functions are given, the outermost function's first."""
         values = self._run(point, kinds)
         return [from_portable(compute(values), kind) for kind, compute in self._arguments]
 
 
 class LocalSearch:
+    """Looks for inputs that put `let`s of any sort where a box wants them."""
+
     def __init__(self, space: Space, work: Work) -> None:
         self._space, self._work, self._kinds = space, work, space.program.kinds
         self._lets = {let.name: let for let in space.program.lets if let.name in space.axes}
         self._computations: dict[str, _Computation] = {}
         self._box: Box = {}
-        self._pins: Mapping[str, Span] = {}
+        self._pins: Mapping[str, Interval] = {}
 
-    def solve(self, box: Box, start: Mapping[str, Value | None], pins: Mapping[str, Span]) -> Solution:
-        self._box, self._pins, chance = box, pins, random.Random(0)
+    def solve(self, box: Box, start: Mapping[str, Value | None], pins: Mapping[str, Interval]) -> Solution:
+        """Search from `start` for inputs that meet the box. `pins` confine some names more closely."""
+        self._box, self._pins, rng = box, pins, random.Random(0)
         goals = [self._computation(name) for name in self._lets if self._space.axes[name] in box]
         point = {name: self._ordinary(name) for goal in goals for name in goal.inputs}
         point |= {name: value for name, value in start.items() if value is not None or name not in point}
@@ -96,9 +102,8 @@ class LocalSearch:
                 return Solution(point)
             if move == 0 and not pins and any(map(self._is_impossible, unmet)):
                 return Solution(None)
-            point = self._moved(
-                point, unmet[0] if chance.random() < 0.7 else chance.choice(unmet), goals, chance
-            )
+            goal = unmet[0] if rng.random() < 0.7 else rng.choice(unmet)
+            point = self._moved(point, goal, goals, rng)
         return Solution(None, tuple(goal.name for goal in unmet))
 
     def _computation(self, name: str) -> _Computation:
@@ -107,7 +112,7 @@ class LocalSearch:
         return self._computations[name]
 
     def _mask(self, name: str) -> int | None:
-        """None if the name can have any value."""
+        """Return the values that the box allows the name, or None if it can have any."""
         return self._box.get(self._space.axes[name]) if name in self._space.axes else None
 
     def _allows(self, name: str, value: Value | None) -> bool:
@@ -127,48 +132,50 @@ class LocalSearch:
         return self._allows(goal.name, goal.value(point, self._kinds))
 
     def _is_impossible(self, goal: _Computation) -> bool:
-        """True only if its inputs have few values, and none of them will do."""
+        """Whether the goal's inputs have few enough values to try them all, and none of them meets it."""
         choices: list[list[Value | None]] = []
         for name in goal.inputs:
             axis, mask = self._space.axes.get(name), self._mask(name)
-            if self._kinds[name] == "boolean" or mask == MISSING:
-                listed = (None,) if mask == MISSING else (None, False, True)
-                choices.append([each for each in listed if self._allows(name, each)])
+            if self._kinds[name] == "boolean" or mask == MISSING_BIT:
+                listed = (None,) if mask == MISSING_BIT else (None, False, True)
+                choices.append([value for value in listed if self._allows(name, value)])
             elif isinstance(axis, TextAxis) and mask and mask.bit_length() < axis.full.bit_length():
                 choices.append([axis.pick(1 << cell) for cell in bits(mask)])
             else:
                 return False
+        if math.prod(map(len, choices)) > _MAX_ENUMERATED:
+            return False
         points = (dict(zip(goal.inputs, values, strict=True)) for values in product(*choices))
-        return math.prod(map(len, choices)) <= _MOST_ENUMERATED and not any(
-            self._is_met(goal, each) for each in points
-        )
+        return not any(self._is_met(goal, point) for point in points)
 
     def _moved(
-        self, point: _Point, goal: _Computation, goals: list[_Computation], chance: random.Random
+        self, point: _Point, goal: _Computation, goals: list[_Computation], rng: random.Random
     ) -> _Point:
-        """With one input changed: to meet this goal and upset the fewest others, or else at random."""
+        """Change one input: so as to meet this goal and upset the fewest others, or else at random."""
         tried: list[_Point] = []
         best, fewest = None, len(goals)
-        for name in chance.sample(goal.inputs, min(len(goal.inputs), _MOST_WEIGHED)):
+        for name in rng.sample(goal.inputs, min(len(goal.inputs), _MAX_WEIGHED)):
             values = dict.fromkeys(self._suggestions(name, goal, point))
             moves = [point | {name: value} for value in values if self._allows(name, value)]
             tried += moves
-            for move in islice((each for each in moves if self._is_met(goal, each)), 4 * _MOST_WEIGHED):
-                upset = islice((each for each in goals if not self._is_met(each, move)), fewest)
+            meeting = (move for move in moves if self._is_met(goal, move))
+            for move in islice(meeting, 4 * _MAX_WEIGHED):
+                upset = islice((other for other in goals if not self._is_met(other, move)), fewest)
                 if (count := sum(1 for _ in upset)) < fewest:
                     best, fewest = move, count
                 if fewest == 0:
                     return move
-        return best if best and chance.random() < 0.9 else chance.choice(tried or [point])
+        return best if best and rng.random() < 0.9 else rng.choice(tried or [point])
 
     def _suggestions(self, name: str, goal: _Computation, point: _Point) -> Iterator[Value | None]:
-        """The plainest first, since an example should be easy to read."""
+        """Yield values to try for an input, the plainest first, so that an example is easy to read."""
         kind, now = self._kinds[name], point[name]
-        seen = chain(goal.constants[:_MOST_HINTS], goal.arguments(point, self._kinds), [_ORDINARY[kind]])
-        hints = list(dict.fromkeys(each for each in seen if each is not None and kind_of(each) == kind))
+        seen = chain(goal.constants[:_MAX_HINTS], goal.arguments(point, self._kinds), [_ORDINARY[kind]])
+        hints = list(dict.fromkeys(hint for hint in seen if hint is not None and kind_of(hint) == kind))
         if (mask := self._mask(name)) is not None:
             yield from (
-                self._space.axes[name].pick(1 << cell) for cell in islice(bits(mask & ~MISSING), _MOST_HINTS)
+                self._space.axes[name].pick(1 << cell)
+                for cell in islice(bits(mask & ~MISSING_BIT), _MAX_HINTS)
             )
         if kind == "boolean":
             yield from (True, False)
@@ -176,7 +183,7 @@ class LocalSearch:
             yield from _texts(str(now or ""), list(map(str, hints)), self._targets(goal))
         else:
             base = to_number(hints[0] if now is None else now)
-            near = (to_number(each) + step for each in hints for step in (0, 1, -1))
+            near = (to_number(hint) + step for hint in hints for step in (0, 1, -1))
             far = (base + sign * step for step in _STEPS[kind] for sign in (1, -1))
             for number in chain(near, self._secants(name, goal, point, base), (0.0, base / 2, -base), far):
                 if (value := _as_kind(number, kind)) is not None:
@@ -184,40 +191,41 @@ class LocalSearch:
         yield None
 
     def _targets(self, goal: _Computation) -> list[float]:
-        """Where `_measure` should come to lie."""
+        """List values of `_measure` at which the goal may be met."""
         axis = self._space.axes[goal.name]
         if goal.is_comparison:
             return [0.0, 1.0, -1.0]
         if goal.kind not in ("number", "date") or not isinstance(axis, OrderedAxis):
             return []
-        spans = [self._pins[goal.name]] if goal.name in self._pins else axis.spans(self._box[axis])[:4]
-        targets = (
-            each
-            for low, high in spans
-            for each in (plain_number(low, high), low / 2 + high / 2, low + 1, high - 1)
+        intervals = (
+            [self._pins[goal.name]] if goal.name in self._pins else axis.intervals(self._box[axis])[:4]
         )
+        targets: list[float] = []
+        for low, high in intervals:
+            targets += [plain_number(low, high), low / 2 + high / 2, low + 1, high - 1]
         return list(filter(math.isfinite, targets))
 
     def _measure(self, goal: _Computation, point: _Point) -> float:
+        """Compute the goal as a number: its value, or for a comparison the difference of its sides."""
         self._work.spend(goal.cost)
-        sides = (
-            goal.arguments(point, self._kinds)[:2]
-            if goal.is_comparison
-            else [goal.value(point, self._kinds), 0.0]
-        )
-        left, right = (
-            math.nan if each is None or isinstance(each, str) else to_number(each) for each in sides
-        )
-        return left - right
+        if goal.is_comparison:
+            left, right = goal.arguments(point, self._kinds)[:2]
+            return _as_number(left) - _as_number(right)
+        return _as_number(goal.value(point, self._kinds))
 
     def _secants(self, name: str, goal: _Computation, point: _Point, base: float) -> Iterator[float]:
-        """Where the input should be if the `let` were a straight line, by a short and a long step."""
+        """Yield where the input should be if the `let` were a straight line, judged by a short and a long
+        step.
+        """
         kind, targets = self._kinds[name], self._targets(goal)
-        for step in (1.0, 1461.0) if targets else ():
-            here, there = (
-                self._measure(goal, point | {name: _as_kind(at, kind)}) for at in (base, base + step)
-            )
-            for target in targets if here != there else ():
+        if not targets:
+            return
+        for step in (1.0, _FOUR_YEARS):
+            here = self._measure(goal, point | {name: _as_kind(base, kind)})
+            there = self._measure(goal, point | {name: _as_kind(base + step, kind)})
+            if here == there:
+                continue
+            for target in targets:
                 guess = base + (target - here) / (there - here) * step
                 if math.isfinite(guess):
                     yield from (float(f"{guess:.3g}"), guess, math.floor(guess) - 1.0, math.ceil(guess) + 1.0)
@@ -229,6 +237,10 @@ _STEPS: dict[Kind, list[float]] = {
 }
 
 
+def _as_number(value: Value | None) -> float:
+    return math.nan if value is None or isinstance(value, str) else to_number(value)
+
+
 def _as_kind(number: float, kind: Kind) -> Value | None:
     if not math.isfinite(number):
         return None
@@ -238,9 +250,10 @@ def _as_kind(number: float, kind: Kind) -> Value | None:
 
 
 def _texts(now: str, hints: list[str], lengths: list[float]) -> Iterator[str]:
+    """Yield texts to try: the hints, variations on them, and `now` cut or padded to these lengths."""
     yield from hints
     for hint in hints:
         yield from (hint + "x", "x" + hint, hint + now, now + hint, hint.swapcase(), f" {hint} ")
-    for length in (round(each) for each in lengths if 0 <= each <= 1_000):
+    for length in (round(wanted) for wanted in lengths if 0 <= wanted <= 1_000):
         yield from (now.ljust(length, "x")[:length], now.rjust(length, "x")[-length or len(now) :])
     yield from ("x", now[:-1], now[1:], now + "x", "")

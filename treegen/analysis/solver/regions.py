@@ -31,14 +31,16 @@ from treegen.rules.ast.nodes import (
     Not,
     Program,
     Reference,
+    Terminal,
 )
 from treegen.rules.ast.queries import arithmetic_lets, tests_in
 
 
 class Space:
-    """An axis for each name tested under the roots, by default the program's main decision, and for `also`.
+    """The axes of a program: one for each name that is tested under `roots`, and for each in `also`.
 
-    A `let` that is more than arithmetic brings axes for what it reads, in which its definition is stated.
+    The roots are by default the main decision. A `let` that is more than arithmetic brings axes for what
+    it reads, in which its definition is stated.
     """
 
     def __init__(
@@ -57,20 +59,25 @@ class Space:
                 for part in parts(let.expression):
                     if isinstance(part, Lookup):
                         part = Member(part.name, tuple(key for key, _ in part.entries))
-                    if isinstance(part, Atom | Reference):
-                        tests.setdefault(part.name, []).extend([part] if isinstance(part, Atom) else [])
-        declared = {each.name: each.values or () for each in program.inputs}
+                    if isinstance(part, Atom):
+                        tests.setdefault(part.name, []).append(part)
+                    elif isinstance(part, Reference):
+                        tests.setdefault(part.name, [])
+        listed = {declared.name: declared.values or () for declared in program.inputs}
         bounds = score_bounds(program) if tests.keys() - program.kinds.keys() else {}
         self.axes: dict[str, Axis] = {}
         for name, atoms in tests.items():
             kind = program.kinds.get(name, "number")
             if kind == "text":
-                self.axes[name] = TextAxis(name, atoms, declared.get(name, ()))
+                self.axes[name] = TextAxis(name, atoms, listed.get(name, ()))
             else:
                 self.axes[name] = OrderedAxis(name, kind, atoms, bounds.get(name))
 
     def formula(self, condition: Condition) -> Formula:
-        """Where the condition is true. Its tests must be among those under the roots, or their opposites."""
+        """Translate a condition into the formula that holds where it is true.
+
+        Its tests must be among those under the roots, or their opposites.
+        """
         if isinstance(condition, Atom):
             return self.translate(condition, [])
         inner = operands(condition)
@@ -85,7 +92,7 @@ class Space:
         )
 
     def translate(self, part: Condition, inner: list[Formula]) -> Formula:
-        """One step of `formula`: a part that has no `not`, given the formulas of its operands."""
+        """Translate one part of a condition, which has no `not`, given the formulas of its operands."""
         if isinstance(part, Atom):
             axis = self.axes[part.name]
             return within(axis, axis.mask(part))
@@ -116,6 +123,7 @@ class Region:
         self.inner = None if choices or passed or is_void else self.box
 
     def narrow(self, formula: Formula) -> Region:
+        """Return the part of the region in which the formula holds."""
         if self.is_void or formula is True:
             return self
         box = self.box.copy()
@@ -128,14 +136,14 @@ class Region:
         return region
 
     def past(self, chain: ElifIndex, branch: int) -> Region:
-        """The part for which that branch's condition is false or unknown."""
+        """Return the part of the region in which that branch's condition is false or unknown."""
         if chain.is_indexed(branch) and not self.is_void:
             passed = self.passed | {chain: self.passed.get(chain, 0) | 1 << branch}
             return Region(self.box, self.choices, passed)
         return self.narrow(negation(chain.formulas[branch]))
 
     def conditions(self) -> Iterator[Formula]:
-        """Everything that must hold besides the box."""
+        """Yield everything that must hold besides the box."""
         yield from self.choices
         for chain, branches in self.passed.items():
             for branch in bits(chain.meeting(self.box, branches)):
@@ -166,7 +174,7 @@ class Reach(NamedTuple):
 
 
 def reaches(space: Space, root: Node) -> Iterator[Reach]:
-    """Every branch in file order."""
+    """Yield every branch of the tree with its region, in file order."""
     stack = [branches_of(space, root, None)] if isinstance(root, Decision) else []
     while stack:
         for reach in stack[-1]:
@@ -178,10 +186,29 @@ def reaches(space: Space, root: Node) -> Iterator[Reach]:
             stack.pop()
 
 
+class RuleRegion(NamedTuple):
+    """An end of a tree, the inputs that reach it, and its branch unless it is the whole tree."""
+
+    rule: Terminal
+    region: Region
+    reach: Reach | None
+
+
+def rule_regions(space: Space, root: Node) -> Iterator[RuleRegion]:
+    """Yield each guard, `return` and `learn` of the tree with its region, in file order."""
+    if not isinstance(root, Decision):
+        yield RuleRegion(root, Region(), None)
+    for reach in reaches(space, root):
+        if not isinstance(body := reach.branch.body, Decision):
+            yield RuleRegion(body, reach.region, reach)
+
+
 def branches_of(
     space: Space, decision: Decision, parent: Reach | None, start: Region | None = None
 ) -> Iterator[Reach]:
-    """The branches of one decision, which is the body of `parent` or else the root, reached from `start`."""
+    """Yield the branches of one decision, which is the body of `parent` or else the root, reached from
+    `start`.
+    """
     chain = space.chain(decision)
     rest = (start or Region()) if parent is None else parent.region
     for place, formula in enumerate(chain.formulas):

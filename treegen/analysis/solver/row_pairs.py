@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from treegen.analysis.solver.budget import Work
-from treegen.analysis.solver.domains import MISSING, Axis, OrderedAxis, bits
+from treegen.analysis.solver.domains import MISSING_BIT, Axis, OrderedAxis, bits
 from treegen.analysis.solver.formulas import Formula, join, within
 from treegen.analysis.solver.regions import Region, Space, branches_of
 from treegen.analysis.solver.search import Finding, Search
@@ -39,7 +39,7 @@ from treegen.rules.ast.nodes import (
 )
 from treegen.rules.ast.walk import terminals
 
-_MOST_COMPUTED_PAIRS = 2_000
+_MAX_COMPUTED_PAIRS = 2_000
 
 
 class RulePair(NamedTuple):
@@ -51,26 +51,32 @@ class RulePair(NamedTuple):
 
 
 class RowPairs:
-    """For a single tree with one output. A `let` that is the name is taken as an input, which is free."""
+    """Searches pairs of rows that differ only in one name, which is known in both and higher in the second.
+
+    The name and the `let`s that depend on it get a primed twin for the second row. A pair of rows is then
+    one input of a larger program, which the usual search can find or rule out. The program is a single
+    tree with one output. If the name is a `let`, it is treated as a free input.
+    """
 
     def __init__(self, program: Program, name: str, work: Work) -> None:
         kind, self._name, self._work = program.kinds[name], name, work
-        inputs = {each.name: each for each in program.inputs} | {name: Input(name, kind)}
+        inputs = {declared.name: declared for declared in program.inputs} | {name: Input(name, kind)}
         lets = tuple(let for let in program.lets if let.name != name)
         self.program = program = replace(program, inputs=tuple(inputs.values()), lets=lets)
         self.ends = list(terminals(program.root))
-        self._prime = "'" * (1 + max(each.count("'") for each in program.kinds))
+        self._prime = "'" * (1 + max(taken.count("'") for taken in program.kinds))
         self._lets = queries.used_lets(program)
         self._moved = queries.with_dependents(self._lets, [name])
         self._is_operand = len(self._moved) > 1 or name in names_read(*computed(program.root))
         self._second_root = rewritten_tree(program.root, self._primed)
 
         low, high = Reference(name, kind), Reference(name + self._prime, kind)
-        self._step = Let(
-            "the step" + self._prime, Call("days", (low, high)) if kind == "date" else Call("-", (high, low))
-        )
+        rise = Call("days", (low, high)) if kind == "date" else Call("-", (high, low))
+        self._step = Let("the step" + self._prime, rise)
         self._changes = self._computed_changes()
-        helpers = [*[self._step] * (self._is_operand and kind != "boolean"), *self._changes.values()]
+        helpers = list(self._changes.values())
+        if self._is_operand and kind != "boolean":
+            helpers.insert(0, self._step)
         # A twin is never anonymous, or the search would take it for the expression that it was copied from.
         twins = (
             Let(let.name + self._prime, rewritten(let.expression, self._primed))
@@ -85,19 +91,23 @@ class RowPairs:
         self._space = Space(doubled, roots, also=[name, high.name])
         self._search = Search(self._space, work)
 
-    def _primed(self, part: Expression) -> Expression:
-        def renamed(old: str) -> str:
-            return old + self._prime * (old in self._moved)
+    def _twin(self, name: str) -> str:
+        """Return the name for the second row, which is the same unless its value may differ."""
+        return name + self._prime if name in self._moved else name
 
+    def _primed(self, part: Expression) -> Expression:
+        """Restate a part of an expression for the second row."""
         if isinstance(part, Condition):
-            return map_atoms(part, lambda atom: replace(atom, name=renamed(atom.name)))
-        return replace(part, name=renamed(part.name)) if isinstance(part, Reference | Lookup) else part
+            return map_atoms(part, lambda atom: replace(atom, name=self._twin(atom.name)))
+        return replace(part, name=self._twin(part.name)) if isinstance(part, Reference | Lookup) else part
 
     def _computed_changes(self) -> dict[tuple[int, int], Let]:
-        """For two rules of which one computes a number: the second row's prediction less the first's."""
+        """Define the second row's prediction less the first's, for each two rules of which one computes a
+        number.
+        """
         values = {index: value for index, end in enumerate(self.ends) if (value := _expression(end))}
         computing = [index for index in values if isinstance(self.ends[index], ComputedLeaf)]
-        if not self.program.output.is_regression or len(computing) * len(values) > _MOST_COMPUTED_PAIRS:
+        if not self.program.output.is_regression or len(computing) * len(values) > _MAX_COMPUTED_PAIRS:
             return {}
         pairs = sorted(
             {pair for one in computing for other in values for pair in ((one, other), (other, one))}
@@ -111,15 +121,14 @@ class RowPairs:
         }
 
     def rule_pairs(self) -> Iterator[RulePair]:
-        """All that the bounds of their conditions do not rule out. Raises `OutOfWorkError`."""
+        """Yield the pairs of rules that the bounds of their conditions do not rule out. Raises
+        `OutOfWorkError`.
+        """
         low, high = self._axes(self._name)
-        first, second = (
-            {id(end): index for index, end in enumerate(terminals(root))}
-            for root in (self.program.root, self._second_root)
-        )
-        for start, region in self._reached(
-            self.program.root, Region().narrow(within(low, low.full ^ MISSING))
-        ):
+        first = {id(end): index for index, end in enumerate(terminals(self.program.root))}
+        second = {id(end): index for index, end in enumerate(terminals(self._second_root))}
+        known = Region().narrow(within(low, low.full ^ MISSING_BIT))
+        for start, region in self._reached(self.program.root, known):
             cells = region.box.get(low, low.full)
             lowest = cells & -cells
             above = high.full & -(lowest if self._is_operand else lowest << 1)
@@ -127,22 +136,23 @@ class RowPairs:
                 yield RulePair(first[id(start)], second[id(end)], both)
 
     def _reached(self, root: Node, start: Region) -> Iterator[tuple[Terminal, Region]]:
+        """Yield the ends of the tree that inputs in `start` may reach, each with those inputs."""
         pending = [(root, start)]
         while pending:
             node, region = pending.pop()
-            self._work.spend_between_questions(1)
+            self._work.spend_between_queries(1)
             if region.is_void:
                 continue
             if isinstance(node, Decision):
-                inner = [
-                    (each.branch.body, each.region) for each in branches_of(self._space, node, None, region)
-                ]
-                pending += reversed(inner)
+                branches = list(branches_of(self._space, node, None, region))
+                pending += [(reach.branch.body, reach.region) for reach in reversed(branches)]
             else:
                 yield node, region
 
     def find(self, pair: RulePair, change: int = 0) -> Finding:
-        """Such a pair of rows. `change` asks that a computed prediction go up (1) or down (-1)."""
+        """Find two rows that reach the pair of rules. `change` asks that a computed result go up (1) or down
+        (-1).
+        """
         has_step = self._step.name in self._space.axes
         region = pair.region.narrow(_in_order(*self._axes(self._name), pair.region, is_strict=not has_step))
         if has_step:
@@ -151,7 +161,7 @@ class RowPairs:
         for name in sorted(self._moved - {self._name}):
             if name in self._space.axes and (direction := trends[name].direction):
                 low, high = self._axes(name)[::direction]
-                unknown = (within(axis, axis.full & MISSING) for axis in (low, high))
+                unknown = (within(axis, axis.full & MISSING_BIT) for axis in (low, high))
                 region = region.narrow(join(False, [_in_order(low, high, region, is_strict=False), *unknown]))
         match self.ends[pair.low], self.ends[pair.high]:
             case ComputedLeaf(first), ComputedLeaf(second) if change and first and first == second:
@@ -165,46 +175,54 @@ class RowPairs:
         return self._search.find(region)
 
     def rows(self, finding: Finding) -> list[dict[str, Value | None]]:
-        """The two rows. An input that they leave out does not matter."""
+        """Return the two rows of a finding. An input that they leave out does not matter."""
         first = self._search.row(finding)
         higher = first.pop(self._name + self._prime, None)
-        first = {each.name: first[each.name] for each in self.program.inputs if each.name in first}
+        first = {
+            declared.name: first[declared.name] for declared in self.program.inputs if declared.name in first
+        }
         return [first, first | {self._name: higher}]
 
     def _axes(self, name: str) -> tuple[Axis, Axis]:
         return self._space.axes[name], self._space.axes[name + self._prime]
 
     def _trends(self, region: Region) -> dict[str, Trend]:
-        def sign_of(name: str) -> int | None:
-            axes = [self._space.axes.get(each) for each in {name, name + self._prime * (name in self._moved)}]
-            if not all(axis in region.box and axis.kind == "number" for axis in axes if axis) or None in axes:
-                return None
-            spans = (axis.spans(region.box[axis]) for axis in axes if isinstance(axis, OrderedAxis))
-            ends = [end for each in spans for span in each for end in span] or [0]
-            return 1 if min(ends) >= 0 else -1 if max(ends) <= 0 else None
-
-        trends = {
-            each.name: Trend(int(each.name == self._name), sign_of(each.name)) for each in self.program.inputs
-        }
+        """Work out how each input and `let` moves within the region as the name rises."""
+        trends = {}
+        for declared in self.program.inputs:
+            rises = declared.name == self._name
+            trends[declared.name] = Trend(1 if rises else 0, self._sign_of(declared.name, region))
         for let in self._lets:
             direction, sign = trend_of(let.expression, trends)
-            trends[let.name] = Trend(direction, sign or sign_of(let.name))
+            trends[let.name] = Trend(direction, sign or self._sign_of(let.name, region))
         return trends
+
+    def _sign_of(self, name: str, region: Region) -> int | None:
+        """Return 1 if the number is never negative in either row, and -1 if it is never positive."""
+        ends: list[float] = []
+        for twin in {name, self._twin(name)}:
+            axis = self._space.axes.get(twin)
+            if not isinstance(axis, OrderedAxis) or axis.kind != "number" or axis not in region.box:
+                return None
+            for interval in axis.intervals(region.box[axis]):
+                ends += interval
+        if all(end >= 0 for end in ends):
+            return 1
+        return -1 if all(end <= 0 for end in ends) else None
 
 
 def _expression(end: Terminal) -> Expression | None:
-    return (
-        Constant(end.value)
-        if isinstance(end, Leaf)
-        else end.expression
-        if isinstance(end, ComputedLeaf)
-        else None
-    )
+    if isinstance(end, Leaf):
+        return Constant(end.value)
+    return end.expression if isinstance(end, ComputedLeaf) else None
 
 
 def _in_order(low: Axis, high: Axis, region: Region, is_strict: bool) -> Formula:
-    """Both are known, and `high` is in a higher cell or, unless strict, the same. Twins have equal cells."""
-    lows, highs = (region.box.get(axis, axis.full) & ~MISSING for axis in (low, high))
+    """Return the formula that both are known and `high` is in a higher cell or, unless strict, the same.
+
+    Twins have equal cells.
+    """
+    lows, highs = (region.box.get(axis, axis.full) & ~MISSING_BIT for axis in (low, high))
     ways = []
     for cell in bits(highs):
         if below := lows & ((1 if is_strict else 2) << cell) - 1:

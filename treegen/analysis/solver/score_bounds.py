@@ -1,6 +1,6 @@
 """The least and greatest value that an ensemble's numbers can have."""
 
-from treegen.analysis.solver.domains import Span
+from treegen.analysis.solver.domains import Interval
 from treegen.rules.ast.nodes import Leaf, Program, Score
 from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime import ensembles
@@ -9,16 +9,16 @@ from treegen.rules.runtime import ensembles
 _SLACK = 1e-9
 
 
-def score_bounds(program: Program) -> dict[str, Span]:
-    """For each number that a condition can test, bounds that it never leaves but need not reach."""
+def score_bounds(program: Program) -> dict[str, Interval]:
+    """Bound each number of a score that a condition can test. It need not reach its bounds."""
     return {
-        name: span
+        name: interval
         for score in program.scores
-        for name, span in zip(ensembles.number_names(score), _number_bounds(score), strict=True)
+        for name, interval in zip(ensembles.number_names(score), _number_bounds(score), strict=True)
     }
 
 
-def _number_bounds(score: Score) -> list[Span]:
+def _number_bounds(score: Score) -> list[Interval]:
     if score.link == "softmax":
         return [(0.0, 1.0)] * len(score.labels)
     margins = list(zip(_extreme_margins(score, 0), _extreme_margins(score, -1), strict=True))
@@ -32,14 +32,17 @@ def _number_bounds(score: Score) -> list[Span]:
 
 
 def _extreme_margins(score: Score, end: int) -> list[float]:
-    """The margins if every tree gave its least (0) or greatest (-1) leaf. Rounding keeps sums in order."""
+    """Return the margins if every tree gave its least (`end` is 0) or greatest (-1) leaf.
+
+    Rounding keeps sums in order, so these bound all the others.
+    """
     totals = list(score.start) if score.combine == "sum" else [0.0] * len(score.start)
     for tree in score.trees:
         leaves = [
             ensembles.contribution(score, leaf) for leaf in terminals(tree.root) if isinstance(leaf, Leaf)
         ]
-        for margin, parts in zip(ensembles.margins_fed(score, tree), zip(*leaves, strict=True), strict=True):
-            totals[margin] += sorted(parts)[end]
+        for margin, values in zip(ensembles.margins_fed(score, tree), zip(*leaves, strict=True), strict=True):
+            totals[margin] += sorted(values)[end]
     if score.combine == "sum":
         return totals
     return [

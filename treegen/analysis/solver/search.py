@@ -1,11 +1,12 @@
 """Finding an input in a region, or proving that there is none."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from treegen.analysis.solver.budget import OutOfWorkError, Work, out_of_work
 from treegen.analysis.solver.definitions import Definitions
-from treegen.analysis.solver.domains import Axis, OrderedAxis, Span
+from treegen.analysis.solver.domains import Axis, Interval, OrderedAxis
 from treegen.analysis.solver.formulas import (
     Box,
     Formula,
@@ -20,7 +21,7 @@ from treegen.analysis.solver.formulas import (
 from treegen.analysis.solver.let_solver import LetSolver
 from treegen.analysis.solver.local_search import LocalSearch
 from treegen.analysis.solver.regions import Region, Space
-from treegen.analysis.solver.sampling import Goal
+from treegen.analysis.solver.sampling import ScoreGoal
 from treegen.rules.ast.nodes import Value
 from treegen.rules.ast.queries import after_scores
 from treegen.rules.syntax.literals import format_name
@@ -30,10 +31,11 @@ _BOXES_TRIED = 4
 
 
 class Finding(NamedTuple):
-    """A box inside the region, the reason why it is undecided, or neither if the region is empty.
+    """The result of a search: a box inside the region, why it is undecided, or neither if the region is
+    empty.
 
-    `solved` has values for the inputs behind the box's `let`s. A box is undecided only when it confines
-    a score, and then everything but the score is met.
+    `solved` has values for the inputs behind the box's `let`s. A box is undecided only when it confines a
+    score, and then everything but the score is met.
     """
 
     box: Box | None = None
@@ -50,25 +52,27 @@ class Finding(NamedTuple):
 
 
 class Search:
+    """Finds an input in a region of one space, or proves that there is none."""
+
     def __init__(self, space: Space, work: Work | None = None) -> None:
         self.work = work or Work()
         self._lets = LetSolver(space, self.work)
         self._definitions = Definitions(space)
         self._local = LocalSearch(space, self.work)
         self._after_scores = after_scores(space.program)
-        self._inputs = {space.axes.get(each.name) for each in space.program.inputs}
+        self._inputs = {space.axes.get(declared.name) for declared in space.program.inputs}
         ordered = (axis for axis in space.axes.values() if isinstance(axis, OrderedAxis))
         self.score_axes = [axis for axis in ordered if axis.name not in space.program.kinds]
 
-    def find(self, region: Region, pins: Mapping[str, Span] | None = None) -> Finding:
-        """`pins` confine the numbers that `let`s read or give more closely than cells can."""
+    def find(self, region: Region, pins: Mapping[str, Interval] | None = None) -> Finding:
+        """Search the region. `pins` confine what `let`s read or give more closely than cells can."""
         if region.is_void:
             return Finding()
         self.work.begin()
         undecided: list[Finding] = []
         try:
-            for box in (each for free in self._boxes(region) for each in self._unfolded(free)):
-                finding = self._realise(box, pins or {})
+            for box in itertools.chain.from_iterable(map(self._unfolded, self._boxes(region))):
+                finding = self._solve_lets(box, pins or {})
                 if finding.is_found:
                     return finding
                 if not finding.is_empty:
@@ -77,16 +81,20 @@ class Search:
                     break
         except OutOfWorkError:
             undecided.append(Finding(why_undecided=out_of_work(self.work.limit)))
-        return next(
-            (each for each in undecided if each.box is not None), undecided[0] if undecided else Finding()
-        )
+        # A finding with a box is the more useful: it leaves only a score open.
+        for finding in undecided:
+            if finding.box is not None:
+                return finding
+        return undecided[0] if undecided else Finding()
 
     def is_empty(self, region: Region) -> bool:
-        """True only with a proof."""
+        """Whether the region is proved to be empty."""
         return self.find(region).is_empty
 
     def clashes(self, region: Region) -> bool:
-        """A cheaper `is_empty`, which takes every `let` to be free."""
+        """Whether the region is proved to be empty even if every `let` is free. It is cheaper than
+        `is_empty`.
+        """
         if region.inner is not None or region.is_void:
             return region.is_void
         self.work.begin()
@@ -96,30 +104,29 @@ class Search:
             return False
 
     def row(self, finding: Finding) -> dict[str, Value | None]:
-        """Values for the inputs that the finding confines. The other inputs may have any value."""
+        """Return values for the inputs that the finding confines. The other inputs may have any value."""
         assert finding.box is not None
         picked = {axis.name: axis.pick(mask) for axis, mask in finding.box.items() if axis in self._inputs}
         return picked | dict(finding.solved)
 
-    def goal(self, finding: Finding) -> Goal:
-        """What is left to find, for a box that confines a score."""
+    def goal(self, finding: Finding) -> ScoreGoal:
+        """Return what is left to find, for a box that confines a score."""
         box = finding.box or {}
-        wanted = {axis.name: axis.spans(box[axis]) for axis in self.score_axes if axis in box}
-        return Goal(box, finding.solved, wanted)
+        wanted = {axis.name: axis.intervals(box[axis]) for axis in self.score_axes if axis in box}
+        return ScoreGoal(box, finding.solved, wanted)
 
-    def _realise(self, box: Box, pins: Mapping[str, Span]) -> Finding:
+    def _solve_lets(self, box: Box, pins: Mapping[str, Interval]) -> Finding:
+        """Find inputs that give the box's `let`s their values, which so far were taken to be free."""
         solution = self._lets.solve(box, pins)
+        if solution.values is None and not solution.unsettled:
+            return Finding()
         if computed := [axis.name for axis in self._definitions.axes if axis in box]:
             if late := ", ".join(format_name(name) for name in computed if name in self._after_scores):
-                is_open = solution.values is not None or solution.unsettled
-                return Finding(why_undecided=f"it depends on the ensemble behind {late}" if is_open else None)
-            if solution.values is not None or solution.unsettled:
-                solution = self._local.solve(box, solution.values or {}, pins)
+                return Finding(why_undecided=f"it depends on the ensemble behind {late}")
+            solution = self._local.solve(box, solution.values or {}, pins)
         if solution.values is None:
-            names, cause = (
-                ", ".join(map(format_name, solution.unsettled)),
-                "value" if computed else "arithmetic",
-            )
+            names = ", ".join(map(format_name, solution.unsettled))
+            cause = "value" if computed else "arithmetic"
             reason = f"it depends on the {cause} of {names}, and the search found no example and no proof"
             return Finding(why_undecided=reason if names else None)
         if names := ", ".join(format_name(axis.name) for axis in self.score_axes if axis in box):
@@ -127,9 +134,9 @@ class Search:
         return Finding(box, solution.values)
 
     def _boxes(self, region: Region) -> Iterator[Box]:
-        """Boxes inside the region that together cover it, the cheapest first."""
+        """Yield boxes inside the region that together cover it, the cheapest first."""
         if region.inner is None:
-            region.inner = self._first_way(region)
+            region.inner = self._greedy_box(region)
         if region.inner is not None:
             yield region.inner
         if region.inner is region.box:
@@ -139,7 +146,7 @@ class Search:
             yield box
 
     def _solutions(self, box: Box, formulas: Iterable[Formula]) -> Iterator[Box]:
-        """Parts of the box that together cover where the formulas hold, by DPLL."""
+        """Yield parts of the box that together cover where the formulas hold, by DPLL."""
         stack = [(box, formulas)]
         while stack:
             settled = propagate(*stack.pop(), self.work)
@@ -153,7 +160,7 @@ class Search:
             stack += [(box, [negation(test), *choices]), (box, [test, *choices])]
 
     def _unfolded(self, box: Box) -> Iterator[Box]:
-        """The parts of the box that agree with the definitions of the `let`s that it confines."""
+        """Yield the parts of the box that agree with the definitions of the `let`s that it confines."""
         axes = self._definitions.axes
 
         def agreeing(box: Box, axis: Axis) -> Iterator[Box]:
@@ -167,14 +174,15 @@ class Search:
             boxes, count = stack[-1]
             if (part := next(boxes, None)) is None:
                 stack.pop()
-            elif (
-                place := next((each for each in reversed(range(count)) if axes[each] in part), None)
-            ) is None:
+                continue
+            place = next((earlier for earlier in reversed(range(count)) if axes[earlier] in part), None)
+            if place is None:
                 yield part
             else:
                 stack.append((agreeing(part, axes[place]), place))
 
-    def _first_way(self, region: Region) -> Box | None:
+    def _greedy_box(self, region: Region) -> Box | None:
+        """Try to find a box inside the region greedily, without backtracking. None proves nothing."""
         box = region.box.copy()
         self.work.spend(len(region.choices))
         if not all(satisfy(choice, box) for choice in reversed(region.choices)):
@@ -193,7 +201,10 @@ class Search:
 def propagate(
     box: Box, formulas: Iterable[Formula], work: Work | None = None
 ) -> tuple[Box, list[Junction]] | None:
-    """The box narrowed by all that the formulas force, and the choices still open; None if they clash."""
+    """Narrow the box by all that the formulas force (unit propagation).
+
+    Returns it with the choices that are still open, or None if the formulas clash.
+    """
     box = box.copy()
     while True:
         choices: list[Junction] = []
@@ -204,7 +215,7 @@ def propagate(
             rest = restrict(formula, box)
             if rest is False:
                 return None
-            if isinstance(rest, Junction) and not rest.every:
+            if isinstance(rest, Junction) and not rest.is_and:
                 choices.append(rest)
             elif isinstance(rest, Within | Junction):
                 narrowed = narrowed or bool(choices) or isinstance(rest, Junction)

@@ -1,6 +1,6 @@
 """Which way an expression moves as one number rises, as far as its form and the signs of its parts show."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from treegen.rules.ast.expressions import fold_expression, names_read
@@ -8,7 +8,10 @@ from treegen.rules.ast.nodes import Call, Constant, Expression, Reference
 
 
 class Trend(NamedTuple):
-    """None is unknown. Neither says anything of a result that is missing."""
+    """Which way a value moves as one number rises, and its sign.
+
+    None is unknown. Neither says anything of a result that is missing.
+    """
 
     direction: int | None
     """1 if it never falls, -1 if it never rises, 0 if it does not change."""
@@ -20,11 +23,15 @@ class Trend(NamedTuple):
 
 
 def trend_of(expression: Expression, known: Mapping[str, Trend]) -> Trend:
-    """A name that is not `known` does not change."""
+    """Infer an expression's trend from its form and the trends of its names. A name not `known` does not
+    change.
+    """
 
     def combine(part: Expression, inner: list[Trend]) -> Trend:
         if isinstance(part, Constant):
-            return Trend(0, (1 if part.value >= 0 else -1) if isinstance(part.value, float) else None)
+            if isinstance(part.value, float):
+                return Trend(0, 1 if part.value >= 0 else -1)
+            return Trend(0)
         if isinstance(part, Reference):
             return known.get(part.name, Trend(0))
         if isinstance(part, Call):
@@ -66,14 +73,15 @@ def _product(left: Trend, right: Trend) -> Trend:
     return Trend(_together(parts).direction, _times(left.sign, right.sign))
 
 
-def _together(parts: Iterable[Trend]) -> Trend:
-    """Of a function that rises with each of its arguments, and keeps a sign that they share."""
-    directions, signs = map(set, zip(*parts, strict=True))
-    moving = directions - {0} or {0}
+def _together(parts: Sequence[Trend]) -> Trend:
+    """Return the trend of a function that rises with each argument, and keeps a sign that they share."""
+    moving = {part.direction for part in parts} - {0} or {0}
+    signs = {part.sign for part in parts}
     return Trend(moving.pop() if len(moving) == 1 else None, signs.pop() if len(signs) == 1 else None)
 
 
 def _opaque(parts: Iterable[Trend]) -> Trend:
+    """Return the trend of a function of which nothing is known: it stays the same if its arguments do."""
     return Trend(0 if all(part.direction == 0 for part in parts) else None)
 
 

@@ -14,9 +14,11 @@ N = TypeVar("N")
 def tidy_tree_centres(
     children: Mapping[N, Sequence[N]], sizes: Mapping[N, float], spacing: float, centred: bool
 ) -> dict[N, float]:
-    """Each node's centre across the tree. `children` must list parents before their children.
+    """Place each node's centre across the tree, after Reingold and Tilford, with nodes of varying size.
 
-    A parent is `centred` on its children, or else in line with the first.
+    A subtree's contour is its extent at each level, and siblings are pushed together until their contours
+    touch. A parent is `centred` on its children, or else in line with the first. `children` must list
+    parents before their children.
     """
     contours: dict[N, list[tuple[float, float]]] = {}
     offsets: dict[N, float] = {}
@@ -29,14 +31,16 @@ def tidy_tree_centres(
                 default=0.0,
             )
             for level, (start, end) in enumerate(contour):
-                below[level : level + 1] = [
-                    (below[level][0] if level < len(below) else start + shift, end + shift)
-                ]
+                if level < len(below):
+                    below[level] = (below[level][0], end + shift)
+                else:
+                    below.append((start + shift, end + shift))
         middle = offsets[children[node][-1]] / 2 if centred and children[node] else 0.0
         # An edge that is nearly straight looks like a mistake.
-        middle = next(
-            (offsets[each] for each in children[node] if abs(offsets[each] - middle) < spacing), middle
-        )
+        for child in children[node]:
+            if abs(offsets[child] - middle) < spacing:
+                middle = offsets[child]
+                break
         for child in children[node]:
             offsets[child] -= middle
         half = sizes[node] / 2

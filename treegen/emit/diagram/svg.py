@@ -1,15 +1,16 @@
 """The tree as an SVG picture. A small tree is drawn top-down, and a wide one from left to right."""
 
 from dataclasses import dataclass, field
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import NamedTuple
 
 from treegen.emit.diagram.layout import tidy_tree_centres
 from treegen.emit.diagram.text_metrics import is_measurable, text_width, wrap
 from treegen.emit.diagram.view import TreeView, ViewNode
 from treegen.emit.templates import render
-from treegen.emit.text.phrases import Wording, percent
+from treegen.emit.text.phrases import Wording
 from treegen.rules.ast.nodes import Program
+from treegen.rules.syntax.literals import format_percent
 
 _MAX_LEAVES = 256
 _MAX_DEPTH = 24
@@ -68,7 +69,9 @@ class _TextBox:
     y: float = 0.0
 
     def write(self, text: str, style: _Style) -> "_TextBox":
-        for line in wrap(text, style.width / style.size, style.max_lines, style.bold) if text else ():
+        if not text:
+            return self
+        for line in wrap(text, style.width / style.size, style.max_lines, style.bold):
             width = text_width(line, style.bold) * style.size
             self.texts.append(_Text(line, style, self.height + style.size, width, not is_measurable(line)))
             self.width = max(self.width, width + 2 * _PADDING)
@@ -83,7 +86,9 @@ class _PlacedTree(NamedTuple):
 
 
 def to_svg(program: Program, depth: int | None = None, lang: str = "en") -> str:
-    """`depth` folds whatever lies more than that many questions down. By default only huge trees fold."""
+    """Draw the tree. `depth` folds whatever lies more than that many questions down; by default only huge
+    trees fold.
+    """
     tree = TreeView(Wording(program, lang), "a picture")
     view = tree.shown(_MAX_DEPTH, _MAX_LEAVES) if depth is None else tree.shown(depth)
     cards = {node: _card(tree, node, below) for node, below in view.items()}
@@ -118,19 +123,20 @@ def _card(tree: TreeView, node: ViewNode, shown: list[ViewNode]) -> _TextBox:
     wording = tree.wording
     hidden = sum(child.rules for child in node.children[len(shown) :])
     shares = (
-        wording.words.commonest.format(wording.prediction(label), percent(count / node.support))
+        wording.words.commonest.format(wording.prediction(label), format_percent(count / node.support))
         for label, count in node.counts.most_common(10)
         if count
     )
-    card = _TextBox(
-        "answer" if node.leaf else "folded" if hidden else "question", width=90, height=_PADDING - 2
-    )
-    names = wording.answers(node.leaf) if node.leaf else [node.subject] if shown else []
-    reason = wording.reason(node.leaf) if node.leaf else ""
-    card.colour = tree.colour(node.leaf) if node.leaf else ""
+    card = _TextBox("folded" if hidden else "question", width=90, height=_PADDING - 2)
+    names, reason = [node.subject] if shown else [], ""
+    if node.leaf:
+        card.kind, card.colour = "answer", tree.colour(node.leaf)
+        names, reason = wording.answers(node.leaf), wording.reason(node.leaf)
     card.tooltip = "\n".join(filter(None, [*names, *shares, reason]))
-    for name in (*names, f"… {tree.folded(hidden)}" if hidden else ""):
+    for name in names:
         card.write(name, _NAME)
+    if hidden:
+        card.write(f"… {tree.folded(hidden)}", _NAME)
     if parts := tree.shares(node):
         starts = accumulate((share for _, share in parts), initial=0.0)
         card.bar = [(colour, start, share) for (colour, share), start in zip(parts, starts, strict=False)]
@@ -150,7 +156,7 @@ def _legend(tree: TreeView, top: float) -> list[_TextBox]:
     for colour, label in tree.legend():
         box = _TextBox("key", label, colour).write(label, _CONDITION)
         if x + box.width > _HEADING.width:
-            x, y = _MARGIN, max(each.y + each.height for each in boxes) + 4
+            x, y = _MARGIN, max(placed.y + placed.height for placed in boxes) + 4
         box.x, box.y = x + _SWATCH - _PADDING, y
         x += _SWATCH + box.width
         boxes.append(box)
@@ -158,10 +164,15 @@ def _legend(tree: TreeView, top: float) -> list[_TextBox]:
 
 
 def _notes(tree: TreeView, top: float) -> list[_TextBox]:
-    """The footnotes, under the tree."""
+    """Set the footnotes under the tree."""
+    lines: list[str] = []
+    for note in tree.footnotes():
+        cases = note.split("\n")
+        lines += cases[:_MAX_CASES]
+        if len(cases) > _MAX_CASES:
+            lines.append("  …")
     boxes = []
-    footnotes = (note.split("\n") for note in tree.footnotes())
-    for line in chain(*(lines[:_MAX_CASES] + ["  …"] * bool(lines[_MAX_CASES:]) for lines in footnotes)):
+    for line in lines:
         text = line.lstrip(" ")
         indent = _PADDING * (len(line) - len(text))
         boxes.append(_TextBox("note", text, x=_MARGIN - _PADDING + indent, y=top).write(text, _NOTE))
@@ -176,7 +187,10 @@ def _lay_out(
     top: float,
     top_down: bool,
 ) -> _PlacedTree:
-    """Each level is a band of conditions and then one of cards, so levels cannot overlap."""
+    """Place the cards and labels, and route the edges.
+
+    Each level is a band of conditions and then one of cards, so levels cannot overlap.
+    """
 
     def along(box: _TextBox) -> float:
         return box.height if top_down else box.width

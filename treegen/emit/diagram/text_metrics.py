@@ -32,6 +32,10 @@ _NUMBER = re.compile(r"(?:[a-z]{2,3} ){0,3}[-+(]?\d[\d.,e+-]{0,29}\)? *")
 
 
 def text_width(text: str, bold: bool = False) -> float:
+    """Estimate a text's width in ems, without a font.
+
+    It is an upper bound for the common sans-serif fonts, of which DejaVu Sans is the widest.
+    """
     return add_up(_char_width(char, bold) for char in text)
 
 
@@ -52,9 +56,10 @@ def is_measurable(text: str) -> bool:
 
 
 def wrap(text: str, width: float, max_lines: int, bold: bool = False) -> list[str]:
-    """Lines no wider than `width`, but for a long number, which would read as two if it were broken.
+    """Break text into lines no wider than `width`.
 
-    If more than `max_lines` are needed, the last ends in an ellipsis.
+    A long number stays whole, since it would read as two if it were broken. If more than `max_lines` are
+    needed, the last ends in an ellipsis.
     """
     lines = [""]
     for match in _WORD.finditer(text):

@@ -6,7 +6,7 @@ from treegen.rules.ast.nodes import Program
 
 
 def to_outline(program: Program, depth: int | None = None, lang: str = "en") -> str:
-    """`depth` folds whatever lies more than that many questions down."""
+    """Write the tree as indented text. `depth` folds whatever lies more than that many questions down."""
     tree = TreeView(Wording(program, lang), "an outline")
     view = tree.shown(depth)
     margins: dict[int, str] = {0: ""}

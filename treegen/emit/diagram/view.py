@@ -12,13 +12,14 @@ from itertools import groupby
 
 from treegen.analysis.solver.domains import Axis, OrderedAxis
 from treegen.analysis.solver.formulas import Formula, Within
-from treegen.emit.text.phrases import Wording, percent, unseen
+from treegen.emit.text.phrases import Wording, unseen
 from treegen.errors import ExportError, option
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed
 from treegen.rules.ast.nodes import Decision, Rule, Value
 from treegen.rules.ast.walk import visit_branches
 from treegen.rules.runtime.sums import add_up
+from treegen.rules.syntax.literals import format_percent
 
 _MAX_REGROUPED_DEPTH = 24
 """A chain that would reach below this level stays one node: a long list is clearer than a staircase."""
@@ -52,7 +53,10 @@ class ViewNode:
 
 
 class TreeView:
-    """`nodes` are in file order. `branch_sources` has the node that each branch of the rules leaves."""
+    """A program's tree, regrouped for drawing and with totals at each node.
+
+    `nodes` are in file order. `branch_sources` has the node that each branch of the rules leaves.
+    """
 
     def __init__(self, wording: Wording, target: str) -> None:
         queries.single_tree(wording.program, target)
@@ -88,7 +92,7 @@ class TreeView:
             node.rule = number
 
     def _branch_nodes(self, decision: Decision, top: ViewNode) -> list[list[ViewNode]]:
-        """The nodes that each branch adds: its own, preceded by a new question's if it starts one."""
+        """Return the nodes that each branch adds: its own, preceded by a new question's if it starts one."""
         formulas = [
             self.wording.space.formula(branch.condition) for branch in decision.branches if branch.condition
         ]
@@ -111,7 +115,10 @@ class TreeView:
         return claim.question if claim else self.wording.noun(axis.name)
 
     def _ranges(self, top: ViewNode, axis: Axis, run: list[Formula]) -> list[ViewNode]:
-        """Each edge gets its values minus those of earlier edges, and the last gets the rest."""
+        """Make the children for a run of tests on one name.
+
+        Each edge gets its values minus those of earlier edges, and the last gets the rest.
+        """
         wording, words, left, nodes = self.wording, self.wording.words, axis.full, []
         for mask in (*(test.mask for test in run if isinstance(test, Within)), axis.full):
             test = Within(axis, mask & left)
@@ -157,7 +164,7 @@ class TreeView:
                 )
 
     def shown(self, depth: int | None, max_leaves: int | None = None) -> dict[ViewNode, list[ViewNode]]:
-        """The visible nodes with their visible children, unfolded breadth-first up to `max_leaves`."""
+        """Return the visible nodes with their visible children, unfolded breadth-first up to `max_leaves`."""
         if depth is not None and depth < 0:
             raise ExportError(f"{option('depth')} must be 0 or more, not {depth}")
         view: dict[ViewNode, list[ViewNode]] = {}
@@ -172,7 +179,7 @@ class TreeView:
         return view
 
     def summary(self, node: ViewNode) -> list[str]:
-        """The figures of a node, such as "44% Adelie" and "344 cases"."""
+        """Word the figures of a node, such as "44% Adelie" and "344 cases"."""
         wording, words = self.wording, self.wording.words
         if node.leaf is not None:
             return list(filter(None, [wording.evidence(node.leaf), words.rule.format(node.rule)]))
@@ -182,8 +189,8 @@ class TreeView:
             figure = words.mean.format(_rounded(node.mean))
         else:
             ((label, count),) = node.counts.most_common(1)
-            figure = words.commonest.format(wording.prediction(label), percent(count / node.support))
-        heading = wording.output_noun() if wording.program.outputs[1:] else ""
+            figure = words.commonest.format(wording.prediction(label), format_percent(count / node.support))
+        heading = wording.output_noun() if len(wording.program.outputs) > 1 else ""
         return [wording.headed(heading, figure), wording.cases(node.support)]
 
     def folded(self, rules: int) -> str:
@@ -191,7 +198,7 @@ class TreeView:
         return (words.more_rule if rules == 1 else words.more_rules).format(f"{rules:,}")
 
     def footnotes(self) -> list[str]:
-        """The lines under the tree: its formulas, and a note if its figures are out of date."""
+        """Return the lines under the tree: its formulas, and a note if its figures are out of date."""
         wording = self.wording
         lines = wording.definitions(queries.used_names(wording.program))
         return [*lines, wording.words.stale_note] if wording.has_stale_counts else lines
@@ -203,7 +210,7 @@ class TreeView:
         return PALETTE[0] if leaf or any(computed(rule)) else _GREY
 
     def shares(self, node: ViewNode) -> list[tuple[str, float]]:
-        """The colours of a node's bar and their shares: the classes, or the mean on the tree's scale."""
+        """Return the colours and shares of a node's bar: the classes, or the mean on the tree's scale."""
         if node.mean is not None:
             low, high = (end / 2 for end in self._scale)
             return [(PALETTE[0], (node.mean / 2 - low) / (high - low))] if low < high else []
@@ -234,7 +241,7 @@ def _only_axis(formula: Formula) -> Axis | None:
 
 
 def _is_one_range(axis: Axis, values: int) -> bool:
-    return isinstance(axis, OrderedAxis) and len(axis.spans(values)) <= 1
+    return isinstance(axis, OrderedAxis) and len(axis.intervals(values)) <= 1
 
 
 def _rounded(mean: float) -> str:

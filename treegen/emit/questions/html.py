@@ -9,9 +9,11 @@ import hashlib
 from dataclasses import asdict
 from typing import TypeAlias
 
-from treegen.analysis.solver.domains import MISSING, Axis, OrderedAxis, bits
+from treegen.analysis.solver.domains import MISSING_BIT, Axis, OrderedAxis, bits
 from treegen.analysis.solver.formulas import Within
-from treegen.emit.code.javascript_printer import JavaScriptPrinter, helpers_for
+from treegen.emit.code.helpers import javascript_helpers
+from treegen.emit.code.javascript_printer import JavaScriptPrinter
+from treegen.emit.code.printer import Globals
 from treegen.emit.diagram.view import TreeView, ViewNode
 from treegen.emit.questions.plan import Edge, Plan, PlanResult, PlanStep
 from treegen.emit.templates import render
@@ -25,6 +27,7 @@ _Record: TypeAlias = dict[str, object]
 
 
 def to_html(program: Program, lang: str = "en") -> str:
+    """Write one self-contained page that plays the game and shows the tree."""
     page = _Page(Plan(program, lang, "a page of questions"))
     model = page.model()
     return render(
@@ -35,29 +38,32 @@ def to_html(program: Program, lang: str = "en") -> str:
         footnotes=page.tree.footnotes(),
         model=model,
         formulas=page.formulas,
-        constants=page.constants,
-        helpers=helpers_for("".join(page.formulas)),
+        constants=page.globals.constants,
+        helpers=[helper.source for helper in javascript_helpers(page.globals.names)],
     )
 
 
 class _Page:
-    """Everything is referred to by its index, since users' names are not safe as JavaScript keys."""
+    """The data that the page's script reads.
+
+    Everything is referred to by its index, since users' names are not safe as JavaScript keys.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.wording = plan.wording
         self.tree = TreeView(plan.wording, "a page of questions")
         self._declared: list[Input | Let] = [*queries.used_inputs(plan.program), *plan.lets.values()]
-        self._names = {each.name: index for index, each in enumerate(self._declared)}
+        self._names = {declared.name: index for index, declared in enumerate(self._declared)}
         self._node_indices = {node: index for index, node in enumerate(self.tree.nodes)}
         # Steps and then results, so that one index can lead to either.
         self._targets = {target: index for index, target in enumerate([*plan.steps, *plan.results])}
         self.formulas: list[str] = []
         """Function bodies, which read each name through `get` so that the game learns which they need."""
-        self.constants: dict[str, str] = {}
+        self.globals = Globals()
         variables = {name: f"get({index})" for name, index in self._names.items()}
-        variables |= {each.name: "set" for each in plan.program.sets}
-        self._printer = JavaScriptPrinter(plan.program, variables, self.constants)
+        variables |= {named_set.name: "set" for named_set in plan.program.sets}
+        self._printer = JavaScriptPrinter(plan.program, variables, self.globals)
 
     def model(self) -> _Record:
         words = self.wording.words
@@ -89,14 +95,14 @@ class _Page:
 
     def _cells(self, axis: Axis) -> _Record:
         count = axis.full.bit_length()
-        record: _Record = {"cells": count, "unknown": self.wording.statement(Within(axis, MISSING))}
+        record: _Record = {"cells": count, "unknown": self.wording.statement(Within(axis, MISSING_BIT))}
         if not isinstance(axis, OrderedAxis):
             return record | {
                 "texts": [axis.pick(1 << cell) for cell in range(1, count)],
                 "labels": list(self.wording.categories(axis.name).values()),
                 "isOnlyChecked": self.plan.is_only_checked(axis),
             }
-        ends = [axis.spans(1 << cell)[0][1] for cell in range(1, count)]
+        ends = [axis.intervals(1 << cell)[0][1] for cell in range(1, count)]
         is_date = axis.kind == "date"
         return record | {
             "ends": [str(datetime.date.fromordinal(int(end))) if is_date else end for end in ends]
@@ -132,7 +138,7 @@ class _Page:
         }
 
     def _result(self, result: PlanResult, node: int) -> _Record:
-        answers = [self._answer(*each) for each in self.wording.given(result.leaf)]
+        answers = [self._answer(*given) for given in self.wording.given(result.leaf)]
         return {"node": node, "answers": answers, "details": self.wording.details(result.leaf, result.rule)}
 
     def _answer(self, heading: str, result: Result) -> _Record:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from treegen.analysis.solver.domains import MISSING, Axis, lowest_bit
+from treegen.analysis.solver.domains import MISSING_BIT, Axis, lowest_bit
 from treegen.emit.questions.paper_plan import PaperPlan, Question
 from treegen.emit.questions.plan import Destination, Plan, PlanResult, PlanStep
 from treegen.emit.templates import render
@@ -26,16 +26,15 @@ class _AnswerLine(NamedTuple):
 
 
 def to_questions(program: Program, lang: str = "en") -> str:
+    """Write the question script: numbered questions in Markdown, to be followed on paper."""
     plan = Plan(program, lang, "a question script")
     paper, wording, words = PaperPlan(plan), plan.wording, plan.wording.words
     numbers = {question.step: number for number, question in enumerate(paper.questions, 1)}
 
     def destination(target: Destination) -> str:
-        return (
-            _result(wording, target)
-            if isinstance(target, PlanResult)
-            else words.go_to.format(numbers[target])
-        )
+        if isinstance(target, PlanResult):
+            return _result(wording, target)
+        return words.go_to.format(numbers[target])
 
     questions = []
     for question in paper.questions:
@@ -59,7 +58,7 @@ def _escaped(text: str) -> str:
 
 
 def _list_item(text: str) -> str:
-    """Indented lines become a nested list."""
+    """Write text as an item of a list. Indented lines become a nested list."""
     return re.sub(r"(?m)^( *)(.+)", lambda line: f"{line[1]}- {_escaped(line[2])}", text)
 
 
@@ -79,12 +78,13 @@ def _result(wording: Wording, result: PlanResult) -> str:
 
 
 def _instruction(wording: Wording, result: Result) -> str:
-    is_computed = isinstance(result, ComputedLeaf) and result.expression is not None
-    return (wording.words.work_out_answer if is_computed else "{}").format(wording.result(result))
+    if isinstance(result, ComputedLeaf) and result.expression is not None:
+        return wording.words.work_out_answer.format(wording.result(result))
+    return wording.result(result)
 
 
 def _definitions(wording: Wording) -> list[str]:
-    """How each `let` is worked out, then the file's own questions for the inputs that go into formulas."""
+    """List how each `let` is worked out, then the file's own questions for the inputs of formulas."""
     program = wording.program
     parts = names_read(*(let.expression for let in queries.used_lets(program)), *computed(program.root))
     asks = ((name, ask) for name in parts if (ask := wording.own_question(name)))
@@ -95,16 +95,15 @@ def _definitions(wording: Wording) -> list[str]:
 
 
 def _hints(wording: Wording) -> list[str]:
-    """What a reader must know to work out this script's formulas."""
+    """List what a reader must know to work out this script's formulas."""
     program, words = wording.program, wording.words
     expressions = [*(let.expression for let in queries.used_lets(program)), *computed(program.root)]
     if not expressions:
         return []
-    topics = {
-        "logic"
-        for each in expressions
-        if isinstance(each, Condition) and isinstance(without_not(each), And | Or)
-    }
+    topics = set()
+    for expression in expressions:
+        if isinstance(expression, Condition) and isinstance(without_not(expression), And | Or):
+            topics.add("logic")
     for part in queries.used_expressions(program):
         if isinstance(part, Call):
             topics.add("claim" if part.function in words.claims else part.function)
@@ -120,7 +119,7 @@ def _question_text(wording: Wording, question: Question) -> tuple[str, list[_Ans
     words, axis, test = wording.words, question.step.axis, question.only_test
     yes, no = capital(words.yes), capital(words.no)
     if len(question.edges) == 1:
-        text = wording.closed_question(axis, axis.full ^ MISSING)
+        text = wording.closed_question(axis, axis.full ^ MISSING_BIT)
         return text, [_AnswerLine(yes, question.edges[0].target), _AnswerLine(no, question.unknown)]
     if test is not None and _suits_yes_or_no(wording, test):
         first, second = question.edges
@@ -140,7 +139,10 @@ def _question_text(wording: Wording, question: Question) -> tuple[str, list[_Ans
 
 
 def _suits_yes_or_no(wording: Wording, test: PlanStep) -> bool:
-    """A list of categories does not suit: "Is the home owned or rented?" seems to ask which."""
+    """Whether a test reads well as a yes-or-no question.
+
+    A list of categories does not: "Is the home owned or rented?" seems to ask which.
+    """
     axis = test.axis
     if axis.kind == "text" and (test.yes.values.bit_count() > 1 or wording.is_flag(axis.name)):
         return False

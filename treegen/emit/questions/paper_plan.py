@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from treegen.analysis.solver.domains import MISSING, Axis
+from treegen.analysis.solver.domains import MISSING_BIT, Axis
 from treegen.analysis.solver.formulas import Box
 from treegen.emit.questions.plan import Destination, Edge, Plan, PlanResult, PlanStep
 
@@ -21,6 +21,8 @@ _SPARE_SKIPS = 100_000
 
 
 class Question(NamedTuple):
+    """One numbered question of the script."""
+
     step: PlanStep
     """The first of the steps that it stands for."""
     possible: int
@@ -33,16 +35,19 @@ class Question(NamedTuple):
 
 
 class PaperPlan:
-    """`questions` are in reading order, and each leads only to later ones."""
+    """The plan as questions for paper. `questions` are in reading order; each leads only to later ones."""
 
     def __init__(self, plan: Plan) -> None:
         self._copies: Counter[PlanStep] = Counter()
         self._skips = _SPARE_SKIPS + _SKIPS_PER_STEP * len(plan.steps)
         self._known: dict[Destination, Box] = {plan.start: {}}
-        asked = [
-            self._ask(step, self._known.pop(step)) for step in reversed(plan.steps) if step in self._known
-        ]
+        asked = []
+        for step in reversed(plan.steps):
+            # Asking a question records the steps that it leads to, so no other is asked.
+            if step in self._known:
+                asked.append(self._ask(step, self._known.pop(step)))
         self.questions: list[Question] = []
+        # A question whose answers all lead to one place is dropped, and lines to it go onward.
         onward: dict[Destination, Destination] = {}
         for question in reversed(asked):
             edges = _merged(Edge(values, onward.get(target, target)) for values, target in question.edges)
@@ -59,12 +64,16 @@ class PaperPlan:
         if _settled(first, known.get(axis, axis.full)):
             del known[axis]
         possible = known.get(axis, axis.full)
-        exits, tests = self._follow(first, possible | MISSING, known)
+        exits, tests = self._follow(first, possible | MISSING_BIT, known)
         for values, target in exits:
             if isinstance(target, PlanStep):
-                self._arrive(target, known, axis, values & possible or MISSING)
-        edges = [Edge(values & ~MISSING, target) for values, target in exits if values & possible & ~MISSING]
-        unknown = next(target for values, target in exits if values & MISSING)
+                self._arrive(target, known, axis, values & possible or MISSING_BIT)
+        edges = [
+            Edge(values & ~MISSING_BIT, target)
+            for values, target in exits
+            if values & possible & ~MISSING_BIT
+        ]
+        unknown = next(target for values, target in exits if values & MISSING_BIT)
         return Question(first, possible, edges, unknown, tests[0] if len(tests) == 1 else None)
 
     def _follow(self, first: PlanStep, possible: int, known: Box) -> tuple[list[Edge], list[PlanStep]]:
@@ -91,21 +100,21 @@ class PaperPlan:
                 del arriving[step]
                 for edge in step.edges_for(candidates):
                     send(values & edge.values, edge.target)
-                if len(step.edges_for(candidates & ~MISSING)) > 1:
+                if len(step.edges_for(candidates & ~MISSING_BIT)) > 1:
                     tests.append(step)
         return [Edge(values, target) for target, values in arriving.items()], tests
 
     def _arrive(self, step: PlanStep, known: Box, axis: Axis, values: int) -> None:
         """Record a path to the step, keeping only what is known on every such path."""
-        recent = [(each, mask) for each, mask in known.items() if each is not axis][-_NAMES_REMEMBERED:]
+        recent = [(other, mask) for other, mask in known.items() if other is not axis][-_NAMES_REMEMBERED:]
         box = dict([*recent, (axis, values)])
-        if (other := self._known.get(step)) is not None:
-            box = {each: mask | other[each] for each, mask in box.items() if each in other}
-        self._known[step] = {each: mask for each, mask in box.items() if mask != each.full}
+        if (before := self._known.get(step)) is not None:
+            box = {other: mask | before[other] for other, mask in box.items() if other in before}
+        self._known[step] = {other: mask for other, mask in box.items() if mask != other.full}
 
 
 def _settled(step: PlanStep, values: int) -> PlanStep | PlanResult | None:
-    """Where all these values go, if they all go to one destination."""
+    """Return where all these values go, if they all go to one destination."""
     targets = {edge.target for edge in step.edges_for(values)}
     return targets.pop() if len(targets) == 1 else None
 

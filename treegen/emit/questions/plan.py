@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, assert_never
 
-from treegen.analysis.solver.domains import MISSING, Axis
+from treegen.analysis.solver.domains import MISSING_BIT, Axis
 from treegen.analysis.solver.formulas import Formula, Junction, Within
 from treegen.emit.text.phrases import Wording
 from treegen.rules.ast import queries
@@ -21,13 +21,15 @@ from treegen.rules.ast.walk import visit_branches
 
 @dataclass(frozen=True, slots=True, eq=False)
 class PlanResult:
+    """An end of the plan: the rule that gives the answer."""
+
     rule: int
     """The rule's number, which for a guard is 0."""
     leaf: Rule
 
 
 class Edge(NamedTuple):
-    """Where these values lead."""
+    """A set of values, and where they lead."""
 
     values: int
     target: Destination
@@ -35,7 +37,10 @@ class Edge(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class PlanStep:
-    """If a step only asks whether the value is known, its `no` is the same edge as its `unknown`."""
+    """A test of one name, with its three edges.
+
+    If a step only asks whether the value is known, its `no` is the same edge as its `unknown`.
+    """
 
     axis: Axis
     yes: Edge
@@ -49,7 +54,7 @@ class PlanStep:
     """The index of its `if` or `elif` among all the branches, in file order."""
 
     def edges_for(self, values: int) -> list[Edge]:
-        """The edges that some of these values take."""
+        """Return the edges that some of these values take."""
         return [edge for edge in dict.fromkeys((self.yes, self.no, self.unknown)) if edge.values & values]
 
 
@@ -58,7 +63,7 @@ Destination: TypeAlias = PlanStep | PlanResult
 
 class Plan:
     def __init__(self, program: Program, lang: str, target: str) -> None:
-        """`target` names the output, for the error that an ensemble raises."""
+        """Plan the questions. `target` names the export, for the error that an ensemble raises."""
         rules = queries.single_tree(program, target)
         self.results = list(map(PlanResult, queries.rule_numbers(program), rules))
         self.wording = Wording(program, lang)
@@ -74,9 +79,11 @@ class Plan:
             self._required[name] = self.required(let.expression)
 
     def required(self, expression: Expression) -> list[str]:
-        """The names without which the expression is missing, directly or not."""
-        direct = strict_operands(expression)
-        return list(dict.fromkeys(name for each in direct for name in (each, *self._required.get(each, ()))))
+        """Return the names without which the expression is missing, directly or not."""
+        names: list[str] = []
+        for operand in strict_operands(expression):
+            names += [operand, *self._required.get(operand, ())]
+        return list(dict.fromkeys(names))
 
     def is_picked(self, declared: Input) -> bool:
         """Whether a text is picked from a list. It is typed if a formula needs the text itself."""
@@ -91,7 +98,9 @@ class Plan:
         return axis.kind == "text" and is_input and not self.wording.categories(axis.name)
 
     def _build(self) -> Destination:
-        """From the end of the file backwards, so that every step's targets exist before it does."""
+        """Add the steps and return the first. It goes backwards, so that every step's targets exist before it
+        does.
+        """
         results = reversed(self.results)
         entry_at_depth: dict[int, Destination] = {}
         for index, (branch, _, _, depth) in reversed(list(enumerate(visit_branches(self.program.root)))):
@@ -105,7 +114,10 @@ class Plan:
     def _add(
         self, formula: Formula, holds: Destination, fails: Destination, branch: int, last_rank: int
     ) -> Destination:
-        """Recurses only as deep as parentheses nest, which the language limits."""
+        """Add the steps of one formula and return the first.
+
+        It recurses only as deep as parentheses nest, which the language limits.
+        """
         if isinstance(formula, bool):
             return holds if formula else fails
         if isinstance(formula, Within):
@@ -117,15 +129,15 @@ class Plan:
             assert_never(formula)
         for part in reversed(formula.parts):
             entry = self._add(part, holds, fails, branch, last_rank)
-            holds, fails = (entry, fails) if formula.every else (holds, entry)
+            holds, fails = (entry, fails) if formula.is_and else (holds, entry)
         return entry
 
 
 def _edges(test: Within, holds: Destination, fails: Destination) -> tuple[Edge, Edge, Edge]:
-    """Yes, no and unknown, with yes on the side that is simpler to ask about."""
+    """Return the edges for yes, no and unknown, with yes on the side that is simpler to ask about."""
     axis, mask = test
-    unknown = Edge(MISSING, holds if mask & MISSING else fails)
-    inside, outside = Edge(mask & ~MISSING, holds), Edge(axis.full & ~mask & ~MISSING, fails)
+    unknown = Edge(MISSING_BIT, holds if mask & MISSING_BIT else fails)
+    inside, outside = Edge(mask & ~MISSING_BIT, holds), Edge(axis.full & ~mask & ~MISSING_BIT, fails)
     if not inside.values or not outside.values:
         return inside if inside.values else outside, unknown, unknown
     if _difficulty(axis, outside.values) < _difficulty(axis, inside.values):
@@ -134,7 +146,7 @@ def _edges(test: Within, holds: Destination, fails: Destination) -> tuple[Edge, 
 
 
 def _difficulty(axis: Axis, values: int) -> int:
-    """Counts what makes a question hard to answer: each "or" and each "not"."""
+    """Count what makes a question hard to answer: each "or" and each "not"."""
     if axis.kind == "boolean":
         return int(values != axis.cell(True))
     test = axis.condition(values)

@@ -23,16 +23,18 @@ _LIST_NUMBER = re.compile("0|[1-9][0-9]{0,8}")
 
 
 class Prompt(NamedTuple):
+    """A turn of the game as lines of text, and what a typed line means."""
+
     question: str
     notes: list[str]
     read: Callable[[str], Value | None]
     """The value that a line gives, or None if it gives none."""
     advice: Callable[[str], str]
-    """For a line that gives none."""
+    """What to say about a line that gives none."""
 
 
 def normalised(line: str) -> str:
-    """The line without case or outer spaces, and with full-width characters as their ASCII forms."""
+    """Drop a line's case and outer spaces, and turn full-width characters into their ASCII forms."""
     return line.translate(_FULL_WIDTH).strip().lower()
 
 
@@ -72,23 +74,29 @@ def _read_number(unit: str, line: str) -> float | None:
 
 def _number_advice(wording: Wording, line: str) -> str:
     words, text = wording.words, normalised(line)
-    signs = [each for each in text if each == "%" or unicodedata.category(each) == "Sc"]
-    advice = [*map(words.type_no_sign.format, signs[:1]), *[words.type_no_comma] * ("," in text)]
+    signs = [char for char in text if char == "%" or unicodedata.category(char) == "Sc"]
+    advice = []
+    if signs:
+        advice.append(words.type_no_sign.format(signs[0]))
+    if "," in text:
+        advice.append(words.type_no_comma)
     return " ".join(advice) or words.type_number
 
 
 def _yes_or_no(wording: Wording, question: str, notes: list[str]) -> Prompt:
     words = wording.words
-    meanings = dict.fromkeys(["y", "yes", "true", words.yes], True) | dict.fromkeys(
-        ["n", "no", "false", words.no], False
-    )
+    meanings = dict.fromkeys(["y", "yes", "true", words.yes], True)
+    meanings |= dict.fromkeys(["n", "no", "false", words.no], False)
     return Prompt(
         f"{question} [y/n]", notes, lambda line: meanings.get(normalised(line)), lambda _: words.type_yes_no
     )
 
 
 def _choice(wording: Wording, question: str, name: str) -> Prompt:
-    """A category that is itself a whole number is listed under that number, so no line has two meanings."""
+    """Make the prompt that picks a category from a numbered list.
+
+    A category that is itself a whole number is listed under that number, so no line has two meanings.
+    """
     words, axis, labels = wording.words, wording.space.axes[name], wording.categories(name)
     other = str(axis.pick(unseen(axis)))
     shown = {text: quoted(text) if normalised(label) == BACK else label for text, label in labels.items()}
@@ -105,7 +113,12 @@ def _choice(wording: Wording, question: str, name: str) -> Prompt:
     def read(line: str) -> str | None:
         if line.strip().startswith('"') and (text := _unquoted(line)) is not None:
             return text
-        return by_text.get(line, by_text.get(line.strip(), by_number.get(normalised(line)))) if line else None
+        if not line:
+            return None
+        for text in (line, line.strip()):
+            if text in by_text:
+                return by_text[text]
+        return by_number.get(normalised(line))
 
     width = len(str(max(numbered)))
     notes = [f"{number:>{width}}) {shown[text]}" for number, text in by_number.items()]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treegen.analysis.solver.domains import MISSING, Axis, OrderedAxis
+from treegen.analysis.solver.domains import MISSING_BIT, Axis, OrderedAxis
 from treegen.analysis.solver.formulas import Box, Within
 from treegen.analysis.solver.intervals import Circuit
 from treegen.emit.questions.plan import Destination, Plan, PlanResult, PlanStep
@@ -22,11 +22,19 @@ class Turn(NamedTuple):
     answer: Value | None
 
 
-class Game:
-    """Each turn asks for the value of an `Input`, or for yes or no to a `PlanStep`. None is "don't know".
+def _reply(step: PlanStep, answer: Value | None) -> Within:
+    """Return what an answer of yes, no or "don't know" says of the step's name."""
+    if answer is None:
+        return Within(step.axis, step.unknown.values)
+    return Within(step.axis, step.yes.values if answer else step.no.values)
 
-    "Don't know" is about the name, not the question: it sets aside what was said of that name before. So the
-    plan is followed from its start after every turn.
+
+class Game:
+    """One round of questions, which remembers its answers. `game.js.j2` does the same in the page.
+
+    Each turn asks for the value of an `Input`, or for yes or no to a `PlanStep`. None is "don't know",
+    which is about the name, not the question: it sets aside what was said of that name before. So the plan
+    is followed from its start after every turn.
     """
 
     def __init__(self, plan: Plan, yes_no: bool = False) -> None:
@@ -35,7 +43,7 @@ class Game:
         self.earlier: dict[Input | PlanStep, Value | None] = {}
         """The answers that were taken back."""
         self._yes_no, self._axes = yes_no, plan.wording.space.axes
-        self._inputs = {each.name: each for each in plan.program.inputs}
+        self._inputs = {declared.name: declared for declared in plan.program.inputs}
         self._arithmetic = plan.wording.space.arithmetic & self._axes.keys()
         self._circuit = Circuit(plan.program.lets, self._arithmetic)
         self._sheet = Worksheet(plan)
@@ -53,24 +61,25 @@ class Game:
 
     def is_said_known(self, step: PlanStep) -> bool:
         """Whether "don't know" would set earlier answers aside."""
-        return not self._known.get(step.axis, MISSING) & MISSING
+        return not self._known.get(step.axis, MISSING_BIT) & MISSING_BIT
 
     def answers(self, result: PlanResult) -> list[tuple[str, str]]:
-        """Each output's heading and value. A game of yes and no gives the formula of a computed one."""
+        """List each output's heading and value. A game of yes and no gives the formula of a computed one."""
         wording = self.plan.wording
-        return [
-            (heading, wording.prediction(self._sheet.compute(given.expression)))
-            if isinstance(given, ComputedLeaf) and given.expression is not None and not self._yes_no
-            else (heading, wording.result(given))
-            for heading, given in wording.given(result.leaf)
-        ]
+        answers = []
+        for heading, given in wording.given(result.leaf):
+            if isinstance(given, ComputedLeaf) and given.expression is not None and not self._yes_no:
+                answers.append((heading, wording.prediction(self._sheet.compute(given.expression))))
+            else:
+                answers.append((heading, wording.result(given)))
+        return answers
 
     def tests(self) -> list[str]:
-        """What the tests on the path found, joined into one statement for each name."""
+        """Word what the tests on the path found, joined into one statement for each name."""
         return [self.plan.wording.statement(self._plainest(*found)) for found in self._found.items()]
 
     def workings(self, result: PlanResult) -> list[str]:
-        """The formulas behind the tests and the answers, with their values where those are known."""
+        """Return the formulas behind the tests and the answers, with their values where those are known."""
         wording, values = self.plan.wording, self._sheet.values
         names = [*(axis.name for axis in self._found), *names_read(*self._formulas(result))]
         if self._yes_no:
@@ -83,25 +92,20 @@ class Game:
         ]
 
     def _plainest(self, axis: Axis, mask: int) -> Within:
-        """A category that was given says more than a list of those that it is not."""
+        """Narrow a test to the category that was given, which says more than those that it is not."""
         if axis.kind == "text" and mask & unseen(axis) and (cell := self._possible(axis)).bit_count() == 1:
             return Within(axis, mask if cell == unseen(axis) else cell)
         return Within(axis, mask)
 
     def _formulas(self, result: PlanResult) -> list[Expression]:
-        given = (each for _, each in self.plan.wording.given(result.leaf))
-        return [each.expression for each in given if isinstance(each, ComputedLeaf) and each.expression]
+        results = (given for _, given in self.plan.wording.given(result.leaf))
+        return [given.expression for given in results if isinstance(given, ComputedLeaf) and given.expression]
 
     def _follow(self) -> Input | PlanStep | PlanResult:
+        """Follow the plan from its start as far as the answers go. Return what to ask next, or the result."""
         typed = {asked.name: answer for asked, answer in self.turns if isinstance(asked, Input)}
-        replies = [
-            Within(
-                asked.axis, (asked.unknown if answer is None else asked.yes if answer else asked.no).values
-            )
-            for asked, answer in self.turns
-            if isinstance(asked, PlanStep)
-        ]
-        self._sheet.start(typed | {axis.name: None for axis, values in replies if values == MISSING})
+        replies = [_reply(asked, answer) for asked, answer in self.turns if isinstance(asked, PlanStep)]
+        self._sheet.start(typed | {axis.name: None for axis, values in replies if values == MISSING_BIT})
         self._known: Box = {}
         self._found: Box = {}
         self._estimates: Box = {}
@@ -124,14 +128,16 @@ class Game:
         self._found[axis] = self._found.get(axis, values) & values or values
 
     def _narrow(self, axis: Axis, values: int) -> None:
-        """A reply counts for nothing once its name is unknown."""
+        """Record a reply about a name. It counts for nothing once the name has a value or is unknown."""
         try:
             self._sheet.value(axis.name)
         except Unanswered:
             self._known[axis] = self._known.get(axis, axis.full) & values or values
-            let = self.plan.lets.get(axis.name)
-            for part in filter(None, map(self._axes.get, self.plan.required(let.expression) if let else ())):
-                self._known[part] = self._known.get(part, part.full) & ~MISSING
+            if let := self.plan.lets.get(axis.name):
+                # A `let` that has a value has all the operands that it needs.
+                for name in self.plan.required(let.expression):
+                    if operand := self._axes.get(name):
+                        self._known[operand] = self._known.get(operand, operand.full) & ~MISSING_BIT
 
     def _advance(self, at: Destination) -> Destination:
         """Move past each step whose answer is known or makes no difference."""
@@ -148,7 +154,7 @@ class Game:
         return at
 
     def _jump_targets(self, first: PlanStep) -> dict[Destination, Destination]:
-        """For each remaining step of a condition: where it must lead, or itself if its answer matters."""
+        """Map each remaining step of a condition to where it must lead, or to itself if it matters."""
         jump_targets: dict[Destination, Destination] = {}
         for step in self.plan.steps[first.last_rank : first.rank + 1]:
             targets = {
@@ -159,6 +165,7 @@ class Game:
         return jump_targets
 
     def _possible(self, axis: Axis) -> int:
+        """Return the values that the name can still have."""
         with suppress(Unanswered):
             return axis.cell(self._sheet.value(axis.name))
         known = self._known.get(axis, axis.full)
@@ -169,7 +176,7 @@ class Game:
         return known & self._estimates[axis] or known
 
     def _estimate_lets(self) -> Box:
-        """The values that each tested `let` of plain arithmetic can still have."""
+        """Return the values that each tested `let` of plain arithmetic can still have."""
         circuit = self._circuit
         bounds = {name: self._bounds(name) for name in circuit.inputs}
         ranges = circuit.enclose(
@@ -178,21 +185,23 @@ class Game:
         estimates = {}
         for name in self._arithmetic:
             axis, slot, reads = self._axes[name], circuit.slot_of[name], circuit.reads[name]
-            low, high, gap = (float(each[0]) for each in ranges[slot])
+            low, high, gap = (float(column[0]) for column in ranges[slot])
             if math.isnan(low):
-                estimates[axis] = MISSING
+                estimates[axis] = MISSING_BIT
             else:
-                may_be_missing = gap or any(bounds[each][2] for each in reads)
-                estimates[axis] = (axis.cell(high) << 1) - axis.cell(low) | (MISSING if may_be_missing else 0)
+                may_be_missing = gap or any(bounds[operand][2] for operand in reads)
+                estimates[axis] = (axis.cell(high) << 1) - axis.cell(low) | (
+                    MISSING_BIT if may_be_missing else 0
+                )
         return estimates
 
     def _bounds(self, name: str) -> tuple[float, float, bool]:
-        """The least and greatest value of a number input, NaN if it is missing, and whether it may be."""
+        """Return a number input's least and greatest value (NaN if missing), and if it may be missing."""
         axis = self._axes.get(name)
         if name in self._sheet.values:
             value = self._sheet.value(name)
             return (value, value, False) if isinstance(value, float) else (math.nan, math.nan, True)
         if not isinstance(axis, OrderedAxis) or axis not in self._known:
             return -math.inf, math.inf, True
-        spans = axis.spans(self._known[axis]) or [(math.nan, math.nan)]
-        return spans[0][0], spans[-1][1], bool(self._known[axis] & MISSING)
+        intervals = axis.intervals(self._known[axis]) or [(math.nan, math.nan)]
+        return intervals[0][0], intervals[-1][1], bool(self._known[axis] & MISSING_BIT)

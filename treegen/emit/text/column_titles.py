@@ -21,24 +21,27 @@ _QUESTION = re.compile(r"\w.*\w ?[?？]")
 
 
 class ColumnTitle(NamedTuple):
+    """A column's name as a noun: `body_mass_g` and `body mass (g)` are both "body mass", in g."""
+
     noun: str
     unit: str = ""
 
 
 def column_titles(kinds: Mapping[str, Kind], words: Language) -> dict[str, ColumnTitle]:
-    """A name stays as it is, in quotes, if it is not plain words or would read the same as another."""
+    """Make a title for each name.
+
+    A name stays as it is, in quotes, if it is not plain words or would read the same as another.
+    """
     labels = distinct_labels(kinds, lambda _: True)
     titles = {
         name: _title(name, kinds[name], words) if label == name else ColumnTitle(label)
         for name, label in labels.items()
     }
     sharing = Counter(title.noun.casefold() for title in titles.values())
-    return {
-        name: ColumnTitle(quoted(name))
-        if sharing[title.noun.casefold()] > 1 and labels[name] == name
-        else title
-        for name, title in titles.items()
-    }
+    for name, title in titles.items():
+        if sharing[title.noun.casefold()] > 1 and labels[name] == name:
+            titles[name] = ColumnTitle(quoted(name))
+    return titles
 
 
 def _title(name: str, kind: Kind, words: Language) -> ColumnTitle:
@@ -57,7 +60,7 @@ def with_unit(title: ColumnTitle, words: Language) -> str:
 
 
 def definite(text: str, kind: Kind, words: Language) -> str:
-    """With an article, unless it is a symbol such as `x` or `x12`, or is in quotes."""
+    """Put the article before a noun, unless it is a symbol such as `x` or `x12`, or is in quotes."""
     if len(text) <= 2 or not text[0].isalpha() or text[-1].isdigit():
         return text
     is_plural = kind == "number" and _PLURAL.fullmatch(text)
@@ -65,5 +68,5 @@ def definite(text: str, kind: Kind, words: Language) -> str:
 
 
 def as_question(name: str) -> str | None:
-    """The name itself if it is a question, as the columns of a survey are."""
+    """Return the name if it is itself a question, as the columns of a survey are."""
     return visible(name) if _QUESTION.fullmatch(name) else None

@@ -6,15 +6,14 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from treegen.rules.syntax.literals import printable
+from treegen.rules.syntax.literals import escape_for_xml, printable
 
-_NOT_XML = re.compile("[\ufffe\uffff]")
 _BLANK_LETTERS = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f]")
 
 
 def visible(text: str) -> str:
-    """The text with an escape for whatever a terminal would obey or XML would refuse."""
-    return _NOT_XML.sub(lambda match: f"\\u{ord(match[0]):04x}", printable(text))
+    """Escape whatever a terminal would obey or XML would refuse."""
+    return escape_for_xml(printable(text))
 
 
 def quoted(text: str) -> str:
@@ -22,7 +21,7 @@ def quoted(text: str) -> str:
 
 
 def distinct_labels(texts: Iterable[str], can_stand_bare: Callable[[str], object]) -> dict[str, str]:
-    """A label for each text: the text itself if that is clear, or else a JSON string.
+    """Label each text: with the text itself if that is clear, or else with a JSON string.
 
     A text that looks like another one is escaped to ASCII, so that the difference shows.
     """
@@ -39,6 +38,6 @@ def distinct_labels(texts: Iterable[str], can_stand_bare: Callable[[str], object
 
 
 def _appearance(text: str) -> str:
-    """The text as it looks when drawn, without invisible marks, runs of spaces or compatibility forms."""
+    """Return the text as drawn, without invisible marks, runs of spaces or compatibility forms."""
     drawn = _BLANK_LETTERS.sub("", unicodedata.normalize("NFKC", text))
     return re.sub(" +", " ", "".join(char for char in drawn if unicodedata.category(char) != "Cf"))

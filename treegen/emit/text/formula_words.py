@@ -1,7 +1,7 @@
 """Expressions in plain words, such as "(kg × rate) rounded to 2 decimal places"."""
 
-from collections.abc import Mapping, Sequence
-from functools import reduce
+import datetime
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, assert_never, cast
 
 from treegen.emit.text.column_titles import ColumnTitle, definite, with_unit
@@ -26,23 +26,46 @@ from treegen.rules.syntax.precedence import (
 )
 
 _ARITHMETIC = INFIX | {"*": infix("×", PRODUCT), "/": infix("÷", PRODUCT)}
-_AFTERTHOUGHTS = ("lower", "upper", "trim", "coalesce")
-"""Their words trail a value, and need no brackets."""
+_POSTFIX_FUNCTIONS = ("lower", "upper", "trim", "coalesce")
+"""Functions that are worded after their argument, and so need no brackets."""
 
 
 class Claim(NamedTuple):
-    """A test that reads as a sentence."""
+    """A test that reads as a sentence, in its three forms."""
 
     true: str
     false: str
     question: str
 
 
+def word_test(test: nodes.Atom, words: Language, spell: Callable[[Value], str]) -> str:
+    """Word a single test without its subject, as in "at most 5" or "anything but a or b".
+
+    `spell` writes a value: a formula quotes its text, and a question gives a number its unit.
+    """
+    match test:
+        case nodes.Compare(_, "==", value):
+            return spell(value)
+        case nodes.Compare(_, "!=", value):
+            return words.other_than.format(spell(value))
+        case nodes.Compare(_, op, value):
+            return words.order(op, isinstance(value, datetime.date)).format(spell(value))
+        case nodes.Member(_, values, negated):
+            listed = words.series(list(map(spell, values)), words.either)
+            return words.none_of.format(listed) if negated else listed
+        case nodes.IsMissing(_, negated):
+            return words.known if negated else words.unknown
+    assert_never(test)
+
+
 class FormulaWords:
-    """An anonymous `let` has no name to go by, so its words stand wherever it is read."""
+    """Words the expressions of one program.
+
+    An anonymous `let` has no name to go by, so its words stand wherever it is read.
+    """
 
     def __init__(self, program: nodes.Program, words: Language, titles: Mapping[str, ColumnTitle]) -> None:
-        self._words, self._kinds = words, program.kinds
+        self._words = words
         self._names = {name: Code(with_unit(title, words)) for name, title in titles.items()}
         self.claims: dict[str, Claim] = {}
         for name, expression in program.anonymous.items():
@@ -57,7 +80,7 @@ class FormulaWords:
         return self._code(expression).text
 
     def definition(self, let: Let) -> str:
-        """A decision or a lookup takes a line for each case, indented by two spaces a level."""
+        """Word a `let`. A decision or a lookup takes a line for each case, indented by two spaces a level."""
         words, name = self._words, self._names[let.name].text
         if not isinstance(let.expression, Cases | Lookup):
             return f"{name} = {self.text(let.expression)}"
@@ -76,7 +99,7 @@ class FormulaWords:
         return self.constant(end.value if isinstance(end, nodes.Leaf) else None)
 
     def constant(self, value: Value | None) -> str:
-        """Text stands in quotes, to tell it from a name."""
+        """Word a value. Text stands in quotes, to tell it from a name."""
         if isinstance(value, bool):
             return self._words.yes if value else self._words.no
         if value is None:
@@ -112,19 +135,21 @@ class FormulaWords:
         words, function = self._words, call.function
         if function in _ARITHMETIC:
             return _ARITHMETIC[function].of(arguments)
-        texts = [each.at_least(ATOM).text for each in arguments]
+        texts = [argument.at_least(ATOM).text for argument in arguments]
         if function == "coalesce":
-            texts = [
-                texts[0],
-                reduce(lambda rest, one: words.functions[function].format(one, rest), texts[:0:-1]),
-            ]
+            # From the last fallback outwards, so that each is an aside to the one before.
+            fallbacks = texts[-1]
+            for text in reversed(texts[1:-1]):
+                fallbacks = words.functions[function].format(text, fallbacks)
+            texts = [texts[0], fallbacks]
         elif function in ("min", "max"):
-            function += "_date" * (call.kind == "date")
+            if call.kind == "date":
+                function += "_date"
             texts = [words.series(texts, words.also)]
-        elif function == "round" and texts[1:] not in ([], ["0"]):
+        elif function == "round" and len(texts) > 1 and texts[1] != "0":
             function = "round_to_one" if texts[1] == "1" else "round_to"
         return Code(
-            words.functions[function].format(*texts), ATOM if function in _AFTERTHOUGHTS else COMPARISON
+            words.functions[function].format(*texts), ATOM if function in _POSTFIX_FUNCTIONS else COMPARISON
         )
 
     def _is_claim(self, call: Call) -> bool:
@@ -132,16 +157,14 @@ class FormulaWords:
 
     def _claim(self, call: Call, arguments: Sequence[Code]) -> Claim:
         words, kind = self._words, call.arguments[0].kind
-        sides = [each.at_least(COMPARISON).text for each in arguments]
+        sides = [argument.at_least(COMPARISON).text for argument in arguments]
         asked = [
-            definite(text, kind, words) if isinstance(each, Reference) else text
-            for each, text in zip(call.arguments, sides, strict=True)
+            definite(text, kind, words) if isinstance(argument, Reference) else text
+            for argument, text in zip(call.arguments, sides, strict=True)
         ]
         if call.function in COMPARISONS:
-            true, false = (
-                self._relation(op, kind)
-                for op in (call.function, OPPOSITE[cast(nodes.Comparison, call.function)])
-            )
+            op = cast(nodes.Comparison, call.function)
+            true, false = self._relation(op, kind), self._relation(OPPOSITE[op], kind)
             return Claim(
                 words.statement.format(sides[0], true.format(sides[1])),
                 words.statement.format(sides[0], false.format(sides[1])),
@@ -158,30 +181,17 @@ class FormulaWords:
         def combine(part: Condition, inner: list[Code]) -> Code:
             if isinstance(part, nodes.Atom):
                 return Code(self._test(part))
-            return joined(
-                self._words.both if isinstance(part, nodes.And) else self._words.or_else, OR, inner, ATOM
-            )
+            conjunction = self._words.both if isinstance(part, nodes.And) else self._words.or_else
+            return joined(conjunction, OR, inner, ATOM)
 
         return fold_condition(without_not(condition), combine)
 
-    def _test(self, atom: nodes.Atom) -> str:
-        words = self._words
-        match atom:
-            case nodes.Compare(name, op, bool(value)):
-                holds = value == (op == "==")
-                if claim := self.claims.get(name):
-                    return claim.true if holds else claim.false
-                phrase = self.constant(holds)
-            case nodes.Compare(name, op, value):
-                template = {"==": "{}", "!=": words.other_than}.get(op) or self._relation(
-                    op, self._kinds[name]
-                )
-                phrase = template.format(self.constant(value))
-            case nodes.Member(_, values, negated):
-                listed = words.series(list(map(self.constant, values)), words.either)
-                phrase = words.none_of.format(listed) if negated else listed
-            case nodes.IsMissing(_, negated):
-                phrase = words.known if negated else words.unknown
-            case _:
-                assert_never(atom)
-        return words.statement.format(self.noun(atom.name), phrase)
+    def _test(self, test: nodes.Atom) -> str:
+        if isinstance(test, nodes.Compare) and isinstance(test.value, bool):
+            holds = test.value == (test.op == "==")
+            if claim := self.claims.get(test.name):
+                return claim.true if holds else claim.false
+            phrase = self.constant(holds)
+        else:
+            phrase = word_test(test, self._words, self.constant)
+        return self._words.statement.format(self.noun(test.name), phrase)

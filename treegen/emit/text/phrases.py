@@ -5,21 +5,20 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, assert_never
 
-from treegen.analysis.solver.domains import MISSING, Axis, bits
+from treegen.analysis.solver.domains import MISSING_BIT, Axis, bits
 from treegen.analysis.solver.formulas import Formula, Junction, Within
 from treegen.analysis.solver.regions import Space
 from treegen.emit.text.column_titles import ColumnTitle, as_question, column_titles, definite, with_unit
 from treegen.emit.text.escaping import distinct_labels, visible
-from treegen.emit.text.formula_words import FormulaWords
+from treegen.emit.text.formula_words import FormulaWords, word_test
 from treegen.emit.text.locales import language
 from treegen.rules.ast import queries
-from treegen.rules.ast.conditions import operands
+from treegen.rules.ast.conditions import atoms
 from treegen.rules.ast.expressions import as_tree, computed, parts, results
 from treegen.rules.ast.nodes import (
-    And,
     Atom,
     Cases,
     Compare,
@@ -32,7 +31,6 @@ from treegen.rules.ast.nodes import (
     Leaf,
     Let,
     Lookup,
-    Member,
     Or,
     Output,
     Program,
@@ -43,7 +41,7 @@ from treegen.rules.ast.nodes import (
 )
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.stamp import has_stale_counts
-from treegen.rules.syntax.literals import plain_value
+from treegen.rules.syntax.literals import format_percent, plain_value
 
 _PUNCTUATION = re.compile(r'["\\,、?？→()（）]')
 _LETTER = re.compile("[a-z]")
@@ -68,13 +66,9 @@ class Wording:
         self.program = program = _with_shipped_values(program)
         self.words = language(lang)
         self.space = _space(program)
-        named = {name: kind for name, kind in program.kinds.items() if name not in program.anonymous}
-        named |= {name: "number" for score in program.scores for name in number_names(score)}
-        self._titles = column_titles(named, self.words)
-        self.formulas = FormulaWords(program, self.words, self._titles)
-        self._titles |= {name: ColumnTitle(self.formulas.noun(name)) for name in program.anonymous}
-        self._outputs = column_titles({each.name: each.kind for each in program.outputs}, self.words)
-        self._main = next((n for n, each in enumerate(program.outputs) if not each.is_regression), 0)
+        self.formulas, self._titles = self._word_names()
+        self._outputs = column_titles({output.name: output.kind for output in program.outputs}, self.words)
+        self._main = next((n for n, output in enumerate(program.outputs) if not output.is_regression), 0)
         self.main_output = queries.each_output(program)[self._main]
         """The output whose classes give the colours and the confidence: the first that has any."""
         self._translations = dict(
@@ -86,9 +80,18 @@ class Wording:
             for name, axis in self.space.axes.items()
             if axis.kind == "text"
         }
-        labels = (label for each in queries.each_output(program) for label in queries.labels(each))
+        labels = (label for single in queries.each_output(program) for label in queries.labels(single))
         self._classes = distinct_labels(map(plain_value, labels), self._is_clear_class)
-        self.predicts_yes_or_no = not program.outputs[1:] and _are_yes_and_no(self._classes)
+        self.predicts_yes_or_no = len(program.outputs) == 1 and _are_yes_and_no(self._classes)
+
+    def _word_names(self) -> tuple[FormulaWords, dict[str, ColumnTitle]]:
+        """Give every name a title. That of an anonymous `let` is its formula."""
+        program = self.program
+        named = {name: kind for name, kind in program.kinds.items() if name not in program.anonymous}
+        named |= {name: "number" for score in program.scores for name in number_names(score)}
+        titles = column_titles(named, self.words)
+        formulas = FormulaWords(program, self.words, titles)
+        return formulas, titles | {name: ColumnTitle(formulas.noun(name)) for name in program.anonymous}
 
     def _is_clear_class(self, text: str) -> bool:
         return text != self.words.no_answer or not self._may_be_missing
@@ -103,9 +106,11 @@ class Wording:
         )
 
     def _own_questions(self) -> dict[str, str]:
-        """The `ask` texts, with the input's name beside any that two inputs share."""
-        asks = {each.name: _prose(each.ask or as_question(each.name)) for each in self.program.inputs}
-        asks = {name: ask + self.words.question_mark * ask[-1].isalnum() for name, ask in asks.items() if ask}
+        """Return the `ask` texts, with the input's name beside any that two inputs share."""
+        asks = {}
+        for declared in self.program.inputs:
+            if ask := _prose(declared.ask or as_question(declared.name)):
+                asks[declared.name] = ask + self.words.question_mark if ask[-1].isalnum() else ask
         sharing = Counter(asks.values())
         return {
             name: self.words.labelled.format(self.noun(name), ask) if sharing[ask] > 1 else ask
@@ -121,22 +126,24 @@ class Wording:
         return self._titles[name].unit
 
     def _subject(self, name: str, text: str) -> str:
-        """A formula takes no article."""
-        return (
-            text if name in self.program.anonymous else definite(text, self.program.kinds[name], self.words)
-        )
+        """Put the article before a name's text. A formula takes none."""
+        if name in self.program.anonymous:
+            return text
+        return definite(text, self.program.kinds[name], self.words)
 
     def definitions(self, names: Collection[str]) -> list[str]:
-        """The formulas of the named `let`s among these names and of those that they use, in file order."""
+        """Return the formulas of the named `let`s among these names and of those that they use, in file
+        order.
+        """
         needed = queries.with_operands(self.program.lets, names)
         return [self.definition(let) for let in self.program.lets if let.name in needed and not let.anonymous]
 
     def definition(self, let: Let) -> str:
-        """It may take several lines."""
+        """Word a `let`'s formula, which may take several lines."""
         return self.formulas.definition(let)
 
     def working(self, let: Let) -> str | None:
-        """What stands before a `let`'s value, such as "burden = debt ÷ income". None for a test."""
+        """Word what stands before a `let`'s value, such as "burden = debt ÷ income". None for a bare test."""
         if let.anonymous:
             return None if let.expression.kind == "boolean" else self.noun(let.name)
         if isinstance(let.expression, Constant | Cases | Lookup):
@@ -148,11 +155,11 @@ class Wording:
     # Questions.
 
     def title(self) -> str:
-        words, (output, *others) = self.words, self.program.outputs
-        if others:
-            return words.what_are.format(
-                words.series(list(map(self._output_subject, (output, *others))), words.also)
-            )
+        """Word the question that the whole model answers."""
+        words, outputs = self.words, self.program.outputs
+        if len(outputs) > 1:
+            return words.what_are.format(words.series(list(map(self._output_subject, outputs)), words.also))
+        output = outputs[0]
         if question := as_question(output.name):
             return question
         if output.kind == "boolean" or (self.predicts_yes_or_no and len(output.name) > 2):
@@ -170,7 +177,7 @@ class Wording:
         return self._asks.get(name)
 
     def open_question(self, name: str) -> str:
-        """The question whose answer is the value itself."""
+        """Return the question whose answer is the value itself."""
         words, kind = self.words, self.program.kinds[name]
         if claim := self.formulas.claims.get(name):
             return claim.question
@@ -180,18 +187,17 @@ class Wording:
             question = words.flag.format(self.noun(name))
             return question if name in self.program.anonymous else capital(question)
         subject = self._subject(name, with_unit(self._titles[name], words))
-        return self._open_template(kind, words.which if self._categories.get(name) else words.what).format(
-            subject
-        )
+        for_text = words.which if self._categories.get(name) else words.what
+        return self._open_template(kind, for_text).format(subject)
 
     def _open_template(self, kind: Kind, for_text: str) -> str:
         return {"text": for_text, "number": self.words.how_much, "date": self.words.when}[kind]
 
     def closed_question(self, axis: Axis, values: int) -> str:
-        """The yes-or-no question whose yes means `values`. For a boolean, they must include true."""
+        """Return the yes-or-no question whose yes means `values`. For a boolean, they must include true."""
         words, ask = self.words, self._asks.get(axis.name)
         subject = self._subject(axis.name, self.noun(axis.name))
-        if values | MISSING == axis.full:
+        if values | MISSING_BIT == axis.full:
             return words.asked_is_known.format(ask) if ask else words.is_known.format(subject)
         if axis.kind == "boolean":
             return self.open_question(axis.name)
@@ -201,11 +207,11 @@ class Wording:
     # Sets of values.
 
     def categories(self, name: str) -> dict[str, str]:
-        """Each declared or tested value of a text input, with its label."""
+        """Return each declared or tested value of a text input, with its label."""
         return self._categories[name]
 
     def known_values(self, declared: Input) -> str | None:
-        """A hint with the known values of an input that is typed and not picked."""
+        """Return a hint with the known values of an input that is typed and not picked."""
         if declared.kind == "text":
             known = list(self._categories.get(declared.name, {}).values())
         else:
@@ -213,62 +219,59 @@ class Wording:
         return self.words.usual.format(self.words.comma.join(known)) if known else None
 
     def phrase(self, axis: Axis, mask: int) -> str:
-        """Such as "at most 5, or unknown". The set is neither empty nor full."""
-        words, present = self.words, mask & ~MISSING
+        """Word a set of values, as in "at most 5, or unknown". The set is neither empty nor full."""
+        words, present = self.words, mask & ~MISSING_BIT
         if not present:
             return words.unknown
-        if present | MISSING == axis.full:
+        if present | MISSING_BIT == axis.full:
             return words.known
         if axis.kind == "boolean":
             text = words.yes if present == axis.cell(True) else words.no
         else:
             test = axis.condition(present)
             parts = test.operands if isinstance(test, Or) else (test,)
-            text = words.or_else.join(self._part(axis.name, part) for part in parts)
-        return text + words.or_else + words.unknown if mask & MISSING else text
+            text = words.or_else.join(map(self._stretch, parts))
+        return text + words.or_else + words.unknown if mask & MISSING_BIT else text
 
     def listing(self, axis: Axis, mask: int, possible: int) -> str | None:
-        """Such as "fog, something else or unknown": categories by name, if just a few are `possible`."""
-        named = mask & possible & ~unseen(axis) & ~MISSING
+        """Name a set's categories, as in "fog, something else or unknown", if just a few are `possible`."""
+        named = mask & possible & ~unseen(axis) & ~MISSING_BIT
         if not 0 < named.bit_count() <= _MAX_LISTED:
             return None
         labels = [self._categories[axis.name][str(axis.pick(1 << cell))] for cell in bits(named)]
-        extras = {unseen(axis): self.words.other, MISSING: self.words.unknown}
-        return self.alternatives(
-            [*labels, *(text for cell, text in extras.items() if cell & mask & possible)]
-        )
+        if mask & possible & unseen(axis):
+            labels.append(self.words.other)
+        if mask & possible & MISSING_BIT:
+            labels.append(self.words.unknown)
+        return self.words.series(labels, self.words.either)
 
-    def _part(self, name: str, test: Condition) -> str:
-        """A list of values, or a range with perhaps some values left out."""
-        tests = operands(test) if isinstance(test, And) else (test,)
-        bounds = [each for each in tests if isinstance(each, Compare) and each.op not in ("==", "!=")]
+    def _stretch(self, condition: Condition) -> str:
+        """Word one alternative of a set: a list of values, or a range with perhaps some values left out."""
+        tests = list(atoms(condition))
+        bounds = [test for test in tests if isinstance(test, Compare) and test.op not in ("==", "!=")]
         if len(bounds) == len(tests):
-            return self._range(name, bounds)
-        last = tests[-1]
-        assert isinstance(last, Compare | Member)
-        listed = self.alternatives([self.value(name, value) for value in queries.tested_values(last)])
-        if isinstance(last, Member) and last.negated:
-            listed = self.words.none_of.format(listed)
-        elif isinstance(last, Compare) and last.op == "!=":
-            listed = self.words.other_than.format(listed)
-        return self.words.aside.format(self._range(name, bounds), listed) if bounds else listed
+            return self._range(bounds)
+        listed = self._test(tests[-1])
+        return self.words.aside.format(self._range(bounds), listed) if bounds else listed
 
-    def _range(self, name: str, tests: Sequence[Compare]) -> str:
-        words, is_date = self.words, isinstance(tests[0].value, datetime.date)
-        if len(tests) == 1:
-            (test,) = tests
-            return words.order(test.op, is_date).format(self.value(name, test.value))
-        low, high = map(self._bound, tests)
-        template = words.period if is_date else words.between[low.is_closed][high.is_closed]
-        return template.format(low.value, high.value)
+    def _test(self, test: Atom) -> str:
+        return word_test(test, self.words, partial(self.value, test.name))
+
+    def _range(self, bounds: Sequence[Compare]) -> str:
+        if len(bounds) == 1:
+            return self._test(bounds[0])
+        low, high = map(self._bound, bounds)
+        if isinstance(bounds[0].value, datetime.date):
+            return self.words.period.format(low.value, high.value)
+        return self.words.between[low.is_closed][high.is_closed].format(low.value, high.value)
 
     def bound(self, axis: Axis, mask: int) -> RangeEnd | None:
-        """The only end of a one-sided range, such as "more than 5"; otherwise None."""
+        """Return the only end of a one-sided range, such as "more than 5"; otherwise None."""
         test = axis.condition(mask)
         return self._bound(test) if isinstance(test, Compare) and test.op not in ("==", "!=") else None
 
     def _bound(self, test: Compare) -> RangeEnd:
-        """A period is given by its first and last day."""
+        """Turn a test into the end of a range. A period is given by its first and last day."""
         is_upper, is_closed, value = "<" in test.op, "=" in test.op, test.value
         if isinstance(value, datetime.date) and not is_closed:
             is_closed, value = True, value + datetime.timedelta(-1 if is_upper else 1)
@@ -280,34 +283,31 @@ class Wording:
         unit = self.unit(name)
         return self.words.with_unit.format(plain_value(value), unit) if unit else plain_value(value)
 
-    def alternatives(self, texts: Sequence[str]) -> str:
-        return self.words.series(texts, self.words.either)
-
     def statement(self, formula: Formula) -> str:
-        """Such as "age is at least 18 and home is rent"."""
+        """Word a formula as a sentence, such as "age is at least 18 and home is rent"."""
         if isinstance(formula, bool):
             return self.words.always if formula else self.words.never
         if isinstance(formula, Within):
-            return self._finding(*formula)
+            return self._test_statement(*formula)
         if not isinstance(formula, Junction):
             assert_never(formula)
         parts = []
         for part in formula.parts:
             text = self.statement(part)
             # Without brackets, an inner "or" could be read as ending the whole.
-            is_loose = isinstance(part, Junction) or (formula.every and self.words.or_else in text)
+            is_loose = isinstance(part, Junction) or (formula.is_and and self.words.or_else in text)
             parts.append(self.words.bracketed.format(text) if is_loose else text)
-        return (self.words.both if formula.every else self.words.or_else).join(parts)
+        return (self.words.both if formula.is_and else self.words.or_else).join(parts)
 
-    def _finding(self, axis: Axis, mask: int) -> str:
+    def _test_statement(self, axis: Axis, mask: int) -> str:
         words, claim = self.words, self.formulas.claims.get(axis.name)
-        if claim is None or mask | MISSING == axis.full:
+        if claim is None or mask | MISSING_BIT == axis.full:
             template = words.labelled if axis.kind == "boolean" else words.statement
             return template.format(self.noun(axis.name), self.phrase(axis, mask))
-        if mask == MISSING:
+        if mask == MISSING_BIT:
             return words.unknown_whether.format(claim.true)
         text = claim.true if mask & axis.cell(True) else claim.false
-        return text + words.or_else + words.that_is_unknown if mask & MISSING else text
+        return text + words.or_else + words.that_is_unknown if mask & MISSING_BIT else text
 
     # Results.
 
@@ -321,8 +321,8 @@ class Wording:
         return self._classes.get(text) or distinct_labels([text], self._is_clear_class)[text]
 
     def given(self, rule: Rule) -> list[tuple[str, Result]]:
-        """What the rule gives each output, under the output's name if there are several."""
-        if isinstance(rule, Guard) or not self.program.outputs[1:]:
+        """List what the rule gives each output, under the output's name if there are several."""
+        if isinstance(rule, Guard) or len(self.program.outputs) == 1:
             return [("", results(rule)[0])]
         return [
             (with_unit(title, self.words), result)
@@ -330,21 +330,21 @@ class Wording:
         ]
 
     def result(self, result: Result) -> str:
-        """A constant, or how to work the value out."""
+        """Word a constant, or how to work the value out."""
         if not isinstance(result, ComputedLeaf) or result.expression is None:
             return self.prediction(result.value if isinstance(result, Leaf) else None)
         text = self.formulas.text(result.expression)
         return self.words.value_of.format(text) if isinstance(result.expression, Reference) else text
 
     def answers(self, rule: Rule) -> list[str]:
-        """Such as "carrier: post" and "price: kg × rate"."""
+        """Word a rule's results, such as "carrier: post" and "price: kg × rate"."""
         return [self.headed(heading, self.result(result)) for heading, result in self.given(rule)]
 
     def headed(self, heading: str, text: str) -> str:
         return self.words.labelled.format(heading, text) if heading else text
 
     def main_leaf(self, rule: Rule) -> Leaf | None:
-        """What the rule gives the main output, if that is a constant."""
+        """Return what the rule gives the main output, if that is a constant."""
         result = results(rule, len(self.program.outputs))[self._main]
         return result if isinstance(result, Leaf) else None
 
@@ -354,19 +354,19 @@ class Wording:
         return self.words.stale.format(text) if self.has_stale_counts else text
 
     def evidence(self, rule: Rule) -> str | None:
-        """Confidence and support, such as "98% of 140 cases", where the rule has them."""
+        """Word the confidence and support, such as "98% of 140 cases", where the rule has them."""
         if (leaf := self.main_leaf(rule)) is None or leaf.support is None:
             return None
         if leaf.counts is None or not leaf.support:
             return self.cases(leaf.support)
         (share,) = leaf.probabilities((leaf.value,))
-        return self.words.share.format(self.cases(leaf.support), percent(share))
+        return self.words.share.format(self.cases(leaf.support), format_percent(share))
 
     def reason(self, rule: Rule) -> str:
         return self._translations.get(rule.reason or "") or _prose(rule.reason)
 
     def details(self, rule: Rule, number: int) -> list[tuple[str, str]]:
-        """The headings and texts that go under the prediction at the end of a game."""
+        """Return the headings and texts that go under the prediction at the end of a game."""
         words, leaf = self.words, self.main_leaf(rule)
         lines = [
             (words.confidence if leaf and leaf.counts else words.support, self.evidence(rule)),
@@ -377,7 +377,7 @@ class Wording:
 
 
 def _with_shipped_values(program: Program) -> Program:
-    """The program with each long list cut to what the rules name, so that no page gives the rest away."""
+    """Cut each long list of values to what the rules name, so that no page gives the rest away."""
     shipped = queries.shipped_values(program)
     inputs = tuple(
         replace(declared, values=shipped.get(declared.name) or None) for declared in program.inputs
@@ -386,7 +386,7 @@ def _with_shipped_values(program: Program) -> Program:
 
 
 def _space(program: Program) -> Space:
-    """With axes for what the computed answers read too."""
+    """Make the program's space, with axes for what the computed answers read too."""
     read = list(parts(*computed(program.root)))
     roots = [as_tree(part) for part in read if isinstance(part, Atom | Lookup)]
     return Space(program, [program.root, *roots], [part.name for part in read if isinstance(part, Reference)])
@@ -401,23 +401,15 @@ def _prose(text: str | None) -> str:
 
 
 def unseen(axis: Axis) -> int:
-    """The cell of the categories that the model does not name."""
+    """Return the cell of the categories that the model does not name."""
     return 1 << (axis.full.bit_length() - 1)
 
 
 def _listed_categories(axis: Axis) -> list[str]:
-    return [str(axis.pick(1 << cell)) for cell in bits(axis.full ^ MISSING ^ unseen(axis))]
-
-
-def percent(share: float) -> str:
-    """Never 0% or 100% unless it is exactly that."""
-    rounded = round(share * 100)
-    if rounded in (0, 100) and share * 100 != rounded:
-        return ">99%" if rounded else "<1%"
-    return f"{rounded}%"
+    return [str(axis.pick(1 << cell)) for cell in bits(axis.full ^ MISSING_BIT ^ unseen(axis))]
 
 
 def capital(text: str) -> str:
-    """With a capital first letter, unless that changes the meaning, as it does for eGFR and µg."""
+    """Capitalise the first letter, unless that changes the meaning, as it does for eGFR and µg."""
     word = text.partition(" ")[0]
     return text[:1].upper() + text[1:] if word.capitalize().lower() == word else text

@@ -10,7 +10,10 @@ from treegen.errors import ExportError
 
 @dataclass(frozen=True)
 class Language:
-    """Templates for `str.format`. A language that needs another word order writes `{1}` before `{0}`."""
+    """The fixed words of one language, as templates for `str.format`.
+
+    A language that needs another word order writes `{1}` before `{0}`.
+    """
 
     code: str
     reserved: str
@@ -66,7 +69,7 @@ class Language:
     case: str
     cases: str
     stale: str
-    """Of cases that were counted before the conditions were edited."""
+    """Marks cases that were counted before the conditions were edited."""
     stale_note: str
     share: str
     commonest: str
@@ -146,13 +149,14 @@ class Language:
         return self.comma.join(first) + conjunction + last if first else last
 
     def order(self, op: str, is_date: bool) -> str:
-        """The template for `<`, `<=`, `>` or `>=`."""
+        """Return the template for `<`, `<=`, `>` or `>=`."""
         lower, upper = (self.after, self.before) if is_date else (self.above, self.below)
-        return (lower if ">" in op else upper)["=" in op]
+        strict, inclusive = lower if ">" in op else upper
+        return inclusive if "=" in op else strict
 
 
 def language_codes() -> list[str]:
-    names = (each.name for each in files(__name__).iterdir())
+    names = (file.name for file in files(__name__).iterdir())
     return sorted(name.removesuffix(".toml") for name in names if name.endswith(".toml"))
 
 
