@@ -51,7 +51,8 @@ def _of_name(document: Document, found: Occurrence) -> str | None:
 
 def _of_rule(program: Program, rules: Sequence[Terminal], number: int) -> str:
     rule, space = rules[number - 1], Space(program)
-    summary = RegionSummary.of(next(end.region for end in rule_regions(space, program.root) if end.rule is rule))
+    region = next(end.region for end in rule_regions(space, program.root) if end.rule is rule)
+    summary = RegionSummary.of(region)
     lines = ["# no input gets here" if summary is None else f"when {Describer(space).text(summary)}"]
     if isinstance(rule, Leaf) and rule.support:
         total = math.fsum(other.support or 0 for other in rules if isinstance(other, Leaf))
