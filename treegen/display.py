@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from treegen.rules.diagnostics import text_width
-from treegen.rules.syntax.literals import json_value, printable
+from treegen.rules.syntax.literals import format_percent, json_value, printable
 
 
 class Grid(NamedTuple):
@@ -58,15 +58,7 @@ def notebook_html(blocks: Sequence[Block]) -> str:
 
 
 def percentage(share: float | None, places: int = 1) -> str:
-    """Format a share as a percentage, which is never 0% or 100% unless the share is exactly that."""
-    if share is None:
-        return "-"
-    least = 10.0 ** -(places + 2)
-    if 0 < share < least / 2:
-        return f"<{least:.{places}%}"
-    if share < 1:
-        share = min(share, 1 - least)
-    return f"{share:.{places}%}"
+    return "-" if share is None else format_percent(share, places)
 
 
 def figure(number: float | None, style: str = ".6g") -> str:
