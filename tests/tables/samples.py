@@ -13,6 +13,7 @@ import pytest
 
 import treegen
 from treegen.cli.app import main
+from treegen.data import read_inputs
 from treegen.tables.frame import as_frame
 from treegen.tables.options import ReadOptions
 
@@ -97,7 +98,7 @@ def notices():
 
 def declared(data, **options):
     """The values as `predict` reads them, by the model's types."""
-    table = MODEL.read(data, ReadOptions(**options))
+    table = read_inputs(MODEL.program, data, ReadOptions(**options))
     return {name: column.to_values() for name, column in table.columns.items()}
 
 

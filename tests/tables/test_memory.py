@@ -15,6 +15,7 @@ from pyarrow import dataset
 
 import treegen
 from tests.tables.samples import ANSWERS, COLUMNS, MODEL, ROWS, declared, inferred, notices, refusal
+from treegen.data import read_inputs
 from treegen.tables.frame import as_frame
 
 Member = collections.namedtuple("Member", list(COLUMNS))
@@ -224,7 +225,7 @@ def test_doubles_are_not_copied(wrap, order):
     )
     array = np.array([[1.0, 2.0], [3.0, 4.0]], order=order)
     array.flags.writeable = False
-    assert np.shares_memory(model.read(wrap(array)).columns["b"].data, array)
+    assert np.shares_memory(read_inputs(model.program, wrap(array)).columns["b"].data, array)
     assert model.predict(wrap(array)).tolist() == [0, 1]
 
 
@@ -248,4 +249,4 @@ def test_float32_reaches_the_evaluator_uncopied():
     model = treegen.parse("input x0: number\noutput y: number\nif x0 > 3:\n return 1\nreturn 0")
     array = np.ones((4, 2), np.float32)
     assert np.shares_memory(as_frame(array).typed(model.program, keep_float32=True).columns["x0"].data, array)
-    assert model.read(array).columns["x0"].data.dtype == np.float64
+    assert read_inputs(model.program, array).columns["x0"].data.dtype == np.float64

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import treegen
 from tests.tables.samples import cells_of, command, inferred, notices, refusal, saved
+from treegen.data import read_inputs
 from treegen.tables.frame import as_frame, stream_frames
 from treegen.tables.types.schema import InputReader
 
@@ -51,7 +52,10 @@ def test_fit_predict_and_evaluate_need_no_flag(name):
     assert words in command("fit", path, "--target", "y", "-o", "new.rules").stderr
     with notices():
         assert as_frame(path).features(["x"])["x"].to_values()[: len(values)] == values
-        assert treegen.load("new.rules").read(path).columns["x"].to_values()[: len(values)] == values
+        assert (
+            read_inputs(treegen.load("new.rules").program, path).columns["x"].to_values()[: len(values)]
+            == values
+        )
     rows = cells_of(command("predict", "new.rules", path).stdout)[1:]
     wrong = [cells[0] for cells in rows if cells[-1] != cells[-2]]
     assert set(wrong) <= {"--", "**", "Unknown"}

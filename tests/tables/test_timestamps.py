@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import treegen
+from treegen.data import read_inputs
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 
@@ -46,7 +47,7 @@ def test_a_date_input_takes_the_day_in_the_timestamps_own_zone(holder, zone):
     frame = pd.DataFrame({"day": pd.to_datetime(texts, format="ISO8601").tz_localize(zone), "n": 1})
     data = HOLDERS[holder](frame)
     assert LATE.predict(data).tolist() == [0, 1, 0, -1]
-    assert LATE.read(data).columns["day"].to_values()[2] == datetime.date(1969, 12, 31)
+    assert read_inputs(LATE.program, data).columns["day"].to_values()[2] == datetime.date(1969, 12, 31)
 
 
 @pytest.mark.parametrize("zone", ZONES)
