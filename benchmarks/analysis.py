@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from benchmarks.measure import best_time, report
 from treegen.analysis.changes import Difference
-from treegen.analysis.check.checks import check
-from treegen.analysis.diff.compare import diff
+from treegen.analysis.check import check
+from treegen.analysis.diff import diff
 from treegen.errors import plural
 from treegen.rules.ast.nodes import Program
 from treegen.rules.diagnostics import Source

@@ -25,7 +25,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.measure import best_time, report
 from treegen import DatabaseTable, TreeClassifier, TreegenWarning
-from treegen.engines.base import Database
+from treegen.database.connection import Database
 
 DEPTH = 6
 TEST_ROWS = 100_000

@@ -1,6 +1,7 @@
 """Imports point one way, as docs/architecture.md says."""
 
 import ast
+import graphlib
 import tomllib
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from tests.support.places import ROOT
 
 BASE = {"arguments", "display", "errors", "files", "version", "rules"}
+CONNECTIONS = {"database.connection", "database.engines", "database.urls"}
 MAY_IMPORT = {
     "rules": BASE,
     "tables": BASE,
@@ -15,33 +17,46 @@ MAY_IMPORT = {
     "editor": {*BASE, "analysis"},
     "learn": {*BASE, "analysis", "tables"},
     "emit": {*BASE, "analysis", "tables"},
-    "verify": {*BASE, "analysis", "emit", "engines", "scoring", "targets"},
-    "engines": {*BASE, "emit"},
-    "warehouse": {*BASE, "analysis", "emit", "engines", "learn", "scoring", "tables"},
+    "verify": {*BASE, *CONNECTIONS, "analysis", "emit", "scoring", "targets"},
+    **{module: {*BASE, *CONNECTIONS, "emit"} for module in sorted(CONNECTIONS)},
+    "database": {*BASE, "analysis", "emit", "learn", "scoring", "tables"},
     "importers": {*BASE, "analysis", "tables"},
     "exchange": {*BASE, "analysis", "emit", "tables"},
     "scoring": {*BASE, "analysis", "emit", "tables"},
 }
-# An estimator hands out its rules as a Model, and takes tables in a database.
-EXCEPTIONS = {("estimators.py", "data"), ("estimators.py", "model"), ("estimators.py", "warehouse")}
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (ROOT / "treegen").rglob("*.py")
+}
 
 
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom | ast.Import):
+def imported_modules(module):
+    """Name the modules of treegen that this one imports, inside functions and for type checking too."""
+    found = set()
+    for node in ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
             for alias in node.names:
-                parts = f"{getattr(node, 'module', '')}.{alias.name}".strip(".").split(".")
-                if parts[0] == "treegen":
-                    yield parts[1] if parts[1:] else "model"
+                submodule = f"{node.module}.{alias.name}"
+                found.add(submodule if submodule in MODULES else node.module)
+        elif isinstance(node, ast.Import):
+            found.update(alias.name for alias in node.names)
+    return found & MODULES.keys() - {module}
 
 
-@pytest.mark.parametrize("package", MAY_IMPORT)
-def test_imports_point_one_way(package):
-    place = ROOT / "treegen" / package
-    paths = [place] if place.is_file() else place.rglob("*.py")
-    found = {(path.name, part) for path in paths for part in imported_parts(path)}
-    assert found
-    assert {(name, part) for name, part in found if part not in {package, *MAY_IMPORT[package]}} <= EXCEPTIONS
+def is_within(module, parts):
+    return any(f"{module}.".startswith(f"treegen.{part}.") for part in parts)
+
+
+@pytest.mark.parametrize("part", MAY_IMPORT)
+def test_imports_point_one_way(part):
+    pairs = {(own, other) for own in MODULES if is_within(own, [part]) for other in imported_modules(own)}
+    assert pairs
+    assert {(own, other) for own, other in pairs if not is_within(other, [part, *MAY_IMPORT[part]])} == set()
+
+
+def test_no_import_makes_a_cycle():
+    order = graphlib.TopologicalSorter({module: imported_modules(module) for module in MODULES})
+    assert set(order.static_order()) == set(MODULES)
 
 
 def test_every_package_ships():

@@ -9,21 +9,21 @@ from treegen.version import __version__
 
 if TYPE_CHECKING:
     from treegen.analysis.changes import Change, Difference
+    from treegen.database.table import DatabaseTable
+    from treegen.estimators import TreeClassifier, TreeRegressor
     from treegen.importing import ImportedModel, from_model, import_file
     from treegen.learn.distill import Fidelity
-    from treegen.learn.estimators import TreeClassifier, TreeRegressor
-    from treegen.learn.pruning.sizes import SizeScore
     from treegen.learn.refit import RefitSummary
+    from treegen.learn.validation import SizeScore
     from treegen.model import DistilledModel, Model, RefittedModel, SimplifiedModel, load, parse
     from treegen.rules.diagnostics import Diagnostic, RuleError
     from treegen.rules.syntax.formatting import format_text
     from treegen.scoring.drift import Drift
     from treegen.scoring.evaluation import ClassifierEvaluation, Evaluation, RegressionEvaluation
     from treegen.scoring.explanations import Counterfactual, Counterfactuals
-    from treegen.scoring.report.page import ModelReport
+    from treegen.scoring.report import ModelReport
     from treegen.tables.options import ReadOptions
     from treegen.verify.report import Report
-    from treegen.warehouse.table import DatabaseTable
 
 __all__ = [
     "Change",
@@ -70,7 +70,7 @@ _HOMES = {
     "ClassifierEvaluation": "treegen.scoring.evaluation",
     "Counterfactual": "treegen.scoring.explanations",
     "Counterfactuals": "treegen.scoring.explanations",
-    "DatabaseTable": "treegen.warehouse.table",
+    "DatabaseTable": "treegen.database.table",
     "Diagnostic": "treegen.rules.diagnostics",
     "Difference": "treegen.analysis.changes",
     "DistilledModel": "treegen.model",
@@ -79,7 +79,7 @@ _HOMES = {
     "Fidelity": "treegen.learn.distill",
     "ImportedModel": "treegen.importing",
     "Model": "treegen.model",
-    "ModelReport": "treegen.scoring.report.page",
+    "ModelReport": "treegen.scoring.report",
     "ReadOptions": "treegen.tables.options",
     "RefitSummary": "treegen.learn.refit",
     "RefittedModel": "treegen.model",
@@ -87,9 +87,9 @@ _HOMES = {
     "Report": "treegen.verify.report",
     "RuleError": "treegen.rules.diagnostics",
     "SimplifiedModel": "treegen.model",
-    "SizeScore": "treegen.learn.pruning.sizes",
-    "TreeClassifier": "treegen.learn.estimators",
-    "TreeRegressor": "treegen.learn.estimators",
+    "SizeScore": "treegen.learn.validation",
+    "TreeClassifier": "treegen.estimators",
+    "TreeRegressor": "treegen.estimators",
     "format_text": "treegen.rules.syntax.formatting",
     "from_model": "treegen.importing",
     "import_file": "treegen.importing",

@@ -9,13 +9,12 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from treegen.arguments import Progress
+from treegen.database.table import in_place
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Kind, Program
 from treegen.rules.runtime.table import Table
-from treegen.tables.frame import Frame, as_frame, stream_frames
+from treegen.tables.frame import Frame, InputReader, as_frame, stream_frames
 from treegen.tables.options import DEFAULT_OPTIONS, ReadOptions
-from treegen.tables.types.schema import InputReader
-from treegen.warehouse.table import in_place
 
 
 def used_names(program: Program) -> list[str]:

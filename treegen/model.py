@@ -18,8 +18,7 @@ from treegen.errors import ExportError, TableError, TreegenError, plural, warn, 
 from treegen.files import StrPath, write_file
 from treegen.learn.hyperparameters import FOR_DISTILLING, takes_hyperparameters
 from treegen.rules.ast import queries
-from treegen.rules.ast.equality import same_program
-from treegen.rules.ast.nodes import Hole, Program
+from treegen.rules.ast.nodes import Hole, Program, same_program
 from treegen.rules.ast.walk import terminals
 from treegen.rules.diagnostics import Diagnostic, Source
 from treegen.rules.loader import as_source, read_rules
@@ -37,7 +36,7 @@ if TYPE_CHECKING:
     from treegen.scoring.drift import Drift
     from treegen.scoring.evaluation import Evaluation
     from treegen.scoring.explanations import Counterfactuals
-    from treegen.scoring.report.page import ModelReport
+    from treegen.scoring.report import ModelReport
     from treegen.scoring.why import Why
     from treegen.tables.frame import Frame
     from treegen.tables.options import ReadOptions
@@ -171,7 +170,7 @@ class Model:
         """Open the table with `values` as the column of the model's one output."""
         from treegen.data import open_frame, used_names
         from treegen.learn.data.labels import with_target
-        from treegen.learn.rows import TrainingSource
+        from treegen.learn.learner import TrainingSource
 
         if len(self.outputs) > 1:
             raise TreegenError("the model has several outputs, so target must name one, or its column")
@@ -447,9 +446,7 @@ class Model:
         """
         from treegen.data import open_frame
         from treegen.scoring.counting import summarise, summarise_baseline
-        from treegen.scoring.report.checksums import model_checksum, table_checksum
-        from treegen.scoring.report.flips import flip_blocks
-        from treegen.scoring.report.page import report_of
+        from treegen.scoring.report import flip_blocks, model_checksum, report_of, table_checksum
 
         program = self._one_output(output).program
         checksums = [model_checksum("Model", self.program, self.source)]
@@ -495,7 +492,7 @@ class Model:
             >>> found.severity, found.line
             ('warning', 1)
         """
-        from treegen.analysis.check.checks import check
+        from treegen.analysis.check import check
 
         return check(
             self.program,
@@ -829,7 +826,7 @@ class Model:
             >>> load("examples/golf.rules").to_svg(depth=1)[:4]
             '<svg'
         """
-        from treegen.emit.diagram.svg import to_svg
+        from treegen.emit.svg import to_svg
 
         return to_svg(self.program, depth, lang)
 
@@ -844,7 +841,7 @@ class Model:
             >>> load("examples/golf.rules").to_table().splitlines()[0]
             'rule,when,prediction,support,confidence,reason'
         """
-        from treegen.emit.decision_table import to_table
+        from treegen.emit.disjoint_table import to_table
 
         return to_table(self.program, raw)
 

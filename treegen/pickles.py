@@ -6,11 +6,19 @@ from types import ModuleType
 from typing import Any
 
 _MOVED = {
+    # From 0.1.0.
     "treegen.evaluation": "treegen.scoring.evaluation",
     "treegen.rules.nodes": "treegen.rules.ast.nodes",
+    "treegen.learn.estimators": "treegen.estimators",
+    # From 0.2.0.
+    "treegen.engines.urls": "treegen.database.urls",
+    "treegen.learn.pruning.sizes": "treegen.learn.validation",
+    "treegen.scoring.ranking": "treegen.scoring.statistics",
+    "treegen.scoring.report.page": "treegen.scoring.report",
+    "treegen.warehouse.table": "treegen.database.table",
 }
 """For each module that a stored pickle may name and that is gone, the one that has its classes now."""
-_REMOVED_PACKAGES: tuple[str, ...] = ()
+_REMOVED_PACKAGES = ("treegen.engines", "treegen.learn.pruning", "treegen.warehouse")
 """The packages that held those modules. Python imports them on the way."""
 _RENAMED = {"Position": "Span"}
 

@@ -14,8 +14,8 @@ from treegen.rules.ast.nodes import Program
 from treegen.rules.diagnostics import Source
 
 if TYPE_CHECKING:
-    from treegen.engines.base import Database
-    from treegen.verify.runners.base import Runner
+    from treegen.database.connection import Database
+    from treegen.verify.runner import Runner
 
 
 class Option(NamedTuple):
@@ -125,7 +125,7 @@ _ROWS = (
         supports_ensembles=True,
         names_source=True,
         build_stem="predict",
-        runner="treegen.verify.runners.python:PythonRunner",
+        runner="treegen.verify.code_runners:PythonRunner",
     ),
     Target(
         "sql",
@@ -135,7 +135,7 @@ _ROWS = (
         options=(_DIALECT, _TABLE, *SQL_KEYWORDS),
         supports_ensembles=True,
         build_stem="model",
-        runner="treegen.verify.runners.sql:SqlRunner",
+        runner="treegen.verify.sql_runner:SqlRunner",
     ),
     Target(
         "javascript",
@@ -146,7 +146,7 @@ _ROWS = (
         names_source=True,
         build_stem="predict",
         is_optional=True,
-        runner="treegen.verify.runners.javascript:JavaScriptRunner",
+        runner="treegen.verify.code_runners:JavaScriptRunner",
     ),
     Target(
         "questions",
@@ -168,7 +168,7 @@ _ROWS = (
         "svg",
         "Picture",
         ".svg",
-        "treegen.emit.diagram.svg:to_svg",
+        "treegen.emit.svg:to_svg",
         options=(_LANG, Option("depth", int, "Fold what lies below N levels.", "N")),
         build_stem="tree",
     ),
@@ -184,7 +184,7 @@ _ROWS = (
         "table",
         "Decision table",
         ".csv",
-        "treegen.emit.decision_table:to_table",
+        "treegen.emit.disjoint_table:to_table",
         options=(Option("raw", bool, "Leave formula-like text in a file as it is."),),
     ),
     Target(

@@ -12,8 +12,7 @@ from hypothesis import strategies
 from treegen.rules.ast import nodes
 from treegen.rules.ast.conditions import all_of, any_of, negate
 from treegen.rules.ast.walk import decision
-from treegen.rules.runtime.calculator import holds, with_lets
-from treegen.rules.runtime.evaluator import Evaluator
+from treegen.rules.runtime.evaluator import Evaluator, holds, with_lets
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.parser import parse_condition, parse_let, parse_program
 

@@ -8,7 +8,7 @@ from tests.analysis import small
 from tests.analysis.small import ENSEMBLE, chain
 from tests.support.places import EXAMPLES
 from tests.support.programs import deep_program, programs, rows_for, wide_program
-from treegen.analysis.check.checks import check
+from treegen.analysis.check import check
 from treegen.rules.ast import queries
 from treegen.rules.ast.walk import terminals, visit_branches
 from treegen.rules.diagnostics import Source

@@ -9,7 +9,7 @@ from hypothesis import given
 from tests.analysis import small
 from tests.analysis.small import ENSEMBLE, chain, where
 from tests.support.programs import deep_program, programs, rows_for, wide_program
-from treegen.analysis.diff.compare import diff
+from treegen.analysis.diff import diff
 from treegen.analysis.simplify import simplify
 from treegen.errors import TreegenError
 from treegen.rules.ast import nodes

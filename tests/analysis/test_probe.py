@@ -12,8 +12,7 @@ from treegen.analysis.probe import probe_rows
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import map_atoms
 from treegen.rules.ast.walk import map_tree, terminals
-from treegen.rules.runtime.calculator import route, with_lets
-from treegen.rules.runtime.evaluator import Evaluator
+from treegen.rules.runtime.evaluator import Evaluator, route, with_lets
 from treegen.rules.runtime.table import Table
 
 

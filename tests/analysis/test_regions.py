@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 
 from tests.analysis import small
+from treegen.analysis.solver.arithmetic import Circuit
+from treegen.analysis.solver.axes import plain_number
 from treegen.analysis.solver.budget import Work
-from treegen.analysis.solver.domains import plain_number
 from treegen.analysis.solver.formulas import negation, to_condition
-from treegen.analysis.solver.intervals import Circuit
 from treegen.analysis.solver.regions import Region, Space, reaches
 from treegen.analysis.solver.search import Search
 from treegen.rules.ast import nodes
 from treegen.rules.ast.conditions import all_of
-from treegen.rules.runtime.calculator import holds, with_lets
+from treegen.rules.runtime.evaluator import holds, with_lets
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.parser import parse_condition, parse_let

@@ -8,10 +8,10 @@ from hypothesis import given
 import treegen
 from tests.analysis import small
 from tests.support.programs import deep_program, programs, rows_for, wide_program
-from treegen.analysis.diff.compare import diff
+from treegen.analysis.diff import diff
 from treegen.analysis.simplify import simplify
 from treegen.rules.ast import queries
-from treegen.rules.ast.equality import same_program
+from treegen.rules.ast.nodes import same_program
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.table import Table
 from treegen.rules.stamp import stamped

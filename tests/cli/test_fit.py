@@ -5,7 +5,7 @@ import pytest
 from tests.support.commands import treegen
 from tests.support.places import EXAMPLES
 from treegen import parse
-from treegen.cli.commands.fit import learn_and_report
+from treegen.cli.commands.learn import learn_and_report
 from treegen.learn.settings import Settings
 from treegen.tables.frame import as_frame
 

@@ -23,7 +23,7 @@ from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.literals import plain_value
 from treegen.rules.syntax.printer import format_program
 from treegen.targets import TARGETS
-from treegen.verify.runners.base import Reply, Run
+from treegen.verify.runner import Reply, Run
 
 SVG = "{http://www.w3.org/2000/svg}"
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from treegen.emit.questions.markdown import to_questions
-from treegen.emit.text.phrases import Wording
+from treegen.emit.words.wording import Wording
 from treegen.rules.ast.functions import ARITHMETIC, FUNCTIONS
 from treegen.rules.syntax.parser import parse_program
 

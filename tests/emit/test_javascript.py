@@ -20,13 +20,13 @@ from tests.support.programs import deep_program, programs, wide_program
 from tests.support.stories import HOSTILE_TEXTS, PARCEL, numbered, one_rule_each
 from treegen.analysis.probe import probe_rows
 from treegen.emit.code.helpers import javascript_helpers
-from treegen.emit.code.javascript_printer import RESERVED, JavaScriptPrinter
+from treegen.emit.code.javascript import RESERVED, JavaScriptPrinter
 from treegen.rules.ast.functions import FUNCTIONS
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.literals import format_name, json_value
 from treegen.rules.syntax.parser import parse_program
+from treegen.verify.code_runners import JavaScriptRunner
 from treegen.verify.compare import Comparison
-from treegen.verify.runners.javascript import JavaScriptRunner
 
 PENGUINS = EXAMPLES / "penguins.rules"
 needs_node = pytest.mark.usefixtures("node")

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from treegen import ExportError
-from treegen.emit.diagram.text_tree import to_outline
-from treegen.emit.text.locales import language, language_codes
-from treegen.learn.to_rules.compiler import UNSEEN_REASON
+from treegen.emit.tree_view import to_outline
+from treegen.emit.words.locales import language, language_codes
+from treegen.learn.to_rules import UNSEEN_REASON
 from treegen.rules.syntax.parser import parse_program
 
 

@@ -10,7 +10,7 @@ from tests.support.browser import chromium_tab
 from tests.support.places import EXAMPLES, ROOT
 from tests.support.programs import deep_program, programs, wide_program
 from tests.support.stories import HOSTILE_TEXTS, LOOK_ALIKES, flags, numbered, one_rule_each
-from treegen.emit.diagram.svg import to_svg
+from treegen.emit.svg import to_svg
 from treegen.rules.syntax.parser import parse_program
 
 SVG = "{http://www.w3.org/2000/svg}"

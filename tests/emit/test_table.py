@@ -11,7 +11,7 @@ from tests.conformance.runners import decision_table
 from tests.support.policies import Policy
 from tests.support.programs import deep_program
 from tests.support.stories import PARCEL
-from treegen.emit.decision_table import to_table
+from treegen.emit.disjoint_table import to_table
 from treegen.errors import ExportError, TreegenWarning
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.syntax.parser import parse_program

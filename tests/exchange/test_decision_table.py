@@ -7,7 +7,7 @@ import pytest
 import treegen
 from tests.support.places import ROOT
 from tests.support.policies import Policy
-from treegen.exchange.decision_table import first_match_table
+from treegen.exchange.first_match import first_match_table
 from treegen.rules.ast.conditions import behind_guards
 from treegen.rules.ast.nodes import Branch, Guard
 from treegen.rules.ast.walk import decision

@@ -5,9 +5,8 @@ import datetime
 import pytest
 
 import treegen
-from treegen.exchange.excel.cells import read_answer, read_condition
+from treegen.exchange.excel.cells import ColumnValues, read_answer, read_condition
 from treegen.exchange.excel.grid import Cell, CellFault
-from treegen.exchange.excel.values import ColumnValues
 
 NUMBER = ColumnValues("number", names={"cap": False})
 INCOME = ColumnValues("number", (2.125, 9000.0))

@@ -15,7 +15,7 @@ from tests.support import engines
 from tests.support.commands import treegen as run
 from tests.support.places import EXAMPLES
 from treegen import ModelImportError, TreegenWarning
-from treegen.engines.base import ROW_NUMBER
+from treegen.database.connection import ROW_NUMBER
 from treegen.rules.ast.nodes import Input
 from treegen.rules.runtime.table import Table
 

@@ -12,19 +12,17 @@ from sklearn.pipeline import Pipeline
 
 import treegen
 from treegen.analysis.probe import probe_rows
+from treegen.database.engines import connect
 from treegen.emit.code.python import to_python
 from treegen.emit.sql import to_sql
-from treegen.engines.connect import connect
 from treegen.rules.ast import queries
-from treegen.rules.ast.equality import same_program
-from treegen.rules.ast.nodes import Leaf, Output, Score, ScoreLeaf, Tree
+from treegen.rules.ast.nodes import Leaf, Output, Score, ScoreLeaf, Tree, same_program
 from treegen.rules.ast.walk import map_tree
-from treegen.rules.runtime.calculator import route
-from treegen.rules.runtime.evaluator import Evaluator
+from treegen.rules.runtime.evaluator import Evaluator, route
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
 from treegen.tables.frame import as_frame
-from treegen.verify.runners.python import run_python
+from treegen.verify.code_runners import run_python
 
 NUMBERS = ["income", "ratio", "visits", "tiny"]
 HOMES = ["O'Neil", "a\\b", "${x}", "two\nlines", "owner", "rent", "tent"]

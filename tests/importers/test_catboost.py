@@ -17,7 +17,7 @@ from tests.importers.fidelity import NUMBERS, assert_reproduces, training
 from tests.importers.mutations import SAVED, gives_a_model, spoil_byte
 from tests.support.places import absent
 from treegen.errors import ModelImportError
-from treegen.rules.ast.equality import same_program
+from treegen.rules.ast.nodes import same_program
 
 pytestmark = pytest.mark.peer
 SMALL = {"iterations": 6, "depth": 4, "silent": True, "allow_writing_files": False, "thread_count": 1}

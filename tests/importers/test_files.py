@@ -15,9 +15,9 @@ import treegen
 from tests.importers.mutations import gives_a_model, mutated, valid_files, valid_ubjson
 from treegen.errors import ModelImportError
 from treegen.importers import from_file
-from treegen.importers.lowering import source_trees
+from treegen.importers.lowering import trees
 from treegen.importers.options import ImportOptions
-from treegen.rules.ast.equality import same_program
+from treegen.rules.ast.nodes import same_program
 
 
 def read(content):
@@ -89,7 +89,7 @@ def test_a_file_cut_short_is_never_another_model(name):
         ({"split_conditions": [0, 1e308, 0]}, "add up to less than"),
         ({"split_conditions": {}}, "must be a list"),
         ({"tree_param": {"num_nodes": str(10**15)}}, "has 3 entries where 1,000,000,000,000,000 are needed"),
-        (chain(source_trees.DEPTH_LIMIT + 1), "deeper than the limit of 10,000 levels"),
+        (chain(trees.DEPTH_LIMIT + 1), "deeper than the limit of 10,000 levels"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -114,7 +114,7 @@ def test_huge_counts_take_no_memory():
 
 
 def test_the_work_on_category_lists_is_bounded(monkeypatch):
-    monkeypatch.setattr(source_trees, "_FREE_WORK", 50_000)
+    monkeypatch.setattr(trees, "_FREE_WORK", 50_000)
     tree = chain(100)
     tree |= {"split_type": [1] + [0] * 200, "categories": list(range(0, 4000, 2))}
     tree |= {"categories_nodes": [0], "categories_segments": [0], "categories_sizes": [2000]}
@@ -215,6 +215,6 @@ def test_a_model_from_another_version():
 
 
 def test_a_cbm_file_without_catboost(monkeypatch):
-    monkeypatch.setattr("treegen.importers.catboost.library.find_spec", lambda name: None)
+    monkeypatch.setattr("treegen.importers.catboost.find_spec", lambda name: None)
     with pytest.raises(ModelImportError, match=r"pip install catboost, or save the model as JSON"):
         read(b"CBM1" + bytes(20))

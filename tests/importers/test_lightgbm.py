@@ -17,7 +17,7 @@ from tests.importers.fidelity import (
     training,
 )
 from treegen.errors import ModelImportError
-from treegen.rules.ast.equality import same_program
+from treegen.rules.ast.nodes import same_program
 
 pytestmark = pytest.mark.peer
 

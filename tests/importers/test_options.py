@@ -15,7 +15,7 @@ import treegen
 from tests.importers import fidelity
 from tests.importers.fidelity import NUMBERS, table_for, training
 from treegen.errors import ModelImportError, TableError
-from treegen.importers.sklearn import models
+from treegen.importers import sklearn
 from treegen.rules.ast import queries
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.syntax.literals import format_number
@@ -139,7 +139,7 @@ def test_a_tidy_table_needs_the_tested_columns():
 
 
 def test_the_check_catches_a_wrong_threshold(monkeypatch):
-    monkeypatch.setattr(models, "FLOAT32", models.FLOAT32.__class__(float, float))
+    monkeypatch.setattr(sklearn, "FLOAT32", sklearn.FLOAT32.__class__(float, float))
     with pytest.raises(ModelImportError, match=r"another leaf in tree 0 on the row x1 = 0\.5"):
         treegen.from_model(stump())
 

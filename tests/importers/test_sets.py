@@ -4,11 +4,11 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from treegen.importers.lowering.round_thresholds import ThresholdRounder
 from treegen.importers.lowering.transforms import FLOAT32, Recode, clipping, flushing, scaling
+from treegen.importers.lowering.trees import ThresholdRounder
 from treegen.rules.ast.conditions import atoms
 from treegen.rules.ast.queries import tested_values as values_in
-from treegen.rules.runtime.calculator import holds
+from treegen.rules.runtime.evaluator import holds
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.value_sets import from_cuts, next_above, next_below, to_condition
 

@@ -9,8 +9,8 @@ import treegen
 from tests.importers.fidelity import as_categories, assert_reproduces, training
 from tests.importers.mutations import valid_ubjson
 from treegen.errors import ModelImportError
-from treegen.importers.ubjson import parse_ubjson
-from treegen.rules.ast.equality import same_program
+from treegen.importers.fields import parse_ubjson
+from treegen.rules.ast.nodes import same_program
 
 
 @pytest.mark.filterwarnings("ignore:.*UBJSON")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import treegen
 from tests.importers.fidelity import NUMBERS, as_categories, assert_reproduces, roots, training
 from treegen.errors import ModelImportError, TreegenWarning
-from treegen.rules.ast.equality import same_program
+from treegen.rules.ast.nodes import same_program
 
 pytestmark = pytest.mark.peer
 

@@ -7,11 +7,9 @@ import pytest
 from tests.learn.brute_force import subtrees
 from tests.learn.tables import learned, mixed_table, model_of, prepared, unpruned_tree
 from treegen.learn.fit import fit
-from treegen.learn.pruning.cost_complexity import prune_at
-from treegen.learn.pruning.cross_validation import CP_GRID, Validation, choose_cp, stratified_folds
-from treegen.learn.pruning.error_based import estimated_errors
-from treegen.learn.pruning.max_leaves import limit_leaves
+from treegen.learn.prune import estimated_errors, limit_leaves, prune_at
 from treegen.learn.settings import Settings
+from treegen.learn.validation import CP_GRID, Validation, choose_cp, stratified_folds
 from treegen.rules.ast import queries
 from treegen.tables.frame import as_frame
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.learn.tables import learned
 from tests.support.places import REFERENCE, needs_reference
-from treegen.analysis.check.checks import check
+from treegen.analysis.check import check
 from treegen.model import Model
 
 pytestmark = [needs_reference, pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")]

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 
 from tests.learn.tables import learned, mixed_table, model_of, prepared
 from tests.support.places import EXAMPLES
-from treegen.analysis.check.checks import check
-from treegen.learn.rows import MemoryRows
-from treegen.learn.to_rules.thresholds import ThresholdWriter
+from treegen.analysis.check import check
+from treegen.learn.learner import MemoryRows
+from treegen.learn.linked_tree import ThresholdWriter
 from treegen.model import Model, parse
 from treegen.rules.ast import queries
-from treegen.rules.ast.equality import same_program
+from treegen.rules.ast.nodes import same_program
 from treegen.rules.ast.walk import nesting
 
 COMBINATIONS = [

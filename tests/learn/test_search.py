@@ -8,8 +8,8 @@ from tests.learn import brute_force
 from tests.learn.tables import learned, mixed_table, model_of, prepared, unpruned_tree
 from treegen import LearnError
 from treegen.learn.growth.in_memory import MemoryStatistics
-from treegen.learn.growth.segments import sort_within
 from treegen.learn.learner import PrunedTree
+from treegen.learn.segments import sort_within
 from treegen.learn.splitters.criteria import Gini, criterion_named
 from treegen.learn.splitters.exact import AdaptiveSplitter, BranchAndBoundSplitter, PresortedSplitter
 from treegen.learn.splitters.histogram import HistogramSplitter

@@ -10,7 +10,7 @@ from tests.learn.tables import learned, mixed_table, model_of, prepared
 from tests.support.commands import treegen as run
 from tests.support.places import EXAMPLES
 from treegen import LearnError, TreeClassifier, TreeRegressor
-from treegen.learn.pruning.cross_validation import stratified_folds
+from treegen.learn.validation import stratified_folds
 from treegen.rules.ast.queries import rules
 
 pytestmark = pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")

@@ -10,7 +10,7 @@ import pytest
 from tests.learn.tables import learned, model_of, prepared
 from treegen import LearnError, TableError, TreeClassifier, TreegenError, TreegenWarning, parse
 from treegen.learn.data.prepare import prepare
-from treegen.learn.rows import MemoryRows
+from treegen.learn.learner import MemoryRows
 from treegen.learn.settings import Settings, settings_from
 from treegen.model import Model
 from treegen.rules.ast import queries

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from treegen.rules.runtime.cell_blocks import Layout
+from treegen.rules.runtime.router import Layout
 
 MATRIX = np.arange(20_000 * 4, dtype=float).reshape(-1, 4).copy()
 VIEWS = {

@@ -9,8 +9,7 @@ from tests.support.programs import deep_program, programs, rows_for, wide_progra
 from treegen.errors import TreegenError
 from treegen.rules.ast.conditions import complement, without_not
 from treegen.rules.ast.walk import conditions
-from treegen.rules.runtime.calculator import holds, with_lets
-from treegen.rules.runtime.evaluator import Evaluator
+from treegen.rules.runtime.evaluator import Evaluator, holds, with_lets
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.syntax.parser import parse_program
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.places import CASES
-from treegen.rules.ast.equality import same_program
+from treegen.rules.ast.nodes import same_program
 from treegen.rules.diagnostics import RuleError
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.parser import parse_condition, parse_let, parse_program

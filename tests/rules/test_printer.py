@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.programs import deep_program, programs
-from treegen.rules.ast.equality import same_program
+from treegen.rules.ast.nodes import same_program
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
 

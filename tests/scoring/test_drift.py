@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 import treegen
 from tests.scoring.samples import CREDIT, PARCEL_ROWS, PARCELS, applicants, boosted
 from tests.tables.samples import command, saved
-from treegen.scoring.significance import fisher_exact, holm, wilson_interval
+from treegen.scoring.statistics import fisher_exact, holm, wilson_interval
 
 pytestmark = [
     pytest.mark.usefixtures("scratch_folder"),

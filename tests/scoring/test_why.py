@@ -16,7 +16,7 @@ from tests.tables.samples import cells_of, command, saved
 from treegen.data import read_inputs
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.table import Table
-from treegen.scoring.attribution import Attribution
+from treegen.scoring.why import Attribution
 
 pytestmark = [
     pytest.mark.usefixtures("scratch_folder"),

@@ -18,7 +18,7 @@ from urllib.parse import quote
 
 from tests.support.places import absent
 from tests.support.zetasql import ZetaSQL
-from treegen.engines.connect import connect
+from treegen.database.engines import connect
 from treegen.errors import TreegenError
 
 ENGINES = ("sqlite", "duckdb", "postgres", "mysql", "mariadb", "spark", "clickhouse")

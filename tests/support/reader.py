@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
-from treegen.emit.text.phrases import Wording
+from treegen.emit.words.wording import Wording
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed, results
-from treegen.rules.ast.versions import lowest_version
-from treegen.rules.runtime.interpreter import compile_expression, from_portable, to_portable
+from treegen.rules.runtime.row_expressions import compile_expression, from_portable, to_portable
+from treegen.rules.syntax.printer import lowest_version
 
 QUOTED = r'"(?:[^"\\]|\\.)*"'
 BOUNDS = {
@@ -117,7 +117,9 @@ class Vocabulary:
         self.nouns = {wording.noun(name): name for name in program.kinds}
         self._program, self._wording = program, wording
         self._lets = {
-            let.name: compile_expression(let.expression) for let in program.lets if lowest_version(program) > 1
+            let.name: compile_expression(let.expression)
+            for let in program.lets
+            if lowest_version(program) > 1
         }
         claims = wording.formulas.claims
         self._forms = [(re.compile(re.escape(claim.question)), name) for name, claim in claims.items()]
@@ -163,7 +165,9 @@ class Vocabulary:
             given = (results(rule, len(outputs))[place] for rule in queries.rules(self._program))
             formulas = {self._wording.result(each): formula for each in given for formula in computed(each)}
             if formula := formulas.get(text) or formulas.get(text.removeprefix("work out ")):
-                values[output.name] = from_portable(compile_expression(formula)(self._held(row)), formula.kind)
+                values[output.name] = from_portable(
+                    compile_expression(formula)(self._held(row)), formula.kind
+                )
             else:
                 values[output.name] = None if text == "no answer" else READERS[output.kind](text_of(text))
         return values if outputs[1:] else values[outputs[0].name]

@@ -5,8 +5,8 @@ import datetime
 from typing import ClassVar
 
 from tests.support.places import optional
-from treegen.engines.base import Database, QueryResult
-from treegen.engines.urls import Address
+from treegen.database.connection import Database, QueryResult
+from treegen.database.urls import Address
 
 EPOCH = datetime.date(1970, 1, 1)
 FIELDS = {"number": "double_value", "text": "string_value", "boolean": "bool_value", "date": "date_value"}

@@ -12,8 +12,8 @@ from tests.emit.sql.checks import on_every_engine
 from tests.support import engines
 from tests.support.places import EXAMPLES
 from treegen import load
-from treegen.engines.connect import connect
-from treegen.engines.urls import parse_address
+from treegen.database.engines import connect
+from treegen.database.urls import parse_address
 from treegen.errors import TreegenError
 from treegen.verify import verify
 

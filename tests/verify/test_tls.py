@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import engines
-from treegen.engines.connect import connect
+from treegen.database.engines import connect
 from treegen.errors import TreegenError
 
 pytestmark = pytest.mark.engine

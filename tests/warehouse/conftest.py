@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.commands import treegen
 from tests.warehouse.tables import loans
-from treegen.engines.base import Database
+from treegen.database.connection import Database
 
 LEARNING = ("--target", "status", "--ignore", "loss", "--ignore", "weight", "--max-leaves", "8")
 
@@ -17,8 +17,8 @@ def rules(tmp_path_factory):
 @pytest.fixture
 def small_samples(monkeypatch):
     """So that a table of a few thousand rows takes the way of a large one."""
-    monkeypatch.setattr("treegen.warehouse.learning.rows.SMALLEST_SAMPLE", 1000)
-    monkeypatch.setattr("treegen.warehouse.frame.FIRST_ROWS", 1100)
+    monkeypatch.setattr("treegen.database.learning.rows.SMALLEST_SAMPLE", 1000)
+    monkeypatch.setattr("treegen.database.frame.FIRST_ROWS", 1100)
 
 
 @pytest.fixture

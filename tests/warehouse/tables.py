@@ -12,7 +12,7 @@ from pyarrow import parquet
 
 from tests.support import engines
 from treegen import DatabaseTable
-from treegen.engines.connect import connect
+from treegen.database.engines import connect
 from treegen.tables.frame import as_frame
 
 ODD_NAME = 'it\'s "odd"; `x` %s ${y}'

@@ -83,7 +83,7 @@ def test_the_counts_are_exact_and_the_tree_as_good_as_in_memory(engine, case):
 )
 @pytest.mark.parametrize("engine", ["duckdb", "postgres"])
 def test_where_each_value_has_a_bin_the_rows_fall_as_in_memory(engine, target, settings, monkeypatch):
-    monkeypatch.setattr("treegen.warehouse.learning.rows._HELD_OUT", 1)
+    monkeypatch.setattr("treegen.database.learning.rows._HELD_OUT", 1)
     tree, rows = estimator(target, max_depth=5, prune="none", min_leaf=10, **settings), loan_rows()
     if "monotone" in settings:
         # Constraints are searched by bins in memory too, and there these columns' rarer values share one.
@@ -128,7 +128,7 @@ def test_rows_that_agree_predict_their_own_number():
 
 @pytest.mark.slow
 def test_a_small_table_gives_the_tree_of_its_rows_in_memory(monkeypatch):
-    monkeypatch.setattr("treegen.warehouse.learning.rows.SMALLEST_SAMPLE", 3000)
+    monkeypatch.setattr("treegen.database.learning.rows.SMALLEST_SAMPLE", 3000)
     found = learned(loans("duckdb"), estimator("status"), "status")
     assert found.to_text() == estimator("status").fit(loan_rows(), "status").rules_.to_text()
 

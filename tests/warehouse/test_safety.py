@@ -12,9 +12,9 @@ from tests.support import engines
 from tests.support.commands import treegen
 from tests.warehouse.conftest import LEARNING
 from tests.warehouse.tables import loan_rows, loans, store
-from treegen.engines.base import Database
-from treegen.engines.connect import connect
-from treegen.warehouse.learning.statistics import DatabaseStatistics
+from treegen.database.connection import Database
+from treegen.database.engines import connect
+from treegen.database.learning.grower import DatabaseStatistics
 
 pytestmark = pytest.mark.usefixtures("small_samples")
 postgres = pytest.mark.parametrize("engine", ["postgres"])

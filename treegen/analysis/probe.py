@@ -1,38 +1,35 @@
 """Rows that reach every reachable rule and stand on both sides of every test."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
-from typing import NamedTuple
+from itertools import accumulate, chain, islice, pairwise
+from typing import NamedTuple, TypeAlias
 
-from treegen.analysis.packing import Probe, pack
+import numpy as np
+
+from treegen.analysis.solver.arithmetic import Circuit
+from treegen.analysis.solver.axes import MISSING_BIT, Axis, Interval, OrderedAxis
 from treegen.analysis.solver.budget import Work
-from treegen.analysis.solver.domains import MISSING_BIT, Axis, Interval, OrderedAxis
 from treegen.analysis.solver.formulas import Formula, Within, negation
-from treegen.analysis.solver.intervals import Circuit
 from treegen.analysis.solver.regions import Reach, Region, Space, reaches, rule_regions
 from treegen.analysis.solver.sampling import Sampler, ScoreGoal, nearest_rows
 from treegen.analysis.solver.search import Finding, Search
-from treegen.analysis.variations import with_variations
-from treegen.rules.ast import queries
+from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import all_of, any_of, atoms, complement, operands, or_missing, without_not
-from treegen.rules.ast.expressions import computed
-from treegen.rules.ast.nodes import (
-    And,
-    Atom,
-    Branch,
-    Compare,
-    Condition,
-    Decision,
-    Leaf,
-    Node,
-    Program,
-    ScoreLeaf,
-    Value,
-)
+from treegen.rules.ast.expressions import as_tree, computed, parts
+from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import terminals
-from treegen.rules.runtime.table import Row, Table, to_number
+from treegen.rules.runtime.evaluator import Evaluator, route
+from treegen.rules.runtime.table import Column, Row, Table, to_number
+
+Probe: TypeAlias = Mapping[str, Value | Interval | None]
+"""For each input that matters, its value, or an interval of numbers of which any will do."""
+
+_OPEN_ROWS = 4096
+"""Only so many of the latest rows are tried, which keeps the work linear."""
+
+_DRAWS = 8_000
 
 TREE_PROBES = 30_000
 """About how many probes the trees of a model's ensembles get between them."""
@@ -45,11 +42,117 @@ _PARTS_PER_LET = 8
 _MAX_PATH_TESTS = 20
 
 
+def pack(probes: Sequence[Probe], least_rows: int) -> list[Row]:
+    """Return few rows that between them meet every probe, by first-fit packing.
+
+    A probe of one tree fixes one input and confines a few others. Every row runs through all of an
+    ensemble's trees, so probes that do not contradict each other can share a row. The first `least_rows`
+    probes each start a row.
+    """
+    if len(probes) <= least_rows:
+        return [_as_row(probe) for probe in probes]
+    places: dict[str, int] = {}
+    codes: dict[object, float] = {None: math.nan}
+    inputs, intervals = [], []
+    for probe in probes:
+        for name, wanted in probe.items():
+            inputs.append(places.setdefault(name, len(places)))
+            point = wanted if isinstance(wanted, float | tuple) else codes.setdefault(wanted, len(codes))
+            intervals.append(point if isinstance(point, tuple) else (point, point))
+    # As ranks, a missing value is one more point, above all the numbers.
+    values, ranks = np.unique(np.array(intervals, dtype=np.float64), return_inverse=True)
+    top = len(values)
+    ranks = ranks.reshape(-1, 2).astype(np.min_scalar_type(top))
+    # Each input has two limits, which only rise: its lower bound, and its upper bound counted from the top.
+    slots = np.add.outer(2 * np.array(inputs, dtype=np.intp), (0, 1)).ravel()
+    least = np.column_stack([ranks[:, 0], top - ranks[:, 1]]).ravel()
+    most = np.column_stack([ranks[:, 1], top - ranks[:, 0]]).reshape(-1, 1)
+    limits = np.zeros((2 * len(places), len(probes)), dtype=ranks.dtype)
+
+    rows: list[list[Probe]] = []
+    ends = pairwise(accumulate((2 * len(probe) for probe in probes), initial=0))
+    for probe, (start, stop) in zip(probes, ends, strict=True):
+        own, row = slots[start:stop], len(rows)
+        if row >= least_rows:
+            first = max(0, row - _OPEN_ROWS)
+            # The last candidate is a new row, which always fits.
+            row = first + int((limits[own, first : row + 1] <= most[start:stop]).all(axis=0).argmax())
+        if row == len(rows):
+            rows.append([])
+        held = limits[:, row]
+        held[own] = np.maximum(held[own], least[start:stop])
+        rows[row].append(probe)
+    lows = values.take(limits[::2, : len(rows)].T).tolist()
+    highs = values.take(top - limits[1::2, : len(rows)].T, mode="clip").tolist()
+    packed = []
+    for sharing, row_lows, row_highs in zip(rows, lows, highs, strict=True):
+        allowed = dict(zip(places, zip(row_lows, row_highs, strict=True), strict=True))
+        packed.append(_as_row(_merged(sharing, allowed)))
+    return packed
+
+
+def _merged(probes: list[Probe], intervals: Mapping[str, Interval]) -> Probe:
+    """Merge probes: each input gets the value that one fixes, or else the interval that all allow."""
+    fixed = {name: wanted for probe in probes for name, wanted in probe.items() if type(wanted) is not tuple}
+    return {name: intervals[name] for name in dict.fromkeys(chain(*probes))} | fixed
+
+
+def _as_row(probe: Probe) -> Row:
+    """Turn a probe into a row. An interval gives one of its ends, which probes some threshold too."""
+    return {
+        name: next(filter(math.isfinite, wanted), 1.0) if isinstance(wanted, tuple) else wanted
+        for name, wanted in probe.items()
+    }
+
+
+def with_variations(sampler: Sampler, probes: Table) -> Table:
+    """Add random variations of the probe rows, for what no solver can aim at.
+
+    A search can fail to invert a function, and nothing steers a row through each branch of a `let`. A
+    variation is kept if it reaches a new rule, or reaches one by a new branch or tested value of a `let`.
+    """
+    program, random = sampler.program, sampler.random
+    lets = [let for let in queries.used_lets(program) if let.name not in queries.arithmetic_lets(program)]
+    if not lets:
+        return probes
+    drawn = Table.joined(
+        [probes.take(random.integers(probes.size, size=_DRAWS)), sampler.complete([{}] * _DRAWS)]
+    )
+    # Some rows keep nearly all their values, and so stay behind the guards; others keep none.
+    share = random.random(_DRAWS) ** 2
+    columns: dict[str, Column] = {
+        name: column.take(np.arange(_DRAWS) + _DRAWS * (random.random(_DRAWS) < share))
+        for name, column in drawn.columns.items()
+    }
+    rows = Table.joined([probes, Table(columns, _DRAWS)])
+    outcome = Evaluator(program).run(rows)
+    # A prediction that is missing or 0 hides what was computed on the way, so it is an ending of its own.
+    is_telling = np.ones(rows.size, dtype=np.bool_)
+    for answer in outcome.by_output().values():
+        is_telling &= ~np.isnan(answer.column.data)
+        if answer.column.kind == "number":
+            is_telling &= answer.column.data != 0
+    ending, endings = 2 * outcome.rule + is_telling, 2 * len(outcome.evaluator.rules)
+    tested = outcome.calculator.tested()
+    piecewise = [
+        let.expression
+        for let in lets
+        if isinstance(let.expression, nodes.Cases | nodes.Lookup | nodes.Condition)
+    ]
+    features = [np.zeros_like(ending), *(route(as_tree(expression), tested) for expression in piecewise)]
+    for name in dict.fromkeys(part.name for part in parts(*piecewise) if isinstance(part, nodes.Atom)):
+        if name in rows.columns:
+            known = [value for value in sampler.choices[name] if value is not None]
+            features.append(rows.columns[name].places_in(known))
+    firsts = [np.unique(feature * endings + ending, return_index=True)[1] for feature in features]
+    return rows.take(np.unique(np.concatenate([np.arange(probes.size), *firsts])))
+
+
 class _ScoreEntry(NamedTuple):
     """A way to a rule that reads a score: a row that reaches the rule, and its path condition."""
 
     row: Row
-    condition: Condition | None
+    condition: nodes.Condition | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +189,7 @@ def probe_rows(
         if finding.is_empty:
             unreachable.add(index)
         elif finding.box is not None and (
-            isinstance(rule, ScoreLeaf) or not finding.box.keys().isdisjoint(main.search.score_axes)
+            isinstance(rule, nodes.ScoreLeaf) or not finding.box.keys().isdisjoint(main.search.score_axes)
         ):
             entries.append(_ScoreEntry(main.search.row(finding), _path_condition(program, last_branch)))
     for reach in reaches(main.space, program.root):
@@ -112,7 +215,11 @@ def _tree_probes(sampler: Sampler, work: Work, entries: list[_ScoreEntry], budge
         # Get past any rules that stand in front of the score, as far as the tree's own tests allow.
         entry_row, path = entries[place % len(entries)] if entries else ({}, None)
         # The path's tests need cells in the space too.
-        tested = tree if path is None else Decision((Branch(path, tree), Branch(None, Leaf(0.0))))
+        tested = (
+            tree
+            if path is None
+            else nodes.Decision((nodes.Branch(path, tree), nodes.Branch(None, nodes.Leaf(0.0))))
+        )
         prober = _Prober(program, tested, work, only_essential)
         inside = True if path is None else prober.space.formula(path)
         for reach in reaches(prober.space, tree):
@@ -129,12 +236,12 @@ def _narrowed(reach: Reach, inside: Formula) -> Reach:
     return reach._replace(before=reach.before.narrow(inside), region=reach.region.narrow(inside))
 
 
-def _path_condition(program: Program, reach: Reach | None) -> Condition | None:
+def _path_condition(program: Program, reach: Reach | None) -> nodes.Condition | None:
     """Return what the inputs must meet to take this branch, leaving out the tests of scores.
 
     Returns None if there is nothing to meet, or too much to repeat for every tree.
     """
-    tests: list[Condition] = []
+    tests: list[nodes.Condition] = []
     while reach is not None:
         if len(tests) + reach.place > _MAX_PATH_TESTS:
             return None
@@ -156,7 +263,7 @@ class _Prober:
     value.
     """
 
-    def __init__(self, program: Program, root: Node, work: Work, only_essential: bool = False) -> None:
+    def __init__(self, program: Program, root: nodes.Node, work: Work, only_essential: bool = False) -> None:
         self.space = Space(program, [root])
         self.search = Search(self.space, work)
         self.goals: list[ScoreGoal] = []
@@ -175,7 +282,7 @@ class _Prober:
             return None
         if (condition := reach.branch.condition) is None:
             return []
-        if not isinstance(or_missing(condition) or condition, Compare) or not isinstance(test, Within):
+        if not isinstance(or_missing(condition) or condition, nodes.Compare) or not isinstance(test, Within):
             return None
         axis, around = test.axis, self.probe(Finding(before.box), defaults)
         allowed = before.box.get(axis, axis.full)
@@ -187,7 +294,7 @@ class _Prober:
         """Find inputs around the branch's tests and, if it is a leaf, inside it."""
         found = list(self.around(reach))
         # The sides of the tests lead to the leaves too.
-        if not (self._only_essential or isinstance(reach.branch.body, Decision)):
+        if not (self._only_essential or isinstance(reach.branch.body, nodes.Decision)):
             found += self.if_found(self.search.find(reach.region))
         return found
 
@@ -311,21 +418,23 @@ def _widening(value: float, cell: Interval) -> Iterator[Interval]:
         yield max(value - slack, cell[0]), min(value + slack, cell[1])
 
 
-def _deciding_tests(space: Space, condition: Condition, region: Region) -> Iterator[tuple[Within, Region]]:
+def _deciding_tests(
+    space: Space, condition: nodes.Condition, region: Region
+) -> Iterator[tuple[Within, Region]]:
     """Yield each test in the condition, with the part of the region where that test alone settles it."""
     stack = [(without_not(condition), region)]
     while stack:
         part, region = stack.pop()
         if region.is_void:
             continue
-        if isinstance(part, Atom):
+        if isinstance(part, nodes.Atom):
             test = space.formula(part)
             # A test that no value passes can still be mistranslated for a missing one.
             yield test if isinstance(test, Within) else Within(space.axes[part.name], MISSING_BIT), region
             continue
         # By halves, so that a long condition does not cost its square.
-        parts, rejoin = operands(part), all_of if isinstance(part, And) else any_of
+        parts, rejoin = operands(part), all_of if isinstance(part, nodes.And) else any_of
         first, second = rejoin(parts[: len(parts) // 2]), rejoin(parts[len(parts) // 2 :])
         for half, other in ((second, first), (first, second)):
             neutral = space.formula(other)
-            stack.append((half, region.narrow(neutral if isinstance(part, And) else negation(neutral))))
+            stack.append((half, region.narrow(neutral if isinstance(part, nodes.And) else negation(neutral))))

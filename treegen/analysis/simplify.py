@@ -7,33 +7,23 @@ from itertools import count, groupby
 from typing import NamedTuple
 
 from treegen.analysis.solver.budget import WORK_LIMIT, Work
+from treegen.analysis.solver.formulas import Formula, Within, join, negation
 from treegen.analysis.solver.regions import Reach, Region, Space, branches_of
 from treegen.analysis.solver.search import Search
-from treegen.analysis.trimming import Trimmer
 from treegen.errors import plural
-from treegen.rules.ast import queries
-from treegen.rules.ast.conditions import any_of, behind_guards
-from treegen.rules.ast.expressions import computed, results
-from treegen.rules.ast.nodes import (
-    Branch,
-    Call,
-    Cases,
-    Comments,
-    ComputedLeaf,
-    Constant,
-    Decision,
-    Guard,
-    Hole,
-    Leaf,
-    MultiLeaf,
-    Node,
-    Program,
-    Reference,
-    Rule,
-    ScoreLeaf,
-    Span,
-    Value,
+from treegen.rules.ast import nodes, queries
+from treegen.rules.ast.conditions import (
+    all_of,
+    any_of,
+    atoms,
+    behind_guards,
+    map_atoms,
+    negate,
+    operands,
+    without_not,
 )
+from treegen.rules.ast.expressions import computed, results
+from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import (
     comment_lines,
     decision,
@@ -48,6 +38,79 @@ from treegen.rules.runtime.sums import add_up
 from treegen.rules.stamp import counted, is_counted, unstamped
 from treegen.rules.syntax.literals import format_value
 from treegen.rules.syntax.printer import format_result
+
+_MAX_CROSS_CHECKED = 100
+"""In a longer `and` or `or`, a test is checked only against those before it, which keeps the work linear."""
+
+
+class Trimmer:
+    """Drops the tests of a condition that its place in the tree already settles."""
+
+    def __init__(self, space: Space, search: Search) -> None:
+        self._space = space
+        self._search = search
+
+    def trim(self, condition: nodes.Condition, region: Region) -> nodes.Condition:
+        """Return a shorter condition that agrees with this one throughout the region, or else this one."""
+        plain = without_not(condition)
+        trimmed = self._trim(plain, region)
+        # A named constant keeps its name.
+        can_restate = not isinstance(trimmed, nodes.Atom) and all(
+            isinstance(test, nodes.IsMissing) or test.alias is None for test in atoms(trimmed)
+        )
+        if can_restate and isinstance(formula := self._space.formula(trimmed), Within):
+            trimmed = min(
+                trimmed, formula.axis.condition(formula.mask), key=lambda version: _size(version)[0]
+            )
+        return map_atoms(trimmed, _as_people_write) if _size(trimmed) < _size(plain) else condition
+
+    def _trim(self, condition: nodes.Condition, region: Region) -> nodes.Condition:
+        """Drop the redundant operands. It recurses once for each level of parentheses, which the language
+        limits.
+        """
+        if isinstance(condition, nodes.Member) and not condition.alias:
+            return self._listed_in(condition, region)
+        if isinstance(condition, nodes.Atom):
+            return condition
+        parts, is_and = operands(condition), isinstance(condition, nodes.And)
+        later = [self._neutral(part, is_and) for part in parts]
+        kept: list[nodes.Condition] = []
+        for place, part in enumerate(parts):
+            context = region
+            if len(parts) <= _MAX_CROSS_CHECKED:
+                context = region.narrow(join(True, later[place + 1 :]))
+            is_redundant = self._search.is_empty(context.narrow(negation(later[place])))
+            if not is_redundant or (not kept and place == len(parts) - 1):
+                kept.append(self._trim(part, context))
+                region = region.narrow(self._neutral(kept[-1], is_and))
+        return all_of(kept) if is_and else any_of(kept)
+
+    def _neutral(self, part: nodes.Condition, is_and: bool) -> Formula:
+        """Return the formula for where the part leaves the verdict to the other operands."""
+        formula = self._space.formula(part)
+        return formula if is_and else negation(formula)
+
+    def _listed_in(self, test: nodes.Member, region: Region) -> nodes.Atom:
+        """Drop the values of a list that cannot occur in the region."""
+        axis = self._space.axes[test.name]
+        possible = region.box.get(axis, axis.full)
+        values = tuple(value for value in test.values if axis.cell(value) & possible) or test.values
+        if len(values) == 1 < len(test.values):
+            return nodes.Compare(test.name, "!=" if test.negated else "==", values[0])
+        return replace(test, values=values)
+
+
+def _size(condition: nodes.Condition) -> tuple[int, int]:
+    """Count a condition's tests, and the values that they list."""
+    tests = list(atoms(condition))
+    return len(tests), sum(len(test.values) if isinstance(test, nodes.Member) else 1 for test in tests)
+
+
+def _as_people_write(test: nodes.Atom) -> nodes.Condition:
+    """Turn `employed != true`, which comes of pushing `not` inwards, back into `not employed`."""
+    if isinstance(test, nodes.Compare) and test.op == "!=" and test.value is True and not test.alias:
+        return negate(replace(test, op="=="))
+    return test
 
 
 @dataclass(eq=False)
@@ -110,11 +173,14 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
     if program.scores:
         program = _with_distinct_places(program)
     result, work = Simplification(program), Work(work_limit)
-    merges: list[list[Span]] = []
+    merges: list[list[nodes.Span]] = []
 
     def shortest(
-        root: Node, labels: tuple[Value, ...] = (), is_voting: bool = False, guards: Sequence[Guard] = ()
-    ) -> Node:
+        root: nodes.Node,
+        labels: tuple[Value, ...] = (),
+        is_voting: bool = False,
+        guards: Sequence[nodes.Guard] = (),
+    ) -> nodes.Node:
         while True:
             one_pass = _Pass(program, root, work, result, labels, is_voting)
             root = one_pass.run(guards)
@@ -130,7 +196,7 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
         scores.append(replace(score, trees=trees))
     lets = list(program.lets)
     for place, let in enumerate(lets):
-        if isinstance(cases := let.expression, Cases):
+        if isinstance(cases := let.expression, nodes.Cases):
             so_far = replace(result)
             if _shows_its_type(root := shortest(cases.root)):
                 lets[place] = replace(let, expression=replace(cases, root=root))
@@ -169,27 +235,30 @@ def _all_classes(program: Program, is_only_output: bool) -> tuple[Value, ...]:
 def _with_distinct_places(program: Program) -> Program:
     """Give each rule that comes from no file a column of its own on line 0, since places tell rules apart."""
     columns = count(1)
-    root = map_tree(program.root, lambda end: end if end.at.line else replace(end, at=Span(0, next(columns))))
+    root = map_tree(
+        program.root, lambda end: end if end.at.line else replace(end, at=nodes.Span(0, next(columns)))
+    )
     return replace(program, root=root)
 
 
-def _moves_past_scores(before: Program, after: Program, merges: list[list[Span]]) -> bool:
+def _moves_past_scores(before: Program, after: Program, merges: list[list[nodes.Span]]) -> bool:
     """Whether a rule takes its probabilities from another score than it did, or than one merged with it."""
     old = _scores_by_place(before)
     has_mixed_merge = any(len({old.get(place) for place in places}) > 1 for places in merges)
     return has_mixed_merge or not _scores_by_place(after).items() <= old.items()
 
 
-def _scores_by_place(program: Program) -> dict[Span, str | None]:
+def _scores_by_place(program: Program) -> dict[nodes.Span, str | None]:
     pairs = zip(terminals(program.root), queries.probability_scores(program), strict=True)
     return {terminal.at: score.name if score else None for terminal, score in pairs}
 
 
-def _shows_its_type(root: Node) -> bool:
+def _shows_its_type(root: nodes.Node) -> bool:
     """Whether the block of a `let` still reads back as that type. A date by itself reads as text."""
-    values = (Constant(end.value) for end in terminals(root) if isinstance(end, Leaf))
+    values = (nodes.Constant(end.value) for end in terminals(root) if isinstance(end, nodes.Leaf))
     return any(
-        result.kind != "date" or isinstance(result, Reference | Call) for result in (*values, *computed(root))
+        result.kind != "date" or isinstance(result, nodes.Reference | nodes.Call)
+        for result in (*values, *computed(root))
     )
 
 
@@ -206,7 +275,7 @@ class _Pass:
     def __init__(
         self,
         program: Program,
-        root: Node,
+        root: nodes.Node,
         work: Work,
         result: Simplification,
         labels: tuple[Value, ...],
@@ -214,7 +283,7 @@ class _Pass:
     ) -> None:
         self.has_changed = False
         self.undecided: dict[str, None] = {}
-        self.merges: list[list[Span]] = []
+        self.merges: list[list[nodes.Span]] = []
         """The places of each run of rules that became one."""
         self._root, self._start = root, Region()
         self._program = program
@@ -225,7 +294,7 @@ class _Pass:
         self._labels = labels
         self._is_voting = is_voting
 
-    def run(self, guards: Sequence[Guard]) -> Node:
+    def run(self, guards: Sequence[nodes.Guard]) -> nodes.Node:
         """Simplify the tree once, for the rows that pass the guards."""
         for guard in guards:
             self._start = self._start.narrow(self._space.formula(guard.condition))
@@ -235,7 +304,7 @@ class _Pass:
     def _verdicts(self, verdict: _Verdict | None) -> Sequence[_Verdict | None]:
         """Judge the branches of the decision under this branch. None stands for the root."""
         body = self._root if verdict is None else verdict.reach.branch.body
-        if not isinstance(body, Decision) or (verdict is not None and verdict.is_dead):
+        if not isinstance(body, nodes.Decision) or (verdict is not None and verdict.is_dead):
             return ()
         verdicts = []
         for reach in branches_of(self._space, body, None if verdict is None else verdict.reach, self._start):
@@ -250,14 +319,14 @@ class _Pass:
         return verdicts
 
     def _rebuild(
-        self, verdict: _Verdict | None, inner: list[tuple[_Verdict | None, Node]]
-    ) -> tuple[_Verdict | None, Node]:
+        self, verdict: _Verdict | None, inner: list[tuple[_Verdict | None, nodes.Node]]
+    ) -> tuple[_Verdict | None, nodes.Node]:
         """Rebuild a decision from its simplified bodies: drop dead branches, trim conditions, merge rules."""
         if not inner:
             return verdict, self._root if verdict is None else verdict.reach.branch.body
         verdicts = [(child, body) for child, body in inner if child is not None]
         last = max(place for place, (child, _) in enumerate(verdicts) if not child.is_dead)
-        branches: list[Branch] = []
+        branches: list[nodes.Branch] = []
         orphans: list[str] = []
         for place, (child, body) in enumerate(verdicts):
             branch = child.reach.branch
@@ -271,42 +340,44 @@ class _Pass:
                     self._result.trimmed_conditions += 1
                     self.has_changed = True
             branches.append(
-                Branch(condition, body, at=branch.at, comments=with_lines_above(orphans, branch.comments))
+                nodes.Branch(
+                    condition, body, at=branch.at, comments=with_lines_above(orphans, branch.comments)
+                )
             )
             orphans = []
         branches[-1] = replace(branches[-1], comments=with_lines_above(orphans, branches[-1].comments))
         return verdict, self._merge_neighbours(decision(branches))
 
-    def _drop(self, dead: Branch) -> list[str]:
+    def _drop(self, dead: nodes.Branch) -> list[str]:
         """Account for a dead branch, and return the comments that it held."""
         self.has_changed = True
         ends = list(terminals(dead.body))
         self._result.dropped_rules += len(ends)
         self._result.dropped_reasons += [
-            end.reason for end in ends if not isinstance(end, Hole) and end.reason
+            end.reason for end in ends if not isinstance(end, nodes.Hole) and end.reason
         ]
         lines: list[str] = []
         for branch in (dead, *(visit.branch for visit in visit_branches(dead.body))):
             lines += comment_lines(branch.comments)
-            if not isinstance(branch.body, Decision):
+            if not isinstance(branch.body, nodes.Decision):
                 lines += comment_lines(branch.body.comments)
         return lines
 
-    def _merge_neighbours(self, node: Node) -> Node:
-        if not isinstance(node, Decision):
+    def _merge_neighbours(self, node: nodes.Node) -> nodes.Node:
+        if not isinstance(node, nodes.Decision):
             return node
         return decision(self._merged(list(run)) for _, run in groupby(node.branches, self._prediction))
 
-    def _prediction(self, branch: Branch) -> Hashable:
+    def _prediction(self, branch: nodes.Branch) -> Hashable:
         """Return what neighbours must share to be merged."""
         body = branch.body
-        if isinstance(body, ScoreLeaf):
+        if isinstance(body, nodes.ScoreLeaf):
             return body.name, body.reason, None
-        if isinstance(body, ComputedLeaf | MultiLeaf):
-            if any(isinstance(result, Leaf) and result.support is not None for result in results(body)):
+        if isinstance(body, nodes.ComputedLeaf | nodes.MultiLeaf):
+            if any(isinstance(result, nodes.Leaf) and result.support is not None for result in results(body)):
                 return branch
             return tuple(format_result(self._program, result) for result in results(body)), body.reason
-        if not isinstance(body, Leaf):
+        if not isinstance(body, nodes.Leaf):
             return branch
         return (
             format_value(body.value),
@@ -314,24 +385,24 @@ class _Pass:
             body.probabilities(self._labels) if self._is_voting else (),
         )
 
-    def _merged(self, run: list[Branch]) -> Branch:
+    def _merged(self, run: list[nodes.Branch]) -> nodes.Branch:
         if len(run) == 1:
             return run[0]
         self.has_changed = True
         self._result.merged_rules += len(run) - 1
-        rules = [branch.body for branch in run if isinstance(branch.body, Rule)]
+        rules = [branch.body for branch in run if isinstance(branch.body, nodes.Rule)]
         self.merges.append([rule.at for rule in rules])
-        leaves = [rule for rule in rules if isinstance(rule, Leaf)]
+        leaves = [rule for rule in rules if isinstance(rule, nodes.Leaf)]
         rule = self._pooled(leaves) if leaves else rules[0]
         conditions = [branch.condition for branch in run if branch.condition is not None]
-        return Branch(
+        return nodes.Branch(
             any_of(conditions) if len(conditions) == len(run) else None,
             replace(rule, comments=_gathered([merged.comments for merged in rules])),
             at=run[0].at,
             comments=_gathered([branch.comments for branch in run]),
         )
 
-    def _pooled(self, leaves: list[Leaf]) -> Leaf:
+    def _pooled(self, leaves: list[nodes.Leaf]) -> nodes.Leaf:
         """Merge leaves that predict alike into one, with the sum of their counts."""
         first = leaves[0]
         if any(leaf.counts for leaf in leaves):
@@ -353,7 +424,7 @@ class _Pass:
         return pooled
 
 
-def _gathered(comments: Sequence[Comments]) -> Comments:
+def _gathered(comments: Sequence[nodes.Comments]) -> nodes.Comments:
     """Join the comments of merged statements, above the first."""
     first, *others = comments
     return first._replace(above=(*first.above, *(line for other in others for line in comment_lines(other))))

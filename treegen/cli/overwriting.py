@@ -20,7 +20,7 @@ from treegen.errors import TreegenError
 from treegen.files import is_stdout, refuse_read_only, refuse_rules_name, write_files
 from treegen.model import Model, file_text, load
 from treegen.rules.stamp import Origin, is_stamped, unstamped
-from treegen.tables.external import ExternalTable
+from treegen.tables.options import ExternalTable
 
 T = TypeVar("T")
 Inputs: TypeAlias = Iterable[Path | ExternalTable | None]

@@ -11,10 +11,8 @@ from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from treegen.editor.completion import completions
-from treegen.editor.document import Document
-from treegen.editor.hover import hover
-from treegen.editor.symbols import walk
+from treegen.editor.assistance import completions, hover
+from treegen.editor.document import Document, walk
 from treegen.errors import TreegenError
 from treegen.rules.ast.nodes import Span
 from treegen.rules.diagnostics import LINE_END, Diagnostic, Edit

@@ -9,15 +9,13 @@ from typing import Any
 
 from treegen.errors import ModelImportError, option, require
 from treegen.files import StrPath
-from treegen.importers.catboost.library import cbm_as_json
-from treegen.importers.catboost.reader import CatBoostFile
-from treegen.importers.fields import parse_json
-from treegen.importers.lightgbm.reader import read_lightgbm_dump, read_lightgbm_text
+from treegen.importers.catboost import CatBoostFile, cbm_as_json
+from treegen.importers.fields import parse_json, parse_ubjson
+from treegen.importers.lightgbm import read_lightgbm_dump, read_lightgbm_text
 from treegen.importers.lowering.assemble import Imported, lower
-from treegen.importers.lowering.input_columns import SourceFeatures
+from treegen.importers.lowering.columns import SourceFeatures
 from treegen.importers.options import ImportOptions
 from treegen.importers.source import SourceModel
-from treegen.importers.ubjson import parse_ubjson
 from treegen.importers.xgboost import XGBoostFile
 from treegen.rules.ast.limits import MAX_FILE_BYTES
 

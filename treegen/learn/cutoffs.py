@@ -15,22 +15,9 @@ from typing import NamedTuple
 from treegen.errors import LearnError, option
 from treegen.learn.data.target import Costs, class_costs, cutoff_costs
 from treegen.learn.settings import Settings
-from treegen.rules.ast import queries
+from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import results
-from treegen.rules.ast.nodes import (
-    Branch,
-    Compare,
-    Decision,
-    Leaf,
-    MultiLeaf,
-    Node,
-    Program,
-    Result,
-    Score,
-    ScoreLeaf,
-    Terminal,
-    Value,
-)
+from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import (
     comment_lines,
     decision,
@@ -66,8 +53,8 @@ class MovedThreshold(NamedTuple):
 class _CutoffPair(NamedTuple):
     """The two rules that a threshold on a score decides between."""
 
-    score: Score
-    test: Compare
+    score: nodes.Score
+    test: nodes.Compare
     answer: Value
     """The class of the rows that pass the test."""
 
@@ -79,9 +66,9 @@ def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Prog
     labels = queries.labels(queries.for_output(program, output))
     moved: list[MovedThreshold] = []
 
-    def split(end: Terminal) -> Node:
+    def split(end: nodes.Terminal) -> nodes.Node:
         result = _result(end, place)
-        if not isinstance(result, ScoreLeaf):
+        if not isinstance(result, nodes.ScoreLeaf):
             return end
         score = scores[result.name]
         if len(score.labels) != 2:
@@ -92,14 +79,14 @@ def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Prog
             )
         positive, threshold = _threshold(score, settings, labels)
         (other,) = set(score.labels) - {positive}
-        test = Compare(_probability(score, positive), ">", threshold)
+        test = nodes.Compare(_probability(score, positive), ">", threshold)
         moved.append(MovedThreshold(end.at.line, f"return {format_name(score.name)}", _text(test)))
         passed, failed = (_answering(end, place, label) for label in (positive, other))
         return with_comments(
-            decision([Branch(test, passed), Branch(None, failed)]), comment_lines(end.comments)
+            decision([nodes.Branch(test, passed), nodes.Branch(None, failed)]), comment_lines(end.comments)
         )
 
-    def rebuild(old: Decision, bodies: list[Node]) -> Node:
+    def rebuild(old: nodes.Decision, bodies: list[nodes.Node]) -> nodes.Node:
         branches = [replace(branch, body=body) for branch, body in zip(old.branches, bodies, strict=True)]
         if pair := _last_pair(old, program, place):
             if pair.test.alias is not None:
@@ -108,7 +95,7 @@ def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Prog
                     f"{_given_option(settings)} does not rewrite; change that line, and leave the option out"
                 )
             positive, threshold = _threshold(pair.score, settings, labels)
-            test = Compare(
+            test = nodes.Compare(
                 _probability(pair.score, positive), ">" if pair.answer == positive else "<=", threshold
             )
             if test != pair.test:
@@ -123,7 +110,9 @@ def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Prog
 def cutoff_rules(program: Program, output: str) -> set[int]:
     """Return the indices, among the terminals, of the rules that a cut-off decides between."""
     place = [declared.name for declared in program.outputs].index(output)
-    ends = (visit for visit in visit_branches(program.root) if not isinstance(visit.branch.body, Decision))
+    ends = (
+        visit for visit in visit_branches(program.root) if not isinstance(visit.branch.body, nodes.Decision)
+    )
     return {
         index
         for index, visit in enumerate(ends)
@@ -138,7 +127,7 @@ def implied_costs(program: Program) -> Costs:
         tested = pair.score.labels[number_names(pair.score).index(pair.test.name)]
         if isinstance(pair.test.value, float) and 0 < pair.test.value < 1:
             found.add(cutoff_costs(pair.score.labels, tested, pair.test.value))
-    if len(found) != 1 or any(isinstance(end, ScoreLeaf) for end in terminals(program.root)):
+    if len(found) != 1 or any(isinstance(end, nodes.ScoreLeaf) for end in terminals(program.root)):
         return ()
     return found.pop()
 
@@ -149,15 +138,19 @@ def _cutoff_pairs(program: Program) -> Iterator[_CutoffPair]:
             yield pair
 
 
-def _last_pair(node: Decision, program: Program, place: int) -> _CutoffPair | None:
+def _last_pair(node: nodes.Decision, program: Program, place: int) -> _CutoffPair | None:
     """Return the decision's last two rules, if a threshold on a score picks between its two classes there."""
     tested, otherwise = node.branches[-2:]
     test = tested.condition
-    if not isinstance(test, Compare) or test.op in ("==", "!="):
+    if not isinstance(test, nodes.Compare) or test.op in ("==", "!="):
         return None
     score = next((score for score in program.scores if test.name in number_names(score)), None)
     passed, failed = _result(tested.body, place), _result(otherwise.body, place)
-    if score is None or len(score.labels) != 2 or not (isinstance(passed, Leaf) and isinstance(failed, Leaf)):
+    if (
+        score is None
+        or len(score.labels) != 2
+        or not (isinstance(passed, nodes.Leaf) and isinstance(failed, nodes.Leaf))
+    ):
         return None
     above = passed if test.op in (">", ">=") else failed
     if {passed.value, failed.value} != set(score.labels) or test.name != _probability(score, above.value):
@@ -168,7 +161,7 @@ def _last_pair(node: Decision, program: Program, place: int) -> _CutoffPair | No
     return _CutoffPair(score, test, passed.value)
 
 
-def _threshold(score: Score, settings: Settings, labels: tuple[Value, ...]) -> tuple[Value, float]:
+def _threshold(score: nodes.Score, settings: Settings, labels: tuple[Value, ...]) -> tuple[Value, float]:
     """Return a class, and the probability above which it is the answer."""
     if settings.cutoff is not None:
         return find_label("positive", settings.positive, score.labels, LearnError), float(settings.cutoff)
@@ -177,51 +170,51 @@ def _threshold(score: Score, settings: Settings, labels: tuple[Value, ...]) -> t
     return positive, float(f"{costs[other] / (costs[other] + costs[positive]):.6g}")
 
 
-def _probability(score: Score, label: Value) -> str:
+def _probability(score: nodes.Score, label: Value) -> str:
     return number_names(score)[score.labels.index(label)]
 
 
-def _result(node: Node, place: int) -> Result | None:
-    if isinstance(node, MultiLeaf):
+def _result(node: nodes.Node, place: int) -> nodes.Result | None:
+    if isinstance(node, nodes.MultiLeaf):
         return node.results[place]
-    return node if isinstance(node, Result) else None
+    return node if isinstance(node, nodes.Result) else None
 
 
-def _other_results(node: Node, place: int) -> list[object]:
+def _other_results(node: nodes.Node, place: int) -> list[object]:
     """Return what the rule gives the other outputs, counts aside."""
-    others = [] if isinstance(node, Decision) else list(results(node))
+    others = [] if isinstance(node, nodes.Decision) else list(results(node))
     del others[place]
-    return [result.value if isinstance(result, Leaf) else result for result in others]
+    return [result.value if isinstance(result, nodes.Leaf) else result for result in others]
 
 
-def _with_result(end: MultiLeaf, place: int, result: Result) -> MultiLeaf:
+def _with_result(end: nodes.MultiLeaf, place: int, result: nodes.Result) -> nodes.MultiLeaf:
     return replace(end, results=(*end.results[:place], result, *end.results[place + 1 :]))
 
 
-def _answering(end: Terminal, place: int, label: Value) -> Terminal:
+def _answering(end: nodes.Terminal, place: int, label: Value) -> nodes.Terminal:
     """Return a rule like `end`, without its comments, that gives the output this class."""
-    if isinstance(end, MultiLeaf):
-        return MultiLeaf(_with_result(end, place, Leaf(label)).results, end.reason, at=end.at)
-    assert isinstance(end, ScoreLeaf)
-    return Leaf(label, reason=end.reason, at=end.at)
+    if isinstance(end, nodes.MultiLeaf):
+        return nodes.MultiLeaf(_with_result(end, place, nodes.Leaf(label)).results, end.reason, at=end.at)
+    assert isinstance(end, nodes.ScoreLeaf)
+    return nodes.Leaf(label, reason=end.reason, at=end.at)
 
 
-def _uncounted(end: Node, place: int) -> Node:
+def _uncounted(end: nodes.Node, place: int) -> nodes.Node:
     """Drop a rule's counts, which would stand in for the score's probabilities."""
     result = _result(end, place)
-    assert isinstance(result, Leaf)
+    assert isinstance(result, nodes.Leaf)
     result = replace(result, counts=None)
-    return _with_result(end, place, result) if isinstance(end, MultiLeaf) else result
+    return _with_result(end, place, result) if isinstance(end, nodes.MultiLeaf) else result
 
 
 def _given_option(settings: Settings) -> str:
     return option("costs" if settings.cutoff is None else "cutoff")
 
 
-def _text(test: Compare) -> str:
+def _text(test: nodes.Compare) -> str:
     return format_expression(test, {})
 
 
-def _number(test: Compare) -> str:
+def _number(test: nodes.Compare) -> str:
     assert isinstance(test.value, float)
     return format_number(test.value)

@@ -10,20 +10,19 @@ from treegen.learn.cutoffs import implied_costs
 from treegen.learn.data.dataset import Dataset
 from treegen.learn.data.prepare import TrainingSet, prepare
 from treegen.learn.data.target import TargetColumn, with_notes
-from treegen.learn.growth.segments import Array, weighted
-from treegen.learn.learner import Progress
-from treegen.learn.pruning.cross_validation import stratified_folds
-from treegen.learn.rows import MemoryRows
+from treegen.learn.learner import MemoryRows, Progress
+from treegen.learn.segments import Array, weighted
 from treegen.learn.settings import Settings
+from treegen.learn.validation import stratified_folds
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import names_read
 from treegen.rules.ast.nodes import NO_COMMENTS, Branch, ComputedLeaf, Decision, Guard, Hole, Node, Program
 from treegen.rules.ast.walk import decision, map_tree, terminals
+from treegen.rules.notes import Weighting
 from treegen.rules.runtime.evaluator import Evaluator, Outcome, terminals_reached
 from treegen.rules.runtime.table import Table
 from treegen.rules.stamp import stamped
 from treegen.rules.syntax.literals import format_name
-from treegen.rules.weighting import Weighting
 from treegen.tables.frame import Frame
 
 HELD_OUT_ONE_IN = 5

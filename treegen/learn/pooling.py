@@ -7,16 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from treegen.analysis.check.monotone import violations
+from treegen.analysis.monotone import RowPairs, violations
 from treegen.analysis.solver.budget import WORK_LIMIT, OutOfWorkError, Work
-from treegen.analysis.solver.row_pairs import RowPairs
 from treegen.errors import LearnError, option, warn
-from treegen.learn.to_rules.leaves import cheapest_answer
+from treegen.learn.to_rules import cheapest_answer
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Program, Terminal, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.diagnostics import Source
-from treegen.rules.monotone import SIGNS, Monotone
+from treegen.rules.notes import SIGNS, Monotone
 
 _NOTE = "# Pooled to stay monotone: rules "
 

@@ -11,7 +11,7 @@ from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import Costs
 from treegen.learn.learner import LearnedRules
 from treegen.learn.settings import Settings
-from treegen.learn.to_rules.leaves import cheapest_answer
+from treegen.learn.to_rules import cheapest_answer
 from treegen.rules.ast.nodes import Leaf, Node, Terminal, Value
 from treegen.rules.ast.walk import map_tree, terminals
 from treegen.rules.syntax.literals import format_number, format_value

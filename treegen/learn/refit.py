@@ -6,38 +6,18 @@ from typing import NamedTuple
 
 from treegen.errors import LearnError, option, plural, warn
 from treegen.learn.cutoffs import MovedThreshold, cutoff_rules, with_cutoff
+from treegen.learn.data.columns import with_seen_values
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import Costs
-from treegen.learn.data.value_lists import with_seen_values
-from treegen.learn.holes import HoleRows, grow_holes
-from treegen.learn.learner import Progress, count_rules
+from treegen.learn.fit import HoleRows, grow_holes
+from treegen.learn.learner import Progress, TrainingRows, count_rules, training_rows
 from treegen.learn.pooling import pool_violators, require_monotone, without_pooling_note
 from treegen.learn.rare_classes import ChosenCosts
-from treegen.learn.rows import TrainingRows, training_rows
 from treegen.learn.settings import Settings
-from treegen.rules.ast import queries
+from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import complement, fold_condition, without_not
 from treegen.rules.ast.expressions import MISSING
-from treegen.rules.ast.nodes import (
-    NO_COMMENTS,
-    And,
-    Atom,
-    Condition,
-    Decision,
-    Guard,
-    Hole,
-    Input,
-    IsMissing,
-    Leaf,
-    MultiLeaf,
-    Node,
-    Output,
-    Program,
-    Result,
-    ScoreLeaf,
-    Terminal,
-    Value,
-)
+from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import (
     comment_lines,
     map_tree,
@@ -46,7 +26,7 @@ from treegen.rules.ast.walk import (
     visit_branches,
     with_comments,
 )
-from treegen.rules.monotone import Monotone, noted_constraints
+from treegen.rules.notes import Monotone, noted_constraints
 from treegen.rules.options import find_label
 from treegen.rules.stamp import counted
 from treegen.rules.syntax.literals import format_name, format_value
@@ -151,11 +131,11 @@ def refit(
     # The rules whose answer may change.
     free = set()
     for index, end in enumerate(old_terminals):
-        if not isinstance(end, Leaf) or end.reason is not None or index in scored:
+        if not isinstance(end, nodes.Leaf) or end.reason is not None or index in scored:
             continue
         if answers or (gives_costs and _follows_counts(end, program.output.costs)):
             free.add(index)
-    holes = [index for index, end in enumerate(old_terminals) if isinstance(end, Hole)]
+    holes = [index for index, end in enumerate(old_terminals) if isinstance(end, nodes.Hole)]
     if not (free or cut or holes) and _differ(all_rows.training.output.costs, program.output.costs):
         raise _no_rule_takes_costs(old_terminals, scored, settings)
 
@@ -171,7 +151,7 @@ def refit(
     if chosen_costs:
         new_terminals = _recounted(old_terminals, row_groups, training, free, scored)
     for index, tree in zip(holes, trees, strict=True):
-        root = tree.root if tree else Leaf(all_rows.leaf().value, rows=0.0, reason=_UNREACHED_REASON)
+        root = tree.root if tree else nodes.Leaf(all_rows.leaf().value, rows=0.0, reason=_UNREACHED_REASON)
         new_terminals[index] = with_comments(root, comment_lines(old_terminals[index].comments))
     if training.monotone is not None:
         new_terminals = _kept_monotone(training, training.monotone, new_terminals, {*free, *holes})
@@ -189,7 +169,7 @@ def refit(
     leaves = [
         (number, old, new)
         for number, old, new in zip(numbers, old_terminals, new_terminals, strict=True)
-        if isinstance(old, Leaf) and isinstance(new, Leaf)
+        if isinstance(old, nodes.Leaf) and isinstance(new, nodes.Leaf)
     ]
     moved = [
         MovedAnswer(number, old.at.line, old.value, new.value)
@@ -234,11 +214,11 @@ def _numbers_as_given(given: Program, is_cut: bool) -> list[int]:
     """
     ends, numbers = list(terminals(given.root)), []
     for number, end in zip(terminal_numbers(ends), ends, strict=True):
-        numbers += [number, number] if is_cut and isinstance(end, ScoreLeaf) else [number]
+        numbers += [number, number] if is_cut and isinstance(end, nodes.ScoreLeaf) else [number]
     return numbers
 
 
-def _follows_counts(leaf: Leaf, costs: Costs) -> bool:
+def _follows_counts(leaf: nodes.Leaf, costs: Costs) -> bool:
     """Tell whether the leaf has counts, and under these costs they favour no other answer."""
     if_wrong = {label: count * dict(costs).get(label, 1.0) for label, count in leaf.counts or ()}
     return bool(leaf.support) and leaf.value in if_wrong and if_wrong[leaf.value] == max(if_wrong.values())
@@ -249,10 +229,14 @@ def _differ(first: Costs, second: Costs) -> bool:
     return {pair for pair in first if pair[1] != 1} != {pair for pair in second if pair[1] != 1}
 
 
-def _no_rule_takes_costs(ends: Sequence[Terminal], scored: Collection[int], settings: Settings) -> LearnError:
+def _no_rule_takes_costs(
+    ends: Sequence[nodes.Terminal], scored: Collection[int], settings: Settings
+) -> LearnError:
     """Return the error for costs that can change no rule, with its cause."""
     if any(
-        isinstance(end, Leaf) and end.reason is None for index, end in enumerate(ends) if index not in scored
+        isinstance(end, nodes.Leaf) and end.reason is None
+        for index, end in enumerate(ends)
+        if index not in scored
     ):
         cause = f"each answer was set by hand; add {option('answers', True)} to let the counts decide"
     elif scored:
@@ -264,12 +248,16 @@ def _no_rule_takes_costs(ends: Sequence[Terminal], scored: Collection[int], sett
 
 
 def _warn_of_kept_answers(
-    ends: Sequence[Node], settled: Collection[int], scored: Collection[int], numbers: list[int], costs: Costs
+    ends: Sequence[nodes.Node],
+    settled: Collection[int],
+    scored: Collection[int],
+    numbers: list[int],
+    costs: Costs,
 ) -> None:
     """Name the rules that do not decide by the costs, unless they say why."""
     by_hand, by_score = [], []
     for index, end in enumerate(ends):
-        if not isinstance(end, Leaf) or end.reason is not None or index in settled:
+        if not isinstance(end, nodes.Leaf) or end.reason is not None or index in settled:
             continue
         name = f"rule {numbers[index]}" + (f" (line {end.at.line})" if end.at.line else "")
         if index in scored:
@@ -291,8 +279,8 @@ def _warn_of_kept_answers(
 
 def _added_values(old: Program, new: Program) -> dict[str, tuple[Value, ...]]:
     """Return, by input or output, the values that its list has gained."""
-    before: list[Input | Output] = [*old.inputs, *old.outputs]
-    after: list[Input | Output] = [*new.inputs, *new.outputs]
+    before: list[nodes.Input | nodes.Output] = [*old.inputs, *old.outputs]
+    after: list[nodes.Input | nodes.Output] = [*new.inputs, *new.outputs]
     listed = {declared.name: set(declared.values or ()) for declared in before}
     added = {
         declared.name: tuple(value for value in declared.values or () if value not in listed[declared.name])
@@ -311,7 +299,7 @@ def _first_few(items: Sequence[str], most: int) -> str:
     return named if len(items) <= most else f"{named} and {len(items) - most:,} more"
 
 
-def _with_terminals(root: Node, new_terminals: Iterable[Node]) -> Node:
+def _with_terminals(root: nodes.Node, new_terminals: Iterable[nodes.Node]) -> nodes.Node:
     """Return the tree with its terminals replaced, in order."""
     replacements = iter(new_terminals)
     return map_tree(root, lambda _: next(replacements))
@@ -334,8 +322,8 @@ def _with_noted_constraints(settings: Settings, program: Program, frame: Frame) 
 
 
 def _kept_monotone(
-    training: TrainingSet, monotone: Monotone, new_terminals: list[Node], free: Collection[int]
-) -> list[Node]:
+    training: TrainingSet, monotone: Monotone, new_terminals: list[nodes.Node], free: Collection[int]
+) -> list[nodes.Node]:
     """Pool the rules that are out of order. Only those in the `free` terminals may change their answer."""
     assert training.declared is not None
     ends = [(place, end) for place, new in enumerate(new_terminals) for end in terminals(new)]
@@ -367,25 +355,25 @@ def _choose_output(program: Program, frame: Frame, target: str | None) -> tuple[
     return choices[0]
 
 
-def _among_outputs(whole: Program, fitted: Program, new_terminals: list[Node]) -> Program:
+def _among_outputs(whole: Program, fitted: Program, new_terminals: list[nodes.Node]) -> Program:
     """Return the whole program, with one output as `fitted` has it.
 
     A grown rule leaves the others missing.
     """
     place = [output.name for output in whole.outputs].index(fitted.output.name)
     replacements = iter(new_terminals)
-    if any(isinstance(end, Hole) for end in terminals(whole.root)):
+    if any(isinstance(end, nodes.Hole) for end in terminals(whole.root)):
         warn(f"learned rules set only {format_name(fitted.output.name)}, and leave the other outputs missing")
 
-    def rebuilt(old: Terminal) -> Node:
-        def joined(new: Terminal) -> Terminal:
-            if isinstance(new, Guard | Hole | MultiLeaf):
+    def rebuilt(old: nodes.Terminal) -> nodes.Node:
+        def joined(new: nodes.Terminal) -> nodes.Terminal:
+            if isinstance(new, nodes.Guard | nodes.Hole | nodes.MultiLeaf):
                 return new
-            results: list[Result] = (
-                [*old.results] if isinstance(old, MultiLeaf) else [MISSING] * len(whole.outputs)
+            results: list[nodes.Result] = (
+                [*old.results] if isinstance(old, nodes.MultiLeaf) else [MISSING] * len(whole.outputs)
             )
-            results[place] = replace(new, reason=None, comments=NO_COMMENTS)
-            return MultiLeaf(tuple(results), new.reason, at=new.at, comments=new.comments)
+            results[place] = replace(new, reason=None, comments=nodes.NO_COMMENTS)
+            return nodes.MultiLeaf(tuple(results), new.reason, at=new.at, comments=new.comments)
 
         return map_tree(next(replacements), joined)
 
@@ -394,22 +382,22 @@ def _among_outputs(whole: Program, fitted: Program, new_terminals: list[Node]) -
 
 
 def _recounted(
-    ends: Sequence[Terminal],
+    ends: Sequence[nodes.Terminal],
     row_groups: Sequence[TrainingRows],
     training: TrainingSet,
     free: Collection[int],
     scored: Collection[int],
-) -> list[Node]:
+) -> list[nodes.Node]:
     """Return the terminals, with each leaf counted again on its group of rows."""
     return [
         _recount(end, rows.with_training(training), index in free, index in scored)
-        if isinstance(end, Leaf)
+        if isinstance(end, nodes.Leaf)
         else end
         for index, (end, rows) in enumerate(zip(ends, row_groups, strict=True))
     ]
 
 
-def _recount(leaf: Leaf, rows: TrainingRows, is_free: bool, is_scored: bool) -> Leaf:
+def _recount(leaf: nodes.Leaf, rows: TrainingRows, is_free: bool, is_scored: bool) -> nodes.Leaf:
     """Give the leaf its rows' figures and, if it `is_free`, their answer."""
     leaf = without_pooling_note(leaf)
     if not rows.size:
@@ -424,10 +412,10 @@ def _recount(leaf: Leaf, rows: TrainingRows, is_free: bool, is_scored: bool) -> 
     return leaf
 
 
-def _warn_of_unreached(old_terminals: list[Terminal], frame: Frame) -> None:
+def _warn_of_unreached(old_terminals: list[nodes.Terminal], frame: Frame) -> None:
     for kind, what, outcome in (
-        (Leaf, "`return`", "keeps its prediction, with `rows 0` and no counts"),
-        (Hole, "`learn`", "gets the prediction for the whole table"),
+        (nodes.Leaf, "`return`", "keeps its prediction, with `rows 0` and no counts"),
+        (nodes.Hole, "`learn`", "gets the prediction for the whole table"),
     ):
         if lines := [str(terminal.at.line) for terminal in old_terminals if isinstance(terminal, kind)]:
             named = _first_few(lines, _MAX_LINES_NAMED)
@@ -436,9 +424,9 @@ def _warn_of_unreached(old_terminals: list[Terminal], frame: Frame) -> None:
             warn(f"no row of {frame.origin} reaches {plural(len(lines), what)}{place}: {subject} {outcome}")
 
 
-def _known_present(root: Node) -> list[frozenset[str]]:
+def _known_present(root: nodes.Node) -> list[frozenset[str]]:
     """Return, for each terminal, the names that the conditions above it prove to be present."""
-    found: list[frozenset[str]] = [] if isinstance(root, Decision) else [frozenset()]
+    found: list[frozenset[str]] = [] if isinstance(root, nodes.Decision) else [frozenset()]
     # By depth: what is known on arriving at the next branch of the open decision.
     known: list[frozenset[str]] = [frozenset()]
     for branch, _, _, depth in visit_branches(root):
@@ -447,17 +435,17 @@ def _known_present(root: Node) -> list[frozenset[str]]:
             known[depth] |= _needs_present(complement(branch.condition))
             inside |= _needs_present(without_not(branch.condition))
         known[depth + 1 :] = [inside]
-        if not isinstance(branch.body, Decision):
+        if not isinstance(branch.body, nodes.Decision):
             found.append(inside)
     return found
 
 
-def _needs_present(condition: Condition) -> frozenset[str]:
+def _needs_present(condition: nodes.Condition) -> frozenset[str]:
     """Return the names that cannot be missing where the condition is true."""
 
-    def combine(part: Condition, inner: list[frozenset[str]]) -> frozenset[str]:
-        if isinstance(part, Atom):
-            return frozenset(() if isinstance(part, IsMissing) and not part.negated else (part.name,))
-        return inner[0].union(*inner) if isinstance(part, And) else inner[0].intersection(*inner)
+    def combine(part: nodes.Condition, inner: list[frozenset[str]]) -> frozenset[str]:
+        if isinstance(part, nodes.Atom):
+            return frozenset(() if isinstance(part, nodes.IsMissing) and not part.negated else (part.name,))
+        return inner[0].union(*inner) if isinstance(part, nodes.And) else inner[0].intersection(*inner)
 
     return fold_condition(condition, combine)

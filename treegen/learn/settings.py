@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from treegen.errors import LearnError, option
 from treegen.learn.hyperparameters import LearnerParameters, Repeatable, declaration_of, refuse_unknown
-from treegen.rules.monotone import read_directions
+from treegen.rules.notes import read_directions
 from treegen.rules.options import Pairs, read_pairs
 
 

@@ -7,19 +7,18 @@ import numpy as np
 
 from treegen.errors import LearnError, option
 from treegen.learn.data.prepare import TrainingSet
+from treegen.learn.growth.grower import choose_features
 from treegen.learn.growth.in_memory import MemoryStatistics
 from treegen.learn.growth.rows import Entries, summarise
-from treegen.learn.growth.segments import Array
-from treegen.learn.growth.selection import choose_features
-from treegen.learn.growth.split_table import NO_BRANCH, Splits
+from treegen.learn.growth.splits import NO_BRANCH, Splits
+from treegen.learn.linked_tree import CategoryTest, LinkedNode, ThresholdWriter, read_tests
+from treegen.learn.segments import Array
 from treegen.learn.small_trees import growth_parameters
 from treegen.learn.splitters.base import NO_GAIN, Candidates
 from treegen.learn.splitters.criteria import Entropy, Gini, SquaredError, criterion_named, x_log_x
 from treegen.learn.splitters.exact import PresortedSplitter
-from treegen.learn.to_rules.linked_tree import CategoryTest, LinkedNode, read_tests
-from treegen.learn.to_rules.split_conditions import ConditionBuilder
-from treegen.learn.to_rules.thresholds import ThresholdWriter
-from treegen.rules.runtime.calculator import holds, with_lets
+from treegen.learn.to_rules import ConditionBuilder
+from treegen.rules.runtime.evaluator import holds, with_lets
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_name, format_value
 from treegen.rules.syntax.parser import parse_condition

@@ -18,8 +18,8 @@ from treegen.rules.ast.nodes import Comments, Condition, Expression, Node, Progr
 from treegen.rules.ast.walk import decision, fold, nesting
 from treegen.rules.json_value import JsonValue, RepeatedKeyError, distinct_keys
 from treegen.rules.runtime.ensembles import margin_count, number_names
-from treegen.rules.syntax.anonymous import Namer
 from treegen.rules.syntax.printer import format_program
+from treegen.rules.syntax.typecheck import Namer
 
 FORMAT = "treegen"
 

@@ -8,9 +8,9 @@ from treegen.rules.ast.conditions import fold_condition
 from treegen.rules.ast.expressions import fold_expression
 from treegen.rules.ast.functions import ARITHMETIC, COMPARISONS
 from treegen.rules.ast.nodes import Comments, Condition, Expression, Node, Program, Value
-from treegen.rules.ast.versions import lowest_version
 from treegen.rules.json_reader import FORMAT
 from treegen.rules.syntax.literals import json_value
+from treegen.rules.syntax.printer import lowest_version
 
 Record: TypeAlias = dict[str, Any]
 

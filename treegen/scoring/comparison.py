@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from treegen.analysis.changes import FIGURES, Difference, Figure, Flips
-from treegen.analysis.diff.compare import diff
+from treegen.analysis.diff import diff
 from treegen.analysis.solver.budget import WORK_LIMIT
 from treegen.errors import TreegenError, option, warning_once
 from treegen.rules.ast import queries
@@ -47,7 +47,7 @@ def compare_on(
 
     With `with_truth`, also return the `target` of each row that the flips point to.
     """
-    from treegen.scoring.counted import CountedTable
+    from treegen.scoring.counting import CountedTable
 
     groups = None
     labels = target if with_truth else None

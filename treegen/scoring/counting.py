@@ -1,10 +1,13 @@
-"""Filling a summary from a file or a data frame, batch by batch."""
+"""Filling a summary: batch by batch from a file or a data frame, or by a table that counts its own rows, as
+one in a database does.
+"""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,15 +17,42 @@ from treegen.rules.ast.nodes import Input, Program, Value
 from treegen.rules.runtime.evaluator import Evaluator, Outcome
 from treegen.rules.runtime.table import Column, Floats, Indices, Table
 from treegen.rules.syntax.literals import format_name
-from treegen.scoring.counted import CountedTable
 from treegen.scoring.labels import has_unlisted_classes
 from treegen.scoring.summary import NO_CLASS, ClassGroups, InputCounts, NumberGroups, Summary
-from treegen.tables.frame import Frame
-from treegen.tables.types.schema import InputReader
+from treegen.tables.frame import Frame, InputReader
 
 MOST_VALUES = 10_000
 """Values counted for each input, so that a column of identifiers cannot fill memory."""
 _MOST_PARTS = 16
+
+
+class FlipGroups(NamedTuple):
+    """One real row for each group of rows that flip alike."""
+
+    inputs: Table
+    sizes: Indices
+    truth: list[Value | None]
+    """The group's true class, or the mean of its true values."""
+    total: int
+    """All the table's rows."""
+
+
+class CountedTable(Frame, ABC):
+    """A table that aggregates its rows where they are. As a frame it holds only the first rows."""
+
+    @abstractmethod
+    def summarise(
+        self, program: Program, target: str | None, weights: str | None, with_inputs: bool
+    ) -> Summary:
+        """Summarise the rows under a program. `target` and `weights` are names of columns."""
+
+    @abstractmethod
+    def flip_groups(self, old: Program, new: Program, target: str | None) -> FlipGroups | None:
+        """Group the rows whose prediction changes. None if that takes reading the rows themselves."""
+
+    @abstractmethod
+    def whole(self) -> Frame:
+        """Read all the rows into memory."""
 
 
 def summarise(

@@ -12,13 +12,13 @@ from treegen.display import Block, Displayed, Grid, as_json, figure, percentage
 from treegen.errors import TableError, TreegenError, option, plural
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Program, Value
+from treegen.rules.notes import noted_weighting
 from treegen.rules.runtime.table import Floats, to_number
 from treegen.rules.stamp import has_stale_counts
 from treegen.rules.syntax.literals import plain_value
-from treegen.rules.weighting import noted_weighting
-from treegen.scoring import significance
+from treegen.scoring import statistics
 from treegen.scoring.labels import answer_text, positive_class
-from treegen.scoring.ranking import band_ends
+from treegen.scoring.statistics import band_ends
 from treegen.scoring.summary import ClassGroups, NumberGroups, Summary
 
 _MODERATE, _LARGE = 0.1, 0.25
@@ -242,7 +242,7 @@ def drift_of(summary: Summary, baseline: Summary | None = None) -> Drift:
     chance = _psi_by_chance(before / before.sum(), now / now.sum(), earlier_rows, rows)
     against = "the model's counts" if baseline is None else "the baseline"
     tested = list(_error_tests(summary, baseline))
-    passed = significance.holm([test.p_value for test in tested], _LEVEL)
+    passed = statistics.holm([test.p_value for test in tested], _LEVEL)
     changed = tuple(test for test, is_changed in zip(tested, passed, strict=True) if is_changed)
     if changed and baseline is None:
         notes.append("Counts from training flatter a model, so new rows tend to show more errors.")
@@ -412,10 +412,10 @@ def _error_tests(summary: Summary, baseline: Summary | None) -> Iterator[ErrorSh
         old, new = before[index], now[index]
         if not is_regression:
             old_errors, new_errors = round(old.mean * old.rows), round(new.mean * new.rows)
-            p_value = significance.fisher_exact(old_errors, round(old.rows), new_errors, round(new.rows))
+            p_value = statistics.fisher_exact(old_errors, round(old.rows), new_errors, round(new.rows))
         elif min(old.rows, new.rows) >= _FEWEST_FOR_A_MEAN:
             error = math.hypot(old.standard_error, new.standard_error)
-            p_value = significance.normal_test(new.mean - old.mean, error)
+            p_value = statistics.normal_test(new.mean - old.mean, error)
         else:
             continue
         answer = answer_text(rules[index])

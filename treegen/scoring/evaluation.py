@@ -13,7 +13,7 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Rule, Value
 from treegen.rules.syntax.literals import format_name, plain_value
 from treegen.scoring.labels import answer_entry, answer_text, positive_class
-from treegen.scoring.ranking import Cutoff, Ranking, log_loss
+from treegen.scoring.statistics import Cutoff, Ranking, log_loss
 from treegen.scoring.summary import NO_CLASS, ClassGroups, Groups, NumberGroups, Summary
 
 _LARGEST_MATRIX = 20

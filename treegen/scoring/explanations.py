@@ -10,7 +10,7 @@ import numpy as np
 
 from treegen.analysis.counterfactual import Flags, Goal, counterfactuals
 from treegen.display import Block, Displayed, Grid, as_json, notebook_html
-from treegen.emit.text.rule_conditions import SEPARATOR
+from treegen.emit.words.rule_conditions import SEPARATOR
 from treegen.errors import TreegenError, nearest, option, plural
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Program, Value

@@ -5,18 +5,9 @@ from typing import Any, assert_never
 
 from treegen.display import as_json
 from treegen.errors import TreegenError
-from treegen.rules.ast import queries
+from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import computed
-from treegen.rules.ast.nodes import (
-    ComputedLeaf,
-    Guard,
-    Leaf,
-    MultiLeaf,
-    Program,
-    Rule,
-    ScoreLeaf,
-    Value,
-)
+from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.options import find_label
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import BOOLEAN_WORDS, plain_value
@@ -40,7 +31,7 @@ def positive_class(program: Program, given: object) -> Value | None:
         return None
     costs, counts = dict(program.output.costs), Counter[Value]()
     for rule in queries.rules(program):
-        if isinstance(rule, Leaf) and rule.counts:
+        if isinstance(rule, nodes.Leaf) and rule.counts:
             counts.update(dict(rule.counts))
 
     def rank(label: Value) -> tuple[float, bool, float]:
@@ -50,30 +41,30 @@ def positive_class(program: Program, given: object) -> Value | None:
     return max(reversed(known), key=rank)
 
 
-def answer_text(rule: Rule) -> str:
+def answer_text(rule: nodes.Rule) -> str:
     """Word what the rule returns, and its reason."""
     return _answer(rule) + (f" ({rule.reason})" if rule.reason else "")
 
 
-def answer_entry(rule: Rule) -> dict[str, Any]:
+def answer_entry(rule: nodes.Rule) -> dict[str, Any]:
     """Return what the rule returns, and its reason, as fields of JSON."""
-    if isinstance(rule, ScoreLeaf):
+    if isinstance(rule, nodes.ScoreLeaf):
         return {"score": rule.name, "reason": rule.reason}
-    if isinstance(rule, ComputedLeaf) and rule.expression is not None:
+    if isinstance(rule, nodes.ComputedLeaf) and rule.expression is not None:
         return {"formula": _answer(rule), "reason": rule.reason}
-    return {"answer": as_json(rule.value) if isinstance(rule, Leaf) else None, "reason": rule.reason}
+    return {"answer": as_json(rule.value) if isinstance(rule, nodes.Leaf) else None, "reason": rule.reason}
 
 
-def _answer(rule: Rule) -> str:
+def _answer(rule: nodes.Rule) -> str:
     match rule:
-        case Leaf():
+        case nodes.Leaf():
             return plain_value(rule.value)
-        case ScoreLeaf():
+        case nodes.ScoreLeaf():
             return f"score {rule.name}"
-        case ComputedLeaf() if rule.expression is not None:
+        case nodes.ComputedLeaf() if rule.expression is not None:
             return format_expression(rule.expression, {})
-        case ComputedLeaf() | Guard():
+        case nodes.ComputedLeaf() | nodes.Guard():
             return "no answer"
-        case MultiLeaf():
+        case nodes.MultiLeaf():
             return ", ".join(map(_answer, rule.results))
     assert_never(rule)

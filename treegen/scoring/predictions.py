@@ -10,8 +10,7 @@ from treegen.rules.ast.nodes import Program
 from treegen.rules.runtime.evaluator import Evaluator, Outcome
 from treegen.rules.runtime.table import Column
 from treegen.rules.syntax.literals import format_name
-from treegen.tables.frame import Frame
-from treegen.tables.types.schema import InputReader
+from treegen.tables.frame import Frame, InputReader
 from treegen.tables.writer import Batch, Picked
 
 

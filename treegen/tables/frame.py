@@ -1,11 +1,16 @@
-"""Any table that a user may hand over, with its columns found by name and typed on demand."""
+"""Any table that a user may hand over, as a `Frame` whose columns are found by name and typed on demand.
+
+An `InputReader` reads those columns as the inputs that a rule file declares.
+"""
 
 import copy
 import os
+import pickle
 from collections import Counter, defaultdict
-from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -13,25 +18,23 @@ import numpy as np
 from treegen.errors import TableError, nearest, option, plural, warn
 from treegen.files import StrPath
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Kind, Program
+from treegen.rules.ast.nodes import Input, Kind, Program, Value
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.syntax.literals import format_name
-from treegen.tables.cells import RawTable, cell_text, joined
-from treegen.tables.external import ExternalTable
-from treegen.tables.options import DEFAULT_OPTIONS, CommandOptions, ReadOptions
+from treegen.tables.category_warnings import CategoryWarnings, lookalikes
+from treegen.tables.cells import NumpyCells, RawTable, cell_text, joined
+from treegen.tables.column_formats import CellError, DecimalMarks
+from treegen.tables.convert import Formats, RawColumn
+from treegen.tables.inference import Inferred, infer
+from treegen.tables.options import DEFAULT_OPTIONS, CommandOptions, ExternalTable, ReadOptions
 from treegen.tables.readers.files import ProgressCallback, read_batches, read_whole
-from treegen.tables.readers.memory import as_cells, from_memory
-from treegen.tables.readers.queries import collect
+from treegen.tables.readers.memory import as_cells, collect, from_memory
 from treegen.tables.text import clean
-from treegen.tables.types.convert import Formats, RawColumn
-from treegen.tables.types.decimal_marks import DecimalMarks
-from treegen.tables.types.formats import CellError
-from treegen.tables.types.inference import Inferred, infer
-from treegen.tables.types.schema import InputReader
-from treegen.tables.types.warnings import CategoryWarnings, lookalikes
 from treegen.tables.writer import Batch, Picked, write_table
 
 _MOST_LISTED = 12
+
+_SPOOLED_IN_MEMORY = 2**23
 
 
 class Frame:
@@ -344,3 +347,140 @@ def stream_frames(
         first = Frame(next(batches), options)
         yield first
         yield from map(first.with_rows, batches)
+
+
+class InputReader:
+    """Reads the columns of one table, whole or in batches, as the inputs that a rule file declares.
+
+    `tested` has the texts that the rules compare with each input. They serve warnings and errors, and change
+    no value.
+    """
+
+    def __init__(self, inputs: Iterable[Input], tested: Mapping[str, Collection[Value]]) -> None:
+        self.inputs = list(inputs)
+        self.keeps_float32 = False
+        self._known: dict[str, set[Value]] = {}
+        self._warnings: dict[str, CategoryWarnings] = {}
+        for declared in self.inputs:
+            known = {*(declared.values or ()), *tested.get(declared.name, ())}
+            self._known[declared.name] = known
+            self._warnings[declared.name] = CategoryWarnings(known, complete=declared.values is not None)
+
+    @classmethod
+    def for_program(cls, program: Program) -> "InputReader":
+        return cls(queries.used_inputs(program), queries.known_texts(program))
+
+    def read(self, frame: "Frame") -> Table:
+        self._start(frame)
+        table = self._typed(frame)
+        if frame.settle_numbers():
+            table = self._typed(frame)
+        self._counted(frame, table)
+        self._warn(frame)
+        return table
+
+    def read_batches(self, frames: Iterable["Frame"]) -> Iterator[tuple["Frame", Table]]:
+        """Yield each frame with its typed inputs, and warn about them all at the end.
+
+        While a column reads in two ways, batches wait in a temporary file for a cell that settles it.
+        """
+        with SpooledTemporaryFile(_SPOOLED_IN_MEMORY) as spool:
+
+            def waiting(frame: "Frame") -> Iterator[tuple["Frame", Table]]:
+                end = spool.tell()
+                spool.seek(0)
+                while spool.tell() < end:
+                    earlier = frame.with_rows(pickle.load(spool))
+                    yield earlier, self._counted(earlier, self._typed(earlier))
+                spool.seek(0)
+
+            for number, frame in enumerate(frames):
+                if number == 0:
+                    self._start(frame)
+                table = self._typed(frame)
+                frame.note_decimal_marks()
+                if any(form.conflict() for form in frame.formats.values()):
+                    pickle.dump(frame.raw, spool)
+                else:
+                    yield from waiting(frame)
+                    yield frame, self._counted(frame, table)
+            frame.settle_numbers()
+            for form in frame.formats.values():
+                form.assumption()
+            yield from waiting(frame)
+        self._warn(frame)
+
+    def _start(self, frame: "Frame") -> None:
+        """Take the sheet with the inputs, and refuse a `--type` that could do nothing."""
+        frame.take_sheet([declared.name for declared in self.inputs])
+        options = frame.options
+        if not isinstance(options, CommandOptions) or not options.types:
+            return
+        # A command's second table may lack some columns of its first.
+        is_first = not options.tables.has_checked_types
+        options.tables.has_checked_types = True
+        given = {
+            frame.find(name): kind for name, kind in options.types.items() if is_first or frame.has(name)
+        }
+        for declared in self.inputs:
+            name = frame.find(declared.name)
+            if given.get(name, declared.kind) != declared.kind:
+                raise TableError(
+                    f"the model declares {format_name(declared.name)} as {declared.kind}, so "
+                    f"{option('types', {name: given[name]})} cannot apply; leave it out, or edit the rules"
+                )
+
+    def _typed(self, frame: "Frame") -> Table:
+        columns: dict[str, Column] = {}
+        input_by_column: dict[str, str] = {}
+        for declared in self.inputs:
+            raw = frame.raw_column(declared.name)
+            if (other := input_by_column.setdefault(raw.name, declared.name)) != declared.name:
+                raise TableError(
+                    f"{frame.origin}: column {format_name(raw.name)} matches two inputs, "
+                    f"{format_name(other)} and {format_name(declared.name)}; each needs a column of its own"
+                )
+            if raw.name in raw.table.absent:
+                place = raw.table.place(raw.table.absent[raw.name])
+                warn(f"{place} has no key {format_name(raw.name)}, which is read as missing; None says so")
+            columns[declared.name] = self._column(raw, declared)
+        return Table(columns, frame.size)
+
+    def _column(self, raw: RawColumn, declared: Input) -> Column:
+        if declared.kind == "text":
+            return _as_text(raw, declared, self._known[declared.name])
+        may_keep = self.keeps_float32 and declared.kind == "number"
+        if may_keep and isinstance(raw.cells, NumpyCells) and raw.cells.array.dtype == np.float32:
+            return Column("number", np.asarray(raw.cells.array))
+        return raw.typed(declared.kind)
+
+    def _counted(self, frame: "Frame", table: Table) -> Table:
+        """Count the table's values for the warnings, and return it."""
+        for name, column in table.columns.items():
+            self._warnings[name].add(column, frame.raw.is_file)
+        return table
+
+    def _warn(self, frame: "Frame") -> None:
+        for declared in self.inputs:
+            name = frame.find(declared.name)
+            form = frame.formats.get((name, declared.kind))
+            notes = [form.assumption(), *form.caveats()] if form else []
+            frame.warn(name, [*notes, *self._warnings[declared.name].messages()])
+
+
+def _as_text(raw: RawColumn, declared: Input, known: Collection[Value]) -> Column:
+    """Read a column as text, spelling each cell as the input's list of values does.
+
+    Cleaning alone would part a cell from a listed value that has outer spaces or decomposed accents.
+    """
+    listed = set(map(str, declared.values or ()))
+    uses = Counter(map(clean, listed))
+    by_cleaned = {text: value for value in listed if uses[text := clean(value)] == 1 and text not in raw.na}
+
+    def spell(cell: str) -> str:
+        if cell in listed:
+            return cell
+        cleaned = clean(cell)
+        return by_cleaned.get(cleaned, cleaned)
+
+    return raw.text(spell, known)

@@ -1,17 +1,23 @@
-"""What a user, or a file's name, says about how a table was saved."""
+"""What a user, or a file's name, says about where a table is and how it was saved."""
+
+from __future__ import annotations
 
 import datetime
 import io
 import numbers
 import os
-from collections.abc import Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Generator, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from treegen.errors import TableError, option
 from treegen.files import StrPath
 from treegen.rules.ast.nodes import Kind
+
+if TYPE_CHECKING:
+    from treegen.tables.cells import RawTable
 
 FORMATS = {
     "csv": (".csv", ".tsv"),
@@ -202,3 +208,24 @@ def names_a_table(path: StrPath) -> bool:
     """Return whether the path looks like a data file. `.json` does not count, as it may be a model."""
     is_known = suffix_of(path) in FORMATS[format_by_name(path)] and suffix_of(path) != ".json"
     return is_known or is_gzipped(path) or is_lake(path) or os.fspath(path) == "-"
+
+
+class ExternalTable(ABC):
+    """A table that another system holds, and hands over on request.
+
+    Its text is exact, as exported SQL would find it. `str` gives its name for messages.
+    """
+
+    @property
+    @abstractmethod
+    def file(self) -> Path | None:
+        """The file that holds it, which no command may write over."""
+
+    @abstractmethod
+    def batches(self, needed: Collection[str] = ()) -> Generator[RawTable, None, None]:
+        """Yield the rows in at least one batch. Any but the `needed` columns may be left out."""
+
+    def checked_options(self, options: ReadOptions) -> ReadOptions:
+        """Return the options, or raise if one of them is only for files."""
+        refuse_inapplicable(options, DATABASE, str(self))
+        return options

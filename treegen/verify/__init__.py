@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 from treegen.analysis.probe import TREE_PROBES, UNSHARED_ROWS, probe_rows
-from treegen.engines.base import Database
-from treegen.engines.connect import connect
+from treegen.database.connection import Database
+from treegen.database.engines import connect
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Program
 from treegen.rules.runtime.table import Table

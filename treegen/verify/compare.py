@@ -17,7 +17,7 @@ from treegen.rules.runtime.evaluator import Evaluator, Outcome
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.literals import format_name, format_value, parse_date, printable
 from treegen.verify.report import Disagreement, TargetResult
-from treegen.verify.runners.base import Reply, RunError, Runner
+from treegen.verify.runner import Reply, RunError, Runner
 
 TOLERANCE = 1e-12
 """For probabilities, and for predictions that pass through `exp`. Everything else must be equal."""

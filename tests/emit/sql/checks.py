@@ -13,7 +13,7 @@ from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.parser import parse_program
 from treegen.verify.compare import Comparison
-from treegen.verify.runners.sql import SqlRunner
+from treegen.verify.sql_runner import SqlRunner
 
 PLACEHOLDERS = ["50%", "%", "%(a)s", "a :b", ":b", "a\\:b", "é%:b", "R&D", "&&", "<% a %>", "{# a #}", "$(a)"]
 """Text that some client would replace."""

@@ -7,7 +7,7 @@ import pytest
 
 from tests.emit.sql.checks import answers, both_forms, quiet_sql, table_of
 from tests.support import engines
-from treegen.engines.base import QueryError
+from treegen.database.connection import QueryError
 from treegen.rules.syntax.parser import parse_program
 
 COLUMN_TYPES = ["TEXT", "REAL", "INTEGER", "NUMERIC", ""]

@@ -19,9 +19,9 @@ from tests.support.programs import (
     programs,
     rows_for,
 )
+from treegen.database.connection import QueryError
 from treegen.emit.sql import DIALECTS
 from treegen.emit.sql.names import is_possible
-from treegen.engines.base import QueryError
 from treegen.rules.ast import nodes, queries
 from treegen.rules.runtime.table import Table
 

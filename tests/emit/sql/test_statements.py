@@ -11,8 +11,8 @@ from tests.support import engines
 from tests.support.commands import treegen
 from tests.support.programs import wide_program
 from treegen import parse
+from treegen.database.connection import QueryError
 from treegen.emit.sql import DIALECTS, to_sql
-from treegen.engines.base import QueryError
 from treegen.errors import ExportError, TreegenWarning
 from treegen.rules.syntax.parser import parse_program
 

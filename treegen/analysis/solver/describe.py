@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from treegen.analysis.solver.domains import MISSING_BIT, Axis
+from treegen.analysis.solver.axes import MISSING_BIT, Axis
 from treegen.analysis.solver.formulas import Box, Formula, Junction, Within, join, to_condition, within
 from treegen.analysis.solver.regions import Region, Space
 from treegen.analysis.solver.search import propagate

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
-from treegen.analysis.solver.domains import Axis
+from treegen.analysis.solver.axes import Axis
 from treegen.rules.ast.conditions import all_of, any_of
 from treegen.rules.ast.nodes import Condition
 

@@ -11,16 +11,16 @@ from collections.abc import Iterator, Mapping
 from itertools import chain, islice, product
 from typing import Any
 
+from treegen.analysis.solver.arithmetic import Solution
+from treegen.analysis.solver.axes import MISSING_BIT, Interval, OrderedAxis, TextAxis, bits, plain_number
 from treegen.analysis.solver.budget import Work
-from treegen.analysis.solver.domains import MISSING_BIT, Interval, OrderedAxis, TextAxis, bits, plain_number
 from treegen.analysis.solver.formulas import Box
-from treegen.analysis.solver.let_solver import Solution
 from treegen.analysis.solver.regions import Space
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import parts
 from treegen.rules.ast.functions import COMPARISONS
 from treegen.rules.ast.nodes import Atom, Call, Constant, Kind, Let, Lookup, Value, kind_of
-from treegen.rules.runtime.interpreter import compile_expression, from_portable, to_portable
+from treegen.rules.runtime.row_expressions import compile_expression, from_portable, to_portable
 from treegen.rules.runtime.table import to_number
 
 _Point = dict[str, Value | None]

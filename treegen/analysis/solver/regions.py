@@ -10,30 +10,141 @@ empty, but one that is not may still hold no real input: `treegen.analysis.solve
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-from treegen.analysis.solver.domains import Axis, OrderedAxis, TextAxis, bits
-from treegen.analysis.solver.elif_index import ElifIndex
-from treegen.analysis.solver.formulas import Box, Formula, Junction, impose, join, negation, satisfy, within
-from treegen.analysis.solver.score_bounds import score_bounds
+from treegen.analysis.solver.axes import MISSING_BIT, Axis, Interval, OrderedAxis, TextAxis, bits, lowest_bit
+from treegen.analysis.solver.formulas import (
+    Box,
+    Formula,
+    Junction,
+    hull,
+    impose,
+    join,
+    negation,
+    satisfy,
+    within,
+)
+from treegen.rules.ast import nodes
 from treegen.rules.ast.conditions import fold_condition, operands, without_not
 from treegen.rules.ast.expressions import parts
-from treegen.rules.ast.nodes import (
-    And,
-    Atom,
-    Branch,
-    Condition,
-    Decision,
-    Lookup,
-    Member,
-    Node,
-    Not,
-    Program,
-    Reference,
-    Terminal,
-)
+from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.queries import arithmetic_lets, tests_in
+from treegen.rules.ast.walk import terminals
+from treegen.rules.runtime import ensembles
+
+# `exp` is not promised to be monotone in its last bit.
+_SLACK = 1e-9
+
+_SHORT = 16
+
+
+def score_bounds(program: Program) -> dict[str, Interval]:
+    """Bound each number of a score that a condition can test. It need not reach its bounds."""
+    return {
+        name: interval
+        for score in program.scores
+        for name, interval in zip(ensembles.number_names(score), _number_bounds(score), strict=True)
+    }
+
+
+def _number_bounds(score: nodes.Score) -> list[Interval]:
+    if score.link == "softmax":
+        return [(0.0, 1.0)] * len(score.labels)
+    margins = list(zip(_extreme_margins(score, 0), _extreme_margins(score, -1), strict=True))
+    if len(margins) < len(score.labels):
+        margins.insert(0, (-margins[0][1], -margins[0][0]))
+    link = ensembles.MONOTONE_LINKS.get(score.link)
+    if link is None:
+        return margins
+    ceiling = 1.0 if score.link == "sigmoid" else float("inf")
+    return [(link(low) * (1 - _SLACK), min(ceiling, link(high) * (1 + _SLACK))) for low, high in margins]
+
+
+def _extreme_margins(score: nodes.Score, end: int) -> list[float]:
+    """Return the margins if every tree gave its least (`end` is 0) or greatest (-1) leaf.
+
+    Rounding keeps sums in order, so these bound all the others.
+    """
+    totals = list(score.start) if score.combine == "sum" else [0.0] * len(score.start)
+    for tree in score.trees:
+        leaves = [
+            ensembles.contribution(score, leaf)
+            for leaf in terminals(tree.root)
+            if isinstance(leaf, nodes.Leaf)
+        ]
+        for margin, values in zip(ensembles.margins_fed(score, tree), zip(*leaves, strict=True), strict=True):
+            totals[margin] += sorted(values)[end]
+    if score.combine == "sum":
+        return totals
+    return [
+        total / n + start
+        for total, n, start in zip(totals, ensembles.divisors(score), score.start, strict=True)
+    ]
+
+
+class ElifIndex:
+    """A decision's conditions in order, without the `else`. A set of branches is a bit mask."""
+
+    def __init__(self, formulas: Sequence[Formula]) -> None:
+        self.formulas = formulas
+        self.is_long = len(formulas) > _SHORT
+
+    def is_indexed(self, branch: int) -> bool:
+        """Whether to leave the branch's negation to `meeting`, as it fits no box and few regions need it."""
+        formula = self.formulas[branch]
+        return self.is_long and isinstance(formula, Junction) and (formula.is_and or bool(hull(formula)))
+
+    def meeting(self, box: Box, branches: int) -> int:
+        """Return those of the branches that may hold somewhere in the box. The others certainly do not."""
+        if self.is_long:
+            for axis, mask in box.items():
+                if (index := self._indexes.get(axis)) is not None:
+                    branches &= ~index.apart_from(mask)
+        return branches
+
+    @cached_property
+    def _indexes(self) -> dict[Axis, _AxisIndex]:
+        masks: dict[Axis, list[tuple[int, int]]] = {}
+        for branch, formula in enumerate(self.formulas):
+            for axis, mask in hull(formula).items():
+                masks.setdefault(axis, []).append((branch, mask))
+        return {axis: _AxisIndex(tests) for axis, tests in masks.items()}
+
+
+class _AxisIndex:
+    """The branches that confine one name, by the first and last cell that they allow."""
+
+    def __init__(self, tests: list[tuple[int, int]]) -> None:
+        self._confining = sum(1 << branch for branch, _ in tests)
+        self._allowing_missing = sum(1 << branch for branch, mask in tests if mask & MISSING_BIT)
+        present = [(branch, mask >> 1) for branch, mask in tests if mask >> 1]
+        self._by_first = _PrefixSets((lowest_bit(cells), branch) for branch, cells in present)
+        self._by_last = _PrefixSets((-cells.bit_length(), branch) for branch, cells in present)
+
+    def apart_from(self, mask: int) -> int:
+        """Return the branches that certainly allow none of these values."""
+        meeting = self._allowing_missing if mask & MISSING_BIT else 0
+        if cells := mask >> 1:
+            starting_in_time = self._by_first.up_to(cells.bit_length() - 1)
+            ending_late_enough = self._by_last.up_to(-lowest_bit(cells) - 1)
+            meeting |= starting_in_time & ending_late_enough
+        return self._confining ^ meeting
+
+
+class _PrefixSets:
+    """Finds, for any key, the set of branches whose key is no greater."""
+
+    def __init__(self, keyed_branches: Iterable[tuple[int, int]]) -> None:
+        sets, branches = {}, 0
+        for key, branch in sorted(keyed_branches):
+            branches = sets[key] = branches | 1 << branch
+        self._keys, self._sets = list(sets), [0, *sets.values()]
+
+    def up_to(self, key: int) -> int:
+        return self._sets[bisect_right(self._keys, key)]
 
 
 class Space:
@@ -44,11 +155,11 @@ class Space:
     """
 
     def __init__(
-        self, program: Program, roots: Iterable[Node] | None = None, also: Iterable[str] = ()
+        self, program: Program, roots: Iterable[nodes.Node] | None = None, also: Iterable[str] = ()
     ) -> None:
         self.program = program
         self.arithmetic = arithmetic_lets(program)
-        tests: dict[str, list[Atom]] = {}
+        tests: dict[str, list[nodes.Atom]] = {}
         for root in [program.root] if roots is None else roots:
             for atom in tests_in(root):
                 tests.setdefault(atom.name, []).append(atom)
@@ -57,11 +168,11 @@ class Space:
         for let in reversed(program.lets):
             if let.name in tests and let.name not in self.arithmetic:
                 for part in parts(let.expression):
-                    if isinstance(part, Lookup):
-                        part = Member(part.name, tuple(key for key, _ in part.entries))
-                    if isinstance(part, Atom):
+                    if isinstance(part, nodes.Lookup):
+                        part = nodes.Member(part.name, tuple(key for key, _ in part.entries))
+                    if isinstance(part, nodes.Atom):
                         tests.setdefault(part.name, []).append(part)
-                    elif isinstance(part, Reference):
+                    elif isinstance(part, nodes.Reference):
                         tests.setdefault(part.name, [])
         listed = {declared.name: declared.values or () for declared in program.inputs}
         bounds = score_bounds(program) if tests.keys() - program.kinds.keys() else {}
@@ -73,30 +184,30 @@ class Space:
             else:
                 self.axes[name] = OrderedAxis(name, kind, atoms, bounds.get(name))
 
-    def formula(self, condition: Condition) -> Formula:
+    def formula(self, condition: nodes.Condition) -> Formula:
         """Translate a condition into the formula that holds where it is true.
 
         Its tests must be among those under the roots, or their opposites.
         """
-        if isinstance(condition, Atom):
+        if isinstance(condition, nodes.Atom):
             return self.translate(condition, [])
         inner = operands(condition)
-        if not isinstance(condition, Not) and all(isinstance(part, Atom) for part in inner):
+        if not isinstance(condition, nodes.Not) and all(isinstance(part, nodes.Atom) for part in inner):
             # Nearly every condition is this flat, and is spared the two folds.
             return self.translate(condition, [self.translate(part, []) for part in inner])
         return fold_condition(without_not(condition), self.translate)
 
-    def chain(self, decision: Decision) -> ElifIndex:
+    def chain(self, decision: nodes.Decision) -> ElifIndex:
         return ElifIndex(
             [self.formula(branch.condition) for branch in decision.branches if branch.condition is not None]
         )
 
-    def translate(self, part: Condition, inner: list[Formula]) -> Formula:
+    def translate(self, part: nodes.Condition, inner: list[Formula]) -> Formula:
         """Translate one part of a condition, which has no `not`, given the formulas of its operands."""
-        if isinstance(part, Atom):
+        if isinstance(part, nodes.Atom):
             axis = self.axes[part.name]
             return within(axis, axis.mask(part))
-        return join(isinstance(part, And), inner)
+        return join(isinstance(part, nodes.And), inner)
 
 
 class Region:
@@ -156,7 +267,7 @@ VOID = Region(is_void=True)
 class Reach(NamedTuple):
     """A branch with the inputs that come to its condition (`before`) and those that take it (`region`)."""
 
-    decision: Decision
+    decision: nodes.Decision
     chain: ElifIndex
     place: int
     before: Region
@@ -164,7 +275,7 @@ class Reach(NamedTuple):
     parent: Reach | None
 
     @property
-    def branch(self) -> Branch:
+    def branch(self) -> nodes.Branch:
         return self.decision.branches[self.place]
 
     @property
@@ -173,13 +284,13 @@ class Reach(NamedTuple):
         return self.chain.formulas[self.place] if self.place < len(self.chain.formulas) else True
 
 
-def reaches(space: Space, root: Node) -> Iterator[Reach]:
+def reaches(space: Space, root: nodes.Node) -> Iterator[Reach]:
     """Yield every branch of the tree with its region, in file order."""
-    stack = [branches_of(space, root, None)] if isinstance(root, Decision) else []
+    stack = [branches_of(space, root, None)] if isinstance(root, nodes.Decision) else []
     while stack:
         for reach in stack[-1]:
             yield reach
-            if isinstance(body := reach.branch.body, Decision):
+            if isinstance(body := reach.branch.body, nodes.Decision):
                 stack.append(branches_of(space, body, reach))
                 break
         else:
@@ -189,22 +300,22 @@ def reaches(space: Space, root: Node) -> Iterator[Reach]:
 class RuleRegion(NamedTuple):
     """An end of a tree, the inputs that reach it, and its branch unless it is the whole tree."""
 
-    rule: Terminal
+    rule: nodes.Terminal
     region: Region
     reach: Reach | None
 
 
-def rule_regions(space: Space, root: Node) -> Iterator[RuleRegion]:
+def rule_regions(space: Space, root: nodes.Node) -> Iterator[RuleRegion]:
     """Yield each guard, `return` and `learn` of the tree with its region, in file order."""
-    if not isinstance(root, Decision):
+    if not isinstance(root, nodes.Decision):
         yield RuleRegion(root, Region(), None)
     for reach in reaches(space, root):
-        if not isinstance(body := reach.branch.body, Decision):
+        if not isinstance(body := reach.branch.body, nodes.Decision):
             yield RuleRegion(body, reach.region, reach)
 
 
 def branches_of(
-    space: Space, decision: Decision, parent: Reach | None, start: Region | None = None
+    space: Space, decision: nodes.Decision, parent: Reach | None, start: Region | None = None
 ) -> Iterator[Reach]:
     """Yield the branches of one decision, which is the body of `parent` or else the root, reached from
     `start`.

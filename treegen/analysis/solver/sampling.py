@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treegen.analysis.solver.domains import Interval
+from treegen.analysis.solver.axes import Interval
 from treegen.analysis.solver.formulas import Box
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed, names_read

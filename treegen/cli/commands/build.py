@@ -11,7 +11,7 @@ import typer
 
 import treegen
 from treegen.cli import manifest
-from treegen.cli.commands.fit import learn_and_report
+from treegen.cli.commands.learn import learn_and_report
 from treegen.cli.console import say, show
 from treegen.cli.flags.common import as_flag
 from treegen.cli.flags.learner import LearnerFlags

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import treegen
-from treegen.cli.flags.common import ModelPath
-from treegen.cli.flags.output import output_and_file
+from treegen.cli.flags.common import ModelPath, output_and_file
 from treegen.cli.flags.targets import ExportFlags
 from treegen.cli.overwriting import Destination, ExportFile, ForceFlag, ModelFile
 from treegen.errors import TreegenError

@@ -9,17 +9,17 @@ from typing import Annotated, Any, TypeAlias
 
 import typer
 
+from treegen.database.table import DatabaseTable
 from treegen.errors import TreegenError, option
-from treegen.tables.external import ExternalTable
 from treegen.tables.options import (
     DATABASE,
     FORMATS,
     CommandOptions,
     CommandTables,
+    ExternalTable,
     ReadOptions,
     form_of,
 )
-from treegen.warehouse.table import DatabaseTable
 
 TableSource: TypeAlias = Path | ExternalTable
 

@@ -1,4 +1,6 @@
-"""What the Python and the JavaScript module have in common: their variables, functions and rules."""
+"""What the Python and the JavaScript module have in common: their variables, functions and rules, and the
+conditions on the way to each rule, which `explain` reports.
+"""
 
 import hashlib
 import unicodedata
@@ -7,14 +9,53 @@ from pathlib import PurePath
 from typing import NamedTuple, assert_never
 
 from treegen.emit.code.printer import Action, CodePrinter, Globals
-from treegen.rules.ast import queries
+from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import results
-from treegen.rules.ast.nodes import ComputedLeaf, Leaf, Program, Result, Score, ScoreLeaf, Value
+from treegen.rules.ast.nodes import Program, Value
+from treegen.rules.ast.walk import visit_branches
 from treegen.rules.diagnostics import Source
 from treegen.rules.runtime import ensembles
+from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import printable, unused_name
 from treegen.rules.syntax.printer import format_program
 from treegen.version import __version__
+
+
+class PathStep(NamedTuple):
+    """A condition on the way to a rule, and whether it held."""
+
+    condition: int
+    """Its index in `Paths.conditions`."""
+    held: bool
+
+
+class Paths(NamedTuple):
+    """The way to every rule. Each step links to the one before, so the size is linear in the tree's."""
+
+    conditions: list[tuple[str, PathStep | None]]
+    """The text of each condition, and the step before it."""
+    last_steps: list[PathStep | None]
+    """The last step on the way to each rule."""
+
+
+def paths_to_rules(program: Program) -> Paths:
+    if not isinstance(program.root, nodes.Decision):
+        return Paths([], [None])
+    paths = Paths([], [])
+    # By depth: the step of the rows that take the latest branch, and of those that pass it by.
+    taken: dict[int, PathStep] = {}
+    passed: dict[int, PathStep] = {}
+    for branch, _, place, depth in visit_branches(program.root):
+        step = passed[depth] if place > 0 else taken.get(depth - 1)
+        if branch.condition is not None:
+            is_guard, index = isinstance(branch.body, nodes.Guard), len(paths.conditions)
+            condition = branch.body.condition if isinstance(branch.body, nodes.Guard) else branch.condition
+            paths.conditions.append((format_expression(condition, program.anonymous), step))
+            step = taken[depth] = PathStep(index, not is_guard)
+            passed[depth] = PathStep(index, is_guard)
+        if not isinstance(branch.body, nodes.Decision):
+            paths.last_steps.append(step)
+    return paths
 
 
 class OutputPlan:
@@ -73,7 +114,7 @@ class ModulePlan:
         lets = {let.name: let for let in self._restated.lets}
         passed_to_scores = set[str]().union(*self._tested_by.values())
         for step in queries.in_computing_order(self.program):
-            if isinstance(step, Score):
+            if isinstance(step, nodes.Score):
                 self._call_score(step)
             else:
                 inline = step.name not in passed_to_scores and self._main.can_inline(step)
@@ -84,7 +125,7 @@ class ModulePlan:
     def score_functions(self) -> list[ScoreFunction]:
         return [self._score_function(score) for score in self._scores.values()]
 
-    def results(self, index: int) -> list[tuple[OutputPlan, Result]]:
+    def results(self, index: int) -> list[tuple[OutputPlan, nodes.Result]]:
         """Pair each output with what the rule at `index` gives it."""
         return list(zip(self.outputs, results(self.rules[index], len(self.outputs)), strict=True))
 
@@ -105,16 +146,16 @@ class ModulePlan:
     def labels(self, output: OutputPlan, values: Sequence[Value]) -> str:
         return self._main.sequence([self.label(output, value) for value in values])
 
-    def _prediction(self, output: OutputPlan, result: Result) -> str:
+    def _prediction(self, output: OutputPlan, result: nodes.Result) -> str:
         match result:
-            case Leaf(value):
+            case nodes.Leaf(value):
                 return self.label(output, value)
-            case ScoreLeaf(name):
+            case nodes.ScoreLeaf(name):
                 score = self._scores[name]
                 if not score.labels:
                     return f"{self._numbers(score)}[0]"
                 return self.globals.call("_best", self.labels(output, score.labels), self._margins(score))
-            case ComputedLeaf(expression):
+            case nodes.ComputedLeaf(expression):
                 if expression is None:
                     return self._main.literal(None)
                 code = self._main.expression(expression).text
@@ -122,7 +163,7 @@ class ModulePlan:
                 return code if converter is None else self.globals.call(converter, code)
         assert_never(result)
 
-    def _call_score(self, score: Score) -> None:
+    def _call_score(self, score: nodes.Score) -> None:
         main, margins = self._main, self._margins(score)
         arguments = ", ".join(self.variables[name] for name in self._tested(score))
         main.lines.append(main.syntax.reassign.format(margins, f"{self._function_name(score)}({arguments})"))
@@ -130,7 +171,7 @@ class ModulePlan:
             variables = main.sequence([self.variables[name] for name in names])
             main.lines.append(main.syntax.unpack.format(variables, self._numbers(score)))
 
-    def _score_function(self, score: Score) -> ScoreFunction:
+    def _score_function(self, score: nodes.Score) -> ScoreFunction:
         body = type(self._main)(self._restated, self.variables, self.globals)
         margins = body.margins(score)
         body.lines.append(body.syntax.return_value.format(body.sequence(margins)))
@@ -139,16 +180,16 @@ class ModulePlan:
             self._function_name(score), summary, self._tested(score), self._margins(score), body.lines
         )
 
-    def _function_name(self, score: Score) -> str:
+    def _function_name(self, score: nodes.Score) -> str:
         return f"_{self.variables[score.name]}_trees"
 
-    def _tested(self, score: Score) -> list[str]:
+    def _tested(self, score: nodes.Score) -> list[str]:
         return [name for name in self.program.kinds if name in self._tested_by[score.name]]
 
-    def _margins(self, score: Score) -> str:
+    def _margins(self, score: nodes.Score) -> str:
         return f"_{self.variables[score.name]}_margins"
 
-    def _numbers(self, score: Score) -> str:
+    def _numbers(self, score: nodes.Score) -> str:
         """Return the code for the margins after the score's link function."""
         if score.link == "identity":
             return self._margins(score)

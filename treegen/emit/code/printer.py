@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple, TypeAlias, assert_never
 
 from treegen.emit.code.nesting import Chain, arrange, longest_run, steps
 from treegen.errors import ExportError
-from treegen.rules.ast import queries
+from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import (
     OPPOSITE,
     complement,
@@ -23,31 +23,7 @@ from treegen.rules.ast.conditions import (
 )
 from treegen.rules.ast.expressions import as_tree, fold_expression
 from treegen.rules.ast.functions import COMPARISONS
-from treegen.rules.ast.nodes import (
-    And,
-    Atom,
-    Call,
-    Cases,
-    Compare,
-    ComputedLeaf,
-    Condition,
-    Constant,
-    Expression,
-    IsMissing,
-    Kind,
-    Leaf,
-    Let,
-    Lookup,
-    Member,
-    Node,
-    Not,
-    Or,
-    Piecewise,
-    Program,
-    Reference,
-    Score,
-    Value,
-)
+from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime import ensembles
 from treegen.rules.syntax.precedence import (
@@ -153,7 +129,7 @@ class CodePrinter(ABC):
         self._parts = count(1)
         self._tested: dict[str, Code] = {}
         """What tests read in place of a name's variable: an inline `let`'s code, or a score's margin."""
-        self._comparisons: dict[str, tuple[Call, list[Code]]] = {}
+        self._comparisons: dict[str, tuple[nodes.Call, list[Code]]] = {}
         """Each inline `let` that is a comparison, with its two sides. A test chooses how to write it."""
         guards = queries.split_guards(program)[0]
         self._guards = {complement(guard.condition): guard.condition for guard in guards}
@@ -179,19 +155,19 @@ class CodePrinter(ABC):
         """Write a constant prediction as the caller gets it. `is_whole` marks classes that are integers."""
         return self.literal(value)
 
-    def can_inline(self, let: Let) -> bool:
+    def can_inline(self, let: nodes.Let) -> bool:
         return let.anonymous
 
-    def let(self, let: Let, inline: bool = False) -> None:
+    def let(self, let: nodes.Let, inline: bool = False) -> None:
         """Write the statements that compute a `let`. An `inline` one is written where it is tested."""
         expression = let.expression
-        if inline and isinstance(expression, Call) and expression.function in COMPARISONS:
+        if inline and isinstance(expression, nodes.Call) and expression.function in COMPARISONS:
             self._comparisons[let.name] = expression, list(map(self.expression, expression.arguments))
         elif inline:
             self._tested[let.name] = self.expression(expression)
-        elif isinstance(expression, Condition) and let.name not in self._three_valued:
+        elif isinstance(expression, nodes.Condition) and let.name not in self._three_valued:
             self._assign(self._variables[let.name], self.condition(expression))
-        elif isinstance(expression, Condition | Cases):
+        elif isinstance(expression, nodes.Condition | nodes.Cases):
             self._decide(self._variables[let.name], expression)
         else:
             self._assign(self._variables[let.name], self.expression(expression))
@@ -199,45 +175,55 @@ class CodePrinter(ABC):
     def _assign(self, variable: str, code: Code) -> None:
         self.lines.append(self.syntax.assign.format(variable, code.text))
 
-    def _decide(self, variable: str, expression: Piecewise) -> None:
+    def _decide(self, variable: str, expression: nodes.Piecewise) -> None:
         """Write branches that give the variable the value of the expression."""
         root = as_tree(expression)
         values = []
         for terminal in terminals(root):
-            if isinstance(terminal, ComputedLeaf) and terminal.expression:
+            if isinstance(terminal, nodes.ComputedLeaf) and terminal.expression:
                 values.append(self.expression(terminal.expression).text)
             else:
                 values.append(
-                    self.literal(terminal.value if isinstance(terminal, Leaf) else None, expression.kind)
+                    self.literal(
+                        terminal.value if isinstance(terminal, nodes.Leaf) else None, expression.kind
+                    )
                 )
         self.lines += self.syntax.declare.format(variable, self.type_names[expression.kind]).splitlines()
         self.tree(root, lambda index: [self.syntax.reassign.format(variable, values[index])], returns=False)
 
-    def expression(self, expression: Expression) -> Code:
+    def expression(self, expression: nodes.Expression) -> Code:
         """Return the code for an expression. Parts that need statements add those to `lines`."""
         return fold_expression(expression, self._expression)
 
-    def _expression(self, part: Expression, arguments: list[Code]) -> Code:
+    def _expression(self, part: nodes.Expression, arguments: list[Code]) -> Code:
         match part:
-            case Constant(value, alias):
+            case nodes.Constant(value, alias):
                 return Code(self.literal(value) if alias is None else self._variables[alias])
-            case Reference(name):
+            case nodes.Reference(name):
                 return Code(self._variables[name])
-            case Call("/", (_, Constant(divisor))) if divisor:
+            case nodes.Call("/", (_, nodes.Constant(divisor))) if divisor:
                 return self._shallow(INFIX["/"].of(arguments))
-            case Call():
+            case nodes.Call():
                 return self._shallow(self._call(part, arguments))
-            case Lookup(name, entries):
+            case nodes.Lookup(name, entries):
                 table = Code(self.globals.constant("_LOOKUP", self.map_literal(entries)))
                 missing = Code(self.literal(None, part.kind))
                 return self._spell(self.syntax.lookup, [table, self._subject(name), missing])
-            case Compare() | Member() | IsMissing() | Not() | And() | Or() | Cases():
+            case (
+                nodes.Compare()
+                | nodes.Member()
+                | nodes.IsMissing()
+                | nodes.Not()
+                | nodes.And()
+                | nodes.Or()
+                | nodes.Cases()
+            ):
                 variable = self._new_variable()
                 self._decide(variable, part)
                 return Code(variable)
         assert_never(part)
 
-    def _call(self, call: Call, arguments: list[Code]) -> Code:
+    def _call(self, call: nodes.Call, arguments: list[Code]) -> Code:
         spelling = self.spellings[call.function]
         if spelling is None:
             raise ExportError(f"{self.syntax.title} cannot compute {call.function} exactly")
@@ -266,7 +252,7 @@ class CodePrinter(ABC):
         self._assign(variable, code)
         return Code(variable)
 
-    def tree(self, root: Node, action: Action, returns: bool, flat: bool = False) -> None:
+    def tree(self, root: nodes.Node, action: Action, returns: bool, flat: bool = False) -> None:
         """Write the branches that run the action of the terminal which the values reach.
 
         `returns` says that every action returns. A `flat` tree has no else, and nor has a long one.
@@ -284,14 +270,14 @@ class CodePrinter(ABC):
             statements = [syntax.loop, *(syntax.indent + line for line in leaving), *syntax.end_block]
         self.lines += statements
 
-    def margins(self, score: Score) -> list[str]:
+    def margins(self, score: nodes.Score) -> list[str]:
         """Write statements that add up the trees as `runtime.ensembles` defines, and return each margin."""
         totals = [f"_total{margin}" for margin in range(len(score.start))]
         for total, start in zip(totals, score.start, strict=True):
             self._assign(total, Code(repr(start if score.combine == "sum" else 0.0)))
         for number, tree in enumerate(score.trees, 1):
             fed = [totals[margin] for margin in ensembles.margins_fed(score, tree)]
-            leaves = [leaf for leaf in terminals(tree.root) if isinstance(leaf, Leaf)]
+            leaves = [leaf for leaf in terminals(tree.root) if isinstance(leaf, nodes.Leaf)]
             additions = [self._additions(fed, ensembles.contribution(score, leaf)) for leaf in leaves]
             self.lines.append(self.syntax.comment.format(f"tree {number}"))
             self.tree(tree.root, additions.__getitem__, returns=False)
@@ -310,14 +296,14 @@ class CodePrinter(ABC):
             if amount or len(totals) == 1
         ]
 
-    def use_score(self, score: Score, margins: str) -> Sequence[str]:
+    def use_score(self, score: nodes.Score, margins: str) -> Sequence[str]:
         """Make tests of the score compare `margins` where they can.
 
         Return the names of its numbers if any of them still needs a variable, and else none.
         """
         names, parts = ensembles.number_names(score), list(queries.used_expressions(self._program))
-        read = {part.name for part in parts if isinstance(part, Reference)}
-        tested = {part.name for part in parts if isinstance(part, Atom)}
+        read = {part.name for part in parts if isinstance(part, nodes.Reference)}
+        tested = {part.name for part in parts if isinstance(part, nodes.Atom)}
         if score.link not in ensembles.MONOTONE_LINKS:
             read |= tested
         elif not tested.isdisjoint(names):
@@ -362,49 +348,49 @@ class CodePrinter(ABC):
         """Return the lines that open a block among early exits."""
         return [self.syntax.first_branch.format(condition.text)]
 
-    def condition(self, condition: Condition, inverted: bool = False) -> Code:
+    def condition(self, condition: nodes.Condition, inverted: bool = False) -> Code:
         """Return code that is true where the condition is or, if `inverted`, where it is false or unknown."""
         if self._guards and (required := self._guards.get(condition)):
             code = self._condition(without_not(required))
             return code if inverted else self.syntax.negation.of([code.at_least(ATOM)])
         return self._condition(complement(condition) if inverted else without_not(condition))
 
-    def _condition(self, condition: Condition) -> Code:
+    def _condition(self, condition: nodes.Condition) -> Code:
         """Write a condition. This recurses only as deep as parentheses nest, which the language limits."""
         syntax = self.syntax
         match condition:
-            case Compare() | Member() | IsMissing():
+            case nodes.Compare() | nodes.Member() | nodes.IsMissing():
                 return self._test(condition)
-            case Or() if (test := or_missing(condition)) is not None:
+            case nodes.Or() if (test := or_missing(condition)) is not None:
                 return syntax.negation.of([self._test(opposite(test))])
-            case Or():
+            case nodes.Or():
                 parts = list(map(self._condition, operands(condition)))
                 return self._shallow(joined(syntax.either, OR, parts, AND + 1))
-            case And():
+            case nodes.And():
                 parts = list(map(self._condition, operands(condition)))
                 return self._shallow(joined(syntax.both, AND, parts, AND))
-            case Not():
+            case nodes.Not():
                 return self.condition(condition)
         assert_never(condition)
 
-    def _test(self, atom: Atom) -> Code:
+    def _test(self, atom: nodes.Atom) -> Code:
         syntax, kind = self.syntax, self._kinds.get(atom.name, "number")
-        if isinstance(atom, Compare) and kind == "boolean" and atom.alias is None:
+        if isinstance(atom, nodes.Compare) and kind == "boolean" and atom.alias is None:
             wanted = atom.value == (atom.op == "==")
             if atom.name not in self._inputs and (plain := self._plain_test(atom.name, wanted)):
                 return plain
-            atom = Compare(atom.name, "==", wanted)
+            atom = nodes.Compare(atom.name, "==", wanted)
         code = self._subject(atom.name)
         subject = code.at_least(SUM).text
         match atom:
-            case Compare(_, op, value, alias):
+            case nodes.Compare(_, op, value, alias):
                 constant = self.literal(value) if alias is None else self._variables[alias]
                 test = f"{subject} {syntax.operators.get(op, op)} {constant}"
                 fails_if_missing = op == "==" or (kind == "number" and op != "!=")
-            case Member(_, values, negated, alias):
+            case nodes.Member(_, values, negated, alias):
                 test = syntax.membership[negated].format(subject, self._set(values, alias))
                 fails_if_missing = not negated
-            case IsMissing(_, negated):
+            case nodes.IsMissing(_, negated):
                 test, fails_if_missing = self.is_missing(subject, kind, negated), True
             case _:
                 assert_never(atom)

@@ -1,19 +1,33 @@
-"""The Python target: one module that needs only the standard library."""
+"""The Python target: one module that needs only the standard library.
 
-from collections.abc import Callable, Mapping, Sequence
+First come Python's literals and syntax, then what script mode needs to read cells as `treegen.tables`
+does, and last the module.
+"""
+
+import datetime
+import keyword
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from treegen.emit.code.helpers import python_helpers, python_imports
-from treegen.emit.code.paths import PathStep, paths_to_rules
-from treegen.emit.code.plan import ModulePlan, OutputPlan, header_fields
-from treegen.emit.code.python_printer import RESERVED, PythonPrinter, dict_literal, literal, tuple_literal
-from treegen.emit.code.python_script import script_fields
+from treegen.emit.code.nesting import Chain
+from treegen.emit.code.plan import ModulePlan, OutputPlan, PathStep, header_fields, paths_to_rules
+from treegen.emit.code.printer import CodePrinter, LanguageSyntax
 from treegen.emit.templates import render
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import ComputedLeaf, Guard, Input, Kind, Leaf, Program, Result, Rule
+from treegen.rules.ast.functions import COMPARISONS, FUNCTIONS
+from treegen.rules.ast.nodes import ComputedLeaf, Guard, Input, Kind, Leaf, Program, Result, Rule, Value
 from treegen.rules.diagnostics import Source
-from treegen.rules.syntax.literals import format_number
+from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_number, format_value
+from treegen.rules.syntax.precedence import ATOM, COMPARISON, INFIX, NOT, Code, Spelling
+from treegen.tables.text import MAYBE_GROUPED, MISSING_WORDS, clean
+
+# Every other name that the generated functions use begins with an underscore.
+RESERVED = (*keyword.kwlist, "isinstance", "str", "datetime")
+_SHORT_JUMP_LEAVES = 14
+"""About as many leaves as fit in the 255 instructions of a short jump."""
 
 _MOST_RULES_READ = 100
 """A larger tree is laid out for speed: `decide` holds it, and does not go through a record of the rule."""
@@ -24,6 +38,154 @@ _PREDICTION_TYPES: dict[Kind, str] = {
     "boolean": "bool",
     "date": "datetime.date",
 }
+
+
+class PythonPrinter(CodePrinter):
+    syntax = LanguageSyntax(
+        title="Python",
+        indent="    ",
+        comment="# {}",
+        declare="{}: {}",
+        assign="{} = {}",
+        reassign="{} = {}",
+        unpack="{} = {}",
+        add="{} += {}",
+        return_value="return {}",
+        first_branch="if {}:",
+        next_branch="elif {}:",
+        last_branch="else:",
+        end_block=(),
+        loop="while True:",
+        leave_loop="break",
+        either=" or ",
+        both=" and ",
+        negation=Spelling("not {0}", NOT, (COMPARISON,)),
+        operators={},
+        membership=("{} in {}", "{} not in {}"),
+        has_constant_sets=True,
+        lookup=Spelling("{0}.get({1}, {2})"),
+        # CPython refuses about 100 nested blocks or parentheses, and recurses once per `elif` or `+`.
+        max_blocks=30,
+        max_branches=200,
+        max_depth=30,
+    )
+    spellings: ClassVar[Mapping[str, Spelling | None]] = (
+        INFIX
+        | {op: Spelling(f'_compare({{0}}, "{op}", {{1}})') for op in COMPARISONS}
+        # A function with a helper in `rules.portable` is a call of that helper.
+        | {
+            name: Spelling(f"{function.scalar.__name__}({{all}})")
+            for name, function in FUNCTIONS.items()
+            if function.scalar.__name__.startswith("_")
+        }
+    )
+    type_names: ClassVar[Mapping[Kind, str]] = {
+        "number": "float",
+        "text": "str | None",
+        "boolean": "bool | None",
+        "date": "str | None",
+    }
+    converters: ClassVar[Mapping[Kind, str]] = {"number": "_as_number", "date": "_as_date"}
+
+    def literal(self, value: Value | None, kind: Kind | None = None) -> str:
+        if value is None and kind == "number":
+            self.globals.names |= {"_NAN", "math"}
+            return "_NAN"
+        return literal(value)
+
+    def label(self, value: Value, is_whole: bool) -> str:
+        if isinstance(value, datetime.date):
+            self.globals.names.add("datetime")
+            return repr(value)
+        return str(int(value)) if is_whole and isinstance(value, float) else literal(value)
+
+    def sequence(self, items: Sequence[str]) -> str:
+        return tuple_literal(items)
+
+    def set_literal(self, values: Sequence[Value]) -> str:
+        return f"{{{', '.join(map(literal, values))}}}"
+
+    def map_literal(self, entries: Sequence[tuple[Value, Value]]) -> str:
+        return dict_literal((literal(key), literal(value)) for key, value in entries)
+
+    def is_missing(self, subject: str, kind: Kind, negated: bool) -> str:
+        if kind == "number":
+            return f"{subject} {'==' if negated else '!='} {subject}"
+        if kind == "boolean":
+            return f"{subject} {'in' if negated else 'not in'} (True, False)"
+        return f"{'' if negated else 'not '}isinstance({subject}, str)"
+
+    def opening(self, condition: Code, block: Chain | int) -> list[str]:
+        """Put a long block under `else`: CPython 3.11 compares floats faster before a short jump."""
+        if isinstance(block, int) or block.leaves <= _SHORT_JUMP_LEAVES:
+            return super().opening(condition, block)
+        return [f"if not {condition.at_least(ATOM).text}:", "    pass  # decided below", "else:"]
+
+
+def literal(value: Value | None) -> str:
+    if value is None or isinstance(value, bool | float):
+        return repr(value)
+    return format_value(value)
+
+
+def tuple_literal(items: Sequence[str]) -> str:
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
+
+
+def dict_literal(pairs: Iterable[tuple[str, str]]) -> str:
+    return "{" + ", ".join(f"{key}: {value}" for key, value in pairs) + "}"
+
+
+def script_fields(plan: ModulePlan) -> dict[str, object]:
+    """Return the fields of `script.py.j2`, and record the modules that it uses."""
+    program, inputs = plan.program, plan.used_inputs
+    kinds = {declared.kind for declared in inputs}
+    plan.globals.names |= {"csv", "itertools", "re", "sys", "Iterator"}
+    if "text" in kinds:
+        plan.globals.names.add("unicodedata")
+
+    shipped, known = queries.shipped_values(program), queries.reading_texts(program)
+    computed_with = queries.names_computed_with(program)
+    watched, spelled_elsewhere, spellings = [], [], []
+    for declared in inputs:
+        if declared.kind != "text" or declared.values is None:
+            continue
+        name = literal(declared.name)
+        unshipped = set(declared.values).difference(shipped[declared.name])
+        if not unshipped:
+            watched.append(name)
+        if declared.name in computed_with and any(clean(str(value)) != value for value in unshipped):
+            spelled_elsewhere.append(name)
+        if by_cell := _spellings(declared, known[declared.name]):
+            entries = [(literal(cell), literal(value)) for cell, value in by_cell.items()]
+            spellings.append((name, dict_literal(entries)))
+    return {
+        "cell_kinds": kinds,
+        "cell_readers": [f"{literal(declared.name)}: _{declared.kind}_cell" for declared in inputs],
+        "may_be_lone": len(inputs) < 2,
+        "watched": dict_literal((name, '(0, "")') for name in watched) if watched else None,
+        "spelled_elsewhere": tuple_literal(spelled_elsewhere) if spelled_elsewhere else None,
+        "spellings": dict_literal(spellings) if spellings else None,
+        "needs_spelling": any(output.kind in ("number", "boolean") for output in program.outputs),
+        "missing_words": tuple_literal(list(map(literal, ("", *MISSING_WORDS)))),
+        "true_words": tuple_literal([literal(word) for word, value in BOOLEAN_WORDS.items() if value]),
+        "false_words": tuple_literal([literal(word) for word, value in BOOLEAN_WORDS.items() if not value]),
+        "maybe_grouped": MAYBE_GROUPED,
+    }
+
+
+def _spellings(declared: Input, known: Collection[Value]) -> dict[str, str]:
+    """Map cells to the listed values that have outer spaces or loose accents, and look like a `known` one."""
+    listed = list(map(str, declared.values or ()))
+    uses, wanted = Counter(map(clean, listed)), {clean(str(value)) for value in known}
+    by_cell = {}
+    for value in listed:
+        text = clean(value)
+        if text != value and text in wanted:
+            by_cell[value] = value
+            if text and uses[text] == 1:
+                by_cell[text] = value
+    return by_cell
 
 
 def to_python(program: Program, source: Source | None = None, *, script: bool = True) -> str:

@@ -9,15 +9,15 @@ import hashlib
 from dataclasses import asdict
 from typing import TypeAlias
 
-from treegen.analysis.solver.domains import MISSING_BIT, Axis, OrderedAxis, bits
+from treegen.analysis.solver.axes import MISSING_BIT, Axis, OrderedAxis, bits
 from treegen.analysis.solver.formulas import Within
 from treegen.emit.code.helpers import javascript_helpers
-from treegen.emit.code.javascript_printer import JavaScriptPrinter
+from treegen.emit.code.javascript import JavaScriptPrinter
 from treegen.emit.code.printer import Globals
-from treegen.emit.diagram.view import TreeView, ViewNode
 from treegen.emit.questions.plan import Edge, Plan, PlanResult, PlanStep
 from treegen.emit.templates import render
-from treegen.emit.text.phrases import capital
+from treegen.emit.tree_view import TreeView, ViewNode
+from treegen.emit.words.wording import capital
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed, names_read
 from treegen.rules.ast.nodes import Expression, Input, Let, Program, Result

@@ -9,9 +9,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, assert_never
 
-from treegen.analysis.solver.domains import MISSING_BIT, Axis
+from treegen.analysis.solver.axes import MISSING_BIT, Axis
 from treegen.analysis.solver.formulas import Formula, Junction, Within
-from treegen.emit.text.phrases import Wording
+from treegen.emit.words.wording import Wording
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import atoms
 from treegen.rules.ast.expressions import strict_operands

@@ -1,23 +1,84 @@
-"""The SQL target."""
+"""The SQL target: `to_sql` for export, and `embed` for a model as one step of a query that treegen runs.
 
+An export warns where an engine needs a setting, or falls short of the rules.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import NamedTuple, get_args
 
-from treegen.emit.sql.caveats import warn_of_caveats, warn_of_placeholders
-from treegen.emit.sql.columns import SqlScope
 from treegen.emit.sql.dialects import DIALECTS, Dialect, NameCase, find_dialect
-from treegen.emit.sql.exponential import can_be_exact, exact_numbers
-from treegen.emit.sql.names import HelperNames, check_inputs, result_names
-from treegen.emit.sql.results import ResultWriter
-from treegen.emit.sql.statements import write_expression, write_select
-from treegen.emit.sql.subqueries import Named, NeedsSteps, Steps
+from treegen.emit.sql.names import HELPER_PREFIX, HelperNames, check_inputs, result_names
+from treegen.emit.sql.scope import Named, NeedsSteps, SqlScope, Steps
+from treegen.emit.sql.scores import can_be_exact, exact_numbers
+from treegen.emit.sql.statements import ResultWriter, write_expression, write_select, write_select_from
 from treegen.errors import ExportError, option, warn
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Constant, Program, ScoreLeaf
 from treegen.rules.runtime import ensembles
-from treegen.rules.syntax.literals import format_name
+from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_name
+
+_MOST_NAMED = 5
+_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 
 __all__ = ["DIALECTS", "to_sql"]
+
+
+def warn_of_caveats(program: Program, dialect: Dialect, sql: str, *, is_view: bool) -> None:
+    if dialect.size_limit and (size := len(sql.encode())) > dialect.size_limit[0]:
+        warn(f"{size:,} bytes of SQL may be more than {dialect.title} will take; {dialect.size_limit[1]}")
+    elif is_view and dialect.view_size_limit and len(sql) > dialect.view_size_limit:
+        warn(
+            f"{len(sql):,} characters of SQL are more than the {dialect.view_size_limit:,} that a view holds "
+            f"in {dialect.title}; store the result as a table (in dbt, materialized='table')"
+        )
+    if dialect.slow_jit_branches and sql.count("WHEN ") > dialect.slow_jit_branches:
+        warn(
+            f"on a large table {dialect.title} would spend far longer compiling this SQL than running it; "
+            "SET jit = off"
+        )
+    _warn_of_retyped_text(program, dialect)
+
+
+def warn_of_placeholders(dialect: Dialect, columns: Iterable[str]) -> None:
+    """Warn of a column's name that holds a client's placeholder.
+
+    Text literals escape whatever a client would replace, but most engines have no escapes in names.
+    """
+    for name in columns:
+        if found := re.search(dialect.text.placeholders, dialect.quote(name)):
+            warn(
+                f"a client of {dialect.title} may take the {found[0]} in the column {format_name(name)} "
+                "for a placeholder; run the SQL with no parameters or templating, or rename the column"
+            )
+            return
+
+
+def _warn_of_retyped_text(program: Program, dialect: Dialect) -> None:
+    """Warn of text inputs whose values look like booleans or numbers.
+
+    Loaders guess types, and a boolean or a number does not turn back into the text that it came from.
+    """
+    used = queries.used_names(program)
+    at_risk = [
+        format_name(name)
+        for name, values in queries.known_texts(program).items()
+        if name in used and _loses_spelling(set(map(str, values)), dialect)
+    ]
+    if at_risk:
+        named = ", ".join(at_risk[:_MOST_NAMED])
+        if len(at_risk) > _MOST_NAMED:
+            named += ", ..."
+        warn(
+            f"the rules compare {named} as text that looks like booleans or numbers; load each such column "
+            f"into {dialect.title} as text, or its values may not match"
+        )
+
+
+def _loses_spelling(texts: set[str], dialect: Dialect) -> bool:
+    may_be_boolean = not dialect.has_affinity and all(text.lower() in BOOLEAN_WORDS for text in texts)
+    return bool(texts) and (may_be_boolean or all(map(_NUMBER.fullmatch, texts)))
 
 
 def to_sql(
@@ -172,3 +233,27 @@ def _repeats_trees(program: Program) -> bool:
         len(score.start) > 1 or sum(map(uses.count, {score.name, *ensembles.number_names(score)})) > 1
         for score in queries.used_scores(program)
     )
+
+
+class AddedNames(NamedTuple):
+    """The names of the columns that `embed` adds."""
+
+    rule: str
+    """The column of each row's index among `queries.rules`."""
+    predictions: Sequence[str]
+    probabilities: Sequence[str]
+
+
+def embed(program: Program, dialect: Dialect, source: str, tag: str, proba: bool) -> tuple[str, AddedNames]:
+    """Write a SELECT that adds the model's results to `source`, a quoted name or a query in parentheses."""
+    stem = f"{HELPER_PREFIX}{tag}_"
+    added = AddedNames(
+        f"{stem}rule",
+        [f"{stem}output_{place}" for place in range(len(program.outputs))],
+        [f"{stem}share_{place}" for place in range(len(queries.labels(program)) if proba else 0)],
+    )
+    columns = [added.rule, *added.predictions, *added.probabilities]
+    check_inputs(dialect, queries.used_inputs(program), ())
+    scope, writer = prepare_writer(program, dialect, columns, proba)
+    results = [writer.rule_index(), *writer.predictions(), *(writer.probabilities() if proba else ())]
+    return write_select_from(scope, list(map(Named, columns, results)), source, f"{stem}step_"), added

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
-from treegen.emit.sql import affinity, functions, literals
+from treegen.emit.sql import functions, literals
+from treegen.emit.sql import literals as affinity
 from treegen.errors import ExportError, nearest
 from treegen.rules.ast.nodes import Comparison, Kind
 

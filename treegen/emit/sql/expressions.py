@@ -6,30 +6,14 @@ from functools import cache
 from itertools import count
 from typing import assert_never
 
-from treegen.emit.sql.cases import CaseWriter
-from treegen.emit.sql.columns import SqlScope
+from treegen.emit.sql.conditions import OPERATORS, CaseWriter, write_predicate
 from treegen.emit.sql.names import HELPER_PREFIX
-from treegen.emit.sql.predicates import OPERATORS, write_predicate
-from treegen.emit.sql.subqueries import NULL, NeedsSteps, Term, indented, latest_step
+from treegen.emit.sql.scope import NULL, NeedsSteps, SqlScope, Term, indented, latest_step
 from treegen.errors import ExportError
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import as_tree, fold_expression, names_read
 from treegen.rules.ast.functions import ARITHMETIC, COMPARISONS
-from treegen.rules.ast.nodes import (
-    Call,
-    Cases,
-    ComputedLeaf,
-    Condition,
-    Constant,
-    Expression,
-    Kind,
-    Leaf,
-    Let,
-    Lookup,
-    Program,
-    Reference,
-    Terminal,
-)
+from treegen.rules.ast.nodes import Kind, Program
 from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime.ensembles import first_float
 from treegen.rules.syntax.literals import format_name
@@ -63,14 +47,14 @@ class ExpressionWriter:
         """What an error calls that expression."""
         self._variables = count(1)
 
-    def add_let(self, let: Let) -> None:
+    def add_let(self, let: nodes.Let) -> None:
         scope, expression = self._scope, let.expression
         self._label, self._subject = let.name, _described(let)
-        if isinstance(expression, Condition) and let.name not in self._three_valued:
+        if isinstance(expression, nodes.Condition) and let.name not in self._three_valued:
             term = self._predicate(expression)
         else:
             term = self._term(expression)
-        is_inline = isinstance(expression, Constant) or (
+        is_inline = isinstance(expression, nodes.Constant) or (
             let.anonymous and len(term.sql) <= _LONGEST_INLINE and not self._is_too_deep(term)
         )
         if scope.steps is not None and not is_inline:
@@ -78,10 +62,10 @@ class ExpressionWriter:
         elif let.name not in queries.arithmetic_lets(self._program):
             term = self._within_limits(term)
         reading = scope.reading(term)
-        is_test = term.binding == COMPARISON and isinstance(expression, Call)
+        is_test = term.binding == COMPARISON and isinstance(expression, nodes.Call)
         scope.readings[let.name] = reading._replace(predicate=term.sql) if is_test else reading
 
-    def prediction(self, expression: Expression, output: str, *, is_reused: bool) -> Term:
+    def prediction(self, expression: nodes.Expression, output: str, *, is_reused: bool) -> Term:
         """Write a computed prediction as a column holds it: NULL for NaN, and zero without a sign."""
         self._label, self._subject = output, f"a computed {format_name(output)}"
         term = self._scope.as_value(self._term(expression))
@@ -96,23 +80,23 @@ class ExpressionWriter:
         one, zero = self._scope.literal(1.0), self._scope.literal(0.0)
         return f"CASE WHEN {test} THEN {one} WHEN NOT ({test}) THEN {zero} END"
 
-    def _term(self, expression: Expression) -> Term:
+    def _term(self, expression: nodes.Expression) -> Term:
         return fold_expression(expression, self._part)
 
-    def _part(self, part: Expression, operands: list[Term]) -> Term:
+    def _part(self, part: nodes.Expression, operands: list[Term]) -> Term:
         match part:
-            case Constant(value):
+            case nodes.Constant(value):
                 return self._constant(value)
-            case Reference(name):
+            case nodes.Reference(name):
                 return self._scope.readings[name].term
-            case Call():
+            case nodes.Call():
                 return self._call(
                     part, [self._within_limits(self._scope.as_value(operand)) for operand in operands]
                 )
-            case Lookup():
+            case nodes.Lookup():
                 return self._lookup(part)
             case (
-                Cases()
+                nodes.Cases()
                 | nodes.Compare()
                 | nodes.Member()
                 | nodes.IsMissing()
@@ -126,17 +110,17 @@ class ExpressionWriter:
     def _constant(self, value: nodes.Value) -> Term:
         return Term(self._scope.literal(value), kind=nodes.kind_of(value))
 
-    def _step_of(self, expression: Expression) -> int:
+    def _step_of(self, expression: nodes.Expression) -> int:
         readings = self._scope.readings
         return latest_step([readings[name].term for name in names_read(expression) if name in readings])
 
-    def _predicate(self, condition: Condition) -> Term:
+    def _predicate(self, condition: nodes.Condition) -> Term:
         """Write SQL that is true just where the condition is. It may give false for unknown."""
         predicate = write_predicate(self._scope, condition)
         step = self._step_of(condition)
         return Term(predicate.sql, step, binding=COMPARISON, nesting=predicate.depth, kind="boolean")
 
-    def _cases(self, expression: Cases | Condition) -> Term:
+    def _cases(self, expression: nodes.Cases | nodes.Condition) -> Term:
         root, dialect = as_tree(expression), self._dialect
         leaves = [self._leaf(terminal) for terminal in terminals(root)]
         self._allow_for(len(leaves))
@@ -157,12 +141,12 @@ class ExpressionWriter:
             may_be_nan=any(leaf.may_be_nan for leaf in leaves),
         )
 
-    def _leaf(self, end: Terminal) -> Term:
-        if isinstance(end, ComputedLeaf) and end.expression is not None:
+    def _leaf(self, end: nodes.Terminal) -> Term:
+        if isinstance(end, nodes.ComputedLeaf) and end.expression is not None:
             return self._within_limits(self._scope.as_value(self._term(end.expression)))
-        return self._constant(end.value) if isinstance(end, Leaf) else Term(NULL)
+        return self._constant(end.value) if isinstance(end, nodes.Leaf) else Term(NULL)
 
-    def _lookup(self, lookup: Lookup) -> Term:
+    def _lookup(self, lookup: nodes.Lookup) -> Term:
         dialect, literal = self._dialect, self._scope.literal
         key = self._within_limits(self._scope.readings[lookup.name].term)
         # Engines copy the key into every branch.
@@ -181,7 +165,7 @@ class ExpressionWriter:
         sql = f"CASE {indented(subject)}{branches}\nEND"
         return self._around(sql, [key], 1, lookup.kind)._replace(may_be_nan=False)
 
-    def _call(self, call: Call, operands: list[Term]) -> Term:
+    def _call(self, call: nodes.Call, operands: list[Term]) -> Term:
         name, dialect = call.function, self._dialect
         if name in ARITHMETIC:
             return self._arithmetic(call, operands)
@@ -196,7 +180,7 @@ class ExpressionWriter:
             known = [
                 f"{place} IS NOT NULL"
                 for place, argument in zip(places, call.arguments, strict=True)
-                if not isinstance(argument, Constant)
+                if not isinstance(argument, nodes.Constant)
             ]
             if dialect.greatest_skips_null and known:
                 pattern = f"CASE WHEN {' AND '.join(known)} THEN {pattern} END"
@@ -213,7 +197,7 @@ class ExpressionWriter:
             return term._replace(binding=COMPARISON)
         return term._replace(may_be_nan=True) if name == "sqrt" else term
 
-    def _arithmetic(self, call: Call, operands: list[Term]) -> Term:
+    def _arithmetic(self, call: nodes.Call, operands: list[Term]) -> Term:
         height = 1 + max(operand.height for operand in operands)
         if call.function == "negate":
             # Two minus signs together would start a comment.
@@ -226,7 +210,7 @@ class ExpressionWriter:
         # Floating-point operators are not associative, so the right side keeps its parentheses.
         right = right.grouped() if right.binding <= binding else right
         divisor = call.arguments[1]
-        if call.function == "/" and not (isinstance(divisor, Constant) and divisor.value):
+        if call.function == "/" and not (isinstance(divisor, nodes.Constant) and divisor.value):
             right = right._replace(sql=self._dialect.divisor.format(right.sql))
         return Term(
             f"{left.sql} {call.function} {right.sql}",
@@ -246,10 +230,10 @@ class ExpressionWriter:
         pattern = f"{left} {OPERATORS.get(operator, operator)} {right}"
         return self._spelled(pattern, operands, "boolean")._replace(binding=COMPARISON)
 
-    def _rounding(self, call: Call) -> str:
+    def _rounding(self, call: nodes.Call) -> str:
         """Return the pattern of the language's own `round`, since ROUND differs from engine to engine."""
         match call.arguments:
-            case (_, Constant(float(digits))):
+            case (_, nodes.Constant(float(digits))):
                 scale = float(10 ** int(digits))
             case _:
                 scale = 1.0
@@ -337,7 +321,7 @@ class ExpressionWriter:
         return scope.carried(f"{self._label}_part", scope.as_value(term))
 
 
-def _described(let: Let) -> str:
+def _described(let: nodes.Let) -> str:
     return f"`{let.name}`" if let.anonymous else f"the let {format_name(let.name)}"
 
 

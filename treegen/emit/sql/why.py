@@ -1,9 +1,8 @@
 """The column `why`, with the same words as `treegen predict --why`."""
 
-from treegen.emit.sql.cases import CaseWriter
-from treegen.emit.sql.columns import SqlScope
-from treegen.emit.sql.subqueries import NULL
-from treegen.emit.text.rule_conditions import SEPARATOR, RuleConditions
+from treegen.emit.sql.conditions import CaseWriter
+from treegen.emit.sql.scope import NULL, SqlScope
+from treegen.emit.words.rule_conditions import SEPARATOR, RuleConditions
 from treegen.errors import ExportError, option
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Program

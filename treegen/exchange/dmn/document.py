@@ -1,20 +1,30 @@
-"""The XML of a DMN file, as elements that know their line."""
+"""A DMN file's XML, as elements that know their line, and the types that it declares."""
 
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from xml.parsers import expat
 
 from treegen.errors import ModelImportError
-from treegen.exchange.untyped.nodes import refusal
+from treegen.exchange.dmn.feel_parser import listed_texts
+from treegen.exchange.draft import refusal
 from treegen.files import StrPath
+from treegen.rules.ast.nodes import Kind
 from treegen.rules.syntax.parser import check_size
 
 EXTENSION = "urn:treegen:dmn"
 """The namespace of attributes for what DMN cannot say, such as a name that FEEL cannot spell."""
 _MODEL = re.compile(r"https?://www\.omg\.org/spec/DMN/\d{8}(/|/MODEL/?|/dmn\d*\.xsd)?")
+
+TYPE_REFS: dict[Kind, str] = {"number": "number", "text": "string", "boolean": "boolean", "date": "date"}
+_KINDS: dict[str, Kind] = {
+    **{name: kind for kind, name in TYPE_REFS.items()},
+    **dict.fromkeys(("integer", "int", "long", "double", "decimal", "float"), "number"),
+}
+_TEMPORAL = ("time", "datetime", "date and time", "duration")
 
 
 @dataclass(slots=True, eq=False)
@@ -87,3 +97,51 @@ def read_definitions(path: StrPath) -> Element:
     if (root := stack[0].first("definitions")) is None:
         raise refusal(name, "it is XML, but its root is not the `definitions` of DMN 1.1 to 1.5")
     return root
+
+
+class DmnType(NamedTuple):
+    kind: Kind | None = None
+    """None where the file does not say."""
+    values: tuple[str, ...] | None = None
+    fault: str | None = None
+    """What it is, if rules cannot hold it."""
+
+
+class DmnTypes:
+    """Resolves type references through the file's item definitions."""
+
+    def __init__(self, definitions: Element) -> None:
+        self._items = {item.get("name"): item for item in definitions.all("itemDefinition")}
+
+    def of(self, reference: str) -> DmnType:
+        return next(self.fields("", reference))[1]
+
+    def fields(self, name: str, reference: str) -> Iterator[tuple[str, DmnType]]:
+        """Yield the type of a variable, and then that of `NAME.PART` for each part of a structure."""
+        stack: list[tuple[str, Element | str, tuple[Element, ...]]] = [(name, reference, ())]
+        while stack:
+            path, item, passed = stack.pop()
+            if isinstance(item, str):
+                # DMN 1.1 puts a namespace's prefix before it.
+                plain = item.rpartition(":")[2]
+                item = self._items.get(item) or self._items.get(plain) or plain
+            if isinstance(item, str):
+                is_temporal = item.lower().endswith(_TEMPORAL)
+                fault = f"a {item}" if is_temporal or item in ("list", "context") else None
+                yield path, DmnType(_KINDS.get(item.lower()), _allowed(passed), fault)
+            elif item.get("isCollection") == "true":
+                yield path, DmnType(fault="a list")
+            elif parts := list(item.all("itemComponent")):
+                yield path, DmnType(fault="a structure")
+                if item not in passed:
+                    stack += (
+                        (f"{path}.{part.get('name')}", part, (*passed, item)) for part in reversed(parts)
+                    )
+            else:
+                base = "" if item in passed else item.text("typeRef") or item.get("typeRef")
+                stack.append((path, base, (*passed, item)))
+
+
+def _allowed(items: tuple[Element, ...]) -> tuple[str, ...] | None:
+    texts = (item.text(tag, "text") for item in items for tag in ("typeConstraint", "allowedValues"))
+    return listed_texts(next(filter(None, texts), ""))

@@ -10,28 +10,12 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import assert_never
 
-from treegen.exchange.cell_conditions import bounds, listed, terms
 from treegen.exchange.dmn.feel_parser import DATE_PARTS, FUNCTIONS, TRIM_PATTERN
+from treegen.exchange.first_match import bounds, listed, terms
+from treegen.rules.ast import nodes
 from treegen.rules.ast.conditions import fold_condition, without_not
 from treegen.rules.ast.expressions import arguments, fold_expression
-from treegen.rules.ast.nodes import (
-    And,
-    Atom,
-    Call,
-    Cases,
-    Compare,
-    Condition,
-    Constant,
-    Expression,
-    IsMissing,
-    Kind,
-    Lookup,
-    Member,
-    Not,
-    Or,
-    Reference,
-    Value,
-)
+from treegen.rules.ast.nodes import Kind, Value
 from treegen.rules.syntax.literals import escape_for_xml, format_number, format_value
 from treegen.rules.syntax.precedence import (
     AND,
@@ -84,7 +68,7 @@ def literals(values: Sequence[Value]) -> str:
     return ", ".join(map(literal, values))
 
 
-def cell(condition: Condition) -> str:
+def cell(condition: nodes.Condition) -> str:
     """Write the unary tests for a condition that `fits_a_cell`."""
     tests, excluded = [], ""
     for term in terms(condition):
@@ -99,26 +83,26 @@ def cell(condition: Condition) -> str:
             excluded = literals(found[0])
         elif found is not None:
             tests.append(literals(found[0]))
-        elif isinstance(term, IsMissing):
+        elif isinstance(term, nodes.IsMissing):
             tests.append("not(null)" if term.negated else "null")
     if excluded:
         return f"not({excluded})" if tests else f"not({excluded}, null)"
     return ", ".join(dict.fromkeys(tests))
 
 
-def fits_a_cell(condition: Condition) -> bool:
+def fits_a_cell(condition: nodes.Condition) -> bool:
     """Whether unary tests can say the condition, given that `not(…)` must be all of a cell."""
     negative = [term for term in terms(condition) if _is_negative(term)]
     others = [term for term in terms(condition) if not _is_negative(term)]
-    if len(negative) == 1 and isinstance(negative[0], Compare | Member):
-        return all(isinstance(term, IsMissing) for term in others)
+    if len(negative) == 1 and isinstance(negative[0], nodes.Compare | nodes.Member):
+        return all(isinstance(term, nodes.IsMissing) for term in others)
     return not negative or len(terms(condition)) == 1
 
 
-def _is_negative(term: Condition) -> bool:
-    if isinstance(term, Member | IsMissing):
+def _is_negative(term: nodes.Condition) -> bool:
+    if isinstance(term, nodes.Member | nodes.IsMissing):
         return term.negated
-    return isinstance(term, Compare) and term.op == "!="
+    return isinstance(term, nodes.Compare) and term.op == "!="
 
 
 class FeelPrinter:
@@ -127,7 +111,7 @@ class FeelPrinter:
     def __init__(
         self,
         read: Callable[[str], Code],
-        table: Callable[[Lookup | Cases], Code],
+        table: Callable[[nodes.Lookup | nodes.Cases], Code],
         shortened: Callable[[Code, Kind], Code],
     ) -> None:
         """Take the caller's three ways to refer to a value.
@@ -137,58 +121,60 @@ class FeelPrinter:
         """
         self._read, self._table, self._shortened = read, table, shortened
 
-    def value(self, expression: Expression) -> Code:
+    def value(self, expression: nodes.Expression) -> Code:
         return fold_expression(expression, self._combine)
 
-    def holds(self, condition: Condition) -> Code:
+    def holds(self, condition: nodes.Condition) -> Code:
         """Write an expression that is true where the condition is. Elsewhere it may be false or null."""
         return self._logic(without_not(condition), self._test)
 
-    def _combine(self, part: Expression, inner: list[Code]) -> Code:
+    def _combine(self, part: nodes.Expression, inner: list[Code]) -> Code:
         match part:
-            case Constant(value):
+            case nodes.Constant(value):
                 return Code(text := literal(value), PRODUCT if text.startswith("-") else ATOM)
-            case Reference(name):
+            case nodes.Reference(name):
                 return self._read(name)
-            case Call("coalesce"):
+            case nodes.Call("coalesce"):
                 result = inner.pop()
                 while inner:
                     result = _COALESCE.of([self._shortened(inner.pop(), part.kind), result])
                 return result
-            case Call("round") if len(inner) == 1:
+            case nodes.Call("round") if len(inner) == 1:
                 return _SPELLINGS["round"].of([*inner, Code("0")])
-            case Call(function) if function in _REPEATING:
+            case nodes.Call(function) if function in _REPEATING:
                 kind = arguments(part)[0].kind
                 return _SPELLINGS[function].of([self._shortened(operand, kind) for operand in inner])
-            case Call(function):
+            case nodes.Call(function):
                 return _SPELLINGS[function].of(inner)
-            case Lookup() | Cases():
+            case nodes.Lookup() | nodes.Cases():
                 return self._table(part)
-            case Compare() | Member() | IsMissing() | Not() | And() | Or():
+            case (
+                nodes.Compare() | nodes.Member() | nodes.IsMissing() | nodes.Not() | nodes.And() | nodes.Or()
+            ):
                 return self._logic(part, self._three_valued)
         assert_never(part)
 
-    def _logic(self, condition: Condition, test: Callable[[Atom], Code]) -> Code:
-        def combine(part: Condition, inner: list[Code]) -> Code:
+    def _logic(self, condition: nodes.Condition, test: Callable[[nodes.Atom], Code]) -> Code:
+        def combine(part: nodes.Condition, inner: list[Code]) -> Code:
             match part:
-                case Compare() | Member() | IsMissing():
+                case nodes.Compare() | nodes.Member() | nodes.IsMissing():
                     return test(part)
-                case Not():
+                case nodes.Not():
                     return Spelling("not({0})").of(inner)
-                case And():
+                case nodes.And():
                     return joined(" and ", AND, inner, AND)
-                case Or():
+                case nodes.Or():
                     return joined(" or ", OR, inner, COMPARISON)
             assert_never(part)
 
         return fold_condition(condition, combine)
 
-    def _test(self, atom: Atom) -> Code:
+    def _test(self, atom: nodes.Atom) -> Code:
         subject = self._read(atom.name).at_least(SUM).text
-        if isinstance(atom, IsMissing):
+        if isinstance(atom, nodes.IsMissing):
             return Code(f"{subject} {'!=' if atom.negated else '='} null", COMPARISON)
         if (found := listed(atom)) is None:
-            assert isinstance(atom, Compare)
+            assert isinstance(atom, nodes.Compare)
             return Code(f"{subject} {atom.op} {literal(atom.value)}", COMPARISON)
         values, is_negated = found
         if is_negated and isinstance(values[0], bool) and len(values) == 1:
@@ -198,9 +184,9 @@ class FeelPrinter:
         )
         return Code(f"{subject} != null and not({test})", AND) if is_negated else Code(test, COMPARISON)
 
-    def _three_valued(self, atom: Atom) -> Code:
+    def _three_valued(self, atom: nodes.Atom) -> Code:
         """Write a test that is null where its subject is missing."""
-        if isinstance(atom, Compare) and atom.op == "==" and atom.value is True:
+        if isinstance(atom, nodes.Compare) and atom.op == "==" and atom.value is True:
             return self._read(atom.name)
         if listed(atom) is None:
             return self._test(atom)

@@ -6,16 +6,23 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from treegen.errors import nearest, option, plural, warn
-from treegen.exchange.dmn.document import Element, read_definitions
-from treegen.exchange.dmn.feel_parser import FeelScope, listed_texts, parse_expression
-from treegen.exchange.dmn.feel_tokens import Tokenizer, normal_name
-from treegen.exchange.dmn.overlaps import warn_of_overlaps
-from treegen.exchange.dmn.tables import DmnTable, check_language, feel_text, output_values
-from treegen.exchange.dmn.types import DmnType, DmnTypes
+from treegen.exchange.dmn.document import DmnType, DmnTypes, Element, read_definitions
+from treegen.exchange.dmn.feel_parser import FeelScope, Tokenizer, listed_texts, normal_name, parse_expression
+from treegen.exchange.dmn.tables import DmnTable, check_language, feel_text, output_values, warn_of_overlaps
+from treegen.exchange.draft import (
+    Declared,
+    Draft,
+    Expr,
+    as_kind,
+    call,
+    check_against,
+    named,
+    open_table,
+    refusal,
+    with_hints,
+)
+from treegen.exchange.lowering import lower
 from treegen.exchange.readers import ReadRules, target_names
-from treegen.exchange.untyped.data import check_against, open_table, with_hints
-from treegen.exchange.untyped.lowering import lower
-from treegen.exchange.untyped.nodes import Declared, Draft, Expr, as_kind, call, named, refusal
 from treegen.files import StrPath
 from treegen.rules.ast import queries
 from treegen.rules.syntax.literals import format_name, printable, unused_name

@@ -1,38 +1,31 @@
-"""Writing DMN 1.3: a first-match table for the rules, fed by a decision for each `let`."""
+"""Writing DMN 1.3: a first-match table for the rules, fed by a decision for each `let`.
+
+The file also draws which inputs and decisions feed which, since a modeler would else show an empty
+canvas.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from graphlib import TopologicalSorter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from treegen.errors import warn
-from treegen.exchange.decision_table import FirstMatchTable, first_match_table
-from treegen.exchange.dmn import diagram
-from treegen.exchange.dmn.document import EXTENSION
-from treegen.exchange.dmn.feel_parser import FUNCTIONS
+from treegen.exchange.dmn.document import EXTENSION, TYPE_REFS
+from treegen.exchange.dmn.feel_parser import FUNCTIONS, KEYWORDS, is_plain_name, names_in
 from treegen.exchange.dmn.feel_printer import FeelPrinter, cell, fits_a_cell, literal, literals
-from treegen.exchange.dmn.feel_tokens import KEYWORDS, is_plain_name, names_in
-from treegen.exchange.dmn.types import TYPE_REFS
-from treegen.rules.ast import queries
+from treegen.exchange.first_match import FirstMatchTable, first_match_table
+from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import all_of
 from treegen.rules.ast.expressions import as_tree, results
 from treegen.rules.ast.functions import ARITHMETIC
-from treegen.rules.ast.nodes import (
-    Call,
-    Cases,
-    ComputedLeaf,
-    Condition,
-    Expression,
-    Kind,
-    Leaf,
-    Lookup,
-    Output,
-    Program,
-    Result,
-)
+from treegen.rules.ast.nodes import Kind, Program
 from treegen.rules.syntax.literals import NOT_IN_XML, format_name, printable, unused_name
 from treegen.rules.syntax.precedence import Code
 from treegen.version import __version__
+
+_MARGIN, _COLUMN, _ROW = 80, 220, 170
+_DECISION_SIZE, _INPUT_SIZE = (180, 80), (180, 45)
 
 _TITLE = "DMN"
 _NAMESPACES = {
@@ -48,6 +41,40 @@ _CALLED = {*FUNCTIONS, "date", "replace"}
 """A variable with one of these names would hide the function."""
 
 
+def requirement_id(source: str, decision: str) -> str:
+    return f"{source}_to_{decision}"
+
+
+def draw(inputs: Sequence[str], needs: Mapping[str, Sequence[str]]) -> Element:
+    """Lay out the inputs at the bottom, and each decision above all that it needs. All are given by id."""
+    levels = dict.fromkeys(inputs, 0)
+    for node in TopologicalSorter(needs).static_order():
+        if node in needs:
+            levels[node] = 1 + max((levels[source] for source in needs[node]), default=0)
+    rows: list[list[str]] = [[] for _ in range(max(levels.values()) + 1)]
+    for node, level in levels.items():
+        rows[level].append(node)
+    widest = max(map(len, rows))
+    root = Element("dmndi:DMNDI")
+    diagram = SubElement(root, "dmndi:DMNDiagram", id="diagram")
+    tops, bottoms = {}, {}
+    for level, row in enumerate(rows):
+        width, height = _DECISION_SIZE if level else _INPUT_SIZE
+        for place, node in enumerate(row):
+            x = _MARGIN + ((2 * place + 1) * widest - len(row)) * _COLUMN // (2 * len(row))
+            y = _MARGIN + (len(rows) - 1 - level) * _ROW
+            shape = SubElement(diagram, "dmndi:DMNShape", id=f"{node}_shape", dmnElementRef=node)
+            SubElement(shape, "dc:Bounds", x=str(x), y=str(y), width=str(width), height=str(height))
+            tops[node], bottoms[node] = (x + width // 2, y), (x + width // 2, y + height)
+    for decision, sources in needs.items():
+        for source in sources:
+            requirement = requirement_id(source, decision)
+            edge = SubElement(diagram, "dmndi:DMNEdge", id=f"{requirement}_edge", dmnElementRef=requirement)
+            for x, y in (tops[source], bottoms[decision]):
+                SubElement(edge, "di:waypoint", x=str(x), y=str(y))
+    return root
+
+
 def to_dmn(program: Program) -> str:
     table = first_match_table(program, _TITLE)
     _warn_of_differences(program)
@@ -57,7 +84,7 @@ def to_dmn(program: Program) -> str:
 
 
 def _warn_of_differences(program: Program) -> None:
-    called = {part.function for part in queries.used_expressions(program) if isinstance(part, Call)}
+    called = {part.function for part in queries.used_expressions(program) if isinstance(part, nodes.Call)}
     if called & (ARITHMETIC - {"negate"} | {"sqrt"}):
         warn(
             "FEEL computes in decimals and rules in float64, so on a DMN engine a computed number can differ "
@@ -113,9 +140,7 @@ class _DmnWriter:
             if declared.ask:
                 SubElement(element, "description").text = _shown(declared.ask)
             SubElement(element, "variable", name=variable, typeRef=TYPE_REFS[declared.kind])
-        root.append(
-            diagram.draw([self._ids[self._variables[declared.name]] for declared in inputs], self._needs)
-        )
+        root.append(draw([self._ids[self._variables[declared.name]] for declared in inputs], self._needs))
         if renamed := [
             declared.name for declared in inputs if self._variables[declared.name] != declared.name
         ]:
@@ -144,12 +169,12 @@ class _DmnWriter:
     def _read(self, name: str) -> Code:
         return self._anonymous[name] if name in self._anonymous else Code(self._variables[name])
 
-    def _code(self, name: str, expression: Expression) -> Code:
-        if isinstance(expression, Condition) and name not in self._three_valued:
+    def _code(self, name: str, expression: nodes.Expression) -> Code:
+        if isinstance(expression, nodes.Condition) and name not in self._three_valued:
             return self._printer.holds(expression)
         return self._printer.value(expression)
 
-    def _hoisted(self, expression: Lookup | Cases) -> Code:
+    def _hoisted(self, expression: nodes.Lookup | nodes.Cases) -> Code:
         """Put the expression in a decision of its own, and return that one's name."""
         variable = self._variable("lookup", "decision")
         self._define(variable, variable, expression)
@@ -160,15 +185,15 @@ class _DmnWriter:
         if len(code.text) <= _MAX_REPEATED or code.text in self._ids:
             return code
         variable = self._variable(f"part_{len(self._decisions) + 1}", "decision")
-        self._decision(variable, variable, (Output(variable, kind),), self._formula(variable, code))
+        self._decision(variable, variable, (nodes.Output(variable, kind),), self._formula(variable, code))
         return Code(variable)
 
     def _formula(self, variable: str, code: Code) -> Element:
         return _with_text(Element("literalExpression", id=f"{self._ids[variable]}_logic"), code.text)
 
-    def _define(self, variable: str, name: str, expression: Expression) -> None:
-        outputs = (Output(name, expression.kind),)
-        if isinstance(expression, Lookup | Cases):
+    def _define(self, variable: str, name: str, expression: nodes.Expression) -> None:
+        outputs = (nodes.Output(name, expression.kind),)
+        if isinstance(expression, nodes.Lookup | nodes.Cases):
             # The table's columns are read through this writer, so the program needs no `let`s.
             table = first_match_table(replace(self._program, lets=(), root=as_tree(expression)), _TITLE)
             logic = self._table(variable, table, outputs)
@@ -176,7 +201,7 @@ class _DmnWriter:
             logic = self._formula(variable, self._code(name, expression))
         self._decision(variable, name, outputs, logic)
 
-    def _decision(self, variable: str, name: str, outputs: Sequence[Output], logic: Element) -> None:
+    def _decision(self, variable: str, name: str, outputs: Sequence[nodes.Output], logic: Element) -> None:
         """Add a decision, which requires every variable that its logic reads."""
         own = self._ids[variable]
         decision = _named(Element("decision", id=own), variable, name)
@@ -185,15 +210,13 @@ class _DmnWriter:
         texts = dict.fromkeys(element.text or "" for element in logic.iter("text"))
         self._needs[own] = list(dict.fromkeys(self._ids[read] for text in texts for read in names_in(text)))
         for source in self._needs[own]:
-            requirement = SubElement(
-                decision, "informationRequirement", id=diagram.requirement_id(source, own)
-            )
+            requirement = SubElement(decision, "informationRequirement", id=requirement_id(source, own))
             tag = "requiredInput" if source.startswith("input") else "requiredDecision"
             SubElement(requirement, tag, href=f"#{source}")
         decision.append(logic)
         self._decisions.append(decision)
 
-    def _table(self, variable: str, table: FirstMatchTable, outputs: Sequence[Output]) -> Element:
+    def _table(self, variable: str, table: FirstMatchTable, outputs: Sequence[nodes.Output]) -> Element:
         own = self._ids[variable]
         element = Element("decisionTable", id=f"{own}_table", hitPolicy="FIRST")
         rows = [self._cells(row.when.cells, row.when.rest) for row in table.rows]
@@ -212,7 +235,7 @@ class _DmnWriter:
             clause = SubElement(element, "output", id=f"{own}_output_{place}", typeRef=TYPE_REFS[output.kind])
             _named(clause, _spelled(output.name, taken) if len(outputs) > 1 else variable, output.name)
             if output.values and all(
-                isinstance(results(row.rule, place)[place - 1], Leaf) for row in table.rows
+                isinstance(results(row.rule, place)[place - 1], nodes.Leaf) for row in table.rows
             ):
                 _with_text(SubElement(clause, "outputValues"), literals(output.values))
         for number, ((_, rule), (cells, rest)) in enumerate(zip(table.rows, rows, strict=True), 1):
@@ -227,7 +250,9 @@ class _DmnWriter:
                 _with_text(SubElement(row, tag, id=f"{own}_rule_{number}_{place}"), text)
         return element
 
-    def _cells(self, cells: Mapping[str, Condition], rest: Sequence[Condition]) -> tuple[dict[str, str], str]:
+    def _cells(
+        self, cells: Mapping[str, nodes.Condition], rest: Sequence[nodes.Condition]
+    ) -> tuple[dict[str, str], str]:
         """Return a row's unary tests by name, and one FEEL condition for all that fits no cell."""
         fitting = {name: cell(condition) for name, condition in cells.items() if fits_a_cell(condition)}
         others = [*(condition for name, condition in cells.items() if name not in fitting), *rest]
@@ -235,10 +260,10 @@ class _DmnWriter:
         # At the start of a cell, `not(` would negate a list of tests.
         return fitting, f"({text})" if text.startswith("not(") else text
 
-    def _result(self, result: Result) -> str:
-        if isinstance(result, Leaf):
+    def _result(self, result: nodes.Result) -> str:
+        if isinstance(result, nodes.Leaf):
             return literal(result.value)
-        assert isinstance(result, ComputedLeaf)
+        assert isinstance(result, nodes.ComputedLeaf)
         return "null" if result.expression is None else self._printer.value(result.expression).text
 
 

@@ -5,11 +5,16 @@ from collections.abc import Iterator
 from textwrap import dedent, indent
 from typing import NamedTuple, get_args
 
-from treegen.exchange.excel.cells import read_formula, read_list, write_list
-from treegen.exchange.excel.grid import Cell, CellFault, Faults, Sheet
+from treegen.exchange.excel.cells import (
+    ColumnValues,
+    read_formula,
+    read_list,
+    refuse_thousands_point,
+    typed_text,
+    write_list,
+)
+from treegen.exchange.excel.grid import Cell, CellFault, Faults, RuleText, Sheet, read_note, write_note
 from treegen.exchange.excel.layout import NOTES
-from treegen.exchange.excel.rule_text import RuleText, read_note, write_note
-from treegen.exchange.excel.values import ColumnValues, refuse_thousands_point, typed_text
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import NO_COMMENTS, Cases, Comments, Kind, Program, kind_of
 from treegen.rules.syntax.expression_printer import format_expression

@@ -1,15 +1,149 @@
-"""Saying what was changed in a workbook."""
+"""Matching an edited sheet's rows with the exported rules, nesting them again, and saying what changed.
+
+Rows fold back into the tree that they came from as far as the edits allow. The `else` of a block is a row
+that tests just what the whole block does. So the rows above it that test at least as much can stand in
+its block again, and any row that does not simply ends the block.
+"""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from treegen.analysis.diff.compare import diff
+from treegen.analysis.diff import diff
 from treegen.errors import TreegenError, plural
+from treegen.exchange.excel import layout
+from treegen.exchange.excel.cells import write_answer, write_condition
 from treegen.exchange.excel.declarations import Declaration, declarations
-from treegen.exchange.excel.rule_text import write_note
-from treegen.rules.ast.nodes import Program
+from treegen.exchange.excel.grid import write_note
+from treegen.exchange.excel.layout import Position
+from treegen.exchange.first_match import TableRow, When, conjuncts, intersect
+from treegen.rules.ast.conditions import all_of
+from treegen.rules.ast.expressions import results
+from treegen.rules.ast.nodes import Branch, Comments, Condition, Node, Program, Rule
+from treegen.rules.ast.walk import decision
+from treegen.rules.syntax.expression_printer import format_expression
+
+_MATCHING_PASSES = (("number", "when", "then"), ("when", "then"), ("number", "when"), ("when",), ("number",))
+"""What two rows must share to be matched, from the most convincing."""
 
 _MOST_EDITS, _MOST_REGIONS = 40, 10
+
+
+class RuleWords(NamedTuple):
+    """A rule in words, by heading. A named constant is the same here whatever its value."""
+
+    when: dict[str, str]
+    then: dict[str, str]
+
+    @classmethod
+    def of(cls, program: Program, row: TableRow) -> "RuleWords":
+        when = normalized(row.when)
+        asked = {layout.heading(program, name): write_condition(cell) for name, cell in when.cells.items()}
+        if when.rest:
+            asked[layout.OTHER] = format_expression(all_of(when.rest), program.anonymous)
+        given = zip(program.outputs, results(row.rule), strict=True)
+        return cls(asked, {output.name: write_answer(program, result) for output, result in given})
+
+
+def normalized(when: When) -> When:
+    """Return a form that is equal for rows with the same conditions, whichever of them have a column."""
+    return When().narrowed(condition) if when.rest and (condition := when.condition) else when
+
+
+def match_rules(
+    old: Sequence[RuleWords], new: Sequence[RuleWords], numbers: Sequence[str]
+) -> list[int | None]:
+    """Return for each new row the index of its old one, or None.
+
+    Content counts before the number in the first column, which people copy, clear and renumber.
+    """
+
+    def features(number: str, wording: RuleWords) -> dict[str, Hashable]:
+        return {
+            "number": number,
+            "when": frozenset(wording.when.items()),
+            "then": tuple(wording.then.items()),
+        }
+
+    before = [features(str(index), words) for index, words in enumerate(old, 1)]
+    after = list(map(features, numbers, new))
+    origins: list[int | None] = [None] * len(new)
+    for names in _MATCHING_PASSES:
+        unmatched: dict[Hashable, deque[int]] = defaultdict(deque)
+        for index in sorted(set(range(len(old))).difference(origins)):
+            unmatched[tuple(before[index][name] for name in names)].append(index)
+        for index, row in enumerate(after):
+            if origins[index] is None and (found := unmatched.get(tuple(row[name] for name in names))):
+                origins[index] = found.popleft()
+    return origins
+
+
+class EditedRule(NamedTuple):
+    """A row of the sheet, with the comments of its `if` (`above`) and of its `else` (`otherwise`)."""
+
+    when: When
+    rule: Rule
+    origin: int | None
+    """The index of the rule that it was."""
+    has_same_conditions: bool
+    """Whether it still tests what that one did."""
+    above: Comments
+    otherwise: Comments
+
+
+def nest(entries: Sequence[EditedRule], positions: Sequence[Position]) -> Node:
+    """Fold the rows into a tree. The last one must match anything."""
+    blocks: list[tuple[EditedRule, list[Branch]]] = []
+
+    def close() -> Node:
+        last, branches = blocks.pop()
+        body = decision([*reversed(branches), Branch(None, last.rule, comments=last.otherwise)])
+        if blocks:
+            parent, siblings = blocks[-1]
+            siblings.append(Branch(_condition(last, parent, positions), body, comments=last.above))
+        return body
+
+    for entry in reversed(entries):
+        while len(blocks) > 1 and not _belongs(entry, blocks[-1][0], positions):
+            close()
+        blocks.append((entry, []))
+    while len(blocks) > 1:
+        close()
+    return close()
+
+
+def _belongs(entry: EditedRule, last: EditedRule, positions: Sequence[Position]) -> bool:
+    """Whether the row can stand in the block whose `else` is `last`."""
+    if last.origin is None or (first := positions[last.origin].first) == last.origin:
+        return False
+    if entry.origin is not None:
+        if entry.origin < first:
+            return False
+        if entry.origin < last.origin and entry.has_same_conditions and last.has_same_conditions:
+            return True
+    cells = entry.when.cells
+    if not all(condition in entry.when.rest for condition in last.when.rest):
+        return False
+    return all(
+        name in cells and intersect(cells[name], cell) == cells[name]
+        for name, cell in last.when.cells.items()
+    )
+
+
+def _condition(entry: EditedRule, parent: EditedRule, positions: Sequence[Position]) -> Condition | None:
+    """Return the condition of a row's branch: the original if it is unedited, or what its block leaves."""
+    if entry.origin is not None and entry.has_same_conditions and parent.has_same_conditions:
+        position = positions[entry.origin]
+        if position.branch and position.parent == parent.origin:
+            return position.branch.condition
+    cells = {}
+    for name, cell in entry.when.cells.items():
+        settled = conjuncts(parent.when.cells[name]) if name in parent.when.cells else ()
+        if parts := [part for part in conjuncts(cell) if part not in settled]:
+            cells[name] = all_of(parts)
+    rest = tuple(condition for condition in entry.when.rest if condition not in parent.when.rest)
+    return When(cells, rest).condition or entry.when.condition
 
 
 def changed_cells(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:

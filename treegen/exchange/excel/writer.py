@@ -10,15 +10,20 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from treegen.errors import ExportError, plural, require
-from treegen.exchange.decision_table import TableRow, first_match_table
 from treegen.exchange.excel import layout
-from treegen.exchange.excel.cells import fits_cell, write_answer, write_condition
+from treegen.exchange.excel.cells import (
+    ANY,
+    fits_cell,
+    known_values,
+    output_values,
+    write_answer,
+    write_condition,
+    write_value,
+)
 from treegen.exchange.excel.declarations import CONTINUED, HEADINGS, declarations
-from treegen.exchange.excel.evidence import Evidence
-from treegen.exchange.excel.grid import SHEET_COLUMNS, SHEET_ROWS, escape
-from treegen.exchange.excel.original import RuleListing, pack
-from treegen.exchange.excel.rule_text import write_note
-from treegen.exchange.excel.values import ANY, known_values, output_values, write_value
+from treegen.exchange.excel.grid import SHEET_COLUMNS, SHEET_ROWS, escape, write_note
+from treegen.exchange.excel.layout import Evidence, RuleListing, pack
+from treegen.exchange.first_match import TableRow, first_match_table
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import all_of
 from treegen.rules.ast.expressions import results

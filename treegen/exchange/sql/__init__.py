@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from treegen.errors import plural, require
+from treegen.exchange.draft import check_against, open_table, with_hints
+from treegen.exchange.lowering import lower
 from treegen.exchange.readers import ReadRules, target_names
-from treegen.exchange.untyped.data import check_against, open_table, with_hints
-from treegen.exchange.untyped.lowering import lower
 from treegen.files import StrPath
 from treegen.rules.ast import queries
 from treegen.rules.loader import read_text

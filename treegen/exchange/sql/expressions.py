@@ -10,19 +10,10 @@ from typing import TYPE_CHECKING, Literal
 from sqlglot import exp
 
 from treegen.errors import ModelImportError
+from treegen.exchange.draft import Expr, as_kind, call, case, constant, extreme_of_present, fold_once
 from treegen.exchange.sql import idioms
-from treegen.exchange.sql.caveats import warn_of_differences
-from treegen.exchange.sql.patterns import like
+from treegen.exchange.sql.idioms import like, warn_of_differences
 from treegen.exchange.sql.source import Sql, SqlFile
-from treegen.exchange.untyped.nodes import (
-    Expr,
-    as_kind,
-    call,
-    case,
-    constant,
-    extreme_of_present,
-    fold_once,
-)
 from treegen.rules.ast.functions import COMPARISONS
 from treegen.rules.ast.nodes import Kind, Value
 from treegen.rules.ast.walk import fold

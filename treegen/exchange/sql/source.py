@@ -10,7 +10,7 @@ from sqlglot.tokenizer_core import Token
 
 from treegen.emit.sql.dialects import DIALECTS, STANDARD_SEMANTICS, DialectSemantics, standard_name
 from treegen.errors import ModelImportError, option, warn
-from treegen.exchange.untyped.nodes import refusal
+from treegen.exchange.draft import refusal
 from treegen.rules.syntax.literals import printable
 
 Sql = exp.Expr

@@ -1,5 +1,6 @@
-"""Lowering a source model to a program: its trees, columns and classes together."""
+"""Lowering a source model to a program: its trees, columns, classes and outputs together."""
 
+import csv
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -8,32 +9,54 @@ from itertools import count
 from typing import NamedTuple
 
 from treegen.errors import ModelImportError, option, plural
-from treegen.importers.lowering.input_columns import SourceFeatures
-from treegen.importers.lowering.outputs import join_outputs, output_names
-from treegen.importers.lowering.round_thresholds import ThresholdRounder
-from treegen.importers.lowering.source_features import InputColumn, rule_values, valid_unicode
-from treegen.importers.lowering.source_trees import LoweredTree, TreeLowerer
+from treegen.importers.lowering.columns import InputColumn, SourceFeatures, rule_values, valid_unicode
+from treegen.importers.lowering.trees import LoweredTree, ThresholdRounder, TreeLowerer
 from treegen.importers.source import SourceLeaf, SourceModel, SourceSplit
 from treegen.rules.ast import nodes
-from treegen.rules.ast.nodes import (
-    Branch,
-    Compare,
-    Decision,
-    Leaf,
-    Node,
-    Output,
-    Program,
-    Score,
-    Value,
-    kind_of,
-)
+from treegen.rules.ast.nodes import Program, Value
+from treegen.rules.ast.walk import map_tree, terminals
+from treegen.rules.notes import Weighting
 from treegen.rules.runtime.ensembles import MARGIN_LIMIT, largest_margin, number_names
 from treegen.rules.stamp import counted
 from treegen.rules.syntax.literals import format_name, format_number
 from treegen.rules.value_sets import NumberSet
-from treegen.rules.weighting import Weighting
 
 Reshape = Callable[[InputColumn, NumberSet], NumberSet]
+
+
+def output_names(given: str | Sequence[str] | None, count: int) -> Sequence[str | None]:
+    """Return a name or None for each output. Several may come as one line of CSV, as from a command."""
+    if given is None:
+        return [None] * count
+    if isinstance(given, str):
+        given = [given] if count == 1 else next(csv.reader(given.splitlines(), skipinitialspace=True), [])
+    names = [str(name) for name in given]
+    if len(names) != count:
+        raise ModelImportError(
+            f"it has {plural(count, 'output')}, and {option('target')} names {len(names):,}"
+        )
+    rule_values(names, "the names of the outputs")
+    return names
+
+
+def join_outputs(programs: Sequence[Program]) -> Program:
+    """Join programs that have one output each, and whose decisions differ only in what they return."""
+    if len(programs) == 1:
+        return programs[0]
+    ends = [
+        [end for end in terminals(program.root) if isinstance(end, nodes.Leaf | nodes.ScoreLeaf)]
+        for program in programs
+    ]
+    first = programs[0].root
+    joined = {id(results[0]): nodes.MultiLeaf(results) for results in zip(*ends, strict=True)}
+    return replace(
+        programs[0],
+        # A forest's output that has one class needs no inputs.
+        inputs=max((program.inputs for program in programs), key=len),
+        outputs=tuple(program.output for program in programs),
+        scores=tuple(score for program in programs for score in program.scores),
+        root=map_tree(first, lambda end: joined[id(end)]),
+    )
 
 
 class Assembly(NamedTuple):
@@ -135,8 +158,8 @@ def _assemble(
     def fold(split: SourceSplit) -> tuple[InputColumn, NumberSet]:
         return fold_once(split.feature, split.going_left)
 
-    def to_leaf(leaf: SourceLeaf) -> Leaf:
-        if isinstance(leaf.value, Leaf):
+    def to_leaf(leaf: SourceLeaf) -> nodes.Leaf:
+        if isinstance(leaf.value, nodes.Leaf):
             return _relabelled(leaf.value, renamed)
         return _leaf(leaf, labels, with_rows=source.combine == "single")
 
@@ -155,9 +178,11 @@ def _assemble(
     name = output_name(target, taken | {previous.output.name for previous in earlier})
     costs = tuple((renamed[label], cost) for label, cost in source.costs.items())
     notes = nodes.Comments(tuple(Weighting(by_row=source.is_weighted).notes()))
-    output = Output(name, kind_of(labels[0]) if labels else "number", labels or None, costs, comments=notes)
+    output = nodes.Output(
+        name, nodes.kind_of(labels[0]) if labels else "number", labels or None, costs, comments=notes
+    )
     heading = nodes.Comments((f"# Imported from: {source.description}",))
-    program = Program(inputs, (output,), trees[0].root if trees else Leaf(0.0), heading=heading)
+    program = Program(inputs, (output,), trees[0].root if trees else nodes.Leaf(0.0), heading=heading)
     if source.combine == "single":
         return Assembly(program, trees, largest_margin((0.0,), [trees[0].root]))
     max_margin = largest_margin(source.start, (tree.root for tree in trees))
@@ -166,7 +191,7 @@ def _assemble(
             f"its starting value and leaves must be numbers that add up to less than {MARGIN_LIMIT}"
         )
     if len(labels) == 1:
-        return Assembly(replace(program, inputs=(), root=Leaf(labels[0])), [], max_margin)
+        return Assembly(replace(program, inputs=(), root=nodes.Leaf(labels[0])), [], max_margin)
     for previous in earlier:
         for other in previous.scores:
             taken.update((other.name, *number_names(other)))
@@ -185,11 +210,13 @@ def _labels(source: SourceModel, given: Sequence[Value] | None) -> tuple[Value, 
     return rule_values(given, "the labels")
 
 
-def _leaf(leaf: SourceLeaf, labels: tuple[Value, ...], with_rows: bool) -> Leaf:
+def _leaf(leaf: SourceLeaf, labels: tuple[Value, ...], with_rows: bool) -> nodes.Leaf:
     if isinstance(leaf.value, float):
         if not math.isfinite(leaf.value):
             raise ModelImportError(f"leaf {leaf.number} holds {leaf.value}")
-        return Leaf(leaf.value + 0.0, rows=leaf.weight if with_rows and (leaf.weight or 0) > 0 else None)
+        return nodes.Leaf(
+            leaf.value + 0.0, rows=leaf.weight if with_rows and (leaf.weight or 0) > 0 else None
+        )
     assert leaf.weight is not None and isinstance(leaf.value, Sequence)
     counts = [_whole_if_nearly(share * leaf.weight) for share in leaf.value]
     if not (all(weight >= 0 for weight in counts) and 0 < sum(counts) < MARGIN_LIMIT):
@@ -197,12 +224,12 @@ def _leaf(leaf: SourceLeaf, labels: tuple[Value, ...], with_rows: bool) -> Leaf:
             f"leaf {leaf.number} has class weights that are negative or give no probabilities"
         )
     prediction = labels[leaf.value.index(max(leaf.value))]
-    return Leaf(
+    return nodes.Leaf(
         prediction, tuple((label, weight) for label, weight in zip(labels, counts, strict=True) if weight)
     )
 
 
-def _relabelled(leaf: Leaf, renamed: Mapping[Value, Value]) -> Leaf:
+def _relabelled(leaf: nodes.Leaf, renamed: Mapping[Value, Value]) -> nodes.Leaf:
     counts = leaf.counts and tuple((renamed[label], weight) for label, weight in leaf.counts)
     return replace(leaf, value=renamed.get(leaf.value, leaf.value), counts=counts)
 
@@ -233,7 +260,7 @@ def output_name(given: str | None, taken: set[str]) -> str:
 
 def _score(
     source: SourceModel, labels: tuple[Value, ...], trees: list[LoweredTree], taken: set[str]
-) -> Score:
+) -> nodes.Score:
     assert source.combine != "single"
     has_own_label = len(source.start) > 1 and source.link != "identity"
     members = [
@@ -241,8 +268,8 @@ def _score(
         for tree, origin in zip(trees, source.trees, strict=True)
     ]
     # A score needs a tree, and a booster can have stopped before its first.
-    members = members or [nodes.Tree(Leaf(0.0), labels[0] if has_own_label else None)]
-    score = Score("", tuple(members), combine=source.combine, start=tuple(source.start))
+    members = members or [nodes.Tree(nodes.Leaf(0.0), labels[0] if has_own_label else None)]
+    score = nodes.Score("", tuple(members), combine=source.combine, start=tuple(source.start))
     if source.link != "step":
         score = replace(score, link=source.link, labels=labels)
     named = (replace(score, name=name) for name in _numbered("model"))
@@ -253,10 +280,10 @@ def _score(
     )
 
 
-def _root(source: SourceModel, score: Score, labels: tuple[Value, ...]) -> Node:
+def _root(source: SourceModel, score: nodes.Score, labels: tuple[Value, ...]) -> nodes.Node:
     """Return the main decision: the score itself, or a test of it against the cutoff."""
     if source.link != "step" and source.cutoff is None:
         return nodes.ScoreLeaf(score.name)
     no, yes = labels or (0.0, 1.0)
-    is_second = Compare(number_names(score)[-1], ">", source.cutoff or 0.0)
-    return Decision((Branch(is_second, Leaf(yes)), Branch(None, Leaf(no))))
+    is_second = nodes.Compare(number_names(score)[-1], ">", source.cutoff or 0.0)
+    return nodes.Decision((nodes.Branch(is_second, nodes.Leaf(yes)), nodes.Branch(None, nodes.Leaf(no))))

@@ -12,8 +12,7 @@ import pandas as pd
 from treegen.analysis.probe import probe_rows
 from treegen.errors import ModelImportError, require
 from treegen.importers.lowering.assemble import Assembly
-from treegen.importers.lowering.input_columns import InputColumns
-from treegen.importers.lowering.source_features import InputColumn
+from treegen.importers.lowering.columns import InputColumn, InputColumns
 from treegen.importers.lowering.transforms import to_float32
 from treegen.importers.source import SourceModel
 from treegen.rules.ast import queries
@@ -41,7 +40,7 @@ def check_against_source(
         return 0
     tables = [probe_rows(_to_probe(rules), _PROBE_ROWS).table]
     if columns.data is not None:
-        from treegen.tables.types.schema import InputReader
+        from treegen.tables.frame import InputReader
 
         with warnings.catch_warnings(action="ignore"):
             tables.append(InputReader(queries.used_inputs(rules.program), {}).read(columns.data))

@@ -1,8 +1,10 @@
-"""A Python caller's `y`, as the learner's target."""
+"""A Python caller's `y`, as the learner's target. Its warnings work with scikit-learn and without it."""
 
 import datetime
 import numbers
+import sys
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +12,31 @@ import pandas as pd
 
 from treegen.errors import LearnError, TreegenWarning, warn
 from treegen.learn.data.target import MOST_GUESSED_CLASSES, TargetColumn
-from treegen.learn.growth.segments import Array
-from treegen.learn.sklearn_compat import also_sklearn
+from treegen.learn.segments import Array
 from treegen.rules.ast.nodes import Value, kind_of
 from treegen.rules.ast.queries import are_whole
 from treegen.rules.runtime.table import Column
 from treegen.tables.frame import Frame
 from treegen.tables.readers.memory import as_cells
 from treegen.tables.text import clean
+
+
+def also_sklearn(ours: type, name: str, *arguments: object) -> Any:
+    """Make an error or warning of our class.
+
+    If scikit-learn is loaded, it is also of that library's class `name`.
+    """
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), name, None)
+    return (ours if theirs is None else _subclass_of_both(ours, theirs))(*arguments)
+
+
+@cache
+def _subclass_of_both(ours: type, theirs: type) -> type:
+    # Parallel searches pickle errors, and pickle cannot find this class by its name.
+    def reduce(error: Exception) -> tuple[Any, ...]:
+        return also_sklearn, (ours, theirs.__name__, *error.args)
+
+    return type(theirs.__name__, (ours, theirs), {"__module__": __name__, "__reduce__": reduce})
 
 
 class Classes(NamedTuple):

@@ -8,8 +8,15 @@ from typing import TypeAlias
 import numpy as np
 
 from treegen.errors import LearnError, option, plural, warn
+from treegen.learn.data.columns import (
+    TrainingReader,
+    encode_levels,
+    equality_values,
+    is_identifier,
+    read_categories,
+    read_input,
+)
 from treegen.learn.data.dataset import Dataset, Feature
-from treegen.learn.data.features import encode_levels, is_identifier, read_categories
 from treegen.learn.data.target import (
     Costs,
     TargetColumn,
@@ -23,16 +30,15 @@ from treegen.learn.data.target import (
     weights_by_class,
     with_notes,
 )
-from treegen.learn.data.value_lists import TrainingReader, equality_values, read_input
-from treegen.learn.growth.segments import Array
+from treegen.learn.segments import Array
 from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import names_read, strict_operands
 from treegen.rules.ast.nodes import Hole, Input, Let, Node, Output, Program, Value
 from treegen.rules.ast.walk import terminals
-from treegen.rules.monotone import SIGNS, Monotone
-from treegen.rules.runtime.calculator import with_lets
+from treegen.rules.notes import SIGNS, Monotone
 from treegen.rules.runtime.ensembles import number_names
+from treegen.rules.runtime.evaluator import with_lets
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.syntax.literals import format_name
 from treegen.rules.syntax.parser import parse_let

@@ -9,16 +9,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from treegen.errors import LearnError, option, plural, warn
-from treegen.learn.data.features import encode_levels, read_categories
-from treegen.learn.data.value_lists import read_input
-from treegen.learn.growth.segments import Array
+from treegen.learn.data.columns import encode_levels, read_categories, read_input
+from treegen.learn.segments import Array
 from treegen.learn.settings import Settings
 from treegen.rules.ast.nodes import Input, Output, Value
-from treegen.rules.monotone import NOTE, Monotone
+from treegen.rules.notes import NOTE, Monotone, Weighting, is_weighting_note
 from treegen.rules.options import find_label
 from treegen.rules.runtime.table import Column
 from treegen.rules.syntax.literals import format_name, format_number
-from treegen.rules.weighting import Weighting, is_weighting_note
 from treegen.tables.frame import Frame
 
 Costs: TypeAlias = tuple[tuple[Value, float], ...]

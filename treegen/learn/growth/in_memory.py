@@ -5,24 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treegen.learn.data.binning import MAX_BINS
-from treegen.learn.data.dataset import Dataset
+from treegen.learn.data.dataset import MAX_BINS, Dataset
 from treegen.learn.growth.rows import BinnedRows, Entries, FrontierRows, summarise
-from treegen.learn.growth.segments import Array, Segments
-from treegen.learn.growth.split_table import (
-    NO_FEATURE,
-    UNDECIDED,
-    Splits,
-    SplitTable,
-    branch_weights,
-    plan_splits,
-)
+from treegen.learn.growth.splits import NO_FEATURE, UNDECIDED, Splits, SplitTable, branch_weights, plan_splits
 from treegen.learn.growth.statistics import BinHistograms, Frontier, LevelHistograms, NodeSummary
+from treegen.learn.segments import Array, Segments
 from treegen.learn.settings import ResolvedParameters
 from treegen.learn.splitters.base import Candidates
 from treegen.learn.splitters.criteria import Criterion
-from treegen.learn.splitters.presorted import SortedColumns
-from treegen.learn.splitters.surrogates import find_surrogates
+from treegen.learn.splitters.presorted import SortedColumns, find_surrogates
 
 
 class Partition(NamedTuple):

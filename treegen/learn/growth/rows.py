@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from treegen.learn.data.dataset import Dataset
-from treegen.learn.growth.segments import Array, Segments, blocks, weighted
-from treegen.learn.growth.split_table import SplitTable, tests_from
+from treegen.learn.growth.splits import SplitTable, tests_from
 from treegen.learn.growth.statistics import MISSING_LEVEL, BinHistograms, LevelHistograms, NodeSummary
-from treegen.learn.splitters.base import Candidates
+from treegen.learn.segments import Array, Segments, blocks, weighted
+from treegen.learn.splitters.base import Candidates, ItemStats
 from treegen.learn.splitters.criteria import SIZE, Criterion
-from treegen.learn.splitters.scan import ItemStats
 
 
 class Entries(NamedTuple):

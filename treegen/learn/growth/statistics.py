@@ -11,8 +11,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from treegen.learn.data.dataset import DatasetInfo
-from treegen.learn.growth.segments import Array, Segments
-from treegen.learn.growth.split_table import Splits
+from treegen.learn.growth.splits import Splits
+from treegen.learn.segments import Array, Segments
 from treegen.learn.splitters.base import Candidates, LevelBranches
 from treegen.learn.splitters.criteria import WEIGHT, Criterion, stats_of_counts
 

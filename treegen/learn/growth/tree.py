@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from treegen.learn.data.dataset import Dataset
-from treegen.learn.growth.segments import Array, Segments
-from treegen.learn.growth.split_table import NO_BRANCH, UNDECIDED, SplitTable
+from treegen.learn.growth.splits import NO_BRANCH, UNDECIDED, SplitTable
 from treegen.learn.growth.statistics import NodeSummary
+from treegen.learn.segments import Array, Segments
 
 NO_TEST = -1
 MAX_SURROGATES = 5

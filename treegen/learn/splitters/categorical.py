@@ -4,18 +4,20 @@ from functools import cache
 
 import numpy as np
 
-from treegen.learn.growth.segments import Array, blocks, group_order
 from treegen.learn.growth.statistics import MISSING_LEVEL, Frontier, LevelHistograms, Statistics
+from treegen.learn.segments import Array, blocks, group_order
 from treegen.learn.settings import ResolvedParameters
-from treegen.learn.splitters.base import NO_GAIN, Candidates, Constraint
-from treegen.learn.splitters.criteria import SIZE, SUMS, WEIGHT, Criterion, class_weights, gain_of, x_log_x
-from treegen.learn.splitters.scan import (
+from treegen.learn.splitters.base import (
+    NO_GAIN,
     SIZE_SLACK,
+    Candidates,
+    Constraint,
     ItemStats,
     MissingSide,
     best_cuts,
     is_admissible,
 )
+from treegen.learn.splitters.criteria import SIZE, SUMS, WEIGHT, Criterion, class_weights, gain_of, x_log_x
 
 MAX_EXHAUSTIVE_LEVELS = 14
 """With three or more classes, every subset of up to this many levels is tried."""

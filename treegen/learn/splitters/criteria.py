@@ -13,7 +13,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from treegen.errors import LearnError
-from treegen.learn.growth.segments import Array
+from treegen.learn.segments import Array
 
 SIZE = 0
 WEIGHT = 1

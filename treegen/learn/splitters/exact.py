@@ -1,15 +1,26 @@
-"""The exact splitters for rows in memory. All three find the best split, at different speeds."""
+"""The exact splitters for rows in memory. All three find the best split, at different speeds.
+
+Large nodes are searched by branch and bound over histograms. The best gain at a bin edge is a lower bound
+for its node. The criterion gives an upper bound for the cuts inside each bin. Only the few bins whose
+upper bound reaches the lower bound are sorted and scanned.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
 
 from treegen.errors import LearnError
-from treegen.learn.data.binning import MAX_BINS
+from treegen.learn.data.dataset import MAX_BINS
 from treegen.learn.growth.in_memory import MemoryStatistics
 from treegen.learn.growth.rows import BinnedRows, FrontierRows
+from treegen.learn.growth.statistics import BinHistograms, Frontier
+from treegen.learn.segments import Array, Segments, sort_within
 from treegen.learn.settings import ResolvedParameters
-from treegen.learn.splitters.base import Candidates
-from treegen.learn.splitters.branch_and_bound import BranchAndBound
+from treegen.learn.splitters.base import Candidates, MissingSide, best_cuts
 from treegen.learn.splitters.categorical import best_categorical_splits
-from treegen.learn.splitters.criteria import BoundedCriterion, Criterion
-from treegen.learn.splitters.histogram import can_use_histograms
+from treegen.learn.splitters.criteria import SIZE, BoundedCriterion, Criterion
+from treegen.learn.splitters.histogram import EdgeSearch, can_use_histograms
 from treegen.learn.splitters.presorted import ThresholdOptions
 
 MIN_BINS = 32
@@ -17,6 +28,118 @@ ENTRIES_PER_BIN = 8
 MIN_BINNED_ENTRIES = 10_000
 MAX_SORTED_SHARE = 0.4
 """Once branch and bound has to sort more of the values than this, presorting them all is cheaper."""
+
+
+class _OpenBins(NamedTuple):
+    """Bins that might hold a better cut than any edge, ordered on the last axis by column, node and bin."""
+
+    columns: Array
+    nodes: Array
+    bins: Array
+    upper_bound: Array
+    sizes: Array
+    before: Array
+    whole: Array
+
+    def take(self, which: Array) -> "_OpenBins":
+        return _OpenBins(*(field[..., which] for field in self))
+
+
+class BranchAndBound:
+    """One frontier's search. Each node's best gain is exact, and the other features' may be too low."""
+
+    def __init__(
+        self,
+        binned: BinnedRows,
+        frontier: Frontier,
+        criterion: BoundedCriterion,
+        params: ResolvedParameters,
+        candidates: Candidates,
+    ) -> None:
+        self._binned = binned
+        self._rows = binned.rows
+        self._frontier = frontier
+        self._criterion = criterion
+        self._min_leaf = params.min_leaf
+        self._edges = EdgeSearch(frontier, criterion, params, candidates)
+        self._lower_bound = np.maximum(candidates.gain.max(axis=0), 0)
+        weights = binned.rows.entries.weights
+        self._lightest = 1.0 if weights is None else float(weights.min())
+
+    def search(self) -> float:
+        """Fill in the candidates, and return the share of the frontier's values that had to be sorted."""
+        by_missing_branch: dict[int, list[_OpenBins]] = {1: [], 0: []}
+        for histograms in self._binned.histograms():
+            for side in self._edges.sides(histograms):
+                gain, left = self._edges.score(histograms, side)
+                np.maximum(self._lower_bound, gain, out=self._lower_bound)
+                by_missing_branch[side.missing_branch].append(self._open_bins(histograms, left, side.whole))
+        sorted_values = 0
+        for missing_branch, parts in by_missing_branch.items():
+            for batch in self._batches(parts):
+                sorted_values += self._scan(batch, missing_branch)
+        return sorted_values / max(1, len(self._rows.entries.rows) * len(self._rows.data.ordered))
+
+    def _gain_to_reach(self) -> Array:
+        """Return the gain that a bin must be able to reach: just under the lower bound, as a tie can win."""
+        gain: Array = self._lower_bound - 2 * self._frontier.tolerance
+        return gain
+
+    def _open_bins(self, histograms: BinHistograms, left: Array, whole: Array) -> _OpenBins:
+        """Find the bins whose upper bound reaches the lower bound so far."""
+        criterion, bins, inside = self._criterion, self._binned.bins, histograms.stats[..., :-1]
+        columns = self._rows.data.ordered.searchsorted(histograms.features)
+        squares = np.empty(0) if histograms.squares is None else histograms.squares[..., :-1]
+        before = left - inside
+        has_cuts = (inside[SIZE] > 0) & (bins.lowest < bins.highest)[columns, None, :-1]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            bound = criterion.upper_bound(before, inside, whole, self._lightest, squares)
+        column, node, bin_ = cells = np.nonzero(has_cuts & (bound >= self._gain_to_reach()[:, None]))
+
+        def in_open_bins(stats: Array) -> Array:
+            return np.broadcast_to(stats, left.shape)[:, column, node, bin_]
+
+        before, inside, whole = in_open_bins(before), in_open_bins(inside), in_open_bins(whole)
+        # A second bound, tighter at a node's ends: adding rows to a side never lowers its total impurity.
+        second = (
+            criterion.purity(before) + criterion.purity(whole - before - inside) - criterion.purity(whole)
+        )
+        if histograms.squares is not None:
+            second += squares[cells]
+        return _OpenBins(
+            columns[column], node, bin_, np.minimum(bound[cells], second), inside[SIZE], before, whole
+        )
+
+    def _batches(self, parts: list[_OpenBins]) -> Iterator[_OpenBins]:
+        """Yield the bins that reach the final lower bound: together if they hold few rows, else by column."""
+        needed = self._gain_to_reach()
+        parts = [part.take(np.flatnonzero(part.upper_bound >= needed[part.nodes])) for part in parts]
+        if 0 < sum(part.sizes.sum() for part in parts) <= len(self._rows.entries.rows) / 2:
+            yield _OpenBins(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
+            return
+        for part in parts:
+            for column in np.unique(part.columns):
+                yield part.take(np.flatnonzero(part.columns == column))
+
+    def _scan(self, batch: _OpenBins, missing_branch: int) -> int:
+        """Score every cut inside these bins, and return how many values that sorted."""
+        rows, features = self._rows, self._rows.data.ordered[batch.columns]
+        entries, indices = self._binned.entries_in(batch.columns, batch.nodes, batch.bins)
+        values = rows.data.values(features.take(indices), rows.entries.rows.take(entries))
+        order, values = sort_within(indices, values)
+        bins = Segments(np.bincount(indices))
+        rises = np.append(values[1:] > values[:-1], False)
+        rises[bins.ends - 1] = False
+        side = MissingSide(batch.before, batch.whole, missing_branch)
+        tolerance = self._frontier.tolerance[batch.nodes]
+        items = rows.items(entries.take(order))
+        cuts = best_cuts(items, bins, side, self._criterion, self._min_leaf, tolerance, rises)
+        groups = Segments.of(batch.columns * self._frontier.count + batch.nodes)
+        gain, best = groups.first_max(cuts.gain, tolerance[groups.starts])
+        self._edges.offer(
+            features[best], batch.nodes[best], gain, values[cuts.position[best]], missing_branch
+        )
+        return len(entries)
 
 
 class PresortedSplitter:

@@ -4,173 +4,163 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar, assert_never
 
+from treegen.rules.ast import nodes
 from treegen.rules.ast.conditions import atoms, negate
 from treegen.rules.ast.functions import FUNCTIONS
-from treegen.rules.ast.nodes import (
-    And,
-    Branch,
-    Call,
-    Cases,
-    Compare,
-    ComputedLeaf,
-    Condition,
-    Constant,
-    Decision,
-    Expression,
-    Guard,
-    Hole,
-    IsMissing,
-    Leaf,
-    Lookup,
-    Member,
-    MultiLeaf,
-    Node,
-    Not,
-    Or,
-    Piecewise,
-    Program,
-    Reference,
-    Result,
-    ScoreLeaf,
-    Terminal,
-)
+from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.walk import conditions, fold, map_tree, terminals
 
 T = TypeVar("T")
-MISSING = ComputedLeaf(None)
+MISSING = nodes.ComputedLeaf(None)
 
 
-def arguments(expression: Expression) -> Sequence[Expression]:
-    return expression.arguments if isinstance(expression, Call) else ()
+def arguments(expression: nodes.Expression) -> Sequence[nodes.Expression]:
+    return expression.arguments if isinstance(expression, nodes.Call) else ()
 
 
-def fold_expression(expression: Expression, combine: Callable[[Expression, list[T]], T]) -> T:
+def fold_expression(expression: nodes.Expression, combine: Callable[[nodes.Expression, list[T]], T]) -> T:
     """Call `combine` on every part, innermost first. It goes into calls only, so any other part is a leaf."""
     return fold(expression, arguments, combine)
 
 
-def as_tree(expression: Piecewise) -> Node:
+def as_tree(expression: nodes.Piecewise) -> nodes.Node:
     """Return the decision that gives the expression's value. It ends in `Leaf`s and `ComputedLeaf`s."""
     match expression:
-        case Cases(root):
+        case nodes.Cases(root):
             return root
-        case Lookup(name, entries):
-            listed = (Branch(Compare(name, "==", key), Leaf(value)) for key, value in entries)
-            return Decision((*listed, Branch(None, MISSING)))
-        case IsMissing():
-            return Decision((Branch(expression, Leaf(True)), Branch(None, Leaf(False))))
-        case Compare() | Member() | Not() | And() | Or():
-            known = Branch(expression, Leaf(True)), Branch(negate(expression), Leaf(False))
-            return Decision((*known, Branch(None, MISSING)))
+        case nodes.Lookup(name, entries):
+            listed = (
+                nodes.Branch(nodes.Compare(name, "==", key), nodes.Leaf(value)) for key, value in entries
+            )
+            return nodes.Decision((*listed, nodes.Branch(None, MISSING)))
+        case nodes.IsMissing():
+            return nodes.Decision(
+                (nodes.Branch(expression, nodes.Leaf(True)), nodes.Branch(None, nodes.Leaf(False)))
+            )
+        case nodes.Compare() | nodes.Member() | nodes.Not() | nodes.And() | nodes.Or():
+            known = (
+                nodes.Branch(expression, nodes.Leaf(True)),
+                nodes.Branch(negate(expression), nodes.Leaf(False)),
+            )
+            return nodes.Decision((*known, nodes.Branch(None, MISSING)))
     assert_never(expression)
 
 
-def results(terminal: Terminal, outputs: int = 1) -> tuple[Result, ...]:
+def results(terminal: nodes.Terminal, outputs: int = 1) -> tuple[nodes.Result, ...]:
     """Return what the terminal gives each output. A hole gives nothing."""
     match terminal:
-        case Leaf() | ScoreLeaf() | ComputedLeaf():
+        case nodes.Leaf() | nodes.ScoreLeaf() | nodes.ComputedLeaf():
             return (terminal,)
-        case MultiLeaf():
+        case nodes.MultiLeaf():
             return terminal.results
-        case Guard():
+        case nodes.Guard():
             return (MISSING,) * outputs
-        case Hole():
+        case nodes.Hole():
             return ()
     assert_never(terminal)
 
 
-def computed(root: Node) -> Iterator[Expression]:
+def computed(root: nodes.Node) -> Iterator[nodes.Expression]:
     """Yield the expressions that the tree's `return`s compute."""
     for terminal in terminals(root):
-        if not isinstance(terminal, Leaf):
+        if not isinstance(terminal, nodes.Leaf):
             for result in results(terminal):
-                if isinstance(result, ComputedLeaf) and result.expression is not None:
+                if isinstance(result, nodes.ComputedLeaf) and result.expression is not None:
                     yield result.expression
 
 
-def parts(*roots: Expression) -> Iterator[Expression]:
+def parts(*roots: nodes.Expression) -> Iterator[nodes.Expression]:
     """Yield the expressions and all their parts, from left to right. Of a condition, only its tests."""
     stack = list(reversed(roots))
     while stack:
         match part := stack.pop():
-            case Constant() | Reference() | Lookup() | Compare() | Member() | IsMissing():
+            case (
+                nodes.Constant()
+                | nodes.Reference()
+                | nodes.Lookup()
+                | nodes.Compare()
+                | nodes.Member()
+                | nodes.IsMissing()
+            ):
                 yield part
-            case Call():
+            case nodes.Call():
                 yield part
                 stack += reversed(part.arguments)
-            case Not() | And() | Or():
+            case nodes.Not() | nodes.And() | nodes.Or():
                 yield from atoms(part)
-            case Cases(root):
+            case nodes.Cases(root):
                 stack += reversed([*conditions(root), *computed(root)])
             case _:
                 assert_never(part)
 
 
-def names_read(*roots: Expression) -> list[str]:
+def names_read(*roots: nodes.Expression) -> list[str]:
     """List the names that the expressions read directly, in order and once each, aliases included."""
     names: dict[str | None, None] = {}
     for part in parts(*roots):
-        if isinstance(part, Reference | Lookup | Compare | Member | IsMissing):
+        if isinstance(part, nodes.Reference | nodes.Lookup | nodes.Compare | nodes.Member | nodes.IsMissing):
             names[part.name] = None
-        if isinstance(part, Constant | Compare | Member):
+        if isinstance(part, nodes.Constant | nodes.Compare | nodes.Member):
             names[part.alias] = None
-        if isinstance(part, Lookup):
+        if isinstance(part, nodes.Lookup):
             names.update(dict.fromkeys(alias for pair in part.aliases for alias in pair))
     return [name for name in names if name is not None]
 
 
-def strict_operands(expression: Expression) -> list[str]:
+def strict_operands(expression: nodes.Expression) -> list[str]:
     """List the names without which the expression is certainly missing."""
 
-    def combine(part: Expression, inner: list[list[str]]) -> list[str]:
-        if isinstance(part, Reference | Lookup | Compare | Member):
+    def combine(part: nodes.Expression, inner: list[list[str]]) -> list[str]:
+        if isinstance(part, nodes.Reference | nodes.Lookup | nodes.Compare | nodes.Member):
             return [part.name]
-        is_lenient = isinstance(part, Call) and FUNCTIONS[part.function].missing == "lenient"
+        is_lenient = isinstance(part, nodes.Call) and FUNCTIONS[part.function].missing == "lenient"
         return [] if is_lenient else list(dict.fromkeys(name for names in inner for name in names))
 
     return fold_expression(expression, combine)
 
 
-def rewritten(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
+def rewritten(
+    expression: nodes.Expression, change: Callable[[nodes.Expression], nodes.Expression]
+) -> nodes.Expression:
     """Apply `change` to each constant, reference, lookup and whole condition of an expression.
 
     For a condition it must give a condition.
     """
 
-    def rebuild(part: Expression, inner: list[Expression]) -> Expression:
-        if isinstance(part, Call):
+    def rebuild(part: nodes.Expression, inner: list[nodes.Expression]) -> nodes.Expression:
+        if isinstance(part, nodes.Call):
             return replace(part, arguments=tuple(inner))
-        if isinstance(part, Cases):
+        if isinstance(part, nodes.Cases):
             return replace(part, root=rewritten_tree(part.root, change))
         return change(part)
 
     return fold_expression(expression, rebuild)
 
 
-def rewritten_tree(root: Node, change: Callable[[Expression], Expression]) -> Node:
+def rewritten_tree(root: nodes.Node, change: Callable[[nodes.Expression], nodes.Expression]) -> nodes.Node:
     """Apply `change`, as `rewritten` does, to a tree's conditions and computed results."""
 
-    def condition(old: Condition) -> Condition:
+    def condition(old: nodes.Condition) -> nodes.Condition:
         new = change(old)
-        assert isinstance(new, Condition)
+        assert isinstance(new, nodes.Condition)
         return new
 
-    def result(old: Result) -> Result:
-        if isinstance(old, ComputedLeaf) and old.expression is not None:
+    def result(old: nodes.Result) -> nodes.Result:
+        if isinstance(old, nodes.ComputedLeaf) and old.expression is not None:
             return replace(old, expression=rewritten(old.expression, change))
         return old
 
-    def terminal(old: Terminal) -> Terminal:
-        if isinstance(old, MultiLeaf):
+    def terminal(old: nodes.Terminal) -> nodes.Terminal:
+        if isinstance(old, nodes.MultiLeaf):
             return replace(old, results=tuple(map(result, old.results)))
-        if isinstance(old, Guard):
+        if isinstance(old, nodes.Guard):
             return replace(old, condition=condition(old.condition))
-        return old if isinstance(old, Hole) else result(old)
+        return old if isinstance(old, nodes.Hole) else result(old)
 
     return map_tree(root, terminal, condition)
 
 
-def rewritten_program(program: Program, change: Callable[[Expression], Expression]) -> Program:
+def rewritten_program(program: Program, change: Callable[[nodes.Expression], nodes.Expression]) -> Program:
     """Apply `change` to the `let`s and the main decision, but not to the trees of scores."""
     lets = tuple(replace(let, expression=rewritten(let.expression, change)) for let in program.lets)
     return replace(program, lets=lets, root=rewritten_tree(program.root, change))

@@ -1,7 +1,8 @@
 """The rule AST. Producers and consumers meet here and nowhere else.
 
-Trees may be 1,000 levels deep, so nodes that hold subtrees have no generated `==`, `hash` or `repr`,
-and code visits them through `treegen.rules.ast.walk`. Spans and comments never take part in equality.
+Trees may be 1,000 levels deep, so nodes that hold subtrees have no generated `==`, `hash` or `repr`. Code
+visits them through `treegen.rules.ast.walk`, and compares programs with `same_program`. Spans and
+comments never take part in equality.
 
 Every test is of one name against constants. The parser turns any other, such as `debt / income > 0.4` or
 `starts_with(postcode, "HS")`, into a test of an *anonymous* `let`, and the printer turns it back. So the
@@ -10,10 +11,11 @@ router, the analysis and the questions know just three kinds of test, and equal 
 
 from __future__ import annotations
 
+import dataclasses
 import datetime
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from treegen.errors import TreegenError, option
@@ -380,7 +382,7 @@ class Score(Statement):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Program:
-    """A whole rule file. `treegen.rules.ast.equality.same_program` is its equality."""
+    """A whole rule file. `treegen.rules.ast.nodes.same_program` is its equality."""
 
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
@@ -414,3 +416,35 @@ class Program:
     def anonymous(self) -> dict[str, Expression]:
         """The expression of each anonymous `let`, by its name."""
         return {let.name: let.expression for let in self.lets if let.anonymous}
+
+
+def same_program(first: Program, second: Program) -> bool:
+    """Whether two programs have the same nodes and the same bits, whatever their places and comments."""
+    pending: list[tuple[Any, Any]] = [(_named(first), _named(second))]
+    while pending:
+        one, other = pending.pop()
+        if isinstance(one, float) and isinstance(other, float):
+            if one.hex() != other.hex():
+                return False
+        elif type(one) is not type(other):
+            return False
+        elif isinstance(one, tuple):
+            if len(one) != len(other):
+                return False
+            pending.extend(zip(one, other, strict=True))
+        elif dataclasses.is_dataclass(one):
+            names = _compared(other.__class__)
+            pending.extend((getattr(one, name), getattr(other, name)) for name in names)
+        elif one != other:
+            return False
+    return True
+
+
+def _named(program: Program) -> Program:
+    """Drop the anonymous `let`s. Each is named by its text, so the tests that name it compare it."""
+    return dataclasses.replace(program, lets=tuple(let for let in program.lets if not let.anonymous))
+
+
+@cache
+def _compared(node_type: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(node_type) if field.compare]

@@ -7,39 +7,12 @@ from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from treegen.errors import ExportError, TreegenError, nearest, option
+from treegen.rules.ast import nodes
 from treegen.rules.ast.conditions import atoms, without_not
 from treegen.rules.ast.expressions import as_tree, computed, names_read, parts, results
 from treegen.rules.ast.functions import ARITHMETIC
 from treegen.rules.ast.limits import MAX_LISTED_CHOICES
-from treegen.rules.ast.nodes import (
-    Atom,
-    Call,
-    Cases,
-    Compare,
-    ComputedLeaf,
-    Condition,
-    Constant,
-    Decision,
-    Expression,
-    Guard,
-    Hole,
-    Input,
-    Leaf,
-    Let,
-    Lookup,
-    Member,
-    MultiLeaf,
-    Node,
-    Output,
-    Program,
-    Reference,
-    Rule,
-    Score,
-    ScoreLeaf,
-    Terminal,
-    Value,
-    kind_of,
-)
+from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import conditions, decision, map_tree, terminal_numbers, terminals, visit_branches
 from treegen.rules.portable.readers import _meaning, _spelling
 from treegen.rules.runtime.ensembles import number_names
@@ -62,11 +35,11 @@ def weakly_cached(query: Callable[[N], T]) -> Callable[[N], T]:
     return cached
 
 
-def rules(program: Program) -> list[Rule]:
+def rules(program: Program) -> list[nodes.Rule]:
     """List the guards and then the `return`s of the main decision. Raises for a model with a hole."""
-    found: list[Rule] = []
+    found: list[nodes.Rule] = []
     for terminal in terminals(program.root):
-        if isinstance(terminal, Hole):
+        if isinstance(terminal, nodes.Hole):
             place = f" on line {terminal.at.line}" if terminal.at.line else ""
             raise TreegenError(
                 f"the model has a `learn` hole{place}, so it cannot predict or be exported; "
@@ -78,7 +51,9 @@ def rules(program: Program) -> list[Rule]:
 
 def routing(program: Program) -> Program:
     """Return the same decisions, with a plain rule in place of each guard, `return` and `learn`."""
-    return replace(program, root=map_tree(program.root, lambda _: Leaf(0.0)), outputs=(Output("", "number"),))
+    return replace(
+        program, root=map_tree(program.root, lambda _: nodes.Leaf(0.0)), outputs=(nodes.Output("", "number"),)
+    )
 
 
 def rule_numbers(program: Program) -> list[int]:
@@ -86,10 +61,10 @@ def rule_numbers(program: Program) -> list[int]:
     return terminal_numbers(rules(program))
 
 
-def split_guards(program: Program) -> tuple[list[Guard], Node]:
+def split_guards(program: Program) -> tuple[list[nodes.Guard], nodes.Node]:
     """Split the main decision into its `require` lines and the decision behind them."""
-    branches = program.root.branches if isinstance(program.root, Decision) else ()
-    guards = [branch.body for branch in branches if isinstance(branch.body, Guard)]
+    branches = program.root.branches if isinstance(program.root, nodes.Decision) else ()
+    guards = [branch.body for branch in branches if isinstance(branch.body, nodes.Guard)]
     return guards, decision(branches[len(guards) :]) if guards else program.root
 
 
@@ -107,8 +82,8 @@ def for_output(program: Program, name: str | None) -> Program:
         raise TreegenError(f"{option('output', name)} is not an output of the model; {choices}")
     place = names.index(name)
 
-    def picked(end: Terminal) -> Terminal:
-        if isinstance(end, MultiLeaf):
+    def picked(end: nodes.Terminal) -> nodes.Terminal:
+        if isinstance(end, nodes.MultiLeaf):
             return replace(end.results[place], reason=end.reason, at=end.at, comments=end.comments)
         return end
 
@@ -134,7 +109,7 @@ def _split_outputs(program: Program) -> list[Program]:
     return [for_output(program, output.name) for output in program.outputs]
 
 
-def single_tree(program: Program, target: str) -> list[Rule]:
+def single_tree(program: Program, target: str) -> list[nodes.Rule]:
     """List the rules, for a target that cannot show an ensemble. Raises if the model uses one."""
     if scores := used_scores(program):
         raise ExportError(
@@ -155,34 +130,34 @@ def labels(program: Program) -> tuple[Value, ...]:
     found: set[Value] = set()
     scores = {score.name: score for score in program.scores}
     for terminal in terminals(program.root):
-        if isinstance(terminal, Leaf):
+        if isinstance(terminal, nodes.Leaf):
             found.update([terminal.value], (label for label, _ in terminal.counts or ()))
-        elif isinstance(terminal, ScoreLeaf):
+        elif isinstance(terminal, nodes.ScoreLeaf):
             found.update(scores[terminal.name].labels)
     if expressions := list(computed(program.root)):
         found.update((False, True) if program.output.kind == "boolean" else _constants(program, expressions))
     return tuple(sorted(found))
 
 
-def _constants(program: Program, pending: list[Expression]) -> Iterator[Value]:
+def _constants(program: Program, pending: list[nodes.Expression]) -> Iterator[Value]:
     """Yield the constants that the expressions can give unchanged."""
     unvisited = {let.name: let.expression for let in program.lets}
     while pending:
         match part := pending.pop():
-            case Constant(value):
+            case nodes.Constant(value):
                 yield value
-            case Reference(name) if name in unvisited:
+            case nodes.Reference(name) if name in unvisited:
                 pending.append(unvisited.pop(name))
-            case Call("coalesce" | "min" | "max"):
+            case nodes.Call("coalesce" | "min" | "max"):
                 pending += part.arguments
-            case Lookup() | Cases():
+            case nodes.Lookup() | nodes.Cases():
                 root = as_tree(part)
-                yield from (leaf.value for leaf in terminals(root) if isinstance(leaf, Leaf))
+                yield from (leaf.value for leaf in terminals(root) if isinstance(leaf, nodes.Leaf))
                 pending += computed(root)
 
 
 @weakly_cached
-def probability_scores(program: Program) -> list[Score | None]:
+def probability_scores(program: Program) -> list[nodes.Score | None]:
     """Find the score that gives each terminal its probabilities, if any, in a program with one output.
 
     That is the score which it returns. A rule that returns a class and has no counts takes the score that
@@ -194,28 +169,28 @@ def probability_scores(program: Program) -> list[Score | None]:
         score.name: with_dependents(program.lets, number_names(score))
         for score in program.scores
         # The kind is compared since True equals 1.0.
-        if score.labels and classes.issuperset(score.labels) and kind_of(score.labels[0]) == kind
+        if score.labels and classes.issuperset(score.labels) and nodes.kind_of(score.labels[0]) == kind
     }
 
-    def score_of(terminal: Terminal, tested: tuple[Score, ...]) -> Score | None:
-        if isinstance(terminal, ScoreLeaf):
+    def score_of(terminal: nodes.Terminal, tested: tuple[nodes.Score, ...]) -> nodes.Score | None:
+        if isinstance(terminal, nodes.ScoreLeaf):
             return by_name[terminal.name]
-        if not isinstance(terminal, Leaf) or (terminal.counts and terminal.support):
+        if not isinstance(terminal, nodes.Leaf) or (terminal.counts and terminal.support):
             return None
         return next((score for score in tested if terminal.value in score.labels), None)
 
-    if not isinstance(program.root, Decision):
+    if not isinstance(program.root, nodes.Decision):
         return [score_of(program.root, ())]
     found = []
     # By depth, the scores tested so far on the way through the open decision, the latest first.
-    tested_at: list[tuple[Score, ...]] = [()]
+    tested_at: list[tuple[nodes.Score, ...]] = [()]
     for branch, _, _, depth in visit_branches(program.root):
-        if readers and branch.condition is not None and not isinstance(branch.body, Guard):
+        if readers and branch.condition is not None and not isinstance(branch.body, nodes.Guard):
             read = names_read(branch.condition)
             now = [by_name[name] for name, names in readers.items() if not names.isdisjoint(read)]
             tested_at[depth] = tuple(dict.fromkeys([*now, *tested_at[depth]]))
         tested_at[depth + 1 :] = [tested_at[depth]]
-        if not isinstance(branch.body, Decision):
+        if not isinstance(branch.body, nodes.Decision):
             found.append(score_of(branch.body, tested_at[depth]))
     return found
 
@@ -238,32 +213,32 @@ def has_whole_labels(program: Program) -> bool:
 def may_be_missing(program: Program) -> bool:
     """Whether some rule may give no prediction."""
     ends = terminals(program.root)
-    return any(isinstance(result, ComputedLeaf) for end in ends for result in results(end))
+    return any(isinstance(result, nodes.ComputedLeaf) for end in ends for result in results(end))
 
 
 def are_whole(values: Iterable[Value]) -> bool:
     return all(isinstance(value, float) and value.is_integer() and abs(value) < 2**63 for value in values)
 
 
-def tests_in(root: Node) -> Iterator[Atom]:
+def tests_in(root: nodes.Node) -> Iterator[nodes.Atom]:
     """Yield every single test in a tree's conditions."""
     return (atom for condition in conditions(root) for atom in atoms(condition))
 
 
-def tested_values(atom: Atom) -> tuple[Value, ...]:
+def tested_values(atom: nodes.Atom) -> tuple[Value, ...]:
     """Return the constants that a test compares its name with."""
-    if isinstance(atom, Compare):
+    if isinstance(atom, nodes.Compare):
         return (atom.value,)
-    return atom.values if isinstance(atom, Member) else ()
+    return atom.values if isinstance(atom, nodes.Member) else ()
 
 
 @weakly_cached
-def names_tested(score: Score) -> frozenset[str]:
+def names_tested(score: nodes.Score) -> frozenset[str]:
     """Return the names that a score's trees read."""
     return frozenset(names_read(*(condition for tree in score.trees for condition in conditions(tree.root))))
 
 
-def with_operands(lets: Sequence[Let], names: Iterable[str]) -> set[str]:
+def with_operands(lets: Sequence[nodes.Let], names: Iterable[str]) -> set[str]:
     """Return the names, and every name that the `let`s among them read, directly or not."""
     needed = set(names)
     for let in reversed(lets):
@@ -272,7 +247,7 @@ def with_operands(lets: Sequence[Let], names: Iterable[str]) -> set[str]:
     return needed
 
 
-def with_dependents(lets: Sequence[Let], names: Iterable[str]) -> set[str]:
+def with_dependents(lets: Sequence[nodes.Let], names: Iterable[str]) -> set[str]:
     """Return the names, and every `let` that reads one of them, directly or not."""
     found = set(names)
     for let in lets:
@@ -287,12 +262,12 @@ def arithmetic_lets(program: Program) -> set[str]:
     input_names = {declared.name for declared in program.inputs}
     plain = set(input_names)
     for let in program.lets:
-        if isinstance(let.expression, Constant | Reference | Call) and all(
+        if isinstance(let.expression, nodes.Constant | nodes.Reference | nodes.Call) and all(
             part.kind == "number"
             and (
-                isinstance(part, Constant)
-                or (isinstance(part, Reference) and part.name in plain)
-                or (isinstance(part, Call) and part.function in ARITHMETIC)
+                isinstance(part, nodes.Constant)
+                or (isinstance(part, nodes.Reference) and part.name in plain)
+                or (isinstance(part, nodes.Call) and part.function in ARITHMETIC)
             )
             for part in parts(let.expression)
         ):
@@ -306,7 +281,7 @@ def after_scores(program: Program) -> set[str]:
     return with_dependents(program.lets, numbers) if numbers else set()
 
 
-def main_expressions(program: Program) -> list[Expression]:
+def main_expressions(program: Program) -> list[nodes.Expression]:
     """List the conditions of the main decision, and what its `return`s compute."""
     guards, root = split_guards(program)
     return [*(guard.condition for guard in guards), *conditions(root), *computed(root)]
@@ -319,18 +294,18 @@ def used_names(program: Program) -> frozenset[str]:
     if not program.scores:
         return frozenset(names)
     ends = (result for end in terminals(program.root) for result in results(end))
-    names.update(end.name for end in ends if isinstance(end, ScoreLeaf))
+    names.update(end.name for end in ends if isinstance(end, nodes.ScoreLeaf))
     for score in program.scores:
         if not names.isdisjoint((score.name, *number_names(score))):
             names.update([score.name], with_operands(program.lets, names_tested(score)))
     return frozenset(names)
 
 
-def used_scores(program: Program) -> list[Score]:
+def used_scores(program: Program) -> list[nodes.Score]:
     return [score for score in program.scores if score.name in used_names(program)]
 
 
-def used_expressions(program: Program) -> Iterator[Expression]:
+def used_expressions(program: Program) -> Iterator[nodes.Expression]:
     """Yield every part of the expressions on which a prediction depends, but for the trees of scores."""
     return parts(*(let.expression for let in used_lets(program)), *main_expressions(program))
 
@@ -340,9 +315,9 @@ def names_in_expressions(program: Program) -> set[str]:
     return set(names_read(*(let.expression for let in used_lets(program)), *main_expressions(program)))
 
 
-def used_tests(program: Program) -> Iterator[Atom]:
+def used_tests(program: Program) -> Iterator[nodes.Atom]:
     """Yield every test on which a prediction depends, those in the trees of scores included."""
-    yield from (part for part in used_expressions(program) if isinstance(part, Atom))
+    yield from (part for part in used_expressions(program) if isinstance(part, nodes.Atom))
     yield from (
         atom for score in used_scores(program) for tree in score.trees for atom in tests_in(tree.root)
     )
@@ -361,7 +336,7 @@ def known_texts(program: Program) -> dict[str, tuple[Value, ...]]:
         if atom.name in known:
             known[atom.name].update(dict.fromkeys(tested_values(atom)))
     for part in used_expressions(program):
-        if isinstance(part, Lookup) and part.name in known:
+        if isinstance(part, nodes.Lookup) and part.name in known:
             known[part.name].update(dict.fromkeys(key for key, _ in part.entries))
     return {name: tuple(values) for name, values in known.items()}
 
@@ -375,7 +350,7 @@ def shipped_values(program: Program) -> dict[str, tuple[Value, ...]]:
     for atom in used_tests(program):
         named.get(atom.name, set()).update(tested_values(atom))
     for part in used_expressions(program):
-        if isinstance(part, Lookup):
+        if isinstance(part, nodes.Lookup):
             named.get(part.name, set()).update(key for key, _ in part.entries)
     shipped = {}
     for declared in program.inputs:
@@ -390,7 +365,7 @@ def shipped_values(program: Program) -> dict[str, tuple[Value, ...]]:
 
 def names_computed_with(program: Program) -> set[str]:
     """Return the names whose values are computed with, and not only tested or looked up."""
-    return {part.name for part in used_expressions(program) if isinstance(part, Reference)}
+    return {part.name for part in used_expressions(program) if isinstance(part, nodes.Reference)}
 
 
 def reading_texts(program: Program) -> dict[str, tuple[Value, ...]]:
@@ -420,18 +395,18 @@ def reading_texts(program: Program) -> dict[str, tuple[Value, ...]]:
     return texts
 
 
-def used_inputs(program: Program) -> list[Input]:
+def used_inputs(program: Program) -> list[nodes.Input]:
     """List the inputs that a table must have. The others are declared but never read."""
     names = used_names(program)
     return [declared for declared in program.inputs if declared.name in names]
 
 
-def used_lets(program: Program) -> list[Let]:
+def used_lets(program: Program) -> list[nodes.Let]:
     names = used_names(program)
     return [let for let in program.lets if let.name in names]
 
 
-def in_computing_order(program: Program) -> list[Let | Score]:
+def in_computing_order(program: Program) -> list[nodes.Let | nodes.Score]:
     """List the `let`s and scores in use, with the scores before the first `let` that reads one."""
     lets, scores = used_lets(program), used_scores(program)
     late = after_scores(program)
@@ -447,22 +422,22 @@ def three_valued(program: Program) -> set[str]:
     """Name the booleans for which the rules tell false from missing. Any other may be false for both."""
     found: set[str] = set()
 
-    def note(expression: Expression, matters: bool) -> None:
-        if isinstance(expression, Condition) and not matters:
+    def note(expression: nodes.Expression, matters: bool) -> None:
+        if isinstance(expression, nodes.Condition) and not matters:
             tests = atoms(without_not(expression))
-            found.update(test.name for test in tests if test != Compare(test.name, "==", True))
+            found.update(test.name for test in tests if test != nodes.Compare(test.name, "==", True))
         else:
             found.update(names_read(expression))
 
-    if any(isinstance(let.expression, Condition) for let in program.lets):
+    if any(isinstance(let.expression, nodes.Condition) for let in program.lets):
         roots = [program.root, *(tree.root for score in program.scores for tree in score.trees)]
-        roots += [let.expression.root for let in program.lets if isinstance(let.expression, Cases)]
+        roots += [let.expression.root for let in program.lets if isinstance(let.expression, nodes.Cases)]
         for root in roots:
             for condition in conditions(root):
                 note(condition, matters=False)
             found.update(names_read(*computed(root)))
         for let in reversed(program.lets):
-            if not isinstance(let.expression, Cases):
+            if not isinstance(let.expression, nodes.Cases):
                 note(let.expression, matters=let.anonymous or let.name in found)
     return found
 

@@ -5,16 +5,7 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple, TypeVar
 
-from treegen.rules.ast.nodes import (
-    Branch,
-    Comments,
-    Condition,
-    Decision,
-    Guard,
-    Hole,
-    Node,
-    Terminal,
-)
+from treegen.rules.ast import nodes
 
 N = TypeVar("N")
 T = TypeVar("T")
@@ -38,109 +29,111 @@ def fold(root: N, children: Callable[[N], Sequence[N]], combine: Callable[[N, li
             stack[-1][2].append(result)
 
 
-def bodies(node: Node) -> Sequence[Node]:
-    return [branch.body for branch in node.branches] if isinstance(node, Decision) else ()
+def bodies(node: nodes.Node) -> Sequence[nodes.Node]:
+    return [branch.body for branch in node.branches] if isinstance(node, nodes.Decision) else ()
 
 
-def fold_tree(root: Node, terminal: Callable[[Terminal], T], decide: Callable[[Decision, list[T]], T]) -> T:
+def fold_tree(
+    root: nodes.Node, terminal: Callable[[nodes.Terminal], T], decide: Callable[[nodes.Decision, list[T]], T]
+) -> T:
     """Fold a decision tree. `terminal` is called in file order; `decide` gets a result for each branch."""
     return fold(
         root,
         bodies,
-        lambda node, inner: decide(node, inner) if isinstance(node, Decision) else terminal(node),
+        lambda node, inner: decide(node, inner) if isinstance(node, nodes.Decision) else terminal(node),
     )
 
 
 class Visit(NamedTuple):
     """A branch and where it stands: `depth` is 0 in the top decision, `place` is 0 for an `if`."""
 
-    branch: Branch
-    decision: Decision
+    branch: nodes.Branch
+    decision: nodes.Decision
     place: int
     depth: int
 
 
-def visit_branches(root: Node) -> Iterator[Visit]:
+def visit_branches(root: nodes.Node) -> Iterator[Visit]:
     """Yield every branch in file order."""
-    stack = [(root, enumerate(root.branches))] if isinstance(root, Decision) else []
+    stack = [(root, enumerate(root.branches))] if isinstance(root, nodes.Decision) else []
     while stack:
         parent, pending = stack[-1]
         for place, branch in pending:
             yield Visit(branch, parent, place, len(stack) - 1)
-            if isinstance(branch.body, Decision):
+            if isinstance(branch.body, nodes.Decision):
                 stack.append((branch.body, enumerate(branch.body.branches)))
                 break
         else:
             stack.pop()
 
 
-def terminals(root: Node) -> Iterator[Terminal]:
+def terminals(root: nodes.Node) -> Iterator[nodes.Terminal]:
     """Yield every guard, `return` and `learn` in file order."""
     stack = [root]
     while stack:
         node = stack.pop()
-        if isinstance(node, Decision):
+        if isinstance(node, nodes.Decision):
             stack.extend(reversed(bodies(node)))
         else:
             yield node
 
 
-def terminal_numbers(ends: Iterable[Terminal]) -> list[int]:
+def terminal_numbers(ends: Iterable[nodes.Terminal]) -> list[int]:
     """Number a tree's terminals as rules, from 1. A guard and a `learn` have 0."""
     numbers = count(1)
-    return [0 if isinstance(end, Guard | Hole) else next(numbers) for end in ends]
+    return [0 if isinstance(end, nodes.Guard | nodes.Hole) else next(numbers) for end in ends]
 
 
-def conditions(root: Node) -> Iterator[Condition]:
+def conditions(root: nodes.Node) -> Iterator[nodes.Condition]:
     """Yield the condition of every branch in file order."""
     return (visit.branch.condition for visit in visit_branches(root) if visit.branch.condition is not None)
 
 
-def nesting(root: Node) -> int:
+def nesting(root: nodes.Node) -> int:
     """Count the levels of nested blocks: 0 for a lone `return`."""
     return max((visit.depth + 1 for visit in visit_branches(root)), default=0)
 
 
-def decision(branches: Iterable[Branch]) -> Node:
+def decision(branches: Iterable[nodes.Branch]) -> nodes.Node:
     """Join branches, the last of them an `else`, into normal form. No comment is lost.
 
     A decision under the `else` becomes further branches, and a lone `else` is just its body.
     """
     *others, last = branches
-    if others and not isinstance(last.body, Decision):
-        return Decision((*others, last))
+    if others and not isinstance(last.body, nodes.Decision):
+        return nodes.Decision((*others, last))
     body = with_comments(last.body, comment_lines(last.comments))
-    return Decision((*others, *body.branches)) if isinstance(body, Decision) else body
+    return nodes.Decision((*others, *body.branches)) if isinstance(body, nodes.Decision) else body
 
 
-def comment_lines(comments: Comments) -> tuple[str, ...]:
+def comment_lines(comments: nodes.Comments) -> tuple[str, ...]:
     return (*comments.above, *([comments.beside] if comments.beside else []), *comments.below)
 
 
-def with_comments(node: Node, lines: Sequence[str]) -> Node:
+def with_comments(node: nodes.Node, lines: Sequence[str]) -> nodes.Node:
     """Add comment lines above the node's first line."""
     if not lines:
         return node
-    if isinstance(node, Decision):
+    if isinstance(node, nodes.Decision):
         first, *rest = node.branches
-        return Decision((replace(first, comments=with_lines_above(lines, first.comments)), *rest))
+        return nodes.Decision((replace(first, comments=with_lines_above(lines, first.comments)), *rest))
     return replace(node, comments=with_lines_above(lines, node.comments))
 
 
-def with_lines_above(lines: Sequence[str], comments: Comments) -> Comments:
+def with_lines_above(lines: Sequence[str], comments: nodes.Comments) -> nodes.Comments:
     return comments._replace(above=(*lines, *comments.above))
 
 
 def map_tree(
-    root: Node,
-    terminal: Callable[[Terminal], Node] = lambda terminal: terminal,
-    condition: Callable[[Condition], Condition] = lambda condition: condition,
-) -> Node:
+    root: nodes.Node,
+    terminal: Callable[[nodes.Terminal], nodes.Node] = lambda terminal: terminal,
+    condition: Callable[[nodes.Condition], nodes.Condition] = lambda condition: condition,
+) -> nodes.Node:
     """Copy a tree, replacing each terminal, in file order, and each condition."""
 
-    def rebuild(node: Decision, inner: list[Node]) -> Node:
+    def rebuild(node: nodes.Decision, inner: list[nodes.Node]) -> nodes.Node:
         return decision(
-            Branch(old.condition and condition(old.condition), body, at=old.at, comments=old.comments)
+            nodes.Branch(old.condition and condition(old.condition), body, at=old.at, comments=old.comments)
             for old, body in zip(node.branches, inner, strict=True)
         )
 

@@ -18,22 +18,10 @@ import math
 import struct
 from collections.abc import Callable, Iterable, Sequence
 
+from treegen.rules.ast import nodes
 from treegen.rules.ast.conditions import all_of, any_of, map_atoms, negate
 from treegen.rules.ast.expressions import rewritten_program
-from treegen.rules.ast.nodes import (
-    Atom,
-    Compare,
-    Condition,
-    IsMissing,
-    Leaf,
-    Link,
-    Member,
-    Node,
-    Program,
-    Score,
-    Tree,
-    Value,
-)
+from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.portable import operations
 from treegen.rules.syntax.literals import plain_value
@@ -47,38 +35,38 @@ MARGIN_LIMIT = 1e300
 """No margin may reach this."""
 
 
-def largest_margin(starts: Sequence[float], roots: Iterable[Node]) -> float:
+def largest_margin(starts: Sequence[float], roots: Iterable[nodes.Node]) -> float:
     """Return a bound on the size of any sum of these trees. A leaf with counts is a class, not an amount."""
 
-    def largest_leaf(root: Node) -> float:
-        leaves = (leaf for leaf in terminals(root) if isinstance(leaf, Leaf) and leaf.counts is None)
+    def largest_leaf(root: nodes.Node) -> float:
+        leaves = (leaf for leaf in terminals(root) if isinstance(leaf, nodes.Leaf) and leaf.counts is None)
         return max((abs(leaf.value) for leaf in leaves if isinstance(leaf.value, float)), default=0.0)
 
     return max(map(abs, starts)) + sum(map(largest_leaf, roots))
 
 
-def margin_count(link: Link, labels: Sequence[Value]) -> int:
+def margin_count(link: nodes.Link, labels: Sequence[Value]) -> int:
     return 1 if not labels or (link == "sigmoid" and len(labels) == 2) else len(labels)
 
 
-def is_vote(score: Score) -> bool:
+def is_vote(score: nodes.Score) -> bool:
     """Whether the trees return labels, as a classifying forest's do."""
     return bool(score.labels) and score.link == "identity"
 
 
-def number_names(score: Score) -> tuple[str, ...]:
+def number_names(score: nodes.Score) -> tuple[str, ...]:
     """Return what conditions can test: the score's name, or `NAME_LABEL` for each label's probability."""
     return tuple(f"{score.name}_{plain_value(label)}" for label in score.labels) or (score.name,)
 
 
-def margins_fed(score: Score, tree: Tree) -> range:
+def margins_fed(score: nodes.Score, tree: nodes.Tree) -> range:
     if is_vote(score):
         return range(len(score.labels))
     margin = 0 if tree.label is None else score.labels.index(tree.label)
     return range(margin, margin + 1)
 
 
-def contribution(score: Score, leaf: Leaf) -> tuple[float, ...]:
+def contribution(score: nodes.Score, leaf: nodes.Leaf) -> tuple[float, ...]:
     """Return what the leaf adds to each of its tree's `margins_fed`."""
     if is_vote(score):
         return leaf.probabilities(score.labels)
@@ -86,7 +74,7 @@ def contribution(score: Score, leaf: Leaf) -> tuple[float, ...]:
     return (leaf.value,)
 
 
-def divisors(score: Score) -> list[int]:
+def divisors(score: nodes.Score) -> list[int]:
     """Count the trees that feed each margin, by which a mean divides."""
     counts = [0] * len(score.start)
     for tree in score.trees:
@@ -105,7 +93,7 @@ def sigmoid(margin: float) -> float:
 
 
 # Softmax is exp(margin - largest margin) over the total of those, added in label order.
-MONOTONE_LINKS: dict[Link, Callable[[float], float]] = {"sigmoid": sigmoid, "exp": exp}
+MONOTONE_LINKS: dict[nodes.Link, Callable[[float], float]] = {"sigmoid": sigmoid, "exp": exp}
 
 
 def on_margins(program: Program) -> Program:
@@ -118,16 +106,16 @@ def on_margins(program: Program) -> Program:
     if not any(links.values()):
         return program
 
-    def restate(atom: Atom) -> Condition:
+    def restate(atom: nodes.Atom) -> nodes.Condition:
         link = links.get(atom.name)
-        return atom if link is None or isinstance(atom, IsMissing) else _on_margin(atom, link)
+        return atom if link is None or isinstance(atom, nodes.IsMissing) else _on_margin(atom, link)
 
     return rewritten_program(
-        program, lambda part: map_atoms(part, restate) if isinstance(part, Condition) else part
+        program, lambda part: map_atoms(part, restate) if isinstance(part, nodes.Condition) else part
     )
 
 
-def _on_margin(atom: Compare | Member, link: Callable[[float], float]) -> Condition:
+def _on_margin(atom: nodes.Compare | nodes.Member, link: Callable[[float], float]) -> nodes.Condition:
     def reaching(value: Value) -> float:
         assert isinstance(value, float)
         return first_float(lambda margin: link(margin) >= value, -MARGIN_LIMIT, MARGIN_LIMIT)
@@ -137,15 +125,16 @@ def _on_margin(atom: Compare | Member, link: Callable[[float], float]) -> Condit
         return first_float(lambda margin: link(margin) > value, -MARGIN_LIMIT, MARGIN_LIMIT)
 
     name = atom.name
-    if isinstance(atom, Compare) and atom.op not in ("==", "!="):
+    if isinstance(atom, nodes.Compare) and atom.op not in ("==", "!="):
         bound = reaching(atom.value) if atom.op in ("<", ">=") else passing(atom.value)
-        return Compare(name, "<" if atom.op in ("<", "<=") else ">=", bound)
-    if isinstance(atom, Member):
+        return nodes.Compare(name, "<" if atom.op in ("<", "<=") else ">=", bound)
+    if isinstance(atom, nodes.Member):
         values, negated = atom.values, atom.negated
     else:
         values, negated = (atom.value,), atom.op == "!="
     equal = any_of(
-        all_of([Compare(name, ">=", reaching(value)), Compare(name, "<", passing(value))]) for value in values
+        all_of([nodes.Compare(name, ">=", reaching(value)), nodes.Compare(name, "<", passing(value))])
+        for value in values
     )
     return negate(equal) if negated else equal
 

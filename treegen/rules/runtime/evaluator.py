@@ -1,37 +1,156 @@
-"""Predicting whole tables with NumPy."""
+"""Predicting whole tables with NumPy: expressions on columns, then ensembles, then the rules."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treegen.rules.ast import queries
-from treegen.rules.ast.expressions import results
-from treegen.rules.ast.nodes import (
-    ComputedLeaf,
-    Leaf,
-    Let,
-    Prediction,
-    Program,
-    Result,
-    Score,
-    ScoreLeaf,
-    Value,
-)
+from treegen.rules.ast import nodes, queries
+from treegen.rules.ast.expressions import as_tree, fold_expression, names_read, results
+from treegen.rules.ast.functions import FUNCTIONS
+from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime import ensembles
-from treegen.rules.runtime.calculator import Calculator
 from treegen.rules.runtime.router import Router
 from treegen.rules.runtime.table import Column, Floats, Indices, Table
+
+
+class Calculator:
+    """A table's columns and the values computed from them. `routers` keeps compiled tests between tables."""
+
+    def __init__(self, table: Table, routers: dict[int, Router] | None = None) -> None:
+        self.columns, self._size = dict(table.columns), table.size
+        self._margins: dict[str, Column] = {}
+        self._routers = routers
+
+    def define(self, let: nodes.Let) -> None:
+        self.columns[let.name] = self.compute(let.expression)
+
+    def define_number(self, name: str, value: Floats, compared: Floats) -> None:
+        """Add a score's number, with the values that tests of it compare."""
+        self.columns[name], self._margins[name] = Column("number", value), Column("number", compared)
+
+    def tested(self) -> Table:
+        """Return the columns as tests read them, with margins in place of scores' numbers."""
+        return Table(self.columns | self._margins, self._size)
+
+    def compute(self, expression: nodes.Expression) -> Column:
+        with np.errstate(all="ignore"):
+            return fold_expression(expression, self.step)
+
+    def step(self, part: nodes.Expression, arguments: list[Column]) -> Column:
+        """Compute one part of an expression from the values of its arguments."""
+        match part:
+            case nodes.Constant(value):
+                one = Column.from_values(part.kind, [value])
+                return Column(one.kind, np.broadcast_to(one.data, self._size), one.levels)
+            case nodes.Reference(name):
+                column = self.columns[name]
+                return Column(column.kind, column.data.astype(np.float64, copy=False), column.levels)
+            case nodes.Call():
+                return _called(part, arguments)
+            case nodes.Lookup(name, entries):
+                keys, values = zip(*entries, strict=True)
+                return Column.from_values(part.kind, [*values, None]).take(self.columns[name].places_in(keys))
+            case (
+                nodes.Compare()
+                | nodes.Member()
+                | nodes.IsMissing()
+                | nodes.Not()
+                | nodes.And()
+                | nodes.Or()
+                | nodes.Cases()
+            ):
+                root, routers = as_tree(part), {} if self._routers is None else self._routers
+                if id(part) not in routers:
+                    routers[id(part)] = Router([root])
+                return self.results(
+                    part.kind, list(terminals(root)), routers[id(part)].route_one(self.tested())
+                )
+        assert_never(part)
+
+    def results(self, kind: Kind, ends: Sequence[nodes.Terminal], reached: Indices) -> Column:
+        """Return the constant or computed value of the terminal that each row reaches, or else missing."""
+        constants = Column.from_values(
+            kind, [end.value if isinstance(end, nodes.Leaf) else None for end in ends]
+        )
+        expressions = {
+            index: end.expression
+            for index, end in enumerate(ends)
+            if isinstance(end, nodes.ComputedLeaf) and end.expression
+        }
+        parts = []
+        if expressions:
+            by_end = np.split(
+                np.argsort(reached, kind="stable"), np.bincount(reached, minlength=len(ends)).cumsum()
+            )
+            for index, expression in expressions.items():
+                if len(rows := by_end[index]):
+                    column = self._on_rows(rows, names_read(expression)).compute(expression)
+                    parts.append((rows, Column(kind, column.data + 0.0, column.levels)))
+        return constants.take(reached).overwritten(parts)
+
+    def _on_rows(self, rows: Indices, names: list[str]) -> "Calculator":
+        """Return a calculator of just these rows and columns."""
+        part = copy.copy(self)
+        part.columns = {name: self.columns[name].take(rows) for name in names if name in self.columns}
+        part._margins = {name: self._margins[name].take(rows) for name in names if name in self._margins}
+        part._size = len(rows)
+        return part
+
+
+def _called(call: nodes.Call, arguments: list[Column]) -> Column:
+    function = FUNCTIONS[call.function]
+    if function.numpy is None or arguments[0].kind == "text":
+        return _called_on_distinct_rows(call, arguments)
+    data = np.asarray(function.numpy(np, *(argument.data for argument in arguments)), dtype=np.float64)
+    if function.missing == "strict":
+        for argument in arguments:
+            data[np.isnan(argument.data)] = np.nan
+    return Column(call.kind, data)
+
+
+def _called_on_distinct_rows(call: nodes.Call, arguments: list[Column]) -> Column:
+    """Call the function's one-row form once for each combination of arguments."""
+    distinct = [argument.distinct() for argument in arguments]
+    combination = distinct[0][1]
+    for values, places in distinct[1:]:
+        if (places != places[:1]).any():
+            combination = np.unique(combination * len(values) + places, return_inverse=True)[1]
+    # Any one row stands for all that have its arguments.
+    examples = np.zeros(combination.max(initial=-1) + 1, dtype=np.intp)
+    examples[combination] = np.arange(len(combination))
+    columns = [map(values.__getitem__, places[examples].tolist()) for values, places in distinct]
+    return Column.from_values(call.kind, map(FUNCTIONS[call.function].scalar, *columns)).take(combination)
+
+
+def with_lets(lets: Iterable[nodes.Let], table: Table) -> Table:
+    """Return the table with a column added for each `let`."""
+    calculator = Calculator(table)
+    for let in lets:
+        calculator.define(let)
+    return calculator.tested()
+
+
+def route(root: nodes.Node, table: Table) -> Indices:
+    """Return the index of the terminal that each row reaches. The table holds every name that is tested."""
+    return Router([root]).route_one(table)
+
+
+def holds(condition: nodes.Condition, table: Table) -> NDArray[np.bool_]:
+    """Mark the rows where the condition is true, as opposed to false or unknown."""
+    root = nodes.Decision((nodes.Branch(condition, nodes.Hole()), nodes.Branch(None, nodes.Hole())))
+    return np.equal(route(root, table), 0)
 
 
 class _Ensemble:
     """A score made ready to add up its trees."""
 
-    def __init__(self, score: Score) -> None:
+    def __init__(self, score: nodes.Score) -> None:
         self.score = score
         self._router = Router([tree.root for tree in score.trees])
         self._fed = [ensembles.margins_fed(score, tree) for tree in score.trees]
@@ -40,7 +159,7 @@ class _Ensemble:
                 [
                     ensembles.contribution(score, leaf)
                     for leaf in terminals(tree.root)
-                    if isinstance(leaf, Leaf)
+                    if isinstance(leaf, nodes.Leaf)
                 ]
             )
             for tree in score.trees
@@ -58,7 +177,7 @@ class _Ensemble:
         return totals if score.combine == "sum" else totals / ensembles.divisors(score) + score.start
 
 
-def _by_label(score: Score, margins: Floats) -> Floats:
+def _by_label(score: nodes.Score, margins: Floats) -> Floats:
     """Return a column of margins for each of the score's numbers."""
     return np.hstack([-margins, margins]) if len(score.labels) > margins.shape[1] else margins
 
@@ -75,7 +194,7 @@ def _exp(margins: Floats) -> Floats:
         return np.ldexp(1.0 + (high + (series * rest / 2.0 * rest + low)), power.astype(np.intc))
 
 
-def linked(score: Score, margins: Floats) -> Floats:
+def linked(score: nodes.Score, margins: Floats) -> Floats:
     """Apply the score's link function, to give a column for each of `ensembles.number_names`."""
     margins = _by_label(score, margins)
     match score.link:
@@ -100,7 +219,7 @@ class Evaluator:
         restated = ensembles.on_margins(program)
         used = queries.in_computing_order(program)
         lets = {let.name: let for let in restated.lets}
-        self._steps = [lets[step.name] if isinstance(step, Let) else _Ensemble(step) for step in used]
+        self._steps = [lets[step.name] if isinstance(step, nodes.Let) else _Ensemble(step) for step in used]
         self._root = restated.root
         self._router = Router([restated.root])
         self._routers: dict[int, Router] = {}
@@ -114,7 +233,7 @@ class Evaluator:
         return np.array(queries.rule_numbers(self.program), dtype=np.intp)
 
     @cached_property
-    def results(self) -> list[tuple[Result, ...]]:
+    def results(self) -> list[tuple[nodes.Result, ...]]:
         """For each output, what each rule gives it."""
         count = len(self.program.outputs)
         return list(zip(*(results(end, count) for end in terminals(self._root)), strict=True))
@@ -122,7 +241,7 @@ class Evaluator:
     def run(self, table: Table) -> "Outcome":
         calculator, margins = Calculator(table, self._routers), {}
         for step in self._steps:
-            if isinstance(step, Let):
+            if isinstance(step, nodes.Let):
                 calculator.define(step)
                 continue
             score, names = step.score, ensembles.number_names(step.score)
@@ -173,10 +292,10 @@ class Outcome:
         return [self.evaluator.rules[index].reason for index in self.rule.tolist()]
 
     @property
-    def _results(self) -> tuple[Result, ...]:
+    def _results(self) -> tuple[nodes.Result, ...]:
         return self.evaluator.results[self.place or 0]
 
-    def _score_rows(self, by_rule: Sequence[str | None]) -> Iterable[tuple[Score, Indices, Floats]]:
+    def _score_rows(self, by_rule: Sequence[str | None]) -> Iterable[tuple[nodes.Score, Indices, Floats]]:
         """Yield each score that `by_rule` names, with the rows that reach those rules and their margins."""
         for score in self.program.scores:
             if score.name in by_rule:
@@ -188,7 +307,7 @@ class Outcome:
         """The predictions."""
         kind = self.program.output.kind
         parts = []
-        returned = [result.name if isinstance(result, ScoreLeaf) else None for result in self._results]
+        returned = [result.name if isinstance(result, nodes.ScoreLeaf) else None for result in self._results]
         for score, rows, margins in self._score_rows(returned):
             if score.labels:
                 picked = Column.from_values(kind, score.labels).take(_by_label(score, margins).argmax(axis=1))
@@ -211,7 +330,7 @@ class Outcome:
         is_whole = queries.has_whole_labels(program)
         if column.kind == "number" and not is_whole:
             return column.data
-        may_be_missing = any(isinstance(result, ComputedLeaf) for result in self._results)
+        may_be_missing = any(isinstance(result, nodes.ComputedLeaf) for result in self._results)
         if column.kind in ("number", "boolean") and not may_be_missing:
             return column.data.astype(np.int64 if is_whole else np.bool_)
         values, places = column.distinct()
@@ -222,7 +341,7 @@ class Outcome:
         """Return the predictions as the rule language types them."""
         return self.column.to_values()
 
-    def predictions(self) -> list[Prediction]:
+    def predictions(self) -> list[nodes.Prediction]:
         """Return `values`, or with several outputs a dict of them for each row."""
         if len(self.program.outputs) == 1:
             return list(self.values())
@@ -238,14 +357,15 @@ class Outcome:
         labels = queries.labels(self.program)
         blank = (0.0,) * len(labels)
         by_rule = [
-            result.probabilities(labels) if isinstance(result, Leaf) else blank for result in self._results
+            result.probabilities(labels) if isinstance(result, nodes.Leaf) else blank
+            for result in self._results
         ]
         shares = np.array(by_rule).reshape(len(by_rule), -1).take(self.rule, axis=0)
         sources = [score.name if score else None for score in queries.probability_scores(self.program)]
         for score, rows, margins in self._score_rows(sources):
             shares[rows] = 0.0
             shares[rows[:, None], [labels.index(label) for label in score.labels]] = linked(score, margins)
-        computing = [isinstance(result, ComputedLeaf) for result in self._results]
+        computing = [isinstance(result, nodes.ComputedLeaf) for result in self._results]
         if any(computing):
             rows = np.flatnonzero(np.array(computing)[self.rule])
             shares[rows] = self.classes[rows, None] == np.arange(len(labels))

@@ -5,10 +5,10 @@ from typing import Any, TypeAlias, TypeVar
 
 from treegen.rules.ast.nodes import Condition, Hole, IsMissing, Let, Node, Span, Terminal
 from treegen.rules.diagnostics import ErrorLog, StatementError
-from treegen.rules.syntax.grammar import Syntax
 from treegen.rules.syntax.indentation import Item, TreeBuilder
 from treegen.rules.syntax.literals import format_name
 from treegen.rules.syntax.scope import Domain, Scope
+from treegen.rules.syntax.statements import Syntax
 from treegen.rules.syntax.typecheck import TypeChecker
 
 T = TypeVar("T")

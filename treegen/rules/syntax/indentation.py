@@ -9,8 +9,7 @@ from treegen.rules.ast.limits import MAX_NESTING
 from treegen.rules.ast.nodes import Branch, Condition, Hole, Node, Terminal
 from treegen.rules.ast.walk import decision, fold
 from treegen.rules.diagnostics import ErrorLog
-from treegen.rules.syntax.grammar import Syntax
-from treegen.rules.syntax.statements import Line
+from treegen.rules.syntax.statements import Line, Syntax
 
 OPENERS = frozenset({"if", "elif", "else", "score", "tree", "let_block"})
 _BRANCHES = ("if", "elif", "else")

@@ -9,11 +9,10 @@ from treegen.rules.ast.limits import MAX_FILE_BYTES, MAX_LOOKUP_ENTRIES, VERSION
 from treegen.rules.ast.nodes import Condition, Constant, Input, Let, NamedSet, Program, Span
 from treegen.rules.diagnostics import Diagnostic, ErrorLog, RuleError, Source, StatementError
 from treegen.rules.syntax.binder import Binder
-from treegen.rules.syntax.grammar import Syntax, shape
 from treegen.rules.syntax.indentation import Item, nest
 from treegen.rules.syntax.literals import format_name
 from treegen.rules.syntax.scope import Domain, Scope
-from treegen.rules.syntax.statements import Line, attach_comments, cut_lines
+from treegen.rules.syntax.statements import Line, Syntax, attach_comments, cut_lines, shape
 from treegen.rules.syntax.syntax_errors import KEYWORDS, QUOTED, parse_line
 from treegen.rules.syntax.typecheck import TypeChecker
 

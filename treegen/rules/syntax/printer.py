@@ -1,4 +1,4 @@
-"""Writing the AST as rule text, in the one canonical layout."""
+"""Writing the AST as rule text, in the one canonical layout and the lowest version that holds it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
@@ -6,9 +6,8 @@ from typing import assert_never
 
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import results
-from treegen.rules.ast.nodes import Comments, Node, Program, Value
-from treegen.rules.ast.versions import lowest_version
-from treegen.rules.ast.walk import visit_branches
+from treegen.rules.ast.nodes import Comments, Constant, Hole, IsMissing, Leaf, Node, Program, ScoreLeaf, Value
+from treegen.rules.ast.walk import terminals, visit_branches
 from treegen.rules.syntax.expression_printer import Braces, format_expression, inline
 from treegen.rules.syntax.literals import format_name, format_number, format_value
 
@@ -212,3 +211,31 @@ def _terminal(program: Program, terminal: nodes.Terminal, braces: Braces) -> str
         case _:
             assert_never(terminal)
     return text + _because(terminal.reason)
+
+
+def lowest_version(program: Program) -> int:
+    """Return the lowest version that holds the program. A file states it, for older releases to read."""
+    return 1 if _is_version_1(program) else 2
+
+
+def _is_version_1(program: Program) -> bool:
+    if len(program.outputs) > 1 or program.output.costs or program.sets or program.anonymous:
+        return False
+    if len(queries.arithmetic_lets(program)) < len(program.lets):
+        return False
+    if not all(isinstance(end, Leaf | ScoreLeaf | Hole) for end in terminals(program.root)):
+        return False
+    for expect in program.expects:
+        if expect.reason is not None or not expect.wanted or expect.wanted[0][1] is None:
+            return False
+    if program.output.is_regression and any(score.labels for score in program.scores):
+        return False
+    return not _tests_a_named_constant(program)
+
+
+def _tests_a_named_constant(program: Program) -> bool:
+    if not any(isinstance(let.expression, Constant) for let in program.lets):
+        return False
+    roots = [program.root, *(tree.root for score in program.scores for tree in score.trees)]
+    tests = (test for root in roots for test in queries.tests_in(root))
+    return any(not isinstance(test, IsMissing) and test.alias for test in tests)

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 from treegen.errors import nearest
 from treegen.rules.ast.nodes import Constant, Kind, Span, Value, kind_of
 from treegen.rules.diagnostics import Code, ErrorLog, Fix, StatementError, Suggestion, did_you_mean
-from treegen.rules.syntax.grammar import Syntax
 from treegen.rules.syntax.literals import format_name, format_value, parse_date, parse_name, plain_value
-from treegen.rules.syntax.statements import Line
+from treegen.rules.syntax.statements import Line, Syntax
 from treegen.rules.syntax.syntax_errors import look_alike
 
 NAMES = ("NAME", "QUOTED_NAME")

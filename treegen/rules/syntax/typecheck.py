@@ -1,43 +1,28 @@
-"""From the syntax of an expression to its typed tree."""
+"""From the syntax of an expression to its typed tree, in which every test is of a name."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 from treegen.errors import nearest, plural
+from treegen.rules.ast import nodes
 from treegen.rules.ast.conditions import all_of, any_of, negate
 from treegen.rules.ast.functions import FUNCTIONS
 from treegen.rules.ast.limits import MAX_ARGUMENTS
-from treegen.rules.ast.nodes import (
-    And,
-    Call,
-    Compare,
-    Comparison,
-    Condition,
-    Constant,
-    Expression,
-    IsMissing,
-    Kind,
-    Let,
-    Lookup,
-    Member,
-    Reference,
-    Span,
-    Value,
-)
+from treegen.rules.ast.nodes import Kind, Value
 from treegen.rules.ast.walk import fold
-from treegen.rules.syntax.anonymous import Namer
-from treegen.rules.syntax.grammar import Syntax
-from treegen.rules.syntax.habits import NAMED_FUNCTIONS, function_advice
+from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_name, format_value, parse_date
 from treegen.rules.syntax.scope import A_VALUE, EXAMPLE, NAMES, Domain, Scope
+from treegen.rules.syntax.statements import Syntax
+from treegen.rules.syntax.syntax_errors import NAMED_FUNCTIONS, function_advice
 
-_MIRRORED: dict[str, Comparison] = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+_MIRRORED: dict[str, nodes.Comparison] = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _ORDERINGS = ("<", "<=", ">", ">=")
 _LISTINGS = ("values", "entries")
 _ANY = Domain("", None)
-_STAND_IN = IsMissing("")
+_STAND_IN = nodes.IsMissing("")
 
 
 class _Operand(NamedTuple):
@@ -47,7 +32,7 @@ class _Operand(NamedTuple):
     """
 
     syntax: Syntax
-    expression: Expression | None = None
+    expression: nodes.Expression | None = None
     """None after an error too."""
     used_as: Kind = "number"
     """The type that its place suggests, for the advice if it is an unknown name."""
@@ -59,21 +44,21 @@ class TypeChecker:
     A part with an error gives None, and nothing more is said of the expressions around it.
     """
 
-    def __init__(self, scope: Scope, lets: list[Let]) -> None:
+    def __init__(self, scope: Scope, lets: list[nodes.Let]) -> None:
         self.scope = scope
         self.namer = Namer(lets, scope.domains)
         self.score_numbers: set[str] = set()
 
-    def expression(self, syntax: Syntax, wanted: Domain = _ANY) -> Expression | None:
+    def expression(self, syntax: Syntax, wanted: Domain = _ANY) -> nodes.Expression | None:
         if syntax.kind == "NUMBER":
-            return Constant(self.scope.number(syntax), at=self.scope.at(syntax))
+            return nodes.Constant(self.scope.number(syntax), at=self.scope.at(syntax))
         expression = self._read(self._typed(syntax), wanted)
         return expression and self.namer.as_value(expression)
 
-    def condition(self, syntax: Syntax) -> Condition:
+    def condition(self, syntax: Syntax) -> nodes.Condition:
         return self._threshold(syntax) or self._condition(self._typed(syntax))
 
-    def _threshold(self, syntax: Syntax) -> Compare | None:
+    def _threshold(self, syntax: Syntax) -> nodes.Compare | None:
         """Read `NAME < NUMBER` and its like quickly, as nearly every condition of a large model is one."""
         if syntax.kind != "compare":
             return None
@@ -83,15 +68,15 @@ class TypeChecker:
         domain = scope.domains.get(name := scope.name(left))
         if domain is None or domain.kind != "number" or name in scope.constants:
             return None
-        return Compare(name, cast(Comparison, op), scope.number(right), at=scope.at(syntax))
+        return nodes.Compare(name, cast(nodes.Comparison, op), scope.number(right), at=scope.at(syntax))
 
-    def as_kind(self, expression: Expression, kind: Kind | None) -> Expression | None:
+    def as_kind(self, expression: nodes.Expression, kind: Kind | None) -> nodes.Expression | None:
         """Return the expression if it has that type, else None. Text that spells a date becomes one."""
         if kind in (None, expression.kind):
             return expression
         if kind != "date":
             return None
-        if isinstance(expression, Lookup):
+        if isinstance(expression, nodes.Lookup):
             entries = [(key, day) for key, text in expression.entries if (day := parse_date(str(text)))]
             if len(entries) < len(expression.entries):
                 return None
@@ -109,7 +94,7 @@ class TypeChecker:
         if not inner:
             return _Operand(part)
         at = self.scope.at(part)
-        expression: Expression | None
+        expression: nodes.Expression | None
         match part.kind:
             case "compare":
                 expression = self._threshold(part) or self._compare(*inner, at=at)
@@ -124,7 +109,7 @@ class TypeChecker:
                 expression = self._member(inner[0], inner[1].syntax, part.kind == "not_in", at)
             case "missing" | "not_missing":
                 subject = self._value(inner[0])
-                expression = subject and IsMissing(
+                expression = subject and nodes.IsMissing(
                     self.namer.name(subject), part.kind == "not_missing", at=at
                 )
             case "signed":
@@ -136,7 +121,7 @@ class TypeChecker:
                 expression = self._call(part, inner[0].syntax, inner[1:])
         return _Operand(part, expression)
 
-    def _read(self, operand: _Operand, wanted: Domain = _ANY) -> Expression | None:
+    def _read(self, operand: _Operand, wanted: Domain = _ANY) -> nodes.Expression | None:
         """Return an operand's expression, reading it now if it is a name or a literal."""
         scope, (part, expression, used_as) = self.scope, operand
         if part.kind in _LISTINGS:
@@ -144,13 +129,13 @@ class TypeChecker:
         if part.children:
             return expression
         if part.kind not in NAMES:
-            return Constant(scope.literal(part), at=scope.at(part))
+            return nodes.Constant(scope.literal(part), at=scope.at(part))
         name = scope.name(part)
         if name not in scope.domains and self._was_meant_as_value(name, wanted):
             scope.not_a_value(part, wanted)
             return None
         kind = scope.lookup(part, used_as).kind
-        return kind and Reference(name, kind, at=scope.at(part))
+        return kind and nodes.Reference(name, kind, at=scope.at(part))
 
     def _was_meant_as_value(self, word: str, wanted: Domain) -> bool:
         """Whether an unknown name is more likely a value without its quotes."""
@@ -161,18 +146,18 @@ class TypeChecker:
         is_listed = nearest(word, map(str, wanted.known or ()), cutoff=0.8) is not None
         return wanted.kind == "text" and (is_listed or not nearest(word, self.scope.domains, cutoff=0.8))
 
-    def _value(self, operand: _Operand, wanted: Domain = _ANY) -> Expression | None:
+    def _value(self, operand: _Operand, wanted: Domain = _ANY) -> nodes.Expression | None:
         expression = self._read(operand, wanted)
         return expression and self.namer.as_value(expression)
 
-    def _constant(self, expression: Expression) -> Constant | None:
+    def _constant(self, expression: nodes.Expression) -> nodes.Constant | None:
         """Return the constant of a literal, or of a `let` that is one."""
-        if isinstance(expression, Reference) and expression.name in self.scope.constants:
-            return Constant(self.scope.constants[expression.name], expression.name, at=expression.at)
-        return expression if isinstance(expression, Constant) else None
+        if isinstance(expression, nodes.Reference) and expression.name in self.scope.constants:
+            return nodes.Constant(self.scope.constants[expression.name], expression.name, at=expression.at)
+        return expression if isinstance(expression, nodes.Constant) else None
 
-    def _domain(self, operand: _Operand, expression: Expression | None) -> Domain:
-        if isinstance(expression, Reference):
+    def _domain(self, operand: _Operand, expression: nodes.Expression | None) -> Domain:
+        if isinstance(expression, nodes.Reference):
             return self.scope.domains[expression.name]
         return Domain(self._shown(operand), None if expression is None else expression.kind)
 
@@ -190,7 +175,7 @@ class TypeChecker:
         declared = scope.domains.get(scope.text(part)) if part.kind == "NAME" else None
         return operand._replace(used_as=declared.kind) if declared and declared.kind else operand
 
-    def _condition(self, operand: _Operand) -> Condition:
+    def _condition(self, operand: _Operand) -> nodes.Condition:
         expression = self._read(operand._replace(used_as="boolean"))
         if expression is None:
             return _STAND_IN
@@ -202,17 +187,25 @@ class TypeChecker:
             )
         return self.namer.as_condition(expression)
 
-    def _compare(self, left: _Operand, sign: _Operand, right: _Operand, *, at: Span) -> Expression | None:
+    def _compare(
+        self, left: _Operand, sign: _Operand, right: _Operand, *, at: nodes.Span
+    ) -> nodes.Expression | None:
         first = self._value(self._beside(left, right.syntax))
         second = self._value(self._beside(right, left.syntax), self._domain(left, first))
         return first and second and self._comparison(left, first, sign, right, second, at)
 
     def _comparison(
-        self, left: _Operand, first: Expression, sign: _Operand, right: _Operand, second: Expression, at: Span
-    ) -> Expression | None:
+        self,
+        left: _Operand,
+        first: nodes.Expression,
+        sign: _Operand,
+        right: _Operand,
+        second: nodes.Expression,
+        at: nodes.Span,
+    ) -> nodes.Expression | None:
         """Type a comparison. Against a constant it is a `Compare`, with the constant on the right."""
         scope = self.scope
-        op = cast(Comparison, "==" if sign.syntax.kind == "EQUAL" else scope.text(sign.syntax))
+        op = cast(nodes.Comparison, "==" if sign.syntax.kind == "EQUAL" else scope.text(sign.syntax))
         constant = self._constant(second)
         if (other := self._constant(first)) and (not constant or (constant.alias and not other.alias)):
             left, first, right, constant, op = right, second, left, other, _MIRRORED[op]
@@ -226,9 +219,9 @@ class TypeChecker:
         value = scope.checked(constant.value, right.syntax, domain, listed=not is_ordered)
         if value is True and op == "==" and constant.alias is None:
             return self.namer.as_condition(first)
-        return Compare(self.namer.name(first), op, value, constant.alias, at=at)
+        return nodes.Compare(self.namer.name(first), op, value, constant.alias, at=at)
 
-    def _range(self, *operands: _Operand, at: Span) -> Expression | None:
+    def _range(self, *operands: _Operand, at: nodes.Span) -> nodes.Expression | None:
         low, low_sign, middle, high_sign, high = operands
         for sign in (low_sign.syntax, high_sign.syntax):
             if self.scope.text(sign) not in ("<", "<="):
@@ -242,15 +235,19 @@ class TypeChecker:
         lower = self._comparison(low, least, low_sign, middle, subject, at)
         upper = lower and self._comparison(middle, subject, high_sign, high, greatest, at)
         return (
-            lower and upper and And((self.namer.as_condition(lower), self.namer.as_condition(upper)), at=at)
+            lower
+            and upper
+            and nodes.And((self.namer.as_condition(lower), self.namer.as_condition(upper)), at=at)
         )
 
-    def _member(self, operand: _Operand, listing: Syntax, negated: bool, at: Span) -> Expression | None:
+    def _member(
+        self, operand: _Operand, listing: Syntax, negated: bool, at: nodes.Span
+    ) -> nodes.Expression | None:
         scope, subject = self.scope, self._value(self._beside(operand, listing))
         domain = self._domain(operand, subject)
         if listing.kind == "values":
             values = scope.values(listing, domain)
-            return subject and Member(self.namer.name(subject), values, negated, at=at)
+            return subject and nodes.Member(self.namer.name(subject), values, negated, at=at)
         alias = scope.name(listing)
         if alias not in scope.sets:
             if (other := scope.lookup(listing)).kind is not None:
@@ -264,16 +261,18 @@ class TypeChecker:
             checked.append(scope.checked(value, listing, domain, listed=False))
             if len(scope.log.found) > errors:
                 return None
-        return subject and Member(self.namer.name(subject), tuple(checked), negated, alias, at=at)
+        return subject and nodes.Member(self.namer.name(subject), tuple(checked), negated, alias, at=at)
 
-    def _signed(self, sign: str, operand: _Operand, at: Span) -> Expression | None:
+    def _signed(self, sign: str, operand: _Operand, at: nodes.Span) -> nodes.Expression | None:
         number = self._value(operand)
-        if isinstance(number, Constant) and isinstance(number.value, float):
-            return Constant(-number.value if sign == "-" else number.value, at=at)
+        if isinstance(number, nodes.Constant) and isinstance(number.value, float):
+            return nodes.Constant(-number.value if sign == "-" else number.value, at=at)
         negated = number and self._applied("negate", operand.syntax, [operand], [number], at)
         return negated if sign == "-" else negated and number
 
-    def _arithmetic(self, part: Syntax, left: _Operand, sign: _Operand, right: _Operand) -> Expression | None:
+    def _arithmetic(
+        self, part: Syntax, left: _Operand, sign: _Operand, right: _Operand
+    ) -> nodes.Expression | None:
         scope = self.scope
         if part.end - part.start == 10 and parse_date(day := scope.text(part)) and not self._is_in_let():
             scope.error("syntax", part, f"{day} would be a subtraction", f'put a date in quotes: "{day}"')
@@ -290,7 +289,7 @@ class TypeChecker:
         """
         return re.fullmatch(r"let\s[^=]*=[^<>=\"']*", self.scope.line.text) is not None
 
-    def _call(self, part: Syntax, head: Syntax, operands: Sequence[_Operand]) -> Expression | None:
+    def _call(self, part: Syntax, head: Syntax, operands: Sequence[_Operand]) -> nodes.Expression | None:
         scope, name = self.scope, self.scope.name(head)
         if name not in NAMED_FUNCTIONS:
             scope.error(
@@ -318,7 +317,7 @@ class TypeChecker:
             arguments[1] = digits
         return self._applied(name, head, operands, arguments, scope.at(part))
 
-    def _lookup(self, part: Syntax, operands: Sequence[_Operand]) -> Expression | None:
+    def _lookup(self, part: Syntax, operands: Sequence[_Operand]) -> nodes.Expression | None:
         scope = self.scope
         if len(operands) != 2 or operands[1].syntax.kind != "entries":
             fix = 'write lookup(KEY, {"a": 1, "b": 2}); for a default, put that in coalesce(…, 0)'
@@ -348,13 +347,18 @@ class TypeChecker:
             return None
         named = tuple(aliases) if any(map(any, aliases)) else ()
         # Tests of a score's number read its margin, and a lookup must read the number itself.
-        is_score = isinstance(key, Reference) and key.name in self.score_numbers
+        is_score = isinstance(key, nodes.Reference) and key.name in self.score_numbers
         name = self.namer.new_name(key) if is_score else self.namer.name(key)
-        return Lookup(name, tuple(entries.items()), named, at=scope.at(part))
+        return nodes.Lookup(name, tuple(entries.items()), named, at=scope.at(part))
 
     def _applied(
-        self, name: str, head: Syntax, operands: Sequence[_Operand], arguments: list[Expression], at: Span
-    ) -> Expression | None:
+        self,
+        name: str,
+        head: Syntax,
+        operands: Sequence[_Operand],
+        arguments: list[nodes.Expression],
+        at: nodes.Span,
+    ) -> nodes.Expression | None:
         """Make the call by the first signature that the arguments fit, or log why none does."""
         signatures = FUNCTIONS[name].signatures
         mismatches: list[tuple[int, Kind]] = []
@@ -362,7 +366,7 @@ class TypeChecker:
             if (kinds := signature.for_count(len(arguments))) is not None:
                 fitted = list(map(self.as_kind, arguments, kinds))
                 if all(fitted):
-                    return Call(name, tuple(filter(None, fitted)), signature.result, at=at)
+                    return nodes.Call(name, tuple(filter(None, fitted)), signature.result, at=at)
                 place = fitted.index(None)
                 mismatches.append((place, kinds[place]))
         if not mismatches:
@@ -398,7 +402,9 @@ def usage(name: str) -> str:
     return " or ".join(forms)
 
 
-def _type_advice(name: str, shown: list[str], arguments: list[Expression], place: int, wanted: Kind) -> str:
+def _type_advice(
+    name: str, shown: list[str], arguments: list[nodes.Expression], place: int, wanted: Kind
+) -> str:
     kinds, argument = [given.kind for given in arguments], arguments[place]
     if name == "-" and kinds[0] == "date" and kinds[1] != "number":
         return f"write days({shown[1]}, {shown[0]})"
@@ -406,7 +412,7 @@ def _type_advice(name: str, shown: list[str], arguments: list[Expression], place
         return "count the days between two dates, as in days(ordered, due) <= 30"
     if name == "+" and kinds == ["text", "text"]:
         return "text cannot be joined; test each part, or give the joined text as an input"
-    if isinstance(argument, Constant):
+    if isinstance(argument, nodes.Constant):
         return (
             f'put it in quotes: "{shown[place]}"'
             if wanted == "text"
@@ -417,3 +423,42 @@ def _type_advice(name: str, shown: list[str], arguments: list[Expression], place
     if (argument.kind, wanted) == ("text", "number"):
         return f'declare it as a number, or give each text one: lookup({shown[place]}, {{"a": 1, "b": 2}})'
     return f"use {A_VALUE[wanted]}, or change the type in the declaration"
+
+
+class Namer:
+    """Names expressions, by adding an anonymous `let` to `lets` for each new one."""
+
+    def __init__(self, lets: list[nodes.Let], taken: Container[str]) -> None:
+        self._lets, self._taken = lets, taken
+        self.anonymous = {let.name: let.expression for let in lets if let.anonymous}
+        self._names: dict[tuple[str, Kind], str] = {
+            (name.rstrip("'"), expression.kind): name for name, expression in self.anonymous.items()
+        }
+
+    def name(self, expression: nodes.Expression) -> str:
+        """Return the name of a reference, or else that of the expression's anonymous `let`."""
+        return expression.name if isinstance(expression, nodes.Reference) else self.new_name(expression)
+
+    def new_name(self, expression: nodes.Expression) -> str:
+        """Return the name of the expression's anonymous `let`, adding one if there is none."""
+        key = format_expression(expression, self.anonymous), expression.kind
+        if key not in self._names:
+            name = key[0]
+            while name in self._taken or name in self.anonymous:
+                name += "'"
+            self._names[key], self.anonymous[name] = name, expression
+            self._lets.append(nodes.Let(name, expression, anonymous=True, at=expression.at))
+        return self._names[key]
+
+    def as_condition(self, expression: nodes.Expression) -> nodes.Condition:
+        """Turn a boolean expression into a test of its name."""
+        if isinstance(expression, nodes.Condition):
+            return expression
+        return nodes.Compare(self.name(expression), "==", True, at=expression.at)
+
+    def as_value(self, expression: nodes.Expression) -> nodes.Expression:
+        """Reverse `as_condition`, so that `b` and `b == true`, which print alike, are one node."""
+        match expression:
+            case nodes.Compare(name, "==", True, None):
+                return self.anonymous.get(name) or nodes.Reference(name, "boolean", at=expression.at)
+        return expression

@@ -15,7 +15,7 @@ from treegen.errors import TableError, option
 from treegen.tables.cells import ArrowCells, RawTable, arrow_strings
 from treegen.tables.options import ReadOptions
 from treegen.tables.readers import grid
-from treegen.tables.readers.header import GridRow
+from treegen.tables.readers.grid import GridRow
 from treegen.tables.text import SEPARATORS
 
 _CHARACTERS_A_CELL = 5

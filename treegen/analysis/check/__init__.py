@@ -1,1 +1,0 @@
-"""Warnings about a rule file that parses."""

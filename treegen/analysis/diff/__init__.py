@@ -1,1 +1,0 @@
-"""Where two programs predict differently."""

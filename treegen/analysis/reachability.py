@@ -1,0 +1,220 @@
+"""Warnings about branches that no input takes, with the lines that shadow them, and about conditions that
+decide nothing.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from treegen.analysis.solver.axes import bits
+from treegen.analysis.solver.budget import OutOfWorkError, Work
+from treegen.analysis.solver.formulas import Formula, hull, negation
+from treegen.analysis.solver.regions import Reach, Region, Space, branches_of
+from treegen.analysis.solver.sampling import Sampler, nearest_rows
+from treegen.analysis.solver.search import Finding, Search
+from treegen.errors import plural
+from treegen.rules.ast.conditions import atoms, fold_condition, operands, without_not
+from treegen.rules.ast.nodes import Atom, Branch, Condition, Decision, Guard, Node, Program, Span
+from treegen.rules.ast.walk import terminals
+from treegen.rules.diagnostics import Code, Diagnostic, Source
+from treegen.rules.syntax.expression_printer import format_expression
+
+_MAX_NAMED = 6
+_STEPS_PER_LINE = 10
+
+_MAX_LISTED = 8
+
+
+class Obstacle(NamedTuple):
+    """A branch that the dead one lies inside, or else one that takes its inputs first."""
+
+    branch: Branch
+    encloses: bool
+    demand: Formula
+
+
+class Shadowing:
+    """Finds the lines that keep every input away from a branch.
+
+    It has a work limit of its own, so that explaining one verdict cannot cost another.
+    """
+
+    def __init__(self, space: Space, work_limit: int) -> None:
+        self._search = Search(space, Work(work_limit // 2))
+        self._work = Work(work_limit // 2)
+
+    def causes(self, dead: Reach) -> list[Obstacle] | None:
+        """Return a minimal set of obstacles that together rule the branch out, in file order.
+
+        The list is empty if the condition can never be true. None means too many, or too hard to find.
+        """
+        found: list[Obstacle] = []
+        region = Region().narrow(dead.formula)
+        self._work.begin()
+        try:
+            while not self._search.is_empty(region):
+                cause = self._first_decisive(region, dead)
+                if cause is None or len(found) == _MAX_NAMED:
+                    return None
+                found.append(cause)
+                region = region.narrow(cause.demand)
+        except OutOfWorkError:
+            return None
+        return found[::-1]
+
+    def _first_decisive(self, region: Region, dead: Reach) -> Obstacle | None:
+        """Return the obstacle at which the region runs empty, applying them from the top of the file."""
+        for obstacle in _obstacles(dead):
+            self._work.spend(_STEPS_PER_LINE)
+            region = region.narrow(obstacle.demand)
+            if self._search.is_empty(region):
+                return obstacle
+        return None
+
+
+def _obstacles(dead: Reach) -> Iterator[Obstacle]:
+    """Yield the branches above and around a dead one that may stand in its way, in file order."""
+    path = [dead]
+    while parent := path[-1].parent:
+        path.append(parent)
+    around = hull(dead.formula)
+    for reach in reversed(path):
+        for place in bits(reach.chain.meeting(around, (1 << reach.place) - 1)):
+            yield Obstacle(reach.decision.branches[place], False, negation(reach.chain.formulas[place]))
+        if reach is not dead:
+            yield Obstacle(reach.branch, True, reach.formula)
+
+
+class Reachability:
+    """The verdicts on which branches of one tree an input can take.
+
+    `dead` holds the `id` of each rule that provably no input reaches.
+    """
+
+    def __init__(self, program: Program, root: Node, source: Source, work: Work) -> None:
+        self.dead: set[int] = set()
+        self._space = Space(program, [root])
+        self._source = source
+        self._search = Search(self._space, work)
+        self._shadowing = Shadowing(self._space, work.limit)
+        self._warnings: list[Diagnostic] = []
+        self._open: list[tuple[Branch, Finding]] = []
+        pending: list[tuple[Decision, Reach | None]] = [(root, None)] if isinstance(root, Decision) else []
+        while pending:
+            for reach in self._live_branches(*pending.pop()):
+                if isinstance(reach.branch.body, Decision):
+                    pending.append((reach.branch.body, reach))
+
+    def warnings(self, reached: Collection[int] = ()) -> list[Diagnostic]:
+        """List the warnings. `reached` holds the `id` of rules that real rows reach, which settles them."""
+        still_open = [(branch, finding) for branch, finding in self._open if id(branch.body) not in reached]
+        scored = [
+            (branch, self._search.goal(finding)) for branch, finding in still_open if finding.box is not None
+        ]
+        results = nearest_rows(Sampler(self._space.program), [goal for _, goal in scored]) if scored else []
+        met = {branch for (branch, _), result in zip(scored, results, strict=True) if result.is_met}
+        places: dict[str | None, list[Span]] = defaultdict(list)
+        for branch, finding in still_open:
+            if branch not in met:
+                places[finding.why_undecided].append(_place(branch))
+        return self._warnings + [self._undecided(reason, sorted(spans)) for reason, spans in places.items()]
+
+    def _live_branches(self, decision: Decision, parent: Reach | None) -> Iterator[Reach]:
+        """Yield the branches that are not proved unreachable, and warn of the others."""
+        last_live = None
+        for reach in branches_of(self._space, decision, parent):
+            finding = self._search.find(reach.region)
+            if finding.is_empty:
+                self.dead.update(map(id, terminals(reach.branch.body)))
+                message, fix = _why_dead(reach.branch, self._shadowing.causes(reach))
+                self._warn("unreachable", _place(reach.branch), message, fix)
+                continue
+            last_live = reach
+            if finding.why_undecided and not isinstance(reach.branch.body, Decision):
+                self._open.append((reach.branch, finding))
+            body = reach.branch.body
+            written = body.condition if isinstance(body, Guard) else reach.branch.condition
+            if written is not None and not isinstance(reach.formula, bool):
+                self._look_at_parts(written)
+            yield reach
+        if last_live is not None and last_live.branch.condition is not None:
+            where = "" if last_live.formula is True else " for the inputs that get here"
+            fix = "correct it, or make this branch the `else`"
+            message = f"this condition is always true{where}"
+            if isinstance(last_live.branch.body, Guard):
+                message, fix = f"this `require` always fails{where}", "correct it"
+            self._warn("constant-condition", last_live.branch.at, message, fix)
+
+    def _look_at_parts(self, condition: Condition) -> None:
+        """Warn of the innermost parts that are constant whatever stands around them."""
+
+        def combine(part: Condition, inner: list[Formula]) -> Formula:
+            formula = self._space.translate(part, inner)
+            if isinstance(formula, bool) and not any(isinstance(operand, bool) for operand in inner):
+                text = format_expression(part, self._space.program.anonymous)
+                message = f"`{text}` is {'always' if formula else 'never'} true"
+                self._warn(
+                    "constant-condition",
+                    next(atoms(part)).at,
+                    message,
+                    "correct this part of the condition, or remove it",
+                )
+            return formula
+
+        if not all(isinstance(operand, Atom) for operand in operands(condition)):
+            fold_condition(without_not(condition), combine)
+
+    def _undecided(self, reason: str | None, places: list[Span]) -> Diagnostic:
+        others = [at.line for at in places[1:]]
+        also = f", or {plural(len(others), 'other')} ({_lines(others)})" if others else ""
+        message = f"could not decide whether any input reaches this branch{also}: {reason}"
+        return self._source.report(
+            "warning",
+            "undecided",
+            places[0],
+            message,
+            "a row in `--data` or an `expect` that gets here settles it",
+        )
+
+    def _warn(self, code: Code, at: Span, message: str, fix: str) -> None:
+        self._warnings.append(self._source.report("warning", code, at, message, fix))
+
+
+def _place(branch: Branch) -> Span:
+    """Return where to report a branch. An `else` that the file leaves unwritten is found at its `return`."""
+    return branch.at if branch.at.line or isinstance(branch.body, Decision) else branch.body.at
+
+
+def _why_dead(branch: Branch, causes: list[Obstacle] | None) -> tuple[str, str]:
+    """Word the message and the fix for an unreachable branch."""
+    if isinstance(branch.body, Guard):
+        return "no input that gets here fails this `require`", "remove it, or correct it"
+    if causes is None:
+        return (
+            "this branch is unreachable: the conditions above shadow it between them",
+            "remove it, or move it up",
+        )
+    if not causes:
+        return (
+            "this condition is never true, so its branch is unreachable",
+            "correct it, or remove the branch",
+        )
+    around = [cause.branch.at.line for cause in causes if cause.encloses]
+    before = [cause.branch.at.line for cause in causes if not cause.encloses]
+    if not before:
+        message = f"this condition is never true under {_lines(around)}, so its branch is unreachable"
+        return message, "correct it, or remove the branch"
+    under = f"under {_lines(around)}, " if around else ""
+    verb = "shadow" if len(before) > 1 else "shadows"
+    message = f"this branch is unreachable: {under}{_lines(before)} {verb} it"
+    if branch.condition is None:
+        return message, "make the last branch that can be reached the `else`"
+    return message, f"move it above line {before[0]}, or remove it"
+
+
+def _lines(numbers: Sequence[int]) -> str:
+    if len(numbers) == 1:
+        return f"line {numbers[0]}"
+    if len(numbers) > _MAX_LISTED:
+        return f"lines {', '.join(map(str, numbers[:_MAX_LISTED]))}, ..."
+    return f"lines {', '.join(map(str, numbers[:-1]))} and {numbers[-1]}"

@@ -1,0 +1,393 @@
+"""The question game for the terminal: following the plan, working out formulas, and reading typed answers."""
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treegen.analysis.solver.arithmetic import Circuit
+from treegen.analysis.solver.axes import MISSING_BIT, Axis, OrderedAxis
+from treegen.analysis.solver.formulas import Box, Within
+from treegen.emit.questions.plan import Destination, Plan, PlanResult, PlanStep
+from treegen.emit.words.labels import quoted
+from treegen.emit.words.wording import Wording, capital, unseen
+from treegen.rules.ast.expressions import names_read
+from treegen.rules.ast.nodes import ComputedLeaf, Expression, Input, Kind, Value
+from treegen.rules.ast.queries import with_operands
+from treegen.rules.runtime.row_expressions import compile_expression, from_portable, to_portable
+from treegen.rules.syntax.literals import parse_date
+
+DONT_KNOW = "?"
+BACK = "b"
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_LIST_NUMBER = re.compile("0|[1-9][0-9]{0,8}")
+
+
+class Unanswered(Exception):
+    """A formula came to an input that has not been given."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+class _Formula(NamedTuple):
+    run: Callable[[dict[str, Any]], Any]
+    required: list[str]
+    kind: Kind
+
+
+class Worksheet:
+    """Works out formulas from the answers so far, to find which input they need next.
+
+    A formula reads only the branches that it takes, so it asks for no input of the others.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._kinds = plan, plan.program.kinds
+        self._lets = {name: self._formula(let.expression) for name, let in plan.lets.items()}
+        self.values: dict[str, Any] = {}
+        """The values given or worked out so far, as `rules.portable` holds them."""
+
+    def _formula(self, expression: Expression) -> _Formula:
+        return _Formula(compile_expression(expression), self._plan.required(expression), expression.kind)
+
+    def start(self, given: Mapping[str, Value | None]) -> None:
+        self.values = {name: to_portable(value, self._kinds[name]) for name, value in given.items()}
+
+    def value(self, name: str) -> Value | None:
+        """Return a name's value, working out any `let`s behind it. Raises `Unanswered` for an input that it
+        lacks.
+        """
+        pending = [name]
+        while name not in self.values:
+            if pending[-1] not in self._lets:
+                raise Unanswered(pending[-1])
+            try:
+                self.values[pending[-1]] = self._run(self._lets[pending[-1]])
+                pending.pop()
+            except KeyError as lacking:
+                pending.append(lacking.args[0])
+        return from_portable(self.values[name], self._kinds[name])
+
+    def compute(self, expression: Expression) -> Value | None:
+        formula = self._formula(expression)
+        while True:
+            try:
+                return from_portable(self._run(formula), formula.kind)
+            except KeyError as lacking:
+                self.value(lacking.args[0])
+
+    def _run(self, formula: _Formula) -> Any:
+        """Run a formula on the values so far. Raises `KeyError` with the first name that it lacks."""
+        known = (self.values[name] for name in formula.required if name in self.values)
+        if any(value is None or value != value for value in known):
+            return to_portable(None, formula.kind)
+        return formula.run(self.values)
+
+
+class Turn(NamedTuple):
+    asked: Input | PlanStep
+    answer: Value | None
+
+
+def _reply(step: PlanStep, answer: Value | None) -> Within:
+    """Return what an answer of yes, no or "don't know" says of the step's name."""
+    if answer is None:
+        return Within(step.axis, step.unknown.values)
+    return Within(step.axis, step.yes.values if answer else step.no.values)
+
+
+class Game:
+    """One round of questions, which remembers its answers. `game.js.j2` does the same in the page.
+
+    Each turn asks for the value of an `Input`, or for yes or no to a `PlanStep`. None is "don't know",
+    which is about the name, not the question: it sets aside what was said of that name before. So the plan
+    is followed from its start after every turn.
+    """
+
+    def __init__(self, plan: Plan, yes_no: bool = False) -> None:
+        self.plan = plan
+        self.turns: list[Turn] = []
+        self.earlier: dict[Input | PlanStep, Value | None] = {}
+        """The answers that were taken back."""
+        self._yes_no, self._axes = yes_no, plan.wording.space.axes
+        self._inputs = {declared.name: declared for declared in plan.program.inputs}
+        self._arithmetic = plan.wording.space.arithmetic & self._axes.keys()
+        self._circuit = Circuit(plan.program.lets, self._arithmetic)
+        self._sheet = Worksheet(plan)
+        self.now = self._follow()
+        """What to ask next, or the result."""
+
+    def answer(self, value: Value | None) -> None:
+        assert not isinstance(self.now, PlanResult)
+        self.turns.append(Turn(self.now, value))
+        self.now = self._follow()
+
+    def back(self) -> None:
+        self.earlier.update([self.turns.pop()])
+        self.now = self._follow()
+
+    def is_said_known(self, step: PlanStep) -> bool:
+        """Whether "don't know" would set earlier answers aside."""
+        return not self._known.get(step.axis, MISSING_BIT) & MISSING_BIT
+
+    def answers(self, result: PlanResult) -> list[tuple[str, str]]:
+        """List each output's heading and value. A game of yes and no gives the formula of a computed one."""
+        wording = self.plan.wording
+        answers = []
+        for heading, given in wording.given(result.leaf):
+            if isinstance(given, ComputedLeaf) and given.expression is not None and not self._yes_no:
+                answers.append((heading, wording.prediction(self._sheet.compute(given.expression))))
+            else:
+                answers.append((heading, wording.result(given)))
+        return answers
+
+    def tests(self) -> list[str]:
+        """Word what the tests on the path found, joined into one statement for each name."""
+        return [self.plan.wording.statement(self._plainest(*found)) for found in self._found.items()]
+
+    def workings(self, result: PlanResult) -> list[str]:
+        """Return the formulas behind the tests and the answers, with their values where those are known."""
+        wording, values = self.plan.wording, self._sheet.values
+        names = [*(axis.name for axis in self._found), *names_read(*self._formulas(result))]
+        if self._yes_no:
+            return wording.definitions(names)
+        needed = with_operands(self.plan.program.lets, names) & values.keys()
+        return [
+            f"{working} = {wording.formulas.constant(self._sheet.value(name))}"
+            for name, let in self.plan.lets.items()
+            if name in needed and (working := wording.working(let))
+        ]
+
+    def _plainest(self, axis: Axis, mask: int) -> Within:
+        """Narrow a test to the category that was given, which says more than those that it is not."""
+        if axis.kind == "text" and mask & unseen(axis) and (cell := self._possible(axis)).bit_count() == 1:
+            return Within(axis, mask if cell == unseen(axis) else cell)
+        return Within(axis, mask)
+
+    def _formulas(self, result: PlanResult) -> list[Expression]:
+        results = (given for _, given in self.plan.wording.given(result.leaf))
+        return [given.expression for given in results if isinstance(given, ComputedLeaf) and given.expression]
+
+    def _follow(self) -> Input | PlanStep | PlanResult:
+        """Follow the plan from its start as far as the answers go. Return what to ask next, or the result."""
+        typed = {asked.name: answer for asked, answer in self.turns if isinstance(asked, Input)}
+        replies = [_reply(asked, answer) for asked, answer in self.turns if isinstance(asked, PlanStep)]
+        self._sheet.start(typed | {axis.name: None for axis, values in replies if values == MISSING_BIT})
+        self._known: Box = {}
+        self._found: Box = {}
+        self._estimates: Box = {}
+        for axis, values in replies:
+            self._narrow(axis, values)
+        at = self._advance(self.plan.start)
+        if self._yes_no or (isinstance(at, PlanStep) and self.plan.is_only_checked(at.axis)):
+            return at
+        try:
+            if isinstance(at, PlanStep):
+                self._sheet.value(at.axis.name)
+            else:
+                for formula in self._formulas(at):
+                    self._sheet.compute(formula)
+        except Unanswered as lacking:
+            return self._inputs[lacking.name]
+        return at
+
+    def _record(self, axis: Axis, values: int) -> None:
+        self._found[axis] = self._found.get(axis, values) & values or values
+
+    def _narrow(self, axis: Axis, values: int) -> None:
+        """Record a reply about a name. It counts for nothing once the name has a value or is unknown."""
+        try:
+            self._sheet.value(axis.name)
+        except Unanswered:
+            self._known[axis] = self._known.get(axis, axis.full) & values or values
+            if let := self.plan.lets.get(axis.name):
+                # A `let` that has a value has all the operands that it needs.
+                for name in self.plan.required(let.expression):
+                    if operand := self._axes.get(name):
+                        self._known[operand] = self._known.get(operand, operand.full) & ~MISSING_BIT
+
+    def _advance(self, at: Destination) -> Destination:
+        """Move past each step whose answer is known or makes no difference."""
+        jump_targets: dict[Destination, Destination] = {}
+        while isinstance(at, PlanStep):
+            if at not in jump_targets:
+                jump_targets = self._jump_targets(at)
+            if jump_targets[at] is at:
+                break
+            edge, *others = at.edges_for(self._possible(at.axis))
+            if not others:
+                self._record(at.axis, edge.values)
+            at = edge.target
+        return at
+
+    def _jump_targets(self, first: PlanStep) -> dict[Destination, Destination]:
+        """Map each remaining step of a condition to where it must lead, or to itself if it matters."""
+        jump_targets: dict[Destination, Destination] = {}
+        for step in self.plan.steps[first.last_rank : first.rank + 1]:
+            targets = {
+                jump_targets.get(edge.target, edge.target)
+                for edge in step.edges_for(self._possible(step.axis))
+            }
+            jump_targets[step] = targets.pop() if len(targets) == 1 else step
+        return jump_targets
+
+    def _possible(self, axis: Axis) -> int:
+        """Return the values that the name can still have."""
+        with suppress(Unanswered):
+            return axis.cell(self._sheet.value(axis.name))
+        known = self._known.get(axis, axis.full)
+        if axis.name not in self._arithmetic:
+            return known
+        if not self._estimates:
+            self._estimates = self._estimate_lets()
+        return known & self._estimates[axis] or known
+
+    def _estimate_lets(self) -> Box:
+        """Return the values that each tested `let` of plain arithmetic can still have."""
+        circuit = self._circuit
+        bounds = {name: self._bounds(name) for name in circuit.inputs}
+        ranges = circuit.enclose(
+            {name: (np.array([low]), np.array([high])) for name, (low, high, _) in bounds.items()}, 1
+        )
+        estimates = {}
+        for name in self._arithmetic:
+            axis, slot, reads = self._axes[name], circuit.slot_of[name], circuit.reads[name]
+            low, high, gap = (float(column[0]) for column in ranges[slot])
+            if math.isnan(low):
+                estimates[axis] = MISSING_BIT
+            else:
+                may_be_missing = gap or any(bounds[operand][2] for operand in reads)
+                estimates[axis] = (axis.cell(high) << 1) - axis.cell(low) | (
+                    MISSING_BIT if may_be_missing else 0
+                )
+        return estimates
+
+    def _bounds(self, name: str) -> tuple[float, float, bool]:
+        """Return a number input's least and greatest value (NaN if missing), and if it may be missing."""
+        axis = self._axes.get(name)
+        if name in self._sheet.values:
+            value = self._sheet.value(name)
+            return (value, value, False) if isinstance(value, float) else (math.nan, math.nan, True)
+        if not isinstance(axis, OrderedAxis) or axis not in self._known:
+            return -math.inf, math.inf, True
+        intervals = axis.intervals(self._known[axis]) or [(math.nan, math.nan)]
+        return intervals[0][0], intervals[-1][1], bool(self._known[axis] & MISSING_BIT)
+
+
+class Prompt(NamedTuple):
+    """A turn of the game as lines of text, and what a typed line means."""
+
+    question: str
+    notes: list[str]
+    read: Callable[[str], Value | None]
+    """The value that a line gives, or None if it gives none."""
+    advice: Callable[[str], str]
+    """What to say about a line that gives none."""
+
+
+def normalised(line: str) -> str:
+    """Drop a line's case and outer spaces, and turn full-width characters into their ASCII forms."""
+    return line.translate(_FULL_WIDTH).strip().lower()
+
+
+def prompt_for(plan: Plan, asked: Input | PlanStep) -> Prompt:
+    wording, words = plan.wording, plan.wording.words
+    if isinstance(asked, PlanStep):
+        question = wording.closed_question(asked.axis, asked.yes.values)
+        notes = "\n".join(wording.definitions([asked.axis.name])).splitlines()
+        return _yes_or_no(wording, question, notes)
+    question = wording.open_question(asked.name)
+    if asked.kind == "boolean":
+        return _yes_or_no(wording, question, [])
+    if plan.is_picked(asked):
+        return _choice(wording, question, asked.name)
+    notes = list(filter(None, [wording.known_values(asked)]))
+    if asked.kind == "text":
+        return Prompt(question, notes, _read_text, lambda _: words.type_text)
+    if asked.kind == "date":
+        return Prompt(
+            f"{question} [YYYY-MM-DD]",
+            notes,
+            lambda line: parse_date(normalised(line)),
+            lambda _: words.type_date,
+        )
+    unit = wording.unit(asked.name)
+    return Prompt(question, notes, partial(_read_number, unit), partial(_number_advice, wording))
+
+
+def _read_text(line: str) -> str | None:
+    return _unquoted(line) if line.strip().startswith('"') else line.strip() or None
+
+
+def _read_number(unit: str, line: str) -> float | None:
+    text = normalised(line).removesuffix(unit).rstrip()
+    return float(text) if _NUMBER.fullmatch(text) and math.isfinite(float(text)) else None
+
+
+def _number_advice(wording: Wording, line: str) -> str:
+    words, text = wording.words, normalised(line)
+    signs = [char for char in text if char == "%" or unicodedata.category(char) == "Sc"]
+    advice = []
+    if signs:
+        advice.append(words.type_no_sign.format(signs[0]))
+    if "," in text:
+        advice.append(words.type_no_comma)
+    return " ".join(advice) or words.type_number
+
+
+def _yes_or_no(wording: Wording, question: str, notes: list[str]) -> Prompt:
+    words = wording.words
+    meanings = dict.fromkeys(["y", "yes", "true", words.yes], True)
+    meanings |= dict.fromkeys(["n", "no", "false", words.no], False)
+    return Prompt(
+        f"{question} [y/n]", notes, lambda line: meanings.get(normalised(line)), lambda _: words.type_yes_no
+    )
+
+
+def _choice(wording: Wording, question: str, name: str) -> Prompt:
+    """Make the prompt that picks a category from a numbered list.
+
+    A category that is itself a whole number is listed under that number, so no line has two meanings.
+    """
+    words, axis, labels = wording.words, wording.space.axes[name], wording.categories(name)
+    other = str(axis.pick(unseen(axis)))
+    shown = {text: quoted(text) if normalised(label) == BACK else label for text, label in labels.items()}
+    shown[other] = capital(words.other)
+    spare = (number for number in count(1) if str(number) not in labels)
+    numbered = {int(text) if _LIST_NUMBER.fullmatch(text) else next(spare): text for text in shown}
+    by_number = {str(number): numbered[number] for number in sorted(numbered)}
+    by_text = (
+        {words.other: other}
+        | {text: text for text in labels}
+        | {label: text for text, label in shown.items()}
+    )
+
+    def read(line: str) -> str | None:
+        if line.strip().startswith('"') and (text := _unquoted(line)) is not None:
+            return text
+        if not line:
+            return None
+        for text in (line, line.strip()):
+            if text in by_text:
+                return by_text[text]
+        return by_number.get(normalised(line))
+
+    width = len(str(max(numbered)))
+    notes = [f"{number:>{width}}) {shown[text]}" for number, text in by_number.items()]
+    return Prompt(question, notes, read, lambda _: words.type_choice)
+
+
+def _unquoted(line: str) -> str | None:
+    try:
+        return str(json.loads(line))
+    except ValueError:
+        return None

@@ -1,0 +1,197 @@
+"""How SQL reads each name that a rule can test: inputs, `let`s and the numbers of scores.
+
+A value is written out where it is used, or computed once per row in a step and then used by name.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from treegen.emit.sql.dialects import Dialect
+from treegen.emit.sql.names import HelperNames, quote
+from treegen.rules.ast.nodes import Input, Kind, Value
+from treegen.rules.syntax.precedence import ATOM, COMPARISON
+
+NULL = "NULL"
+
+
+class Term(NamedTuple):
+    """An SQL expression, with the measures that engines limit."""
+
+    sql: str
+    step: int = 0
+    """The last step whose values it reads."""
+    height: int = 0
+    """Operators from the outermost to the innermost."""
+    parentheses: int = 0
+    """Levels of parentheses."""
+    binding: int = ATOM
+    """How tightly it holds together. `COMPARISON` is any predicate, which some engines refuse as a value."""
+    nesting: int = 0
+    """Levels of calls and CASEs."""
+    kind: Kind = "number"
+    may_be_nan: bool = False
+
+    @property
+    def depth(self) -> int:
+        return self.parentheses + self.nesting
+
+    def grouped(self) -> "Term":
+        return self._replace(sql=f"({self.sql})", parentheses=self.parentheses + 1, binding=ATOM)
+
+
+class NeedsSteps(Exception):
+    """The model cannot be written out in one expression. The message says why."""
+
+
+class Named(NamedTuple):
+    """A column of a SELECT: `sql AS name`."""
+
+    name: str
+    sql: str
+    kind: Kind = "number"
+
+
+@dataclass
+class SelectStep:
+    """The values that one subquery computes."""
+
+    values: list[Named] = field(default_factory=list)
+    spent: set[str] = field(default_factory=set)
+    """The names of values that only the next step reads."""
+
+
+class Steps:
+    """A chain of subqueries that name values. Each step reads the table and the steps before it."""
+
+    def __init__(self, names: HelperNames) -> None:
+        self._names = names
+        self.all: list[SelectStep] = []
+
+    def name(self, label: str, term: Term, *, brief: bool = False) -> Term:
+        """Compute the term in the first step that can. A `brief` value is read by the next step alone."""
+        while len(self.all) <= term.step:
+            self.all.append(SelectStep())
+        name = self._names.new(label)
+        self.all[term.step].values.append(Named(name, term.sql, term.kind))
+        if brief:
+            self.all[term.step].spent.add(name)
+        return Term(name, term.step + 1, kind=term.kind, may_be_nan=term.may_be_nan)
+
+
+def latest_step(terms: Sequence[Term]) -> int:
+    return max((term.step for term in terms), default=0)
+
+
+def indented(sql: str) -> str:
+    """Indent the lines of an expression after its first."""
+    return sql.replace("\n", "\n  ")
+
+
+class Reading(NamedTuple):
+    """The forms in which SQL reads one name."""
+
+    term: Term
+    """What an expression computes with. For a number, always a double."""
+    compared: str
+    """What stands left of a comparison. A NaN may still be in it."""
+    without_nan: str
+    """The same with NULL for NaN."""
+    nullable: str
+    """The shortest form that is NULL when the value is, NaN aside."""
+    loose: str | None = None
+    """The bare column, where it can hold a value of any type."""
+    predicate: str | None = None
+    """The single test of which a boolean is the value."""
+
+    @property
+    def kind(self) -> Kind:
+        return self.term.kind
+
+    @classmethod
+    def plain(cls, term: Term) -> "Reading":
+        """Return the reading of a value that needs no guard."""
+        sql = term.sql if term.binding == ATOM else term.grouped().sql
+        return cls(term, sql, sql, sql)
+
+
+class SqlScope:
+    """The names that one statement can read. With no `steps`, each value is written out where it is used."""
+
+    def __init__(self, dialect: Dialect, steps: Steps | None) -> None:
+        self.dialect = dialect
+        self.steps = steps
+        self.readings: dict[str, Reading] = {}
+        self.named_inputs: list[Named] = []
+        self.double = cache(dialect.double)
+        self._text = cache(dialect.text)
+
+    def literal(self, value: Value) -> str:
+        if isinstance(value, bool):
+            return self.dialect.booleans[value]
+        if isinstance(value, float):
+            return self.double(value + 0.0)
+        return self._text(value) if isinstance(value, str) else self.dialect.date.format(value.isoformat())
+
+    def name(self, label: str, term: Term) -> Term:
+        """Compute the term once under a name, if the scope has steps."""
+        return term if self.steps is None else self.steps.name(label, term)
+
+    def last_step(self) -> int:
+        return latest_step([reading.term for reading in self.readings.values()])
+
+    def add_inputs(self, inputs: Sequence[Input]) -> None:
+        for declared in inputs:
+            reading = self._column(declared)
+            # A JSON_TABLE is costly, and its engines have no NaN to remove.
+            if self.steps is not None and self.dialect.layout != "json_table":
+                sql = reading.term.sql
+                if declared.kind == "number":
+                    sql = self.dialect.without_nan.format(sql)
+                reading = self.reading(self.steps.name(declared.name, Term(sql, kind=declared.kind)))
+                self.named_inputs.append(Named(reading.term.sql, sql))
+            self.readings[declared.name] = reading
+
+    def _column(self, declared: Input) -> Reading:
+        dialect = self.dialect
+        column = quote(dialect, declared.name)
+        casts = {
+            "number": dialect.as_double,
+            "text": dialect.as_text,
+            "date": dialect.as_date,
+            "boolean": dialect.as_boolean,
+        }
+        sql = casts[declared.kind].format(column)
+        is_number = declared.kind == "number"
+        compared = column if is_number and dialect.promotes_to_double else sql
+        if declared.kind == "text":
+            compared = dialect.exact_text.format(sql)
+        without_nan = dialect.without_nan.format(compared) if is_number else compared
+        cast_can_fail = declared.kind == "date" or (dialect.has_affinity and declared.kind != "text")
+        nullable = sql if cast_can_fail else column
+        term = Term(sql, kind=declared.kind, may_be_nan=is_number)
+        return Reading(term, compared, without_nan, nullable, column if dialect.has_affinity else None)
+
+    def reading(self, term: Term) -> Reading:
+        """Return the reading of a computed value."""
+        term = self.as_value(term)
+        reading = Reading.plain(term)
+        if term.kind == "text":
+            exact = self.dialect.exact_text.format(reading.compared)
+            return reading._replace(compared=exact, without_nan=exact)
+        if term.may_be_nan:
+            return reading._replace(without_nan=self.dialect.without_nan.format(reading.compared))
+        return reading
+
+    def as_value(self, term: Term) -> Term:
+        """Turn a predicate into a boolean value. Any other term is a value already."""
+        if term.binding != COMPARISON:
+            return term
+        sql = self.dialect.predicate_value.format(term.sql)
+        return term._replace(sql=sql, binding=ATOM, nesting=term.nesting + 1)
+
+    def carried(self, label: str, term: Term) -> Term:
+        """End an expression that has grown too deep, to go on from its value in the next step."""
+        named = self.name(label, term)
+        return named._replace(sql=self.dialect.pinned.format(named.sql)) if term.kind == "number" else named

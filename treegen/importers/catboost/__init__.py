@@ -1,1 +1,0 @@
-"""CatBoost models with number and one-hot features."""

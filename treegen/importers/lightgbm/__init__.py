@@ -1,1 +1,0 @@
-"""Reading LightGBM's saved models."""

@@ -1,1 +1,0 @@
-"""Reading scikit-learn's estimators and pipelines."""

@@ -1,1 +1,0 @@
-"""Choosing a subtree of a grown tree."""

@@ -1,1 +1,0 @@
-"""From a pruned tree to the rule AST."""

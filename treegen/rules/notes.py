@@ -1,0 +1,152 @@
+"""How a model was fitted, as the comments above its output record it: monotone constraints, and weights."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from treegen.errors import TreegenError, option
+from treegen.rules.ast.nodes import Kind, Leaf, Output, Value
+from treegen.rules.options import Pairs, find_label, read_pairs
+from treegen.rules.syntax.literals import format_name, format_value, plain_value, printable
+
+SIGNS = {"up": 1, "down": -1}
+NOTE = "# Monotone: {"
+_FOR = " for "
+
+_BY_ROW = "# Weighted: counts and rows are sums of weights, and not numbers of rows."
+_BY_PROBABILITY = "# Weighted by probability: each row is shared among the classes as another model did."
+_BY_CLASS = "# Weighted by class: in the counts, a row weighs "
+_DIGITS = 6
+
+
+class Monotone(NamedTuple):
+    """Monotone constraints: as each name rises, the prediction may only go `up`, or only `down`.
+
+    Of two classes, that is the probability of `positive`, and whether it is the answer.
+    """
+
+    directions: Mapping[str, str]
+    positive: Value | None
+
+    @classmethod
+    def of(
+        cls,
+        directions: Mapping[str, str],
+        kinds: Mapping[str, Kind],
+        positive: object,
+        labels: Sequence[Value],
+        error: type[TreegenError],
+    ) -> "Monotone":
+        """Check constraints against a model, and refuse what has no order. Regression has no `labels`."""
+        for name in directions:
+            if kinds[name] == "text":
+                raise error(
+                    f"{option('monotone')} needs numbers, dates or booleans, "
+                    f"and {format_name(name)} holds categories, which have no order"
+                )
+        if not labels:
+            if positive is not None:
+                raise error(f"{option('positive')} names a class, and this is regression; leave it out")
+            return cls(directions, None)
+        if len(labels) > 2:
+            raise error(
+                f"{option('monotone')} needs two classes or a number, and there are {len(labels)} classes"
+            )
+        if positive is None:
+            raise error(
+                f"{option('monotone')} needs {option('positive', placeholder='LABEL')}, to say whose "
+                f"probability goes up or down: {' or '.join(map(format_value, labels))}"
+            )
+        return cls(directions, find_label("positive", positive, labels, error))
+
+    @property
+    def note(self) -> str:
+        """The comment for the line above the output."""
+        positive = "" if self.positive is None else _FOR + format_value(self.positive)
+        return NOTE + printable(json.dumps(self.directions, ensure_ascii=False))[1:] + positive
+
+    def __str__(self) -> str:
+        return ", ".join(f"{format_name(name)}={direction}" for name, direction in self.directions.items())
+
+
+def read_directions(given: Pairs, error: type[TreegenError]) -> dict[str, str]:
+    directions = read_pairs("monotone", given, "COL=up or COL=down", error)
+    for name, direction in directions.items():
+        if not (isinstance(name, str) and isinstance(direction, str) and direction in SIGNS):
+            raise error(f"{option('monotone')} takes a column's name with up or down, not {name}={direction}")
+    return directions
+
+
+def noted_constraints(output: Output) -> tuple[dict[str, str], Any]:
+    """Read the directions and the positive class that the output was last fitted with."""
+    for line in output.comments.above:
+        if line.startswith(NOTE):
+            with suppress(ValueError):
+                directions, end = json.JSONDecoder().raw_decode(line, len(NOTE) - 1)
+                positive = json.loads(line[end:].removeprefix(_FOR) or "null")
+                return read_directions(directions, TreegenError), positive
+            example = Monotone({"income": "down"}, "bad").note
+            raise TreegenError(
+                f"cannot read the comment `{printable(line)}`; remove it, or write it like `{example}`"
+            )
+    return {}, None
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """The weights behind a model's counts. The default is none."""
+
+    by_row: bool = False
+    """Whether each row had a weight of its own."""
+    by_class: Mapping[Value, float] = field(default_factory=dict)
+    """What the weight of a row was multiplied by, for each class."""
+    by_probability: bool = False
+    """Whether each row was shared among the classes, as in distilling."""
+
+    def notes(self) -> list[str]:
+        """Write the comments that record it."""
+        lines = []
+        if self.by_row:
+            lines.append(_BY_ROW)
+        weights = {plain_value(label): float(f"{size:.{_DIGITS}g}") for label, size in self.by_class.items()}
+        if any(weight != 1 for weight in weights.values()):
+            lines.append(_BY_CLASS + printable(json.dumps(weights, ensure_ascii=False)))
+        if self.by_probability:
+            lines.append(_BY_PROBABILITY)
+        return lines
+
+    def without_class_weights(self, leaf: Leaf) -> Leaf:
+        """Return the leaf with the counts that it would have if no class weighed more than another."""
+        if not self.by_class or not leaf.counts:
+            return leaf
+        counts = [(label, count / self.by_class.get(label, 1.0)) for label, count in leaf.counts]
+        if not self.by_row:
+            counts = [(label, float(round(count))) for label, count in counts]
+        return Leaf(leaf.value, tuple(counts))
+
+
+def is_weighting_note(line: str) -> bool:
+    return line in (_BY_ROW, _BY_PROBABILITY) or line.startswith(_BY_CLASS)
+
+
+def noted_weighting(output: Output, labels: Sequence[Value]) -> Weighting:
+    """Read the weighting from the comments. Class weights that cannot be read are unknown weights."""
+    lines = output.comments.above
+    by_row, by_class = _BY_ROW in lines, {}
+    for line in lines:
+        if line.startswith(_BY_CLASS):
+            by_class = _class_weights(line.removeprefix(_BY_CLASS), labels)
+            by_row = by_row or not by_class
+    return Weighting(by_row, by_class, _BY_PROBABILITY in lines)
+
+
+def _class_weights(text: str, labels: Sequence[Value]) -> dict[Value, float]:
+    known = {plain_value(label): label for label in labels}
+    try:
+        weights = {known[name]: float(weight) for name, weight in json.loads(text).items()}
+    except (ValueError, TypeError, KeyError, AttributeError):
+        return {}
+    return weights if all(0 < weight < math.inf for weight in weights.values()) else {}

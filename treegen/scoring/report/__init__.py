@@ -1,1 +1,0 @@
-"""The evidence for a model as one page. `page` lays it out from summaries, wherever they were counted."""

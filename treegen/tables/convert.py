@@ -1,0 +1,335 @@
+"""One column of raw cells as a typed `Column`.
+
+Arrow converts plain numbers and ASCII text. Anything else is read in Python, once for each distinct cell.
+"""
+
+import datetime
+import math
+import re
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from treegen.errors import option
+from treegen.rules.ast.nodes import Kind, Value
+from treegen.rules.portable.readers import _boolean, _date, _meaning, _number, _spelling, _text
+from treegen.rules.runtime.table import Column, Floats
+from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_name
+from treegen.tables.cells import (
+    DATE_OUT_OF_RANGE,
+    ArrowArray,
+    ArrowCells,
+    Cells,
+    Distinct,
+    ObjectCells,
+    RawTable,
+    Valueless,
+    arrow_integers,
+    arrow_strings,
+    bytes_of,
+    cell_text,
+    shown,
+    to_numpy,
+    trim,
+)
+from treegen.tables.column_formats import CellError, ColumnFormat
+from treegen.tables.options import ReadOptions
+from treegen.tables.text import (
+    MISSING_MARK,
+    MISSING_WORDS,
+    Readings,
+    clean,
+    date_readings,
+    parse_date,
+    parse_number,
+)
+
+Formats: TypeAlias = dict[tuple[str, Kind], ColumnFormat]
+"""By column and type. All the batches of a table share one."""
+_NOUNS: dict[Kind, str] = {"number": "a number", "boolean": "true or false", "date": "a date", "text": "text"}
+_PLAIN = re.compile(
+    r"[+\-−]?[0-9]*\.?[0-9]*(?:e[+-]?[0-9]+|inf|infinity)?|[0-9]{4}-[0-9]{2}-[0-9]{2}.*", re.I
+)
+_TIME_OF_DAY = r"[T ]([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]+)?)?"
+_MANY_VALUES = 5000
+_USUAL_MISSING = ["", "NaN", *MISSING_WORDS, *map(str.upper, MISSING_WORDS)]
+
+
+class RawColumn:
+    """One named column of a `RawTable`, which can be read as any type."""
+
+    def __init__(
+        self, table: RawTable, index: int, name: str, options: ReadOptions, formats: Formats
+    ) -> None:
+        self.table, self.name, self.options = table, name, options
+        self.cells = table.columns[index]
+        self._formats = formats
+        self.na = frozenset(map(clean, ("", *options.na)) if table.is_file else options.na)
+
+    @cached_property
+    def distinct(self) -> Distinct:
+        found = self.encoded(self.cells)
+        if isinstance(self.cells, ObjectCells) and self.table.is_file:
+            self._check_sheet(found)
+        return found
+
+    def encoded(self, cells: Cells) -> Distinct:
+        """Return `cells.distinct()`, with an error that names this column."""
+        try:
+            return cells.distinct()
+        except OverflowError:
+            raise CellError(
+                self.table.origin, f"column {format_name(self.name)} {DATE_OUT_OF_RANGE}"
+            ) from None
+
+    @cached_property
+    def trimmed(self) -> ArrowArray | None:
+        """The cells without their outer spaces, if this is a column of a file that holds only strings."""
+        if self.table.is_file and self.table.size and self.cells.strings is not None:
+            return trim(self.cells.strings)
+        return None
+
+    @cached_property
+    def plain_numbers(self) -> Floats | None:
+        """The column as numbers, if it can be had without a look at each cell."""
+        if self.cells.is_floats():
+            return self.cells.to_floats()
+        if self.trimmed is None:
+            return None
+        words, nan = arrow_strings([*_USUAL_MISSING, *self.na]), arrow_strings(["nan"])[0]
+        data, start = np.empty(self.table.size), 0
+        for chunk in self.trimmed.chunks:
+            is_missing = pc.is_in(chunk, words)
+            count = is_missing.true_count
+            try:
+                numbers = to_numpy((pc.if_else(is_missing, nan, chunk) if count else chunk).cast("f8"))
+            except pa.ArrowInvalid:
+                return None
+            if np.count_nonzero(np.isnan(numbers)) > count:  # Arrow also takes `nan(text)`.
+                return None
+            data[start : start + len(chunk)] = numbers
+            start += len(chunk)
+        return data
+
+    def format(self, kind: Kind) -> ColumnFormat:
+        return self._formats.setdefault((self.name, kind), ColumnFormat(kind, self.options))
+
+    def typed(self, kind: Kind) -> Column:
+        """Read the column as this type.
+
+        While it reads in two ways the values are provisional; see `ColumnFormat.assumption`.
+        """
+        if kind == "text":
+            return self._identifiers() or self.text()
+        if kind == "boolean" and self.cells.stored_kind == "boolean":
+            return Column(kind, self.cells.to_floats())
+        data = self.plain_numbers if kind == "number" else None
+        if data is None or (self.trimmed is not None and not self._has_decimal_point(self.trimmed, data)):
+            data = self._read_distinct(kind)
+        if kind == "number" and self.options.na:  # -999 also stands for -999.0.
+            marks = [parse_number(text).values.get(self.options.decimal_mark) for text in self.options.na]
+            data = np.where(np.isin(data, [mark for mark in marks if mark is not None]), np.nan, data)
+        return Column(kind, data)
+
+    def text(self, spell: Callable[[str], str] = clean, known: Collection[Value] = ()) -> Column:
+        """Read the column as text, with levels sorted by code point.
+
+        `spell` gives the value of a string in a file. The `known` texts of the model decide whether a cell of
+        another type may stand for a text.
+        """
+        # In a sheet a number among words is no sign of a mistake, so only texts that it could be count.
+        candidates = {
+            text for text in map(str, known) if not self.table.is_file or _meaning(text) is not None
+        }
+
+        def read(cell: Any) -> str | None:
+            if isinstance(cell, str):
+                text = spell(cell) if self.table.is_file else cell
+                return None if text in self.na else text
+            self._note_error(cell, "text")
+            try:
+                return None if self.is_missing(cell) else _text({"": cell}, "", candidates)
+            except TypeError:
+                example = f", such as {_example_text(cell, candidates)!r}" if known else ""
+                raise self.error(cell, f"is not text{example}") from None
+
+        texts = list(map(read, self.distinct.values))
+        levels = tuple(sorted({text for text in texts if text is not None}))
+        codes = {None: math.nan} | {level: code for code, level in enumerate(levels)}
+        return Column("text", np.array([codes[text] for text in texts], float)[self.distinct.codes], levels)
+
+    def is_missing(self, cell: Any) -> bool:
+        """Return whether the cell means missing in a column of any type but text."""
+        if isinstance(cell, str) and self.table.is_file:
+            return (text := clean(cell)) in self.na or text.lower() in MISSING_WORDS
+        if isinstance(cell, Valueless):
+            return True
+        return cell is None or (bool(self.options.na) and cell_text(cell) in self.na)
+
+    def place(self, cell: Any) -> str:
+        """Return the place of the first row that holds this cell, which is a string or one of `distinct`."""
+        values, codes = self.distinct
+        code = values.index(cell) if isinstance(cell, str) else list(map(id, values)).index(id(cell))
+        return self.table.place(int(np.argmax(codes == code)), self.name)
+
+    def error(self, cell: Any, message: str) -> CellError:
+        return CellError(self.place(cell), f"{shown(cell)} {message}")
+
+    def readings(self, cell: Any, kind: Kind) -> Readings:
+        """Return the values that a cell, which is not missing, may have as this type.
+
+        Text in a file is parsed. Any other cell is read as `predict.py` reads it.
+        """
+        if isinstance(cell, str) and self.table.is_file:
+            text = clean(cell)
+            if kind == "number":
+                return parse_number(text.replace("_", " ") if self.options.thousands == "_" else text)
+            if kind == "date":
+                return parse_date(text, self.options.date_format)
+            cell = BOOLEAN_WORDS.get(text.lower(), text)
+        if kind == "date":
+            return self._day(cell)
+        with suppress(TypeError):
+            if not (kind == "number" and self.table.is_file and isinstance(cell, bool)):
+                value: Any = (_number if kind == "number" else _boolean)({"": cell}, "")
+                return Readings(dict.fromkeys(self.format(kind).possible, float(value)))
+        return Readings({})
+
+    def _check_sheet(self, found: Distinct) -> None:
+        """Refuse a formula that was never calculated."""
+        for code, cell in enumerate(found.values):
+            if isinstance(cell, Valueless) and not cell.error:
+                raise CellError(
+                    self.table.place(int(np.argmax(found.codes == code)), self.name),
+                    "a formula has no saved result; open the workbook in a spreadsheet program and save it",
+                )
+
+    def _note_error(self, cell: Any, kind: Kind) -> None:
+        """Record an error in a sheet as a mark for missing, as it is once the sheet is saved as CSV."""
+        is_error = isinstance(cell, Valueless)
+        if is_error and cell.error not in self.na and cell.error.lower() not in MISSING_WORDS:
+            self.format(kind).marks[cell.error] = None
+
+    def _day(self, cell: Any) -> Readings:
+        """Read a cell that is not text in a file as a date."""
+        if isinstance(cell, datetime.date) and datetime.MINYEAR <= cell.year <= datetime.MAXYEAR:
+            return date_readings(cell)
+        if pattern := self.options.date_format:
+            with suppress(ValueError):
+                return date_readings(datetime.datetime.strptime(cell_text(cell), pattern))
+        with suppress(TypeError):
+            return date_readings(datetime.date.fromisoformat(_date({"": cell}, "") or ""))
+        return Readings({})
+
+    def _read_distinct(self, kind: Kind) -> Floats:
+        """Read each distinct cell in Python, narrowing the column's format on the way."""
+        form = self.format(kind)
+        cells, codes = self._distinct_days() if kind == "date" else self.distinct
+        # Only the formats that are still possible at the end can be asked for.
+        values = {candidate: np.full(len(cells), np.nan) for candidate in form.possible}
+        for code, cell in enumerate(cells):
+            if self.is_missing(cell):
+                self._note_error(cell, kind)
+                continue
+            readings = self.readings(cell, kind)
+            is_written = isinstance(cell, str) and self.table.is_file
+            if is_written and not readings.values and MISSING_MARK.fullmatch(clean(cell)):
+                form.marks[clean(cell)] = None
+                continue
+            if not readings.values:
+                raise self.error(cell, self._why_not(kind, cell))
+            if cause := form.narrow(cell, readings, self.place):
+                raise self.error(cell, cause)
+            if is_written and not form.converted and kind != "boolean" and not _PLAIN.fullmatch(cell.strip()):
+                form.converted = cell, readings
+            for candidate in form.possible:
+                values[candidate][code] = readings.values[candidate]
+        data: Floats = values[form.possible[0]][codes]
+        return data
+
+    def _distinct_days(self) -> Distinct:
+        """Return `distinct` with one value for all of a day's timestamps.
+
+        They seldom repeat, and reading each in Python takes 20 to 150 times as long.
+        """
+        if self.options.na:
+            return self.distinct
+        if self.cells.is_timestamps:
+            days = self.cells.to_arrow().cast(pa.date32(), safe=False)  # In the column's own time zone.
+            return self.encoded(ArrowCells(days))
+        if self.trimmed is None or self.options.date_format:
+            return self.distinct
+        codes = ArrowCells(pc.replace_substring_regex(self.trimmed, _TIME_OF_DAY, "\0")).distinct().codes
+        first_rows = np.unique(codes, return_index=True)[1]
+        return Distinct(self.cells.take(first_rows).to_list(), codes)
+
+    def _has_decimal_point(self, texts: ArrowArray, data: Floats) -> bool:
+        """Return whether the column's format lets its plain numbers stand as Arrow read them.
+
+        The format is shown only the first number that is not zero, for the unit, and those with a point.
+        """
+        form = self.format("number")
+        is_nonzero = (data > 0) | (data < 0)  # NaN is neither.
+        first = [texts[int(is_nonzero.argmax())].as_py()] if is_nonzero.any() else []
+        chunks = (chunk for chunk in texts.chunks if ord(".") in bytes_of(chunk))
+        pointed = (pc.unique(chunk.filter(pc.match_substring(chunk, "."))).to_pylist() for chunk in chunks)
+
+        def place(cell: str) -> str:
+            return self.table.place(pc.index(texts, arrow_strings([cell])[0]).as_py(), self.name)
+
+        for cell in chain(first, chain.from_iterable(pointed)):
+            if cell not in self.na and form.narrow(cell, parse_number(cell), place):
+                return False  # Reading each cell meets it again, and raises the error.
+            if form.possible == ["."]:
+                break
+        return form.possible[0] == "."
+
+    def _identifiers(self) -> Column | None:
+        """Return `text()` for ASCII strings that seldom repeat, or else None.
+
+        Arrow sorts those several times as fast as Python does.
+        """
+        texts = self.trimmed
+        if texts is None or self.options.na or len(pc.unique(texts[: 2 * _MANY_VALUES])) <= _MANY_VALUES:
+            return None
+        texts = texts.combine_chunks()
+        if not pc.all(pc.string_is_ascii(texts)).as_py():
+            return None
+        ranks = to_numpy(pc.rank(texts, tiebreaker="dense")).view(np.int64) - 1
+        rows = np.empty(ranks.max() + 1, np.intp)
+        rows[ranks] = np.arange(len(ranks))
+        levels = tuple(texts.take(arrow_integers(rows)).to_pylist())
+        if levels[0] == "":
+            return Column("text", np.where(ranks, ranks - 1, np.nan), levels[1:])
+        return Column("text", ranks.astype(np.float64), levels)
+
+    def _why_not(self, kind: Kind, cell: Any) -> str:
+        """Return why the cell is not of this type, with advice."""
+        cause = f"is not {_NOUNS[kind]}"
+        if kind == "date" and self.table.is_file and cell_text(cell).isdigit():
+            pattern = option("date_format", placeholder="PATTERN")
+            return f"{cause}; format the cells as dates, or pass {pattern}"
+        if not isinstance(cell, str) or not self.table.is_file:
+            iso = " in the form YYYY-MM-DD" if kind == "date" and isinstance(cell, str) else ""
+            names = {str: "text", bool: "a boolean", int: "a number", float: "a number"}
+            return f"{cause}{iso}: it is {names.get(type(cell), f'of type {type(cell).__name__}')}"
+        mark = option("na", (clean(cell),)) if len(cell) <= 30 else option("na", placeholder="TEXT")
+        pattern = f", or {option('date_format', placeholder='PATTERN')}" if kind == "date" else ""
+        advice = f"correct it, or pass {mark} if it means missing{pattern}"
+        is_first = self.distinct.values[0] == cell and np.count_nonzero(self.distinct.codes == 0) == 1
+        if is_first and self.table.starts_grid and self.options.header_rows is None:
+            advice += f", or {option('header_rows', 2)} if its row belongs to the header"
+        return f"{cause}; {advice}"
+
+
+def _example_text(cell: Any, known: Collection[str]) -> str:
+    """Return the known text that a cell of another type may mean, as 7 may mean "007", or else the first."""
+    meaning = _meaning(_spelling(cell) or "")
+    alike = [text for text in known if meaning is not None and _meaning(text) == meaning]
+    return min(alike or known, default="abc")

@@ -1,1 +1,0 @@
-"""Cells as numbers, booleans, dates and text."""

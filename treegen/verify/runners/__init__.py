@@ -1,1 +1,0 @@
-"""Running each target's exported code on rows."""

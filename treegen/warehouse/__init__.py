@@ -1,1 +1,0 @@
-"""Tables that stay in a database: reading them, and counting and learning where they are."""
