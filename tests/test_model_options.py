@@ -103,3 +103,15 @@ def test_beside_a_database_a_name_is_a_file_only_if_it_holds_rows(words, tmp_pat
     ROWS.to_csv(tmp_path / "rows.txt", index=False)
     for name in ("t", "lake", "lake/*.parquet", "rows.txt"):
         command(*words, name, "--db", "sqlite:///t.db", cwd=tmp_path)
+
+
+def test_a_baseline_s_true_values_are_found_in_a_later_sheet(tmp_path):
+    rows = ROWS.rename(columns={"size": "truth"})[:300]
+    with pd.ExcelWriter(tmp_path / "earlier.xlsx") as book:
+        pd.DataFrame({"note": [1, 2], "by": [3, 4]}).to_excel(book, sheet_name="notes", index=False)
+        rows.to_excel(book, sheet_name="rows", index=False)
+    drift = MODEL.drift(rows.assign(truth="large"), tmp_path / "earlier.xlsx", target="truth", output="size")
+    assert [(shift.rule, shift.before, shift.now) for shift in drift.changed] == [
+        (1, 0.0, 1.0),
+        (2, pytest.approx(0.2), 0.0),
+    ]

@@ -94,7 +94,11 @@ def summarise_baseline(
     """Summarise earlier rows to compare a table with. They may lack its column of true values."""
     batches = iter(frames)
     first = next(batches)
-    target = target if target is not None and first.has(target) else None
+    if target is not None:
+        # A workbook's sheet must be chosen before it is asked for the column.
+        first.take_sheet([target, *(declared.name for declared in queries.used_inputs(program))])
+        if not first.has(target):
+            target = None
     return summarise(program, chain([first], batches), target, weights, needs_target=False, with_inputs=True)
 
 
