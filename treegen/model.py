@@ -16,7 +16,7 @@ from treegen.analysis.solver.budget import WORK_LIMIT
 from treegen.arguments import Progress, annotations_of, check_argument, checked, takes_keywords
 from treegen.errors import ExportError, TableError, TreegenError, plural, warn, warning_once
 from treegen.files import StrPath, write_file
-from treegen.learn.hyperparameters import FOR_DISTILLING, takes_hyperparameters
+from treegen.learn.hyperparameters import FOR_DISTILLING, refuse_unknown, takes_hyperparameters
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Hole, Program, same_program
 from treegen.rules.ast.walk import terminals
@@ -640,7 +640,6 @@ class Model:
         """
         from treegen.data import read_frame
         from treegen.learn.distill import distill
-        from treegen.learn.hyperparameters import refuse_unknown
         from treegen.learn.settings import settings_from
 
         refuse_unknown(settings, FOR_DISTILLING, "distill has no parameter")

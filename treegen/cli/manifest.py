@@ -19,8 +19,8 @@ from treegen.files import write_file
 MANIFEST = ".treegen.manifest"
 
 
-class Source(NamedTuple):
-    """Something that a model was made from. What is not one file, such as a query, has neither field."""
+class SourceFile(NamedTuple):
+    """A file that a model was made from. For any other source, such as a query, both fields are empty."""
 
     path: str = ""
     """Relative to the manifest's folder, or absolute."""
@@ -35,7 +35,7 @@ class Entry(NamedTuple):
     """What the manifest holds about one file."""
 
     checksum: str
-    sources: tuple[Source, ...] = ()
+    sources: tuple[SourceFile, ...] = ()
     """Only a model has any."""
 
 
@@ -62,10 +62,10 @@ def entries(folder: Path) -> dict[str, Entry]:
 
 def _entry(checksum: str, *sources: str) -> Entry:
     pairs = zip_longest(sources[::2], sources[1::2], fillvalue="")
-    return Entry(checksum, tuple(Source(*pair) for pair in pairs))
+    return Entry(checksum, tuple(SourceFile(*pair) for pair in pairs))
 
 
-def record(folder: Path, sources: Mapping[str, Sequence[Source]]) -> None:
+def record(folder: Path, sources: Mapping[str, Sequence[SourceFile]]) -> None:
     """Enter these files of the folder as they are now, and forget those that are gone."""
     # In a shared folder such as /tmp the manifest may be another user's. The files are written all the same.
     with suppress(OSError):

@@ -40,7 +40,7 @@ class Destination:
     def __init__(self, path: Path | None, force: bool, inputs: Inputs) -> None:
         self.path = None if is_stdout(path) else path
         self.force = force
-        self.sources: list[manifest.Source] = []
+        self.sources: list[manifest.SourceFile] = []
         if self.path is not None:
             refuse_read_only(self.path)
         written = _regular_file(self.path or sys.stdout)
@@ -144,10 +144,10 @@ class ModelFile(Destination):
         if self.path is not None:
             # Taken now, since a source may change while the command runs.
             folder = self.path.resolve().parent
-            self.sources = [_source(table, folder) for table in tables]
+            self.sources = [_source_file(table, folder) for table in tables]
             if source is not None:
                 # Relative, so that the next version is known for one wherever the project is checked out.
-                rules = _source(source, folder)._replace(path=manifest.relative_path(source, folder))
+                rules = _source_file(source, folder)._replace(path=manifest.relative_path(source, folder))
                 self.sources.insert(0, rules)
 
     def expect(self, model: Model) -> None:
@@ -261,15 +261,15 @@ def _objection_to_sources(file: Path, entry: manifest.Entry) -> str | None:
     return None
 
 
-def _source(table: Path | ExternalTable, folder: Path) -> manifest.Source:
+def _source_file(table: Path | ExternalTable, folder: Path) -> manifest.SourceFile:
     if isinstance(table, Path) and str(table) != "-" and table.is_file():
         path = table.as_posix() if table.is_absolute() else manifest.relative_path(table, folder)
-        return manifest.Source(path, manifest.file_checksum(table))
-    return manifest.Source()
+        return manifest.SourceFile(path, manifest.file_checksum(table))
+    return manifest.SourceFile()
 
 
 def _record(destinations: Iterable[Destination]) -> None:
-    folders: dict[Path, dict[str, list[manifest.Source]]] = {}
+    folders: dict[Path, dict[str, list[manifest.SourceFile]]] = {}
     for destination in destinations:
         if destination._is_recorded() and (file := destination._file()) is not None:
             folders.setdefault(file.parent, {})[file.name] = destination.sources

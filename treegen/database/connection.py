@@ -126,7 +126,7 @@ class Database(ABC):
         A missing number is NULL, or in the rows from `nan_from` on, NaN.
         """
         with self.holding(table, nan_from) as name:
-            names, rows = self.query(retarget(sql, name, ROW_NUMBER, self.dialect))
+            names, rows = self.query(_retarget(sql, name, ROW_NUMBER, self.dialect))
         if ROW_NUMBER not in names:
             raise QueryError("the SELECT does not return its table's columns")
         position = names.index(ROW_NUMBER)
@@ -199,7 +199,7 @@ class Database(ABC):
     def close(self) -> None: ...
 
 
-def retarget(sql: str, table: str, row_number: str, dialect: Dialect) -> str:
+def _retarget(sql: str, table: str, row_number: str, dialect: Dialect) -> str:
     """Rewrite exported SQL of any form as a query of `table`, in place of the user's own table.
 
     The columns after `row_number` are those that the export adds.

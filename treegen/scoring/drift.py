@@ -183,17 +183,17 @@ def watched_output(program: Program, output: str | None, target: str | None) -> 
     """
     if output is not None or target is not None:
         return queries.for_output(program, output)
-    return max(queries.each_output(program), key=has_counts)
+    return max(queries.each_output(program), key=_has_counts)
 
 
-def has_counts(program: Program) -> bool:
+def _has_counts(program: Program) -> bool:
     return any(isinstance(rule, Leaf) and rule.support for rule in queries.rules(program))
 
 
 def require_counts(program: Program, is_weighted: bool) -> None:
     """Refuse to compare rows, weighted or not, with counts that do not measure the same thing."""
     fix = f"pass {option('baseline', placeholder='TABLE')} with earlier rows"
-    if not has_counts(program):
+    if not _has_counts(program):
         otherwise = "" if queries.used_scores(program) else ", or record counts with `treegen refit`"
         raise NoCountsError(f"the model's rules have no counts to compare with; {fix}{otherwise}")
     if has_stale_counts(program):

@@ -59,35 +59,6 @@ class Checksum(NamedTuple):
     of: str
 
 
-def model_checksum(role: str, program: Program, source: Source | None) -> Checksum:
-    """Hash the model's file, as `sha256sum` does, or its text if the file no longer holds it."""
-    if source and os.path.isfile(source.name) and as_source(read_text(source.name), "").text == source.text:
-        return _of_file(role, source.name)
-    digest = hashlib.sha256(format_program(program).encode()).hexdigest()
-    return Checksum(role, source.name if source else "<model>", digest, "the rules as they print")
-
-
-def table_checksum(role: str, data: Any, frame: Frame, summary: Summary) -> Checksum:
-    """Hash the table's file, or else its cells; of a table in a database, its counts by rule."""
-    if isinstance(frame, CountedTable):
-        counts = [summary.groups.rule.tolist(), summary.groups.rows.tolist()]
-        sha256 = hashlib.sha256(json.dumps(counts).encode()).hexdigest()
-        return Checksum(role, frame.origin, sha256, "its counts by rule, since the rows stay in the database")
-    if isinstance(data, str | os.PathLike) and os.fspath(data) != "-" and os.path.isfile(data):
-        return _of_file(role, os.fspath(data))
-    digest = hashlib.sha256()
-    for title, cells in zip(frame.raw.header, frame.raw.columns, strict=True):
-        digest.update(json.dumps([title, *map(cell_text, cells.to_list())]).encode())
-    return Checksum(role, frame.origin, digest.hexdigest(), "its cells as text")
-
-
-def _of_file(role: str, path: str) -> Checksum:
-    with open(path, "rb") as file:
-        return Checksum(
-            role, os.path.basename(path), hashlib.file_digest(file, "sha256").hexdigest(), "the file"
-        )
-
-
 @dataclass(frozen=True, repr=False)
 class ModelReport:
     """One page that needs no network and runs no script. The same inputs give the same bytes."""
@@ -155,6 +126,35 @@ def report_of(
         findings=_finding_blocks(findings),
     )
     return ModelReport(page)
+
+
+def model_checksum(role: str, program: Program, source: Source | None) -> Checksum:
+    """Hash the model's file, as `sha256sum` does, or its text if the file no longer holds it."""
+    if source and os.path.isfile(source.name) and as_source(read_text(source.name), "").text == source.text:
+        return _of_file(role, source.name)
+    digest = hashlib.sha256(format_program(program).encode()).hexdigest()
+    return Checksum(role, source.name if source else "<model>", digest, "the rules as they print")
+
+
+def table_checksum(role: str, data: Any, frame: Frame, summary: Summary) -> Checksum:
+    """Hash the table's file, or else its cells; of a table in a database, its counts by rule."""
+    if isinstance(frame, CountedTable):
+        counts = [summary.groups.rule.tolist(), summary.groups.rows.tolist()]
+        sha256 = hashlib.sha256(json.dumps(counts).encode()).hexdigest()
+        return Checksum(role, frame.origin, sha256, "its counts by rule, since the rows stay in the database")
+    if isinstance(data, str | os.PathLike) and os.fspath(data) != "-" and os.path.isfile(data):
+        return _of_file(role, os.fspath(data))
+    digest = hashlib.sha256()
+    for title, cells in zip(frame.raw.header, frame.raw.columns, strict=True):
+        digest.update(json.dumps([title, *map(cell_text, cells.to_list())]).encode())
+    return Checksum(role, frame.origin, digest.hexdigest(), "its cells as text")
+
+
+def _of_file(role: str, path: str) -> Checksum:
+    with open(path, "rb") as file:
+        return Checksum(
+            role, os.path.basename(path), hashlib.file_digest(file, "sha256").hexdigest(), "the file"
+        )
 
 
 def _notes(summary: Summary, evaluation: Evaluation | None) -> Iterator[str]:
@@ -255,7 +255,7 @@ def _finding_blocks(findings: Sequence[Diagnostic]) -> list[Block]:
     return blocks
 
 
-class Swap(NamedTuple):
+class _Swap(NamedTuple):
     """The rows that go one way: from one class to another or, for a number, up or down."""
 
     direction: str
@@ -285,13 +285,13 @@ def flip_blocks(old: Program, frame: Frame, summary: Summary) -> list[Block]:
     return ["\n".join(difference.summary()), *(table for table in tables if table.rows)]
 
 
-def _swaps(flips: Flips, truth: list[Value | None] | None, is_regression: bool) -> list[Swap]:
+def _swaps(flips: Flips, truth: list[Value | None] | None, is_regression: bool) -> list[_Swap]:
     """Group the flips by direction, and return the largest groups. `truth` has each row's true value."""
-    swaps: dict[str, Swap] = {}
+    swaps: dict[str, _Swap] = {}
     sizes = [1] * len(flips.rows) if flips.sizes is None else flips.sizes.tolist()
     for row, size, old, new in zip(flips.rows.tolist(), sizes, flips.old, flips.new, strict=True):
         direction = _direction(old, new, is_regression)
-        swap = swaps.setdefault(direction, Swap(direction, [], Counter()))
+        swap = swaps.setdefault(direction, _Swap(direction, [], Counter()))
         if flips.sizes is None:  # Rows in a database have no numbers.
             swap.row_numbers.append(row + 1)
         swap.outcomes[None if truth is None else truth[row]] += size
@@ -299,7 +299,7 @@ def _swaps(flips: Flips, truth: list[Value | None] | None, is_regression: bool) 
     return ranked[:_MOST_SHOWN]
 
 
-def _swap_cells(swap: Swap, is_regression: bool) -> list[str]:
+def _swap_cells(swap: _Swap, is_regression: bool) -> list[str]:
     row_numbers = ", ".join(map(str, swap.row_numbers[:_MOST_ROW_NUMBERS]))
     if len(swap.row_numbers) > _MOST_ROW_NUMBERS:
         row_numbers += ", …"

@@ -16,7 +16,7 @@ _MOST_CUTOFFS = 20
 _EPSILON = float(np.finfo(np.float64).eps)
 
 _REACH = 40
-"""Standard deviations, beyond which a probability is too small for a float."""
+"""The standard deviations that `fisher_exact` covers. Beyond them a probability is too small for a float."""
 
 
 class Cutoff(NamedTuple):

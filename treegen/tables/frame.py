@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from treegen.arguments import Progress
 from treegen.errors import TableError, nearest, option, plural, warn
 from treegen.files import StrPath
 from treegen.rules.ast import queries
@@ -27,7 +28,7 @@ from treegen.tables.column_formats import CellError, DecimalMarks
 from treegen.tables.convert import Formats, RawColumn
 from treegen.tables.inference import Inferred, infer
 from treegen.tables.options import DEFAULT_OPTIONS, CommandOptions, ExternalTable, ReadOptions
-from treegen.tables.readers.files import ProgressCallback, read_batches, read_whole
+from treegen.tables.readers.files import read_batches, read_whole
 from treegen.tables.readers.memory import as_cells, collect, from_memory
 from treegen.tables.text import clean
 from treegen.tables.writer import Batch, Picked, write_table
@@ -332,7 +333,7 @@ def as_frame(
 def stream_frames(
     table: StrPath | ExternalTable,
     options: ReadOptions,
-    report: ProgressCallback | None = None,
+    progress: Progress | None = None,
     needed: Mapping[str, Kind] | None = None,
 ) -> Generator[Frame, None, None]:
     """Yield a table's rows in one or more batches, so that its length does not matter to memory.
@@ -342,7 +343,7 @@ def stream_frames(
     if isinstance(table, ExternalTable):
         options, batches = table.checked_options(options), table.batches()
     else:
-        batches = read_batches(table, options, report, needed)
+        batches = read_batches(table, options, progress, needed)
     with closing(batches):
         first = Frame(next(batches), options)
         yield first
@@ -370,7 +371,7 @@ class InputReader:
     def for_program(cls, program: Program) -> "InputReader":
         return cls(queries.used_inputs(program), queries.known_texts(program))
 
-    def read(self, frame: "Frame") -> Table:
+    def read(self, frame: Frame) -> Table:
         self._start(frame)
         table = self._typed(frame)
         if frame.settle_numbers():
@@ -379,14 +380,14 @@ class InputReader:
         self._warn(frame)
         return table
 
-    def read_batches(self, frames: Iterable["Frame"]) -> Iterator[tuple["Frame", Table]]:
+    def read_batches(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Table]]:
         """Yield each frame with its typed inputs, and warn about them all at the end.
 
         While a column reads in two ways, batches wait in a temporary file for a cell that settles it.
         """
         with SpooledTemporaryFile(_SPOOLED_IN_MEMORY) as spool:
 
-            def waiting(frame: "Frame") -> Iterator[tuple["Frame", Table]]:
+            def waiting(frame: Frame) -> Iterator[tuple[Frame, Table]]:
                 end = spool.tell()
                 spool.seek(0)
                 while spool.tell() < end:
@@ -410,7 +411,7 @@ class InputReader:
             yield from waiting(frame)
         self._warn(frame)
 
-    def _start(self, frame: "Frame") -> None:
+    def _start(self, frame: Frame) -> None:
         """Take the sheet with the inputs, and refuse a `--type` that could do nothing."""
         frame.take_sheet([declared.name for declared in self.inputs])
         options = frame.options
@@ -430,7 +431,7 @@ class InputReader:
                     f"{option('types', {name: given[name]})} cannot apply; leave it out, or edit the rules"
                 )
 
-    def _typed(self, frame: "Frame") -> Table:
+    def _typed(self, frame: Frame) -> Table:
         columns: dict[str, Column] = {}
         input_by_column: dict[str, str] = {}
         for declared in self.inputs:
@@ -454,13 +455,13 @@ class InputReader:
             return Column("number", np.asarray(raw.cells.array))
         return raw.typed(declared.kind)
 
-    def _counted(self, frame: "Frame", table: Table) -> Table:
+    def _counted(self, frame: Frame, table: Table) -> Table:
         """Count the table's values for the warnings, and return it."""
         for name, column in table.columns.items():
             self._warnings[name].add(column, frame.raw.is_file)
         return table
 
-    def _warn(self, frame: "Frame") -> None:
+    def _warn(self, frame: Frame) -> None:
         for declared in self.inputs:
             name = frame.find(declared.name)
             form = frame.formats.get((name, declared.kind))

@@ -190,14 +190,14 @@ def format_by_name(path: StrPath) -> str:
 
 def form_of(path: StrPath, table_format: str | None) -> str:
     """Return how the path is read: as one of the `FORMATS`, or as a `LAKE`."""
-    return LAKE if is_lake(path) else table_format or format_by_name(path)
+    return LAKE if _is_lake(path) else table_format or format_by_name(path)
 
 
 def is_gzipped(path: StrPath) -> bool:
     return os.fspath(path).lower().endswith(".gz")
 
 
-def is_lake(path: StrPath) -> bool:
+def _is_lake(path: StrPath) -> bool:
     """Return whether the path is a folder, or a glob that is not itself a file's name."""
     return os.path.isdir(path) or (
         not os.path.exists(path) and any(mark in os.fspath(path) for mark in "*?[")
@@ -207,7 +207,7 @@ def is_lake(path: StrPath) -> bool:
 def names_a_table(path: StrPath) -> bool:
     """Return whether the path looks like a data file. `.json` does not count, as it may be a model."""
     is_known = suffix_of(path) in FORMATS[format_by_name(path)] and suffix_of(path) != ".json"
-    return is_known or is_gzipped(path) or is_lake(path) or os.fspath(path) == "-"
+    return is_known or is_gzipped(path) or _is_lake(path) or os.fspath(path) == "-"
 
 
 class ExternalTable(ABC):

@@ -1,1 +1,1 @@
-"""One module for each command."""
+"""The commands, in modules by their job. `treegen.cli.app` says which module has each."""

@@ -20,6 +20,7 @@ from treegen.cli.flags.targets import BuildFlags, WithFlag
 from treegen.cli.overwriting import Destination, ExportFile, ForceFlag, Inputs, ModelFile, write_together
 from treegen.errors import TreegenError
 from treegen.files import same_file
+from treegen.model import Model
 from treegen.rules.ast.queries import used_scores
 from treegen.rules.diagnostics import Source
 from treegen.rules.loader import MODEL_SUFFIXES
@@ -27,7 +28,6 @@ from treegen.tables.options import ReadOptions, names_a_table
 from treegen.targets import TARGETS, chosen_targets
 
 if TYPE_CHECKING:
-    from treegen.model import Model
     from treegen.rules.runtime.table import Table
 
 RULES = "model.rules"
@@ -103,7 +103,7 @@ def build_command(
         rules.expect(model)
         contents[rules] = _rules_text(model)
     # Exports name the rule file beside them, so building again from that file changes nothing.
-    model = treegen.Model(model.program, Source(RULES, _rules_text(model)))
+    model = Model(model.program, Source(RULES, _rules_text(model)))
     if checked_on is not None:
         from treegen.data import read_inputs
 

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from treegen.learn.validation import SizeScore
     from treegen.tables.frame import Frame
 
-TargetName = Annotated[str, typer.Option("--target", "-t", metavar="COL", help="The column to predict.")]
+TargetFlag = Annotated[str, typer.Option("--target", "-t", metavar="COL", help="The column to predict.")]
 
 _MOST_FEATURES_SHOWN = 10
 _MOST_CLASSES_NAMED = 10
@@ -43,12 +43,12 @@ _SIZES_SHOWN = (1, 2, 3, 4, 6, 8, 12, 16)
 _SCORE_FORMATS = {"accuracy": ".1%", "AUC": ".3f", "Brier score": ".4f", "cost per row": ".4g", "RMSE": ".6g"}
 _ALGORITHM_NAMES = {"small": "small-tree", "cart": "CART", "c45": "C4.5", "id3": "ID3"}
 
-_HEADINGS = {"information_gain": "info gain", "split_information": "split info"}
+_SPLIT_HEADINGS = {"information_gain": "info gain", "split_information": "split info"}
 
 
 def fit_command(
     table: TablePath,
-    target: TargetName,
+    target: TargetFlag,
     learner: LearnerFlags,
     reading: TrainingTableFlags,
     output: OutputPath = None,
@@ -71,12 +71,12 @@ def fit_command(
 
 def learn_and_report(frame: Frame, target: str, settings: Settings) -> Model:
     """Learn a tree, and tell the user about it."""
-    from treegen.learn.fit import fit as fit_table
+    from treegen.learn.fit import fit
     from treegen.learn.learner import TrainingSource
 
     # A database tells of each level in a line of its own.
-    with progress_bar("Learning", hidden=isinstance(frame, TrainingSource)) as report:
-        fitted = fit_table(frame, target, settings, report)
+    with progress_bar("Learning", hidden=isinstance(frame, TrainingSource)) as progress:
+        fitted = fit(frame, target, settings, progress)
     say("\n".join(_describe_fit(fitted)))
     return Model(fitted.program)
 
@@ -219,7 +219,7 @@ def _importance_table(importances: Mapping[str, float]) -> Grid:
 
 def splits_command(
     table: TablePath,
-    target: TargetName,
+    target: TargetFlag,
     learner: SplitFlags,
     reading: TrainingTableFlags,
     where: Annotated[
@@ -274,7 +274,7 @@ def _splits_report(scores: NodeScores, params: ResolvedParameters) -> str:
 
 
 def _heading(key: str) -> str:
-    return _HEADINGS.get(key, key.replace("_", " "))
+    return _SPLIT_HEADINGS.get(key, key.replace("_", " "))
 
 
 def _figure(value: float) -> str:

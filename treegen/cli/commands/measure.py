@@ -14,7 +14,6 @@ from treegen.cli.console import deliver, progress_bar, say, show
 from treegen.cli.flags.common import JsonFlag, ModelPath, OutputFlags, OutputNameFlag, TablePath
 from treegen.cli.flags.table import TableFlags, TableSource
 from treegen.cli.overwriting import ExportFile, ForceFlag, TableFile
-from treegen.display import json_text
 from treegen.errors import TreegenError
 from treegen.rules.syntax.literals import format_prediction, plain_value
 from treegen.scoring.gates import Gate, failures, parse_gates
@@ -33,28 +32,12 @@ BaselineFlag = Annotated[
 ]
 
 
-class Measured(Protocol):
+class _Measured(Protocol):
     """A result with figures that gates can test."""
 
     def to_dict(self) -> dict[str, Any]: ...
 
     def figures(self) -> dict[str, float | None]: ...
-
-
-def refuse_two_pipes(table: TableSource, baseline: TableSource | None) -> None:
-    if str(table) == str(baseline) == "-":
-        raise TreegenError("the table and --baseline cannot both be standard input")
-
-
-def conclude(result: Measured, as_json: bool, gates: Iterable[Gate]) -> None:
-    """Print the result, and exit with 1 if it fails a gate."""
-    if as_json:
-        deliver(json_text(result.to_dict()))
-    else:
-        show(str(result))
-    if failed := list(failures(gates, result.figures())):
-        say("\n".join(f"failed: {failure}" for failure in failed))
-        raise typer.Exit(1)
 
 
 def predict_command(
@@ -189,7 +172,7 @@ def evaluate_command(
         evaluation = loaded.evaluate(
             source, target, options, positive=positive, weights=weights, progress=progress
         )
-    conclude(evaluation, as_json, gates)
+    _conclude(evaluation, as_json, gates)
 
 
 def drift_command(
@@ -216,13 +199,13 @@ def drift_command(
     loaded = treegen.load(model)
     gates = parse_gates(fail_over, treegen.Drift.FIGURES, is_floor=False, default="psi")
     source, earlier = table_flags.source(table), table_flags.second_source(baseline)
-    refuse_two_pipes(source, earlier)
+    _refuse_two_pipes(source, earlier)
     options = table_flags.options()
     with progress_bar("Counting") as progress:
         drift = loaded.drift(
             source, earlier, options, target=target, output=output, weights=weights, progress=progress
         )
-    conclude(drift, as_json, gates)
+    _conclude(drift, as_json, gates)
 
 
 def report_command(
@@ -246,7 +229,7 @@ def report_command(
     loaded = treegen.load(model)
     output, path = output_flags.resolve(loaded)
     source, earlier = table_flags.source(table), table_flags.second_source(baseline)
-    refuse_two_pipes(source, earlier)
+    _refuse_two_pipes(source, earlier)
     destination = ExportFile(path, force, [model, source, against, earlier], ".html")
     destination.check()
     page = loaded.report(
@@ -262,3 +245,19 @@ def report_command(
     destination.write(page.html)
     if destination.path is not None:
         say(f"Wrote {destination.path}")
+
+
+def _refuse_two_pipes(table: TableSource, baseline: TableSource | None) -> None:
+    if str(table) == str(baseline) == "-":
+        raise TreegenError("the table and --baseline cannot both be standard input")
+
+
+def _conclude(result: _Measured, as_json: bool, gates: Iterable[Gate]) -> None:
+    """Print the result, and exit with 1 if it fails a gate."""
+    if as_json:
+        deliver(display.json_text(result.to_dict()))
+    else:
+        show(str(result))
+    if failed := list(failures(gates, result.figures())):
+        say("\n".join(f"failed: {failure}" for failure in failed))
+        raise typer.Exit(1)

@@ -1,6 +1,6 @@
 """The commands that need nothing but rule files: `show`, `ask`, `fmt` and `lsp`.
 
-They stand apart from the rest of their groups so that they start without loading the flags for tables.
+They have a module of their own so that they start without loading the flags for tables.
 """
 
 import sys

@@ -30,9 +30,10 @@ WorkLimitFlag = Annotated[
     typer.Option("--work-limit", min=1, metavar="STEPS", help='Search this long before "could not decide".'),
 ]
 
-_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", "code", "message", "fix")
+_JSON_FIELDS = ("file", "line", "column", "end_line", "end_column", "severity", "code", "message", "fix")
 
-_EXIT_CODES = {True: 0, False: 1, None: 3}
+_DIFF_EXIT_CODES = {True: 0, False: 1, None: 3}
+"""By whether the models are equal, which is None if that could not be decided."""
 
 
 class Format(StrEnum):
@@ -92,11 +93,11 @@ def check_command(
             holes = count_holes(model)
         if form != Format.json:
             for diagnostic in found:
-                show(as_github_command(diagnostic) if form == Format.github else str(diagnostic))
+                show(_as_github_command(diagnostic) if form == Format.github else str(diagnostic))
         say(f"{path}: {_check_summary(found, holes, monotone)}")
         diagnostics += found
     if form == Format.json:
-        show(diagnostics_json(diagnostics))
+        show(_diagnostics_json(diagnostics))
     if any(strict or diagnostic.severity == "error" for diagnostic in diagnostics):
         raise typer.Exit(1)
 
@@ -112,12 +113,12 @@ def _check_summary(found: list[Diagnostic], holes: int, monotone: list[str] | No
     return summary
 
 
-def diagnostics_json(diagnostics: Sequence[Diagnostic]) -> str:
-    entries = [{name: getattr(diagnostic, name) for name in _FIELDS} for diagnostic in diagnostics]
+def _diagnostics_json(diagnostics: Sequence[Diagnostic]) -> str:
+    entries = [{name: getattr(diagnostic, name) for name in _JSON_FIELDS} for diagnostic in diagnostics]
     return json.dumps(entries, indent=2)
 
 
-def as_github_command(found: Diagnostic) -> str:
+def _as_github_command(found: Diagnostic) -> str:
     """Return the workflow command with which GitHub Actions marks that line of a pull request."""
     properties = {"file": found.file, "line": found.line, "endLine": found.end_line, "title": found.code}
     if found.line == found.end_line:  # Columns are allowed only then, and include the last.
@@ -191,7 +192,7 @@ def diff_command(
         show(str(difference))
     if flipped is not None and difference.flips is not None:
         say(f"Wrote {plural(len(difference.flips.rows), 'row')} to {flipped}")
-    raise typer.Exit(_EXIT_CODES[difference.equal])
+    raise typer.Exit(_DIFF_EXIT_CODES[difference.equal])
 
 
 def _load_for_diff(path: Path, output: str | None) -> Model:

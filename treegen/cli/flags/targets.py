@@ -20,7 +20,7 @@ WithFlag = Annotated[
 @dataclass(frozen=True)
 class _Flags:
     def given(self) -> dict[str, Any]:
-        """Return only the flags on the command line, so that target emitter keeps its own defaults."""
+        """Return only the flags on the command line, so that each emitter keeps its own defaults."""
         given = {}
         for name, value in asdict(self).items():
             if value is True:

@@ -8,10 +8,11 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
+from treegen.arguments import Progress
 from treegen.errors import TableError, option
 from treegen.files import StrPath
 from treegen.rules.ast.nodes import Kind
@@ -22,8 +23,6 @@ from treegen.tables.readers.excel import excel_batches
 from treegen.tables.readers.jsonl import json_batches
 from treegen.tables.readers.parquet import ParquetPart, ParquetTable, lake_parts
 
-ProgressCallback: TypeAlias = Callable[[float, float | None], None]
-"""Told how much is done, and the total if that is known."""
 _READERS: dict[str, Any] = {"csv": csv_batches, "excel": excel_batches, "jsonl": json_batches}
 _DATABASES = {
     ".duckdb": "duckdb",
@@ -37,7 +36,7 @@ _DATABASES = {
 def read_batches(
     path: StrPath,
     options: ReadOptions,
-    progress: ProgressCallback | None = None,
+    progress: Progress | None = None,
     needed: Mapping[str, Kind] | None = None,
 ) -> Generator[RawTable, None, None]:
     """Yield the file's rows in at least one batch. `-` is standard input."""
@@ -100,7 +99,7 @@ def _format_of(path: StrPath, origin: str, options: ReadOptions) -> str:
 
 
 def _with_progress(
-    table: ParquetTable, needed: Mapping[str, Kind] | None, progress: ProgressCallback
+    table: ParquetTable, needed: Mapping[str, Kind] | None, progress: Progress
 ) -> Iterator[RawTable]:
     done = 0
     for batch in table.batches(needed):

@@ -16,6 +16,7 @@ from treegen.tables.readers.grid import batch_rows
 from treegen.tables.text import clean
 
 _FORM = "a table in JSON has one whole object on each line, or is one array of objects"
+_DECODER = json.JSONDecoder(object_pairs_hook=distinct_keys)
 
 
 def json_batches(text: IO[str], origin: str, options: ReadOptions) -> Iterator[RawTable]:
@@ -82,6 +83,3 @@ def _decode(text: str, place: str) -> Any:
         cause = error if "\n" in text.strip() else getattr(error, "msg", error)
         raise TableError(f"{place}: not valid JSON ({cause}); {_FORM}") from None
     return value
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=distinct_keys)
