@@ -25,6 +25,66 @@ Fits = Callable[[nodes.Atom], bool]
 """Whether a format can write this test in a cell."""
 
 
+@dataclass(frozen=True)
+class When:
+    """The conditions of one row. All must be true, so a row with none matches anything."""
+
+    cells: Mapping[str, nodes.Condition] = field(default_factory=dict)
+    """By input or `let`, anonymous ones too, a condition in the form that this module describes."""
+    rest: tuple[nodes.Condition, ...] = ()
+    """The conditions that fit no cell, for the catch-all column."""
+
+    def narrowed(self, condition: nodes.Condition, fits: Fits = lambda _: True) -> "When":
+        """Add one more condition. Tests of one name are merged, so `> 3` and `> 5` make `> 5`."""
+        cells, rest = dict(self.cells), list(self.rest)
+        for part in conjuncts(without_not(condition)):
+            if (found := _as_cell(part)) is not None and all(map(fits, atoms(part))):
+                name, cell = found
+                if (merged := intersect(cells.get(name, cell), cell)) is not None:
+                    cells[name] = merged
+                    continue
+            rest.append(_as_written(part))
+        return When(cells, tuple(rest))
+
+    @property
+    def condition(self) -> nodes.Condition | None:
+        parts = [*map(_as_written, self.cells.values()), *self.rest]
+        return all_of(parts) if parts else None
+
+
+class TableRow(NamedTuple):
+    when: When
+    rule: nodes.Rule
+    """`expressions.results` gives its answer for each output. A `Guard`'s row matches what fails it."""
+
+
+class FirstMatchTable(NamedTuple):
+    columns: tuple[str, ...]
+    """The names that have a cell in some row, in the order of their first test."""
+    rows: tuple[TableRow, ...]
+    """One for each of `queries.rules`, in that order. The last matches anything."""
+
+
+def first_match_table(program: Program, title: str, fits: Fits = lambda _: True) -> FirstMatchTable:
+    """Flatten a program's tree into one row for each rule.
+
+    `title` names the format in the error that refuses an ensemble.
+    """
+    rules = queries.single_tree(program, title)
+    path = [When()]  # What a row must meet to reach each enclosing block.
+    whens = []
+    for branch, _, _, depth in visit_branches(program.root):
+        enclosing = path[depth]
+        when = enclosing if branch.condition is None else enclosing.narrowed(branch.condition, fits)
+        path[depth + 1 :] = [when]
+        if not isinstance(branch.body, nodes.Decision):
+            whens.append(when)
+    if not whens:  # The program is a single `return`.
+        whens = [When()]
+    columns = dict.fromkeys(name for when in whens for name in when.cells)
+    return FirstMatchTable(tuple(columns), tuple(map(TableRow, whens, rules)))
+
+
 def conjuncts(condition: nodes.Condition) -> tuple[nodes.Condition, ...]:
     return condition.operands if isinstance(condition, nodes.And) else (condition,)
 
@@ -55,7 +115,7 @@ def listed(term: nodes.Condition) -> tuple[tuple[Value, ...], bool] | None:
     return None
 
 
-def as_cell(condition: nodes.Condition) -> tuple[str, nodes.Condition] | None:
+def _as_cell(condition: nodes.Condition) -> tuple[str, nodes.Condition] | None:
     """Return the tested name and the cell for a condition without `not`, or None if it fits no cell."""
     names = {atom.name for atom in atoms(condition)}
     if len(names) > 1 or not all(
@@ -75,7 +135,7 @@ def _with_equals(atom: nodes.Atom) -> nodes.Atom:
     return atom
 
 
-def as_written(condition: nodes.Condition) -> nodes.Condition:
+def _as_written(condition: nodes.Condition) -> nodes.Condition:
     """Rewrite `b == false` as `not b`, as a person writes it."""
 
     def change(atom: nodes.Atom) -> nodes.Condition:
@@ -146,6 +206,7 @@ def _tightest_range(limits: Sequence[nodes.Compare]) -> list[nodes.Condition]:
 
 
 def _passing(values: Sequence[Value], term: nodes.Condition) -> list[Value]:
+    """Return the values for which the term is true."""
     if (found := listed(term)) is not None:
         members, is_negated = set(found[0]), found[1]
         return [value for value in values if (value in members) != is_negated]
@@ -157,63 +218,3 @@ def _one_of(name: str, values: Sequence[Value]) -> list[nodes.Condition]:
     if len(values) > 1:
         return [nodes.Member(name, tuple(values))]
     return [nodes.Compare(name, "==", value) for value in values]
-
-
-@dataclass(frozen=True)
-class When:
-    """The conditions of one row. All must be true, so a row with none matches anything."""
-
-    cells: Mapping[str, nodes.Condition] = field(default_factory=dict)
-    """By input or `let`, anonymous ones too, a condition in the form that `cell_conditions` describes."""
-    rest: tuple[nodes.Condition, ...] = ()
-    """The conditions that fit no cell, for the catch-all column."""
-
-    def narrowed(self, condition: nodes.Condition, fits: Fits = lambda _: True) -> "When":
-        """Add one more condition. Tests of one name are merged, so `> 3` and `> 5` make `> 5`."""
-        cells, rest = dict(self.cells), list(self.rest)
-        for part in conjuncts(without_not(condition)):
-            if (found := as_cell(part)) is not None and all(map(fits, atoms(part))):
-                name, cell = found
-                if (merged := intersect(cells.get(name, cell), cell)) is not None:
-                    cells[name] = merged
-                    continue
-            rest.append(as_written(part))
-        return When(cells, tuple(rest))
-
-    @property
-    def condition(self) -> nodes.Condition | None:
-        parts = [*map(as_written, self.cells.values()), *self.rest]
-        return all_of(parts) if parts else None
-
-
-class TableRow(NamedTuple):
-    when: When
-    rule: nodes.Rule
-    """`expressions.results` gives its answer for each output. A `Guard`'s row matches what fails it."""
-
-
-class FirstMatchTable(NamedTuple):
-    columns: tuple[str, ...]
-    """The names that have a cell in some row, in the order of their first test."""
-    rows: tuple[TableRow, ...]
-    """One for each of `queries.rules`, in that order. The last matches anything."""
-
-
-def first_match_table(program: Program, title: str, fits: Fits = lambda _: True) -> FirstMatchTable:
-    """Flatten a program's tree into one row for each rule.
-
-    `title` names the format in the error that refuses an ensemble.
-    """
-    rules = queries.single_tree(program, title)
-    path = [When()]  # What a row must meet to reach each enclosing block.
-    whens = []
-    for branch, _, _, depth in visit_branches(program.root):
-        enclosing = path[depth]
-        when = enclosing if branch.condition is None else enclosing.narrowed(branch.condition, fits)
-        path[depth + 1 :] = [when]
-        if not isinstance(branch.body, nodes.Decision):
-            whens.append(when)
-    if not whens:  # The program is a single `return`.
-        whens = [When()]
-    columns = dict.fromkeys(name for when in whens for name in when.cells)
-    return FirstMatchTable(tuple(columns), tuple(map(TableRow, whens, rules)))

@@ -13,19 +13,11 @@ import numpy as np
 from treegen.errors import ModelImportError
 from treegen.rules.json_value import JsonValue
 
+# UBJSON's markers of types.
 _INTEGERS = {b"i": ">i1", b"U": ">u1", b"I": ">i2", b"l": ">i4", b"L": ">i8"}
 _NUMBERS = {marker: np.dtype(name) for marker, name in (_INTEGERS | {b"d": ">f4", b"D": ">f8"}).items()}
 _CONSTANTS = {b"Z": None, b"T": True, b"F": False}
 _MAX_NESTING = 100
-
-
-def parse_json(text: str, what: str) -> Any:
-    try:
-        return json.loads(text)
-    except RecursionError:
-        raise ModelImportError(f"{what} nests too deeply to read") from None
-    except ValueError as error:
-        raise ModelImportError(f"{what} is not valid JSON: {error}") from None
 
 
 class ModelField(JsonValue):
@@ -102,16 +94,25 @@ class ModelField(JsonValue):
         return number
 
 
+def parse_json(text: str, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ModelImportError(f"{what} nests too deeply to read") from None
+    except ValueError as error:
+        raise ModelImportError(f"{what} is not valid JSON: {error}") from None
+
+
 def parse_ubjson(content: bytes) -> Any:
     """Return what `json.loads` gives for the same document as text."""
-    decoder = _Decoder(content)
+    decoder = _UbjsonDecoder(content)
     document = decoder.value(decoder.take(1), 0)
     if decoder.position < len(content):
         raise decoder.error("more follows the end of the model")
     return document
 
 
-class _Decoder:
+class _UbjsonDecoder:
     def __init__(self, content: bytes) -> None:
         self.content, self.position = content, 0
 

@@ -20,14 +20,14 @@ from treegen.importers.source import SourceModel, SourceSplit
 from treegen.rules.syntax.literals import format_name
 from treegen.rules.value_sets import at_most, next_above, next_below
 
-FloatType: TypeAlias = Literal["float32", "float64", "either"]
+_FloatType: TypeAlias = Literal["float32", "float64", "either"]
 """With `either`, the values at the thresholds are scaled to the same numbers in both types."""
 
 _MOST_THRESHOLDS = 100
 _FLOAT32_ERROR = 2.0**-22
 
 
-class ScaledFeature(NamedTuple):
+class _ScaledFeature(NamedTuple):
     """A feature as the pipeline computes it in each type, and the trees' cuts in it, in order."""
 
     in_float32: SourceFeature
@@ -35,7 +35,82 @@ class ScaledFeature(NamedTuple):
     cuts: Sequence[float]
 
 
-def infer_float_type(source: SourceModel, features: Sequence[ScaledFeature]) -> FloatType | None:
+def settle_float_types(
+    source: SourceModel, columns: Sequence[InputColumn], follow: Callable[[], FeatureBlock]
+) -> tuple[str, ...]:
+    """Set `is_float32` on each column, and return a sentence for the summary if a scaler makes it matter.
+
+    `follow` gives the model's features, for the columns as they are then.
+    """
+    scaled = _scaled_features(source, columns, follow)
+    matrices = dict.fromkeys(column.matrix for column in columns if column.matrix)
+    for matrix in matrices:
+        if _is_float32(matrix, source, scaled.get(matrix, [])):
+            for column in matrix.columns:
+                column.is_float32 = True
+        elif not matrix.is_in_numpy:
+            for column in matrix.columns:
+                column.is_float32 = False
+    types = {"float32" if all(column.is_float32 for column in m.columns) else "float64" for m in scaled}
+    return (f"Its numbers are scaled as {' and '.join(sorted(types))}.",) if types else ()
+
+
+def _is_float32(matrix: Matrix, source: SourceModel, scaled: list[_ScaledFeature]) -> bool:
+    """Whether the matrix is float32: by a NumPy table, else the step's record, else the thresholds.
+
+    An Arrow table comes last: scikit-learn widens its float32, but not that of its `to_numpy`.
+    """
+    dtypes = [column.dtype for column in matrix.columns if column.dtype is not None]
+    is_typed = len(dtypes) == len(matrix.columns)
+    table_is_float32 = is_typed and np.result_type(*dtypes) == np.float32
+    if matrix.is_in_numpy:
+        return table_is_float32
+    if matrix.fitted_dtype is not None:
+        return matrix.fitted_dtype == np.float32
+    inferred: _FloatType | None = _infer_float_type(source, scaled) if scaled else "either"
+    if inferred is None and source.splits_at_values and not is_typed:
+        name = format_name(scaled[0].in_float64.column.name)
+        raise ModelImportError(
+            f"rows on its thresholds go one way if {name} is scaled as float32 and another as float64, and "
+            f"the pipeline does not show which it was; pass {option('float32', True)} if it is fed float32, "
+            f"or else {option('float32', False)}"
+        )
+    return inferred == "float32" or (inferred != "float64" and table_is_float32)
+
+
+def _scaled_features(
+    source: SourceModel, columns: Sequence[InputColumn], follow: Callable[[], FeatureBlock]
+) -> dict[Matrix, list[_ScaledFeature]]:
+    """Return the tested features that the type changes, by the matrix that they come from."""
+    narrow = _followed_as(True, columns, follow)
+    wide = _followed_as(False, columns, follow)
+    cuts: dict[int, set[float]] = defaultdict(set)
+    for tree in source.trees:
+        for node in tree.nodes:
+            if isinstance(node, SourceSplit):
+                cuts[node.feature].update(node.going_left.cuts)
+    scaled: dict[Matrix, list[_ScaledFeature]] = {}
+    for index, (in_float32, in_float64) in enumerate(zip(narrow, wide, strict=True)):
+        matrix = in_float64.column.matrix
+        if matrix and cuts[index] and len(in_float32.steps) > len(in_float64.steps):
+            scaled.setdefault(matrix, []).append(_ScaledFeature(in_float32, in_float64, sorted(cuts[index])))
+    return scaled
+
+
+def _followed_as(
+    is_float32: bool, columns: Sequence[InputColumn], follow: Callable[[], FeatureBlock]
+) -> FeatureBlock:
+    """Return the model's features as they would be if all columns had this type."""
+    own = {column: column.is_float32 for column in columns}
+    for column in own:
+        column.is_float32 = is_float32
+    block = follow()
+    for column, was_float32 in own.items():
+        column.is_float32 = was_float32
+    return block
+
+
+def _infer_float_type(source: SourceModel, features: Sequence[_ScaledFeature]) -> _FloatType | None:
     """Return the type that the thresholds of features from one matrix show, if they show any."""
     if FLOAT32 not in source.steps:
         return _by_bits(cut for feature in features for cut in feature.cuts)
@@ -48,7 +123,7 @@ def infer_float_type(source: SourceModel, features: Sequence[ScaledFeature]) -> 
     return _by_midpoints(features)
 
 
-def _by_bits(cuts: Iterable[float]) -> FloatType:
+def _by_bits(cuts: Iterable[float]) -> _FloatType:
     """Judge thresholds that are kept as float64: one made from float32 values leaves the low bits empty."""
     # LightGBM moves each threshold up by one step, and has a pair of its own around zero.
     bits = [min(_bits(cut), _bits(next_below(cut))) for cut in cuts if abs(cut) > 1e-30]
@@ -63,7 +138,7 @@ def _bits(number: float) -> int:
     return len(f"{abs(number.as_integer_ratio()[0]):b}".rstrip("0"))
 
 
-def _by_values(feature: ScaledFeature) -> FloatType | None:
+def _by_values(feature: _ScaledFeature) -> _FloatType | None:
     """Judge thresholds that are scaled training values, as float32."""
     thresholds = [next_above(cut) for cut in feature.cuts[:_MOST_THRESHOLDS]]
     # The outermost may lie beyond the values, where they part the missing ones from the rest.
@@ -87,7 +162,7 @@ def _is_reachable(feature: SourceFeature, result: float) -> bool:
     return below != up_to
 
 
-def _by_midpoints(features: Sequence[ScaledFeature]) -> FloatType | None:
+def _by_midpoints(features: Sequence[_ScaledFeature]) -> _FloatType | None:
     """Judge thresholds midway between two values. Those between neighbouring decimals are recomputed."""
     for_float32 = for_float64 = 0
     for feature in features:
@@ -135,78 +210,3 @@ def _scaled(feature: SourceFeature, value: Decimal) -> float:
         if isinstance(step, MonotoneStep):
             number = step.apply(number)
     return to_float32(number)
-
-
-def settle_float_types(
-    source: SourceModel, columns: Sequence[InputColumn], follow: Callable[[], FeatureBlock]
-) -> tuple[str, ...]:
-    """Set `is_float32` on each column, and return a sentence for the summary if a scaler makes it matter.
-
-    `follow` gives the model's features, for the columns as they are then.
-    """
-    scaled = _scaled_features(source, columns, follow)
-    matrices = dict.fromkeys(column.matrix for column in columns if column.matrix)
-    for matrix in matrices:
-        if _is_float32(matrix, source, scaled.get(matrix, [])):
-            for column in matrix.columns:
-                column.is_float32 = True
-        elif not matrix.is_in_numpy:
-            for column in matrix.columns:
-                column.is_float32 = False
-    types = {"float32" if all(column.is_float32 for column in m.columns) else "float64" for m in scaled}
-    return (f"Its numbers are scaled as {' and '.join(sorted(types))}.",) if types else ()
-
-
-def _is_float32(matrix: Matrix, source: SourceModel, scaled: list[ScaledFeature]) -> bool:
-    """Whether the matrix is float32: by a NumPy table, else the step's record, else the thresholds.
-
-    An Arrow table comes last: scikit-learn widens its float32, but not that of its `to_numpy`.
-    """
-    dtypes = [column.dtype for column in matrix.columns if column.dtype is not None]
-    is_typed = len(dtypes) == len(matrix.columns)
-    table_is_float32 = is_typed and np.result_type(*dtypes) == np.float32
-    if matrix.is_in_numpy:
-        return table_is_float32
-    if matrix.fitted_dtype is not None:
-        return matrix.fitted_dtype == np.float32
-    inferred: FloatType | None = infer_float_type(source, scaled) if scaled else "either"
-    if inferred is None and source.splits_at_values and not is_typed:
-        name = format_name(scaled[0].in_float64.column.name)
-        raise ModelImportError(
-            f"rows on its thresholds go one way if {name} is scaled as float32 and another as float64, and "
-            f"the pipeline does not show which it was; pass {option('float32', True)} if it is fed float32, "
-            f"or else {option('float32', False)}"
-        )
-    return inferred == "float32" or (inferred != "float64" and table_is_float32)
-
-
-def _scaled_features(
-    source: SourceModel, columns: Sequence[InputColumn], follow: Callable[[], FeatureBlock]
-) -> dict[Matrix, list[ScaledFeature]]:
-    """Return the tested features that the type changes, by the matrix that they come from."""
-    narrow = _followed_as(True, columns, follow)
-    wide = _followed_as(False, columns, follow)
-    cuts: dict[int, set[float]] = defaultdict(set)
-    for tree in source.trees:
-        for node in tree.nodes:
-            if isinstance(node, SourceSplit):
-                cuts[node.feature].update(node.going_left.cuts)
-    scaled: dict[Matrix, list[ScaledFeature]] = {}
-    for index, (in_float32, in_float64) in enumerate(zip(narrow, wide, strict=True)):
-        matrix = in_float64.column.matrix
-        if matrix and cuts[index] and len(in_float32.steps) > len(in_float64.steps):
-            scaled.setdefault(matrix, []).append(ScaledFeature(in_float32, in_float64, sorted(cuts[index])))
-    return scaled
-
-
-def _followed_as(
-    is_float32: bool, columns: Sequence[InputColumn], follow: Callable[[], FeatureBlock]
-) -> FeatureBlock:
-    """Return the model's features as they would be if all columns had this type."""
-    own = {column: column.is_float32 for column in columns}
-    for column in own:
-        column.is_float32 = is_float32
-    block = follow()
-    for column, was_float32 in own.items():
-        column.is_float32 = was_float32
-    return block

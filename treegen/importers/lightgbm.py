@@ -26,7 +26,7 @@ from treegen.rules.ast.nodes import Link
 from treegen.rules.value_sets import NumberSet, at_most, between, next_above, next_below
 
 _SEARCH_LIMIT = 20_000_000
-
+"""The most effort to spend on matching lists of levels with columns."""
 _TINY = to_float32(1e-35)
 """LightGBM counts magnitudes up to this as zero."""
 _MISSING_TYPES = ("None", "Zero", "NaN")
@@ -42,7 +42,7 @@ _END = "\nend of trees\n"
 _LINEAR = "it has linear leaves (linear_tree=true), and a rule's prediction is a constant"
 
 
-class FeatureRange(NamedTuple):
+class _FeatureRange(NamedTuple):
     """The range of a feature's training values. The model records none for a constant feature."""
 
     is_category: bool = False
@@ -50,14 +50,14 @@ class FeatureRange(NamedTuple):
     highest: float = 0.0
 
     @classmethod
-    def from_text(cls, info: str, is_category: bool) -> "FeatureRange":
+    def from_text(cls, info: str, is_category: bool) -> "_FeatureRange":
         if info == "none":
             return cls(is_category)
         values = ModelField(info, "`feature_infos` of the header").split(":").floats()
         return cls(not info.startswith("["), min(values), max(values))
 
     @classmethod
-    def from_dump(cls, infos: ModelField, name: str) -> "FeatureRange":
+    def from_dump(cls, infos: ModelField, name: str) -> "_FeatureRange":
         if name not in infos:
             return cls()
         info = infos[name]
@@ -66,66 +66,6 @@ class FeatureRange(NamedTuple):
     def could_be_codes(self, levels: Sequence[Any]) -> bool:
         whole = self.lowest.is_integer() and self.highest.is_integer()
         return whole and (self.is_category or self.lowest >= 0) and self.highest < max(len(levels), 1)
-
-
-def assign_levels(stored: Any, observed: Sequence[FeatureRange], known: ColumnHints) -> Levels:
-    """Assign each stored list of levels to its column, and refuse a model that leaves a choice."""
-    if not stored:
-        return {}
-    if not isinstance(stored, list) or not all(isinstance(levels, list) for levels in stored):
-        raise ModelImportError("`pandas_categorical` must be a list of lists")
-    # Names given for a column of plain codes match no stored list.
-    named = {index for index, levels in known.levels.items() if list(levels) in stored}
-    named |= {index for index, kind in known.kinds.items() if kind == "text" and index not in known.levels}
-    declared = {index for index, feature in enumerate(observed) if feature.is_category}
-
-    def suits(index: int, levels: list[Any]) -> bool:
-        if index in known.levels:
-            return list(known.levels[index]) == levels
-        is_text = bool(levels) and isinstance(levels[0], str)
-        return observed[index].could_be_codes(levels) and not (
-            is_text and known.kinds.get(index, "text") != "text"
-        )
-
-    # By default LightGBM's categorical features are exactly the unordered category columns. If there are more
-    # lists than those, the others were ordered or constant. If fewer, some features were plain codes.
-    likely, everywhere = declared | named, range(len(observed))
-    attempts = [(sorted(likely), likely), (everywhere, likely), (sorted(likely), named), (everywhere, named)]
-    for indices, required in attempts:
-        assignments = _assignments_of(indices, stored, required, suits)
-        if len(assignments) == 1:
-            return dict(zip(assignments[0], stored, strict=True))
-        if assignments:
-            break
-    raise ModelImportError(
-        f"it lists the levels of {plural(len(stored), 'category column')} but not which those are; "
-        f"give a table that has them with {option('data')}, or name their levels with {option('categories')}"
-    )
-
-
-def _assignments_of(
-    indices: Sequence[int],
-    stored: list[list[Any]],
-    required: set[int],
-    suits: Callable[[int, list[Any]], bool],
-) -> list[tuple[int, ...]]:
-    """Find up to two order-preserving assignments of lists to columns that cover those `required`.
-
-    Dynamic programming over the number of lists assigned. Two are enough to show an ambiguity.
-    """
-    assignments: dict[int, list[tuple[int, ...]]] = {0: [()]}
-    effort = 0
-    for passed, index in enumerate(indices):
-        onward = {} if index in required else dict(assignments)
-        for taken, paths in assignments.items():
-            effort += taken + 100
-            if taken < len(stored) and suits(index, stored[taken]):
-                onward[taken + 1] = [*onward.get(taken + 1, ()), *((*path, index) for path in paths)][:2]
-        if effort > _SEARCH_LIMIT:
-            raise ModelImportError("it has too many category columns to match with their levels")
-        left = len(indices) - passed - 1
-        assignments = {taken: paths for taken, paths in onward.items() if taken + left >= len(stored)}
-    return assignments.get(len(stored), [])
 
 
 def read_lightgbm_text(text: str) -> SourceModel:
@@ -146,20 +86,10 @@ def read_lightgbm_text(text: str) -> SourceModel:
     listed = re.search(r"^\[categorical_feature: ([0-9,]*)\]$", tail, re.MULTILINE)
     categories = set(listed[1].split(",")) if listed else set()
     infos = header["feature_infos"].texts(len(header["feature_names"].entries()))
-    observed = [FeatureRange.from_text(info, str(index) in categories) for index, info in enumerate(infos)]
+    observed = [_FeatureRange.from_text(info, str(index) in categories) for index, info in enumerate(infos)]
     has_categories = any(feature.is_category for feature in observed)
     stored = _stored_levels(tail, "\nparameters:" in tail or (has_categories and not is_before_2_2))
     return _model(header, trees, "average_output" in header, stored, observed)
-
-
-def _stored_levels(tail: str, must_be_whole: bool) -> Any:
-    """Read the names of the categories. They are on the last line, so a cut file has lost them."""
-    last = tail.rstrip().rpartition("\n")[2]
-    if last.startswith("pandas_categorical:"):
-        return parse_json(last.partition(":")[2], "`pandas_categorical`")
-    if must_be_whole and last != "end of parameters":
-        raise ModelImportError("the LightGBM model is cut short before its last line, `pandas_categorical`")
-    return None
 
 
 def read_lightgbm_dump(document: Any) -> SourceModel:
@@ -175,9 +105,9 @@ def read_lightgbm_dump(document: Any) -> SourceModel:
     names = header["feature_names"].texts()
     if is_v2:
         coded = _split_by_category(document["tree_info"])
-        observed = [FeatureRange(index in coded) for index in range(len(names))]
+        observed = [_FeatureRange(index in coded) for index in range(len(names))]
     else:
-        observed = [FeatureRange.from_dump(header["feature_infos"], name) for name in names]
+        observed = [_FeatureRange.from_dump(header["feature_infos"], name) for name in names]
     if any(max(-feature.lowest, feature.highest) >= _DUMP_INFINITY for feature in observed):
         raise ModelImportError(
             "the JSON dump clamps this model's thresholds at 1e300; use save_model's text file"
@@ -185,6 +115,16 @@ def read_lightgbm_dump(document: Any) -> SourceModel:
     return _model(
         header, trees, header["average_output"].typed(bool), document.get("pandas_categorical"), observed
     )
+
+
+def _stored_levels(tail: str, must_be_whole: bool) -> Any:
+    """Read the names of the categories. They are on the last line, so a cut file has lost them."""
+    last = tail.rstrip().rpartition("\n")[2]
+    if last.startswith("pandas_categorical:"):
+        return parse_json(last.partition(":")[2], "`pandas_categorical`")
+    if must_be_whole and last != "end of parameters":
+        raise ModelImportError("the LightGBM model is cut short before its last line, `pandas_categorical`")
+    return None
 
 
 def _split_by_category(trees: list[Any]) -> set[int]:
@@ -222,7 +162,7 @@ def _model(
     trees: list[list[SourceSplit | SourceLeaf]],
     is_mean: bool,
     stored: Any,
-    observed: list[FeatureRange],
+    observed: list[_FeatureRange],
 ) -> SourceModel:
     if (version := header["version"].text()) not in ("v2", "v3", "v4"):
         raise ModelImportError(
@@ -259,7 +199,7 @@ def _model(
         link=link,
         start=(0.0,) * margins,
         dense_steps=(flushing(_TINY),),
-        levels=partial(assign_levels, stored, observed),
+        levels=partial(_assign_levels, stored, observed),
         wants_pandas_categories=True,
         rounds_integer_arrays=True,
     )
@@ -357,3 +297,63 @@ def _dump_left(node: ModelField) -> NumberSet:
     threshold = node["threshold"].threshold(node["threshold"].real())
     threshold = threshold if abs(threshold) < _DUMP_INFINITY else math.copysign(math.inf, threshold)
     return _numeric_left(threshold, missing_type, node["default_left"].typed(bool))
+
+
+def _assign_levels(stored: Any, observed: Sequence[_FeatureRange], known: ColumnHints) -> Levels:
+    """Assign each stored list of levels to its column, and refuse a model that leaves a choice."""
+    if not stored:
+        return {}
+    if not isinstance(stored, list) or not all(isinstance(levels, list) for levels in stored):
+        raise ModelImportError("`pandas_categorical` must be a list of lists")
+    # Names given for a column of plain codes match no stored list.
+    named = {index for index, levels in known.levels.items() if list(levels) in stored}
+    named |= {index for index, kind in known.kinds.items() if kind == "text" and index not in known.levels}
+    declared = {index for index, feature in enumerate(observed) if feature.is_category}
+
+    def suits(index: int, levels: list[Any]) -> bool:
+        if index in known.levels:
+            return list(known.levels[index]) == levels
+        is_text = bool(levels) and isinstance(levels[0], str)
+        return observed[index].could_be_codes(levels) and not (
+            is_text and known.kinds.get(index, "text") != "text"
+        )
+
+    # By default LightGBM's categorical features are exactly the unordered category columns. If there are more
+    # lists than those, the others were ordered or constant. If fewer, some features were plain codes.
+    likely, everywhere = declared | named, range(len(observed))
+    attempts = [(sorted(likely), likely), (everywhere, likely), (sorted(likely), named), (everywhere, named)]
+    for indices, required in attempts:
+        assignments = _assignments_of(indices, stored, required, suits)
+        if len(assignments) == 1:
+            return dict(zip(assignments[0], stored, strict=True))
+        if assignments:
+            break
+    raise ModelImportError(
+        f"it lists the levels of {plural(len(stored), 'category column')} but not which those are; "
+        f"give a table that has them with {option('data')}, or name their levels with {option('categories')}"
+    )
+
+
+def _assignments_of(
+    indices: Sequence[int],
+    stored: list[list[Any]],
+    required: set[int],
+    suits: Callable[[int, list[Any]], bool],
+) -> list[tuple[int, ...]]:
+    """Find up to two order-preserving assignments of lists to columns that cover those `required`.
+
+    Dynamic programming over the number of lists assigned. Two are enough to show an ambiguity.
+    """
+    assignments: dict[int, list[tuple[int, ...]]] = {0: [()]}
+    effort = 0
+    for passed, index in enumerate(indices):
+        onward = {} if index in required else dict(assignments)
+        for taken, paths in assignments.items():
+            effort += taken + 100
+            if taken < len(stored) and suits(index, stored[taken]):
+                onward[taken + 1] = [*onward.get(taken + 1, ()), *((*path, index) for path in paths)][:2]
+        if effort > _SEARCH_LIMIT:
+            raise ModelImportError("it has too many category columns to match with their levels")
+        left = len(indices) - passed - 1
+        assignments = {taken: paths for taken, paths in onward.items() if taken + left >= len(stored)}
+    return assignments.get(len(stored), [])

@@ -16,6 +16,8 @@ from treegen.errors import ModelImportError, warn
 from treegen.exchange.draft import Expr, as_kind, call, case, constant, refusal
 from treegen.rules.syntax.literals import parse_date
 
+T = TypeVar("T")
+
 KEYWORDS = frozenset(
     [
         "and",
@@ -60,8 +62,6 @@ _TOKEN = re.compile(
 _BLANK = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*", re.DOTALL)
 _ESCAPE = re.compile(r"""\\(?:u([0-9a-fA-F]{4})|U(0[0-9a-fA-F]{5}|10[0-9a-fA-F]{4})|(['"\\nrt]))""")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
-
-T = TypeVar("T")
 
 TRIM_PATTERN = "^ +| +$"
 FUNCTIONS = {
@@ -110,7 +110,7 @@ class Token(NamedTuple):
     text: str
 
 
-END = Token("end", "")
+_END = Token("end", "")
 
 
 def normal_name(name: str) -> str:
@@ -139,7 +139,7 @@ class Tokenizer:
             else:
                 token, at = _token(found, text), found.end()
             tokens.append(token)
-        return [*tokens, END]
+        return [*tokens, _END]
 
 
 _PLAIN = Tokenizer(())
@@ -150,7 +150,7 @@ def names_in(text: str) -> list[str]:
 
     A name after a dot is a part of a date.
     """
-    pairs = pairwise([END, *_PLAIN.tokens(text)])
+    pairs = pairwise([_END, *_PLAIN.tokens(text)])
     return [token.text for before, token in pairs if token.kind == "name" and before != ("sign", ".")]
 
 
@@ -205,7 +205,7 @@ def parse_tests(text: str, place: str, names: FeelScope, subject: Expr) -> Expr 
 
 def listed_texts(text: str) -> tuple[str, ...] | None:
     """Return the values of a list such as `"a", "b"`, or None if the text is anything else."""
-    tokens = Tokenizer(()).tokens(text)[:-1]
+    tokens = _PLAIN.tokens(text)[:-1]
     values, commas = tokens[::2], tokens[1::2]
     is_list = all(token.kind == "string" for token in values) and all(token.text == "," for token in commas)
     return tuple(dict.fromkeys(token.text for token in values)) if values and is_list else None
@@ -224,7 +224,7 @@ class _FeelParser:
             result = parse()
         except RecursionError:
             raise self._refusal("it is nested too deeply") from None
-        if self._tokens[self._at] is not END:
+        if self._tokens[self._at] is not _END:
             raise self._unexpected()
         return result
 
@@ -269,7 +269,7 @@ class _FeelParser:
         start = self._at
         if self._accept("not") and self._accept("("):
             tests = self._tests(self._subject)
-            if self._accept(")") and self._tokens[self._at] is END:
+            if self._accept(")") and self._tokens[self._at] is _END:
                 return call("not", tests)
         self._at = start
         return self._tests(self._subject)

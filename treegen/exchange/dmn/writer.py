@@ -1,7 +1,6 @@
 """Writing DMN 1.3: a first-match table for the rules, fed by a decision for each `let`.
 
-The file also draws which inputs and decisions feed which, since a modeler would else show an empty
-canvas.
+The file also draws which inputs and decisions feed which, or a modeler would show an empty canvas.
 """
 
 import re
@@ -24,9 +23,6 @@ from treegen.rules.syntax.literals import NOT_IN_XML, format_name, printable, un
 from treegen.rules.syntax.precedence import Code
 from treegen.version import __version__
 
-_MARGIN, _COLUMN, _ROW = 80, 220, 170
-_DECISION_SIZE, _INPUT_SIZE = (180, 80), (180, 45)
-
 _TITLE = "DMN"
 _NAMESPACES = {
     "xmlns": "https://www.omg.org/spec/DMN/20191111/MODEL/",
@@ -40,39 +36,9 @@ _MAX_REPEATED = 80
 _CALLED = {*FUNCTIONS, "date", "replace"}
 """A variable with one of these names would hide the function."""
 
-
-def requirement_id(source: str, decision: str) -> str:
-    return f"{source}_to_{decision}"
-
-
-def draw(inputs: Sequence[str], needs: Mapping[str, Sequence[str]]) -> Element:
-    """Lay out the inputs at the bottom, and each decision above all that it needs. All are given by id."""
-    levels = dict.fromkeys(inputs, 0)
-    for node in TopologicalSorter(needs).static_order():
-        if node in needs:
-            levels[node] = 1 + max((levels[source] for source in needs[node]), default=0)
-    rows: list[list[str]] = [[] for _ in range(max(levels.values()) + 1)]
-    for node, level in levels.items():
-        rows[level].append(node)
-    widest = max(map(len, rows))
-    root = Element("dmndi:DMNDI")
-    diagram = SubElement(root, "dmndi:DMNDiagram", id="diagram")
-    tops, bottoms = {}, {}
-    for level, row in enumerate(rows):
-        width, height = _DECISION_SIZE if level else _INPUT_SIZE
-        for place, node in enumerate(row):
-            x = _MARGIN + ((2 * place + 1) * widest - len(row)) * _COLUMN // (2 * len(row))
-            y = _MARGIN + (len(rows) - 1 - level) * _ROW
-            shape = SubElement(diagram, "dmndi:DMNShape", id=f"{node}_shape", dmnElementRef=node)
-            SubElement(shape, "dc:Bounds", x=str(x), y=str(y), width=str(width), height=str(height))
-            tops[node], bottoms[node] = (x + width // 2, y), (x + width // 2, y + height)
-    for decision, sources in needs.items():
-        for source in sources:
-            requirement = requirement_id(source, decision)
-            edge = SubElement(diagram, "dmndi:DMNEdge", id=f"{requirement}_edge", dmnElementRef=requirement)
-            for x, y in (tops[source], bottoms[decision]):
-                SubElement(edge, "di:waypoint", x=str(x), y=str(y))
-    return root
+# The diagram, in pixels.
+_MARGIN, _COLUMN, _ROW = 80, 220, 170
+_DECISION_SIZE, _INPUT_SIZE = (180, 80), (180, 45)
 
 
 def to_dmn(program: Program) -> str:
@@ -140,7 +106,7 @@ class _DmnWriter:
             if declared.ask:
                 SubElement(element, "description").text = _shown(declared.ask)
             SubElement(element, "variable", name=variable, typeRef=TYPE_REFS[declared.kind])
-        root.append(draw([self._ids[self._variables[declared.name]] for declared in inputs], self._needs))
+        root.append(_diagram([self._ids[self._variables[declared.name]] for declared in inputs], self._needs))
         if renamed := [
             declared.name for declared in inputs if self._variables[declared.name] != declared.name
         ]:
@@ -210,7 +176,7 @@ class _DmnWriter:
         texts = dict.fromkeys(element.text or "" for element in logic.iter("text"))
         self._needs[own] = list(dict.fromkeys(self._ids[read] for text in texts for read in names_in(text)))
         for source in self._needs[own]:
-            requirement = SubElement(decision, "informationRequirement", id=requirement_id(source, own))
+            requirement = SubElement(decision, "informationRequirement", id=_requirement_id(source, own))
             tag = "requiredInput" if source.startswith("input") else "requiredDecision"
             SubElement(requirement, tag, href=f"#{source}")
         decision.append(logic)
@@ -291,3 +257,37 @@ def _with_text(element: Element, text: str) -> Element:
 
 def _shown(text: str) -> str:
     return NOT_IN_XML.sub("\ufffd", printable(text))
+
+
+def _diagram(inputs: Sequence[str], needs: Mapping[str, Sequence[str]]) -> Element:
+    """Lay out the inputs at the bottom, and each decision above all that it needs. All are given by id."""
+    levels = dict.fromkeys(inputs, 0)
+    for node in TopologicalSorter(needs).static_order():
+        if node in needs:
+            levels[node] = 1 + max((levels[source] for source in needs[node]), default=0)
+    rows: list[list[str]] = [[] for _ in range(max(levels.values()) + 1)]
+    for node, level in levels.items():
+        rows[level].append(node)
+    widest = max(map(len, rows))
+    root = Element("dmndi:DMNDI")
+    diagram = SubElement(root, "dmndi:DMNDiagram", id="diagram")
+    tops, bottoms = {}, {}
+    for level, row in enumerate(rows):
+        width, height = _DECISION_SIZE if level else _INPUT_SIZE
+        for place, node in enumerate(row):
+            x = _MARGIN + ((2 * place + 1) * widest - len(row)) * _COLUMN // (2 * len(row))
+            y = _MARGIN + (len(rows) - 1 - level) * _ROW
+            shape = SubElement(diagram, "dmndi:DMNShape", id=f"{node}_shape", dmnElementRef=node)
+            SubElement(shape, "dc:Bounds", x=str(x), y=str(y), width=str(width), height=str(height))
+            tops[node], bottoms[node] = (x + width // 2, y), (x + width // 2, y + height)
+    for decision, sources in needs.items():
+        for source in sources:
+            requirement = _requirement_id(source, decision)
+            edge = SubElement(diagram, "dmndi:DMNEdge", id=f"{requirement}_edge", dmnElementRef=requirement)
+            for x, y in (tops[source], bottoms[decision]):
+                SubElement(edge, "di:waypoint", x=str(x), y=str(y))
+    return root
+
+
+def _requirement_id(source: str, decision: str) -> str:
+    return f"{source}_to_{decision}"

@@ -27,7 +27,7 @@ from treegen.rules.syntax.printer import format_result
 
 MISSING_WORD = "missing"
 ANY = ("otherwise", "any", "-", "–", "*")
-QUOTED = r'"(?:[^"\\]|\\.)*"|[“„][^“”]*[“”]'
+_QUOTED = r'"(?:[^"\\]|\\.)*"|[“„][^“”]*[“”]'
 _NUMBER = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([-+]?[0-9]{1,4}))? ?(%?)")
 # Text that would be read as something else without its quotes.
 _NEEDS_QUOTES = re.compile(r"""[,"“”„]|\A(?:[<>=!≤≥≠'‘]|(?:not|in)\s)|(?:\A|\s)or(?:\s|\Z)""", re.IGNORECASE)
@@ -52,7 +52,7 @@ _RANGE = re.compile(
     r"(?:from\s+)?(.+?)(?:\s+to\s+|\s*\.\.\s*|\s+[-–]\s+)(.+)|([0-9.]+%?)[-–]([0-9.]+%?)", re.I
 )
 _AND = re.compile(r"\sand\s", re.IGNORECASE)
-_WORDS = ("missing", "not", "or", "and", "to", "from", "yes", "no", *ANY)
+_WORDS = (MISSING_WORD, "not", "or", "and", "to", "from", "yes", "no", *ANY)
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def read_number(text: str) -> float:
 
 
 def _read_text(text: str) -> str:
-    if not re.fullmatch(QUOTED, text, re.DOTALL):
+    if not re.fullmatch(_QUOTED, text, re.DOTALL):
         if not text or re.search('["“”„]', text):
             raise CellFault("a value is left out, or its quotes are not closed")
         # In a cell that is formatted as text, the apostrophe that marks text may be kept.
@@ -155,7 +155,7 @@ def _read_text(text: str) -> str:
         raise CellFault(f"{text} has a lone backslash; write it twice") from None
 
 
-def literal(text: str, domain: ColumnValues) -> str:
+def _read_literal(text: str, domain: ColumnValues) -> str:
     """Return the value, or the named constant, as rule text."""
     if domain.kind != "text" and domain.names.get(text) is False:
         return format_name(text)
@@ -299,14 +299,14 @@ def write_answer(program: Program, result: nodes.Result) -> str:
 def _split(text: str, separator: str) -> list[str]:
     """Split the text at each separator that is not between quotes."""
     pieces, start = [], 0
-    for found in re.finditer(f"{QUOTED}|({separator})", text, re.IGNORECASE | re.DOTALL):
+    for found in re.finditer(f"{_QUOTED}|({separator})", text, re.IGNORECASE | re.DOTALL):
         if found[1]:
             pieces.append(text[start : found.start()].strip())
             start = found.end()
     return [*pieces, text[start:].strip()]
 
 
-def split_list(text: str, kind: Kind) -> list[str]:
+def _split_list(text: str, kind: Kind) -> list[str]:
     if kind == "number" and (joined := re.search(r"[0-9.]+,[0-9][0-9.,]*", text)):
         raise CellFault(
             f"{joined[0]} could be one number or several; write a number like 1000.5, and a list like 1, 2"
@@ -316,7 +316,7 @@ def split_list(text: str, kind: Kind) -> list[str]:
 
 def read_list(text: str, kind: Kind) -> str:
     """Return a list of values as a set in rule text."""
-    return "{" + ", ".join(format_value(read_value(item, kind)) for item in split_list(text, kind)) + "}"
+    return "{" + ", ".join(format_value(read_value(item, kind)) for item in _split_list(text, kind)) + "}"
 
 
 def read_condition(cell: Cell, subject: str, domain: ColumnValues) -> str | None:
@@ -357,7 +357,7 @@ class _CellParser:
     def alternative(self, text: str) -> str:
         """Translate what stands between two `or`s: a list, perhaps after `not`."""
         negation = _NOT.fullmatch(text)
-        items = split_list(negation[1] if negation else text, self._domain.kind)
+        items = _split_list(negation[1] if negation else text, self._domain.kind)
         tests = list(map(self._test, items))
         if not any(tests):
             values = ", ".join(dict.fromkeys(map(self._literal, items)))
@@ -431,7 +431,7 @@ class _CellParser:
         return f"{self._literal(low)} <= {self._subject} <= {self._literal(high)}"
 
     def _literal(self, text: str) -> str:
-        return literal(text, self._domain)
+        return _read_literal(text, self._domain)
 
 
 def read_answer(cell: Cell, domain: ColumnValues) -> str:
@@ -445,7 +445,7 @@ def read_answer(cell: Cell, domain: ColumnValues) -> str:
         return read_formula(text[1:])
     if domain.kind == "text" and len(_split(text, ",")) > 1 and text not in domain.known:
         raise CellFault("a rule gives one answer; put quotes round a text with a comma")
-    return literal(text, domain)
+    return _read_literal(text, domain)
 
 
 def read_formula(text: str) -> str:

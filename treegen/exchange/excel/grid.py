@@ -131,6 +131,7 @@ class Sheet:
         return [{column: cell.value for column, cell in row.items()} for row in self.rows.values()]
 
     def find_row(self, word: str) -> int | None:
+        """Return the number of the first row with a cell that holds just this word."""
         return next(
             (row for row, cells in self.rows.items() if word in (c.value for c in cells.values())), None
         )

@@ -38,6 +38,7 @@ _ROUNDING = 0.005
 """How far each typed rate may be off, as when three classes have 33% each."""
 
 _CHUNK = 30_000
+"""How many characters of the packed rules go in one cell."""
 
 
 def heading(program: Program, name: str) -> str:

@@ -51,7 +51,60 @@ _WORTH_A_WARNING = ("failed-expect", "unreachable", "long-number")
 _MOST_WARNINGS = 10
 
 
-class SheetRow(NamedTuple):
+def read_xlsx(path: StrPath) -> ReadRules:
+    """Read the rules of a workbook, and report what was edited since its export."""
+    sheets, faults = read_sheets(path), Faults(path)
+    if layout.DECLARATIONS not in sheets:
+        raise ModelImportError(
+            f"{faults.file}: it has no sheet {layout.DECLARATIONS}; start from a workbook that "
+            "`treegen export --to xlsx` wrote, or learn rules from a table with `treegen fit`"
+        )
+    original = unpack(sheets[layout.ORIGINAL]) if layout.ORIGINAL in sheets else None
+    text = read_declarations(sheets[layout.DECLARATIONS], original, faults)
+    sheet = sheets.get(layout.RULES) or next(iter(sheets.values()))
+    _refuse_edited_copies(sheets.values(), sheet, (layout.WHEN, layout.THEN), faults)
+    _refuse_edited_copies(sheets.values(), sheets[layout.DECLARATIONS], HEADINGS, faults)
+    rows = _RuleSheet(sheet, text, original, faults).read()
+    flat = text.parse()
+
+    revision = _Revision(RuleListing(flat), rows, RuleListing(original) if original else None)
+    revised = revision.text()
+    opening = f"Imported {plural(len(rows), 'rule')} from {faults.file}"
+    if original is not None and revised == format_program(original):
+        return ReadRules(original, f"{opening}. Nothing has changed since the export.", original)
+    try:
+        program = parse_program(revised)
+    except RuleError:
+        # A condition as it was written may name a value that its cell did not show, and that is gone.
+        program = parse_program(revision.text(keeps_conditions=False))
+    findings = [finding for finding in check(flat, text.source) if finding.code in _WORTH_A_WARNING]
+    for finding in findings[:_MOST_WARNINGS]:
+        warn(": ".join([faults.file, *text.located(finding)]))
+    if len(findings) > _MOST_WARNINGS:
+        warn(f"`treegen check` lists {plural(len(findings) - _MOST_WARNINGS, 'more fault')}")
+    if original is None:
+        return ReadRules(program, f"{opening}. It holds no original to compare them with.")
+    found = [*declaration_edits(original, program), *revision.edits()]
+    return ReadRules(
+        program, f"{opening}. Since the export:\n{edit_report(found, original, program)}", original
+    )
+
+
+def _refuse_edited_copies(
+    sheets: Iterable[Sheet], read: Sheet, headings: Sequence[str], faults: Faults
+) -> None:
+    """Report each sheet that has the same headings as the one that is read, and other cells."""
+    for sheet in sheets:
+        is_copy = any(set(headings) <= set(row.values()) for row in sheet.values())
+        if is_copy and sheet.values() != read.values():
+            faults.add(
+                sheet.name,
+                f"this is a copy of the sheet {read.name} that differs from it; "
+                f"keep one of the two, under the name {read.name}",
+            )
+
+
+class _SheetRow(NamedTuple):
     """What a row holds besides its conditions, answers and reason."""
 
     row: int
@@ -74,7 +127,7 @@ class _SheetColumns:
     """By output, the class of each rate, and None for the rows."""
 
 
-class RuleSheet:
+class _RuleSheet:
     """Translates the sheet of rules to rule text."""
 
     def __init__(self, sheet: Sheet, text: RuleText, original: Program | None, faults: Faults) -> None:
@@ -174,7 +227,7 @@ class RuleSheet:
             kind, tuple(dict.fromkeys(value for value in known if nodes.kind_of(value) == kind)), names
         )
 
-    def read(self) -> list[SheetRow]:
+    def read(self) -> list[_SheetRow]:
         """Add the rules to the text, and return what else each row holds."""
         sheet, columns, text, faults = self._sheet, self._columns, self._text, self._faults
         idle = {columns.words.get(layout.RULE), columns.words.get(layout.NOTES)}
@@ -235,14 +288,14 @@ class RuleSheet:
         column = self._columns.words.get(heading)
         return None if column is None else self._sheet.cell(row, column)
 
-    def _remainder(self, row: int) -> SheetRow:
+    def _remainder(self, row: int) -> _SheetRow:
         number, note = self._word(row, layout.RULE), self._word(row, layout.NOTES)
         evidence = {
             output.name: self._evidence(row, output)
             for output in self._declared.outputs
             if output.name in self._columns.evidence
         }
-        return SheetRow(row, number.text if number else "", note.text if note else None, evidence)
+        return _SheetRow(row, number.text if number else "", note.text if note else None, evidence)
 
     def _evidence(self, row: int, output: nodes.Output) -> Evidence:
         rows, rates = None, {}
@@ -261,63 +314,10 @@ class RuleSheet:
         return Evidence(rows, rates if any(self._columns.evidence[output.name].values()) else None)
 
 
-def read_xlsx(path: StrPath) -> ReadRules:
-    """Read the rules of a workbook, and report what was edited since its export."""
-    sheets, faults = read_sheets(path), Faults(path)
-    if layout.DECLARATIONS not in sheets:
-        raise ModelImportError(
-            f"{faults.file}: it has no sheet {layout.DECLARATIONS}; start from a workbook that "
-            "`treegen export --to xlsx` wrote, or learn rules from a table with `treegen fit`"
-        )
-    original = unpack(sheets[layout.ORIGINAL]) if layout.ORIGINAL in sheets else None
-    text = read_declarations(sheets[layout.DECLARATIONS], original, faults)
-    sheet = sheets.get(layout.RULES) or next(iter(sheets.values()))
-    _refuse_edited_copies(sheets.values(), sheet, (layout.WHEN, layout.THEN), faults)
-    _refuse_edited_copies(sheets.values(), sheets[layout.DECLARATIONS], HEADINGS, faults)
-    rows = RuleSheet(sheet, text, original, faults).read()
-    flat = text.parse()
-
-    revision = _Revision(RuleListing(flat), rows, RuleListing(original) if original else None)
-    revised = revision.text()
-    opening = f"Imported {plural(len(rows), 'rule')} from {faults.file}"
-    if original is not None and revised == format_program(original):
-        return ReadRules(original, f"{opening}. Nothing has changed since the export.", original)
-    try:
-        program = parse_program(revised)
-    except RuleError:
-        # A condition as it was written may name a value that its cell did not show, and that is gone.
-        program = parse_program(revision.text(keeps_conditions=False))
-    findings = [finding for finding in check(flat, text.source) if finding.code in _WORTH_A_WARNING]
-    for finding in findings[:_MOST_WARNINGS]:
-        warn(": ".join([faults.file, *text.located(finding)]))
-    if len(findings) > _MOST_WARNINGS:
-        warn(f"`treegen check` lists {plural(len(findings) - _MOST_WARNINGS, 'more fault')}")
-    if original is None:
-        return ReadRules(program, f"{opening}. It holds no original to compare them with.")
-    found = [*declaration_edits(original, program), *revision.edits()]
-    return ReadRules(
-        program, f"{opening}. Since the export:\n{edit_report(found, original, program)}", original
-    )
-
-
-def _refuse_edited_copies(
-    sheets: Iterable[Sheet], read: Sheet, headings: Sequence[str], faults: Faults
-) -> None:
-    """Report each sheet that has the same headings as the one that is read, and other cells."""
-    for sheet in sheets:
-        is_copy = any(set(headings) <= set(row.values()) for row in sheet.values())
-        if is_copy and sheet.values() != read.values():
-            faults.add(
-                sheet.name,
-                f"this is a copy of the sheet {read.name} that differs from it; "
-                f"keep one of the two, under the name {read.name}",
-            )
-
-
 class _Revision:
     """The rows of the sheet, each beside the rule that it was."""
 
-    def __init__(self, new: RuleListing, rows: Sequence[SheetRow], old: RuleListing | None) -> None:
+    def __init__(self, new: RuleListing, rows: Sequence[_SheetRow], old: RuleListing | None) -> None:
         self._new, self._rows = new, rows
         self._old = old or new
         self._before = [RuleWords.of(old.program, row) for row in old.rows] if old else []
@@ -349,7 +349,7 @@ class _Revision:
         rule = replace(self._with_evidence(rule, row, origin), comments=own)
         return EditedRule(normalized(when), rule, origin, has_same_conditions, above, otherwise)
 
-    def _with_evidence(self, rule: nodes.Rule, row: SheetRow, origin: int | None) -> nodes.Rule:
+    def _with_evidence(self, rule: nodes.Rule, row: _SheetRow, origin: int | None) -> nodes.Rule:
         """Give the rule the sheet's evidence, or its exact old counts where that was not edited."""
 
         def renewed(name: str, result: nodes.Result) -> nodes.Result:
@@ -364,7 +364,7 @@ class _Revision:
         given = tuple(map(renewed, (output.name for output in self._new.program.outputs), results(rule)))
         return replace(rule, results=given) if isinstance(rule, nodes.MultiLeaf) else given[0]
 
-    def _old_result(self, origin: int | None, row: SheetRow, output: str) -> nodes.Result | None:
+    def _old_result(self, origin: int | None, row: _SheetRow, output: str) -> nodes.Result | None:
         """Return what the exported rule gave an output. A new row goes by the number in its first column."""
         if origin is None and row.number.isdecimal() and 0 < float(row.number) <= len(self._before):
             origin = int(row.number) - 1

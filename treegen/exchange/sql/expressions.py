@@ -12,7 +12,6 @@ from sqlglot import exp
 from treegen.errors import ModelImportError
 from treegen.exchange.draft import Expr, as_kind, call, case, constant, extreme_of_present, fold_once
 from treegen.exchange.sql import idioms
-from treegen.exchange.sql.idioms import like, warn_of_differences
 from treegen.exchange.sql.source import Sql, SqlFile
 from treegen.rules.ast.functions import COMPARISONS
 from treegen.rules.ast.nodes import Kind, Value
@@ -116,7 +115,7 @@ class Translator:
         """Translate one node, given its translated operands, and attach its place and comments."""
         expr = self._translated(node, inner)
         if not idioms.guarded(node):
-            warn_of_differences(self._file, node)
+            idioms.warn_of_differences(self._file, node)
         # Comments rise to the branch that they stand in.
         below = () if is_decision(node) else (line for operand in inner for line in operand.comments)
         comments = (*below, *(node.comments or ()))
@@ -301,7 +300,7 @@ class Translator:
                 raise self._file.refusal(node, "the escape character must not be a letter")
             subject = subject if subject.op == "lower" else call("lower", subject)
             text = re.sub("[A-Z]+", lambda letters: letters[0].lower(), text)
-        if (test := like(subject, text, escape)) is None:
+        if (test := idioms.like(subject, text, escape)) is None:
             cause = "a pattern may have wildcards in one place, or a % at each end"
             if "_" in text:
                 cause += "; an _ is a wildcard too"

@@ -16,38 +16,106 @@ from treegen.rules.syntax.literals import format_name, unused_name
 if TYPE_CHECKING:
     from treegen.tables.frame import Frame
 
-HELPER_PREFIX = "_tg_"
+_HELPER_PREFIX = "_tg_"
 """The prefix of the names of intermediate columns in treegen's own exports."""
 _COMPUTED = "computed"
 """Placeholder table name for a computed column that becomes an input."""
-
 _DEFAULT_OUTPUT = "prediction"
 
 
-def is_copy(column: Sql) -> bool:
-    """Whether a column of a SELECT only passes on another, or all others."""
-    return isinstance(column.unalias(), exp.Column | exp.Star)
+def read_query(file: SqlFile, targets: Sequence[str], frame: "Frame | None") -> Draft:
+    """Build the draft for the columns that `targets` name, or with none for the file's own CASE."""
+    resolver = _ColumnResolver(file, frame)
+    draft, statements = resolver.draft, file.statements()
+    chosen = {} if targets else _chosen(file, statements, None)
+    for target in targets:
+        chosen |= _chosen(file, statements, target)
+    if len(set(map(id, chosen.values()))) < len(chosen):
+        raise refusal(file.name, f"it has one CASE, and {option('target')} names several columns")
+    draft.outputs = dict.fromkeys(chosen, Declared())
+    for column in chosen.values():
+        select = column.parent_select
+        if (
+            select is not None
+            and (where := select.args.get("where"))
+            and "name_check" not in _sources_of(select)
+        ):
+            file.warn("WHERE", where, "it is left out, so the rules answer for every row")
+    try:
+        results = [resolver.translator.translate(column.unalias()) for column in chosen.values()]
+    except RecursionError:
+        raise refusal(file.name, "too many of its subqueries build on each other") from None
+    if helper := next((name for name in draft.inputs if name.startswith(_HELPER_PREFIX)), None):
+        raise refusal(file.name, f"treegen wrote it, and computes {helper} in a way that it cannot read back")
+    if len(results) == 1:
+        draft.root = results[0]
+        return draft
+    # Each column is a decision of its own, and one rule returns them all.
+    lets = []
+    for name, column, result in zip(chosen, chosen.values(), results, strict=True):
+        lets.append(resolver.defined(column, name, result))
+    draft.root = call("rule", *lets)
+    return draft
 
 
-def sources_of(select: Sql) -> dict[str, Sql]:
-    """Return the tables and subqueries that a SELECT reads, by their lower-case aliases."""
-    clauses = [select.args.get("from_"), *(select.args.get("joins") or ())]
-    return {clause.this.alias_or_name.lower(): clause.this for clause in clauses if clause is not None}
+def _chosen(file: SqlFile, statements: Sequence[Sql], target: str | None) -> dict[str, Sql]:
+    """Return the columns to import, by the names of their outputs."""
+    if len(statements) == 1 and isinstance(
+        statements[0].unalias(), exp.Condition | exp.ByteString | exp.Null
+    ):
+        return {target or statements[0].alias or _DEFAULT_OUTPUT: statements[0]}
+    holders = [holder for statement in statements for holder in statement.find_all(exp.Select, exp.Update)]
+    columns = [[_assigned(column) for column in holder.expressions] for holder in holders]
+    decisions = [[column for column in group if _decides(column)] for group in columns]
+    everywhere = [column for group in decisions for column in group]
+    if target is not None:
+        computed = [column for group in columns for column in group if not _is_copy(column)]
+        if found := [column for column in computed if column.alias.lower() == target.lower()]:
+            return {target: _only(file, found)}
+        if len(everywhere) == 1:
+            return {target: everywhere[0]}
+    if not everywhere:
+        raise refusal(file.name, f"no column in it is a CASE; name another with {option('target')}")
+    if target is not None:
+        names = [column.alias for column in everywhere if column.alias]
+        close = nearest(target, names)
+        advice = f"did you mean {close}?" if close else f"it has {', '.join(names) or 'no named CASE'}"
+        raise refusal(file.name, f"it computes no column {format_name(target)}; {advice}")
+    # The outermost query with a CASE has the answer, and those that it reads from are steps towards it.
+    first, *others = filter(None, decisions)
+    _only(file, [first[0], *(group[0] for group in others if _are_rivals(first[0], group[0]))])
+    chosen: dict[str, Sql] = {}
+    for column in first:
+        chosen[unused_name(column.alias or _DEFAULT_OUTPUT, chosen)] = column
+    return chosen
 
 
-def _query_of(source: Sql) -> Sql | None:
-    """Return the query that a subquery or the name of a WITH stands for. None for a table."""
-    if isinstance(source, exp.Subquery | exp.Lateral):
-        return cast(Sql, source.this.unnest())
-    inner, around = source, source.parent
-    while around is not None and isinstance(source, exp.Table) and not source.db:
-        visible = around.expressions[: inner.index] if isinstance(around, exp.With) else []
-        if isinstance(around, exp.Query) and not isinstance(inner, exp.With):
-            visible = around.ctes
-        if found := next((cte for cte in visible if cte.alias.lower() == source.name.lower()), None):
-            return cast(Sql, found.this)
-        inner, around = around, around.parent
-    return None
+def _assigned(column: Sql) -> Sql:
+    """Rewrite `SET name = value` as `value AS name`."""
+    if isinstance(column.parent, exp.Update) and isinstance(column, exp.EQ):
+        return column.replace(exp.Alias(this=column.expression, alias=exp.to_identifier(column.this.name)))
+    return column
+
+
+def _decides(column: Sql) -> bool:
+    """Whether the column holds a CASE outside any aggregate, window or subquery."""
+    parts = column.walk(prune=lambda part: isinstance(part, exp.AggFunc | exp.Window | exp.Query))
+    return any(map(is_decision, parts))
+
+
+def _are_rivals(one: Sql, other: Sql) -> bool:
+    """Whether two columns stand in different statements, or on different sides of a UNION."""
+    union = one.find_ancestor(exp.SetOperation)
+    return one.root() is not other.root() or (union is not None and not other.find_ancestor(exp.CTE))
+
+
+def _only(file: SqlFile, columns: Sequence[Sql]) -> Sql:
+    """Return the first column, and refuse the file if another query has one of the others."""
+    first, *others = columns
+    if rival := next((column for column in others if _are_rivals(first, column)), None):
+        advice = "keep one" if rival.alias == first.alias else f"choose a column with {option('target')}"
+        raise refusal(file.place(rival), f"another query has its own CASE, at {file.place(first)}; {advice}")
+    return first
 
 
 class _Origin(NamedTuple):
@@ -57,7 +125,7 @@ class _Origin(NamedTuple):
     """Or else the table that has it, where that is known."""
 
 
-class ColumnResolver:
+class _ColumnResolver:
     """Resolves a query's columns into the draft.
 
     A column of a table is an input. One that the query computes on the way is a `let`.
@@ -76,7 +144,7 @@ class ColumnResolver:
         if id(column) not in self._definitions:
             is_typed_name = value.op == "as" and value.operands[0].op == "name"
             if value.op not in ("name", "constant") and not is_typed_name:
-                name = name.removeprefix(HELPER_PREFIX)
+                name = name.removeprefix(_HELPER_PREFIX)
                 reserved = [name] if self._is_also_an_input(column, name) else []
                 name = unused_name(name, self.draft.lets, self.draft.inputs, reserved)
                 self.draft.lets[name] = value
@@ -152,7 +220,7 @@ class ColumnResolver:
             changed = [*renamed, *(alias.alias for star in stars for alias in star.find_all(exp.Alias))]
             is_plain = isinstance(query, exp.Select) and not renamed and not _has_subtotals(query)
             found = next((selected for selected in columns if selected.output_name.lower() == name), None)
-            if found is not None and is_plain and (is_copy(found) or not _is_optional(source)):
+            if found is not None and is_plain and (_is_copy(found) or not _is_optional(source)):
                 return _Origin(found)
             if found is not None or name in map(str.lower, changed):
                 return _Origin(table=_COMPUTED)
@@ -161,10 +229,10 @@ class ColumnResolver:
         return _Origin(table=tables[0] if len(tables) == 1 else "")
 
     def _visible(self, select: Sql, table: str) -> Iterator[Sql]:
-        sources = sources_of(select)
+        sources = _sources_of(select)
         # A lateral subquery reads what stands before it.
         if not sources and (join := select.find_ancestor(exp.Join)) and join.parent:
-            sources = dict(list(sources_of(join.parent).items())[: (join.index or 0) + 1])
+            sources = dict(list(_sources_of(join.parent).items())[: (join.index or 0) + 1])
         return (source for alias, source in sources.items() if table in ("", alias))
 
     def _earlier(self, column: exp.Column) -> Sql | None:
@@ -217,6 +285,32 @@ class ColumnResolver:
         return by_table[table]
 
 
+def _is_copy(column: Sql) -> bool:
+    """Whether a column of a SELECT only passes on another, or all others."""
+    return isinstance(column.unalias(), exp.Column | exp.Star)
+
+
+def _sources_of(select: Sql) -> dict[str, Sql]:
+    """Return the tables and subqueries that a SELECT reads, by their lower-case aliases."""
+    clauses = [select.args.get("from_"), *(select.args.get("joins") or ())]
+    return {clause.this.alias_or_name.lower(): clause.this for clause in clauses if clause is not None}
+
+
+def _query_of(source: Sql) -> Sql | None:
+    """Return the query that a subquery or the name of a WITH stands for. None for a table."""
+    if isinstance(source, exp.Subquery | exp.Lateral):
+        return cast(Sql, source.this.unnest())
+    inner, around = source, source.parent
+    while around is not None and isinstance(source, exp.Table) and not source.db:
+        visible = around.expressions[: inner.index] if isinstance(around, exp.With) else []
+        if isinstance(around, exp.Query) and not isinstance(inner, exp.With):
+            visible = around.ctes
+        if found := next((cte for cte in visible if cte.alias.lower() == source.name.lower()), None):
+            return cast(Sql, found.this)
+        inner, around = around, around.parent
+    return None
+
+
 def _is_optional(source: Sql) -> bool:
     """Whether an outer join can make all of a source's columns NULL, whatever they compute."""
     clause = source.parent
@@ -233,98 +327,3 @@ def _has_subtotals(select: Sql) -> bool:
     """Whether the SELECT adds rows of subtotals, in which a column is NULL whatever it computes."""
     group = select.args.get("group")
     return group is not None and group.find(exp.Rollup, exp.Cube, exp.GroupingSets) is not None
-
-
-def read_query(file: SqlFile, targets: Sequence[str], frame: "Frame | None") -> Draft:
-    """Build the draft for the columns that `targets` name, or with none for the file's own CASE."""
-    names = ColumnResolver(file, frame)
-    draft, statements = names.draft, file.statements()
-    chosen = {} if targets else _chosen(file, statements, None)
-    for target in targets:
-        chosen |= _chosen(file, statements, target)
-    if len(set(map(id, chosen.values()))) < len(chosen):
-        raise refusal(file.name, f"it has one CASE, and {option('target')} names several columns")
-    draft.outputs = dict.fromkeys(chosen, Declared())
-    for column in chosen.values():
-        select = column.parent_select
-        if (
-            select is not None
-            and (where := select.args.get("where"))
-            and "name_check" not in sources_of(select)
-        ):
-            file.warn("WHERE", where, "it is left out, so the rules answer for every row")
-    try:
-        results = [names.translator.translate(column.unalias()) for column in chosen.values()]
-    except RecursionError:
-        raise refusal(file.name, "too many of its subqueries build on each other") from None
-    if helper := next((name for name in draft.inputs if name.startswith(HELPER_PREFIX)), None):
-        raise refusal(file.name, f"treegen wrote it, and computes {helper} in a way that it cannot read back")
-    if len(results) == 1:
-        draft.root = results[0]
-        return draft
-    # Each column is a decision of its own, and one rule returns them all.
-    lets = []
-    for name, column, result in zip(chosen, chosen.values(), results, strict=True):
-        lets.append(names.defined(column, name, result))
-    draft.root = call("rule", *lets)
-    return draft
-
-
-def _chosen(file: SqlFile, statements: Sequence[Sql], target: str | None) -> dict[str, Sql]:
-    """Return the columns to import, by the names of their outputs."""
-    if len(statements) == 1 and isinstance(
-        statements[0].unalias(), exp.Condition | exp.ByteString | exp.Null
-    ):
-        return {target or statements[0].alias or _DEFAULT_OUTPUT: statements[0]}
-    holders = [holder for statement in statements for holder in statement.find_all(exp.Select, exp.Update)]
-    columns = [[_assigned(column) for column in holder.expressions] for holder in holders]
-    decisions = [[column for column in group if _decides(column)] for group in columns]
-    everywhere = [column for group in decisions for column in group]
-    if target is not None:
-        computed = [column for group in columns for column in group if not is_copy(column)]
-        if found := [column for column in computed if column.alias.lower() == target.lower()]:
-            return {target: _only(file, found)}
-        if len(everywhere) == 1:
-            return {target: everywhere[0]}
-    if not everywhere:
-        raise refusal(file.name, f"no column in it is a CASE; name another with {option('target')}")
-    if target is not None:
-        names = [column.alias for column in everywhere if column.alias]
-        close = nearest(target, names)
-        advice = f"did you mean {close}?" if close else f"it has {', '.join(names) or 'no named CASE'}"
-        raise refusal(file.name, f"it computes no column {format_name(target)}; {advice}")
-    # The outermost query with a CASE has the answer, and those that it reads from are steps towards it.
-    first, *others = filter(None, decisions)
-    _only(file, [first[0], *(group[0] for group in others if _are_rivals(first[0], group[0]))])
-    chosen: dict[str, Sql] = {}
-    for column in first:
-        chosen[unused_name(column.alias or _DEFAULT_OUTPUT, chosen)] = column
-    return chosen
-
-
-def _assigned(column: Sql) -> Sql:
-    """Rewrite `SET name = value` as `value AS name`."""
-    if isinstance(column.parent, exp.Update) and isinstance(column, exp.EQ):
-        return column.replace(exp.Alias(this=column.expression, alias=exp.to_identifier(column.this.name)))
-    return column
-
-
-def _decides(column: Sql) -> bool:
-    """Whether the column holds a CASE outside any aggregate, window or subquery."""
-    parts = column.walk(prune=lambda part: isinstance(part, exp.AggFunc | exp.Window | exp.Query))
-    return any(map(is_decision, parts))
-
-
-def _are_rivals(one: Sql, other: Sql) -> bool:
-    """Whether two columns stand in different statements, or on different sides of a UNION."""
-    union = one.find_ancestor(exp.SetOperation)
-    return one.root() is not other.root() or (union is not None and not other.find_ancestor(exp.CTE))
-
-
-def _only(file: SqlFile, columns: Sequence[Sql]) -> Sql:
-    """Return the first column, and refuse the file if another query has one of the others."""
-    first, *others = columns
-    if rival := next((column for column in others if _are_rivals(first, column)), None):
-        advice = "keep one" if rival.alias == first.alias else f"choose a column with {option('target')}"
-        raise refusal(file.place(rival), f"another query has its own CASE, at {file.place(first)}; {advice}")
-    return first

@@ -21,42 +21,7 @@ from treegen.rules.stamp import counted
 from treegen.rules.syntax.literals import format_name, format_number
 from treegen.rules.value_sets import NumberSet
 
-Reshape = Callable[[InputColumn, NumberSet], NumberSet]
-
-
-def output_names(given: str | Sequence[str] | None, count: int) -> Sequence[str | None]:
-    """Return a name or None for each output. Several may come as one line of CSV, as from a command."""
-    if given is None:
-        return [None] * count
-    if isinstance(given, str):
-        given = [given] if count == 1 else next(csv.reader(given.splitlines(), skipinitialspace=True), [])
-    names = [str(name) for name in given]
-    if len(names) != count:
-        raise ModelImportError(
-            f"it has {plural(count, 'output')}, and {option('target')} names {len(names):,}"
-        )
-    rule_values(names, "the names of the outputs")
-    return names
-
-
-def join_outputs(programs: Sequence[Program]) -> Program:
-    """Join programs that have one output each, and whose decisions differ only in what they return."""
-    if len(programs) == 1:
-        return programs[0]
-    ends = [
-        [end for end in terminals(program.root) if isinstance(end, nodes.Leaf | nodes.ScoreLeaf)]
-        for program in programs
-    ]
-    first = programs[0].root
-    joined = {id(results[0]): nodes.MultiLeaf(results) for results in zip(*ends, strict=True)}
-    return replace(
-        programs[0],
-        # A forest's output that has one class needs no inputs.
-        inputs=max((program.inputs for program in programs), key=len),
-        outputs=tuple(program.output for program in programs),
-        scores=tuple(score for program in programs for score in program.scores),
-        root=map_tree(first, lambda end: joined[id(end)]),
-    )
+_Reshape = Callable[[InputColumn, NumberSet], NumberSet]
 
 
 class Assembly(NamedTuple):
@@ -91,7 +56,7 @@ def lower(
     notes = (*source.notes, *_missing_notes(source, features))
     table = features.columns.tidy
     if table is None:
-        program = join_outputs([assembly.program for assembly in exact])
+        program = _join_outputs([assembly.program for assembly in exact])
         return Imported(counted(program), source.description, checked_rows, notes)
 
     @cache
@@ -99,11 +64,31 @@ def lower(
         return ThresholdRounder(table.column(column.name, "number").data)
 
     tidied = _assemble_each(sources, features, lambda column, values: rounder(column).tidy(values))
-    program = join_outputs([assembly.program for assembly in tidied])
+    program = _join_outputs([assembly.program for assembly in tidied])
     rows = plural(table.size, "row")
     note = f"Thresholds are tidied on a table of {rows}; other values near one may go the other way."
     program = replace(program, heading=nodes.Comments((*program.heading.above, f"# {note}")))
     return Imported(counted(program), source.description, checked_rows, (*notes, note))
+
+
+def _join_outputs(programs: Sequence[Program]) -> Program:
+    """Join programs that have one output each, and whose decisions differ only in what they return."""
+    if len(programs) == 1:
+        return programs[0]
+    ends = [
+        [end for end in terminals(program.root) if isinstance(end, nodes.Leaf | nodes.ScoreLeaf)]
+        for program in programs
+    ]
+    first = programs[0].root
+    joined = {id(results[0]): nodes.MultiLeaf(results) for results in zip(*ends, strict=True)}
+    return replace(
+        programs[0],
+        # A forest's output that has one class needs no inputs.
+        inputs=max((program.inputs for program in programs), key=len),
+        outputs=tuple(program.output for program in programs),
+        scores=tuple(score for program in programs for score in program.scores),
+        root=map_tree(first, lambda end: joined[id(end)]),
+    )
 
 
 def _missing_notes(source: SourceModel, features: SourceFeatures) -> list[str]:
@@ -123,7 +108,7 @@ def _missing_notes(source: SourceModel, features: SourceFeatures) -> list[str]:
 
 
 def _assemble_each(
-    sources: Sequence[SourceModel], features: SourceFeatures, reshape: Reshape | None = None
+    sources: Sequence[SourceModel], features: SourceFeatures, reshape: _Reshape | None = None
 ) -> list[Assembly]:
     """Build the rules of each output. `reshape` may change which numbers a split sends left."""
     targets = output_names(features.columns.options.target, len(sources))
@@ -138,7 +123,7 @@ def _assemble_each(
 def _assemble(
     source: SourceModel,
     features: SourceFeatures,
-    reshape: Reshape | None,
+    reshape: _Reshape | None,
     target: str | None,
     earlier: Sequence[Program],
 ) -> Assembly:
@@ -243,21 +228,6 @@ def _whole_if_nearly(weight: float) -> float:
     return whole if abs(whole - weight) <= 1e-13 * whole else weight
 
 
-def _numbered(stem: str) -> Iterable[str]:
-    return (stem if number == 1 else f"{stem}{number}" for number in count(1))
-
-
-def output_name(given: str | None, taken: set[str]) -> str:
-    """Return the given name if it is free, or with none given an unused one."""
-    if given in taken:
-        raise ModelImportError(
-            f"{format_name(str(given))} is one of its inputs, so it cannot be the {option('target')}"
-        )
-    if given is not None:
-        return valid_unicode(given, "the names")
-    return next(name for name in _numbered("target") if name not in taken)
-
-
 def _score(
     source: SourceModel, labels: tuple[Value, ...], trees: list[LoweredTree], taken: set[str]
 ) -> nodes.Score:
@@ -287,3 +257,33 @@ def _root(source: SourceModel, score: nodes.Score, labels: tuple[Value, ...]) ->
     no, yes = labels or (0.0, 1.0)
     is_second = nodes.Compare(number_names(score)[-1], ">", source.cutoff or 0.0)
     return nodes.Decision((nodes.Branch(is_second, nodes.Leaf(yes)), nodes.Branch(None, nodes.Leaf(no))))
+
+
+def output_names(given: str | Sequence[str] | None, outputs: int) -> Sequence[str | None]:
+    """Return a name or None for each output. Several may come as one line of CSV, as from a command."""
+    if given is None:
+        return [None] * outputs
+    if isinstance(given, str):
+        given = [given] if outputs == 1 else next(csv.reader(given.splitlines(), skipinitialspace=True), [])
+    names = [str(name) for name in given]
+    if len(names) != outputs:
+        raise ModelImportError(
+            f"it has {plural(outputs, 'output')}, and {option('target')} names {len(names):,}"
+        )
+    rule_values(names, "the names of the outputs")
+    return names
+
+
+def output_name(given: str | None, taken: set[str]) -> str:
+    """Return the given name if it is free, or with none given an unused one."""
+    if given in taken:
+        raise ModelImportError(
+            f"{format_name(str(given))} is one of its inputs, so it cannot be the {option('target')}"
+        )
+    if given is not None:
+        return valid_unicode(given, "the names")
+    return next(name for name in _numbered("target") if name not in taken)
+
+
+def _numbered(stem: str) -> Iterable[str]:
+    return (stem if number == 1 else f"{stem}{number}" for number in count(1))
