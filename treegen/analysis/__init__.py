@@ -1,1 +1,1 @@
-"""What can be proved about a program without data: check, diff, simplify and probe rows."""
+"""Reasoning about a program's rules: check, diff, simplify, counterfactuals and probe rows."""

@@ -28,73 +28,6 @@ from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
 
 
-def bypasses(program: Program, source: Source, work: Work) -> Iterator[Diagnostic]:
-    """Warn of each rule that a missing value slips past, because it makes the rule's condition unknown."""
-    guards = queries.split_guards(program)[0]
-    ends = list(terminals(program.root))
-    numbers = dict(zip(map(id, ends), terminal_numbers(ends), strict=True))
-    yield from _bypasses_in_tree(program, program.root, numbers, source, work)
-    for let in queries.used_lets(program):
-        if isinstance(let.expression, nodes.Cases):
-            yield from _bypasses_in_tree(
-                program, behind_guards(guards, let.expression.root), {}, source, work
-            )
-
-
-def _bypasses_in_tree(
-    program: Program, root: nodes.Node, numbers: dict[int, int], source: Source, work: Work
-) -> Iterator[Diagnostic]:
-    space = Space(program, [root], also=[declared.name for declared in program.inputs])
-    search = Search(space, work)
-    for reach in reaches(space, root):
-        branch = reach.branch
-        if branch.condition is None or isinstance(branch.body, nodes.Guard):
-            continue
-        is_false = space.formula(negate(branch.condition))
-        unknown = reach.before.narrow(negation(reach.formula)).narrow(negation(is_false))
-        read = queries.with_operands(program.lets, names_read(branch.condition))
-        causes = [declared.name for declared in program.inputs if declared.name in read]
-        findings = _missing_causes(search, space, unknown, causes, names_read(branch.condition))
-        if not findings:
-            continue
-        missing = list(map(format_name, findings))
-        first = next(filter(None, (numbers.get(id(end)) for end in terminals(branch.body))), None)
-        if first is None:
-            rules = "this branch"
-        elif isinstance(branch.body, nodes.Decision):
-            rules = f"the rules from {first} on in this block"
-        else:
-            rules = f"rule {first}"
-        verb = "bypasses" if any(finding.is_found for finding in findings.values()) else "may bypass"
-        message = f"a missing {' or '.join(missing)} {verb} {rules}"
-        fix = (
-            f"to take such rows, add `or {missing[0]} is missing`; "
-            f"to reject them, add `require {missing[0]} is not missing`"
-        )
-        yield source.report("warning", "missing-bypasses", branch.at, message, fix)
-
-
-def _missing_causes(
-    search: Search, space: Space, unknown: Region, inputs: list[str], tested: list[str]
-) -> dict[str, Finding]:
-    """Find the names that may be missing in the region, each with its finding.
-
-    The best cause is an input that alone is missing, the next an input that is one of several, and the last
-    a `let`, which can be missing by itself, as after dividing by zero.
-    """
-    axes = space.axes
-
-    def without(name: str, present: Sequence[str]) -> Finding:
-        others = (within(axes[other], axes[other].full & ~MISSING_BIT) for other in present if other != name)
-        return search.find(unknown.narrow(join(True, [within(axes[name], MISSING_BIT), *others])))
-
-    for names, present in ((inputs, inputs), (inputs, []), ([name for name in tested if name in axes], [])):
-        findings = {name: without(name, present) for name in names}
-        if causes := {name: finding for name, finding in findings.items() if not finding.is_empty}:
-            return causes
-    return {}
-
-
 def check(
     program: Program,
     source: Source | None = None,
@@ -152,8 +85,9 @@ def check(
 
 
 def _failed_expects(program: Program, source: Source) -> Iterator[Diagnostic]:
-    """Report each `expect` that the rules contradict. One that ends in a hole has no prediction yet, and
-    passes.
+    """Report each `expect` that the rules contradict.
+
+    One that ends in a hole has no prediction yet, and passes.
     """
     ends, blank = list(terminals(program.root)), nodes.MultiLeaf((MISSING,) * len(program.outputs))
     filled = map_tree(program.root, lambda end: blank if isinstance(end, nodes.Hole) else end)
@@ -249,3 +183,70 @@ def _unused(program: Program, source: Source) -> Iterator[Diagnostic]:
                         str(fix), "", nodes.Span(declared.at.line, 1, declared.at.end_line + 1, 1)
                     )
                 yield source.report("warning", "unused", declared.at, message, fix)
+
+
+def bypasses(program: Program, source: Source, work: Work) -> Iterator[Diagnostic]:
+    """Warn of each rule that a missing value slips past, because it makes the rule's condition unknown."""
+    guards = queries.split_guards(program)[0]
+    ends = list(terminals(program.root))
+    numbers = dict(zip(map(id, ends), terminal_numbers(ends), strict=True))
+    yield from _bypasses_in_tree(program, program.root, numbers, source, work)
+    for let in queries.used_lets(program):
+        if isinstance(let.expression, nodes.Cases):
+            yield from _bypasses_in_tree(
+                program, behind_guards(guards, let.expression.root), {}, source, work
+            )
+
+
+def _bypasses_in_tree(
+    program: Program, root: nodes.Node, numbers: dict[int, int], source: Source, work: Work
+) -> Iterator[Diagnostic]:
+    space = Space(program, [root], also=[declared.name for declared in program.inputs])
+    search = Search(space, work)
+    for reach in reaches(space, root):
+        branch = reach.branch
+        if branch.condition is None or isinstance(branch.body, nodes.Guard):
+            continue
+        is_false = space.formula(negate(branch.condition))
+        unknown = reach.before.narrow(negation(reach.formula)).narrow(negation(is_false))
+        read = queries.with_operands(program.lets, names_read(branch.condition))
+        causes = [declared.name for declared in program.inputs if declared.name in read]
+        findings = _missing_causes(search, space, unknown, causes, names_read(branch.condition))
+        if not findings:
+            continue
+        missing = list(map(format_name, findings))
+        first = next(filter(None, (numbers.get(id(end)) for end in terminals(branch.body))), None)
+        if first is None:
+            rules = "this branch"
+        elif isinstance(branch.body, nodes.Decision):
+            rules = f"the rules from {first} on in this block"
+        else:
+            rules = f"rule {first}"
+        verb = "bypasses" if any(finding.is_found for finding in findings.values()) else "may bypass"
+        message = f"a missing {' or '.join(missing)} {verb} {rules}"
+        fix = (
+            f"to take such rows, add `or {missing[0]} is missing`; "
+            f"to reject them, add `require {missing[0]} is not missing`"
+        )
+        yield source.report("warning", "missing-bypasses", branch.at, message, fix)
+
+
+def _missing_causes(
+    search: Search, space: Space, unknown: Region, inputs: list[str], tested: list[str]
+) -> dict[str, Finding]:
+    """Find the names that may be missing in the region, each with its finding.
+
+    The best cause is an input that alone is missing, the next an input that is one of several, and the last
+    a `let`, which can be missing by itself, as after dividing by zero.
+    """
+    axes = space.axes
+
+    def without(name: str, present: Sequence[str]) -> Finding:
+        others = (within(axes[other], axes[other].full & ~MISSING_BIT) for other in present if other != name)
+        return search.find(unknown.narrow(join(True, [within(axes[name], MISSING_BIT), *others])))
+
+    for names, present in ((inputs, inputs), (inputs, []), ([name for name in tested if name in axes], [])):
+        findings = {name: without(name, present) for name in names}
+        if causes := {name: finding for name, finding in findings.items() if not finding.is_empty}:
+            return causes
+    return {}

@@ -25,7 +25,7 @@ from treegen.rules.syntax.literals import format_name, format_number, format_row
 _MAX_COMPUTED_PAIRS = 2_000
 
 
-class Trend(NamedTuple):
+class _Trend(NamedTuple):
     """Which way a value moves as one number rises, and its sign.
 
     None is unknown. Neither says anything of a result that is missing.
@@ -36,30 +36,29 @@ class Trend(NamedTuple):
     sign: int | None = None
     """1 if it is never negative, -1 if it is never positive."""
 
-    def negated(self) -> "Trend":
-        return Trend(_times(self.direction, -1), _times(self.sign, -1))
+    def negated(self) -> "_Trend":
+        return _Trend(_times(self.direction, -1), _times(self.sign, -1))
 
 
-def trend_of(expression: nodes.Expression, known: Mapping[str, Trend]) -> Trend:
-    """Infer an expression's trend from its form and the trends of its names. A name not `known` does not
-    change.
-    """
+def _trend_of(expression: nodes.Expression, known: Mapping[str, _Trend]) -> _Trend:
+    """Infer an expression's trend from its form and its names. A name not `known` does not change."""
 
-    def combine(part: nodes.Expression, inner: list[Trend]) -> Trend:
+    def combine(part: nodes.Expression, inner: list[_Trend]) -> _Trend:
         if isinstance(part, nodes.Constant):
             if isinstance(part.value, float):
-                return Trend(0, 1 if part.value >= 0 else -1)
-            return Trend(0)
+                return _Trend(0, 1 if part.value >= 0 else -1)
+            return _Trend(0)
         if isinstance(part, nodes.Reference):
-            return known.get(part.name, Trend(0))
+            return known.get(part.name, _Trend(0))
         if isinstance(part, nodes.Call):
             return _called(part.function, inner)
-        return _opaque(known.get(name, Trend(0)) for name in names_read(part))
+        return _opaque(known.get(name, _Trend(0)) for name in names_read(part))
 
     return fold_expression(expression, combine)
 
 
-def _called(function: str, arguments: list[Trend]) -> Trend:
+def _called(function: str, arguments: list[_Trend]) -> _Trend:
+    """Return the trend of a function's result, given those of its arguments."""
     first, last = arguments[0], arguments[-1]
     match function:
         case "+" | "min" | "max":
@@ -67,40 +66,41 @@ def _called(function: str, arguments: list[Trend]) -> Trend:
         case "-":
             return _together([first, last.negated()])
         case ">" | ">=":
-            return Trend(_together([first, last.negated()]).direction)
+            return _Trend(_together([first, last.negated()]).direction)
         case "<" | "<=" | "days" | "years":
-            return Trend(_together([first.negated(), last]).direction)
+            return _Trend(_together([first.negated(), last]).direction)
         case "negate":
             return first.negated()
         case "floor" | "ceil" | "round" | "year":
             return first
         case "sqrt":
-            return Trend(first.direction, 1)
+            return _Trend(first.direction, 1)
         case "abs":
-            return Trend(_times(first.direction, first.sign), 1)
+            return _Trend(_times(first.direction, first.sign), 1)
         case "*":
             return _product(first, last)
         case "/":
             # A reciprocal is monotone only on one side of zero.
-            return _product(first, Trend(_times(last.direction, last.sign and -1), last.sign))
+            direction = _times(last.direction, None if last.sign is None else -1)
+            return _product(first, _Trend(direction, last.sign))
     return _opaque(arguments)
 
 
-def _product(left: Trend, right: Trend) -> Trend:
-    parts = Trend(_times(left.direction, right.sign)), Trend(_times(right.direction, left.sign))
-    return Trend(_together(parts).direction, _times(left.sign, right.sign))
+def _product(left: _Trend, right: _Trend) -> _Trend:
+    parts = _Trend(_times(left.direction, right.sign)), _Trend(_times(right.direction, left.sign))
+    return _Trend(_together(parts).direction, _times(left.sign, right.sign))
 
 
-def _together(parts: Sequence[Trend]) -> Trend:
+def _together(parts: Sequence[_Trend]) -> _Trend:
     """Return the trend of a function that rises with each argument, and keeps a sign that they share."""
     moving = {part.direction for part in parts} - {0} or {0}
     signs = {part.sign for part in parts}
-    return Trend(moving.pop() if len(moving) == 1 else None, signs.pop() if len(signs) == 1 else None)
+    return _Trend(moving.pop() if len(moving) == 1 else None, signs.pop() if len(signs) == 1 else None)
 
 
-def _opaque(parts: Iterable[Trend]) -> Trend:
+def _opaque(parts: Iterable[_Trend]) -> _Trend:
     """Return the trend of a function of which nothing is known: it stays the same if its arguments do."""
-    return Trend(0 if all(part.direction == 0 for part in parts) else None)
+    return _Trend(0 if all(part.direction == 0 for part in parts) else None)
 
 
 def _times(first: int | None, second: int | None) -> int | None:
@@ -177,9 +177,7 @@ class RowPairs:
         )
 
     def _computed_changes(self) -> dict[tuple[int, int], nodes.Let]:
-        """Define the second row's prediction less the first's, for each two rules of which one computes a
-        number.
-        """
+        """Define the second row's prediction less the first's, for each two rules if either computes it."""
         values = {index: value for index, end in enumerate(self.ends) if (value := _expression(end))}
         computing = [index for index in values if isinstance(self.ends[index], nodes.ComputedLeaf)]
         if not self.program.output.is_regression or len(computing) * len(values) > _MAX_COMPUTED_PAIRS:
@@ -196,9 +194,7 @@ class RowPairs:
         }
 
     def rule_pairs(self) -> Iterator[RulePair]:
-        """Yield the pairs of rules that the bounds of their conditions do not rule out. Raises
-        `OutOfWorkError`.
-        """
+        """Yield the pairs of rules that their conditions' bounds allow. Raises `OutOfWorkError`."""
         low, high = self._axes(self._name)
         first = {id(end): index for index, end in enumerate(terminals(self.program.root))}
         second = {id(end): index for index, end in enumerate(terminals(self._second_root))}
@@ -225,8 +221,9 @@ class RowPairs:
                 yield node, region
 
     def find(self, pair: RulePair, change: int = 0) -> Finding:
-        """Find two rows that reach the pair of rules. `change` asks that a computed result go up (1) or down
-        (-1).
+        """Find two rows that reach the pair of rules.
+
+        `change` asks that a computed result go up (1) or down (-1).
         """
         has_step = self._step.name in self._space.axes
         region = pair.region.narrow(_in_order(*self._axes(self._name), pair.region, is_strict=not has_step))
@@ -235,14 +232,16 @@ class RowPairs:
         trends = self._trends(region) if self._is_operand else {}
         for name in sorted(self._moved - {self._name}):
             if name in self._space.axes and (direction := trends[name].direction):
-                low, high = self._axes(name)[::direction]
+                low, high = self._axes(name)
+                if direction < 0:
+                    low, high = high, low
                 unknown = (within(axis, axis.full & MISSING_BIT) for axis in (low, high))
                 region = region.narrow(join(False, [_in_order(low, high, region, is_strict=False), *unknown]))
         match self.ends[pair.low], self.ends[pair.high]:
             case nodes.ComputedLeaf(first), nodes.ComputedLeaf(second) if (
                 change and first and first == second
             ):
-                direction, output = trend_of(first, trends).direction, self.program.output
+                direction, output = _trend_of(first, trends).direction, self.program.output
                 if direction == 0 or (
                     direction == -change and (output.is_regression or output.kind == "boolean")
                 ):
@@ -265,15 +264,15 @@ class RowPairs:
     def _axes(self, name: str) -> tuple[Axis, Axis]:
         return self._space.axes[name], self._space.axes[name + self._prime]
 
-    def _trends(self, region: Region) -> dict[str, Trend]:
+    def _trends(self, region: Region) -> dict[str, _Trend]:
         """Work out how each input and `let` moves within the region as the name rises."""
         trends = {}
         for declared in self.program.inputs:
             rises = declared.name == self._name
-            trends[declared.name] = Trend(1 if rises else 0, self._sign_of(declared.name, region))
+            trends[declared.name] = _Trend(1 if rises else 0, self._sign_of(declared.name, region))
         for let in self._lets:
-            direction, sign = trend_of(let.expression, trends)
-            trends[let.name] = Trend(direction, sign or self._sign_of(let.name, region))
+            direction, sign = _trend_of(let.expression, trends)
+            trends[let.name] = _Trend(direction, sign or self._sign_of(let.name, region))
         return trends
 
     def _sign_of(self, name: str, region: Region) -> int | None:

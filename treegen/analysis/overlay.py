@@ -188,11 +188,10 @@ def equivalent_scores(old: Program, new: Program, work: Work) -> dict[str, str]:
     found, candidates = {}, queries.used_scores(old)
     for score in queries.used_scores(new):
         # Of several, the namesake is the one that the rules are likely to use in the same places.
-        in_order = sorted(candidates, key=lambda other_score: other_score.name != score.name)
-        if same := next(
-            (other_score for other_score in in_order if are_equivalent(other_score, score)), None
-        ):
-            found[score.name] = same.name
+        for candidate in sorted(candidates, key=lambda other: other.name != score.name):
+            if are_equivalent(candidate, score):
+                found[score.name] = candidate.name
+                break
     return found
 
 

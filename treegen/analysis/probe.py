@@ -28,9 +28,8 @@ Probe: TypeAlias = Mapping[str, Value | Interval | None]
 
 _OPEN_ROWS = 4096
 """Only so many of the latest rows are tried, which keeps the work linear."""
-
 _DRAWS = 8_000
-
+"""Random variations of the probe rows that are tried."""
 TREE_PROBES = 30_000
 """About how many probes the trees of a model's ensembles get between them."""
 _PROBES_PER_TEST = 5
@@ -40,112 +39,6 @@ UNSHARED_ROWS = 1_000
 _ROWS_PER_COMPUTATION = 50
 _PARTS_PER_LET = 8
 _MAX_PATH_TESTS = 20
-
-
-def pack(probes: Sequence[Probe], least_rows: int) -> list[Row]:
-    """Return few rows that between them meet every probe, by first-fit packing.
-
-    A probe of one tree fixes one input and confines a few others. Every row runs through all of an
-    ensemble's trees, so probes that do not contradict each other can share a row. The first `least_rows`
-    probes each start a row.
-    """
-    if len(probes) <= least_rows:
-        return [_as_row(probe) for probe in probes]
-    places: dict[str, int] = {}
-    codes: dict[object, float] = {None: math.nan}
-    inputs, intervals = [], []
-    for probe in probes:
-        for name, wanted in probe.items():
-            inputs.append(places.setdefault(name, len(places)))
-            point = wanted if isinstance(wanted, float | tuple) else codes.setdefault(wanted, len(codes))
-            intervals.append(point if isinstance(point, tuple) else (point, point))
-    # As ranks, a missing value is one more point, above all the numbers.
-    values, ranks = np.unique(np.array(intervals, dtype=np.float64), return_inverse=True)
-    top = len(values)
-    ranks = ranks.reshape(-1, 2).astype(np.min_scalar_type(top))
-    # Each input has two limits, which only rise: its lower bound, and its upper bound counted from the top.
-    slots = np.add.outer(2 * np.array(inputs, dtype=np.intp), (0, 1)).ravel()
-    least = np.column_stack([ranks[:, 0], top - ranks[:, 1]]).ravel()
-    most = np.column_stack([ranks[:, 1], top - ranks[:, 0]]).reshape(-1, 1)
-    limits = np.zeros((2 * len(places), len(probes)), dtype=ranks.dtype)
-
-    rows: list[list[Probe]] = []
-    ends = pairwise(accumulate((2 * len(probe) for probe in probes), initial=0))
-    for probe, (start, stop) in zip(probes, ends, strict=True):
-        own, row = slots[start:stop], len(rows)
-        if row >= least_rows:
-            first = max(0, row - _OPEN_ROWS)
-            # The last candidate is a new row, which always fits.
-            row = first + int((limits[own, first : row + 1] <= most[start:stop]).all(axis=0).argmax())
-        if row == len(rows):
-            rows.append([])
-        held = limits[:, row]
-        held[own] = np.maximum(held[own], least[start:stop])
-        rows[row].append(probe)
-    lows = values.take(limits[::2, : len(rows)].T).tolist()
-    highs = values.take(top - limits[1::2, : len(rows)].T, mode="clip").tolist()
-    packed = []
-    for sharing, row_lows, row_highs in zip(rows, lows, highs, strict=True):
-        allowed = dict(zip(places, zip(row_lows, row_highs, strict=True), strict=True))
-        packed.append(_as_row(_merged(sharing, allowed)))
-    return packed
-
-
-def _merged(probes: list[Probe], intervals: Mapping[str, Interval]) -> Probe:
-    """Merge probes: each input gets the value that one fixes, or else the interval that all allow."""
-    fixed = {name: wanted for probe in probes for name, wanted in probe.items() if type(wanted) is not tuple}
-    return {name: intervals[name] for name in dict.fromkeys(chain(*probes))} | fixed
-
-
-def _as_row(probe: Probe) -> Row:
-    """Turn a probe into a row. An interval gives one of its ends, which probes some threshold too."""
-    return {
-        name: next(filter(math.isfinite, wanted), 1.0) if isinstance(wanted, tuple) else wanted
-        for name, wanted in probe.items()
-    }
-
-
-def with_variations(sampler: Sampler, probes: Table) -> Table:
-    """Add random variations of the probe rows, for what no solver can aim at.
-
-    A search can fail to invert a function, and nothing steers a row through each branch of a `let`. A
-    variation is kept if it reaches a new rule, or reaches one by a new branch or tested value of a `let`.
-    """
-    program, random = sampler.program, sampler.random
-    lets = [let for let in queries.used_lets(program) if let.name not in queries.arithmetic_lets(program)]
-    if not lets:
-        return probes
-    drawn = Table.joined(
-        [probes.take(random.integers(probes.size, size=_DRAWS)), sampler.complete([{}] * _DRAWS)]
-    )
-    # Some rows keep nearly all their values, and so stay behind the guards; others keep none.
-    share = random.random(_DRAWS) ** 2
-    columns: dict[str, Column] = {
-        name: column.take(np.arange(_DRAWS) + _DRAWS * (random.random(_DRAWS) < share))
-        for name, column in drawn.columns.items()
-    }
-    rows = Table.joined([probes, Table(columns, _DRAWS)])
-    outcome = Evaluator(program).run(rows)
-    # A prediction that is missing or 0 hides what was computed on the way, so it is an ending of its own.
-    is_telling = np.ones(rows.size, dtype=np.bool_)
-    for answer in outcome.by_output().values():
-        is_telling &= ~np.isnan(answer.column.data)
-        if answer.column.kind == "number":
-            is_telling &= answer.column.data != 0
-    ending, endings = 2 * outcome.rule + is_telling, 2 * len(outcome.evaluator.rules)
-    tested = outcome.calculator.tested()
-    piecewise = [
-        let.expression
-        for let in lets
-        if isinstance(let.expression, nodes.Cases | nodes.Lookup | nodes.Condition)
-    ]
-    features = [np.zeros_like(ending), *(route(as_tree(expression), tested) for expression in piecewise)]
-    for name in dict.fromkeys(part.name for part in parts(*piecewise) if isinstance(part, nodes.Atom)):
-        if name in rows.columns:
-            known = [value for value in sampler.choices[name] if value is not None]
-            features.append(rows.columns[name].places_in(known))
-    firsts = [np.unique(feature * endings + ending, return_index=True)[1] for feature in features]
-    return rows.take(np.unique(np.concatenate([np.arange(probes.size), *firsts])))
 
 
 class _ScoreEntry(NamedTuple):
@@ -201,7 +94,7 @@ def probe_rows(
     distinct += computing * min(_ROWS_PER_COMPUTATION, 1 + UNSHARED_ROWS // max(1, len(computing)))
     in_trees = _tree_probes(sampler, work, entries, tree_probes)
     packed = pack(list({frozenset(probe.items()): probe for probe in in_trees}.values()), unshared_rows)
-    return Probes(with_variations(sampler, sampler.complete(distinct + packed)), frozenset(unreachable))
+    return Probes(_with_variations(sampler, sampler.complete(distinct + packed)), frozenset(unreachable))
 
 
 def _tree_probes(sampler: Sampler, work: Work, entries: list[_ScoreEntry], budget: int) -> Iterator[Probe]:
@@ -256,11 +149,10 @@ def _path_condition(program: Program, reach: Reach | None) -> nodes.Condition | 
 
 
 class _Prober:
-    """Finds the probes of one tree. Each confines only the inputs that matter to it; scores are left as
-    `goals`.
+    """Finds the probes of one tree.
 
-    With `only_essential`, a threshold is probed at the nearest value on each side, and with a missing
-    value.
+    Each confines only the inputs that matter to it, and scores are left as `goals`. With `only_essential`,
+    a threshold is probed at the nearest value on each side, and with a missing value.
     """
 
     def __init__(self, program: Program, root: nodes.Node, work: Work, only_essential: bool = False) -> None:
@@ -274,8 +166,9 @@ class _Prober:
         self._allowed: dict[tuple[Axis, int], Value | Interval | None] = {}
 
     def plain_sides(self, reach: Reach, defaults: Row) -> list[Probe] | None:
-        """Return the essential probes of a branch that needs no search: one test of an input, reached by a
-        box.
+        """Return the essential probes of a branch without a search, or None if it needs one.
+
+        It needs none if it is one test of an input, reached by a box.
         """
         test, before = reach.formula, reach.before
         if not self._only_essential or self._lets or before.inner is not before.box:
@@ -438,3 +331,109 @@ def _deciding_tests(
         for half, other in ((second, first), (first, second)):
             neutral = space.formula(other)
             stack.append((half, region.narrow(neutral if isinstance(part, nodes.And) else negation(neutral))))
+
+
+def pack(probes: Sequence[Probe], least_rows: int) -> list[Row]:
+    """Return few rows that between them meet every probe, by first-fit packing.
+
+    A probe of one tree fixes one input and confines a few others. Every row runs through all of an
+    ensemble's trees, so probes that do not contradict each other can share a row. The first `least_rows`
+    probes each start a row.
+    """
+    if len(probes) <= least_rows:
+        return [_as_row(probe) for probe in probes]
+    places: dict[str, int] = {}
+    codes: dict[object, float] = {None: math.nan}
+    inputs, intervals = [], []
+    for probe in probes:
+        for name, wanted in probe.items():
+            inputs.append(places.setdefault(name, len(places)))
+            point = wanted if isinstance(wanted, float | tuple) else codes.setdefault(wanted, len(codes))
+            intervals.append(point if isinstance(point, tuple) else (point, point))
+    # As ranks, a missing value is one more point, above all the numbers.
+    values, ranks = np.unique(np.array(intervals, dtype=np.float64), return_inverse=True)
+    top = len(values)
+    ranks = ranks.reshape(-1, 2).astype(np.min_scalar_type(top))
+    # Each input has two limits, which only rise: its lower bound, and its upper bound counted from the top.
+    slots = np.add.outer(2 * np.array(inputs, dtype=np.intp), (0, 1)).ravel()
+    least = np.column_stack([ranks[:, 0], top - ranks[:, 1]]).ravel()
+    most = np.column_stack([ranks[:, 1], top - ranks[:, 0]]).reshape(-1, 1)
+    limits = np.zeros((2 * len(places), len(probes)), dtype=ranks.dtype)
+
+    rows: list[list[Probe]] = []
+    ends = pairwise(accumulate((2 * len(probe) for probe in probes), initial=0))
+    for probe, (start, stop) in zip(probes, ends, strict=True):
+        own, row = slots[start:stop], len(rows)
+        if row >= least_rows:
+            first = max(0, row - _OPEN_ROWS)
+            # The last candidate is a new row, which always fits.
+            row = first + int((limits[own, first : row + 1] <= most[start:stop]).all(axis=0).argmax())
+        if row == len(rows):
+            rows.append([])
+        held = limits[:, row]
+        held[own] = np.maximum(held[own], least[start:stop])
+        rows[row].append(probe)
+    lows = values.take(limits[::2, : len(rows)].T).tolist()
+    highs = values.take(top - limits[1::2, : len(rows)].T, mode="clip").tolist()
+    packed = []
+    for sharing, row_lows, row_highs in zip(rows, lows, highs, strict=True):
+        allowed = dict(zip(places, zip(row_lows, row_highs, strict=True), strict=True))
+        packed.append(_as_row(_merged(sharing, allowed)))
+    return packed
+
+
+def _merged(probes: list[Probe], intervals: Mapping[str, Interval]) -> Probe:
+    """Merge probes: each input gets the value that one fixes, or else the interval that all allow."""
+    fixed = {name: wanted for probe in probes for name, wanted in probe.items() if type(wanted) is not tuple}
+    return {name: intervals[name] for name in dict.fromkeys(chain(*probes))} | fixed
+
+
+def _as_row(probe: Probe) -> Row:
+    """Turn a probe into a row. An interval gives one of its ends, which probes some threshold too."""
+    return {
+        name: next(filter(math.isfinite, wanted), 1.0) if isinstance(wanted, tuple) else wanted
+        for name, wanted in probe.items()
+    }
+
+
+def _with_variations(sampler: Sampler, probes: Table) -> Table:
+    """Add random variations of the probe rows, for what no solver can aim at.
+
+    A search can fail to invert a function, and nothing steers a row through each branch of a `let`. A
+    variation is kept if it reaches a new rule, or reaches one by a new branch or tested value of a `let`.
+    """
+    program, random = sampler.program, sampler.random
+    lets = [let for let in queries.used_lets(program) if let.name not in queries.arithmetic_lets(program)]
+    if not lets:
+        return probes
+    drawn = Table.joined(
+        [probes.take(random.integers(probes.size, size=_DRAWS)), sampler.complete([{}] * _DRAWS)]
+    )
+    # Some rows keep nearly all their values, and so stay behind the guards; others keep none.
+    share = random.random(_DRAWS) ** 2
+    columns: dict[str, Column] = {
+        name: column.take(np.arange(_DRAWS) + _DRAWS * (random.random(_DRAWS) < share))
+        for name, column in drawn.columns.items()
+    }
+    rows = Table.joined([probes, Table(columns, _DRAWS)])
+    outcome = Evaluator(program).run(rows)
+    # A prediction that is missing or 0 hides what was computed on the way, so it is an ending of its own.
+    is_telling = np.ones(rows.size, dtype=np.bool_)
+    for answer in outcome.by_output().values():
+        is_telling &= ~np.isnan(answer.column.data)
+        if answer.column.kind == "number":
+            is_telling &= answer.column.data != 0
+    ending, endings = 2 * outcome.rule + is_telling, 2 * len(outcome.evaluator.rules)
+    tested = outcome.calculator.tested()
+    piecewise = [
+        let.expression
+        for let in lets
+        if isinstance(let.expression, nodes.Cases | nodes.Lookup | nodes.Condition)
+    ]
+    features = [np.zeros_like(ending), *(route(as_tree(expression), tested) for expression in piecewise)]
+    for name in dict.fromkeys(part.name for part in parts(*piecewise) if isinstance(part, nodes.Atom)):
+        if name in rows.columns:
+            known = [value for value in sampler.choices[name] if value is not None]
+            features.append(rows.columns[name].places_in(known))
+    firsts = [np.unique(feature * endings + ending, return_index=True)[1] for feature in features]
+    return rows.take(np.unique(np.concatenate([np.arange(probes.size), *firsts])))

@@ -1,6 +1,4 @@
-"""Warnings about branches that no input takes, with the lines that shadow them, and about conditions that
-decide nothing.
-"""
+"""Warnings about branches that no input takes, and about conditions that decide nothing."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -19,13 +17,12 @@ from treegen.rules.ast.walk import terminals
 from treegen.rules.diagnostics import Code, Diagnostic, Source
 from treegen.rules.syntax.expression_printer import format_expression
 
-_MAX_NAMED = 6
+_MAX_OBSTACLES = 6
 _STEPS_PER_LINE = 10
+_MAX_LINES_LISTED = 8
 
-_MAX_LISTED = 8
 
-
-class Obstacle(NamedTuple):
+class _Obstacle(NamedTuple):
     """A branch that the dead one lies inside, or else one that takes its inputs first."""
 
     branch: Branch
@@ -33,7 +30,7 @@ class Obstacle(NamedTuple):
     demand: Formula
 
 
-class Shadowing:
+class _Shadowing:
     """Finds the lines that keep every input away from a branch.
 
     It has a work limit of its own, so that explaining one verdict cannot cost another.
@@ -43,18 +40,18 @@ class Shadowing:
         self._search = Search(space, Work(work_limit // 2))
         self._work = Work(work_limit // 2)
 
-    def causes(self, dead: Reach) -> list[Obstacle] | None:
+    def causes(self, dead: Reach) -> list[_Obstacle] | None:
         """Return a minimal set of obstacles that together rule the branch out, in file order.
 
         The list is empty if the condition can never be true. None means too many, or too hard to find.
         """
-        found: list[Obstacle] = []
+        found: list[_Obstacle] = []
         region = Region().narrow(dead.formula)
         self._work.begin()
         try:
             while not self._search.is_empty(region):
                 cause = self._first_decisive(region, dead)
-                if cause is None or len(found) == _MAX_NAMED:
+                if cause is None or len(found) == _MAX_OBSTACLES:
                     return None
                 found.append(cause)
                 region = region.narrow(cause.demand)
@@ -62,7 +59,7 @@ class Shadowing:
             return None
         return found[::-1]
 
-    def _first_decisive(self, region: Region, dead: Reach) -> Obstacle | None:
+    def _first_decisive(self, region: Region, dead: Reach) -> _Obstacle | None:
         """Return the obstacle at which the region runs empty, applying them from the top of the file."""
         for obstacle in _obstacles(dead):
             self._work.spend(_STEPS_PER_LINE)
@@ -72,7 +69,7 @@ class Shadowing:
         return None
 
 
-def _obstacles(dead: Reach) -> Iterator[Obstacle]:
+def _obstacles(dead: Reach) -> Iterator[_Obstacle]:
     """Yield the branches above and around a dead one that may stand in its way, in file order."""
     path = [dead]
     while parent := path[-1].parent:
@@ -80,9 +77,9 @@ def _obstacles(dead: Reach) -> Iterator[Obstacle]:
     around = hull(dead.formula)
     for reach in reversed(path):
         for place in bits(reach.chain.meeting(around, (1 << reach.place) - 1)):
-            yield Obstacle(reach.decision.branches[place], False, negation(reach.chain.formulas[place]))
+            yield _Obstacle(reach.decision.branches[place], False, negation(reach.chain.formulas[place]))
         if reach is not dead:
-            yield Obstacle(reach.branch, True, reach.formula)
+            yield _Obstacle(reach.branch, True, reach.formula)
 
 
 class Reachability:
@@ -96,7 +93,7 @@ class Reachability:
         self._space = Space(program, [root])
         self._source = source
         self._search = Search(self._space, work)
-        self._shadowing = Shadowing(self._space, work.limit)
+        self._shadowing = _Shadowing(self._space, work.limit)
         self._warnings: list[Diagnostic] = []
         self._open: list[tuple[Branch, Finding]] = []
         pending: list[tuple[Decision, Reach | None]] = [(root, None)] if isinstance(root, Decision) else []
@@ -185,7 +182,7 @@ def _place(branch: Branch) -> Span:
     return branch.at if branch.at.line or isinstance(branch.body, Decision) else branch.body.at
 
 
-def _why_dead(branch: Branch, causes: list[Obstacle] | None) -> tuple[str, str]:
+def _why_dead(branch: Branch, causes: list[_Obstacle] | None) -> tuple[str, str]:
     """Word the message and the fix for an unreachable branch."""
     if isinstance(branch.body, Guard):
         return "no input that gets here fails this `require`", "remove it, or correct it"
@@ -215,6 +212,6 @@ def _why_dead(branch: Branch, causes: list[Obstacle] | None) -> tuple[str, str]:
 def _lines(numbers: Sequence[int]) -> str:
     if len(numbers) == 1:
         return f"line {numbers[0]}"
-    if len(numbers) > _MAX_LISTED:
-        return f"lines {', '.join(map(str, numbers[:_MAX_LISTED]))}, ..."
+    if len(numbers) > _MAX_LINES_LISTED:
+        return f"lines {', '.join(map(str, numbers[:_MAX_LINES_LISTED]))}, ..."
     return f"lines {', '.join(map(str, numbers[:-1]))} and {numbers[-1]}"

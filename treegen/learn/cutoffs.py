@@ -74,7 +74,7 @@ def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Prog
         if len(score.labels) != 2:
             raise LearnError(
                 f"the rules return the score {format_name(score.name)}, which has {len(score.labels)} "
-                f"classes, and {_given_option(settings)} can only move a threshold between two; test its "
+                f"classes, and {cutoff_option(settings)} can only move a threshold between two; test its "
                 f"probabilities by hand, as in `if {format_name(number_names(score)[0])} > 0.2:`"
             )
         positive, threshold = _threshold(score, settings, labels)
@@ -92,7 +92,7 @@ def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Prog
             if pair.test.alias is not None:
                 raise LearnError(
                     f"the rules decide at `let {format_name(pair.test.alias)} = {_number(pair.test)}`, which "
-                    f"{_given_option(settings)} does not rewrite; change that line, and leave the option out"
+                    f"{cutoff_option(settings)} does not rewrite; change that line, and leave the option out"
                 )
             positive, threshold = _threshold(pair.score, settings, labels)
             test = nodes.Compare(
@@ -207,7 +207,8 @@ def _uncounted(end: nodes.Node, place: int) -> nodes.Node:
     return _with_result(end, place, result) if isinstance(end, nodes.MultiLeaf) else result
 
 
-def _given_option(settings: Settings) -> str:
+def cutoff_option(settings: Settings) -> str:
+    """Spell the option by which the user set the cut-off: `cutoff` or `costs`."""
     return option("costs" if settings.cutoff is None else "cutoff")
 
 

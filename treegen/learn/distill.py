@@ -25,8 +25,8 @@ from treegen.rules.stamp import stamped
 from treegen.rules.syntax.literals import format_name
 from treegen.tables.frame import Frame
 
-HELD_OUT_ONE_IN = 5
-LEAST_PROBABILITY = 1e-6
+_HELD_OUT_ONE_IN = 5
+_LEAST_PROBABILITY = 1e-6
 _ROUNDING = 1e-3
 """How far a leaf may be from a constant that it imitates, since its figures are written with few digits."""
 
@@ -79,9 +79,9 @@ def distill(
     target = TargetColumn(
         source.output.name, column, source.output.is_regression, is_in_table=False, is_predicted=True
     )
-    if np.count_nonzero(~np.isnan(target.column.data)) < HELD_OUT_ONE_IN:
+    if np.count_nonzero(~np.isnan(target.column.data)) < _HELD_OUT_ONE_IN:
         raise LearnError(
-            f"{frame.origin}: distilling needs at least {HELD_OUT_ONE_IN} rows that get a prediction"
+            f"{frame.origin}: distilling needs at least {_HELD_OUT_ONE_IN} rows that get a prediction"
         )
     draft = _draft(source)
     _warn_of_unanswered(draft, table, np.isnan(column.data))
@@ -93,7 +93,7 @@ def distill(
     keeps_costs = training.output.costs == draft.output.costs
 
     everything = np.arange(training.data.size)
-    held_out = stratified_folds(training.data, everything, HELD_OUT_ONE_IN, settings.seed)[0]
+    held_out = stratified_folds(training.data, everything, _HELD_OUT_ONE_IN, settings.seed)[0]
     kept = np.delete(everything, held_out)
     student_training = replace(training, params=replace(training.params, folds=0))
     if settings.max_leaves:
@@ -165,9 +165,8 @@ def _warn_of_unanswered(draft: Program, table: Table, is_unanswered: Array) -> N
 def _with_overrides(probabilities: Array, data: Dataset) -> Array:
     """Make the source's answer certain in the rows where it goes against the probabilities and costs."""
     costs_if_wrong = probabilities * data.class_costs
-    is_overridden = costs_if_wrong[np.arange(data.size), data.target] < costs_if_wrong.max(axis=1) * (
-        1 - _ROUNDING
-    )
+    of_answer = costs_if_wrong[np.arange(data.size), data.target]
+    is_overridden = of_answer < costs_if_wrong.max(axis=1) * (1 - _ROUNDING)
     is_answer = data.target[:, None] == np.arange(len(data.labels))
     return np.where(is_overridden[:, None], is_answer, probabilities)
 
@@ -175,7 +174,7 @@ def _with_overrides(probabilities: Array, data: Dataset) -> Array:
 def _with_soft_labels(training: TrainingSet, rows: Array, probabilities: Array) -> TrainingSet:
     """Repeat each row once for each class, with that class's probability as its weight."""
     data = training.data
-    places, classes = np.nonzero(probabilities >= LEAST_PROBABILITY)
+    places, classes = np.nonzero(probabilities >= _LEAST_PROBABILITY)
     weights = weighted(
         probabilities[places, classes], None if data.weights is None else data.weights[rows[places]]
     )

@@ -22,7 +22,6 @@ from treegen.learn.learner import (
     training_rows,
 )
 from treegen.learn.prune import share_among_trees
-from treegen.learn.rare_classes import ChosenCosts
 from treegen.learn.segments import Array
 from treegen.learn.settings import Settings
 from treegen.rules.ast.nodes import Node, Program
@@ -41,7 +40,7 @@ class Fit:
     depth: int
     importances: dict[str, float]
     cross_validation: CrossValidation | None
-    chosen_costs: ChosenCosts | None
+    chosen_costs: rare_classes.ChosenCosts | None
 
 
 def fit(
@@ -98,7 +97,7 @@ class GrownHoles(NamedTuple):
     """None for a hole that no row reaches."""
     training: TrainingSet
     """With any costs that were chosen."""
-    chosen_costs: ChosenCosts | None
+    chosen_costs: rare_classes.ChosenCosts | None
 
 
 def grow_holes(

@@ -18,12 +18,44 @@ from treegen.rules.options import Pairs
 
 Columns: TypeAlias = str | int | Iterable[str | int] | None
 """A column's name or position, or several."""
+_Class = TypeVar("_Class", bound="type[TreeParameters]")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 COLUMNS = "Task and columns"
 SPLITTING = "How to split"
 STOPPING = "When to stop"
 PRUNING = "How to prune"
 DECIDING = "Costs and constraints"
+FOR_DISTILLING = (
+    "max_depth",
+    "min_leaf",
+    "seed",
+    "ignore",
+    "derive",
+    "weights",
+    "monotone",
+    "costs",
+    "positive",
+    "cutoff",
+)
+
+
+_FOR_SCIKIT_LEARN = {
+    "random_state": ("seed", ""),
+    "min_samples_leaf": ("min_leaf", ", a number of rows"),
+    "min_weight_fraction_leaf": ("min_leaf", ", a number of rows"),
+    "min_samples_split": ("min_split", ", a number of rows"),
+    "max_leaf_nodes": ("max_leaves", ""),
+    "min_impurity_decrease": ("min_gain", ", which is not scaled by the node's share of the rows"),
+    "ccp_alpha": ("cp", ", a share of the root's error"),
+    "monotonic_cst": ("monotone", ', such as {"income": "down"}'),
+    "categorical_features": ("categorical", ""),
+    "sample_weight": ("weights", ", the name of a column"),
+    "n_jobs": ("jobs", ""),
+    "cv": ("folds", ""),
+}
+"""By scikit-learn's name for a parameter: ours, and how its value differs."""
+_RANDOM_SEARCH = ("max_features", "splitter")
 
 
 class Choice:
@@ -112,7 +144,7 @@ class Keyed:
 Values: TypeAlias = Choice | WholeNumber | RealNumber | ColumnName | Repeatable | Label | Keyed
 
 
-class Declaration(NamedTuple):
+class Hyperparameter(NamedTuple):
     """What is known of one hyperparameter: its section of the help, its values and its help."""
 
     section: str
@@ -134,13 +166,13 @@ def _declare(
     help: str,
     *,
     affects_one_split: bool = False,
-) -> dict[str, Declaration]:
+) -> dict[str, Hyperparameter]:
     affects_one_split |= section in (COLUMNS, SPLITTING)
-    return {"declaration": Declaration(section, values, help, affects_one_split)}
+    return {"declaration": Hyperparameter(section, values, help, affects_one_split)}
 
 
-def declaration_of(parameter: Field[Any]) -> Declaration:
-    declaration: Declaration = parameter.metadata["declaration"]
+def declaration_of(parameter: Field[Any]) -> Hyperparameter:
+    declaration: Hyperparameter = parameter.metadata["declaration"]
     return declaration
 
 
@@ -298,38 +330,6 @@ class LearnerParameters(ClassifierParameters):
     )
 
 
-FOR_DISTILLING = (
-    "max_depth",
-    "min_leaf",
-    "seed",
-    "ignore",
-    "derive",
-    "weights",
-    "monotone",
-    "costs",
-    "positive",
-    "cutoff",
-)
-
-
-_FOR_SCIKIT_LEARN = {
-    "random_state": ("seed", ""),
-    "min_samples_leaf": ("min_leaf", ", a number of rows"),
-    "min_weight_fraction_leaf": ("min_leaf", ", a number of rows"),
-    "min_samples_split": ("min_split", ", a number of rows"),
-    "max_leaf_nodes": ("max_leaves", ""),
-    "min_impurity_decrease": ("min_gain", ", which is not scaled by the node's share of the rows"),
-    "ccp_alpha": ("cp", ", a share of the root's error"),
-    "monotonic_cst": ("monotone", ', such as {"income": "down"}'),
-    "categorical_features": ("categorical", ""),
-    "sample_weight": ("weights", ", the name of a column"),
-    "n_jobs": ("jobs", ""),
-    "cv": ("folds", ""),
-}
-"""By scikit-learn's name for a parameter: ours, and how its value differs."""
-_RANDOM_SEARCH = ("max_features", "splitter")
-
-
 def refuse_unknown(names: Iterable[str], known: Collection[str], message: str) -> None:
     """Raise for the first name that is not known, and suggest what to use in its place."""
     for name in names:
@@ -347,10 +347,6 @@ def _instead_of(name: str, known: Collection[str]) -> str:
     elif guess := nearest(name, known):
         return f"did you mean {guess}?"
     return f"it has {', '.join(known)}"
-
-
-_Class = TypeVar("_Class", bound=type[TreeParameters])
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _fill_docstring(docstring: str | None, names: Collection[str]) -> str:

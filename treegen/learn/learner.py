@@ -33,7 +33,6 @@ from treegen.learn.prune import (
 )
 from treegen.learn.segments import Array
 from treegen.learn.settings import ResolvedParameters, Settings
-from treegen.learn.small_trees import MOST_LOOKAHEAD_TREES, look_ahead
 from treegen.learn.splitters.base import Splitter
 from treegen.learn.splitters.criteria import criterion_named
 from treegen.learn.splitters.exact import AdaptiveSplitter
@@ -103,7 +102,7 @@ class MemoryGrower:
         self._criterion = criterion_named(params.criterion, data.size)
         self._looks_ahead = small_trees.looks_ahead(params, data, len(rows))
         self._progress = progress
-        self._trees = folds + 1 + (MOST_LOOKAHEAD_TREES if self._looks_ahead else 0)
+        self._trees = folds + 1 + (small_trees.MOST_LOOKAHEAD_TREES if self._looks_ahead else 0)
         self._trees_done = 0
 
     def grow_without(self, held_out: Array) -> GrownTree:
@@ -122,7 +121,7 @@ class MemoryGrower:
         greedy = self._grow(self._rows, splitter)
         if leaves is None or not self._looks_ahead:
             return greedy
-        return look_ahead(greedy, lambda ranks: self._grow(self._rows, splitter, ranks), leaves)
+        return small_trees.look_ahead(greedy, lambda ranks: self._grow(self._rows, splitter, ranks), leaves)
 
     def _grow(
         self, rows: Array, splitter: Splitter[MemoryStatistics], ranks: Sequence[Array] = ()
@@ -368,7 +367,7 @@ class MemoryRows:
 
     def by_terminal(self, program: Program) -> list["MemoryRows"]:
         reached = terminals_reached(program, self.training.table)[self.rows]
-        ends = np.bincount(reached, minlength=sum(1 for _ in terminals(program.root))).cumsum()
+        ends = np.bincount(reached, minlength=count_rules(program.root)).cumsum()
         groups = np.split(self.rows[np.argsort(reached, kind="stable")], ends[:-1])
         return [replace(self, rows=group) for group in groups]
 

@@ -1,7 +1,6 @@
 """Restoring monotone constraints to recounted rules, by pooling those whose rows break them."""
 
 import math
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ import numpy as np
 from treegen.analysis.monotone import RowPairs, violations
 from treegen.analysis.solver.budget import WORK_LIMIT, OutOfWorkError, Work
 from treegen.errors import LearnError, option, warn
+from treegen.learn.rare_classes import class_totals
 from treegen.learn.to_rules import cheapest_answer
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Program, Terminal, Value
@@ -28,9 +28,8 @@ def without_pooling_note(leaf: Leaf) -> Leaf:
 def pool_violators(program: Program, monotone: Monotone, free: Collection[int]) -> dict[int, Leaf]:
     """Pool the leaves that are out of order, and return the new ones by the index of their terminal.
 
-    Only the `free` ones may change their prediction.
-
-    The two pools furthest out of order join, until none are. Its leaves share a pool's counts or mean.
+    The two pools furthest out of order join, until none are. The leaves of a pool share its counts or its
+    mean, but only the `free` ones may change their prediction.
     """
     ends = list(terminals(program.root))
     leaves = {index: end for index, end in enumerate(ends) if isinstance(end, Leaf)}
@@ -91,10 +90,7 @@ def _value(end: Terminal, positive: Value | None) -> float:
 
 def _share_counts(pool: dict[int, Leaf], free: Collection[int], costs: dict[Value, float]) -> dict[int, Leaf]:
     """Give each leaf the counts of the whole pool, and each `free` one the pool's answer."""
-    totals: dict[Value, float] = defaultdict(float)
-    for leaf in pool.values():
-        for label, count in leaf.counts or ():
-            totals[label] += count
+    totals = class_totals(pool.values())
     if not (counts := tuple((label, float(f"{total:.12g}")) for label, total in totals.items())):
         return pool
     answer = cheapest_answer(counts, costs)

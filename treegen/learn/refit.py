@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from treegen.errors import LearnError, option, plural, warn
-from treegen.learn.cutoffs import MovedThreshold, cutoff_rules, with_cutoff
+from treegen.learn.cutoffs import MovedThreshold, cutoff_option, cutoff_rules, with_cutoff
 from treegen.learn.data.columns import with_seen_values
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import Costs
@@ -243,8 +243,7 @@ def _no_rule_takes_costs(
         cause = "the rules test a score with more than one last threshold; change those tests by hand"
     else:
         cause = "each answer is computed or has a `because`; remove that where the counts should decide"
-    given = option("costs" if settings.cutoff is None else "cutoff")
-    return LearnError(f"{given} can change no rule, since {cause}")
+    return LearnError(f"{cutoff_option(settings)} can change no rule, since {cause}")
 
 
 def _warn_of_kept_answers(
@@ -356,10 +355,7 @@ def _choose_output(program: Program, frame: Frame, target: str | None) -> tuple[
 
 
 def _among_outputs(whole: Program, fitted: Program, new_terminals: list[nodes.Node]) -> Program:
-    """Return the whole program, with one output as `fitted` has it.
-
-    A grown rule leaves the others missing.
-    """
+    """Return the whole program, with one output as `fitted` has it. A grown rule leaves the rest missing."""
     place = [output.name for output in whole.outputs].index(fitted.output.name)
     replacements = iter(new_terminals)
     if any(isinstance(end, nodes.Hole) for end in terminals(whole.root)):
@@ -413,6 +409,7 @@ def _recount(leaf: nodes.Leaf, rows: TrainingRows, is_free: bool, is_scored: boo
 
 
 def _warn_of_unreached(old_terminals: list[nodes.Terminal], frame: Frame) -> None:
+    """Warn of these terminals, which no row reaches."""
     for kind, what, outcome in (
         (nodes.Leaf, "`return`", "keeps its prediction, with `rows 0` and no counts"),
         (nodes.Hole, "`learn`", "gets the prediction for the whole table"),

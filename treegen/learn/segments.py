@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-BLOCK_ITEMS = 200_000
+_BLOCK_ITEMS = 200_000
 """Columns are processed in blocks of this many values, which amortises each call and still fits the cache."""
 
 
@@ -54,8 +54,8 @@ class Segments:
 
 
 def blocks(count: int, items_per_column: int) -> Iterator[slice]:
-    """Divide `count` columns into slices of about `BLOCK_ITEMS` items."""
-    step = max(1, BLOCK_ITEMS // max(1, items_per_column))
+    """Divide `count` columns into slices of about `_BLOCK_ITEMS` items."""
+    step = max(1, _BLOCK_ITEMS // max(1, items_per_column))
     return (slice(start, start + step) for start in range(0, count, step))
 
 

@@ -239,7 +239,7 @@ class Settings(LearnerParameters):
             if is_given:
                 raise LearnError(
                     f"{spelling} works on classes, and this is regression; leave it out, "
-                    f"or treat the target's values as classes with {task_option('classification')}"
+                    f"or treat the target's values as classes with {_task_option('classification')}"
                 )
 
 
@@ -259,7 +259,7 @@ def _read_amounts(name: str, given: Pairs) -> dict[Any, float]:
     return amounts
 
 
-def task_option(task: Literal["classification", "regression"]) -> str:
+def _task_option(task: Literal["classification", "regression"]) -> str:
     """Spell how the user chooses a task: by a flag, or in Python by the estimator's class."""
     spelling = option("task", task)
     estimator = "TreeClassifier" if task == "classification" else "TreeRegressor"

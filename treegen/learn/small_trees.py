@@ -16,19 +16,19 @@ from treegen.learn.prune import Subtrees, least_costs
 from treegen.learn.segments import Array
 from treegen.learn.settings import ResolvedParameters
 
-USUAL_LARGEST = 64
+_USUAL_LARGEST = 64
 MOST_ROWS_FOR_EXACT_FOLDS = 20_000
-LOOKAHEAD_ROWS = range(300, 20_001)
+_LOOKAHEAD_ROWS = range(300, 20_001)
 """On fewer rows lookahead fits noise, and on more it costs too much time."""
 
-LOOKAHEAD_LEVELS = 3
-LOOKAHEAD_FEATURES = 3
-MOST_LOOKAHEAD_TREES = LOOKAHEAD_LEVELS * LOOKAHEAD_FEATURES
+_LOOKAHEAD_LEVELS = 3
+_LOOKAHEAD_FEATURES = 3
+MOST_LOOKAHEAD_TREES = _LOOKAHEAD_LEVELS * _LOOKAHEAD_FEATURES
 
 
 def largest_size(params: ResolvedParameters, info: DatasetInfo) -> int:
     """Return the most leaves that cross-validation tries."""
-    return max(USUAL_LARGEST, 4 * len(info.labels), params.max_leaves or 0)
+    return max(_USUAL_LARGEST, 4 * len(info.labels), params.max_leaves or 0)
 
 
 def growth_parameters(params: ResolvedParameters, info: DatasetInfo, rows: int) -> ResolvedParameters:
@@ -53,7 +53,7 @@ def enough_gain(info: DatasetInfo) -> float:
 
 def looks_ahead(params: ResolvedParameters, info: DatasetInfo, rows: int) -> bool:
     """Tell whether to look ahead. Only regression does, since for classes it gains next to nothing."""
-    return params.prune == "size" and info.is_regression and rows in LOOKAHEAD_ROWS
+    return params.prune == "size" and info.is_regression and rows in _LOOKAHEAD_ROWS
 
 
 def look_ahead(greedy: GrownTree, grow: Callable[[Sequence[Array]], GrownTree], leaves: int) -> GrownTree:
@@ -69,12 +69,12 @@ def look_ahead(greedy: GrownTree, grow: Callable[[Sequence[Array]], GrownTree], 
     price = (curve[-1 - span] - curve[-1]) / span
     best, least, tree = greedy, curve[-1], greedy
     ranks: list[Array] = []
-    for depth in range(LOOKAHEAD_LEVELS):
+    for depth in range(_LOOKAHEAD_LEVELS):
         if depth + 2 >= len(tree.level_ends):
             break
         level = slice(tree.level_ends[depth - 1] if depth else 0, tree.level_ends[depth])
         count = level.stop - level.start
-        trials = [tree, *(grow([*ranks, np.full(count, rank)]) for rank in range(1, LOOKAHEAD_FEATURES))]
+        trials = [tree, *(grow([*ranks, np.full(count, rank)]) for rank in range(1, _LOOKAHEAD_FEATURES))]
         costs = np.array([least_costs(trial, trial.summary.impurity, price)[level] for trial in trials])
         ranks.append(np.argmax(costs <= costs.min(axis=0) * (1 + 1e-9), axis=0))
         tree = trials[ranks[-1][0]] if len(set(ranks[-1])) == 1 else grow(ranks)

@@ -21,8 +21,8 @@ from treegen.learn.settings import ResolvedParameters
 
 CP_GRID = np.append(0, 2.0 ** np.arange(-20, 0.1, 0.25))
 """The values of cp that are tried, ascending."""
-MAX_ROWS_FOR_TEN_FOLDS = 20_000
-TIE_IN_STANDARD_ERRORS = 0.1
+_MAX_ROWS_FOR_TEN_FOLDS = 20_000
+_TIE_IN_STANDARD_ERRORS = 0.1
 """Losses within this many standard errors are equal, or a flat curve's minimum could pick a huge tree."""
 
 _EVERY_SIZE_UP_TO = 16
@@ -82,7 +82,7 @@ def choose_cp(
     best = int(np.argmin(loss))
     effective_rows = weights.sum() ** 2 / np.square(weights).sum()
     standard_error = np.sqrt(max(squares[best] - loss[best] ** 2, 0) / effective_rows)
-    margin = 1 if params.prune == "cv-1se" else TIE_IN_STANDARD_ERRORS
+    margin = 1 if params.prune == "cv-1se" else _TIE_IN_STANDARD_ERRORS
     limit = loss[best] + margin * standard_error + 1e-12 * loss.max()
     chosen = np.flatnonzero(loss <= limit)[-1]
     return ChosenCp(float(CP_GRID[chosen]), max(float(loss[chosen]), 0))
@@ -90,7 +90,7 @@ def choose_cp(
 
 def stratified_folds(data: Dataset, rows: Array, count: int | None, seed: int) -> list[Array]:
     """Return shuffled folds of positions in `rows`, each with its share of every class."""
-    count = min(len(rows), count or (10 if len(rows) <= MAX_ROWS_FOR_TEN_FOLDS else 5))
+    count = min(len(rows), count or (10 if len(rows) <= _MAX_ROWS_FOR_TEN_FOLDS else 5))
     # A bit generator's raw stream is the one part of NumPy's randomness that no release changes.
     order = np.argsort(np.random.PCG64(seed).random_raw(len(rows)), kind="stable")
     if not data.is_regression:

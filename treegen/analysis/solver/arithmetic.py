@@ -1,5 +1,4 @@
-"""Solving `let`s of plain arithmetic: choosing inputs that put them where a box wants them, or proving that
-none do.
+"""Choosing inputs that put `let`s of plain arithmetic where a box wants them, or proving that none do.
 
 The `let`s are compiled to a `Circuit`. Inverting it finds most examples; bisection with interval
 arithmetic finds the rest, and gives the proofs.
@@ -30,6 +29,7 @@ _APPLY: dict[Operator, Callable[[Any, Any], Any]] = {
     "*": operator.mul,
     "/": operator.truediv,
 }
+_UNDO: dict[Operator, Operator] = {"+": "-", "-": "+", "*": "/", "/": "*"}
 _TINY = math.ulp(0.0)
 
 _ROUNDS = 6
@@ -140,9 +140,6 @@ class Circuit:
                 else:
                     ranges.append(Ranges(np.full(count, node), np.full(count, node), never))
         return ranges
-
-
-_UNDO: dict[Operator, Operator] = {"+": "-", "-": "+", "*": "/", "/": "*"}
 
 
 def _apply(op: Operator, left: float, right: float) -> float:
@@ -293,9 +290,7 @@ class LetSolver:
     def _thoroughly(
         self, circuit: Circuit, allowed: dict[str, NumberSet], names: tuple[str, ...]
     ) -> tuple[dict[str, float] | None, bool]:
-        """Search by inversion and then by bisection. Return any point found, and whether the search was
-        exhaustive.
-        """
+        """Search by inversion, then bisection. Return any point found, and whether nothing was skipped."""
         # An input that may be missing, and that no `let` needs, is best missing: that settles its readers.
         needed = {operand for name in names if not allowed[name].missing for operand in circuit.reads[name]}
         absent = {operand for operand in circuit.inputs if allowed[operand].missing and operand not in needed}

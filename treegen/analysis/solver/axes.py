@@ -27,6 +27,8 @@ _EXTENT: dict[Kind, Interval] = {
     "boolean": (0.0, 1.0),
     "date": (to_number(datetime.date.min), to_number(datetime.date.max)),
 }
+_MAX_MISSPELT = 200
+"""Values of one input that are probed in other spellings too. Such a row passes every rule of a chain."""
 
 
 def lowest_bit(mask: int) -> int:
@@ -44,10 +46,6 @@ def _runs(mask: int) -> Iterator[tuple[int, int]]:
     """Yield the first and last position of each run of set bits."""
     edges = bits(mask ^ (mask << 1))
     return ((first, end - 1) for first, end in zip(edges, edges, strict=True))
-
-
-_MAX_MISSPELT = 200
-"""Values of one input that are probed in other spellings too. Such a row passes every rule of a chain."""
 
 
 class Axis(ABC):

@@ -88,9 +88,9 @@ def _known(formula: Within | Junction) -> Formula:
     """Simplify a formula for rows without missing values."""
     if isinstance(formula, Junction):
         return join(formula.is_and, map(_known, formula.parts))
-    return formula.mask | MISSING_BIT == formula.axis.full or within(
-        formula.axis, formula.mask & ~MISSING_BIT
-    )
+    if formula.mask | MISSING_BIT == formula.axis.full:
+        return True
+    return within(formula.axis, formula.mask & ~MISSING_BIT)
 
 
 class Describer:

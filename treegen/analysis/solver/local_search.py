@@ -37,6 +37,10 @@ _ORDINARY: dict[Kind, Value] = {
     "boolean": True,
     "date": datetime.date(2000, 1, 1),
 }
+_STEPS: dict[Kind, list[float]] = {
+    "number": [0.5, 2, 5, *(10.0**power for power in range(1, 10))],
+    "date": [*range(1, 32), *range(45, 366, 30), 1_000, 10_000],
+}
 
 
 class _Computation:
@@ -214,9 +218,7 @@ class LocalSearch:
         return _as_number(goal.value(point, self._kinds))
 
     def _secants(self, name: str, goal: _Computation, point: _Point, base: float) -> Iterator[float]:
-        """Yield where the input should be if the `let` were a straight line, judged by a short and a long
-        step.
-        """
+        """Yield where the input should be if the `let` were linear, judged by a short and a long step."""
         kind, targets = self._kinds[name], self._targets(goal)
         if not targets:
             return
@@ -229,12 +231,6 @@ class LocalSearch:
                 guess = base + (target - here) / (there - here) * step
                 if math.isfinite(guess):
                     yield from (float(f"{guess:.3g}"), guess, math.floor(guess) - 1.0, math.ceil(guess) + 1.0)
-
-
-_STEPS: dict[Kind, list[float]] = {
-    "number": [0.5, 2, 5, *(10.0**power for power in range(1, 10))],
-    "date": [*range(1, 32), *range(45, 366, 30), 1_000, 10_000],
-}
 
 
 def _as_number(value: Value | None) -> float:

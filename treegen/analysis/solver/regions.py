@@ -38,113 +38,7 @@ from treegen.rules.runtime import ensembles
 # `exp` is not promised to be monotone in its last bit.
 _SLACK = 1e-9
 
-_SHORT = 16
-
-
-def score_bounds(program: Program) -> dict[str, Interval]:
-    """Bound each number of a score that a condition can test. It need not reach its bounds."""
-    return {
-        name: interval
-        for score in program.scores
-        for name, interval in zip(ensembles.number_names(score), _number_bounds(score), strict=True)
-    }
-
-
-def _number_bounds(score: nodes.Score) -> list[Interval]:
-    if score.link == "softmax":
-        return [(0.0, 1.0)] * len(score.labels)
-    margins = list(zip(_extreme_margins(score, 0), _extreme_margins(score, -1), strict=True))
-    if len(margins) < len(score.labels):
-        margins.insert(0, (-margins[0][1], -margins[0][0]))
-    link = ensembles.MONOTONE_LINKS.get(score.link)
-    if link is None:
-        return margins
-    ceiling = 1.0 if score.link == "sigmoid" else float("inf")
-    return [(link(low) * (1 - _SLACK), min(ceiling, link(high) * (1 + _SLACK))) for low, high in margins]
-
-
-def _extreme_margins(score: nodes.Score, end: int) -> list[float]:
-    """Return the margins if every tree gave its least (`end` is 0) or greatest (-1) leaf.
-
-    Rounding keeps sums in order, so these bound all the others.
-    """
-    totals = list(score.start) if score.combine == "sum" else [0.0] * len(score.start)
-    for tree in score.trees:
-        leaves = [
-            ensembles.contribution(score, leaf)
-            for leaf in terminals(tree.root)
-            if isinstance(leaf, nodes.Leaf)
-        ]
-        for margin, values in zip(ensembles.margins_fed(score, tree), zip(*leaves, strict=True), strict=True):
-            totals[margin] += sorted(values)[end]
-    if score.combine == "sum":
-        return totals
-    return [
-        total / n + start
-        for total, n, start in zip(totals, ensembles.divisors(score), score.start, strict=True)
-    ]
-
-
-class ElifIndex:
-    """A decision's conditions in order, without the `else`. A set of branches is a bit mask."""
-
-    def __init__(self, formulas: Sequence[Formula]) -> None:
-        self.formulas = formulas
-        self.is_long = len(formulas) > _SHORT
-
-    def is_indexed(self, branch: int) -> bool:
-        """Whether to leave the branch's negation to `meeting`, as it fits no box and few regions need it."""
-        formula = self.formulas[branch]
-        return self.is_long and isinstance(formula, Junction) and (formula.is_and or bool(hull(formula)))
-
-    def meeting(self, box: Box, branches: int) -> int:
-        """Return those of the branches that may hold somewhere in the box. The others certainly do not."""
-        if self.is_long:
-            for axis, mask in box.items():
-                if (index := self._indexes.get(axis)) is not None:
-                    branches &= ~index.apart_from(mask)
-        return branches
-
-    @cached_property
-    def _indexes(self) -> dict[Axis, _AxisIndex]:
-        masks: dict[Axis, list[tuple[int, int]]] = {}
-        for branch, formula in enumerate(self.formulas):
-            for axis, mask in hull(formula).items():
-                masks.setdefault(axis, []).append((branch, mask))
-        return {axis: _AxisIndex(tests) for axis, tests in masks.items()}
-
-
-class _AxisIndex:
-    """The branches that confine one name, by the first and last cell that they allow."""
-
-    def __init__(self, tests: list[tuple[int, int]]) -> None:
-        self._confining = sum(1 << branch for branch, _ in tests)
-        self._allowing_missing = sum(1 << branch for branch, mask in tests if mask & MISSING_BIT)
-        present = [(branch, mask >> 1) for branch, mask in tests if mask >> 1]
-        self._by_first = _PrefixSets((lowest_bit(cells), branch) for branch, cells in present)
-        self._by_last = _PrefixSets((-cells.bit_length(), branch) for branch, cells in present)
-
-    def apart_from(self, mask: int) -> int:
-        """Return the branches that certainly allow none of these values."""
-        meeting = self._allowing_missing if mask & MISSING_BIT else 0
-        if cells := mask >> 1:
-            starting_in_time = self._by_first.up_to(cells.bit_length() - 1)
-            ending_late_enough = self._by_last.up_to(-lowest_bit(cells) - 1)
-            meeting |= starting_in_time & ending_late_enough
-        return self._confining ^ meeting
-
-
-class _PrefixSets:
-    """Finds, for any key, the set of branches whose key is no greater."""
-
-    def __init__(self, keyed_branches: Iterable[tuple[int, int]]) -> None:
-        sets, branches = {}, 0
-        for key, branch in sorted(keyed_branches):
-            branches = sets[key] = branches | 1 << branch
-        self._keys, self._sets = list(sets), [0, *sets.values()]
-
-    def up_to(self, key: int) -> int:
-        return self._sets[bisect_right(self._keys, key)]
+_MAX_UNINDEXED_BRANCHES = 16
 
 
 class Space:
@@ -175,7 +69,7 @@ class Space:
                     elif isinstance(part, nodes.Reference):
                         tests.setdefault(part.name, [])
         listed = {declared.name: declared.values or () for declared in program.inputs}
-        bounds = score_bounds(program) if tests.keys() - program.kinds.keys() else {}
+        bounds = _score_bounds(program) if tests.keys() - program.kinds.keys() else {}
         self.axes: dict[str, Axis] = {}
         for name, atoms in tests.items():
             kind = program.kinds.get(name, "number")
@@ -240,7 +134,7 @@ class Region:
         box = self.box.copy()
         choices = impose(formula, box)
         if choices is None:
-            return VOID
+            return _VOID
         region = Region(box, (*self.choices, *choices), self.passed)
         if region.inner is None and self.inner is not None and satisfy(formula, inner := self.inner.copy()):
             region.inner = inner
@@ -261,7 +155,7 @@ class Region:
                 yield negation(chain.formulas[branch])
 
 
-VOID = Region(is_void=True)
+_VOID = Region(is_void=True)
 
 
 class Reach(NamedTuple):
@@ -317,12 +211,116 @@ def rule_regions(space: Space, root: nodes.Node) -> Iterator[RuleRegion]:
 def branches_of(
     space: Space, decision: nodes.Decision, parent: Reach | None, start: Region | None = None
 ) -> Iterator[Reach]:
-    """Yield the branches of one decision, which is the body of `parent` or else the root, reached from
-    `start`.
-    """
+    """Yield the branches of one decision: the body of `parent`, or else the root, reached from `start`."""
     chain = space.chain(decision)
     rest = (start or Region()) if parent is None else parent.region
     for place, formula in enumerate(chain.formulas):
         yield Reach(decision, chain, place, rest, rest.narrow(formula), parent)
         rest = rest.past(chain, place)
     yield Reach(decision, chain, len(chain.formulas), rest, rest, parent)
+
+
+class ElifIndex:
+    """A decision's conditions in order, without the `else`. A set of branches is a bit mask."""
+
+    def __init__(self, formulas: Sequence[Formula]) -> None:
+        self.formulas = formulas
+        self.is_long = len(formulas) > _MAX_UNINDEXED_BRANCHES
+
+    def is_indexed(self, branch: int) -> bool:
+        """Whether to leave the branch's negation to `meeting`, as it fits no box and few regions need it."""
+        formula = self.formulas[branch]
+        return self.is_long and isinstance(formula, Junction) and (formula.is_and or bool(hull(formula)))
+
+    def meeting(self, box: Box, branches: int) -> int:
+        """Return those of the branches that may hold somewhere in the box. The others certainly do not."""
+        if self.is_long:
+            for axis, mask in box.items():
+                if (index := self._indexes.get(axis)) is not None:
+                    branches &= ~index.apart_from(mask)
+        return branches
+
+    @cached_property
+    def _indexes(self) -> dict[Axis, _AxisIndex]:
+        masks: dict[Axis, list[tuple[int, int]]] = {}
+        for branch, formula in enumerate(self.formulas):
+            for axis, mask in hull(formula).items():
+                masks.setdefault(axis, []).append((branch, mask))
+        return {axis: _AxisIndex(tests) for axis, tests in masks.items()}
+
+
+class _AxisIndex:
+    """The branches that confine one name, by the first and last cell that they allow."""
+
+    def __init__(self, tests: list[tuple[int, int]]) -> None:
+        self._confining = sum(1 << branch for branch, _ in tests)
+        self._allowing_missing = sum(1 << branch for branch, mask in tests if mask & MISSING_BIT)
+        present = [(branch, mask >> 1) for branch, mask in tests if mask >> 1]
+        self._by_first = _PrefixSets((lowest_bit(cells), branch) for branch, cells in present)
+        self._by_last = _PrefixSets((-cells.bit_length(), branch) for branch, cells in present)
+
+    def apart_from(self, mask: int) -> int:
+        """Return the branches that certainly allow none of these values."""
+        meeting = self._allowing_missing if mask & MISSING_BIT else 0
+        if cells := mask >> 1:
+            starting_in_time = self._by_first.up_to(cells.bit_length() - 1)
+            ending_late_enough = self._by_last.up_to(-lowest_bit(cells) - 1)
+            meeting |= starting_in_time & ending_late_enough
+        return self._confining ^ meeting
+
+
+class _PrefixSets:
+    """Finds, for any key, the set of branches whose key is no greater."""
+
+    def __init__(self, keyed_branches: Iterable[tuple[int, int]]) -> None:
+        sets, branches = {}, 0
+        for key, branch in sorted(keyed_branches):
+            branches = sets[key] = branches | 1 << branch
+        self._keys, self._sets = list(sets), [0, *sets.values()]
+
+    def up_to(self, key: int) -> int:
+        return self._sets[bisect_right(self._keys, key)]
+
+
+def _score_bounds(program: Program) -> dict[str, Interval]:
+    """Bound each number of a score that a condition can test. It need not reach its bounds."""
+    return {
+        name: interval
+        for score in program.scores
+        for name, interval in zip(ensembles.number_names(score), _number_bounds(score), strict=True)
+    }
+
+
+def _number_bounds(score: nodes.Score) -> list[Interval]:
+    if score.link == "softmax":
+        return [(0.0, 1.0)] * len(score.labels)
+    margins = list(zip(_extreme_margins(score, 0), _extreme_margins(score, -1), strict=True))
+    if len(margins) < len(score.labels):
+        margins.insert(0, (-margins[0][1], -margins[0][0]))
+    link = ensembles.MONOTONE_LINKS.get(score.link)
+    if link is None:
+        return margins
+    ceiling = 1.0 if score.link == "sigmoid" else float("inf")
+    return [(link(low) * (1 - _SLACK), min(ceiling, link(high) * (1 + _SLACK))) for low, high in margins]
+
+
+def _extreme_margins(score: nodes.Score, end: int) -> list[float]:
+    """Return the margins if every tree gave its least (`end` is 0) or greatest (-1) leaf.
+
+    Rounding keeps sums in order, so these bound all the others.
+    """
+    totals = list(score.start) if score.combine == "sum" else [0.0] * len(score.start)
+    for tree in score.trees:
+        leaves = [
+            ensembles.contribution(score, leaf)
+            for leaf in terminals(tree.root)
+            if isinstance(leaf, nodes.Leaf)
+        ]
+        for margin, values in zip(ensembles.margins_fed(score, tree), zip(*leaves, strict=True), strict=True):
+            totals[margin] += sorted(values)[end]
+    if score.combine == "sum":
+        return totals
+    return [
+        total / n + start
+        for total, n, start in zip(totals, ensembles.divisors(score), score.start, strict=True)
+    ]

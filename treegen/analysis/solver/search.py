@@ -44,136 +44,8 @@ _BOXES_TRIED = 4
 """How many boxes of a region may be undecided, over a `let` or a score, before the region is."""
 
 
-class Definitions:
-    """Unfolds the `let`s that are more than arithmetic into formulas over their operands."""
-
-    def __init__(self, space: Space) -> None:
-        self._space = space
-        lets = [
-            let for let in space.program.lets if let.name in space.axes and let.name not in space.arithmetic
-        ]
-        self.axes = [space.axes[let.name] for let in lets]
-        """The axes of those `let`s. Each comes after those that it reads."""
-        self._expressions = {space.axes[let.name]: let.expression for let in lets}
-        self._ends: dict[Axis, list[RuleRegion]] = {}
-        self._orders: dict[tuple[str, str], Axis] = {}
-
-    def alternatives(self, axis: Axis, mask: int) -> Iterator[list[Formula]]:
-        """Yield the ways in which the `let` can have a value in the set.
-
-        Whenever it has such a value, all the formulas of at least one alternative hold.
-        """
-        match expression := self._expressions[axis]:
-            case Constant(value):
-                yield [bool(axis.cell(value) & mask)]
-            case nodes.Reference() | Call():
-                operands = [self._space.axes[name] for name in strict_operands(expression)]
-                if mask != MISSING_BIT:
-                    present = [within(operand, operand.full & ~MISSING_BIT) for operand in operands]
-                    yield [*present, *self._laws(axis, mask & ~MISSING_BIT)]
-                if mask & MISSING_BIT:
-                    yield [fold_expression(expression, self._if_missing), *self._laws(axis, MISSING_BIT)]
-            case Lookup():
-                yield [self._keys_giving(expression, axis, mask)]
-            case (
-                Compare()
-                | nodes.Member()
-                | nodes.IsMissing()
-                | nodes.Not()
-                | nodes.And()
-                | nodes.Or()
-                | nodes.Cases()
-            ):
-                yield from self._branches_giving(expression, axis, mask)
-            case _:
-                assert_never(expression)
-
-    def _keys_giving(self, lookup: Lookup, axis: Axis, mask: int) -> Formula:
-        key_axis = self._space.axes[lookup.name]
-        giving = sum(key_axis.cell(key) for key, value in lookup.entries if axis.cell(value) & mask)
-        if mask & MISSING_BIT:
-            # A key that is not listed gives a missing value.
-            giving |= ~sum(key_axis.cell(key) for key, _ in lookup.entries)
-        return within(key_axis, key_axis.full & giving)
-
-    def _branches_giving(
-        self, expression: nodes.Condition | nodes.Cases, axis: Axis, mask: int
-    ) -> Iterator[list[Formula]]:
-        if axis not in self._ends:
-            ends = rule_regions(self._space, as_tree(expression))
-            self._ends[axis] = [end for end in ends if not end.region.is_void]
-        for end, region, _ in self._ends[axis]:
-            is_computed = isinstance(end, ComputedLeaf) and end.expression is not None
-            if is_computed or axis.cell(end.value if isinstance(end, Leaf) else None) & mask:
-                yield [*(within(*bound) for bound in region.box.items()), *region.conditions()]
-
-    def _if_missing(self, part: nodes.Expression, inner: list[Formula]) -> Formula:
-        """Return what holds whenever the part is missing, given the same of its arguments."""
-        match part:
-            case Constant() | nodes.IsMissing():
-                return False
-            case nodes.Reference(name) | Compare(name) | nodes.Member(name):
-                axis = self._space.axes[name]
-                return within(axis, axis.full & MISSING_BIT)
-            case Call(function) if FUNCTIONS[function].missing != "partial" or _has_safe_constant(part):
-                return join(FUNCTIONS[function].missing == "lenient", inner)
-        return True
-
-    def _laws(self, axis: Axis, mask: int) -> Iterator[Formula]:
-        """Yield what a comparison or a test of an affix implies for others like it."""
-        call = self._expressions[axis]
-        if isinstance(call, Call) and call.function in COMPARISONS:
-            order, is_swapped = self._order(call)
-            op = call.function.translate(str.maketrans("<>", "><")) if is_swapped else call.function
-            holds = order.mask(Compare("", cast(nodes.Comparison, op), 0.0))
-            cells = {
-                axis.cell(True): holds,
-                axis.cell(False): order.full ^ holds ^ MISSING_BIT,
-                MISSING_BIT: MISSING_BIT,
-            }
-            yield within(order, sum(orders for cell, orders in cells.items() if cell & mask))
-        elif axis in self._affixes and mask == axis.cell(True):
-            # A text has one start of each length, so its start settles every shorter one.
-            subject, affix = self._affixes[axis]
-            for other, (other_subject, other_affix) in self._affixes.items():
-                if other_subject == subject and (
-                    affix.startswith(other_affix) or not other_affix.startswith(affix)
-                ):
-                    yield within(other, other.cell(affix.startswith(other_affix)))
-
-    def _order(self, comparison: Call) -> tuple[Axis, bool]:
-        """Return an axis for the sign of a comparison's difference, and whether its sides are swapped.
-
-        All comparisons of the same two sides share that axis.
-        """
-        anonymous = self._space.program.anonymous
-        left, right = [format_expression(side, anonymous) for side in comparison.arguments]
-        key = min(left, right), max(left, right)
-        if key not in self._orders:
-            self._orders[key] = OrderedAxis("", "number", [Compare("", "==", 0.0)])
-        return self._orders[key], right < left
-
-    @cached_property
-    def _affixes(self) -> dict[Axis, tuple[str, str]]:
-        """The subject and affix of each `starts_with` and `ends_with`. A suffix is stored reversed."""
-        found = {}
-        for axis, call in self._expressions.items():
-            match call:
-                case Call("starts_with" | "ends_with" as function, (text, Constant(str(affix)))):
-                    subject = function + format_expression(text, self._space.program.anonymous)
-                    found[axis] = subject, affix if function == "starts_with" else affix[::-1]
-        return found if len(found) <= _MAX_AFFIXES else {}
-
-
-def _has_safe_constant(call: Call) -> bool:
-    """Whether an operand rules out NaN: a constant other than zero does, unless it is the dividend."""
-    candidates = call.arguments[1:] if call.function in ("/", "sqrt") else call.arguments
-    return any(isinstance(operand, Constant) and operand.value != 0 for operand in candidates)
-
-
 class Finding(NamedTuple):
-    """The result of a search: a box inside the region, why it is undecided, or neither if the region is
-    empty.
+    """The result of a search: a box in the region, why it is undecided, or neither if it is empty.
 
     `solved` has values for the inputs behind the box's `let`s. A box is undecided only when it confines a
     score, and then everything but the score is met.
@@ -198,7 +70,7 @@ class Search:
     def __init__(self, space: Space, work: Work | None = None) -> None:
         self.work = work or Work()
         self._lets = LetSolver(space, self.work)
-        self._definitions = Definitions(space)
+        self._definitions = _Definitions(space)
         self._local = LocalSearch(space, self.work)
         self._after_scores = after_scores(space.program)
         self._inputs = {space.axes.get(declared.name) for declared in space.program.inputs}
@@ -233,9 +105,7 @@ class Search:
         return self.find(region).is_empty
 
     def clashes(self, region: Region) -> bool:
-        """Whether the region is proved to be empty even if every `let` is free. It is cheaper than
-        `is_empty`.
-        """
+        """Whether the region is proved empty even if every `let` is free. Cheaper than `is_empty`."""
         if region.inner is not None or region.is_void:
             return region.is_void
         self.work.begin()
@@ -364,3 +234,130 @@ def propagate(
         if not narrowed:
             return box, choices
         formulas = choices
+
+
+class _Definitions:
+    """Unfolds the `let`s that are more than arithmetic into formulas over their operands."""
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        lets = [
+            let for let in space.program.lets if let.name in space.axes and let.name not in space.arithmetic
+        ]
+        self.axes = [space.axes[let.name] for let in lets]
+        """The axes of those `let`s. Each comes after those that it reads."""
+        self._expressions = {space.axes[let.name]: let.expression for let in lets}
+        self._ends: dict[Axis, list[RuleRegion]] = {}
+        self._orders: dict[tuple[str, str], Axis] = {}
+
+    def alternatives(self, axis: Axis, mask: int) -> Iterator[list[Formula]]:
+        """Yield the ways in which the `let` can have a value in the set.
+
+        Whenever it has such a value, all the formulas of at least one alternative hold.
+        """
+        match expression := self._expressions[axis]:
+            case Constant(value):
+                yield [bool(axis.cell(value) & mask)]
+            case nodes.Reference() | Call():
+                operands = [self._space.axes[name] for name in strict_operands(expression)]
+                if mask != MISSING_BIT:
+                    present = [within(operand, operand.full & ~MISSING_BIT) for operand in operands]
+                    yield [*present, *self._laws(axis, mask & ~MISSING_BIT)]
+                if mask & MISSING_BIT:
+                    yield [fold_expression(expression, self._if_missing), *self._laws(axis, MISSING_BIT)]
+            case Lookup():
+                yield [self._keys_giving(expression, axis, mask)]
+            case (
+                Compare()
+                | nodes.Member()
+                | nodes.IsMissing()
+                | nodes.Not()
+                | nodes.And()
+                | nodes.Or()
+                | nodes.Cases()
+            ):
+                yield from self._branches_giving(expression, axis, mask)
+            case _:
+                assert_never(expression)
+
+    def _keys_giving(self, lookup: Lookup, axis: Axis, mask: int) -> Formula:
+        key_axis = self._space.axes[lookup.name]
+        giving = sum(key_axis.cell(key) for key, value in lookup.entries if axis.cell(value) & mask)
+        if mask & MISSING_BIT:
+            # A key that is not listed gives a missing value.
+            giving |= ~sum(key_axis.cell(key) for key, _ in lookup.entries)
+        return within(key_axis, key_axis.full & giving)
+
+    def _branches_giving(
+        self, expression: nodes.Condition | nodes.Cases, axis: Axis, mask: int
+    ) -> Iterator[list[Formula]]:
+        if axis not in self._ends:
+            ends = rule_regions(self._space, as_tree(expression))
+            self._ends[axis] = [end for end in ends if not end.region.is_void]
+        for end, region, _ in self._ends[axis]:
+            is_computed = isinstance(end, ComputedLeaf) and end.expression is not None
+            if is_computed or axis.cell(end.value if isinstance(end, Leaf) else None) & mask:
+                yield [*(within(*bound) for bound in region.box.items()), *region.conditions()]
+
+    def _if_missing(self, part: nodes.Expression, inner: list[Formula]) -> Formula:
+        """Return what holds whenever the part is missing, given the same of its arguments."""
+        match part:
+            case Constant() | nodes.IsMissing():
+                return False
+            case nodes.Reference(name) | Compare(name) | nodes.Member(name):
+                axis = self._space.axes[name]
+                return within(axis, axis.full & MISSING_BIT)
+            case Call(function) if FUNCTIONS[function].missing != "partial" or _has_safe_constant(part):
+                return join(FUNCTIONS[function].missing == "lenient", inner)
+        return True
+
+    def _laws(self, axis: Axis, mask: int) -> Iterator[Formula]:
+        """Yield what a comparison or a test of an affix implies for others like it."""
+        call = self._expressions[axis]
+        if isinstance(call, Call) and call.function in COMPARISONS:
+            order, is_swapped = self._order(call)
+            op = call.function.translate(str.maketrans("<>", "><")) if is_swapped else call.function
+            holds = order.mask(Compare("", cast(nodes.Comparison, op), 0.0))
+            cells = {
+                axis.cell(True): holds,
+                axis.cell(False): order.full ^ holds ^ MISSING_BIT,
+                MISSING_BIT: MISSING_BIT,
+            }
+            yield within(order, sum(orders for cell, orders in cells.items() if cell & mask))
+        elif axis in self._affixes and mask == axis.cell(True):
+            # A text has one start of each length, so its start settles every shorter one.
+            subject, affix = self._affixes[axis]
+            for other, (other_subject, other_affix) in self._affixes.items():
+                if other_subject == subject and (
+                    affix.startswith(other_affix) or not other_affix.startswith(affix)
+                ):
+                    yield within(other, other.cell(affix.startswith(other_affix)))
+
+    def _order(self, comparison: Call) -> tuple[Axis, bool]:
+        """Return an axis for the sign of a comparison's difference, and whether its sides are swapped.
+
+        All comparisons of the same two sides share that axis.
+        """
+        anonymous = self._space.program.anonymous
+        left, right = [format_expression(side, anonymous) for side in comparison.arguments]
+        key = min(left, right), max(left, right)
+        if key not in self._orders:
+            self._orders[key] = OrderedAxis("", "number", [Compare("", "==", 0.0)])
+        return self._orders[key], right < left
+
+    @cached_property
+    def _affixes(self) -> dict[Axis, tuple[str, str]]:
+        """The subject and affix of each `starts_with` and `ends_with`. A suffix is stored reversed."""
+        found = {}
+        for axis, call in self._expressions.items():
+            match call:
+                case Call("starts_with" | "ends_with" as function, (text, Constant(str(affix)))):
+                    subject = function + format_expression(text, self._space.program.anonymous)
+                    found[axis] = subject, affix if function == "starts_with" else affix[::-1]
+        return found if len(found) <= _MAX_AFFIXES else {}
+
+
+def _has_safe_constant(call: Call) -> bool:
+    """Whether an operand rules out NaN: a constant other than zero does, unless it is the dividend."""
+    candidates = call.arguments[1:] if call.function in ("/", "sqrt") else call.arguments
+    return any(isinstance(operand, Constant) and operand.value != 0 for operand in candidates)

@@ -27,7 +27,7 @@ from treegen.tables.cells import ObjectCells, joined
 from treegen.tables.frame import Frame
 from treegen.tables.options import ReadOptions
 
-MOST_LEVELS = 1_000
+_MOST_LEVELS = 1_000
 """Beyond these, a column's rarer values count as one."""
 
 
@@ -183,7 +183,7 @@ class _ColumnScan:
             if column.kind in ("text", "boolean") or name in categorical
         }
         counts = value_counts(
-            rows, {stored[name]: columns[name].kind for name in sorted(listed)}, MOST_LEVELS + 1
+            rows, {stored[name]: columns[name].kind for name in sorted(listed)}, _MOST_LEVELS + 1
         )
         sums: dict[str, str] = {}
         kinds: dict[str, Kind] = {}
@@ -227,10 +227,10 @@ class _ColumnScan:
         """Cut each feature with too many levels to its commonest. Its input gains no list."""
         features: list[Feature] = []
         for feature in training.data.features:
-            if feature.levels is not None and len(commonest := self._commonest[feature.name]) > MOST_LEVELS:
+            if feature.levels is not None and len(commonest := self._commonest[feature.name]) > _MOST_LEVELS:
                 self.truncated.add(feature.name)
                 # No rule names the last level, so its value does not matter.
-                feature = replace(feature, levels=(*sorted(commonest[:MOST_LEVELS]), commonest[-1]))
+                feature = replace(feature, levels=(*sorted(commonest[:_MOST_LEVELS]), commonest[-1]))
             features.append(feature)
         declared = {given.name: given for given in training.declared.inputs} if training.declared else {}
         inputs = tuple(

@@ -39,7 +39,7 @@ from treegen.rules.syntax.literals import format_name
 
 SMALLEST_SAMPLE = 10_000
 """A table of no more rows is its own sample, and is learned from in memory."""
-LARGEST_SAMPLE = 100_000
+_LARGEST_SAMPLE = 100_000
 _HELD_OUT = 0.2
 
 
@@ -181,7 +181,7 @@ class DatabaseRows:
         """Draw rows at random: the same each time, as long as the engine keeps the table's order."""
         data, aggregator, learning = self.training.data, self.encoding.aggregator, rows.dialect.learning
         assert learning is not None
-        wanted = min(max(self.size * _HELD_OUT, SMALLEST_SAMPLE), LARGEST_SAMPLE)
+        wanted = min(max(self.size * _HELD_OUT, SMALLEST_SAMPLE), _LARGEST_SAMPLE)
         if wanted < self.size:
             seed = self.training.params.seed % 2**31
             if learning.seeding:
@@ -192,7 +192,7 @@ class DatabaseRows:
             f"_tg_x{place}": "text" if feature.kind == "text" else "number"
             for place, feature in enumerate(data.features)
         }
-        table = rows.select({}, f"LIMIT {2 * LARGEST_SAMPLE}", ["*"]).table(
+        table = rows.select({}, f"LIMIT {2 * _LARGEST_SAMPLE}", ["*"]).table(
             kinds | {"_tg_y": "number", "_tg_w": "number"}
         )
         *columns, truth, weight = table.columns.values()

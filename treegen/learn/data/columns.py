@@ -23,8 +23,8 @@ from treegen.rules.syntax.literals import format_name
 from treegen.tables.category_warnings import CategoryWarnings, likeness
 from treegen.tables.frame import Frame, InputReader
 
-FEWEST_IDENTIFIED_ROWS = 10
-IDENTIFIER_SHARE = 0.95
+_FEWEST_IDENTIFIED_ROWS = 10
+_IDENTIFIER_SHARE = 0.95
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _IDENTIFIER_WORDS = frozenset(
     {"id", "uid", "key", "idx", "row", "rowid", "rownum", "rownames", "serial", "unnamed"}
@@ -112,10 +112,10 @@ def is_identifier(name: str, column: Column, values: Array, levels: tuple[Value,
     if column.kind != "text" and not (column.kind == "number" and _names_an_identifier(name)):
         return False
     known = values[~np.isnan(values)]
-    if len(known) < FEWEST_IDENTIFIED_ROWS:
+    if len(known) < _FEWEST_IDENTIFIED_ROWS:
         return False
     if levels is not None:
-        return len(levels) >= IDENTIFIER_SHARE * len(known)
+        return len(levels) >= _IDENTIFIER_SHARE * len(known)
     return bool(np.all(known == np.floor(known))) and len(np.unique(known)) == len(known)
 
 
@@ -214,7 +214,7 @@ def _are_categories(seen: Counter[Value]) -> bool:
     """Tell categories from free text and identifiers, which must not be copied into the file."""
     distinct, rows = len(seen), seen.total()
     if distinct <= MAX_LISTED_CHOICES:
-        return rows < FEWEST_IDENTIFIED_ROWS or distinct < IDENTIFIER_SHARE * rows
+        return rows < _FEWEST_IDENTIFIED_ROWS or distinct < _IDENTIFIER_SHARE * rows
     return distinct <= MOST_LISTED and distinct * _FEWEST_ROWS_PER_VALUE <= rows
 
 

@@ -38,55 +38,6 @@ class Bins(NamedTuple):
         return Bins(joined, lowest, np.maximum.reduceat(self.highest, starts, axis=1))
 
 
-def cut_into_bins(columns: Sequence[Array], rows: int) -> Bins:
-    """Cut each column into `MAX_BINS` bins of about equal numbers of rows."""
-    shape = (len(columns), MAX_BINS)
-    bins = Bins(np.empty((shape[0], rows), np.uint8), np.full(shape, np.inf), np.full(shape, -np.inf))
-    for column, of_rows, lowest, highest in zip(columns, *bins, strict=True):
-        indices = _bin_indices(column)
-        indices[np.isnan(column)] = MAX_BINS - 1
-        of_rows[:] = indices
-        with np.errstate(invalid="ignore"):
-            np.minimum.at(lowest, indices, column)
-            np.maximum.at(highest, indices, column)
-    return bins
-
-
-def _bin_indices(column: Array) -> Array:
-    """Return the bin of each value.
-
-    A sample sets the edges. A poor sample makes the exact search slower, but not less exact.
-    """
-    sample = column[:: max(1, len(column) // _SAMPLE)]
-    sample = sample[np.isfinite(sample)]
-    if not len(sample):
-        return np.zeros(len(column), np.intp)
-    centre = np.partition(sample, len(sample) // 2)[len(sample) // 2]
-    keys, counts = np.unique(_sort_keys(sample, centre), return_counts=True)
-    # A key takes the bin of its middle row, which gives a very common value a bin of its own.
-    bins = ((np.cumsum(counts) - counts / 2) / len(sample) * (MAX_BINS - 1)).astype(np.uint8)
-    keys[0] = 0
-    by_key = np.repeat(bins, np.diff(keys, append=1 << _KEY_BITS))
-    return by_key.take(_sort_keys(column, centre)).astype(np.intp)
-
-
-def _sort_keys(values: Array, centre: float) -> Array:
-    """Return small integers in the order of the values: the leading bits of each distance from `centre`.
-
-    That scale is logarithmic, so outliers and skew do not crowd the other values into a few keys.
-    """
-    distances = np.empty(len(values), np.float32)
-    with np.errstate(over="ignore"):
-        np.subtract(values, centre, out=distances, casting="same_kind")
-    # Adding zero turns -0.0 into 0.0, which must share its key.
-    distances += 0
-    keys = distances.view(np.int32)
-    keys ^= (keys >> 31) & 0x7FFFFFFF
-    keys >>= 32 - _KEY_BITS
-    keys += 1 << (_KEY_BITS - 1)
-    return keys
-
-
 @dataclass(frozen=True)
 class Feature:
     """A column that splits may test. A categorical one has `levels`, and its values are indices into them."""
@@ -180,8 +131,57 @@ class Dataset(DatasetInfo):
         with self._lock:
             if not self._bins:
                 self._bins.append(
-                    cut_into_bins([self.matrix[feature] for feature in self.ordered], self.size)
+                    _cut_into_bins([self.matrix[feature] for feature in self.ordered], self.size)
                 )
             while self._bins[-1].width > width:
                 self._bins.append(self._bins[-1].halved())
         return next(bins for bins in self._bins if bins.width == width)
+
+
+def _cut_into_bins(columns: Sequence[Array], rows: int) -> Bins:
+    """Cut each column into `MAX_BINS` bins of about equal numbers of rows."""
+    shape = (len(columns), MAX_BINS)
+    bins = Bins(np.empty((shape[0], rows), np.uint8), np.full(shape, np.inf), np.full(shape, -np.inf))
+    for column, of_rows, lowest, highest in zip(columns, *bins, strict=True):
+        indices = _bin_indices(column)
+        indices[np.isnan(column)] = MAX_BINS - 1
+        of_rows[:] = indices
+        with np.errstate(invalid="ignore"):
+            np.minimum.at(lowest, indices, column)
+            np.maximum.at(highest, indices, column)
+    return bins
+
+
+def _bin_indices(column: Array) -> Array:
+    """Return the bin of each value.
+
+    A sample sets the edges. A poor sample makes the exact search slower, but not less exact.
+    """
+    sample = column[:: max(1, len(column) // _SAMPLE)]
+    sample = sample[np.isfinite(sample)]
+    if not len(sample):
+        return np.zeros(len(column), np.intp)
+    centre = np.partition(sample, len(sample) // 2)[len(sample) // 2]
+    keys, counts = np.unique(_sort_keys(sample, centre), return_counts=True)
+    # A key takes the bin of its middle row, which gives a very common value a bin of its own.
+    bins = ((np.cumsum(counts) - counts / 2) / len(sample) * (MAX_BINS - 1)).astype(np.uint8)
+    keys[0] = 0
+    by_key = np.repeat(bins, np.diff(keys, append=1 << _KEY_BITS))
+    return by_key.take(_sort_keys(column, centre)).astype(np.intp)
+
+
+def _sort_keys(values: Array, centre: float) -> Array:
+    """Return small integers in the order of the values: the leading bits of each distance from `centre`.
+
+    That scale is logarithmic, so outliers and skew do not crowd the other values into a few keys.
+    """
+    distances = np.empty(len(values), np.float32)
+    with np.errstate(over="ignore"):
+        np.subtract(values, centre, out=distances, casting="same_kind")
+    # Adding zero turns -0.0 into 0.0, which must share its key.
+    distances += 0
+    keys = distances.view(np.int32)
+    keys ^= (keys >> 31) & 0x7FFFFFFF
+    keys >>= 32 - _KEY_BITS
+    keys += 1 << (_KEY_BITS - 1)
+    return keys

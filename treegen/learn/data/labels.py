@@ -21,24 +21,6 @@ from treegen.tables.readers.memory import as_cells
 from treegen.tables.text import clean
 
 
-def also_sklearn(ours: type, name: str, *arguments: object) -> Any:
-    """Make an error or warning of our class.
-
-    If scikit-learn is loaded, it is also of that library's class `name`.
-    """
-    theirs = getattr(sys.modules.get("sklearn.exceptions"), name, None)
-    return (ours if theirs is None else _subclass_of_both(ours, theirs))(*arguments)
-
-
-@cache
-def _subclass_of_both(ours: type, theirs: type) -> type:
-    # Parallel searches pickle errors, and pickle cannot find this class by its name.
-    def reduce(error: Exception) -> tuple[Any, ...]:
-        return also_sklearn, (ours, theirs.__name__, *error.args)
-
-    return type(theirs.__name__, (ours, theirs), {"__module__": __name__, "__reduce__": reduce})
-
-
 class Classes(NamedTuple):
     """The labels as the caller gave them, and as the rules write them, in one order."""
 
@@ -48,9 +30,10 @@ class Classes(NamedTuple):
     @classmethod
     def of_labels(cls, labels: tuple[Value, ...]) -> "Classes":
         """Make the classes of labels that were read from a table. Whole numbers become integers."""
+        if are_whole(labels):
+            return cls(np.array(labels, np.int64), labels)
         is_plain = kind_of(labels[0]) in ("number", "boolean")
-        dtype = np.int64 if are_whole(labels) else None if is_plain else object
-        return cls(np.array(labels, dtype), labels)
+        return cls(np.array(labels, None if is_plain else object), labels)
 
     def including(self, labels: tuple[Value, ...]) -> "Classes":
         """Return these classes and any of `labels` that are new, sorted.
@@ -170,3 +153,21 @@ def _is_exact_number(item: Any) -> bool:
 def _name_of(y: Any) -> str:
     name = getattr(y, "name", None)
     return name if isinstance(name, str) and name else "y"
+
+
+def also_sklearn(ours: type, name: str, *arguments: object) -> Any:
+    """Make an error or warning of our class.
+
+    If scikit-learn is loaded, it is also of that library's class `name`.
+    """
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), name, None)
+    return (ours if theirs is None else _subclass_of_both(ours, theirs))(*arguments)
+
+
+@cache
+def _subclass_of_both(ours: type, theirs: type) -> type:
+    # Parallel searches pickle errors, and pickle cannot find this class by its name.
+    def reduce(error: Exception) -> tuple[Any, ...]:
+        return also_sklearn, (ours, theirs.__name__, *error.args)
+
+    return type(theirs.__name__, (ours, theirs), {"__module__": __name__, "__reduce__": reduce})

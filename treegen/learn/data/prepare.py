@@ -30,7 +30,7 @@ from treegen.learn.data.target import (
     weights_by_class,
     with_notes,
 )
-from treegen.learn.segments import Array
+from treegen.learn.segments import Array, weighted
 from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import names_read, strict_operands
@@ -115,9 +115,7 @@ def prepare(
     params = settings.resolve(target.is_regression)
     weights = own_weights = _row_weights(frame, settings, row_weights, taken)
     if isinstance(settings.class_weight, dict):
-        weights = weights_by_class(target, settings.class_weight) * (
-            1 if own_weights is None else own_weights
-        )
+        weights = weighted(weights_by_class(target, settings.class_weight), own_weights)
     positions = _usable_rows(frame, target, weights)
     rows = slice(None) if len(positions) == frame.size else positions
 

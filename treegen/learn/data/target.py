@@ -13,7 +13,7 @@ from treegen.learn.data.columns import encode_levels, read_categories, read_inpu
 from treegen.learn.segments import Array
 from treegen.learn.settings import Settings
 from treegen.rules.ast.nodes import Input, Output, Value
-from treegen.rules.notes import NOTE, Monotone, Weighting, is_weighting_note
+from treegen.rules.notes import Monotone, Weighting, is_monotone_note, is_weighting_note
 from treegen.rules.options import find_label
 from treegen.rules.runtime.table import Column
 from treegen.rules.syntax.literals import format_name, format_number
@@ -23,10 +23,10 @@ Costs: TypeAlias = tuple[tuple[Value, float], ...]
 """What it costs to get a row of each class wrong, as an `Output` holds it."""
 
 MOST_GUESSED_CLASSES = 20
-DOUBTFUL_COUNTS = range(3, 51)
+_DOUBTFUL_COUNTS = range(3, 51)
 """So many distinct whole numbers may as well be the codes of classes as amounts."""
 MOST_CLASSES = 1_000
-SMALLEST_RELATIVE_WEIGHT = 1e-100
+_SMALLEST_RELATIVE_WEIGHT = 1e-100
 
 
 class TargetColumn(NamedTuple):
@@ -67,7 +67,7 @@ def _guess_regression(name: str, values: Array) -> bool:
     distinct = np.unique(known)
     is_whole = bool(np.all(distinct == np.floor(distinct)))
     has_classes = is_whole and len(distinct) <= min(MOST_GUESSED_CLASSES, max(3, len(known) // 2))
-    if is_whole and len(distinct) in DOUBTFUL_COUNTS and (has_classes or len(known) >= 2 * len(distinct)):
+    if is_whole and len(distinct) in _DOUBTFUL_COUNTS and (has_classes or len(known) >= 2 * len(distinct)):
         chosen, other = ("classification", "regression") if has_classes else ("regression", "classification")
         held = plural(len(distinct), "distinct whole number")
         advice = f"{option('task', other)} overrides that"
@@ -87,7 +87,8 @@ def encode_classes(name: str, column: Column, declared: Output | None) -> tuple[
             f"{MOST_CLASSES:,} classes apart; check {option('target')}, "
             f"or pass {option('task', 'regression')} for numbers"
         )
-    labels = tuple(dict.fromkeys((*(declared.values or () if declared else ()), *found)))
+    listed = declared.values if declared and declared.values else ()
+    labels = tuple(dict.fromkeys((*listed, *found)))
     places = {label: place for place, label in enumerate(labels)}
     renumbered = np.array([places[label] for label in found], dtype=np.min_scalar_type(len(labels)))
     return renumbered.take(codes.astype(np.intp)), labels
@@ -135,7 +136,9 @@ def cutoff_costs(labels: tuple[Value, ...], positive: Value, cutoff: float) -> C
 
 def with_notes(output: Output, weighting: Weighting, monotone: Monotone | None) -> Output:
     """Note above the output how its counts are weighted and what constrains it, in place of earlier notes."""
-    lines = [line for line in output.comments.above if not (is_weighting_note(line) or line.startswith(NOTE))]
+    lines = [
+        line for line in output.comments.above if not (is_weighting_note(line) or is_monotone_note(line))
+    ]
     lines += weighting.notes()
     if monotone:
         lines.append(monotone.note)
@@ -182,7 +185,7 @@ def final_weights(weights: Array | None, classes: Array | None) -> tuple[Array |
     unit = 1.0
     if weights is not None:
         weights, unit = scale_numbers(weights)
-        weights = np.maximum(weights, SMALLEST_RELATIVE_WEIGHT * weights.max())
+        weights = np.maximum(weights, _SMALLEST_RELATIVE_WEIGHT * weights.max())
         if not math.isfinite(float(weights.sum()) * unit):
             raise LearnError("the weights add up to more than a number can hold; scale them down")
     if classes is not None:

@@ -21,18 +21,63 @@ from treegen.learn.splitters.histogram import MonotoneSplitter
 _Statistics = TypeVar("_Statistics", bound=Statistics)
 
 
-def depth_limit(params: ResolvedParameters) -> float:
+def grow_tree(
+    statistics: _Statistics,
+    splitter: Splitter[_Statistics],
+    params: ResolvedParameters,
+    report: Callable[[float], None] | None = None,
+    ranks: Sequence[Array] = (),
+) -> GrownTree:
+    """Split all the nodes of a level together, until none may split. `report` is told the share done.
+
+    `ranks` has, for each node of the first levels, how many of its best features to pass over.
+    If a feature has a monotone constraint, the search that obeys it takes the place of `splitter`.
+    """
+    info, root = statistics.info, statistics.root
+    levels = _TreeBuilder(root, 1 + MAX_SURROGATES if params.missing == "surrogate" else 1)
+    root_risk = float(root.risk[0])
+    if not (info.features and _may_split(root, 0, root_risk, params).any()):
+        return levels.tree()
+    monotone = MonotoneSplitter(info, params, root) if info.directions.any() else None
+    gains = np.empty(0)
+    while True:
+        candidates = (monotone or splitter).best_splits(statistics)
+        if levels.depth < len(ranks):
+            _pass_over(candidates, ranks[levels.depth][levels.frontier_positions])
+        features = choose_features(info, statistics.frontier, candidates, params)
+        if (features == NO_FEATURE).all():
+            return levels.tree()
+        splits, children = statistics.split(candidates, features)
+        # With the next frontier numbered by branch first, a sorted column follows by a stable partition.
+        opened = group_order(Segments(splits.arity).offsets())
+        is_open = _may_split(children, levels.depth + 1, root_risk, params)
+        if params.splits_followed is not None:
+            gain = np.where(splits.arity > 0, candidates.gain.max(axis=0) * statistics.frontier.unit, -np.inf)
+            gains = np.sort(np.append(gains, gain))[-params.splits_followed :]
+            is_open &= Segments(splits.arity).spread(gain >= gains[0])
+        opened = opened[is_open[opened]]
+        levels.add(splits, children, opened)
+        if report is not None:
+            report(_share_done(levels.depth, _depth_limit(params), children.size[opened].sum(), root.size[0]))
+        if not len(opened):
+            return levels.tree()
+        statistics.descend(opened)
+        if monotone is not None:
+            monotone.descend(splits, children, opened)
+
+
+def _depth_limit(params: ResolvedParameters) -> float:
     """Return the greatest depth that the limits allow. A tree of n leaves is at most n - 1 deep."""
     depth = np.inf if params.max_depth is None else params.max_depth
     return depth if params.max_leaves is None else min(depth, params.max_leaves - 1)
 
 
-def may_split(summary: NodeSummary, depth: int, root_risk: float, params: ResolvedParameters) -> Array:
+def _may_split(summary: NodeSummary, depth: int, root_risk: float, params: ResolvedParameters) -> Array:
     """Tell for each node of this depth whether the stopping rules let it split."""
     # No subtree can save more than its root's risk, so pruning would undo any split of a node with less.
     min_risk = params.cp * root_risk if params.prune == "complexity" else 0
     is_large = summary.size >= params.min_split - SIZE_SLACK
-    is_open: Array = is_large & (summary.risk > min_risk) & (depth < depth_limit(params))
+    is_open: Array = is_large & (summary.risk > min_risk) & (depth < _depth_limit(params))
     return is_open
 
 
@@ -68,51 +113,6 @@ def _eligible_ratios(info: DatasetInfo, candidates: Candidates, weight: Array) -
     average = (gain * is_averaged).sum(axis=0) / np.maximum(averaged, 1)
     is_eligible = is_valid & (averaged > 0) & (gain >= average - 1e-3) & (candidates.information > 0)
     return np.where(is_eligible, candidates.gain / np.where(is_eligible, candidates.information, 1), 0)
-
-
-def grow_tree(
-    statistics: _Statistics,
-    splitter: Splitter[_Statistics],
-    params: ResolvedParameters,
-    report: Callable[[float], None] | None = None,
-    ranks: Sequence[Array] = (),
-) -> GrownTree:
-    """Split all the nodes of a level together, until none may split. `report` is told the share done.
-
-    `ranks` has, for each node of the first levels, how many of its best features to pass over.
-    If a feature has a monotone constraint, the search that obeys it takes the place of `splitter`.
-    """
-    info, root = statistics.info, statistics.root
-    levels = _TreeBuilder(root, 1 + MAX_SURROGATES if params.missing == "surrogate" else 1)
-    root_risk = float(root.risk[0])
-    if not (info.features and may_split(root, 0, root_risk, params).any()):
-        return levels.tree()
-    monotone = MonotoneSplitter(info, params, root) if info.directions.any() else None
-    gains = np.empty(0)
-    while True:
-        candidates = (monotone or splitter).best_splits(statistics)
-        if levels.depth < len(ranks):
-            _pass_over(candidates, ranks[levels.depth][levels.frontier_positions])
-        features = choose_features(info, statistics.frontier, candidates, params)
-        if (features == NO_FEATURE).all():
-            return levels.tree()
-        splits, children = statistics.split(candidates, features)
-        # With the next frontier numbered by branch first, a sorted column follows by a stable partition.
-        opened = group_order(Segments(splits.arity).offsets())
-        is_open = may_split(children, levels.depth + 1, root_risk, params)
-        if params.splits_followed is not None:
-            gain = np.where(splits.arity > 0, candidates.gain.max(axis=0) * statistics.frontier.unit, -np.inf)
-            gains = np.sort(np.append(gains, gain))[-params.splits_followed :]
-            is_open &= Segments(splits.arity).spread(gain >= gains[0])
-        opened = opened[is_open[opened]]
-        levels.add(splits, children, opened)
-        if report is not None:
-            report(_share_done(levels.depth, depth_limit(params), children.size[opened].sum(), root.size[0]))
-        if not len(opened):
-            return levels.tree()
-        statistics.descend(opened)
-        if monotone is not None:
-            monotone.descend(splits, children, opened)
 
 
 def _pass_over(candidates: Candidates, counts: Array) -> None:

@@ -16,7 +16,7 @@ from treegen.learn.segments import Array, Segments
 from treegen.learn.splitters.base import Candidates, LevelBranches
 from treegen.learn.splitters.criteria import WEIGHT, Criterion, stats_of_counts
 
-GAIN_TOLERANCE = 1e-11
+_GAIN_TOLERANCE = 1e-11
 """Gains that differ by less than this share of their node's impurity are equal."""
 MISSING_LEVEL = -1
 
@@ -79,7 +79,7 @@ class Frontier:
 
     @cached_property
     def tolerance(self) -> Array:
-        tolerance: Array = GAIN_TOLERANCE * (self.impurity + self.totals[WEIGHT] / 1000)
+        tolerance: Array = _GAIN_TOLERANCE * (self.impurity + self.totals[WEIGHT] / 1000)
         return tolerance
 
 
@@ -136,7 +136,7 @@ class Statistics(Protocol):
     def split(self, candidates: Candidates, features: Array) -> tuple[Splits, NodeSummary]:
         """Split each node on the candidate of its given feature, unless that is NO_FEATURE.
 
-        Returns the splits, which `split_table.plan_splits` works out, and the children, numbered by parent
+        Returns the splits, which `splits.plan_splits` works out, and the children, numbered by parent
         and then by branch.
         """
 

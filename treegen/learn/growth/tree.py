@@ -73,10 +73,7 @@ class GrownTree:
         return sums
 
     def descend(self, data: Dataset, rows: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """Route rows.
-
-        Yield, for each level, the rows that reach it, their nodes, and whether they end there.
-        """
+        """Yield, for each level, the rows that reach it, their nodes, and whether they end there."""
         nodes = np.zeros(len(rows), np.intp)
         while len(rows):
             inner = np.flatnonzero(~self.is_leaf[nodes])

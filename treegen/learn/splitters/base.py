@@ -132,7 +132,7 @@ def best_cuts(
     else:
         assert items.weights is not None
         left, weight = segments.accumulate(items.weights, before[WEIGHT]), segments.spread(whole[WEIGHT])
-        admissible = admissible & has_two_sides(left, weight)
+        admissible = admissible & _has_two_sides(left, weight)
     if allowed is not None:
         admissible = admissible & allowed
     left_sums = map(segments.accumulate, items.sums, before[SUMS])
@@ -144,7 +144,7 @@ def best_cuts(
     return Cuts(gain, position, left_weight, admissible)
 
 
-def has_two_sides(left: Array, whole: Array) -> Array:
+def _has_two_sides(left: Array, whole: Array) -> Array:
     """Tell whether both sides have weight. It is false where one's is lost in the rounding of the other's."""
     both: Array = np.minimum(left, whole - left) > whole * 1e-13
     return both
@@ -156,7 +156,7 @@ def is_admissible(left: Array, whole: Array, min_size: float) -> Array:
     if left.dtype.kind == "i":
         # Whole counts have no weights to lose in rounding.
         return np.asarray(large_enough)
-    admissible: Array = large_enough & has_two_sides(left[WEIGHT], whole[WEIGHT])
+    admissible: Array = large_enough & _has_two_sides(left[WEIGHT], whole[WEIGHT])
     return admissible
 
 

@@ -19,11 +19,11 @@ from treegen.learn.splitters.base import (
 )
 from treegen.learn.splitters.criteria import SIZE, SUMS, WEIGHT, Criterion, class_weights, gain_of, x_log_x
 
-MAX_EXHAUSTIVE_LEVELS = 14
+_MAX_EXHAUSTIVE_LEVELS = 14
 """With three or more classes, every subset of up to this many levels is tried."""
-MAX_ORDERINGS = 8
-MANY_LEVELS = 32
-MAX_COPIES = 2_000_000
+_MAX_ORDERINGS = 8
+_MANY_LEVELS = 32
+_MAX_COPIES = 2_000_000
 """The limit on copies of fractional rows in one level of the tree. It is at least eight for each row."""
 
 
@@ -36,7 +36,7 @@ def best_categorical_splits(
     """Return candidates for the categorical features. A splitter fills in those of the ordered ones."""
     info, frontier = statistics.info, statistics.frontier
     candidates = Candidates.none(len(info.features), frontier.count)
-    copies_per_row = max(8, MAX_COPIES / info.size)
+    copies_per_row = max(8, _MAX_COPIES / info.size)
     for cells in statistics.level_histograms(with_missing=params.missing == "learn"):
         search = _LevelSearch(cells, frontier, criterion, params.min_leaf, constraint)
         if params.categories == "multiway":
@@ -47,7 +47,7 @@ def best_categorical_splits(
             gain, branches = search.one_vs_rest()
         if params.penalise_many_levels:
             corrected = search.gain_above_chance(gain, is_two_way=params.categories == "subset")
-            gain = np.where(info.level_counts[cells.features] > MANY_LEVELS, corrected, gain)
+            gain = np.where(info.level_counts[cells.features] > _MANY_LEVELS, corrected, gain)
         where = (cells.features, cells.nodes)
         candidates.gain[where] = gain
         # Missing values are a group's last cell. If it has none, `plan_splits` ignores this branch.
@@ -112,9 +112,9 @@ class _LevelSearch:
             key = class_weights(stats)[0] if self._frontier.classes else stats[SUMS][0]
             return self._best_prefix(key / stats[WEIGHT])
         gain, branches = np.full(len(lengths), NO_GAIN), np.ones(stats.shape[1], np.intp)
-        if lengths.max() > MAX_EXHAUSTIVE_LEVELS:
+        if lengths.max() > _MAX_EXHAUSTIVE_LEVELS:
             gain, branches = self._best_class_ordering()
-        for length in np.unique(lengths[(lengths > 1) & (lengths <= MAX_EXHAUSTIVE_LEVELS)]).tolist():
+        for length in np.unique(lengths[(lengths > 1) & (lengths <= _MAX_EXHAUSTIVE_LEVELS)]).tolist():
             same_length = np.flatnonzero(lengths == length)
             subsets = _subsets(length)
             for block in blocks(len(same_length), subsets.shape[1] * len(stats) // 4):
@@ -131,7 +131,7 @@ class _LevelSearch:
         """Find the best prefix when the levels are ordered by their share of each common class in turn."""
         groups, stats = self._groups, self._cells.stats
         shares = np.stack(class_weights(stats)) / stats[WEIGHT]
-        commonest = np.argsort(-np.stack(class_weights(self._whole)), axis=0, kind="stable")[:MAX_ORDERINGS]
+        commonest = np.argsort(-np.stack(class_weights(self._whole)), axis=0, kind="stable")[:_MAX_ORDERINGS]
         best, best_branches = np.full(len(groups.lengths), NO_GAIN), np.ones(shares.shape[1], np.intp)
         for labels in commonest:
             gain, branches = self._best_prefix(shares[groups.spread(labels), np.arange(shares.shape[1])])

@@ -27,9 +27,9 @@ from treegen.learn.splitters.base import (
 )
 from treegen.learn.splitters.criteria import C45_TOLERANCE, SIZE, SUMS, WEIGHT, GainFunction, class_weights
 
-C45_MERGE_DISTANCE = 1e-5
+_C45_MERGE_DISTANCE = 1e-5
 
-MIN_SURROGATE_SIDE = 2
+_MIN_SURROGATE_SIDE = 2
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ def merge_distance(column: Array) -> float:
     A column of tiny numbers gets 0, or it would be constant.
     """
     spread = float(np.fmax.reduce(column)) - float(np.fmin.reduce(column))
-    return C45_MERGE_DISTANCE if spread > 100 * C45_MERGE_DISTANCE else 0.0
+    return _C45_MERGE_DISTANCE if spread > 100 * _C45_MERGE_DISTANCE else 0.0
 
 
 def _stats_of_marked(rows: FrontierRows, order: Array, segments: Segments, is_marked: Array) -> Array:
@@ -212,7 +212,7 @@ def find_surrogates(
     columns.search(
         voter_rows,
         imitation,
-        ThresholdOptions(_Agreement(), MIN_SURROGATE_SIDE, learns_missing=False),
+        ThresholdOptions(_Agreement(), _MIN_SURROGATE_SIDE, learns_missing=False),
         candidates,
     )
     _search_levels(voter_rows, _second_is_higher(rows, branches), min_errors, candidates)
