@@ -6,6 +6,7 @@ import copy
 import json
 import keyword
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -104,6 +105,13 @@ def test_a_model_that_has_predicted_can_be_pickled_and_copied():
     assert model.predict_one(row) == "yes"
     assert pickle.dumps(model) == before
     assert pickle.loads(before).predict_one(row) == copy.deepcopy(model).predict_one(row) == "yes"
+
+
+def test_threads_may_share_a_model_from_its_first_call():
+    model = treegen.parse("input x: number\noutput y: number\nif x < 0:\n    return 0\nreturn round(x / 2)\n")
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(model.predict_one, [{"x": 2 * half} for half in range(500)]))
+    assert answers == list(range(500))
 
 
 @pytest.mark.parametrize("script", [False, True])

@@ -26,9 +26,9 @@ _BEFORE_CURSOR = re.compile(rf"""((?:{_TEXT}|`[^`]*+`|\w++(?!$)|[^\w"'`#])*+)(.*
 _BEFORE_VALUE = re.compile(rf"{_NAME}\s*(?:[=!]?=|(?:not\s+)?\bin\s*\{{(?:{_TEXT}|[^}}\"'])*+)\s*$")
 _BEFORE_TYPE = re.compile(rf"(input|output)\s+{_NAME}\s*:\s*")
 _INNER_WORDS = ("and", "or", "not", "in", "is", "missing", "true", "false", "because", "when")
-_LONGEST_READ = 2_000
+_LONGEST_BEFORE_CURSOR = 2_000
 
-_LONGEST = 2_000
+_LONGEST_HOVER_LINE = 2_000
 
 
 class Completion(NamedTuple):
@@ -42,7 +42,7 @@ def completions(document: Document, line: int, column: int) -> tuple[list[Comple
     text = document.source.line(line)
     found = _BEFORE_CURSOR.match(text[: column - 1])
     assert found is not None
-    before, typed = found[1].lstrip()[-_LONGEST_READ:], found[2]
+    before, typed = found[1].lstrip()[-_LONGEST_BEFORE_CURSOR:], found[2]
     # An editor adds the closing quote as the opening one is typed.
     is_closed = typed[:1] in ('"', "'", "`") and text[column - 1 : column] == typed[0]
     at = Span(line, column - len(typed), line, column + is_closed)
@@ -89,37 +89,39 @@ def _values(document: Document, before: str) -> list[Value]:
 
 def hover(document: Document, line: int, column: int) -> tuple[str, Span] | None:
     """Describe the name or the rule at this place, and return its range too."""
-    if (found := document.occurrence_at(line, column)) and (text := _of_name(document, found)):
+    if (found := document.occurrence_at(line, column)) and (text := _describe_name(document, found)):
         return text, found.at
     if (program := document.parsed.program) is None:
         return None
     rules = [end for end in terminals(program.root) if not isinstance(end, Guard | Hole)]
     for number, rule in enumerate(rules, 1):
         if rule.at.line <= line <= rule.at.end_line:
-            return _of_rule(program, rules, number), rule.at
+            return _describe_rule(program, rules, number), rule.at
     return None
 
 
-def _code(*lines: str) -> str:
+def _fenced(*lines: str) -> str:
     """Put lines in a code fence, longer than any run of backticks, so that no text becomes Markdown."""
-    text = "\n".join(line if len(line) <= _LONGEST else f"{line[:_LONGEST]} …" for line in lines)
+    text = "\n".join(
+        line if len(line) <= _LONGEST_HOVER_LINE else f"{line[:_LONGEST_HOVER_LINE]} …" for line in lines
+    )
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}treegen\n{text}\n{fence}"
 
 
-def _of_name(document: Document, found: Occurrence) -> str | None:
+def _describe_name(document: Document, found: Occurrence) -> str | None:
     if found.namespace == "function":
-        return _code(usage(found.name)) if found.name in FUNCTIONS else None
+        return _fenced(usage(found.name)) if found.name in FUNCTIONS else None
     if (declaration := document.declarations.get(found.key)) is None:
         return None
     statement, domain = declaration.statement, document.parsed.domains.get(found.name)
     lines = [*statement.line.comments.above, statement.line.text]
     if statement.keyword in ("let", "score") and domain and domain.kind:
         lines.insert(0, f"{format_name(found.name)}: {domain.kind}")
-    return _code(*lines)
+    return _fenced(*lines)
 
 
-def _of_rule(program: Program, rules: Sequence[Terminal], number: int) -> str:
+def _describe_rule(program: Program, rules: Sequence[Terminal], number: int) -> str:
     rule, space = rules[number - 1], Space(program)
     region = next(end.region for end in rule_regions(space, program.root) if end.rule is rule)
     summary = RegionSummary.of(region)
@@ -130,4 +132,4 @@ def _of_rule(program: Program, rules: Sequence[Terminal], number: int) -> str:
         lines += [
             f"# {format_value(label)}: {count / rule.support:.1%}" for label, count in rule.counts or ()
         ]
-    return f"**Rule {number}**\n\n{_code(*lines)}"
+    return f"**Rule {number}**\n\n{_fenced(*lines)}"

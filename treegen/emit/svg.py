@@ -18,6 +18,24 @@ from treegen.rules.ast.nodes import Program
 from treegen.rules.runtime.sums import add_up
 from treegen.rules.syntax.literals import format_percent
 
+N = TypeVar("N")
+
+_MAX_LEAVES = 256
+_MAX_DEPTH = 24
+"""Without a depth, a tree is folded to this many leaves and levels."""
+_MAX_CASES = 25
+"""Lines of one definition. A lookup may have thousands."""
+_MAX_TOP_DOWN_WIDTH = 1400
+_MARGIN = 20
+_PADDING = 8
+_SPACING = 14
+_BEND = 34
+"""Room between levels, in which edges fan out."""
+_STEM = 10
+_BAR = 7
+_LINE_SPACING = 1.35
+_SWATCH = 18
+
 _WIDTHS = {
     char: width
     for chars, width in {
@@ -39,108 +57,6 @@ _WORD = re.compile(
     r"[、。）」：？ー]* *| +"  # what must not start a line
 )
 _NUMBER = re.compile(r"(?:[a-z]{2,3} ){0,3}[-+(]?\d[\d.,e+-]{0,29}\)? *")
-
-N = TypeVar("N")
-
-_MAX_LEAVES = 256
-_MAX_DEPTH = 24
-"""Without a depth, a tree is folded to this many leaves and levels."""
-_MAX_CASES = 25
-"""Lines of one definition. A lookup may have thousands."""
-_MAX_TOP_DOWN_WIDTH = 1400
-_MARGIN = 20
-_PADDING = 8
-_SPACING = 14
-_BEND = 34
-"""Room between levels, in which edges fan out."""
-_STEM = 10
-_BAR = 7
-_LINE_SPACING = 1.35
-_SWATCH = 18
-
-
-def text_width(text: str, bold: bool = False) -> float:
-    """Estimate a text's width in ems, without a font.
-
-    It is an upper bound for the common sans-serif fonts, of which DejaVu Sans is the widest.
-    """
-    return add_up(_char_width(char, bold) for char in text)
-
-
-def _char_width(char: str, bold: bool) -> float:
-    if unicodedata.east_asian_width(char) in "WF":
-        return 1.0
-    if unicodedata.combining(char):
-        return 0.0
-    return _WIDTHS.get(char, _OTHER_WIDTH) * (_BOLD_STRETCH if bold else 1.0)
-
-
-def is_measurable(text: str) -> bool:
-    """Whether `text_width` is an upper bound for this text. If not, it is only an estimate."""
-    return all(
-        char.isascii() or char in _WIDTHS or "\u3000" <= char <= "\u9fff" or "\uff01" <= char <= "\uff5e"
-        for char in text
-    )
-
-
-def wrap(text: str, width: float, max_lines: int, bold: bool = False) -> list[str]:
-    """Break text into lines no wider than `width`.
-
-    A long number stays whole, since it would read as two if it were broken. If more than `max_lines` are
-    needed, the last ends in an ellipsis.
-    """
-    lines = [""]
-    for match in _WORD.finditer(text):
-        word = match[0]
-        stays_whole = text_width(word.rstrip(), bold) <= width or _NUMBER.fullmatch(word)
-        for piece in [word] if stays_whole else word:
-            if lines[-1] and text_width((lines[-1] + piece).rstrip(), bold) > width:
-                if len(lines) == max_lines:
-                    return [*(line.rstrip() for line in lines[:-1]), lines[-1][:-4] + "…"]
-                lines.append("")
-            lines[-1] += piece
-    return [line.rstrip() for line in lines]
-
-
-def tidy_tree_centres(
-    children: Mapping[N, Sequence[N]], sizes: Mapping[N, float], spacing: float, centred: bool
-) -> dict[N, float]:
-    """Place each node's centre across the tree, after Reingold and Tilford, with nodes of varying size.
-
-    A subtree's contour is its extent at each level, and siblings are pushed together until their contours
-    touch. A parent is `centred` on its children, or else in line with the first. `children` must list
-    parents before their children.
-    """
-    contours: dict[N, list[tuple[float, float]]] = {}
-    offsets: dict[N, float] = {}
-    for node in reversed(list(children)):
-        below: list[tuple[float, float]] = []
-        for child in children[node]:
-            contour = contours.pop(child)
-            shift = offsets[child] = max(
-                (end + spacing - start for (_, end), (start, _) in zip(below, contour, strict=False)),
-                default=0.0,
-            )
-            for level, (start, end) in enumerate(contour):
-                if level < len(below):
-                    below[level] = (below[level][0], end + shift)
-                else:
-                    below.append((start + shift, end + shift))
-        middle = offsets[children[node][-1]] / 2 if centred and children[node] else 0.0
-        # An edge that is nearly straight looks like a mistake.
-        for child in children[node]:
-            if abs(offsets[child] - middle) < spacing:
-                middle = offsets[child]
-                break
-        for child in children[node]:
-            offsets[child] -= middle
-        half = sizes[node] / 2
-        contours[node] = [(-half, half), *((start - middle, end - middle) for start, end in below)]
-    ((root, contour),) = contours.items()
-    centres = {root: -min(start for start, _ in contour)}
-    for node, below_it in children.items():
-        centres.update({child: centres[node] + offsets[child] for child in below_it})
-    return centres
 
 
 class _Style(NamedTuple):
@@ -185,9 +101,9 @@ class _TextBox:
     def write(self, text: str, style: _Style) -> "_TextBox":
         if not text:
             return self
-        for line in wrap(text, style.width / style.size, style.max_lines, style.bold):
-            width = text_width(line, style.bold) * style.size
-            self.texts.append(_Text(line, style, self.height + style.size, width, not is_measurable(line)))
+        for line in _wrap(text, style.width / style.size, style.max_lines, style.bold):
+            width = _text_width(line, style.bold) * style.size
+            self.texts.append(_Text(line, style, self.height + style.size, width, not _is_measurable(line)))
             self.width = max(self.width, width + 2 * _PADDING)
             self.height += style.size * _LINE_SPACING
         return self
@@ -316,7 +232,7 @@ def _lay_out(
         return (_MARGIN + side, top + distance) if top_down else (_MARGIN + distance, top + side)
 
     sizes = {node: max(across(cards[node]), across(labels[node])) for node in view}
-    centres = tidy_tree_centres(view, sizes, _SPACING, centred=top_down)
+    centres = _tidy_tree_centres(view, sizes, _SPACING, centred=top_down)
     levels: dict[int, list[ViewNode]] = {}
     for node in view:
         levels.setdefault(node.depth, []).append(node)
@@ -341,3 +257,87 @@ def _lay_out(
     return _PlacedTree(
         edges, max(box.x + box.width for box in boxes), max(box.y + box.height for box in boxes)
     )
+
+
+def _text_width(text: str, bold: bool = False) -> float:
+    """Estimate a text's width in ems, without a font.
+
+    It is an upper bound for the common sans-serif fonts, of which DejaVu Sans is the widest.
+    """
+    return add_up(_char_width(char, bold) for char in text)
+
+
+def _char_width(char: str, bold: bool) -> float:
+    if unicodedata.east_asian_width(char) in "WF":
+        return 1.0
+    if unicodedata.combining(char):
+        return 0.0
+    return _WIDTHS.get(char, _OTHER_WIDTH) * (_BOLD_STRETCH if bold else 1.0)
+
+
+def _is_measurable(text: str) -> bool:
+    """Whether `_text_width` is an upper bound for this text. If not, it is only an estimate."""
+    return all(
+        char.isascii() or char in _WIDTHS or "\u3000" <= char <= "\u9fff" or "\uff01" <= char <= "\uff5e"
+        for char in text
+    )
+
+
+def _wrap(text: str, width: float, max_lines: int, bold: bool = False) -> list[str]:
+    """Break text into lines no wider than `width`.
+
+    A long number stays whole, since it would read as two if it were broken. If more than `max_lines` are
+    needed, the last ends in an ellipsis.
+    """
+    lines = [""]
+    for match in _WORD.finditer(text):
+        word = match[0]
+        stays_whole = _text_width(word.rstrip(), bold) <= width or _NUMBER.fullmatch(word)
+        for piece in [word] if stays_whole else word:
+            if lines[-1] and _text_width((lines[-1] + piece).rstrip(), bold) > width:
+                if len(lines) == max_lines:
+                    return [*(line.rstrip() for line in lines[:-1]), lines[-1][:-4] + "…"]
+                lines.append("")
+            lines[-1] += piece
+    return [line.rstrip() for line in lines]
+
+
+def _tidy_tree_centres(
+    children: Mapping[N, Sequence[N]], sizes: Mapping[N, float], spacing: float, centred: bool
+) -> dict[N, float]:
+    """Place each node's centre across the tree, after Reingold and Tilford, with nodes of varying size.
+
+    A subtree's contour is its extent at each level, and siblings are pushed together until their contours
+    touch. A parent is `centred` on its children, or else in line with the first. `children` must list
+    parents before their children.
+    """
+    contours: dict[N, list[tuple[float, float]]] = {}
+    offsets: dict[N, float] = {}
+    for node in reversed(list(children)):
+        below: list[tuple[float, float]] = []
+        for child in children[node]:
+            contour = contours.pop(child)
+            shift = offsets[child] = max(
+                (end + spacing - start for (_, end), (start, _) in zip(below, contour, strict=False)),
+                default=0.0,
+            )
+            for level, (start, end) in enumerate(contour):
+                if level < len(below):
+                    below[level] = (below[level][0], end + shift)
+                else:
+                    below.append((start + shift, end + shift))
+        middle = offsets[children[node][-1]] / 2 if centred and children[node] else 0.0
+        # An edge that is nearly straight looks like a mistake.
+        for child in children[node]:
+            if abs(offsets[child] - middle) < spacing:
+                middle = offsets[child]
+                break
+        for child in children[node]:
+            offsets[child] -= middle
+        half = sizes[node] / 2
+        contours[node] = [(-half, half), *((start - middle, end - middle) for start, end in below)]
+    ((root, contour),) = contours.items()
+    centres = {root: -min(start for start, _ in contour)}
+    for node, below_it in children.items():
+        centres.update({child: centres[node] + offsets[child] for child in below_it})
+    return centres

@@ -13,12 +13,13 @@ from treegen.rules.options import Pairs, find_label, read_pairs
 from treegen.rules.syntax.literals import format_name, format_value, plain_value, printable
 
 SIGNS = {"up": 1, "down": -1}
-NOTE = "# Monotone: {"
+_MONOTONE_NOTE = "# Monotone: {"
+"""How the note starts. The brace opens a JSON object of the directions."""
 _FOR = " for "
 
-_BY_ROW = "# Weighted: counts and rows are sums of weights, and not numbers of rows."
-_BY_PROBABILITY = "# Weighted by probability: each row is shared among the classes as another model did."
-_BY_CLASS = "# Weighted by class: in the counts, a row weighs "
+_BY_ROW_NOTE = "# Weighted: counts and rows are sums of weights, and not numbers of rows."
+_BY_PROBABILITY_NOTE = "# Weighted by probability: each row is shared among the classes as another model did."
+_BY_CLASS_NOTE = "# Weighted by class: in the counts, a row weighs "
 _DIGITS = 6
 
 
@@ -66,7 +67,7 @@ class Monotone(NamedTuple):
     def note(self) -> str:
         """The comment for the line above the output."""
         positive = "" if self.positive is None else _FOR + format_value(self.positive)
-        return NOTE + printable(json.dumps(self.directions, ensure_ascii=False))[1:] + positive
+        return _MONOTONE_NOTE + printable(json.dumps(self.directions, ensure_ascii=False))[1:] + positive
 
     def __str__(self) -> str:
         return ", ".join(f"{format_name(name)}={direction}" for name, direction in self.directions.items())
@@ -80,12 +81,16 @@ def read_directions(given: Pairs, error: type[TreegenError]) -> dict[str, str]:
     return directions
 
 
+def is_monotone_note(line: str) -> bool:
+    return line.startswith(_MONOTONE_NOTE)
+
+
 def noted_constraints(output: Output) -> tuple[dict[str, str], Any]:
     """Read the directions and the positive class that the output was last fitted with."""
     for line in output.comments.above:
-        if line.startswith(NOTE):
+        if is_monotone_note(line):
             with suppress(ValueError):
-                directions, end = json.JSONDecoder().raw_decode(line, len(NOTE) - 1)
+                directions, end = json.JSONDecoder().raw_decode(line, len(_MONOTONE_NOTE) - 1)
                 positive = json.loads(line[end:].removeprefix(_FOR) or "null")
                 return read_directions(directions, TreegenError), positive
             example = Monotone({"income": "down"}, "bad").note
@@ -110,12 +115,12 @@ class Weighting:
         """Write the comments that record it."""
         lines = []
         if self.by_row:
-            lines.append(_BY_ROW)
+            lines.append(_BY_ROW_NOTE)
         weights = {plain_value(label): float(f"{size:.{_DIGITS}g}") for label, size in self.by_class.items()}
         if any(weight != 1 for weight in weights.values()):
-            lines.append(_BY_CLASS + printable(json.dumps(weights, ensure_ascii=False)))
+            lines.append(_BY_CLASS_NOTE + printable(json.dumps(weights, ensure_ascii=False)))
         if self.by_probability:
-            lines.append(_BY_PROBABILITY)
+            lines.append(_BY_PROBABILITY_NOTE)
         return lines
 
     def without_class_weights(self, leaf: Leaf) -> Leaf:
@@ -129,18 +134,18 @@ class Weighting:
 
 
 def is_weighting_note(line: str) -> bool:
-    return line in (_BY_ROW, _BY_PROBABILITY) or line.startswith(_BY_CLASS)
+    return line in (_BY_ROW_NOTE, _BY_PROBABILITY_NOTE) or line.startswith(_BY_CLASS_NOTE)
 
 
 def noted_weighting(output: Output, labels: Sequence[Value]) -> Weighting:
     """Read the weighting from the comments. Class weights that cannot be read are unknown weights."""
     lines = output.comments.above
-    by_row, by_class = _BY_ROW in lines, {}
+    by_row, by_class = _BY_ROW_NOTE in lines, {}
     for line in lines:
-        if line.startswith(_BY_CLASS):
-            by_class = _class_weights(line.removeprefix(_BY_CLASS), labels)
+        if line.startswith(_BY_CLASS_NOTE):
+            by_class = _class_weights(line.removeprefix(_BY_CLASS_NOTE), labels)
             by_row = by_row or not by_class
-    return Weighting(by_row, by_class, _BY_PROBABILITY in lines)
+    return Weighting(by_row, by_class, _BY_PROBABILITY_NOTE in lines)
 
 
 def _class_weights(text: str, labels: Sequence[Value]) -> dict[Value, float]:

@@ -49,7 +49,7 @@ def read_value(given: object, kind: Kind) -> Value | None:
 
 
 def find_label(name: str, given: object, labels: Sequence[Value], error: type[TreegenError]) -> Value:
-    """The class that the option `name` gives as a value, or as a table would spell it."""
+    """Return the class that the option `name` gives as a value, or as a table would spell it."""
     if not labels:
         raise error(f"{option(name)} names a class, and the output lists none; declare them with `in {{…}}`")
     boolean = read_value(given, "boolean") if isinstance(labels[0], bool) else None
@@ -59,8 +59,8 @@ def find_label(name: str, given: object, labels: Sequence[Value], error: type[Tr
         with suppress(KeyError, TypeError):
             return known[spelling]
     guess = nearest(str(given), map(plain_value, labels), cutoff=0.7)
-    listed = ", ".join(map(format_value, labels[:_MOST_LABELS_LISTED])) + ", …" * (
-        len(labels) > _MOST_LABELS_LISTED
-    )
+    listed = ", ".join(map(format_value, labels[:_MOST_LABELS_LISTED]))
+    if len(labels) > _MOST_LABELS_LISTED:
+        listed += ", …"
     hint = f"did you mean {guess!r}?" if guess else f"they are {listed}"
     raise error(f"{option(name)} names {given!r}, which is not among the labels; {hint}")

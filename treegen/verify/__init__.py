@@ -32,7 +32,7 @@ def verify(
     texts to check in place of fresh ones. `sql` can have any form that `to_sql` gives, in `db`'s dialect.
     `output` is the one of several that the SQL gives. An optional target runs if it is given or in `also`.
     """
-    queries.rules(program)
+    queries.rules(program)  # Refuses a model with a `learn` hole.
     given = {find_target(name).name: export for name, export in exports.items() if export is not None}
     targets = chosen_targets([*also, *given])
     with nullcontext(db) if isinstance(db, Database) else connect("sqlite" if db is None else db) as database:

@@ -8,7 +8,7 @@ from treegen.errors import plural
 from treegen.rules.runtime.table import Row
 from treegen.rules.syntax.literals import format_row
 
-SHOWN_DISAGREEMENTS = 20
+_SHOWN_DISAGREEMENTS = 20
 _SHOWN_RULES = 20
 
 
@@ -93,7 +93,7 @@ class Report(Displayed):
     def covered(self) -> int:
         return self.rules - len(self.unreachable) - len(self.unreached)
 
-    def describe(self, most: int | None = SHOWN_DISAGREEMENTS) -> str:
+    def describe(self, most: int | None = _SHOWN_DISAGREEMENTS) -> str:
         """Return the report, with at most so many disagreements for each target."""
         rows = plural(self.probe_rows, "probe row")
         if self.data_rows is not None:

@@ -29,53 +29,6 @@ _MOST_PROBABILITY_COLUMNS = 990
 """SQLite runs no SELECT that adds 1,000 columns."""
 
 
-def beyond_engine(program: Program, table: Table, database: Database) -> Iterator[tuple[str, Mask]]:
-    """Yield each reason why the engine cannot take a row, with the rows to which it applies."""
-    for column in table.columns.values():
-        if column.kind == "number" and not database.holds_infinity:
-            yield "it has no infinity", np.isinf(column.data)
-        if column.kind == "text" and not database.holds_nul:
-            codes = [code for code, level in enumerate(column.levels) if "\0" in level]
-            yield "its text has no NUL character", np.isin(column.data, codes)
-    if database.dialect.raises_on:
-        faults = _range_faults(program, table)
-        for fault in database.dialect.raises_on:
-            yield f"it raises an error when a let {fault}s", faults[fault]
-
-
-def _range_faults(program: Program, table: Table) -> dict[str, Mask]:
-    """Mark the rows on which arithmetic overflows, and those on which it underflows.
-
-    An engine may compute a `return` for a row that does not reach it, so every one counts.
-    """
-    faults = {"overflow": np.zeros(table.size, dtype=bool), "underflow": np.zeros(table.size, dtype=bool)}
-    restated = on_margins(program)
-    expressions = list(computed(restated.root))
-    for let in queries.used_lets(restated):
-        if isinstance(let.expression, Cases):
-            expressions += computed(let.expression.root)
-        else:
-            expressions.append(let.expression)
-    if not expressions:
-        return faults
-    calculator = Evaluator(program).run(table).calculator
-
-    def compute(part: Expression, operands: list[Column]) -> Column:
-        result = calculator.step(part, operands)
-        if isinstance(part, Call) and part.function in ("+", "-", "*", "/"):
-            left, right = operands[0].data, operands[1].data
-            finite = np.isfinite(left) & np.isfinite(right)
-            faults["overflow"] |= finite & np.isinf(result.data)
-            if part.function in ("*", "/"):
-                faults["underflow"] |= finite & (result.data == 0) & (left != 0) & (right != 0)
-        return result
-
-    with np.errstate(all="ignore"):
-        for expression in expressions:
-            fold_expression(expression, compute)
-    return faults
-
-
 class _Form(NamedTuple):
     """One piece of SQL to run."""
 
@@ -94,14 +47,14 @@ class SqlRunner:
     def run(self, program: Program, rows: Rows, export: str | bytes | None = None) -> Run:
         """Run `export` or, without it, both forms of a fresh one: the SELECT and the bare expression."""
         table = rows if isinstance(rows, Table) else Table.from_rows(queries.used_inputs(program), rows)
-        wide = max(len(queries.labels(one)) for one in queries.each_output(program))
+        most_labels = max(len(queries.labels(one)) for one in queries.each_output(program))
         unchecked = None
-        if export is None and wide > _MOST_PROBABILITY_COLUMNS:
-            unchecked = f"the probabilities, which would take {wide:,} columns"
+        if export is None and most_labels > _MOST_PROBABILITY_COLUMNS:
+            unchecked = f"the probabilities, which would take {most_labels:,} columns"
         forms = self._exports(program) if export is None else [_Form(as_text(export), program)]
         kept = np.ones(table.size, dtype=bool)
         left_out: Counter[str] = Counter()
-        for reason, beyond in beyond_engine(program, table, self._database):
+        for reason, beyond in _beyond_engine(program, table, self._database):
             left_out[reason] += int((beyond & kept).sum())
             kept &= ~beyond
         hint = ""
@@ -189,3 +142,50 @@ def _added_columns(names: list[str], outputs: list[str], labels: tuple[Value, ..
     if named != wanted and sorted(named) == sorted(wanted):
         raise QueryError(f"its probabilities are named in another order than {', '.join(wanted)}")
     return explains, count > 0
+
+
+def _beyond_engine(program: Program, table: Table, database: Database) -> Iterator[tuple[str, Mask]]:
+    """Yield each reason why the engine cannot take a row, with the rows to which it applies."""
+    for column in table.columns.values():
+        if column.kind == "number" and not database.holds_infinity:
+            yield "it has no infinity", np.isinf(column.data)
+        if column.kind == "text" and not database.holds_nul:
+            codes = [code for code, level in enumerate(column.levels) if "\0" in level]
+            yield "its text has no NUL character", np.isin(column.data, codes)
+    if database.dialect.raises_on:
+        faults = _range_faults(program, table)
+        for fault in database.dialect.raises_on:
+            yield f"it raises an error when a let {fault}s", faults[fault]
+
+
+def _range_faults(program: Program, table: Table) -> dict[str, Mask]:
+    """Mark the rows on which arithmetic overflows, and those on which it underflows.
+
+    An engine may compute a `return` for a row that does not reach it, so every one counts.
+    """
+    faults = {"overflow": np.zeros(table.size, dtype=bool), "underflow": np.zeros(table.size, dtype=bool)}
+    restated = on_margins(program)
+    expressions = list(computed(restated.root))
+    for let in queries.used_lets(restated):
+        if isinstance(let.expression, Cases):
+            expressions += computed(let.expression.root)
+        else:
+            expressions.append(let.expression)
+    if not expressions:
+        return faults
+    calculator = Evaluator(program).run(table).calculator
+
+    def compute(part: Expression, operands: list[Column]) -> Column:
+        result = calculator.step(part, operands)
+        if isinstance(part, Call) and part.function in ("+", "-", "*", "/"):
+            left, right = operands[0].data, operands[1].data
+            finite = np.isfinite(left) & np.isfinite(right)
+            faults["overflow"] |= finite & np.isinf(result.data)
+            if part.function in ("*", "/"):
+                faults["underflow"] |= finite & (result.data == 0) & (left != 0) & (right != 0)
+        return result
+
+    with np.errstate(all="ignore"):
+        for expression in expressions:
+            fold_expression(expression, compute)
+    return faults

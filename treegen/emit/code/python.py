@@ -1,8 +1,4 @@
-"""The Python target: one module that needs only the standard library.
-
-First come Python's literals and syntax, then what script mode needs to read cells as `treegen.tables`
-does, and last the module.
-"""
+"""The Python target: one module that needs only the standard library."""
 
 import datetime
 import keyword
@@ -100,13 +96,13 @@ class PythonPrinter(CodePrinter):
         return str(int(value)) if is_whole and isinstance(value, float) else literal(value)
 
     def sequence(self, items: Sequence[str]) -> str:
-        return tuple_literal(items)
+        return _tuple_literal(items)
 
     def set_literal(self, values: Sequence[Value]) -> str:
         return f"{{{', '.join(map(literal, values))}}}"
 
     def map_literal(self, entries: Sequence[tuple[Value, Value]]) -> str:
-        return dict_literal((literal(key), literal(value)) for key, value in entries)
+        return _dict_literal((literal(key), literal(value)) for key, value in entries)
 
     def is_missing(self, subject: str, kind: Kind, negated: bool) -> str:
         if kind == "number":
@@ -122,72 +118,6 @@ class PythonPrinter(CodePrinter):
         return [f"if not {condition.at_least(ATOM).text}:", "    pass  # decided below", "else:"]
 
 
-def literal(value: Value | None) -> str:
-    if value is None or isinstance(value, bool | float):
-        return repr(value)
-    return format_value(value)
-
-
-def tuple_literal(items: Sequence[str]) -> str:
-    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
-
-
-def dict_literal(pairs: Iterable[tuple[str, str]]) -> str:
-    return "{" + ", ".join(f"{key}: {value}" for key, value in pairs) + "}"
-
-
-def script_fields(plan: ModulePlan) -> dict[str, object]:
-    """Return the fields of `script.py.j2`, and record the modules that it uses."""
-    program, inputs = plan.program, plan.used_inputs
-    kinds = {declared.kind for declared in inputs}
-    plan.globals.names |= {"csv", "itertools", "re", "sys", "Iterator"}
-    if "text" in kinds:
-        plan.globals.names.add("unicodedata")
-
-    shipped, known = queries.shipped_values(program), queries.reading_texts(program)
-    computed_with = queries.names_computed_with(program)
-    watched, spelled_elsewhere, spellings = [], [], []
-    for declared in inputs:
-        if declared.kind != "text" or declared.values is None:
-            continue
-        name = literal(declared.name)
-        unshipped = set(declared.values).difference(shipped[declared.name])
-        if not unshipped:
-            watched.append(name)
-        if declared.name in computed_with and any(clean(str(value)) != value for value in unshipped):
-            spelled_elsewhere.append(name)
-        if by_cell := _spellings(declared, known[declared.name]):
-            entries = [(literal(cell), literal(value)) for cell, value in by_cell.items()]
-            spellings.append((name, dict_literal(entries)))
-    return {
-        "cell_kinds": kinds,
-        "cell_readers": [f"{literal(declared.name)}: _{declared.kind}_cell" for declared in inputs],
-        "may_be_lone": len(inputs) < 2,
-        "watched": dict_literal((name, '(0, "")') for name in watched) if watched else None,
-        "spelled_elsewhere": tuple_literal(spelled_elsewhere) if spelled_elsewhere else None,
-        "spellings": dict_literal(spellings) if spellings else None,
-        "needs_spelling": any(output.kind in ("number", "boolean") for output in program.outputs),
-        "missing_words": tuple_literal(list(map(literal, ("", *MISSING_WORDS)))),
-        "true_words": tuple_literal([literal(word) for word, value in BOOLEAN_WORDS.items() if value]),
-        "false_words": tuple_literal([literal(word) for word, value in BOOLEAN_WORDS.items() if not value]),
-        "maybe_grouped": MAYBE_GROUPED,
-    }
-
-
-def _spellings(declared: Input, known: Collection[Value]) -> dict[str, str]:
-    """Map cells to the listed values that have outer spaces or loose accents, and look like a `known` one."""
-    listed = list(map(str, declared.values or ()))
-    uses, wanted = Counter(map(clean, listed)), {clean(str(value)) for value in known}
-    by_cell = {}
-    for value in listed:
-        text = clean(value)
-        if text != value and text in wanted:
-            by_cell[value] = value
-            if text and uses[text] == 1:
-                by_cell[text] = value
-    return by_cell
-
-
 def to_python(program: Program, source: Source | None = None, *, script: bool = True) -> str:
     """Write the program as a Python module, whose header names `source`.
 
@@ -198,7 +128,7 @@ def to_python(program: Program, source: Source | None = None, *, script: bool = 
     plan = ModulePlan(program, PythonPrinter, (*RESERVED, "decide") if is_large else RESERVED)
     fields = _input_fields(plan, is_large) | _output_fields(plan) | _rule_fields(plan, is_large)
     if script:
-        fields |= script_fields(plan)
+        fields |= _script_fields(plan)
     names = plan.globals.names | {"Any", "Mapping", "NamedTuple"}  # The template always uses these.
     helpers = python_helpers(names)
     return render(
@@ -254,7 +184,7 @@ def _input_fields(plan: ModulePlan, is_large: bool) -> dict[str, object]:
     keys = [literal(declared.name) for declared in program.inputs]
     texts = queries.reading_texts(program)
     return {
-        "inputs": f"({_listed(keys)})" if len(keys) > 1 else tuple_literal(keys),
+        "inputs": f"({_listed(keys)})" if len(keys) > 1 else _tuple_literal(keys),
         "parameters": [
             f"{variables[declared.name]}: {decide_types.get(declared.name, 'object')}"
             for declared in program.inputs
@@ -265,7 +195,7 @@ def _input_fields(plan: ModulePlan, is_large: bool) -> dict[str, object]:
         "readings": _listed([_reading(plan, declared) for declared in plan.used_inputs], "    "),
         "has_cut_lists": any(texts[name] != known for name, known in queries.known_texts(program).items()),
         "texts": [
-            (literal(name), tuple_literal(list(map(literal, values))))
+            (literal(name), _tuple_literal(list(map(literal, values))))
             for name, values in texts.items()
             if name in decide_types
         ],
@@ -297,8 +227,8 @@ def _output_fields(plan: ModulePlan) -> dict[str, object]:
     fields = {"several": plan.has_several_outputs, "may_be_missing": may_be_missing}
     if plan.has_several_outputs:
         return fields | {
-            "output": tuple_literal([literal(output.name) for output in plan.outputs]),
-            "labels": dict_literal(labels.items()) if labels else None,
+            "output": _tuple_literal([literal(output.name) for output in plan.outputs]),
+            "labels": _dict_literal(labels.items()) if labels else None,
             "label_type": "Any",
             "prediction_type": "dict[str, Any]",
         }
@@ -383,7 +313,7 @@ def _is_fixed(plan: ModulePlan, rule: Rule) -> bool:
 
 def _counts(plan: ModulePlan, output: OutputPlan, result: Result) -> str:
     weights = result.weights if isinstance(result, Leaf) and output.labels else ()
-    return dict_literal(
+    return _dict_literal(
         (plan.label(output, label), format_number(count)) for label, count in weights if count
     )
 
@@ -395,6 +325,75 @@ def _by_output(plan: ModulePlan, values: Sequence[str]) -> str:
     pairs = zip(plan.outputs, values, strict=True)
     entries = [f"{literal(output.name)}: {value}" for output, value in pairs if value != "{}"]
     return "{" + _listed(entries) + "}"
+
+
+def _script_fields(plan: ModulePlan) -> dict[str, object]:
+    """Return the fields of `script.py.j2`, which reads cells as `treegen.tables` does.
+
+    It also records the modules that the script uses.
+    """
+    program, inputs = plan.program, plan.used_inputs
+    kinds = {declared.kind for declared in inputs}
+    plan.globals.names |= {"csv", "itertools", "re", "sys", "Iterator"}
+    if "text" in kinds:
+        plan.globals.names.add("unicodedata")
+
+    shipped, known = queries.shipped_values(program), queries.reading_texts(program)
+    computed_with = queries.names_computed_with(program)
+    watched, spelled_elsewhere, spellings = [], [], []
+    for declared in inputs:
+        if declared.kind != "text" or declared.values is None:
+            continue
+        name = literal(declared.name)
+        unshipped = set(declared.values).difference(shipped[declared.name])
+        if not unshipped:
+            watched.append(name)
+        if declared.name in computed_with and any(clean(str(value)) != value for value in unshipped):
+            spelled_elsewhere.append(name)
+        if by_cell := _spellings(declared, known[declared.name]):
+            entries = [(literal(cell), literal(value)) for cell, value in by_cell.items()]
+            spellings.append((name, _dict_literal(entries)))
+    return {
+        "cell_kinds": kinds,
+        "cell_readers": [f"{literal(declared.name)}: _{declared.kind}_cell" for declared in inputs],
+        "may_be_lone": len(inputs) < 2,
+        "watched": _dict_literal((name, '(0, "")') for name in watched) if watched else None,
+        "spelled_elsewhere": _tuple_literal(spelled_elsewhere) if spelled_elsewhere else None,
+        "spellings": _dict_literal(spellings) if spellings else None,
+        "needs_spelling": any(output.kind in ("number", "boolean") for output in program.outputs),
+        "missing_words": _tuple_literal(list(map(literal, ("", *MISSING_WORDS)))),
+        "true_words": _tuple_literal([literal(word) for word, value in BOOLEAN_WORDS.items() if value]),
+        "false_words": _tuple_literal([literal(word) for word, value in BOOLEAN_WORDS.items() if not value]),
+        "maybe_grouped": MAYBE_GROUPED,
+    }
+
+
+def _spellings(declared: Input, known: Collection[Value]) -> dict[str, str]:
+    """Map cells to the listed values that have outer spaces or loose accents, and look like a `known` one."""
+    listed = list(map(str, declared.values or ()))
+    uses, wanted = Counter(map(clean, listed)), {clean(str(value)) for value in known}
+    by_cell = {}
+    for value in listed:
+        text = clean(value)
+        if text != value and text in wanted:
+            by_cell[value] = value
+            if text and uses[text] == 1:
+                by_cell[text] = value
+    return by_cell
+
+
+def literal(value: Value | None) -> str:
+    if value is None or isinstance(value, bool | float):
+        return repr(value)
+    return format_value(value)
+
+
+def _tuple_literal(items: Sequence[str]) -> str:
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
+
+
+def _dict_literal(pairs: Iterable[tuple[str, str]]) -> str:
+    return "{" + ", ".join(f"{key}: {value}" for key, value in pairs) + "}"
 
 
 def _link(step: PathStep | None) -> str:

@@ -31,7 +31,7 @@ _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _LIST_NUMBER = re.compile("0|[1-9][0-9]{0,8}")
 
 
-class Unanswered(Exception):
+class _Unanswered(Exception):
     """A formula came to an input that has not been given."""
 
     def __init__(self, name: str) -> None:
@@ -63,13 +63,13 @@ class Worksheet:
         self.values = {name: to_portable(value, self._kinds[name]) for name, value in given.items()}
 
     def value(self, name: str) -> Value | None:
-        """Return a name's value, working out any `let`s behind it. Raises `Unanswered` for an input that it
+        """Return a name's value, working out any `let`s behind it. Raises `_Unanswered` for an input that it
         lacks.
         """
         pending = [name]
         while name not in self.values:
             if pending[-1] not in self._lets:
-                raise Unanswered(pending[-1])
+                raise _Unanswered(pending[-1])
             try:
                 self.values[pending[-1]] = self._run(self._lets[pending[-1]])
                 pending.pop()
@@ -196,7 +196,7 @@ class Game:
             else:
                 for formula in self._formulas(at):
                     self._sheet.compute(formula)
-        except Unanswered as lacking:
+        except _Unanswered as lacking:
             return self._inputs[lacking.name]
         return at
 
@@ -207,7 +207,7 @@ class Game:
         """Record a reply about a name. It counts for nothing once the name has a value or is unknown."""
         try:
             self._sheet.value(axis.name)
-        except Unanswered:
+        except _Unanswered:
             self._known[axis] = self._known.get(axis, axis.full) & values or values
             if let := self.plan.lets.get(axis.name):
                 # A `let` that has a value has all the operands that it needs.
@@ -242,7 +242,7 @@ class Game:
 
     def _possible(self, axis: Axis) -> int:
         """Return the values that the name can still have."""
-        with suppress(Unanswered):
+        with suppress(_Unanswered):
             return axis.cell(self._sheet.value(axis.name))
         known = self._known.get(axis, axis.full)
         if axis.name not in self._arithmetic:
@@ -266,9 +266,8 @@ class Game:
                 estimates[axis] = MISSING_BIT
             else:
                 may_be_missing = gap or any(bounds[operand][2] for operand in reads)
-                estimates[axis] = (axis.cell(high) << 1) - axis.cell(low) | (
-                    MISSING_BIT if may_be_missing else 0
-                )
+                low_to_high = (axis.cell(high) << 1) - axis.cell(low)
+                estimates[axis] = low_to_high | MISSING_BIT if may_be_missing else low_to_high
         return estimates
 
     def _bounds(self, name: str) -> tuple[float, float, bool]:

@@ -35,6 +35,34 @@ _MARKUP = re.compile(
 )
 
 
+def to_questions(program: Program, lang: str = "en") -> str:
+    """Write the question script: numbered questions in Markdown, to be followed on paper."""
+    plan = Plan(program, lang, "a question script")
+    paper, wording, words = _PaperPlan(plan), plan.wording, plan.wording.words
+    numbers = {question.step: number for number, question in enumerate(paper.questions, 1)}
+
+    def destination(target: Destination) -> str:
+        if isinstance(target, PlanResult):
+            return _result(wording, target)
+        return words.go_to.format(numbers[target])
+
+    questions = []
+    for question in paper.questions:
+        text, lines = _question_text(wording, question)
+        questions.append(
+            (_escaped(text), [(_escaped(line.text), destination(line.target)) for line in lines])
+        )
+    return render(
+        "questions/questions.md.j2",
+        words=words,
+        title=_escaped(wording.title()),
+        only_result=None if questions else destination(paper.start),
+        definitions=list(map(_list_item, _definitions(wording))),
+        hints=_hints(wording),
+        questions=questions,
+    )
+
+
 class Question(NamedTuple):
     """One numbered question of the script."""
 
@@ -49,7 +77,7 @@ class Question(NamedTuple):
     """The step that tells the known values apart, if just one does."""
 
 
-class PaperPlan:
+class _PaperPlan:
     """The plan as questions for paper. `questions` are in reading order; each leads only to later ones."""
 
     def __init__(self, plan: Plan) -> None:
@@ -144,34 +172,6 @@ def _merged(edges: Iterable[Edge]) -> list[Edge]:
 class _AnswerLine(NamedTuple):
     text: str
     target: Destination
-
-
-def to_questions(program: Program, lang: str = "en") -> str:
-    """Write the question script: numbered questions in Markdown, to be followed on paper."""
-    plan = Plan(program, lang, "a question script")
-    paper, wording, words = PaperPlan(plan), plan.wording, plan.wording.words
-    numbers = {question.step: number for number, question in enumerate(paper.questions, 1)}
-
-    def destination(target: Destination) -> str:
-        if isinstance(target, PlanResult):
-            return _result(wording, target)
-        return words.go_to.format(numbers[target])
-
-    questions = []
-    for question in paper.questions:
-        text, lines = _question_text(wording, question)
-        questions.append(
-            (_escaped(text), [(_escaped(line.text), destination(line.target)) for line in lines])
-        )
-    return render(
-        "questions/questions.md.j2",
-        words=words,
-        title=_escaped(wording.title()),
-        only_result=None if questions else destination(paper.start),
-        definitions=list(map(_list_item, _definitions(wording))),
-        hints=_hints(wording),
-        questions=questions,
-    )
 
 
 def _escaped(text: str) -> str:

@@ -25,62 +25,6 @@ _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 __all__ = ["DIALECTS", "to_sql"]
 
 
-def warn_of_caveats(program: Program, dialect: Dialect, sql: str, *, is_view: bool) -> None:
-    if dialect.size_limit and (size := len(sql.encode())) > dialect.size_limit[0]:
-        warn(f"{size:,} bytes of SQL may be more than {dialect.title} will take; {dialect.size_limit[1]}")
-    elif is_view and dialect.view_size_limit and len(sql) > dialect.view_size_limit:
-        warn(
-            f"{len(sql):,} characters of SQL are more than the {dialect.view_size_limit:,} that a view holds "
-            f"in {dialect.title}; store the result as a table (in dbt, materialized='table')"
-        )
-    if dialect.slow_jit_branches and sql.count("WHEN ") > dialect.slow_jit_branches:
-        warn(
-            f"on a large table {dialect.title} would spend far longer compiling this SQL than running it; "
-            "SET jit = off"
-        )
-    _warn_of_retyped_text(program, dialect)
-
-
-def warn_of_placeholders(dialect: Dialect, columns: Iterable[str]) -> None:
-    """Warn of a column's name that holds a client's placeholder.
-
-    Text literals escape whatever a client would replace, but most engines have no escapes in names.
-    """
-    for name in columns:
-        if found := re.search(dialect.text.placeholders, dialect.quote(name)):
-            warn(
-                f"a client of {dialect.title} may take the {found[0]} in the column {format_name(name)} "
-                "for a placeholder; run the SQL with no parameters or templating, or rename the column"
-            )
-            return
-
-
-def _warn_of_retyped_text(program: Program, dialect: Dialect) -> None:
-    """Warn of text inputs whose values look like booleans or numbers.
-
-    Loaders guess types, and a boolean or a number does not turn back into the text that it came from.
-    """
-    used = queries.used_names(program)
-    at_risk = [
-        format_name(name)
-        for name, values in queries.known_texts(program).items()
-        if name in used and _loses_spelling(set(map(str, values)), dialect)
-    ]
-    if at_risk:
-        named = ", ".join(at_risk[:_MOST_NAMED])
-        if len(at_risk) > _MOST_NAMED:
-            named += ", ..."
-        warn(
-            f"the rules compare {named} as text that looks like booleans or numbers; load each such column "
-            f"into {dialect.title} as text, or its values may not match"
-        )
-
-
-def _loses_spelling(texts: set[str], dialect: Dialect) -> bool:
-    may_be_boolean = not dialect.has_affinity and all(text.lower() in BOOLEAN_WORDS for text in texts)
-    return bool(texts) and (may_be_boolean or all(map(_NUMBER.fullmatch, texts)))
-
-
 def to_sql(
     program: Program,
     dialect: str = "sqlite",
@@ -108,7 +52,7 @@ def to_sql(
         if name_case not in get_args(NameCase):
             raise ExportError(f"{option('name_case')} takes keep, upper or lower, not {name_case!r}")
         engine = replace(engine, name_case=name_case)
-    queries.rules(program)
+    queries.rules(program)  # Refuses a model with a `learn` hole.
     if output is not None or table is None or proba:
         program = _one_output(program, output, proba)
     inputs = queries.used_inputs(program)
@@ -133,7 +77,7 @@ def to_sql(
             )
         wanted = queries.added_columns(program, alias, prefix, proba, explain, why)
         columns = result_names(engine, wanted, program.inputs, len(program.outputs))
-        scope, writer = prepare_writer(program, engine, columns, proba, why)
+        scope, writer = _prepare_writer(program, engine, columns, proba, why)
         results = writer.predictions()
         if proba:
             results += writer.probabilities()
@@ -145,9 +89,33 @@ def to_sql(
 
             results.append(write_why(scope, program))
         sql = write_select(scope, list(map(Named, columns, results)), table, view, dbt)
-    warn_of_caveats(program, engine, sql, is_view=dbt or view is not None)
-    warn_of_placeholders(engine, [*(declared.name for declared in inputs), *columns])
+    _warn_of_caveats(program, engine, sql, is_view=dbt or view is not None)
+    _warn_of_placeholders(engine, [*(declared.name for declared in inputs), *columns])
     return sql
+
+
+class AddedNames(NamedTuple):
+    """The names of the columns that `embed` adds."""
+
+    rule: str
+    """The column of each row's index among `queries.rules`."""
+    predictions: Sequence[str]
+    probabilities: Sequence[str]
+
+
+def embed(program: Program, dialect: Dialect, source: str, tag: str, proba: bool) -> tuple[str, AddedNames]:
+    """Write a SELECT that adds the model's results to `source`, a quoted name or a query in parentheses."""
+    stem = f"{HELPER_PREFIX}{tag}_"
+    added = AddedNames(
+        f"{stem}rule",
+        [f"{stem}output_{place}" for place in range(len(program.outputs))],
+        [f"{stem}share_{place}" for place in range(len(queries.labels(program)) if proba else 0)],
+    )
+    columns = [added.rule, *added.predictions, *added.probabilities]
+    check_inputs(dialect, queries.used_inputs(program), ())
+    scope, writer = _prepare_writer(program, dialect, columns, proba)
+    results = [writer.rule_index(), *writer.predictions(), *(writer.probabilities() if proba else ())]
+    return write_select_from(scope, list(map(Named, columns, results)), source, f"{stem}step_"), added
 
 
 def _refuse_without_table(**is_given: bool) -> None:
@@ -174,7 +142,7 @@ def _one_output(program: Program, output: str | None, proba: bool) -> Program:
 
 def _expression(program: Program, dialect: Dialect) -> str:
     try:
-        scope, writer = prepare_writer(program, dialect, None)
+        scope, writer = _prepare_writer(program, dialect, None)
         (prediction,) = writer.predictions()
     except NeedsSteps as reason:
         raise ExportError(
@@ -195,7 +163,7 @@ def _expression(program: Program, dialect: Dialect) -> str:
     return write_expression(scope, prediction)
 
 
-def prepare_writer(
+def _prepare_writer(
     program: Program, dialect: Dialect, columns: list[str] | None, proba: bool = False, why: bool = False
 ) -> tuple[SqlScope, ResultWriter]:
     """Return the writer of the program's results, with its scope.
@@ -235,25 +203,57 @@ def _repeats_trees(program: Program) -> bool:
     )
 
 
-class AddedNames(NamedTuple):
-    """The names of the columns that `embed` adds."""
+def _warn_of_caveats(program: Program, dialect: Dialect, sql: str, *, is_view: bool) -> None:
+    if dialect.size_limit and (size := len(sql.encode())) > dialect.size_limit[0]:
+        warn(f"{size:,} bytes of SQL may be more than {dialect.title} will take; {dialect.size_limit[1]}")
+    elif is_view and dialect.view_size_limit and len(sql) > dialect.view_size_limit:
+        warn(
+            f"{len(sql):,} characters of SQL are more than the {dialect.view_size_limit:,} that a view holds "
+            f"in {dialect.title}; store the result as a table (in dbt, materialized='table')"
+        )
+    if dialect.slow_jit_branches and sql.count("WHEN ") > dialect.slow_jit_branches:
+        warn(
+            f"on a large table {dialect.title} would spend far longer compiling this SQL than running it; "
+            "SET jit = off"
+        )
+    _warn_of_retyped_text(program, dialect)
 
-    rule: str
-    """The column of each row's index among `queries.rules`."""
-    predictions: Sequence[str]
-    probabilities: Sequence[str]
+
+def _warn_of_placeholders(dialect: Dialect, columns: Iterable[str]) -> None:
+    """Warn of a column's name that holds a client's placeholder.
+
+    Text literals escape whatever a client would replace, but most engines have no escapes in names.
+    """
+    for name in columns:
+        if found := re.search(dialect.text.placeholders, dialect.quote(name)):
+            warn(
+                f"a client of {dialect.title} may take the {found[0]} in the column {format_name(name)} "
+                "for a placeholder; run the SQL with no parameters or templating, or rename the column"
+            )
+            return
 
 
-def embed(program: Program, dialect: Dialect, source: str, tag: str, proba: bool) -> tuple[str, AddedNames]:
-    """Write a SELECT that adds the model's results to `source`, a quoted name or a query in parentheses."""
-    stem = f"{HELPER_PREFIX}{tag}_"
-    added = AddedNames(
-        f"{stem}rule",
-        [f"{stem}output_{place}" for place in range(len(program.outputs))],
-        [f"{stem}share_{place}" for place in range(len(queries.labels(program)) if proba else 0)],
-    )
-    columns = [added.rule, *added.predictions, *added.probabilities]
-    check_inputs(dialect, queries.used_inputs(program), ())
-    scope, writer = prepare_writer(program, dialect, columns, proba)
-    results = [writer.rule_index(), *writer.predictions(), *(writer.probabilities() if proba else ())]
-    return write_select_from(scope, list(map(Named, columns, results)), source, f"{stem}step_"), added
+def _warn_of_retyped_text(program: Program, dialect: Dialect) -> None:
+    """Warn of text inputs whose values look like booleans or numbers.
+
+    Loaders guess types, and a boolean or a number does not turn back into the text that it came from.
+    """
+    used = queries.used_names(program)
+    at_risk = [
+        format_name(name)
+        for name, values in queries.known_texts(program).items()
+        if name in used and _loses_spelling(set(map(str, values)), dialect)
+    ]
+    if at_risk:
+        named = ", ".join(at_risk[:_MOST_NAMED])
+        if len(at_risk) > _MOST_NAMED:
+            named += ", ..."
+        warn(
+            f"the rules compare {named} as text that looks like booleans or numbers; load each such column "
+            f"into {dialect.title} as text, or its values may not match"
+        )
+
+
+def _loses_spelling(texts: set[str], dialect: Dialect) -> bool:
+    may_be_boolean = not dialect.has_affinity and all(text.lower() in BOOLEAN_WORDS for text in texts)
+    return bool(texts) and (may_be_boolean or all(map(_NUMBER.fullmatch, texts)))

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from treegen.emit.sql import functions, literals
-from treegen.emit.sql import literals as affinity
 from treegen.errors import ExportError, nearest
 from treegen.rules.ast.nodes import Comparison, Kind
 
@@ -164,7 +163,7 @@ class Dialect:
     lists_negative_zero: bool = False
     """Whether IN compares bits, so that a list with 0 needs -0 too."""
     has_affinity: bool = False
-    """Whether a column can hold any type, so that `affinity` shortens its tests."""
+    """Whether a column can hold any type, as in SQLite. `literals` has short tests of such columns."""
     as_text: str
     exact_text: str = "{0}"
     """Makes text compare by code point, where `as_text` does not."""
@@ -270,8 +269,8 @@ DIALECTS: dict[str, Dialect] = {
         as_double="iif({0} = CAST({0} AS NUMERIC), CAST({0} AS REAL), NULL)",
         has_affinity=True,
         as_text="CAST({0} AS TEXT) COLLATE BINARY",
-        as_boolean=f"iif({affinity.boolean_test('{0}', True)}, 1, "
-        f"iif({affinity.boolean_test('{0}', False)}, 0, NULL))",
+        as_boolean=f"iif({literals.boolean_test('{0}', True)}, 1, "
+        f"iif({literals.boolean_test('{0}', False)}, 0, NULL))",
         # The day as written, where `date` alone would move a zoned time to UTC.
         as_date="date(substr({0}, 1, 10))",
         divisor="{0}",

@@ -46,46 +46,6 @@ def can_be_exact(scope: SqlScope) -> bool:
     return scope.steps is not None or bool(scope.dialect.bind)
 
 
-def native_exp(scope: SqlScope, margin: Term) -> Term:
-    return Term(f"EXP({_clamped(scope, margin.sql)})", margin.step)
-
-
-def exact_exp(scope: SqlScope, label: str, margin: Term) -> Term:
-    """Repeat `portable.operations._exponential`. Where the scope has steps, the result is named `label`."""
-    dialect, number = scope.dialect, scope.literal
-    bound: dict[str, str] = {}
-
-    def named(part: str, sql: str, step: int) -> Term:
-        if scope.steps is not None:
-            return scope.steps.name(f"{label}_{part}", Term(sql, step))
-        bound[HELPER_PREFIX + part] = sql
-        return Term(HELPER_PREFIX + part)
-
-    argument = _clamped(scope, margin.sql)
-    if "underflow" in dialect.raises_on:
-        is_tiny = f"ABS({margin.sql}) < {number(_NEGLIGIBLE)}"
-        argument = f"CASE WHEN {is_tiny} THEN {number(0.0)} ELSE {argument} END"
-    x = named("argument", argument, margin.step)
-    nearest = dialect.functions["floor"].format(f"{x.sql} / {number(ensembles.LN2)} + {number(0.5)}")
-    power = named("power", nearest, x.step)
-    high = f"{x.sql} - {power.sql} * {number(ensembles.LN2_HIGH)}"
-    low = f"{power.sql} * {number(ensembles.LN2_LOW)}"
-    rest = named("rest", f"{high} + {low}", power.step)
-    series = one = number(1.0)
-    for divisor in ensembles.SERIES_DIVISORS:
-        series = f"({series} * {rest.sql} / {number(float(divisor))} + {one})"
-    small_terms = f"{series} * {rest.sql} / {number(2.0)} * {rest.sql} + {low}"
-    sql = f"(POWER({number(2.0)}, {power.sql}) * ({one} + ({high} + ({small_terms}))))"
-    for name, value in reversed(bound.items()):
-        sql = dialect.bind.format(name=name, value=value, body=sql)
-    return scope.name(label, Term(sql, rest.step))
-
-
-def _clamped(scope: SqlScope, sql: str) -> str:
-    below, above = scope.literal(-ensembles.EXP_LIMIT), scope.literal(ensembles.EXP_LIMIT)
-    return scope.dialect.greatest([below, scope.dialect.least([above, sql])])
-
-
 class ScoreWriter:
     """Writes one score. With steps, each tree is written once, and what follows uses the margins by name."""
 
@@ -159,8 +119,8 @@ class ScoreWriter:
 
     def _exp(self, name: str, margin: Term) -> Term:
         if name in self._exact:
-            return exact_exp(self._scope, f"{name}_exp", margin)
-        return native_exp(self._scope, margin)
+            return _exact_exp(self._scope, f"{name}_exp", margin)
+        return _native_exp(self._scope, margin)
 
     @cached_property
     def _largest(self) -> Term:
@@ -183,9 +143,9 @@ class ScoreWriter:
         for name, margin in zip(self._names, self._margins, strict=True):
             label, below = f"{name}_exp", Term(f"{margin.sql} - {largest.sql}", largest.step)
             if self._exact:
-                shares.append(exact_exp(self._scope, label, below))
+                shares.append(_exact_exp(self._scope, label, below))
             else:
-                shares.append(self._scope.name(label, native_exp(self._scope, below)))
+                shares.append(self._scope.name(label, _native_exp(self._scope, below)))
         label = f"{self._score.name}_total"
         total = _Sum(shares[0])
         for share in shares[1:]:
@@ -278,3 +238,43 @@ class _Sum:
 
     def term(self) -> Term:
         return Term("\n+ ".join(term.sql for term in self._terms), latest_step(self._terms), binding=SUM)
+
+
+def _native_exp(scope: SqlScope, margin: Term) -> Term:
+    return Term(f"EXP({_clamped(scope, margin.sql)})", margin.step)
+
+
+def _exact_exp(scope: SqlScope, label: str, margin: Term) -> Term:
+    """Repeat `portable.operations._exponential`. Where the scope has steps, the result is named `label`."""
+    dialect, number = scope.dialect, scope.literal
+    bound: dict[str, str] = {}
+
+    def named(part: str, sql: str, step: int) -> Term:
+        if scope.steps is not None:
+            return scope.steps.name(f"{label}_{part}", Term(sql, step))
+        bound[HELPER_PREFIX + part] = sql
+        return Term(HELPER_PREFIX + part)
+
+    argument = _clamped(scope, margin.sql)
+    if "underflow" in dialect.raises_on:
+        is_tiny = f"ABS({margin.sql}) < {number(_NEGLIGIBLE)}"
+        argument = f"CASE WHEN {is_tiny} THEN {number(0.0)} ELSE {argument} END"
+    x = named("argument", argument, margin.step)
+    nearest = dialect.functions["floor"].format(f"{x.sql} / {number(ensembles.LN2)} + {number(0.5)}")
+    power = named("power", nearest, x.step)
+    high = f"{x.sql} - {power.sql} * {number(ensembles.LN2_HIGH)}"
+    low = f"{power.sql} * {number(ensembles.LN2_LOW)}"
+    rest = named("rest", f"{high} + {low}", power.step)
+    series = one = number(1.0)
+    for divisor in ensembles.SERIES_DIVISORS:
+        series = f"({series} * {rest.sql} / {number(float(divisor))} + {one})"
+    small_terms = f"{series} * {rest.sql} / {number(2.0)} * {rest.sql} + {low}"
+    sql = f"(POWER({number(2.0)}, {power.sql}) * ({one} + ({high} + ({small_terms}))))"
+    for name, value in reversed(bound.items()):
+        sql = dialect.bind.format(name=name, value=value, body=sql)
+    return scope.name(label, Term(sql, rest.step))
+
+
+def _clamped(scope: SqlScope, sql: str) -> str:
+    below, above = scope.literal(-ensembles.EXP_LIMIT), scope.literal(ensembles.EXP_LIMIT)
+    return scope.dialect.greatest([below, scope.dialect.least([above, sql])])

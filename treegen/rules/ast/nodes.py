@@ -382,7 +382,7 @@ class Score(Statement):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Program:
-    """A whole rule file. `treegen.rules.ast.nodes.same_program` is its equality."""
+    """A whole rule file. `same_program` is its equality."""
 
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
@@ -420,7 +420,7 @@ class Program:
 
 def same_program(first: Program, second: Program) -> bool:
     """Whether two programs have the same nodes and the same bits, whatever their places and comments."""
-    pending: list[tuple[Any, Any]] = [(_named(first), _named(second))]
+    pending: list[tuple[Any, Any]] = [(_without_anonymous_lets(first), _without_anonymous_lets(second))]
     while pending:
         one, other = pending.pop()
         if isinstance(one, float) and isinstance(other, float):
@@ -433,18 +433,18 @@ def same_program(first: Program, second: Program) -> bool:
                 return False
             pending.extend(zip(one, other, strict=True))
         elif dataclasses.is_dataclass(one):
-            names = _compared(other.__class__)
+            names = _compared_fields(other.__class__)
             pending.extend((getattr(one, name), getattr(other, name)) for name in names)
         elif one != other:
             return False
     return True
 
 
-def _named(program: Program) -> Program:
+def _without_anonymous_lets(program: Program) -> Program:
     """Drop the anonymous `let`s. Each is named by its text, so the tests that name it compare it."""
     return dataclasses.replace(program, lets=tuple(let for let in program.lets if not let.anonymous))
 
 
 @cache
-def _compared(node_type: Any) -> list[str]:
+def _compared_fields(node_type: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(node_type) if field.compare]

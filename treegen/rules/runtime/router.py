@@ -24,6 +24,7 @@ _BLOCK_CELLS = 2**22
 _EXITS = 3
 """A step's address is a multiple of this; adding 0, 1 or 2 picks the exit for below, above or missing."""
 _UNSEEN = -1.0
+"""The code of a text that no test names."""
 
 
 class Layout:

@@ -93,7 +93,7 @@ class ReturnBinder:
             expression = types.expression(part, output)
             if isinstance(expression, nodes.Constant):
                 value = scope.checked(expression.value, part, output)
-                return nodes.Leaf(value, *bind_support(scope, support, output), **fields)
+                return nodes.Leaf(value, *_bind_support(scope, support, output), **fields)
             if expression is None:
                 return nodes.ComputedLeaf(None)
             result = nodes.ComputedLeaf(types.as_kind(expression, output.kind), **fields)
@@ -127,7 +127,7 @@ class ReturnBinder:
                 return
 
 
-def bind_support(
+def _bind_support(
     scope: Scope, part: Syntax | None, domain: Domain
 ) -> tuple[tuple[tuple[Value, float], ...] | None, float | None]:
     """Bind a leaf's `counts` and its `rows`."""
@@ -238,4 +238,4 @@ class ScoreBinder:
             fix = "compute in a `let` or in the main decision, which can read the score"
             raise StatementError("bad-score", item.line.at, "a tree of a score returns one constant", fix)
         value, reason = scope.checked(constant.value, part, domain), parts[1] and scope.string(parts[1])
-        return nodes.Leaf(value, *bind_support(scope, support, domain), reason, **place_of(item))
+        return nodes.Leaf(value, *_bind_support(scope, support, domain), reason, **place_of(item))

@@ -47,7 +47,7 @@ class Binder:
         outputs = context.bind_all(groups["output"], self._output)
         # A `let` can read a score's number and a tree can test a `let`, so a score is bound in two steps.
         heads = context.bind_all(groups["score"], lambda item, parts: ScoreBinder(context, item, parts))
-        sets = bind_lets(context, groups["let"])
+        sets = _bind_lets(context, groups["let"])
         scores = tuple(head.with_trees() for head in heads)
         guards = context.bind_all(groups["require"], self._guard)
         returns = ReturnBinder(context, scores)
@@ -132,29 +132,32 @@ def _pairs(listing: Syntax) -> list[tuple[Any, Syntax]]:
     return list(zip(listing.children[::2], listing.children[1::2], strict=True))
 
 
-class _Head(NamedTuple):
+class _LetHead(NamedTuple):
     name: str
     item: Item
 
 
-def bind_lets(context: Context, items: list[Item]) -> tuple[nodes.NamedSet, ...]:
+def _bind_lets(context: Context, items: list[Item]) -> tuple[nodes.NamedSet, ...]:
     """Add the `let`s to the context, and return those that are sets."""
 
-    def declare(item: Item, parts: Any) -> _Head | None:
+    def declare(item: Item, parts: Any) -> _LetHead | None:
         part = parts[0].children[0] if item.kind == "let" else parts[0]
         name = context.scope.name(part)
         if not context.declare(part, name):
             return None
         # Until it is bound it has no type, so that a `let` in a cycle causes no further error.
         context.scope.domains[name] = Domain(name, None)
-        return _Head(name, item)
+        return _LetHead(name, item)
 
     heads = dict(head for head in context.bind_all(items, declare) if head)
-    bound = [context.bind(heads[name], partial(_let, context, name)) for name in _in_order(context, heads)]
+    bound = [
+        context.bind(heads[name], partial(_bind_let, context, name))
+        for name in _lets_in_order(context, heads)
+    ]
     return tuple(sorted(filter(None, bound), key=lambda named_set: named_set.at))
 
 
-def _in_order(context: Context, heads: dict[str, Item]) -> Iterator[str]:
+def _lets_in_order(context: Context, heads: dict[str, Item]) -> Iterator[str]:
     """Yield each `let`'s name after those that it reads, and otherwise in the file's order."""
     done: set[str] = set()
     for first in heads:
@@ -199,7 +202,7 @@ def _report_cycle(context: Context, item: Item, names: list[str]) -> None:
     context.log.add("cycle", item.line.at, message, fix)
 
 
-def _let(context: Context, name: str, item: Item, parts: Any) -> nodes.NamedSet | None:
+def _bind_let(context: Context, name: str, item: Item, parts: Any) -> nodes.NamedSet | None:
     """Bind one `let`. A set is returned, and any other is added to the context."""
     scope = context.scope
     definition: Syntax | None = parts[0].children[1] if item.kind == "let" else None
@@ -208,7 +211,7 @@ def _let(context: Context, name: str, item: Item, parts: Any) -> nodes.NamedSet 
         scope.sets[name] = values
         del scope.domains[name]
         return nodes.NamedSet(name, values, **place_of(item))
-    expression = _cases(context, item) if definition is None else context.types.expression(definition)
+    expression = _bind_cases(context, item) if definition is None else context.types.expression(definition)
     if expression is not None:
         scope.domains[name] = Domain(name, expression.kind)
         if isinstance(expression, nodes.Constant):
@@ -217,7 +220,7 @@ def _let(context: Context, name: str, item: Item, parts: Any) -> nodes.NamedSet 
     return None
 
 
-def _cases(context: Context, item: Item) -> nodes.Expression | None:
+def _bind_cases(context: Context, item: Item) -> nodes.Expression | None:
     """Bind the block of `if` and `return` under `let NAME:`."""
     scope, types, errors = context.scope, context.types, len(context.log.found)
 

@@ -11,7 +11,7 @@ from treegen.rules.ast.walk import decision, fold
 from treegen.rules.diagnostics import ErrorLog
 from treegen.rules.syntax.statements import Line, Syntax
 
-OPENERS = frozenset({"if", "elif", "else", "score", "tree", "let_block"})
+_OPENERS = frozenset({"if", "elif", "else", "score", "tree", "let_block"})
 _BRANCHES = ("if", "elif", "else")
 _INDENT = "indent the lines that belong to it; a block needs at least a `return`"
 
@@ -47,13 +47,13 @@ def nest(items: Iterable[Item], log: ErrorLog) -> list[Item]:
     for item in items:
         indent = item.line.indent
         deeper = len(indent) > len(levels[-1][0]) and indent.startswith(levels[-1][0])
-        if last and deeper and (last.kind in OPENERS or last.syntax is None):
+        if last and deeper and (last.kind in _OPENERS or last.syntax is None):
             levels.append((indent, last.block))
             # The levels of a score or a `let` do not count against its trees.
             if len(levels) - 1 > MAX_NESTING + {"score": 2, "let_block": 1}.get(top[-1].kind, 0):
                 message = f"more than {MAX_NESTING:,} levels of nested blocks, which is the limit"
                 log.stop("limit", item.line.at, message, "use `elif`, which does not nest")
-        elif last and last.kind in OPENERS and last.syntax is not None:
+        elif last and last.kind in _OPENERS and last.syntax is not None:
             log.add(
                 "indentation",
                 item.line.at,
@@ -69,7 +69,7 @@ def nest(items: Iterable[Item], log: ErrorLog) -> list[Item]:
             _dedent(levels, item, log)
         levels[-1][1].append(item)
         last = item
-    if last and last.kind in OPENERS and last.syntax is not None:
+    if last and last.kind in _OPENERS and last.syntax is not None:
         log.add(
             "indentation", last.line.at, f"expected an indented block under this `{last.keyword}`", _INDENT
         )

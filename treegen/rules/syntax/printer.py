@@ -11,8 +11,8 @@ from treegen.rules.ast.walk import terminals, visit_branches
 from treegen.rules.syntax.expression_printer import Braces, format_expression, inline
 from treegen.rules.syntax.literals import format_name, format_number, format_value
 
-INDENT = "    "
-WIDTH = 100
+_INDENT = "    "
+_WIDTH = 100
 _Declaration = nodes.Input | nodes.NamedSet | nodes.Let | nodes.Output
 
 
@@ -72,14 +72,14 @@ def _wrapping(indent: str) -> Braces:
     """Make braces that break a long list over lines."""
 
     def braces(items: Sequence[str]) -> str:
-        if sum(map(len, items)) + 2 * len(items) <= WIDTH:
+        if sum(map(len, items)) + 2 * len(items) <= _WIDTH:
             return inline(items)
         rows = [""]
         for item in items:
-            if rows[-1] and len(rows[-1]) + len(item) + 2 > WIDTH - len(INDENT):
+            if rows[-1] and len(rows[-1]) + len(item) + 2 > _WIDTH - len(_INDENT):
                 rows.append("")
             rows[-1] += f"{item}, "
-        return "{\n" + "".join(f"{indent}{INDENT}{row.rstrip()}\n" for row in rows) + indent + "}"
+        return "{\n" + "".join(f"{indent}{_INDENT}{row.rstrip()}\n" for row in rows) + indent + "}"
 
     return braces
 
@@ -166,7 +166,7 @@ def _score(program: Program, score: nodes.Score) -> Iterator[str]:
     yield from _statement("", head, score.comments)
     for tree in score.trees:
         label = "" if tree.label is None else f" for {format_value(tree.label)}"
-        yield from _statement(INDENT, f"tree{label}:", tree.comments)
+        yield from _statement(_INDENT, f"tree{label}:", tree.comments)
         yield from _tree(program, tree.root, 2)
 
 
@@ -176,15 +176,15 @@ def _tree(program: Program, root: Node, level: int) -> Iterator[str]:
             return ()
         return _statement(indent, _terminal(program, node, _wrapping(indent)), node.comments)
 
-    yield from ending(root, INDENT * level)
+    yield from ending(root, _INDENT * level)
     for branch, _, place, depth in visit_branches(root):
-        indent = INDENT * (level + depth)
+        indent = _INDENT * (level + depth)
         head = "else:"
         if branch.condition is not None:
             condition = format_expression(branch.condition, program.anonymous, _wrapping(indent))
             head = f"{'elif' if place else 'if'} {condition}:"
         yield from _statement(indent, head, branch.comments)
-        yield from ending(branch.body, indent + INDENT)
+        yield from ending(branch.body, indent + _INDENT)
 
 
 def _terminal(program: Program, terminal: nodes.Terminal, braces: Braces) -> str:

@@ -61,110 +61,7 @@ QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`|#[^\r\n]*"""
 _OPERATORS = {"OP", "EQUAL", "PLUS", "MINUS", "TIMES", "OVER", "LPAR", "_AND", "_OR", "_NOT", "_IN", "_IS"}
 _WORD = re.compile(r"\w+|\S")
 
-NAMED_FUNCTIONS = [*(name for name in FUNCTIONS if name.isalpha() or "_" in name), "lookup"]
-
-
-def parse_line(line: Line, start: str = "statement") -> Syntax:
-    """Parse one statement. Raises a `StatementError` that says what to write."""
-    try:
-        return statements.parse(line.text, start)
-    except lark.UnexpectedInput as error:
-        raise _explain(error, line, start) from None
-
-
-def look_alike(line: Line, offset: int, text: str) -> StatementError | None:
-    """Return an error if `text` holds a character that word processors put in place of ours."""
-    for index, character in enumerate(text):
-        if character in _LOOK_ALIKES:
-            message = f"the character {character} (U+{ord(character):04X}) is not part of the language"
-            return StatementError(
-                "syntax", line.span(offset + index, offset + index + 1), message, _LOOK_ALIKES[character]
-            )
-    return None
-
-
-def _explain(error: lark.UnexpectedInput, line: Line, start: str) -> StatementError:
-    """Turn Lark's error into one with a cause and a fix."""
-    text = line.text
-    ended = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
-    offset = len(text) if ended else error.pos_in_stream or 0
-    word = found[0] if (found := _WORD.match(text, offset)) else text[offset : offset + 1]
-    at = line.span(offset, offset + len(word))
-    expected = statements.acceptable(text[:offset], start)
-
-    # One pass finds each kind of quote, so that a mark inside one kind opens no other.
-    outside_quotes = QUOTED.sub(lambda quoted: " " * len(quoted[0]), text)
-    if mistaken := look_alike(line, 0, outside_quotes):
-        return mistaken
-    if hint := foreign_syntax_at(line, offset):
-        begin, advice = hint
-        end = offset + len(word)
-        return StatementError(
-            "syntax", line.span(begin, end), f"`{text[begin:end]}` is not understood here", advice
-        )
-    if word in ('"', "'") and "STRING" in expected:
-        return StatementError(
-            "syntax", at, "the text has no closing quote", f"end it with {word} on the same line"
-        )
-    if word == "`" and not re.match(r"`[^`]*`", text[offset:]):
-        return StatementError("syntax", at, "the name has no closing backtick", "end it with `")
-    if offset == 0 and start == "statement":
-        return StatementError(
-            "syntax", at, f"a statement cannot start with `{word[:40]}`", _opening_advice(word)
-        )
-    after_operand = "TIMES" in expected
-    listed = expected - _OPERATORS if after_operand else expected
-    wanted = sorted({_TERMINALS.get(name) or f"`{name.strip('_').lower()}`" for name in listed})
-    if after_operand:
-        wanted.append("an operator")
-    choices = " or ".join(filter(None, [", ".join(wanted[:-1]), wanted[-1]]))
-    if ended or text[offset:] == ":":
-        for terminal, step in (("RBRACE", "close the list"), ("RPAR", "close the parenthesis")):
-            if terminal in expected:
-                return StatementError(
-                    "syntax", at, f"expected {_TERMINALS[terminal]}", f"{step} with {_TERMINALS[terminal]}"
-                )
-    if ended:
-        if "COLON" in expected:
-            return StatementError(
-                "syntax", at, "expected `:` at the end of the line", Suggestion("add `:`", ":")
-            )
-        return StatementError("syntax", at, "the line ends too early", f"add {choices}")
-    return StatementError(
-        "syntax", at, f"expected {choices}, not `{word[:40]}`", _advice(text, offset, word, expected)
-    )
-
-
-def _opening_advice(word: str) -> Fix:
-    """Suggest a fix for a word that cannot start a statement."""
-    if advice := statement_advice(word):
-        return advice
-    if keyword := nearest(word, KEYWORDS, cutoff=0.7):
-        return Suggestion(f"did you mean `{keyword}`?", keyword)
-    return "start with if, elif, else, return, input, let or output"
-
-
-def _advice(text: str, offset: int, word: str, expected: set[str]) -> Fix:
-    """Suggest a fix for an unexpected word within a statement."""
-    keywords = [name.strip("_").lower() for name in expected if name.startswith("_")]
-    if word in RESERVED and "NAME" in expected:
-        return f"if `{word}` is a name, put it in backticks; otherwise something is missing before it"
-    if word.isidentifier() and (keyword := nearest(word, keywords, cutoff=0.7)):
-        return Suggestion(f"did you mean `{keyword}`?", keyword)
-    if text[:offset].rstrip().endswith(":") and "$END" in expected:
-        return "move this to the next line, indented"
-    if word == ":" and "{" in text[:offset] and "RBRACE" in expected:
-        return 'write the entries where they are used: let rate = lookup(zone, {"a": 1, "b": 2})'
-    if word == "{":
-        return "a set stands after `in`, or alone in a `let`"
-    if text.startswith("else"):
-        return "`else` takes no condition; write `elif`"
-    if word.isidentifier() and re.search(r"\w\s+$", text[max(0, offset - 20) : offset]):
-        return 'put a name with spaces in `backticks`, and text in "quotes"'
-    return "correct or remove it"
-
-
-NAMED_FUNCTIONS.remove("negate")
+NAMED_FUNCTIONS = [*(name for name in FUNCTIONS if name.isidentifier() and name != "negate"), "lookup"]
 
 _OTHER_NAMES = {
     other: ours
@@ -210,6 +107,125 @@ _OTHER_STATEMENTS = {
 _NO_POWERS = _LEFT_OUT["pow power"]
 _OPERAND = r"`[^`]*`|[\w.]*\([^()]*\)|[\w.]+"
 
+_DECISION = _LEFT_OUT["iif case switch"]
+# A pattern for the text at the error, and what to write instead.
+_AT_ERROR = (
+    (r"&", "write `and`"),
+    (r"\|", "write `or`"),
+    (r"!(?!=)", "write `not`"),
+    (r"(?<=[=!]=)=", "write `==` or `!=`"),
+    (r"(?<=<)>", "write `!=`"),
+    (r"(?<==)[<>]", "write `<=` or `>=`"),
+    (r"(?<=else )if\b", "write `elif` for `else if`"),
+    (r"(?<=.)if\b(?!\s*:)|\?|(?<=(?i:case ))(?i:when)\b", _DECISION),
+    (r"(?i:null|none|nan|na)\b", "write `NAME is missing` or `NAME is not missing`"),
+    (r"//|(?<=/)[/*]|--", "a comment starts with `#`"),
+    (r"(?<=[0-9]),[0-9]|(?<=[0-9])[_%]|(?<=[0-9],)[0-9]", "write numbers like 12500.75, with no other marks"),
+    (r"(?<=[0-9]{4})-[0-9]{2}-[0-9]{2}", 'put a date in quotes, like "2024-01-31"'),
+    (r"(?<=in )[\[(]|(?<=in )[\"'0-9]|(?<== )\[", 'put the values in braces, like {"a", "b"}'),
+    (r"(?<=\{)\s*\}", "list at least one value"),
+)
+
+
+def parse_line(line: Line, start: str = "statement") -> Syntax:
+    """Parse one statement. Raises a `StatementError` that says what to write."""
+    try:
+        return statements.parse(line.text, start)
+    except lark.UnexpectedInput as error:
+        raise _explain(error, line, start) from None
+
+
+def look_alike(line: Line, offset: int, text: str) -> StatementError | None:
+    """Return an error if `text` holds a character that word processors put in place of ours."""
+    for index, character in enumerate(text):
+        if character in _LOOK_ALIKES:
+            message = f"the character {character} (U+{ord(character):04X}) is not part of the language"
+            return StatementError(
+                "syntax", line.span(offset + index, offset + index + 1), message, _LOOK_ALIKES[character]
+            )
+    return None
+
+
+def _explain(error: lark.UnexpectedInput, line: Line, start: str) -> StatementError:
+    """Turn Lark's error into one with a cause and a fix."""
+    text = line.text
+    ended = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
+    offset = len(text) if ended else error.pos_in_stream or 0
+    word = found[0] if (found := _WORD.match(text, offset)) else text[offset : offset + 1]
+    at = line.span(offset, offset + len(word))
+    expected = statements.acceptable(text[:offset], start)
+
+    # One pass finds each kind of quote, so that a mark inside one kind opens no other.
+    outside_quotes = QUOTED.sub(lambda quoted: " " * len(quoted[0]), text)
+    if mistaken := look_alike(line, 0, outside_quotes):
+        return mistaken
+    if hint := _foreign_syntax_at(line, offset):
+        begin, advice = hint
+        end = offset + len(word)
+        return StatementError(
+            "syntax", line.span(begin, end), f"`{text[begin:end]}` is not understood here", advice
+        )
+    if word in ('"', "'") and "STRING" in expected:
+        return StatementError(
+            "syntax", at, "the text has no closing quote", f"end it with {word} on the same line"
+        )
+    if word == "`" and not re.match(r"`[^`]*`", text[offset:]):
+        return StatementError("syntax", at, "the name has no closing backtick", "end it with `")
+    if offset == 0 and start == "statement":
+        return StatementError(
+            "syntax", at, f"a statement cannot start with `{word[:40]}`", _opening_advice(word)
+        )
+    after_operand = "TIMES" in expected
+    listed = expected - _OPERATORS if after_operand else expected
+    wanted = sorted({_TERMINALS.get(name) or f"`{name.strip('_').lower()}`" for name in listed})
+    if after_operand:
+        wanted.append("an operator")
+    choices = " or ".join(filter(None, [", ".join(wanted[:-1]), wanted[-1]]))
+    if ended or text[offset:] == ":":
+        for terminal, step in (("RBRACE", "close the list"), ("RPAR", "close the parenthesis")):
+            if terminal in expected:
+                return StatementError(
+                    "syntax", at, f"expected {_TERMINALS[terminal]}", f"{step} with {_TERMINALS[terminal]}"
+                )
+    if ended:
+        if "COLON" in expected:
+            return StatementError(
+                "syntax", at, "expected `:` at the end of the line", Suggestion("add `:`", ":")
+            )
+        return StatementError("syntax", at, "the line ends too early", f"add {choices}")
+    return StatementError(
+        "syntax", at, f"expected {choices}, not `{word[:40]}`", _advice(text, offset, word, expected)
+    )
+
+
+def _opening_advice(word: str) -> Fix:
+    """Suggest a fix for a word that cannot start a statement."""
+    if advice := _statement_advice(word):
+        return advice
+    if keyword := nearest(word, KEYWORDS, cutoff=0.7):
+        return Suggestion(f"did you mean `{keyword}`?", keyword)
+    return "start with if, elif, else, return, input, let or output"
+
+
+def _advice(text: str, offset: int, word: str, expected: set[str]) -> Fix:
+    """Suggest a fix for an unexpected word within a statement."""
+    keywords = [name.strip("_").lower() for name in expected if name.startswith("_")]
+    if word in RESERVED and "NAME" in expected:
+        return f"if `{word}` is a name, put it in backticks; otherwise something is missing before it"
+    if word.isidentifier() and (keyword := nearest(word, keywords, cutoff=0.7)):
+        return Suggestion(f"did you mean `{keyword}`?", keyword)
+    if text[:offset].rstrip().endswith(":") and "$END" in expected:
+        return "move this to the next line, indented"
+    if word == ":" and "{" in text[:offset] and "RBRACE" in expected:
+        return 'write the entries where they are used: let rate = lookup(zone, {"a": 1, "b": 2})'
+    if word == "{":
+        return "a set stands after `in`, or alone in a `let`"
+    if text.startswith("else"):
+        return "`else` takes no condition; write `elif`"
+    if word.isidentifier() and re.search(r"\w\s+$", text[max(0, offset - 20) : offset]):
+        return 'put a name with spaces in `backticks`, and text in "quotes"'
+    return "correct or remove it"
+
 
 def function_advice(name: str) -> Fix:
     """Say what to write in place of a function that the language does not have."""
@@ -220,7 +236,7 @@ def function_advice(name: str) -> Fix:
     return did_you_mean(guess) if guess else f"use one of {', '.join(NAMED_FUNCTIONS)}"
 
 
-def statement_advice(word: str) -> str | None:
+def _statement_advice(word: str) -> str | None:
     """Say what to write in place of another language's statement that starts with this word."""
     for words, advice in _OTHER_STATEMENTS.items():
         if word.lower() in words.split():
@@ -262,27 +278,9 @@ _AFTER_OPERAND: tuple[tuple[str, Callable[[str, re.Match[str]], str]], ...] = (
     (r"//\s*([0-9][0-9.]*)", lambda x, found: f"write floor({x} / {found[1]})"),
     (r"(\w+)\s+(\"[^\"]*\")", lambda x, found: _method(x, found) if found[1].lower() in _OTHER_NAMES else ""),
 )
-_DECISION = _LEFT_OUT["iif case switch"]
-# A pattern for the text at the error, and what to write instead.
-_AT_ERROR = (
-    (r"&", "write `and`"),
-    (r"\|", "write `or`"),
-    (r"!(?!=)", "write `not`"),
-    (r"(?<=[=!]=)=", "write `==` or `!=`"),
-    (r"(?<=<)>", "write `!=`"),
-    (r"(?<==)[<>]", "write `<=` or `>=`"),
-    (r"(?<=else )if\b", "write `elif` for `else if`"),
-    (r"(?<=.)if\b(?!\s*:)|\?|(?<=(?i:case ))(?i:when)\b", _DECISION),
-    (r"(?i:null|none|nan|na)\b", "write `NAME is missing` or `NAME is not missing`"),
-    (r"//|(?<=/)[/*]|--", "a comment starts with `#`"),
-    (r"(?<=[0-9]),[0-9]|(?<=[0-9])[_%]|(?<=[0-9],)[0-9]", "write numbers like 12500.75, with no other marks"),
-    (r"(?<=[0-9]{4})-[0-9]{2}-[0-9]{2}", 'put a date in quotes, like "2024-01-31"'),
-    (r"(?<=in )[\[(]|(?<=in )[\"'0-9]|(?<== )\[", 'put the values in braces, like {"a", "b"}'),
-    (r"(?<=\{)\s*\}", "list at least one value"),
-)
 
 
-def foreign_syntax_at(line: Line, offset: int) -> tuple[int, Fix] | None:
+def _foreign_syntax_at(line: Line, offset: int) -> tuple[int, Fix] | None:
     """Find another language's syntax behind an error at the offset, and return its start and its fix."""
     text = line.text
     # The parser gets past the first half of `**`, `//` and `not like`.
