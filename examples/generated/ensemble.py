@@ -217,7 +217,7 @@ def _text(row: Mapping[str, Any], name: str, known: Collection[str]) -> str | No
         return value
     if (text := _spelling(value)) is not None and (text in known or not known):
         return text
-    meanings = {_meaning(each): each for each in known if _meaning(each) is not None}
+    meanings = {_meaning(listed): listed for listed in known if _meaning(listed) is not None}
     if text is not None and meanings and _meaning(text) not in meanings:
         return text
     example = meanings.get(_meaning(text or ""), min(known, default="abc"))

@@ -10,8 +10,9 @@ from tests.support.players import Player
 from tests.support.policies import Policy
 from tests.support.programs import deep_program, programs
 from tests.support.stories import HOSTILE_TEXTS, LOOK_ALIKES, flags, numbered, one_rule_each, with_endings
-from treegen.emit.questions.game import BACK, DONT_KNOW, Game, normalised, prompt_for
+from treegen.emit.questions.game import Game
 from treegen.emit.questions.plan import Plan
+from treegen.emit.questions.prompts import BACK, DONT_KNOW, normalised, prompt_for
 from treegen.rules.syntax.parser import parse_program
 
 

@@ -5,8 +5,9 @@ import math
 import sys
 
 from tests.support.reader import Vocabulary, text_of
-from treegen.emit.questions.game import Game, prompt_for
+from treegen.emit.questions.game import Game
 from treegen.emit.questions.plan import Plan, PlanResult
+from treegen.emit.questions.prompts import prompt_for
 from treegen.rules.ast.nodes import Input
 from treegen.rules.syntax.literals import plain_value
 

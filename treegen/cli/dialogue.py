@@ -7,8 +7,9 @@ from importlib import import_module
 
 from rich.console import Console
 
-from treegen.emit.questions.game import BACK, DONT_KNOW, Game, normalised, prompt_for
+from treegen.emit.questions.game import Game
 from treegen.emit.questions.plan import PlanResult, PlanStep
+from treegen.emit.questions.prompts import BACK, DONT_KNOW, normalised, prompt_for
 from treegen.emit.words.labels import visible
 from treegen.rules.ast.nodes import Input
 

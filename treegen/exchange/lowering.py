@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 from treegen.errors import warn
 from treegen.exchange.draft import Declared, Draft, Expr, TypeInference, case, constant, fold_once, refusal
 from treegen.rules.ast import nodes
-from treegen.rules.ast.conditions import all_of, any_of, complement, negate, opposite
+from treegen.rules.ast.conditions import MIRRORED, all_of, any_of, complement, negate, opposite
 from treegen.rules.ast.expressions import MISSING, results
 from treegen.rules.ast.functions import COMPARISONS, FUNCTIONS
 from treegen.rules.ast.limits import MAX_ARGUMENTS
@@ -30,7 +30,6 @@ _MAX_REPEATED = 200
 """The longest text of an operand that is written more than once. Nested, longer ones would multiply."""
 _PLACE_MARK = "#@"
 """Starts a comment that holds a place. A comment from the user's file has a space after its `#`."""
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _EXAMPLES: dict[Kind, Value] = {"number": 0.0, "text": "", "boolean": False, "date": datetime.date.min}
 
 
@@ -316,7 +315,7 @@ class _Lowering:
 
     def _compare(self, op: str, left: nodes.Expression, right: nodes.Expression) -> _Test:
         if isinstance(left, nodes.Constant) and not isinstance(right, nodes.Constant):
-            op, left, right = _MIRRORED[op], right, left
+            op, left, right = MIRRORED[op], right, left
         if not isinstance(right, nodes.Constant):
             return _exact_test(self.namer.as_condition(nodes.Call(op, (left, right), "boolean")))
         name = self.namer.name(left)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from treegen.errors import LearnError, option, plural, warn
 from treegen.learn.cutoffs import MovedThreshold, cutoff_option, cutoff_rules, with_cutoff
-from treegen.learn.data.columns import with_seen_values
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import Costs
+from treegen.learn.data.value_lists import with_seen_values
 from treegen.learn.fit import HoleRows, grow_holes
 from treegen.learn.learner import Progress, TrainingRows, count_rules, training_rows
 from treegen.learn.pooling import pool_violators, require_monotone, without_pooling_note

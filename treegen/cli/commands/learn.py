@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +10,7 @@ import typer
 
 import treegen
 from treegen.cli.console import deliver, progress_bar, say, show
+from treegen.cli.fit_report import describe_fit
 from treegen.cli.flags.common import ModelPath, OutputPath, TablePath
 from treegen.cli.flags.learner import DistillFlags, LearnerFlags, SplitFlags
 from treegen.cli.flags.table import InDatabaseFlag, TrainingTableFlags
@@ -22,26 +21,14 @@ from treegen.errors import TreegenError, plural
 from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.model import Model, count_holes
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Leaf, Program
-from treegen.rules.ast.walk import terminals
-from treegen.rules.syntax.literals import format_name, format_value, plain_value
+from treegen.rules.syntax.literals import format_name
 
 if TYPE_CHECKING:
-    from treegen.learn.data.dataset import Dataset
-    from treegen.learn.fit import Fit
-    from treegen.learn.learner import CrossValidation
     from treegen.learn.split_report import NodeScores
-    from treegen.learn.validation import SizeScore
     from treegen.tables.frame import Frame
 
-TargetFlag = Annotated[str, typer.Option("--target", "-t", metavar="COL", help="The column to predict.")]
 
-_MOST_FEATURES_SHOWN = 10
-_MOST_CLASSES_NAMED = 10
-_NOTABLE_SHARE = 0.01
-_SIZES_SHOWN = (1, 2, 3, 4, 6, 8, 12, 16)
-_SCORE_FORMATS = {"accuracy": ".1%", "AUC": ".3f", "Brier score": ".4f", "cost per row": ".4g", "RMSE": ".6g"}
-_ALGORITHM_NAMES = {"small": "small-tree", "cart": "CART", "c45": "C4.5", "id3": "ID3"}
+TargetFlag = Annotated[str, typer.Option("--target", "-t", metavar="COL", help="The column to predict.")]
 
 _SPLIT_HEADINGS = {"information_gain": "info gain", "split_information": "split info"}
 
@@ -77,144 +64,8 @@ def learn_and_report(frame: Frame, target: str, settings: Settings) -> Model:
     # A database tells of each level in a line of its own.
     with progress_bar("Learning", hidden=isinstance(frame, TrainingSource)) as progress:
         fitted = fit(frame, target, settings, progress)
-    say("\n".join(_describe_fit(fitted)))
+    say("\n".join(describe_fit(fitted)))
     return Model(fitted.program)
-
-
-def _why_one_rule(data: Dataset, params: ResolvedParameters) -> str:
-    if data.target.min() == data.target.max():
-        return "Every row has the same target value, so there is nothing to tell apart."
-    if not data.features:
-        return "There is no column to split on."
-    if params.max_depth == 0 or params.max_leaves == 1:
-        return "The limit on the tree's size allows no split."
-    if params.prune == "size" and not params.max_leaves:
-        return "No larger tree did better on rows held out. --max-leaves N gives one anyway."
-    if params.prune in ("none", "size"):
-        return "No split that the limits allow gains anything."
-    could_balance = not data.is_regression and data.weights is None
-    advice = "; if a class is rare, try --class-weight balanced" if could_balance else ""
-    return f"No split was worth keeping. --prune none keeps them all{advice}."
-
-
-def _validation_line(validation: CrossValidation, program: Program) -> str:
-    """Word the validation score.
-
-    Where the commonest class alone gives about that accuracy, give the AUC, or else name that baseline.
-    """
-    from treegen.learn.rare_classes import LEAST_FOUND, class_totals
-
-    baseline = ""
-    if validation.measure.endswith("accuracy"):
-        totals = class_totals([program.root])
-        commonest = max(totals, key=totals.__getitem__)
-        share = totals[commonest] / sum(totals.values())
-        if validation.score - share < LEAST_FOUND * (1 - share):
-            if any(size.auc is not None for size in validation.sizes):
-                validation = validation.by_ranking()
-            else:
-                baseline = f" Always answering {format_value(commonest)} gives {share:.1%}."
-    form = _SCORE_FORMATS[validation.measure.removeprefix("weighted ")]
-    detail = plural(validation.held_out, "row") if validation.held_out else f"{validation.folds} folds"
-    if validation.cp is not None:
-        detail += f", cp {validation.cp:.3g}"
-    method = "Held-out" if validation.held_out else "Cross-validated"
-    return f"{method} {validation.measure}: {validation.score:{form}} ({detail}).{baseline}"
-
-
-def _unanswered_classes(program: Program) -> list[str]:
-    """Name the classes that no rule answers, with the costs that would give each its share of rules."""
-    from treegen.learn.rare_classes import class_totals, share_costs
-
-    totals = class_totals([program.root])
-    answers = {end.value for end in terminals(program.root) if isinstance(end, Leaf)}
-    least = _NOTABLE_SHARE * sum(totals.values())
-    missed = [label for label, total in totals.items() if label not in answers and total >= least]
-    if not missed or program.output.costs or len(totals) > _MOST_CLASSES_NAMED:
-        return []
-    share = sum(totals[label] for label in missed) / sum(totals.values())
-    line = f"No rule answers {' or '.join(map(format_value, missed))}, the class of {share:.1%} of the rows."
-    costs = ",".join(f"{plain_value(label)}={cost:g}" for label, cost in share_costs(totals, missed))
-    if costs:
-        line += f" --costs {shlex.quote(costs)} cuts at that share."
-    return [line]
-
-
-def _sizes_shown(validation: CrossValidation, rules: int) -> list[SizeScore]:
-    """Pick some sizes, up to that from which the scores no longer change. The one taken has `rules`."""
-    sizes = validation.sizes
-    taken = next(size for size in sizes if size.leaves == validation.size)
-    last = next(size.leaves for size in sizes if size.loss == sizes[-1].loss)
-    shown = [
-        size
-        for size in sizes
-        if size.leaves == last or (size.leaves < last and (size.leaves > 16 or size.leaves in _SIZES_SHOWN))
-    ]
-    smaller = [size for size in shown if size.leaves < min(rules, taken.leaves)]
-    # A size is an upper bound. If the tree falls short of it, the limits allow no larger one.
-    larger = [size for size in shown if size.leaves > rules >= taken.leaves]
-    return [*smaller, replace(taken, leaves=rules), *larger]
-
-
-def _score_against_size(validation: CrossValidation, rules: int, is_regression: bool) -> list[str]:
-    sizes, shown = validation.sizes, _sizes_shown(validation, rules)
-    columns = {
-        "leaves": [str(size.leaves) for size in shown],
-        "RMSE" if is_regression else "Brier": [
-            format(size.loss, "#.5g" if is_regression else ".4f") for size in shown
-        ],
-        "AUC": [f"{size.auc:.3f}" for size in shown if size.auc is not None],
-        "accuracy": [f"{size.accuracy:.1%}" for size in shown if size.accuracy is not None],
-        "cost": [f"{size.cost:#.4g}" for size in shown if size.cost is not None],
-    }
-    columns = {heading.rjust(10): cells for heading, cells in columns.items() if cells}
-    columns[""] = ["  <- taken" if size.leaves == rules else "" for size in shown]
-    rows = list(zip(*columns.values(), strict=True))
-    title = "Score against size; --max-leaves N takes another:"
-    lines = [str(Grid(list(columns), rows, title=title, gap=1))]
-    if shown[-1].leaves >= sizes[-1].leaves and sizes[-1].loss < 0.99 * sizes[-2].loss:
-        lines.append(f"The score still improves at {sizes[-1].leaves} leaves, the most that were tried.")
-    return lines
-
-
-def _describe_fit(fitted: Fit) -> list[str]:
-    training = fitted.training
-    output, data = fitted.program.output, training.data
-    task = "regression" if output.is_regression else "classification"
-    size = f"{plural(fitted.leaves, 'rule')} for {format_name(output.name)}"
-    method = f"{_ALGORITHM_NAMES[training.params.algorithm]} {task}, depth {fitted.depth}"
-    lines = [f"Learned {size} from {plural(fitted.rows, 'row')} ({method})."]
-    validation = fitted.cross_validation
-    if validation:
-        lines.append(_validation_line(validation, fitted.program))
-    if fitted.chosen_costs:
-        lines.append(str(fitted.chosen_costs))
-    elif fitted.leaves > 1:
-        lines += _unanswered_classes(fitted.program)
-    if validation and len(validation.sizes) > 1:
-        lines += _score_against_size(validation, fitted.leaves, output.is_regression)
-    if training.monotone:
-        subject = (
-            format_name(output.name)
-            if training.monotone.positive is None
-            else f"The probability of {format_value(training.monotone.positive)}"
-        )
-        lines.append(f"{subject} is monotone: {training.monotone}.")
-    if data.weights is not None:
-        lines.append("The counts in the rules are weighted.")
-    if fitted.leaves == 1:
-        lines.append(_why_one_rule(data, training.params))
-    if fitted.importances:
-        lines.append(str(_importance_table(fitted.importances)))
-    return lines
-
-
-def _importance_table(importances: Mapping[str, float]) -> Grid:
-    shares = [(format_name(name), share) for name, share in importances.items()]
-    shown, rest = shares[:_MOST_FEATURES_SHOWN], shares[_MOST_FEATURES_SHOWN:]
-    if rest:
-        shown.append((plural(len(rest), "other"), sum(share for _, share in rest)))
-    return Grid((), [[f"{share:8.1%}", name] for name, share in shown], {1}, "Feature importance:")
 
 
 def splits_command(

@@ -21,10 +21,10 @@ from treegen.database.learning.encoding import (
 from treegen.database.learning.grower import CodedTable, DatabaseGrower
 from treegen.database.relation import Relation
 from treegen.errors import LearnError, TreegenError, option, plural
-from treegen.learn.data.columns import MOST_LISTED
 from treegen.learn.data.dataset import Dataset, DatasetInfo
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import with_notes
+from treegen.learn.data.value_lists import MOST_LISTED
 from treegen.learn.learner import LearnedRules, Learner, MemoryRows, Progress, PrunedTree
 from treegen.learn.segments import Array
 from treegen.learn.splitters.criteria import criterion_named

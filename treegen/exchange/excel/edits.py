@@ -16,7 +16,7 @@ from treegen.exchange.excel import layout
 from treegen.exchange.excel.cells import write_answer, write_condition
 from treegen.exchange.excel.declarations import Declaration, declarations
 from treegen.exchange.excel.grid import write_note
-from treegen.exchange.excel.layout import Position
+from treegen.exchange.excel.original import Position
 from treegen.exchange.first_match import TableRow, When, conjuncts, intersect
 from treegen.rules.ast.conditions import all_of
 from treegen.rules.ast.expressions import results

@@ -1,28 +1,14 @@
-"""What the writer and the reader of a workbook agree on.
+"""The fixed words of a workbook, and its columns of evidence."""
 
-That is the fixed words by which things are found, a rule's counts as a number of rows and a rate for each
-class, and the model as it was exported. A hidden sheet keeps that, since rows show neither nesting nor
-exact counts.
-"""
-
-import base64
 import math
-import zlib
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import NamedTuple
 
-from treegen.errors import warn
-from treegen.exchange.excel.cells import fits_cell, read_number
-from treegen.exchange.excel.grid import Cell, CellFault, Sheet, write_note
-from treegen.exchange.first_match import TableRow, first_match_table
-from treegen.rules.ast import nodes, queries
-from treegen.rules.ast.limits import MAX_FILE_BYTES
+from treegen.exchange.excel.cells import read_number
+from treegen.exchange.excel.grid import Cell, CellFault
+from treegen.rules.ast import nodes
 from treegen.rules.ast.nodes import Program, Value
-from treegen.rules.ast.walk import fold_tree
 from treegen.rules.syntax.literals import format_name
-from treegen.rules.syntax.parser import parse_program
-from treegen.rules.syntax.printer import format_program
 
 RULES, DECLARATIONS, CHOICES, ORIGINAL = "Rules", "Declarations", "Choices", "Original"
 """The sheets. The last two are hidden."""
@@ -36,9 +22,6 @@ RATE = "% "
 
 _ROUNDING = 0.005
 """How far each typed rate may be off, as when three classes have 33% each."""
-
-_CHUNK = 30_000
-"""How many characters of the packed rules go in one cell."""
 
 
 def heading(program: Program, name: str) -> str:
@@ -100,73 +83,3 @@ def read_amount(cell: Cell) -> float | None:
     if not 0 <= amount < math.inf:
         raise CellFault("rows and rates cannot be negative")
     return amount
-
-
-def pack(program: Program) -> list[str]:
-    """Compress the rules into cells of letters and digits, which no spreadsheet rewrites."""
-    text = base64.b32encode(zlib.compress(format_program(program).encode())).decode()
-    return [text[start : start + _CHUNK] for start in range(0, len(text), _CHUNK)]
-
-
-def unpack(sheet: Sheet) -> Program | None:
-    """Read the packed rules, which start in the second row. None, with a warning, if they are damaged."""
-    try:
-        packed = base64.b32decode("".join(sheet.cell(row, 1).text for row in sheet.rows if row > 1))
-        stream = zlib.decompressobj()
-        text = stream.decompress(packed, MAX_FILE_BYTES).decode()
-        if stream.eof:
-            return parse_program(text)
-    except (ValueError, zlib.error):
-        pass
-    warn(f"the sheet {sheet.name} is damaged, so the rules are read without it")
-    return None
-
-
-@dataclass
-class Position:
-    """Where a rule stands in the tree. Rules are counted from 0, without the guards."""
-
-    first: int
-    """The first rule of the block of which this one is the `else`. For any other rule, itself."""
-    branch: nodes.Branch | None = None
-    """The last `if` or `elif` on the way to it."""
-    otherwise: nodes.Comments = nodes.NO_COMMENTS
-    """The comments of its `else`."""
-    parent: int | None = None
-    """The `else` of the decision that has `branch`."""
-
-    @property
-    def comments(self) -> nodes.Comments:
-        return self.branch.comments if self.branch else nodes.NO_COMMENTS
-
-
-class RuleListing:
-    """A program's rules as the workbook lists them."""
-
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self.positions: list[Position] = []
-        fold_tree(queries.split_guards(program)[1], self._rule, self._decision)
-
-    def _rule(self, _: nodes.Terminal) -> tuple[int, int]:
-        index = len(self.positions)
-        self.positions.append(Position(index))
-        return index, index
-
-    def _decision(self, node: nodes.Decision, spans: list[tuple[int, int]]) -> tuple[int, int]:
-        """Record the positions in a decision, given each branch's first and last rule, and return its own."""
-        first, last = spans[0][0], spans[-1][1]
-        for branch, (_, end) in zip(node.branches[:-1], spans, strict=False):
-            self.positions[end].branch, self.positions[end].parent = branch, last
-        self.positions[last].first, self.positions[last].otherwise = first, node.branches[-1].comments
-        return first, last
-
-    @cached_property
-    def rows(self) -> list[TableRow]:
-        table = first_match_table(self.program, "the workbook", fits_cell)
-        return [row for row in table.rows if not isinstance(row.rule, nodes.Guard)]
-
-    def note(self, index: int) -> str:
-        """Return all the comments of a rule, as its cell of notes shows them."""
-        position = self.positions[index]
-        return write_note(position.comments, position.otherwise, self.rows[index].rule.comments)

@@ -35,7 +35,8 @@ from treegen.exchange.excel.edits import (
     normalized,
 )
 from treegen.exchange.excel.grid import Cell, CellFault, Faults, RuleText, Sheet, read_note, read_sheets
-from treegen.exchange.excel.layout import Evidence, RuleListing, read_amount, unpack
+from treegen.exchange.excel.layout import Evidence, read_amount
+from treegen.exchange.excel.original import RuleListing, unpack
 from treegen.exchange.readers import ReadRules
 from treegen.files import StrPath
 from treegen.rules.ast import nodes, queries

@@ -22,7 +22,8 @@ from treegen.exchange.excel.cells import (
 )
 from treegen.exchange.excel.declarations import CONTINUED, HEADINGS, declarations
 from treegen.exchange.excel.grid import SHEET_COLUMNS, SHEET_ROWS, escape, write_note
-from treegen.exchange.excel.layout import Evidence, RuleListing, pack
+from treegen.exchange.excel.layout import Evidence
+from treegen.exchange.excel.original import RuleListing, pack
 from treegen.exchange.first_match import TableRow, first_match_table
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import all_of

@@ -8,14 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from treegen.errors import LearnError, option, plural, warn
-from treegen.learn.data.columns import (
-    TrainingReader,
-    encode_levels,
-    equality_values,
-    is_identifier,
-    read_categories,
-    read_input,
-)
+from treegen.learn.data.columns import encode_levels, is_identifier, read_categories
 from treegen.learn.data.dataset import Dataset, Feature
 from treegen.learn.data.target import (
     Costs,
@@ -30,6 +23,7 @@ from treegen.learn.data.target import (
     weights_by_class,
     with_notes,
 )
+from treegen.learn.data.value_lists import TrainingReader, equality_values, read_input
 from treegen.learn.segments import Array, weighted
 from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.rules.ast import queries

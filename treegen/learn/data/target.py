@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from treegen.errors import LearnError, option, plural, warn
-from treegen.learn.data.columns import encode_levels, read_categories, read_input
+from treegen.learn.data.columns import encode_levels, read_categories
+from treegen.learn.data.value_lists import read_input
 from treegen.learn.segments import Array
 from treegen.learn.settings import Settings
 from treegen.rules.ast.nodes import Input, Output, Value

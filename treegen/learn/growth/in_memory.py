@@ -13,7 +13,8 @@ from treegen.learn.segments import Array, Segments
 from treegen.learn.settings import ResolvedParameters
 from treegen.learn.splitters.base import Candidates
 from treegen.learn.splitters.criteria import Criterion
-from treegen.learn.splitters.presorted import SortedColumns, find_surrogates
+from treegen.learn.splitters.presorted import SortedColumns
+from treegen.learn.splitters.surrogates import find_surrogates
 
 
 class Partition(NamedTuple):

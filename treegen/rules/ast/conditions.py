@@ -20,6 +20,9 @@ OPPOSITE: dict[nodes.Comparison, nodes.Comparison] = {
     "==": "!=",
     "!=": "==",
 }
+"""The comparison that holds where this one is false."""
+MIRRORED: dict[str, nodes.Comparison] = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+"""The comparison that means the same with its sides swapped."""
 
 
 def all_of(conditions: Iterable[nodes.Condition]) -> nodes.Condition:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 from treegen.errors import nearest, plural
 from treegen.rules.ast import nodes
-from treegen.rules.ast.conditions import all_of, any_of, negate
+from treegen.rules.ast.conditions import MIRRORED, all_of, any_of, negate
 from treegen.rules.ast.functions import FUNCTIONS
 from treegen.rules.ast.limits import MAX_ARGUMENTS
 from treegen.rules.ast.nodes import Kind, Value
@@ -18,7 +18,6 @@ from treegen.rules.syntax.scope import A_VALUE, EXAMPLE, NAMES, Domain, Scope
 from treegen.rules.syntax.statements import Syntax
 from treegen.rules.syntax.syntax_errors import NAMED_FUNCTIONS, function_advice
 
-_MIRRORED: dict[str, nodes.Comparison] = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _ORDERINGS = ("<", "<=", ">", ">=")
 _LISTINGS = ("values", "entries")
 _ANY = Domain("", None)
@@ -208,7 +207,7 @@ class TypeChecker:
         op = cast(nodes.Comparison, "==" if sign.syntax.kind == "EQUAL" else scope.text(sign.syntax))
         constant = self._constant(second)
         if (other := self._constant(first)) and (not constant or (constant.alias and not other.alias)):
-            left, first, right, constant, op = right, second, left, other, _MIRRORED[op]
+            left, first, right, constant, op = right, second, left, other, MIRRORED[op]
         is_ordered, domain = op in _ORDERINGS, self._domain(left, first)
         if is_ordered and domain.kind in ("text", "boolean"):
             message = f"{self._shown(left)} is {domain.kind}, which has no order"

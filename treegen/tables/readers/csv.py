@@ -66,7 +66,7 @@ def _separator_of(head: list[str], origin: str, options: ReadOptions) -> str:
 
 def _rows(
     head: list[str], text: IO[str], separator: str, number: int, origin: str
-) -> Iterator[GridRow | grid.Block]:
+) -> Iterator[GridRow | grid.RowBlock]:
     """Yield the head row by row, then each chunk as a block if Arrow can parse it, or else row by row."""
     lines, width = iter(head), 0
     while True:
@@ -82,7 +82,7 @@ def _rows(
         while chunk := text.read(grid.BATCH_CELLS * _CHARACTERS_A_CELL) + text.readline():
             if not (columns := _parse(chunk, separator, width)):
                 break
-            yield grid.Block(number, columns)
+            yield grid.RowBlock(number, columns)
             number += len(columns[0])
         else:
             return

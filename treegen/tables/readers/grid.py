@@ -63,7 +63,7 @@ def filled_width(cells: list[Any]) -> int:
     return width
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Consecutive rows of one width that Arrow has parsed, as columns of text."""
 
     number: int
@@ -88,18 +88,18 @@ class GridReader:
 
     def __init__(
         self,
-        rows: Iterator[GridRow | Block],
+        rows: Iterator[GridRow | RowBlock],
         origin: str,
         options: ReadOptions,
         separator: str | None = None,
         merged: Sequence[Merged] = (),
     ) -> None:
         self._origin, self._options, self._separator = origin, options, separator
-        head: list[GridRow | Block] = []
+        head: list[GridRow | RowBlock] = []
         filled: list[GridRow] = []
         for row in rows:
             head.append(row)
-            if isinstance(row, Block) or len(filled) == HEAD_ROWS:
+            if isinstance(row, RowBlock) or len(filled) == HEAD_ROWS:
                 break
             if filled_width(row.cells):
                 filled.append(row)
@@ -146,11 +146,11 @@ class GridReader:
 
     def _filled_batches(self, notify: Callable[[str], None]) -> Iterator[RawTable]:
         """Yield the rows of data in batches. A block goes on whole unless a row in it needs a closer look."""
-        for is_block, run in groupby(self._rows, lambda item: isinstance(item, Block)):
+        for is_block, run in groupby(self._rows, lambda item: isinstance(item, RowBlock)):
             if not is_block:
                 yield from self._batches_of(cast(Iterator[GridRow], run), notify)
                 continue
-            for block in cast(Iterator[Block], run):
+            for block in cast(Iterator[RowBlock], run):
                 if self._is_all_data(block):
                     yield self._table(block.columns, block.number + np.arange(len(block.columns[0])))
                 else:
@@ -212,7 +212,7 @@ class GridReader:
                     return True
         return False
 
-    def _is_all_data(self, block: Block) -> bool:
+    def _is_all_data(self, block: RowBlock) -> bool:
         """Return whether the block can go on as it is, with no row that needs a closer look."""
         if self._options.skip_footer or not self._first_row:
             return False
