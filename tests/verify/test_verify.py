@@ -169,7 +169,7 @@ def test_a_dbt_model_may_have_settings_on_top():
 
 
 def test_a_model_with_more_labels_than_a_select_has_columns(monkeypatch):
-    monkeypatch.setattr("treegen.verify.sql_runner._MOST_PROBABILITY_COLUMNS", 1)
+    monkeypatch.setattr("treegen.verify.sql_runner._MAX_PROBABILITY_COLUMNS", 1)
     report = verify(PROGRAM)
     assert report.agrees
     assert "Not checked: the probabilities, which would take 2 columns." in str(report)

@@ -12,7 +12,7 @@ from treegen.rules.ast.nodes import Prediction
 from treegen.rules.runtime.table import Indices, Row
 from treegen.rules.syntax.literals import format_name, format_prediction, format_row, format_value
 
-_MOST_LISTED = 5
+_MAX_LISTED = 5
 _LONGEST_CONDITION = 2_000
 FIGURES = {
     "accuracy": ("Accuracy", ".2%"),
@@ -158,9 +158,9 @@ class Difference(Displayed):
             places[reason].append(when)
         for reason, whens in places.items():
             lines = [f"could not decide: {reason}"]
-            lines += [f"    {_when(when)}" for when in whens[:_MOST_LISTED] if when != EVERYWHERE]
-            if len(whens) > _MOST_LISTED:
-                lines.append(f"    and in {plural(len(whens) - _MOST_LISTED, 'more region')}")
+            lines += [f"    {_when(when)}" for when in whens[:_MAX_LISTED] if when != EVERYWHERE]
+            if len(whens) > _MAX_LISTED:
+                lines.append(f"    and in {plural(len(whens) - _MAX_LISTED, 'more region')}")
             yield "\n".join(lines)
 
     def summary(self) -> Iterator[str]:
@@ -232,8 +232,8 @@ def _reason_in_words(change: ReasonChange) -> str:
 def _rules(numbers: tuple[int, ...]) -> str:
     if numbers == (0,):
         return "a `require`"
-    listed = ", ".join(map(str, numbers[:_MOST_LISTED]))
-    if len(numbers) > _MOST_LISTED:
+    listed = ", ".join(map(str, numbers[:_MAX_LISTED]))
+    if len(numbers) > _MAX_LISTED:
         listed += ", ..."
     return f"rules {listed}" if len(numbers) > 1 else f"rule {listed}"
 

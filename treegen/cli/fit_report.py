@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from treegen.learn.validation import SizeScore
 
 
-_MOST_FEATURES_SHOWN = 10
-_MOST_CLASSES_NAMED = 10
+_MAX_FEATURES_SHOWN = 10
+_MAX_CLASSES_NAMED = 10
 _NOTABLE_SHARE = 0.01
 _SIZES_SHOWN = (1, 2, 3, 4, 6, 8, 12, 16)
 _SCORE_FORMATS = {"accuracy": ".1%", "AUC": ".3f", "Brier score": ".4f", "cost per row": ".4g", "RMSE": ".6g"}
@@ -78,7 +78,7 @@ def _unanswered_classes(program: Program) -> list[str]:
     answers = {end.value for end in terminals(program.root) if isinstance(end, Leaf)}
     least = _NOTABLE_SHARE * sum(totals.values())
     missed = [label for label, total in totals.items() if label not in answers and total >= least]
-    if not missed or program.output.costs or len(totals) > _MOST_CLASSES_NAMED:
+    if not missed or program.output.costs or len(totals) > _MAX_CLASSES_NAMED:
         return []
     share = sum(totals[label] for label in missed) / sum(totals.values())
     line = f"No rule answers {' or '.join(map(format_value, missed))}, the class of {share:.1%} of the rows."
@@ -159,7 +159,7 @@ def describe_fit(fitted: Fit) -> list[str]:
 
 def _importance_table(importances: Mapping[str, float]) -> Grid:
     shares = [(format_name(name), share) for name, share in importances.items()]
-    shown, rest = shares[:_MOST_FEATURES_SHOWN], shares[_MOST_FEATURES_SHOWN:]
+    shown, rest = shares[:_MAX_FEATURES_SHOWN], shares[_MAX_FEATURES_SHOWN:]
     if rest:
         shown.append((plural(len(rest), "other"), sum(share for _, share in rest)))
     return Grid((), [[f"{share:8.1%}", name] for name, share in shown], {1}, "Feature importance:")

@@ -15,7 +15,7 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Input, Kind, Leaf, Program, Value
 from treegen.rules.runtime.table import Column, Floats, Table
 from treegen.rules.syntax.literals import format_name
-from treegen.scoring.counting import MOST_VALUES, FlipGroups, class_codes
+from treegen.scoring.counting import MAX_VALUES, FlipGroups, class_codes
 from treegen.scoring.summary import ClassGroups, InputCounts, NumberGroups, Summary
 
 
@@ -180,9 +180,9 @@ def listed_values(rows: Relation, inputs: list[Input]) -> dict[str, InputCounts]
     }
     return {
         name: InputCounts(
-            values=Counter(dict(found.most_common(MOST_VALUES))), is_whole=len(found) <= MOST_VALUES
+            values=Counter(dict(found.most_common(MAX_VALUES))), is_whole=len(found) <= MAX_VALUES
         )
-        for name, found in value_counts(rows, kinds, MOST_VALUES + 1).items()
+        for name, found in value_counts(rows, kinds, MAX_VALUES + 1).items()
     }
 
 

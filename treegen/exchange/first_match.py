@@ -19,7 +19,7 @@ from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import visit_branches
 from treegen.rules.value_sets import as_number, from_condition
 
-_MOST_TERMS = 1_000
+_MAX_TERMS = 1_000
 
 Fits = Callable[[nodes.Atom], bool]
 """Whether a format can write this test in a cell."""
@@ -151,7 +151,7 @@ def intersect(first: nodes.Condition, second: nodes.Condition) -> nodes.Conditio
     """Return the cell that holds where both do. None if no cell says that, or if nothing meets both."""
     if first == second:
         return first
-    if len(terms(first)) * len(terms(second)) > _MOST_TERMS:
+    if len(terms(first)) * len(terms(second)) > _MAX_TERMS:
         return None
     found: list[nodes.Condition] = []
     for one in terms(first):

@@ -23,7 +23,7 @@ from treegen.rules.value_sets import at_most, next_above, next_below
 _FloatType: TypeAlias = Literal["float32", "float64", "either"]
 """With `either`, the values at the thresholds are scaled to the same numbers in both types."""
 
-_MOST_THRESHOLDS = 100
+_MAX_THRESHOLDS = 100
 _FLOAT32_ERROR = 2.0**-22
 
 
@@ -140,7 +140,7 @@ def _bits(number: float) -> int:
 
 def _by_values(feature: _ScaledFeature) -> _FloatType | None:
     """Judge thresholds that are scaled training values, as float32."""
-    thresholds = [next_above(cut) for cut in feature.cuts[:_MOST_THRESHOLDS]]
+    thresholds = [next_above(cut) for cut in feature.cuts[:_MAX_THRESHOLDS]]
     # The outermost may lie beyond the values, where they part the missing ones from the rest.
     inner = thresholds[1:-1]
     if not all(_is_reachable(feature.in_float32, threshold) for threshold in inner):
@@ -166,7 +166,7 @@ def _by_midpoints(features: Sequence[_ScaledFeature]) -> _FloatType | None:
     """Judge thresholds midway between two values. Those between neighbouring decimals are recomputed."""
     for_float32 = for_float64 = 0
     for feature in features:
-        for cut in feature.cuts[:_MOST_THRESHOLDS]:
+        for cut in feature.cuts[:_MAX_THRESHOLDS]:
             if (middle := _short_decimal(feature.in_float64, cut)) is None:
                 continue
             fits_float32 = _is_midpoint(feature.in_float32, cut, middle)

@@ -102,7 +102,7 @@ class MemoryGrower:
         self._criterion = criterion_named(params.criterion, data.size)
         self._looks_ahead = small_trees.looks_ahead(params, data, len(rows))
         self._progress = progress
-        self._trees = folds + 1 + (small_trees.MOST_LOOKAHEAD_TREES if self._looks_ahead else 0)
+        self._trees = folds + 1 + (small_trees.MAX_LOOKAHEAD_TREES if self._looks_ahead else 0)
         self._trees_done = 0
 
     def grow_without(self, held_out: Array) -> GrownTree:
@@ -111,7 +111,7 @@ class MemoryGrower:
         is_kept[held_out] = False
         kept = self._rows[is_kept[self._rows]]
         # Folds that only choose a size need not find the exact thresholds, which on many rows saves time.
-        has_many_rows = len(self._rows) > small_trees.MOST_ROWS_FOR_EXACT_FOLDS
+        has_many_rows = len(self._rows) > small_trees.MAX_ROWS_FOR_EXACT_FOLDS
         if params.prune == "size" and has_many_rows and can_use_histograms(params):
             return self._grow(kept, HistogramSplitter(params, self._criterion))
         return self._grow(kept, AdaptiveSplitter(params, self._criterion))
@@ -318,7 +318,7 @@ class TrainingRows(Protocol):
         """Divide the rows by the guard, `return` or `learn` that they reach."""
 
     def value_counts(self, inputs: Sequence[Input]) -> dict[str, Counter[Value]]:
-        """Count the rows of each value of these inputs. Past `MOST_LISTED`, values may be left out."""
+        """Count the rows of each value of these inputs. Past `MAX_LISTED`, values may be left out."""
 
 
 class TrainingSource(ABC):

@@ -17,13 +17,13 @@ from treegen.learn.segments import Array
 from treegen.learn.settings import ResolvedParameters
 
 _USUAL_LARGEST = 64
-MOST_ROWS_FOR_EXACT_FOLDS = 20_000
+MAX_ROWS_FOR_EXACT_FOLDS = 20_000
 _LOOKAHEAD_ROWS = range(300, 20_001)
 """On fewer rows lookahead fits noise, and on more it costs too much time."""
 
 _LOOKAHEAD_LEVELS = 3
 _LOOKAHEAD_FEATURES = 3
-MOST_LOOKAHEAD_TREES = _LOOKAHEAD_LEVELS * _LOOKAHEAD_FEATURES
+MAX_LOOKAHEAD_TREES = _LOOKAHEAD_LEVELS * _LOOKAHEAD_FEATURES
 
 
 def largest_size(params: ResolvedParameters, info: DatasetInfo) -> int:

@@ -30,7 +30,7 @@ from treegen.rules.ast.nodes import (
 )
 from treegen.rules.runtime.sums import add_up
 
-_MOST_EXTRA_DIGITS = 15
+_MAX_EXTRA_DIGITS = 15
 
 Present: TypeAlias = frozenset[str]
 """The names that are not missing in any row that reaches a node."""
@@ -176,14 +176,14 @@ def _digits_that_keep_order(root: LinkedNode, info: DatasetInfo, mean_digits: in
     exact = node_values(np.array([node.prediction for node in nodes]))
     order = np.argsort(exact)
     differs = np.diff(exact[order]) > 1e-14 * np.abs(exact).max()
-    for extra in range(_MOST_EXTRA_DIGITS):
+    for extra in range(_MAX_EXTRA_DIGITS):
         leaves = [write_leaf(nodes[index], info, mean_digits, extra) for index in order]
         written = np.array(
             [leaf.probabilities(info.labels)[1] if info.labels else leaf.value for leaf in leaves]
         )
         if (np.diff(written)[differs] >= 0).all():
             return extra
-    return _MOST_EXTRA_DIGITS
+    return _MAX_EXTRA_DIGITS
 
 
 def cheapest_answer(counts: Iterable[tuple[Value, float]], costs: Mapping[Value, float]) -> Value:

@@ -14,7 +14,7 @@ Pairs: TypeAlias = Mapping[Any, Any] | str | Iterable[str]
 """A mapping, or one or more texts of the form `a=1,b=2`."""
 
 _PAIR = re.compile(r"\s*(.+?)\s*=\s*([\w.+-]+)\s*(?:,|$)", re.DOTALL)
-_MOST_LABELS_LISTED = 10
+_MAX_LABELS_LISTED = 10
 
 
 def read_pairs(name: str, given: Pairs, form: str, error: type[TreegenError]) -> dict[Any, Any]:
@@ -59,8 +59,8 @@ def find_label(name: str, given: object, labels: Sequence[Value], error: type[Tr
         with suppress(KeyError, TypeError):
             return known[spelling]
     guess = nearest(str(given), map(plain_value, labels), cutoff=0.7)
-    listed = ", ".join(map(format_value, labels[:_MOST_LABELS_LISTED]))
-    if len(labels) > _MOST_LABELS_LISTED:
+    listed = ", ".join(map(format_value, labels[:_MAX_LABELS_LISTED]))
+    if len(labels) > _MAX_LABELS_LISTED:
         listed += ", …"
     hint = f"did you mean {guess!r}?" if guess else f"they are {listed}"
     raise error(f"{option(name)} names {given!r}, which is not among the labels; {hint}")

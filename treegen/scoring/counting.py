@@ -21,9 +21,9 @@ from treegen.scoring.labels import has_unlisted_classes
 from treegen.scoring.summary import NO_CLASS, ClassGroups, InputCounts, NumberGroups, Summary
 from treegen.tables.frame import Frame, InputReader
 
-MOST_VALUES = 10_000
+MAX_VALUES = 10_000
 """Values counted for each input, so that a column of identifiers cannot fill memory."""
-_MOST_PARTS = 16
+_MAX_PARTS = 16
 
 
 class FlipGroups(NamedTuple):
@@ -165,7 +165,7 @@ class _GroupCounter:
             rows = rows.take(weight > 0)
         self._parts.append(rows.merged())
         # An ensemble's groups may be nearly as many as its rows, so merge only once they have doubled.
-        if len(self._parts) > _MOST_PARTS and sum(map(len, self._parts)) > 2 * len(self._parts[0]):
+        if len(self._parts) > _MAX_PARTS and sum(map(len, self._parts)) > 2 * len(self._parts[0]):
             self._parts = [self.groups()]
 
     def groups(self) -> ClassGroups | NumberGroups:
@@ -218,5 +218,5 @@ def _with_column(counts: InputCounts, declared: Input, column: Column) -> InputC
     listed = set(declared.values or found)
     unlisted = sum(rows for value, rows in found.items() if value not in listed)
     found += counts.values
-    kept = Counter(dict(found.most_common(MOST_VALUES)))
+    kept = Counter(dict(found.most_common(MAX_VALUES)))
     return InputCounts(counts.missing, counts.unlisted + unlisted, kept, counts.is_whole and kept == found)

@@ -28,7 +28,7 @@ _BANDS = 10
 _LEVEL = 0.05
 _DRAWS = 400
 _FEWEST_FOR_A_MEAN = 30
-_MOST_SHOWN = 10
+_MAX_SHOWN = 10
 
 
 class NoCountsError(TreegenError):
@@ -145,7 +145,7 @@ class Drift(Displayed):
                 f"{shift.psi:.4f}",
                 shift.answer + (f", {shift.band}" if shift.band else ""),
             ]
-            for shift in self.rules[:_MOST_SHOWN]
+            for shift in self.rules[:_MAX_SHOWN]
         ]
         return Grid(["rule", "rows", "before", "now", "PSI", "answer"], lines, {5}, "Rules that moved most")
 
@@ -368,7 +368,7 @@ def _input_shifts(summary: Summary, baseline: Summary | None) -> Iterator[InputS
             now.missing / summary.rows,
             before.missing / baseline.rows if baseline and before else None,
             max(now.unlisted, unseen.total()) / summary.rows,
-            tuple(unseen.most_common(_MOST_SHOWN)),
+            tuple(unseen.most_common(_MAX_SHOWN)),
         )
 
 

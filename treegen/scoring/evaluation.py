@@ -18,7 +18,7 @@ from treegen.scoring.summary import NO_CLASS, ClassGroups, Groups, NumberGroups,
 
 _LARGEST_MATRIX = 20
 """With more classes than this, the report lists the commonest confusions in place of a matrix."""
-_MOST_CLASSES = 100
+_MAX_CLASSES = 100
 _NO_ANSWER = "(no answer)"
 
 
@@ -212,13 +212,13 @@ class ClassifierEvaluation(Displayed):
     def class_tables(self) -> list[Grid]:
         rows = [
             [plain_value(label), f"{size:,}", *map(percentage, shares), figure(auc, ".4f")]
-            for label, size, *shares, auc in self.classes[:_MOST_CLASSES]
+            for label, size, *shares, auc in self.classes[:_MAX_CLASSES]
         ]
         if not rows:
             return [self._confusions()]
         title = "By class"
-        if len(self.classes) > _MOST_CLASSES:
-            title += f" (the first {_MOST_CLASSES})"
+        if len(self.classes) > _MAX_CLASSES:
+            title += f" (the first {_MAX_CLASSES})"
         by_class = Grid(["class", "rows", "precision", "recall", "F1", "AUC"], rows, {0}, title)
         return [self._confusions(), by_class]
 

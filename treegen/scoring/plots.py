@@ -13,7 +13,7 @@ from treegen.scoring.evaluation import ClassifierEvaluation
 from treegen.scoring.statistics import Ranking, band_ends, cumulative_shares
 from treegen.scoring.summary import NumberGroups
 
-_MOST_POINTS = 300
+_MAX_POINTS = 300
 _BANDS = 10
 _SHARES = [(quarter / 4, f"{quarter * 25}%") for quarter in range(5)]
 
@@ -111,7 +111,7 @@ def _band_means(values: Floats, weights: Floats) -> Floats:
 
 
 def _points(x: Floats, y: Floats) -> list[tuple[float, float]]:
-    kept = np.unique(np.linspace(0, len(x) - 1, min(len(x), _MOST_POINTS)).round().astype(int))
+    kept = np.unique(np.linspace(0, len(x) - 1, min(len(x), _MAX_POINTS)).round().astype(int))
     return list(zip(x[kept].tolist(), y[kept].tolist(), strict=True))
 
 

@@ -42,12 +42,12 @@ from treegen.version import __version__
 
 _LEGIBLE_RULES = 24
 _FOLDED_DEPTH = 4
-_MOST_RULES = 200
-_MOST_FINDINGS = 50
+_MAX_RULES = 200
+_MAX_FINDINGS = 50
 
-_MOST_SHOWN = 20
-_MOST_OUTCOMES = 4
-_MOST_ROW_NUMBERS = 5
+_MAX_SHOWN = 20
+_MAX_OUTCOMES = 4
+_MAX_ROW_NUMBERS = 5
 
 
 class Checksum(NamedTuple):
@@ -207,7 +207,7 @@ def _rule_blocks(summary: Summary, evaluation: Evaluation | None) -> list[Block]
             percentage(rows[index] / summary.rows),
             *(rates.get(index, ("-", "-")) if evaluation else ()),
         ]
-        for index in sorted(np.argsort(-rows, kind="stable")[:_MOST_RULES].tolist())
+        for index in sorted(np.argsort(-rows, kind="stable")[:_MAX_RULES].tolist())
     ]
     header = ["rule", "when", "answer", "rows", "share", *((title, "95% interval") if evaluation else ())]
     blocks: list[Block] = [Grid(header, lines, {1, 2})]
@@ -248,7 +248,7 @@ def _finding_blocks(findings: Sequence[Diagnostic]) -> list[Block]:
     if not findings:
         return ["treegen check finds no errors and no warnings."]
     ranked = sorted(findings, key=lambda finding: finding.severity != "error")
-    lines = [[str(finding.line), finding.severity, finding.message] for finding in ranked[:_MOST_FINDINGS]]
+    lines = [[str(finding.line), finding.severity, finding.message] for finding in ranked[:_MAX_FINDINGS]]
     blocks: list[Block] = [Grid(["line", "kind", "finding"], lines, {1, 2})]
     if len(lines) < len(findings):
         blocks.append(f"treegen check lists {len(findings) - len(lines):,} more.")
@@ -275,7 +275,7 @@ def flip_blocks(old: Program, frame: Frame, summary: Summary) -> list[Block]:
     ways = [_swap_cells(swap, is_regression) for swap in _swaps(difference.flips, truth, is_regression)]
     regions = [
         [_where(change), f"{change.rows:,}", *_sides(change, is_regression)]
-        for change in difference.changes[:_MOST_SHOWN]
+        for change in difference.changes[:_MAX_SHOWN]
         if change.rows
     ]
     tables = [
@@ -296,12 +296,12 @@ def _swaps(flips: Flips, truth: list[Value | None] | None, is_regression: bool) 
             swap.row_numbers.append(row + 1)
         swap.outcomes[None if truth is None else truth[row]] += size
     ranked = sorted(swaps.values(), key=lambda swap: (-swap.outcomes.total(), swap.direction))
-    return ranked[:_MOST_SHOWN]
+    return ranked[:_MAX_SHOWN]
 
 
 def _swap_cells(swap: _Swap, is_regression: bool) -> list[str]:
-    row_numbers = ", ".join(map(str, swap.row_numbers[:_MOST_ROW_NUMBERS]))
-    if len(swap.row_numbers) > _MOST_ROW_NUMBERS:
+    row_numbers = ", ".join(map(str, swap.row_numbers[:_MAX_ROW_NUMBERS]))
+    if len(swap.row_numbers) > _MAX_ROW_NUMBERS:
         row_numbers += ", …"
     return [
         swap.direction,
@@ -350,5 +350,5 @@ def _outcomes(counts: Counter[Value | None], is_regression: bool) -> str:
     ranked = sorted(outcomes, key=lambda label: (-outcomes[label], str(label)))
     return ", ".join(
         f"{plain_value(label)} {outcomes[label]:,} ({percentage(outcomes[label] / outcomes.total())})"
-        for label in ranked[:_MOST_OUTCOMES]
+        for label in ranked[:_MAX_OUTCOMES]
     )

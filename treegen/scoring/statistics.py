@@ -12,7 +12,7 @@ import numpy as np
 
 from treegen.rules.runtime.table import Floats, Indices
 
-_MOST_CUTOFFS = 20
+_MAX_CUTOFFS = 20
 _EPSILON = float(np.finfo(np.float64).eps)
 
 _REACH = 40
@@ -88,7 +88,7 @@ class Ranking:
         caught, weights = self.positives.cumsum(), self.weights.cumsum()
         overall = caught[-1] / weights[-1]
         found = []
-        for place in band_ends(self.weights, _MOST_CUTOFFS).tolist():
+        for place in band_ends(self.weights, _MAX_CUTOFFS).tolist():
             rest, rate = slice(place + 1, None), caught[place] / weights[place]
             left = self.weights[rest].sum()
             cutoff = _short_decimal(float(self.scores[place]), float(self.scores[rest].max(initial=-1.0)))

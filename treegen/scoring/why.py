@@ -20,7 +20,7 @@ from treegen.rules.runtime.table import Column, Floats, Indices, Table
 from treegen.rules.syntax.literals import plain_value
 from treegen.scoring.summary import group_numbers
 
-_MOST_INPUTS = 3
+_MAX_INPUTS = 3
 _CELLS_AT_ONCE = 2**22
 
 
@@ -92,7 +92,7 @@ class Why:
                 numbers = (margins[:, 0] > 0).astype(int) if is_binary else margins.argmax(axis=1)
             amounts = attribution.amounts(table)[np.arange(len(part)), :, numbers]
             sizes = amounts if is_class else np.abs(amounts)
-            ranked = np.argsort(-sizes, axis=1, kind="stable")[:, :_MOST_INPUTS].tolist()
+            ranked = np.argsort(-sizes, axis=1, kind="stable")[:, :_MAX_INPUTS].tolist()
             values = [table.columns[name].to_values() for name in names]
             about = self._subjects(score)
             for row, places in enumerate(ranked):

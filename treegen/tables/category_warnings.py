@@ -13,9 +13,9 @@ from treegen.rules.runtime.table import Column
 from treegen.tables.cells import shown
 from treegen.tables.text import MISSING_WORDS
 
-_MOST_KEPT = 1000
+_MAX_KEPT = 1000
 """Unseen values remembered for each column, so that a column of identifiers cannot fill memory."""
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 _NOTABLE_SHARE = 0.01
 """The share of rows with unseen values that earns a warning. Any new table brings a few."""
 _LIKE_MISSING = sorted(
@@ -39,7 +39,7 @@ def lookalikes(column: Column) -> Iterator[str]:
     This is for a column with no known values, whose every spelling will become a category.
     """
     first: dict[Value, str] = {}
-    for level in column.levels[:_MOST_KEPT]:
+    for level in column.levels[:_MAX_KEPT]:
         if (other := first.setdefault(likeness(level), level)) != level:
             advice = "spell them alike if they are one"
             yield f"has both {shown(other)} and {shown(level)}, which are read as different values; {advice}"
@@ -77,7 +77,7 @@ class CategoryWarnings:
         for value, count in counts:
             if value is not None and value not in self._known and (self._complete or self._near_miss(value)):
                 self._unseen_rows += count
-                if value in self._unseen or len(self._unseen) < _MOST_KEPT:
+                if value in self._unseen or len(self._unseen) < _MAX_KEPT:
                     self._unseen[value] += count
 
     def messages(self) -> Iterator[str]:
@@ -88,10 +88,10 @@ class CategoryWarnings:
         ranked = sorted(self._unseen, key=lambda value: (not self._near_miss(value), -self._unseen[value]))
         named = [
             f"{shown(value)} ({plural(self._unseen[value], 'row')}{self._near_miss(value)})"
-            for value in ranked[:_MOST_NAMED]
+            for value in ranked[:_MAX_NAMED]
         ]
-        if (more := len(ranked) - _MOST_NAMED) > 0:
-            named.append(f"and {'at least ' if len(ranked) == _MOST_KEPT else ''}{more:,} more")
+        if (more := len(ranked) - _MAX_NAMED) > 0:
+            named.append(f"and {'at least ' if len(ranked) == _MAX_KEPT else ''}{more:,} more")
         if named and (self._unseen_rows >= _NOTABLE_SHARE * self._rows or self._near_miss(ranked[0])):
             rows = plural(self._unseen_rows, "row")
             yield f"has {rows} with a value unseen by the model: {', '.join(named)}"

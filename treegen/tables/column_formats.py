@@ -31,7 +31,7 @@ from treegen.tables.text import (
 
 _SIGNS_WITH_POINT = ("$", "£", "¥", "円", "₹", "₩")
 
-_MOST_SAMPLES = 50
+_MAX_SAMPLES = 50
 _FIRST_CELLS = 1000
 _MARKED = "[.,][0-9]"
 _TWO_WAYS = "^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
@@ -210,8 +210,8 @@ class DecimalMarks:
             head = cells[: _FIRST_CELLS - len(first)]
             if head.texts_only() is not None:
                 first += head.to_list()
-            if len(samples) < _MOST_SAMPLES:
-                samples += _unambiguous_cells(cells, _MOST_SAMPLES - len(samples))
+            if len(samples) < _MAX_SAMPLES:
+                samples += _unambiguous_cells(cells, _MAX_SAMPLES - len(samples))
 
     def shown(self, separator: str | None) -> set[str]:
         """Return the marks that the columns have shown so far."""

@@ -33,7 +33,7 @@ from treegen.tables.readers.memory import as_cells, collect, from_memory
 from treegen.tables.text import clean
 from treegen.tables.writer import Batch, Picked, write_table
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 
 _SPOOLED_IN_MEMORY = 2**23
 
@@ -282,8 +282,8 @@ class Frame:
             return f"its header reads as one column, so pass {option('separator')} if it holds several"
         if close := nearest(name, self.names):
             return f"did you mean {format_name(close)}?"
-        listed = [format_name(own) for own in self.names[:_MOST_LISTED]]
-        if len(self.names) > _MOST_LISTED:
+        listed = [format_name(own) for own in self.names[:_MAX_LISTED]]
+        if len(self.names) > _MAX_LISTED:
             listed.append("...")
         hint = f". If the header is further down, pass {option('skip_rows')}" if self.raw.is_file else ""
         return f"it has {', '.join(listed) or 'none'}{hint}"

@@ -23,7 +23,7 @@ from treegen.tables.text import clean, parse_date, parse_exact_date, parse_numbe
 
 Inferred: TypeAlias = tuple[Column, str | None]
 """A column, and a note on why it is text if it looks like another type. The note follows its name."""
-_MOST_CATEGORIES = 20
+_MAX_CATEGORIES = 20
 """A column that fits no type is taken as text if it has no more distinct values than this."""
 _VOTERS = 1000
 _CODE = re.compile(r"""(?:'|=")?(0[0-9]+|[0-9]{16,40})"?""")
@@ -44,7 +44,7 @@ def infer(raw: RawColumn, lenient: bool = False) -> Inferred:
     try:
         column = raw.typed(kind)
     except CellError as error:
-        if kind == "text" or len(raw.distinct.values) > _MOST_CATEGORIES or not (lenient or _has_bands(raw)):
+        if kind == "text" or len(raw.distinct.values) > _MAX_CATEGORIES or not (lenient or _has_bands(raw)):
             raise CellError(error.place, f"{error.cause}; {as_text} reads the column as text") from None
         cause = "it mixes numbers with bands of them" if _has_bands(raw) else error.cause
         return raw.typed("text"), f"is read as text, since {cause} ({as_text} confirms)"

@@ -40,8 +40,8 @@ _APPLIES_TO = {
     "table_format": tuple(FORMATS),
 }
 _PICK_ROWS = ("skip_rows", "skip_footer", "header_rows", "sheet")
-_MOST_SKIPPED = 1_000_000_000
-_MOST_HEADER_ROWS = 10
+_MAX_SKIPPED = 1_000_000_000
+_MAX_HEADER_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -106,9 +106,9 @@ class ReadOptions:
         check("thousands", is_mark, "a comma, a point, a space, an apostrophe or an underscore")
         for name in ("skip_rows", "skip_footer"):
             count = getattr(self, name) or 0
-            check(name, 0 <= count <= _MOST_SKIPPED, f"a count from 0 to {_MOST_SKIPPED:,}")
-        is_count = self.header_rows in (None, *range(1, _MOST_HEADER_ROWS + 1))
-        check("header_rows", is_count, f"a count from 1 to {_MOST_HEADER_ROWS}")
+            check(name, 0 <= count <= _MAX_SKIPPED, f"a count from 0 to {_MAX_SKIPPED:,}")
+        is_count = self.header_rows in (None, *range(1, _MAX_HEADER_ROWS + 1))
+        check("header_rows", is_count, f"a count from 1 to {_MAX_HEADER_ROWS}")
         names_a_day = self.date_format is None or _names_a_day(self.date_format)
         check("date_format", names_a_day, "a pattern that names a day, such as %d/%m/%Y")
         check("table_format", self.table_format in (None, *FORMATS), f"one of {', '.join(FORMATS)}")

@@ -25,7 +25,7 @@ from treegen.verify.runner import BATCH_ROWS, Reply, Rows, Run, RunError, as_tex
 
 Mask = NDArray[np.bool_]
 
-_MOST_PROBABILITY_COLUMNS = 990
+_MAX_PROBABILITY_COLUMNS = 990
 """SQLite runs no SELECT that adds 1,000 columns."""
 
 
@@ -49,7 +49,7 @@ class SqlRunner:
         table = rows if isinstance(rows, Table) else Table.from_rows(queries.used_inputs(program), rows)
         most_labels = max(len(queries.labels(one)) for one in queries.each_output(program))
         unchecked = None
-        if export is None and most_labels > _MOST_PROBABILITY_COLUMNS:
+        if export is None and most_labels > _MAX_PROBABILITY_COLUMNS:
             unchecked = f"the probabilities, which would take {most_labels:,} columns"
         forms = self._exports(program) if export is None else [_Form(as_text(export), program)]
         kept = np.ones(table.size, dtype=bool)
@@ -71,7 +71,7 @@ class SqlRunner:
             forms = [_Form(select(program), program)] if several else []
             for one in queries.each_output(program):
                 output = one.output.name if several else None
-                proba = 0 < len(queries.labels(one)) <= _MOST_PROBABILITY_COLUMNS
+                proba = 0 < len(queries.labels(one)) <= _MAX_PROBABILITY_COLUMNS
                 if proba or not several:
                     forms.append(
                         _Form(select(one, proba=proba, alias=f"{HELPER_PREFIX}prediction"), one, output)

@@ -20,7 +20,7 @@ from treegen.rules.ast.nodes import Kind, Value
 from treegen.rules.options import read_value
 from treegen.rules.stamp import stamped, unstamped
 
-_MOST_CHANGES_SHOWN = 20
+_MAX_CHANGES_SHOWN = 20
 
 
 def _naming(name: str, metavar: str | None, meaning: str) -> Any:
@@ -157,7 +157,7 @@ def _changes_since_export(destination: ModelFile, exported: Model, text: str) ->
     after = unstamped_text(current).splitlines()
     _, _, *hunks = difflib.unified_diff(before, after, n=0)
     changes = [line for line in hunks if not line.startswith("@@") and line.strip() not in ("+", "-")]
-    lines = changes[:_MOST_CHANGES_SHOWN]
+    lines = changes[:_MAX_CHANGES_SHOWN]
     if len(changes) > len(lines):
         lines.append(f"and {plural(len(changes) - len(lines), 'more line')}")
     return "\n".join(f"        {line}" for line in lines)

@@ -19,7 +19,7 @@ from treegen.learn.splitters.criteria import Criterion
 from treegen.rules.ast.nodes import Value
 from treegen.rules.runtime.table import to_number
 
-MOST_BINS = 255
+MAX_BINS = 255
 
 _NOISE = 1e-13
 """A squared error below this share of the squares that it came from is rounding."""
@@ -51,12 +51,12 @@ class Coding:
         distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         below = np.arange(len(distinct) - 1)
         above = below + 1
-        if len(distinct) > MOST_BINS:
+        if len(distinct) > MAX_BINS:
             # A very common value fills one bin, not several.
             for _ in range(5):
-                counts = np.minimum(counts, counts.sum() / MOST_BINS)
-            filled = counts.cumsum() / counts.sum() * MOST_BINS
-            below, above = (filled.searchsorted(np.arange(1, MOST_BINS) + shift) for shift in (-0.4, 0.4))
+                counts = np.minimum(counts, counts.sum() / MAX_BINS)
+            filled = counts.cumsum() / counts.sum() * MAX_BINS
+            below, above = (filled.searchsorted(np.arange(1, MAX_BINS) + shift) for shift in (-0.4, 0.4))
             below = np.minimum(below, len(distinct) - 2)
             above = np.clip(above, below + 1, len(distinct) - 1)
         writer = ThresholdWriter(sample, params)

@@ -16,7 +16,7 @@ from treegen.emit.sql.names import SOURCE
 from treegen.errors import LearnError, option, plural, warn
 from treegen.learn.data.dataset import Feature
 from treegen.learn.data.prepare import TrainingSet, prepare
-from treegen.learn.data.target import MOST_CLASSES, amounts_by_label
+from treegen.learn.data.target import MAX_CLASSES, amounts_by_label
 from treegen.learn.segments import Array
 from treegen.learn.settings import PRESETS, Settings
 from treegen.rules.ast import nodes
@@ -27,7 +27,7 @@ from treegen.tables.cells import ObjectCells, joined
 from treegen.tables.frame import Frame
 from treegen.tables.options import ReadOptions
 
-_MOST_LEVELS = 1_000
+_MAX_LEVELS = 1_000
 """Beyond these, a column's rarer values count as one."""
 
 
@@ -78,10 +78,10 @@ def training_rows(
     raw = joined(list(rows.rows(limit=first.size)))
     is_regression = settings.task == "regression" if declared is None else declared.output.is_regression
     if not is_regression:
-        found = list(value_counts(rows, {target: kind}, MOST_CLASSES + 1)[target])
+        found = list(value_counts(rows, {target: kind}, MAX_CLASSES + 1)[target])
         # The first rows are not learned from, so they may as well show every class.
         cells = ObjectCells([found[row % len(found)] for row in range(raw.size)])
-        if len(found) > MOST_CLASSES and kind == "number" and settings.task is None and declared is None:
+        if len(found) > MAX_CLASSES and kind == "number" and settings.task is None and declared is None:
             settings = replace(settings, task="regression")
         columns = zip(raw.header, raw.columns, strict=True)
         raw = replace(raw, columns=[cells if name == target else own for name, own in columns])
@@ -183,7 +183,7 @@ class _ColumnScan:
             if column.kind in ("text", "boolean") or name in categorical
         }
         counts = value_counts(
-            rows, {stored[name]: columns[name].kind for name in sorted(listed)}, _MOST_LEVELS + 1
+            rows, {stored[name]: columns[name].kind for name in sorted(listed)}, _MAX_LEVELS + 1
         )
         sums: dict[str, str] = {}
         kinds: dict[str, Kind] = {}
@@ -227,10 +227,10 @@ class _ColumnScan:
         """Cut each feature with too many levels to its commonest. Its input gains no list."""
         features: list[Feature] = []
         for feature in training.data.features:
-            if feature.levels is not None and len(commonest := self._commonest[feature.name]) > _MOST_LEVELS:
+            if feature.levels is not None and len(commonest := self._commonest[feature.name]) > _MAX_LEVELS:
                 self.truncated.add(feature.name)
                 # No rule names the last level, so its value does not matter.
-                feature = replace(feature, levels=(*sorted(commonest[:_MOST_LEVELS]), commonest[-1]))
+                feature = replace(feature, levels=(*sorted(commonest[:_MAX_LEVELS]), commonest[-1]))
             features.append(feature)
         declared = {given.name: given for given in training.declared.inputs} if training.declared else {}
         inputs = tuple(

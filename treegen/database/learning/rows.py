@@ -11,7 +11,7 @@ import numpy as np
 
 from treegen.database.counting import value_counts
 from treegen.database.learning.encoding import (
-    MOST_BINS,
+    MAX_BINS,
     Aggregator,
     Coding,
     GroupSums,
@@ -24,7 +24,7 @@ from treegen.errors import LearnError, TreegenError, option, plural
 from treegen.learn.data.dataset import Dataset, DatasetInfo
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import with_notes
-from treegen.learn.data.value_lists import MOST_LISTED
+from treegen.learn.data.value_lists import MAX_LISTED
 from treegen.learn.learner import LearnedRules, Learner, MemoryRows, Progress, PrunedTree
 from treegen.learn.segments import Array
 from treegen.learn.splitters.criteria import criterion_named
@@ -128,7 +128,7 @@ class DatabaseRows:
         ]
 
     def value_counts(self, inputs: Sequence[Input]) -> dict[str, Counter[Value]]:
-        return value_counts(self.rows, {declared.name: declared.kind for declared in inputs}, MOST_LISTED + 1)
+        return value_counts(self.rows, {declared.name: declared.kind for declared in inputs}, MAX_LISTED + 1)
 
     def learn(self, progress: Progress | None = None, present: frozenset[str] = frozenset()) -> LearnedRules:
         data, params = self.training.data, with_short_thresholds(self.training.params)
@@ -160,7 +160,7 @@ class DatabaseRows:
         training = replace(self.training, params=params)
         learned = PrunedTree(tree, training, present, params.max_leaves).rules(score)
         self.say(
-            f"Thresholds come from at most {MOST_BINS} bins a column, "
+            f"Thresholds come from at most {MAX_BINS} bins a column, "
             f"set on a sample of {plural(sample.size, 'row')}. The counts in the rules are exact."
         )
         return learned

@@ -25,7 +25,7 @@ RESERVED = (*keyword.kwlist, "isinstance", "str", "datetime")
 _SHORT_JUMP_LEAVES = 14
 """About as many leaves as fit in the 255 instructions of a short jump."""
 
-_MOST_RULES_READ = 100
+_MAX_RULES_READ = 100
 """A larger tree is laid out for speed: `decide` holds it, and does not go through a record of the rule."""
 _WIDTH = 80
 _PREDICTION_TYPES: dict[Kind, str] = {
@@ -163,7 +163,7 @@ def _is_large(program: Program) -> bool:
     """Whether there are many rules, and each gives a constant with constant probabilities."""
     rules = queries.rules(program)
     return (
-        len(rules) > _MOST_RULES_READ
+        len(rules) > _MAX_RULES_READ
         and all(isinstance(rule, Leaf) for rule in rules)
         and not queries.has_score_probabilities(program)
     )

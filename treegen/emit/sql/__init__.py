@@ -19,7 +19,7 @@ from treegen.rules.ast.nodes import Constant, Program, ScoreLeaf
 from treegen.rules.runtime import ensembles
 from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_name
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?")
 
 __all__ = ["DIALECTS", "to_sql"]
@@ -245,8 +245,8 @@ def _warn_of_retyped_text(program: Program, dialect: Dialect) -> None:
         if name in used and _loses_spelling(set(map(str, values)), dialect)
     ]
     if at_risk:
-        named = ", ".join(at_risk[:_MOST_NAMED])
-        if len(at_risk) > _MOST_NAMED:
+        named = ", ".join(at_risk[:_MAX_NAMED])
+        if len(at_risk) > _MAX_NAMED:
             named += ", ..."
         warn(
             f"the rules compare {named} as text that looks like booleans or numbers; load each such column "

@@ -19,9 +19,9 @@ from treegen.rules.syntax.precedence import PRODUCT, SUM
 _NEGLIGIBLE = 1e-20
 """The `exp` of a number nearer to 0 is 1."""
 
-_MOST_ARGUMENTS = 100
+_MAX_ARGUMENTS = 100
 """SQLite allows a function 127."""
-_MOST_QUICK_STEPS = 200
+_MAX_QUICK_STEPS = 200
 
 
 def exact_numbers(program: Program) -> list[str]:
@@ -126,9 +126,7 @@ class ScoreWriter:
     def _largest(self) -> Term:
         parts = [margin.sql for margin in self._margins]
         while len(parts) > 1:
-            groups = [
-                parts[start : start + _MOST_ARGUMENTS] for start in range(0, len(parts), _MOST_ARGUMENTS)
-            ]
+            groups = [parts[start : start + _MAX_ARGUMENTS] for start in range(0, len(parts), _MAX_ARGUMENTS)]
             parts = [self._scope.dialect.greatest(group) if len(group) > 1 else group[0] for group in groups]
         term = Term(parts[0], latest_step(self._margins))
         return (
@@ -211,7 +209,7 @@ class ScoreWriter:
         dialect = self._scope.dialect
         most = dialect.terms
         if self._scope.steps is not None and dialect.quick_terms:
-            most = min(most, max(dialect.quick_terms, len(self._score.trees) // _MOST_QUICK_STEPS))
+            most = min(most, max(dialect.quick_terms, len(self._score.trees) // _MAX_QUICK_STEPS))
         if total.length < most:
             return total
         if self._scope.steps is None:

@@ -8,7 +8,7 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Program
 from treegen.rules.ast.walk import terminals
 
-_MOST_ARGUMENTS = 50
+_MAX_ARGUMENTS = 50
 
 
 def write_why(scope: SqlScope, program: Program) -> str:
@@ -41,6 +41,6 @@ def write_why(scope: SqlScope, program: Program) -> str:
 
 def _concatenated(scope: SqlScope, parts: list[str]) -> str:
     while len(parts) > 1:
-        groups = (parts[start : start + _MOST_ARGUMENTS] for start in range(0, len(parts), _MOST_ARGUMENTS))
+        groups = (parts[start : start + _MAX_ARGUMENTS] for start in range(0, len(parts), _MAX_ARGUMENTS))
         parts = [scope.dialect.concatenation(group) if len(group) > 1 else group[0] for group in groups]
     return parts[0] if parts else NULL

@@ -18,7 +18,7 @@ from treegen.rules.syntax.literals import format_row, printable
 
 _LIST_POLICIES = ("RULE ORDER", "OUTPUT ORDER", "COLLECT")
 _POLICIES = ("UNIQUE", "ANY", "FIRST", "PRIORITY", *_LIST_POLICIES)
-_MOST_OVERLAPS = 10
+_MAX_OVERLAPS = 10
 
 
 class DmnRule(NamedTuple):
@@ -209,12 +209,12 @@ def warn_of_overlaps(draft: Draft, tables: Sequence[DmnTable]) -> None:
     for table in tables:
         if table.policy not in ("UNIQUE", "ANY") or len(table.rows) < 2:
             continue
-        found = list(islice(_overlaps(draft, table), _MOST_OVERLAPS + 1))
+        found = list(islice(_overlaps(draft, table), _MAX_OVERLAPS + 1))
         if not found:
             continue
         head = f"{table.place}: the hit policy {table.policy} forbids these overlaps"
-        lines = [f"{head}, in which the rules take the first match:", *found[:_MOST_OVERLAPS]]
-        if len(found) > _MOST_OVERLAPS:
+        lines = [f"{head}, in which the rules take the first match:", *found[:_MAX_OVERLAPS]]
+        if len(found) > _MAX_OVERLAPS:
             lines.append("and more")
         warn("\n  ".join(map(printable, lines)))
 

@@ -27,7 +27,7 @@ from treegen.rules.syntax.expression_printer import format_expression
 _MATCHING_PASSES = (("number", "when", "then"), ("when", "then"), ("number", "when"), ("when",), ("number",))
 """What two rows must share to be matched, from the most convincing."""
 
-_MOST_EDITS, _MOST_REGIONS = 40, 10
+_MAX_EDITS, _MAX_REGIONS = 40, 10
 
 
 class RuleWords(NamedTuple):
@@ -204,15 +204,15 @@ def declaration_edits(old: Program, new: Program) -> Iterator[str]:
 
 def edit_report(edits: Sequence[str], old: Program, new: Program) -> str:
     """List the edits, and then their effect on the answers."""
-    lines = [f"    {edit}" for edit in edits[:_MOST_EDITS]]
-    if len(edits) > _MOST_EDITS:
-        lines.append(f"    and {plural(len(edits) - _MOST_EDITS, 'more edit')}")
+    lines = [f"    {edit}" for edit in edits[:_MAX_EDITS]]
+    if len(edits) > _MAX_EDITS:
+        lines.append(f"    and {plural(len(edits) - _MAX_EDITS, 'more edit')}")
     try:
         difference = diff(old, new)
     except TreegenError as error:
         effect = f"The answers cannot be compared: {error}"
     else:
-        is_short = len(difference.changes) <= _MOST_REGIONS
+        is_short = len(difference.changes) <= _MAX_REGIONS
         effect = (
             str(difference) if is_short else " ".join([*difference.summary(), "`treegen diff` lists them."])
         )

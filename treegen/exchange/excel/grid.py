@@ -29,7 +29,7 @@ _FRAGILE = re.compile(
 )
 # openpyxl makes a cell for each place in the range of one of these elements.
 _FILLED_RANGE = re.compile(rb"""<(?:\w+:)?(?:mergeCell|hyperlink|comment)\s[^>]*?\bref\s*=\s*["']([^"']*)""")
-_MOST_CELLS_IN_RANGES = 100_000
+_MAX_CELLS_IN_RANGES = 100_000
 SHEET_COLUMNS, SHEET_ROWS = 16_384, 1_048_576
 _ESCAPE = re.compile(r"⟦(?:U\+([0-9A-F]{4}))?⟧")
 
@@ -196,9 +196,9 @@ def _check_limits(archive: zipfile.ZipFile, file: str) -> None:
             left, top, right, bottom = range_boundaries(place)
             width, height = (right or SHEET_COLUMNS) - (left or 1), (bottom or SHEET_ROWS) - (top or 1)
             cells += (abs(width) + 1) * (abs(height) + 1)
-            if cells > _MOST_CELLS_IN_RANGES:
+            if cells > _MAX_CELLS_IN_RANGES:
                 raise ModelImportError(
-                    f"{file}: with {place}, more than {_MOST_CELLS_IN_RANGES:,} cells are merged or linked, "
+                    f"{file}: with {place}, more than {_MAX_CELLS_IN_RANGES:,} cells are merged or linked, "
                     "which is the limit; unmerge them"
                 )
 

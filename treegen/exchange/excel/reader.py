@@ -49,7 +49,7 @@ from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
 
 _WORTH_A_WARNING = ("failed-expect", "unreachable", "long-number")
-_MOST_WARNINGS = 10
+_MAX_WARNINGS = 10
 
 
 def read_xlsx(path: StrPath) -> ReadRules:
@@ -79,10 +79,10 @@ def read_xlsx(path: StrPath) -> ReadRules:
         # A condition as it was written may name a value that its cell did not show, and that is gone.
         program = parse_program(revision.text(keeps_conditions=False))
     findings = [finding for finding in check(flat, text.source) if finding.code in _WORTH_A_WARNING]
-    for finding in findings[:_MOST_WARNINGS]:
+    for finding in findings[:_MAX_WARNINGS]:
         warn(": ".join([faults.file, *text.located(finding)]))
-    if len(findings) > _MOST_WARNINGS:
-        warn(f"`treegen check` lists {plural(len(findings) - _MOST_WARNINGS, 'more fault')}")
+    if len(findings) > _MAX_WARNINGS:
+        warn(f"`treegen check` lists {plural(len(findings) - _MAX_WARNINGS, 'more fault')}")
     if original is None:
         return ReadRules(program, f"{opening}. It holds no original to compare them with.")
     found = [*declaration_edits(original, program), *revision.edits()]

@@ -38,8 +38,8 @@ if TYPE_CHECKING:
     from openpyxl.worksheet.worksheet import Worksheet
 
 _CELL_LENGTH = 32_767
-_MOST_FORMULA_COLUMNS, _MOST_RATE_COLUMNS = 8, 50
-_MOST_RULED_COLUMNS = 30
+_MAX_FORMULA_COLUMNS, _MAX_RATE_COLUMNS = 8, 50
+_MAX_RULED_COLUMNS = 30
 """A wider table is mostly empty cells, which are then not written just for their borders."""
 _PAGE_WIDTH = 125
 """The width of the instructions, in characters."""
@@ -141,7 +141,7 @@ def _rule_columns(program: Program) -> Iterator[_Column]:
         if any(counted.rows is not None for counted in evidence):
             yield _Column(band, layout.ROWS, [counted.rows for counted in evidence], "count")
         rated = {label for counted in evidence for label in counted.rates or ()}
-        if len(rated) > _MOST_RATE_COLUMNS:
+        if len(rated) > _MAX_RATE_COLUMNS:
             continue
         for label in labels[output.name]:
             if label not in rated:
@@ -157,7 +157,7 @@ def _with_few_formulas(listing: RuleListing) -> list[TableRow]:
     """
     anonymous = listing.program.anonymous
     uses = Counter(name for row in listing.rows for name in row.when.cells if name in anonymous)
-    if not (rare := {name for name, _ in uses.most_common()[_MOST_FORMULA_COLUMNS:]}):
+    if not (rare := {name for name, _ in uses.most_common()[_MAX_FORMULA_COLUMNS:]}):
         return listing.rows
     table = first_match_table(
         listing.program, "the workbook", lambda atom: atom.name not in rare and fits_cell(atom)
@@ -232,7 +232,7 @@ def _write_sheet(
             _put(sheet, header - 1, place, column.band if is_first else None, f"{colour} band")
         width = widths[place - 1] + spare
         for row, value in enumerate([column.heading, *column.cells], header):
-            if value is not None or len(columns) <= _MOST_RULED_COLUMNS:
+            if value is not None or len(columns) <= _MAX_RULED_COLUMNS:
                 _put(sheet, row, place, value, column.style if row > header else f"{colour} heading")
             if isinstance(value, str) and (count := _line_count(value, width)) > line_counts.get(row, 1):
                 line_counts[row] = count
@@ -249,7 +249,7 @@ def _write_sheet(
     sheet.row_dimensions[1].height = 24
     sheet.freeze_panes = f"A{header + 1}"
     sheet.print_title_rows = f"{header - has_bands}:{header}"
-    sheet.sheet_view.showGridLines = len(columns) > _MOST_RULED_COLUMNS
+    sheet.sheet_view.showGridLines = len(columns) > _MAX_RULED_COLUMNS
     sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
     sheet.page_setup.fitToPage = True
 

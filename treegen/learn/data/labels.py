@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from treegen.errors import LearnError, TreegenWarning, warn
-from treegen.learn.data.target import MOST_GUESSED_CLASSES, TargetColumn
+from treegen.learn.data.target import MAX_GUESSED_CLASSES, TargetColumn
 from treegen.learn.segments import Array
 from treegen.rules.ast.nodes import Value, kind_of
 from treegen.rules.ast.queries import are_whole
@@ -114,7 +114,7 @@ def class_target(y: Any, size: int) -> tuple[TargetColumn, Classes]:
     originals = np.asarray(pd.Series(found[order]).infer_objects()) if array.dtype == object else found[order]
     labels = _as_labels(originals)
     fractions = sum(isinstance(label, float) and not label.is_integer() for label in labels)
-    if fractions and len(labels) > min(MOST_GUESSED_CLASSES, max(3, size // 2)):
+    if fractions and len(labels) > min(MAX_GUESSED_CLASSES, max(3, size // 2)):
         raise LearnError("Unknown label type: y is continuous; for numbers use TreeRegressor")
     column = Column.from_values(kind_of(labels[0]) if labels else "text", labels)
     data = np.full(size, np.nan)

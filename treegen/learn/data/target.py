@@ -23,10 +23,10 @@ from treegen.tables.frame import Frame
 Costs: TypeAlias = tuple[tuple[Value, float], ...]
 """What it costs to get a row of each class wrong, as an `Output` holds it."""
 
-MOST_GUESSED_CLASSES = 20
+MAX_GUESSED_CLASSES = 20
 _DOUBTFUL_COUNTS = range(3, 51)
 """So many distinct whole numbers may as well be the codes of classes as amounts."""
-MOST_CLASSES = 1_000
+MAX_CLASSES = 1_000
 _SMALLEST_RELATIVE_WEIGHT = 1e-100
 
 
@@ -67,7 +67,7 @@ def _guess_regression(name: str, values: Array) -> bool:
     known = values[~np.isnan(values)]
     distinct = np.unique(known)
     is_whole = bool(np.all(distinct == np.floor(distinct)))
-    has_classes = is_whole and len(distinct) <= min(MOST_GUESSED_CLASSES, max(3, len(known) // 2))
+    has_classes = is_whole and len(distinct) <= min(MAX_GUESSED_CLASSES, max(3, len(known) // 2))
     if is_whole and len(distinct) in _DOUBTFUL_COUNTS and (has_classes or len(known) >= 2 * len(distinct)):
         chosen, other = ("classification", "regression") if has_classes else ("regression", "classification")
         held = plural(len(distinct), "distinct whole number")
@@ -82,10 +82,10 @@ def encode_classes(name: str, column: Column, declared: Output | None) -> tuple[
     Declared labels keep their order, and come first.
     """
     codes, found = encode_levels(name, column)
-    if len(found) > MOST_CLASSES:
+    if len(found) > MAX_CLASSES:
         raise LearnError(
             f"{format_name(name)} has {len(found):,} different values, and a tree can tell at most "
-            f"{MOST_CLASSES:,} classes apart; check {option('target')}, "
+            f"{MAX_CLASSES:,} classes apart; check {option('target')}, "
             f"or pass {option('task', 'regression')} for numbers"
         )
     listed = declared.values if declared and declared.values else ()

@@ -15,7 +15,7 @@ from treegen.rules.runtime.table import Column
 from treegen.tables.category_warnings import CategoryWarnings, likeness
 from treegen.tables.frame import Frame, InputReader
 
-MOST_LISTED = 1_000
+MAX_LISTED = 1_000
 _RESPELLING = {"lower", "upper", "trim", "coalesce"}
 _FEWEST_ROWS_PER_VALUE = 5
 """The average that a long list needs. With fewer, the next table is sure to bring new values."""
@@ -110,7 +110,7 @@ def _are_categories(seen: Counter[Value]) -> bool:
     distinct, rows = len(seen), seen.total()
     if distinct <= MAX_LISTED_CHOICES:
         return rows < FEWEST_IDENTIFIED_ROWS or distinct < IDENTIFIER_SHARE * rows
-    return distinct <= MOST_LISTED and distinct * _FEWEST_ROWS_PER_VALUE <= rows
+    return distinct <= MAX_LISTED and distinct * _FEWEST_ROWS_PER_VALUE <= rows
 
 
 def _near_misses(seen: Iterable[Value], known: Collection[Value]) -> set[Value]:
