@@ -1,7 +1,8 @@
-"""The analysis of version 2 never contradicts a row that the policy's own oracle has decided."""
+"""The analysis of version 2 never contradicts a row that the oracle has decided."""
 
 import random
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 import treegen
 from tests.support.places import EXAMPLES
-from tests.support.policies import Policy
+from tests.support.policies import Policy, RuleFile
 from treegen.rules.ast.nodes import Guard
 from treegen.rules.ast.walk import terminals
 
@@ -21,6 +22,12 @@ WORK = 20_000
 SWAPS = {" < ": " <= ", " >= ": " > ", " and ": " or ", "min(": "max(", " + ": " - ", " is not ": " is "}
 
 
+def saved_policy(name):
+    """Reads a generated policy that is kept as text, since its seed changes meaning with the generator."""
+    text = (Path(__file__).parent / "saved" / f"{name}.rules").read_text(encoding="utf-8")
+    return RuleFile(text, treegen.parse(text).program)
+
+
 def edited(text):
     places = list(re.finditer("|".join(map(re.escape, SWAPS)), text))
     if not places:
@@ -30,7 +37,7 @@ def edited(text):
 
 
 @given(policies)
-@example(Policy(1032, depth=1))
+@example(saved_policy("reached_rules"))
 def test_no_rule_that_a_row_reaches_is_called_unreachable(policy):
     model = treegen.parse(policy.text)
     rules = [end for end in terminals(model.program.root) if not isinstance(end, Guard)]
@@ -42,7 +49,7 @@ def test_no_rule_that_a_row_reaches_is_called_unreachable(policy):
 
 
 @given(policies)
-@example(Policy(1094, depth=1))
+@example(saved_policy("simplified_dates"))
 def test_simplifying_changes_no_prediction(policy):
     shorter = treegen.parse(treegen.parse(policy.text).simplify(work_limit=WORK).to_text())
     rows = policy.rows(200)

@@ -106,7 +106,8 @@ def test_one_of_several_outputs_is_fitted():
     assert treegen.parse(text).refit(renamed, "carrier=used", answers=True, prune="none") == model
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2, 4, 5, 6, 7])
+# The seeds left out give a missing answer on every row, so there is nothing to learn from.
+@pytest.mark.parametrize("seed", [0, 1, 2, 4, 6, 7, 8])
 def test_refitting_a_policy_to_its_own_answers_changes_none(seed):
     policy = Policy(seed, outputs=1 + seed % 2)
     model, rows = treegen.parse(policy.text), policy.rows()

@@ -1,11 +1,11 @@
-"""Generated policies of version 2, against their own oracle."""
+"""Generated policies of version 2, against the oracle."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import treegen
-from tests.support.policies import FUNCTIONS as MEANINGS
+from tests.support.oracle import FUNCTIONS as MEANINGS
 from tests.support.policies import Policy
 from treegen.rules.ast.functions import ARITHMETIC, COMPARISONS, FUNCTIONS
 from treegen.rules.runtime.evaluator import Evaluator

@@ -1,18 +1,79 @@
-"""The meaning of a rule file, written naively from the language reference, one row at a time."""
+"""Says what a rule program means, one row at a time, written naively from the language reference.
 
+It reads the fields of treegen's nodes, and runs none of treegen's code. A missing value is None.
+"""
+
+import datetime
+import math
 import operator
+import string
+from typing import NamedTuple
 
-from tests.support import policies
 from treegen.rules.ast import nodes
-from treegen.rules.ast.conditions import atoms
-from treegen.rules.runtime.ensembles import exp, number_names
 
-COMPARE = policies.COMPARISONS
-MEANINGS = {name: meaning for functions in policies.FUNCTIONS.values() for name, _, meaning in functions}
-MEANINGS |= COMPARE | policies.OPERATORS | {"negate": operator.neg}
+COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": lambda a, b: a / b if b else None}
+
+
+def rounded(x, n=0.0):
+    """Rounds by the formula in the language reference, with its letters."""
+    s = 10.0**n
+    y = abs(x) * s
+    return x if y >= 2**52 else math.copysign(math.floor(y + (0.5 + min(y * 2**-48, 2**-10))) / s, x)
+
+
+def whole(function):
+    """Makes `math.floor` or `math.ceil` return a float, and keep an infinity."""
+    return lambda x: x if math.isinf(x) else float(function(x))
+
+
+# By the type of the result: the name, the types of the arguments, and the meaning for known arguments.
+FUNCTIONS = {
+    "number": [
+        ("abs", ["number"], abs),
+        ("floor", ["number"], whole(math.floor)),
+        ("ceil", ["number"], whole(math.ceil)),
+        ("sqrt", ["number"], lambda x: None if x < 0 else math.sqrt(x)),
+        ("round", ["number"], rounded),
+        ("round", ["number", "digits"], rounded),
+        ("min", ["number"] * 2, min),
+        ("max", ["number"] * 3, max),
+        ("length", ["text"], lambda t: float(len(t))),
+        ("days", ["date"] * 2, lambda a, b: float((b - a).days)),
+        ("years", ["date"] * 2, lambda a, b: float(b.year - a.year - ((b.month, b.day) < (a.month, a.day)))),
+        ("year", ["date"], lambda d: float(d.year)),
+        ("month", ["date"], lambda d: float(d.month)),
+        ("day", ["date"], lambda d: float(d.day)),
+        ("weekday", ["date"], lambda d: float(d.isoweekday())),
+    ],
+    "text": [
+        ("lower", ["text"], lambda t: "".join(c.lower() if c in string.ascii_letters else c for c in t)),
+        ("upper", ["text"], lambda t: "".join(c.upper() if c in string.ascii_letters else c for c in t)),
+        ("trim", ["text"], lambda t: t.strip(" ")),
+    ],
+    "boolean": [
+        ("contains", ["text"] * 2, operator.contains),
+        ("starts_with", ["text"] * 2, str.startswith),
+        ("ends_with", ["text"] * 2, str.endswith),
+    ],
+    "date": [("min", ["date"] * 2, min), ("max", ["date"] * 2, max)],
+}
+MEANINGS = {name: meaning for functions in FUNCTIONS.values() for name, _, meaning in functions}
+MEANINGS |= COMPARISONS | OPERATORS | {"negate": operator.neg}
+
+
+# Expressions, conditions and decisions.
 
 
 def compute(expression, values):
+    """Returns the value of an expression, given the values of the names."""
     match expression:
         case nodes.Constant(value):
             return value
@@ -24,26 +85,28 @@ def compute(expression, values):
             return returned(reach(root, values), values)
         case nodes.Boolean():
             return truth(expression, values)
-    arguments = [compute(each, values) for each in expression.arguments]
+    arguments = [compute(argument, values) for argument in expression.arguments]
     if expression.function == "coalesce":
-        return next((each for each in arguments if each is not None), None)
+        return next((argument for argument in arguments if argument is not None), None)
     result = None if None in arguments else MEANINGS[expression.function](*arguments)
-    return None if result != result else result
+    return None if isinstance(result, float) and math.isnan(result) else result
 
 
 def returned(result, values):
+    """Returns what a `return` gives one output."""
     if isinstance(result, nodes.ComputedLeaf):
-        return result.expression and policies.unsigned(compute(result.expression, values))
+        value = None if result.expression is None else compute(result.expression, values)
+        return value + 0.0 if isinstance(value, float) else value  # A computed zero has no sign.
     return values[result.name, "answer"] if isinstance(result, nodes.ScoreLeaf) else result.value
 
 
 def truth(condition, values):
-    """True, False, or None for unknown."""
+    """Returns True, False, or None for unknown."""
     match condition:
         case nodes.IsMissing(name, negated):
             return (values.get(name) is None) != negated
         case nodes.Compare(name, op, value):
-            return None if values.get(name) is None else COMPARE[op](values[name], value)
+            return None if values.get(name) is None else COMPARISONS[op](values[name], value)
         case nodes.Member(name, listed, negated):
             return None if values.get(name) is None else (values[name] in listed) != negated
         case nodes.Not(operand):
@@ -54,20 +117,77 @@ def truth(condition, values):
     return decisive if decisive in results else None if None in results else not decisive
 
 
+def is_taken(branch, values):
+    """Says whether a row that has come to this branch takes it."""
+    if isinstance(branch.body, nodes.Guard):  # The branch's own condition is one that treegen derived.
+        return truth(branch.body.condition, values) is not True
+    return branch.condition is None or truth(branch.condition, values) is True
+
+
 def reach(node, values):
+    """Returns the rule or the guard at which a row ends."""
     while isinstance(node, nodes.Decision):
-        node = next(b.body for b in node.branches if b.condition is None or truth(b.condition, values))
+        node = next(branch.body for branch in node.branches if is_taken(branch, values))
     return node
 
 
+def names_tested(condition):
+    match condition:
+        case None:
+            return set()
+        case nodes.Not(operand):
+            return names_tested(operand)
+        case nodes.And(operands) | nodes.Or(operands):
+            return set().union(*map(names_tested, operands))
+    return {condition.name}
+
+
+# Scores.
+
+
+def exp(x):
+    """Returns the language's own e ** x. The order of its steps decides the last bit, so it is treegen's."""
+    x = max(-700.0, min(700.0, x))
+    twos = math.floor(x / math.log(2) + 0.5)
+    # The two constants are ln 2 rounded up to a short float, and what that rounding added.
+    high, low = x - twos * 0.6931471806019545, twos * 4.2009150726810846e-11
+    rest, series = high + low, 1.0
+    for power in range(13, 2, -1):
+        series = series * rest / power + 1.0
+    return math.ldexp(1.0 + (high + (series * rest / 2.0 * rest + low)), twos)
+
+
+def label_text(label):
+    """Spells a label as it stands in the name `SCORE_LABEL`."""
+    if isinstance(label, bool):
+        return "true" if label else "false"
+    if isinstance(label, float):
+        digits, _, exponent = repr(label).partition("e")
+        return digits.removesuffix(".0") + (f"e{int(exponent)}" if exponent else "")
+    return label.isoformat() if isinstance(label, datetime.date) else label
+
+
+def number_names(score):
+    """Returns the names by which conditions test a score."""
+    return [f"{score.name}_{label_text(label)}" for label in score.labels] or [score.name]
+
+
+def votes(leaf, labels):
+    """Returns each label's share of a leaf's counts. Without counts, the returned value has it all."""
+    counts = dict(leaf.counts or ())
+    if not any(counts.values()):
+        counts = {leaf.value: 1.0}
+    return [counts.get(label, 0.0) / math.fsum(counts.values()) for label in labels]
+
+
 def score_numbers(score, values):
-    """The margins, one for each label, and the numbers that the link makes of them."""
+    """Returns the margins, one for each label, and the numbers that the link makes of them."""
     totals = list(score.start) if score.combine == "sum" else [0.0] * len(score.start)
     feeding = [0] * len(totals)
     for tree in score.trees:
         leaf = reach(tree.root, values)
         if score.labels and score.link == "identity":
-            added = dict(enumerate(leaf.probabilities(score.labels)))
+            added = dict(enumerate(votes(leaf, score.labels)))
         else:
             added = {0 if tree.label is None else score.labels.index(tree.label): leaf.value}
         for margin, amount in added.items():
@@ -101,14 +221,14 @@ def _named_values(program, row):
 
 
 def score_probabilities(program, row, labels):
-    """By label, if the row takes its probabilities from a score. The program's lets read no score."""
+    """Returns the probabilities by label if the row takes them from a score. No `let` may read a score."""
     values, node, tested = _named_values(program, row), program.root, []
     while isinstance(node, nodes.Decision):
-        for condition, body in ((branch.condition, branch.body) for branch in node.branches):
-            read = {atom.name for atom in atoms(condition)} if condition else set()
+        for branch in node.branches:
+            read = names_tested(branch.condition)
             tested[:0] = [score for score in program.scores if read.intersection(number_names(score))]
-            if condition is None or truth(condition, values):
-                node = body
+            if is_taken(branch, values):
+                node = branch.body
                 break
     if isinstance(node, nodes.ScoreLeaf):
         fitting = [score for score in program.scores if score.name == node.name]
@@ -122,14 +242,40 @@ def score_probabilities(program, row, labels):
     return dict.fromkeys(labels, 0.0) | dict(shares)
 
 
-def answer(program, row):
-    """The value and the terminal that gave it."""
+# Whole programs.
+
+
+class Decided(NamedTuple):
+    outputs: dict
+    rule: int
+    reason: str | None
+
+
+def _outputs_and_ending(program, row):
     values = _named_values(program, row)
-    terminal, names = reach(program.root, values), [each.name for each in program.outputs]
-    if isinstance(terminal, nodes.Guard):
-        return dict.fromkeys(names) if names[1:] else None, terminal
-    if isinstance(terminal, nodes.MultiLeaf):
-        return {
-            name: returned(each, values) for name, each in zip(names, terminal.results, strict=True)
-        }, terminal
-    return returned(terminal, values), terminal
+    ending, names = reach(program.root, values), [output.name for output in program.outputs]
+    if isinstance(ending, nodes.Guard):
+        return dict.fromkeys(names), ending
+    results = ending.results if isinstance(ending, nodes.MultiLeaf) else [ending]
+    return {name: returned(result, values) for name, result in zip(names, results, strict=True)}, ending
+
+
+def answer(program, row):
+    """Returns the prediction, by name if there are several outputs, and the rule or guard that gave it."""
+    outputs, ending = _outputs_and_ending(program, row)
+    return outputs if len(outputs) > 1 else outputs[program.outputs[0].name], ending
+
+
+def _rules(node):
+    if isinstance(node, nodes.Decision):
+        for branch in node.branches:
+            yield from _rules(branch.body)
+    elif not isinstance(node, nodes.Guard):
+        yield node
+
+
+def decide(program, row):
+    """Returns the outputs by name, the number of the rule (0 for a guard) and the reason."""
+    outputs, ending = _outputs_and_ending(program, row)
+    numbers = {id(rule): number for number, rule in enumerate(_rules(program.root), start=1)}
+    return Decided(outputs, numbers.get(id(ending), 0), ending.reason)

@@ -11,7 +11,7 @@ import pytest
 
 import treegen
 from tests.emit.sql.checks import assert_exact, both_forms, on_every_engine, quiet_sql, table_of
-from tests.support import engines, policies
+from tests.support import engines, oracle, policies
 from tests.support.places import EXAMPLES
 from tests.support.policies import Policy
 from treegen.analysis.probe import probe_rows
@@ -62,7 +62,7 @@ def test_generated_policies(engine):
 @pytest.mark.parametrize("kind", ["number", "text", "date"])
 def test_every_function_on_awkward_values(engine, kind):
     calls = {}
-    for result, functions in policies.FUNCTIONS.items():
+    for result, functions in oracle.FUNCTIONS.items():
         for name, kinds, meaning in functions:
             for digits in ([0], [2], [9]) if "digits" in kinds else ([],):
                 names = ["a", "b", "a"][: len(kinds) - len(digits)]
