@@ -10,9 +10,9 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import treegen
+from tests.database.tables import store
 from tests.support.places import EXAMPLES
 from tests.test_api import FUNCTIONS, METHODS
-from tests.warehouse.tables import store
 
 GOLF = treegen.load(EXAMPLES / "golf.rules")
 TABLE = pd.read_csv(EXAMPLES / "golf.csv")

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 
 import treegen
+from tests.database.conftest import small_samples
+from tests.database.tables import store
 from tests.support.commands import treegen as run
-from tests.warehouse.conftest import small_samples
-from tests.warehouse.tables import store
 
 __all__ = ["small_samples"]
 

@@ -4,9 +4,9 @@ import pyarrow as pa
 import pytest
 
 import treegen
+from tests.database.tables import store
 from tests.support.commands import treegen as run
 from tests.support.places import EXAMPLES
-from tests.warehouse.tables import store
 from treegen.rules.ast.queries import rules
 
 PENGUINS = pd.read_csv(EXAMPLES / "penguins.csv")

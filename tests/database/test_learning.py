@@ -5,10 +5,10 @@ import pyarrow as pa
 import pytest
 
 import treegen
+from tests.database.conftest import LEARNING
+from tests.database.tables import loan_rows, loans, store
 from tests.support import engines
 from tests.support.commands import treegen as command
-from tests.warehouse.conftest import LEARNING
-from tests.warehouse.tables import loan_rows, loans, store
 from treegen.rules.ast import queries
 
 pytestmark = [

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 
 import treegen
+from tests.database.tables import loan_rows, loans, store
 from tests.support.policies import Policy
-from tests.warehouse.tables import loan_rows, loans, store
 
 pytestmark = [
     pytest.mark.usefixtures("small_samples"),

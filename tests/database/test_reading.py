@@ -4,9 +4,9 @@ import pytest
 from pyarrow import parquet
 
 import treegen as api
+from tests.database.conftest import LEARNING
+from tests.database.tables import loan_rows, loans
 from tests.support.commands import treegen
-from tests.warehouse.conftest import LEARNING
-from tests.warehouse.tables import loan_rows, loans
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres", "mariadb", "clickhouse"])

@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 import pytest
 
+from tests.database.conftest import LEARNING
+from tests.database.tables import loan_rows, loans, store
 from tests.support import engines
 from tests.support.commands import treegen
-from tests.warehouse.conftest import LEARNING
-from tests.warehouse.tables import loan_rows, loans, store
 from treegen.database.connection import Database
 from treegen.database.engines import connect
 from treegen.database.learning.grower import DatabaseStatistics

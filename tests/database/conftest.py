@@ -1,7 +1,7 @@
 import pytest
 
+from tests.database.tables import loans
 from tests.support.commands import treegen
-from tests.warehouse.tables import loans
 from treegen.database.connection import Database
 
 LEARNING = ("--target", "status", "--ignore", "loss", "--ignore", "weight", "--max-leaves", "8")
