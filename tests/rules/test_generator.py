@@ -5,7 +5,7 @@ import math
 import re
 
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 import treegen
@@ -50,8 +50,6 @@ def test_text_in_another_layout_reads_as_the_same_program(program):
 @pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
 @given(programs_in_version_2())
 def test_both_versions_mixed_agree_with_the_oracle(program):
-    has_date_labels = any(program.outputs[0].kind == "date" and score.labels for score in program.scores)
-    assume(len(program.outputs) == 1 or not has_date_labels)  # The next test holds this fault.
     text, rows = rule_text(program), rows_for(program, 30)
     model, module = treegen.parse(text), {}
     assert treegen.parse(model.to_text()) == model, text
@@ -63,9 +61,6 @@ def test_both_versions_mixed_agree_with_the_oracle(program):
             assert (explained["prediction"], explained["rule"], explained["reason"]) == expected, (text, row)
 
 
-@pytest.mark.xfail(
-    raises=treegen.RuleError, strict=True, reason="with several outputs, labels are read as text"
-)
 def test_a_score_can_give_a_date_to_one_of_several_outputs():
     model = treegen.parse(
         "output d: date\n"

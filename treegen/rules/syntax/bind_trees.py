@@ -1,6 +1,6 @@
 """Binding the trees of a file: the `return`s of the main decision, and each `score`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -11,7 +11,7 @@ from treegen.rules.diagnostics import Fix, StatementError, did_you_mean
 from treegen.rules.runtime.ensembles import MARGIN_LIMIT, is_vote, largest_margin, margin_count, number_names
 from treegen.rules.syntax.context import Context, place_of
 from treegen.rules.syntax.indentation import Item
-from treegen.rules.syntax.literals import format_name, format_value
+from treegen.rules.syntax.literals import format_name, format_value, parse_name
 from treegen.rules.syntax.scope import A_VALUE, EXAMPLE, NAMES, Domain, Scope
 from treegen.rules.syntax.statements import Syntax
 
@@ -146,13 +146,13 @@ def _bind_support(
 class ScoreBinder:
     """Binds a `score` in two steps: its head as it is made, and then `with_trees`."""
 
-    def __init__(self, context: Context, item: Item, parts: Any) -> None:
+    def __init__(self, context: Context, item: Item, parts: Any, rules: Sequence[Item]) -> None:
         self._context, self._scope, self._item = context, context.scope, item
         scope, (part, listed, link_part, combine_part, start) = context.scope, parts
         name = scope.name(part)
         link: nodes.Link = scope.choice(link_part, "link", get_args(nodes.Link)) if link_part else "identity"
         combine = scope.choice(combine_part, "way to combine trees:", ("sum", "mean"))
-        classes = self._classes(listed) if listed else Domain(name, None)
+        classes = self._classes(name, listed, rules) if listed else Domain(name, None)
         labels = scope.values(listed, classes) if listed else ()
         self._labels = Domain.of(name, classes.kind, labels)
         head = nodes.Score(name, (), link, combine, labels=labels, **place_of(item))
@@ -183,11 +183,15 @@ class ScoreBinder:
             context.log.add("cycle", test.at, message, "test it in the main decision")
         return score
 
-    def _classes(self, listed: Syntax) -> Domain:
+    def _classes(self, name: str, listed: Syntax, rules: Sequence[Item]) -> Domain:
         """Return the domain of the labels: the output's, if that is the only one and has classes."""
         outputs = list(self._context.outputs.values())
         if len(outputs) == 1 and not outputs[0].is_regression:
             return outputs[0]
+        # A date is written as text, so only the output that gets it shows its type.
+        dated = {output.name for output in outputs if output.kind == "date"}
+        if dated and not dated.isdisjoint(_outputs_given(name, rules)):
+            return Domain("the score's label", "date")
         return self._scope.like_the_first("the first label", listed.children)
 
     def _check_head(self, score: nodes.Score, has_start: bool) -> None:
@@ -239,3 +243,17 @@ class ScoreBinder:
             raise StatementError("bad-score", item.line.at, "a tree of a score returns one constant", fix)
         value, reason = scope.checked(constant.value, part, domain), parts[1] and scope.string(parts[1])
         return nodes.Leaf(value, *_bind_support(scope, support, domain), reason, **place_of(item))
+
+
+def _outputs_given(name: str, rules: Sequence[Item]) -> Iterator[str]:
+    """Yield the output of each `OUTPUT = NAME` that a `return` among these statements has."""
+    pending = list(rules)
+    while pending:
+        item = pending.pop()
+        pending += item.block
+        if item.kind != "return" or item.syntax is None:
+            continue
+        for result in item.syntax.children[:-1]:
+            output, value, _ = result.children
+            if output is not None and parse_name(item.line.text[value.start : value.end]) == name:
+                yield parse_name(item.line.text[output.start : output.end])

@@ -46,7 +46,9 @@ class Binder:
         inputs = context.bind_all(groups["input"], self._input)
         outputs = context.bind_all(groups["output"], self._output)
         # A `let` can read a score's number and a tree can test a `let`, so a score is bound in two steps.
-        heads = context.bind_all(groups["score"], lambda item, parts: ScoreBinder(context, item, parts))
+        heads = context.bind_all(
+            groups["score"], lambda item, parts: ScoreBinder(context, item, parts, groups["rules"])
+        )
         sets = _bind_lets(context, groups["let"])
         scores = tuple(head.with_trees() for head in heads)
         guards = context.bind_all(groups["require"], self._guard)
