@@ -207,14 +207,7 @@ class _Writer:
                 case nodes.Lookup(name):
                     entries = [list(map(_entry_side, entry)) for entry in part.written_entries]
                     terms.extend([*self._anonymous.get(name, [{"name": name}]), {"lookup": entries}])
-                case (
-                    nodes.Compare()
-                    | nodes.Member()
-                    | nodes.IsMissing()
-                    | nodes.Not()
-                    | nodes.And()
-                    | nodes.Or()
-                ):
+                case nodes.Boolean():
                     terms.append({"condition": self._condition(part)})
                 case nodes.Cases():
                     raise TypeError("a decision is written as nodes")

@@ -209,15 +209,7 @@ class CodePrinter(ABC):
                 table = Code(self.globals.constant("_LOOKUP", self.map_literal(entries)))
                 missing = Code(self.literal(None, part.kind))
                 return self._spell(self.syntax.lookup, [table, self._subject(name), missing])
-            case (
-                nodes.Compare()
-                | nodes.Member()
-                | nodes.IsMissing()
-                | nodes.Not()
-                | nodes.And()
-                | nodes.Or()
-                | nodes.Cases()
-            ):
+            case nodes.Boolean() | nodes.Cases():
                 variable = self._new_variable()
                 self._decide(variable, part)
                 return Code(variable)

@@ -95,15 +95,7 @@ class ExpressionWriter:
                 )
             case nodes.Lookup():
                 return self._lookup(part)
-            case (
-                nodes.Cases()
-                | nodes.Compare()
-                | nodes.Member()
-                | nodes.IsMissing()
-                | nodes.Not()
-                | nodes.And()
-                | nodes.Or()
-            ):
+            case nodes.Boolean() | nodes.Cases():
                 return self._cases(part)
         assert_never(part)
 

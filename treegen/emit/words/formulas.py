@@ -113,9 +113,7 @@ class FormulaWords:
             case Lookup(name, entries):
                 listed = words.comma.join(" → ".join(map(self.constant, entry)) for entry in entries)
                 return Code(words.entry.format(self._names[name].at_least(ATOM).text, listed), COMPARISON)
-            case (
-                nodes.Compare() | nodes.Member() | nodes.IsMissing() | nodes.Not() | nodes.And() | nodes.Or()
-            ):
+            case nodes.Boolean():
                 return Code(words.whether.format(self._condition(part).text), OR)
             case Cases():
                 raise TypeError("a decision takes several lines")

@@ -148,9 +148,7 @@ class FeelPrinter:
                 return _SPELLINGS[function].of(inner)
             case nodes.Lookup() | nodes.Cases():
                 return self._table(part)
-            case (
-                nodes.Compare() | nodes.Member() | nodes.IsMissing() | nodes.Not() | nodes.And() | nodes.Or()
-            ):
+            case nodes.Boolean():
                 return self._logic(part, self._three_valued)
         assert_never(part)
 

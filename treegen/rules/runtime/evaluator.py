@@ -56,15 +56,7 @@ class Calculator:
             case nodes.Lookup(name, entries):
                 keys, values = zip(*entries, strict=True)
                 return Column.from_values(part.kind, [*values, None]).take(self.columns[name].places_in(keys))
-            case (
-                nodes.Compare()
-                | nodes.Member()
-                | nodes.IsMissing()
-                | nodes.Not()
-                | nodes.And()
-                | nodes.Or()
-                | nodes.Cases()
-            ):
+            case nodes.Boolean() | nodes.Cases():
                 root, routers = as_tree(part), {} if self._routers is None else self._routers
                 if id(part) not in routers:
                     routers[id(part)] = Router([root])

@@ -131,16 +131,7 @@ def compile_expression(expression: nodes.Expression) -> _Compute:
                 postfix.append((operator.itemgetter(name), 0))
             case nodes.Call(function, arguments):
                 postfix.append((FUNCTIONS[function].scalar, len(arguments)))
-            case (
-                nodes.Compare()
-                | nodes.Member()
-                | nodes.IsMissing()
-                | nodes.Not()
-                | nodes.And()
-                | nodes.Or()
-                | nodes.Lookup()
-                | nodes.Cases()
-            ):
+            case nodes.Boolean() | nodes.Lookup() | nodes.Cases():
                 postfix.append((_piecewise(part), 0))
             case _:
                 assert_never(part)

@@ -68,9 +68,7 @@ def _expression(expression: nodes.Expression, anonymous: Anonymous, braces: Brac
                 )
                 listed = braces(list(map(": ".join, entries)))
                 return Code(f"lookup({_subject(name, anonymous).text}, {listed})")
-            case (
-                nodes.Compare() | nodes.Member() | nodes.IsMissing() | nodes.Not() | nodes.And() | nodes.Or()
-            ):
+            case nodes.Boolean():
                 return fold_condition(part, logic)
             case nodes.Cases():
                 raise TypeError("a decision is written as a block")
