@@ -323,22 +323,26 @@ def used_tests(program: Program) -> Iterator[nodes.Atom]:
     )
 
 
+@weakly_cached
+def _named_values(program: Program) -> dict[str, dict[Value, None]]:
+    """Map each input to the values that the rules in use test it for or look up, in that order."""
+    named: dict[str, dict[Value, None]] = {declared.name: {} for declared in program.inputs}
+    for atom in used_tests(program):
+        if atom.name in named:
+            named[atom.name].update(dict.fromkeys(tested_values(atom)))
+    for part in used_expressions(program):
+        if isinstance(part, nodes.Lookup) and part.name in named:
+            named[part.name].update(dict.fromkeys(key for key, _ in part.entries))
+    return named
+
+
 def known_texts(program: Program) -> dict[str, tuple[Value, ...]]:
     """Map each text input to the values that the file lists, tests or looks up."""
-    known = {
-        declared.name: dict.fromkeys(declared.values or ())
+    return {
+        declared.name: tuple(dict.fromkeys(declared.values or ()) | _named_values(program)[declared.name])
         for declared in program.inputs
         if declared.kind == "text"
     }
-    if not known:
-        return {}
-    for atom in used_tests(program):
-        if atom.name in known:
-            known[atom.name].update(dict.fromkeys(tested_values(atom)))
-    for part in used_expressions(program):
-        if isinstance(part, nodes.Lookup) and part.name in known:
-            known[part.name].update(dict.fromkeys(key for key, _ in part.entries))
-    return {name: tuple(values) for name, values in known.items()}
 
 
 def shipped_values(program: Program) -> dict[str, tuple[Value, ...]]:
@@ -346,20 +350,15 @@ def shipped_values(program: Program) -> dict[str, tuple[Value, ...]]:
 
     A long list, such as the surnames of a training table, is cut to the values that the rules name.
     """
-    named: dict[str, set[Value]] = {declared.name: set() for declared in program.inputs}
-    for atom in used_tests(program):
-        named.get(atom.name, set()).update(tested_values(atom))
-    for part in used_expressions(program):
-        if isinstance(part, nodes.Lookup):
-            named.get(part.name, set()).update(key for key, _ in part.entries)
     shipped = {}
     for declared in program.inputs:
-        if declared.values is not None and len(declared.values) <= MAX_LISTED_CHOICES:
+        if declared.values is None:
+            continue
+        if len(declared.values) <= MAX_LISTED_CHOICES:
             shipped[declared.name] = declared.values
-        elif declared.values is not None:
-            shipped[declared.name] = tuple(
-                value for value in declared.values if value in named[declared.name]
-            )
+        else:
+            named = _named_values(program)[declared.name]
+            shipped[declared.name] = tuple(value for value in declared.values if value in named)
     return shipped
 
 
