@@ -17,7 +17,7 @@ from treegen.tables.frame import Frame, InputReader, as_frame, stream_frames
 from treegen.tables.options import DEFAULT_OPTIONS, ReadOptions
 
 
-def used_names(program: Program) -> list[str]:
+def used_input_names(program: Program) -> list[str]:
     """Return the names of the inputs on which the predictions depend."""
     return [declared.name for declared in queries.used_inputs(program)]
 
@@ -34,7 +34,7 @@ def read_frame(program: Program, data: Any, options: ReadOptions | None, needed:
 
 def read_inputs(program: Program, data: Any, options: ReadOptions | None = None) -> Table:
     """Read the columns that the rules use, typed as the inputs declare."""
-    return read_frame(program, data, options, used_names(program)).typed(program)
+    return read_frame(program, data, options, used_input_names(program)).typed(program)
 
 
 def input_batches(
@@ -46,7 +46,7 @@ def input_batches(
             for _, table in InputReader.for_program(program).read_batches(frames):
                 yield table
     else:
-        yield read_frame(program, data, options, used_names(program)).typed(program, keep_float32=True)
+        yield read_frame(program, data, options, used_input_names(program)).typed(program, keep_float32=True)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from treegen.arguments import check_argument
-from treegen.data import used_names
+from treegen.data import used_input_names
 from treegen.database.table import DatabaseTable, in_place
 from treegen.errors import LearnError
 from treegen.learn.data.columns import encode_levels
@@ -151,7 +151,7 @@ class _TreeEstimator(ParameterAccess):
     def _run(self, X: Any) -> Outcome:
         """Run the rules on a table. Columns without names are taken in the order of training."""
         model = self._model()
-        frame, has_names = _frame_of(X, self._options, used_names(model.program))
+        frame, has_names = _frame_of(X, self._options, used_input_names(model.program))
         if not has_names:
             names = getattr(self, "_names", model.inputs)
             if len(frame.names) != len(names):

@@ -168,7 +168,7 @@ class Model:
     @contextmanager
     def _with_true_values(self, data: Any, values: Any, options: ReadOptions | None) -> Iterator[Frame]:
         """Open the table with `values` as the column of the model's one output."""
-        from treegen.data import open_frame, used_names
+        from treegen.data import open_frame, used_input_names
         from treegen.learn.data.labels import with_target
         from treegen.learn.learner import TrainingSource
 
@@ -177,7 +177,7 @@ class Model:
         with open_frame(self.program, data, options) as frame:
             if isinstance(frame, TrainingSource):
                 raise TableError("rows in a database have no order, so target must name a column")
-            frame.take_sheet(used_names(self.program))
+            frame.take_sheet(used_input_names(self.program))
             yield with_target(frame, self.output, values)
 
     @checked
