@@ -75,6 +75,12 @@ class Statement(Located):
     comments: Comments = field(default=NO_COMMENTS, compare=False, repr=False, kw_only=True)
 
 
+def _restore(node: Located, state: list[Any], added: object) -> None:
+    """Set an unpickled node's fields. A pickle from 0.2.0 lacks the last one, which is then `added`."""
+    for known, value in zip(dataclasses.fields(node), [*state, added], strict=False):
+        object.__setattr__(node, known.name, value)
+
+
 # Expressions. Each has a `kind`, its type. An `alias` is the `let` by which the file names a constant.
 
 
@@ -117,9 +123,7 @@ class Lookup(Located):
     """For each entry, those of its key and its value. It is empty if no entry names a constant."""
 
     def __setstate__(self, state: list[Any]) -> None:
-        # A pickle from 0.2.0 ends before `aliases`.
-        for name, value in zip(("at", "name", "entries", "aliases"), [*state, ()], strict=False):
-            object.__setattr__(self, name, value)
+        _restore(self, state, added=())
 
     @property
     def written_entries(self) -> list[tuple[Constant, Constant]]:
@@ -305,12 +309,17 @@ Node: TypeAlias = Terminal | Decision
 
 @dataclass(frozen=True, slots=True)
 class Input(Statement):
-    """`input NAME: TYPE`, with any list of values and any question."""
+    """`input NAME: TYPE`, with any list of values, any question and any `optional`."""
 
     name: str
     kind: Kind
     values: tuple[Value, ...] | None = None
     ask: str | None = None
+    optional: bool = False
+    """Whether a row or a table may lack it, which then counts as missing."""
+
+    def __setstate__(self, state: list[Any]) -> None:
+        _restore(self, state, added=False)
 
 
 @dataclass(frozen=True, slots=True)
