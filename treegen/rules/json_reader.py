@@ -13,7 +13,7 @@ from typing import get_args
 from treegen.errors import TreegenError
 from treegen.rules.ast import nodes
 from treegen.rules.ast.conditions import all_of, any_of, behind_guards, negate
-from treegen.rules.ast.functions import ARITHMETIC, COMPARISONS, FUNCTIONS
+from treegen.rules.ast.functions import ARITHMETIC, COMPARISONS, WRITTEN_FUNCTIONS
 from treegen.rules.ast.limits import MAX_NESTING, VERSION
 from treegen.rules.ast.nodes import Comments, Condition, Expression, Node, Program, Value
 from treegen.rules.ast.walk import decision, fold, nesting
@@ -62,6 +62,10 @@ class _Field(JsonValue):
     def values(self) -> tuple[Value, ...]:
         return tuple(item.value() for item in self.items(1))
 
+    def expected_values(self) -> tuple[tuple[str, Value | None], ...]:
+        """Read an object of names and their values, in which null stands for missing."""
+        return tuple((name, self[name].optional(_Field.value)) for name in self.typed(dict))
+
     def comment(self) -> str:
         if not re.fullmatch(r"#[^\r\n]*", self.text()):
             raise self.refuse("one line that starts with #")
@@ -109,7 +113,8 @@ class _Reader:
             nodes.Input(
                 *_declaration_fields(record),
                 record["ask"].optional(_Field.text),
-                comments=record.comments("name", "type", "values", "ask"),
+                record.has("optional") and record["optional"].typed(bool),
+                comments=record.comments("name", "type", "optional", "values", "ask"),
             )
             for record in top["inputs"].items()
         )
@@ -124,9 +129,8 @@ class _Reader:
         root = behind_guards(list(map(self._guard, top["guards"].items())), self._tree(top["nodes"]))
         expects = tuple(map(self._expect, top["expects"].items()))
         closing = top["closing"].comment_lines()
-        return Program(
-            inputs, self._outputs, root, tuple(self._lets), scores, expects, sets, heading, closing
-        )
+        lets, bare_dots = tuple(self._lets), top["version"].data >= 3
+        return Program(inputs, self._outputs, root, lets, scores, expects, sets, heading, closing, bare_dots)
 
     def _let(self, field: _Field) -> nodes.Let:
         key = "nodes" if field.has("nodes") else "postfix"
@@ -142,14 +146,22 @@ class _Reader:
     def _expect(self, field: _Field) -> nodes.Expect:
         given = tuple((name, field["given"][name].value()) for name in field["given"].typed(dict))
         key = "outputs" if field.has("outputs") or len(self._outputs) > 1 else "value"
-        wanted: list[tuple[str, Value | None]]
-        if key == "value":
-            wanted = [(self._outputs[0].name, field[key].value())]
+        outputs = [output.name for output in self._outputs]
+        lets = field["lets"].optional(_Field.expected_values) or ()
+        if shared := [name for name, _ in lets if name in outputs]:
+            raise field["lets"].refuse(f"without the key {json.dumps(shared[0])}, which names an output")
+        wanted: tuple[tuple[str, Value | None], ...]
+        if lets and not field.has(key):
+            wanted = ()
+        elif key == "value":
+            wanted = ((outputs[0], field[key].value()),)
         else:
-            named = field[key].only(*(output.name for output in self._outputs))
-            wanted = [(name, named[name].optional(_Field.value)) for name in named.typed(dict)]
-        reason = field["reason"].optional(_Field.text)
-        return nodes.Expect(tuple(wanted), given, reason, comments=field.comments(key, "reason", "given"))
+            wanted = field[key].only(*outputs).expected_values()
+        reason, comments = (
+            field["reason"].optional(_Field.text),
+            field.comments(key, "lets", "reason", "given"),
+        )
+        return nodes.Expect(wanted, given, reason, lets, comments=comments)
 
     def _score(self, field: _Field) -> nodes.Score:
         link = field["link"].choice(*get_args(nodes.Link))
@@ -282,9 +294,7 @@ class _Reader:
             elif not isinstance(term.data, dict):
                 part = nodes.Constant(term.number())
             elif term.has("call"):
-                function = term.only("call", "arguments")["call"].choice(
-                    *sorted(FUNCTIONS.keys() - ARITHMETIC - COMPARISONS)
-                )
+                function = term.only("call", "arguments")["call"].choice(*sorted(WRITTEN_FUNCTIONS))
                 part = nodes.Call(function, pop_operands(term, term["arguments"].typed(int)))
             elif term.has("lookup"):
                 pairs = [list(map(_entry_side, pair)) for pair in _pairs(term.only("lookup")["lookup"], 1)]

@@ -24,8 +24,8 @@ RESERVED = re.findall(
     private protected public return static super switch this throw true try typeof var void while with yield
     undefined NaN Math Number""",
 )
-_FUNCTIONS_WITH_HELPERS = """round min max coalesce contains starts_with ends_with lower upper trim length
-days years year month day weekday"""
+_FUNCTIONS_WITH_HELPERS = """as_decimal round min max coalesce contains starts_with ends_with lower upper trim
+length days years year month day weekday"""
 
 _TYPES: dict[Kind, str] = {"number": "number", "text": "string", "boolean": "boolean", "date": "string"}
 _WIDTH = 80

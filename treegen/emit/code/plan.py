@@ -15,6 +15,7 @@ from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import visit_branches
 from treegen.rules.diagnostics import Source
 from treegen.rules.runtime import ensembles
+from treegen.rules.runtime.decimals import in_decimals
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import printable, unused_name
 from treegen.rules.syntax.printer import format_program
@@ -89,7 +90,8 @@ class ModulePlan:
 
     def __init__(self, program: Program, printer: type[CodePrinter], reserved: Iterable[str]) -> None:
         self.program = program
-        self._restated = ensembles.on_margins(program)
+        self._computed = in_decimals(program)
+        self._restated = ensembles.on_margins(self._computed)
         self.rules = queries.rules(self._restated)
         self.rule_numbers = queries.rule_numbers(program)
         self.used_inputs = queries.used_inputs(program)
@@ -102,6 +104,7 @@ class ModulePlan:
         for score in self._scores.values():
             names += [score.name, *ensembles.number_names(score)]
         names += [named_set.name for named_set in program.sets]
+        names += self._computed.kinds
         self.variables = variable_names(dict.fromkeys(names), reserved)
         self.globals = Globals()
         self._main = printer(self._restated, self.variables, self.globals)
@@ -113,7 +116,7 @@ class ModulePlan:
         """
         lets = {let.name: let for let in self._restated.lets}
         passed_to_scores = set[str]().union(*self._tested_by.values())
-        for step in queries.in_computing_order(self.program):
+        for step in queries.in_computing_order(self._computed):
             if isinstance(step, nodes.Score):
                 self._call_score(step)
             else:

@@ -168,9 +168,19 @@ def rewritten_tree(root: nodes.Node, change: Callable[[nodes.Expression], nodes.
         assert isinstance(new, nodes.Condition)
         return new
 
+    return with_computed(root, lambda expression: rewritten(expression, change), condition)
+
+
+def with_computed(
+    root: nodes.Node,
+    change: Callable[[nodes.Expression], nodes.Expression],
+    condition: Callable[[nodes.Condition], nodes.Condition] = lambda condition: condition,
+) -> nodes.Node:
+    """Copy a tree, replacing each expression that a `return` computes, and each condition."""
+
     def result(old: nodes.Result) -> nodes.Result:
         if isinstance(old, nodes.ComputedLeaf) and old.expression is not None:
-            return replace(old, expression=rewritten(old.expression, change))
+            return replace(old, expression=change(old.expression))
         return old
 
     def terminal(old: nodes.Terminal) -> nodes.Terminal:

@@ -13,6 +13,8 @@ from treegen.rules.portable import operations as on_row
 
 _EPOCH = 719_163
 """The ordinal of 1970-01-01, from which NumPy counts days."""
+DECIMAL_SCALES = ((1e4, 1e10), (1e6, 1e8), (1e9, 1e6), (1e12, 1e3))
+"""Below each size, `as_decimal` tries the multiples of one over this scale. They have up to 15 digits."""
 
 
 class Signature(NamedTuple):
@@ -65,8 +67,16 @@ def _comparison(op: str, compare: Callable[[Any, Any], Any], *kinds: Kind) -> Fu
 def _round(np: Any, number: Any, digits: Any = 0.0) -> Any:
     scale = np.array([float(10**power) for power in range(10)])[np.asarray(digits, dtype=int)]
     scaled = np.abs(number) * scale
-    rounded = np.floor(scaled + (0.5 + np.minimum(scaled * 2.0**-48, 2.0**-10))) / scale
+    rounded = np.floor(scaled + (0.5 + np.minimum(scaled * 2.0**-50, 2.0**-10))) / scale
     return np.where(scaled < 2.0**52, np.copysign(rounded, number), number)
+
+
+def _as_decimal(np: Any, number: Any, size: Any = None) -> Any:
+    size = np.abs(number) if size is None else size
+    limits, scales = zip(*DECIMAL_SCALES, strict=True)
+    scale = np.select([size < limit for limit in limits], scales, np.nan)
+    nearest = np.floor(number * scale + 0.5) / scale
+    return np.where(np.abs(number - nearest) * 2.0**50 <= size, nearest, number)
 
 
 def _calendar(np: Any, ordinals: Any) -> tuple[Any, Any, Any]:
@@ -110,6 +120,7 @@ FUNCTIONS: dict[str, Function] = {
     "ceil": Function(_UNARY, on_row._ceil, lambda np, x: np.ceil(x)),
     "sqrt": Function(_UNARY, on_row._sqrt, lambda np, x: np.sqrt(x), "partial"),
     "round": Function(_UNARY + _BINARY, on_row._round, _round),
+    "as_decimal": Function(_UNARY + _BINARY, on_row._as_decimal, _as_decimal, "partial"),
     "min": Function(_alike("number", "date"), on_row._min, lambda np, *columns: reduce(np.minimum, columns)),
     "max": Function(_alike("number", "date"), on_row._max, lambda np, *columns: reduce(np.maximum, columns)),
     "coalesce": Function(_alike(*get_args(Kind)), on_row._coalesce, _coalesce, "lenient"),
@@ -127,6 +138,10 @@ FUNCTIONS: dict[str, Function] = {
     "day": Function(_OF_DATE, on_row._day, lambda np, day: _calendar(np, day)[2]),
     "weekday": Function(_OF_DATE, on_row._weekday, lambda np, day: (day - 1) % 7 + 1),
 }
+WRITTEN_FUNCTIONS = [
+    name for name in FUNCTIONS if name.isidentifier() and name not in ("negate", "as_decimal")
+]
+"""The functions that a rule file can call. Only `runtime.decimals` adds calls of `as_decimal`."""
 RESPELLING = frozenset({"lower", "upper", "trim", "coalesce"})
 """The functions that give an argument's text, but for its case and its outer spaces."""
 ARITHMETIC = frozenset({"+", "-", "*", "/", "negate"})

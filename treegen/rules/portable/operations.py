@@ -37,13 +37,21 @@ def _sqrt(number: float) -> float:
     return math.sqrt(number) if number >= 0 else math.nan
 
 
+def _as_decimal(number: float, size: float | None = None) -> float:
+    """The short decimal, if any, that the number misses only by the rounding of terms of this size."""
+    size = abs(number) if size is None else size
+    scale = 1e10 if size < 1e4 else 1e8 if size < 1e6 else 1e6 if size < 1e9 else 1e3
+    nearest = (number * scale + 0.5) // 1.0 / scale
+    return nearest if abs(number - nearest) * 2.0**50 <= size < 1e12 else number
+
+
 def _round(number: float, digits: float = 0) -> float:
     """Half away from zero. The small term rounds 1.005 up, though that float is a little under it."""
     scale = float(10 ** int(digits))
     scaled = abs(number) * scale
     if not scaled < 2.0**52:
         return number
-    return math.copysign(math.floor(scaled + (0.5 + min(scaled * 2.0**-48, 2.0**-10))) / scale, number)
+    return math.copysign(math.floor(scaled + (0.5 + min(scaled * 2.0**-50, 2.0**-10))) / scale, number)
 
 
 def _min(*values: Any) -> Any:

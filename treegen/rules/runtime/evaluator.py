@@ -15,6 +15,7 @@ from treegen.rules.ast.functions import FUNCTIONS
 from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime import ensembles
+from treegen.rules.runtime.decimals import in_decimals, lets_in_decimals
 from treegen.rules.runtime.router import Router
 from treegen.rules.runtime.table import Column, Floats, Indices, Table
 
@@ -120,12 +121,12 @@ def _called_on_distinct_rows(call: nodes.Call, arguments: list[Column]) -> Colum
     return Column.from_values(call.kind, map(FUNCTIONS[call.function].scalar, *columns)).take(combination)
 
 
-def with_lets(lets: Iterable[nodes.Let], table: Table) -> Table:
+def with_lets(lets: Sequence[nodes.Let], table: Table) -> Table:
     """Return the table with a column added for each `let`."""
     calculator = Calculator(table)
-    for let in lets:
+    for let in lets_in_decimals(lets, table.columns):
         calculator.define(let)
-    return calculator.tested()
+    return Table({**table.columns, **{let.name: calculator.columns[let.name] for let in lets}}, table.size)
 
 
 def route(root: nodes.Node, table: Table) -> Indices:
@@ -219,8 +220,9 @@ class Evaluator:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.rules = queries.rules(program)
-        restated = ensembles.on_margins(program)
-        used = queries.in_computing_order(program)
+        computed = in_decimals(program)
+        restated = ensembles.on_margins(computed)
+        used = queries.in_computing_order(computed)
         lets = {let.name: let for let in restated.lets}
         self._steps: list[nodes.Let | _Ensemble | _Formulas] = []
         for step in used:

@@ -1,15 +1,15 @@
 """Putting the grammar's complaints into words, with hints for the syntax of other languages."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 import lark
 
 from treegen.errors import nearest
-from treegen.rules.ast.functions import FUNCTIONS
+from treegen.rules.ast.functions import WRITTEN_FUNCTIONS
 from treegen.rules.diagnostics import Fix, StatementError, Suggestion, did_you_mean
 from treegen.rules.syntax import statements
-from treegen.rules.syntax.literals import RESERVED
+from treegen.rules.syntax.literals import QUOTED, RESERVED, format_name
 from treegen.rules.syntax.statements import Line, Syntax
 
 KEYWORDS = (
@@ -57,11 +57,10 @@ _LOOK_ALIKES = {
         for wide, plain in zip("≤≥≠：，（）", ("<=", ">=", "!=", *":,()"), strict=True)
     },
 }
-QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`|#[^\r\n]*""")
 _OPERATORS = {"OP", "EQUAL", "PLUS", "MINUS", "TIMES", "OVER", "LPAR", "_AND", "_OR", "_NOT", "_IN", "_IS"}
 _WORD = re.compile(r"\w+|\S")
 
-NAMED_FUNCTIONS = [*(name for name in FUNCTIONS if name.isidentifier() and name != "negate"), "lookup"]
+NAMED_FUNCTIONS = [*WRITTEN_FUNCTIONS, "lookup"]
 
 _OTHER_NAMES = {
     other: ours
@@ -117,8 +116,10 @@ _AT_ERROR = (
     (r"(?<=<)>", "write `!=`"),
     (r"(?<==)[<>]", "write `<=` or `>=`"),
     (r"(?<=else )if\b", "write `elif` for `else if`"),
+    (r"(?<=\w)\?(?=\s*(?:$|in\b|ask\b|:))", "write `optional` after the type: input coupon: text optional"),
     (r"(?<=.)if\b(?!\s*:)|\?|(?<=(?i:case ))(?i:when)\b", _DECISION),
     (r"(?i:null|none|nan|na)\b", "write `NAME is missing` or `NAME is not missing`"),
+    (r"\.(?![0-9])|(?<=\w)\.", "join a name's words by single dots, or put the whole name in backticks"),
     (r"//|(?<=/)[/*]|--", "a comment starts with `#`"),
     (r"(?<=[0-9]),[0-9]|(?<=[0-9])[_%]|(?<=[0-9],)[0-9]", "write numbers like 12500.75, with no other marks"),
     (r"(?<=[0-9]{4})-[0-9]{2}-[0-9]{2}", 'put a date in quotes, like "2024-01-31"'),
@@ -244,10 +245,22 @@ def _statement_advice(word: str) -> str | None:
     return None
 
 
+def property_advice(name: str, declared: Container[str]) -> Fix | None:
+    """Say what to write in place of an unknown name such as `code.length`, if `code` is declared."""
+    operand, _, word = name.rpartition(".")
+    function = _OTHER_NAMES.get(word.lower(), word)
+    if operand not in declared or function not in NAMED_FUNCTIONS:
+        return None
+    call = f"{function}({format_name(operand)})"
+    return Suggestion(f"write {call}", call)
+
+
 def _method(operand: str, found: re.Match[str]) -> str:
     name = _OTHER_NAMES.get(found[1].lower(), found[1])
+    if name not in NAMED_FUNCTIONS and found[2] is not None:
+        return f"values have no methods; use one of the functions {', '.join(NAMED_FUNCTIONS)}"
     if name not in NAMED_FUNCTIONS:
-        return f"if {operand}.{found[1]} is one name, put it in backticks; values have no methods"
+        return "write a dotted name with no spaces, or put the whole of it in backticks"
     return f"write {name}({', '.join(filter(None, [operand, found[2]]))})"
 
 
