@@ -92,7 +92,7 @@ def test_a_dash_inside_quotes_is_not_blamed(quote):
         ("let a = c + 1\nlet c = a\noutput o: number\nreturn a", 7, "cycle", "a reads c, which reads a"),
         ("output o: number\noutput p: text\nreturn o = 1", 8, "incomplete", "add `, p = missing`"),
         ('include "other.rules"\noutput o: number\nreturn 1', 6, "syntax", "a rule file stands alone"),
-        ("output o: number\nlet z = x + 1\nreturn z\nexpect z = 2", 9, "unknown-name", "expect a value of o"),
+        ("output o: number\nlet z = x + 1\nreturn z\nexpect x = 2", 9, "unknown-name", "expect a value of o"),
         ("output o: number\nreturn t", 7, "wrong-type", "make the output text"),
         ('output o: number\nlet z:\n if b:\n  return 1\n return "a"\nreturn z', 10, "wrong-type", "one type"),
         ("output o: number\nlet z:\n if b:\n  return 1\nreturn z", 8, "incomplete", "add `else:`"),

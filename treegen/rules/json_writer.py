@@ -81,6 +81,7 @@ class _Writer:
                     declared.comments,
                     name=declared.name,
                     type=declared.kind,
+                    optional=declared.optional or None,
                     values=_values(declared.values),
                     ask=declared.ask,
                 )
@@ -107,6 +108,7 @@ class _Writer:
         return _record(
             expect.comments,
             **{"outputs": wanted} if value is None else {"value": value},
+            lets={name: json_value(value) for name, value in expect.lets} or None,
             reason=expect.reason,
             given={name: json_value(given) for name, given in expect.given},
         )

@@ -17,7 +17,7 @@ from treegen.rules.ast.walk import conditions, terminals, visit_branches
 from treegen.rules.diagnostics import LINE_END
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_value
-from treegen.rules.syntax.printer import format_let, format_program
+from treegen.rules.syntax.printer import format_let, format_program, quote_dotted_names
 
 Origin: TypeAlias = Literal["learned", "imported"]
 S = TypeVar("S", bound=Statement)
@@ -80,15 +80,17 @@ def _counts_stamp(program: Program) -> str:
 
 
 def _routing(program: Program) -> Iterator[str]:
-    """Yield lines of text for all that decides which rule a row reaches: conditions and their `let`s."""
+    """Yield lines of text for all that decides which rule a row reaches: conditions and their `let`s.
+
+    Dotted names always have their backticks, so that the checksum is the same in every version.
+    """
     for visit in visit_branches(program.root):
         condition = visit.branch.condition
         text = "else" if condition is None else format_expression(condition, program.anonymous)
-        yield f"{visit.depth} {text}"
+        yield f"{visit.depth} {quote_dotted_names(text)}"
     names = queries.with_operands(program.lets, names_read(*conditions(program.root)))
-    yield from sorted(
-        format_let(program, let) for let in program.lets if let.name in names and not let.anonymous
-    )
+    lets = (let for let in program.lets if let.name in names and not let.anonymous)
+    yield from sorted(quote_dotted_names(format_let(program, let)) for let in lets)
     for named in sorted(program.sets, key=lambda named: named.name):
         if named.name in names:
             yield " ".join([named.name, *map(format_value, named.values)])

@@ -361,12 +361,16 @@ class Output(Statement):
 class Expect(Statement):
     """`expect … when …`: an example row and its answer.
 
-    `wanted` has a value, or None for missing, for any of the outputs.
+    `wanted` has a value, or None for missing, for any of the outputs, and `lets` for any of the `let`s.
     """
 
     wanted: tuple[tuple[str, Value | None], ...]
     given: tuple[tuple[str, Value], ...]
     reason: str | None = None
+    lets: tuple[tuple[str, Value | None], ...] = ()
+
+    def __setstate__(self, state: list[Any]) -> None:
+        _restore(self, state, added=())
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -410,6 +414,8 @@ class Program:
     """The comments of the version line."""
     closing: tuple[str, ...] = field(default=(), compare=False)
     """Comments after the last statement."""
+    bare_dots: bool = field(default=False, compare=False)
+    """Whether to write dotted names without backticks, although that alone takes version 3."""
 
     @property
     def output(self) -> Output:

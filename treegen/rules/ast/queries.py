@@ -96,7 +96,9 @@ def for_output(program: Program, name: str | None) -> Program:
         program,
         outputs=(program.outputs[place],),
         root=map_tree(program.root, picked),
-        expects=tuple(expect for expect in expects if expect.wanted or expect.reason is not None),
+        expects=tuple(
+            expect for expect in expects if expect.wanted or expect.lets or expect.reason is not None
+        ),
     )
 
 

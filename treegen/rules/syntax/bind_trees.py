@@ -66,9 +66,7 @@ class ReturnBinder:
             if name is not None and output not in self._outputs:
                 guess = nearest(output, self._outputs) or next(iter(self._outputs), output)
                 fix: Fix = did_you_mean(format_name(guess))
-                if output in scope.domains and scope.line.text.startswith("expect"):
-                    fix = f"expect a value of {format_name(guess)}; inputs go after `when`"
-                elif output in scope.domains:
+                if output in scope.domains:
                     fix = "to compare, write `==`"
                 raise StatementError(
                     "unknown-name", scope.at(name), f"{format_name(output)} is not an output", fix

@@ -5,12 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, get_args
 
+from treegen.errors import nearest
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import behind_guards
 from treegen.rules.ast.expressions import MISSING
 from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import map_tree, terminals
-from treegen.rules.diagnostics import ErrorLog, StatementError
+from treegen.rules.diagnostics import ErrorLog, Fix, StatementError, did_you_mean
 from treegen.rules.syntax.bind_trees import ReturnBinder, ScoreBinder
 from treegen.rules.syntax.context import Context, place_of
 from treegen.rules.syntax.indentation import Item
@@ -69,7 +70,10 @@ class Binder:
         root = behind_guards(guards, root)
         heading = groups["version"][0].line.comments if groups["version"] else nodes.NO_COMMENTS
         program = Program(inputs, outputs, root, tuple(context.lets), scores, expects, sets, heading, closing)
-        return queries.without_stray_lets(program)
+        says_version_3 = any(item.line.text.endswith("3") for item in groups["version"])
+        return queries.without_stray_lets(
+            replace(program, bare_dots=says_version_3 or self._scope.has_bare_dots)
+        )
 
     def _typed(self, name: Syntax, kind: Syntax, listed: Syntax | None) -> tuple[Domain, Any, Any]:
         """Bind a declaration's domain, its type and its listed values."""
@@ -79,11 +83,15 @@ class Binder:
         return Domain.of(domain.name, domain.kind, values), domain.kind, values
 
     def _input(self, item: Item, parts: list[Any]) -> nodes.Input:
-        domain, kind, values = self._typed(*parts[:3])
-        if self._context.declare(parts[0], domain.name):
+        name, type_, after_type, listed, after_list, question, after_question = parts
+        domain, kind, values = self._typed(name, type_, listed)
+        if self._context.declare(name, domain.name):
             self._scope.domains[domain.name] = domain
-        ask = parts[3] and self._scope.string(parts[3])
-        return nodes.Input(domain.name, kind, values, ask, **place_of(item))
+        marks = [mark for mark in (after_type, after_list, after_question) if mark]
+        if len(marks) > 1:
+            self._scope.error("duplicate", marks[1], "`optional` is written twice", "keep one")
+        ask = question and self._scope.string(question)
+        return nodes.Input(domain.name, kind, values, ask, bool(marks), **place_of(item))
 
     def _output(self, item: Item, parts: list[Any]) -> nodes.Output:
         scope, (domain, kind, values) = self._scope, self._typed(*parts[:3])
@@ -107,12 +115,46 @@ class Binder:
         if wanted is None and reason is None:
             self._log.add("incomplete", item.line.at, "nothing is expected", "add a value after `expect`")
         named = [] if wanted is None else _pairs(wanted) if wanted.kind == "wanted" else [(None, wanted)]
-        values = tuple(
-            (domain.name, None if scope.is_missing_word(part) else scope.value(part, domain))
-            for domain, part in returns.by_output(list(named))
-        )
-        expect = nodes.Expect(values, (), reason and scope.string(reason), **place_of(item))
-        return replace(expect, given=tuple(self._given(given, inputs))) if given else expect
+
+        def value(part: Syntax, domain: Domain) -> Value | None:
+            return None if scope.is_missing_word(part) else scope.value(part, domain)
+
+        lets: dict[str, Value | None] = {}
+        of_outputs: list[tuple[Syntax | None, Syntax]] = []
+        for name, part in named:
+            # Where an output and a `let` share a name, the output is meant.
+            if name is None or scope.name(name) in self.outputs:
+                of_outputs.append((name, part))
+                continue
+            domain = self._expected_let(name, inputs)
+            if domain.name in lets:
+                scope.error("duplicate", name, f"{format_name(domain.name)} is set twice", "keep one")
+            lets[domain.name] = value(part, domain)
+        values = tuple((domain.name, value(part, domain)) for domain, part in returns.by_output(of_outputs))
+        because = reason and scope.string(reason)
+        row = tuple(self._given(given, inputs)) if given else ()
+        return nodes.Expect(values, row, because, tuple(lets.items()), **place_of(item))
+
+    def _expected_let(self, part: Syntax, inputs: tuple[nodes.Input, ...]) -> Domain:
+        """Return the domain of the `let` that an `expect` names. Raises for any other name."""
+        scope = self._scope
+        name, at = scope.name(part), scope.at(part)
+        lets = [let.name for let in self._context.lets if not let.anonymous]
+        if name in lets:
+            return scope.domains[name]
+        shown = format_name(name)
+        if name in scope.sets:
+            fix = f"name a test of it, as in `let listed = NAME in {shown}`, and expect that"
+            raise StatementError("wrong-type", at, f"{shown} is a set, so it has no value to expect", fix)
+        guess = format_name(nearest(name, [*self.outputs, *lets]) or next(iter(self.outputs), name))
+        advice: Fix = did_you_mean(guess)
+        if any(declared.name == name for declared in inputs):
+            advice = f"expect a value of {guess}; inputs go after `when`"
+        elif name in self._context.types.score_numbers:
+            advice = f"name it with `let NAME = {shown}`, and expect that"
+        elif scope.is_declared(name) and not (name in scope.domains and scope.domains[name].kind):
+            return Domain(name, None)  # Its declaration has an error of its own.
+        raise StatementError("unknown-name", at, f"{shown} is not an output or a `let`", advice)
 
     def _given(self, listing: Syntax, inputs: tuple[nodes.Input, ...]) -> Iterator[tuple[str, Value]]:
         """Bind the inputs after an `expect`'s `when`."""

@@ -14,6 +14,9 @@ BOOLEAN_WORDS = {
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
 }
 """How a table may spell a boolean, in any letter case."""
+WORD_CHARACTER = r"[^\x00-/:-@\[-^`{-\x7f]"
+"""As in the grammar. `\\w` would leave out the combining marks that an identifier may hold."""
+WORD = rf"(?![0-9]){WORD_CHARACTER}++"
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 # Controls, line separators, and the overrides that make text read in another order than it is stored.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
@@ -53,9 +56,14 @@ def format_percent(share: float, places: int = 0) -> str:
     return text
 
 
+def is_plain_name(name: str) -> bool:
+    """Whether a name needs no backticks: it is an identifier, or several joined by dots."""
+    return name not in RESERVED and all(map(str.isidentifier, name.split(".")))
+
+
 def format_name(name: str) -> str:
     """Write a name, in backticks if it needs them."""
-    return name if name.isidentifier() and name not in RESERVED else "`" + name.replace("`", "``") + "`"
+    return name if is_plain_name(name) else "`" + name.replace("`", "``") + "`"
 
 
 def parse_name(text: str) -> str:

@@ -1,5 +1,6 @@
 """Writing the AST as rule text, in the one canonical layout and the lowest version that holds it."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import assert_never
@@ -8,11 +9,21 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import results
 from treegen.rules.ast.nodes import Comments, Constant, Hole, IsMissing, Leaf, Node, Program, ScoreLeaf, Value
 from treegen.rules.ast.walk import terminals, visit_branches
+from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.syntax.expression_printer import Braces, format_expression, inline
-from treegen.rules.syntax.literals import format_name, format_number, format_value
+from treegen.rules.syntax.literals import (
+    WORD,
+    WORD_CHARACTER,
+    format_name,
+    format_number,
+    format_value,
+    is_plain_name,
+)
+from treegen.rules.syntax.syntax_errors import QUOTED
 
 _INDENT = "    "
 _WIDTH = 100
+_DOTTED_OR_QUOTED = re.compile(rf"(?<!{WORD_CHARACTER})({WORD}(?:\.{WORD})+)|{QUOTED.pattern}")
 _Declaration = nodes.Input | nodes.NamedSet | nodes.Let | nodes.Output
 
 
@@ -20,12 +31,7 @@ def format_program(program: Program) -> str:
     """Write a program as a rule file."""
     guards, root = queries.split_guards(program)
     version = lowest_version(program)
-    declarations: list[_Declaration] = [
-        *program.inputs,
-        *program.sets,
-        *(let for let in program.lets if not let.anonymous),
-        *program.outputs,
-    ]
+    declarations = _declarations(program)
     sections: list[Iterable[str]] = [_statement("", f"treegen {version}", program.heading)]
     for paragraph in _paragraphs(declarations) if version > 1 else [declarations]:
         sections.append([line for declared in paragraph for line in _declaration(program, declared)])
@@ -35,7 +41,13 @@ def format_program(program: Program) -> str:
     expects = (_statement("", format_expect(program, expect), expect.comments) for expect in program.expects)
     sections.append(chain.from_iterable(expects))
     sections.append(program.closing)
-    return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
+    text = "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
+    return quote_dotted_names(text) if version < 3 and _has_dotted_names(program) else text
+
+
+def quote_dotted_names(text: str) -> str:
+    """Put backticks around each dotted name in rule text, as versions 1 and 2 need."""
+    return _DOTTED_OR_QUOTED.sub(lambda found: f"`{found[1]}`" if found[1] else found[0], text)
 
 
 def format_let(program: Program, let: nodes.Let) -> str:
@@ -104,6 +116,11 @@ def _because(reason: str | None) -> str:
     return "" if reason is None else f" because {format_value(reason)}"
 
 
+def _declarations(program: Program) -> list[_Declaration]:
+    lets = (let for let in program.lets if not let.anonymous)
+    return [*program.inputs, *program.sets, *lets, *program.outputs]
+
+
 def _paragraphs(declarations: Sequence[_Declaration]) -> Iterator[Sequence[_Declaration]]:
     """Group declarations into paragraphs.
 
@@ -126,8 +143,8 @@ def _paragraphs(declarations: Sequence[_Declaration]) -> Iterator[Sequence[_Decl
 def _declaration(program: Program, declared: _Declaration) -> Iterable[str]:
     name = format_name(declared.name)
     match declared:
-        case nodes.Input(_, kind, values, ask):
-            text = f"input {name}: {kind}{_listed(values)}"
+        case nodes.Input(_, kind, values, ask, optional):
+            text = f"input {name}: {kind}{' optional' if optional else ''}{_listed(values)}"
             if ask is not None:
                 text += f" ask {format_value(ask)}"
         case nodes.NamedSet(_, values):
@@ -146,9 +163,9 @@ def _declaration(program: Program, declared: _Declaration) -> Iterable[str]:
 
 def format_expect(program: Program, expect: nodes.Expect) -> str:
     wanted = ",".join(
-        (f" {format_name(name)} =" if len(program.outputs) > 1 else "")
+        (f" {format_name(name)} =" if len(program.outputs) > 1 or expect.lets else "")
         + (" missing" if value is None else f" {format_value(value)}")
-        for name, value in expect.wanted
+        for name, value in (*expect.lets, *expect.wanted)
     )
     given = ", ".join(f"{format_name(name)} = {format_value(value)}" for name, value in expect.given)
     return f"expect{wanted}{_because(expect.reason)}" + (f" when {given}" if given else "")
@@ -221,9 +238,22 @@ def _terminal(program: Program, terminal: nodes.Terminal, braces: Braces) -> str
 
 def lowest_version(program: Program) -> int:
     """Return the lowest version that holds the program. A file states it, for older releases to read."""
-    if any(score.formulas for score in program.scores):
+    if (
+        any(score.formulas for score in program.scores)
+        or any(declared.optional for declared in program.inputs)
+        or any(expect.lets for expect in program.expects)
+        or (program.bare_dots and _has_dotted_names(program))
+    ):
         return 3
     return 1 if _is_version_1(program) else 2
+
+
+def _has_dotted_names(program: Program) -> bool:
+    """Whether the program declares a name that version 3 alone can write without backticks."""
+    names = [declared.name for declared in _declarations(program)]
+    for score in program.scores:
+        names += [score.name, *number_names(score)]
+    return any("." in name and is_plain_name(name) for name in names)
 
 
 def _is_version_1(program: Program) -> bool:

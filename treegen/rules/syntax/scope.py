@@ -9,9 +9,16 @@ from typing import Any, NamedTuple
 from treegen.errors import nearest
 from treegen.rules.ast.nodes import Constant, Kind, Span, Value, kind_of
 from treegen.rules.diagnostics import Code, ErrorLog, Fix, StatementError, Suggestion, did_you_mean
-from treegen.rules.syntax.literals import format_name, format_value, parse_date, parse_name, plain_value
+from treegen.rules.syntax.literals import (
+    format_name,
+    format_value,
+    is_plain_name,
+    parse_date,
+    parse_name,
+    plain_value,
+)
 from treegen.rules.syntax.statements import Line, Syntax
-from treegen.rules.syntax.syntax_errors import look_alike
+from treegen.rules.syntax.syntax_errors import look_alike, property_advice
 
 NAMES = ("NAME", "QUOTED_NAME")
 A_VALUE: dict[Kind, str] = {
@@ -53,6 +60,8 @@ class Scope:
         self.sets: dict[str, tuple[Value, ...]] = {}
         self.line = Line(0, "", "")
         self.unreadable_declarations: list[str] = []
+        self.has_bare_dots = False
+        """Whether a dotted name has been read that had no backticks."""
 
     def text(self, part: Syntax) -> str:
         return self.line.text[part.start : part.end]
@@ -67,10 +76,12 @@ class Scope:
         text = self.text(part)
         if part.kind == "QUOTED_NAME":
             return parse_name(text)
-        if not text.isidentifier():
+        if not text.isidentifier() and not is_plain_name(text):
             raise look_alike(self.line, part.start, text) or StatementError(
                 "syntax", self.at(part), f"{text} is not a plain name", f"write it in backticks: `{text}`"
             )
+        if "." in text:
+            self.has_bare_dots = True
         return text
 
     def is_declared(self, name: str) -> bool:
@@ -101,7 +112,7 @@ class Scope:
         elif not self.is_declared(name):
             shares = (other for other in self.domains if other.startswith(f"{name}_"))
             guess = nearest(name, self.domains, cutoff=0.6) or next(shares, None)
-            fix = (
+            fix = property_advice(name, self.domains) or (
                 f"declare it: input {shown}: {used_as}" if guess is None else did_you_mean(format_name(guess))
             )
             self.error("unknown-name", part, f"unknown name {shown}", fix)

@@ -9,7 +9,7 @@ from treegen.errors import nearest
 from treegen.rules.ast.functions import WRITTEN_FUNCTIONS
 from treegen.rules.diagnostics import Fix, StatementError, Suggestion, did_you_mean
 from treegen.rules.syntax import statements
-from treegen.rules.syntax.literals import QUOTED, RESERVED, format_name
+from treegen.rules.syntax.literals import RESERVED, format_name
 from treegen.rules.syntax.statements import Line, Syntax
 
 KEYWORDS = (
@@ -57,6 +57,7 @@ _LOOK_ALIKES = {
         for wide, plain in zip("≤≥≠：，（）", ("<=", ">=", "!=", *":,()"), strict=True)
     },
 }
+QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`|#[^\r\n]*""")
 _OPERATORS = {"OP", "EQUAL", "PLUS", "MINUS", "TIMES", "OVER", "LPAR", "_AND", "_OR", "_NOT", "_IN", "_IS"}
 _WORD = re.compile(r"\w+|\S")
 
