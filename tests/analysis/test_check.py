@@ -180,7 +180,7 @@ def test_a_score_within_its_bounds_that_no_row_was_found_for_is_undecided():
 
 
 def test_an_expect_on_a_score_allows_for_its_last_digits():
-    body = ENSEMBLE + "return risk\nexpect 0.1192029220 when x = 0\nexpect 0.12 when x = 0\n"
+    body = ENSEMBLE + "return risk\nexpect 0.1192029220 when x = 0\nexpect 0.1193 when x = 0\n"
     assert [each[:8] for each in faults(body, output="z: number")] == ["8 warnin", "17 error"]
 
 

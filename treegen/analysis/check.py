@@ -1,9 +1,8 @@
 """The errors and warnings of a rule file that parses."""
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
+from treegen.analysis.expects import example_rows, failed_expects
 from treegen.analysis.monotone import constraints_for, violations
 from treegen.analysis.reachability import Reachability
 from treegen.analysis.solver.axes import MISSING_BIT
@@ -14,16 +13,16 @@ from treegen.analysis.solver.search import Finding, Search
 from treegen.errors import TreegenError, option
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import behind_guards, negate
-from treegen.rules.ast.expressions import MISSING, names_read, results
+from treegen.rules.ast.expressions import names_read
 from treegen.rules.ast.nodes import Program, Value
-from treegen.rules.ast.walk import map_tree, terminal_numbers, terminals
+from treegen.rules.ast.walk import terminal_numbers, terminals
 from treegen.rules.diagnostics import Diagnostic, Fix, Source, Suggestion
 from treegen.rules.options import Pairs
-from treegen.rules.runtime.evaluator import Evaluator, terminals_reached
+from treegen.rules.runtime.evaluator import terminals_reached
 from treegen.rules.runtime.table import Table
 from treegen.rules.stamp import has_stale_counts, has_support
 from treegen.rules.syntax.formatting import long_numbers
-from treegen.rules.syntax.literals import format_name, format_number, format_prediction, format_value
+from treegen.rules.syntax.literals import format_name, format_number, format_value
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
 
@@ -49,14 +48,14 @@ def check(
         source = Source("<model>", format_program(program))
         program = parse_program(source.text, source.name)
     ends, work = list(terminals(program.root)), Work(work_limit)
-    fired = terminals_reached(program, _examples(program)).tolist() if program.expects else []
+    fired = terminals_reached(program, example_rows(program)).tolist() if program.expects else []
     seen = set() if table is None else set(terminals_reached(program, table).tolist())
 
     main = Reachability(program, program.root, source, work)
     found = main.warnings({id(ends[index]) for index in seen.union(fired)})
     found += long_numbers(source)
     if program.expects:
-        found += _failed_expects(program, source)
+        found += failed_expects(program, source)
     for single in queries.each_output(program):
         found += _contradictions(single.root, dict(single.output.costs), source)
     for root in (tree.root for score in program.scores for tree in score.trees):
@@ -87,46 +86,6 @@ def check(
     return sorted(found, key=lambda diagnostic: (diagnostic.line, diagnostic.column))
 
 
-def _failed_expects(program: Program, source: Source) -> Iterator[Diagnostic]:
-    """Report each `expect` that the rules contradict.
-
-    One that ends in a hole has no prediction yet, and passes.
-    """
-    ends, blank = list(terminals(program.root)), nodes.MultiLeaf((MISSING,) * len(program.outputs))
-    filled = map_tree(program.root, lambda end: blank if isinstance(end, nodes.Hole) else end)
-    outcome = Evaluator(replace(program, root=filled)).run(_examples(program))
-    predictions = {name: answer.values() for name, answer in outcome.by_output().items()}
-    numbers, places = terminal_numbers(ends), {name: place for place, name in enumerate(predictions)}
-    for row, (expect, index) in enumerate(zip(program.expects, outcome.rule.tolist(), strict=True)):
-        if isinstance(end := ends[index], nodes.Hole):
-            continue
-        rule = "the `require`" if isinstance(end, nodes.Guard) else f"rule {numbers[index]}"
-        rule += f" on line {end.at.line}"
-        messages = []
-        for name, wanted in expect.wanted:
-            found, result = predictions[name][row], results(end, len(places))[places[name]]
-            if found != wanted and (isinstance(result, nodes.Leaf) or not _is_close(found, wanted)):
-                prefix = f"{format_name(name)} = " if len(places) > 1 else ""
-                messages.append(
-                    f"expected {prefix}{format_prediction(wanted)}, "
-                    f"but {rule} returns {format_prediction(found)}"
-                )
-        if expect.reason not in (None, end.reason):
-            given = "none" if end.reason is None else format_value(end.reason)
-            messages.append(
-                f"expected the reason {format_prediction(expect.reason)}, but {rule} gives {given}"
-            )
-        fix = "correct the rules or the example; an input that the example leaves out is missing"
-        yield from (source.report("error", "failed-expect", expect.at, message, fix) for message in messages)
-
-
-def _is_close(found: Value | None, wanted: Value | None) -> bool:
-    """Whether two numbers nearly agree. A computed number need not be written out to its last bit."""
-    return (
-        isinstance(found, float) and isinstance(wanted, float) and math.isclose(found, wanted, rel_tol=1e-9)
-    )
-
-
 def _unvisited(
     ends: list[nodes.Terminal], seen: set[int], dead: set[int], source: Source
 ) -> Iterator[Diagnostic]:
@@ -136,10 +95,6 @@ def _unvisited(
             what = "this `learn`" if isinstance(end, nodes.Hole) else f"rule {number}"
             fix = "correct the conditions above it, unless it is meant for cases that this table lacks"
             yield source.report("warning", "not-in-data", end.at, f"no row of the data reaches {what}", fix)
-
-
-def _examples(program: Program) -> Table:
-    return Table.from_rows(program.inputs, [dict(expect.given) for expect in program.expects])
 
 
 def _contradictions(root: nodes.Node, costs: dict[Value, float], source: Source) -> Iterator[Diagnostic]:
@@ -169,6 +124,7 @@ def _stale_counts(ends: list[nodes.Terminal], source: Source) -> Diagnostic:
 
 def _unused(program: Program, source: Source) -> Iterator[Diagnostic]:
     names = queries.used_names(program)
+    expected = queries.with_sources(program, (name for expect in program.expects for name, _ in expect.lets))
     lets: list[nodes.NamedSet | nodes.Let] = [
         *program.sets,
         *(let for let in program.lets if not let.anonymous),
@@ -181,7 +137,7 @@ def _unused(program: Program, source: Source) -> Iterator[Diagnostic]:
                 is_block = (isinstance(declared, nodes.Score) and not declared.formulas) or (
                     isinstance(declared, nodes.Let) and isinstance(declared.expression, nodes.Cases)
                 )
-                if not is_block:
+                if not is_block and declared.name not in expected:
                     fix = Suggestion(
                         str(fix), "", nodes.Span(declared.at.line, 1, declared.at.end_line + 1, 1)
                     )
