@@ -6,7 +6,7 @@ import pytest
 
 from treegen.emit.questions.markdown import to_questions
 from treegen.emit.words.wording import Wording
-from treegen.rules.ast.functions import ARITHMETIC, FUNCTIONS
+from treegen.rules.ast.functions import COMPARISONS, WRITTEN_FUNCTIONS
 from treegen.rules.syntax.parser import parse_program
 
 INPUTS = "input x: number\ninput y: number\ninput s: text\ninput due_date: date\ninput d: date\n"
@@ -54,7 +54,7 @@ def with_let(text):
 
 
 def test_every_function_is_covered():
-    assert FUNCTIONS.keys() - ARITHMETIC <= set(re.findall(r"\w+|[<>=!]+", " ".join(WORDS)))
+    assert {*WRITTEN_FUNCTIONS, *COMPARISONS} <= set(re.findall(r"\w+|[<>=!]+", " ".join(WORDS)))
 
 
 @pytest.mark.parametrize("expression", WORDS)

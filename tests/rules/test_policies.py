@@ -16,7 +16,7 @@ batches = st.integers(0, 10**9).map(lambda first: [Policy(first + step) for step
 
 def test_the_oracle_knows_every_function():
     known = {name for listed in MEANINGS.values() for name, _, _ in listed}
-    assert known | {"coalesce"} | ARITHMETIC | COMPARISONS == FUNCTIONS.keys()
+    assert known | {"coalesce", "as_decimal"} | ARITHMETIC | COMPARISONS == FUNCTIONS.keys()
 
 
 @given(batches)

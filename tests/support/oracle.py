@@ -1,15 +1,18 @@
 """Says what a rule program means, one row at a time, written naively from the language reference.
 
-It reads the fields of treegen's nodes, and runs none of treegen's code. A missing value is None.
+It reads the fields of treegen's nodes. Of treegen's code it runs only `in_decimals`, which says where numbers
+are settled, and which `money.py` holds to exact fractions. A missing value is None.
 """
 
 import datetime
 import math
 import operator
 import string
+from functools import lru_cache
 from typing import NamedTuple
 
 from treegen.rules.ast import nodes
+from treegen.rules.runtime.decimals import in_decimals
 
 COMPARISONS = {
     "==": operator.eq,
@@ -26,7 +29,16 @@ def rounded(x, n=0.0):
     """Rounds by the formula in the language reference, with its letters."""
     s = 10.0**n
     y = abs(x) * s
-    return x if y >= 2**52 else math.copysign(math.floor(y + (0.5 + min(y * 2**-48, 2**-10))) / s, x)
+    return x if y >= 2**52 else math.copysign(math.floor(y + (0.5 + min(y * 2**-50, 2**-10))) / s, x)
+
+
+def settled(x, m):
+    """Settles by the formula in the language reference, with its letters."""
+    if x is None or m is None or m >= 1e12:
+        return x
+    s = 1e10 if m < 1e4 else 1e8 if m < 1e6 else 1e6 if m < 1e9 else 1e3
+    d = math.floor(x * s + 0.5) / s
+    return d if abs(x - d) * 2**50 <= m else x
 
 
 def whole(function):
@@ -88,6 +100,8 @@ def compute(expression, values):
     arguments = [compute(argument, values) for argument in expression.arguments]
     if expression.function == "coalesce":
         return next((argument for argument in arguments if argument is not None), None)
+    if expression.function == "as_decimal":
+        return settled(arguments[0], arguments[-1] and abs(arguments[-1]))
     result = None if None in arguments else MEANINGS[expression.function](*arguments)
     return None if isinstance(result, float) and math.isnan(result) else result
 
@@ -210,12 +224,15 @@ def score_numbers(score, values):
     return margins, [link(margin) for margin in margins]
 
 
+_as_computed = lru_cache(maxsize=8)(in_decimals)
+
+
 def _named_values(program, row):
     values = {name: None for score in program.scores for name in number_names(score)} | dict(row)
     # Formulas and `let`s read each other with no cycle, so each round settles at least one more score.
     has_formulas = any(score.formulas for score in program.scores)
     for _ in range(1 + len(program.scores) if has_formulas else 1):
-        for let in program.lets:
+        for let in _as_computed(program).lets:
             values[let.name] = compute(let.expression, values)
         for score in program.scores:
             margins, numbers = score_numbers(score, values)
@@ -262,7 +279,8 @@ def _outputs_and_ending(program, row):
     ending, names = reach(program.root, values), [output.name for output in program.outputs]
     if isinstance(ending, nodes.Guard):
         return dict.fromkeys(names), ending
-    results = ending.results if isinstance(ending, nodes.MultiLeaf) else [ending]
+    rule = reach(_as_computed(program).root, values)
+    results = rule.results if isinstance(rule, nodes.MultiLeaf) else [rule]
     return {name: returned(result, values) for name, result in zip(names, results, strict=True)}, ending
 
 
