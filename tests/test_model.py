@@ -28,7 +28,8 @@ def test_probabilities_and_explanations():
     rows = [dict.fromkeys(LOAN.inputs) | {"age": age, "debt": 0, "monthly income": 1} for age in (17, 30)]
     assert LOAN.labels == ("bad", "good")
     assert LOAN.predict_proba(rows).tolist() == [[1, 0], [52 / 662, 610 / 662]]
-    assert LOAN.explain(rows)[0] == {"prediction": "bad", "rule": 1, "reason": "Minors cannot borrow"}
+    minor = {"prediction": "bad", "rule": 1, "reason": "Minors cannot borrow", "values": {}}
+    assert LOAN.explain(rows)[0] == minor
 
 
 def test_an_array_is_read_in_the_order_of_the_inputs():

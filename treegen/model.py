@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from treegen.scoring.evaluation import Evaluation
     from treegen.scoring.explanations import Counterfactuals
     from treegen.scoring.report import ModelReport
+    from treegen.scoring.traces import Tracer
     from treegen.scoring.why import Why
     from treegen.tables.frame import Frame
     from treegen.tables.options import ReadOptions
@@ -147,6 +148,12 @@ class Model:
         return compile_predict(self.program)
 
     @cached_property
+    def _tracer(self) -> Tracer:
+        from treegen.scoring.traces import Tracer
+
+        return Tracer(self.program)
+
+    @cached_property
     def _why(self) -> Why:
         from treegen.scoring.why import Why
 
@@ -226,10 +233,11 @@ class Model:
 
         Args:
             row: A value for each input that the rules use. None and NaN are missing values.
+                A name with dots is read from that key, or else through nested mappings.
             output: Predict just this one of several outputs.
 
         Raises:
-            TableError: If the row lacks an input, or has a value of the wrong type.
+            TableError: If the row lacks an input that is not optional, or has a value of the wrong type.
 
         Examples:
             >>> model = load("examples/golf.rules")
@@ -284,6 +292,7 @@ class Model:
         """Return each row's `prediction`, its `rule` number and that rule's `reason`.
 
         No answer is None, several outputs come as a dict, and a row that fails a guard has rule 0.
+        If the model has a `let`, `values` gives each one that the row used, in computing order.
 
         Args:
             data: The rows, in any form that `Model` lists.
@@ -302,7 +311,7 @@ class Model:
         model = self._narrowed(output)
         rows = []
         for outcome in model._outcomes(data, options, progress):
-            rows += explanations(outcome, model._why if why else None)
+            rows += explanations(outcome, model._tracer, model._why if why else None)
         return rows
 
     @checked

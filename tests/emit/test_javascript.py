@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import treegen
 from tests.conformance import corpus
 from tests.support.commands import treegen as command
+from tests.support.node import evaluated
 from tests.support.places import EXAMPLES, ROOT, absent
 from tests.support.policies import Policy
 from tests.support.programs import deep_program, programs, wide_program
@@ -37,19 +38,6 @@ def assert_agrees(program, rows=None):
     table = probe_rows(program).table if rows is None else Table.from_rows(program.inputs, rows)
     result = Comparison(program, table, 0).run(JavaScriptRunner())
     assert (result.failure, list(result.disagreements)) == (None, [])
-
-
-def evaluated(folder, model, *expressions):
-    """The value of each, or its error, with the module as `m`."""
-    (folder / "predict.mjs").write_text(model.to_javascript(), encoding="utf-8")
-    calls = ", ".join(f"() => {each}" for each in expressions)
-    script = f"""import * as m from "./predict.mjs";
-        const tried = (call) => {{ try {{ return call(); }} catch (error) {{ return String(error); }} }};
-        console.log(JSON.stringify([{calls}].map(tried)));"""
-    done = subprocess.run(
-        ["node", "--input-type=module", "-e", script], cwd=folder, capture_output=True, check=True
-    )
-    return json.loads(done.stdout)
 
 
 def test_every_function_has_a_spelling_and_its_helper():
@@ -222,6 +210,35 @@ predict({ weight_kg: "2", postcode: null });
 predict({ weight_kg: 2 });
 // @ts-expect-error
 predictProba(row, "price");
+
+import * as order from "./order.mjs";
+const payload = { id: 7, customer: { age: 40, name: "Ada", address: { zip: "N1" } }, total: 5 };
+order.predict(payload);
+order.predict({ "customer.age": 40, "customer.address.zip": null, total: 5, coupon: undefined });
+order.predict({ customer: null, total: 5, coupon: "X" });
+order.decide(40, undefined, 5, undefined);
+const adult: number | string | boolean | null = order.explain(payload).values.adult;
+// @ts-expect-error
+order.predict({ customer: { age: "40" }, total: 5 });
+// @ts-expect-error
+order.predict({ customer: 40, total: 5 });
+// @ts-expect-error
+order.predict({ customer: { age: 40 } });
+"""
+ORDER = """
+input customer.age: number
+input customer.address.zip: text optional
+input total: number
+input coupon: text optional
+let adult = customer.age >= 18
+let rate:
+    if coupon == "X":
+        return 0.5
+    elif adult and customer.address.zip != "ZE":
+        return 0.9
+    return 1
+output price: number
+return total * rate
 """
 
 
@@ -238,7 +255,8 @@ def test_strict_typescript_accepts_the_modules_and_checks_their_callers(tmp_path
             wide_program(3000),
         ),
     ]
-    for name, program in [*enumerate(modules), ("parcel", parse_program(PARCEL))]:
+    called = [("parcel", parse_program(PARCEL)), ("order", parse_program(ORDER))]
+    for name, program in [*enumerate(modules), *called]:
         (tmp_path / f"{name}.mjs").write_text(treegen.Model(program).to_javascript(), encoding="utf-8")
     (tmp_path / "caller.mts").write_text(CALLER)
     flags = [

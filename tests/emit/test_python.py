@@ -77,6 +77,7 @@ def test_explain():
             ("burden > 0.4 or burden is missing", True),
             ('home in {"parents", "rent"} and not employed', False),
         ],
+        "values": {"burden": 0.9},
     }
 
 

@@ -19,6 +19,7 @@ from treegen.rules.runtime.evaluator import Evaluator, Outcome
 from treegen.rules.runtime.table import Column, Row
 from treegen.rules.syntax.literals import format_name, plain_value
 from treegen.scoring.labels import has_unlisted_classes
+from treegen.scoring.traces import Tracer
 from treegen.scoring.why import Why
 from treegen.tables.frame import Frame
 
@@ -27,8 +28,11 @@ _BOUND = re.compile(r"\s*([<>]=?|)(.*)", re.DOTALL)
 _ROWS_IN_A_NOTEBOOK = 50
 
 
-def explanations(outcome: Outcome, why: Why | None = None) -> list[dict[str, Any]]:
-    """Return each row's prediction as Python callers get it, its rule's number and that rule's reason."""
+def explanations(outcome: Outcome, tracer: Tracer, why: Why | None = None) -> list[dict[str, Any]]:
+    """Return each row's prediction as Python callers get it, its rule's number and that rule's reason.
+
+    A model with a named `let` adds the `values` of those that the row used.
+    """
     answers = {
         name: [None if value != value else value for value in output.answers().tolist()]
         for name, output in outcome.by_output().items()
@@ -41,6 +45,8 @@ def explanations(outcome: Outcome, why: Why | None = None) -> list[dict[str, Any
         "rule": outcome.rule_numbers().tolist(),
         "reason": outcome.reasons(),
     }
+    if any(not let.anonymous for let in outcome.program.lets):
+        columns["values"] = list(map(tracer.run(outcome).of_row, range(len(outcome.rule))))
     if why is not None:
         columns["why"] = why.column(outcome).to_values()
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -17,7 +17,7 @@ from treegen.emit.code.javascript import to_javascript
 from treegen.emit.code.python import to_python
 from treegen.errors import TreegenError
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Program, Value
+from treegen.rules.ast.nodes import Input, Program, Value
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.literals import json_value, printable
 from treegen.verify.runner import Reply, Rows, Run, RunError, as_text, batches
@@ -35,7 +35,7 @@ const packed = (_, value) => (isOdd(value) ? { "": Object.is(value, -0) ? "-0" :
 const results = rows.map((row) => {
   for (const [name, value] of Object.entries(row)) if (Array.isArray(value)) row[name] = Number(value[0]);
   try {
-    const { prediction, rule, reason } = model.explain(row);
+    const { prediction, rule, reason, values } = model.explain(row);
     // By the place of each label, and without the zeros, since there may be as many labels as rules.
     const shares = classes.map(([output, labels]) => {
       const given = model.predictProba(row, output);
@@ -43,7 +43,8 @@ const results = rows.map((row) => {
     });
     const decided = model.decide(...model.INPUTS.map((name) => row[name]));
     const predictions = [model.predict(row), prediction, decided];
-    return { predictions: several ? predictions.map(Object.entries) : predictions, rule, reason, shares };
+    const explanation = { rule, reason, values: values && Object.entries(values) };
+    return { predictions: several ? predictions.map(Object.entries) : predictions, shares, ...explanation };
   } catch (error) {
     return { error: String(error) };
   }
@@ -75,11 +76,11 @@ class PythonRunner:
         if isinstance(rows, Table):
             functions.append("decide")  # It checks nothing, so it takes only typed values.
         for start, batch in batches(rows):
-            for row, result in enumerate(run_python(source, batch, functions), start):
+            for row, result in enumerate(run_python(source, batch, functions, program.inputs), start):
                 if "error" in result:
                     yield Reply(row, error=result["error"])
                     continue
-                explained, rule, reason = result["explain"]
+                explained, rule, reason, values = result["explain"]
                 probabilities = {
                     name: _by_label(by_key[name], *result[call]) for name, call in shares.items()
                 }
@@ -91,7 +92,7 @@ class PythonRunner:
                             yield Reply(row, prediction.get(name), probabilities=given, output=name)
                 else:
                     yield Reply(row, prediction, (rule, reason), probabilities.get(program.output.name))
-                yield Reply(row, explained, via="from explain")
+                yield Reply(row, explained, via="from explain", values=values)
                 if "decide" in result:
                     yield Reply(row, result["decide"], via="from decide")
 
@@ -102,13 +103,26 @@ def _by_label(by_key: Mapping[Any, Value], given: Mapping[Any, Any], is_whole: b
     return absent | {by_key[key]: value for key, value in given.items() if key in by_key}
 
 
-def run_python(source: str, rows: Rows, functions: Sequence[str] = ("predict",)) -> list[dict[str, Any]]:
+def _payloads(table: Table, inputs: Sequence[Input]) -> list[dict[str, Value | None]]:
+    """Return the rows as mappings, which lack the key of an optional input where it is missing."""
+    rows = table.to_rows()
+    for declared in inputs:
+        if declared.optional and declared.name in table.columns:
+            for row in rows:
+                if row[declared.name] is None:
+                    del row[declared.name]
+    return rows
+
+
+def run_python(
+    source: str, rows: Rows, functions: Sequence[str] = ("predict",), inputs: Sequence[Input] = ()
+) -> list[dict[str, Any]]:
     """Call the module's `functions` on each row, and return what `harness.call_on_rows` gives."""
     numbers, isolation = {}, ["-I"]
     if isinstance(rows, Table):
         isolation.append("-S")  # Only a caller's own mappings may hold objects that need a library.
         numbers = {name: math.nan for name, column in rows.columns.items() if column.kind == "number"}
-        rows = rows.to_rows()
+        rows = _payloads(rows, inputs)
     with tempfile.TemporaryDirectory(prefix="treegen-verify-") as name:
         folder = Path(name)
         (folder / "predict.py").write_bytes(source.encode())
@@ -149,7 +163,7 @@ class JavaScriptRunner:
             "classes": [(name, list(map(json_value, labels))) for name, labels in classes],
         }
         for start, batch in batches(rows):
-            mappings = batch.to_rows() if isinstance(batch, Table) else batch
+            mappings = _payloads(batch, program.inputs) if isinstance(batch, Table) else batch
             for row, result in enumerate(self._results(source, task, mappings), start):
                 if "error" in result:
                     yield Reply(row, error=printable(result["error"]))
@@ -161,7 +175,8 @@ class JavaScriptRunner:
                     given = {labels[int(place)]: share for place, share in shares}
                     own = predicted.get(name) if several else predicted
                     yield Reply(row, own, probabilities=given, output=name if several else None)
-                yield Reply(row, explained, via="from explain")
+                values = dict(result["values"]) if "values" in result else None
+                yield Reply(row, explained, via="from explain", values=values)
                 yield Reply(row, decided, via="from decide")
 
     def _results(self, source: str, task: Mapping[str, object], rows: Sequence[Mapping[str, Any]]) -> Any:

@@ -16,6 +16,7 @@ from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.runtime.evaluator import Evaluator, Outcome
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.literals import format_name, format_value, parse_date, printable
+from treegen.scoring.traces import Tracer, UsedValues
 from treegen.verify.report import Disagreement, TargetResult
 from treegen.verify.runner import Reply, RunError, Runner
 
@@ -70,7 +71,7 @@ class Comparison:
 
     def __init__(self, program: Program, table: Table, probe_rows: int | None) -> None:
         self._program, self._table, self._probe_rows = program, table, probe_rows
-        outcome = Evaluator(program).run(table)
+        self._outcome = outcome = Evaluator(program).run(table)
         self.reached: set[int] = set(outcome.rule.tolist())
         """The rules that some row reaches, as indices into `queries.rules`."""
         self.numbers: list[int] = outcome.rule_numbers().tolist()
@@ -132,17 +133,34 @@ class Comparison:
             yield from self._expected[output].wrong_probabilities(row, reply.probabilities)
         if reply.why is not None and reply.why != (why := self._whys[row] or ""):
             yield f"why {_shown(reply.why or None)}, not {_shown(why or None)}"
+        if reply.values is not None:
+            yield from _wrong_values(self._used_values.of_row(row), reply.values)
+
+    @cached_property
+    def _used_values(self) -> UsedValues:
+        return Tracer(self._program).run(self._outcome)
 
     @cached_property
     def _whys(self) -> list[Value | None]:
         from treegen.scoring.why import Why
 
-        return Why(self._program).column(Evaluator(self._program).run(self._table)).to_values()
+        return Why(self._program).column(self._outcome).to_values()
 
     def _origin(self, row: int) -> str:
         if self._probe_rows is None:
             return "a row"
         return f"probe row {row + 1}" if row < self._probe_rows else f"data row {row - self._probe_rows + 1}"
+
+
+def _wrong_values(wanted: Mapping[str, Value | None], got: object) -> Iterator[str]:
+    """Yield the first fault in the `let`s that a row used, since the later ones may follow from it."""
+    if not isinstance(got, Mapping) or got.keys() != wanted.keys():
+        yield f"values {_shown(got)}, not those of {', '.join(map(format_name, wanted)) or 'no `let`'}"
+        return
+    for name, value in wanted.items():
+        if not is_same(value, got[name]):
+            yield f"let {format_name(name)} {_shown(got[name])}, not {_shown(value)}"
+            return
 
 
 def _rules_through_exp(program: Program) -> set[int]:

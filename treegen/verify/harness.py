@@ -21,20 +21,21 @@ def call_on_rows(
     """Return for each row what each function gives, or under "error" what one of them raised.
 
     `missing` has what `decide` takes for an input's missing value, where that is not None. Nothing is kept
-    that grows with the model: of `explain`, the prediction, rule and reason; of `predict_proba`, the mapping
-    and whether it is whole, or else lacks its zeros. The function "predict_proba NAME" asks about one output.
+    that grows with the tree: of `explain`, the prediction, rule, reason and values; of `predict_proba`, the
+    mapping and whether it is whole, or else lacks its zeros. The function "predict_proba NAME" asks about one
+    output.
     """
     labels: list[Any] = []
 
     def decide(row: dict[str, Any]) -> Any:
-        # A row lacks the inputs that no rule uses.
+        # A row lacks the inputs that no rule uses, and may lack optional ones.
         return module.decide(
             *[missing.get(key) if row.get(key) is None else row[key] for key in module.INPUTS]
         )
 
     def explain(row: dict[str, Any]) -> Any:
         explanation = _as_dict(module.explain(row))
-        return explanation.get("prediction"), explanation.get("rule"), explanation.get("reason")
+        return tuple(map(explanation.get, ("prediction", "rule", "reason", "values")))
 
     def predict_proba(row: dict[str, Any], **output: str) -> Any:
         whole = _as_dict(module.predict_proba(row, **output))

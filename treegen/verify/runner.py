@@ -36,6 +36,8 @@ class Reply(NamedTuple):
     """Which of several outputs the prediction and the probabilities are about."""
     why: str | None = None
     """The row's conditions in words. Empty where the export gives a missing value."""
+    values: Mapping[str, Any] | None = None
+    """The `let`s that the row used."""
 
 
 class Run(NamedTuple):

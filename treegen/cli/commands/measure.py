@@ -15,7 +15,7 @@ from treegen.cli.flags.common import JsonFlag, ModelPath, OutputFlags, OutputNam
 from treegen.cli.flags.table import TableFlags, TableSource
 from treegen.cli.overwriting import ExportFile, ForceFlag, TableFile
 from treegen.errors import TreegenError
-from treegen.rules.syntax.literals import format_prediction, plain_value
+from treegen.rules.syntax.literals import format_prediction, plain_value, printable
 from treegen.scoring.gates import Gate, failures, parse_gates
 
 TargetFlag = Annotated[
@@ -108,6 +108,8 @@ def explain_command(
 ) -> None:
     """Say why each row gets its answer or, with --want, the fewest and smallest changes that get another.
 
+    Beneath a row stands the value of each `let` that it used.
+
     Example: treegen explain examples/golf.rules examples/golf.csv --want yes --fixed outlook
     """
     loaded = treegen.load(model)
@@ -126,8 +128,20 @@ def explain_command(
     if as_json:
         deliver(display.json_text(list(map(display.as_json, rows))))
     else:
-        cells = [[str(row["row"]), _answer(row["prediction"]), str(row["rule"]), _why(row)] for row in rows]
-        show(str(display.Grid(["row", "prediction", "rule", "why"], cells, {1, 3})))
+        show(_explanations_text(rows))
+
+
+def _explanations_text(rows: list[dict[str, Any]]) -> str:
+    """Lay the rows out as a table, with the `let`s that a row used on a line beneath it."""
+    cells = [[str(row["row"]), _answer(row["prediction"]), str(row["rule"]), _why(row)] for row in rows]
+    header, *lines = str(display.Grid(["row", "prediction", "rule", "why"], cells, {1, 3})).split("\n")
+    indent = " " * header.index("prediction")
+    shown = [header]
+    for row, line in zip(rows, lines, strict=True):
+        shown.append(line)
+        if values := row.get("values"):
+            shown.append(f"{indent}with {printable(format_prediction(values))}")
+    return "\n".join(shown)
 
 
 def _answer(prediction: Any) -> str:

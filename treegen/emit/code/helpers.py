@@ -11,11 +11,11 @@ from functools import cache
 from typing import NamedTuple
 
 from treegen.emit.templates import render
-from treegen.rules.portable import operations, readers
+from treegen.rules.portable import operations, readers, traces
 
 _PYTHON_FUNCTIONS = {
     name: function
-    for module in (operations, readers)
+    for module in (operations, readers, traces)
     for name, function in vars(module).items()
     if inspect.isfunction(function) and function.__module__ == module.__name__
 }

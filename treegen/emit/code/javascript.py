@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import ClassVar
 
 from treegen.emit.code.helpers import javascript_helpers
@@ -11,7 +13,8 @@ from treegen.emit.templates import render
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed, parts
 from treegen.rules.ast.functions import COMPARISONS
-from treegen.rules.ast.nodes import Call, Constant, Kind, Leaf, Let, Program, Result, Value
+from treegen.rules.ast.nodes import Call, Constant, Input, Kind, Leaf, Let, Program, Result, Value
+from treegen.rules.ast.walk import fold
 from treegen.rules.diagnostics import Source
 from treegen.rules.syntax.literals import format_value
 from treegen.rules.syntax.precedence import ATOM, INFIX, PRODUCT, Spelling
@@ -70,6 +73,7 @@ class JavaScriptPrinter(CodePrinter):
         | {name: Spelling(f"_{name}({{all}})") for name in _FUNCTIONS_WITH_HELPERS.split()}
     )
     type_names: ClassVar[Mapping[Kind, str]] = dict.fromkeys(("number", "text", "boolean", "date"), "any")
+    reads_type = "any"
     converters: ClassVar[Mapping[Kind, str]] = {"number": "_as_number"}
 
     def can_inline(self, let: Let) -> bool:
@@ -109,10 +113,13 @@ def to_javascript(program: Program, source: Source | None = None) -> str:
     """Write the program as an ES module, whose header names `source`."""
     plan = ModulePlan(program, JavaScriptPrinter, RESERVED)
     fields = _input_fields(plan) | _output_fields(plan) | _rule_fields(plan)
+    if trace := plan.trace_function(partial(_reading, plan, row="_row")):
+        plan.globals.names.add("_used_values")  # The template's `explain` calls it.
     return render(
         "javascript/module.js.j2",
         **header_fields(program, source),
         **fields,
+        trace=trace,
         constants=plan.globals.constants,
         helpers=javascript_helpers(plan.globals.names),
     )
@@ -120,25 +127,74 @@ def to_javascript(program: Program, source: Source | None = None) -> str:
 
 def _input_fields(plan: ModulePlan) -> dict[str, object]:
     inputs, variables = plan.program.inputs, plan.variables
-    used_names = queries.used_names(plan.program)
-    row_type = []
-    for declared in inputs:
-        key = literal(declared.name)
-        row_type.append((key if declared.name in used_names else f"{key}?", _TYPES[declared.kind]))
-    checked, readings = [], []
+    checked = []
     for declared in plan.used_inputs:
-        reader, key = f"_{declared.kind}", literal(declared.name)
-        checked.append(plan.globals.call(reader, variables[declared.name], key))
-        readings.append(plan.globals.call(reader, f"row[{key}]", key))
+        value = variables[declared.name] + (" ?? null" if declared.optional else "")
+        checked.append(plan.globals.call(f"_{declared.kind}", value, literal(declared.name)))
     return {
         "variables": variables,
         "inputs": array(literal(declared.name) for declared in inputs),
-        "row_type": row_type,
-        "parameters": [(variables[declared.name], _TYPES[declared.kind]) for declared in inputs],
+        "row_type": _row_type(plan.program),
+        "has_nested": any("." in declared.name for declared in plan.used_inputs),
+        "has_optional": any(declared.optional for declared in plan.used_inputs),
+        "parameters": [(variables[declared.name], _input_type(declared)) for declared in inputs],
         "arguments": ", ".join(variables[declared.name] for declared in plan.used_inputs),
         "checked": _arguments(checked),
-        "readings": _arguments(readings),
+        "readings": _arguments([_reading(plan, declared) for declared in plan.used_inputs]),
     }
+
+
+def _reading(plan: ModulePlan, declared: Input, row: str = "row") -> str:
+    """Return the call that reads an input from the variable `row`."""
+    key = literal(declared.name)
+    if "." in declared.name:
+        value = plan.globals.call("_nested", row, key, *(["true"] if declared.optional else []))
+    elif declared.optional:
+        value = f"{plan.globals.call('_own', row, key)} ?? null"
+    else:
+        value = f"{row}[{key}]"
+    return plan.globals.call(f"_{declared.kind}", value, key)
+
+
+def _input_type(declared: Input) -> str:
+    return f"{_TYPES[declared.kind]} | null" + (" | undefined" if declared.optional else "")
+
+
+@dataclass
+class _Key:
+    """A key of a row, at any depth. It holds an input, further keys, or either."""
+
+    declared: Input | None = None
+    inner: dict[str, "_Key"] = field(default_factory=dict)
+
+
+def _row_type(program: Program) -> list[str]:
+    """Return the members of the type `Row`.
+
+    An input with dots has two, the flat and the nested, and the type requires neither. To require one of each
+    pair takes a union that doubles with every such input.
+    """
+    row = _Key()
+    for declared in program.inputs:
+        row.inner.setdefault(declared.name, _Key()).declared = declared
+        key = row
+        for part in declared.name.split("."):
+            key = key.inner.setdefault(part, _Key())
+        key.declared = declared
+    required = {
+        declared.name
+        for declared in queries.used_inputs(program)
+        if not declared.optional and "." not in declared.name
+    }
+
+    def member(named: tuple[str, _Key], inner: list[str]) -> str:
+        name, key = named
+        types = ["{ " + ", ".join(inner) + " }"] if inner else []
+        types.append("null" if key.declared is None else _input_type(key.declared))
+        is_required = key.declared is not None and key.declared.name in required
+        return f"{literal(name)}{'' if is_required else '?'}: {' | '.join(types)}"
+
+    return [fold(top, lambda named: list(named[1].inner.items()), member) for top in row.inner.items()]
 
 
 def _output_fields(plan: ModulePlan) -> dict[str, object]:
@@ -181,6 +237,7 @@ def _rule_record(plan: ModulePlan, index: int, last_step: PathStep | None) -> st
         reason=None if reason is None else literal(reason),
         after=_link(last_step),
         shares=array(shares) if set(shares) - {"null"} else None,
+        reads=plan.rule_reads(index),
     )
 
 

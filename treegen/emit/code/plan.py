@@ -1,10 +1,10 @@
-"""What the Python and the JavaScript module have in common: their variables, functions and rules, and the
-conditions on the way to each rule, which `explain` reports.
+"""What the Python and the JavaScript module have in common: their variables, functions and rules, and what
+`explain` reports: the conditions on the way to each rule, and the `let`s that a row used.
 """
 
 import hashlib
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import PurePath
 from typing import NamedTuple, assert_never
 
@@ -16,6 +16,7 @@ from treegen.rules.ast.walk import visit_branches
 from treegen.rules.diagnostics import Source
 from treegen.rules.runtime import ensembles
 from treegen.rules.runtime.decimals import in_decimals
+from treegen.rules.runtime.trace import Reads, Trace
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import printable, unused_name
 from treegen.rules.syntax.printer import format_program
@@ -82,6 +83,14 @@ class ScoreFunction(NamedTuple):
     lines: list[str]
 
 
+class TraceFunction(NamedTuple):
+    """The function that computes every named `let` for `explain`, so that `predict` keeps no record."""
+
+    lines: list[str]
+    steps: list[str]
+    """What it returns: the name, the value and the reads of each of `Trace.steps`."""
+
+
 class ModulePlan:
     """A program as a module in the language of `printer`: a main function, and a function for each score.
 
@@ -90,8 +99,9 @@ class ModulePlan:
 
     def __init__(self, program: Program, printer: type[CodePrinter], reserved: Iterable[str]) -> None:
         self.program = program
-        self._computed = in_decimals(program)
-        self._restated = ensembles.on_margins(self._computed)
+        self._restated = _restated(program)
+        self._trace = Trace(program)
+        self._traced = _restated(self._trace.program) if self._trace.steps else None
         self.rules = queries.rules(self._restated)
         self.rule_numbers = queries.rule_numbers(program)
         self.used_inputs = queries.used_inputs(program)
@@ -99,12 +109,15 @@ class ModulePlan:
         self.has_several_outputs = len(self.outputs) > 1
         self._scores = {score.name: score for score in queries.used_scores(program)}
         self._tested_by = {name: queries.names_tested(score) for name, score in self._scores.items()}
+        self._passed_to_scores = set[str]().union(*self._tested_by.values())
 
         names = list(program.kinds)
         for score in self._scores.values():
             names += [score.name, *ensembles.number_names(score)]
         names += [named_set.name for named_set in program.sets]
-        names += self._computed.kinds
+        names += self._restated.kinds
+        if self._traced is not None:
+            names += self._traced.kinds
         self.variables = variable_names(dict.fromkeys(names), reserved)
         self.globals = Globals()
         self._main = printer(self._restated, self.variables, self.globals)
@@ -114,16 +127,40 @@ class ModulePlan:
 
         `action` gives the statements with which a rule returns. A `flat` tree has no else.
         """
-        lets = {let.name: let for let in self._restated.lets}
-        passed_to_scores = set[str]().union(*self._tested_by.values())
-        for step in queries.in_computing_order(self._computed):
-            if isinstance(step, nodes.Score):
-                self._call_score(step)
-            else:
-                inline = step.name not in passed_to_scores and self._main.can_inline(step)
-                self._main.let(lets[step.name], inline)
+        for step in queries.in_computing_order(self._restated):
+            self._compute(self._main, step)
         self._main.tree(self._restated.root, action, returns=True, flat=flat)
         return self._main.lines
+
+    def trace_function(self, read: Callable[[nodes.Input], str]) -> TraceFunction | None:
+        """Return the function, if a named `let` is in use. `read` gives the code for an input's value."""
+        if self._traced is None:
+            return None
+        body = type(self._main)(self._traced, self.variables, self.globals)
+        for declared in queries.used_inputs(self._traced):
+            body.lines.append(body.syntax.assign.format(self.variables[declared.name], read(declared)))
+        by_branch = {step.branch: step.reads for step in self._trace.steps}
+        for step in queries.in_computing_order(self._traced):
+            match step:
+                case nodes.Let(name, nodes.Cases(root)) if name in by_branch:
+                    reads = list(map(self._reads, by_branch[name]))
+                    body.choose(self.variables[name], body.reads_type, root, reads)
+                case _:
+                    self._compute(body, step)
+        steps = []
+        for key, (first_reads, *_), branch in self._trace.steps:
+            value = body.literal(None)
+            if isinstance(key, str):
+                value = body.prediction(nodes.Reference(key, self._traced.kinds[key]))
+            its_reads = self._reads(first_reads) if branch is None else self.variables[branch]
+            steps.append(body.sequence([self._step_name(key), value, its_reads]))
+        return TraceFunction(body.lines, steps)
+
+    def rule_reads(self, index: int) -> str | None:
+        """Return the code for the `let`s that are read by the rule at `index` and on the way, if any."""
+        if self._traced is None or not self._trace.rules[index]:
+            return None
+        return self._reads(self._trace.rules[index])
 
     def score_functions(self) -> list[ScoreFunction]:
         return [self._score_function(score) for score in self._scores.values()]
@@ -161,18 +198,28 @@ class ModulePlan:
             case nodes.ComputedLeaf(expression):
                 if expression is None:
                     return self._main.literal(None)
-                code = self._main.expression(expression).text
-                converter = self._main.converters.get(expression.kind)
-                return code if converter is None else self.globals.call(converter, code)
+                return self._main.prediction(expression)
         assert_never(result)
 
-    def _call_score(self, score: nodes.Score) -> None:
-        main, margins = self._main, self._margins(score)
+    def _reads(self, reads: Reads) -> str:
+        return self._main.sequence(list(map(self._step_name, reads)))
+
+    def _step_name(self, name: str | int) -> str:
+        return self._main.literal(name) if isinstance(name, str) else str(name)
+
+    def _compute(self, body: CodePrinter, step: nodes.Let | nodes.Score) -> None:
+        if isinstance(step, nodes.Score):
+            self._call_score(body, step)
+        else:
+            body.let(step, inline=step.name not in self._passed_to_scores and body.can_inline(step))
+
+    def _call_score(self, body: CodePrinter, score: nodes.Score) -> None:
+        margins = self._margins(score)
         arguments = ", ".join(self.variables[name] for name in self._tested(score))
-        main.lines.append(main.syntax.reassign.format(margins, f"{self._function_name(score)}({arguments})"))
-        if names := main.use_score(score, margins):
-            variables = main.sequence([self.variables[name] for name in names])
-            main.lines.append(main.syntax.unpack.format(variables, self._numbers(score)))
+        body.lines.append(body.syntax.reassign.format(margins, f"{self._function_name(score)}({arguments})"))
+        if names := body.use_score(score, margins):
+            variables = body.sequence([self.variables[name] for name in names])
+            body.lines.append(body.syntax.unpack.format(variables, self._numbers(score)))
 
     def _score_function(self, score: nodes.Score) -> ScoreFunction:
         body = type(self._main)(self._restated, self.variables, self.globals)
@@ -199,6 +246,10 @@ class ModulePlan:
         if score.link == "identity":
             return self._margins(score)
         return self.globals.call(f"_{score.link}", self._margins(score))
+
+
+def _restated(program: Program) -> Program:
+    return ensembles.on_margins(in_decimals(program))
 
 
 def header_fields(program: Program, source: Source | None) -> dict[str, str]:

@@ -116,6 +116,8 @@ class CodePrinter(ABC):
     """
     type_names: ClassVar[Mapping[Kind, str]]
     """The type of a value that may be missing."""
+    reads_type: ClassVar[str]
+    """The type of a sequence of names and numbers."""
     converters: ClassVar[Mapping[Kind, str]]
     """The helpers that turn a computed value into a prediction."""
 
@@ -172,6 +174,11 @@ class CodePrinter(ABC):
         else:
             self._assign(self._variables[let.name], self.expression(expression))
 
+    def prediction(self, expression: nodes.Expression) -> str:
+        """Return the code for an expression's value as the caller gets it."""
+        code, converter = self.expression(expression).text, self.converters.get(expression.kind)
+        return code if converter is None else self.globals.call(converter, code)
+
     def _assign(self, variable: str, code: Code) -> None:
         self.lines.append(self.syntax.assign.format(variable, code.text))
 
@@ -188,7 +195,11 @@ class CodePrinter(ABC):
                         terminal.value if isinstance(terminal, nodes.Leaf) else None, expression.kind
                     )
                 )
-        self.lines += self.syntax.declare.format(variable, self.type_names[expression.kind]).splitlines()
+        self.choose(variable, self.type_names[expression.kind], root, values)
+
+    def choose(self, variable: str, type_name: str, root: nodes.Node, values: Sequence[str]) -> None:
+        """Write branches that give the variable the code in `values` for the terminal that is reached."""
+        self.lines += self.syntax.declare.format(variable, type_name).splitlines()
         self.tree(root, lambda index: [self.syntax.reassign.format(variable, values[index])], returns=False)
 
     def expression(self, expression: nodes.Expression) -> Code:

@@ -81,6 +81,7 @@ class PythonPrinter(CodePrinter):
         "boolean": "bool | None",
         "date": "str | None",
     }
+    reads_type = "tuple[Any, ...]"
     converters: ClassVar[Mapping[Kind, str]] = {"number": "_as_number", "date": "_as_date"}
 
     def literal(self, value: Value | None, kind: Kind | None = None) -> str:
@@ -127,6 +128,8 @@ def to_python(program: Program, source: Source | None = None, *, script: bool = 
     # In a large module `_match` calls `decide`, which a parameter must not hide.
     plan = ModulePlan(program, PythonPrinter, (*RESERVED, "decide") if is_large else RESERVED)
     fields = _input_fields(plan, is_large) | _output_fields(plan) | _rule_fields(plan, is_large)
+    if trace := plan.trace_function(partial(_reading, plan, row="_row")):
+        plan.globals.names.add("_used_values")  # The template's `explain` calls it.
     if script:
         fields |= _script_fields(plan)
     names = plan.globals.names | {"Any", "Mapping", "NamedTuple"}  # The template always uses these.
@@ -135,6 +138,7 @@ def to_python(program: Program, source: Source | None = None, *, script: bool = 
         "python/module.py.j2",
         **header_fields(program, source),
         **fields,
+        trace=trace,
         script=script,
         is_large=is_large,
         commas=_listed,
@@ -182,6 +186,7 @@ def _input_fields(plan: ModulePlan, is_large: bool) -> dict[str, object]:
     # In a large module `_match` calls `decide`, which takes every input. Otherwise it is the reverse.
     passed = [declared.name for declared in program.inputs] if is_large else used
     keys = [literal(declared.name) for declared in program.inputs]
+    optional = [literal(declared.name) for declared in plan.used_inputs if declared.optional]
     texts = queries.reading_texts(program)
     return {
         "inputs": f"({_listed(keys)})" if len(keys) > 1 else _tuple_literal(keys),
@@ -193,6 +198,8 @@ def _input_fields(plan: ModulePlan, is_large: bool) -> dict[str, object]:
         "arguments": [variables[name] if name in decide_types else "None" for name in passed],
         "conversions": conversions,
         "readings": _listed([_reading(plan, declared) for declared in plan.used_inputs], "    "),
+        "has_nested": any("." in name for name in used),
+        "optional": _tuple_literal(optional) if optional else None,
         "has_cut_lists": any(texts[name] != known for name, known in queries.known_texts(program).items()),
         "texts": [
             (literal(name), _tuple_literal(list(map(literal, values))))
@@ -207,12 +214,16 @@ def _parameters(plan: ModulePlan, names: Sequence[str]) -> list[str]:
     return [f"{plan.variables[name]}: {types[kinds.get(name, 'number')]}" for name in names]
 
 
-def _reading(plan: ModulePlan, declared: Input) -> str:
-    """Return the call that reads an input from the row."""
+def _reading(plan: ModulePlan, declared: Input, row: str = "row") -> str:
+    """Return the call that reads an input from the variable `row`."""
     key = literal(declared.name)
+    if "." in declared.name:
+        row = plan.globals.call("_nested", row, key, *(["optional=True"] if declared.optional else []))
+    elif declared.optional:
+        row = plan.globals.call("_optional", row, key)
     if declared.kind == "text":
-        return plan.globals.call("_text", "row", key, f"_TEXTS[{key}]")
-    return plan.globals.call(f"_{declared.kind}", "row", key)
+        return plan.globals.call("_text", row, key, f"_TEXTS[{key}]")
+    return plan.globals.call(f"_{declared.kind}", row, key)
 
 
 def _output_fields(plan: ModulePlan) -> dict[str, object]:
@@ -296,7 +307,8 @@ def _rule_record(plan: ModulePlan, index: int, last_step: PathStep | None) -> st
     if not all(output.is_regression for output in plan.program.outputs):
         fields.append(_by_output(plan, [_counts(plan, *given) for given in plan.results(index)]))
     reason = "" if rule.reason is None else f", reason={literal(rule.reason)}"
-    return f"{_rule_key(plan, index)}: Rule({', '.join(fields)}{_link(last_step)}{reason})"
+    reads = f", reads={code}" if (code := plan.rule_reads(index)) else ""
+    return f"{_rule_key(plan, index)}: Rule({', '.join(fields)}{_link(last_step)}{reason}{reads})"
 
 
 def _rule_key(plan: ModulePlan, index: int) -> int:
@@ -335,7 +347,7 @@ def _script_fields(plan: ModulePlan) -> dict[str, object]:
     program, inputs = plan.program, plan.used_inputs
     kinds = {declared.kind for declared in inputs}
     plan.globals.names |= {"csv", "itertools", "re", "sys", "Iterator"}
-    if "text" in kinds:
+    if "text" in kinds or any(declared.optional for declared in inputs):
         plan.globals.names.add("unicodedata")
 
     shipped, known = queries.shipped_values(program), queries.reading_texts(program)
@@ -356,7 +368,7 @@ def _script_fields(plan: ModulePlan) -> dict[str, object]:
     return {
         "cell_kinds": kinds,
         "cell_readers": [f"{literal(declared.name)}: _{declared.kind}_cell" for declared in inputs],
-        "may_be_lone": len(inputs) < 2,
+        "may_be_lone": sum(not declared.optional for declared in inputs) < 2,
         "watched": _dict_literal((name, '(0, "")') for name in watched) if watched else None,
         "spelled_elsewhere": _tuple_literal(spelled_elsewhere) if spelled_elsewhere else None,
         "spellings": _dict_literal(spellings) if spellings else None,

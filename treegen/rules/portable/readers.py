@@ -11,6 +11,36 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 
+def _optional(row: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    """The row, or one in which the value is missing if the key is absent."""
+    keys = row.keys()  # In a database's row, `in` would search the values.
+    return row if name in keys else {name: None}
+
+
+def _nested(row: Mapping[str, Any], name: str, optional: bool = False) -> Mapping[str, Any]:
+    """The row if it has the name as a key, or else one with the value that the name's parts lead to."""
+    keys = row.keys()  # In a database's row, `in` would search the values.
+    if name in keys:
+        return row
+    value: Any = row
+    parts = name.split(".")
+    for depth, part in enumerate(parts):
+        if depth > 0:
+            if not isinstance(value, (dict, Mapping)):
+                if _value({name: value}, name) is None:
+                    return {name: None}
+                parent = ".".join(parts[:depth])
+                raise TypeError(f"column {name!r} needs {parent!r} to be a mapping, not {value!r}")
+            keys = value.keys()
+        if part not in keys:
+            if optional:
+                return {name: None}
+            where = f", and {'.'.join(parts[:depth])!r} has no key {part!r}" if depth else ""
+            raise KeyError(f"the row has no column {name!r}{where}; give None for a missing value")
+        value = value[part]
+    return {name: value}
+
+
 def _value(row: Mapping[str, Any], name: str) -> Any:
     try:
         value = row[name]
