@@ -138,7 +138,7 @@ EDITS = {
         {"let adult": "input member: boolean\nlet adult", "debt > 9000": "not member and debt > 9000"},
         "input member is new",
     ),
-    "constant": (declare("adult", 3, 21), {"= 18": "= 21"}, "definition adult, value: 18 → 21"),
+    "constant": (declare("adult", 3, 21), {"= 18": "= 21"}, "constant adult, value: 18 → 21"),
     "requirement": (declare("income > 0", 3, "income >= 1"), {"income > 0": "income >= 1"}, "is deleted"),
     "merged cells": (merge_downwards, {}, "Nothing has changed"),
     "numbers and blank rows": (renumber_and_space, {}, "Nothing has changed"),

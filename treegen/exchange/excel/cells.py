@@ -43,6 +43,10 @@ _CONJUNCTION = re.compile(r"\s*[/&+]\s*|\s+and\s+", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _ASCII = str.maketrans("０１２３４５６７８９．％－−–", "0123456789.%---")
 _SPREADSHEET_DIGITS = 15
+_LEAST_NUMBER = 1e-15
+"""Of the numbers that are written as such. A spreadsheet shows a smaller one poorly, or takes it for 0."""
+_FIRST_DAY = datetime.date(1900, 3, 1)
+"""Excel and LibreOffice count earlier days differently."""
 _AS_TEXT = "format the cell as Text and type it again"
 
 _OPERATORS = {"≤": "<=", "≥": ">=", "=<": "<=", "=>": ">=", "≠": "!=", "<>": "!=", "=": "=="}
@@ -97,7 +101,8 @@ def known_values(program: Program) -> dict[str, tuple[Value, ...]]:
 def named_values(program: Program) -> dict[str, tuple[Value, ...]]:
     """Return the `known_values` of each input, `let` and formula, with all that it is compared with."""
     named = {name: dict.fromkeys(values) for name, values in known_values(program).items()}
-    for test in queries.tests_in(program.root):
+    blocks = (let.expression.root for let in program.lets if isinstance(let.expression, nodes.Cases))
+    for test in (test for root in (program.root, *blocks) for test in queries.tests_in(root)):
         named.setdefault(test.name, {}).update(dict.fromkeys(queries.tested_values(test)))
     return {name: tuple(values) for name, values in named.items()}
 
@@ -322,8 +327,8 @@ def read_list(text: str, kind: Kind) -> str:
 def read_condition(cell: Cell, subject: str, domain: ColumnValues) -> str | None:
     """Return the cell as a condition on `subject`, in rule text. None if it takes any value."""
     text = typed_text(cell, domain)
-    if cell.is_formula:
-        _refuse_formula(text, domain)
+    if cell.is_formula and not _is_just_a_value(text, domain):
+        raise CellFault(f"{text} is a spreadsheet formula; type the value itself")
     if not text or text.lower() in ANY:
         return None
     tests = _CellParser(subject, domain)
@@ -334,18 +339,16 @@ def read_condition(cell: Cell, subject: str, domain: ColumnValues) -> str | None
     return " or ".join(map(tests.alternative, alternatives))
 
 
-def _refuse_formula(text: str, domain: ColumnValues) -> None:
-    """Refuse a spreadsheet formula that is more than a value.
+def _is_just_a_value(formula: str, domain: ColumnValues) -> bool:
+    """Whether a spreadsheet formula is no more than a value.
 
     `=30` and `=rent` mean what they say. `=B7` does not, and its value may be out of date.
     """
     try:
-        value = read_value(typed := text[1:].strip(), domain.kind)
-        if not isinstance(value, str) or value in domain.known or value != typed:
-            return
+        value = read_value(typed := formula[1:].strip(), domain.kind)
     except CellFault:
-        pass
-    raise CellFault(f"{text} is a spreadsheet formula; type the value itself")
+        return False
+    return not isinstance(value, str) or value in domain.known or value != typed
 
 
 class _CellParser:
@@ -445,6 +448,36 @@ def read_answer(cell: Cell, domain: ColumnValues) -> str:
         return read_formula(text[1:])
     if domain.kind == "text" and len(_split(text, ",")) > 1 and text not in domain.known:
         raise CellFault("a rule gives one answer; put quotes round a text with a comma")
+    return _read_literal(text, domain)
+
+
+def write_constant(value: Value) -> Value:
+    """Return what a named constant's cell holds: the value, or text if a spreadsheet would change it."""
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, float):
+        is_kept = format_value(value) == "0" or (abs(value) >= _LEAST_NUMBER and not _may_be_cut(value))
+        return value if is_kept else write_value(value)
+    return value if isinstance(value, datetime.date) and value >= _FIRST_DAY else write_value(value)
+
+
+def read_constant(cell: Cell, kind: Kind) -> str:
+    """Return the cell of a named constant as rule text."""
+    if cell.value is None:
+        raise CellFault("the constant has no value; fill it in")
+    if kind == "number" and type(cell.value) is datetime.date:
+        raise CellFault(f"the spreadsheet has made it the date {cell.value}; format the cell as a number")
+    domain = ColumnValues(kind)
+    text = typed_text(cell, domain)
+    if text.startswith("="):
+        if not _is_just_a_value(text, domain):
+            raise CellFault(
+                f"{text} is a formula; type the value itself, "
+                "or for a formula of the rules' own names, change the role to definition"
+            )
+        text = text[1:].strip()
+    if text.lower() == MISSING_WORD or (kind == "text" and len(_split(text, ",")) > 1):
+        raise CellFault(f"a constant has one value, and cannot be {MISSING_WORD}; put quotes round a text")
     return _read_literal(text, domain)
 
 

@@ -1,31 +1,37 @@
-"""The sheet of inputs, definitions, outputs, requirements and examples, both ways."""
+"""The sheet of inputs, constants, definitions, outputs, requirements and examples, both ways."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from textwrap import dedent, indent
 from typing import NamedTuple, get_args
 
 from treegen.exchange.excel.cells import (
     ColumnValues,
+    read_constant,
     read_formula,
     read_list,
     refuse_thousands_point,
     typed_text,
     write_list,
+    write_value,
 )
 from treegen.exchange.excel.grid import Cell, CellFault, Faults, RuleText, Sheet, read_note, write_note
 from treegen.exchange.excel.layout import NOTES
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import NO_COMMENTS, Cases, Comments, Kind, Program, kind_of
+from treegen.rules.ast.nodes import NO_COMMENTS, Cases, Comments, Constant, Kind, Let, Program, Value, kind_of
 from treegen.rules.syntax.expression_printer import format_expression
-from treegen.rules.syntax.literals import format_name, format_value
+from treegen.rules.syntax.literals import format_name, format_value, parse_date
 from treegen.rules.syntax.printer import format_expect, format_let
 
 HEADINGS = ("Role", "Name", "Type", "Values or formula", "Question or reason", NOTES)
 CONTINUED = "continued"
 """The role of a row that holds more of the values above it than one cell can."""
-_ROLES = ("requirement", "input", "list", "definition", "output", "costs", "example")
+_LETS = ("constant", "definition", "decision")
+ROLES = ("requirement", "input", "list", *_LETS, "output", "costs", "example")
 _KINDS: tuple[Kind, ...] = get_args(Kind)
+_OPTIONAL = "optional"
+TYPES = (*_KINDS, *(f"{kind} {_OPTIONAL}" for kind in _KINDS))
+_SEE_SHEET = "see the sheet "
 
 
 class Declaration(NamedTuple):
@@ -37,25 +43,40 @@ class Declaration(NamedTuple):
     formula: str | None = None
     words: str | None = None
     comments: Comments = NO_COMMENTS
+    value: Value | None = None
+    """Of a constant. `formula` has it in words."""
 
 
-def declarations(program: Program) -> Iterator[Declaration]:
+class Decision(NamedTuple):
+    """A named decision whose rules are on a sheet of their own."""
+
+    name: str
+    kind: Kind
+    sheet: str
+    """The name of that sheet at the export, or else empty."""
+
+
+class Statement(NamedTuple):
+    """One declaration as rule text, with its comments. That of a `decision` lacks the block."""
+
+    place: str
+    text: str
+    decision: Decision | None = None
+
+
+def declarations(program: Program, sheets: Mapping[str, str]) -> Iterator[Declaration]:
+    """Yield the rows of the sheet. `sheets` names the sheet of each named decision that has one."""
     for guard in queries.split_guards(program)[0]:
         condition = format_expression(guard.condition, program.anonymous)
         yield Declaration("requirement", None, None, condition, guard.reason, guard.comments)
     for declared in program.inputs:
         values = declared.values and write_list(declared.values)
-        yield Declaration(
-            "input", declared.name, declared.kind, values or None, declared.ask, declared.comments
-        )
+        type_ = f"{declared.kind} {_OPTIONAL}" if declared.optional else declared.kind
+        yield Declaration("input", declared.name, type_, values or None, declared.ask, declared.comments)
     for named in program.sets:
         kind = kind_of(named.values[0])
         yield Declaration("list", named.name, kind, write_list(named.values), None, named.comments)
-    for let in program.lets:
-        if not let.anonymous:
-            rest = format_let(program, let).removeprefix(format_name(let.name))
-            formula = dedent(rest[2:]) if isinstance(let.expression, Cases) else rest.removeprefix(" = ")
-            yield Declaration("definition", let.name, None, formula, None, let.comments)
+    yield from (_let_declaration(program, let, sheets) for let in program.lets if not let.anonymous)
     for output in program.outputs:
         values = output.values and write_list(output.values)
         yield Declaration("output", output.name, output.kind, values or None, None, output.comments)
@@ -67,36 +88,82 @@ def declarations(program: Program) -> Iterator[Declaration]:
         yield Declaration("example", None, None, example, None, expect.comments)
 
 
-def read_declarations(sheet: Sheet, original: Program | None, faults: Faults) -> RuleText:
+def _let_declaration(program: Program, let: Let, sheets: Mapping[str, str]) -> Declaration:
+    match let.expression:
+        case Constant(value, None):
+            # A rule file writes a date as text.
+            value = (parse_date(value) or value) if isinstance(value, str) else value
+            return Declaration(
+                "constant", let.name, kind_of(value), write_value(value), None, let.comments, value
+            )
+        case Cases(_, kind) if let.name in sheets:
+            return Declaration("decision", let.name, kind, _SEE_SHEET + sheets[let.name], None, let.comments)
+    rest = format_let(program, let).removeprefix(format_name(let.name))
+    formula = dedent(rest[2:]) if isinstance(let.expression, Cases) else rest.removeprefix(" = ")
+    return Declaration("definition", let.name, None, formula, None, let.comments)
+
+
+def read_declarations(sheet: Sheet, original: Program | None, faults: Faults) -> list[Statement]:
     """Translate the sheet to rule text. `original` restores the comments that were not edited."""
-    rows, text = _rows(sheet, faults), RuleText(faults)
+    rows, kept = _rows(sheet, faults), _KeptComments(original)
     costs = {row[1].text: row for row in rows if row[0].text == "costs"}
-    # A note does not show where each of its lines stood.
-    kept = {
-        (
-            declaration.role,
-            declaration.name or declaration.formula,
-            write_note(declaration.comments),
-        ): declaration.comments
-        for declaration in (declarations(original) if original else ())
-    }
-    text.add(sheet.place(1, 1), "treegen 2")
+    statements = [Statement(sheet.place(1, 1), "treegen 2")]
     for role, name, kind, formula, words, note in rows:
         if role.text == "costs":
             continue
         with faults.at(formula):
-            statement = _statement(role, name, kind, formula, words, faults)
+            text = _statement(role, name, kind, formula, words, faults)
             if role.text == "output" and name.text in costs:
-                statement += f" costs {{{read_formula(costs.pop(name.text)[3].text)[1:-1]}}}"
-            comments = kept.get((role.text, name.text or formula.text, note.text)) or read_note(note.text)
+                text += f" costs {{{read_formula(costs.pop(name.text)[3].text)[1:-1]}}}"
+            comments = kept.find(role.text, name.text or formula.text, note.text)
             if comments.beside:
-                first, *block = statement.split("\n", 1) if ":\n" in statement else [statement]
-                statement = "\n".join([f"{first}  {comments.beside}", *block])
-            place = name.place if formula.value is None else formula.place
-            text.add(place, "\n".join([*comments.above, statement]))
+                first, *block = text.split("\n", 1) if ":\n" in text else [text]
+                text = "\n".join([f"{first}  {comments.beside}", *block])
+            text = "\n".join([*comments.above, text])
+            if role.text == "decision":
+                statements.append(Statement(name.place, text, _decision(name, kind, formula)))
+            else:
+                statements.append(Statement(name.place if formula.value is None else formula.place, text))
     for row in costs.values():
         faults.add(row[1].place, f"there is no output {format_name(row[1].text)}")
+    return statements
+
+
+def outline(statements: Sequence[Statement], faults: Faults) -> RuleText:
+    """Return the declarations as rule text in which each decision has its type, but no rules yet."""
+    text, stand_ins = RuleText(faults), set()
+    for place, statement, decision in statements:
+        if decision is None:
+            text.add(place, statement)
+            continue
+        # No constant is a date, so an input gives the type.
+        stand_in = format_name(f" any {decision.kind} ")
+        if stand_in not in stand_ins:
+            stand_ins.add(stand_in)
+            text.add(place, f"input {stand_in}: {decision.kind}")
+        text.add(place, f"let {format_name(decision.name)} = {stand_in}")
     return text
+
+
+class _KeptComments:
+    """The comments of the exported declarations. A note does not show where each of its lines stood."""
+
+    def __init__(self, original: Program | None) -> None:
+        self._by_note: dict[tuple[str, str], dict[str | None, Comments]] = {}
+        for declaration in declarations(original, {}) if original else ():
+            key = self._key(declaration.role, write_note(declaration.comments))
+            self._by_note.setdefault(key, {})[declaration.name or declaration.formula] = declaration.comments
+
+    def find(self, role: str, title: str, note: str) -> Comments:
+        """Return the comments for a note. `title` is the row's name, or else its formula."""
+        alike = self._by_note.get(self._key(role, note), {})
+        if title in alike:
+            return alike[title]
+        return next(iter(alike.values())) if alike and note else read_note(note)
+
+    @staticmethod
+    def _key(role: str, note: str) -> tuple[str, str]:
+        return "let" if role in _LETS else role, note
 
 
 def _rows(sheet: Sheet, faults: Faults) -> list[list[Cell]]:
@@ -112,10 +179,10 @@ def _rows(sheet: Sheet, faults: Faults) -> list[list[Cell]]:
         role, *rest = (sheet.cell(number, columns[heading]) for heading in HEADINGS)
         if role.text == CONTINUED and rows:
             rows[-1][3] = rows[-1][3]._replace(value=f"{rows[-1][3].text}{rest[2].text}")
-        elif role.text.lower() in _ROLES:
+        elif role.text.lower() in ROLES:
             rows.append([role._replace(value=role.text.lower()), *rest])
         else:
-            faults.add(role.place, f"the role must be one of {', '.join(_ROLES)}")
+            faults.add(role.place, f"the role must be one of {', '.join(ROLES)}")
     return rows
 
 
@@ -137,22 +204,48 @@ def _statement(role: Cell, name: Cell, kind: Cell, formula: Cell, words: Cell, f
             typed = formula.text
             refuse_thousands_point(typed, ColumnValues("number"))
         else:
-            typed = _constant(formula)
+            typed = _number(formula)
         return f"let {named} = {read_formula(typed.removeprefix('='))}"
-    type_ = next((known for known in _KINDS if known == kind.text.lower()), None)
+    type_, is_optional = _type(kind)
     if type_ is None:
         faults.add(kind.place, f"the type must be one of {', '.join(_KINDS)}")
         return ""
+    if is_optional and role.text != "input":
+        faults.add(kind.place, f"only an input can be {_OPTIONAL}")
+    if role.text == "constant":
+        return f"let {named} = {read_constant(formula, type_)}"
+    if role.text == "decision":
+        return f"let {named}:"
     values = "" if formula.value is None else read_list(typed_text(formula, ColumnValues(type_)), type_)
     if role.text == "list":
         return f"let {named} = {values}"
     statement = f"{role.text} {named}: {type_}"
+    if is_optional:
+        statement += f" {_OPTIONAL}"
     if values:
         statement += f" in {values}"
     return f"{statement} ask {quoted}" if quoted else statement
 
 
-def _constant(cell: Cell) -> str:
+def _type(cell: Cell) -> tuple[Kind | None, bool]:
+    """Return the type that the cell names, if any, and whether it says optional."""
+    words = re.findall(r"\w+", cell.text.lower())
+    others = [word for word in words if word != _OPTIONAL]
+    return next((kind for kind in _KINDS if [kind] == others), None), _OPTIONAL in words
+
+
+def _decision(name: Cell, kind: Cell, formula: Cell) -> Decision | None:
+    """Read the row of a named decision. None if its type has a fault."""
+    if formula.value is not None and not formula.text.startswith(_SEE_SHEET):
+        raise CellFault(
+            "a decision's rules are on its sheet, so clear this cell; "
+            "or to use it, change the role to definition and delete that sheet"
+        )
+    type_, _ = _type(kind)
+    return Decision(name.text, type_, formula.text.removeprefix(_SEE_SHEET)) if type_ else None
+
+
+def _number(cell: Cell) -> str:
     if not isinstance(cell.value, float):
         raise CellFault("it holds no formula or number; format the cell as Text and type it again")
     return typed_text(cell, ColumnValues("number"))

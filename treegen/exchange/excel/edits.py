@@ -7,7 +7,7 @@ its block again, and any row that does not simply ends the block.
 
 from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from treegen.analysis.diff import diff
@@ -179,7 +179,9 @@ def moved_rules(origins: Sequence[int | None]) -> set[int]:
     return others
 
 
-def declaration_edits(old: Program, new: Program) -> Iterator[str]:
+def declaration_edits(old: Program, new: Program, on_sheets: Iterable[str]) -> Iterator[str]:
+    """Describe each declaration that is new, changed or deleted, but not the rules of those `on_sheets`."""
+
     def title(declaration: Declaration) -> str:
         return f"{declaration.role} {_shown(declaration.name or declaration.formula)}"
 
@@ -192,8 +194,10 @@ def declaration_edits(old: Program, new: Program) -> Iterator[str]:
         }
         return {heading: text for heading, text in texts.items() if text}
 
+    sheets = dict.fromkeys([*on_sheets, *(name for name in old.kinds if name not in new.kinds)], "")
     before, after = (
-        {title(declaration): cells(declaration) for declaration in declarations(side)} for side in (old, new)
+        {title(declaration): cells(declaration) for declaration in declarations(side, sheets)}
+        for side in (old, new)
     )
     for name in {**before, **after}:
         if name not in before or name not in after:

@@ -101,6 +101,9 @@ class Sheet:
         for (row, column), cell in source._cells.items():  # `iter_rows` would create the empty ones.
             if (value := _value(cell.value, cell.data_type == "f")) is not None:
                 place = self.place(row, column)
+                if isinstance(value, float) and "%" in cell.number_format:
+                    # A spreadsheet may divide a typed 1.1% by 100, which gives 0.011000000000000001.
+                    value = float(f"{value:.15g}")
                 rows[row][column] = Cell(place, value, cell.data_type == "f" and isinstance(value, str))
                 if cell.data_type == "e":
                     self.flaws[row].append((place, f"it shows the error {value}; type it again, as text"))

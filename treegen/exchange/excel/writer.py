@@ -5,9 +5,9 @@ import math
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treegen.errors import ExportError, plural, require
 from treegen.exchange.excel import layout
@@ -18,17 +18,19 @@ from treegen.exchange.excel.cells import (
     output_values,
     write_answer,
     write_condition,
+    write_constant,
     write_value,
 )
-from treegen.exchange.excel.declarations import CONTINUED, HEADINGS, declarations
+from treegen.exchange.excel.declarations import CONTINUED, HEADINGS, ROLES, TYPES, declarations
 from treegen.exchange.excel.grid import SHEET_COLUMNS, SHEET_ROWS, escape, write_note
 from treegen.exchange.excel.layout import Evidence
 from treegen.exchange.excel.original import RuleListing, pack
+from treegen.exchange.excel.sheets import named_decisions, sheet_names
 from treegen.exchange.first_match import TableRow, first_match_table
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import all_of
 from treegen.rules.ast.expressions import results
-from treegen.rules.ast.nodes import Guard, Kind, Program
+from treegen.rules.ast.nodes import Guard, Program, Value, kind_of
 from treegen.rules.diagnostics import text_width
 from treegen.rules.stamp import has_stale_counts
 from treegen.rules.syntax.expression_printer import format_expression
@@ -52,6 +54,12 @@ _INSTRUCTIONS = (
     "Change, insert, delete or move rows, but keep the last one last. "
     f"Deleted rules stay readable in the hidden sheet {layout.ORIGINAL}.",
 )
+_ANSWERS = (
+    "An answer can say:   250   |   15%   |   missing   |   = 250 + amount * rate   "
+    f"(with the names on the sheet {layout.DECLARATIONS})"
+)
+_CONSTANT_FORMATS = {"number": "General", "text": "@", "boolean": "General", "date": "yyyy-mm-dd"}
+_CONSTANT_COLOUR = "FFF9DB"
 _COLOURS = {
     # The band, its headings and its cells.
     layout.WHEN: ("1F4E79", "DDEBF7", None),
@@ -64,10 +72,12 @@ _COLOURS = {
 class _Column(NamedTuple):
     band: str
     heading: str
-    cells: Sequence[str | float | None]
+    cells: Sequence[Value | None]
     style: str
     choices: Sequence[str] = ()
     least_width: int = 10
+    constants: Container[int] = ()
+    """The places among `cells` that hold a named constant."""
 
 
 def to_xlsx(program: Program) -> bytes:
@@ -80,8 +90,10 @@ def to_xlsx(program: Program) -> bytes:
     _add_styles(book)
     rules = book.worksheets[0]
     rules.title = layout.RULES
-    declared, choices, original = map(
-        book.create_sheet, (layout.DECLARATIONS, layout.CHOICES, layout.ORIGINAL)
+    decisions = named_decisions(program)
+    titles = sheet_names(decisions)
+    declared, *others, choices, original = map(
+        book.create_sheet, (layout.DECLARATIONS, *titles.values(), layout.CHOICES, layout.ORIGINAL)
     )
     choices.sheet_state = original.sheet_state = "hidden"
 
@@ -94,11 +106,18 @@ def to_xlsx(program: Program) -> bytes:
         )
     if has_stale_counts(program):
         instructions.append(f"The {layout.EVIDENCE} was counted before the conditions were edited.")
-    _write_sheet(rules, instructions, list(_rule_columns(program)), choices)
+    known = known_values(program)
+    _write_sheet(rules, instructions, list(_rule_columns(program, known, is_main=True)), choices)
+    for sheet, (name, decision) in zip(others, decisions.items(), strict=True):
+        columns = list(_rule_columns(decision, known, is_main=False))
+        _write_sheet(sheet, [f"Rules for the decision {name}", *_INSTRUCTIONS, _ANSWERS], columns, choices)
     about = (
         "What the rules read and give. To test another input, insert a When column and head it with its name."
     )
-    _write_sheet(declared, [layout.DECLARATIONS, about], _declaration_columns(program), choices)
+    columns = _declaration_columns(program, titles)
+    if any(column.constants for column in columns):
+        about = "What the rules read and give. To change a constant, type over its yellow cell."
+    _write_sheet(declared, [layout.DECLARATIONS, about], columns, choices)
     for row, text in enumerate(
         ["The rules as exported, from which treegen tells what changed.", *pack(program)], 1
     ):
@@ -106,15 +125,20 @@ def to_xlsx(program: Program) -> bytes:
     return _saved(book)
 
 
-def _rule_columns(program: Program) -> Iterator[_Column]:
-    listing, known, labels = RuleListing(program), known_values(program), output_values(program)
+def _rule_columns(program: Program, known: Mapping[str, Sequence[Value]], is_main: bool) -> Iterator[_Column]:
+    """Yield the columns of the main decision, or of one of the `named_decisions`."""
+    listing, labels = RuleListing(program), output_values(program)
     rows = _with_few_formulas(listing)
     yield _Column("", layout.RULE, range(1, len(rows) + 1), "count", least_width=6)
 
     tested = dict.fromkeys(name for row in rows for name in row.when.cells)
-    used = queries.used_names(program)
+    unused = []
+    if is_main:
+        unused = [
+            declared.name for declared in program.inputs if declared.name not in queries.used_names(program)
+        ]
     asked: list[tuple[str, list[str | None], Sequence[str]]] = []
-    for name in [*tested, *(declared.name for declared in program.inputs if declared.name not in used)]:
+    for name in [*tested, *unused]:
         cells = [write_condition(when.cells[name]) if name in when.cells else None for when, _ in rows]
         asked.append((layout.heading(program, name), cells, list(map(write_value, known.get(name, ())))))
     others = [
@@ -132,7 +156,8 @@ def _rule_columns(program: Program) -> Iterator[_Column]:
         texts = [write_answer(program, answer) for answer in answers]
         choices = list(map(write_value, labels[output.name]))
         yield _Column(layout.THEN, layout.heading(program, output.name), texts, "answer", choices)
-    yield _Column(layout.WHY, layout.REASON, [row.rule.reason for row in rows], "text", least_width=24)
+    if is_main:
+        yield _Column(layout.WHY, layout.REASON, [row.rule.reason for row in rows], "text", least_width=24)
     notes = [listing.note(index) or None for index in range(len(rows))]
     yield _Column(layout.WHY, layout.NOTES, notes, "text", least_width=14)
 
@@ -165,16 +190,26 @@ def _with_few_formulas(listing: RuleListing) -> list[TableRow]:
     return [row for row in table.rows if not isinstance(row.rule, Guard)]
 
 
-def _declaration_columns(program: Program) -> list[_Column]:
-    rows: list[tuple[str | None, ...]] = []
-    for role, name, kind, formula, words, comments in declarations(program):
+def _declaration_columns(program: Program, sheets: Mapping[str, str]) -> list[_Column]:
+    rows: list[tuple[Value | None, ...]] = []
+    constants = set()
+    for role, name, kind, formula, words, comments, value in declarations(program, sheets):
         first, *more = re.findall(r"(?s).{1,30000}(?=,|\Z)|.{1,30000}", formula or "") or [None]
+        if value is not None and not more:
+            constants.add(len(rows))
+            first = write_constant(value)
         rows.append((role, name, kind, first, words, write_note(comments) or None))
         rows += [(CONTINUED, None, None, piece, None, None) for piece in more]
-    choices = {"Type": get_args(Kind)}
-    return [
-        _Column("", heading, cells, "text", choices.get(heading, ()))
+    roles, names, kinds, formulas, *others = (
+        _Column("", heading, cells, "text")
         for heading, cells in zip(HEADINGS, zip(*rows, strict=True), strict=True)
+    )
+    return [
+        roles._replace(choices=ROLES),
+        names,
+        kinds._replace(choices=TYPES),
+        formulas._replace(constants=constants),
+        *others,
     ]
 
 
@@ -187,11 +222,12 @@ def _add_styles(book: "Workbook") -> None:
             f"treegen {name}", Font(**{"name": "Calibri", "size": 11, **font}), number_format=form
         )
         style.border = Border(line, line, line, line)
+        is_centred = name in ("count", "rate")
         style.alignment = Alignment(
-            "center" if form != "@" else "left",
+            "center" if is_centred else "left",
             "center",
             wrap_text=is_boxed,
-            indent=int(form == "@" and is_boxed),
+            indent=int(is_boxed and not is_centred),
         )
         if fill:
             style.fill = PatternFill("solid", fgColor=fill)
@@ -204,6 +240,8 @@ def _add_styles(book: "Workbook") -> None:
     add("answer", _COLOURS[layout.THEN][2], bold=True)
     add("count", _COLOURS[layout.EVIDENCE][2], "General", color="595959")
     add("rate", _COLOURS[layout.EVIDENCE][2], "0.0%", color="595959")
+    for kind, form in _CONSTANT_FORMATS.items():
+        add(f"{kind} constant", _CONSTANT_COLOUR, form, bold=True)
     for band, (dark, light, _) in _COLOURS.items():
         add(f"{band} band", dark, is_boxed=False, bold=True, color="FFFFFF")
         add(f"{band} heading", light, bold=True)
@@ -232,7 +270,9 @@ def _write_sheet(
             _put(sheet, header - 1, place, column.band if is_first else None, f"{colour} band")
         width = widths[place - 1] + spare
         for row, value in enumerate([column.heading, *column.cells], header):
-            if value is not None or len(columns) <= _MAX_RULED_COLUMNS:
+            if value is not None and row - header - 1 in column.constants:
+                _put(sheet, row, place, value, f"{kind_of(value)} constant")
+            elif value is not None or len(columns) <= _MAX_RULED_COLUMNS:
                 _put(sheet, row, place, value, column.style if row > header else f"{colour} heading")
             if isinstance(value, str) and (count := _line_count(value, width)) > line_counts.get(row, 1):
                 line_counts[row] = count
@@ -268,7 +308,7 @@ def _line_count(text: str, width: int) -> int:
     return sum(1 if length <= width - 4 else math.ceil(length / (width - 8)) for length in lengths)
 
 
-def _put(sheet: "Worksheet", row: int, column: int, value: str | float | None, style: str) -> None:
+def _put(sheet: "Worksheet", row: int, column: int, value: Value | None, style: str) -> None:
     cell = sheet.cell(row, column)
     cell.style = f"treegen {style}"
     if not isinstance(value, str):
