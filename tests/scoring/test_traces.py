@@ -135,6 +135,13 @@ CASES = {
     ),
     "a zero": ("input x: number\nlet z = -x\noutput y: number\nreturn z", {"x": 0}, {"z": 0.0}),
     "no let in use": ("input x: number\nlet z = -x\noutput y: number\nreturn x", {"x": 0}, {}),
+    "a large tree": (
+        "input x: number\nlet half = x / 2\nlet twice = x * 2\noutput y: number\n"
+        + "".join(f"if half < {place}:\n    return {place}\n" for place in range(150))
+        + "if twice > 0:\n    return -1\nreturn -2",
+        {"x": 9},
+        {"half": 4.5},
+    ),
     "long chains": (
         chain(40),
         {"x": 19.5, "y": 30.5},

@@ -238,3 +238,37 @@ def test_a_full_disk_is_named():
         absent("there is no /dev/full")
     with open("/dev/full", "wb") as full:
         assert "No space left" in script(CSV, expect=2, stdout=full)[1]
+
+
+OPTIONAL = treegen.parse(
+    "input customer.age: number optional\ninput bonus: number optional\noutput y: number\n"
+    "return coalesce(customer.age, 100) + coalesce(bonus, 0)"
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "wanted"),
+    [
+        ("customer.age,bonus\n40,2\n,\t3\n", ["42", "103"]),
+        ("id,customer.age\na,40\nb,\n", ["40", "100"]),
+        ("bonus\n2\n", ["102"]),
+        ("id,name\na,b\n", ["100"]),
+    ],
+)
+def test_an_optional_column_may_be_absent(content, wanted):
+    assert answers(script(content, OPTIONAL)[0]) == wanted
+    assert OPTIONAL.predict(saved(content)).tolist() == list(map(float, wanted))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,Bonus\na,2\n", "name the column 'bonus' once"),
+        ('id, "bonus"\na, 2\n', "name the column 'bonus' once"),
+        ("bonus,bonus\n1,2\n", "name the column 'bonus' once"),
+        ('id,customer\na,"{""age"": 40}"\n', "name the column 'customer.age' once"),
+        ("id|bonus\na|2\n", "may be several cells"),
+    ],
+)
+def test_an_optional_column_that_may_be_there_is_not_taken_for_absent(content, message):
+    assert message in script(content, OPTIONAL, expect=2)[1]
