@@ -133,6 +133,12 @@ CASES = {
         {"x": 1},
         {"double": 2.0, "cut": 4.0, "shift": 1.0, "other": 8.0, "chance": 0.5, "high": False},
     ),
+    "a later guard": (
+        "input x: number\nlet a = 1\nlet b = 2\nlet c = 3\noutput y: number\n"
+        "require x > a\nrequire x > b\nrequire x > c\nreturn x",
+        {"x": 2},
+        {"a": 1.0, "b": 2.0},
+    ),
     "a zero": ("input x: number\nlet z = -x\noutput y: number\nreturn z", {"x": 0}, {"z": 0.0}),
     "no let in use": ("input x: number\nlet z = -x\noutput y: number\nreturn x", {"x": 0}, {}),
     "a large tree": (
@@ -292,5 +298,5 @@ def test_verify_finds_a_module_whose_values_are_wrong():
     assert model.verify(exports={"python": model.to_python()}).agrees
     wrong = model.to_python().replace('("limit", _as_number(limit)', '("limit", 1.0')
     assert "let limit 1, not 3000" in str(model.verify(exports={"python": wrong}))
-    lacking = model.to_python().replace("_used_values(_lets(row), rule.reads)", "{}")
+    lacking = model.to_python().replace("_used_values(_lets(row), reads)", "{}")
     assert "values {}, not those of least" in str(model.verify(exports={"python": lacking}))

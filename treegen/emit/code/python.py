@@ -269,6 +269,8 @@ def _rule_fields(plan: ModulePlan, is_large: bool) -> dict[str, object]:
             for number, (text, step) in enumerate(conditions, 1)
         ],
         "rules": [_rule_record(plan, index, step) for index, step in enumerate(last_steps)],
+        # Not a field of the record, where it would slow `_replace` down.
+        "reads": {_rule_key(plan, index): plan.rule_reads(index) or "()" for index in range(len(plan.rules))},
         "has_computed": not all(_is_fixed(plan, rule) for rule in plan.rules),
         "has_shares": has_shares,
     }
@@ -307,8 +309,7 @@ def _rule_record(plan: ModulePlan, index: int, last_step: PathStep | None) -> st
     if not all(output.is_regression for output in plan.program.outputs):
         fields.append(_by_output(plan, [_counts(plan, *given) for given in plan.results(index)]))
     reason = "" if rule.reason is None else f", reason={literal(rule.reason)}"
-    reads = f", reads={code}" if (code := plan.rule_reads(index)) else ""
-    return f"{_rule_key(plan, index)}: Rule({', '.join(fields)}{_link(last_step)}{reason}{reads})"
+    return f"{_rule_key(plan, index)}: Rule({', '.join(fields)}{_link(last_step)}{reason})"
 
 
 def _rule_key(plan: ModulePlan, index: int) -> int:
