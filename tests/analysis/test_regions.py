@@ -14,6 +14,7 @@ from treegen.analysis.solver.regions import Region, Space, reaches
 from treegen.analysis.solver.search import Search
 from treegen.rules.ast import nodes
 from treegen.rules.ast.conditions import all_of
+from treegen.rules.runtime.decimals import lets_in_decimals
 from treegen.rules.runtime.evaluator import holds, with_lets
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.expression_printer import format_expression
@@ -98,7 +99,7 @@ def test_with_lets_every_proof_and_every_example_holds(seed):
 @pytest.mark.parametrize("formula", [*small.FORMULAS, "x / x", "x * y - y / x", "0 * x", "x / 0"])
 def test_intervals_enclose_every_result(formula):
     (let,) = parse_let(f"u = {formula}", small.INPUTS)
-    circuit = Circuit([let], ["u"])
+    circuit = Circuit(lets_in_decimals([let], "xy"), ["u"])
     marks = [-math.inf, -small.LARGEST, -2.0, -5e-324, 0.0, 5e-324, 2.0, small.LARGEST, math.inf]
     points = Table.from_rows(small.INPUTS[:2], [{"x": x, "y": y} for x in marks for y in marks])
     results = with_lets([let], points).columns["u"].data.reshape(len(marks), len(marks))

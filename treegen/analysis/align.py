@@ -197,7 +197,7 @@ class _ValueNumbering:
                 key = score_keys[declared.name]
                 if declared.formulas:
                     # In Python `True == 1.0`, so labels are compared as text.
-                    key = declared.link, repr(declared.labels), *map(self.meaning, declared.formulas)
+                    key = declared.link, repr(declared.labels), *map(self._formula, declared.formulas)
                 whole = self._number("score", key)
                 for place, name in enumerate(number_names(declared)):
                     self.of[name] = self._number("part", whole, place)
@@ -208,6 +208,15 @@ class _ValueNumbering:
 
     def meaning(self, expression: nodes.Expression) -> int:
         return fold_expression(expression, self._expression)
+
+    def _formula(self, formula: nodes.Expression) -> int:
+        """Number a score's formula. It settles nothing, so there a `let` differs from its own definition."""
+
+        def number(part: nodes.Expression, inner: list[int]) -> int:
+            found = self._expression(part, inner)
+            return self._number("settled", found) if isinstance(part, nodes.Reference) else found
+
+        return fold_expression(formula, number)
 
     def _expression(self, part: nodes.Expression, inner: list[int]) -> int:
         match part:

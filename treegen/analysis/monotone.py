@@ -159,7 +159,7 @@ class RowPairs:
             for op in ("<", ">")
         ]
         roots = [program.root, self._second_root, nodes.Decision((*signs, nodes.Branch(None, nodes.Hole())))]
-        self._space = Space(doubled, roots, also=[name, high.name])
+        self._space = Space(doubled, roots, also=[name, high.name], gaps={let.name for let in helpers})
         self._search = Search(self._space, work)
 
     def _twin(self, name: str) -> str:

@@ -270,7 +270,7 @@ class _Prober:
                 yield row | {operand: None}
             return
         if name not in self._circuits:
-            self._circuits[name] = Circuit(self.space.program.lets, [name])
+            self._circuits[name] = Circuit(self.space.computed_lets, [name])
         circuit = self._circuits[name]
         values = circuit.run({operand: _stored(row[operand]) for operand in circuit.inputs})
         for operand in circuit.inputs[:_PARTS_PER_LET]:
@@ -307,8 +307,10 @@ def _widening(value: float, cell: Interval) -> Iterator[Interval]:
     """Yield the value itself, then ever more of its cell: arithmetic does not reach every float."""
     if not math.isfinite(value):
         return
-    for slack in (0.0, 4 * math.ulp(value), 1e-9 * max(abs(value), 1e-3)):
-        yield max(value - slack, cell[0]), min(value + slack, cell[1])
+    # A product settles on a short decimal from up to 8 floats away, so each side is tried by itself.
+    near, far = 12 * math.ulp(value), 1e-9 * max(abs(value), 1e-3)
+    for below, above in ((0.0, 0.0), (near, 0.0), (0.0, near), (far, far)):
+        yield max(value - below, cell[0]), min(value + above, cell[1])
 
 
 def _deciding_tests(

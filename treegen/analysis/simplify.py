@@ -33,6 +33,7 @@ from treegen.rules.ast.walk import (
     visit_branches,
     with_lines_above,
 )
+from treegen.rules.runtime.decimals import error_bound
 from treegen.rules.runtime.ensembles import is_vote
 from treegen.rules.runtime.sums import add_up
 from treegen.rules.stamp import counted, is_counted, unstamped
@@ -128,8 +129,10 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
     for place, let in enumerate(lets):
         if isinstance(cases := let.expression, nodes.Cases):
             so_far = replace(result)
-            if _shows_its_type(root := shortest(cases.root)):
-                lets[place] = replace(let, expression=replace(cases, root=root))
+            root = shortest(cases.root)
+            shorter_let = replace(let, expression=replace(cases, root=root))
+            if _shows_its_type(root) and _is_settled_alike(program, let, shorter_let):
+                lets[place] = shorter_let
             else:
                 result = so_far
     guards, root = queries.split_guards(program)
@@ -190,6 +193,16 @@ def _shows_its_type(root: nodes.Node) -> bool:
         result.kind != "date" or isinstance(result, nodes.Reference | nodes.Call)
         for result in (*values, *computed(root))
     )
+
+
+def _is_settled_alike(program: Program, before: nodes.Let, after: nodes.Let) -> bool:
+    """Whether a shorter `let` keeps every last digit. Even a dead branch has a say in how it is settled."""
+    assert isinstance(before.expression, nodes.Cases)
+    is_computed = any(computed(before.expression.root)) or before.name in queries.names_computed_with(program)
+    if before.expression.kind != "number" or not is_computed:
+        return True
+    changed = replace(program, lets=tuple(after if let is before else let for let in program.lets))
+    return error_bound(program, before.name) == error_bound(changed, before.name)
 
 
 class _Verdict(NamedTuple):

@@ -17,6 +17,7 @@ from treegen.analysis.solver.budget import Work
 from treegen.analysis.solver.formulas import Box
 from treegen.analysis.solver.regions import Space
 from treegen.rules.ast.expressions import fold_expression, names_read
+from treegen.rules.ast.functions import DECIMAL_SCALES, FUNCTIONS
 from treegen.rules.ast.nodes import Call, Constant, Expression, Let, Reference, Value
 from treegen.rules.ast.queries import with_operands
 from treegen.rules.runtime.table import Floats, Indices
@@ -31,6 +32,10 @@ _APPLY: dict[Operator, Callable[[Any, Any], Any]] = {
 }
 _UNDO: dict[Operator, Operator] = {"+": "-", "-": "+", "*": "/", "/": "*"}
 _TINY = math.ulp(0.0)
+_AS_DECIMAL = FUNCTIONS["as_decimal"]
+_SCALE_ENDS = np.array(
+    [[0.0], *([end] for limit, _ in DECIMAL_SCALES for end in (math.nextafter(limit, 0), limit))]
+)
 
 _ROUNDS = 6
 _BEAM = 256
@@ -46,6 +51,22 @@ class Step(NamedTuple):
     right: int
 
 
+class Unsigned(NamedTuple):
+    """The absolute value of an earlier slot, which only the sizes of `decimals` need."""
+
+    left: int
+
+
+class Settled(NamedTuple):
+    """`as_decimal` of an earlier slot, with the slot of its size."""
+
+    left: int
+    size: int
+
+
+_Node: TypeAlias = str | float | Step | Unsigned | Settled
+
+
 class Ranges(NamedTuple):
     """Bounds on a value in each of many boxes (NaN if always missing), and whether it may be missing."""
 
@@ -57,12 +78,13 @@ class Ranges(NamedTuple):
 class Circuit:
     """The arithmetic of some `let`s as a flat list of nodes, run forwards, backwards or on intervals.
 
-    Every value has a slot, whose node is an input (its name), a constant or a step on earlier slots.
+    The `let`s are among `Space.computed_lets`. Every value has a slot, whose node is an input (its name), a
+    constant or an operation on earlier slots.
     """
 
     def __init__(self, lets: Sequence[Let], wanted: Collection[str]) -> None:
         needed = with_operands(lets, wanted)
-        self._slots: dict[str | float | Step, int] = {}
+        self._slots: dict[_Node, int] = {}
         self.slot_of: dict[str, int] = {}
         self.reads: dict[str, list[str]] = {}
         """The inputs behind each `let`."""
@@ -84,11 +106,16 @@ class Circuit:
                 return self._slot(value)
             case Call("negate"):
                 return self._slot(Step("*", self._slot(-1.0), inner[0]))
+            case Call("abs"):
+                return self._slot(Unsigned(*inner))
+            case Call("as_decimal"):
+                size = inner[1] if inner[1:] else self._slot(Unsigned(*inner))
+                return self._slot(Settled(inner[0], size))
             case Call(function) if function in _APPLY:
                 return self._slot(Step(function, *inner))
         raise TypeError("a circuit takes `queries.arithmetic_lets` only")
 
-    def _slot(self, node: str | float | Step) -> int:
+    def _slot(self, node: _Node) -> int:
         return self._slots.setdefault(node, len(self._slots))
 
     def run(self, point: dict[str, float]) -> list[float]:
@@ -97,13 +124,18 @@ class Circuit:
         for node in self.nodes:
             if isinstance(node, Step):
                 values.append(_apply(node.op, values[node.left], values[node.right]))
+            elif isinstance(node, Unsigned):
+                values.append(abs(values[node.left]))
+            elif isinstance(node, Settled):
+                values.append(_AS_DECIMAL.scalar(values[node.left], values[node.size]))
             else:
                 values.append(point[node] if isinstance(node, str) else node)
         return values
 
     def divisors(self) -> Iterator[int]:
         """Yield the slots by which something is divided."""
-        return (node.right for node in self.nodes if isinstance(node, Step) and node.op == "/")
+        slots = (node.right for node in self.nodes if isinstance(node, Step) and node.op == "/")
+        return (slot for slot in slots if not isinstance(self.nodes[slot], Unsigned))
 
     def invert(self, values: list[float], slot: int, target: float, name: str) -> float:
         """Return a value of the input that should bring the slot to the target, or NaN.
@@ -114,12 +146,16 @@ class Circuit:
         for node in self.nodes[: slot + 1]:
             if isinstance(node, Step):
                 depends.append(depends[node.left] or depends[node.right])
+            elif isinstance(node, Unsigned | Settled):
+                depends.append(depends[node.left])
             else:
                 depends.append(node == name)
         if not depends[slot]:
             return math.nan
-        while isinstance(step := self.nodes[slot], Step):
-            if depends[step.left]:
+        while isinstance(step := self.nodes[slot], Step | Settled):
+            if isinstance(step, Settled):
+                slot = step.left
+            elif depends[step.left]:
                 slot, target = step.left, _apply(_UNDO[step.op], target, values[step.right])
             elif step.op in "+*":
                 slot, target = step.right, _apply(_UNDO[step.op], target, values[step.left])
@@ -135,6 +171,10 @@ class Circuit:
             for node in self.nodes:
                 if isinstance(node, Step):
                     ranges.append(_enclose(node, ranges[node.left], ranges[node.right]))
+                elif isinstance(node, Unsigned):
+                    ranges.append(_enclose_unsigned(ranges[node.left]))
+                elif isinstance(node, Settled):
+                    ranges.append(_enclose_settled(ranges[node.left], ranges[node.size]))
                 elif isinstance(node, str):
                     ranges.append(Ranges(*inputs[node], never))
                 else:
@@ -178,6 +218,24 @@ def _enclose(step: Step, left: Ranges, right: Ranges) -> Ranges:
     if step.left == step.right:
         low, high = _of_itself(step.op, low, high)
     return Ranges(np.where(absent, np.nan, low), np.where(absent, np.nan, high), may_be_missing)
+
+
+def _enclose_unsigned(number: Ranges) -> Ranges:
+    low = np.maximum(0.0, np.maximum(number.low, -number.high))
+    return Ranges(low, np.maximum(-number.low, number.high), number.may_be_missing)
+
+
+def _enclose_settled(number: Ranges, size: Ranges) -> Ranges:
+    """Bound a settled number.
+
+    At one size, settling keeps numbers in order. Among the sizes of one scale, a number settles from some
+    size on. So the results at the ends of each scale bound all the others.
+    """
+    # A size that is missing settles nothing, and nor does one that is infinite.
+    sizes = np.clip(_SCALE_ENDS, size.low, np.where(size.may_be_missing, np.inf, size.high))
+    assert _AS_DECIMAL.numpy is not None
+    low, high = (_AS_DECIMAL.numpy(np, end, sizes) for end in (number.low, number.high))
+    return Ranges(low.min(axis=0), high.max(axis=0), number.may_be_missing)
 
 
 def _of_itself(op: Operator, low: Floats, high: Floats) -> tuple[Floats, Floats]:
@@ -246,9 +304,13 @@ class LetSolver:
     """Chooses inputs that put arithmetic `let`s where a box wants them, or proves that none do."""
 
     def __init__(self, space: Space, work: Work) -> None:
-        self._lets = [let for let in space.program.lets if let.name in space.arithmetic]
+        self._space = space
         self._numbers = {name: axis for name, axis in space.axes.items() if isinstance(axis, OrderedAxis)}
-        self._tested = [self._numbers[let.name] for let in self._lets if let.name in self._numbers]
+        self._tested = [
+            self._numbers[let.name]
+            for let in space.program.lets
+            if let.name in space.arithmetic and let.name in self._numbers
+        ]
         self._work = work
         self._circuits: dict[tuple[str, ...], Circuit] = {}
 
@@ -262,7 +324,7 @@ class LetSolver:
         if not names:
             return _NOTHING_TO_SOLVE
         if names not in self._circuits:
-            self._circuits[names] = Circuit(self._lets, names)
+            self._circuits[names] = Circuit(self._space.computed_lets, names)
         circuit = self._circuits[names]
         allowed = {name: self._allowed(name, box, pins) for name in (*circuit.inputs, *names)}
         problem = _Problem(circuit, allowed, names, self._work)
@@ -297,7 +359,7 @@ class LetSolver:
         if any(not allowed[operand].has_numbers for operand in needed):
             return None, True
         rest = tuple(name for name in names if absent.isdisjoint(circuit.reads[name]))
-        problem = _Problem(Circuit(self._lets, rest), allowed, rest, self._work)
+        problem = _Problem(Circuit(self._space.computed_lets, rest), allowed, rest, self._work)
         point, exhaustive = problem.by_inverting(), False
         if point is None:
             point, exhaustive = problem.by_halving()

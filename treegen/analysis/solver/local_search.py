@@ -52,7 +52,12 @@ class _Computation:
         lets = [step for step in program.lets if step.name in needed]
         self.name, self.kind = let.name, let.expression.kind
         self.inputs = [declared.name for declared in program.inputs if declared.name in needed]
-        self._steps = [(step.name, compile_expression(step.expression)) for step in lets]
+        run = queries.with_operands(space.computed_lets, needed)
+        self._steps = [
+            (step.name, compile_expression(step.expression))
+            for step in space.computed_lets
+            if step.name in run
+        ]
         every_part = list(parts(*(step.expression for step in reversed(lets))))
         self.cost = 1 + len(every_part) // 4
         self.constants: list[Value] = []

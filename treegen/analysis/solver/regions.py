@@ -11,7 +11,7 @@ empty, but one that is not may still hold no real input: `treegen.analysis.solve
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -33,8 +33,7 @@ from treegen.rules.ast.expressions import parts
 from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.queries import arithmetic_lets, tests_in
 from treegen.rules.runtime import ensembles
-
-# `exp` is not promised to be monotone in its last bit.
+from treegen.rules.runtime.decimals import lets_in_decimals
 
 _MAX_UNINDEXED_BRANCHES = 16
 
@@ -43,13 +42,17 @@ class Space:
     """The axes of a program: one for each name that is tested under `roots`, and for each in `also`.
 
     The roots are by default the main decision. A `let` that is more than arithmetic brings axes for what
-    it reads, in which its definition is stated.
+    it reads, in which its definition is stated. `gaps` are as for `decimals.lets_in_decimals`.
     """
 
     def __init__(
-        self, program: Program, roots: Iterable[nodes.Node] | None = None, also: Iterable[str] = ()
+        self,
+        program: Program,
+        roots: Iterable[nodes.Node] | None = None,
+        also: Iterable[str] = (),
+        gaps: Container[str] = (),
     ) -> None:
-        self.program = program
+        self.program, self._gaps = program, gaps
         self.arithmetic = arithmetic_lets(program)
         tests: dict[str, list[nodes.Atom]] = {}
         for root in [program.root] if roots is None else roots:
@@ -75,6 +78,11 @@ class Space:
                 self.axes[name] = TextAxis(name, atoms, listed.get(name, ()))
             else:
                 self.axes[name] = OrderedAxis(name, kind, atoms, bounds.get(name))
+
+    @cached_property
+    def computed_lets(self) -> tuple[nodes.Let, ...]:
+        """The `let`s as the targets compute them, with the helpers that settle their arithmetic."""
+        return lets_in_decimals(self.program.lets, self.program.kinds, self._gaps)
 
     def formula(self, condition: nodes.Condition) -> Formula:
         """Translate a condition into the formula that holds where it is true.

@@ -113,6 +113,8 @@ def strict_operands(expression: nodes.Expression) -> list[str]:
     def combine(part: nodes.Expression, inner: list[list[str]]) -> list[str]:
         if isinstance(part, nodes.Reference | nodes.Lookup | nodes.Compare | nodes.Member):
             return [part.name]
+        if isinstance(part, nodes.Call) and part.function == "as_decimal":
+            return inner[0]
         is_lenient = isinstance(part, nodes.Call) and FUNCTIONS[part.function].missing == "lenient"
         return [] if is_lenient else list(dict.fromkeys(name for names in inner for name in names))
 

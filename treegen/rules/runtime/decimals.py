@@ -13,7 +13,7 @@ program, which every target runs in the ordinary way, so all get the same bits.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from fractions import Fraction
@@ -64,6 +64,35 @@ class Quantity(NamedTuple):
 
 def in_decimals(program: Program) -> Program:
     """Return the program as every target computes it. One that needs no settling is returned as it is."""
+    restater = _with_lets_restated(program)
+    results = {id(result): restater.result(result) for result in computed(program.root)}
+    if not restater.has_settled:
+        return program
+    root = with_computed(program.root, lambda result: results[id(result)]) if results else program.root
+    return replace(program, lets=restater.lets(results.values()), root=root)
+
+
+def lets_in_decimals(lets: Sequence[Let], taken: Iterable[str], gaps: Container[str] = ()) -> tuple[Let, ...]:
+    """Restate `let`s that read no score, as `in_decimals` does. No helper gets a name that is `taken`.
+
+    `gaps` names differences that must be zero only for equal numbers, so just their two sides are settled.
+    """
+    restater = _Restater([*taken, *(let.name for let in lets)])
+    for let in lets:
+        if let.name in gaps:
+            restater.define_gap(let)
+        else:
+            restater.define(let)
+    return restater.lets()
+
+
+def error_bound(program: Program, name: str) -> Hashable:
+    """Return all that decides how a `let`, and arithmetic on it, are settled."""
+    quantity = _with_lets_restated(program).quantities[name]
+    return quantity.accuracy, quantity.size is None, quantity.roundings, quantity.terminates
+
+
+def _with_lets_restated(program: Program) -> "_Restater":
     numbers = {name: score for score in program.scores for name in number_names(score)}
     others = [score.name for score in program.scores] + [named.name for named in program.sets]
     restater = _Restater([*program.kinds, *numbers, *others])
@@ -72,19 +101,7 @@ def in_decimals(program: Program) -> Program:
         restater.quantities[name] = Quantity(Reference(name), accuracy)
     for let in program.lets:
         restater.define(let)
-    results = {id(result): restater.result(result) for result in computed(program.root)}
-    if not restater.has_settled:
-        return program
-    root = with_computed(program.root, lambda result: results[id(result)]) if results else program.root
-    return replace(program, lets=restater.lets(results.values()), root=root)
-
-
-def lets_in_decimals(lets: Sequence[Let], taken: Iterable[str]) -> tuple[Let, ...]:
-    """Restate `let`s that read no score, as `in_decimals` does. No helper gets a name that is `taken`."""
-    restater = _Restater([*taken, *(let.name for let in lets)])
-    for let in lets:
-        restater.define(let)
-    return restater.lets()
+    return restater
 
 
 def _counts_points(score: nodes.Score) -> bool:
@@ -115,15 +132,24 @@ class _Restater:
         quantity, name = self._quantity(let.expression), Reference(let.name, let.expression.kind)
         if quantity.accuracy != Accuracy.CLOSE:
             self._lets.append(replace(let, expression=quantity.value))
-            self.quantities[let.name] = quantity._replace(value=name)
+            constant = _constant(quantity)
+            value: Expression = name if constant is None else Constant(constant, let.name)
+            self.quantities[let.name] = quantity._replace(value=value)
             return
         in_one_piece = replace(let, expression=self._settled(quantity).value)
         value = self._named(quantity.value, "float")
-        carried = quantity._replace(value=value, size=quantity.size and self._named(quantity.size, "size"))
+        size = quantity.size and self._named(quantity.size, "size")
+        carried = quantity._replace(value=value, size=size, settled=None)
         through_helpers = replace(let, expression=self._settled(carried).value)
         self._through_helpers[let.name] = through_helpers, value
         self._lets.append(in_one_piece)
         self.quantities[let.name] = carried._replace(settled=name)
+
+    def define_gap(self, let: Let) -> None:
+        assert isinstance(let.expression, Call)
+        sides = tuple(map(self.result, let.expression.arguments))
+        self._lets.append(replace(let, expression=replace(let.expression, arguments=sides)))
+        self.quantities[let.name] = Quantity(Reference(let.name), Accuracy.ESTIMATE)
 
     def result(self, expression: Expression) -> Expression:
         self._label = "result"
