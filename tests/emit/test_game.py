@@ -68,6 +68,12 @@ def test_game_agrees_with_a_policys_oracle(yes_no, seed):
         assert all(game.tests()) and all(game.workings(game.now))
 
 
+def test_workings_show_a_let_that_only_arithmetic_reads():
+    lets = "input due: number\ninput paid: number\nlet owed = due - paid\nlet fee = owed * 0.07"
+    game = Player(numbered(lets, ["fee == 0.7"])).play({"due": 16.08, "paid": 6.08})[0]
+    assert game.workings(game.now) == ["owed = due - paid = 10", "fee = owed × 0.07 = 0.7"]
+
+
 def test_a_formula_asks_only_for_the_inputs_on_its_way():
     lets = 'input land: text\ninput code: text\nlet far = land == "GB" and starts_with(code, "HS")'
     player = Player(numbered(lets, ["far"]))

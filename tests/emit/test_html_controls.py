@@ -126,6 +126,15 @@ def test_dont_know_sets_aside_what_was_said_of_the_name(tab):
     assert (page.inner_text("#answer"), given(page)) == ("1", ["Yes"])
 
 
+def test_workings_show_a_let_that_only_arithmetic_reads(tab):
+    rules = (
+        "input due: number\ninput paid: number\nlet owed = due - paid\noutput fee: number\nreturn owed * 0.07"
+    )
+    page = tab.open(to_html(parse_program(rules)), ".html")
+    page.keyboard.type("16.08\n6.08\n")
+    assert (page.inner_text("#answer"), page.inner_text("#workings")) == ("0.7", "owed = due - paid = 10")
+
+
 def test_answers_that_still_apply_stay(tab):
     page = tab.open(LOAN, ".html")
     page.keyboard.type("40\n500\n1000\n")

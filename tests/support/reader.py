@@ -6,17 +6,18 @@ arithmetic from the text, and is handed the value of any other formula, whose wo
 
 import datetime
 import json
-import math
 import operator
 import re
+from functools import partialmethod
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
+from tests.support import oracle
 from treegen.emit.words.wording import Wording
-from treegen.rules.ast import queries
+from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import computed, results
-from treegen.rules.runtime.row_expressions import compile_expression, from_portable, to_portable
+from treegen.rules.runtime.decimals import lets_in_decimals
 from treegen.rules.syntax.printer import lowest_version
 
 QUOTED = r'"(?:[^"\\]|\\.)*"'
@@ -87,26 +88,30 @@ def fits(phrase, value):
     return any(map(fits_stretch, phrase.lower().split(", or ")))
 
 
-class Number:
-    """Arithmetic as the script explains it: unknown if a part is, or after dividing by zero."""
+class Formula:
+    """Arithmetic as the script writes it, made into an expression by Python's own operators."""
 
-    def __init__(self, value):
-        self.value = math.nan if value is None else float(value)
+    def __init__(self, expression):
+        self.expression = expression
+
+    def _with(self, sign, other):
+        return Formula(nodes.Call(sign, (self.expression, other.expression)))
+
+    __add__, __sub__ = partialmethod(_with, "+"), partialmethod(_with, "-")
+    __mul__, __truediv__ = partialmethod(_with, "*"), partialmethod(_with, "/")
 
     def __neg__(self):
-        return Number(-self.value)
+        if isinstance(self.expression, nodes.Constant):
+            return Formula(nodes.Constant(-self.expression.value))
+        return Formula(nodes.Call("negate", (self.expression,)))
 
-    def __add__(self, other):
-        return Number(self.value + other.value)
 
-    def __sub__(self, other):
-        return Number(self.value - other.value)
-
-    def __mul__(self, other):
-        return Number(self.value * other.value)
-
-    def __truediv__(self, other):
-        return Number(self.value / other.value if other.value else None)
+def worked_out(lets, row):
+    """The row with the value of each `let`."""
+    values = dict(row)
+    for let in lets_in_decimals(lets, row):
+        values[let.name] = oracle.compute(let.expression, values)
+    return values
 
 
 class Vocabulary:
@@ -116,11 +121,6 @@ class Vocabulary:
         wording = Wording(program, "en")
         self.nouns = {wording.noun(name): name for name in program.kinds}
         self._program, self._wording = program, wording
-        self._lets = {
-            let.name: compile_expression(let.expression)
-            for let in program.lets
-            if lowest_version(program) > 1
-        }
         claims = wording.formulas.claims
         self._forms = [(re.compile(re.escape(claim.question)), name) for name, claim in claims.items()]
         for noun, name in sorted(self.nouns.items(), key=lambda pair: -len(pair[0])):
@@ -150,11 +150,8 @@ class Vocabulary:
             return None
         return value if phrase is None else phrase == "know" or fits(phrase, value)
 
-    def _held(self, row):
-        held = {each.name: to_portable(row.get(each.name), each.kind) for each in self._program.inputs}
-        for let in self._program.lets:
-            held[let.name] = (self._lets.get(let.name) or compile_expression(let.expression))(held)
-        return held
+    def _with_every_input(self, row):
+        return {each.name: row.get(each.name) for each in self._program.inputs}
 
     def prediction(self, texts, row):
         """What the shown answers come to. Each is a value, "no answer" or one of the rules' formulas."""
@@ -165,34 +162,31 @@ class Vocabulary:
             given = (results(rule, len(outputs))[place] for rule in queries.rules(self._program))
             formulas = {self._wording.result(each): formula for each in given for formula in computed(each)}
             if formula := formulas.get(text) or formulas.get(text.removeprefix("work out ")):
-                values[output.name] = from_portable(
-                    compile_expression(formula)(self._held(row)), formula.kind
-                )
+                lets = [*self._program.lets, nodes.Let(BOLD, formula)]
+                values[output.name] = worked_out(lets, self._with_every_input(row))[BOLD]
             else:
                 values[output.name] = None if text == "no answer" else READERS[output.kind](text_of(text))
         return values if outputs[1:] else values[outputs[0].name]
 
     def work_out(self, definitions, row):
         """The row with every value that the definitions give."""
-        if self._lets:
-            return {
-                name: from_portable(held, self._program.kinds[name]) for name, held in self._held(row).items()
-            }
-        values = dict(row)
+        row = self._with_every_input(row)
+        if lowest_version(self._program) > 1:
+            return worked_out(self._program.lets, row)
         nouns = "|".join(map(re.escape, sorted(self.nouns, key=len, reverse=True)))
         named = rf"({nouns})(?: in \w+)?"
         term = rf"{named}|\d[\d.e-]*"
 
         def operand(match):
-            return f"Number({str(values[self.nouns[match[1]]] or 0) if match[1] else match[0]!r})"
+            part = f"Reference({self.nouns[match[1]]!a})" if match[1] else f"Constant(float({match[0]!r}))"
+            return f"Formula(nodes.{part})"
 
+        lets = []
         for definition in definitions:
             if match := re.fullmatch(rf"{named} = (.*)", definition):
-                parts = [self.nouns[noun] for noun in re.findall(term, match[2]) if noun]
                 code = re.sub(term, operand, match[2]).replace("×", "*").replace("÷", "/")
-                result = math.nan if any(values[part] is None for part in parts) else eval(code).value
-                values[self.nouns[match[1]]] = None if math.isnan(result) else result
-        return values
+                lets.append(nodes.Let(self.nouns[match[1]], eval(code).expression))
+        return worked_out(lets, row)
 
 
 class Reader:

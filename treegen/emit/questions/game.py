@@ -38,13 +38,17 @@ class Worksheet:
     """
 
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._kinds = plan, plan.program.kinds
-        self._lets = {name: self._formula(let.expression) for name, let in plan.lets.items()}
+        self._plan = plan
+        self._kinds = plan.program.kinds | {let.name: let.expression.kind for let in plan.helpers}
+        self._lets = {
+            name: self._formula(plan.lets.get(name, let).expression, let.expression)
+            for name, let in plan.computed_lets.items()
+        }
         self.values: dict[str, Any] = {}
         """The values given or worked out so far, as `rules.portable` holds them."""
 
-    def _formula(self, expression: Expression) -> _Formula:
-        return _Formula(compile_expression(expression), self._plan.required(expression), expression.kind)
+    def _formula(self, written: Expression, computed: Expression) -> _Formula:
+        return _Formula(compile_expression(computed), self._plan.required(written), written.kind)
 
     def start(self, given: Mapping[str, Value | None]) -> None:
         self.values = {name: to_portable(value, self._kinds[name]) for name, value in given.items()}
@@ -65,7 +69,8 @@ class Worksheet:
         return from_portable(self.values[name], self._kinds[name])
 
     def compute(self, expression: Expression) -> Value | None:
-        formula = self._formula(expression)
+        """Work out the formula of a rule."""
+        formula = self._formula(expression, self._plan.computed_result(expression))
         while True:
             try:
                 return from_portable(self._run(formula), formula.kind)
@@ -108,7 +113,7 @@ class Game:
         self._yes_no, self._axes = yes_no, plan.wording.space.axes
         self._inputs = {declared.name: declared for declared in plan.program.inputs}
         self._arithmetic = plan.wording.space.arithmetic & self._axes.keys()
-        self._circuit = Circuit(plan.program.lets, self._arithmetic)
+        self._circuit = Circuit(plan.wording.space.computed_lets, self._arithmetic)
         self._sheet = Worksheet(plan)
         self.now = self._follow()
         """What to ask next, or the result."""
@@ -147,11 +152,13 @@ class Game:
         names = [*(axis.name for axis in self._found), *names_read(*self._formulas(result))]
         if self._yes_no:
             return wording.definitions(names)
-        needed = with_operands(self.plan.program.lets, names) & values.keys()
+        needed = with_operands(self.plan.program.lets, names)
         return [
             f"{working} = {wording.formulas.constant(self._sheet.value(name))}"
             for name, let in self.plan.lets.items()
-            if name in needed and (working := wording.working(let))
+            if name in needed
+            and (name in values or self.plan.carrier(name) in values)
+            and (working := wording.working(let))
         ]
 
     def _plainest(self, axis: Axis, mask: int) -> Within:

@@ -54,7 +54,7 @@ class _Page:
         self.wording = plan.wording
         self.tree = TreeView(plan.wording, "a page of questions")
         self._declared: list[Input | Let] = [*queries.used_inputs(plan.program), *plan.lets.values()]
-        self._names = {declared.name: index for index, declared in enumerate(self._declared)}
+        self._names = {each.name: index for index, each in enumerate([*self._declared, *plan.helpers])}
         self._node_indices = {node: index for index, node in enumerate(self.tree.nodes)}
         # Steps and then results, so that one index can lead to either.
         self._targets = {target: index for index, target in enumerate([*plan.steps, *plan.results])}
@@ -63,17 +63,18 @@ class _Page:
         self.globals = Globals()
         variables = {name: f"get({index})" for name, index in self._names.items()}
         variables |= {named_set.name: "set" for named_set in plan.program.sets}
-        self._printer = JavaScriptPrinter(plan.program, variables, self.globals)
+        self._printer = JavaScriptPrinter(plan.computed, variables, self.globals)
 
     def model(self) -> _Record:
         words = self.wording.words
         ends = [index for node, index in self._node_indices.items() if node.leaf]
         answers = {key: capital(getattr(words, key)) for key in ("yes", "no", "dont_know", "other")}
+        helpers = (self._formula(let.expression, let.expression) for let in self.plan.helpers)
         return {
             # A link holds indices, which mean nothing to other rules.
             "digest": hashlib.sha256(format_program(self.plan.program).encode()).hexdigest()[:8],
             "words": asdict(words) | answers | {"true": words.yes, "false": words.no},
-            "names": list(map(self._name, self._declared)),
+            "names": [*map(self._name, self._declared), *helpers],
             "targets": [*map(self._step, self.plan.steps), *map(self._result, self.plan.results, ends)],
             "start": self._targets[self.plan.start],
             "nodes": list(map(self._node, self.tree.nodes)),
@@ -83,7 +84,9 @@ class _Page:
         wording, name, axis = self.wording, declared.name, self.wording.space.axes.get(declared.name)
         record: _Record = {"noun": wording.noun(name), "kind": self.plan.program.kinds[name]}
         if isinstance(declared, Let):
-            record |= self._formula(declared.expression)
+            record |= self._formula(declared.expression, self.plan.computed_lets[name].expression)
+            if (carrier := self.plan.carrier(name)) != name:
+                record["carrier"] = self._names[carrier]
             record["definition"] = None if declared.anonymous else wording.definition(declared)
             record["working"] = wording.working(declared)
         else:
@@ -108,15 +111,15 @@ class _Page:
             "ends": [str(datetime.date.fromordinal(int(end))) if is_date else end for end in ends]
         }
 
-    def _formula(self, expression: Expression) -> _Record:
+    def _formula(self, written: Expression, restated: Expression) -> _Record:
         self._printer.lines = []
-        code = self._printer.expression(expression)
+        code = self._printer.expression(restated)
         self.formulas.append("\n  ".join([*self._printer.lines, f"return {code.text};"]))
         return {
             "formula": len(self.formulas) - 1,
-            "kind": expression.kind,
-            "parts": [self._names[name] for name in names_read(expression) if name in self._names],
-            "required": [self._names[name] for name in self.plan.required(expression)],
+            "kind": written.kind,
+            "parts": [self._names[name] for name in names_read(written) if name in self._names],
+            "required": [self._names[name] for name in self.plan.required(written)],
         }
 
     def _step(self, step: PlanStep) -> _Record:
@@ -144,7 +147,11 @@ class _Page:
     def _answer(self, heading: str, result: Result) -> _Record:
         record: _Record = {"heading": heading, "text": self.wording.result(result)}
         expression = next(computed(result), None)
-        return record if expression is None else record | self._formula(expression)
+        return (
+            record
+            if expression is None
+            else record | self._formula(expression, self.plan.computed_result(expression))
+        )
 
     def _node(self, node: ViewNode) -> _Record:
         tree, wording = self.tree, self.wording

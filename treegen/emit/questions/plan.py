@@ -14,9 +14,21 @@ from treegen.analysis.solver.formulas import Formula, Junction, Within
 from treegen.emit.words.wording import Wording
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import atoms
-from treegen.rules.ast.expressions import strict_operands
-from treegen.rules.ast.nodes import Compare, Decision, Expression, Input, Member, Or, Program, Reference, Rule
+from treegen.rules.ast.expressions import computed, strict_operands
+from treegen.rules.ast.nodes import (
+    Call,
+    Compare,
+    Decision,
+    Expression,
+    Input,
+    Member,
+    Or,
+    Program,
+    Reference,
+    Rule,
+)
 from treegen.rules.ast.walk import visit_branches
+from treegen.rules.runtime.decimals import in_decimals
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -77,6 +89,25 @@ class Plan:
         self._required: dict[str, list[str]] = {}
         for name, let in self.lets.items():
             self._required[name] = self.required(let.expression)
+        self.computed = restated = in_decimals(program)
+        needed = queries.with_operands(restated.lets, queries.used_names(restated) | self.lets.keys())
+        self.computed_lets = {let.name: let for let in restated.lets if let.name in needed}
+        """The `let`s as they are computed, with the helpers that settle their arithmetic."""
+        self.helpers = [let for name, let in self.computed_lets.items() if name not in self.lets]
+        for let in self.helpers:
+            self._required[let.name] = self.required(let.expression)
+        self._results = dict(zip(map(id, computed(program.root)), computed(restated.root), strict=True))
+
+    def computed_result(self, expression: Expression) -> Expression:
+        """Return a rule's formula as it is computed."""
+        return self._results[id(expression)]
+
+    def carrier(self, name: str) -> str:
+        """Return the name that arithmetic reads in place of a `let`. If that has a value, it was used."""
+        match self.computed_lets[name].expression:
+            case Call("as_decimal", (Reference(unsettled), *_)):
+                return unsettled
+        return name
 
     def required(self, expression: Expression) -> list[str]:
         """Return the names without which the expression is missing, directly or not."""
