@@ -29,7 +29,8 @@ def _is_path(data: Any) -> bool:
 def read_frame(program: Program, data: Any, options: ReadOptions | None, needed: Sequence[str] = ()) -> Frame:
     """Read the whole table. If `needed` names any columns, the others may be left out."""
     names = [declared.name for declared in program.inputs]
-    return as_frame(data, names, options or DEFAULT_OPTIONS, list(dict.fromkeys(needed)))
+    frame = as_frame(data, names, options or DEFAULT_OPTIONS, list(dict.fromkeys(needed)))
+    return frame.declare(program.inputs)
 
 
 def read_inputs(program: Program, data: Any, options: ReadOptions | None = None) -> Table:
@@ -79,7 +80,7 @@ def open_batches(
     needed |= {declared.name: declared.kind for declared in queries.used_inputs(program)}
     if _is_path(data):
         with closing(stream_frames(data, options or DEFAULT_OPTIONS, progress, needed)) as frames:
-            yield frames
+            yield (frame.declare(program.inputs) for frame in frames)
     else:
         with open_frame(program, data, options, list(needed)) as frame:
             yield iter([frame])

@@ -117,6 +117,37 @@ def test_refit_gives_the_same_rules(engine, text, rows_read):
     assert max(rows_read) < 1500
 
 
+@on_each_engine
+def test_optional_inputs_that_the_table_lacks_are_missing(engine, text, rows_read):
+    absent = "".join(f"input no_{kind}: {kind} optional\n" for kind in ("number", "text", "boolean", "date"))
+    tests = 'no_number > 1 or no_text == "a" or not no_boolean or no_date < "2024-01-01" or '
+    model = treegen.parse(absent + text.replace("if region", f"if {tests}region"))
+    table, rows = loans(engine).table, loan_rows()
+    assert_alike(model.evaluate(table).to_dict(), model.evaluate(rows).to_dict())
+    assert_alike(model.drift(table, rows).to_dict(), model.drift(rows, rows).to_dict())
+    assert model.refit(table).to_text() == model.refit(rows).to_text()
+    assert model.diff(treegen.parse(text), table).flips.flipped == 0
+    assert max(rows_read) < 1500
+    assert model.predict(table).size == len(rows)
+
+
+def test_an_optional_input_is_not_missing_for_a_column_in_another_letter_case():
+    model = treegen.parse(
+        CLASSES.replace("owner: boolean", "owner: boolean optional").replace("owner", "Owner")
+    )
+    for read in (model.predict, model.evaluate):
+        with pytest.raises(treegen.TableError, match="has no column Owner; did you mean owner"):
+            read(loans("duckdb").table)
+
+
+def test_a_hole_grows_in_the_database_beside_an_absent_input():
+    draft = 'input coupon: text optional\noutput status: text\nif coupon == "X":\n    return "good"\nlearn'
+    stored = loans("duckdb")
+    table = treegen.DatabaseTable(stored.url, stored.name, in_database=True)
+    text = treegen.parse(draft).refit(table, ignore=["loss"]).to_text()
+    assert "input coupon: text optional" in text and "income" in text
+
+
 @pytest.mark.slow
 def test_an_ensemble_is_evaluated_with_its_probabilities():
     from sklearn.ensemble import GradientBoostingClassifier

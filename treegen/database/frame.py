@@ -57,14 +57,15 @@ class DatabaseFrame(CountedTable, TrainingSource):
         rows = self._countable([program], [*inputs_with_texts(program), *others])
         if rows is None:
             batches = self._rows.rows({declared.name: None for declared in (*inputs, *others)})
-            first = Frame(next(batches), self.options)
+            first = Frame(next(batches), self.options).declare(inputs)
             frames = chain([first], map(first.with_rows, batches))
             return counting.summarise(
                 program, frames, target, weights, needs_target=False, with_inputs=with_inputs
             )
         # What cannot be read gets the error that it would get in memory.
         with warnings.catch_warnings(action="ignore"):
-            counting.summarise(program, [Frame(self.raw, self.options)], target, weights, needs_target=False)
+            first = Frame(self.raw, self.options).declare(inputs)
+            counting.summarise(program, [first], target, weights, needs_target=False)
         is_numeric = target is not None and program.output.is_regression
         centre = centre_of(self.column(str(target), "number")) if is_numeric else 0.0
         summary = summarise_in_database(rows, program, target, weights, centre)

@@ -3,15 +3,24 @@
 The result is what `tables/convert.py` would read. Where SQL cannot give that, the rows have to be read.
 """
 
+import datetime
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from treegen.database.relation import Relation, count_if
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Input, Program
+from treegen.rules.ast.nodes import Input, Kind, Program, Value
 from treegen.rules.spellings import boolean_spellings, padded_width, takes_integers
 from treegen.rules.syntax.literals import format_name
 from treegen.tables.column_types import ColumnType
+
+_EXAMPLES: dict[Kind, Value] = {
+    "number": 0.5,
+    "text": "a",
+    "boolean": True,
+    "date": datetime.date(2000, 1, 1),
+}
 
 
 class Conversion(NamedTuple):
@@ -31,16 +40,25 @@ def inputs_with_texts(program: Program) -> list[Input]:
     """Return the inputs in use. Each text input lists all the texts that the rules know."""
     known = queries.stored_texts(program)
     return [
-        Input(declared.name, declared.kind, known.get(declared.name) or None)
+        replace(declared, values=known.get(declared.name) or None)
         for declared in queries.used_inputs(program)
     ]
 
 
 def retyped(rows: Relation, inputs: Iterable[Input]) -> Relation | Mismatch:
-    """Return the table with each input's column in that input's type. It may take a scan to tell."""
+    """Return the table with each input's column in that input's type. It may take a scan to tell.
+
+    An optional input that the table lacks gets a column of NULLs.
+    """
     types = rows.describe()
     conversions: dict[str, Conversion] = {}
+    added: dict[str, str] = {}
+    folded = {name.casefold() for name in types}
     for declared in inputs:
+        if declared.optional and declared.name.casefold() not in folded:
+            # Engines name their types differently, and all of them infer this one.
+            example = rows.literal(_EXAMPLES[declared.kind])
+            added[rows.dialect.quote(declared.name)] = f"CASE WHEN 1 = 0 THEN {example} END"
         if declared.name not in types:
             continue
         name, column_type = format_name(declared.name), types[declared.name]
@@ -57,9 +75,9 @@ def retyped(rows: Relation, inputs: Iterable[Input]) -> Relation | Mismatch:
             return Mismatch(f"column {name} has cells that SQL cannot read as the model does")
     quoted = {name: rows.dialect.quote(name) for name in types}
     changed = {quoted[name]: found.sql for name, found in conversions.items() if found.sql != quoted[name]}
-    if not changed:
+    if not changed and not added:
         return rows
-    return rows.select({column: changed.get(column, column) for column in quoted.values()})
+    return rows.select({column: changed.get(column, column) for column in quoted.values()} | added)
 
 
 def conversion(rows: Relation, declared: Input, column_type: ColumnType) -> Conversion | None:

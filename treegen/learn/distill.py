@@ -142,6 +142,7 @@ def _draft(source: Program) -> Program:
         decision([*kept, Branch(None, Hole())]),
         tuple(let for let in queries.used_lets(source) if let.name not in late),
         sets=source.sets,
+        bare_dots=source.bare_dots,
     )
 
 

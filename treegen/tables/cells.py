@@ -264,6 +264,10 @@ class RawTable:
     """For a workbook whose sheet is not chosen yet: returns the sheet with these columns, to replace this."""
     types: Mapping[str, ColumnType] | None = None
     """For a table in a database: each column's type there."""
+    records: Sequence[Mapping[Any, Any]] | None = None
+    """For rows that came as mappings, the rows themselves, which tell a null from an absent key."""
+    outlines: Mapping[str, Sequence[Any]] | None = None
+    """For a file that can nest: the `nested.Outline`s of each column of objects, over all the batches."""
 
     @property
     def is_text(self) -> bool:
@@ -296,11 +300,17 @@ class Valueless:
         return self.error
 
 
+def missing_cells(size: int) -> Cells:
+    return ArrowCells(pa.nulls(size))
+
+
 def joined(batches: list[RawTable]) -> RawTable:
     """Concatenate the batches of one table."""
     by_column = zip(*(batch.columns for batch in batches), strict=True)
     columns = [first.followed_by(others) for first, *others in by_column]
     whole = replace(batches[0], columns=columns, size=sum(batch.size for batch in batches))
+    if whole.records is not None:
+        whole = replace(whole, records=[record for batch in batches for record in batch.records or ()])
     if not whole.is_file:
         return whole
     return replace(whole, row_numbers=np.concatenate([np.asarray(batch.row_numbers) for batch in batches]))

@@ -9,7 +9,9 @@ import pickle
 from collections import Counter, defaultdict
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
@@ -23,10 +25,11 @@ from treegen.rules.ast.nodes import Input, Kind, Program, Value
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.syntax.literals import format_name
 from treegen.tables.category_warnings import CategoryWarnings, lookalikes
-from treegen.tables.cells import NumpyCells, RawTable, cell_text, joined
+from treegen.tables.cells import NumpyCells, RawTable, cell_text, joined, missing_cells
 from treegen.tables.column_formats import CellError, DecimalMarks
 from treegen.tables.convert import Formats, RawColumn
 from treegen.tables.inference import Inferred, infer
+from treegen.tables.nested import Presence, leaf_names, nested_cells, presence
 from treegen.tables.options import DEFAULT_OPTIONS, CommandOptions, ExternalTable, ReadOptions
 from treegen.tables.readers.files import read_batches, read_whole
 from treegen.tables.readers.memory import as_cells, collect, from_memory
@@ -48,18 +51,27 @@ class Frame:
         self._marks = DecimalMarks()
         self._warned: set[tuple[str, str]] = set()
         self._spelling_notes: dict[str, list[str]] = {}
+        self._optional: set[str] = set()
         self._hold(raw)
 
     def _hold(self, raw: RawTable) -> None:
         self.raw, self.size, self.origin = raw, raw.size, raw.origin
         self._positions = _positions_by_name(raw)
-        self.names = tuple(self._positions)
+        self._names: tuple[str, ...] | None = None
         self._names_by_folded: dict[str, list[str]] = defaultdict(list)
-        for name in self.names:
+        for name in self._positions:
             if raw.is_file:
                 self._names_by_folded[clean(name).casefold()].append(name)
             elif len(self._positions[name]) > 1:
                 self.raw_column(name)  # Raises: in memory, columns are also counted by position.
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the columns. One of objects gives way to the dotted names of the values inside."""
+        if self._names is None:
+            by_column = (leaf_names(self.raw, places[0], name) for name, places in self._positions.items())
+            self._names = tuple(dict.fromkeys(chain.from_iterable(by_column)))
+        return self._names
 
     @cached_property
     def types(self) -> dict[str, Kind]:
@@ -75,6 +87,15 @@ class Frame:
         """Choose the sheet of a workbook that has these columns. Only the first call has any effect."""
         if self.raw.sheet_with is not None:
             self._hold(self.raw.sheet_with(names))
+
+    def declare(self, inputs: Iterable[Input]) -> "Frame":
+        """Note which inputs are optional, and return the frame. One with no column reads as all missing."""
+        for declared in inputs:
+            if declared.optional:
+                self._optional.add(declared.name)
+            else:
+                self._optional.discard(declared.name)
+        return self
 
     def note_decimal_marks(self) -> None:
         """Record the decimal marks that this batch's columns show, if some column may need them.
@@ -95,7 +116,7 @@ class Frame:
         return bool(forms)
 
     def has(self, name: str) -> bool:
-        return bool(self._matches(name))
+        return bool(self._matches(name)) or self._presence(name) == "present"
 
     def find(self, name: str) -> str:
         """Return the table's own name for a column.
@@ -104,15 +125,19 @@ class Frame:
         """
         if isinstance(name, str):
             self.take_sheet([name])
-        matches = self._matches(name)
-        if not matches:
-            raise TableError(f"{self.origin} has no column {format_name(name)}; {self._advice_for(name)}")
-        if len(matches) > 1:
-            raise TableError(
-                f"{self.origin}: columns {' and '.join(map(format_name, matches))} could each be "
-                f"{format_name(name)}; rename one of them"
-            )
-        return matches[0]
+        if (own := self._flat_name(name)) is not None:
+            return own
+        if self._presence(name) != "absent":
+            return f"{self._parent(name)}.{name.partition('.')[2]}"
+        if name in self._optional and not self._database_may_hold(name):
+            return name
+        raise TableError(f"{self.origin} has no column {format_name(name)}; {self._advice_for(name)}")
+
+    def names_within(self, name: str) -> list[str]:
+        """Return the table's own name for a column or, for one of objects, those of the values inside."""
+        own = self.find(name)
+        inner = [other for other in self.names if other.startswith(f"{own}.")]
+        return [own] if own in self.names or not inner else inner
 
     def place(self, row: int, name: str | None = None) -> str:
         """Return how a message points to the row at this position, and to a column in it."""
@@ -120,11 +145,19 @@ class Frame:
 
     def raw_column(self, name: str) -> RawColumn:
         found = self.find(name)
-        first, *others = self._positions[found]
-        if others:
-            twice = f"{format_name(found)} twice, as columns {first + 1} and {others[0] + 1}"
-            raise CellError(self.origin, f"the header has {twice}; rename or remove one")
-        return RawColumn(self.raw, first, found, self.options, self.formats)
+        flat = self._position(found) if found in self._positions else None
+        # Only rows that came as mappings can lack a column that the table has.
+        parent = self._parent(name) if flat is None or self.raw.records is not None else None
+        absent = None
+        if parent is not None:
+            cells, absent = nested_cells(self.raw, self._position(parent), name, flat)
+        elif flat is None:
+            cells = missing_cells(self.size)
+        else:
+            return RawColumn(self.raw, flat, found, self.options, self.formats)
+        lacking = {} if absent is None or self.raw.is_file else {found: absent}
+        table = replace(self.raw, header=[found], columns=[cells], absent=lacking)
+        return RawColumn(table, 0, found, self.options, self.formats)
 
     def column(self, name: str, kind: Kind | None = None) -> Column:
         """Read one column as this type, or else as the type in the options, or else as the inferred one."""
@@ -272,6 +305,39 @@ class Frame:
         self._warned.update((name, note) for note in new)
         return [f"{format_name(name)} {note}" for note in new]
 
+    def _position(self, own: str) -> int:
+        first, *others = self._positions[own]
+        if others:
+            twice = f"{format_name(own)} twice, as columns {first + 1} and {others[0] + 1}"
+            raise CellError(self.origin, f"the header has {twice}; rename or remove one")
+        return first
+
+    def _flat_name(self, name: str) -> str | None:
+        """Return the name in the header that this one means, if any."""
+        matches = self._matches(name)
+        if len(matches) > 1:
+            raise TableError(
+                f"{self.origin}: columns {' and '.join(map(format_name, matches))} could each be "
+                f"{format_name(name)}; rename one of them"
+            )
+        return matches[0] if matches else None
+
+    def _parent(self, name: str) -> str | None:
+        """Return the column that the first part of a dotted name means. A database's are not looked into."""
+        if "." not in name or self.raw.types is not None:
+            return None
+        return self._flat_name(name.partition(".")[0])
+
+    def _presence(self, name: str) -> Presence:
+        if (parent := self._parent(name)) is None:
+            return "absent"
+        return presence(self.raw, self._positions[parent][0], name.split(".")[1:])
+
+    def _database_may_hold(self, name: str) -> bool:
+        """Whether a database has the name's column in another letter case, or the column of its parent."""
+        folded = name.casefold()
+        return any(own.casefold() in (folded, folded.partition(".")[0]) for own in self.raw.types or ())
+
     def _matches(self, name: object) -> list[str]:
         """Return the names of the columns that this name could mean."""
         if not isinstance(name, str):
@@ -286,7 +352,9 @@ class Frame:
 
     def _advice_for(self, name: str) -> str:
         """Return advice for a name that no column has."""
-        if len(self.names) == 1 and self.raw.is_file and name in self.names[0]:
+        if "." in name and (parent := name.partition(".")[0]) in (self.raw.types or ()):
+            return f"if it is inside {format_name(parent)}, select it under that whole name in a query"
+        if len(self.names) == 1 and self.raw.is_text and name in self.names[0]:
             return f"its header reads as one column, so pass {option('separator')} if it holds several"
         if close := nearest(name, self.names):
             return f"did you mean {format_name(close)}?"
@@ -429,7 +497,7 @@ class InputReader:
 
     def _start(self, frame: Frame) -> None:
         """Take the sheet with the inputs, and refuse a `--type` that could do nothing."""
-        frame.take_sheet([declared.name for declared in self.inputs])
+        frame.declare(self.inputs).take_sheet([declared.name for declared in self.inputs])
         options = frame.options
         if not isinstance(options, CommandOptions) or not options.types:
             return
@@ -457,7 +525,7 @@ class InputReader:
                     f"{frame.origin}: column {format_name(raw.name)} matches two inputs, "
                     f"{format_name(other)} and {format_name(declared.name)}; each needs a column of its own"
                 )
-            if raw.name in raw.table.absent:
+            if raw.name in raw.table.absent and not declared.optional:
                 place = raw.table.place(raw.table.absent[raw.name])
                 warn(f"{place} has no key {format_name(raw.name)}, which is read as missing; None says so")
             columns[declared.name] = self._column(raw, declared)

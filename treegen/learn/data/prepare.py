@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -232,8 +233,8 @@ class _FeatureReader:
     def _named(self, names: Iterable[str]) -> set[str]:
         """Return the rules' names for these columns or declared `let`s."""
         lets = {let.name for let in self.lets}
-        found = (name if name in lets else self._frame.find(name) for name in names)
-        return {self._own_names.get(name, name) for name in found}
+        found = ([name] if name in lets else self._frame.names_within(name) for name in names)
+        return {self._own_names.get(name, name) for name in chain.from_iterable(found)}
 
     def constraints(self, settings: Settings, labels: tuple[Value, ...]) -> Monotone | None:
         if not settings.monotone:
@@ -242,7 +243,8 @@ class _FeatureReader:
         kinds |= {let.name: let.expression.kind for let in self.lets}
         directions: dict[str, str] = {}
         for given, direction in settings.monotone.items():
-            (name,) = {given} if given in kinds else self._named([given])
+            title = given if given in kinds else self._frame.find(given)
+            name = self._own_names.get(title, title)
             if directions.setdefault(name, direction) != direction:
                 raise LearnError(f"{option('monotone')} names {format_name(name)} twice")
             if name not in kinds:
@@ -279,7 +281,8 @@ class _FeatureReader:
         needed = [name for name in others if name in self._kept or _is_named_in(name, formulas)]
         ordered |= frame.features(others, needed)
         names = (self._own_names.get(title, title) for title in frame.names)
-        self.columns = {name: ordered[name] for name in names if name in ordered}
+        # The inputs that the table has no column for come last.
+        self.columns = {name: ordered[name] for name in names if name in ordered} | self.columns
 
     def _read_operands(self, lets: Iterable[Let]) -> None:
         for name in names_read(*(let.expression for let in lets)):

@@ -11,6 +11,7 @@ import numpy as np
 from treegen.errors import TableError
 from treegen.rules.json_value import RepeatedKeyError, distinct_keys
 from treegen.tables.cells import ObjectCells, RawTable, shown
+from treegen.tables.nested import Outline, add_to_outline
 from treegen.tables.options import ReadOptions
 from treegen.tables.readers.grid import batch_rows
 from treegen.tables.text import clean
@@ -21,18 +22,39 @@ _DECODER = json.JSONDecoder(object_pairs_hook=distinct_keys)
 
 def json_batches(text: IO[str], origin: str, options: ReadOptions) -> Iterator[RawTable]:
     """Yield the rows in batches. The file is read twice, since the last row may bring a new column."""
-    names = _column_names(row for _, row in _objects(text, origin, options))
+    by_key: dict[str, Outline] = {}
+    names = _column_names(_outlined(_objects(text, origin, options), by_key))
     header = list(dict.fromkeys(names.values()))
-    if not header:
-        raise TableError(f"{origin} is empty; {_FORM}")
+    outlines: dict[str, list[Outline]] = {}
+    for key, outline in by_key.items():
+        outlines.setdefault(names[key], []).append(outline)
+    # Only a dotted key makes it matter whether a row has null or nothing.
+    keeps_records = any("." in key for key in header)
+    is_empty = True
     text.seek(0)
     objects = _objects(text, origin, options)
-    while batch := list(islice(objects, batch_rows(len(header)))):
+    while batch := list(islice(objects, batch_rows(len(header) or 1))):
         rows = [row for _, row in batch]
         if len(header) < len(names):
             rows = [{names[key]: cell for key, cell in row.items()} for row in rows]
         columns = [ObjectCells([row.get(key) for row in rows]) for key in header]
-        yield RawTable(header, columns, len(batch), origin, np.array([number for number, _ in batch]))
+        numbers, records = np.array([number for number, _ in batch]), rows if keeps_records else None
+        yield RawTable(header, columns, len(batch), origin, numbers, records=records, outlines=outlines)
+        is_empty = False
+    if is_empty:
+        raise TableError(f"{origin} is empty; {_FORM}")
+
+
+def _outlined(
+    objects: Iterable[tuple[int, dict[str, Any]]], outlines: dict[str, Outline]
+) -> Iterator[dict[str, Any]]:
+    """Yield the rows, and add the objects inside them to the outline of their key."""
+    for _, row in objects:
+        if dict in map(type, row.values()):
+            for key, cell in row.items():
+                if isinstance(cell, dict):
+                    add_to_outline(outlines.setdefault(key, {}), cell)
+        yield row
 
 
 def _column_names(rows: Iterable[dict[str, Any]]) -> dict[str, str]:

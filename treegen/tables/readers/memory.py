@@ -132,14 +132,17 @@ def _by_position(columns: Sequence[Cells], size: int, names: Sequence[str] | Non
 
 def _from_mapping(data: Mapping[Any, Any], names: Sequence[str] | None) -> RawTable:
     """Read a mapping of columns, or of single values, which is one row."""
+    parents = {name.partition(".")[0] for name in names or () if "." in name}
     scalars = [
         name
         for name, cells in data.items()
-        if isinstance(cells, str | bytes) or not hasattr(cells, "__len__")
+        if isinstance(cells, str | bytes)
+        or not hasattr(cells, "__len__")
+        or (name in parents and isinstance(cells, Mapping))
     ]
     # A row may hold a list under a key that the model does not use.
     are_inputs_scalars = bool(names and scalars) and all(
-        name in scalars for name in names or () if name in data
+        name in scalars for name in (*(names or ()), *parents) if name in data
     )
     if len(scalars) == len(data) or are_inputs_scalars:
         return _from_rows([data], None)
@@ -169,7 +172,7 @@ def _from_rows(rows: list[Any], names: Sequence[str] | None) -> RawTable:
             if len(row) < len(keys):
                 absent = {str(key): position for key in keys if key not in row} | absent
         cells = [ObjectCells([row.get(key) for row in rows]) for key in keys]
-        return RawTable([str(key) for key in keys], cells, len(rows), absent=absent)
+        return RawTable([str(key) for key in keys], cells, len(rows), absent=absent, records=rows)
     for number, row in enumerate(rows, 1):
         if not isinstance(row, list | tuple | np.ndarray):
             raise TableError(
@@ -191,7 +194,8 @@ def collect(data: Any, needed: Collection[str] = ()) -> Any:
 
     def chosen(names: Sequence[str]) -> list[str]:
         """Return the needed names, or all if one is absent, so that the error can name the nearest."""
-        return list(needed if needed and all(names.count(name) == 1 for name in needed) else names)
+        holders = dict.fromkeys(name if name in names else name.partition(".")[0] for name in needed)
+        return list(holders if holders and all(names.count(name) == 1 for name in holders) else names)
 
     if is_instance(data, "polars", "LazyFrame"):
         names = data.collect_schema().names()  # Polars would take some names for patterns.

@@ -17,7 +17,8 @@ from pyarrow import parquet
 from treegen.errors import TableError, plural, warn
 from treegen.rules.ast.nodes import Kind
 from treegen.rules.syntax.literals import format_name
-from treegen.tables.cells import Cells, RawTable
+from treegen.tables.cells import Cells, RawTable, missing_cells
+from treegen.tables.nested import struct_outline
 from treegen.tables.options import FORMATS
 from treegen.tables.readers.grid import batch_rows
 from treegen.tables.readers.memory import as_cells
@@ -80,6 +81,7 @@ class ParquetTable(Sequence[Cells]):
         self._schema = _common_schema(parts, origin)
         self._column = cache(self._read_column)
         self.size = sum(part.size for part in parts)
+        self._outlines = {field.name: [struct_outline(field.type)] for field in self._schema}
 
     def __len__(self) -> int:
         return len(self._schema)
@@ -88,7 +90,8 @@ class ParquetTable(Sequence[Cells]):
         return self._column(range(len(self))[index])
 
     def whole(self) -> RawTable:
-        return RawTable(self._schema.names, self, self.size, self._origin, 1 + np.arange(self.size))
+        numbers = 1 + np.arange(self.size)
+        return RawTable(self._schema.names, self, self.size, self._origin, numbers, outlines=self._outlines)
 
     def batches(self, needed: Mapping[str, Kind] | None = None) -> Iterator[RawTable]:
         """Yield the rows in batches. If only some columns are `needed`, the others are left empty."""
@@ -98,22 +101,23 @@ class ParquetTable(Sequence[Cells]):
         for found in self._read(pa.schema([self._schema[position] for position in positions])):
             numbers = 1 + done + np.arange(len(found[0]))
             done += len(numbers)
-            columns = [as_cells(pa.nulls(len(numbers)))] * len(names)
+            columns = [missing_cells(len(numbers))] * len(names)
             for position, cells in zip(positions, found, strict=True):
                 columns[position] = cells
-            yield RawTable(names, columns, len(numbers), self._origin, numbers)
+            yield RawTable(names, columns, len(numbers), self._origin, numbers, outlines=self._outlines)
 
     def _positions_to_read(self, needed: Mapping[str, Kind]) -> Sequence[int]:
         """Return the positions of the columns that may bear one of the needed names, or else of all."""
         everything = range(len(self._schema))
         kinds = {clean(name).casefold(): kind for name, kind in needed.items()}
+        parents = {name.partition(".")[0] for name in kinds if "." in name}
         positions = []
         for position, field in enumerate(self._schema):
-            kind = kinds.get(clean(field.name).casefold())
+            kind = kinds.get(folded := clean(field.name).casefold())
             is_numeric = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
             if kind == "number" and not is_numeric:
                 return everything  # Any other column may show the decimal mark of numbers stored as text.
-            if kind is not None:
+            if kind is not None or folded in parents:
                 positions.append(position)
         is_selectable = len(set(self._schema.names)) == len(self._schema)
         return positions if positions and is_selectable else everything
