@@ -179,6 +179,86 @@ def test_a_score_within_its_bounds_that_no_row_was_found_for_is_undecided():
     assert found.startswith("15 warning could not decide") and "ensemble" in found
 
 
+@pytest.mark.parametrize(
+    ("result", "passing", "failing"),
+    [
+        (8192.79, [8192.79], [8192.8, 8193]),
+        (100000000.01, [100000000.01], [100000000]),
+        (0.0525, [0.0525], [0.05, 0.053]),
+        (0.000001, [0.000001], [0, 0.0000011]),
+        (1 / 3, [0.33, 0.3333, 0.333333333333], [0.3, 0.3334, 0, -0.33]),
+        (-2 / 3, [-0.67, -0.667], [-0.66, -0.7, -1]),
+        (2.0000001, [2, 2.0000001], [2.000001]),
+        (0.12345665, [0.1234567], [0.1234566]),
+        (1.54e-20, [1.5e-20, 1.54e-20, 2e-20], [0, 1e-20, 1.6e-20, 1.5e-21]),
+        (5e-324, [5e-324], [0, 1e300]),
+        (1e300, [1e300], [1.0000000001e300, 1e-300]),
+    ],
+)
+@pytest.mark.parametrize("subject", ["y", "same"])
+def test_an_expect_holds_a_result_to_the_digits_that_it_gives(result, passing, failing, subject):
+    for expected in (*passing, *failing):
+        text = "input x: number\nlet same = x\noutput y: number\nreturn same\n"
+        found = treegen.parse(f"{text}expect {subject} = {expected!r} when x = {result!r}").check()
+        assert bool(found) == (expected in failing), expected
+
+
+def test_an_expect_fails_on_an_infinity_and_on_a_neighbouring_class():
+    assert treegen.parse("input x: number\noutput y: number\nreturn x * x\nexpect 1 when x = 1e200").check()
+    assert treegen.parse("output y: number in {0.12, 0.1234567}\nreturn 0.1234567\nexpect 0.12").check()
+
+
+TAX = """\
+input income: number
+input born: date
+let allowance = 12570
+let taxable = max(income - allowance, 0)
+let band:
+    if taxable > 50000:
+        return "higher"
+    return "basic"
+let pays = taxable > 0
+let start = max(born, "2000-01-01")
+let tax = taxable / 5
+output tax: number
+require income < 1000000
+return tax + 1
+"""
+
+
+def failures(text):
+    return [each.message for each in treegen.parse(text).check() if each.severity == "error"]
+
+
+def test_an_expect_may_name_a_let_of_any_kind_whether_or_not_a_rule_uses_it():
+    assert not failures(
+        TAX + 'expect taxable = 37430, tax = 7487, band = "basic", pays = true when income = 50000\n'
+        "expect allowance = 12570, taxable = missing, pays = missing, start = missing\n"
+        'expect start = "2000-01-01", band = "higher" when born = "1990-05-05", income = 2000000\n'
+    )
+
+
+def test_a_failure_names_the_let_and_its_value():
+    assert failures(TAX + "expect taxable = 37431, band = missing, tax = 7486 when income = 50000") == [
+        "expected taxable = 37431, but the `let` on line 4 gives 37430",
+        'expected band = missing, but the `let` on line 5 gives "basic"',
+        "expected tax = 7486, but rule 1 on line 14 returns 7487",
+    ]
+
+
+def test_a_let_is_checked_above_a_hole_after_a_score_and_for_each_output():
+    assert (
+        len(failures(TAX.replace("return tax + 1", "learn") + "expect pays = false when income = 2e4")) == 1
+    )
+    scored = (
+        "input x: number\nscore s = sigmoid of coalesce(x, 0)\nlet p = s * 2\noutput y: number\nreturn 1\n"
+    )
+    assert len(failures(scored + "expect p = 1\nexpect p = 1 when x = 1")) == 1
+    both = "let n = 1\noutput a: number\noutput b: number\nreturn a = n, b = 2\nexpect n = 2, a = 1"
+    for output in ("a", "b"):
+        assert len(failures(treegen.parse(both).for_output(output).to_text())) == 1
+
+
 def test_an_expect_on_a_score_allows_for_its_last_digits():
     body = ENSEMBLE + "return risk\nexpect 0.1192029220 when x = 0\nexpect 0.1193 when x = 0\n"
     assert [each[:8] for each in faults(body, output="z: number")] == ["8 warnin", "17 error"]

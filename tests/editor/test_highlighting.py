@@ -16,7 +16,8 @@ from treegen.editor import lexer
 
 EXTENSION = ROOT / "editors" / "vscode"
 SAMPLE = 'if rows > 1 and `if` != "or":  # else\n    return round(rows) rows 3 because "x"'
-KEYWORDS_IN_SAMPLE = ["if", "and", "return", "rows", "because"]
+SAMPLE += "\ninput optional: text optional\nif order.in > true.rows and optional:"
+KEYWORDS_IN_SAMPLE = ["if", "and", "return", "rows", "because", "input", "optional", "if", "and"]
 TOKENISE = """
 const textmate = require("vscode-textmate"), oniguruma = require("vscode-oniguruma"), fs = require("fs");
 const wasm = fs.readFileSync(require.resolve("vscode-oniguruma/release/onig.wasm"));
@@ -32,9 +33,12 @@ registry.loadGrammar("source.treegen").then((grammar) => {
 
 def test_the_keywords_are_the_grammars():
     lines = (ROOT / "grammar" / "rules.lark").read_text(encoding="utf-8").splitlines()
-    terminals = [line for line in lines if re.match(r"(_[A-Z]+(\.2)?|BOOLEAN):", line)]
+    terminals = [line for line in lines if re.match(r"(_[A-Z]+(\.2)?|BOOLEAN|OPTIONAL):", line)]
     keywords = sorted(word for line in terminals for word in re.findall(r'["/]([a-z]+)', line))
-    assert sorted([*lexer.STATEMENTS, *lexer.RESERVED, *lexer.CLAUSES, *lexer.CONSTANTS]) == keywords
+    assert (
+        sorted([*lexer.STATEMENTS, *lexer.RESERVED, *lexer.CLAUSES, *lexer.MODIFIERS, *lexer.CONSTANTS])
+        == keywords
+    )
     patterns = json.loads((EXTENSION / "treegen.tmLanguage.json").read_text())["patterns"]
     groups = (re.search(r"\(([a-z|]+)\)", each["match"]) for each in patterns)
     assert sorted(word for group in groups if group for word in group[1].split("|")) == keywords
@@ -43,7 +47,7 @@ def test_the_keywords_are_the_grammars():
 def test_pygments_finds_the_lexer_and_tells_keywords_from_names():
     found = get_lexer_for_filename("policy.rules")
     assert [
-        text.strip() for kind, text in found.get_tokens(SAMPLE) if kind in token.Keyword
+        text.strip() for kind, text in found.get_tokens(SAMPLE) if kind is token.Keyword
     ] == KEYWORDS_IN_SAMPLE
     text = (EXAMPLES / "shipping.rules").read_text(encoding="utf-8")
     assert "".join(part for kind, part in found.get_tokens(text) if kind is not token.Text) == text

@@ -133,6 +133,7 @@ async def test_diagnostics_mark_the_text_at_fault_and_follow_the_typing(client, 
         ("len(t) < 9:", "length(t) < 9:"),
         ('t.startswith("🐧"):', 'starts_with(t, "🐧"):'),
         ("x ** 2 < 9:", "x * x < 9:"),
+        ("t.length < 9:", "length(t) < 9:"),
     ],
 )
 async def test_a_quick_fix(client, wrong, right):
@@ -157,6 +158,7 @@ async def test_no_quick_fix_changes_the_order_of_arithmetic(client):
     [
         ("re", ["return", "require"], ["x"]),
         ("input z: ", ["number", "date"], ["x"]),
+        ("input z: text in {1} ", ["optional", "ask"], ["x", "text"]),
         ("if x > 1 and ", ["`in debt`", "half", "starts_with", "not"], ["y", '"owner"']),
         ('if t == "', ['"🐧"', '"owner"'], ["x", '"a"']),
         ('if t not in {"🐧", ', ['"owner"'], ['"a"']),
@@ -219,6 +221,25 @@ async def test_renaming_a_score_renames_its_probabilities(client):
         text.replace("score s", "score risk").replace("s_b", "risk_b").replace("return s", "return risk")
     )
     assert await file.rename(file.after("score s"), "risk") == expected
+
+
+async def test_a_dotted_name_is_one_name(client):
+    text = 'input order.in: text in {"a", "b"} optional\noutput y: boolean\nreturn order.in == "a"\n'
+    file = await File(client, text).opened()
+    assert "input order.in: text" in await file.hover(file.after("return order.i"))
+    assert await file.rename(file.after("return ord"), "cart.of") == text.replace("order.in", "cart.of")
+    assert '"b"' in {each.label for each in await file.complete(file.after('== "'))}
+    await file.change(text.replace('in == "a"', ""))
+    (item,) = [each for each in await file.complete(file.after("return order.")) if "." in each.label]
+    assert file.applied([item.text_edit]).endswith("return order.in\n")
+
+
+async def test_an_expect_names_an_output_or_else_a_let(client):
+    text = "input x: number\nlet net = x - 1\nlet tax = net / 2\noutput tax: number\nreturn tax\n"
+    file = await File(client, text + "expect net = 2, tax = 1 when x = 3\n").opened()
+    assert "let net = x - 1" in await file.hover(file.after("expect ne"))
+    assert await file.rename(file.after("let net"), "base") == file.text.replace("net", "base")
+    assert "expect net = 2, tax = 1" in await file.rename(file.after("let tax"), "half")
 
 
 async def test_outline(client):

@@ -15,16 +15,18 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.functions import FUNCTIONS
 from treegen.rules.ast.nodes import Guard, Hole, Kind, Leaf, Program, Span, Terminal, Value
 from treegen.rules.ast.walk import terminals
-from treegen.rules.syntax.literals import format_name, format_value, parse_name
+from treegen.rules.syntax.literals import WORD_CHARACTER, format_name, format_value, parse_name
 from treegen.rules.syntax.syntax_errors import KEYWORDS, NAMED_FUNCTIONS
 from treegen.rules.syntax.typecheck import usage
 
-_NAME = r"(`(?:[^`]|``)*+`|\w+)"
+_WORDS = rf"{WORD_CHARACTER}(?:{WORD_CHARACTER}|\.)*+"
+_NAME = rf"(`(?:[^`]|``)*+`|{_WORDS})"
 _TEXT = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 # What is finished, then the word, the quoted text or the comment that is being typed.
-_BEFORE_CURSOR = re.compile(rf"""((?:{_TEXT}|`[^`]*+`|\w++(?!$)|[^\w"'`#])*+)(.*)""")
+_BEFORE_CURSOR = re.compile(rf"""((?:{_TEXT}|`[^`]*+`|{_WORDS}(?!$)|(?!{WORD_CHARACTER})[^"'`#])*+)(.*)""")
 _BEFORE_VALUE = re.compile(rf"{_NAME}\s*(?:[=!]?=|(?:not\s+)?\bin\s*\{{(?:{_TEXT}|[^}}\"'])*+)\s*$")
 _BEFORE_TYPE = re.compile(rf"(input|output)\s+{_NAME}\s*:\s*")
+_AFTER_INPUT_TYPE = re.compile(rf"input\s+{_NAME}\s*:\s*\w+\s[^{{]*(?:\{{.*\}}[^{{]*)?")
 _INNER_WORDS = ("and", "or", "not", "in", "is", "missing", "true", "false", "because", "when")
 _LONGEST_BEFORE_CURSOR = 2_000
 
@@ -57,6 +59,8 @@ def _choices(document: Document, before: str, typed: str) -> Iterator[Completion
         yield from (Completion(word, "Keyword") for word in KEYWORDS)
     elif _BEFORE_TYPE.fullmatch(before):
         yield from (Completion(kind, "Keyword") for kind in get_args(Kind))
+    elif _AFTER_INPUT_TYPE.fullmatch(before):
+        yield from (Completion(word, "Keyword") for word in ("optional", "in", "ask"))
     else:
         domains = document.parsed.domains
         for namespace, name in document.declarations:

@@ -55,6 +55,7 @@ def walk(top: Sequence[Item]) -> Iterator[Item]:
 
 def occurrences(top: Sequence[Item]) -> Iterator[Occurrence]:
     """Yield every declaration and use of a name."""
+    outputs = {_name(item, item.syntax.children[0]) for item in top if item.syntax and item.kind == "output"}
     for item in walk(top):
         pending = [item.syntax] if item.syntax else []
         while pending:
@@ -65,9 +66,15 @@ def occurrences(top: Sequence[Item]) -> Iterator[Occurrence]:
                 if part.kind not in NAMES:
                     pending.append(part)
                 elif namespace := _namespace(parent, place):
-                    name = parse_name(item.line.text[part.start : part.end])
+                    name = _name(item, part)
+                    if parent.kind == "wanted" and name not in outputs:
+                        namespace = "value"
                     declares = place == 0 and parent.kind in _DECLARING
                     yield Occurrence(name, namespace, item.line.span(part.start, part.end), item, declares)
+
+
+def _name(item: Item, part: Syntax) -> str:
+    return parse_name(item.line.text[part.start : part.end])
 
 
 def _namespace(parent: Syntax, place: int) -> Namespace | None:

@@ -7,7 +7,9 @@ from pygments.lexer import RegexLexer, words
 STATEMENTS = ("treegen", "input", "let", "output", "score", "tree", "require", "return", "learn", "expect")
 RESERVED = ("if", "elif", "else", "and", "or", "not", "in", "is")
 CLAUSES = ("ask", "costs", "of", "from", "for", "counts", "rows", "because", "when")
+MODIFIERS = ("optional",)
 CONSTANTS = ("true", "false", "missing")
+_AFTER_TYPE = r"""(?:(?<=number )|(?<=text )|(?<=boolean )|(?<=date )|(?<=[}"'] ))"""
 
 
 class RulesLexer(RegexLexer):
@@ -22,6 +24,8 @@ class RulesLexer(RegexLexer):
             (r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?""", token.String),
             (r"`[^`]*`", token.Name),
             (r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?", token.Number),
+            (r"[^\W\d]\w*(?:\.[^\W\d]\w*)+", token.Name),
+            (words(MODIFIERS, prefix=_AFTER_TYPE, suffix=r"\b"), token.Keyword),
             (words(RESERVED, suffix=r"\b"), token.Keyword),
             (words(CONSTANTS, suffix=r"\b"), token.Keyword.Constant),
             (

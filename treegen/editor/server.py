@@ -126,7 +126,7 @@ async def _quick_fixes(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
     ]
 
 
-@server.feature(lsp.TEXT_DOCUMENT_COMPLETION, lsp.CompletionOptions(trigger_characters=['"', "`"]))
+@server.feature(lsp.TEXT_DOCUMENT_COMPLETION, lsp.CompletionOptions(trigger_characters=['"', "`", "."]))
 def _complete(params: lsp.CompletionParams) -> list[lsp.CompletionItem]:
     file = _file(params.text_document.uri)
     choices, at = completions(file.document, *file.place(params.position))

@@ -107,6 +107,7 @@ _OTHER_STATEMENTS = {
 _NO_POWERS = _LEFT_OUT["pow power"]
 _OPERAND = r"`[^`]*`|[\w.]*\([^()]*\)|[\w.]+"
 
+_OPTIONAL = "write `optional` after the type, as in `input coupon: text optional`"
 _DECISION = _LEFT_OUT["iif case switch"]
 # A pattern for the text at the error, and what to write instead.
 _AT_ERROR = (
@@ -117,10 +118,13 @@ _AT_ERROR = (
     (r"(?<=<)>", "write `!=`"),
     (r"(?<==)[<>]", "write `<=` or `>=`"),
     (r"(?<=else )if\b", "write `elif` for `else if`"),
-    (r"(?<=\w)\?(?=\s*(?:$|in\b|ask\b|:))", "write `optional` after the type: input coupon: text optional"),
+    (r"(?<=\w)\?(?=\s*(?:$|in\b|ask\b|:))", _OPTIONAL),
     (r"(?<=.)if\b(?!\s*:)|\?|(?<=(?i:case ))(?i:when)\b", _DECISION),
     (r"(?i:null|none|nan|na)\b", "write `NAME is missing` or `NAME is not missing`"),
-    (r"\.(?![0-9])|(?<=\w)\.", "join a name's words by single dots, or put the whole name in backticks"),
+    (
+        r"(?<=[^\s0-9])\.|(?<=[^\W\d][0-9])\.",
+        "join a name's words by single dots, or put the whole name in backticks",
+    ),
     (r"//|(?<=/)[/*]|--", "a comment starts with `#`"),
     (r"(?<=[0-9]),[0-9]|(?<=[0-9])[_%]|(?<=[0-9],)[0-9]", "write numbers like 12500.75, with no other marks"),
     (r"(?<=[0-9]{4})-[0-9]{2}-[0-9]{2}", 'put a date in quotes, like "2024-01-31"'),
@@ -211,7 +215,9 @@ def _opening_advice(word: str) -> Fix:
 
 def _advice(text: str, offset: int, word: str, expected: set[str]) -> Fix:
     """Suggest a fix for an unexpected word within a statement."""
-    keywords = [name.strip("_").lower() for name in expected if name.startswith("_")]
+    keywords = [name.strip("_").lower() for name in expected if name.startswith("_") or name == "OPTIONAL"]
+    if re.fullmatch(r"input\s(?:.*:)?\s*optional\s+", text[:offset]):
+        return _OPTIONAL
     if word in RESERVED and "NAME" in expected:
         return f"if `{word}` is a name, put it in backticks; otherwise something is missing before it"
     if word.isidentifier() and (keyword := nearest(word, keywords, cutoff=0.7)):
