@@ -59,12 +59,17 @@ def modules():
     return Path(folder or absent("TREEGEN_DMN_MODULES does not name a node_modules with dmn-js and feelin"))
 
 
-def run_on_feelin(node, folder, jobs):
-    """For each file and its rows, the answers: a list for several outputs, and a date as text."""
+def run_on_feelin(node, folder, jobs, decimal=False):
+    """For each file and its rows, the answers: a list for several outputs, and a date as text.
+
+    With `decimal`, arithmetic is done as FEEL defines it, and not in feelin's floats.
+    """
     (folder / "node_modules").symlink_to(modules())
+    shutil.copy(Path(__file__).with_name("feel_decimals.mjs"), folder)
     script = shutil.copy(Path(__file__).with_name("feel_engine.mjs"), folder)
     request = json.dumps(
-        [{"xml": xml, "rows": rows} for xml, rows in jobs], default=lambda day: {"date": str(day)}
+        [{"xml": xml, "rows": rows, "decimal": decimal} for xml, rows in jobs],
+        default=lambda day: {"$date": str(day)},
     )
     done = subprocess.run([node, script], input=request, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr

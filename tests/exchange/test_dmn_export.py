@@ -3,7 +3,9 @@
 import datetime
 import itertools
 import math
+import random
 import re
+import warnings
 
 import pytest
 
@@ -35,8 +37,36 @@ return 5
 """
 
 
+NESTED = """
+input customer.age: number ask "How old?"
+input customer.home.kind: text in {"owner", "rent"}
+input customer.coupon: text optional
+input order.date: date
+input order.day: number
+input gift: boolean optional
+let customer = order.day + year(order.date)
+output y: number
+if customer.age < 18 or customer.age is missing:
+    return 1
+elif customer.home.kind == "rent" and customer.coupon is missing:
+    return customer
+elif gift:
+    return customer.age * 2
+return 4
+"""
+# A formula, its type, its inputs, and its answer in decimals. Floats give another.
+MONEY = [
+    ("round((a - 1048) * 0.1, 2)", "number", {"a": 1048.05}, 0.01),
+    ("floor((37700 * 0.2 + (a - 37700) * 0.4) * 100) / 100", "number", {"a": 39332}, 8192.8),
+    ("a - b >= 10", "boolean", {"a": 16.08, "b": 6.08}, True),
+    ("a + b > 60.3", "boolean", {"a": 20.1, "b": 40.2}, False),
+    ("a - 0.8 - 0.32", "number", {"a": 12574}, 12572.88),
+]
+
+
 def example(name):
-    return treegen.parse(CELLS) if name == "cells" else treegen.load(EXAMPLES / f"{name}.rules")
+    texts = {"cells": CELLS, "nested": NESTED}
+    return treegen.parse(texts[name]) if name in texts else treegen.load(EXAMPLES / f"{name}.rules")
 
 
 def read_back(model, folder):
@@ -59,7 +89,7 @@ def is_finite(row):
     return all(math.isfinite(each) for each in row.values() if isinstance(each, float))
 
 
-@pytest.mark.parametrize("name", ["penguins", "golf", "animals", "cells"])
+@pytest.mark.parametrize("name", ["penguins", "golf", "animals", "cells", "nested"])
 def test_diff_proves_that_nothing_was_lost(name, tmp_path):
     model = example(name)
     back = read_back(model, tmp_path)
@@ -152,6 +182,53 @@ def test_names_that_feel_cannot_spell(tmp_path):
     assert model.diff(back).equal
 
 
+def test_dotted_and_optional_inputs_come_back_without_a_warning(tmp_path):
+    with warnings.catch_warnings(action="error"):
+        back = read_back(model := example("nested"), tmp_path)
+    assert back.to_text().split("\n\n")[:3] == model.to_text().split("\n\n")[:3]
+
+
+def test_dotted_names_that_are_no_path(tmp_path):
+    names = ["a", "a.b", "c.in", "date.d", "e.f", "e.f.g"]
+    inputs = "".join(f"input `{name}`: number\n" for name in names)
+    model = treegen.parse(f"{inputs}output y: number\nreturn {' - '.join(f'`{name}`' for name in names)}")
+    renamed = "engine a.b as a_b, c.in as c_in, date.d as date_d, e.f.g as e_f_g"
+    with pytest.warns(treegen.TreegenWarning, match=renamed):
+        assert read_back(model, tmp_path) == model
+
+
+def test_nested_and_flat_payloads_run_on_feelin(node, tmp_path):
+    model, order = example("nested"), {"date": datetime.date(2025, 3, 1), "day": 7}
+    customer = {"age": 30, "home": {"kind": "rent"}}
+    rows = [
+        {"customer": customer, "order": order},
+        {"customer": customer | {"coupon": "A"}, "order": order},
+        {"customer": customer | {"home": None}, "order": order, "gift": True},
+        {"customer": None, "order": order},
+        {"customer.age": 30, "customer.home.kind": "rent", "order.date": order["date"], "order.day": 8},
+    ]
+    (theirs,) = run_on_feelin(node, tmp_path, [(model.to_dmn(), rows)])
+    assert theirs == [model.predict_one(row) for row in rows] == [2032, 4, 60, 1, 2033]
+
+
+def test_money_is_the_same_in_feels_decimals(node, tmp_path):
+    jobs = [
+        (treegen.parse(f"input a: number\ninput b: number\noutput y: {kind}\nreturn {formula}"), [row])
+        for formula, kind, row, _ in MONEY
+    ]
+    chance = random.Random(0)
+    salaries = [{"a": chance.randrange(20_000_000) / 100} for _ in range(150)]
+    jobs += [
+        (model, salaries) for (model, _), (_, _, row, _) in zip(jobs, MONEY, strict=True) if "b" not in row
+    ]
+    with warnings.catch_warnings(action="error"):
+        files = [(model.to_dmn(), rows) for model, rows in jobs]
+    theirs = run_on_feelin(node, tmp_path, files, decimal=True)
+    assert theirs[: len(MONEY)] == [[answer] for *_, answer in MONEY]
+    for (model, rows), found in zip(jobs, theirs, strict=True):
+        assert answers(model, rows) == answers(read_back(model, tmp_path), rows) == found
+
+
 def test_the_command_replaces_only_its_own_file(tmp_path):
     command = "export", EXAMPLES / "golf.rules", "--to", "dmn", "-o", tmp_path / "golf.dmn"
     run(*command)
@@ -166,7 +243,11 @@ def test_the_command_replaces_only_its_own_file(tmp_path):
 def test_it_validates_against_the_schema():
     etree = optional("lxml.etree")
     schema = etree.XMLSchema(file=modules() / "dmn-moddle/resources/dmn/xsd/DMN13.xsd")
-    models = [example("shipping"), *(treegen.Model(corpus.program(name)) for name in corpus.TREES)]
+    models = [
+        example("shipping"),
+        example("nested"),
+        *(treegen.Model(corpus.program(name)) for name in corpus.TREES),
+    ]
     for model in (*models, *(treegen.parse(Policy(seed).text) for seed in range(40))):
         schema.assertValid(etree.fromstring(model.to_dmn().encode()))
 

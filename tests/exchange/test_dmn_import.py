@@ -259,6 +259,22 @@ def test_nested_forms_that_repeat_an_operand(form, core, wanted, imported):
     assert answers(model, [{"x": 23, "b": form == "({}) = b"}]) == [wanted]
 
 
+@pytest.mark.parametrize("inputs", [{}, {"customer": "Any"}])
+def test_a_path_is_an_input_without_a_declared_type(imported, inputs):
+    paths = ["customer.age", "customer.car.year", "customer.car.make", "customer.born.year"]
+    logic = table(paths, '> 17|< 2000|"VW"|2024|1')
+    model = imported(decision("y", logic), inputs=inputs)
+    assert "input customer.age: number\ninput customer.car.year: number\n" in model.to_text()
+    customer = {"age": 18, "car": {"year": 1999, "make": "VW"}, "born": DAY}
+    assert model.predict_one({"customer": customer}) == 1
+
+
+def test_a_table_tells_a_field_from_a_part_of_a_date(imported):
+    logic = decision("y", formula("car.year + 1"))
+    assert list(imported(logic, inputs={}).inputs) == ["car"]
+    assert list(imported(logic, inputs={}, data=[{"car.year": 1999}]).inputs) == ["car.year"]
+
+
 def test_a_word_without_quotes_is_reported(imported):
     with pytest.warns(TreegenWarning, match="file.dmn:3: decision r, rule 1: nothing declares gold"):
         imported(decision("r", table(["s"], "gold|1")))

@@ -128,6 +128,7 @@ class Declared(NamedTuple):
     ask: str | None = None
     hint: Kind | None = None
     """The type in the user's table, which counts where the expressions leave a choice."""
+    optional: bool = False
 
 
 @dataclass

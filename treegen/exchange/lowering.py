@@ -125,7 +125,7 @@ class _Lowering:
             shown = ", ".join(map(format_value, unlisted))
             warn(f"{self.draft.file}: {format_name(name)} is tested for {shown}, which its list lacks")
             values = (*values, *unlisted)
-        return nodes.Input(name, kind, values, declared.ask)
+        return nodes.Input(name, kind, values, declared.ask, declared.optional)
 
     def _outputs(self, root: nodes.Node) -> tuple[nodes.Output, ...]:
         """Declare the outputs. A list gains the values that rules return, and goes if one is computed."""

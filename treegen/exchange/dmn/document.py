@@ -47,6 +47,14 @@ class Element:
     def all(self, *tags: str) -> Iterator["Element"]:
         return (child for child in self.children if child.tag in tags)
 
+    def below(self, tag: str) -> Iterator["Element"]:
+        """Yield the elements with this tag at any depth."""
+        stack = [self]
+        while stack:
+            stack += (element := stack.pop()).children
+            if element.tag == tag:
+                yield element
+
     def first(self, *tags: str) -> "Element | None":
         return next(self.all(*tags), None)
 
@@ -105,6 +113,8 @@ class DmnType(NamedTuple):
     values: tuple[str, ...] | None = None
     fault: str | None = None
     """What it is, if rules cannot hold it."""
+    component: Element | None = None
+    """For a field of a structure, its declaration."""
 
 
 class DmnTypes:
@@ -128,7 +138,8 @@ class DmnTypes:
             if isinstance(item, str):
                 is_temporal = item.lower().endswith(_TEMPORAL)
                 fault = f"a {item}" if is_temporal or item in ("list", "context") else None
-                yield path, DmnType(_KINDS.get(item.lower()), _allowed(passed), fault)
+                component = next((part for part in reversed(passed) if part.tag == "itemComponent"), None)
+                yield path, DmnType(_KINDS.get(item.lower()), _allowed(passed), fault, component)
             elif item.get("isCollection") == "true":
                 yield path, DmnType(fault="a list")
             elif parts := list(item.all("itemComponent")):

@@ -148,10 +148,21 @@ _PLAIN = Tokenizer(())
 def names_in(text: str) -> list[str]:
     """Return the variables that the text reads, given that all have plain names.
 
-    A name after a dot is a part of a date.
+    A name after a dot is a field, or a part of a date.
     """
     pairs = pairwise([_END, *_PLAIN.tokens(text)])
     return [token.text for before, token in pairs if token.kind == "name" and before != ("sign", ".")]
+
+
+def paths_in(text: str) -> list[tuple[str, ...]]:
+    """Return each run of names with dots between them, such as `customer.born.year`."""
+    paths: list[tuple[str, ...]] = []
+    tokens = [_END, _END, *_PLAIN.tokens(text)]
+    for owner, before, token in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if token.kind == "name":
+            is_field = owner.kind == "name" and before == ("sign", ".")
+            paths.append((*paths.pop(), token.text) if is_field else (token.text,))
+    return [path for path in paths if len(path) > 1]
 
 
 def is_plain_name(name: str) -> bool:

@@ -2,12 +2,21 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from treegen.errors import nearest, option, plural, warn
 from treegen.exchange.dmn.document import DmnType, DmnTypes, Element, read_definitions
-from treegen.exchange.dmn.feel_parser import FeelScope, Tokenizer, listed_texts, normal_name, parse_expression
+from treegen.exchange.dmn.feel_parser import (
+    DATE_PARTS,
+    FeelScope,
+    Tokenizer,
+    listed_texts,
+    normal_name,
+    parse_expression,
+    paths_in,
+)
 from treegen.exchange.dmn.tables import DmnTable, check_language, feel_text, output_values, warn_of_overlaps
 from treegen.exchange.draft import (
     Declared,
@@ -26,6 +35,9 @@ from treegen.exchange.readers import ReadRules, target_names
 from treegen.files import StrPath
 from treegen.rules.ast import queries
 from treegen.rules.syntax.literals import format_name, printable, unused_name
+
+if TYPE_CHECKING:
+    from treegen.tables.frame import Frame
 
 _NOT_LOGIC = [
     "description",
@@ -47,10 +59,11 @@ _NOT_LOGIC = [
 
 def read_dmn(path: StrPath, target: str | Sequence[str] | None = None, data: Any = None) -> ReadRules:
     """Import the decisions that `target` names, or else those that feed no other."""
-    reader, frame = _DmnReader(os.fspath(path), read_definitions(path)), open_table(data)
+    definitions, frame = read_definitions(path), open_table(data)
+    reader = _DmnReader(os.fspath(path), definitions, _fields_like_date_parts(definitions, frame))
     chosen = reader.chosen(target_names(target))
     draft = with_hints(reader.read(chosen), frame)
-    program = lower(draft)
+    program = replace(lower(draft), bare_dots=True)
     check_against(program, frame)
     warn_of_overlaps(draft, reader.tables)
     names = ", ".join(format_name(_name(decision)) for decision in chosen)
@@ -70,11 +83,29 @@ def _variable(element: Element) -> tuple[str, str]:
     return normal_name(variable.get("name") or element.get("name")), variable.get("typeRef")
 
 
+def _fields_like_date_parts(definitions: Element, frame: "Frame | None") -> list[str]:
+    """List the paths such as `car.year` that are fields, whether or not the file declares a type.
+
+    The file shows that by reading another field of the same owner, or the table by having such a column.
+    """
+    texts = {element.text() for element in definitions.below("text")}
+    paths = {path for text in texts if "." in text for path in paths_in(text)}
+    steps = {(".".join(path[:end]), path[end]) for path in paths for end in range(1, len(path))}
+    structures = {owner for owner, part in steps if part not in DATE_PARTS}
+    return sorted(
+        f"{owner}.{part}"
+        for owner, part in steps
+        if part in DATE_PARTS
+        and (owner in structures or (frame is not None and frame.has(f"{owner}.{part}")))
+    )
+
+
 class _DmnReader:
-    def __init__(self, file: str, definitions: Element) -> None:
+    def __init__(self, file: str, definitions: Element, fields: Sequence[str]) -> None:
+        """`fields` are paths to take as one name each, besides those that the file declares."""
         check_language(definitions, definitions.place)
         self._definitions, self._types = definitions, DmnTypes(definitions)
-        self._draft = Draft(file)
+        self._draft, self._fields = Draft(file), fields
         self.tables: list[DmnTable] = []
         self._decisions = list(definitions.all("decision"))
         self._by_id = {decision.get("id"): decision for decision in self._decisions}
@@ -84,8 +115,8 @@ class _DmnReader:
             name, reference = _variable(element)
             for path, found in self._types.fields(name, reference):
                 own = _name(element) + path.removeprefix(name)
-                self._inputs[normal_name(path)] = own, found, element
-        self._taken = {name for name, _, _ in self._inputs.values()}
+                self._inputs[normal_name(path)] = own, found, found.component or element
+        self._taken = {name for name, found, _ in self._inputs.values() if not found.fault}
         self._results: dict[Element, dict[str, str]] = {}
         """For each decision, the `let`s that hold its results, by their names in FEEL."""
 
@@ -165,7 +196,7 @@ class _DmnReader:
     def _outputs(self, decision: Element) -> dict[str, Declared]:
         clauses = list(self._logic(decision).all("output"))
         if len(clauses) < 2:
-            kind, values, _ = self._types.of(_variable(decision)[1])
+            kind, values, _, _ = self._types.of(_variable(decision)[1])
             return {_name(decision): Declared(kind, next(map(output_values, clauses), None) or values)}
         outputs = {_name(clause): Declared(None, output_values(clause)) for clause in clauses}
         if len(outputs) < len(clauses) or not all(clause.get("name") for clause in clauses):
@@ -221,7 +252,7 @@ class _DmnReader:
                 raise refusal(place, f"{name} has several outputs; rules can read only one at a time")
             return named(self._input(name, place), place)
 
-        return FeelScope(Tokenizer([*self._inputs, *lets]), read)
+        return FeelScope(Tokenizer([*self._inputs, *self._fields, *lets]), read)
 
     def _input(self, name: str, place: str) -> str:
         """Declare the input that FEEL calls `name`, and return its name in the rules."""
@@ -234,13 +265,17 @@ class _DmnReader:
                 warn(printable(f"{place}: nothing declares {format_name(name)}, so it is taken as an input"))
             self._inputs[name] = unused_name(name, self._taken), DmnType(), Element("", {}, place)
             self._taken.add(self._inputs[name][0])
-        own, (kind, values, fault), element = self._inputs[name]
+        own, (kind, values, fault, _), element = self._inputs[name]
         if fault:
             raise refusal(place, f"{name} is {fault}, which rules cannot hold")
         if own not in self._draft.inputs:
             question = element.text("description")
             values = values or listed_texts(element.extension("values"))
-            self._draft.inputs[own] = Declared(kind, values, question if question.endswith("?") else None)
+            ask, is_optional = (
+                question if question.endswith("?") else None,
+                element.extension("optional") == "true",
+            )
+            self._draft.inputs[own] = Declared(kind, values, ask, optional=is_optional)
         return own
 
     def _take_lists(self) -> None:

@@ -141,7 +141,7 @@ class DmnTable:
             raise refusal(self.place, f"a table under {policy} cannot have {len(self.outputs)} outputs")
 
     def _kind(self, typed: Element) -> Kind | None:
-        kind, _, fault = self._types.of(typed.get("typeRef"))
+        kind, _, fault, _ = self._types.of(typed.get("typeRef"))
         if fault:
             raise refusal(f"{typed.place}: decision {self.title}", f"rules cannot hold {fault} in a column")
         return kind

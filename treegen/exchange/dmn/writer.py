@@ -4,7 +4,7 @@ The file also draws which inputs and decisions feed which, or a modeler would sh
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from graphlib import TopologicalSorter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -17,7 +17,6 @@ from treegen.exchange.first_match import FirstMatchTable, first_match_table
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import all_of
 from treegen.rules.ast.expressions import as_tree, results
-from treegen.rules.ast.functions import ARITHMETIC
 from treegen.rules.ast.nodes import Kind, Program
 from treegen.rules.syntax.literals import NOT_IN_XML, format_name, printable, unused_name
 from treegen.rules.syntax.precedence import Code
@@ -33,6 +32,8 @@ _NAMESPACES = {
 }
 _MAX_REPEATED = 80
 """The longest text of an operand that is written more than once. Nested, longer ones would multiply."""
+_MAX_PATH = 20
+"""The most parts of a dotted name that is written as nested structures."""
 _CALLED = {*FUNCTIONS, "date", "replace"}
 """A variable with one of these names would hide the function."""
 
@@ -51,11 +52,6 @@ def to_dmn(program: Program) -> str:
 
 def _warn_of_differences(program: Program) -> None:
     called = {part.function for part in queries.used_expressions(program) if isinstance(part, nodes.Call)}
-    if called & (ARITHMETIC - {"negate"} | {"sqrt"}):
-        warn(
-            "FEEL computes in decimals and rules in float64, so on a DMN engine a computed number can differ "
-            "in its last digits, and one that lands on a threshold can take the other branch"
-        )
     if called & {"lower", "upper"}:
         warn("lower and upper change only the letters A to Z, but on a DMN engine they change every letter")
 
@@ -67,7 +63,7 @@ class _DmnWriter:
         self._three_valued = queries.three_valued(program)
         self._taken: set[str] = set(_CALLED)
         self._variables: dict[str, str] = {}
-        """By input or `let`, its name in FEEL."""
+        """By input or `let`, its name or path in FEEL."""
         self._ids: dict[str, str] = {}
         """By name in FEEL."""
         self._anonymous: dict[str, Code] = {}
@@ -79,9 +75,7 @@ class _DmnWriter:
         program = self._program
         inputs, lets, outputs = queries.used_inputs(program), queries.used_lets(program), program.outputs
         title = " and ".join(output.name for output in outputs) if len(outputs) < 3 else "decision"
-        # A name that FEEL can spell has the first claim to itself.
-        for declared in sorted(inputs, key=lambda candidate: not is_plain_name(candidate.name)):
-            self._variables[declared.name] = self._variable(declared.name, "input")
+        self._name_inputs([declared.name for declared in inputs])
         has_several = len(outputs) > 1
         main = self._variable("decision" if has_several else outputs[0].name, "decision")
         for let in lets:
@@ -96,23 +90,56 @@ class _DmnWriter:
 
         root = Element("definitions", _NAMESPACES, id="definitions", name=_shown(title), namespace=EXTENSION)
         root.attrib |= {"exporter": "treegen", "exporterVersion": __version__}
-        root.extend(self._feeding(self._ids[main]))
-        for declared in inputs:
-            variable = self._variables[declared.name]
-            element = _named(SubElement(root, "inputData", id=self._ids[variable]), variable, declared.name)
-            # DMN's own list would make an engine reject a value that the rules answer.
-            if declared.values and declared.kind == "text":
-                element.set("treegen:values", literals(declared.values))
-            if declared.ask:
-                SubElement(element, "description").text = _shown(declared.ask)
-            SubElement(element, "variable", name=variable, typeRef=TYPE_REFS[declared.kind])
-        root.append(_diagram([self._ids[self._variables[declared.name]] for declared in inputs], self._needs))
+        types, data = self._input_data(inputs)
+        root.extend([*types, *self._feeding(self._ids[main]), *data])
+        root.append(_diagram([element.attrib["id"] for element in data], self._needs))
         if renamed := [
             declared.name for declared in inputs if self._variables[declared.name] != declared.name
         ]:
             pairs = ", ".join(f"{format_name(name)} as {self._variables[name]}" for name in renamed)
             warn(printable(f"FEEL cannot spell some names, so give an engine {pairs}"))
         return root
+
+    def _name_inputs(self, names: Sequence[str]) -> None:
+        """Choose each input's name in FEEL. A dotted name stays, as the path to a field of a structure."""
+        known = set(names)
+        paths = {name for name in names if _is_path(name, known)}
+        # A name that FEEL can spell has the first claim to itself.
+        for name in sorted(names, key=lambda name: name not in paths and not is_plain_name(name)):
+            if name not in paths:
+                self._variables[name] = self._variable(name, "input")
+                continue
+            self._variables[name] = name
+            if (owner := name.partition(".")[0]) not in self._ids:
+                self._variable(owner, "input")
+
+    def _input_data(self, inputs: Sequence[nodes.Input]) -> tuple[list[Element], list[Element]]:
+        """Declare the inputs. Return the types of the structures among them, and the input data."""
+        types: list[Element] = []
+        data: list[Element] = []
+        structures: dict[tuple[str, ...], Element] = {}
+        for declared in inputs:
+            variable, *fields = path = tuple(self._variables[declared.name].split("."))
+            if not fields:
+                element = _named(Element("inputData", id=self._ids[variable]), variable, declared.name)
+                _describe(element, declared)
+                SubElement(element, "variable", name=variable, typeRef=TYPE_REFS[declared.kind])
+                data.append(element)
+                continue
+            if path[:1] not in structures:
+                own, type_name = self._ids[variable], f"t_{variable}"
+                structures[path[:1]] = Element("itemDefinition", id=f"{own}_type", name=type_name)
+                types.append(structures[path[:1]])
+                data.append(Element("inputData", id=own, name=variable))
+                SubElement(data[-1], "variable", name=variable, typeRef=type_name)
+            for end, name in enumerate(fields, 2):
+                if path[:end] not in structures:
+                    structures[path[:end]] = SubElement(
+                        structures[path[: end - 1]], "itemComponent", name=name
+                    )
+            _describe(structures[path], declared)
+            SubElement(structures[path], "typeRef").text = TYPE_REFS[declared.kind]
+        return types, data
 
     def _feeding(self, main: str) -> list[Element]:
         """Return the main decision, and then those that feed it. The others are dropped.
@@ -231,6 +258,25 @@ class _DmnWriter:
             return literal(result.value)
         assert isinstance(result, nodes.ComputedLeaf)
         return "null" if result.expression is None else self._printer.value(result.expression).text
+
+
+def _is_path(name: str, inputs: Container[str]) -> bool:
+    """Whether FEEL can read an input's name as a path to a field. A structure is no input of its own."""
+    parts = name.split(".", _MAX_PATH)
+    if not 1 < len(parts) <= _MAX_PATH or parts[0] in _CALLED or not all(map(is_plain_name, parts)):
+        return False
+    return not any(".".join(parts[:end]) in inputs for end in range(1, len(parts)))
+
+
+def _describe(element: Element, declared: nodes.Input) -> None:
+    """Add what an input says besides its name and type."""
+    # DMN's own list would make an engine reject a value that the rules answer.
+    if declared.values and declared.kind == "text":
+        element.set("treegen:values", literals(declared.values))
+    if declared.optional:
+        element.set("treegen:optional", "true")
+    if declared.ask:
+        SubElement(element, "description").text = _shown(declared.ask)
 
 
 def _spelled(name: str, taken: set[str]) -> str:
