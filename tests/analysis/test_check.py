@@ -186,8 +186,9 @@ def test_a_score_within_its_bounds_that_no_row_was_found_for_is_undecided():
         (100000000.01, [100000000.01], [100000000]),
         (0.0525, [0.0525], [0.05, 0.053]),
         (0.000001, [0.000001], [0, 0.0000011]),
-        (1 / 3, [0.33, 0.3333, 0.333333333333], [0.3, 0.3334, 0, -0.33]),
-        (-2 / 3, [-0.67, -0.667], [-0.66, -0.7, -1]),
+        (1 / 3, [0.333, 0.3333, 0.333333333333], [0.33, 0.3334, 0, -0.333]),
+        (-2 / 3, [-0.667], [-0.666, -0.67, -1]),
+        (1e11 / 3, [33333333333.333], [33333333333.33]),
         (2.0000001, [2, 2.0000001], [2.000001]),
         (0.12345665, [0.1234567], [0.1234566]),
         (1.54e-20, [1.5e-20, 1.54e-20, 2e-20], [0, 1e-20, 1.6e-20, 1.5e-21]),
@@ -260,7 +261,7 @@ def test_a_let_is_checked_above_a_hole_after_a_score_and_for_each_output():
 
 
 def test_an_expect_on_a_score_allows_for_its_last_digits():
-    body = ENSEMBLE + "return risk\nexpect 0.1192029220 when x = 0\nexpect 0.1193 when x = 0\n"
+    body = ENSEMBLE + "return risk\nexpect 0.1192029220 when x = 0\nexpect 0.12 when x = 0\n"
     assert [each[:8] for each in faults(body, output="z: number")] == ["8 warnin", "17 error"]
 
 

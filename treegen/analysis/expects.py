@@ -15,7 +15,9 @@ from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.literals import format_name, format_prediction, format_value
 
 _MOST_EXACT_DECIMALS = 6
-_LEAST_COMPARED_DECIMALS = 2
+_MOST_EXACT_DIGITS = 15
+_LEAST_COMPARED_DECIMALS = 3
+"""One more than cents have, so that an amount which the rules forgot to round fails."""
 _ROUNDING = decimal.Context(prec=decimal.MAX_PREC, rounding=decimal.ROUND_HALF_UP)
 _FIX = "correct the rules or the example; an input that the example leaves out is missing"
 
@@ -91,14 +93,14 @@ def _wrong_outputs(
 def _meets(found: Value | None, wanted: Value | None) -> bool:
     """Whether a result is the expected value, to the digits that this gives.
 
-    Only a result of many decimals, such as a third, is rounded. Any other could be written out in full.
+    Only a result of many digits, such as a third, is rounded. Any other could be written out in full.
     """
     if found == wanted:
         return True
     if not isinstance(found, float) or not isinstance(wanted, float) or wanted == 0 or math.isinf(found):
         return False
     result, expected = decimal.Decimal(repr(found)), decimal.Decimal(repr(wanted))
-    if _decimals(result) <= _MOST_EXACT_DECIMALS:
+    if _decimals(result) <= _MOST_EXACT_DECIMALS and len(result.as_tuple().digits) <= _MOST_EXACT_DIGITS:
         return False
     step = decimal.Decimal(f"1e-{max(_decimals(expected), _LEAST_COMPARED_DECIMALS)}")
     return result.quantize(step, context=_ROUNDING) == expected
