@@ -120,6 +120,7 @@ def long_lists():
 MODELS = {
     "penguins": lambda: PENGUINS,
     "shipping": lambda: SHIPPING,
+    "income_tax": lambda: treegen.load(EXAMPLES / "income_tax.rules"),
     "comments": lambda: treegen.parse(COMMENTED),
     "values": awkward_values,
     "names": awkward_names,

@@ -218,9 +218,9 @@ def test_nesting_never_changes_what_the_rows_say(seed, tmp_path):
     policy, chance = Policy(seed), random.Random(seed)
     model = treegen.parse(policy.text)
 
-    def shuffle(table):
+    def shuffle(table, answer):
         count = table.sheet.max_row - table.header - 1
-        tests = [cell.value for cell in table.sheet[table.header]][1 : table.column(model.outputs[0]) - 1]
+        tests = [cell.value for cell in table.sheet[table.header]][1 : table.column(answer) - 1]
         for _ in range(3 * bool(count)):
             source, target = chance.randint(1, count), chance.randint(1, count)
             table.insert(target, table.delete(source))
@@ -228,7 +228,12 @@ def test_nesting_never_changes_what_the_rows_say(seed, tmp_path):
             if value := table.row(chance.randint(1, count)).get(name):
                 table.type(chance.randint(1, count), {name: value})
 
-    path = edited(tmp_path, shuffle, model)
+    def shuffle_all(table):
+        shuffle(table, model.outputs[0])
+        for name in table.book.sheetnames[2:-2]:
+            shuffle(table.on(name), name)
+
+    path = edited(tmp_path, shuffle_all, model)
     nested, flat = treegen.import_file(path), from_cells_alone(path)
     assert [nested.predict_one(row) for row in policy.rows()] == [
         flat.predict_one(row) for row in policy.rows()

@@ -24,9 +24,12 @@ def from_cells_alone(path):
 class Editor:
     """Rules go by their place in the sheet, from 1, and columns by their heading."""
 
-    def __init__(self, book):
-        self.book, self.sheet = book, book["Rules"]
+    def __init__(self, book, sheet="Rules"):
+        self.book, self.sheet = book, book[sheet]
         self.header = next(cell.row for cell in self.sheet["A"] if cell.value == "Rule")
+
+    def on(self, sheet):
+        return Editor(self.book, sheet)
 
     def column(self, heading):
         return next(cell.column for cell in self.sheet[self.header] if cell.value == heading)

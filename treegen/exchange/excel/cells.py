@@ -41,6 +41,9 @@ _LIKE_A_CONDITION = re.compile(
 )
 _CONJUNCTION = re.compile(r"\s*[/&+]\s*|\s+and\s+", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
+_THOUSANDS = re.compile(r"(?<![\w.])[1-9][0-9]{0,2}(?:,[0-9]{3})+(?![0-9])")
+# The rule language has no percent sign, but people write a rate with one.
+_PERCENT = re.compile(rf"(?<![\w.])([0-9]+(?:\.[0-9]+)?%)(?![\w.(])|{syntax_errors.QUOTED.pattern}")
 _ASCII = str.maketrans("０１２３４５６７８９．％－−–", "0123456789.%---")
 _SPREADSHEET_DIGITS = 15
 _LEAST_NUMBER = 1e-15
@@ -445,6 +448,11 @@ def read_answer(cell: Cell, domain: ColumnValues) -> str:
     if text.lower() == MISSING_WORD:
         return MISSING_WORD
     if text.startswith("="):
+        if joined := _THOUSANDS.search(syntax_errors.QUOTED.sub("", text)):
+            raise CellFault(
+                f"{joined[0]} could be one number or several; "
+                f"write {joined[0].replace(',', '')} or {joined[0].replace(',', ', ')}"
+            )
         return read_formula(text[1:])
     if domain.kind == "text" and len(_split(text, ",")) > 1 and text not in domain.known:
         raise CellFault("a rule gives one answer; put quotes round a text with a comma")
@@ -487,6 +495,7 @@ def read_formula(text: str) -> str:
         text = re.sub("[“”„]", '"', text)
     if not _is_self_contained(text):
         raise CellFault("its brackets or quotes do not match, or it holds a #")
+    text = _PERCENT.sub(lambda found: format_value(read_number(found[1])) if found[1] else found[0], text)
     return f"({text.strip()})"
 
 

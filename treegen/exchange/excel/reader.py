@@ -66,13 +66,15 @@ class _Workbook:
         self._sheet_names: dict[str, str] = {}
         """By named decision."""
         statements = read_declarations(sheets[layout.DECLARATIONS], original, faults)
-        main, others = self._open(sheets, statements)
+        scope = Scope(outline(statements, faults), original)
+        main, others = self._open(sheets, statements, scope)
         rows: dict[str, list[SheetRow]] = {}
         for statement in statements:
             self._text.add(statement.place, statement.text)
             if statement.decision:
                 rows[statement.decision.name] = others[statement.decision.name].read(self._text)
         main_rows = main.read(self._text)
+        scope.check_answers(faults)
 
         self._flat = self._text.parse()
         self.rule_count = len(main_rows)
@@ -82,11 +84,10 @@ class _Workbook:
         """The named decisions that have a sheet. A definition's cell may hold another as rule text."""
 
     def _open(
-        self, sheets: Mapping[str, Sheet], statements: Sequence[Statement]
+        self, sheets: Mapping[str, Sheet], statements: Sequence[Statement], scope: Scope
     ) -> tuple[RuleSheet, dict[str, RuleSheet]]:
         """Find the sheets of the main decision and of the named ones, and read their headings."""
         faults, declarations = self._faults, sheets[layout.DECLARATIONS]
-        scope = Scope(outline(statements, faults), self._original)
         finder = SheetFinder(sheets, scope.declared, faults)
         main, others = RuleSheet(finder.main(), scope, self._original, faults), {}
         for place, _, decision in statements:

@@ -1,6 +1,6 @@
 """Translating a sheet of rules to rule text, with a branch for each row."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.diagnostics import RuleError
 from treegen.rules.syntax.literals import format_name, format_value
 from treegen.rules.syntax.parser import parse_program
+from treegen.rules.syntax.scope import A_VALUE
 
 _INDENT = "    "
 
@@ -51,7 +52,9 @@ class Scope:
             {name: list(values) for name, values in named_values(original).items()} if original else {}
         )
         for name, values in known_values(declared).items():
-            self.add_known(name, values)
+            self._add_known(name, values)
+        self._computed: list[tuple[str, str, str]] = []
+        """Each computed answer of a named decision, after that one's name and the answer's place."""
         self._by_heading = {
             layout.heading(declared, name): name for name in declared.kinds if name not in declared.anonymous
         }
@@ -60,7 +63,36 @@ class Scope:
             let.name: False for let in declared.lets if isinstance(let.expression, nodes.Constant)
         }
 
-    def add_known(self, name: str, values: tuple[Value, ...]) -> None:
+    def add_answer(self, decision: str, place: str, answer: str) -> None:
+        """Take note of the rule text that a row of a named decision returns."""
+        if answer.startswith("("):
+            self._computed.append((decision, place, answer))
+        elif answer.startswith('"') and self.declared.kinds[decision] == "text":
+            self._add_known(decision, (read_value(answer, "text"),))
+
+    def check_answers(self, faults: Faults) -> None:
+        """Report each computed answer that lacks its decision's type.
+
+        The parser would go by the decision's first answer, and so might blame the others.
+        """
+        try:
+            kinds = self._kinds_of([answer for _, _, answer in self._computed])
+        except RuleError:
+            return  # Parsing the whole workbook gives these errors their cells.
+        for (decision, place, _), kind in zip(self._computed, kinds, strict=True):
+            wanted = self.declared.kinds[decision]
+            if kind != wanted and (kind, wanted) != ("text", "date"):
+                faults.add(
+                    place, f"this gives {A_VALUE[kind]}, but {format_name(decision)} is {A_VALUE[wanted]}"
+                )
+
+    def _kinds_of(self, formulas: Sequence[str]) -> list[Kind]:
+        names = [f" formula {number} " for number in range(len(formulas))]
+        lets = "".join(f"let `{name}` = {formula}\n" for name, formula in zip(names, formulas, strict=True))
+        kinds = parse_program(f"{self._outline}{lets}learn").kinds if formulas else {}
+        return [kinds[name] for name in names]
+
+    def _add_known(self, name: str, values: tuple[Value, ...]) -> None:
         self._known.setdefault(name, []).extend(values)
 
     def subject(self, heading: str) -> Subject:
@@ -69,14 +101,14 @@ class Scope:
             return Subject(name, format_name(name), self.declared.kinds[name])
         formula = read_formula(heading)
         try:
-            kinds = parse_program(f"{self._outline}let `{layout.WHEN} ` = {formula}\nlearn").kinds
+            (kind,) = self._kinds_of([formula])
         except RuleError as error:
             guess = nearest(heading, self._by_heading, 0.7)
             cause = f"did you mean {guess}?" if guess else error.diagnostics[0].message
             raise CellFault(
                 f"{heading} is not on the sheet {layout.DECLARATIONS}, nor a formula of what is; {cause}"
             ) from None
-        return Subject(heading, formula, kinds[f"{layout.WHEN} "])
+        return Subject(heading, formula, kind)
 
     def values_of(self, subject: Subject) -> ColumnValues:
         return self.domain(subject.kind, self._known.get(subject.name, ()))
@@ -232,8 +264,8 @@ class RuleSheet:
                 answer = read_answer(cell, domain)
                 if answer == MISSING_WORD and MISSING_WORD in self._declared.kinds:
                     raise CellFault(f"no answer can be missing while something is named {MISSING_WORD}")
-                if self._decision is not None and output.kind == "text" and answer.startswith('"'):
-                    self._scope.add_known(self._decision, (read_value(answer, "text"),))
+                if self._decision is not None and answer != f"({MISSING_WORD})":
+                    self._scope.add_answer(self._decision, cell.place, answer)
             assignment = f"{format_name(output.name)} = " if len(outputs) > 1 else ""
             # The bracket stays open, so that the statement can go on in the next cell's line.
             text.add(cell.place, f"{lead}{assignment}({answer}")

@@ -84,9 +84,11 @@ class SheetFinder:
         """Return the sheet of the main decision. Ask for it first."""
         if layout.RULES in self._unread:
             return self._take(layout.RULES)
-        # A named decision may have the output's name, but it gives no reasons.
-        found = self._giving(self._declared.outputs[0].name)
-        found.sort(key=lambda name: not _has_reasons(self._unread[name]))
+        output = self._declared.outputs[0].name
+        found = self._giving(output)
+        if output in self._declared.kinds:
+            # A named decision may have the output's name, but it gives no reasons.
+            found = [name for name in found if _has_reasons(self._unread[name])]
         if not found:
             self._faults.add(layout.RULES, "this sheet is gone; put it back")
             self._faults.raise_if_any()
