@@ -14,7 +14,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
@@ -141,7 +141,9 @@ def _trino():
         command += ["-Dconfig=etc/config.properties", "-cp", f"{home}/lib/*", "io.trino.server.TrinoServer"]
         login = f"ana:{quote(PASSWORD, safe='')}"
         address = f"trino://{login}@127.0.0.1:{port}/memory/default?verify={folder}/ca.pem"
-        with _serving(command, folder, address, signal.SIGKILL):
+        # It answers a login some seconds before it has a node for the catalog.
+        trial = ["CREATE TABLE ready AS SELECT 1 AS x", "DROP TABLE ready"]
+        with _serving(command, folder, address, signal.SIGKILL, trial):
             yield address
 
 
@@ -222,11 +224,11 @@ def _set_up(command, folder):
 
 
 @contextmanager
-def _serving(command, folder, address, stop):
+def _serving(command, folder, address, stop, trial=()):
     process = _launch(command, folder)
     try:
         deadline = time.monotonic() + _START_SECONDS
-        while not _answers(address):
+        while not _answers(address, trial):
             assert process.poll() is None and time.monotonic() < deadline, (folder / "log").read_text()
             time.sleep(0.2)
         yield
@@ -235,9 +237,11 @@ def _serving(command, folder, address, stop):
         process.wait()
 
 
-def _answers(address):
+def _answers(address, trial):
     try:
-        connect(address).close()
+        with closing(connect(address)) as connection:
+            for statement in trial:
+                connection.query(statement)
     except TreegenError:
         return False
     return True
