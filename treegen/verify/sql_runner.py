@@ -19,6 +19,7 @@ from treegen.errors import ExportError, TreegenWarning, option
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed, fold_expression
 from treegen.rules.ast.nodes import Call, Cases, Expression, Program, Value
+from treegen.rules.runtime.decimals import in_decimals
 from treegen.rules.runtime.ensembles import on_margins
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.table import Column, Indices, Table
@@ -196,7 +197,7 @@ def _range_faults(program: Program, table: Table) -> dict[str, Mask]:
     An engine may compute a `return` for a row that does not reach it, so every one counts.
     """
     faults = {"overflow": np.zeros(table.size, dtype=bool), "underflow": np.zeros(table.size, dtype=bool)}
-    restated = on_margins(program)
+    restated = on_margins(in_decimals(program))
     expressions = list(computed(restated.root))
     for let in queries.used_lets(restated):
         if isinstance(let.expression, Cases):

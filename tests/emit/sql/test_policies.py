@@ -205,7 +205,7 @@ def test_a_let_is_written_once(dialect):
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_each_dialect_spells_every_function(dialect):
-    written_alike = ARITHMETIC | COMPARISONS | {"min", "max", "round", "coalesce"}
+    written_alike = ARITHMETIC | COMPARISONS | {"min", "max", "round", "as_decimal", "coalesce"}
     assert DIALECTS[dialect].functions.keys() == FUNCTIONS.keys() - written_alike
 
 

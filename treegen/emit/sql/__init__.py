@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from treegen.emit.sql.chains import chained_steps, write_chain
+from treegen.emit.sql.decimals import Restated, restate
 from treegen.emit.sql.dialects import DIALECTS, find_dialect
 from treegen.emit.sql.dialects.base import Dialect, NameCase
 from treegen.emit.sql.names import HELPER_PREFIX, HelperNames, check_inputs, result_names
@@ -24,6 +26,8 @@ from treegen.rules.runtime import ensembles
 from treegen.rules.syntax.literals import format_name
 
 _ROWS = HELPER_PREFIX + "rows"
+_LONGEST_PLAIN = 2_500
+"""Characters. Up to here, a bare expression is not worth the time that a chain takes to run."""
 
 __all__ = ["DIALECTS", "to_sql"]
 
@@ -70,7 +74,7 @@ def to_sql(
             view=view is not None,
             dbt=dbt,
         )
-        sql = _expression(program, engine)
+        sql = _expression(restate(program), engine)
     else:
         if dbt and view is not None:
             raise ExportError(
@@ -79,7 +83,7 @@ def to_sql(
             )
         wanted = queries.added_columns(program, alias, prefix, proba, explain, why)
         columns = result_names(engine, wanted, program.inputs, len(program.outputs))
-        scope, writer = _prepare_writer(program, engine, columns, _ROWS, proba, why)
+        scope, writer = _prepare_writer(restate(program), engine, columns, _ROWS, proba, why)
         results = writer.predictions()
         if proba:
             results += writer.probabilities()
@@ -113,7 +117,7 @@ def embed(program: Program, dialect: Dialect, source: str, tag: str, proba: bool
     )
     columns = [added.rule, *added.predictions, *added.probabilities]
     check_inputs(dialect, queries.used_inputs(program), ())
-    scope, writer = _prepare_writer(program, dialect, columns, f"{stem}rows", proba)
+    scope, writer = _prepare_writer(restate(program), dialect, columns, f"{stem}rows", proba)
     results = [writer.rule_index(), *writer.predictions(), *(writer.probabilities() if proba else ())]
     return write_select_from(scope, list(map(Named, columns, results)), source, f"{stem}step_"), added
 
@@ -140,43 +144,69 @@ def _one_output(program: Program, output: str | None, proba: bool) -> Program:
     return queries.for_output(program, output)
 
 
-def _expression(program: Program, dialect: Dialect) -> str:
+def _expression(model: Restated, dialect: Dialect) -> str:
+    """Write a bare expression, as a chain of steps if settling makes it long when written out."""
+    chain = _chain(model, dialect) if model.settles and not dialect.correlates else None
     try:
-        scope, writer = _prepare_writer(program, dialect, [], None)
-        if not can_be_exact(scope) and (inexact := exact_numbers(program)):
+        scope, sql = _written_out(model, dialect)
+    except NeedsSteps as reason:
+        if chain is not None:
+            return chain
+        raise ExportError(
+            f"this model cannot be one bare expression in {dialect.title}: {reason}; "
+            f"export it with {option('table', placeholder='NAME')}"
+        ) from None
+    if chain is not None and not dialect.avoids_chains and len(sql) > max(_LONGEST_PLAIN, 2 * len(chain)):
+        return chain
+    if scope.steps is None and _repeats_trees(model.computed):
+        warn(
+            f"a bare expression in {dialect.title} repeats this model's trees; "
+            f"with {option('table', placeholder='NAME')} each runs once per row"
+        )
+    return sql
+
+
+def _written_out(model: Restated, dialect: Dialect) -> tuple[SqlScope, str]:
+    """Write a bare expression with no chain, and return it with its scope."""
+    try:
+        scope, writer = _prepare_writer(model, dialect, [], None)
+        if not can_be_exact(scope) and (inexact := exact_numbers(model.computed)):
             raise NeedsSteps(
                 f"EXP can get the last bit of {format_name(inexact[0])} wrong, and the rules can tell"
             )
         (prediction,) = writer.predictions()
         if fit(scope, [Named("", prediction)]).needs_fences:
             raise NeedsSteps("it is more than the engine can compile as one")
-    except NeedsSteps as reason:
-        if dialect.avoids_subqueries:
-            return _expression(program, replace(dialect, avoids_subqueries=False))
-        raise ExportError(
-            f"this model cannot be one bare expression in {dialect.title}: {reason}; "
-            f"export it with {option('table', placeholder='NAME')}"
-        ) from None
-    if scope.steps is None and _repeats_trees(program):
-        warn(
-            f"a bare expression in {dialect.title} repeats this model's trees; "
-            f"with {option('table', placeholder='NAME')} each runs once per row"
-        )
-    return write_expression(scope, prediction)
+    except NeedsSteps:
+        if not dialect.avoids_subqueries:
+            raise
+        return _written_out(model, replace(dialect, avoids_subqueries=False))
+    return scope, write_expression(scope, prediction)
+
+
+def _chain(model: Restated, dialect: Dialect) -> str | None:
+    """Write a bare expression as a chain of steps, or return None if the engine cannot take that."""
+    scope = SqlScope(dialect, chained_steps(dialect, [declared.name for declared in model.written.inputs]))
+    try:
+        (prediction,) = ResultWriter(model, scope, Wanted(can_name=True)).predictions()
+        return write_chain(scope, prediction, model.written.output.kind)
+    except NeedsSteps:
+        return None
 
 
 def _prepare_writer(
-    program: Program,
+    model: Restated,
     dialect: Dialect,
     columns: list[str],
     rows: str | None,
     proba: bool = False,
     why: bool = False,
 ) -> tuple[SqlScope, ResultWriter]:
-    """Return the writer of the program's results, with its scope.
+    """Return the writer of the model's results, with its scope.
 
     Values get names only where that pays or is needed. A bare expression has no `columns` and no `rows`.
     """
+    program = model.computed
     can_name = rows is not None or dialect.correlates
     keeps_names = all(declared.name.lower() not in dialect.lost_in_subquery for declared in program.inputs)
     wanted = Wanted(
@@ -186,13 +216,13 @@ def _prepare_writer(
     if not (can_name and (should_name or wanted.finds_rule_once)):
         scope = SqlScope(dialect, None, rows)
         try:
-            return scope, ResultWriter(program, scope, wanted)
+            return scope, ResultWriter(model, scope, wanted)
         except NeedsSteps:
             if not can_name:
                 raise
     reserved = [declared.name for declared in program.inputs] + columns
     scope = SqlScope(dialect, Steps(HelperNames(dialect, reserved)), rows)
-    return scope, ResultWriter(program, scope, wanted)
+    return scope, ResultWriter(model, scope, wanted)
 
 
 def _is_policy(program: Program) -> bool:

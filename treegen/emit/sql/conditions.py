@@ -9,9 +9,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from treegen.emit.code.nesting import Block, Chain, arrange
+from treegen.emit.sql.decimals import on_float
 from treegen.emit.sql.dialects import sqlite
 from treegen.emit.sql.scope import Reading, SqlScope, after_checks, indented
-from treegen.rules.ast.conditions import all_of, any_of, complement, fold_condition, operands, without_not
+from treegen.rules.ast.conditions import (
+    all_of,
+    any_of,
+    complement,
+    fold_condition,
+    map_atoms,
+    operands,
+    without_not,
+)
 from treegen.rules.ast.nodes import And, Atom, Compare, Comparison, Condition, IsMissing, Member, Node, Or
 from treegen.rules.ast.walk import conditions
 from treegen.rules.syntax.precedence import ATOM
@@ -33,6 +42,14 @@ class Predicate(NamedTuple):
 
 
 def write_predicate(scope: SqlScope, condition: Condition) -> Predicate:
+    if scope.unsettled:
+        condition = map_atoms(
+            condition, lambda test: on_float(test) if test.name in scope.unsettled else test
+        )
+    return _predicate(scope, condition)
+
+
+def _predicate(scope: SqlScope, condition: Condition) -> Predicate:
     if isinstance(condition, Atom):
         return _test(scope, condition)
     condition = without_not(condition)
@@ -54,7 +71,7 @@ def _as_case(scope: SqlScope, condition: Condition, depths: dict[int, int]) -> P
     while parts := list(operands(condition)):
         deepest = parts.pop(max(range(len(parts)), key=lambda place: depths[id(parts[place])]))
         is_or = isinstance(condition, Or)
-        rest = write_predicate(scope, any_of(parts) if is_or else all_of(parts))
+        rest = _predicate(scope, any_of(parts) if is_or else all_of(parts))
         branches.append(
             f"WHEN {rest.sql} THEN 1"
             if is_or
@@ -62,7 +79,7 @@ def _as_case(scope: SqlScope, condition: Condition, depths: dict[int, int]) -> P
         )
         depth = max(depth, rest.depth + 2)
         condition = deepest
-    last = write_predicate(scope, condition)
+    last = _predicate(scope, condition)
     return Predicate(
         f"CASE {' '.join(branches)} WHEN {last.sql} THEN 1 ELSE 0 END = 1", max(depth, last.depth + 1)
     )

@@ -1,12 +1,12 @@
 """Expressions in SQL: `let`s and computed predictions."""
 
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from itertools import count
-from typing import assert_never
+from typing import TypeAlias, assert_never
 
-from treegen.emit.sql import ranges
+from treegen.emit.sql import decimals, ranges
 from treegen.emit.sql.conditions import OPERATORS, CaseWriter, write_predicate
 from treegen.emit.sql.names import HELPER_PREFIX
 from treegen.emit.sql.scope import NULL, NeedsSteps, Reading, SqlScope, Term, indented, latest_step
@@ -29,6 +29,9 @@ _LONGEST = 50_000
 _LONGEST_BRANCH = 400
 _NEGLIGIBLE = 1e-99
 """So small that it rounds to 0, and so large that the nudge of `round` does not underflow."""
+
+Chooser: TypeAlias = Callable[[Sequence[Term]], Term]
+"""Writes the CASE that picks one of some terms."""
 
 
 class ExpressionWriter:
@@ -59,8 +62,10 @@ class ExpressionWriter:
             term = self._term(expression)
         if isinstance(expression, nodes.Constant) and not let.anonymous:
             term = term._replace(sql=scope.labelled(term.sql, let.name))
-        is_inline = isinstance(expression, nodes.Constant) or (
-            let.anonymous and len(term.sql) <= _LONGEST_INLINE and not self._is_too_deep(term)
+        is_inline = (
+            isinstance(expression, nodes.Constant)
+            or (isinstance(expression, nodes.Reference) and let.name in scope.unsettled)
+            or (let.anonymous and len(term.sql) <= _LONGEST_INLINE and not self._is_too_deep(term))
         )
         if scope.steps is not None and not is_inline:
             term = scope.name(let.name, scope.as_value(term))
@@ -82,8 +87,16 @@ class ExpressionWriter:
 
     def value(self, expression: nodes.Expression, output: str) -> Term:
         """Write an expression of a `return` as it is, for more to be computed from it."""
+        self._begin_output(output)
+        return self._operand(expression)
+
+    def one_of(self, expressions: Sequence[nodes.Expression], output: str, choose: Chooser) -> Term:
+        """Write the value that `choose` picks, of these expressions of `return`s."""
+        self._begin_output(output)
+        return self._one_of(expressions, choose)
+
+    def _begin_output(self, output: str) -> None:
         self._label, self._subject = output, f"a computed {format_name(output)}"
-        return self._within_limits(self._scope.as_value(self._term(expression)))
 
     def rounded(self, number: Term, like: nodes.Call) -> Term:
         """Round the number to the digits of this call of `round`."""
@@ -108,10 +121,16 @@ class ExpressionWriter:
     def _term(self, expression: nodes.Expression) -> Term:
         return fold_expression(expression, self._part)
 
+    def _operand(self, expression: nodes.Expression | None) -> Term:
+        if expression is None:
+            return Term(NULL)
+        return self._within_limits(self._scope.as_value(self._term(expression)))
+
     def _part(self, part: nodes.Expression, operands: list[Term]) -> Term:
         match part:
-            case nodes.Constant(value):
-                return self._constant(value)
+            case nodes.Constant(value, alias):
+                term = self._constant(value)
+                return term._replace(sql=self._scope.labelled(term.sql, alias))
             case nodes.Reference(name):
                 return self._scope.readings[name].term
             case nodes.Call():
@@ -138,8 +157,33 @@ class ExpressionWriter:
         return Term(predicate.sql, step, binding=COMPARISON, nesting=predicate.depth, kind="boolean")
 
     def _cases(self, expression: nodes.Cases | nodes.Condition) -> Term:
-        root, dialect = as_tree(expression), self._dialect
-        leaves = [self._leaf(terminal) for terminal in terminals(root)]
+        root = as_tree(expression)
+        results = list(map(_result, terminals(root)))
+        return self._one_of(results, partial(self._decision, expression, root))
+
+    def _one_of(self, results: Sequence[nodes.Expression | None], choose: Chooser) -> Term:
+        """Write a choice of results. With steps they share one `as_decimal`, by a choice of sizes."""
+        if self._scope.steps is None or not any(map(decimals.is_settling, results)):
+            return choose(list(map(self._operand, results)))
+        numbers, sizes = [], []
+        has_own_sizes = True
+        for result in results:
+            match result:
+                case nodes.Call("as_decimal", (number,)):
+                    numbers.append(self._operand(number))
+                    sizes.append(self._unsigned(numbers[-1]))
+                case nodes.Call("as_decimal", (number, size)):
+                    numbers.append(self._operand(number))
+                    sizes.append(self._operand(size))
+                    has_own_sizes = False
+                case _:
+                    numbers.append(self._operand(result))
+                    sizes.append(Term(NULL))
+                    has_own_sizes &= result is None
+        return self._settled(choose(numbers), None if has_own_sizes else choose(sizes))
+
+    def _decision(self, expression: nodes.Piecewise, root: nodes.Node, leaves: Sequence[Term]) -> Term:
+        dialect = self._dialect
         self._allow_for(len(leaves))
         below = max(leaf.depth for leaf in leaves)
         room = dialect.case_depth if self._scope.steps else dialect.nesting - 1
@@ -157,11 +201,6 @@ class ExpressionWriter:
             kind=expression.kind,
             range=ranges.either([leaf.range for leaf in leaves]),
         )
-
-    def _leaf(self, end: nodes.Terminal) -> Term:
-        if isinstance(end, nodes.ComputedLeaf) and end.expression is not None:
-            return self._within_limits(self._scope.as_value(self._term(end.expression)))
-        return self._constant(end.value) if isinstance(end, nodes.Leaf) else Term(NULL)
 
     def _lookup(self, lookup: nodes.Lookup) -> Term:
         dialect, literal = self._dialect, self._scope.literal
@@ -187,6 +226,8 @@ class ExpressionWriter:
         name = call.function
         if name in COMPARISONS:
             return self._compared(name, list(map(self._without_nan, operands)))
+        if name == "as_decimal":
+            return self._settled(*operands)
         if name == "coalesce":
             operands = [*map(self._without_nan, operands[:-1]), operands[-1]]
         elif name in ("min", "max"):
@@ -281,10 +322,26 @@ class ExpressionWriter:
         dialect, number = self._dialect, self._scope.literal
         size, sign = "ABS({0})", "" if rounded.low >= 0 else "SIGN({0}) * "
         nudged = dialect.greatest([size, number(_NEGLIGIBLE)]) if "underflow" in dialect.raises_on else size
-        nudge = self._extreme("min", [f"{nudged} * {number(scale * 2.0**-48)}", number(2.0**-10)])
+        nudge = self._extreme("min", [f"{nudged} * {number(scale * 2.0**-50)}", number(2.0**-10)])
         up, down = ("", "") if scale == 1 else (f" * {number(scale)}", f" / {number(scale)}")
         formula = f"{sign}FLOOR({size}{up} + ({number(0.5)} + {nudge})){down}"
         return f"CASE WHEN {size} < {number(_whole_from(scale))} THEN {formula} ELSE {{0}} END /* round */"
+
+    def _settled(self, number: Term, size: Term | None = None) -> Term:
+        """Write `as_decimal`. With steps, the number, its size and their scale are each computed once."""
+        scope = self._scope
+        number = number if scope.is_named(number) else self._named(number, "float")
+        if size is None:
+            size = self._unsigned(number)
+        elif not scope.is_named(size):
+            size = self._named(size, "size")
+        scale = self._named(self._spelled(decimals.scale_pattern(scope.literal), [size], "number"), "scale")
+        factor = number if number.binding == ATOM else number.grouped()
+        term = self._spelled(decimals.settling_pattern(scope.literal), [factor, size, scale], "number")
+        return term._replace(range=ranges.of_call("as_decimal", [number.range]))
+
+    def _unsigned(self, number: Term) -> Term:
+        return self._spelled(self._dialect.functions["abs"], [number], "number")
 
     def _without_nan(self, term: Term) -> Term:
         if not term.may_be_nan or self._dialect.without_nan == "{0}":
@@ -328,11 +385,15 @@ class ExpressionWriter:
 
     def _repeatable(self, term: Term) -> Term:
         """Name the term if it is long, so that nested functions do not multiply the size of the SQL."""
-        if len(term.sql) <= _SHORT or not self._can_name:
+        return term if len(term.sql) <= _SHORT else self._named(term, "part")
+
+    def _named(self, term: Term, role: str) -> Term:
+        """Give the term a name, if it can have one."""
+        if not self._can_name:
             return term
         if self._scope.steps is None:
             raise NeedsSteps(f"{self._subject} repeats a long expression")
-        return self._scope.name(f"{self._label}_part", term)
+        return self._scope.name(f"{self._label}_{role}", term)
 
     def _allow_for(self, branches: int) -> None:
         """Raise the limit on length for a CASE, since a long list is no runaway growth."""
@@ -357,6 +418,12 @@ class ExpressionWriter:
         if scope.steps is None:
             raise NeedsSteps(f"{self._subject} nests deeper than one expression may")
         return scope.carried(f"{self._label}_part", scope.as_value(term))
+
+
+def _result(end: nodes.Terminal) -> nodes.Expression | None:
+    if isinstance(end, nodes.ComputedLeaf):
+        return end.expression
+    return nodes.Constant(end.value) if isinstance(end, nodes.Leaf) else None
 
 
 def _described(let: nodes.Let) -> str:

@@ -11,6 +11,7 @@ from treegen.rules.syntax.literals import format_name, numbered_names, printable
 SOURCE = "input_rows"
 """What a SELECT calls the user's table."""
 HELPER_PREFIX = "_tg_"
+HELPER_NAME = re.compile(rf"{HELPER_PREFIX}\w+")
 _TABLE_PART = re.compile(r'"((?:[^"]|"")+)"|`((?:[^`]|``)+)`|\[((?:[^\]]|\]\])+)\]|([^."`\[][^.]*)')
 _TEMPLATE = re.compile(r"\{[{%]|^\s*(ref|source)\s*\(")
 _HELD_NEWLINE = "\0"
@@ -116,14 +117,15 @@ def result_names(
 class HelperNames:
     """Names for computed values: readable, distinct on every engine, and unlike the `reserved` ones."""
 
-    def __init__(self, dialect: Dialect, reserved: Sequence[str]) -> None:
+    def __init__(self, dialect: Dialect, reserved: Sequence[str], *, is_ascii: bool = False) -> None:
         self._dialect = dialect
+        self._unfit = r"(?a)\W+" if is_ascii else r"[\W\U00010000-\U0010ffff]+"
         self._taken = {name.lower() for name in reserved}
         self._untried: dict[str, Iterator[str]] = {}
         """By stem, so that the thousandth name does not try the others again."""
 
     def new(self, label: str) -> str:
-        stem = re.sub(r"[\W\U00010000-\U0010ffff]+", "_", label).encode()[:48].decode(errors="ignore")
+        stem = re.sub(self._unfit, "_", label).encode()[:48].decode(errors="ignore")
         untried = self._untried.setdefault(stem, numbered_names(HELPER_PREFIX + stem))
         name = next(name for name in untried if name.lower() not in self._taken)
         self._taken.add(name.lower())

@@ -86,6 +86,11 @@ def of_call(function: str, operands: Sequence[Range]) -> Range:
             low = max(0.0, first.low - 1) if first.low >= 0 else first.low * 2 - 1
             high = max(0.0, first.high) * 2 + 1
             return first._replace(low=low, high=high, may_be_minus_zero=not first.is_unsigned)
+        case "as_decimal":
+            # It passes no whole number.
+            low = first.low if math.isinf(first.low) else float(math.floor(first.low))
+            high = first.high if math.isinf(first.high) else float(math.ceil(first.high))
+            return first._replace(low=low, high=high)
         case "sqrt":
             return Range(low=0.0, may_be_nan=True)
     return Range(may_be_nan=joined.may_be_nan)

@@ -7,12 +7,13 @@ from typing import NamedTuple, assert_never
 
 from treegen.emit.sql.columns import read_inputs
 from treegen.emit.sql.conditions import CaseWriter
+from treegen.emit.sql.decimals import Restated, holds_settling, is_settling
 from treegen.emit.sql.expressions import ExpressionWriter
 from treegen.emit.sql.ranges import either
 from treegen.emit.sql.scope import NULL, SqlScope, Term, after_checks, indented, latest_step
 from treegen.emit.sql.scores import ScoreWriter, can_be_exact, exact_numbers
 from treegen.rules.ast import queries
-from treegen.rules.ast.expressions import results
+from treegen.rules.ast.expressions import computed, results
 from treegen.rules.ast.nodes import (
     Call,
     ComputedLeaf,
@@ -48,8 +49,10 @@ class ResultWriter:
     main tree anew. The first is the shorter, and the second the faster for a large tree.
     """
 
-    def __init__(self, program: Program, scope: SqlScope, wanted: Wanted) -> None:
-        self._program, self._scope = program, scope
+    def __init__(self, model: Restated, scope: SqlScope, wanted: Wanted) -> None:
+        program = model.computed
+        self._program, self._written, self._scope = program, model.written, scope
+        scope.unsettled = model.unsettled
         restated = ensembles.on_margins(program)
         self._rules = queries.rules(restated)
         self._expressions = ExpressionWriter(scope, program, wanted.can_name, wanted.why)
@@ -64,10 +67,11 @@ class ResultWriter:
         self._results = list(zip(*(results(rule, count) for rule in self._rules), strict=True))
         self._computed: dict[int, Term] = {}
         self._rule: Term | None = None
-        self._checks = [] if scope.checks_in_where else scope.checks
+        self._checks = [] if scope.checks_in_where or scope.is_chained else scope.checks
         """WHEN clauses that come before every result, so that no filter on one can skip them."""
         # Where steps are limited, those that are left go to the results, which cannot do without them.
-        if wanted.finds_rule_once and scope.last_step() < (scope.dialect.steps or math.inf) / 2:
+        has_room = scope.last_step() < (scope.dialect.steps or math.inf) / 2
+        if (wanted.finds_rule_once and has_room) or self._rules_settle(restated):
             self._rule = self._find_rule(CaseWriter(scope, restated.root, main_depth))
         for output, column in zip(program.outputs, self._results, strict=True):
             self._add_computed(output.name, column, is_reused=wanted.proba)
@@ -75,6 +79,11 @@ class ResultWriter:
             below = max((term.depth + wanted.proba for term in self._computed.values()), default=0)
             self._tree = CaseWriter(scope, restated.root, main_depth - below)
             self._check_once()
+
+    def _rules_settle(self, restated: Program) -> bool:
+        """Whether some of several rules return a settled number, for which steps need the row's rule."""
+        has_choice = self._scope.steps is not None and len(self._rules) > 1
+        return has_choice and holds_settling(*computed(restated.root))
 
     def _check_once(self) -> None:
         """Move the checks of a SELECT into a step, if it has steps. Each result then reads their outcome."""
@@ -115,32 +124,46 @@ class ResultWriter:
         return scope.steps.name("rule", Term(walk, scope.last_step()), is_integer=True)
 
     def _add_computed(self, output: str, column: Sequence[Result], *, is_reused: bool) -> None:
-        """Write an output's computed results. Those that round alike share one `round`, which is long."""
+        """Write an output's computed results. Those that settle or round alike share that long formula."""
         writer = self._expressions
         by_digits: dict[tuple[Expression, ...], dict[int, Call]] = {}
+        settling: dict[int, Expression] = {}
         for place, result in enumerate(column):
             match result:
                 case ComputedLeaf(Call("round") as call) if self._rule:
                     by_digits.setdefault(call.arguments[1:], {})[place] = call
+                case ComputedLeaf(Call("as_decimal") as call) if self._rule:
+                    settling[place] = call
                 case ComputedLeaf(expression) if expression is not None:
                     self._computed[id(result)] = writer.prediction(expression, output, is_reused=is_reused)
+        if settling:
+            term = writer.as_result(self._one_of(settling, output), is_reused=is_reused)
+            self._computed.update((id(column[place]), term) for place in settling)
         for roundings in by_digits.values():
-            numbers = {place: writer.value(call.arguments[0], output) for place, call in roundings.items()}
-            rounded = writer.rounded(
-                self._one_of(numbers, f"{output}_unrounded"), next(iter(roundings.values()))
-            )
+            numbers = {place: call.arguments[0] for place, call in roundings.items()}
+            unrounded = self._one_of(numbers, output)
+            if len(numbers) > 1:
+                unrounded = self._scope.name(f"{output}_unrounded", unrounded)
+            rounded = writer.rounded(unrounded, next(iter(roundings.values())))
             term = writer.as_result(rounded, is_reused=is_reused)
             self._computed.update((id(column[place]), term) for place in roundings)
 
-    def _one_of(self, numbers: Mapping[int, Term], label: str) -> Term:
+    def _one_of(self, numbers: Mapping[int, Expression], output: str) -> Term:
         """Return the number of the row's rule, where that is one of the rules at these places."""
+        first, *others = numbers.values()
+        # A number is settled in steps, where only a CASE keeps it from overflowing on another rule's rows.
+        if not others and not is_settling(first):
+            return self._expressions.value(first, output)
+        return self._expressions.one_of([first, *others], output, partial(self._chosen, list(numbers)))
+
+    def _chosen(self, places: Sequence[int], terms: Sequence[Term]) -> Term:
         assert self._rule is not None
-        terms = list(numbers.values())
-        if len(terms) == 1:
-            return terms[0]
-        sql = self._looked_up([numbers.get(place, Term(NULL)).sql for place in range(len(self._rules))])
+        by_place = dict(zip(places, terms, strict=True))
+        sql = self._looked_up([by_place.get(place, Term(NULL)).sql for place in range(len(self._rules))])
+        # If all the rules agree, there is no CASE.
+        only = next((term for term in terms if term.sql == sql), Term(sql))
         found = either([term.range for term in terms])
-        return self._scope.name(label, Term(sql, latest_step([self._rule, *terms]), range=found))
+        return Term(sql, latest_step([self._rule, *terms]), binding=only.binding, range=found)
 
     def predictions(self) -> list[str]:
         """Write the prediction of each output."""
@@ -181,7 +204,7 @@ class ResultWriter:
         from treegen.emit.sql.why import why_by_rule
 
         scope = self._scope
-        texts, depth = why_by_rule(scope, self._program)
+        texts, depth = why_by_rule(scope, self._written)
         if self._rule or set(texts) == {NULL}:
             return self._by_rule(texts, "text")
         tree = CaseWriter(scope, self._program.root, scope.dialect.case_depth - depth)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from treegen.emit.sql.dialects.base import Dialect
@@ -75,19 +76,23 @@ class SelectStep:
 class Steps:
     """A chain of subqueries that name values. Each step reads the table and the steps before it."""
 
-    def __init__(self, names: HelperNames) -> None:
-        self._names = names
+    def __init__(self, names: HelperNames, read: Callable[[Named], str] = attrgetter("name")) -> None:
+        """`read` writes how a later step reads a value."""
+        self._names, self._read = names, read
         self.all: list[SelectStep] = []
+        self.named: set[str] = set()
+        """The SQL that reads each of their values."""
 
     def name(self, label: str, term: Term, *, brief: bool = False, is_integer: bool = False) -> Term:
         """Compute the term in the first step that can. A `brief` value is read by the next step alone."""
         while len(self.all) <= term.step:
             self.all.append(SelectStep())
-        name = self._names.new(label)
-        self.all[term.step].values.append(Named(name, term.sql, "integer" if is_integer else term.kind))
+        value = Named(self._names.new(label), term.sql, "integer" if is_integer else term.kind)
+        self.all[term.step].values.append(value)
         if brief:
-            self.all[term.step].spent.add(name)
-        return Term(name, term.step + 1, kind=term.kind, range=term.range)
+            self.all[term.step].spent.add(value.name)
+        self.named.add(sql := self._read(value))
+        return Term(sql, term.step + 1, kind=term.kind, range=term.range)
 
 
 def latest_step(terms: Sequence[Term]) -> int:
@@ -146,9 +151,16 @@ class SqlScope:
         self.checks: list[str] = []
         """WHEN clauses that stop the query at a column that it would misread."""
         self.readings: dict[str, Reading] = {}
+        self.unsettled: frozenset[str] = frozenset()
+        """As in `decimals.Restated`."""
         self.named_inputs: list[Named] = []
         self.double = cache(dialect.double)
         self._text = cache(dialect.text)
+
+    @property
+    def is_chained(self) -> bool:
+        """Whether this is a bare expression with steps, on an engine that needs `chains` for them."""
+        return self.steps is not None and self.rows is None and not self.dialect.correlates
 
     @property
     def checks_in_where(self) -> bool:
@@ -187,13 +199,17 @@ class SqlScope:
             term = term._replace(sql=self.dialect.exact_text.format(term.sql))
         return self.steps.name(label, term)
 
+    def is_named(self, term: Term) -> bool:
+        """Whether the term just reads a value of a step."""
+        return self.steps is not None and term.sql in self.steps.named
+
     def last_step(self) -> int:
         return latest_step([reading.term for reading in self.readings.values()])
 
     def add_input(self, declared: Input, reading: Reading) -> None:
         """Read an input in this way, once and under a name if the scope has steps."""
         # A JSON_TABLE is costly, and its engines have no NaN to remove.
-        if self.steps is not None and self.dialect.layout != "json_table":
+        if self.steps is not None and self.dialect.layout != "json_table" and not self.is_chained:
             sql = reading.term.sql
             if declared.kind == "number":
                 sql = self.dialect.without_nan.format(sql)

@@ -214,7 +214,7 @@ class ScoreWriter:
             ]
         # One walk finds the leaf's vote, and each label then looks its share up.
         walk = Term(writer.write([str(votes[leaf]) for leaf in leaves]), step)
-        vote = scope.steps.name(f"{score.name}_tree_{number}", walk, brief=True)
+        vote = scope.steps.name(f"{score.name}_tree_{number}", walk, brief=True, is_integer=scope.is_chained)
         return [Term(self._lookup(vote.sql, shares), vote.step) for shares in zip(*votes, strict=True)]
 
     def _lookup(self, place: str, shares: Sequence[float]) -> str:

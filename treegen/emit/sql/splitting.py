@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from treegen.emit.sql.dialects.base import Dialect
-from treegen.emit.sql.names import HELPER_PREFIX, HelperNames
+from treegen.emit.sql.names import HELPER_NAME, HelperNames
 from treegen.emit.sql.scope import Named, SelectStep, SqlScope
 
 _TOKEN = re.compile(
@@ -24,7 +24,6 @@ _BEFORE_GROUP = {"", "(", ",", "AND", "OR", "NOT", "CASE", "WHEN", "THEN", "ELSE
 _NO_CODE = {"", "(", ")", ",", "AS", "THEN", "END"}
 _MAX_LIST_SIZE = 20
 """A longer list of constants after IN becomes a hash table."""
-_HELPER_NAME = re.compile(rf"{HELPER_PREFIX}\w+")
 _MAX_EXPANSION = 100
 """How many times larger steps may grow when the engine writes out each name in them."""
 
@@ -76,6 +75,12 @@ def fit(scope: SqlScope, results: Sequence[Named]) -> Fitted:
     return Fitted(fitted[:-1], fitted[-1].values, needs_fences=total_size > max_size)
 
 
+def compiles(dialect: Dialect, sql: str) -> bool:
+    """Whether the expression is within `Dialect.method_size` as it stands."""
+    tokens = (token["word"] for token in _TOKEN.finditer(sql))
+    return dialect.method_size is None or sum(word not in _NO_CODE for word in tokens) <= dialect.method_size
+
+
 def cut_chains(dialect: Dialect, steps: list[SelectStep]) -> list[SelectStep]:
     """Return the steps, cut off from each other wherever writing out their names would take too much.
 
@@ -91,7 +96,7 @@ def cut_chains(dialect: Dialect, steps: list[SelectStep]) -> list[SelectStep]:
         written += sum(len(value.sql) for value in step.values)
         values, is_cut = [], False
         for value in step.values:
-            size = len(value.sql) + sum(expanded.get(name, 0) for name in _HELPER_NAME.findall(value.sql))
+            size = len(value.sql) + sum(expanded.get(name, 0) for name in HELPER_NAME.findall(value.sql))
             if size > _MAX_EXPANSION * written:
                 values.append(value._replace(sql=dialect.cut_value.format(value.sql)))
                 is_cut = True

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from treegen.emit.code.plan import header_fields
 from treegen.emit.sql import names
+from treegen.emit.sql.chains import joined_chain
 from treegen.emit.sql.dialects.base import Dialect
-from treegen.emit.sql.scope import Named, SelectStep, SqlScope, after_checks, indented
+from treegen.emit.sql.scope import Named, NeedsSteps, SelectStep, SqlScope, after_checks, indented
 from treegen.emit.sql.splitting import cut_chains, fit
 from treegen.emit.templates import render
 from treegen.errors import ExportError, option
@@ -66,10 +67,14 @@ def _select(
     dialect = scope.dialect
     steps, results, needs_fences = fit(scope, results)
     if dialect.steps is not None and len(steps) > dialect.steps:
-        raise ExportError(
-            f"this model takes {len(steps)} joins, and {dialect.title} allow {dialect.steps}; "
-            "use fewer trees, or fewer lets that build on each other"
-        )
+        steps, further = steps[: dialect.steps], steps[dialect.steps :]
+        try:
+            results = [result._replace(sql=joined_chain(dialect, further, result.sql)) for result in results]
+        except NeedsSteps:
+            raise ExportError(
+                f"this model takes {len(steps) + len(further)} joins, which is too many for {dialect.title}; "
+                "use fewer trees, or fewer lets that build on each other"
+            ) from None
     steps = cut_chains(dialect, steps)
     if dialect.layout == "rejoin" and steps and len(results) == 1:
         results, steps = [Named(results[0].name, _subquery(scope, results[0].sql))], []

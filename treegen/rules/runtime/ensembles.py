@@ -156,34 +156,50 @@ def on_margins(program: Program) -> Program:
 
     def restate(atom: nodes.Atom) -> nodes.Condition:
         link = links.get(atom.name)
-        return atom if link is None or isinstance(atom, nodes.IsMissing) else _on_margin(atom, link)
+        if link is None or isinstance(atom, nodes.IsMissing):
+            return atom
+        return on_argument(atom, link, MARGIN_LIMIT)
 
     return rewritten_program(
         program, lambda part: map_atoms(part, restate) if isinstance(part, nodes.Condition) else part
     )
 
 
-def _on_margin(atom: nodes.Compare | nodes.Member, link: Callable[[float], float]) -> nodes.Condition:
-    def reaching(value: Value) -> float:
-        assert isinstance(value, float)
-        return first_float(lambda margin: link(margin) >= value, -MARGIN_LIMIT, MARGIN_LIMIT)
+def on_argument(
+    atom: nodes.Compare | nodes.Member,
+    rising: Callable[[float], float],
+    limit: float,
+    *,
+    as_written: bool = False,
+) -> nodes.Condition:
+    """Restate a test of `rising(x)`, which never falls, as a test of x. No x is beyond `limit` either way.
 
-    def passing(value: Value) -> float:
-        assert isinstance(value, float)
-        return first_float(lambda margin: link(margin) > value, -MARGIN_LIMIT, MARGIN_LIMIT)
+    The result tests with `<` and `>=`, or if `as_written` keeps the operators and the constant's name.
+    """
+    name, alias = atom.name, atom.alias if as_written else None
 
-    name = atom.name
+    def compared(op: nodes.Comparison, value: Value) -> nodes.Compare:
+        assert isinstance(value, float)
+        if op in ("<", ">="):
+            return nodes.Compare(name, op, first_float(lambda x: rising(x) >= value, -limit, limit), alias)
+        passing = first_float(lambda x: rising(x) > value, -limit, limit)
+        if as_written:
+            return nodes.Compare(name, op, math.nextafter(passing, -math.inf), alias)
+        return nodes.Compare(name, "<" if op == "<=" else ">=", passing)
+
+    def equal_to(value: Value) -> nodes.Condition:
+        low, high = compared(">=", value), compared("<=", value)
+        if as_written and low.value == high.value:
+            return nodes.Compare(name, "==", low.value, alias)
+        return all_of([low, high])
+
     if isinstance(atom, nodes.Compare) and atom.op not in ("==", "!="):
-        bound = reaching(atom.value) if atom.op in ("<", ">=") else passing(atom.value)
-        return nodes.Compare(name, "<" if atom.op in ("<", "<=") else ">=", bound)
+        return compared(atom.op, atom.value)
     if isinstance(atom, nodes.Member):
         values, negated = atom.values, atom.negated
     else:
         values, negated = (atom.value,), atom.op == "!="
-    equal = any_of(
-        all_of([nodes.Compare(name, ">=", reaching(value)), nodes.Compare(name, "<", passing(value))])
-        for value in values
-    )
+    equal = any_of(map(equal_to, values))
     return negate(equal) if negated else equal
 
 

@@ -2,8 +2,8 @@
 
 In a pattern, `{0}` and `{1}` stand for expressions. A number is always a double, so that no division is of
 integers. Text is never searched with LIKE, which has wildcards. A function that a dialect's table lacks is
-refused at export. Arithmetic, comparisons, `min`, `max`, `round` and `coalesce` are in no table:
-`ExpressionWriter` writes them in one way for every dialect.
+refused at export. Arithmetic, comparisons, `min`, `max`, `round`, `as_decimal` and `coalesce` are in no
+table: `ExpressionWriter` writes them in one way for every dialect.
 """
 
 import re
@@ -118,6 +118,22 @@ class ColumnChecks(NamedTuple):
     """Whether `<` refuses every column that `not_numbers` would, so that one compared so needs no check."""
     built_in_names: str | None = None
     """A regular expression for the names that mean something else where the table has no such column."""
+
+
+class Records(NamedTuple):
+    """How a bare expression passes named values from step to step, in an array of one record."""
+
+    first: str
+    """The array of the record `{record}`."""
+    following: str
+    """The array of what `{body}` gives for the record of `{array}`, which it calls `{row}`."""
+    last: str
+    """The same value outside an array. It is of the `{type}`."""
+    record: str
+    """The record of `{fields}`, which have the `{names_and_types}`."""
+    field: str = "{value} AS {name}"
+    read: str = "{row}.{name}"
+    """A field's value, which is of the `{type}`."""
 
 
 class Learning(NamedTuple):
@@ -268,6 +284,10 @@ class Dialect:
 
     The rules' functions then do without them, unless a bare expression would be too large.
     """
+    records: Records | None = None
+    """For `chains`, on an engine whose subqueries cannot hold the steps of a bare expression."""
+    avoids_chains: bool = False
+    """Whether a bare expression is a chain of steps only if it is too large to be written out."""
     names_inputs: bool = False
     """Whether a SELECT is shorter and faster for reading each input once."""
     clash_check: Literal["join", "empty_join", "throw"] = "join"
@@ -286,7 +306,7 @@ class Dialect:
     quick_terms: int | None = None
     """A shorter chain for a sum in steps, where planning takes the square of a chain's length."""
     steps: int | None = None
-    """Subqueries that name values, in one SELECT."""
+    """Subqueries that name values, in one join."""
     method_size: int | None = None
     """Tokens in one expression, where each is compiled into a method of limited size."""
     slow_jit_branches: int | None = None

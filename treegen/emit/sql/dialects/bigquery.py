@@ -10,6 +10,7 @@ from treegen.emit.sql.dialects.base import (
     ColumnChecks,
     Dialect,
     DialectSemantics,
+    Records,
     Types,
     integer_functions,
 )
@@ -80,6 +81,12 @@ BIGQUERY = Dialect(
     layout="exclude",
     names_inputs=True,
     bind="(SELECT {body} FROM UNNEST([{value}]) AS {name})",
+    records=Records(
+        first="[{record}]",
+        following="ARRAY(SELECT {body} FROM UNNEST({array}) AS {row})",
+        last="(SELECT {body} FROM UNNEST({array}) AS {row})",
+        record="STRUCT({fields})",
+    ),
     size_limit=(1_024_000, SHRINK),
     view_size_limit=256_000,
 )

@@ -9,6 +9,7 @@ from treegen.emit.sql.dialects.base import (
     ColumnChecks,
     Dialect,
     DialectSemantics,
+    Records,
     Types,
     integer_functions,
 )
@@ -100,6 +101,13 @@ CLICKHOUSE = Dialect(
     cut_step="LIMIT 18446744073709551615 BY ''",
     names_inputs=True,
     bind="arrayMap({name} -> {body}, [{value}])[1]",
+    records=Records(
+        first="[{record}]",
+        following="arrayMap({row} -> {body}, {array})",
+        last="arrayMap({row} -> {body}, {array})[1]",
+        record="CAST(tuple({fields}) AS Tuple({names_and_types}))",
+        field="{value}",
+    ),
     clash_check="throw",
     size_limit=(100_000, f"first run: SET {SIZE_SETTINGS}"),
 )

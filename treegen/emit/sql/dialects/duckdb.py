@@ -10,6 +10,7 @@ from treegen.emit.sql.dialects.base import (
     Dialect,
     DialectSemantics,
     Learning,
+    Records,
     ascii_lower,
     integer_functions,
 )
@@ -58,6 +59,13 @@ DUCKDB = Dialect(
     layout="exclude",
     exclude="EXCLUDE",
     bind="list_transform([{value}], lambda {name}: {body})[1]",
+    records=Records(
+        first="[{record}]",
+        following="list_transform({array}, lambda {row}: {body})",
+        last="list_transform({array}, lambda {row}: {body})[1]",
+        record="struct_pack({fields})",
+        field="{name} := {value}",
+    ),
     names_inputs=True,
     terms=400,
     quick_terms=25,

@@ -6,6 +6,7 @@ from treegen.emit.sql.dialects.base import (
     ColumnChecks,
     Dialect,
     DialectSemantics,
+    Records,
     integer_functions,
 )
 from treegen.emit.sql.dialects.literals import BINDS, TextWriter, escaping
@@ -74,5 +75,15 @@ SNOWFLAKE = Dialect(
     greatest_skips_null=False,
     layout="exclude",
     exclude="EXCLUDE",
+    # An object leaves out a NULL, and gives one for a key that it lacks.
+    records=Records(
+        first="[{record}]",
+        following="TRANSFORM({array}, {row} -> {body})",
+        last="TRANSFORM({array}, {row} -> {body})[0]::{type}",
+        record="OBJECT_CONSTRUCT({fields})",
+        field="'{name}', {value}",
+        read="{row}['{name}']::{type}",
+    ),
+    avoids_chains=True,
     names_inputs=True,
 )

@@ -11,6 +11,7 @@ from treegen.emit.sql.dialects.base import (
     Dialect,
     DialectSemantics,
     Learning,
+    Records,
     Types,
     call,
     integer_functions,
@@ -98,6 +99,12 @@ SPARK = Dialect(
     functions=_FUNCTIONS,
     layout="exclude",
     bind="transform(array({value}), {name} -> {body})[0]",
+    records=Records(
+        first="array({record})",
+        following="transform({array}, {row} -> {body})",
+        last="transform({array}, {row} -> {body})[0]",
+        record="struct({fields})",
+    ),
     # It would broadcast a cross join, but drops this one from the plan.
     clash_check="empty_join",
     cut_value="explode(array({0}))",

@@ -148,6 +148,7 @@ SQLSERVER = Dialect(
     layout="apply",
     bind="(SELECT {body} FROM (VALUES ({value})) AS {name}_row ({name}))",
     avoids_subqueries=True,
+    avoids_chains=True,
     names_inputs=True,
     # The limit is 10, and choosing a score's label takes one.
     case_depth=9,

@@ -10,6 +10,7 @@ from treegen.emit.sql.dialects.base import (
     ColumnChecks,
     Dialect,
     DialectSemantics,
+    Records,
     Types,
     integer_functions,
 )
@@ -80,6 +81,13 @@ TRINO = Dialect(
     apply="CROSS JOIN LATERAL",
     names_inputs=True,
     bind="TRANSFORM(ARRAY[{value}], {name} -> {body})[1]",
+    records=Records(
+        first="ARRAY[{record}]",
+        following="TRANSFORM({array}, {row} -> {body})",
+        last="TRANSFORM({array}, {row} -> {body})[1]",
+        record="CAST(ROW({fields}) AS ROW({names_and_types}))",
+        field="{value}",
+    ),
     method_size=2000,
     size_limit=(MAX_QUERY_LENGTH, f"raise the server's query.max-length, or {SHRINK}"),
 )
