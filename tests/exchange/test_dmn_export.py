@@ -229,6 +229,13 @@ def test_money_is_the_same_in_feels_decimals(node, tmp_path):
         assert answers(model, rows) == answers(read_back(model, tmp_path), rows) == found
 
 
+def test_income_tax_is_the_same_in_feels_decimals(node, tmp_path):
+    model, chance = example("income_tax"), random.Random(0)
+    rows = [{"pay": {"salary": chance.randrange(20_000_000) / 100}} for _ in range(200)]
+    (theirs,) = run_on_feelin(node, tmp_path, [(model.to_dmn(), rows)], decimal=True)
+    assert theirs == [list(model.predict_one(row).values()) for row in rows]
+
+
 def test_the_command_replaces_only_its_own_file(tmp_path):
     command = "export", EXAMPLES / "golf.rules", "--to", "dmn", "-o", tmp_path / "golf.dmn"
     run(*command)

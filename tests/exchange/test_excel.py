@@ -151,7 +151,7 @@ def test_it_comes_back_after_libreoffice_has_saved_it(soffice, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", [*range(15), 26, 27, 46, 47, 52, 59])
 def test_the_cells_alone_give_a_policys_answers(seed, tmp_path):
     policy = Policy(seed)
     model = treegen.parse(policy.text)

@@ -327,6 +327,8 @@ let late:
 let word:
     if late:
         return "=A1"
+    elif (x > 5) == false or (t == "b" and late) not in {true}:
+        return "b"
     elif x > lone:
         return lower(t)
     return "5%"

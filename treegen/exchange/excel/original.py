@@ -2,17 +2,18 @@
 
 import base64
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from treegen.errors import warn
 from treegen.exchange.excel.cells import fits_cell
 from treegen.exchange.excel.grid import Sheet, write_note
-from treegen.exchange.first_match import TableRow, first_match_table
+from treegen.exchange.first_match import Fits, TableRow, first_match_table
 from treegen.rules.ast import nodes, queries
+from treegen.rules.ast.conditions import map_atoms, negate
 from treegen.rules.ast.limits import MAX_FILE_BYTES
 from treegen.rules.ast.nodes import Program
-from treegen.rules.ast.walk import fold_tree
+from treegen.rules.ast.walk import fold_tree, map_tree
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
 
@@ -58,6 +59,26 @@ class Position:
         return self.branch.comments if self.branch else nodes.NO_COMMENTS
 
 
+def _with_plain_conditions(program: Program) -> Program:
+    """Rewrite each test such as `(x > 3) == false` to `not (x > 3)`, which is how its cell would be read."""
+    plain: dict[str, nodes.Condition] = {}
+
+    def unwrapped(atom: nodes.Atom) -> nodes.Condition:
+        match atom:
+            case nodes.Compare(name, op, bool(value), None) if name in plain:
+                return plain[name] if value == (op == "==") else negate(plain[name])
+            case nodes.Member(name, (bool(value),), negated, None) if name in plain:
+                return plain[name] if value != negated else negate(plain[name])
+        return atom
+
+    for name, expression in program.anonymous.items():
+        if isinstance(expression, nodes.Condition):
+            plain[name] = map_atoms(expression, unwrapped)
+    if not plain:
+        return program
+    return replace(program, root=map_tree(program.root, condition=lambda test: map_atoms(test, unwrapped)))
+
+
 class RuleListing:
     """A program's rules as the workbook lists them."""
 
@@ -81,7 +102,11 @@ class RuleListing:
 
     @cached_property
     def rows(self) -> list[TableRow]:
-        table = first_match_table(self.program, "the workbook", fits_cell)
+        return self.table(fits_cell)
+
+    def table(self, fits: Fits) -> list[TableRow]:
+        """Return a row for each rule, with a cell only for the tests that `fits` takes."""
+        table = first_match_table(_with_plain_conditions(self.program), "the workbook", fits)
         return [row for row in table.rows if not isinstance(row.rule, nodes.Guard)]
 
     def note(self, index: int) -> str:

@@ -26,11 +26,11 @@ from treegen.exchange.excel.grid import SHEET_COLUMNS, SHEET_ROWS, escape, write
 from treegen.exchange.excel.layout import Evidence
 from treegen.exchange.excel.original import RuleListing, pack
 from treegen.exchange.excel.sheets import named_decisions, sheet_names
-from treegen.exchange.first_match import TableRow, first_match_table
+from treegen.exchange.first_match import TableRow
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import all_of
 from treegen.rules.ast.expressions import results
-from treegen.rules.ast.nodes import Guard, Program, Value, kind_of
+from treegen.rules.ast.nodes import Program, Value, kind_of
 from treegen.rules.diagnostics import text_width
 from treegen.rules.stamp import has_stale_counts
 from treegen.rules.syntax.expression_printer import format_expression
@@ -184,10 +184,7 @@ def _with_few_formulas(listing: RuleListing) -> list[TableRow]:
     uses = Counter(name for row in listing.rows for name in row.when.cells if name in anonymous)
     if not (rare := {name for name, _ in uses.most_common()[_MAX_FORMULA_COLUMNS:]}):
         return listing.rows
-    table = first_match_table(
-        listing.program, "the workbook", lambda atom: atom.name not in rare and fits_cell(atom)
-    )
-    return [row for row in table.rows if not isinstance(row.rule, Guard)]
+    return listing.table(lambda atom: atom.name not in rare and fits_cell(atom))
 
 
 def _declaration_columns(program: Program, sheets: Mapping[str, str]) -> list[_Column]:
