@@ -26,8 +26,6 @@ from treegen.rules.runtime import ensembles
 from treegen.rules.syntax.literals import format_name
 
 _ROWS = HELPER_PREFIX + "rows"
-_LONGEST_PLAIN = 2_500
-"""Characters. Up to here, a bare expression is not worth the time that a chain takes to run."""
 
 __all__ = ["DIALECTS", "to_sql"]
 
@@ -156,7 +154,7 @@ def _expression(model: Restated, dialect: Dialect) -> str:
             f"this model cannot be one bare expression in {dialect.title}: {reason}; "
             f"export it with {option('table', placeholder='NAME')}"
         ) from None
-    if chain is not None and not dialect.avoids_chains and len(sql) > max(_LONGEST_PLAIN, 2 * len(chain)):
+    if chain is not None and len(sql) > max(dialect.longest_unchained, 2 * len(chain)):
         return chain
     if scope.steps is None and _repeats_trees(model.computed):
         warn(

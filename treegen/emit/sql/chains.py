@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from treegen.emit.sql.dialects.base import Dialect, Records
+from treegen.emit.sql.merging import merge_steps, most_steps
 from treegen.emit.sql.names import HELPER_NAME, HELPER_PREFIX, HelperNames, with_newlines_in_names
 from treegen.emit.sql.scope import Named, NeedsSteps, SelectStep, SqlScope, Steps, after_checks, indented
 from treegen.emit.sql.splitting import compiles
@@ -17,8 +18,6 @@ from treegen.rules.ast.nodes import Kind
 
 RECORD = HELPER_PREFIX + "step"
 """What a step calls the record of the one before it."""
-_MAX_RECORDS = 80
-"""Spark resolves one in each of its 100 passes over a query."""
 _MAX_JOINS = 400
 """In all the subqueries of one chain."""
 
@@ -31,11 +30,15 @@ def chained_steps(dialect: Dialect, inputs: Sequence[str]) -> Steps:
 
 def write_chain(scope: SqlScope, prediction: str, kind: Kind) -> str:
     """Write a bare expression of this type, with the scope's steps inside the checks of its columns."""
+    result = Named("", prediction, kind)
+    merge_steps(scope, [result])
     dialect, steps = scope.dialect, scope.steps.all if scope.steps else []
     if not steps:
         sql = prediction
     elif dialect.records:
-        sql = _record_chain(dialect, dialect.records, steps, Named("", prediction, kind))
+        if len(steps) > most_steps(scope):
+            raise NeedsSteps("it takes too many steps")
+        sql = _record_chain(dialect, dialect.records, steps, result)
     else:
         sql = joined_chain(dialect, steps, prediction)
     _require_compiling(dialect, after_checks(scope.checks, prediction))
@@ -55,8 +58,6 @@ def joined_chain(dialect: Dialect, steps: Sequence[SelectStep], result: str) -> 
 
 
 def _record_chain(dialect: Dialect, records: Records, steps: Sequence[SelectStep], result: Named) -> str:
-    if len(steps) > _MAX_RECORDS:
-        raise NeedsSteps("it takes too many steps")
     last_read: dict[str, int] = {}
     for place, step in enumerate([*steps, SelectStep([result])]):
         for value in step.values:

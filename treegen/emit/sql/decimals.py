@@ -69,12 +69,12 @@ def scale_pattern(number: Callable[[float], str]) -> str:
     return f"CASE {' '.join(branches)} END"
 
 
-def settling_pattern(number: Callable[[float], str]) -> str:
+def settling_pattern(number: Callable[[float], str], floor: str) -> str:
     """Return the pattern of `as_decimal` for the number `{0}`, its size `{1}` and the scale `{2}`.
 
-    No number exceeds its size, so a product that could overflow has a NULL scale. FLOOR gets less than 1e15,
-    which any type of its result holds.
+    No number exceeds its size, so a product that could overflow has a NULL scale, and `floor` gets at
+    most 1e15.
     """
-    nearest = f"FLOOR({{0}} * {{2}} + {number(0.5)}) / {{2}}"
+    nearest = floor.format(f"{{0}} * {{2}} + {number(0.5)}") + " / {2}"
     is_near = f"ABS({{0}} - {nearest}) * {number(2.0**50)} <= {{1}}"
     return f"CASE\n  WHEN {is_near}\n  THEN {nearest} ELSE {{0}}\nEND /* decimal */"

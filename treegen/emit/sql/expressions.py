@@ -324,7 +324,7 @@ class ExpressionWriter:
         nudged = dialect.greatest([size, number(_NEGLIGIBLE)]) if "underflow" in dialect.raises_on else size
         nudge = self._extreme("min", [f"{nudged} * {number(scale * 2.0**-50)}", number(2.0**-10)])
         up, down = ("", "") if scale == 1 else (f" * {number(scale)}", f" / {number(scale)}")
-        formula = f"{sign}FLOOR({size}{up} + ({number(0.5)} + {nudge})){down}"
+        formula = sign + dialect.small_floor.format(f"{size}{up} + ({number(0.5)} + {nudge})") + down
         return f"CASE WHEN {size} < {number(_whole_from(scale))} THEN {formula} ELSE {{0}} END /* round */"
 
     def _settled(self, number: Term, size: Term | None = None) -> Term:
@@ -337,7 +337,8 @@ class ExpressionWriter:
             size = self._named(size, "size")
         scale = self._named(self._spelled(decimals.scale_pattern(scope.literal), [size], "number"), "scale")
         factor = number if number.binding == ATOM else number.grouped()
-        term = self._spelled(decimals.settling_pattern(scope.literal), [factor, size, scale], "number")
+        pattern = decimals.settling_pattern(scope.literal, self._dialect.small_floor)
+        term = self._spelled(pattern, [factor, size, scale], "number")
         return term._replace(range=ranges.of_call("as_decimal", [number.range]))
 
     def _unsigned(self, number: Term) -> Term:

@@ -9,6 +9,7 @@ from treegen.emit.sql.columns import read_inputs
 from treegen.emit.sql.conditions import CaseWriter
 from treegen.emit.sql.decimals import Restated, holds_settling, is_settling
 from treegen.emit.sql.expressions import ExpressionWriter
+from treegen.emit.sql.merging import may_merge
 from treegen.emit.sql.ranges import either
 from treegen.emit.sql.scope import NULL, SqlScope, Term, after_checks, indented, latest_step
 from treegen.emit.sql.scores import ScoreWriter, can_be_exact, exact_numbers
@@ -52,7 +53,7 @@ class ResultWriter:
     def __init__(self, model: Restated, scope: SqlScope, wanted: Wanted) -> None:
         program = model.computed
         self._program, self._written, self._scope = program, model.written, scope
-        scope.unsettled = model.unsettled
+        scope.unsettled, scope.may_merge = model.unsettled, may_merge(model)
         restated = ensembles.on_margins(program)
         self._rules = queries.rules(restated)
         self._expressions = ExpressionWriter(scope, program, wanted.can_name, wanted.why)

@@ -78,7 +78,7 @@ class Steps:
 
     def __init__(self, names: HelperNames, read: Callable[[Named], str] = attrgetter("name")) -> None:
         """`read` writes how a later step reads a value."""
-        self._names, self._read = names, read
+        self._names, self.read = names, read
         self.all: list[SelectStep] = []
         self.named: set[str] = set()
         """The SQL that reads each of their values."""
@@ -91,7 +91,7 @@ class Steps:
         self.all[term.step].values.append(value)
         if brief:
             self.all[term.step].spent.add(value.name)
-        self.named.add(sql := self._read(value))
+        self.named.add(sql := self.read(value))
         return Term(sql, term.step + 1, kind=term.kind, range=term.range)
 
 
@@ -153,6 +153,8 @@ class SqlScope:
         self.readings: dict[str, Reading] = {}
         self.unsettled: frozenset[str] = frozenset()
         """As in `decimals.Restated`."""
+        self.may_merge = False
+        """Whether `merging` may rewrite the steps."""
         self.named_inputs: list[Named] = []
         self.double = cache(dialect.double)
         self._text = cache(dialect.text)

@@ -7,6 +7,7 @@ from treegen.emit.code.plan import header_fields
 from treegen.emit.sql import names
 from treegen.emit.sql.chains import joined_chain
 from treegen.emit.sql.dialects.base import Dialect
+from treegen.emit.sql.merging import merge_steps
 from treegen.emit.sql.scope import Named, NeedsSteps, SelectStep, SqlScope, after_checks, indented
 from treegen.emit.sql.splitting import cut_chains, fit
 from treegen.emit.templates import render
@@ -30,6 +31,7 @@ _JINJA_ESCAPES = {"{": "{{ '{' }}", "\r": "{{ '\\r' }}"}
 def write_expression(scope: SqlScope, prediction: str) -> str:
     if scope.steps is None or not scope.steps.all:
         return names.with_newlines_in_names(prediction) + "\n"
+    merge_steps(scope, [Named("", prediction)])
     return names.with_newlines_in_names(_subquery(scope, prediction)) + "\n"
 
 
@@ -65,6 +67,7 @@ def _select(
     scope: SqlScope, results: Sequence[Named], table: str, view: str | None, stem: str = _STEP
 ) -> str:
     dialect = scope.dialect
+    merge_steps(scope, results)
     steps, results, needs_fences = fit(scope, results)
     if dialect.steps is not None and len(steps) > dialect.steps:
         steps, further = steps[: dialect.steps], steps[dialect.steps :]

@@ -251,6 +251,8 @@ class Dialect:
 
     # Arithmetic and functions.
     functions: Mapping[str, str]
+    small_floor: str = "FLOOR({0})"
+    """FLOOR of a number below 2**53, which is then divided by a double."""
     divisor: str = "NULLIF({0}, 0)"
     greatest: Callable[[Sequence[str]], str] = _GREATEST
     least: Callable[[Sequence[str]], str] = _LEAST
@@ -286,8 +288,8 @@ class Dialect:
     """
     records: Records | None = None
     """For `chains`, on an engine whose subqueries cannot hold the steps of a bare expression."""
-    avoids_chains: bool = False
-    """Whether a bare expression is a chain of steps only if it is too large to be written out."""
+    longest_unchained: int = 2_500
+    """Characters up to which a bare expression is written out, although a chain would be shorter."""
     names_inputs: bool = False
     """Whether a SELECT is shorter and faster for reading each input once."""
     clash_check: Literal["join", "empty_join", "throw"] = "join"
@@ -307,6 +309,8 @@ class Dialect:
     """A shorter chain for a sum in steps, where planning takes the square of a chain's length."""
     steps: int | None = None
     """Subqueries that name values, in one join."""
+    planned_steps: int | None = None
+    """Steps that the engine is sure to plan. Those of a model that settles numbers are merged to so many."""
     method_size: int | None = None
     """Tokens in one expression, where each is compiled into a method of limited size."""
     slow_jit_branches: int | None = None

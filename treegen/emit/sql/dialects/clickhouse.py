@@ -109,5 +109,7 @@ CLICKHOUSE = Dialect(
         field="{value}",
     ),
     clash_check="throw",
+    # Subqueries may be 100 deep.
+    planned_steps=80,
     size_limit=(100_000, f"first run: SET {SIZE_SETTINGS}"),
 )

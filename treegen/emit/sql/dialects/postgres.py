@@ -93,6 +93,8 @@ POSTGRES = Dialect(
     correlates=True,
     slow_jit_branches=500,
     terms=500,
+    # The time to plan grows with the cube of their number.
+    planned_steps=80,
     # A read-only transaction can keep nothing.
     learning=Learning(
         unnest="unnest(ARRAY[{0}])",

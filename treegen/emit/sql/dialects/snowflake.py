@@ -84,6 +84,7 @@ SNOWFLAKE = Dialect(
         field="'{name}', {value}",
         read="{row}['{name}']::{type}",
     ),
-    avoids_chains=True,
+    # Plain SQL is the safer choice where nothing has been run.
+    longest_unchained=20_000,
     names_inputs=True,
 )

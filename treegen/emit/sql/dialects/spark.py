@@ -110,6 +110,9 @@ SPARK = Dialect(
     cut_value="explode(array({0}))",
     pinned="GREATEST({0}, {0})",
     terms=100,
+    # It resolves a query in 100 passes, of which a step takes two or three, and each implicit cast one more.
+    planned_steps=30,
+    small_floor=AS_DOUBLE.format("FLOOR({0})"),
     learning=Learning(
         unnest="explode(array({0}))",
         ordinal="unix_date({0}) + 719163",

@@ -148,7 +148,8 @@ SQLSERVER = Dialect(
     layout="apply",
     bind="(SELECT {body} FROM (VALUES ({value})) AS {name}_row ({name}))",
     avoids_subqueries=True,
-    avoids_chains=True,
+    # A chain is a subquery too.
+    longest_unchained=20_000,
     names_inputs=True,
     # The limit is 10, and choosing a score's label takes one.
     case_depth=9,

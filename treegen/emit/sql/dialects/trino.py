@@ -88,6 +88,7 @@ TRINO = Dialect(
         record="CAST(ROW({fields}) AS ROW({names_and_types}))",
         field="{value}",
     ),
+    planned_steps=60,
     method_size=2000,
     size_limit=(MAX_QUERY_LENGTH, f"raise the server's query.max-length, or {SHRINK}"),
 )
