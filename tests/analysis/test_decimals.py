@@ -83,3 +83,25 @@ def test_simplify_keeps_a_dead_branch_that_decides_a_last_digit():
     rows = [{"x": chance.randrange(10**6) / 100, "y": chance.randrange(10**6) / 100} for _ in range(200)]
     assert model.simplify().predict(rows).tolist() == model.predict(rows).tolist()
     assert "x < 0" not in model_of(decision.replace(" / 3", "") + "return u / 7").simplify().to_text()
+
+
+POINTS = "score points = sum:\n    tree:\n{}        return 3\n"
+DEAD_LEAF = "        if x > 1 and x < 0:\n            return 0.5\n"
+
+
+def test_simplify_keeps_a_dead_leaf_that_decides_a_last_digit():
+    model, row = model_of(POINTS.format(DEAD_LEAF) + "return points * 0.1"), {"x": 0, "y": 0}
+    assert model.simplify().predict_one(row) == model.predict_one(row)
+    assert model.simplify().summary == model_of("return 1").simplify().summary
+
+
+def test_diff_sees_a_dead_leaf_that_decides_a_last_digit():
+    old, new = (model_of(POINTS.format(leaf) + "return points * 0.1") for leaf in (DEAD_LEAF, ""))
+    assert old.predict_one({"x": 0}) != new.predict_one({"x": 0})
+    assert not old.diff(new).equal
+
+
+def test_a_dead_leaf_of_a_score_that_is_only_tested_is_dropped():
+    model = model_of(POINTS.format(DEAD_LEAF) + "if points > 2:\n    return 1\nreturn x")
+    assert "0.5" not in model.simplify().to_text()
+    assert model.diff(model_of(POINTS.format("") + "if points > 2:\n    return 1\nreturn x")).equal

@@ -17,6 +17,7 @@ from treegen.analysis.solver.search import Search
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Decision, Leaf, Node, Output, Program, Rule, Score, Terminal, Tree
 from treegen.rules.ast.walk import fold_tree, map_tree
+from treegen.rules.runtime.decimals import counts_points
 from treegen.rules.runtime.ensembles import contribution
 
 _STEPS_PER_SPLIT = 10
@@ -178,8 +179,12 @@ def equivalent_scores(old: Program, new: Program, work: Work) -> dict[str, str]:
 
     Their trees must add the same, one by one, however they are written.
     """
+    computed_with = queries.names_computed_with(old) | queries.names_computed_with(new)
 
     def are_equivalent(first: Score, second: Score) -> bool:
+        # Even a dead leaf has a say in whether arithmetic on the score is settled.
+        if computed_with & {first.name, second.name} and counts_points(first) != counts_points(second):
+            return False
         return _head(first) == _head(second) and all(
             _predict_alike(_alone(old, first, one), _alone(new, second, other), work)
             for one, other in zip(first.trees, second.trees, strict=True)

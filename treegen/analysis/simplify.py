@@ -33,7 +33,7 @@ from treegen.rules.ast.walk import (
     visit_branches,
     with_lines_above,
 )
-from treegen.rules.runtime.decimals import error_bound
+from treegen.rules.runtime.decimals import counts_points, error_bounds
 from treegen.rules.runtime.ensembles import is_vote
 from treegen.rules.runtime.sums import add_up
 from treegen.rules.stamp import counted, is_counted, unstamped
@@ -120,19 +120,29 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
                 result.undecided += [why for why in one_pass.undecided if why not in result.undecided]
                 return root
 
+    # Even a dead branch has a say in how arithmetic is settled. It stays if it decides a last digit.
+    computed_with, error_bound = queries.names_computed_with(program), error_bounds(program)
+
+    def is_settled_alike(name: str, before: nodes.Cases, after: nodes.Cases) -> bool:
+        is_computed = any(computed(before.root)) or name in computed_with
+        return before.kind != "number" or not is_computed or error_bound(before) == error_bound(after)
+
     scores = []
     for score in program.scores:
+        so_far = replace(result)
         labels = score.labels if is_vote(score) else ()
         trees = tuple(replace(tree, root=shortest(tree.root, labels, is_vote(score))) for tree in score.trees)
-        scores.append(replace(score, trees=trees))
+        shorter_score = replace(score, trees=trees)
+        if score.name in computed_with and counts_points(shorter_score) != counts_points(score):
+            shorter_score, result = score, so_far
+        scores.append(shorter_score)
     lets = list(program.lets)
     for place, let in enumerate(lets):
         if isinstance(cases := let.expression, nodes.Cases):
             so_far = replace(result)
-            root = shortest(cases.root)
-            shorter_let = replace(let, expression=replace(cases, root=root))
-            if _shows_its_type(root) and _is_settled_alike(program, let, shorter_let):
-                lets[place] = shorter_let
+            shorter_cases = replace(cases, root=shortest(cases.root))
+            if _shows_its_type(shorter_cases.root) and is_settled_alike(let.name, cases, shorter_cases):
+                lets[place] = replace(let, expression=shorter_cases)
             else:
                 result = so_far
     guards, root = queries.split_guards(program)
@@ -193,16 +203,6 @@ def _shows_its_type(root: nodes.Node) -> bool:
         result.kind != "date" or isinstance(result, nodes.Reference | nodes.Call)
         for result in (*values, *computed(root))
     )
-
-
-def _is_settled_alike(program: Program, before: nodes.Let, after: nodes.Let) -> bool:
-    """Whether a shorter `let` keeps every last digit. Even a dead branch has a say in how it is settled."""
-    assert isinstance(before.expression, nodes.Cases)
-    is_computed = any(computed(before.expression.root)) or before.name in queries.names_computed_with(program)
-    if before.expression.kind != "number" or not is_computed:
-        return True
-    changed = replace(program, lets=tuple(after if let is before else let for let in program.lets))
-    return error_bound(program, before.name) == error_bound(changed, before.name)
 
 
 class _Verdict(NamedTuple):

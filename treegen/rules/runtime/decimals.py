@@ -13,7 +13,7 @@ program, which every target runs in the ordinary way, so all get the same bits.
 """
 
 import math
-from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from fractions import Fraction
@@ -86,10 +86,9 @@ def lets_in_decimals(lets: Sequence[Let], taken: Iterable[str], gaps: Container[
     return restater.lets()
 
 
-def error_bound(program: Program, name: str) -> Hashable:
-    """Return all that decides how a `let`, and arithmetic on it, are settled."""
-    quantity = _with_lets_restated(program).quantities[name]
-    return quantity.accuracy, quantity.size is None, quantity.roundings, quantity.terminates
+def error_bounds(program: Program) -> Callable[[Expression], Hashable]:
+    """Return a function that gives all that decides how an expression, and arithmetic on it, are settled."""
+    return _with_lets_restated(program).error_bound
 
 
 def _with_lets_restated(program: Program) -> "_Restater":
@@ -97,15 +96,15 @@ def _with_lets_restated(program: Program) -> "_Restater":
     others = [score.name for score in program.scores] + [named.name for named in program.sets]
     restater = _Restater([*program.kinds, *numbers, *others])
     for name, score in numbers.items():
-        accuracy = Accuracy.WHOLE if _counts_points(score) else Accuracy.ESTIMATE
+        accuracy = Accuracy.WHOLE if counts_points(score) else Accuracy.ESTIMATE
         restater.quantities[name] = Quantity(Reference(name), accuracy)
     for let in program.lets:
         restater.define(let)
     return restater
 
 
-def _counts_points(score: nodes.Score) -> bool:
-    """Whether the score is a plain sum of whole numbers."""
+def counts_points(score: nodes.Score) -> bool:
+    """Whether the score is a plain sum of whole numbers, so that arithmetic on it is settled."""
     if (score.link, score.combine) != ("identity", "sum") or score.formulas:
         return False
     leaves = (end for tree in score.trees for end in terminals(tree.root) if isinstance(end, nodes.Leaf))
@@ -154,6 +153,10 @@ class _Restater:
     def result(self, expression: Expression) -> Expression:
         self._label = "result"
         return self._settled(self._quantity(expression)).value
+
+    def error_bound(self, expression: Expression) -> Hashable:
+        quantity = self._quantity(expression)
+        return quantity.accuracy, quantity.size is None, quantity.roundings, quantity.terminates
 
     def lets(self, results: Iterable[Expression] = ()) -> tuple[Let, ...]:
         """Return the `let`s in order. One is split into helpers only if something else reads those."""
