@@ -142,3 +142,9 @@ def test_the_income_tax_example_is_right_to_the_penny():
     rows = [{"pay": {"salary": salary / 100, "pension": pension / 100}} for salary, pension in pence]
     wanted = [exact(Fraction(salary, 100), Fraction(pension, 100)) for salary, pension in pence]
     assert treegen.load(EXAMPLES / "income_tax.rules").predict(rows)["tax"].tolist() == wanted
+
+
+def test_a_rounded_difference_has_its_own_size():
+    times = {"a": 1_800_000_441, "b": 1_800_000_440}
+    assert computed("round(a - b) * 194.4506", times) == 194.4506
+    assert computed("gap * gap", {"a": 300_000.43, "b": 300_000.42}, "let gap = round(a - b, 2)") == 0.0001
