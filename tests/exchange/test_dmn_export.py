@@ -188,10 +188,26 @@ def test_dotted_and_optional_inputs_come_back_without_a_warning(tmp_path):
     assert back.to_text().split("\n\n")[:3] == model.to_text().split("\n\n")[:3]
 
 
+@pytest.mark.parametrize("result", ["1", "abs(`Sepal.Length`)"], ids=["version 1", "version 2"])
+def test_only_version_3_has_structures(result, tmp_path):
+    rules = (
+        f"input `Sepal.Length`: number\noutput y: number\nif `Sepal.Length` > 5:\n  return {result}\nreturn 0"
+    )
+    model = treegen.parse(rules)
+    with pytest.warns(treegen.TreegenWarning, match="give an engine Sepal.Length as Sepal_Length"):
+        flat, back = model.to_dmn(), read_back(model, tmp_path)
+    assert "itemDefinition" not in flat and '<variable name="Sepal_Length"' in flat
+    assert back.to_text().split("\n\n")[:2] == model.to_text().split("\n\n")[:2]
+    nested = treegen.parse(f"treegen 3\n{rules}")
+    assert '<itemComponent name="Length"' in nested.to_dmn()
+    assert read_back(nested, tmp_path).to_dmn() == nested.to_dmn()
+
+
 def test_dotted_names_that_are_no_path(tmp_path):
     names = ["a", "a.b", "c.in", "date.d", "e.f", "e.f.g"]
     inputs = "".join(f"input `{name}`: number\n" for name in names)
-    model = treegen.parse(f"{inputs}output y: number\nreturn {' - '.join(f'`{name}`' for name in names)}")
+    formula = " - ".join(f"`{name}`" for name in names)
+    model = treegen.parse(f"treegen 3\n{inputs}output y: number\nreturn {formula}")
     renamed = "engine a.b as a_b, c.in as c_in, date.d as date_d, e.f.g as e_f_g"
     with pytest.warns(treegen.TreegenWarning, match=renamed):
         assert read_back(model, tmp_path) == model

@@ -63,7 +63,7 @@ def read_dmn(path: StrPath, target: str | Sequence[str] | None = None, data: Any
     reader = _DmnReader(os.fspath(path), definitions, _fields_like_date_parts(definitions, frame))
     chosen = reader.chosen(target_names(target))
     draft = with_hints(reader.read(chosen), frame)
-    program = replace(lower(draft), bare_dots=True)
+    program = replace(lower(draft), bare_dots=reader.reads_a_path)
     check_against(program, frame)
     warn_of_overlaps(draft, reader.tables)
     names = ", ".join(format_name(_name(decision)) for decision in chosen)
@@ -107,6 +107,8 @@ class _DmnReader:
         self._definitions, self._types = definitions, DmnTypes(definitions)
         self._draft, self._fields = Draft(file), fields
         self.tables: list[DmnTable] = []
+        self.reads_a_path = False
+        """Whether some input is a field of a structure. Only version 3 exports it as one again."""
         self._decisions = list(definitions.all("decision"))
         self._by_id = {decision.get("id"): decision for decision in self._decisions}
         self._inputs: dict[str, tuple[str, DmnType, Element]] = {}
@@ -271,11 +273,10 @@ class _DmnReader:
         if own not in self._draft.inputs:
             question = element.text("description")
             values = values or listed_texts(element.extension("values"))
-            ask, is_optional = (
-                question if question.endswith("?") else None,
-                element.extension("optional") == "true",
-            )
+            ask = question if question.endswith("?") else None
+            is_optional = element.extension("optional") == "true"
             self._draft.inputs[own] = Declared(kind, values, ask, optional=is_optional)
+            self.reads_a_path |= "." in name
         return own
 
     def _take_lists(self) -> None:

@@ -20,6 +20,7 @@ from treegen.rules.ast.expressions import as_tree, results
 from treegen.rules.ast.nodes import Kind, Program
 from treegen.rules.syntax.literals import NOT_IN_XML, format_name, printable, unused_name
 from treegen.rules.syntax.precedence import Code
+from treegen.rules.syntax.printer import lowest_version
 from treegen.version import __version__
 
 _TITLE = "DMN"
@@ -101,9 +102,13 @@ class _DmnWriter:
         return root
 
     def _name_inputs(self, names: Sequence[str]) -> None:
-        """Choose each input's name in FEEL. A dotted name stays, as the path to a field of a structure."""
-        known = set(names)
-        paths = {name for name in names if _is_path(name, known)}
+        """Choose each input's name in FEEL.
+
+        In version 3 a dotted name stays, as the path to a field of a structure. In an earlier version it is
+        a column such as `Sepal.Length`, which gains nothing from a structure.
+        """
+        known, has_structures = set(names), lowest_version(self._program) >= 3
+        paths = {name for name in names if has_structures and _is_path(name, known)}
         # A name that FEEL can spell has the first claim to itself.
         for name in sorted(names, key=lambda name: name not in paths and not is_plain_name(name)):
             if name not in paths:
