@@ -274,10 +274,15 @@ def test_the_command_shows_them_beneath_each_row(tmp_path):
     (tmp_path / "tax.rules").write_text(TAX)
     (tmp_path / "pay.csv").write_text("pay,region,joined\n-1,N,\n1048.05,,2020-02-29\n")
     lines = command("explain", "tax.rules", "pay.csv", cwd=tmp_path).stdout.splitlines()
-    assert lines[2::2] == [
-        "     with least = 0",
-        "     with least = 0, allowance = 1048, limit = 3000, "
-        'taxable = 0.05, since = "2020-02-29", tax = 0.005',
+    assert lines[1].startswith("  1  ") and lines[2] == "       least = 0"
+    assert lines[3].startswith("  2  ")
+    assert lines[4:] == [
+        "       least = 0",
+        "       allowance = 1048",
+        "       limit = 3000",
+        "       taxable = 0.05",
+        '       since = "2020-02-29"',
+        "       tax = 0.005",
     ]
     listed = json.loads(command("explain", "tax.rules", "pay.csv", "--json", cwd=tmp_path).stdout)
     assert listed[1]["values"] == BELOW | {"taxable": 0.05, "since": "2020-02-29", "tax": 0.005}
@@ -290,7 +295,7 @@ def test_the_command_shows_text_as_text(text, tmp_path):
     (tmp_path / "m.rules").write_text(rules, encoding="utf-8")
     (tmp_path / "rows.csv").write_text("x\n1\n")
     _, _, values, _ = command("explain", "m.rules", "rows.csv", cwd=tmp_path).stdout.split("\n")
-    assert values == printable(values) and values.startswith("     with ")
+    assert values == printable(values) and values.startswith(f"       {printable(name)} = ")
 
 
 def test_verify_finds_a_module_whose_values_are_wrong():

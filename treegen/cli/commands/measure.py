@@ -15,7 +15,7 @@ from treegen.cli.flags.common import JsonFlag, ModelPath, OutputFlags, OutputNam
 from treegen.cli.flags.table import TableFlags, TableSource
 from treegen.cli.overwriting import ExportFile, ForceFlag, TableFile
 from treegen.errors import TreegenError
-from treegen.rules.syntax.literals import format_prediction, plain_value, printable
+from treegen.rules.syntax.literals import format_name, format_prediction, plain_value, printable
 from treegen.scoring.gates import Gate, failures, parse_gates
 
 TargetFlag = Annotated[
@@ -132,15 +132,15 @@ def explain_command(
 
 
 def _explanations_text(rows: list[dict[str, Any]]) -> str:
-    """Lay the rows out as a table, with the `let`s that a row used on a line beneath it."""
+    """Lay the rows out as a table, with a line beneath a row for each `let` that it used."""
     cells = [[str(row["row"]), _answer(row["prediction"]), str(row["rule"]), _why(row)] for row in rows]
     header, *lines = str(display.Grid(["row", "prediction", "rule", "why"], cells, {1, 3})).split("\n")
-    indent = " " * header.index("prediction")
+    indent = " " * (header.index("prediction") + 2)
     shown = [header]
     for row, line in zip(rows, lines, strict=True):
         shown.append(line)
-        if values := row.get("values"):
-            shown.append(f"{indent}with {printable(format_prediction(values))}")
+        for name, value in row.get("values", {}).items():
+            shown.append(printable(f"{indent}{format_name(name)} = {format_prediction(value)}"))
     return "\n".join(shown)
 
 
