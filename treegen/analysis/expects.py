@@ -12,6 +12,7 @@ from treegen.rules.ast.walk import map_tree, terminal_numbers, terminals
 from treegen.rules.diagnostics import Diagnostic, Source
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.table import Table
+from treegen.rules.runtime.trace import returning_lets
 from treegen.rules.syntax.literals import format_name, format_prediction, format_value
 
 _MOST_EXACT_DECIMALS = 6
@@ -49,14 +50,11 @@ def failed_expects(program: Program, source: Source) -> Iterator[Diagnostic]:
 
 
 def _let_values(program: Program, rows: Table) -> dict[str, list[Value | None]]:
-    """Compute each `let` that some `expect` names, as the output of a rule that every row reaches."""
+    """Compute each `let` that some `expect` names, whichever rule the row reaches."""
     names = dict.fromkeys(name for expect in program.expects for name, _ in expect.lets)
     if not names:
         return {}
-    outputs = tuple(nodes.Output(name, program.kinds[name]) for name in names)
-    results = tuple(nodes.ComputedLeaf(nodes.Reference(output.name, output.kind)) for output in outputs)
-    root = nodes.MultiLeaf(results) if len(results) > 1 else results[0]
-    outcome = Evaluator(replace(program, outputs=outputs, root=root, expects=())).run(rows)
+    outcome = Evaluator(returning_lets(program, names)).run(rows)
     return {name: answer.values() for name, answer in outcome.by_output().items()}
 
 

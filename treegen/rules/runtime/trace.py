@@ -52,7 +52,8 @@ class Trace:
                 self._add_let(step)
         self.rules = self._reads_by_terminal(program.root) if self.steps else []
         """What is read by the time a row has its answer, for each of `queries.rules`."""
-        self.program = self._returning_lets(program)
+        names = [name for step in self.steps for name in (step.name, step.branch) if isinstance(name, str)]
+        self.program = returning_lets(replace(program, lets=(*program.lets, *self._branches)), names)
         """The program with an output for each step's `let`, so that running it computes them all."""
 
     def _add_score(self, score: nodes.Score) -> None:
@@ -107,15 +108,14 @@ class Trace:
         self.steps.append(TraceStep(next(self._groups), [reads]))
         return (self.steps[-1].name,)
 
-    def _returning_lets(self, program: Program) -> Program:
-        program = replace(program, lets=(*program.lets, *self._branches), expects=())
-        names = [name for step in self.steps for name in (step.name, step.branch) if isinstance(name, str)]
-        references = [nodes.Reference(name, program.kinds[name]) for name in names]
-        return replace(
-            program,
-            outputs=tuple(nodes.Output(reference.name, reference.kind) for reference in references),
-            root=nodes.MultiLeaf(tuple(map(nodes.ComputedLeaf, references))),
-        )
+
+def returning_lets(program: Program, names: Iterable[str]) -> Program:
+    """Return the program with these `let`s as its outputs, in one rule that every row reaches."""
+    references = [nodes.Reference(name, program.kinds[name]) for name in names]
+    outputs = tuple(nodes.Output(reference.name, reference.kind) for reference in references)
+    leaves = tuple(map(nodes.ComputedLeaf, references))
+    root = leaves[0] if len(leaves) == 1 else nodes.MultiLeaf(leaves)
+    return replace(program, outputs=outputs, root=root, expects=())
 
 
 def _names_returned(terminal: nodes.Terminal) -> list[str]:
