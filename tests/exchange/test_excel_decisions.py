@@ -414,6 +414,19 @@ def test_the_shipping_policy_gets_a_new_zone(tmp_path):
     assert "return 0.15\n" in model.to_text()
 
 
+def test_a_declaration_cell_that_is_not_read_gets_a_warning(tmp_path):
+    def edit(table):
+        table.declaration("basic_rate")[4].value = "From the budget"
+        for name in ("basic_rate", "higher_rate"):
+            table.book["Declarations"].cell(table.declaration(name)[0].row, 7, 0.25)
+
+    with pytest.warns(treegen.TreegenWarning) as told:
+        assert treegen.import_file(edited(tmp_path, edit)) == TAX
+    beside, words = (str(warning.message) for warning in told)
+    assert "Declarations!G10: this column is not read" in beside
+    assert "Declarations!E10: this is not read" in words
+
+
 def edit_a_copy_of(sheet, cell, value):
     return lambda table: setattr(table.book.copy_worksheet(table.book[sheet])[cell], "value", value)
 
@@ -424,6 +437,14 @@ def edit_a_copy_of(sheet, cell, value):
         (band(2, {"taxable": "<= 37,700"}), "tax!B9: 37,700 could be one number or several"),
         (band(2, {"tax": "= min(taxable, 37,700)"}), "tax!C9: 37,700 could be .* write 37700 or 37, 700"),
         (band(2, {"tax": "= taxable * basic_rat"}), "tax!C9: unknown name basic_rat; did you mean"),
+        (band(2, {"tax": "= taxable - 37.700"}), "tax!C9: 37.700 reads in two ways; write 37700 or 37.7"),
+        (declare("taxable", "min(person.pay, 37,700)"), "Declarations!D16: 37,700 could be one number"),
+        (declare("taxable", "person.pay - 12.570"), "Declarations!D16: 12.570 reads in two ways"),
+        (declare("taxable", "return min(person.pay, 37,700)"), "Declarations!D16: 37,700 could be one"),
+        (add_declaration("requirement", None, None, "taxable < max(1,000, full)"), "D19: 1,000 could be"),
+        (lambda table: table.on("tax").add_column("tax", "min(taxable, 1,000)"), "tax!C7: 1,000 could be"),
+        (band(2, {"tax": "taxable * 0.1"}), "tax!C9: .* if it is a formula, put = before it"),
+        (band(2, {"tax": "=taxable*Declarations!D10"}), "tax!C9: a formula cannot refer to a cell"),
         (band(2, {"tax": "=B9*D6"}), "tax!C9: .*B9"),
         (band(2, {"tax": None}), "tax!C9: the rule gives no answer"),
         (band(2, {"tax": "= region"}), "tax!C9: this gives text, but tax is a number$"),

@@ -42,6 +42,9 @@ _LIKE_A_CONDITION = re.compile(
 _CONJUNCTION = re.compile(r"\s*[/&+]\s*|\s+and\s+", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _THOUSANDS = re.compile(r"(?<![\w.])[1-9][0-9]{0,2}(?:,[0-9]{3})+(?![0-9])")
+_DECIMAL = re.compile(r"(?<![\w.])[0-9]+\.[0-9]+(?![\w.%])")
+_LIKE_A_FORMULA = re.compile(r"[\w)%]\s*[*(]|[\w)%] [-+/] ")
+_CELL_REFERENCE = re.compile(r"\w!\$?[A-Z]{1,3}\$?[0-9]|\$[A-Z]{1,3}\$[0-9]")
 # The rule language has no percent sign, but people write a rate with one.
 _PERCENT = re.compile(rf"(?<![\w.])([0-9]+(?:\.[0-9]+)?%)(?![\w.(])|{syntax_errors.QUOTED.pattern}")
 _ASCII = str.maketrans("０１２３４５６７８９．％－−–", "0123456789.%---")
@@ -170,13 +173,13 @@ def _read_literal(text: str, domain: ColumnValues) -> str:
     value = read_value(text, domain.kind)
     if value not in domain.known_set:
         if isinstance(value, float):
-            refuse_thousands_point(text, domain)
+            _refuse_thousands_point(text, domain)
         elif value == text:
             _refuse_doubtful_text(text, domain)
     return format_value(value)
 
 
-def refuse_thousands_point(text: str, domain: ColumnValues) -> None:
+def _refuse_thousands_point(text: str, domain: ColumnValues) -> None:
     """Refuse a new number such as 1.500, where its last zero or the column's sizes suggest 1500."""
     plain = text.translate(_ASCII)
     if not _MAYBE_THOUSANDS.fullmatch(plain):
@@ -448,12 +451,9 @@ def read_answer(cell: Cell, domain: ColumnValues) -> str:
     if text.lower() == MISSING_WORD:
         return MISSING_WORD
     if text.startswith("="):
-        if joined := _THOUSANDS.search(syntax_errors.QUOTED.sub("", text)):
-            raise CellFault(
-                f"{joined[0]} could be one number or several; "
-                f"write {joined[0].replace(',', '')} or {joined[0].replace(',', ', ')}"
-            )
         return read_formula(text[1:])
+    if domain.kind == "number" and _LIKE_A_FORMULA.search(text) and text not in domain.names:
+        raise CellFault(f"{format_value(text)} is not a number; if it is a formula, put = before it")
     if domain.kind == "text" and len(_split(text, ",")) > 1 and text not in domain.known:
         raise CellFault("a rule gives one answer; put quotes round a text with a comma")
     return _read_literal(text, domain)
@@ -495,8 +495,23 @@ def read_formula(text: str) -> str:
         text = re.sub("[“”„]", '"', text)
     if not _is_self_contained(text):
         raise CellFault("its brackets or quotes do not match, or it holds a #")
+    refuse_spreadsheet_notation(text)
     text = _PERCENT.sub(lambda found: format_value(read_number(found[1])) if found[1] else found[0], text)
     return f"({text.strip()})"
+
+
+def refuse_spreadsheet_notation(formula: str) -> None:
+    """Refuse a thousands mark in a formula, which the rule language would misread, and a cell's address."""
+    unquoted = syntax_errors.QUOTED.sub("_", formula)
+    if joined := _THOUSANDS.search(unquoted):
+        raise CellFault(
+            f"{joined[0]} could be one number or several; "
+            f"write {joined[0].replace(',', '')} or {joined[0].replace(',', ', ')}"
+        )
+    for number in _DECIMAL.findall(unquoted):
+        _refuse_thousands_point(number, ColumnValues("number"))
+    if _CELL_REFERENCE.search(unquoted):
+        raise CellFault("a formula cannot refer to a cell; write the name of the constant or input")
 
 
 def _is_self_contained(text: str) -> bool:

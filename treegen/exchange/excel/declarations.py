@@ -1,16 +1,17 @@
 """The sheet of inputs, constants, definitions, outputs, requirements and examples, both ways."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from textwrap import dedent, indent
 from typing import NamedTuple, get_args
 
+from treegen.errors import warn
 from treegen.exchange.excel.cells import (
     ColumnValues,
     read_constant,
     read_formula,
     read_list,
-    refuse_thousands_point,
+    refuse_spreadsheet_notation,
     typed_text,
     write_list,
     write_value,
@@ -32,6 +33,8 @@ _KINDS: tuple[Kind, ...] = get_args(Kind)
 _OPTIONAL = "optional"
 TYPES = (*_KINDS, *(f"{kind} {_OPTIONAL}" for kind in _KINDS))
 _SEE_SHEET = "see the sheet "
+_ROLES_WITH_WORDS = ("requirement", "input")
+"""The roles that have a question or a reason."""
 
 
 class Declaration(NamedTuple):
@@ -183,7 +186,25 @@ def _rows(sheet: Sheet, faults: Faults) -> list[list[Cell]]:
             rows.append([role._replace(value=role.text.lower()), *rest])
         else:
             faults.add(role.place, f"the role must be one of {', '.join(ROLES)}")
+    _warn_of_unread_cells(sheet, header, {columns[heading] for heading in HEADINGS}, rows, faults.file)
     return rows
+
+
+def _warn_of_unread_cells(
+    sheet: Sheet, header: int, columns: Container[int], rows: Sequence[Sequence[Cell]], file: str
+) -> None:
+    """Point out what was typed where no declaration reads it, since the import loses it."""
+    beside: dict[int, Cell] = {}
+    for cells in (cells for row, cells in sheet.rows.items() if row > header):
+        beside = {column: cell for column, cell in cells.items() if column not in columns} | beside
+    for cell in beside.values():
+        warn(f"{file}: {cell.place}: this column is not read; a new value goes over the old one")
+    for role, _, _, _, words, _ in rows:
+        if words.value is not None and role.text not in _ROLES_WITH_WORDS:
+            warn(
+                f"{file}: {words.place}: this is not read, since only an input has a question and a "
+                f"requirement a reason; a remark goes in the column {NOTES}"
+            )
 
 
 def _statement(role: Cell, name: Cell, kind: Cell, formula: Cell, words: Cell, faults: Faults) -> str:
@@ -199,12 +220,9 @@ def _statement(role: Cell, name: Cell, kind: Cell, formula: Cell, words: Cell, f
     named = format_name(name.text)
     if role.text == "definition":
         if re.match(r"(#.*\n)*(if|return)\b", formula.text) and re.search(r"\breturn\s", formula.text):
+            refuse_spreadsheet_notation(formula.text)
             return f"let {named}:\n{indent(formula.text, '    ')}"
-        if isinstance(formula.value, str):
-            typed = formula.text
-            refuse_thousands_point(typed, ColumnValues("number"))
-        else:
-            typed = _number(formula)
+        typed = formula.text if isinstance(formula.value, str) else _number(formula)
         return f"let {named} = {read_formula(typed.removeprefix('='))}"
     type_, is_optional = _type(kind)
     if type_ is None:
@@ -224,7 +242,7 @@ def _statement(role: Cell, name: Cell, kind: Cell, formula: Cell, words: Cell, f
         statement += f" {_OPTIONAL}"
     if values:
         statement += f" in {values}"
-    return f"{statement} ask {quoted}" if quoted else statement
+    return f"{statement} ask {quoted}" if quoted and role.text == "input" else statement
 
 
 def _type(cell: Cell) -> tuple[Kind | None, bool]:
