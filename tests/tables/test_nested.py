@@ -112,7 +112,42 @@ def test_one_mapping_is_a_row():
     assert MODEL.predict({"customer": {"age": 20}}).tolist() == ["young"]
     assert MODEL.predict({"customer": {"age": 20}, "items": [1, 2]}).tolist() == ["young"]
     assert MODEL.predict({"customer": math.nan}).tolist() == ["ask"]
-    assert "has no column customer.age" in refusal(MODEL.predict, {"customer": {}})
+    assert "has no column customer.age; it has customer" in refusal(MODEL.predict, {"customer": {}})
+    wrong = {"customer": {"age": 20}, "coupon": ["X"]}
+    assert "row 1, column coupon: " in refusal(MODEL.predict, wrong)
+
+
+@in_each_table
+def test_a_misspelt_optional_key_gets_a_warning(table):
+    with notices() as told:
+        MODEL.predict(
+            table([{"customer": {"age": 20, "home": {"ctiy": "Oslo", "cty": "Oslo"}}, "cupon": "X"}])
+        )
+    assert [note.partition(": ")[2] for note in told] == [
+        f"column {name} is absent, so it is missing in every row; if {other} holds it, rename that"
+        for name, other in [("customer.home.city", "customer.home.cty"), ("coupon", "cupon")]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "is_told"),
+    [
+        ("coupon", "Coupon", True),
+        ("coupon_code", "couponCode", True),
+        ("pay.pension", "pay_pension", True),
+        ("customer.vip", "custmer.vip", True),
+        ("customer.vip", "customer.zip", False),
+        ("address.line2", "address.line1", False),
+        ("rates", "rate", False),
+    ],
+)
+def test_which_columns_look_like_an_optional_input(name, other, is_told):
+    model = treegen.parse(
+        f"input rate: number\ninput {name}: number optional\noutput y: number\nreturn coalesce({name}, rate)"
+    )
+    with notices() as told:
+        assert model.predict(pd.DataFrame({"rate": [1], other: [1]})).tolist() == [1]
+    assert len(told) == is_told
 
 
 def test_only_an_input_that_is_not_optional_gets_a_warning_where_some_mappings_lack_it():
@@ -186,8 +221,15 @@ def test_each_command_does_without_an_optional_column(arguments, is_nested):
 
 
 def test_counterfactuals_may_hold_an_absent_input_fixed():
-    found = MODEL.counterfactuals([{"customer": {"age": 50}}], "young", fixed=["coupon", "customer"])
+    found = MODEL.counterfactuals([{"customer": {"age": 50}}], "young", fixed=["coupon", "customer.home"])
     assert "customer.age" in str(found)
+
+
+@pytest.mark.parametrize("row", [{"customer": {"age": 50}}, {"customer.age": 50}], ids=["nested", "flat"])
+@as_mappings
+def test_to_fix_an_object_is_to_fix_its_values(table, row):
+    (found,) = MODEL.counterfactuals(table([row]), "young", fixed=["customer"])
+    assert found.changes is None
 
 
 def test_a_column_is_still_needed_by_the_one_of_two_models_that_requires_it():
@@ -215,6 +257,18 @@ def test_to_ignore_an_object_is_to_ignore_its_values():
     assert (
         "customer" not in command("fit", lines(people()), "--target", "is.old", "--ignore", "customer").stdout
     )
+
+
+def test_to_type_an_object_is_to_type_its_values():
+    table = lines([{"shop": {"code": code}, "y": code == 2} for code in (1, 2, 3)] * 30)
+    assert "`shop.code`: text" in command("fit", table, "--target", "y", "--type", "shop=text").stdout
+    done = command("predict", saved(RULES, "m.rules"), lines(ROWS), "--type", "customer=text", expect=2)
+    assert "the model declares customer.age as number" in done.stderr
+
+
+def test_a_list_is_left_out_without_advice_that_would_fail():
+    table = lines([{"tags": [n], "n": n, "y": n > 1} for n in (1, 2, 3)] * 30)
+    assert "tags is left out: [1] is not text\n" in command("fit", table, "--target", "y").stderr
 
 
 def test_refit_grows_a_hole_beside_an_absent_input():

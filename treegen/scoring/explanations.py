@@ -169,16 +169,20 @@ def _goal(program: Program, want: object) -> Goal:
 def _inputs_named(program: Program, frame: Frame, names: Iterable[str]) -> Iterator[str]:
     """Yield the inputs that these names hold fixed.
 
-    A `let` stands for the inputs behind it, and a column that the rules do not read is fixed anyway.
+    A `let` stands for the inputs behind it, and a parent such as `customer` for those inside it. A column
+    that the rules do not read is fixed anyway.
     """
     if isinstance(names, str):
         names = [names]
+    columns = {declared.name: frame.find(declared.name) for declared in queries.used_inputs(program)}
     for name in names:
         if name in program.kinds:
             yield from queries.with_operands(program.lets, [name])
-        elif frame.has(name):
-            used = queries.used_inputs(program)
-            yield from (column.name for column in used if frame.find(column.name) == frame.find(name))
+        elif frame.has(name) or any(column.startswith(f"{name}.") for column in columns.values()):
+            own = frame.find(name) if frame.has(name) else name
+            for input_name, column in columns.items():
+                if column == own or column.startswith(f"{own}."):
+                    yield input_name
         else:
             guess = nearest(name, [*program.kinds, *frame.names])
             hint = f"did you mean {format_name(guess)}?" if guess else "give one name at a time"

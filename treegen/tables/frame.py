@@ -34,7 +34,7 @@ from treegen.tables.options import DEFAULT_OPTIONS, CommandOptions, ExternalTabl
 from treegen.tables.readers.files import read_batches, read_whole
 from treegen.tables.readers.memory import as_cells, collect, from_memory
 from treegen.tables.stored_text import stored_text
-from treegen.tables.text import clean
+from treegen.tables.text import clean, similar_name
 from treegen.tables.writer import Batch, Picked, write_table
 
 _MAX_LISTED = 12
@@ -75,7 +75,8 @@ class Frame:
 
     @cached_property
     def types(self) -> dict[str, Kind]:
-        return {self.find(name): kind for name, kind in (self.options.types or {}).items()}
+        given = self.options.types or {}
+        return {own: kind for name, kind in given.items() for own in self.names_within(name)}
 
     def with_rows(self, raw: RawTable) -> "Frame":
         """Return a frame for another batch of the same table, which shares what is known of its formats."""
@@ -356,7 +357,7 @@ class Frame:
             return f"if it is inside {format_name(parent)}, select it under that whole name in a query"
         if len(self.names) == 1 and self.raw.is_text and name in self.names[0]:
             return f"its header reads as one column, so pass {option('separator')} if it holds several"
-        if close := nearest(name, self.names):
+        if close := similar_name(name, self.names, 0.5) if "." in name else nearest(name, self.names):
             return f"did you mean {format_name(close)}?"
         listed = [format_name(own) for own in self.names[:_MAX_LISTED]]
         if len(self.names) > _MAX_LISTED:
@@ -505,7 +506,10 @@ class InputReader:
         is_first = not options.tables.has_checked_types
         options.tables.has_checked_types = True
         given = {
-            frame.find(name): kind for name, kind in options.types.items() if is_first or frame.has(name)
+            own: kind
+            for name, kind in options.types.items()
+            if is_first or frame.has(name)
+            for own in frame.names_within(name)
         }
         for declared in self.inputs:
             name = frame.find(declared.name)
@@ -553,7 +557,16 @@ class InputReader:
             name = frame.find(declared.name)
             form = frame.formats.get((name, declared.kind))
             notes = [form.assumption(), *form.caveats()] if form else []
+            if declared.optional and not frame.has(declared.name):
+                notes.append(self._misspelling(frame, declared.name))
             frame.warn(name, [*notes, *self._warnings[declared.name].messages()])
+
+    def _misspelling(self, frame: Frame, name: str) -> str | None:
+        """Return a note on an absent input, if a column that no input reads looks like its name."""
+        read = {frame.find(declared.name) for declared in self.inputs}
+        if close := similar_name(name, (own for own in frame.names if own not in read), 0.8):
+            return f"is absent, so it is missing in every row; if {format_name(close)} holds it, rename that"
+        return None
 
 
 def _as_text(raw: RawColumn, declared: Input, known: Collection[Value]) -> Column:

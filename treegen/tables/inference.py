@@ -44,7 +44,9 @@ def infer(raw: RawColumn, lenient: bool = False) -> Inferred:
     try:
         column = raw.typed(kind)
     except CellError as error:
-        if kind == "text" or len(raw.distinct.values) > _MAX_CATEGORIES or not (lenient or _has_bands(raw)):
+        if kind == "text":
+            raise
+        if len(raw.distinct.values) > _MAX_CATEGORIES or not (lenient or _has_bands(raw)):
             raise CellError(error.place, f"{error.cause}; {as_text} reads the column as text") from None
         cause = "it mixes numbers with bands of them" if _has_bands(raw) else error.cause
         return raw.typed("text"), f"is read as text, since {cause} ({as_text} confirms)"

@@ -6,8 +6,11 @@ The emitters share some of it, so no heavy library is imported.
 import datetime
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
+
+from treegen.errors import nearest
 
 SEPARATORS = ",;\t"
 MISSING_WORDS = ("na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n")
@@ -34,6 +37,27 @@ GIVEN = "given"
 def clean(text: str) -> str:
     """Strip outer spaces and compose accents, which are differences that a person cannot see."""
     return unicodedata.normalize("NFC", text.strip())
+
+
+def similar_name(name: str, others: Iterable[str], cutoff: float) -> str | None:
+    """Return the likeliest other spelling of a name, as `couponCode` is of `coupon_code`.
+
+    Dotted names are compared part by part, since a shared parent would make any two look alike.
+    """
+
+    def letters(text: str) -> str:
+        return re.sub(r"[\W_]", "", clean(text)).casefold()
+
+    def is_similar(other: str) -> bool:
+        if letters(name) and letters(name) == letters(other):
+            return True
+        # `line1` is no misspelling of `line2`.
+        if name.count(".") != other.count(".") or re.findall(r"\d", name) != re.findall(r"\d", other):
+            return False
+        pairs = zip(name.split("."), other.split("."), strict=True)
+        return all(nearest(ours, [theirs], cutoff) is not None for ours, theirs in pairs)
+
+    return nearest(name, filter(is_similar, others), cutoff=0)
 
 
 def neutralise(text: str) -> str:

@@ -133,12 +133,12 @@ def _by_position(columns: Sequence[Cells], size: int, names: Sequence[str] | Non
 def _from_mapping(data: Mapping[Any, Any], names: Sequence[str] | None) -> RawTable:
     """Read a mapping of columns, or of single values, which is one row."""
     parents = {name.partition(".")[0] for name in names or () if "." in name}
+    if any(isinstance(data[name], Mapping) for name in parents if name in data):
+        return _from_rows([data], None)
     scalars = [
         name
         for name, cells in data.items()
-        if isinstance(cells, str | bytes)
-        or not hasattr(cells, "__len__")
-        or (name in parents and isinstance(cells, Mapping))
+        if isinstance(cells, str | bytes) or not hasattr(cells, "__len__")
     ]
     # A row may hold a list under a key that the model does not use.
     are_inputs_scalars = bool(names and scalars) and all(
