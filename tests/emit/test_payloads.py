@@ -205,6 +205,10 @@ def test_what_only_javascript_has(tmp_path):
         ),
         'm.predict({ customer: new Map([["age", 40]]) })': plain.format('"customer"', "[object Map]"),
         'm.predict({ customer: "Ada" })': plain.format('"customer"', '"Ada"'),
+        'm.predict(new (class { customer = { age: 40 }; get coupon() { return "X"; } })())': (
+            'TypeError: column "coupon" needs the row to be a plain object, '
+            'not one whose class has the getter "coupon"'
+        ),
         "m.predict(null)": plain.format("the row", "null"),
     }
     assert dict(zip(wanted, evaluated(tmp_path, ORDER, *wanted), strict=True)) == wanted
