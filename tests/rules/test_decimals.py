@@ -144,7 +144,25 @@ def test_the_income_tax_example_is_right_to_the_penny():
     assert treegen.load(EXAMPLES / "income_tax.rules").predict(rows)["tax"].tolist() == wanted
 
 
-def test_a_rounded_difference_has_its_own_size():
-    times = {"a": 1_800_000_441, "b": 1_800_000_440}
-    assert computed("round(a - b) * 194.4506", times) == 194.4506
-    assert computed("gap * gap", {"a": 300_000.43, "b": 300_000.42}, "let gap = round(a - b, 2)") == 0.0001
+@pytest.mark.parametrize(
+    ("formula", "row", "wanted"),
+    [
+        ("(a - b) * (a - b)", {"a": 300_000.43, "b": 300_000.42}, 0.0001),
+        ("(a - b) * (a - b) * (a - b)", {"a": 2000.57, "b": 2000.6}, -0.000027),
+        ("round((a - b) * c, 2)", {"a": 1_800_000_072, "b": 1_800_000_070, "c": 172.6623}, 345.32),
+        ("round((a - b) * 172.6623, 2)", {"a": 1_800_000_072, "b": 1_800_000_070}, 345.32),
+        ("(a - b) * 194.4506", {"a": 1_800_000_441, "b": 1_800_000_440}, 194.4506),
+    ],
+)
+def test_a_small_difference_of_large_numbers_keeps_its_digits_as_a_factor(formula, row, wanted):
+    assert computed(formula, row) == wanted
+
+
+@pytest.mark.parametrize("step", ["{x} + 0.3 * (a - {x})", "{x} - {x} * 0.25", "{x} + (a - {x}) / 3"])
+def test_a_long_chain_keeps_twelve_digits_of_its_largest_amount(step):
+    lets = "let x0 = b\n" + "".join(f"let x{n + 1} = {step.format(x=f'x{n}')}\n" for n in range(60))
+    a, x = 1234.56, 987_654.32
+    found = computed("x60", {"a": a, "b": x}, lets)
+    for _ in range(60):
+        x = eval(step.format(x="x"))
+    assert found == pytest.approx(x, rel=0, abs=1e-6)

@@ -6,6 +6,7 @@ here 16.08 + 6.08. So a number is computed as written, its size is computed besi
 program, which every target runs in the ordinary way, so all get the same bits.
 
 - A number is settled where its last digit matters: where it is tested, looked up, rounded or returned.
+  A sum is also settled before it divides or is scaled, unless by a small or whole constant.
 - Until then it is carried as computed, also through a `let`, so naming a part of a formula changes no bit.
   A `let`'s own name holds the settled number, and helpers such as `tax_float` and `tax_size` the others.
 - Without a sum, the size is the number's own. `as_decimal` then takes one argument, and never falls.
@@ -29,6 +30,8 @@ from treegen.rules.syntax.literals import numbered_names
 
 _COVERED = 8
 """The roundings that the tolerance of `as_decimal` and the nudge of `round` allow for: 2**-50 / 2**-53."""
+_MAX_CARRIED = 16
+"""The roundings that a sum may take into a product. Along a chain of them, size can far outgrow value."""
 _MAX_ROUNDINGS = 10**6
 """A number with more, as after twenty squarings, has too few good digits to be settled."""
 _MAX_NUDGED_DIGITS = 4
@@ -214,8 +217,11 @@ class _Restater:
         if worst == Accuracy.ESTIMATE or (worst == Accuracy.WHOLE and sign != "/"):
             return Quantity(_applied(call, [left, right]), worst)
         terminates = left.terminates and (_divides_a_power_of_ten(right) if sign == "/" else right.terminates)
-        if sign == "/":
+        if sign == "*":
+            left, right = self._factor(left, sign, right), self._factor(right, sign, left)
+        elif sign == "/":
             right = self._relative(right)
+            left = self._factor(left, sign, right)
         size = None
         if sign in "+-" or left.size or right.size:
             (left, left_size), (right, right_size) = self._with_size(left), self._with_size(right)
@@ -307,8 +313,18 @@ class _Restater:
         return Quantity(value, Accuracy.CLOSE, roundings=quantity.roundings, terminates=False, settled=value)
 
     def _relative(self, quantity: Quantity) -> Quantity:
-        """Settle a sum for a divisor or a root, where a zero must be exact."""
+        """Settle a sum, so that from here on its size is its own. A divisor or a root needs an exact zero."""
         return self._settled(quantity) if quantity.size else quantity
+
+    def _factor(self, quantity: Quantity, sign: str, other: Quantity) -> Quantity:
+        """Settle a sum before it is scaled, where its size could grow to swamp a small difference.
+
+        A sum of thirds needs its size until it is a decimal again, so that is carried further.
+        """
+        is_risky = quantity.terminates and not _is_mild(sign, other)
+        if is_risky or other.size or quantity.roundings > _MAX_CARRIED:
+            return self._relative(quantity)
+        return quantity
 
     def _with_size(self, quantity: Quantity) -> tuple[Quantity, Expression]:
         if quantity.size:
@@ -379,6 +395,12 @@ def _constant(quantity: Quantity) -> float | None:
 def _is_power_of_two(quantity: Quantity) -> bool:
     """Whether it is a constant by which floats scale with no rounding."""
     return math.frexp(abs(_constant(quantity) or 0.0))[0] == 0.5
+
+
+def _is_mild(sign: str, factor: Quantity) -> bool:
+    """Whether it is a constant that at most doubles a number, or a whole one, which adds no decimals."""
+    number = abs(_constant(factor) or math.nan)
+    return number >= 0.5 if sign == "/" else number <= 2 or number.is_integer()
 
 
 def _divides_a_power_of_ten(quantity: Quantity) -> bool:
