@@ -11,8 +11,10 @@ import pytest
 
 import treegen
 from tests.conformance import corpus
+from tests.emit.sql.test_decimals import TAX, formula
 from tests.support import engines
 from tests.support.commands import treegen as run
+from tests.support.money import KNOWN_CASES
 from tests.support.places import EXAMPLES
 from treegen import ModelImportError, TreegenWarning
 from treegen.database.connection import ROW_NUMBER
@@ -208,6 +210,62 @@ def test_the_readings_of_columns_come_back_as_inputs(dialect, imported):
     assert model.diff(back).equal
 
 
+ARITHMETIC_READERS = ["sqlite", "duckdb", "postgres", "mysql", "spark", "bigquery", "snowflake", "sqlserver"]
+
+
+def exported_and_imported(model, dialect, table, imported):
+    sql = model.to_sql(dialect, table=table, name_case="keep")
+    with warnings.catch_warnings(action="error"):
+        return imported(sql, dialect=dialect)
+
+
+@pytest.mark.parametrize("dialect", ARITHMETIC_READERS)
+@pytest.mark.parametrize("table", [None, "t"])
+def test_exported_arithmetic_comes_back_without_its_formulas(dialect, table, imported):
+    for text, row, answer in KNOWN_CASES:
+        back = exported_and_imported(treegen.Model(formula(text, answer)), dialect, table, imported)
+        assert back.predict_one(row) == answer and "0.5" not in back.to_text(), text
+
+
+@pytest.mark.parametrize("dialect", ARITHMETIC_READERS)
+@pytest.mark.parametrize("table", [None, "t"])
+def test_an_exported_chain_of_steps_comes_back(dialect, table, imported):
+    model = treegen.Model(TAX)
+    with warnings.catch_warnings(action="ignore"):
+        back = imported(model.to_sql(dialect, table=table, name_case="keep"), dialect=dialect)
+    for salary in (12570.05, 39332, 51902, 100000.01, 190000.1, None):
+        row = {"salary": salary, "pension": 0.02}
+        assert back.predict_one(row) == model.predict_one(row)
+
+
+@pytest.mark.parametrize("dialect", ARITHMETIC_READERS)
+def test_the_threshold_of_a_ratio_comes_back_short(dialect, imported):
+    rules = "input a: number\ninput b: number\noutput y: number\n"
+    model = treegen.parse(f"{rules}if a / b <= 0.448:\n  return 1\nif a / b >= 0.7:\n  return 2\nreturn 3\n")
+    text = exported_and_imported(model, dialect, None, imported).to_text()
+    assert "a / b <= 0.448:" in text and "a / b >= 0.7:" in text
+
+
+def test_a_long_threshold_that_means_something_else_stays(imported):
+    sql = "CASE WHEN x * 3 < 0.30000000000000004 THEN 1 WHEN x <= 0.4480000000000004 THEN 2 END"
+    text = imported(sql, dialect="sqlite").to_text()
+    assert "0.30000000000000004" in text and "0.4480000000000004" in text
+
+
+def test_a_rounding_with_another_nudge_comes_back_as_round(imported):
+    sql = (
+        "CASE WHEN ABS(x) < 45035996273704.96e0 THEN SIGN(x) * FLOOR(ABS(x) * 100e0 + (0.5e0 + "
+        "LEAST(ABS(x) * 3.552713678800501e-13, 0.0009765625e0))) / 100e0 ELSE x END /* round */ + 0e0"
+    )
+    assert "return round(x, 2)\n" in imported(sql, dialect="duckdb").to_text()
+
+
+def test_two_exports_in_one_query_keep_their_own_steps(imported):
+    first, second = (treegen.Model(formula(text)).to_sql("postgres") for text in ("a - b", "a + b"))
+    back = imported(f"SELECT {first} AS p, {second} AS q FROM t", dialect="postgres")
+    assert back.predict_one({"a": 0.3, "b": 0.1}) == {"p": 0.2, "q": 0.4}
+
+
 @pytest.mark.parametrize(
     ("sql", "meant"),
     [
@@ -335,7 +393,6 @@ def test_a_table_settles_types_and_spelling(imported):
         ("mysql", "CASE s WHEN 'a' THEN 1 END", "collation"),
         ("sqlserver", "CASE WHEN s LIKE N'a%' THEN 1 END", "collation"),
         ("duckdb", "CASE WHEN x / y > 1 THEN 1 END", "division by zero"),
-        ("postgres", "CASE WHEN x * 1.1 > 1 THEN 1 END", "decimal arithmetic"),
         ("postgres", "CASE WHEN LOWER(s) = 'é' THEN 1 END", "letter case"),
         ("trino", "CASE WHEN TRIM(s) = 'a' THEN 1 END", "TRIM"),
         ("postgres", "CASE WHEN ROUND(x) = 2 THEN 1 END", "rounding"),

@@ -19,12 +19,13 @@ def read_sql(
 ) -> ReadRules:
     """Import the columns that `target` names, or else the outermost query's CASE columns."""
     require("sqlglot", "importing SQL")
+    from treegen.exchange.sql.own_arithmetic import with_short_thresholds
     from treegen.exchange.sql.query import read_query
     from treegen.exchange.sql.source import SqlFile
 
     frame = open_table(data)
     draft = read_query(SqlFile(os.fspath(path), read_text(path), dialect), target_names(target), frame)
-    program = lower(with_hints(draft, frame))
+    program = with_short_thresholds(lower(with_hints(draft, frame)))
     check_against(program, frame)
     rules, inputs = plural(len(queries.rules(program)), "rule"), plural(len(program.inputs), "input")
     names = ", ".join(format_name(output.name) for output in program.outputs)

@@ -129,7 +129,10 @@ class Translator:
 
     def _translated(self, node: Sql, inner: list[Expr]) -> Expr:
         if guard := idioms.guarded(node):
-            return as_kind(guard[1], inner[0])
+            value = as_kind(guard[1], inner[0])
+            if guard[1] == "number":
+                self._storages[value] = "fraction"
+            return value
         if spelled := idioms.spelled_boolean(node):
             return call("==", inner[0], spelled[1])
         if prefix := idioms.prefix_test(node):
@@ -219,6 +222,11 @@ class Translator:
         op = _ARITHMETIC[type(node)]
         if op == "-" and self._meaning.subtracts_dates and not (left.readings or right.readings):
             return call("difference", left, right)
+        if op == "+" and isinstance(right.value, float) and right.value == 0:
+            # It changes only the type, or the sign of a zero. In rules a sum would settle an input too.
+            number = as_kind("number", left)
+            self._storages[number] = self._storage(call(op, left, right))
+            return number
         if op != "/":
             return call(op, left, right)
         if isinstance(divisor := node.expression.unnest(), exp.Nullif) and divisor.expression.name == "0":
@@ -395,7 +403,8 @@ class Translator:
             cause = "rules have no such conversion, and engines differ in how it rounds"
             raise self._file.refusal(node, cause)
         # A constant stays one, so that it can be listed after IN.
-        number = constant(number.value) if isinstance(number.value, float) else as_kind("number", number)
+        spelled = [reading for reading in number.readings if isinstance(reading, float)]
+        number = constant(spelled[0]) if spelled else as_kind("number", number)
         self._storages[number] = "unknown" if is_affinity else "fraction"
         return number
 

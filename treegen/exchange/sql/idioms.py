@@ -11,11 +11,11 @@ from sqlglot import exp
 
 from treegen.errors import option
 from treegen.exchange.draft import Expr, call
+from treegen.exchange.sql.own_arithmetic import is_own_round
 from treegen.exchange.sql.source import Sql, SqlFile
 from treegen.rules.ast.nodes import Kind
 from treegen.rules.syntax.literals import BOOLEAN_WORDS
 
-_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div)
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 _TEXT_TESTS = (
     exp.EQ,
@@ -154,24 +154,17 @@ def warn_of_differences(file: SqlFile, node: Sql) -> None:
         file.warn("LEN", node, f"{meaning.title} leaves out trailing spaces, but rules count them")
     if isinstance(node, exp.Trim) and meaning.trims_whitespace and node.expression is None:
         file.warn("TRIM", node, f"{meaning.title} also removes tabs and line breaks, but rules only spaces")
-    if isinstance(node, exp.Round):
+    if isinstance(node, exp.Round) and not is_own_round(node):
         message = (
             "rules round halves away from zero, as on paper, but an engine may not if the column is a float"
         )
         file.warn("rounding", node, message)
-    if isinstance(node, _ARITHMETIC) and meaning.has_decimals and any(map(_is_decimal, operands)):
-        message = "the engine may compute exactly where rules use float64, in which 0.1 + 0.2 > 0.3"
-        file.warn("decimal arithmetic", node, message)
     if isinstance(node, exp.Div) and meaning.divides_by_zero:
         divisor = node.expression.unnest()
         if not (isinstance(divisor, exp.Nullif) or (divisor.is_number and float(divisor.to_py()))):
             file.warn(
                 "division by zero", node, f"{meaning.title} gives an infinity, but rules a missing value"
             )
-
-
-def _is_decimal(node: Sql) -> bool:
-    return node.is_number and "." in node.name and "e" not in node.name.lower()
 
 
 def _may_collate(operands: list[Sql]) -> bool:

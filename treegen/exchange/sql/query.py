@@ -11,6 +11,7 @@ from treegen.emit.sql.names import HELPER_PREFIX
 from treegen.errors import ModelImportError, nearest, option, warn
 from treegen.exchange.draft import Declared, Draft, Expr, call, named, refusal
 from treegen.exchange.sql.expressions import Translator, is_decision
+from treegen.exchange.sql.own_arithmetic import is_own_round
 from treegen.exchange.sql.source import Sql, SqlFile
 from treegen.rules.syntax.literals import format_name, unused_name
 
@@ -68,7 +69,8 @@ def _chosen(file: SqlFile, statements: Sequence[Sql], target: str | None) -> dic
     decisions = [[column for column in group if _decides(column)] for group in columns]
     everywhere = [column for group in decisions for column in group]
     if target is not None:
-        computed = [column for group in columns for column in group if not _is_copy(column)]
+        listed = (column for group in columns for column in group)
+        computed = [column for column in listed if not _is_copy(column) or _reads_a_step(column)]
         if found := [column for column in computed if column.alias.lower() == target.lower()]:
             return {target: _only(file, found)}
         if len(everywhere) == 1:
@@ -97,9 +99,15 @@ def _assigned(column: Sql) -> Sql:
 
 
 def _decides(column: Sql) -> bool:
-    """Whether the column holds a CASE outside any aggregate, window or subquery."""
+    """Whether the column holds a CASE outside any aggregate, window or subquery, or is an export's result."""
     parts = column.walk(prune=lambda part: isinstance(part, exp.AggFunc | exp.Window | exp.Query))
-    return any(map(is_decision, parts))
+    return any(is_decision(part) or is_own_round(part) for part in parts) or _reads_a_step(column)
+
+
+def _reads_a_step(column: Sql) -> bool:
+    """Whether this column of a SELECT gives a name to something that it takes from an export's steps."""
+    names = (part.name for part in column.find_all(exp.Column))
+    return isinstance(column, exp.Alias) and any(name.startswith(HELPER_PREFIX) for name in names)
 
 
 def _are_rivals(one: Sql, other: Sql) -> bool:
@@ -202,6 +210,8 @@ class _ColumnResolver:
 
     def _find(self, column: exp.Column) -> _Origin:
         """Trace a column through subqueries to its definition or its table."""
+        if (definition := self.file.named_values.definition(column)) is not None:
+            return _Origin(definition)
         name, select = column.name.lower(), column.parent_select
         pending = [] if select is None else list(self._visible(select, column.table.lower()))
         if not pending:

@@ -25,8 +25,8 @@ def with_plus_as_two_minuses(tokens: list[Token]) -> list[Token]:
     return respelled
 
 
-def bound_loosely(statement: exp.Expr) -> exp.Expr:
-    """Give each sign inside a product the rest of that product, and return the statement."""
+def bind_loosely(statement: exp.Expr) -> None:
+    """Give each sign inside a product the rest of that product."""
     # The inner operators of a chain come first.
     for product in reversed(list(statement.find_all(*_PRODUCTS))):
         left = product.this
@@ -34,8 +34,6 @@ def bound_loosely(statement: exp.Expr) -> exp.Expr:
             product.replace(left)
             product.set("this", sign.this)
             sign.set("this", product)
-            statement = left if statement is product else statement
-    return statement
 
 
 def _last_sign(node: exp.Expr) -> exp.Neg | None:

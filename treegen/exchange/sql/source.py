@@ -10,9 +10,11 @@ from sqlglot.tokenizer_core import Token
 
 from treegen.emit.sql.dialects import DIALECTS, standard_name
 from treegen.emit.sql.dialects.base import STANDARD_SEMANTICS, DialectSemantics
+from treegen.emit.sql.names import HELPER_PREFIX
 from treegen.errors import ModelImportError, option, warn
 from treegen.exchange.draft import refusal
-from treegen.exchange.sql import own_exports, signs
+from treegen.exchange.sql import own_arithmetic, own_exports, signs
+from treegen.exchange.sql.own_steps import NamedValues
 from treegen.rules.syntax.literals import printable
 
 Sql = exp.Expr
@@ -30,6 +32,7 @@ class SqlFile:
         self._dialect = DIALECTS.get(standard_name(dialect or ""))
         self._starts = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", self.text))]
         self._warned: set[str] = set()
+        self.named_values = NamedValues()
 
     def statements(self) -> list[Sql]:
         dialect = Dialect.get_or_raise(self.meaning.parser)
@@ -58,9 +61,19 @@ class SqlFile:
             raise refusal(self.name, f"a quote or a comment is not closed{advice}") from None
         finally:
             logger.removeFilter(silence)
-        for statement in statements:
-            own_exports.simplify(statement, self._dialect)
-        return list(map(signs.bound_loosely, statements)) if self.meaning.minus_binds_loosely else statements
+        return list(map(self._simplified, statements))
+
+    def _simplified(self, statement: Sql) -> Sql:
+        # Under a parent, a bare expression can itself be replaced.
+        holder = exp.Paren(this=statement)
+        own_arithmetic.shorten(holder, self.meaning.parser)
+        own_exports.simplify(holder, self._dialect)
+        if self.meaning.minus_binds_loosely:
+            signs.bind_loosely(holder)
+        if HELPER_PREFIX in self.text:
+            self.named_values.take_from(holder)
+        simplified: Sql = holder.this
+        return simplified.pop()
 
     def place(self, node: Sql) -> str:
         """Return the file, line and column of the name, literal or function that is nearest to the node.

@@ -170,7 +170,6 @@ class DialectSemantics(NamedTuple):
     float_is_double: bool = False
     numeric_keeps_digits: bool = False
     """Whether a cast to a bare NUMERIC or DECIMAL does not round."""
-    has_decimals: bool = True
     divides_by_zero: bool = False
     """Whether division by zero gives an infinity, not NULL or an error."""
     subtracts_dates: bool = False

@@ -58,9 +58,7 @@ _CHECKS = ColumnChecks(
 
 BIGQUERY = Dialect(
     title="BigQuery",
-    semantics=DialectSemantics(
-        "BigQuery", "bigquery", like_escape="\\", has_decimals=False, trims_whitespace=True
-    ),
+    semantics=DialectSemantics("BigQuery", "bigquery", like_escape="\\", trims_whitespace=True),
     quote=_quoted_name,
     legal_name=_legal_name,
     table_hides_column=True,

@@ -71,7 +71,6 @@ CLICKHOUSE = Dialect(
         "clickhouse",
         like_escape="\\",
         changes_ascii_only=True,
-        has_decimals=False,
         divides_by_zero=True,
         subtracts_dates=True,
         reads_aliases=True,

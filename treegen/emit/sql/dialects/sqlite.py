@@ -162,7 +162,6 @@ SQLITE = Dialect(
         changes_ascii_only=True,
         float_is_double=True,
         numeric_keeps_digits=True,
-        has_decimals=False,
     ),
     concatenation=lambda parts: f"({' || '.join(parts)})",
     quote=_quoted_name,
