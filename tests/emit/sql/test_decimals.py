@@ -9,12 +9,14 @@ import pytest
 import treegen
 from tests.emit.sql.checks import assert_exact, both_forms, last_column, on_every_engine, quiet_sql, table_of
 from tests.emit.sql.test_policies import also_on_bigquery, is_identical, parsed
+from tests.emit.sql.test_sizes import ensemble, uniform_rows, with_rules_in_front
 from tests.support import engines
 from tests.support.money import KNOWN_CASES, MoneyPolicy, half_up
 from tests.support.places import EXAMPLES
 from treegen.emit.sql import DIALECTS
 from treegen.rules.ast import queries
 from treegen.rules.runtime.table import Table
+from treegen.rules.syntax.printer import format_program
 from treegen.verify.compare import Comparison
 from treegen.verify.sql_runner import SqlRunner
 
@@ -210,13 +212,38 @@ def test_a_chain_carries_every_type_and_tells_the_case_of_text(engine):
     program = parsed(
         "input a: number\ninput s: text\ninput d: date\nlet 名 = trim(s)\nlet late = max(d, d)\n"
         "let big = a > 1\nlet left = round(round(a - 0.1, 2) * 1.1 - length(名), 2)\noutput y: text\n"
-        'if big and left > 0 and left < 9 and left != 2 and left != 3 and 名 == "a" and year(late) > 2000:\n  return 名\nreturn "other"\n'
+        "if big and left > 0 and left < 9 and left != 2 and left != 3 "
+        'and 名 == "a" and year(late) > 2000:\n  return 名\nreturn "other"\n'
     )
     assert "_tg_step" in quiet_sql(program, engines.database(engine).address.dialect)
     day = "'2024-01-31'" if engine in ("sqlite", "clickhouse") else "DATE '2024-01-31'"
     rows = [f"5, '{text}', {day}" for text in "aAa"]
     with table_of(engine, "a INTEGER, s VARCHAR(9), d DATE", rows) as database:
         assert both_forms(database, program) == ["a", "other", "a"]
+
+
+@also_on_bigquery
+@pytest.mark.parametrize("link", ["softmax", "identity"])
+def test_a_chain_holds_an_ensemble(engine, link):
+    program = with_rules_in_front(ensemble(3, link))
+    first = program.inputs[0].name
+    lets = f"let gap = round(round({first} - 0.1, 2) * 1.1 - 0.2, 2)\n"
+    tests = " and ".join(f"gap != {number}" for number in range(1, 9))
+    text = format_program(program).replace("\noutput ", f"\n{lets}output ")
+    program = parsed(text.replace("\nif s_yes", f"\nif {tests} and s_yes"))
+    sql = quiet_sql(program, engines.database(engine).address.dialect)
+    assert "_tg_step" in sql
+    assert_exact(engine, program, uniform_rows(program, 30), sql)
+
+
+@pytest.mark.parametrize("label", ["low", "_tg_v1_scale"])
+def test_merged_steps_keep_their_values_and_leave_text_alone(label, monkeypatch):
+    monkeypatch.setitem(DIALECTS, "duckdb", replace(DIALECTS["duckdb"], planned_steps=4))
+    lets = "let v1 = round(v0 * 1.01 - 0.35, 2)\nlet v2 = round(v1 * 1.01 - 0.35, 2)\n"
+    decision = f'let 名:\n  if v2 < 101.31:\n    return "{label}"\n  return "high"\n'
+    program = parsed(f"input v0: number\n{lets}{decision}output y: text\nreturn 名\n")
+    assert ("_tg_step_5" in quiet_sql(program, "duckdb", "t")) == (label != "low")
+    assert_exact("duckdb", program, [{"v0": 100.0}, {"v0": 99.99}, {}])
 
 
 def test_the_chain_that_sql_server_gets_is_standard_sql(monkeypatch):

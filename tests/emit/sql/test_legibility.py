@@ -12,7 +12,7 @@ from tests.emit.sql.checks import PLACEHOLDERS, assert_exact, dbt_config, on_eve
 from tests.support.places import EXAMPLES
 from tests.support.programs import AWKWARD_TEXTS, wide_program
 from treegen.emit.sql import DIALECTS, ranges, to_sql
-from treegen.rules.ast.functions import FUNCTIONS
+from treegen.rules.ast.functions import ARITHMETIC, FUNCTIONS
 from treegen.rules.syntax.literals import format_name, format_value
 
 SHIPPING = EXAMPLES / "shipping.rules"
@@ -56,7 +56,7 @@ def test_a_bare_expression_shows_reasons_and_the_names_of_constants():
 def test_no_guard_stands_where_it_cannot_matter(formula, nan_guards, null_guards):
     rules = "input x: number\ninput y: number\nlet rate = 0.2\nlet cap = 100\noutput z: number\n"
     sql = treegen.parse(f"{rules}return {formula}\n").to_sql("duckdb", "t")
-    result = sql[sql.rindex("\nSELECT") :]
+    result = sql[sql.index("FROM _tg_rows") :]
     assert (result.count("NULLIF"), result.count("IS NOT NULL")) == (nan_guards, null_guards)
 
 
@@ -75,7 +75,7 @@ def members(known):
 
 @pytest.mark.parametrize(
     "function",
-    ["+", "-", "*", "/", "min", "max", "coalesce", "negate", "abs", "floor", "ceil", "round", "sqrt"],
+    [*sorted(ARITHMETIC), "min", "max", "coalesce", "abs", "floor", "ceil", "round", "sqrt", "as_decimal"],
 )
 def test_a_range_holds_every_result(function):
     known = [

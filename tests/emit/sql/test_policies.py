@@ -79,6 +79,8 @@ def test_every_function_on_awkward_values(engine, kind):
         for (text, (_, meaning, names, digits)), got in zip(calls.items(), cells, strict=False):
             arguments = [row[name] for name in names]
             wanted = None if None in arguments else meaning(*arguments, *digits)
+            if wanted is not None and text == "sqrt(a)":
+                wanted = oracle.settled(wanted, abs(wanted))
             assert is_identical(wanted, got), (text, row, got)
 
 

@@ -150,6 +150,8 @@ def _expression(model: Restated, dialect: Dialect) -> str:
     except NeedsSteps as reason:
         if chain is not None:
             return chain
+        if dialect.avoids_subqueries:
+            return _expression(model, replace(dialect, avoids_subqueries=False))
         raise ExportError(
             f"this model cannot be one bare expression in {dialect.title}: {reason}; "
             f"export it with {option('table', placeholder='NAME')}"
@@ -166,19 +168,14 @@ def _expression(model: Restated, dialect: Dialect) -> str:
 
 def _written_out(model: Restated, dialect: Dialect) -> tuple[SqlScope, str]:
     """Write a bare expression with no chain, and return it with its scope."""
-    try:
-        scope, writer = _prepare_writer(model, dialect, [], None)
-        if not can_be_exact(scope) and (inexact := exact_numbers(model.computed)):
-            raise NeedsSteps(
-                f"EXP can get the last bit of {format_name(inexact[0])} wrong, and the rules can tell"
-            )
-        (prediction,) = writer.predictions()
-        if fit(scope, [Named("", prediction)]).needs_fences:
-            raise NeedsSteps("it is more than the engine can compile as one")
-    except NeedsSteps:
-        if not dialect.avoids_subqueries:
-            raise
-        return _written_out(model, replace(dialect, avoids_subqueries=False))
+    scope, writer = _prepare_writer(model, dialect, [], None)
+    if not can_be_exact(scope) and (inexact := exact_numbers(model.computed)):
+        raise NeedsSteps(
+            f"EXP can get the last bit of {format_name(inexact[0])} wrong, and the rules can tell"
+        )
+    (prediction,) = writer.predictions()
+    if fit(scope, [Named("", prediction)]).needs_fences:
+        raise NeedsSteps("it is more than the engine can compile as one")
     return scope, write_expression(scope, prediction)
 
 

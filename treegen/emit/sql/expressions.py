@@ -330,12 +330,17 @@ class ExpressionWriter:
     def _settled(self, number: Term, size: Term | None = None) -> Term:
         """Write `as_decimal`. With steps, the number, its size and their scale are each computed once."""
         scope = self._scope
-        number = number if scope.is_named(number) else self._named(number, "float")
-        if size is None:
-            size = self._unsigned(number)
-        elif not scope.is_named(size):
-            size = self._named(size, "size")
-        scale = self._named(self._spelled(decimals.scale_pattern(scope.literal), [size], "number"), "scale")
+        # A JSON_TABLE takes ten times as long as a short formula that is written out.
+        is_written_out = scope.steps is None and self._dialect.layout == "json_table"
+        if is_written_out:
+            self._longest = max(self._longest, self._dialect.longest_unchained)
+
+        def named(term: Term, role: str) -> Term:
+            return term if is_written_out or scope.is_named(term) else self._named(term, role)
+
+        number = named(number, "float")
+        size = self._unsigned(number) if size is None else named(size, "size")
+        scale = named(self._spelled(decimals.scale_pattern(scope.literal), [size], "number"), "scale")
         factor = number if number.binding == ATOM else number.grouped()
         pattern = decimals.settling_pattern(scope.literal, self._dialect.small_floor)
         term = self._spelled(pattern, [factor, size, scale], "number")
