@@ -188,6 +188,12 @@ def test_the_sql_grows_in_step_with_a_chain_of_lets(dialect, table):
     assert long < 4 * short
 
 
+@on_each_dialect
+@pytest.mark.parametrize("months", [20, 40, 80])
+def test_merged_steps_take_a_bounded_length_for_each_let(dialect, months):
+    assert len(quiet_sql(repayments(months), dialect, "t")) < 10_000 * months
+
+
 @pytest.mark.slow
 @on_every_engine
 def test_a_year_of_repayments_runs_under_a_filter(engine):

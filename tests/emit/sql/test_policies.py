@@ -164,7 +164,9 @@ NESTINGS = [
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("pattern", NESTINGS)
-def test_the_sql_grows_in_step_with_the_nesting(dialect, pattern):
+def test_the_sql_grows_in_step_with_the_nesting(dialect, pattern, monkeypatch):
+    # What merged steps add has a test of its own.
+    monkeypatch.setitem(DIALECTS, dialect, replace(DIALECTS[dialect], planned_steps=None))
     short, long = (len(quiet_sql(nested(pattern, depth), dialect, "t")) for depth in (8, 24))
     assert long < 5 * short
     try:

@@ -217,9 +217,9 @@ def chain_of_lets(count):
 
 @pytest.mark.parametrize("engine", ["mysql", "mariadb"])
 def test_as_many_joins_as_mysql_takes(engine):
-    assert_exact(engine, chain_of_lets(458), [{"v0": 0.0}, {"v0": 1.0}, {}])
+    assert_exact(engine, chain_of_lets(457), [{"v0": 0.0}, {"v0": 1.0}, {}])
     with pytest.raises(ExportError, match="takes 460 joins"):
-        quiet_sql(chain_of_lets(459), engine, "t")
+        quiet_sql(chain_of_lets(458), engine, "t")
 
 
 @pytest.mark.slow

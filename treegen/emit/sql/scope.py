@@ -18,6 +18,7 @@ from treegen.rules.syntax.literals import format_name, printable
 from treegen.rules.syntax.precedence import ATOM, COMPARISON
 
 NULL = "NULL"
+_SHORT_READING = 100
 _FULL_WIDTH = ord("\N{FULLWIDTH PERCENT SIGN}") - ord("%")
 
 
@@ -210,8 +211,10 @@ class SqlScope:
 
     def add_input(self, declared: Input, reading: Reading) -> None:
         """Read an input in this way, once and under a name if the scope has steps."""
+        # A chain carries each name through its steps, which only a long reading repays.
+        is_short = self.is_chained and len(reading.without_nan) <= _SHORT_READING
         # A JSON_TABLE is costly, and its engines have no NaN to remove.
-        if self.steps is not None and self.dialect.layout != "json_table" and not self.is_chained:
+        if self.steps is not None and self.dialect.layout != "json_table" and not is_short:
             sql = reading.term.sql
             if declared.kind == "number":
                 sql = self.dialect.without_nan.format(sql)
