@@ -169,6 +169,10 @@ def test_the_branches_of_a_decision_share_one_formula(dialect):
         assert sql.count("/* decimal */") == 1 and "/* rate */" in sql
 
 
+def test_a_short_formula_takes_no_join_on_mysql():
+    assert "JSON_TABLE" not in quiet_sql(formula("a - b"), "mysql", "t")
+
+
 @on_each_dialect
 def test_ordinary_policies_are_bare_expressions(dialect):
     assert len(quiet_sql(TAX, dialect)) < 20_000

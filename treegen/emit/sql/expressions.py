@@ -340,10 +340,11 @@ class ExpressionWriter:
 
         number = named(number, "float")
         size = self._unsigned(number) if size is None else named(size, "size")
-        scale = named(self._spelled(decimals.scale_pattern(scope.literal), [size], "number"), "scale")
+        spelled = partial(self._spelled, kind="number", may_repeat=is_written_out)
+        scale = named(spelled(decimals.scale_pattern(scope.literal), [size]), "scale")
         factor = number if number.binding == ATOM else number.grouped()
         pattern = decimals.settling_pattern(scope.literal, self._dialect.small_floor)
-        term = self._spelled(pattern, [factor, size, scale], "number")
+        term = spelled(pattern, [factor, size, scale])
         return term._replace(range=ranges.of_call("as_decimal", [number.range]))
 
     def _unsigned(self, number: Term) -> Term:
@@ -357,12 +358,12 @@ class ExpressionWriter:
         known = self._spelled(self._dialect.without_nan, [term], "number")
         return known._replace(range=term.range.without_nan())
 
-    def _spelled(self, pattern: str, operands: Sequence[Term], kind: Kind) -> Term:
-        """Fill the operands into a pattern. A long one that the pattern repeats is computed once."""
+    def _spelled(self, pattern: str, operands: Sequence[Term], kind: Kind, may_repeat: bool = False) -> Term:
+        """Fill the operands into a pattern. Unless `may_repeat`, a long one is computed only once."""
         dialect, arguments, bound = self._dialect, [], {}
         can_bind = dialect.bind and self._scope.steps is None and kind != "boolean"
         for place, operand in enumerate(map(self._within_limits, operands)):
-            if pattern.count(f"{{{place}}}") > 1:
+            if pattern.count(f"{{{place}}}") > 1 and not may_repeat:
                 operand = self._repeatable(operand)
                 if can_bind and not dialect.avoids_subqueries and len(operand.sql) > _LONGEST_INLINE:
                     name = f"{HELPER_PREFIX}value_{next(self._variables)}"
