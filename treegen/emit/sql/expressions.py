@@ -52,6 +52,8 @@ class ExpressionWriter:
         self._subject = ""
         """What an error calls that expression."""
         self._variables = count(1)
+        self._may_write_out = scope.steps is None and scope.dialect.layout == "json_table"
+        """Whether one `as_decimal` may do without names, which a JSON_TABLE makes ten times as slow."""
 
     def add_let(self, let: nodes.Let) -> None:
         scope, expression = self._scope, let.expression
@@ -330,8 +332,7 @@ class ExpressionWriter:
     def _settled(self, number: Term, size: Term | None = None) -> Term:
         """Write `as_decimal`. With steps, the number, its size and their scale are each computed once."""
         scope = self._scope
-        # A JSON_TABLE takes ten times as long as a short formula that is written out.
-        is_written_out = scope.steps is None and self._dialect.layout == "json_table"
+        is_written_out, self._may_write_out = self._may_write_out, False
         if is_written_out:
             self._longest = max(self._longest, self._dialect.longest_unchained)
 
