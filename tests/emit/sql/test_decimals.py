@@ -1,6 +1,8 @@
 """Decimal arithmetic in SQL, against exact fractions and against the evaluator's bits."""
 
 import math
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
 
@@ -260,3 +262,10 @@ def test_the_chain_that_sql_server_gets_is_standard_sql(monkeypatch):
     joining = replace(DIALECTS["duckdb"], records=None, layout="apply", apply="CROSS JOIN LATERAL")
     monkeypatch.setitem(DIALECTS, "duckdb", joining)
     assert run("duckdb", repayments(3), [{"v0": 100.0}, {}]) == [(101.97,), (None,)]
+
+
+def test_sqlite_needs_no_math_functions_to_settle():
+    sql = treegen.parse("input a: number\noutput y: number\nreturn 0.3 - a - 0.8").to_sql("sqlite")
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.create_function("floor", 1, None)
+        assert connection.execute(f"SELECT {sql} FROM (SELECT 0.32 AS a)").fetchall() == [(-0.82,)]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from treegen.emit.sql.dialects.base import Dialect
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import parts
 from treegen.rules.ast.functions import DECIMAL_SCALES, FUNCTIONS
@@ -69,12 +70,13 @@ def scale_pattern(number: Callable[[float], str]) -> str:
     return f"CASE {' '.join(branches)} END"
 
 
-def settling_pattern(number: Callable[[float], str], floor: str) -> str:
+def settling_pattern(number: Callable[[float], str], dialect: Dialect) -> str:
     """Return the pattern of `as_decimal` for the number `{0}`, its size `{1}` and the scale `{2}`.
 
-    No number exceeds its size, so a product that could overflow has a NULL scale, and `floor` gets at
+    No number exceeds its size, so a product that could overflow has a NULL scale, and the floor is of at
     most 1e15.
     """
+    floor = dialect.settling_floor or dialect.small_floor
     nearest = floor.format(f"{{0}} * {{2}} + {number(0.5)}") + " / {2}"
     is_near = f"ABS({{0}} - {nearest}) * {number(2.0**50)} <= {{1}}"
     return f"CASE\n  WHEN {is_near}\n  THEN {nearest} ELSE {{0}}\nEND /* decimal */"

@@ -344,7 +344,7 @@ class ExpressionWriter:
         spelled = partial(self._spelled, kind="number", may_repeat=is_written_out)
         scale = named(spelled(decimals.scale_pattern(scope.literal), [size]), "scale")
         factor = number if number.binding == ATOM else number.grouped()
-        pattern = decimals.settling_pattern(scope.literal, self._dialect.small_floor)
+        pattern = decimals.settling_pattern(scope.literal, self._dialect)
         term = spelled(pattern, [factor, size, scale])
         return term._replace(range=ranges.of_call("as_decimal", [number.range]))
 

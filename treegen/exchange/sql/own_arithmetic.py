@@ -75,8 +75,8 @@ def _patterns(parser: str) -> list[tuple[exp.Expr, int | None]]:
 
 
 def _spellings() -> Iterator[tuple[str, int | None]]:
-    for floor in _FLOORS:
-        yield settling_pattern(repr, floor).format(KEPT, ANY, ANY), None
+    for pattern in dict.fromkeys(settling_pattern(repr, dialect) for dialect in DIALECTS.values()):
+        yield pattern.format(KEPT, ANY, ANY), None
     # Any nudge will do, since it differs between dialects and between releases.
     for floor, sign, digits in product(_FLOORS, ("", f"SIGN({KEPT}) * "), range(10)):
         up, down = (f" * {10**digits}", f" / {10**digits}") if digits else ("", "")

@@ -252,6 +252,8 @@ class Dialect:
     functions: Mapping[str, str]
     small_floor: str = "FLOOR({0})"
     """FLOOR of a number below 2**53, which is then divided by a double."""
+    settling_floor: str | None = None
+    """The same for decimal arithmetic, where that should do without a FLOOR that the engine may lack."""
     divisor: str = "NULLIF({0}, 0)"
     greatest: Callable[[Sequence[str]], str] = _GREATEST
     least: Callable[[Sequence[str]], str] = _LEAST

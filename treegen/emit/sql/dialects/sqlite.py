@@ -164,6 +164,7 @@ SQLITE = Dialect(
         numeric_keeps_digits=True,
     ),
     concatenation=lambda parts: f"({' || '.join(parts)})",
+    settling_floor="(CAST({0} AS INTEGER) - ({0} < CAST({0} AS INTEGER)))",
     quote=_quoted_name,
     identity=ascii_lower,
     lost_in_subquery=("true", "false"),
