@@ -154,7 +154,7 @@ else:
 
 
 def test_a_trees_probes_get_past_the_rules_in_front():
-    assert not verify(GATED, sql=corrupted(quiet_sql(GATED), "> 50.0", ">= 50.0")).agrees
+    assert not verify(GATED, sql=corrupted(quiet_sql(GATED), "> 50.00000000000004", ">= 50.0")).agrees
 
 
 def test_swapped_names_of_probabilities_are_caught():
@@ -186,3 +186,24 @@ def test_a_model_with_more_labels_than_a_select_has_columns(monkeypatch):
 def test_a_wrong_probability_of_zero_is_caught_on_any_row(wrong):
     patch = f'\n_p = predict_proba\npredict_proba = lambda row: {wrong} if row["debt"] == 0.4 else _p(row)\n'
     assert 'probability of "bad"' in str(verify(PROGRAM, python=to_python(PROGRAM) + patch))
+
+
+@pytest.mark.parametrize(
+    ("kind", "formula"),
+    [
+        ("number", "round((a - 1048) * 0.1, 2)"),
+        ("number", "floor((37700 * 0.2 + (a - 37700) * 0.4) * 100) / 100"),
+        ("number", "a - 0.8 - 0.32"),
+        ("text", "a - b >= 10"),
+        ("text", "a + b > 60.3"),
+        ("text", "a / b <= 0.448"),
+    ],
+)
+def test_sql_that_computes_in_plain_floats_is_caught(kind, formula, monkeypatch):
+    body = f"return {formula}" if kind == "number" else f'if {formula}:\n    return "y"\nreturn "n"'
+    program = parse(f"input a: number\ninput b: number\noutput y: {kind}\n{body}\n").program
+    assert verify(program, sql=quiet_sql(program)).agrees
+    monkeypatch.setattr("treegen.emit.sql.decimals.in_decimals", lambda program: program)
+    plain = quiet_sql(program)
+    monkeypatch.undo()
+    assert not verify(program, sql=plain).agrees

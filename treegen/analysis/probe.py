@@ -20,8 +20,9 @@ from treegen.rules.ast.conditions import all_of, any_of, atoms, complement, oper
 from treegen.rules.ast.expressions import as_tree, computed, parts
 from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import terminals
+from treegen.rules.runtime.decimals import in_decimals
 from treegen.rules.runtime.evaluator import Evaluator, route
-from treegen.rules.runtime.table import Column, Row, Table, to_number
+from treegen.rules.runtime.table import Column, Floats, Row, Table, to_number
 
 Probe: TypeAlias = Mapping[str, Value | Interval | None]
 """For each input that matters, its value, or an interval of numbers of which any will do."""
@@ -37,6 +38,7 @@ _ESSENTIAL_PROBES_PER_TEST = 3
 UNSHARED_ROWS = 1_000
 """So many of those probes get a row each before they begin to share rows."""
 _ROWS_PER_COMPUTATION = 50
+_DECIMAL_CASES_PER_RULE = 4
 _PARTS_PER_LET = 8
 _MAX_PATH_TESTS = 20
 
@@ -94,7 +96,8 @@ def probe_rows(
     distinct += computing * min(_ROWS_PER_COMPUTATION, 1 + UNSHARED_ROWS // max(1, len(computing)))
     in_trees = _tree_probes(sampler, work, entries, tree_probes)
     packed = pack(list({frozenset(probe.items()): probe for probe in in_trees}.values()), unshared_rows)
-    return Probes(_with_variations(sampler, sampler.complete(distinct + packed)), frozenset(unreachable))
+    table = _with_variations(sampler, sampler.complete(distinct + packed))
+    return Probes(_with_decimal_cases(sampler, table), frozenset(unreachable))
 
 
 def _tree_probes(sampler: Sampler, work: Work, entries: list[_ScoreEntry], budget: int) -> Iterator[Probe]:
@@ -439,3 +442,48 @@ def _with_variations(sampler: Sampler, probes: Table) -> Table:
             features.append(rows.columns[name].places_in(known))
     firsts = [np.unique(feature * endings + ending, return_index=True)[1] for feature in features]
     return rows.take(np.unique(np.concatenate([np.arange(probes.size), *firsts])))
+
+
+def _with_decimal_cases(sampler: Sampler, probes: Table) -> Table:
+    """Add a few rows for each rule on which plain float64 would miss the decimal answer.
+
+    A number of a probe row moves by one float, which tries a test on its threshold. Or it gains some cents,
+    or becomes a constant of the formulas plus some cents, which tries results and rounding.
+    """
+    program, random = sampler.program, sampler.random
+    if in_decimals(program) is program:
+        return probes
+    used = queries.used_expressions(program)
+    constants = [
+        to_number(part.value) for part in used if isinstance(part, nodes.Constant) and part.kind == "number"
+    ]
+    columns = dict(probes.take(random.integers(probes.size, size=_DRAWS)).columns)
+    for name in sorted(queries.names_computed_with(program) & columns.keys()):
+        if columns[name].kind == "number":
+            columns[name] = Column("number", _moved(columns[name].data, constants, random))
+    rows = Table(columns, _DRAWS)
+    right, plain = (Evaluator(program, settles=settles).run(rows) for settles in (True, False))
+    kept: dict[int, list[int]] = {}
+    answers = zip(
+        right.rule.tolist(), right.predictions(), plain.rule.tolist(), plain.predictions(), strict=True
+    )
+    for row, (rule, prediction, *in_floats) in enumerate(answers):
+        if [rule, prediction] != in_floats and len(kept.setdefault(rule, [])) < _DECIMAL_CASES_PER_RULE:
+            kept[rule].append(row)
+    return Table.joined(
+        [probes, rows.take(np.array(list(chain.from_iterable(kept.values())), dtype=np.intp))]
+    )
+
+
+def _moved(numbers: Floats, constants: list[float], random: np.random.Generator) -> Floats:
+    """Move some of the numbers to a neighbouring float, and some to an amount in cents."""
+    size = len(numbers)
+    is_ordinary = (np.abs(numbers) > 1e-9) & (np.abs(numbers) < 1e12)
+    neighbours = np.nextafter(numbers, np.where(is_ordinary, random.choice([-1e12, 1e12], size), numbers))
+    starts = np.where(
+        is_ordinary & (random.random(size) < 0.5), numbers, random.choice([0.0, *constants], size)
+    )
+    amounts = (
+        np.floor(starts.clip(-1e12, 1e12) * 100) + random.integers(10 ** random.integers(2, 8, size))
+    ) / 100
+    return np.choose(random.integers(3, size=size), [numbers, neighbours, amounts])

@@ -217,10 +217,11 @@ def linked(score: nodes.Score, margins: Floats) -> Floats:
 class Evaluator:
     """A program made ready to score tables that hold its `queries.used_inputs`."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, *, settles: bool = True) -> None:
+        """Without `settles` it computes in plain float64, which shows the rows where that would be wrong."""
         self.program = program
         self.rules = queries.rules(program)
-        computed = in_decimals(program)
+        computed = in_decimals(program) if settles else program
         restated = ensembles.on_margins(computed)
         used = queries.in_computing_order(computed)
         lets = {let.name: let for let in restated.lets}
