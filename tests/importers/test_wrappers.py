@@ -405,7 +405,7 @@ def test_tidy_thresholds_keep_the_tables_probabilities():
 
 
 def test_columns_may_have_the_names_that_the_rules_would_use():
-    frame = PLAIN.set_axis(["model_1", "fold1", "calibrated2", "mean_0"], axis=1)
+    frame = PLAIN.set_axis(["model_1", "fold1", "calibrated2", "calibrated1"], axis=1)
     assert_predicts_alike(CalibratedClassifierCV(CLASSIFIERS["tree"](), cv=2).fit(frame, CODES), frame)
 
 

@@ -22,7 +22,6 @@ from treegen.rules.ast import nodes
 from treegen.rules.ast.nodes import Expression, Reference
 from treegen.rules.ast.walk import decision, map_tree
 from treegen.rules.runtime.ensembles import number_bounds, number_names, sigmoid
-from treegen.rules.syntax.literals import plain_value
 
 _THREAD_ERROR = 1e-15
 """A forest's threads add its trees in any order, so it does not even agree with itself."""
@@ -93,18 +92,15 @@ class _CalibrationWriter:
                 margin = self._margin(only, only.curve, "uncalibrated")
                 return self._add(nodes.Score(stem, (), "sigmoid", labels=self._labels, formulas=(margin,)))
             share = self._share(only, "uncalibrated", "calibrated")
-            formulas = (_complement(share), share)
+            formulas: tuple[Expression, Expression] = (_complement(share), share)
         else:
             shares = [
                 self._share(calibration, f"fold{number}", f"calibrated{number}")
                 for number, calibration in enumerate(calibrations, 1)
             ]
-            # Each class has a mean of its own, as in the source. Their rounding settles ties.
-            first, second = (f"mean_{plain_value(label)}" for label in self._labels)
-            formulas = (
-                self._let(first, _mean(list(map(_complement, shares)))),
-                self._let(second, _mean(shares)),
-            )
+            # Each class has a mean of its own, as in the source. Their rounding breaks ties, so they are no
+            # `let`s, which would give the decimal answer.
+            formulas = (_mean(list(map(_complement, shares))), _mean(shares))
         return self._add(nodes.Score(stem, (), start=(0.0, 0.0), labels=self._labels, formulas=formulas))
 
     def _add(self, score: nodes.Score) -> nodes.Score:
