@@ -6,7 +6,7 @@ SELECT
     WHEN CASE WHEN NOT ("home" IS NULL OR pg_typeof("home") IN (SELECT oid FROM pg_type WHERE typcategory IN ('S', 'E') OR typname = 'uuid'))
       THEN 'column home must be text' END::boolean THEN NULL
     WHEN "age" < 18::float8 THEN 'bad'  -- Minors cannot borrow
-    WHEN (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) > 0.4::float8
+    WHEN (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) > 0.40000000000000036::float8
       OR (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) IS NULL THEN CASE
       WHEN CAST("home" AS text) COLLATE "C" IN ('parents', 'rent') AND NOT "employed"::text::boolean THEN 'bad'
       ELSE 'good'
@@ -17,7 +17,7 @@ SELECT
     WHEN CASE WHEN NOT ("home" IS NULL OR pg_typeof("home") IN (SELECT oid FROM pg_type WHERE typcategory IN ('S', 'E') OR typname = 'uuid'))
       THEN 'column home must be text' END::boolean THEN NULL
     WHEN "age" < 18::float8 THEN 1::float8
-    WHEN (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) > 0.4::float8
+    WHEN (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) > 0.40000000000000036::float8
       OR (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) IS NULL THEN CASE
       WHEN CAST("home" AS text) COLLATE "C" IN ('parents', 'rent') AND NOT "employed"::text::boolean THEN 0.7947019867549668::float8
       ELSE 0.2962962962962963::float8
@@ -28,7 +28,7 @@ SELECT
     WHEN CASE WHEN NOT ("home" IS NULL OR pg_typeof("home") IN (SELECT oid FROM pg_type WHERE typcategory IN ('S', 'E') OR typname = 'uuid'))
       THEN 'column home must be text' END::boolean THEN NULL
     WHEN "age" < 18::float8 THEN 0::float8
-    WHEN (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) > 0.4::float8
+    WHEN (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) > 0.40000000000000036::float8
       OR (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) IS NULL THEN CASE
       WHEN CAST("home" AS text) COLLATE "C" IN ('parents', 'rent') AND NOT "employed"::text::boolean THEN 0.2052980132450331::float8
       ELSE 0.7037037037037037::float8
@@ -39,7 +39,7 @@ SELECT
     WHEN CASE WHEN NOT ("home" IS NULL OR pg_typeof("home") IN (SELECT oid FROM pg_type WHERE typcategory IN ('S', 'E') OR typname = 'uuid'))
       THEN 'column home must be text' END::boolean THEN NULL
     WHEN "age" < 18::float8 THEN 1
-    WHEN (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) > 0.4::float8
+    WHEN (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) > 0.40000000000000036::float8
       OR (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) IS NULL THEN CASE
       WHEN CAST("home" AS text) COLLATE "C" IN ('parents', 'rent') AND NOT "employed"::text::boolean THEN 2
       ELSE 3
@@ -50,7 +50,7 @@ SELECT
     WHEN CASE WHEN NOT ("home" IS NULL OR pg_typeof("home") IN (SELECT oid FROM pg_type WHERE typcategory IN ('S', 'E') OR typname = 'uuid'))
       THEN 'column home must be text' END::boolean THEN NULL
     WHEN "age" < 18::float8 THEN 'Minors cannot borrow'
-    WHEN (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) > 0.4::float8
+    WHEN (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) > 0.40000000000000036::float8
       OR (CAST("debt" AS float8) / NULLIF(CAST("monthly income" AS float8), 0)) IS NULL THEN NULL
     ELSE NULL
   END AS "reason"

@@ -15,7 +15,7 @@ import numbers
 import re
 import sys
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 INPUTS = ("age", "home", "monthly income", "debt", "employed")
@@ -30,7 +30,7 @@ def _match(
     debt: float,
     employed: bool | None,
 ) -> Rule:
-    burden = _divide(debt, monthly_income)
+    burden = _as_decimal(_divide(debt, monthly_income))
     if age < 18.0:
         return _RULES[1]  # "bad"
     elif not burden <= 0.4:
@@ -64,13 +64,15 @@ def predict_proba(row: Mapping[str, Any]) -> dict[str, float]:
 
 
 def explain(row: Mapping[str, Any]) -> dict[str, Any]:
-    """The prediction, its rule and reason, and each condition on the way with whether it held."""
+    """The prediction, its rule and reason, whether each condition on the way held, and the `let`s used."""
     rule = _match_row(row)
     tests, step = [], rule.after
     while step is not None:
         tests.append((step[0].text, step[1]))
         step = step[0].after
-    return {"prediction": rule.prediction, "rule": rule.number, "reason": rule.reason, "tests": tests[::-1]}
+    answer = {"prediction": rule.prediction, "rule": rule.number, "reason": rule.reason}
+    reads = _READS[rule.number or 1 - len(tests)]  # Guards count down from 0.
+    return {**answer, "tests": tests[::-1], "values": _used_values(_lets(row), reads)}
 
 
 class Condition(NamedTuple):
@@ -95,6 +97,13 @@ _RULES = {
     3: Rule(3, "good", {"bad": 40, "good": 95}, after=(_IF_3, False)),
     4: Rule(4, "good", {"bad": 52, "good": 610}, after=(_IF_2, False)),
 }
+# By rule, the `let`s in its results and in the conditions on the way.
+_READS: dict[int, tuple[Any, ...]] = {
+    1: (),
+    2: ("burden",),
+    3: ("burden",),
+    4: ("burden",),
+}
 _TEXTS: dict[str, tuple[str, ...]] = {
     "home": ("owner", "parents", "rent"),
 }
@@ -110,8 +119,31 @@ def _match_row(row: Mapping[str, Any]) -> Rule:
     )
 
 
+def _lets(_row: Mapping[str, Any]) -> list[tuple[Any, Any, Any]]:
+    """Each `let`, its value and the `let`s that it read. They are computed anew, to keep `_match` quick."""
+    monthly_income = _number(_row, "monthly income")
+    debt = _number(_row, "debt")
+    burden = _as_decimal(_divide(debt, monthly_income))
+    return [
+        ("burden", _as_number(burden), ()),
+    ]
+
+
 def _divide(dividend: float, divisor: float) -> float:
     return dividend / divisor if divisor else math.nan
+
+
+def _as_decimal(number: float, size: float | None = None) -> float:
+    """The short decimal, if any, that the number misses only by the rounding of terms of this size."""
+    size = abs(number) if size is None else size
+    scale = 1e10 if size < 1e4 else 1e8 if size < 1e6 else 1e6 if size < 1e9 else 1e3
+    nearest = (number * scale + 0.5) // 1.0 / scale
+    return nearest if abs(number - nearest) * 2.0**50 <= size < 1e12 else number
+
+
+def _as_number(number: float) -> float | None:
+    """A computed number as a prediction: None for missing, and zero without a sign."""
+    return number + 0.0 if number == number else None
 
 
 def _value(row: Mapping[str, Any], name: str) -> Any:
@@ -181,6 +213,16 @@ def _spelling(value: Any) -> str | None:
     if (isinstance(value, scalars) and kind != "timedelta64") or kind in ("Interval", "Period", "UUID"):
         return str(value).lower() if kind == "bool" else str(value)
     return None
+
+
+def _used_values(lets: Sequence[tuple[Any, Any, Any]], reads: Iterable[Any]) -> dict[str, Any]:
+    """The value of each `let` among the reads, and of each that those read in turn."""
+    used = set(reads)
+    for name, _, its_reads in reversed(lets):
+        if name in used:
+            used.update(its_reads)
+    # A number stands for a group of `let`s, which has no value.
+    return {name: value for name, value, _ in lets if name in used and isinstance(name, str)}
 
 
 # Script mode reads plain CSV, and refuses what `treegen predict` might read otherwise.

@@ -65,13 +65,14 @@ def predict_proba(row: Mapping[str, Any]) -> dict[str, float]:
 
 
 def explain(row: Mapping[str, Any]) -> dict[str, Any]:
-    """The prediction, its rule and reason, and each condition on the way with whether it held."""
+    """The prediction, its rule and reason, whether each condition on the way held, and the `let`s used."""
     rule = _match_row(row)
     tests, step = [], rule.after
     while step is not None:
         tests.append((step[0].text, step[1]))
         step = step[0].after
-    return {"prediction": rule.prediction, "rule": rule.number, "reason": rule.reason, "tests": tests[::-1]}
+    answer = {"prediction": rule.prediction, "rule": rule.number, "reason": rule.reason}
+    return {**answer, "tests": tests[::-1], "values": {}}
 
 
 class Condition(NamedTuple):

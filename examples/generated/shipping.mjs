@@ -51,8 +51,8 @@ function _match(country, postcode, kg, length_cm, width_cm, height_cm, value, co
   } else {
     zone = "far";
   }
-  /** @type {any} */ let volume_kg = length_cm * width_cm * height_cm / 5000;
-  /** @type {any} */ let billed_kg = Math.ceil(_max(kg, _coalesce(volume_kg, 0)) * 2) / 2;
+  /** @type {any} */ let volume_kg_float = length_cm * width_cm * height_cm / 5000;
+  /** @type {any} */ let billed_kg = Math.ceil(_as_decimal(_max(kg, _coalesce(volume_kg_float, 0)) * 2)) / 2;
   /** @type {any} */ let base = _lookup(_LOOKUP_2, zone, NaN);
   /** @type {any} */ let per_kg = _lookup(_LOOKUP_3, zone, NaN);
   /** @type {any} */ let handling = _coalesce(_lookup(_LOOKUP_4, contents, NaN), 0);
@@ -64,7 +64,7 @@ function _match(country, postcode, kg, length_cm, width_cm, height_cm, value, co
   } else {
     discount = 0;
   }
-  /** @type {any} */ let tariff = (base + per_kg * billed_kg + handling) * (1 - discount);
+  /** @type {any} */ let tariff_float = _as_decimal(base + per_kg * billed_kg + handling, Math.abs(base) + Math.abs(per_kg * billed_kg) + Math.abs(handling)) * _as_decimal(1 - discount, 1 + Math.abs(discount));
   /** @type {any} */ let wait;
   if (_weekday(ordered) >= 5) {
     wait = 8 - _weekday(ordered);
@@ -93,19 +93,19 @@ function _match(country, postcode, kg, length_cm, width_cm, height_cm, value, co
     return { "carrier": "none", "price": null, "days": null };
   } else if (billed_kg > heaviest_by_post) {
     _matched = 6;
-    return { "carrier": "freight", "price": _as_number(_round(_max(45, tariff * 1.25), 2)), "days": _as_number(usual_days + 3) };
+    return { "carrier": "freight", "price": _as_number(_round(_max(45, tariff_float * 1.25), 2)), "days": _as_number(usual_days + 3) };
   } else if (island) {
     _matched = 7;
-    return { "carrier": "ferry", "price": _as_number(_round(_max(9, tariff), 2)), "days": _as_number(usual_days) };
+    return { "carrier": "ferry", "price": _as_number(_round(_max(9, tariff_float), 2)), "days": _as_number(usual_days) };
   } else if (urgent || contents === "perishable") {
     _matched = 8;
-    return { "carrier": "express", "price": _as_number(_round(tariff * 1.8, 2)), "days": _as_number(wait + Math.ceil((usual_days - wait) / 3)) };
+    return { "carrier": "express", "price": _as_number(_round(tariff_float * 1.8, 2)), "days": _as_number(wait + Math.ceil((usual_days - wait) / 3)) };
   } else if (zone === "home" && value >= free_from) {
     _matched = 9;
     return { "carrier": "post", "price": 0, "days": _as_number(usual_days) };
   } else {
     _matched = 10;
-    return { "carrier": "post", "price": _as_number(_round(tariff, 2)), "days": _as_number(usual_days) };
+    return { "carrier": "post", "price": _as_number(_round(tariff_float, 2)), "days": _as_number(usual_days) };
   }
 }
 
@@ -180,17 +180,17 @@ export function predictProba(row, output) {
 }
 
 /**
- * The prediction, its rule and reason, and each condition on the way with whether it held.
+ * The prediction, its rule and reason, whether each condition on the way held, and the `let`s used.
  * @param {Row} row
- * @returns {{ prediction: Prediction, rule: number, reason: string | null, tests: [string, boolean][] }}
+ * @returns {{ prediction: Prediction, rule: number, reason: string | null, tests: [string, boolean][], values: Record<string, number | string | boolean | null> }}
  */
 export function explain(row) {
   const prediction = predict(row);
-  const { number, reason = null, after } = _RULES[_matched];
+  const { number, reason = null, after, reads = [] } = _RULES[_matched];
   /** @type {[string, boolean][]} */
   const tests = [];
   for (let step = after; step; step = _CONDITIONS[step[0]].after) tests.push([_CONDITIONS[step[0]].text, step[1]]);
-  return { prediction, rule: number, reason, tests: tests.reverse() };
+  return { prediction, rule: number, reason, tests: tests.reverse(), values: _used_values(_lets(row), reads) };
 }
 
 /** @type {{ text: string, after?: [number, boolean] }[]} */
@@ -206,20 +206,99 @@ const _CONDITIONS = [
   { text: "urgent or contents == \"perishable\"", after: [7, false] },
   { text: "zone == \"home\" and value >= free_from", after: [8, false] },
 ];
-/** @type {{ number: number, reason?: string, after?: [number, boolean], shares?: any[] }[]} */
+/** @type {{ number: number, reason?: string, after?: [number, boolean], shares?: any[], reads?: any[] }[]} */
 const _RULES = [
   { number: 0, reason: "We do not ship there", after: [0, false] },
   { number: 0, reason: "The weight is unknown or out of range", after: [1, false] },
   { number: 0, reason: "The order is incomplete", after: [2, false] },
   { number: 1, reason: "Worth more than its cover", after: [3, true] },
-  { number: 2, reason: "It would spoil", after: [4, true] },
-  { number: 3, reason: "Batteries cannot fly", after: [5, true] },
-  { number: 4, reason: "Too heavy for the post", after: [6, true] },
-  { number: 5, after: [7, true] },
-  { number: 6, after: [8, true] },
-  { number: 7, reason: "Free delivery", after: [9, true] },
-  { number: 8, after: [9, false] },
+  { number: 2, reason: "It would spoil", after: [4, true], reads: ["zone"] },
+  { number: 3, reason: "Batteries cannot fly", after: [5, true], reads: ["zone"] },
+  { number: 4, reason: "Too heavy for the post", after: [6, true], reads: ["zone", "billed_kg", "heaviest_by_post", "tariff", "usual_days"] },
+  { number: 5, after: [7, true], reads: ["zone", "billed_kg", "heaviest_by_post", "island", "tariff", "usual_days"] },
+  { number: 6, after: [8, true], reads: ["zone", "billed_kg", "heaviest_by_post", "island", "urgent", "tariff", "wait", "usual_days"] },
+  { number: 7, reason: "Free delivery", after: [9, true], reads: ["zone", "billed_kg", "heaviest_by_post", "island", "urgent", "free_from", "usual_days"] },
+  { number: 8, after: [9, false], reads: ["zone", "billed_kg", "heaviest_by_post", "island", "urgent", "free_from", "tariff", "usual_days"] },
 ];
+
+/**
+ * Each `let`, its value and the `let`s that it read. They are computed anew, to keep _match quick.
+ * @type {(row: Row) => any[][]}
+ */
+function _lets(_row) {
+  /** @type {any} */ let country = _text(_row["country"], "country");
+  /** @type {any} */ let postcode = _text(_row["postcode"], "postcode");
+  /** @type {any} */ let kg = _number(_row["kg"], "kg");
+  /** @type {any} */ let length_cm = _number(_row["length_cm"], "length_cm");
+  /** @type {any} */ let width_cm = _number(_row["width_cm"], "width_cm");
+  /** @type {any} */ let height_cm = _number(_row["height_cm"], "height_cm");
+  /** @type {any} */ let contents = _text(_row["contents"], "contents");
+  /** @type {any} */ let member = _boolean(_row["member"], "member");
+  /** @type {any} */ let coupon = _text(_row["coupon"], "coupon");
+  /** @type {any} */ let ordered = _date(_row["ordered"], "ordered");
+  /** @type {any} */ let due = _date(_row["due"], "due");
+  /** @type {any} */ let heaviest_by_post = 30;
+  /** @type {any} */ let free_from = 75;
+  /** @type {any} */ let area = _upper(_trim(postcode));
+  /** @type {any} */ let island;
+  if (country === "GB" && (_starts_with(area, "HS") || _starts_with(area, "ZE") || _starts_with(area, "IM"))) {
+    island = true;
+  } else if ((country !== null && country !== "GB") || (_starts_with(area, "HS") === false && _starts_with(area, "ZE") === false && _starts_with(area, "IM") === false)) {
+    island = false;
+  } else {
+    island = null;
+  }
+  /** @type {any} */ let zone;
+  if (island) {
+    zone = "island";
+  } else if (country === "GB") {
+    zone = "home";
+  } else if (_NEAR_1.has(country)) {
+    zone = "near";
+  } else {
+    zone = "far";
+  }
+  /** @type {any} */ let volume_kg_float = length_cm * width_cm * height_cm / 5000;
+  /** @type {any} */ let volume_kg = _as_decimal(volume_kg_float);
+  /** @type {any} */ let billed_kg = Math.ceil(_as_decimal(_max(kg, _coalesce(volume_kg_float, 0)) * 2)) / 2;
+  /** @type {any} */ let base = _lookup(_LOOKUP_2, zone, NaN);
+  /** @type {any} */ let per_kg = _lookup(_LOOKUP_3, zone, NaN);
+  /** @type {any} */ let handling = _coalesce(_lookup(_LOOKUP_4, contents, NaN), 0);
+  /** @type {any} */ let discount;
+  if (_starts_with(_lower(coupon), "staff-")) {
+    discount = 0.5;
+  } else if (member === true) {
+    discount = 0.1;
+  } else {
+    discount = 0;
+  }
+  /** @type {any} */ let tariff = _as_decimal(_as_decimal(base + per_kg * billed_kg + handling, Math.abs(base) + Math.abs(per_kg * billed_kg) + Math.abs(handling)) * _as_decimal(1 - discount, 1 + Math.abs(discount)));
+  /** @type {any} */ let wait;
+  if (_weekday(ordered) >= 5) {
+    wait = 8 - _weekday(ordered);
+  } else {
+    wait = 0;
+  }
+  /** @type {any} */ let usual_days = wait + _lookup(_LOOKUP_5, zone, NaN);
+  /** @type {any} */ let urgent = _compare(_days(ordered, due), "<", usual_days);
+  return [
+    ["heaviest_by_post", _as_number(heaviest_by_post), []],
+    ["free_from", _as_number(free_from), []],
+    ["area", area, []],
+    ["island", island, ["area"]],
+    ["zone", zone, ["island"]],
+    ["volume_kg", _as_number(volume_kg), []],
+    ["billed_kg", _as_number(billed_kg), ["volume_kg"]],
+    ["base", _as_number(base), ["zone"]],
+    ["per_kg", _as_number(per_kg), ["zone"]],
+    ["handling", _as_number(handling), []],
+    ["discount", _as_number(discount), []],
+    ["tariff", _as_number(tariff), ["base", "per_kg", "billed_kg", "handling", "discount"]],
+    ["wait", _as_number(wait), []],
+    ["usual_days", _as_number(usual_days), ["wait", "zone"]],
+    ["urgent", urgent, ["usual_days"]],
+  ];
+}
 
 /** @type {(value: unknown, name: string, wanted: string) => null} */
 function _missing_or_wrong(value, name, wanted) {
@@ -276,6 +355,16 @@ function _lookup(table, key, missing) {
 }
 
 /**
+ * The short decimal, if any, that the number misses only by the rounding of terms of this size.
+ * @type {(number: number, size?: number) => number}
+ */
+function _as_decimal(number, size = Math.abs(number)) {
+  const scale = size < 1e4 ? 1e10 : size < 1e6 ? 1e8 : size < 1e9 ? 1e6 : 1e3;
+  const nearest = Math.floor(number * scale + 0.5) / scale;
+  return size < 1e12 && Math.abs(number - nearest) * 0x4000000000000 <= size ? nearest : number;
+}
+
+/**
  * Half away from zero, unlike Math.round. The small term rounds 1.005 up, though that float is a little under it.
  * @type {(number: number, digits?: number) => number}
  */
@@ -283,7 +372,7 @@ function _round(number, digits = 0) {
   const scale = [1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9][digits];
   const scaled = Math.abs(number) * scale;
   if (!(scaled < 0x10000000000000)) return number;
-  const rounded = Math.floor(scaled + (0.5 + Math.min(scaled / 0x1000000000000, 1 / 1024))) / scale;
+  const rounded = Math.floor(scaled + (0.5 + Math.min(scaled / 0x4000000000000, 1 / 1024))) / scale;
   return number < 0 ? -rounded : rounded;
 }
 
@@ -356,6 +445,19 @@ function _weekday(day) {
  */
 function _as_number(number) {
   return Number.isNaN(number) ? null : number + 0;
+}
+
+/**
+ * The value of each `let` among the reads, and of each that those read in turn.
+ * @type {(lets: any[][], reads: any[]) => Record<string, any>}
+ */
+function _used_values(lets, reads) {
+  const used = new Set(reads);
+  for (const [name, , itsReads] of [...lets].reverse()) {
+    if (used.has(name)) for (const read of itsReads) used.add(read);
+  }
+  // A number stands for a group of `let`s, which has no value.
+  return Object.fromEntries(lets.filter(([name]) => used.has(name) && typeof name === "string"));
 }
 
 /** @type {(prediction: any, labels: readonly any[], shares?: () => [any, number][]) => Record<string, any>} */

@@ -10,7 +10,7 @@ import decimal
 import math
 import numbers
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 INPUTS = (
@@ -67,8 +67,8 @@ def _match(
         zone = "near"
     else:
         zone = "far"
-    volume_kg = length_cm * width_cm * height_cm / 5000.0
-    billed_kg = _ceil(_max(kg, _coalesce(volume_kg, 0.0)) * 2.0) / 2.0
+    volume_kg_float = length_cm * width_cm * height_cm / 5000.0
+    billed_kg = _ceil(_as_decimal(_max(kg, _coalesce(volume_kg_float, 0.0)) * 2.0)) / 2.0
     base = _LOOKUP_2.get(zone, _NAN)
     per_kg = _LOOKUP_3.get(zone, _NAN)
     handling = _coalesce(_LOOKUP_4.get(contents, _NAN), 0.0)
@@ -79,7 +79,7 @@ def _match(
         discount = 0.1
     else:
         discount = 0.0
-    tariff = (base + per_kg * billed_kg + handling) * (1.0 - discount)
+    tariff_float = _as_decimal(base + per_kg * billed_kg + handling, _abs(base) + _abs(per_kg * billed_kg) + _abs(handling)) * _as_decimal(1.0 - discount, 1.0 + _abs(discount))
     wait: float
     if _weekday(ordered) >= 5.0:
         wait = 8.0 - _weekday(ordered)
@@ -103,7 +103,7 @@ def _match(
         return _RULES[4]._replace(
             prediction={
                 "carrier": "freight",
-                "price": _as_number(_round(_max(45.0, tariff * 1.25), 2.0)),
+                "price": _as_number(_round(_max(45.0, tariff_float * 1.25), 2.0)),
                 "days": _as_number(usual_days + 3.0),
             },
         )
@@ -111,7 +111,7 @@ def _match(
         return _RULES[5]._replace(
             prediction={
                 "carrier": "ferry",
-                "price": _as_number(_round(_max(9.0, tariff), 2.0)),
+                "price": _as_number(_round(_max(9.0, tariff_float), 2.0)),
                 "days": _as_number(usual_days),
             },
         )
@@ -119,7 +119,7 @@ def _match(
         return _RULES[6]._replace(
             prediction={
                 "carrier": "express",
-                "price": _as_number(_round(tariff * 1.8, 2.0)),
+                "price": _as_number(_round(tariff_float * 1.8, 2.0)),
                 "days": _as_number(wait + _ceil((usual_days - wait) / 3.0)),
             },
         )
@@ -129,7 +129,7 @@ def _match(
         return _RULES[8]._replace(
             prediction={
                 "carrier": "post",
-                "price": _as_number(_round(tariff, 2.0)),
+                "price": _as_number(_round(tariff_float, 2.0)),
                 "days": _as_number(usual_days),
             },
         )
@@ -185,13 +185,15 @@ def predict_proba(row: Mapping[str, Any], output: str) -> dict[Any, float | None
 
 
 def explain(row: Mapping[str, Any]) -> dict[str, Any]:
-    """The prediction, its rule and reason, and each condition on the way with whether it held."""
+    """The prediction, its rule and reason, whether each condition on the way held, and the `let`s used."""
     rule = _match_row(row)
     tests, step = [], rule.after
     while step is not None:
         tests.append((step[0].text, step[1]))
         step = step[0].after
-    return {"prediction": rule.prediction, "rule": rule.number, "reason": rule.reason, "tests": tests[::-1]}
+    answer = {"prediction": rule.prediction, "rule": rule.number, "reason": rule.reason}
+    reads = _READS[rule.number or 1 - len(tests)]  # Guards count down from 0.
+    return {**answer, "tests": tests[::-1], "values": _used_values(_lets(row), reads)}
 
 
 class Condition(NamedTuple):
@@ -231,6 +233,20 @@ _RULES = {
     7: Rule(7, _COMPUTED, {"carrier": {"post": 1}}, after=(_IF_10, True), reason="Free delivery"),
     8: Rule(8, _COMPUTED, {"carrier": {"post": 1}}, after=(_IF_10, False)),
 }
+# By rule, the `let`s in its results and in the conditions on the way.
+_READS: dict[int, tuple[Any, ...]] = {
+    0: (),
+    -1: (),
+    -2: (),
+    1: (),
+    2: ("zone",),
+    3: ("zone",),
+    4: ("zone", "billed_kg", "heaviest_by_post", "tariff", "usual_days"),
+    5: ("zone", "billed_kg", "heaviest_by_post", "island", "tariff", "usual_days"),
+    6: ("zone", "billed_kg", "heaviest_by_post", "island", "urgent", "tariff", "wait", "usual_days"),
+    7: ("zone", "billed_kg", "heaviest_by_post", "island", "urgent", "free_from", "usual_days"),
+    8: ("zone", "billed_kg", "heaviest_by_post", "island", "urgent", "free_from", "tariff", "usual_days"),
+}
 _TEXTS: dict[str, tuple[str, ...]] = {
     "country": ("GB", "BE", "DE", "DK", "FR", "IE", "LU", "NL", "AQ", "BV", "HM"),
     "postcode": (),
@@ -257,6 +273,78 @@ def _match_row(row: Mapping[str, Any]) -> Rule:
     )
 
 
+def _lets(_row: Mapping[str, Any]) -> list[tuple[Any, Any, Any]]:
+    """Each `let`, its value and the `let`s that it read. They are computed anew, to keep `_match` quick."""
+    country = _text(_row, "country", _TEXTS["country"])
+    postcode = _text(_row, "postcode", _TEXTS["postcode"])
+    kg = _number(_row, "kg")
+    length_cm = _number(_row, "length_cm")
+    width_cm = _number(_row, "width_cm")
+    height_cm = _number(_row, "height_cm")
+    contents = _text(_row, "contents", _TEXTS["contents"])
+    member = _boolean(_row, "member")
+    coupon = _text(_row, "coupon", _TEXTS["coupon"])
+    ordered = _date(_row, "ordered")
+    due = _date(_row, "due")
+    heaviest_by_post = 30.0
+    free_from = 75.0
+    area = _upper(_trim(postcode))
+    island: bool | None
+    if country == "GB" and (_starts_with(area, "HS") or _starts_with(area, "ZE") or _starts_with(area, "IM")):
+        island = True
+    elif (isinstance(country, str) and country != "GB") or (_starts_with(area, "HS") == False and _starts_with(area, "ZE") == False and _starts_with(area, "IM") == False):
+        island = False
+    else:
+        island = None
+    zone: str | None
+    if island:
+        zone = "island"
+    elif country == "GB":
+        zone = "home"
+    elif country in _NEAR_1:
+        zone = "near"
+    else:
+        zone = "far"
+    volume_kg_float = length_cm * width_cm * height_cm / 5000.0
+    volume_kg = _as_decimal(volume_kg_float)
+    billed_kg = _ceil(_as_decimal(_max(kg, _coalesce(volume_kg_float, 0.0)) * 2.0)) / 2.0
+    base = _LOOKUP_2.get(zone, _NAN)
+    per_kg = _LOOKUP_3.get(zone, _NAN)
+    handling = _coalesce(_LOOKUP_4.get(contents, _NAN), 0.0)
+    discount: float
+    if _starts_with(_lower(coupon), "staff-"):
+        discount = 0.5
+    elif member == True:
+        discount = 0.1
+    else:
+        discount = 0.0
+    tariff = _as_decimal(_as_decimal(base + per_kg * billed_kg + handling, _abs(base) + _abs(per_kg * billed_kg) + _abs(handling)) * _as_decimal(1.0 - discount, 1.0 + _abs(discount)))
+    wait: float
+    if _weekday(ordered) >= 5.0:
+        wait = 8.0 - _weekday(ordered)
+    else:
+        wait = 0.0
+    usual_days = wait + _LOOKUP_5.get(zone, _NAN)
+    urgent = _compare(_days(ordered, due), "<", usual_days)
+    return [
+        ("heaviest_by_post", _as_number(heaviest_by_post), ()),
+        ("free_from", _as_number(free_from), ()),
+        ("area", area, ()),
+        ("island", island, ("area",)),
+        ("zone", zone, ("island",)),
+        ("volume_kg", _as_number(volume_kg), ()),
+        ("billed_kg", _as_number(billed_kg), ("volume_kg",)),
+        ("base", _as_number(base), ("zone",)),
+        ("per_kg", _as_number(per_kg), ("zone",)),
+        ("handling", _as_number(handling), ()),
+        ("discount", _as_number(discount), ()),
+        ("tariff", _as_number(tariff), ("base", "per_kg", "billed_kg", "handling", "discount")),
+        ("wait", _as_number(wait), ()),
+        ("usual_days", _as_number(usual_days), ("wait", "zone")),
+        ("urgent", urgent, ("usual_days",)),
+    ]
+
+
 def _compare(left: Any, op: str, right: Any) -> bool | None:
     if left is None or right is None or left != left or right != right:
         return None
@@ -265,8 +353,21 @@ def _compare(left: Any, op: str, right: Any) -> bool | None:
     )
 
 
+def _abs(number: float) -> float:
+    """Under a name of its own, since an input may be called abs."""
+    return abs(number)
+
+
 def _ceil(number: float) -> float:
     return float(math.ceil(number)) if math.isfinite(number) else number
+
+
+def _as_decimal(number: float, size: float | None = None) -> float:
+    """The short decimal, if any, that the number misses only by the rounding of terms of this size."""
+    size = abs(number) if size is None else size
+    scale = 1e10 if size < 1e4 else 1e8 if size < 1e6 else 1e6 if size < 1e9 else 1e3
+    nearest = (number * scale + 0.5) // 1.0 / scale
+    return nearest if abs(number - nearest) * 2.0**50 <= size < 1e12 else number
 
 
 def _round(number: float, digits: float = 0) -> float:
@@ -275,7 +376,7 @@ def _round(number: float, digits: float = 0) -> float:
     scaled = abs(number) * scale
     if not scaled < 2.0**52:
         return number
-    return math.copysign(math.floor(scaled + (0.5 + min(scaled * 2.0**-48, 2.0**-10))) / scale, number)
+    return math.copysign(math.floor(scaled + (0.5 + min(scaled * 2.0**-50, 2.0**-10))) / scale, number)
 
 
 def _max(*values: Any) -> Any:
@@ -410,3 +511,13 @@ def _spelling(value: Any) -> str | None:
     if (isinstance(value, scalars) and kind != "timedelta64") or kind in ("Interval", "Period", "UUID"):
         return str(value).lower() if kind == "bool" else str(value)
     return None
+
+
+def _used_values(lets: Sequence[tuple[Any, Any, Any]], reads: Iterable[Any]) -> dict[str, Any]:
+    """The value of each `let` among the reads, and of each that those read in turn."""
+    used = set(reads)
+    for name, _, its_reads in reversed(lets):
+        if name in used:
+            used.update(its_reads)
+    # A number stands for a group of `let`s, which has no value.
+    return {name: value for name, value, _ in lets if name in used and isinstance(name, str)}

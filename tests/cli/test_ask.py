@@ -73,7 +73,7 @@ def test_a_policy_ends_with_each_output_or_with_its_guard(tmp_path):
     assert treegen("ask", model, stdin="10.1\n HS2 \n").stdout.endswith(
         "carrier: ferry\nprice: 16.67\nRule: 1\nHow we got here:\n"
         '  - weight is more than 0 kg\n  - postcode starts with "HS"\n'
-        "Worked out:\n  - base = weight in kg × 1.1 = 11.110000000000001\n"
+        "Worked out:\n  - base = weight in kg × 1.1 = 11.11\n"
     )
     assert "Answer: no answer\nReason: Weigh it\nRule: 0\n" in treegen("ask", model, stdin="?\n").stdout
     closed = treegen("ask", model, "--yes-no", stdin="n\nn\n").stdout
