@@ -246,6 +246,13 @@ def test_the_threshold_of_a_ratio_comes_back_short(dialect, imported):
     assert "a / b <= 0.448:" in text and "a / b >= 0.7:" in text
 
 
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres"])
+def test_dotted_inputs_come_back(dialect, imported):
+    inputs = "input a.b: text\ninput c.d: number\noutput y: number\n"
+    model = treegen.parse(f'{inputs}if a.b == "x" and c.d > 3:\n  return 1\nreturn 2\n')
+    assert exported_and_imported(model, dialect, None, imported).predict_one({"a.b": "x", "c.d": 4}) == 1
+
+
 def test_a_long_threshold_that_means_something_else_stays(imported):
     sql = "CASE WHEN x * 3 < 0.30000000000000004 THEN 1 WHEN x <= 0.4480000000000004 THEN 2 END"
     text = imported(sql, dialect="sqlite").to_text()

@@ -61,9 +61,10 @@ def _is_check(arm: exp.If) -> bool:
     is_error = isinstance(result, exp.Anonymous) and result.name.lower() in ("error", "raise_error")
     if not (is_error or isinstance(result, exp.Null | exp.JSONExtract | exp.JSONExtractScalar)):
         return False
-    return any(
-        _MESSAGE.search(text.name) for text in arm.find_all(exp.Literal, exp.National, exp.JSONPathKey)
-    )
+    texts = [text.name for text in arm.find_all(exp.Literal, exp.National)]
+    # SQLite's message stands as a JSON path, which the parser cuts at each dot.
+    texts += (".".join(key.name for key in path.expressions) for path in arm.find_all(exp.JSONPath))
+    return any(map(_MESSAGE.search, texts))
 
 
 def _readings(dialect: Dialect) -> Iterator[tuple[str, str | None]]:
