@@ -8,7 +8,7 @@ import pytest
 
 import treegen
 from tests.analysis import small
-from treegen.analysis.solver.arithmetic import Circuit
+from treegen.analysis.solver.circuit import Circuit
 from treegen.rules.runtime.decimals import lets_in_decimals
 from treegen.rules.runtime.evaluator import with_lets
 from treegen.rules.runtime.table import Table

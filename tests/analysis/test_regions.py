@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 
 from tests.analysis import small
-from treegen.analysis.solver.arithmetic import Circuit
 from treegen.analysis.solver.axes import plain_number
 from treegen.analysis.solver.budget import Work
+from treegen.analysis.solver.circuit import Circuit
 from treegen.analysis.solver.formulas import negation, to_condition
 from treegen.analysis.solver.regions import Region, Space, reaches
 from treegen.analysis.solver.search import Search

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treegen.analysis.solver.arithmetic import Circuit
 from treegen.analysis.solver.axes import MISSING_BIT, Axis, OrderedAxis
+from treegen.analysis.solver.circuit import Circuit
 from treegen.analysis.solver.formulas import Box, Within
 from treegen.emit.questions.plan import Destination, Plan, PlanResult, PlanStep
 from treegen.emit.words.wording import unseen
