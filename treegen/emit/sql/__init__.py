@@ -144,11 +144,10 @@ def _one_output(program: Program, output: str | None, proba: bool) -> Program:
 
 def _expression(model: Restated, dialect: Dialect) -> str:
     """Write a bare expression, as a chain of steps if settling makes it long when written out."""
-    chain = _chain(model, dialect) if model.settles and not dialect.correlates else None
     try:
         scope, sql = _written_out(model, dialect)
     except NeedsSteps as reason:
-        if chain is not None:
+        if chain := _chain(model, dialect):
             return chain
         if dialect.avoids_subqueries:
             return _expression(model, replace(dialect, avoids_subqueries=False))
@@ -156,7 +155,8 @@ def _expression(model: Restated, dialect: Dialect) -> str:
             f"this model cannot be one bare expression in {dialect.title}: {reason}; "
             f"export it with {option('table', placeholder='NAME')}"
         ) from None
-    if chain is not None and len(sql) > max(dialect.longest_unchained, 2 * len(chain)):
+    chain = _chain(model, dialect) if len(sql) > dialect.longest_unchained else None
+    if chain and len(sql) > 2 * len(chain):
         return chain
     if scope.steps is None and _repeats_trees(model.computed):
         warn(
@@ -180,7 +180,9 @@ def _written_out(model: Restated, dialect: Dialect) -> tuple[SqlScope, str]:
 
 
 def _chain(model: Restated, dialect: Dialect) -> str | None:
-    """Write a bare expression as a chain of steps, or return None if the engine cannot take that."""
+    """Write a bare expression as a chain of steps, or return None if it needs none or can have none."""
+    if not model.settles or dialect.correlates:
+        return None
     scope = SqlScope(dialect, chained_steps(dialect, [declared.name for declared in model.written.inputs]))
     try:
         (prediction,) = ResultWriter(model, scope, Wanted(can_name=True)).predictions()
