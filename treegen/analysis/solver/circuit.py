@@ -64,7 +64,7 @@ class Ranges(NamedTuple):
 class Circuit:
     """The arithmetic of some `let`s as a flat list of nodes, run forwards, backwards or on intervals.
 
-    The `let`s are among `Space.computed_lets`. Every value has a slot, whose node is an input (its name), a
+    The `let`s are as `decimals` restates them. Every value has a slot, whose node is an input (its name), a
     constant or an operation on earlier slots.
     """
 

@@ -38,8 +38,7 @@ class Worksheet:
     """
 
     def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._kinds = plan.program.kinds | {let.name: let.expression.kind for let in plan.helpers}
+        self._plan, self._kinds = plan, plan.computed.kinds
         self._lets = {
             name: self._formula(plan.lets.get(name, let).expression, let.expression)
             for name, let in plan.computed_lets.items()
@@ -113,7 +112,7 @@ class Game:
         self._yes_no, self._axes = yes_no, plan.wording.space.axes
         self._inputs = {declared.name: declared for declared in plan.program.inputs}
         self._arithmetic = plan.wording.space.arithmetic & self._axes.keys()
-        self._circuit = Circuit(plan.wording.space.computed_lets, self._arithmetic)
+        self._circuit = Circuit(plan.computed.lets, self._arithmetic)
         self._sheet = Worksheet(plan)
         self.now = self._follow()
         """What to ask next, or the result."""
