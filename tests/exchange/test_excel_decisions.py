@@ -3,12 +3,13 @@
 import datetime
 import shutil
 import warnings
+from functools import partial
 
 import openpyxl
 import pytest
 
 import treegen
-from tests.support import commands
+from tests.support import commands, workbooks
 from tests.support.places import EXAMPLES, ROOT
 from tests.support.workbooks import Editor, editing, exported, from_cells_alone, saved_by_libreoffice
 from treegen.rules.syntax.literals import format_name
@@ -113,18 +114,8 @@ def delete_sheet(name):
     return lambda table: table.book.remove(table.book[name])
 
 
-def edited(folder, edit, model=TAX, name="rules"):
-    with editing(path := exported(model, folder, name)) as table:
-        edit(table)
-    return path
-
-
-def wanted(replacements):
-    text = TEXT
-    for old, new in replacements.items():
-        assert old in text
-        text = text.replace(old, new, 1)
-    return treegen.parse(text).to_text()
+edited = partial(workbooks.edited, model=TAX)
+wanted = partial(workbooks.rules_with, TEXT)
 
 
 ZONE = 'let zone:\n    if region == cheap:\n        return "cheap"\n    else:\n        return "dear"\n'
@@ -406,7 +397,7 @@ def test_the_shipping_policy_gets_a_new_zone(tmp_path):
         table.on("discount").type(2, {"discount": "15%"})
 
     with warnings.catch_warnings(action="error"):
-        model = treegen.import_file(edited(tmp_path, edit, treegen.load(EXAMPLES / "shipping.rules")))
+        model = treegen.import_file(edited(tmp_path, edit, model=treegen.load(EXAMPLES / "shipping.rules")))
     assert (
         '    elif country in {"CH", "NO"}:\n        return "island"\n    elif country in near'
         in model.to_text()

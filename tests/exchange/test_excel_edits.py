@@ -3,6 +3,7 @@
 import datetime
 import random
 import zipfile
+from functools import partial
 
 import pytest
 from openpyxl.cell.rich_text import CellRichText, TextBlock
@@ -10,7 +11,7 @@ from openpyxl.cell.text import InlineFont
 from openpyxl.styles import Font
 
 import treegen
-from tests.support import commands
+from tests.support import commands, workbooks
 from tests.support.places import EXAMPLES
 from tests.support.policies import Policy
 from tests.support.workbooks import editing, exported, from_cells_alone, saved_by_libreoffice
@@ -145,18 +146,8 @@ EDITS = {
 }
 
 
-def edited(folder, edit, model=LOAN, name="rules"):
-    with editing(path := exported(model, folder, name)) as table:
-        edit(table)
-    return path
-
-
-def wanted(replacements):
-    text = TEXT
-    for old, new in replacements.items():
-        assert old in text
-        text = text.replace(old, new, 1)
-    return treegen.parse(text).to_text()
+edited = partial(workbooks.edited, model=LOAN)
+wanted = partial(workbooks.rules_with, TEXT)
 
 
 @pytest.mark.parametrize(
@@ -181,7 +172,9 @@ def test_edits_survive_libreoffice(soffice, tmp_path):
 
 def test_version_2_answers_are_edited(tmp_path):
     shipping = treegen.load(EXAMPLES / "shipping.rules")
-    path = edited(tmp_path, lambda table: table.type(7, {"price": "=kg*0.5", "days": "missing"}), shipping)
+    path = edited(
+        tmp_path, lambda table: table.type(7, {"price": "=kg*0.5", "days": "missing"}), model=shipping
+    )
     with pytest.warns(
         treegen.TreegenWarning, match=r"Declarations!D\d+: expected price = 0, but rule 7 at Rules!"
     ):
@@ -202,7 +195,7 @@ def test_a_value_that_no_cell_shows_can_leave_its_list(tmp_path):
     model = treegen.parse(
         head + 'if t in {"a", "b"}:\n  if t in {"b", "c"}:\n    return 1\n  return 2\nreturn 3'
     )
-    imported = treegen.import_file(edited(tmp_path, declare("t", 3, "a, b"), model))
+    imported = treegen.import_file(edited(tmp_path, declare("t", 3, "a, b"), model=model))
     assert '"c"' not in imported.to_text() and model.diff(imported).equal
 
 
@@ -233,7 +226,7 @@ def test_nesting_never_changes_what_the_rows_say(seed, tmp_path):
         for name in table.book.sheetnames[2:-2]:
             shuffle(table.on(name), name)
 
-    path = edited(tmp_path, shuffle_all, model)
+    path = edited(tmp_path, shuffle_all, model=model)
     nested, flat = treegen.import_file(path), from_cells_alone(path)
     assert [nested.predict_one(row) for row in policy.rows()] == [
         flat.predict_one(row) for row in policy.rows()

@@ -77,3 +77,18 @@ def saved_by_libreoffice(soffice, paths, folder, form="xlsx"):
     command = [soffice, profile, "--headless", "--convert-to", form, "--outdir", folder, *paths]
     subprocess.run(command, check=True, capture_output=True, timeout=300)
     return [folder / f"{path.stem}.{form}" for path in paths]
+
+
+def edited(folder, edit, model, name="rules"):
+    """The path of the model's workbook after this edit."""
+    with editing(path := exported(model, folder, name)) as table:
+        edit(table)
+    return path
+
+
+def rules_with(text, replacements):
+    """The rule text after these replacements, in its canonical layout."""
+    for old, new in replacements.items():
+        assert old in text
+        text = text.replace(old, new, 1)
+    return treegen.parse(text).to_text()
