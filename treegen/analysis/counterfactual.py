@@ -16,10 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegen.analysis.solver.axes import MISSING_BIT, Axis, OrderedAxis, bits
+from treegen.analysis.solver.boxes import propagate
 from treegen.analysis.solver.budget import WORK_LIMIT, OutOfWorkError, Work
 from treegen.analysis.solver.formulas import Box, Formula, first_test, negation
 from treegen.analysis.solver.regions import Space, rule_regions
-from treegen.analysis.solver.search import propagate
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import ComputedLeaf, Guard, Input, Leaf, Program, Terminal, Value
 from treegen.rules.runtime.evaluator import Evaluator

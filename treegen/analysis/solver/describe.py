@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from treegen.analysis.solver.axes import MISSING_BIT, Axis
+from treegen.analysis.solver.boxes import propagate
 from treegen.analysis.solver.formulas import Box, Formula, Junction, Within, join, to_condition, within
 from treegen.analysis.solver.regions import Region, Space
-from treegen.analysis.solver.search import propagate
 from treegen.rules.ast.expressions import strict_operands
 from treegen.rules.ast.nodes import Compare, Condition, Or
 from treegen.rules.syntax.expression_printer import format_expression

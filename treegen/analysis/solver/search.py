@@ -6,24 +6,18 @@ box that DPLL then finds goes to the arithmetic solver and the local search, for
 """
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple, assert_never, cast
 
 from treegen.analysis.solver.arithmetic import LetSolver
 from treegen.analysis.solver.axes import MISSING_BIT, Axis, Interval, OrderedAxis
+from treegen.analysis.solver.boxes import boxes_in, solutions
 from treegen.analysis.solver.budget import OutOfWorkError, Work, out_of_work
 from treegen.analysis.solver.formulas import (
     Box,
     Formula,
-    Junction,
-    Within,
-    first_test,
-    impose,
     join,
-    negation,
-    restrict,
-    satisfy,
     within,
 )
 from treegen.analysis.solver.local_search import LocalSearch
@@ -84,7 +78,7 @@ class Search:
         self.work.begin()
         undecided: list[Finding] = []
         try:
-            for box in itertools.chain.from_iterable(map(self._unfolded, self._boxes(region))):
+            for box in itertools.chain.from_iterable(map(self._unfolded, boxes_in(region, self.work))):
                 finding = self._solve_lets(box, pins or {})
                 if finding.is_found:
                     return finding
@@ -110,7 +104,7 @@ class Search:
             return region.is_void
         self.work.begin()
         try:
-            return next(self._boxes(region), None) is None
+            return next(boxes_in(region, self.work), None) is None
         except OutOfWorkError:
             return False
 
@@ -144,32 +138,6 @@ class Search:
             return Finding(box, solution.values, f"it depends on the values that the ensemble gives {names}")
         return Finding(box, solution.values)
 
-    def _boxes(self, region: Region) -> Iterator[Box]:
-        """Yield boxes inside the region that together cover it, the cheapest first."""
-        if region.inner is None:
-            region.inner = self._greedy_box(region)
-        if region.inner is not None:
-            yield region.inner
-        if region.inner is region.box:
-            return
-        for box in self._solutions(region.box, region.conditions()):
-            region.inner = box
-            yield box
-
-    def _solutions(self, box: Box, formulas: Iterable[Formula]) -> Iterator[Box]:
-        """Yield parts of the box that together cover where the formulas hold, by DPLL."""
-        stack = [(box, formulas)]
-        while stack:
-            settled = propagate(*stack.pop(), self.work)
-            if settled is None:
-                continue
-            box, choices = settled
-            if not choices:
-                yield box
-                continue
-            test = first_test(min(choices, key=lambda choice: len(choice.parts)))
-            stack += [(box, [negation(test), *choices]), (box, [test, *choices])]
-
     def _unfolded(self, box: Box) -> Iterator[Box]:
         """Yield the parts of the box that agree with the definitions of the `let`s that it confines."""
         axes = self._definitions.axes
@@ -177,7 +145,7 @@ class Search:
         def agreeing(box: Box, axis: Axis) -> Iterator[Box]:
             for formulas in self._definitions.alternatives(axis, box[axis]):
                 self.work.spend(1 + len(box) // 50)
-                yield from self._solutions(box, formulas)
+                yield from solutions(box, formulas, self.work)
 
         # From the last `let` back, since a definition confines only what comes before it.
         stack: list[tuple[Iterator[Box], int]] = [(iter([box]), len(axes))]
@@ -191,49 +159,6 @@ class Search:
                 yield part
             else:
                 stack.append((agreeing(part, axes[place]), place))
-
-    def _greedy_box(self, region: Region) -> Box | None:
-        """Try to find a box inside the region greedily, without backtracking. None proves nothing."""
-        box = region.box.copy()
-        self.work.spend(len(region.choices))
-        if not all(satisfy(choice, box) for choice in reversed(region.choices)):
-            return None
-        for chain, branches in region.passed.items():
-            # The latest branch first: in a chain of ever wider conditions it rules out all those before it.
-            while branches := chain.meeting(box, branches):
-                self.work.spend(2)
-                branch = branches.bit_length() - 1
-                branches ^= 1 << branch
-                if not satisfy(negation(chain.formulas[branch]), box):
-                    return None
-        return box
-
-
-def propagate(
-    box: Box, formulas: Iterable[Formula], work: Work | None = None
-) -> tuple[Box, list[Junction]] | None:
-    """Narrow the box by all that the formulas force (unit propagation).
-
-    Returns it with the choices that are still open, or None if the formulas clash.
-    """
-    box = box.copy()
-    while True:
-        choices: list[Junction] = []
-        narrowed = False
-        for formula in formulas:
-            if work is not None:
-                work.spend(len(formula.parts) if isinstance(formula, Junction) else 1)
-            rest = restrict(formula, box)
-            if rest is False:
-                return None
-            if isinstance(rest, Junction) and not rest.is_and:
-                choices.append(rest)
-            elif isinstance(rest, Within | Junction):
-                narrowed = narrowed or bool(choices) or isinstance(rest, Junction)
-                choices += impose(rest, box) or ()
-        if not narrowed:
-            return box, choices
-        formulas = choices
 
 
 class _Definitions:
