@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from treegen.arguments import Keyword, checked, takes_keywords
-from treegen.errors import plural
+from treegen.errors import ModelImportError, option, plural
 from treegen.files import StrPath
 from treegen.importers.options import ImportOptions
 from treegen.model import Model
@@ -20,6 +21,7 @@ _KEYWORDS = [
     Keyword(field.name, f"{str(field.type).removesuffix(' | None')} | None", None, field.metadata["help"])
     for field in fields(ImportOptions)
 ]
+_FOR_SQL = ("dialect", "types", "vars")
 
 
 class ImportedModel(Model):
@@ -33,7 +35,7 @@ class ImportedModel(Model):
 
 
 @checked
-@takes_keywords([keyword for keyword in _KEYWORDS if keyword.name != "dialect"])
+@takes_keywords([keyword for keyword in _KEYWORDS if keyword.name not in _FOR_SQL])
 def from_model(fitted: Any, **options: Any) -> ImportedModel:
     """Import a fitted model, and check the rules against it. Raises `ModelImportError` if they differ.
 
@@ -77,6 +79,9 @@ def import_file(path: StrPath, *, trust_pickle: bool = False, **options: Any) ->
     if reader := find_reader(path):
         read = reader.read(path, {**vars(given), "trust_pickle": trust_pickle})
         return ImportedModel(read.program, read.report, read.exported)
+    for name in _FOR_SQL:
+        if getattr(given, name):
+            raise ModelImportError(f"{os.fspath(path)}: {option(name)} is for a file whose name ends in .sql")
     return _as_model(from_file(path, trust_pickle, given))
 
 

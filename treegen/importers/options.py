@@ -58,6 +58,17 @@ class ImportOptions:
     dialect: str | None = field(
         default=None, metadata={"help": "The engine that a file of SQL is written for."}
     )
+    types: Mapping[str, str] | None = field(
+        default=None,
+        metadata={
+            "help": 'For SQL, the type of each column that it names: "integer", "decimal", "float", '
+            '"number", "date", "timestamp", "text", "binary" or "boolean".'
+        },
+    )
+    vars: Mapping[str, Any] | str | None = field(
+        default=None,
+        metadata={"help": "For a dbt model, the values of its variables: a mapping, or one in YAML or JSON."},
+    )
 
     def __post_init__(self) -> None:
         lists = {option("labels"): self.labels, option("names"): self.names} | {

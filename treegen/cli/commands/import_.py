@@ -3,6 +3,7 @@
 import csv
 import difflib
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -44,6 +45,10 @@ def import_command(
     dialect: Annotated[
         str | None, typer.Option(metavar="NAME", help="SQL: the engine that the query is written for.")
     ] = None,
+    variables: Annotated[
+        str | None,
+        typer.Option("--vars", metavar="YAML", help="SQL: a dbt model's variables, as in '{home: NL}'."),
+    ] = None,
     tidy: Annotated[
         Path | None,
         typer.Option(
@@ -84,17 +89,21 @@ def import_command(
 
     A workbook from `export --to xlsx` is read back, with a list of what was edited in it.
     DMN decision tables and SQL CASE expressions are read too; there --target picks a decision or column.
+    For SQL, --type needs no table, and also takes integer, decimal, float, timestamp and binary.
 
     Example: treegen import model.json --target status --labels good,bad -o model.rules
     """
     from treegen.exchange.readers import find_reader
 
+    reader = find_reader(file)
+    types = None
+    if reader is not None and "types" in reader.options:
+        types, table_flags = take_types(table_flags)
     if tidy and not table_flags.query:
         data_table = table_flags.second_source(data)
     else:
         data_table = table_flags.optional_source(data)
     tidy_table = table_flags.second_source(tidy)
-    reader = find_reader(file)
     is_edited_by_hand = reader is not None and reader.is_edited_by_hand
     if is_edited_by_hand:
         destination = ModelFile(output, force, [], source=file)
@@ -116,6 +125,8 @@ def import_command(
         rounds=rounds,
         float32=float32,
         dialect=dialect,
+        types=types,
+        vars=variables,
     )
     program = imported.program
     model = Model(unstamped(program) if is_edited_by_hand else stamped(program, "imported"))
@@ -139,6 +150,17 @@ def import_command(
     say(imported.summary)
     if losses:
         say(f"{output} had changed since the export, and these changes are now lost:\n{losses}")
+
+
+def take_types(flags: TableFlags) -> tuple[dict[str, str], TableFlags]:
+    """Return the types of --type, which for SQL need no table and have more words, and the other flags."""
+    types = {}
+    for pair in flags.types or ():
+        name, _, word = pair.rpartition("=")
+        if not name:
+            raise TreegenError(f"--type takes COL=TYPE, such as months=integer, not {pair}")
+        types[name] = word
+    return types, replace(flags, types=None)
 
 
 def _read_table(table: TableSource | None, flags: TableFlags) -> Any:

@@ -1,7 +1,7 @@
 """Reading a SQL `CASE` as rules. SQL is written by `treegen.emit.sql`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from treegen.errors import plural, require
@@ -15,7 +15,12 @@ from treegen.rules.syntax.literals import format_name, printable
 
 
 def read_sql(
-    path: StrPath, dialect: str | None = None, target: str | Sequence[str] | None = None, data: Any = None
+    path: StrPath,
+    dialect: str | None = None,
+    target: str | Sequence[str] | None = None,
+    data: Any = None,
+    types: Mapping[str, str] | None = None,
+    vars: Mapping[str, Any] | str | None = None,
 ) -> ReadRules:
     """Import the columns that `target` names, or else the outermost query's CASE columns."""
     require("sqlglot", "importing SQL")
