@@ -252,6 +252,17 @@ def test_income_tax_is_the_same_in_feels_decimals(node, tmp_path):
     assert theirs == [list(model.predict_one(row).values()) for row in rows]
 
 
+def test_dates_have_a_type_that_camunda_7_leaves_alone(tmp_path):
+    """It converts the value of a column or decision whose type is `date`, and rejects a FEEL date."""
+    model = treegen.parse(
+        'input d: date\ninput e: date\nlet last = max(d, e)\noutput y: date\nif d > "2024-01-01":\n'
+        "  return last\nreturn missing"
+    )
+    typed = re.findall(r'<(\w+) [^<>]*typeRef="date"', model.to_dmn())
+    assert typed == ["variable"] * len(model.inputs)
+    assert read_back(model, tmp_path) == model
+
+
 def test_the_command_replaces_only_its_own_file(tmp_path):
     command = "export", EXAMPLES / "golf.rules", "--to", "dmn", "-o", tmp_path / "golf.dmn"
     run(*command)
@@ -269,6 +280,7 @@ def test_it_validates_against_the_schema():
     models = [
         example("shipping"),
         example("nested"),
+        nested("E", "max(d, e)", "date", 0),
         *(treegen.Model(corpus.program(name)) for name in corpus.TREES),
     ]
     for model in (*models, *(treegen.parse(Policy(seed).text) for seed in range(40))):
@@ -285,8 +297,8 @@ def test_it_runs_on_feelin(node, tmp_path):
         (nested("years(coalesce(d, e, E), coalesce(e, d, E))", '"2001-02-03"', "number", 1), MIXED_ROWS)
     )
     for seed in range(25):
-        # Unlike FEEL, feelin rounds floats and has no least or greatest date. The export warns of case.
-        policy = Policy(seed, without=("round", "min", "max", "lower", "upper"))
+        # Unlike FEEL, feelin rounds floats and has no least or greatest date.
+        policy = Policy(seed, without=("round", "min", "max"))
         jobs.append((treegen.parse(policy.text), list(filter(is_finite, policy.rows(15)))))
     jobs = [(model, [dict.fromkeys(model.inputs) | row for row in rows]) for model, rows in jobs]
     theirs = run_on_feelin(node, tmp_path, [(model.to_dmn(), rows) for model, rows in jobs])

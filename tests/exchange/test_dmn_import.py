@@ -43,8 +43,8 @@ def test_the_cases_of_the_compatibility_kit(dmn_cases):
 
     checked = 0
     for path in sorted(dmn_cases.glob("*.dmn")):
-        if "ruleOrder" in path.name:
-            with pytest.raises(ModelImportError, match="RULE ORDER gives a list"):
+        if "ruleOrder" in path.name or "multi-collect" in path.name:
+            with pytest.raises(ModelImportError, match=r"(RULE ORDER|COLLECT) gives a list"):
                 treegen.import_file(path)
             continue
         model = treegen.import_file(path)
@@ -73,6 +73,9 @@ CELLS = {
         "not(null)": "1110",
         "not(2)": "1011",
         "not(< 2, 3)": "0100",
+        "not(? < 2)": "0110",
+        "cellInput > 2": "0010",
+        "< 9223372036854775807": "1110",
         "!= 2": "1011",
         "(1 + 1)": "0100",
         "[1, 3]": "1010",
@@ -136,6 +139,32 @@ def test_expressions_mean_what_they_do_on_feelin(imported, node, tmp_path):
         assert answers(imported(xml), rows) == wanted, expression
 
 
+@pytest.mark.parametrize(
+    ("expression", "x", "wanted"),
+    [
+        ("x * 1.1 <= 110", 100, True),
+        ("floor(x * 100)", 19.99, 1999),
+        ("ceiling(x * 100)", 1.1, 110),
+        ("x + 0.2 = 0.3", 0.1, True),
+        ("modulo(x, 0.1)", 0.3, 0),
+        ("round half up(x * 1.5, 2)", 0.67, 1.01),
+    ],
+)
+def test_arithmetic_is_decimal(expression, x, wanted, imported):
+    assert on(imported(decision("r", formula(expression))), "x", [x]) == [wanted]
+
+
+def test_cells_and_totals_are_decimal(imported):
+    logic = table(["x * 1.1"], "<= 110|0.1", "110|0.2", policy="COLLECT:SUM")
+    assert on(imported(decision("r", logic)), "x", [100]) == [0.3]
+
+
+def test_a_cell_reads_camundas_input_variable(imported):
+    named = 'xmlns:camunda="http://camunda.org/schema/1.0/dmn" camunda:inputVariable="it"'
+    logic = table(["x"], "it > 1|1").replace("<input>", f"<input {named}>")
+    assert on(imported(decision("r", logic)), "x", [1, 2]) == [None, 1]
+
+
 RULES = ("> 1|10", "> 2|30", "> 3|20")
 
 
@@ -173,6 +202,27 @@ def test_overlaps_are_reported(imported):
         read("UNIQUE", *(f"[{each}..{each + 1})|1" for each in range(30)))
         column = "<input>" + text("inputExpression", "s") + text("inputValues", '"a", "b"') + "</input>"
         read("UNIQUE", 'not("a")|1', 'not("b")|2', column=column)
+
+
+@pytest.mark.filterwarnings("ignore:.*forbids these overlaps")
+@pytest.mark.parametrize("padding", [0, 6], ids=["few", "many"])
+@pytest.mark.parametrize(
+    ("policy", "rules", "wanted"),
+    [
+        ("UNIQUE", ["<= 2|1|1", "[2..3]|1|1", "[3..4]|2|1"], [1, None, None, 2]),
+        ("ANY", ["<= 2|1|1", "[2..3]|1|1", "[3..4]|1|2"], [1, 1, None, 1]),
+        ("ANY", ["<= 3|x|1", "[2..4]|2|1"], [1, 2, None, 2]),
+        ("ANY", ["<= 3|1|null", "[2..4]|1|if x = 2 then null else 1"], [1, 1, None, 1]),
+    ],
+)
+def test_a_forbidden_overlap_has_no_answer(policy, rules, wanted, padding, imported):
+    rules = [*rules, *(f"> 9|{each}|0" for each in range(padding))]
+    logic = table(["x"], *rules, policy=policy, outputs=['<output name="p"/>', '<output name="q"/>'])
+    model = imported(decision("r", logic))
+    assert [first for first, _ in on(model, "x", [1, 2, 3, 4])] == wanted
+    assert f"which the hit policy {policy} forbids" in model.explain([{"x": 3}])[0]["reason"]
+    fed = imported(decision("r", logic), decision("top", formula("r.p"), "r"))
+    assert on(fed, "x", [1, 2, 3, 4]) == wanted
 
 
 NETWORK = (
@@ -261,18 +311,79 @@ def test_nested_forms_that_repeat_an_operand(form, core, wanted, imported):
 
 @pytest.mark.parametrize("inputs", [{}, {"customer": "Any"}])
 def test_a_path_is_an_input_without_a_declared_type(imported, inputs):
-    paths = ["customer.age", "customer.car.year", "customer.car.make", "customer.born.year"]
-    logic = table(paths, '> 17|< 2000|"VW"|2024|1')
+    paths = ["customer.age", "customer.car.year", "customer.car.make", "customer.born.year", "customer.born"]
+    logic = table(paths, '> 17|< 2000|"VW"|2024|< date("2025-01-01")|1')
     model = imported(decision("y", logic), inputs=inputs)
     assert "input customer.age: number\ninput customer.car.year: number\n" in model.to_text()
     customer = {"age": 18, "car": {"year": 1999, "make": "VW"}, "born": DAY}
     assert model.predict_one({"customer": customer}) == 1
 
 
-def test_a_table_tells_a_field_from_a_part_of_a_date(imported):
-    logic = decision("y", formula("car.year + 1"))
-    assert list(imported(logic, inputs={}).inputs) == ["car"]
-    assert list(imported(logic, inputs={}, data=[{"car.year": 1999}]).inputs) == ["car.year"]
+@pytest.mark.parametrize("part", ["year", "month", "day", "weekday", "days"])
+@pytest.mark.parametrize("inputs", [{}, {"car": "Any"}])
+def test_a_field_may_be_named_like_a_part_of_a_date(part, inputs, imported):
+    model = imported(decision("y", formula(f"car.{part} + 1")), inputs=inputs)
+    assert model.predict_one({"car": {part: 5}}) == 6
+
+
+@pytest.mark.filterwarnings("ignore:.*nothing shows the type")
+def test_what_shows_that_a_name_is_a_date(imported):
+    def inputs(*decisions, **options):
+        return set(imported(*decisions, **{"inputs": {}} | options).inputs)
+
+    year = decision("y", formula("car.year + 1"))
+    assert inputs(year, inputs={"car": "date"}) == {"car"}
+    assert inputs(year, data=[{"car": DAY}]) == {"car"}
+    assert inputs(year, data=[{"car.year": 1999}]) == {"car.year"}
+    assert inputs(year, data=[{"car": {"year": 1999}}]) == {"car.year"}
+    assert inputs(decision("y", formula("car.year + (sold - car).days"))) == {"car", "sold"}
+    typed = '<input><inputExpression typeRef="date"><text>car</text></inputExpression></input>'
+    assert inputs(decision("y", table([typed], "-|car.year"))) == {"car"}
+    assert "car.year" in inputs(decision("y", table(["car"], "not(null)|car.year + 1")))
+    assert "car.year" in inputs(decision("y", formula("car != null and car.year > 1")))
+    assert inputs(decision("car", formula("date(made)")), decision("y", formula("car.year"), "car")) == {
+        "made"
+    }
+
+
+BASE = decision("Base-rate", table(["x"], "> 0|10", "-|0", outputs=['<output name="rate"/>']))
+MIDDLE = decision("Middle", formula("Base-rate + 1"), "Base-rate")
+
+
+@pytest.mark.parametrize("inputs", [{}, {"x": "number"}])
+@pytest.mark.parametrize("name", ["Base-rate", "rate"])
+def test_a_decision_reads_one_that_it_requires_through_another(name, inputs, imported):
+    model = imported(BASE, MIDDLE, decision("Top", formula(f"Middle + {name}"), "Middle"), inputs=inputs)
+    assert (model.inputs, model.predict_one({"x": 1})) == (("x",), 21)
+
+
+@pytest.mark.parametrize("name", ["Middle", "rate", "Middle.year"])
+def test_a_decision_that_is_not_required_is_not_guessed(name, imported):
+    decisions = BASE, MIDDLE, decision("Top", formula(f"{name} + 1"))
+    with pytest.raises(ModelImportError, match=r"decision Top: it reads .* does not require; add the req"):
+        imported(*decisions, inputs={})
+    assert imported(*decisions, inputs={}, target="Top", data=[{name: 1}]).inputs == (name,)
+
+
+def test_names_that_can_only_be_inputs(imported):
+    first, second = decision("Net", formula("Net - Gross")), decision("Gross", formula("Net * 2"), "Net")
+    with pytest.warns(TreegenWarning, match="the output is new_Gross"):
+        assert imported(first, second, inputs={}).predict_one({"Net": 5, "Gross": 1}) == 8
+    top = decision("Top", formula("rate"), "Base-rate")
+    assert imported(BASE, top, inputs={"x": "number", "rate": "number"}).predict_one({"rate": 3}) == 3
+
+
+def test_a_name_that_engines_read_differently_is_refused(imported):
+    twin, top = BASE.replace("Base-rate", "Twin"), decision("Top", formula("rate"), "Base-rate", "Twin")
+    with pytest.raises(ModelImportError, match="rate is a result of Base-rate and a result of Twin"):
+        imported(BASE, twin, top, inputs={})
+    with pytest.raises(ModelImportError, match="rate is an input and a result of Base-rate"):
+        imported(BASE.replace(">x<", ">rate<"), decision("Top", formula("rate"), "Base-rate"), inputs={})
+
+
+def test_a_decision_has_no_fields_but_its_outputs(imported):
+    with pytest.raises(ModelImportError, match=r"cannot read trip.days .* write `\(b - a\).days`"):
+        imported(decision("trip", formula("b - a")), decision("y", formula("trip.days"), "trip"), inputs={})
 
 
 def test_a_word_without_quotes_is_reported(imported):
@@ -296,6 +407,10 @@ def test_a_word_without_quotes_is_reported(imported):
         (table(["x"], "[1..|1"), "ends too soon"),
         (formula("{a: 1}"), "a context"),
         (formula("x ** 2"), "a power"),
+        (formula("d.hour"), "cannot read d.hour, since d is no structure"),
+        (formula("when.year"), "when is a dateTime"),
+        (table(["x"], "9007199254740993|1"), "float64 rounds 9007199254740993 to 9007199254740992"),
+        (table(["b"], "b in (?)|1"), "what `?` means after `in`"),
         (formula("for i in 1..2 return i"), "a loop"),
         (formula("decimal(x, 2)"), "halves to even"),
         (formula('d > date and time("2024-01-01T00:00:00")'), "function `date and time`"),
@@ -321,6 +436,11 @@ def test_files_that_are_refused_whole(imported):
         definitions(namespace="urn:other"): "not the `definitions` of DMN",
         definitions(): "no decision",
         definitions(decision("a", formula("1"), "b")): "#b is not in this file",
+        definitions(
+            '<import namespace="urn:other"/>',
+            decision("a", formula("b"), "b").replace("#b", "urn:other#b"),
+            decision("b", formula("1")),
+        ): "urn:other#b is not in this file",
         definitions(decision("a", formula("b"), "b"), decision("b", formula("a"), "a")): "feed each other",
     }.items():
         with pytest.raises(ModelImportError, match=message):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from xml.parsers import expat
 
 from treegen.errors import ModelImportError
-from treegen.exchange.dmn.feel_parser import listed_texts
+from treegen.exchange.dmn.feel_parser import listed_texts, normal_name
 from treegen.exchange.draft import refusal
 from treegen.files import StrPath
 from treegen.rules.ast.nodes import Kind
@@ -43,6 +43,21 @@ class Element:
 
     def extension(self, attribute: str) -> str:
         return self.get(f"{EXTENSION} {attribute}")
+
+    @property
+    def name(self) -> str:
+        """Its name in the rules."""
+        original = listed_texts(self.extension("name"))
+        return original[0] if original else self.get("name") or self.get("id")
+
+    @property
+    def variable(self) -> str:
+        """Its name in FEEL."""
+        return normal_name((self.first("variable") or self).get("name") or self.get("name"))
+
+    @property
+    def type_reference(self) -> str:
+        return (self.first("variable") or self).get("typeRef")
 
     def all(self, *tags: str) -> Iterator["Element"]:
         return (child for child in self.children if child.tag in tags)

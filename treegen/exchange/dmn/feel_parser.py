@@ -8,11 +8,13 @@ the tokenizer.
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
 from functools import reduce
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple, TypeVar
 
-from treegen.errors import ModelImportError, warn
+from treegen.errors import ModelImportError
+from treegen.exchange.dmn.letter_case import REPLACEMENTS
 from treegen.exchange.draft import Expr, as_kind, call, case, constant, refusal
 from treegen.rules.syntax.literals import parse_date
 
@@ -75,8 +77,6 @@ FUNCTIONS = {
     "contains": "contains",
     "starts with": "starts_with",
     "ends with": "ends_with",
-    "lower case": "lower",
-    "upper case": "upper",
     "string length": "length",
 }
 """The functions that rules have too, by their names in FEEL."""
@@ -88,6 +88,8 @@ _OTHER_FUNCTIONS = (
     "get or else",
     "list contains",
     "replace",
+    "lower case",
+    "upper case",
     "years and months duration",
 )
 """The functions that are rewritten as something else."""
@@ -154,15 +156,18 @@ def names_in(text: str) -> list[str]:
     return [token.text for before, token in pairs if token.kind == "name" and before != ("sign", ".")]
 
 
-def paths_in(text: str) -> list[tuple[str, ...]]:
-    """Return each run of names with dots between them, such as `customer.born.year`."""
-    paths: list[tuple[str, ...]] = []
+def values_in(text: str) -> list[str]:
+    """Return the names and paths, such as `customer.born`, that the text reads, but for tests of null."""
+    paths: list[str] = []
     tokens = [_END, _END, *_PLAIN.tokens(text)]
-    for owner, before, token in zip(tokens, tokens[1:], tokens[2:], strict=False):
-        if token.kind == "name":
-            is_field = owner.kind == "name" and before == ("sign", ".")
-            paths.append((*paths.pop(), token.text) if is_field else (token.text,))
-    return [path for path in paths if len(path) > 1]
+    for at, token in enumerate(tokens):
+        if token.kind != "name":
+            continue
+        is_field = tokens[at - 2].kind == "name" and tokens[at - 1] == ("sign", ".")
+        paths.append(f"{paths.pop()}.{token.text}" if is_field else token.text)
+        if tokens[at + 1].text in ("=", "!=") and tokens[at + 2] == ("sign", "null"):
+            paths.pop()
+    return paths
 
 
 def is_plain_name(name: str) -> bool:
@@ -206,11 +211,14 @@ def parse_expression(text: str, place: str, names: FeelScope) -> Expr:
     return parser.whole(parser.expression)
 
 
-def parse_tests(text: str, place: str, names: FeelScope, subject: Expr) -> Expr | None:
-    """Return the condition that a cell's unary tests put on `subject`. None if it matches anything."""
+def parse_tests(text: str, place: str, names: FeelScope, subject: Expr, alias: str = "") -> Expr | None:
+    """Return the condition that a cell's unary tests put on `subject`. None if it matches anything.
+
+    `alias` is a name that stands for `?`.
+    """
     if text in ("", "-"):
         return None
-    parser = _FeelParser(text, place, names, subject)
+    parser = _FeelParser(text, place, names, subject, alias)
     return parser.whole(parser.cell)
 
 
@@ -225,9 +233,14 @@ def listed_texts(text: str) -> tuple[str, ...] | None:
 class _FeelParser:
     """A recursive-descent parser for one expression or cell."""
 
-    def __init__(self, text: str, place: str, names: FeelScope, subject: Expr | None = None) -> None:
+    def __init__(
+        self, text: str, place: str, names: FeelScope, subject: Expr | None = None, alias: str = ""
+    ) -> None:
         self._text, self._place, self._names, self._subject = text, place, names, subject
         self._tokens, self._at = names.tokenizer.tokens(text), 0
+        for at, token in enumerate(self._tokens):
+            if token == ("name", alias) and self._tokens[at - 1] != ("sign", "."):
+                self._tokens[at] = Token("sign", "?")
 
     def whole(self, parse: Callable[[], T]) -> T:
         """Run `parse`, and refuse any token that is left over."""
@@ -308,7 +321,9 @@ class _FeelParser:
         self._at = start
         expr = value()
         if Token("sign", "?") in self._tokens[start : self._at]:
-            return call("is true", expr)
+            if subject is not self._subject:
+                raise self._refusal("engines differ on what `?` means after `in`; write the input's name")
+            return as_kind("boolean", expr)
         if _is_true(subject) and not expr.is_null:
             return call("is true", expr)
         return expr if expr.readings else call("same", subject, expr)
@@ -395,11 +410,7 @@ class _FeelParser:
             raise self._unexpected()
         self._at += 1
         if kind == "number":
-            if math.isinf(float(text)):
-                raise self._refusal("float64 cannot hold that number")
-            if text.isdigit() and int(text) != float(text):
-                warn(f"{self._place}: float64 rounds {text} to {float(text):.0f}")
-            return self._constant(float(text))
+            return self._number(text)
         if kind == "string":
             return self._constant(text)
         if kind == "name":
@@ -420,10 +431,22 @@ class _FeelParser:
             return self._subject
         return self._constant() if text == "null" else self._constant(text == "true")
 
+    def _number(self, text: str) -> Expr:
+        """Return the number. A whole one that float64 rounds may be an id, so it can only be a bound."""
+        if math.isinf(number := float(text)):
+            raise self._refusal("float64 cannot hold that number")
+        if text.isdigit() and Decimal(text) not in (Decimal(number), Decimal(repr(number))):
+            before = [token.text for token in self._tokens[: self._at - 1] if token.text != "-"][-1:]
+            if {*before, self._tokens[self._at].text}.isdisjoint((*_ORDERS, "..")):
+                raise self._refusal(
+                    f"float64 rounds {text} to {number:.0f}; if it is an id, make it a string"
+                )
+        return self._constant(number)
+
     def _name(self, name: str) -> Expr:
         while self._tokens[self._at] == ("sign", "."):
             kind, part = self._tokens[self._at + 1]
-            if kind != "name" or part in DATE_PARTS:
+            if kind != "name":
                 break
             name, self._at = f"{name}.{part}", self._at + 2
         return self._names.read(name, self._place)
@@ -470,8 +493,6 @@ class _FeelParser:
             tests = [item if item.readings else call("same", subject, item) for item in arguments]
             return _any_of(subject, tests)
         self._expect(")")
-        if name in ("lower case", "upper case"):
-            warn(f"{self._place}: FEEL's `{name}` changes every letter, but rules change only A to Z")
         match name, arguments:
             case "round half up", [_, digits] if digits.value not in range(10):
                 raise self._refusal("rules round to a constant number of digits, from 0 to 9")
@@ -489,6 +510,11 @@ class _FeelParser:
                 return call("duration", *arguments)
             case "replace", [text, pattern, other] if (pattern.value, other.value) == (TRIM_PATTERN, ""):
                 return call("trim", text)
+            # `letter_case.CaseRewriter` rewrites the next two, once it can see how the result is used.
+            case "replace", [_, pattern, other] if (pattern.value, other.value) in REPLACEMENTS:
+                return call(name, *arguments)
+            case "lower case" | "upper case", [_]:
+                return call(name, *arguments)
         if name not in FUNCTIONS:
             raise self._refusal(f"rules have nothing like `{name}` with these arguments")
         return call(FUNCTIONS[name], *arguments)

@@ -6,7 +6,7 @@ say for themselves what a missing value does.
 
 import datetime
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import assert_never
 
@@ -113,13 +113,15 @@ class FeelPrinter:
         read: Callable[[str], Code],
         table: Callable[[nodes.Lookup | nodes.Cases], Code],
         shortened: Callable[[Code, Kind], Code],
+        case_templates: Mapping[nodes.Call, str],
     ) -> None:
         """Take the caller's three ways to refer to a value.
 
         `read` gives the value of a name, and `table` that of an expression that needs a decision. `shortened`
-        names an operand that is too long to be repeated.
+        names an operand that is too long to be repeated. `case_templates` spell each `lower` and `upper`.
         """
         self._read, self._table, self._shortened = read, table, shortened
+        self._case_templates = case_templates
 
     def value(self, expression: nodes.Expression) -> Code:
         return fold_expression(expression, self._combine)
@@ -141,6 +143,10 @@ class FeelPrinter:
                 return result
             case nodes.Call("round") if len(inner) == 1:
                 return _SPELLINGS["round"].of([*inner, Code("0")])
+            case nodes.Call("lower" | "upper"):
+                # The longest template nests 26 calls, so one inside another would be too deep to read.
+                operand = self._shortened(inner[0], "text")
+                return Spelling(self._case_templates[part]).of([operand])
             case nodes.Call(function) if function in _REPEATING:
                 kind = arguments(part)[0].kind
                 return _SPELLINGS[function].of([self._shortened(operand, kind) for operand in inner])

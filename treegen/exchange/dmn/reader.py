@@ -1,23 +1,34 @@
 """Reading a DMN file: its inputs, and its decisions with those that feed them."""
 
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from treegen.errors import nearest, option, plural, warn
+from treegen.errors import option, plural, warn
 from treegen.exchange.dmn.document import DmnType, DmnTypes, Element, read_definitions
 from treegen.exchange.dmn.feel_parser import (
     DATE_PARTS,
     FeelScope,
     Tokenizer,
+    is_plain_name,
     listed_texts,
     normal_name,
     parse_expression,
-    paths_in,
+    values_in,
 )
-from treegen.exchange.dmn.tables import DmnTable, check_language, feel_text, output_values, warn_of_overlaps
+from treegen.exchange.dmn.graph import DecisionGraph
+from treegen.exchange.dmn.letter_case import CaseRewriter
+from treegen.exchange.dmn.tables import (
+    DmnTable,
+    Overlap,
+    check_language,
+    feel_text,
+    find_overlaps,
+    output_values,
+)
 from treegen.exchange.draft import (
     Declared,
     Draft,
@@ -34,6 +45,7 @@ from treegen.exchange.lowering import lower
 from treegen.exchange.readers import ReadRules, target_names
 from treegen.files import StrPath
 from treegen.rules.ast import queries
+from treegen.rules.ast.nodes import Kind
 from treegen.rules.syntax.literals import format_name, printable, unused_name
 
 if TYPE_CHECKING:
@@ -59,92 +71,72 @@ _NOT_LOGIC = [
 
 def read_dmn(path: StrPath, target: str | Sequence[str] | None = None, data: Any = None) -> ReadRules:
     """Import the decisions that `target` names, or else those that feed no other."""
-    definitions, frame = read_definitions(path), open_table(data)
-    reader = _DmnReader(os.fspath(path), definitions, _fields_like_date_parts(definitions, frame))
-    chosen = reader.chosen(target_names(target))
-    draft = with_hints(reader.read(chosen), frame)
-    program = replace(lower(draft), bare_dots=reader.reads_a_path)
+    file, definitions, frame = os.fspath(path), read_definitions(path), open_table(data)
+    check_language(definitions, definitions.place)
+    graph = DecisionGraph(file, definitions)
+    chosen = graph.chosen(target_names(target))
+    new_reader = partial(_DmnReader, file, definitions, graph, frame, {})
+    reader = new_reader({})
+    rewriter = CaseRewriter(reader.read(chosen))
+    program = lower(rewriter.draft)
+    overlaps = {decision: find_overlaps(rewriter, table) for decision, table in reader.tables.items()}
+    if any(overlaps.values()):
+        with warnings.catch_warnings(action="ignore"):  # The first reading has given them all.
+            program = lower(CaseRewriter(new_reader(overlaps).read(chosen)).draft)
+    program = replace(program, bare_dots=reader.reads_a_path)
     check_against(program, frame)
-    warn_of_overlaps(draft, reader.tables)
-    names = ", ".join(format_name(_name(decision)) for decision in chosen)
+    names = ", ".join(format_name(decision.name) for decision in chosen)
     rules, inputs = plural(len(queries.rules(program)), "rule"), plural(len(program.inputs), "input")
-    return ReadRules(program, printable(f"Imported {names} from the DMN: {rules}, {inputs}."))
+    lines = [f"Imported {names} from the DMN: {rules}, {inputs}.", *reader.notes]
+    return ReadRules(program, "\n".join(map(printable, lines)))
 
 
-def _name(element: Element) -> str:
-    """Return the element's name in the rules."""
-    original = listed_texts(element.extension("name"))
-    return original[0] if original else element.get("name") or element.get("id")
+def _prefixes(path: str) -> list[str]:
+    """List the path and then its owners: `a.b.c`, `a.b` and `a`."""
+    parts = path.split(".")
+    return [".".join(parts[:end]) for end in range(len(parts), 0, -1)]
 
 
-def _variable(element: Element) -> tuple[str, str]:
-    """Return the element's name in FEEL, and its type reference."""
-    variable = element.first("variable") or element
-    return normal_name(variable.get("name") or element.get("name")), variable.get("typeRef")
-
-
-def _fields_like_date_parts(definitions: Element, frame: "Frame | None") -> list[str]:
-    """List the paths such as `car.year` that are fields, whether or not the file declares a type.
-
-    The file shows that by reading another field of the same owner, or the table by having such a column.
-    """
-    texts = {element.text() for element in definitions.below("text")}
-    paths = {path for text in texts if "." in text for path in paths_in(text)}
-    steps = {(".".join(path[:end]), path[end]) for path in paths for end in range(1, len(path))}
-    structures = {owner for owner, part in steps if part not in DATE_PARTS}
-    return sorted(
-        f"{owner}.{part}"
-        for owner, part in steps
-        if part in DATE_PARTS
-        and (owner in structures or (frame is not None and frame.has(f"{owner}.{part}")))
-    )
+def _type_option(name: str, kind: str) -> str:
+    return option("types", {name: kind})
 
 
 class _DmnReader:
-    def __init__(self, file: str, definitions: Element, fields: Sequence[str]) -> None:
-        """`fields` are paths to take as one name each, besides those that the file declares."""
-        check_language(definitions, definitions.place)
-        self._definitions, self._types = definitions, DmnTypes(definitions)
-        self._draft, self._fields = Draft(file), fields
-        self.tables: list[DmnTable] = []
+    def __init__(
+        self,
+        file: str,
+        definitions: Element,
+        graph: DecisionGraph,
+        frame: "Frame | None",
+        kinds: Mapping[str, Kind],
+        overlaps: Mapping[Element, Sequence[Overlap]],
+    ) -> None:
+        """`kinds` are the types that the user gave. `overlaps` are by decision, from an earlier reading."""
+        self._definitions, self._types, self._graph = definitions, DmnTypes(definitions), graph
+        self._draft, self._frame, self._kinds, self._overlaps = Draft(file), frame, kinds, overlaps
+        self.tables: dict[Element, DmnTable] = {}
+        """By decision."""
+        self.notes: dict[str, None] = {}
+        """Sentences for the report."""
         self.reads_a_path = False
         """Whether some input is a field of a structure. Only version 3 exports it as one again."""
-        self._decisions = list(definitions.all("decision"))
-        self._by_id = {decision.get("id"): decision for decision in self._decisions}
         self._inputs: dict[str, tuple[str, DmnType, Element]] = {}
         """By name in FEEL: its name in the rules, its type and its declaration."""
         for element in definitions.all("inputData"):
-            name, reference = _variable(element)
-            for path, found in self._types.fields(name, reference):
-                own = _name(element) + path.removeprefix(name)
+            for path, found in self._types.fields(element.variable, element.type_reference):
+                own = element.name + path.removeprefix(element.variable)
                 self._inputs[normal_name(path)] = own, found, found.component or element
+        self._declared = {name: found for name, (_, found, _) in self._inputs.items()}
         self._taken = {name for name, found, _ in self._inputs.values() if not found.fault}
         self._results: dict[Element, dict[str, str]] = {}
         """For each decision, the `let`s that hold its results, by their names in FEEL."""
-
-    def chosen(self, targets: Sequence[str]) -> list[Element]:
-        """Return the decisions with these names, or else those that feed no other."""
-        if not self._decisions:
-            raise refusal(self._draft.file, "it has no decision")
-        if targets:
-            return list(dict.fromkeys(map(self._decision_named, targets)))
-        feeding = {source for decision in self._decisions for source in self._required(decision)}
-        return [decision for decision in self._decisions if decision not in feeding] or self._decisions
-
-    def _decision_named(self, target: str) -> Element:
-        if found := [
-            decision for decision in self._decisions if target in (_name(decision), decision.get("id"))
-        ]:
-            return found[0]
-        names = list(map(_name, self._decisions))
-        close = nearest(target, names)
-        advice = f"did you mean {close}?" if close else f"it has {', '.join(names)}"
-        raise refusal(self._draft.file, f"{option('target')} must name a decision; {advice}")
+        self._odd_names: dict[Element, set[str]] = {}
+        """For each decision, the names that are more than words, among its results and those upstream."""
 
     def read(self, chosen: Sequence[Element]) -> Draft:
         """Build the draft. The chosen decisions are its outputs, and those that feed them are `let`s."""
         draft, lets = self._draft, {}
-        for decision in self._in_order(chosen):
+        for decision in self._graph.in_order(chosen):
             outputs, table = self._outputs(decision), self._table(decision)
             if [decision] == chosen:
                 draft.outputs, draft.root = outputs, self._value(decision, table, range(len(outputs)))
@@ -158,36 +150,11 @@ class _DmnReader:
         declared_first = [name for name, _, _ in self._inputs.values() if name in draft.inputs]
         draft.inputs = {name: draft.inputs[name] for name in (*declared_first, *draft.inputs)}
         self._take_lists()
-        return draft
-
-    def _required(self, decision: Element) -> list[Element]:
-        required = []
-        for requirement in decision.all("informationRequirement"):
-            for link in requirement.all("requiredDecision"):
-                if (found := self._by_id.get(link.get("href").rpartition("#")[2])) is None:
-                    raise refusal(link.place, f"the decision {link.get('href')} is not in this file")
-                required.append(found)
-        return required
-
-    def _in_order(self, chosen: Sequence[Element]) -> list[Element]:
-        """Return the decisions and all that they require, each after those that feed it."""
-        needs: dict[Element, list[Element]] = {}
-        pending = list(chosen)
-        for decision in pending:
-            if decision not in needs:
-                needs[decision] = self._required(decision)
-                pending += needs[decision]
-        try:
-            return list(TopologicalSorter(needs).static_order())
-        except CycleError as error:
-            cycle = error.args[1]
-            raise refusal(
-                cycle[0].place, f"decisions feed each other: {', '.join(map(_name, cycle))}"
-            ) from None
+        return with_hints(draft, self._frame)
 
     def _logic(self, decision: Element) -> Element:
         """Return the decision's table or literal expression."""
-        place = f"{decision.place}: decision {_name(decision)}"
+        place = f"{decision.place}: decision {decision.name}"
         logic = next((child for child in decision.children if child.tag not in _NOT_LOGIC), None)
         if logic is None:
             raise refusal(place, "it has no table or expression")
@@ -198,9 +165,9 @@ class _DmnReader:
     def _outputs(self, decision: Element) -> dict[str, Declared]:
         clauses = list(self._logic(decision).all("output"))
         if len(clauses) < 2:
-            kind, values, _, _ = self._types.of(_variable(decision)[1])
-            return {_name(decision): Declared(kind, next(map(output_values, clauses), None) or values)}
-        outputs = {_name(clause): Declared(None, output_values(clause)) for clause in clauses}
+            kind, values, _, _ = self._types.of(decision.type_reference)
+            return {decision.name: Declared(kind, next(map(output_values, clauses), None) or values)}
+        outputs = {clause.name: Declared(None, output_values(clause)) for clause in clauses}
         if len(outputs) < len(clauses) or not all(clause.get("name") for clause in clauses):
             raise refusal(clauses[0].place, "each output of a table needs a name of its own")
         return outputs
@@ -208,16 +175,17 @@ class _DmnReader:
     def _table(self, decision: Element) -> DmnTable | None:
         if (logic := self._logic(decision)).tag != "decisionTable":
             return None
-        self.tables.append(DmnTable(logic, _name(decision), self._names(decision), self._types))
-        return self.tables[-1]
+        overlaps = self._overlaps.get(decision, ())
+        self.tables[decision] = DmnTable(logic, decision.name, self._names(decision), self._types, overlaps)
+        return self.tables[decision]
 
     def _value(self, decision: Element, table: DmnTable | None, outputs: Sequence[int]) -> Expr:
         if table is not None:
             return table.decision(outputs, lambda name, value: named(self._define(name, value)))
         logic = self._logic(decision)
-        place = f"{logic.place}: decision {_name(decision)}"
+        place = f"{logic.place}: decision {decision.name}"
         value = parse_expression(feel_text(logic, place), place, self._names(decision))
-        return as_kind(self._types.of(_variable(decision)[1]).kind, value)
+        return as_kind(self._types.of(decision.type_reference).kind, value)
 
     def _define(self, wanted: str, value: Expr) -> str:
         name = unused_name(wanted, self._taken)
@@ -226,44 +194,121 @@ class _DmnReader:
         return name
 
     def _define_results(self, decision: Element, table: DmnTable | None, outputs: Sequence[str]) -> list[str]:
-        """Define a `let` for each output of the decision, and return their names.
-
-        FEEL reads a decision by its name. Camunda reads it by its id, or by its outputs' names.
-        """
+        """Define a `let` for each output of the decision, and return their names."""
         several = len(outputs) > 1
-        wanted = [f"{_name(decision)}.{output}" for output in outputs] if several else outputs
+        wanted = [f"{decision.name}.{output}" for output in outputs] if several else outputs
         lets = [
             self._define(name, self._value(decision, table, [place])) for place, name in enumerate(wanted)
         ]
         parts = [normal_name(clause.get("name")) for clause in self._logic(decision).all("output")]
-        given = {part: let for part, let in zip(parts, lets, strict=False) if part not in ("", *self._inputs)}
-        for name in filter(None, (decision.get("id"), _variable(decision)[0])):
+        given = {part: let for part, let in zip(parts, lets, strict=False) if part}
+        for name in filter(None, (decision.get("id"), decision.variable)):
             paths = [f"{name}.{part}" for part in parts] if several else [name]
             given |= zip(paths, lets, strict=True)
         self._results[decision] = given
+        odd = {name for name in given if not is_plain_name(name)}
+        self._odd_names[decision] = odd | self._odd_names_upstream(decision)
         return lets
 
-    def _names(self, decision: Element) -> FeelScope:
-        required = self._required(decision)
-        lets = {name: let for source in required for name, let in self._results[source].items()}
+    def _odd_names_upstream(self, decision: Element) -> set[str]:
+        return {name for source in self._graph.required(decision) for name in self._odd_names[source]}
 
-        def read(name: str, place: str) -> Expr:
+    def _names(self, decision: Element) -> FeelScope:
+        tokenizer = Tokenizer([*self._declared, *self._odd_names_upstream(decision)])
+        return FeelScope(tokenizer, partial(self._read, decision))
+
+    def _read(self, decision: Element, name: str, place: str) -> Expr:
+        """Return what a name or path stands for in the decision's FEEL."""
+        owner, _, part = name.rpartition(".")
+        may_be_date_part = bool(owner) and part in DATE_PARTS
+        if (source := self._source(decision, name, place)) is not None:
+            lets = self._results[source]
             if name in lets:
                 return named(lets[name], place)
-            if any(let_name.startswith(f"{name}.") for let_name in lets):
+            if may_be_date_part and owner in lets:
+                return call(part, named(lets[owner], place))
+            if any(other.startswith(f"{name}.") for other in lets):
                 raise refusal(place, f"{name} has several outputs; rules can read only one at a time")
-            return named(self._input(name, place), place)
+            advice = "; write `(b - a).days` in one expression" if part == "days" else ""
+            raise refusal(place, f"rules cannot read {name} from the decision {source.name}{advice}")
+        if name not in self._declared:
+            if may_be_date_part and self._is_date(owner, name):
+                return call(part, self._read(decision, owner, place))
+            for other in _prefixes(name):
+                found = self._declared.get(other, DmnType())
+                if found.kind or found.fault not in (None, "a structure", "a context"):
+                    raise refusal(place, f"rules cannot read {name}, since {other} is no structure")
+        return named(self._input(name, place), place)
 
-        return FeelScope(Tokenizer([*self._inputs, *self._fields, *lets]), read)
+    def _source(self, decision: Element, name: str, place: str) -> Element | None:
+        """Return the decision whose result the name or path reads. None if it reads an input."""
+        graph = self._graph
+        for head in _prefixes(name):
+            sources = [source for source in graph.by_name[head] if graph.feeds(source, decision)]
+            if head in self._declared:
+                # An id or an output's name is no name in FEEL, so it cannot hide an input.
+                return next((source for source in sources if source.variable == head), None)
+            rivals = []
+            if not sources:
+                sources = [source for source in graph.by_output[head] if graph.feeds(source, decision)]
+                rivals = ["an input"] if sources and head in self._inputs else []
+            rivals += [f"a result of {source.name}" for source in sources]
+            if len(rivals) > 1:
+                raise refusal(place, f"{head} is {' and '.join(rivals)}, and engines differ; rename one")
+            if sources:
+                return sources[0]
+        self._refuse_unrequired(decision, name, place)
+        return None
+
+    def _refuse_unrequired(self, decision: Element, name: str, place: str) -> None:
+        """Refuse a name that may be an input, or a decision whose requirement was forgotten."""
+        if any(map(self._is_given, _prefixes(name))):
+            return
+        for head in _prefixes(name):
+            for other in (*self._graph.by_name[head], *self._graph.by_output[head]):
+                if other is not decision and not self._graph.feeds(decision, other):
+                    cause = f"it reads {head} of the decision {other.name}, which it does not require"
+                    advice = f"add the requirement, or for an input give {_type_option(name, 'TYPE')}"
+                    raise refusal(place, f"{cause}; {advice}")
+
+    def _is_given(self, name: str) -> bool:
+        """Whether the user's types or table have this name."""
+        return name in self._kinds or (self._frame is not None and self._frame.has(name))
+
+    def _is_date(self, owner: str, path: str) -> bool:
+        """Whether a path such as `car.year` is a part of the date `owner`, and not a field of a structure."""
+        found = self._declared.get(owner, DmnType())
+        if found.kind or found.fault:
+            return found.fault not in ("a structure", "a context")
+        if self._is_given(path):
+            return False
+        if self._kinds.get(owner) == "date" or self._is_given(owner) or owner in self._values:
+            return True
+        fields = (name.removeprefix(f"{owner}.") for name in self._values if name.startswith(f"{owner}."))
+        if all(field in DATE_PARTS for field in fields):
+            note = f"{format_name(owner)} is read as a structure. If it is a date, give"
+            self.notes[f"{note} {_type_option(owner, 'date')}."] = None
+        return False
+
+    @cached_property
+    def _values(self) -> set[str]:
+        """The names and paths that the file uses as values, which a structure cannot be."""
+        texts = {element.text() for element in self._definitions.below("text")}
+        for table in self._definitions.below("decisionTable"):
+            rows = [[cell.text("text") for cell in rule.all("inputEntry")] for rule in table.all("rule")]
+            for position, column in enumerate(table.all("input")):
+                head = column.first("inputExpression") or column
+                cells = {cell for row in rows for cell in row[position : position + 1]}
+                if cells <= {"", "-", "null", "not(null)"} and not self._types.of(head.get("typeRef")).kind:
+                    texts.discard(head.text("text"))
+        return {name for text in texts for name in values_in(text)}
 
     def _input(self, name: str, place: str) -> str:
         """Declare the input that FEEL calls `name`, and return its name in the rules."""
         if name not in self._inputs:
             # Files for Camunda declare no inputs, and name them in the heads of columns.
-            declares_inputs = self._definitions.first("inputData") is not None
-            if declares_inputs and any(_variable(decision)[0] == name for decision in self._decisions):
-                raise refusal(place, f"it reads the decision {name}, which it does not require")
-            if name.partition(".")[0] not in self._inputs and (declares_inputs or ", rule " in place):
+            is_expected = self._is_given(name) or name.partition(".")[0] in self._inputs
+            if not is_expected and (self._declared or ", rule " in place):
                 warn(printable(f"{place}: nothing declares {format_name(name)}, so it is taken as an input"))
             self._inputs[name] = unused_name(name, self._taken), DmnType(), Element("", {}, place)
             self._taken.add(self._inputs[name][0])
@@ -282,7 +327,7 @@ class _DmnReader:
     def _take_lists(self) -> None:
         """Give each input without a list of values the one that a table's column has for it."""
         inputs = self._draft.inputs
-        for table in self.tables:
+        for table in self.tables.values():
             for subject, values in table.allowed:
                 name = subject.operands[0] if subject.op == "as" else subject
                 if name.op == "name" and name.text in inputs and not inputs[name.text].values:

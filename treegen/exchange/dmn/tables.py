@@ -11,7 +11,8 @@ from treegen.analysis.solver.search import Search
 from treegen.errors import warn
 from treegen.exchange.dmn.document import DmnTypes, Element
 from treegen.exchange.dmn.feel_parser import FeelScope, listed_texts, parse_expression, parse_tests
-from treegen.exchange.draft import Draft, Expr, as_kind, call, case, constant, fold_once, refusal
+from treegen.exchange.dmn.letter_case import CaseRewriter
+from treegen.exchange.draft import Expr, as_kind, call, case, constant, fold_once, refusal
 from treegen.exchange.lowering import lower_conditions
 from treegen.rules.ast.nodes import Kind
 from treegen.rules.syntax.literals import format_row, printable
@@ -19,6 +20,8 @@ from treegen.rules.syntax.literals import format_row, printable
 _LIST_POLICIES = ("RULE ORDER", "OUTPUT ORDER", "COLLECT")
 _POLICIES = ("UNIQUE", "ANY", "FIRST", "PRIORITY", *_LIST_POLICIES)
 _MAX_OVERLAPS = 10
+_INPUT_VARIABLE = "http://camunda.org/schema/1.0/dmn inputVariable"
+"""Camunda 7's attribute for the name by which a cell reads its input."""
 
 
 class DmnRule(NamedTuple):
@@ -34,11 +37,24 @@ class DmnRule(NamedTuple):
         return self.condition or constant(True)
 
 
+class Overlap(NamedTuple):
+    """Two rules, by number, that the hit policy forbids to match one row."""
+
+    earlier: int
+    later: int
+    description: str
+
+
 class DmnTable:
     """A parsed `decisionTable` element."""
 
-    def __init__(self, element: Element, title: str, names: FeelScope, types: DmnTypes) -> None:
+    def __init__(
+        self, element: Element, title: str, names: FeelScope, types: DmnTypes, overlaps: Sequence[Overlap]
+    ) -> None:
+        """`overlaps` are those that `find_overlaps` gave on an earlier reading."""
         self.title, self._names, self._types = title, names, types
+        self._overlaps = overlaps
+        self._conflicts: list[tuple[Expr, str]] | None = None
         self.place = f"{element.place}: decision {title}"
         self.policy, self._aggregation = element.get("hitPolicy") or "UNIQUE", element.get("aggregation")
         self.outputs = list(element.all("output"))
@@ -48,6 +64,7 @@ class DmnTable:
         ]
         inputs = list(element.all("input"))
         self._subjects = list(map(self._subject, inputs))
+        self._aliases = [column.get(_INPUT_VARIABLE) or "cellInput" for column in inputs]
         self.allowed = [
             (subject, values)
             for subject, column in zip(self._subjects, inputs, strict=True)
@@ -64,6 +81,11 @@ class DmnTable:
         """Return the expression for the outputs at these positions. `define` makes a `let`."""
         if self.policy == "PRIORITY":
             return self._first(self._by_priority(), outputs)
+        if self._overlaps:
+            if self._conflicts is None:
+                self._conflicts = self._conflict_tests(define)
+            errors = [(test, _rule([constant() for _ in outputs], why)) for test, why in self._conflicts]
+            return self._first(self.rows, outputs, errors)
         if self.policy != "COLLECT" or not self.rows:
             return self._first(self.rows, outputs)
         if self._aggregation in ("SUM", "COUNT"):
@@ -91,6 +113,27 @@ class DmnTable:
         )
         return list(filter(None, tests))
 
+    def _conflict_tests(self, define: Callable[[str, Expr], Expr]) -> list[tuple[Expr, str]]:
+        """Return the conditions under which a row breaks the hit policy, each with a reason."""
+        forbidden = f"which the hit policy {self.policy} forbids"
+        keys = [row.results if self.policy == "ANY" else (constant(float(row.number)),) for row in self.rows]
+        if len(self._overlaps) <= _MAX_OVERLAPS:
+            tests = []
+            for earlier, later, _ in self._overlaps:
+                both = self.rows[earlier - 1].test, self.rows[later - 1].test
+                test = call("and", *both, *_difference(keys[earlier - 1], keys[later - 1]))
+                tests.append((test, f"Rules {earlier} and {later} both match, {forbidden}"))
+            return tests
+        # The pairs grow with the square of the rules, so each rule is compared with the first that matches.
+        first = [
+            define(
+                f"{self.title} first match", case(zip((row.test for row in self.rows), column, strict=True))
+            )
+            for column in zip(*keys, strict=True)
+        ]
+        rivals = (call("and", row.test, *_difference(first, keys[row.number - 1])) for row in self.rows[1:])
+        return [(call("or", *rivals), f"Several rules match, {forbidden}")]
+
     def _terms(
         self, define: Callable[[str, Expr], Expr], value: Callable[[DmnRule], Expr], otherwise: Expr
     ) -> list[Expr]:
@@ -98,9 +141,12 @@ class DmnTable:
         cases = (case([(row.test, _rule([value(row)], row.reason))], otherwise) for row in self.rows)
         return [define(f"{self.title} rule {number}", term) for number, term in enumerate(cases, 1)]
 
-    def _first(self, rows: Sequence[DmnRule], outputs: Sequence[int]) -> Expr:
-        """Return the expression in which the first of these rows that matches gives the answer."""
-        branches = [
+    def _first(
+        self, rows: Sequence[DmnRule], outputs: Sequence[int], above: Sequence[tuple[Expr, Expr]] = ()
+    ) -> Expr:
+        """Return the expression in which the first row that matches answers, after the branches `above`."""
+        branches = [*above]
+        branches += [
             (row.test, _rule([row.results[position] for position in outputs], row.reason)) for row in rows
         ]
         if rows and rows[-1].condition is None:
@@ -163,8 +209,8 @@ class DmnTable:
             raise refusal(place(rule), "it does not have one entry for each input and each output")
         tests = [
             test
-            for cell, subject in zip(cells, self._subjects, strict=True)
-            if (test := parse_tests(feel_text(cell, place(cell)), place(cell), self._names, subject))
+            for cell, subject, alias in zip(cells, self._subjects, self._aliases, strict=True)
+            if (test := parse_tests(feel_text(cell, place(cell)), place(cell), self._names, subject, alias))
         ]
         results = (
             self._result(entry, place(entry), kind) for entry, kind in zip(entries, self._kinds, strict=True)
@@ -195,6 +241,17 @@ def _constant(expr: Expr) -> object:
     return (expr.operands[0] if expr.op == "as" else expr).value
 
 
+def _difference(one: Sequence[Expr], other: Sequence[Expr]) -> list[Expr]:
+    """Return the test that two rules' results differ, in a list that is empty if they always do."""
+    tests = []
+    for left, right in zip(one, other, strict=True):
+        if None in (_constant(left), _constant(right)):
+            tests.append(call("not", call("same", left, right)))
+        elif _constant(left) != _constant(right):
+            return []
+    return [call("or", *tests)]
+
+
 def _rule(results: Sequence[Expr], reason: str | None) -> Expr:
     if len(results) == 1 and reason is None:
         return results[0]
@@ -205,24 +262,24 @@ def output_values(output: Element) -> tuple[str, ...] | None:
     return listed_texts(output.text("outputValues", "text"))
 
 
-def warn_of_overlaps(draft: Draft, tables: Sequence[DmnTable]) -> None:
-    for table in tables:
-        if table.policy not in ("UNIQUE", "ANY") or len(table.rows) < 2:
-            continue
-        found = list(islice(_overlaps(draft, table), _MAX_OVERLAPS + 1))
-        if not found:
-            continue
-        head = f"{table.place}: the hit policy {table.policy} forbids these overlaps"
-        lines = [f"{head}, in which the rules take the first match:", *found[:_MAX_OVERLAPS]]
+def find_overlaps(rewriter: CaseRewriter, table: DmnTable) -> list[Overlap]:
+    """List the table's forbidden overlaps, up to one more than `_MAX_OVERLAPS`, and warn of them."""
+    if table.policy not in ("UNIQUE", "ANY") or len(table.rows) < 2:
+        return []
+    if found := list(islice(_overlaps(rewriter, table), _MAX_OVERLAPS + 1)):
+        head = f"{table.place}: the hit policy {table.policy} forbids these overlaps, so they have no answer:"
+        lines = [head, *(overlap.description for overlap in found[:_MAX_OVERLAPS])]
         if len(found) > _MAX_OVERLAPS:
             lines.append("and more")
         warn("\n  ".join(map(printable, lines)))
+    return found
 
 
-def _overlaps(draft: Draft, table: DmnTable) -> Iterator[str]:
-    """Yield a line for each pair of rules that can match one row, unless ANY lets them."""
+def _overlaps(rewriter: CaseRewriter, table: DmnTable) -> Iterator[Overlap]:
+    """Yield each pair of rules that can match one row, unless ANY lets them."""
     rows = table.rows
-    program, conditions = lower_conditions(draft, [*(row.test for row in rows), *table.allowed_conditions()])
+    tests = [*(row.test for row in rows), *table.allowed_conditions()]
+    program, conditions = lower_conditions(rewriter.draft, list(map(rewriter.rewritten, tests)))
     space = Space(program)
     formulas = list(map(space.formula, conditions))
     allowed = Region()
@@ -237,11 +294,13 @@ def _overlaps(draft: Draft, table: DmnTable) -> Iterator[str]:
         alike[answers[place]] = alike.get(answers[place], 0) | 1 << place
         for earlier in bits(index.meeting(region.box, rivals)):
             finding = search.find(region.narrow(formulas[earlier]))
-            pair = f"rules {rows[earlier].number} and {row.number}"
+            numbers = rows[earlier].number, row.number
+            pair = f"rules {numbers[0]} and {numbers[1]}"
             if finding.is_found:
-                yield f"{pair} both match {format_row(search.row(finding).items()) or 'every row'}"
+                example = format_row(search.row(finding).items()) or "every row"
+                yield Overlap(*numbers, f"{pair} both match {example}")
             elif not finding.is_empty:
-                yield f"{pair} may overlap: {finding.why_undecided}"
+                yield Overlap(*numbers, f"{pair} may overlap: {finding.why_undecided}")
 
 
 def _shape(result: Expr) -> object:

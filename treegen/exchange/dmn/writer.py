@@ -13,6 +13,7 @@ from treegen.errors import warn
 from treegen.exchange.dmn.document import EXTENSION, TYPE_REFS
 from treegen.exchange.dmn.feel_parser import FUNCTIONS, KEYWORDS, is_plain_name, names_in
 from treegen.exchange.dmn.feel_printer import FeelPrinter, cell, fits_a_cell, literal, literals
+from treegen.exchange.dmn.letter_case import case_templates
 from treegen.exchange.first_match import FirstMatchTable, first_match_table
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import all_of
@@ -35,8 +36,10 @@ _MAX_REPEATED = 80
 """The longest text of an operand that is written more than once. Nested, longer ones would multiply."""
 _MAX_PATH = 20
 """The most parts of a dotted name that is written as nested structures."""
-_CALLED = {*FUNCTIONS, "date", "replace"}
+_CALLED = {*FUNCTIONS, "date", "replace", "lower case", "upper case"}
 """A variable with one of these names would hide the function."""
+_DATE_TYPE = "t_date"
+"""An alias of `date`. Camunda 7 takes `date` itself for a date and time, and rejects a FEEL date under it."""
 
 # The diagram, in pixels.
 _MARGIN, _COLUMN, _ROW = 80, 220, 170
@@ -45,22 +48,15 @@ _DECISION_SIZE, _INPUT_SIZE = (180, 80), (180, 45)
 
 def to_dmn(program: Program) -> str:
     table = first_match_table(program, _TITLE)
-    _warn_of_differences(program)
     root = _DmnWriter(program).definitions(table)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _warn_of_differences(program: Program) -> None:
-    called = {part.function for part in queries.used_expressions(program) if isinstance(part, nodes.Call)}
-    if called & {"lower", "upper"}:
-        warn("lower and upper change only the letters A to Z, but on a DMN engine they change every letter")
-
-
 class _DmnWriter:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._printer = FeelPrinter(self._read, self._hoisted, self._shortened)
+        self._printer = FeelPrinter(self._read, self._hoisted, self._shortened, case_templates(program))
         self._three_valued = queries.three_valued(program)
         self._taken: set[str] = set(_CALLED)
         self._variables: dict[str, str] = {}
@@ -70,6 +66,8 @@ class _DmnWriter:
         self._anonymous: dict[str, Code] = {}
         self._needs: dict[str, list[str]] = {}
         self._decisions: list[Element] = []
+        self._has_dates = False
+        """Whether a decision or a column has the type `_DATE_TYPE`."""
 
     def definitions(self, table: FirstMatchTable) -> Element:
         """Build the whole document, with `table` as its main decision."""
@@ -92,6 +90,9 @@ class _DmnWriter:
         root = Element("definitions", _NAMESPACES, id="definitions", name=_shown(title), namespace=EXTENSION)
         root.attrib |= {"exporter": "treegen", "exporterVersion": __version__}
         types, data = self._input_data(inputs)
+        if self._has_dates:
+            types.append(Element("itemDefinition", id="date_type", name=_DATE_TYPE))
+            SubElement(types[-1], "typeRef").text = TYPE_REFS["date"]
         root.extend([*types, *self._feeding(self._ids[main]), *data])
         root.append(_diagram([element.attrib["id"] for element in data], self._needs))
         if renamed := [
@@ -164,6 +165,13 @@ class _DmnWriter:
         self._ids[variable] = f"{stem}_{len(self._ids) + 1}"
         return variable
 
+    def _type(self, kind: Kind) -> str:
+        """Return the type reference for a decision or a column."""
+        if kind != "date":
+            return TYPE_REFS[kind]
+        self._has_dates = True
+        return _DATE_TYPE
+
     def _read(self, name: str) -> Code:
         return self._anonymous[name] if name in self._anonymous else Code(self._variables[name])
 
@@ -203,7 +211,7 @@ class _DmnWriter:
         """Add a decision, which requires every variable that its logic reads."""
         own = self._ids[variable]
         decision = _named(Element("decision", id=own), variable, name)
-        typed = {} if len(outputs) > 1 else {"typeRef": TYPE_REFS[outputs[0].kind]}
+        typed = {} if len(outputs) > 1 else {"typeRef": self._type(outputs[0].kind)}
         SubElement(decision, "variable", typed, name=variable)
         texts = dict.fromkeys(element.text or "" for element in logic.iter("text"))
         self._needs[own] = list(dict.fromkeys(self._ids[read] for text in texts for read in names_in(text)))
@@ -226,11 +234,13 @@ class _DmnWriter:
             heads.append(("Other conditions", "true", "boolean"))
         for place, (name, text, kind) in enumerate(heads, 1):
             clause = SubElement(element, "input", id=f"{own}_input_{place}", label=_shown(name.rstrip("'")))
-            attributes = {"id": f"{own}_input_{place}_value", "typeRef": TYPE_REFS[kind]}
+            attributes = {"id": f"{own}_input_{place}_value", "typeRef": self._type(kind)}
             _with_text(SubElement(clause, "inputExpression", attributes), text)
         taken: set[str] = set()
         for place, output in enumerate(outputs, 1):
-            clause = SubElement(element, "output", id=f"{own}_output_{place}", typeRef=TYPE_REFS[output.kind])
+            clause = SubElement(
+                element, "output", id=f"{own}_output_{place}", typeRef=self._type(output.kind)
+            )
             _named(clause, _spelled(output.name, taken) if len(outputs) > 1 else variable, output.name)
             if output.values and all(
                 isinstance(results(row.rule, place)[place - 1], nodes.Leaf) for row in table.rows
