@@ -333,6 +333,8 @@ def test_what_shows_that_a_name_is_a_date(imported):
 
     year = decision("y", formula("car.year + 1"))
     assert inputs(year, inputs={"car": "date"}) == {"car"}
+    assert inputs(year, types={"car": "date"}) == {"car"}
+    assert inputs(year, types={"car.year": "number"}) == {"car.year"}
     assert inputs(year, data=[{"car": DAY}]) == {"car"}
     assert inputs(year, data=[{"car.year": 1999}]) == {"car.year"}
     assert inputs(year, data=[{"car": {"year": 1999}}]) == {"car.year"}
@@ -363,6 +365,16 @@ def test_a_decision_that_is_not_required_is_not_guessed(name, imported):
     with pytest.raises(ModelImportError, match=r"decision Top: it reads .* does not require; add the req"):
         imported(*decisions, inputs={})
     assert imported(*decisions, inputs={}, target="Top", data=[{name: 1}]).inputs == (name,)
+    assert imported(*decisions, inputs={}, target="Top", types={name: "number"}).inputs == (name,)
+
+
+@pytest.mark.parametrize(
+    ("types", "message"),
+    [({"x": "text"}, "declares x as number"), ({"z": "date"}, "names no input"), ({"x": "int"}, "not 'int'")],
+)
+def test_types_that_do_not_fit(types, message, imported):
+    with pytest.raises(ModelImportError, match=message):
+        imported(decision("y", formula("x + 1")), types=types)
 
 
 def test_names_that_can_only_be_inputs(imported):
@@ -453,6 +465,14 @@ def test_a_damaged_file_gets_an_error_and_no_traceback(imported):
     for piece, other in itertools.product(pieces, ("", "Risk.")):
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(ModelImportError):
             assert imported(xml[: piece.start()] + other + xml[piece.end() :]).to_text()
+
+
+def test_the_command_says_how_to_make_a_name_a_date(tmp_path):
+    (tmp_path / "a.dmn").write_text(definitions(decision("y", formula("born.year + 1"))))
+    done = run("import", "a.dmn", "-o", "a.rules", cwd=tmp_path)
+    assert "born is read as a structure. If it is a date, give --type born=date." in done.stderr + done.stdout
+    run("import", "a.dmn", "--type", "born=date", "-o", "a.rules", cwd=tmp_path)
+    assert "return year(born) + 1" in (tmp_path / "a.rules").read_text()
 
 
 def test_the_command(tmp_path):

@@ -54,7 +54,7 @@ def _is_given(value: object) -> bool:
 
 
 READERS: dict[str, Reader] = {
-    ".dmn": Reader("DMN", "treegen.exchange.dmn.reader:read_dmn", ("target", "data")),
+    ".dmn": Reader("DMN", "treegen.exchange.dmn.reader:read_dmn", ("target", "data", "types")),
     ".sql": Reader("SQL", "treegen.exchange.sql:read_sql", ("dialect", "target", "data", "types", "vars")),
     # `.xls` and `.ods` are listed only to get the "save it as .xlsx" error.
     **dict.fromkeys(

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from treegen.errors import option, plural, warn
 from treegen.exchange.dmn.document import DmnType, DmnTypes, Element, read_definitions
@@ -69,13 +69,21 @@ _NOT_LOGIC = [
 ]
 
 
-def read_dmn(path: StrPath, target: str | Sequence[str] | None = None, data: Any = None) -> ReadRules:
-    """Import the decisions that `target` names, or else those that feed no other."""
+def read_dmn(
+    path: StrPath,
+    target: str | Sequence[str] | None = None,
+    data: Any = None,
+    types: Mapping[str, str] | None = None,
+) -> ReadRules:
+    """Import the decisions that `target` names, or else those that feed no other.
+
+    `types` are those of inputs that the file leaves open.
+    """
     file, definitions, frame = os.fspath(path), read_definitions(path), open_table(data)
     check_language(definitions, definitions.place)
     graph = DecisionGraph(file, definitions)
     chosen = graph.chosen(target_names(target))
-    new_reader = partial(_DmnReader, file, definitions, graph, frame, {})
+    new_reader = partial(_DmnReader, file, definitions, graph, frame, _kinds(file, types or {}))
     reader = new_reader({})
     rewriter = CaseRewriter(reader.read(chosen))
     program = lower(rewriter.draft)
@@ -89,6 +97,15 @@ def read_dmn(path: StrPath, target: str | Sequence[str] | None = None, data: Any
     rules, inputs = plural(len(queries.rules(program)), "rule"), plural(len(program.inputs), "input")
     lines = [f"Imported {names} from the DMN: {rules}, {inputs}.", *reader.notes]
     return ReadRules(program, "\n".join(map(printable, lines)))
+
+
+def _kinds(file: str, types: Mapping[str, str]) -> dict[str, Kind]:
+    """Check the types that the user gave."""
+    known: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
+    for word in types.values():
+        if not isinstance(word, str) or word not in known:
+            raise refusal(file, f"{option('types')} takes {', '.join(known)} for an input, not {word!r}")
+    return {name: known[word] for name, word in types.items()}
 
 
 def _prefixes(path: str) -> list[str]:
@@ -150,6 +167,7 @@ class _DmnReader:
         declared_first = [name for name, _, _ in self._inputs.values() if name in draft.inputs]
         draft.inputs = {name: draft.inputs[name] for name in (*declared_first, *draft.inputs)}
         self._take_lists()
+        self._take_kinds()
         return with_hints(draft, self._frame)
 
     def _logic(self, decision: Element) -> Element:
@@ -323,6 +341,20 @@ class _DmnReader:
             self._draft.inputs[own] = Declared(kind, values, ask, optional=is_optional)
             self.reads_a_path |= "." in name
         return own
+
+    def _take_kinds(self) -> None:
+        """Give the inputs the types that the user gave. A type may also be for any column of the table."""
+        inputs, file = self._draft.inputs, self._draft.file
+        for name, kind in self._kinds.items():
+            if name in inputs:
+                if inputs[name].kind not in (None, kind):
+                    cause = f"the file declares {format_name(name)} as {inputs[name].kind}"
+                    raise refusal(file, f"{_type_option(name, kind)} does not fit: {cause}")
+                inputs[name] = inputs[name]._replace(kind=kind)
+            elif self._frame is None or not self._frame.has(name):
+                raise refusal(
+                    file, f"{_type_option(name, kind)} names no input; they are {', '.join(inputs)}"
+                )
 
     def _take_lists(self) -> None:
         """Give each input without a list of values the one that a table's column has for it."""
