@@ -4,6 +4,7 @@ from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
+from treegen.analysis.expects import example_rows
 from treegen.analysis.probe import TREE_PROBES, UNSHARED_ROWS, probe_rows
 from treegen.database.connection import Database
 from treegen.database.engines import connect
@@ -38,21 +39,21 @@ def verify(
     queries.rules(program)  # Refuses a model with a `learn` hole.
     given = {find_target(name).name: export for name, export in exports.items() if export is not None}
     targets = chosen_targets([*also, *given])
+    names = [declared.name for declared in queries.used_inputs(program)]
     with nullcontext(db) if isinstance(db, Database) else connect("sqlite" if db is None else db) as database:
         # A given export may return only labels, where an error in a tree shows only on a row that it flips.
         labels_only = given and any(map(queries.labels, queries.each_output(program)))
         probes = probe_rows(program, unshared_rows=TREE_PROBES if labels_only else UNSHARED_ROWS)
-        parts = [
-            probes.table,
-            Table.from_rows(program.inputs, [dict(case.given) for case in program.expects]),
-        ]
+        parts = [probes.table]
+        if program.expects:  # One may reach a rule for which the search found no row.
+            parts = [Table.joined([probes.table, example_rows(program)], names)]
         if given:
             # A fresh export reports its rule numbers, but a given one may not.
-            parts.append(contrasting_rows(program, probes.table))
+            parts.append(contrasting_rows(program, parts[0]))
         probe_count = sum(part.size for part in parts)
         if table is not None:
             parts.append(table)
-        rows = Table.joined(parts, [declared.name for declared in queries.used_inputs(program)])
+        rows = Table.joined(parts, names)
         comparison = Comparison(program, rows, probe_count)
         picked = comparison
         if output is not None:
