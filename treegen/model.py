@@ -530,6 +530,8 @@ class Model:
     ) -> Difference:
         """Prove that another model predicts alike, or list each region where it does not.
 
+        The result also lists what was edited. To compare a file of another format, use `import_file` first.
+
         Args:
             new: The model after the change.
             data: Rows on which to count the predictions that change.

@@ -75,7 +75,8 @@ def test_the_shipping_example_is_clean_and_canonical():
 
 def test_a_moved_threshold_is_one_region_that_leads_the_review():
     difference = treegen.parse(SHIPPING).diff(treegen.parse(SHIPPING.replace("post = 30", "post = 25")))
-    assert str(difference).startswith("Every change is where 25 < billed_kg <= 30.\n")
+    opening = "Edited:\n    heaviest_by_post: 30 → 25\n\nEvery change is where 25 < billed_kg <= 30.\n"
+    assert str(difference).startswith(opening)
     assert not difference.undecided and "is missing" not in str(difference)
     assert str(difference).count("length(country) == 2") == 1
     assert [change.old_rules for change in difference.changes] == [(5,), (6,), (7,), (8,)]

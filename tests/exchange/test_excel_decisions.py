@@ -1,6 +1,7 @@
 """The sheets of named decisions and the cells of named constants, unedited and edited."""
 
 import datetime
+import re
 import shutil
 import warnings
 from functools import partial
@@ -387,7 +388,8 @@ def test_a_workbook_with_decisions_in_cells_can_still_be_edited(tmp_path):
     done = commands.treegen("import", path)
     text = treegen.load(stored.with_suffix(".rules")).to_text()
     assert done.stdout == text.replace("return 0.1\n", "return 0.15\n").replace("from = 75", "from = 80")
-    assert "free_from, value: 75 → 80" in done.stderr and "definition discount, value: if" in done.stderr
+    assert "free_from, value: 75 → 80" in done.stderr
+    assert re.search(r"definition discount, value: .*return 0\.1 .*→ .*return 0\.15 ", done.stderr)
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from treegen.analysis.edits import ARROW, Edit, indented
 from treegen.analysis.solver.describe import EVERYWHERE
 from treegen.display import Block, Displayed, as_json, json_text
 from treegen.errors import plural
@@ -109,6 +110,8 @@ class Difference(Displayed):
     """What every change asks of rows without missing values, on names other than those of `within`."""
     reasons: tuple[ReasonChange, ...] = ()
     """The changes of reason alone, which play no part in `equal`."""
+    edits: tuple[Edit, ...] = ()
+    """What was edited in the text of the rules, in file order, whether or not a prediction changes."""
 
     @property
     def equal(self) -> bool | None:
@@ -120,6 +123,7 @@ class Difference(Displayed):
     def to_json(self) -> str:
         document: dict[str, Any] = {
             "equal": self.equal,
+            "edits": [edit._asdict() for edit in self.edits],
             "changes": list(map(_change_as_json, self.changes)),
             "undecided": [region._asdict() for region in self.undecided],
         }
@@ -135,10 +139,16 @@ class Difference(Displayed):
             }
         return json_text(document)
 
-    def blocks(self) -> list[Block]:
+    def describe(self, arrow: str = ARROW) -> str:
+        """Return the report, with this arrow between the two texts of an edit."""
+        return "\n\n".join(map(str, self.blocks(arrow)))
+
+    def blocks(self, arrow: str = ARROW) -> list[Block]:
         known = [change for change in self.changes if not change.only_missing]
         only_missing = [change for change in self.changes if change.only_missing]
         blocks: list[Block] = []
+        if self.edits:
+            blocks.append("\n".join(["Edited:", *indented([edit.describe(arrow) for edit in self.edits])]))
         if self.within and len(self.changes) > 1:
             blocks.append(f"Every change is where {self.within}.")
         if self.shared:
@@ -169,7 +179,7 @@ class Difference(Displayed):
             more = ", and may differ in more" if self.undecided else ""
             yield f"The models differ in {plural(len(self.changes), 'region')}{more}."
         elif self.undecided:
-            yield "No difference was found, but the models are not proved equal."
+            yield "Could not decide whether the models differ."
         else:
             yield "The models are equivalent: they give the same prediction for every possible input."
             if self.reasons:

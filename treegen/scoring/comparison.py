@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from treegen.analysis.changes import FIGURES, Difference, Figure, Flips
 from treegen.analysis.diff import diff
+from treegen.analysis.edits import find_edits
 from treegen.analysis.solver.budget import WORK_LIMIT
 from treegen.errors import TreegenError, option, warning_once
 from treegen.rules.ast import queries
@@ -25,14 +26,15 @@ def compare(
     target: str | None = None,
     work_limit: int = WORK_LIMIT,
 ) -> Difference:
-    """Find where two programs differ, and which rows of the table flip.
+    """Find what was edited, where two programs differ, and which rows of the table flip.
 
     Both are scored too if the table has the `target` column, by default named like the output.
     """
     if frame is None:
-        return diff(old, new, work_limit=work_limit)
-    difference, _ = compare_on(old, new, frame, target, work_limit)
-    return difference
+        difference = diff(old, new, work_limit=work_limit)
+    else:
+        difference, _ = compare_on(old, new, frame, target, work_limit)
+    return replace(difference, edits=tuple(find_edits(old, new)))
 
 
 def compare_on(

@@ -1,18 +1,21 @@
 """The commands that analyse rules: `check`, `diff` and `simplify`."""
 
 import json
+import sys
 import warnings
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import treegen
 from treegen.analysis.solver.budget import WORK_LIMIT
+from treegen.cli.commands.import_ import take_types
 from treegen.cli.console import deliver, say, show
 from treegen.cli.flags.common import JsonFlag, ModelPath, OutputNameFlag, OutputPath
+from treegen.cli.flags.compared import ComparedFile, ImportFlags
 from treegen.cli.flags.table import TableFlags
 from treegen.cli.overwriting import ForceFlag, ModelFile, TableFile
 from treegen.errors import TreegenError, plural
@@ -138,9 +141,12 @@ def _escaped(text: str) -> str:
 
 
 def diff_command(
-    old: Annotated[Path, typer.Argument(metavar="OLD", help="The rule file before the change.")],
-    new: Annotated[Path, typer.Argument(metavar="NEW", help="The rule file after it.")],
+    old: Annotated[
+        Path, typer.Argument(metavar="OLD", help="The rules before the change, or a file to import.")
+    ],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The same after it.")],
     reading: TableFlags,
+    importing: ImportFlags,
     data: DataFlag = None,
     target: Annotated[
         str | None,
@@ -162,10 +168,15 @@ def diff_command(
 ) -> None:
     """Prove that two models predict alike, or list each region where they differ, with an example.
 
+    It first lists what was edited. Either model may be any file that `treegen import` takes.
     Exits with 0 if they are proved equal, 1 if they differ, and 3 if that could not be decided.
 
     Example: treegen diff old.rules new.rules --data loans.csv --flipped flipped.csv
     """
+    files, types = [ComparedFile.of(old), ComparedFile.of(new)], None
+    options = importing.options(files)
+    if any(file.takes("types") for file in files):
+        types, reading = take_types(reading)
     source = reading.optional_source(data)
     if source is None and (flipped is not None or target is not None):
         raise TreegenError(f"--{'flipped' if flipped else 'target'} needs a table: add --data TABLE")
@@ -173,15 +184,25 @@ def diff_command(
         raise TreegenError("--flipped needs a file, since the report goes to standard output")
     destination = TableFile(flipped, force, [old, new, source])
     destination.check()
-    before, after = _load_for_diff(old, output), _load_for_diff(new, output)
+    rows: Any = source
+    hints: dict[str, Any] = {"types": types}
+    if source is not None and any(file.takes("data") for file in files):
+        from treegen.tables.frame import as_frame
+
+        hints["data"] = as_frame(source, options=reading.options())
+        if isinstance(source, Path):  # It may be standard input, which can be read only once.
+            rows = hints["data"]
+    before, after = (
+        _load_for_diff(file, own | hints, output) for file, own in zip(files, options, strict=True)
+    )
     if flipped is None:
-        difference = before.diff(after, source, reading.options(), target=target, work_limit=work_limit)
+        difference = before.diff(after, rows, reading.options(), target=target, work_limit=work_limit)
     else:
         from treegen.data import read_frame
         from treegen.scoring.comparison import flipped_columns
 
         # Only counts can stay in a database: the rows that flip have to be read.
-        frame = read_frame(before.program, source, reading.options())
+        frame = read_frame(before.program, rows, reading.options())
         difference = before.diff(after, frame, target=target, work_limit=work_limit)
         if (flips := difference.flips) is not None:
             with destination.writing():
@@ -189,20 +210,27 @@ def diff_command(
     if as_json:
         deliver(difference.to_json())
     else:
-        show(str(difference))
+        show(difference.describe(_arrow()))
     if flipped is not None and difference.flips is not None:
         say(f"Wrote {plural(len(difference.flips.rows), 'row')} to {flipped}")
     raise typer.Exit(_DIFF_EXIT_CODES[difference.equal])
 
 
-def _load_for_diff(path: Path, output: str | None) -> Model:
+def _arrow() -> str:
+    """Return an arrow that standard output can show."""
+    from treegen.analysis.edits import ARROW
+
+    return ARROW if ARROW.encode(sys.stdout.encoding or "utf-8", "ignore") else "->"
+
+
+def _load_for_diff(file: ComparedFile, options: dict[str, Any], output: str | None) -> Model:
     """Load one of the two models. If it has a `learn` hole or lacks the output, the error names its file."""
-    model = treegen.load(path)
+    model = file.load(options)
     try:
         queries.rules(model.program)
         return model if output is None else model.for_output(output)
     except TreegenError as error:
-        raise TreegenError(f"{path}: {error}") from None
+        raise TreegenError(f"{file.path}: {error}") from None
 
 
 def simplify_command(

@@ -3,15 +3,18 @@
 Rows fold back into the tree that they came from as far as the edits allow. The `else` of a block is a row
 that tests just what the whole block does. So the rows above it that test at least as much can stand in
 its block again, and any row that does not simply ends the block.
+
+Edits are worded here by sheet, row and cell, as the person who made them saw them, notes and evidence
+included. `analysis.edits` words those between two rule files, and both use the same matching and layout.
 """
 
-from bisect import bisect_left
-from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from treegen.analysis.diff import diff
-from treegen.errors import TreegenError, plural
+from treegen.analysis.edits import ARROW, contrasted, indented, shortened
+from treegen.analysis.matching import Origins, match_equal
+from treegen.errors import TreegenError
 from treegen.exchange.excel import layout
 from treegen.exchange.excel.cells import write_answer, write_condition
 from treegen.exchange.excel.declarations import Declaration, declarations
@@ -27,7 +30,7 @@ from treegen.rules.syntax.expression_printer import format_expression
 _MATCHING_PASSES = (("number", "when", "then"), ("when", "then"), ("number", "when"), ("when",), ("number",))
 """What two rows must share to be matched, from the most convincing."""
 
-_MAX_EDITS, _MAX_REGIONS = 40, 10
+_MAX_REGIONS = 10
 
 
 class RuleWords(NamedTuple):
@@ -51,9 +54,7 @@ def normalized(when: When) -> When:
     return When().narrowed(condition) if when.rest and (condition := when.condition) else when
 
 
-def match_rules(
-    old: Sequence[RuleWords], new: Sequence[RuleWords], numbers: Sequence[str]
-) -> list[int | None]:
+def match_rules(old: Sequence[RuleWords], new: Sequence[RuleWords], numbers: Sequence[str]) -> Origins:
     """Return for each new row the index of its old one, or None.
 
     Content counts before the number in the first column, which people copy, clear and renumber.
@@ -68,14 +69,12 @@ def match_rules(
 
     before = [features(str(index), words) for index, words in enumerate(old, 1)]
     after = list(map(features, numbers, new))
-    origins: list[int | None] = [None] * len(new)
+    origins: Origins = [None] * len(new)
     for names in _MATCHING_PASSES:
-        unmatched: dict[Hashable, deque[int]] = defaultdict(deque)
-        for index in sorted(set(range(len(old))).difference(origins)):
-            unmatched[tuple(before[index][name] for name in names)].append(index)
-        for index, row in enumerate(after):
-            if origins[index] is None and (found := unmatched.get(tuple(row[name] for name in names))):
-                origins[index] = found.popleft()
+        old_keys, new_keys = (
+            [tuple(row[name] for name in names) for row in side] for side in (before, after)
+        )
+        match_equal(origins, old_keys, new_keys)
     return origins
 
 
@@ -148,42 +147,23 @@ def _condition(entry: EditedRule, parent: EditedRule, positions: Sequence[Positi
 
 def changed_cells(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
     """Describe each cell whose text differs, by its heading."""
-    return [
-        f"{heading}: {_shown(old.get(heading))} → {_shown(new.get(heading))}"
-        for heading in {**old, **new}
-        if old.get(heading) != new.get(heading)
-    ]
+    changes = []
+    for heading in {**old, **new}:
+        if old.get(heading) != new.get(heading):
+            before, after = contrasted(_on_one_line(old.get(heading)), _on_one_line(new.get(heading)))
+            changes.append(f"{heading}: {before} {ARROW} {after}")
+    return changes
 
 
-def _shown(text: str | None) -> str:
-    line = " ".join((text or "(empty)").split())
-    return line if len(line) <= 100 else f"{line[:50]} … {line[-45:]}"
-
-
-def moved_rules(origins: Sequence[int | None]) -> set[int]:
-    """Return the fewest rules whose moving explains the order.
-
-    They are those outside a longest increasing subsequence.
-    """
-    kept = [origin for origin in origins if origin is not None]
-    ends: list[int] = []
-    previous: dict[int, int | None] = {}
-    for origin in kept:
-        length = bisect_left(ends, origin)
-        previous[origin] = ends[length - 1] if length else None
-        ends[length : length + 1] = [origin]
-    others, last = set(kept), ends[-1] if ends else None
-    while last is not None:
-        others.remove(last)
-        last = previous[last]
-    return others
+def _on_one_line(text: str | None) -> str:
+    return " ".join((text or "(empty)").split())
 
 
 def declaration_edits(old: Program, new: Program, on_sheets: Iterable[str]) -> Iterator[str]:
     """Describe each declaration that is new, changed or deleted, but not the rules of those `on_sheets`."""
 
     def title(declaration: Declaration) -> str:
-        return f"{declaration.role} {_shown(declaration.name or declaration.formula)}"
+        return f"{declaration.role} {shortened(_on_one_line(declaration.name or declaration.formula))}"
 
     def cells(declaration: Declaration) -> dict[str, str]:
         texts = {
@@ -208,9 +188,6 @@ def declaration_edits(old: Program, new: Program, on_sheets: Iterable[str]) -> I
 
 def edit_report(edits: Sequence[str], old: Program, new: Program) -> str:
     """List the edits, and then their effect on the answers."""
-    lines = [f"    {edit}" for edit in edits[:_MAX_EDITS]]
-    if len(edits) > _MAX_EDITS:
-        lines.append(f"    and {plural(len(edits) - _MAX_EDITS, 'more edit')}")
     try:
         difference = diff(old, new)
     except TreegenError as error:
@@ -220,4 +197,4 @@ def edit_report(edits: Sequence[str], old: Program, new: Program) -> str:
         effect = (
             str(difference) if is_short else " ".join([*difference.summary(), "`treegen diff` lists them."])
         )
-    return "\n".join([*lines, "", effect])
+    return "\n".join([*indented(edits), "", effect])

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from treegen.analysis.matching import moved
 from treegen.exchange.excel import layout
 from treegen.exchange.excel.edits import (
     EditedRule,
     RuleWords,
     changed_cells,
     match_rules,
-    moved_rules,
     nest,
     normalized,
 )
@@ -81,7 +81,7 @@ class Revision:
 
     def edits(self) -> Iterator[str]:
         """Describe each rule that is new, changed, moved or deleted."""
-        moved = moved_rules(self._origins)
+        elsewhere = moved(self._origins)
         for index, (row, origin) in enumerate(zip(self._rows, self._origins, strict=True)):
             after, rule = self._after[index], self._entries[index].rule
             if origin is None:
@@ -89,7 +89,7 @@ class Revision:
                 continue
             before, was = self._before[origin], self._old.rows[origin].rule
             note = self._old.note(origin)
-            changes = ["moved"] if origin in moved else []
+            changes = ["moved"] if origin in elsewhere else []
             changes += changed_cells(before.when, after.when)
             changes += changed_cells(before.then, after.then)
             changes += changed_cells(
