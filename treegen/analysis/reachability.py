@@ -1,13 +1,13 @@
 """Warnings about branches that no input takes, and about conditions that decide nothing."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from treegen.analysis.solver.axes import bits
 from treegen.analysis.solver.budget import OutOfWorkError, Work
-from treegen.analysis.solver.formulas import Formula, hull, negation
-from treegen.analysis.solver.regions import Reach, Region, Space, branches_of
+from treegen.analysis.solver.formulas import Formula, negation
+from treegen.analysis.solver.regions import ElifIndex, Reach, Region, Space, branches_of
 from treegen.analysis.solver.sampling import Sampler, nearest_rows
 from treegen.analysis.solver.search import Finding, Search
 from treegen.errors import plural
@@ -18,16 +18,28 @@ from treegen.rules.diagnostics import Code, Diagnostic, Source
 from treegen.rules.syntax.expression_printer import format_expression
 
 _MAX_OBSTACLES = 6
-_STEPS_PER_LINE = 10
+_STEPS_PER_LEVEL = 10
 _MAX_LINES_LISTED = 8
 
 
 class _Obstacle(NamedTuple):
     """A branch that the dead one lies inside, or else one that takes its inputs first."""
 
-    branch: Branch
-    encloses: bool
-    demand: Formula
+    level: Reach
+    """The branch of the same decision that is, or leads to, the dead one."""
+    place: int
+
+    @property
+    def branch(self) -> Branch:
+        return self.level.decision.branches[self.place]
+
+    @property
+    def encloses(self) -> bool:
+        return self.place == self.level.place
+
+    @property
+    def demand(self) -> Formula:
+        return self.level.formula if self.encloses else negation(self.level.chain.formulas[self.place])
 
 
 class _Shadowing:
@@ -50,8 +62,10 @@ class _Shadowing:
         self._work.begin()
         try:
             while not self._search.is_empty(region):
-                cause = self._first_decisive(region, dead)
-                if cause is None or len(found) == _MAX_OBSTACLES:
+                if len(found) == _MAX_OBSTACLES:
+                    return None
+                cause = self._first_decisive(region, dead, found[-1] if found else None)
+                if cause is None:
                     return None
                 found.append(cause)
                 region = region.narrow(cause.demand)
@@ -59,27 +73,39 @@ class _Shadowing:
             return None
         return found[::-1]
 
-    def _first_decisive(self, region: Region, dead: Reach) -> _Obstacle | None:
-        """Return the obstacle at which the region runs empty, applying them from the top of the file."""
-        for obstacle in _obstacles(dead):
-            self._work.spend(_STEPS_PER_LINE)
-            region = region.narrow(obstacle.demand)
-            if self._search.is_empty(region):
-                return obstacle
+    def _first_decisive(self, region: Region, dead: Reach, latest: _Obstacle | None) -> _Obstacle | None:
+        """Return the obstacle at which the region runs empty, applying them from the top of the file.
+
+        It lies above the `latest` that was found, since the region meets that one's demand.
+        """
+        path = [dead]
+        while parent := path[-1].parent:
+            path.append(parent)
+        for level in reversed(path):
+            self._work.spend(_STEPS_PER_LEVEL)
+            is_last = latest is not None and latest.level is level
+            count = latest.place if latest and is_last else level.place
+            passed = region.past_first(level.chain, count)
+            covering = level.chain.first_covering(region.box, count)
+            if count and (is_last or covering is not None or self._search.is_empty(passed)):
+                return _Obstacle(level, self._emptying_branch(region, level.chain, count, covering))
+            if level is not dead:
+                region = passed.narrow(level.formula)
+                if self._search.is_empty(region):
+                    return _Obstacle(level, level.place)
         return None
 
+    def _emptying_branch(self, region: Region, chain: ElifIndex, count: int, covering: int | None) -> int:
+        """Return the branch that takes the last of the region's inputs. The first `count` take them all."""
 
-def _obstacles(dead: Reach) -> Iterator[_Obstacle]:
-    """Yield the branches above and around a dead one that may stand in its way, in file order."""
-    path = [dead]
-    while parent := path[-1].parent:
-        path.append(parent)
-    around = hull(dead.formula)
-    for reach in reversed(path):
-        for place in bits(reach.chain.meeting(around, (1 << reach.place) - 1)):
-            yield _Obstacle(reach.decision.branches[place], False, negation(reach.chain.formulas[place]))
-        if reach is not dead:
-            yield _Obstacle(reach.branch, True, reach.formula)
+        def is_empty_after(place: int) -> bool:
+            return self._search.is_empty(region.past_first(chain, place + 1))
+
+        if covering is None:
+            return bisect_left(range(count - 1), True, key=is_empty_after)
+        if covering == 0 or not is_empty_after(covering - 1):
+            return covering
+        return bisect_left(range(covering - 1), True, key=is_empty_after)
 
 
 class Reachability:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from treegen.analysis.solver.budget import WORK_LIMIT, Work
 from treegen.analysis.solver.formulas import Formula, Within, join, negation
-from treegen.analysis.solver.regions import Reach, Region, Space, branches_of
+from treegen.analysis.solver.regions import ElifIndex, Reach, Region, Space, branches_of
 from treegen.analysis.solver.search import Search
 from treegen.errors import plural
 from treegen.rules.ast import nodes, queries
@@ -405,15 +405,22 @@ class _Trimmer:
             return condition
         parts, is_and = operands(condition), isinstance(condition, nodes.And)
         later = [self._neutral(part, is_and) for part in parts]
+        chain = None
+        if len(parts) > _MAX_CROSS_CHECKED:
+            chain = ElifIndex(list(map(negation, later)), self._space)
         kept: list[nodes.Condition] = []
         for place, part in enumerate(parts):
             context = region
-            if len(parts) <= _MAX_CROSS_CHECKED:
+            if chain is None:
                 context = region.narrow(join(True, later[place + 1 :]))
             is_redundant = self._search.is_empty(context.narrow(negation(later[place])))
             if not is_redundant or (not kept and place == len(parts) - 1):
                 kept.append(self._trim(part, context))
-                region = region.narrow(self._neutral(kept[-1], is_and))
+                if chain is None:
+                    region = region.narrow(self._neutral(kept[-1], is_and))
+                else:
+                    # With no later operand assumed, the part and its trimmed form agree in all the region.
+                    region = region.past(chain, place)
         return all_of(kept) if is_and else any_of(kept)
 
     def _neutral(self, part: nodes.Condition, is_and: bool) -> Formula:

@@ -173,6 +173,8 @@ class OrderedAxis(Axis):
         return [(self._starts[first], self._end(last)) for first, last in _runs(mask >> 1)]
 
     def pick(self, mask: int) -> Value | None:
+        if mask == MISSING_BIT:
+            return None
         picked = None
         for first, last in _runs(mask >> 1):
             picked = self._plain(self._starts[first], self._end(last))

@@ -1,20 +1,40 @@
 """Cutting a region into boxes, by DPLL on the masks. Here a `let` or a score is free to have any value."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from treegen.analysis.solver.budget import Work
+from treegen.analysis.solver.formula_index import FormulaIndex
 from treegen.analysis.solver.formulas import (
     Box,
     Formula,
     Junction,
     Within,
+    axes_in,
     first_test,
     impose,
+    join,
     negation,
     restrict,
     satisfy,
+    within,
 )
 from treegen.analysis.solver.regions import Region
+
+_UNITS_AT_ONCE = 8
+"""How many of the passed terms that force a bound are propagated together. They settle most of the rest."""
+_FEW_TERMS = 8
+"""So few passed terms are got past one by one. Of more, each greedy step must rule out half."""
+
+
+class _Part(NamedTuple):
+    """A part of the search: the inputs in a box that meet the formulas and none of the passed terms."""
+
+    box: Box
+    formulas: Iterable[Formula]
+    passed: Mapping[FormulaIndex, int]
+    empty_at: int | None = None
+    """The part is empty if no more than this many boxes have been found when its turn comes."""
 
 
 def boxes_in(region: Region, work: Work) -> Iterator[Box]:
@@ -25,24 +45,77 @@ def boxes_in(region: Region, work: Work) -> Iterator[Box]:
         yield region.inner
     if region.inner is region.box:
         return
-    for box in solutions(region.box, region.conditions(), work):
+    for box in _solutions(_Part(region.box, region.choices, region.passed), work):
         region.inner = box
         yield box
 
 
 def solutions(box: Box, formulas: Iterable[Formula], work: Work) -> Iterator[Box]:
     """Yield parts of the box that together cover where the formulas hold, by DPLL."""
-    stack = [(box, formulas)]
+    return _solutions(_Part(box, formulas, {}), work)
+
+
+def _solutions(whole: _Part, work: Work) -> Iterator[Box]:
+    """Run DPLL. A passed term joins the formulas only when its turn comes, so most are never visited."""
+    stack, found = [whole], 0
     while stack:
-        settled = propagate(*stack.pop(), work)
-        if settled is None:
+        part = stack.pop()
+        if part.empty_at == found or (settled := propagate(part.box, part.formulas, work)) is None:
             continue
         box, choices = settled
-        if not choices:
+        work.spend(len(box) * len(part.passed))
+        passed = {index: left for index, terms in part.passed.items() if (left := index.meeting(box, terms))}
+        if not choices and not passed:
+            found += 1
             yield box
-            continue
-        test = first_test(min(choices, key=lambda choice: len(choice.parts)))
-        stack += [(box, [negation(test), *choices]), (box, [test, *choices])]
+        else:
+            stack += _split(box, choices, passed, found)
+
+
+def _split(box: Box, choices: list[Junction], passed: dict[FormulaIndex, int], found: int) -> list[_Part]:
+    """Return simpler parts that together hold the same inputs. The last is to be searched first."""
+    covers = {index: index.cover(box, terms) for index, terms in passed.items()}
+    if any(cover.whole for cover in covers.values()):
+        return []
+    for index, terms in passed.items():
+        fixed = axes_in(choices)
+        for other in passed.keys() - {index}:
+            fixed |= other.axes(passed[other])
+        evading, left = index.evade(box, terms, fixed)
+        if evading:
+            # If there is no input with these values, there is none with any others.
+            elsewhere = negation(join(True, [within(*bound) for bound in evading.items()]))
+            return [
+                _Part(box, [elsewhere, *choices], passed, empty_at=found),
+                _Part(box | evading, choices, passed | {index: left}),
+            ]
+    for index, cover in covers.items():
+        if cover.but_for_one:
+            return [_taking_up(box, choices, passed, index, cover.but_for_one, _UNITS_AT_ONCE)]
+    if not choices:
+        index = max(covers, key=lambda index: covers[index].but_for_two.bit_count())
+        return [_taking_up(box, choices, passed, index, covers[index].but_for_two or passed[index], 1)]
+    test = first_test(min(choices, key=lambda choice: len(choice.parts)))
+    return [_Part(box, [negation(test), *choices], passed), _Part(box, [test, *choices], passed)]
+
+
+def _taking_up(
+    box: Box,
+    choices: list[Junction],
+    passed: dict[FormulaIndex, int],
+    index: FormulaIndex,
+    terms: int,
+    count: int,
+) -> _Part:
+    """Move the latest `count` of these passed terms to the formulas."""
+    formulas: list[Formula] = []
+    left = passed[index]
+    while terms and len(formulas) < count:
+        term = terms.bit_length() - 1
+        formulas.append(negation(index.formulas[term]))
+        terms ^= 1 << term
+        left ^= 1 << term
+    return _Part(box, [*formulas, *choices], passed | {index: left})
 
 
 def _greedy_box(region: Region, work: Work) -> Box | None:
@@ -51,13 +124,17 @@ def _greedy_box(region: Region, work: Work) -> Box | None:
     work.spend(len(region.choices))
     if not all(satisfy(choice, box) for choice in reversed(region.choices)):
         return None
-    for chain, branches in region.passed.items():
-        # The latest branch first: in a chain of ever wider conditions it rules out all those before it.
-        while branches := chain.meeting(box, branches):
+    for index, terms in region.passed.items():
+        most = terms.bit_count()
+        # The latest term first: in a chain of ever wider conditions it rules out all those before it.
+        while terms := index.meeting(box, terms):
+            if terms.bit_count() > most:
+                return None
+            most = max(terms.bit_count() // 2, _FEW_TERMS)
             work.spend(2)
-            branch = branches.bit_length() - 1
-            branches ^= 1 << branch
-            if not satisfy(negation(chain.formulas[branch]), box):
+            term = terms.bit_length() - 1
+            terms ^= 1 << term
+            if not satisfy(negation(index.formulas[term]), box):
                 return None
     return box
 

@@ -151,6 +151,17 @@ def hull(formula: Formula) -> Box:
     return around
 
 
+def axes_in(formulas: Iterable[Formula]) -> dict[Axis, None]:
+    """Return the axes that the formulas test, as an ordered set."""
+    axes: dict[Axis, None] = {}
+    for formula in formulas:
+        if isinstance(formula, Within):
+            axes[formula.axis] = None
+        elif isinstance(formula, Junction):
+            axes |= axes_in(formula.parts)
+    return axes
+
+
 def first_test(formula: Within | Junction) -> Within:
     while isinstance(formula, Junction):
         formula = formula.parts[0]

@@ -13,14 +13,15 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
-from treegen.analysis.solver.axes import MISSING_BIT, Axis, Interval, OrderedAxis, TextAxis, bits, lowest_bit
+from treegen.analysis.solver.axes import Axis, Interval, OrderedAxis, TextAxis, bits, lowest_bit
+from treegen.analysis.solver.formula_index import FormulaIndex
 from treegen.analysis.solver.formulas import (
     Box,
     Formula,
     Junction,
-    hull,
     impose,
     join,
     negation,
@@ -31,7 +32,7 @@ from treegen.rules.ast import nodes
 from treegen.rules.ast.conditions import fold_condition, operands, without_not
 from treegen.rules.ast.expressions import parts
 from treegen.rules.ast.nodes import Program
-from treegen.rules.ast.queries import arithmetic_lets, tests_in
+from treegen.rules.ast.queries import arithmetic_lets, tests_in, with_sources
 from treegen.rules.runtime import ensembles
 from treegen.rules.runtime.decimals import lets_in_decimals
 
@@ -111,7 +112,7 @@ class Space:
 
 
 class Region:
-    """The inputs in `box` that meet all the `choices` and take none of the `passed` branches of long chains.
+    """The inputs in `box` that meet all the `choices` and none of the `passed` terms of long chains.
 
     `is_void` says that the bounds alone rule everything out. `inner` is a box that lies wholly inside, where
     one is known; handing it down spares most branches a search. Nothing else changes once it is built.
@@ -123,7 +124,7 @@ class Region:
         self,
         box: Box | None = None,
         choices: tuple[Junction, ...] = (),
-        passed: dict[ElifIndex, int] | None = None,
+        passed: dict[FormulaIndex, int] | None = None,
         *,
         is_void: bool = False,
     ) -> None:
@@ -148,17 +149,32 @@ class Region:
 
     def past(self, chain: ElifIndex, branch: int) -> Region:
         """Return the part of the region in which that branch's condition is false or unknown."""
-        if chain.is_indexed(branch) and not self.is_void:
-            passed = self.passed | {chain: self.passed.get(chain, 0) | 1 << branch}
-            return Region(self.box, self.choices, passed)
-        return self.narrow(negation(chain.formulas[branch]))
+        if not chain.is_long:
+            return self.narrow(negation(chain.formulas[branch]))
+        region = self
+        for term in range(chain.starts[branch], chain.starts[branch + 1]):
+            # The negation of an `and` fits no box, and few regions need it, so it is left to the index.
+            if isinstance(formula := chain.terms.formulas[term], Junction):
+                region = region._without(chain.terms, 1 << term)
+            else:
+                region = region.narrow(negation(formula))
+        return region
+
+    def past_first(self, chain: ElifIndex, count: int) -> Region:
+        """Return the part of the region that takes none of the first `count` branches."""
+        return self._without(chain.terms, (1 << chain.starts[count]) - 1)
+
+    def _without(self, index: FormulaIndex, terms: int) -> Region:
+        if self.is_void or not terms:
+            return self
+        return Region(self.box, self.choices, self.passed | {index: self.passed.get(index, 0) | terms})
 
     def conditions(self) -> Iterator[Formula]:
         """Yield everything that must hold besides the box."""
         yield from self.choices
-        for chain, branches in self.passed.items():
-            for branch in bits(chain.meeting(self.box, branches)):
-                yield negation(chain.formulas[branch])
+        for index, terms in self.passed.items():
+            for term in bits(index.meeting(self.box, terms)):
+                yield negation(index.formulas[term])
 
 
 _VOID = Region(is_void=True)
@@ -218,7 +234,8 @@ def branches_of(
     space: Space, decision: nodes.Decision, parent: Reach | None, start: Region | None = None
 ) -> Iterator[Reach]:
     """Yield the branches of one decision: the body of `parent`, or else the root, reached from `start`."""
-    chain = space.chain(decision)
+    conditions = [branch.condition for branch in decision.branches if branch.condition is not None]
+    chain = ElifIndex(list(map(space.formula, conditions)), space)
     rest = (start or Region()) if parent is None else parent.region
     for place, formula in enumerate(chain.formulas):
         yield Reach(decision, chain, place, rest, rest.narrow(formula), parent)
@@ -227,65 +244,42 @@ def branches_of(
 
 
 class ElifIndex:
-    """A decision's conditions in order, without the `else`. A set of branches is a bit mask."""
+    """A decision's conditions in order, without the `else`. A set of branches is a bit mask.
 
-    def __init__(self, formulas: Sequence[Formula]) -> None:
+    A *term* is an operand of a condition's outermost `or`, or else the whole condition. Given the `space`,
+    a search may leave inputs missing to get past many terms at once, which is fast but gives odd examples.
+    """
+
+    def __init__(self, formulas: Sequence[Formula], space: Space | None = None) -> None:
         self.formulas = formulas
-        self.is_long = len(formulas) > _MAX_UNINDEXED_BRANCHES
-
-    def is_indexed(self, branch: int) -> bool:
-        """Whether to leave the branch's negation to `meeting`, as it fits no box and few regions need it."""
-        formula = self.formulas[branch]
-        return self.is_long and isinstance(formula, Junction) and (formula.is_and or bool(hull(formula)))
+        by_branch = list(map(_terms, formulas))
+        terms = [term for own in by_branch for term in own]
+        junctions = sum(isinstance(term, Junction) for term in terms)
+        self.is_long = max(len(formulas), junctions) > _MAX_UNINDEXED_BRANCHES
+        self.terms = FormulaIndex(terms, _free_axes(space) if space and self.is_long else ())
+        self.starts = list(accumulate(map(len, by_branch), initial=0))
+        """The place of each branch's first term, and then the number of terms."""
+        self._branches = self.terms if len(terms) == len(formulas) else FormulaIndex(formulas)
 
     def meeting(self, box: Box, branches: int) -> int:
         """Return those of the branches that may hold somewhere in the box. The others certainly do not."""
-        if self.is_long:
-            for axis, mask in box.items():
-                if (index := self._indexes.get(axis)) is not None:
-                    branches &= ~index.apart_from(mask)
-        return branches
+        return self._branches.meeting(box, branches) if self.is_long else branches
 
-    @cached_property
-    def _indexes(self) -> dict[Axis, _AxisIndex]:
-        masks: dict[Axis, list[tuple[int, int]]] = {}
-        for branch, formula in enumerate(self.formulas):
-            for axis, mask in hull(formula).items():
-                masks.setdefault(axis, []).append((branch, mask))
-        return {axis: _AxisIndex(tests) for axis, tests in masks.items()}
+    def first_covering(self, box: Box, count: int) -> int | None:
+        """Return the first branch, among the first `count`, that is seen to hold throughout the box."""
+        terms = self.terms.cover(box, (1 << self.starts[count]) - 1).whole
+        return bisect_right(self.starts, lowest_bit(terms)) - 1 if terms else None
 
 
-class _AxisIndex:
-    """The branches that confine one name, by the first and last cell that they allow."""
-
-    def __init__(self, tests: list[tuple[int, int]]) -> None:
-        self._confining = sum(1 << branch for branch, _ in tests)
-        self._allowing_missing = sum(1 << branch for branch, mask in tests if mask & MISSING_BIT)
-        present = [(branch, mask >> 1) for branch, mask in tests if mask >> 1]
-        self._by_first = _PrefixSets((lowest_bit(cells), branch) for branch, cells in present)
-        self._by_last = _PrefixSets((-cells.bit_length(), branch) for branch, cells in present)
-
-    def apart_from(self, mask: int) -> int:
-        """Return the branches that certainly allow none of these values."""
-        meeting = self._allowing_missing if mask & MISSING_BIT else 0
-        if cells := mask >> 1:
-            starting_in_time = self._by_first.up_to(cells.bit_length() - 1)
-            ending_late_enough = self._by_last.up_to(-lowest_bit(cells) - 1)
-            meeting |= starting_in_time & ending_late_enough
-        return self._confining ^ meeting
+def _terms(formula: Formula) -> Sequence[Formula]:
+    return formula.parts if isinstance(formula, Junction) and not formula.is_and else (formula,)
 
 
-class _PrefixSets:
-    """Finds, for any key, the set of branches whose key is no greater."""
-
-    def __init__(self, keyed_branches: Iterable[tuple[int, int]]) -> None:
-        sets, branches = {}, 0
-        for key, branch in sorted(keyed_branches):
-            branches = sets[key] = branches | 1 << branch
-        self._keys, self._sets = list(sets), [0, *sets.values()]
-
-    def up_to(self, key: int) -> int:
-        return self._sets[bisect_right(self._keys, key)]
+def _free_axes(space: Space) -> set[Axis]:
+    """Return the axes of the inputs that no tested `let` or score reads. Any value of theirs will do."""
+    inputs = {declared.name for declared in space.program.inputs}
+    tied = with_sources(space.program, space.axes.keys() - inputs)
+    return {axis for name, axis in space.axes.items() if name in inputs and name not in tied}
 
 
 def _score_bounds(program: Program) -> dict[str, Interval]:
