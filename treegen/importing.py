@@ -79,9 +79,9 @@ def import_file(path: StrPath, *, trust_pickle: bool = False, **options: Any) ->
     if reader := find_reader(path):
         read = reader.read(path, {**vars(given), "trust_pickle": trust_pickle})
         return ImportedModel(read.program, read.report, read.exported)
-    for name in _FOR_SQL:
+    for name in ("types", "vars"):
         if getattr(given, name):
-            raise ModelImportError(f"{os.fspath(path)}: {option(name)} is for a file whose name ends in .sql")
+            raise ModelImportError(f"{os.fspath(path)}: {option(name)} does not go with a trained model")
     return _as_model(from_file(path, trust_pickle, given))
 
 

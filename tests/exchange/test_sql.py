@@ -154,20 +154,12 @@ QUERIES = [
 ]
 
 
-@pytest.fixture
-def imported(tmp_path):
-    def read(sql, **options):
-        (tmp_path / "query.sql").write_text(sql, encoding="utf-8")
-        return treegen.import_file(tmp_path / "query.sql", **options)
-
-    return read
-
-
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_rules_answer_as_the_query_does(engine, imported):
     conditions = [*CONDITIONS, *OWN_CONDITIONS[engine]]
     cases = [f"CASE WHEN {each} THEN 'true' WHEN NOT ({each}) THEN 'false' END" for each in conditions]
-    database = engines.database(engine)
+    database, parts = engines.database(engine), set()
+    types = {"x": "float", "y": "float", **({"s": "binary", "u": "binary"} if engine == "mysql" else {})}
     with database.holding(TABLE) as name:
         if engine == "mysql":
             columns = (f"MODIFY {each} TEXT COLLATE utf8mb4_0900_bin" for each in ("s", "u"))
@@ -178,8 +170,16 @@ def test_the_rules_answer_as_the_query_does(engine, imported):
             wanted = [
                 float(each) if isinstance(each, Decimal) else each for _, each in sorted(answers.items())
             ]
-            model = imported(sql, dialect=engine, data=ROWS[:40])
-            assert [each["prediction"] for each in model.explain(ROWS)] == wanted, sql
+            model = imported(sql, dialect=engine, data=ROWS[:40], types=types)
+            rows = [dict(row) for row in ROWS]
+            for part in set(model.inputs) - set(COLUMNS):
+                parts.add(part)
+                values = database.query(f"SELECT {ROW_NUMBER}, {part} FROM {name} ORDER BY 1").rows
+                for row, (_, value) in zip(rows, values, strict=True):
+                    row[part] = value
+            assert [each["prediction"] for each in model.explain(rows)] == wanted, sql
+    # Only these two round a float's half to even.
+    assert parts == ({"ROUND(x)"} if engine in ("postgres", "mysql") else set())
 
 
 @pytest.mark.parametrize("engine", ["trino"])
@@ -299,9 +299,9 @@ def test_other_names_of_engines_have_a_known_meaning(dialect, imported):
 
 
 @pytest.mark.parametrize("escape", ["\\d83d", "\\12", "\\+110000"])
-def test_a_unicode_escape_that_is_no_character_is_refused(escape, imported):
-    with pytest.raises(ModelImportError, match="cannot import"):
-        imported(f"SELECT CASE WHEN s = U&'{escape}' THEN 1 END", dialect="trino")
+def test_a_unicode_escape_that_is_no_character_is_not_read(escape, imported):
+    model = imported(f"SELECT CASE WHEN s = U&'{escape}' THEN 1 END", dialect="trino")
+    assert model.inputs == (f"s = U&'{escape}'",)
 
 
 @pytest.mark.parametrize("dialect", ENGINES)
@@ -353,35 +353,11 @@ def test_which_columns_are_imported(imported):
         assert "output band: text" in imported(sql).to_text()
 
 
-def test_what_rules_cannot_compute_becomes_an_input(imported):
-    sql = """WITH sums AS (SELECT id, SUM(amount) AS total FROM orders GROUP BY id)
-    SELECT CASE WHEN total > 9 AND a.age > b.age AND a.age > 1 THEN 1 END
-    FROM sums, people AS a, people AS b"""
-    with pytest.warns(TreegenWarning, match=r"total: rules cannot compute `SUM\(amount\)`"):
-        assert imported(sql).inputs == ("total", "age", "b.age")
-    outer = "SELECT CASE WHEN n = 0 THEN 1 END FROM t LEFT JOIN (SELECT COALESCE(x, 0) AS n FROM u) q ON TRUE"
-    assert imported(outer).inputs == ("n",)
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "(SELECT * REPLACE (n * 2 AS n) FROM t)",
-        "(SELECT x + 1 FROM t) AS q(n)",
-        "(SELECT x + 1 AS n FROM t UNION ALL SELECT 0)",
-        "(SELECT x + 1 AS n FROM t GROUP BY ROLLUP (x))",
-    ],
-)
-def test_a_column_that_cannot_be_followed_is_named(source, imported):
-    with pytest.warns(TreegenWarning, match="n: rules cannot follow"):
-        assert imported(f"SELECT CASE WHEN n > 1 THEN 1 END FROM {source}", dialect="duckdb").inputs == ("n",)
-
-
 def test_columns_with_one_name_stay_apart(imported):
     def inputs(test, source="t"):
         return imported(f"SELECT CASE WHEN {test} THEN 1 END FROM {source}", dialect="postgres").inputs
 
-    assert inputs("t.home.zip = 1 AND t.work.zip = 2") == ("zip", "work.zip")
+    assert inputs("t.home.zip = 1 AND t.work.zip = 2") == ("home.zip", "work.zip")
     assert inputs('"Age" = 1 AND age = 2 AND AGE = 3') == ("Age", "age")
     assert inputs("y = 1 AND z = 2", "(SELECT x * 2 AS y, y + 1 AS z FROM t) AS q") == ("x", "y")
 
@@ -396,20 +372,13 @@ def test_a_table_settles_types_and_spelling(imported):
 @pytest.mark.parametrize(
     ("dialect", "sql", "topic"),
     [
-        ("postgres", "CASE WHEN x / 2 > 1 THEN 1 END", "1:11: integer division"),
         ("mysql", "CASE s WHEN 'a' THEN 1 END", "collation"),
         ("sqlserver", "CASE WHEN s LIKE N'a%' THEN 1 END", "collation"),
-        ("duckdb", "CASE WHEN x / y > 1 THEN 1 END", "division by zero"),
-        ("postgres", "CASE WHEN LOWER(s) = 'é' THEN 1 END", "letter case"),
-        ("trino", "CASE WHEN TRIM(s) = 'a' THEN 1 END", "TRIM"),
-        ("postgres", "CASE WHEN ROUND(x) = 2 THEN 1 END", "rounding"),
         ("sqlite", "CASE WHEN x <> NULL AND x > 1 THEN 1 END", "comparison with NULL"),
-        ("sqlite", "CASE WHEN x > '18' THEN 1 END", "is read as a number"),
-        ("sqlite", "CASE WHEN x = 9007199254740993 THEN 1 END", "long number"),
-        ("sqlite", "CASE WHEN a < b THEN 1 END", "nothing shows the type"),
+        ("sqlite", "CASE WHEN a IS NULL THEN 1 END", "nothing shows the type"),
         ("sqlite", "SELECT CASE WHEN x > 1 THEN 1 END FROM t WHERE y > 1", "WHERE"),
         ("sqlite", "SELECT CASE WHEN x > 1 THEN 1 END AS x FROM t", "the output is new_x"),
-        ("duckdb", "SELECT x + 1 AS y, CASE WHEN y > 1 THEN 1 END FROM t", "earlier column"),
+        ("snowflake", "CASE WHEN x / y > 1 THEN 1 END", "1:11: quotient"),
         ("oracle", "DECODE(x, 1, 'a', NULL, 'b', 'c')", "taken to be standard"),
         (None, "CASE WHEN s LIKE 'a%' THEN 1 END", "LIKE"),
     ],
@@ -424,35 +393,20 @@ def test_no_warning_where_the_meaning_is_the_same(imported):
     with warnings.catch_warnings(action="error", category=TreegenWarning):
         imported("CASE WHEN x * 1.0 / y > 1 AND s LIKE 'a%' THEN 1 END", dialect="sqlite")
         imported("CASE WHEN x / 2 > 1 THEN 1 END", dialect="postgres", data=[{"x": 0.5}])
-        imported("CASE WHEN x / 2 > 1 AND BINARY s = 'a' THEN 1 END", dialect="mysql")
+        imported("CASE WHEN x / 2e0 > 1 AND BINARY s = 'a' THEN 1 END", dialect="mysql")
 
 
 @pytest.mark.parametrize(
     ("dialect", "sql", "message"),
     [
-        (None, "CASE WHEN x > 1 THEN 1\nWHEN x % 2 = 0 THEN 2 END", "query.sql:2:6: cannot import `x % 2`"),
         (None, "CASE WHEN x > 1 THEN 1 ELSE 'a' END", 'query.sql:1:29: "a" is text, but'),
-        (None, "CASE WHEN s > 'm' THEN 1 END", "order only numbers and dates"),
-        (None, "CASE WHEN s LIKE 'a%b%c' THEN 1 END", "wildcards in one place"),
-        (None, "CASE WHEN s LIKE u THEN 1 END", "must be a constant"),
-        (None, "CASE WHEN x IN (SELECT y FROM t) THEN 1 END", "cannot import"),
-        (None, "CASE WHEN SUM(x) > 1 THEN 1 END", "one row at a time"),
-        (None, "CASE WHEN d < CURRENT_DATE THEN 1 END", "no clock"),
-        (None, "CASE WHEN CAST(x AS INT) = 1 THEN 1 END", "no such conversion"),
-        (None, "CASE WHEN d < '2024-01-31 10:00' THEN 1 END", "no times"),
-        ("postgres", "CASE WHEN j ->> 'a' = 'x' THEN 1 END", "cannot import `j ->> 'a'`"),
         (None, "CASE WHEN x > 1e999 THEN 1 END", "float64"),
         (None, "SELECT CASE WHEN x > THEN 1 END", "query.sql:1:"),
         (None, "CASE WHEN s = 'a THEN 1 END", "not closed"),
         (None, "SELECT x FROM t", "no column in it is a CASE"),
         (None, "", "no column in it is a CASE"),
-        (None, "SELECT IF(b, 1, 2) AS k FROM t UNION SELECT IF(b, 3, 4) AS k FROM u", "its own CASE"),
+        (None, "SELECT IF(b, 1, 2) AS k FROM t; SELECT IF(b, 3, 4) AS k FROM u", "its own CASE"),
         (None, "(" * 3000 + "1" + ")" * 3000, "nested too deeply"),
-        ("mysql", "CASE WHEN x DIV 2 = 1 THEN 1 END", "integer division"),
-        ("mysql", "CASE WHEN LENGTH(s) = 1 THEN 1 END", "counts bytes"),
-        ("sqlite", "CASE WHEN s COLLATE NOCASE = 'a' THEN 1 END", "collations"),
-        ("duckdb", "CASE WHEN CAST(x AS REAL) > 1 THEN 1 END", "no such conversion"),
-        ("sqlserver", "CASE WHEN s LIKE '[ab]%' THEN 1 END", "no wildcards but"),
         ("postgress", "1", "dialect takes sqlite"),
     ],
     ids=lambda each: str(each)[:40],

@@ -167,6 +167,12 @@ class _TypeVariable:
         return self.hint if self.hint in self.kinds and not is_overruled else self.kinds[0]
 
 
+class TypeConflictError(ModelImportError):
+    """The refusal of a draft whose types conflict. `expr` is the operation at which that showed."""
+
+    expr: Expr | None = None
+
+
 class TypeInference:
     """Infers the types in a draft by union-find, and refuses a draft in which they conflict."""
 
@@ -181,13 +187,18 @@ class TypeInference:
             self._variables[name] = _declared(name, None)
         self.visited: dict[Expr, None] = {}
         for key, expr in [*draft.lets.items(), (0, draft.root)]:
-            fold_once(expr, lambda part, _: self._visit(part), self.visited)
+            fold_once(expr, lambda part, _: self._checked(part), self.visited)
             self._unify(expr, key, expr)
         self._warn_of_guesses(draft)
 
     def of(self, key: Expr | str | int) -> Kind:
         """Return the type of an expression, of a name, or of the output at this position."""
         return self._find(key).kind
+
+    def is_shown(self, key: Expr | str | int) -> bool:
+        """Whether a constant, an operator or the user's table shows the type, so that it is no guess."""
+        variable = self._find(key)
+        return variable.has_evidence or variable.hint in variable.kinds
 
     def _find(self, key: Hashable) -> _TypeVariable:
         """Return the variable that stands for the key after all merges so far."""
@@ -198,6 +209,14 @@ class TypeInference:
             variable = variable.merged_into
         self._variables[key] = variable
         return variable
+
+    def _checked(self, expr: Expr) -> None:
+        try:
+            self._visit(expr)
+        except ModelImportError as error:
+            conflict = TypeConflictError(str(error))
+            conflict.expr = expr
+            raise conflict from None
 
     def _visit(self, expr: Expr) -> None:
         op, operands = expr.op, expr.operands
@@ -276,12 +295,8 @@ class TypeInference:
         return format_value(expr.readings[0]) if expr.readings else self._find(expr).title or "this"
 
     def _warn_of_guesses(self, draft: Draft) -> None:
-        variables = {name: self._find(name) for name in draft.inputs}
-        guesses = [
-            f"{format_name(name)} as {A_VALUE[variable.kind]}"
-            for name, variable in variables.items()
-            if not variable.has_evidence and variable.hint not in variable.kinds
-        ]
+        guessed = (name for name in draft.inputs if not self.is_shown(name))
+        guesses = [f"{format_name(name)} as {A_VALUE[self.of(name)]}" for name in guessed]
         if guesses:
             warn(
                 f"{self._file}: nothing shows the type of some inputs, so rules take {', '.join(guesses)}; "

@@ -36,10 +36,10 @@ class Reader(NamedTuple):
 
         `options` are all those of an import, with None, False or `{}` for one that was not given.
         """
-        given = {name: value for name, value in options.items() if _is_given(value)}
-        for name in given:
-            if name not in self.options:
+        for name, value in options.items():
+            if _is_given(value) and name not in self.options:
                 raise ModelImportError(f"{os.fspath(path)}: {option(name)} does not go with {self.title}")
+        given = {name: options[name] for name in self.options if options.get(name) is not None}
         result: ReadRules = resolve_name(self.function)(path, **given)
         return result
 

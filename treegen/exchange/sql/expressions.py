@@ -1,75 +1,78 @@
-"""From sqlglot's tree of an expression to an untyped one with the same meaning."""
+"""From sqlglot's tree of an expression to an untyped one with the same meaning.
 
-import math
+A part that rules cannot compute becomes an input. It is the smallest that has a value of its own.
+"""
+
+import datetime
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import Protocol
 
 from sqlglot import exp
 
-from treegen.errors import ModelImportError
 from treegen.exchange.draft import Expr, as_kind, call, case, constant, extreme_of_present, fold_once
-from treegen.exchange.sql import idioms
+from treegen.exchange.sql import arithmetic, casts, comparisons, idioms, literals, questions, surroundings
+from treegen.exchange.sql.context import (
+    INFINITY,
+    MACRO,
+    NO_MEANING,
+    SPARKS,
+    Context,
+    Findings,
+    UncomputableError,
+)
+from treegen.exchange.sql.questions import Use
+from treegen.exchange.sql.scopes import Path
 from treegen.exchange.sql.source import Sql, SqlFile
-from treegen.rules.ast.functions import COMPARISONS
-from treegen.rules.ast.nodes import Kind, Value
+from treegen.exchange.sql.storage import (
+    is_only,
+    stored_as,
+)
 from treegen.rules.ast.walk import fold
-from treegen.rules.syntax.literals import parse_date
 
-if TYPE_CHECKING:
-    from treegen.tables.frame import Frame
-
-_Storage = Literal["integer", "fraction", "unknown"]
 _OPS: dict[type[Sql], str] = {
-    exp.And: "and",
-    exp.Or: "or",
-    exp.Not: "not",
-    exp.EQ: "==",
-    exp.NEQ: "!=",
-    exp.LT: "<",
-    exp.LTE: "<=",
-    exp.GT: ">",
-    exp.GTE: ">=",
-    exp.NullSafeEQ: "same",
     exp.Coalesce: "coalesce",
-    exp.SafeDivide: "/",
     exp.Abs: "abs",
     exp.Floor: "floor",
     exp.Ceil: "ceil",
     exp.Sqrt: "sqrt",
-    exp.Lower: "lower",
-    exp.Upper: "upper",
-    exp.Contains: "contains",
-    exp.StartsWith: "starts_with",
-    exp.EndsWith: "ends_with",
     exp.Year: "year",
     exp.Month: "month",
     exp.Day: "day",
     exp.DayOfMonth: "day",
     exp.DayOfWeekIso: "weekday",
 }
-_ARITHMETIC: dict[type[Sql], str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/"}
-_CONVERSIONS: dict[str, Kind] = {
-    "tofloat64": "number",
-    "tostring": "text",
-    "todate32": "date",
-    "todate": "date",
-}
+_CONVERSIONS = {"tofloat64": "DOUBLE", "tostring": "TEXT", "todate32": "DATE", "todate": "DATE"}
 _DATE_FIELDS = {"YEAR": "year", "MONTH": "month", "DAY": "day", "ISODOW": "weekday"}
 _NOT_VALUES = (exp.Var, exp.Identifier, exp.JSONPath, exp.DataType)
-_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d.*")
-_TESTS = {"and", "or", "not", "in", "is missing", "is true", "same", *COMPARISONS}
+_NO_INPUTS = (
+    exp.Interval,
+    exp.Array,
+    exp.Tuple,
+    exp.Any,
+    exp.All,
+    exp.Star,
+    exp.Lambda,
+    exp.Kwarg,
+    exp.Distinct,
+)
+_TIME = re.compile(
+    r"\d{4}-\d\d-\d\d[ T]\d\d?:\d\d.*|\d{4}(-\d-\d\d?|-\d\d-\d|/\d\d?/\d\d?)|\d\d?[-/]\w{1,3}[-/]\d{4}"
+)
+"""A time, or a date in a form that only the engine reads."""
+_VALUES = (exp.Condition, exp.Query, exp.Filter, exp.AtTimeZone, exp.IgnoreNulls, exp.WithinGroup)
 _EXACT_COLLATION = re.compile(r"|c|posix|binary|ucs_basic|.*_bin(ary|2)?(_utf8)?", re.IGNORECASE)
-_UNICODE_ESCAPE = re.compile(r"\\(\\|\+.{0,6}|.{0,4})", re.DOTALL)
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_COUNTS_MIDNIGHTS = ("duckdb", "snowflake", "tsql", "mysql", "clickhouse", "redshift")
+"""The engines whose difference in days counts the midnights between two timestamps."""
 
 
-def is_decision(node: Sql) -> bool:
-    """Whether the node is a CASE or one of its kin, and not just a guard round a value."""
-    is_function = isinstance(node, exp.Anonymous) and node.name.lower() == "multiif"
-    return is_function or (isinstance(node, exp.Case | exp.If | exp.DecodeCase) and not idioms.guarded(node))
+class Inputs(Protocol):
+    """Where the translator gets its inputs. `path` leads to the SELECT that holds the node."""
+
+    def column(self, column: exp.Column, path: Path) -> Expr: ...
+
+    def part(self, node: Sql, path: Path, cause: str) -> Expr: ...
 
 
 def _operands(node: Sql) -> Sequence[Sql]:
@@ -78,8 +81,10 @@ def _operands(node: Sql) -> Sequence[Sql]:
         return found[:1]
     if dates := idioms.days_between(node):
         return dates
+    if quantified := comparisons.quantified_list(node):
+        return [(node.this if isinstance(node, exp.Escape) else node).this, *quantified[1]]
     match node:
-        case exp.Column() | exp.Query() | exp.AggFunc() | exp.Window() | exp.Interval():
+        case exp.Column() | exp.Query() | exp.AggFunc() | exp.Window() | exp.Interval() | exp.Filter():
             return ()
         case exp.And() | exp.Or():
             return list(node.flatten(unnest=False))
@@ -90,187 +95,156 @@ def _operands(node: Sql) -> Sequence[Sql]:
             return [node.this]
         case exp.Extract():
             return [node.expression]
-        case exp.Escape():
-            return [node.this.this, node.this.expression, node.expression]
+        case exp.Escape() if isinstance(node.this, exp.Like | exp.ILike):
+            return [node.this.this, node.this.expression]
     parts = (node.args.get(key) for key in node.arg_types)
     flat = (child for part in parts for child in (part if isinstance(part, list) else [part]))
     return [child for child in flat if isinstance(child, Sql) and not isinstance(child, _NOT_VALUES)]
 
 
+def _is_operator(node: Sql | None) -> bool:
+    """Whether it is an operator, other than a test, that could take less than all of a macro's text."""
+    return isinstance(node, exp.Binary | exp.Unary) and not isinstance(node, exp.Predicate | exp.Paren)
+
+
 class Translator:
-    """Translates SQL expressions. `read` resolves a column, and `frame` is the user's table, if any."""
+    """Translates SQL expressions. `given_up` has, by `id`, the nodes to take as inputs, and why."""
 
-    def __init__(self, file: SqlFile, read: Callable[[exp.Column], Expr], frame: "Frame | None") -> None:
-        self._file, self._meaning, self._read, self._frame = file, file.meaning, read, frame
-        self._storages: dict[Expr, _Storage] = {}
-        self._lets: dict[str | None, Expr] = {}
+    def __init__(self, file: SqlFile, inputs: Inputs, given_up: dict[int, str]) -> None:
+        self._file, self._meaning, self._inputs, self._given_up = file, file.meaning, inputs, given_up
+        self._context = Context(file)
+        self.storages = self._context.storages
+        self.findings: dict[Expr, Findings] = {}
+        """For each expression, those of the node that it was made for."""
 
-    def describe(self, name: str, value: Expr) -> None:
-        """Record what a `let` stands for."""
-        self._lets[name] = value
+    def translate(self, root: Sql, path: Path) -> Expr:
+        def operands(node: Sql) -> Sequence[Sql]:
+            return () if id(node) in self._given_up else _operands(node)
 
-    def translate(self, root: Sql) -> Expr:
-        return fold(root, _operands, self._combine)
+        def combine(node: Sql, inner: list[Expr]) -> Expr:
+            return self._combine(node, inner, path, is_root=node is root)
 
-    def _combine(self, node: Sql, inner: list[Expr]) -> Expr:
+        return fold(root, operands, combine)
+
+    def _combine(self, node: Sql, inner: list[Expr], path: Path, is_root: bool) -> Expr:
         """Translate one node, given its translated operands, and attach its place and comments."""
-        expr = self._translated(node, inner)
-        if not idioms.guarded(node):
-            idioms.warn_of_differences(self._file, node)
+        found = self._context.found = Findings(node)
+        try:
+            if id(node) in self._given_up:
+                raise UncomputableError(self._given_up[id(node)])
+            if unfit := next((operand for operand in inner if operand.op == "unfit"), None):
+                raise self._spread(node, unfit)
+            expr = self._translated(node, inner, path)
+        except UncomputableError as error:
+            is_no_value = isinstance(node, _NO_INPUTS) or not isinstance(node, _VALUES)
+            if (error.spreads or is_no_value) and not is_root:
+                return Expr("unfit", text=error.cause)
+            found, expr = Findings(node), self._inputs.part(node, path, error.cause)
         # Comments rise to the branch that they stand in.
-        below = () if is_decision(node) else (line for operand in inner for line in operand.comments)
-        comments = (*below, *(node.comments or ()))
-        if comments == expr.comments and expr.place:
-            return expr
-        placed = replace(expr, comments=comments, place=expr.place or self._file.place(node))
-        if expr in self._storages:
-            self._storages[placed] = self._storages[expr]
-        return placed
+        below = () if idioms.is_decision(node) else (line for operand in inner for line in operand.comments)
+        comments = (*below, *map(self._file.rendering.restored, node.comments or ()))
+        if comments != expr.comments or not expr.place:
+            placed = replace(expr, comments=comments, place=expr.place or self._file.place(node))
+            expr = self.copied(expr, placed)
+        fold_once(expr, lambda *_: found, self.findings)
+        return expr
 
-    def _translated(self, node: Sql, inner: list[Expr]) -> Expr:
+    def copied(self, old: Expr, new: Expr) -> Expr:
+        """Give a copy of an expression what is known of the original."""
+        if old in self.findings:
+            self.findings[new] = self.findings[old]
+        return self.storages.set(new, self.storages.of(old))
+
+    def _spread(self, node: Sql, unfit: Expr) -> UncomputableError:
+        """Return the error for a node with an operand that can be no input. It may be none itself."""
+        cause = unfit.text or NO_MEANING
+        if cause == MACRO:
+            is_cut = _is_operator(node) and _is_operator(node.parent) and not isinstance(node.parent, exp.Or)
+            return UncomputableError(cause, is_cut)
+        if cause == INFINITY:
+            return UncomputableError(
+                cause, not isinstance(node, exp.Predicate) and surroundings.is_inside_arithmetic(node)
+            )
+        return UncomputableError(cause, isinstance(node, exp.Paren | exp.Neg))
+
+    def _translated(self, node: Sql, inner: list[Expr], path: Path) -> Expr:
+        if isinstance(node, exp.Column):
+            if self._file.has_hole(node.name) or self._file.has_hole(node.table):
+                raise UncomputableError(MACRO, not surroundings.is_whole_operand(self._file, node))
+            if node.is_star:
+                raise UncomputableError(spreads=True)
+            return self._inputs.column(node, path)
         if guard := idioms.guarded(node):
-            value = as_kind(guard[1], inner[0])
-            if guard[1] == "number":
-                self._storages[value] = "fraction"
-            return value
+            storage = stored_as("float" if guard[1] == "number" else guard[1])
+            return self.storages.set(as_kind(guard[1], inner[0]), storage)
         if spelled := idioms.spelled_boolean(node):
             return call("==", inner[0], spelled[1])
         if prefix := idioms.prefix_test(node):
-            texts = node.expressions or [node.expression]
-            test = call("or", *(call(prefix[1], inner[0], text.name) for text in texts))
+            texts = [text.name for text in node.expressions or [node.expression]]
+            if any(map(self._file.has_hole, texts)):
+                raise UncomputableError(MACRO)
+            subject, *ends = comparisons.collated(self._context, [inner[0], *map(constant, texts)])
+            test = call("or", *(call(prefix[1], subject, end) for end in ends))
             return call("not", test) if isinstance(node, exp.NEQ) else test
         if idioms.days_between(node):
-            days = call("days", *inner)
-            self._storages[days] = "fraction"
-            return days
-        if type(node) in _OPS:
-            return self._operation(node, _OPS[type(node)], inner)
-        if type(node) in _ARITHMETIC:
-            return self._arithmetic(node, *map(_as_number, inner))
-        if is_decision(node):
+            self._context.found.uses.append(Use(node, "days", inner))
+            return self.storages.set(call("days", *inner), stored_as("float"))
+        if isinstance(node, exp.And | exp.Or | exp.Not):
+            return call(node.key, *map(self._as_condition, inner))
+        if type(node) in _OPS and not node.args.get("to"):
+            return call(_OPS[type(node)], *inner)
+        if type(node) in arithmetic.OPERATORS:
+            return arithmetic.operation(self._context, node, *map(arithmetic.as_number, inner))
+        if idioms.is_decision(node):
             return self._decision(node, inner)
-        expr = self._constant(node, inner) or self._test(node, inner) or self._function(node, inner)
-        if expr is None:
-            raise self._unknown(node)
-        return call("not", expr) if node.args.get("negate") else expr
-
-    def _unknown(self, node: Sql) -> ModelImportError:
+        expr = (
+            self._constant(node, inner)
+            or comparisons.translate_test(self._context, node, inner)
+            or self._function(node, inner)
+        )
+        if expr is not None:
+            return expr
         if isinstance(node, exp.AggFunc | exp.Window | exp.Query | exp.Exists):
-            cause = "rules see one row at a time; compute it in a WITH, and it becomes an input"
-        elif isinstance(node, exp.CurrentDate | exp.CurrentTimestamp | exp.CurrentDatetime):
-            cause = "rules have no clock; put a column such as `today` in its place"
-        elif isinstance(node, exp.IntDiv):
-            cause = "rules have no integer division; write FLOOR(a * 1.0 / b) if neither is negative"
-        else:
-            cause = "rules have nothing with this meaning; compute it in a WITH, and it becomes an input"
-        return self._file.refusal(node, cause)
+            raise UncomputableError("rules see one row at a time")
+        raise UncomputableError()
 
     def _constant(self, node: Sql, inner: list[Expr]) -> Expr | None:
         match node:
             case exp.Null():
                 return constant()
             case exp.Boolean():
-                return constant(node.this, float(node.this))
+                readings = (node.this, float(node.this))
+                # There TRUE is the number 1, which a column of integers need not hold to count as true.
+                is_number = self._meaning.parser in ("sqlite", "mysql") and isinstance(
+                    node.parent, exp.EQ | exp.NEQ
+                )
+                return constant(*(readings[::-1] if is_number else readings))
             case exp.Literal() if not node.is_string:
-                return self._number(node)
-            case exp.ByteString() if self._meaning.parser not in ("postgres", "duckdb"):
-                return None  # Only on those two does sqlglot use this node for E'…'.
-            case exp.Literal() if _TIME.fullmatch(node.name) and not isinstance(
-                node.parent, exp.If | exp.Case
-            ):
-                raise self._file.refusal(node, "rules hold days but no times; compare with a day")
-            case exp.Literal() | exp.National() | exp.RawString() | exp.ByteString():
-                return _text(node.name)
-            case exp.UnicodeString() if not node.args.get("escape"):
-                with suppress(ValueError):
-                    return _text(_UNICODE_ESCAPE.sub(_unescaped, node.name))
-            case exp.HexString() if isinstance(node.parent, exp.Introducer) and "utf8" in node.parent.name:
-                with suppress(ValueError):
-                    return _text(bytes.fromhex(node.name).decode())
+                return arithmetic.number(self._context, node)
             case exp.Introducer():
                 return inner[0]
-            case exp.Chr() if all(code.value in range(1, 128) for code in inner):
-                return _text("".join(chr(int(_number(code))) for code in inner))
-            case exp.DPipe() | exp.Concat() if all(operand.op == "constant" for operand in inner):
-                texts = list(map(_text_reading, inner))
-                return None if None in texts else _text("".join(filter(None, texts)))
-        return None
+        if (text := literals.quoted_text(self._file, node, inner)) is None:
+            return None
+        if self._file.has_hole(text):
+            raise UncomputableError(MACRO)
+        if (
+            _TIME.fullmatch(text)
+            and node.arg_key not in ("true", "false", "default")
+            and not self._file.is_export
+        ):
+            raise UncomputableError(questions.DAYS.otherwise, spreads=True)
+        expr = literals.text_constant(text)
+        return self.storages.set(expr, stored_as("date" if isinstance(expr.value, datetime.date) else "text"))
 
-    def _number(self, node: Sql) -> Expr:
-        number = float(node.name) if _NUMBER.fullmatch(node.name) else math.inf
-        if math.isinf(number):
-            raise self._file.refusal(node, "it is not a number that float64 can hold")
-        if node.name.isdigit() and int(node.name) != number:
-            self._file.warn("long number", node, f"float64 rounds {node.name} to {number:.0f}")
-        expr = constant(number, *([bool(number)] if node.name in ("0", "1") else []))
-        self._storages[expr] = "integer" if node.name.isdigit() else "fraction"
-        return expr
-
-    def _operation(self, node: Sql, op: str, inner: list[Expr]) -> Expr:
-        if op == "==" and inner[1].op == "any":
-            return _member(inner[0], inner[1].operands)
-        if inner[0].op == "position" and op in COMPARISONS:
-            found = {(">", 0.0): "contains", ("!=", 0.0): "contains", ("==", 1.0): "starts_with"}
-            if (op, inner[1].value) == ("==", 0.0):
-                return call("not", call("contains", *inner[0].operands))
-            if function := found.get((op, _number(inner[1]))):
-                return call(function, *inner[0].operands)
-            raise self._unknown(node)
-        return call(op, *inner)
-
-    def _arithmetic(self, node: Sql, left: Expr, right: Expr) -> Expr:
-        op = _ARITHMETIC[type(node)]
-        if op == "-" and self._meaning.subtracts_dates and not (left.readings or right.readings):
-            return call("difference", left, right)
-        if op == "+" and isinstance(right.value, float) and right.value == 0:
-            # It changes only the type, or the sign of a zero. In rules a sum would settle an input too.
-            number = as_kind("number", left)
-            self._storages[number] = self._storage(call(op, left, right))
-            return number
-        if op != "/":
-            return call(op, left, right)
-        if isinstance(divisor := node.expression.unnest(), exp.Nullif) and divisor.expression.name == "0":
-            right = right.operands[-1]  # Rules give a missing value for a zero divisor as it is.
-        quotient = call("/", left, right)
-        storages = {self._storage(left), self._storage(right)}
-        if "fraction" in storages or (self._meaning.parser and not node.args.get("typed")):
-            self._storages[quotient] = "fraction"
-        elif storages == {"integer"} and self._meaning.parser:
-            quotient = case([(call("<", quotient, 0.0), call("ceil", quotient))], call("floor", quotient))
-            self._storages[quotient] = "integer"
-        else:
-            engine = self._meaning.title if self._meaning.parser else "an engine such as PostgreSQL"
-            message = f"if both sides of {self._file.shown(node)} are integers, {engine} drops the fraction"
-            self._file.warn("integer division", node, f"{message}, but rules keep it")
-        return quotient
-
-    def _storage(self, root: Expr) -> _Storage:
-        """Infer whether the engine holds a number as an integer, which decides how it divides."""
-
-        def combine(expr: Expr, inner: list[_Storage]) -> _Storage:
-            if expr.op == "name":
-                return self._storage(self._lets[expr.text]) if expr.text in self._lets else self._stored(expr)
-            if expr.op == "length":
-                return "integer"
-            if expr.op == "case":
-                inner = [*inner[1::2], inner[-1]]
-            if expr.op in ("case", "coalesce", "min", "max") and self._meaning.parser == "sqlite":
-                # There each value keeps its own type.
-                return inner[0] if len(set(inner)) == 1 else "unknown"
-            if expr.op not in ("+", "-", "*", "difference", "negate", "abs", "as", "case", "coalesce"):
-                return "fraction" if expr.op == "sqrt" else "unknown"
-            if "fraction" in inner:
-                return "fraction"
-            return "unknown" if "unknown" in inner else "integer"
-
-        return fold_once(root, combine, self._storages)
-
-    def _stored(self, name: Expr) -> _Storage:
-        """Return what the user's table shows of how a column is stored."""
-        if self._frame is None or name.text is None or not self._frame.has(name.text):
-            return "unknown"
-        column = self._frame.column(name.text)
-        return "fraction" if column.kind == "number" and (column.data % 1 > 0).any() else "unknown"
+    def _as_condition(self, expr: Expr) -> Expr:
+        """Read a number as true unless it is 0, as the engines do that take one for a condition."""
+        storage = self.storages.of(expr)
+        is_number = storage and is_only(storage, "integer", "decimal", "float", "number")
+        return (
+            call("!=", expr, 0.0)
+            if is_number and expr.op != "constant" and not self._file.is_export
+            else expr
+        )
 
     def _decision(self, node: Sql, inner: list[Expr]) -> Expr:
         has_subject = isinstance(node, exp.DecodeCase) or (node.key == "case" and node.this)
@@ -278,183 +252,90 @@ class Translator:
         otherwise = inner.pop() if len(inner) % 2 else None
         branches = []
         for when, then in zip(inner[::2], inner[1::2], strict=True):
-            test = when if subject is None else call("==" if node.key == "case" else "same", subject, when)
-            branches.append((replace(test, comments=when.comments + then.comments), then))
+            if subject is None:
+                test = self._as_condition(when)
+            else:
+                test = comparisons.compared(
+                    self._context, "==" if node.key == "case" else "same", subject, when
+                )
+            branches.append((self.copied(test, replace(test, comments=when.comments + then.comments)), then))
         return case(branches, otherwise)
-
-    def _test(self, node: Sql, inner: list[Expr]) -> Expr | None:
-        match node:
-            case exp.NullSafeNEQ():
-                return call("not", call("same", *inner))
-            case exp.Is():
-                is_truth = isinstance(node.expression, exp.Boolean)
-                return call("same", as_kind("boolean" if is_truth else None, inner[0]), inner[1])
-            case exp.In() if node.expressions:
-                return _member(inner[0], inner[1:])
-            case exp.Between():
-                subject, low, high = inner
-                ends = [(low, high), (high, low)] if node.args.get("symmetric") else [(low, high)]
-                ranges = (call("and", call(">=", subject, a), call("<=", subject, b)) for a, b in ends)
-                return call("or", *ranges)
-            case exp.Like() | exp.ILike():
-                return self._like(node, inner[0], node.expression.unnest(), self._meaning.like_escape)
-            case exp.Escape() if isinstance(node.this, exp.Like | exp.ILike):
-                test = self._like(node.this, inner[0], node.this.expression, node.expression.name or None)
-                return call("not", test) if node.this.args.get("negate") else test
-        return None
-
-    def _like(self, node: Sql, subject: Expr, pattern: Sql, escape: str | None) -> Expr:
-        text = _text_reading(self.translate(pattern))
-        if text is None or (self._meaning.like_has_brackets and "[" in text):
-            raise self._file.refusal(node, "the pattern must be a constant, with no wildcards but % and _")
-        if isinstance(node, exp.ILike) or self._meaning.like_ignores_case:
-            if escape is not None and escape.isalpha():
-                raise self._file.refusal(node, "the escape character must not be a letter")
-            subject = subject if subject.op == "lower" else call("lower", subject)
-            text = re.sub("[A-Z]+", lambda letters: letters[0].lower(), text)
-        if (test := idioms.like(subject, text, escape)) is None:
-            cause = "a pattern may have wildcards in one place, or a % at each end"
-            if "_" in text:
-                cause += "; an _ is a wildcard too"
-            raise self._file.refusal(node, cause)
-        return test
 
     def _function(self, node: Sql, inner: list[Expr]) -> Expr | None:
         match node:
-            case exp.Column():
-                return self._read(node)
             case exp.Paren():
                 return inner[0]
+            case exp.Neg() if isinstance(inner[0].value, float):
+                return self.storages.set(constant(-inner[0].value), self.storages.of(inner[0]))
             case exp.Neg():
-                if isinstance(inner[0].value, float):
-                    negative = constant(-inner[0].value)
-                    self._storages[negative] = self._storage(inner[0])
-                    return negative
                 return call("negate", inner[0])
-            case exp.Cast():
-                return self._cast(node, inner[0])
-            case exp.Collate():
-                if not _EXACT_COLLATION.fullmatch(node.expression.name):
-                    raise self._file.refusal(
-                        node, "rules have no collations; compare LOWER(…) to ignore case"
-                    )
-                return as_kind("text", inner[0])
+            case exp.Cast() if not node.args.get("format"):
+                return casts.translate_cast(self._context, node, node.to, inner[0])
+            case exp.Anonymous() if node.name.lower() in _CONVERSIONS and len(inner) == 1:
+                return casts.translate_cast(
+                    self._context, node, exp.DataType.build(_CONVERSIONS[node.name.lower()]), inner[0]
+                )
             case exp.Nullif():
-                return case([(call("==", *inner), constant())], inner[0])
+                return case([(comparisons.compared(self._context, "==", *inner), constant())], inner[0])
             case exp.Greatest() | exp.Least():
                 op = "max" if isinstance(node, exp.Greatest) else "min"
+                self._context.found.uses.append(Use(node, "<", inner[:1]))
                 return extreme_of_present(op, inner) if node.args.get("ignore_nulls") else call(op, *inner)
             case exp.Sign():
                 signs = (("<", -1.0), ("==", 0.0), (">", 1.0))
-                return case((call(op, inner[0], 0.0), constant(sign)) for op, sign in signs)
+                sign = case((call(op, inner[0], 0.0), constant(sign)) for op, sign in signs)
+                return self.storages.set(sign, stored_as("varying"))
             case exp.Round() if len(inner) == 1 or (len(inner) == 2 and inner[1].value in range(10)):
-                return call("round", *inner)
-            case exp.Trim() if len(inner) == 1 and node.text("position").upper() in ("", "BOTH"):
-                return call("trim", *inner)
-            case exp.Trim() if inner[1:] and _text_reading(inner[1]) == " ":
-                return call("trim", inner[0]) if node.text("position").upper() in ("", "BOTH") else None
-            case exp.Length() if node.args.get("binary"):
-                raise self._file.refusal(node, "it counts bytes, and rules count characters; use CHAR_LENGTH")
+                return arithmetic.rounded(self._context, node, inner)
+        return self._of_text(node, inner) or self._of_dates(node, inner)
+
+    def _of_text(self, node: Sql, inner: list[Expr]) -> Expr | None:
+        meaning, is_export = self._meaning, self._file.is_export
+        match node:
+            case exp.Collate():
+                if not _EXACT_COLLATION.fullmatch(node.expression.name):
+                    raise UncomputableError("rules have no collations", spreads=True)
+                return self.storages.set(as_kind("text", inner[0]), stored_as("binary"))
+            case exp.Lower() | exp.Upper():
+                text = literals.text_reading(inner[0])
+                if text is not None and text.isascii():
+                    return literals.text_constant(text.lower() if node.key == "lower" else text.upper())
+                if not (meaning.changes_ascii_only or is_export or surroundings.meets_only_ascii(node)):
+                    raise UncomputableError("rules change the case of the letters A to Z only")
+                return call(node.key, *inner)
+            case exp.Trim() if node.text("position").upper() in ("", "BOTH"):
+                if len(inner) == 1 and meaning.trims_whitespace:
+                    raise UncomputableError(f"{meaning.title} also removes tabs and line breaks")
+                is_spaces = len(inner) == 1 or literals.text_reading(inner[1]) == " "
+                return call("trim", inner[0]) if is_spaces else None
+            case exp.Length() if node.args.get("binary") and meaning.parser not in ("bigquery", "snowflake"):
+                raise UncomputableError("it counts bytes, and rules count characters")
+            case exp.Length() if meaning.length_trims and not is_export:
+                raise UncomputableError(f"{meaning.title} leaves out trailing spaces")
             case exp.Length():
                 return call("length", *inner)
-            case exp.StrPosition() if len(inner) == 2 and _is_left_of_comparison(node):
+            case exp.StrPosition() if len(inner) == 2 and comparisons.is_search(node):
                 return call("position", *inner)
-            case exp.Array() if isinstance(_outside(node), exp.Any):
-                return call("any", *inner)
-            case exp.Any() if inner[0].op == "any" and isinstance(node.parent, exp.EQ):
-                return inner[0]
-            case exp.Anonymous() if node.name.lower() in _CONVERSIONS and len(inner) == 1:
-                return as_kind(_CONVERSIONS[node.name.lower()], inner[0])
-        return self._of_dates(node, inner)
-
-    def _of_dates(self, node: Sql, inner: list[Expr]) -> Expr | None:
-        match node:
-            case exp.Date() | exp.TsOrDsToDate() | exp.TimeStrToTime() if not node.args.get("format"):
-                return None if node.expressions or node.args.get("zone") else as_kind("date", inner[0])
-            case exp.Extract() if node.name.upper() in _DATE_FIELDS:
-                return call(_DATE_FIELDS[node.name.upper()], inner[0])
-            case exp.DateDiff() if node.text("unit").upper() in ("", "DAY") and len(inner) == 2:
-                return call("days", inner[1], inner[0])
         return None
 
-    def _cast(self, node: exp.Cast, value: Expr) -> Expr:
-        meaning, name = self._meaning, idioms.cast_type(node)
-        digits = [parameter.name for parameter in node.to.expressions]
-        is_whole = node.to.this in exp.DataType.INTEGER_TYPES and name != "BIT"
-        if is_whole and (value.op in _TESTS or self._storage(value) == "integer"):
-            return _as_number(value)
-        if name in ("BOOLEAN", "BIT", "DATE"):
-            return as_kind("date" if name == "DATE" else "boolean", value)
-        if node.to.this in exp.DataType.TEXT_TYPES or name in ("BINARY", "CHARACTER_SET"):
-            if digits and digits != ["MAX"]:
-                raise self._file.refusal(node, "it may cut the text short, which rules cannot")
-            return as_kind("text", value)
-        # SQLite reads no digits from a type, and keeps a whole NUMERIC as an integer.
-        is_affinity = name == "DECIMAL" and meaning.parser == "sqlite"
-        if (
-            name == "DOUBLE"
-            or (name == "FLOAT" and meaning.float_is_double)
-            or (name == "DECIMAL" and meaning.numeric_keeps_digits and (is_affinity or not digits))
-        ):
-            number = _as_number(value)
-        elif name == "DECIMAL" and len(digits) == 2 and digits[1] in map(str, range(10)):
-            number = call("round", value, float(digits[1]))
-        else:
-            cause = "rules have no such conversion, and engines differ in how it rounds"
-            raise self._file.refusal(node, cause)
-        # A constant stays one, so that it can be listed after IN.
-        spelled = [reading for reading in number.readings if isinstance(reading, float)]
-        number = constant(spelled[0]) if spelled else as_kind("number", number)
-        self._storages[number] = "unknown" if is_affinity else "fraction"
-        return number
-
-
-def _text(text: str) -> Expr:
-    """Return a quoted literal with all its readings, since an engine reads it as whatever type it meets."""
-    readings: list[Value] = [day, text] if (day := parse_date(text)) else [text]
-    if _NUMBER.fullmatch(text) and math.isfinite(float(text)):
-        readings.append(float(text))
-    return constant(*readings)
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    """Return the character for an escape in `U&'…'`. Raise ValueError if it is none that text can hold."""
-    if escape[1] == "\\":
-        return "\\"
-    if not re.fullmatch(r"(?:\+[0-9a-f]{2})?[0-9a-f]{4}", escape[1], re.IGNORECASE):
-        raise ValueError(escape[0])
-    # Half of a surrogate pair cannot be encoded.
-    return chr(int(escape[1], 16)).encode().decode()
-
-
-def _text_reading(expr: Expr) -> str | None:
-    return next((reading for reading in expr.readings if isinstance(reading, str)), None)
-
-
-def _number(expr: Expr) -> float:
-    return expr.value if isinstance(expr.value, float) else math.nan
-
-
-def _as_number(expr: Expr) -> Expr:
-    """Turn a condition into 1 or 0, as some engines do in arithmetic."""
-    if expr.op not in _TESTS:
-        return expr
-    return case([(expr, constant(1.0)), (call("not", expr), constant(0.0))])
-
-
-def _member(subject: Expr, listed: Sequence[Expr]) -> Expr:
-    constants = [item for item in listed if item.readings]
-    tests = [call("in", subject, *constants)] if constants else []
-    return call("or", *tests, *(call("==", subject, item) for item in listed if not item.readings))
-
-
-def _outside(node: Sql) -> Sql | None:
-    """Return the node's parent, looking through parentheses."""
-    around = node.parent
-    while isinstance(around, exp.Paren):
-        around = around.parent
-    return around
-
-
-def _is_left_of_comparison(node: Sql) -> bool:
-    return _OPS.get(type(node.parent or node)) in COMPARISONS and node.arg_key == "this"
+    def _of_dates(self, node: Sql, inner: list[Expr]) -> Expr | None:
+        parser = self._meaning.parser
+        match node:
+            case exp.Date() | exp.TsOrDsToDate() | exp.TimeStrToTime() if len(inner) == 1:
+                if node.args.get("safe") or node.args.get("format") or node.args.get("zone"):
+                    return None
+                storage = (
+                    self.storages.of(inner[0]) if isinstance(node, exp.TimeStrToTime) else stored_as("date")
+                )
+                return self.storages.set(as_kind("date", inner[0]), storage)
+            case exp.Extract() if node.name.upper() in _DATE_FIELDS:
+                number = call(_DATE_FIELDS[node.name.upper()], inner[0])
+                # PostgreSQL gives a decimal, or in earlier versions and from DATE_PART a float.
+                return self.storages.set(number, stored_as("number")) if parser == "postgres" else number
+            case exp.DateDiff() if node.text("unit").upper() in ("", "DAY") and len(inner) == 2:
+                if parser in SPARKS and node.args.get("unit"):
+                    return None  # It counts whole days, though sqlglot casts both sides to dates.
+                if parser not in _COUNTS_MIDNIGHTS:
+                    self._context.found.uses.append(Use(node, "days", inner))
+                return call("days", inner[1], inner[0])
+        return None

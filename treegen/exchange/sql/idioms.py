@@ -1,37 +1,28 @@
-"""SQL whose meaning is not plain from its syntax: idioms, LIKE patterns, and what depends on the engine.
+"""SQL whose meaning is not plain from its syntax: idioms and LIKE patterns.
 
 An idiom says something simpler than it seems to, as the guards in treegen's own exports do. In rules NaN
-is missing and a column has one type, so those guards change nothing there. Where an engine may answer
-otherwise than the rules, depending on its columns or settings, the import warns.
+is missing and a column has one type, so those guards change nothing there.
 """
 
 import re
 
 from sqlglot import exp
 
-from treegen.errors import option
 from treegen.exchange.draft import Expr, call
-from treegen.exchange.sql.own_arithmetic import is_own_round
-from treegen.exchange.sql.source import Sql, SqlFile
+from treegen.exchange.sql.source import Sql
 from treegen.rules.ast.nodes import Kind
 from treegen.rules.syntax.literals import BOOLEAN_WORDS
 
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
-_TEXT_TESTS = (
-    exp.EQ,
-    exp.NEQ,
-    exp.NullSafeEQ,
-    exp.NullSafeNEQ,
-    exp.In,
-    exp.Like,
-    exp.Nullif,
-    exp.StrPosition,
-)
+
+def is_decision(node: Sql) -> bool:
+    """Whether the node is a CASE or one of its kin, and not just a guard round a value."""
+    is_function = isinstance(node, exp.Anonymous) and node.name.lower() == "multiif"
+    return is_function or (isinstance(node, exp.Case | exp.If | exp.DecodeCase) and not guarded(node))
 
 
 def guarded(node: Sql) -> tuple[Sql, Kind] | None:
     """Return the value inside a guard and the type that the guard reads it as, or None for any other node."""
-    if isinstance(node, exp.Nullif) and _uncast(node.expression).name == "NaN":
+    if isinstance(node, exp.Nullif) and cast_type(node.expression) and node.expression.this.name == "NaN":
         return node.this, "number"
     if isinstance(node, exp.Date) and isinstance(inner := node.this, exp.Substring):
         is_day = (inner.text("start"), inner.text("length")) == ("1", "10")
@@ -93,10 +84,6 @@ def cast_type(node: Sql) -> str | None:
     return node.to.this.name if isinstance(node, exp.Cast) else None
 
 
-def _uncast(node: Sql) -> Sql:
-    return node.this if isinstance(node, exp.Cast) else node
-
-
 def like(subject: Expr, pattern: str, escape: str | None) -> Expr | None:
     """Translate a LIKE pattern. None unless it has at most one run of wildcards, or a `%` at each end."""
     # The text before each run of wildcards, and after the last.
@@ -127,49 +114,3 @@ def like(subject: Expr, pattern: str, escape: str | None) -> Expr | None:
         length = float(len(start) + len(end) + run.count("_"))
         tests.append(call(">=" if "%" in run else "==", call("length", subject), length))
     return call("and", *tests)
-
-
-def warn_of_differences(file: SqlFile, node: Sql) -> None:
-    """Warn if the engine may evaluate this one node otherwise than the rules do."""
-    meaning = file.meaning
-    operands = list(node.iter_expressions())
-    if isinstance(node, exp.Case) and node.this is not None:
-        operands = [node.this, *(arm.this for arm in node.args["ifs"])]
-    elif isinstance(node, exp.Case):
-        return
-    is_null = any(isinstance(operand, exp.Null) for operand in operands)
-    if isinstance(node, (*_COMPARISONS, exp.In, exp.Case)) and is_null:
-        file.warn("comparison with NULL", node, "it is never true, in the query or the rules; use IS NULL")
-    if isinstance(node, (*_TEXT_TESTS, exp.Case)) and meaning.ignores_case and _may_collate(operands):
-        message = f"by default {meaning.title} ignores case, and may ignore accents and trailing spaces"
-        file.warn("collation", node, f"{message}, but rules compare text exactly")
-    if isinstance(node, exp.Like) and not meaning.parser:
-        advice = f"name the engine with {option('dialect', placeholder='NAME')}"
-        file.warn("LIKE", node, f"it is taken to heed case, which SQLite and MySQL do not; {advice}")
-    if isinstance(node, exp.Lower | exp.Upper | exp.ILike) and not meaning.changes_ascii_only:
-        around = node if isinstance(node, exp.ILike) else node.parent or node
-        if not all(literal.name.isascii() for literal in around.find_all(exp.Literal, exp.National)):
-            file.warn("letter case", node, "rules change the case of the letters A to Z only")
-    if isinstance(node, exp.Length) and meaning.length_trims:
-        file.warn("LEN", node, f"{meaning.title} leaves out trailing spaces, but rules count them")
-    if isinstance(node, exp.Trim) and meaning.trims_whitespace and node.expression is None:
-        file.warn("TRIM", node, f"{meaning.title} also removes tabs and line breaks, but rules only spaces")
-    if isinstance(node, exp.Round) and not is_own_round(node):
-        message = (
-            "rules round halves away from zero, as on paper, but an engine may not if the column is a float"
-        )
-        file.warn("rounding", node, message)
-    if isinstance(node, exp.Div) and meaning.divides_by_zero:
-        divisor = node.expression.unnest()
-        if not (isinstance(divisor, exp.Nullif) or (divisor.is_number and float(divisor.to_py()))):
-            file.warn(
-                "division by zero", node, f"{meaning.title} gives an infinity, but rules a missing value"
-            )
-
-
-def _may_collate(operands: list[Sql]) -> bool:
-    """Whether the operands hold a text that is compared under the engine's default collation."""
-    is_exact = any(isinstance(operand, exp.Collate) or cast_type(operand) == "BINARY" for operand in operands)
-    return not is_exact and any(
-        operand.is_string or isinstance(operand, exp.National) for operand in operands
-    )

@@ -16,10 +16,12 @@ _OUTCOME = re.compile(r"_tg_(checked|rule)(_\d+)?", re.IGNORECASE)
 """The step's value that a SELECT's results read, so that its checks run."""
 
 
-def simplify(statement: exp.Expr, dialect: Dialect | None) -> None:
-    """If the statement has an export's checks, remove them, and read each column as having the right type."""
-    if not _drop_checks(statement) or dialect is None:
-        return
+def simplify(statement: exp.Expr, dialect: Dialect | None) -> bool:
+    """Remove an export's checks, and read each column as having the right type. Tell if it had any."""
+    if not _drop_checks(statement):
+        return False
+    if dialect is None:
+        return True
     for sql, kept in _readings(dialect):
         pattern = parse_one(sql, read=dialect.semantics.parser)
         for node in list(statement.find_all(type(pattern))):
@@ -27,6 +29,7 @@ def simplify(statement: exp.Expr, dialect: Dialect | None) -> None:
                 node.replace(parts[KEPT] if kept is None else exp.cast(parts[COLUMN].copy(), kept))
     if dialect.comparable_text != "{0}":
         _drop_end_marks(statement, dialect)
+    return True
 
 
 def _drop_end_marks(statement: exp.Expr, dialect: Dialect) -> None:
