@@ -14,6 +14,8 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
+_MANY_RULES = 200
+
 
 def call_on_rows(
     module: Any, rows: list[dict[str, Any]], missing: dict[str, Any], functions: list[str]
@@ -51,6 +53,8 @@ def call_on_rows(
     for name in functions:
         if name.startswith("predict_proba "):
             calls[name] = partial(predict_proba, output=name.partition(" ")[2])
+    if hasattr(module, "_match_row") and len(getattr(module, "_RULES", ())) > _MANY_RULES:
+        _match_once(module)
     results = []
     for row in rows:
         try:
@@ -58,6 +62,28 @@ def call_on_rows(
         except Exception as error:
             results.append({"error": f"{type(error).__name__}: {error}"})
     return results
+
+
+def _match_once(module: Any) -> None:
+    """Have `predict`, `explain` and `predict_proba` share one pass down the rules for each row.
+
+    In a long list, that pass and the conditions that `explain` lists take nearly all the time. Those depend
+    on the rule alone, so only its first row lists them. A guard keeps them, as `explain` knows it by them.
+    """
+    match_row, explained = module._match_row, set()
+    latest_row = latest_rule = None
+
+    def match(row: dict[str, Any]) -> Any:
+        nonlocal latest_row, latest_rule
+        if row is not latest_row:
+            rule = match_row(row)
+            if rule.number and rule.number in explained:
+                rule = rule._replace(after=None)
+            explained.add(rule.number)
+            latest_row, latest_rule = row, rule
+        return latest_rule
+
+    module._match_row = match
 
 
 def _as_dict(value: Any) -> dict[Any, Any]:

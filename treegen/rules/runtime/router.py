@@ -3,18 +3,20 @@
 Every condition is compiled to steps of one kind: is this column above a threshold, not above it, or
 missing? All rows then take one step together, whatever node each is at, so the cost is the depth and not
 the size. Columns are laid out as blocks of flat cells, so that one `take` fetches a different column for
-every row.
+every row. In a long list of branches, a `Shortcut` takes each row straight to the first that may hold.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
-from treegen.rules.ast.conditions import or_missing, without_not
+from treegen.rules.ast.conditions import operands, or_missing, without_not
 from treegen.rules.ast.nodes import And, Compare, Condition, Decision, IsMissing, Member, Node, Or, Value
 from treegen.rules.ast.walk import fold_tree, terminals
+from treegen.rules.runtime.shortcuts import Cuts, Shortcut
 from treegen.rules.runtime.table import Column, Floats, Indices, Table, to_number
 
 _BLOCK_ROWS = 8192
@@ -25,6 +27,20 @@ _EXITS = 3
 """A step's address is a multiple of this; adding 0, 1 or 2 picks the exit for below, above or missing."""
 _UNSEEN = -1.0
 """The code of a text that no test names."""
+
+_SHORTEST_RUN = 64
+"""A list's first so many branches get no shortcut, since most rows may end there. Nor does a shorter run."""
+_LONGEST_RUN = 1_000
+"""The most branches of one shortcut, whose size grows with their square."""
+_STEPS_PER_COLUMN = 8
+"""A shortcut takes as long for each column as about so many steps."""
+
+
+class _Run(NamedTuple):
+    """Neighbouring branches: the tests that each needs, their addresses, and then that of what follows."""
+
+    tests: list[list[Cuts]]
+    entries: Indices
 
 
 class Layout:
@@ -79,8 +95,13 @@ class Router:
     def __init__(self, roots: Sequence[Node]) -> None:
         self._slots: dict[str, int] = {}
         self._codes: dict[str, dict[str, float]] = {}
+        self._runs: dict[int, _Run] = {}
+        self._shortcuts: dict[int, Shortcut] = {}
         # The first addresses are the terminals, which lead to themselves. All trees share them.
-        self._ends = _EXITS * max(sum(1 for _ in terminals(root)) for root in roots)
+        sizes = [sum(1 for _ in terminals(root)) for root in roots]
+        self._first_run = _EXITS * max(sizes)
+        # So do the next, where rows wait for the shortcut through a run.
+        self._ends = self._first_run + _EXITS * sum(size // _SHORTEST_RUN for size in sizes)
         self._exits = [address - address % _EXITS for address in range(self._ends)]
         self._tests = [(0, 0.0)] * (self._ends // _EXITS)
         self._entries = [self._compile(root) for root in roots]
@@ -92,54 +113,81 @@ class Router:
 
     def _compile(self, root: Node) -> int:
         def join(node: Decision, bodies: list[int]) -> int:
-            entry = bodies[-1]
-            for branch, body in zip(node.branches[-2::-1], bodies[-2::-1], strict=True):
-                assert branch.condition is not None
-                entry = self._condition(without_not(branch.condition), body, entry)
-            return entry
+            conditions = [without_not(branch.condition) for branch in node.branches if branch.condition]
+            starts = range(_SHORTEST_RUN, len(conditions) - _SHORTEST_RUN, _LONGEST_RUN)
+            entries = list(bodies)
+            for place in reversed(range(len(conditions))):
+                entries[place] = self._condition(conditions[place], bodies[place], entries[place + 1])
+                if place in starts:
+                    stop = place + _LONGEST_RUN
+                    entries[place] = self._run(conditions[place:stop], entries[place : stop + 1])
+            return entries[0]
 
         addresses = count(0, _EXITS)
         return fold_tree(root, lambda _: next(addresses), join)
 
+    def _run(self, conditions: list[Condition], entries: list[int]) -> int:
+        """Return the address by which to enter these branches: that of a shortcut, if one pays."""
+        tests = [list(self._needed_tests(condition)) for condition in conditions]
+        names = {test.name for own in tests for test in own}
+        if not 0 < len(names) * _STEPS_PER_COLUMN <= len(conditions):
+            return entries[0]
+        address = self._first_run + _EXITS * len(self._runs)
+        self._runs[address] = _Run(tests, np.array(entries, dtype=np.intp))
+        return address
+
+    def _needed_tests(self, condition: Condition) -> Iterator[Cuts]:
+        """Yield tests that must hold for the condition to be true."""
+        for part in operands(condition) if isinstance(condition, And) else [condition]:
+            if isinstance(part, Compare | Member):
+                yield self._cuts(part, False)
+            elif (test := or_missing(part)) is not None:
+                yield self._cuts(test, True)
+
     def _condition(self, condition: Condition, yes: int, no: int) -> int:
         """Compile a condition, and return its address. This recurses only as deep as parentheses nest."""
         if isinstance(condition, Compare | Member):
-            return self._test(condition, yes, no, no)
+            return self._test(self._cuts(condition, False), yes, no)
         if isinstance(condition, IsMissing):
             known, missing = (yes, no) if condition.negated else (no, yes)
             return self._step(condition.name, 0.0, known, known, missing)
         if (test := or_missing(condition)) is not None:
-            return self._test(test, yes, no, yes)
+            return self._test(self._cuts(test, True), yes, no)
         assert isinstance(condition, And | Or)
         for operand in reversed(condition.operands):
             entry = self._condition(operand, yes, no)
             yes, no = (entry, no) if isinstance(condition, And) else (yes, entry)
         return entry
 
-    def _test(self, test: Compare | Member, yes: int, no: int, missing: int) -> int:
+    def _cuts(self, test: Compare | Member, holds_if_missing: bool) -> Cuts:
         name = test.name
         if isinstance(test, Compare) and test.op not in ("==", "!="):
             threshold = to_number(test.value)
             if test.op in ("<", ">="):
                 threshold = math.nextafter(threshold, -math.inf)
-            below, above = (yes, no) if test.op in ("<", "<=") else (no, yes)
-            return self._step(name, threshold, below, above, missing)
+            return Cuts(name, (threshold,), test.op in ("<", "<="), holds_if_missing)
         if isinstance(test, Member):
             values, negated = test.values, test.negated
         else:
             values, negated = (test.value,), test.op == "!="
         # Edges of the runs of matching values: a value matches if an odd number of edges lie below it.
         edges: list[float] = []
-        for number in sorted(self._stored(name, value) for value in values):
+        for number in sorted({self._stored(name, value) for value in values}):
             before = math.nextafter(number, -math.inf) if isinstance(values[0], float) else number - 1
             if edges and edges[-1] == before:
                 edges[-1] = number
             else:
                 edges += [before, number]
+        return Cuts(name, edges, negated, holds_if_missing)
+
+    def _test(self, test: Cuts, yes: int, no: int) -> int:
+        """Compile a test as a binary search of its edges, and return its address."""
+        name, edges, holds_below, holds_if_missing = test
+        missing = yes if holds_if_missing else no
 
         def search(low: int, high: int) -> int:
             if low == high:
-                return yes if low % 2 != negated else no
+                return yes if low % 2 != holds_below else no
             middle = (low + high) // 2
             return self._step(name, edges[middle], search(low, middle), search(middle + 1, high), missing)
 
@@ -166,7 +214,26 @@ class Router:
         for rows, cells, row_offsets in layout.blocks():
             has_gaps = bool(np.isnan(cells.min()))
             for tree, entry in enumerate(self._entries):
-                yield rows, tree, self._descend(entry, cells, row_offsets, offset_at, has_gaps)
+                reached = self._descend(
+                    np.full(len(row_offsets), entry), cells, row_offsets, offset_at, has_gaps
+                )
+                while self._runs and (run := int(reached.max())) >= self._first_run:
+                    waiting = np.flatnonzero(reached == run)
+                    own_offsets = row_offsets.take(waiting)
+                    address = self._skip(run, cells, own_offsets, layout.column_offsets)
+                    reached[waiting] = self._descend(address, cells, own_offsets, offset_at, has_gaps)
+                reached //= _EXITS
+                yield rows, tree, reached
+
+    def _skip(self, run: int, cells: Floats, row_offsets: Indices, column_offsets: Indices) -> Indices:
+        """Return the address of the first branch of the run that each row may take, or of what follows it."""
+        if run not in self._shortcuts:
+            self._shortcuts[run] = Shortcut(self._runs[run].tests)
+        shortcut = self._shortcuts[run]
+        columns = {
+            name: cells.take(row_offsets + column_offsets[self._slots[name]]) for name in shortcut.names
+        }
+        return self._runs[run].entries.take(shortcut.first_branches(columns, len(row_offsets)))
 
     def _recoded(self, name: str, column: Column) -> Floats:
         """Return the column's numbers, with text in the router's own codes."""
@@ -176,11 +243,11 @@ class Router:
         return codes[np.nan_to_num(column.data, nan=-1).astype(np.intp)]
 
     def _descend(
-        self, entry: int, cells: Floats, row_offsets: Indices, offset_at: Indices, has_gaps: bool
+        self, address: Indices, cells: Floats, row_offsets: Indices, offset_at: Indices, has_gaps: bool
     ) -> Indices:
-        """Step all the rows of a block down one tree, and return their terminals."""
+        """Step rows on from their addresses, until each is at a terminal or a shortcut."""
         rows = np.arange(len(row_offsets))
-        reached = address = np.full(len(rows), entry)
+        reached = address
         while moving := np.count_nonzero(address >= self._ends):
             if moving * 2 <= len(rows):  # Drop the rows that have arrived, once they are half.
                 reached[rows] = address
@@ -194,7 +261,6 @@ class Router:
                 way += np.isnan(value).view(np.uint8) * np.uint8(2)
             address = self._exit_at.take(address + way, mode="wrap")
         reached[rows] = address
-        reached //= _EXITS
         return reached
 
     def route_one(self, table: Table) -> Indices:
