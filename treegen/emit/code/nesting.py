@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, groupby
 from typing import NamedTuple, TypeAlias
 
-from treegen.rules.ast.nodes import Condition, Decision, Node
+from treegen.rules.ast.conditions import all_of, operands
+from treegen.rules.ast.nodes import And, Condition, Decision, Node
 from treegen.rules.ast.walk import fold_tree
+
+FALLS_THROUGH = -1
+"""The `otherwise` of a chain after which the chain around it goes on."""
+_LEAST_GROUP = 8
 
 
 class Link(NamedTuple):
@@ -26,7 +31,7 @@ class Chain:
     links: list[Link]
     leaves: int
     """How many leaves lie under it."""
-    otherwise: int = -1
+    otherwise: int = FALLS_THROUGH
 
 
 Block: TypeAlias = Chain | int
@@ -94,6 +99,31 @@ def _forks(root: Node) -> _Fork | int:
         return rest
 
     return fold_tree(root, lambda _: next(numbers), join)
+
+
+def group_by_first_test(top: Chain, max_depth: int) -> None:
+    """Nest each long run of rules that begin with the same test under that test, in place.
+
+    A row of a rate table then passes over other keys a block at a time. The blocks fall through, so this
+    suits only code in which a rule leaves the tree.
+    """
+    for chain in [chain for depth, chain, link in steps(top) if link is None and depth + 2 <= max_depth]:
+        links: list[Link] = []
+        for test, neighbours in groupby(chain.links, _first_test):
+            run = list(neighbours)
+            if test is None or len(run) < _LEAST_GROUP:
+                links += run
+            else:
+                inner = [link._replace(condition=all_of(operands(link.condition)[1:])) for link in run]
+                links.append(Link(test, False, Chain(inner, len(inner))))
+        chain.links = links
+
+
+def _first_test(link: Link) -> Condition | None:
+    """Return the first operand of a rule's `and`, if the link is such a rule."""
+    if isinstance(link.condition, And) and isinstance(link.then, int) and not link.inverted:
+        return link.condition.operands[0]
+    return None
 
 
 def steps(top: Chain) -> Iterator[tuple[int, Chain, Link | None]]:

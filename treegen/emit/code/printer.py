@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import ClassVar, NamedTuple, TypeAlias, assert_never
 
-from treegen.emit.code.nesting import Chain, arrange, longest_run, steps
+from treegen.emit.code.nesting import FALLS_THROUGH, Chain, arrange, group_by_first_test, longest_run, steps
 from treegen.errors import ExportError
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import (
@@ -344,6 +344,7 @@ class CodePrinter(ABC):
     def _early_exits(self, top: Chain, action: Action) -> Iterator[str]:
         """Yield the tree's lines with no else, for actions that leave the tree."""
         syntax = self.syntax
+        group_by_first_test(top, syntax.max_blocks)
         for depth, chain, link in steps(top):
             indent = syntax.indent * depth
             if link is not None:
@@ -352,7 +353,8 @@ class CodePrinter(ABC):
                 indent, depth = indent + syntax.indent, depth + 1
             then = chain.otherwise if link is None else link.then
             if isinstance(then, int):
-                yield from (indent + line for line in action(then))
+                if then != FALLS_THROUGH:
+                    yield from (indent + line for line in action(then))
                 if depth > 0:
                     yield from (syntax.indent * (depth - 1) + line for line in syntax.end_block)
 
