@@ -9,7 +9,6 @@ from treegen import ModelImportError
 
 pytestmark = pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")
 
-VALUES = (0, 1, 5, None)
 # Each row of `t` is joined to every row of it, so that the two aliases take all pairs of values.
 TABLE = "WITH t AS (SELECT * FROM (VALUES (0), (1), (5), (NULL)) AS v(x))"
 
@@ -36,6 +35,15 @@ def test_two_aliases_of_one_table_are_two_inputs(steps, source, condition, impor
         assert model.predict_one({"a.x": a, "b.x": b}) == wanted
 
 
+def test_a_computed_column_is_missing_where_an_outer_join_finds_no_row(imported):
+    sql = f"""{TABLE}, q AS (SELECT x, IF(x > 0, 2, 1) AS points FROM t)
+    SELECT q.x, q.points, COALESCE(points, 0) + 10 AS total FROM t LEFT JOIN q ON t.x > 0"""
+    model = imported(sql, dialect="duckdb")
+    for x, points, total in engines.database("duckdb").query(sql).rows:
+        row = {"q.x": x, "q is joined": points is not None}
+        assert model.predict_one(row) == {"points": points, "total": total}
+
+
 JOINED = "SELECT IF({} = 'NL', 1, 0) AS y FROM o JOIN addr b ON o.b = b.id JOIN addr s ON o.s = s.id"
 SUMS = "WITH c AS (SELECT id, {}(amount) AS n FROM t GROUP BY id) SELECT IF(n > 1, 1, 0) AS y FROM c"
 OUTER = "SELECT IF(n = 0, 1, 0) AS y FROM t LEFT JOIN (SELECT {} AS n FROM u) q ON TRUE"
@@ -48,7 +56,7 @@ INSIDE = "SELECT IF(n % 2 = 0, 1, 0) AS y FROM (SELECT {} AS n FROM t)"
     [
         (JOINED, ["b.country", "s.country", "country"]),
         (SUMS, ["SUM", "MAX"]),
-        (OUTER, ["x", "z", "COALESCE(x, 0)", "COALESCE(x, 1)"]),
+        (OUTER, ["x", "z", "COALESCE(x, 0)", "MAX(x)", "MIN(x)"]),
         (UNION, ["x", "z", "0", "1"]),
         (INSIDE, ["x", "x + 1", "x + 2"]),
     ],
@@ -64,7 +72,7 @@ def test_different_values_get_different_names(sql, choices, imported):
         (JOINED.format("b.country"), ["b.country"]),
         ("SELECT IF(t.x > 1, 1, 0) FROM t", ["x"]),
         (SUMS.format("SUM"), ["SUM(amount) in c"]),
-        (OUTER.format("COALESCE(x, 0)"), ["COALESCE(q.x, 0) in q, or NULL"]),
+        (OUTER.format("MAX(x)"), ["MAX(q.x) in q, or NULL"]),
         (
             "WITH q AS (SELECT x AS n FROM t) SELECT IF(n > 1 AND t.x > 2, 1, 0) FROM t LEFT JOIN q ON TRUE",
             ["q.x", "t.x"],

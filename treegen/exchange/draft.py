@@ -167,17 +167,16 @@ class _TypeVariable:
         return self.hint if self.hint in self.kinds and not is_overruled else self.kinds[0]
 
 
-class TypeConflictError(ModelImportError):
-    """The refusal of a draft whose types conflict. `expr` is the operation at which that showed."""
-
-    expr: Expr | None = None
-
-
 class TypeInference:
-    """Infers the types in a draft by union-find, and refuses a draft in which they conflict."""
+    """Infers the types in a draft by union-find, and refuses a draft in which they conflict.
 
-    def __init__(self, draft: Draft) -> None:
-        self._file = draft.file
+    If `conflicts` is given, this is a trial: it gains the message for each conflict, and nothing is reported.
+    """
+
+    def __init__(self, draft: Draft, conflicts: dict[Expr, str] | None = None) -> None:
+        self._file, self._conflicts = draft.file, conflicts
+        self._unsound: set[Expr] = set()
+        """The operations with a conflict in them, whose own types tell nothing."""
         self._variables: dict[Hashable, _TypeVariable] = {}
         for name, declared in draft.inputs.items():
             self._variables[name] = _declared(name, declared.kind, declared.hint)
@@ -188,8 +187,10 @@ class TypeInference:
         self.visited: dict[Expr, None] = {}
         for key, expr in [*draft.lets.items(), (0, draft.root)]:
             fold_once(expr, lambda part, _: self._checked(part), self.visited)
-            self._unify(expr, key, expr)
-        self._warn_of_guesses(draft)
+            if expr not in self._unsound:
+                self._unify(expr, key, expr)
+        if conflicts is None:
+            self._warn_of_guesses(draft)
 
     def of(self, key: Expr | str | int) -> Kind:
         """Return the type of an expression, of a name, or of the output at this position."""
@@ -211,12 +212,16 @@ class TypeInference:
         return variable
 
     def _checked(self, expr: Expr) -> None:
+        if not self._unsound.isdisjoint(expr.operands):
+            self._unsound.add(expr)
+            return
         try:
             self._visit(expr)
         except ModelImportError as error:
-            conflict = TypeConflictError(str(error))
-            conflict.expr = expr
-            raise conflict from None
+            if self._conflicts is None:
+                raise
+            self._conflicts[expr] = str(error)
+            self._unsound.add(expr)
 
     def _visit(self, expr: Expr) -> None:
         op, operands = expr.op, expr.operands

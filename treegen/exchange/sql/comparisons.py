@@ -14,6 +14,7 @@ from treegen.exchange.sql.questions import Use
 from treegen.exchange.sql.source import Sql
 from treegen.exchange.sql.storage import (
     has,
+    of_type,
 )
 from treegen.rules.ast.conditions import MIRRORED
 
@@ -82,7 +83,9 @@ def _comparison(context: Context, node: Sql, op: str, left: Expr, right: Expr) -
 def compared(context: Context, op: str, left: Expr, right: Expr) -> Expr:
     """Compare two values, and note that for a later look at their types."""
     is_order = op in MIRRORED and op not in ("==", "!=")
-    if is_order and any(isinstance(side.value, str) and len(side.readings) == 1 for side in (left, right)):
+    is_text = any(source.name for source in of_type(context.storages.of(left, right), "text", "binary"))
+    is_text |= any(isinstance(side.value, str) and len(side.readings) == 1 for side in (left, right))
+    if is_order and is_text:
         raise UncomputableError(questions.ORDER.otherwise)
     if op != "same" and (left.is_null or right.is_null):
         context.found.warnings.append(

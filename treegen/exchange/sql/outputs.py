@@ -26,6 +26,8 @@ class Output(NamedTuple):
     path: Path = ()
     is_derived: bool = False
     """Whether it has no CASE of its own but reads one, so that it goes if rules cannot compute it."""
+    is_nullable: bool = False
+    """Whether an outer join on its path may find no row."""
 
 
 class Chooser:
@@ -114,7 +116,9 @@ class Chooser:
             for leaf in _leaves(origin):
                 if leaf.definition is not None and not (leaf.fields or self._file.has_hole(name)):
                     is_own = _decides(leaf.definition) or self._file.is_export
-                    output = Output(name or _DEFAULT_OUTPUT, leaf.definition, leaf.path, not is_own)
+                    output = Output(
+                        name or _DEFAULT_OUTPUT, leaf.definition, leaf.path, not is_own, leaf.is_nullable
+                    )
                     found.setdefault((id(leaf.definition), leaf.path), output)
         if self._file.is_export:
             # An export's results are the last SELECT's own, even where they only name a step.
@@ -128,9 +132,7 @@ class Chooser:
     def _reads_a_case(self, column: Sql) -> bool:
         if id(column) not in self._reads:
             read = (self._scopes.origin(part) for part in _own_row(column) if isinstance(part, exp.Column))
-            definitions = (
-                origin.definition for origin in read if origin.definition and not origin.is_nullable
-            )
+            definitions = (origin.definition for origin in read if origin.definition is not None)
             self._reads[id(column)] = any(_decides(each) or self._reads_a_case(each) for each in definitions)
         return self._reads[id(column)]
 
@@ -189,7 +191,7 @@ def _leaves(origin: Origin) -> Iterator[Origin]:
     while pending:
         part = pending.pop()
         if part.branches and part.word == "UNION":
-            pending += [branch.under(part.path) for branch in reversed(part.branches)]
+            pending += [branch.under(part.path, part.is_nullable) for branch in reversed(part.branches)]
         else:
             yield part
 

@@ -1,6 +1,5 @@
 """Building the draft for a query's outputs: its inputs, its `let`s, and the parts that it has to give up."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,9 +12,9 @@ from treegen.exchange.draft import (
     Declared,
     Draft,
     Expr,
-    TypeConflictError,
     TypeInference,
     call,
+    case,
     named,
     refusal,
 )
@@ -53,7 +52,7 @@ def read_query(file: SqlFile, scopes: Scopes, outputs: Sequence[Output], types: 
     reserved: set[str] = set()
     while True:
         resolver = _Resolver(file, scopes, types, outputs[0].column.parent, given_up, reserved)
-        results = [resolver.output(output) for output in outputs]
+        results = resolver.results(outputs)
         if not resolver.inputs.keys().isdisjoint(resolver.lets):
             reserved |= resolver.inputs.keys()
             continue
@@ -67,14 +66,10 @@ def read_query(file: SqlFile, scopes: Scopes, outputs: Sequence[Output], types: 
             outputs = kept
             continue
         query, findings = resolver.query(outputs, results)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                kinds = TypeInference(query.draft)
-        except TypeConflictError as conflict:
-            found = resolver.translator.findings.get(conflict.expr or query.draft.root)
-            if found is None or id(found.node) in given_up:
-                raise ModelImportError(str(conflict)) from None
-            given_up[id(found.node)] = str(conflict)
+        conflicts: dict[Expr, str] = {}
+        kinds = TypeInference(query.draft, conflicts)
+        if conflicts:
+            given_up |= resolver.nodes_at_fault(conflicts)
             continue
         doubts = resolver.doubts(outputs, results, findings, kinds)
         if inexact := [doubt for doubt in doubts if not doubt.can_be_asked]:
@@ -131,29 +126,51 @@ class _Resolver:
         """By its path and what its name stands for in the dialect, the name of a column's input."""
         self._parts: dict[str, tuple[Part, Sql]] = {}
         """By its input's name, each part with its node."""
-        self._definitions: dict[tuple[int, Path], Expr] = {}
+        self._definitions: dict[tuple[int, Path, bool], Expr] = {}
 
-    def output(self, output: Output) -> Expr:
-        return self._computed(output.column, output.path)
+    def results(self, outputs: Sequence[Output]) -> list[Expr]:
+        """Translate the outputs. If there are several, each is a decision of its own under a `let`."""
+        if len(outputs) == 1:
+            return [self._computed(outputs[0].column, outputs[0].path)]
+        results = []
+        for name, column, path, _, is_nullable in outputs:
+            origin = Origin(name, path, definition=column, is_nullable=is_nullable and bool(path))
+            results.append(self._defined(origin, (), column))
+        return results
 
     def column(self, column: exp.Column, path: Path) -> Expr:
         origin = self._scopes.origin(column)
-        whole = (*path, *origin.path)
         if not origin.is_computed:
-            value = self._table_column(origin, whole)
-        elif origin.definition is None or origin.is_nullable or origin.fields:
-            text = self._speller.of_origin(origin, path)
-            node = origin.definition if origin.definition is not None and not origin.fields else column
-            cause = "it comes through a UNION or an outer join, or is a field"
-            if origin.word == "OR ELSE":
-                cause = f"{option('data', placeholder='TABLE')} shows whether the table has such a column"
-            value = self._named(origin, whole, self._part(text, node, cause, origin.name))
+            value = self._table_column(origin, (*path, *origin.path))
+        elif origin.definition is None or origin.fields:
+            value = self._named(origin, path, self._unfollowed(origin, path, column))
         else:
-            key = id(origin.definition), whole
-            if key not in self._definitions:
-                self._definitions[key] = self._named(origin, whole, self._computed(origin.definition, whole))
-            value = self._definitions[key]
+            value = self._defined(origin, path, origin.definition)
         return self.translator.copied(value, replace(value, place=self._file.place(column)))
+
+    def _defined(self, origin: Origin, path: Path, definition: Sql) -> Expr:
+        """Return the value of a computed column, which is missing where an outer join finds no row."""
+        whole = (*path, *origin.path)
+        key = id(definition), whole, origin.is_nullable
+        if key not in self._definitions:
+            value = self._computed(definition, whole)
+            if origin.is_nullable and (origin.has_subtotals or value.op == "name" or not origin.path):
+                value = self._unfollowed(origin, path, definition)
+            elif origin.is_nullable:
+                cause = "it tells whether the outer join finds a row"
+                is_joined = self._part(f"{'.'.join(whole)} is joined", definition, cause, "", "boolean")
+                value = case([(is_joined, value)])
+            self._definitions[key] = self._named(origin, path, value)
+        return self._definitions[key]
+
+    def _unfollowed(self, origin: Origin, path: Path, node: Sql) -> Expr:
+        """Return the input for a column that the query computes in a way that rules cannot follow."""
+        cause = "it comes from other rows"
+        if origin.fields:
+            cause = "it is a field of a computed value"
+        elif origin.word == "OR ELSE":
+            cause = f"{option('data', placeholder='TABLE')} shows whether the table has such a column"
+        return self._part(self._speller.of_origin(origin, path), node, cause, origin.name)
 
     def part(self, node: Sql, path: Path, cause: str) -> Expr:
         alias = node.parent.alias if isinstance(node.parent, exp.Alias) else ""
@@ -181,15 +198,7 @@ class _Resolver:
 
     def query(self, outputs: Sequence[Output], results: Sequence[Expr]) -> tuple[Query, list[Findings]]:
         """Return the query with only what its outputs read, and the findings about that."""
-        root = results[0]
-        if len(results) > 1:
-            # Each column is a decision of its own, and one rule returns them all.
-            values = []
-            for output, result in zip(outputs, results, strict=True):
-                origin = Origin(output.name)
-                key = id(output.column), output.path
-                values.append(self._definitions.get(key) or self._named(origin, (), result))
-            root = call("rule", *values)
+        root = results[0] if len(results) == 1 else call("rule", *results)
         reached = self._reached([root])
         names = {expr.text for expr in reached if expr.op == "name"}
         draft = Draft(
@@ -209,6 +218,16 @@ class _Resolver:
         cases = {id(each.node) for each in findings} | self._speller.cases_in(part.sql for part, _ in used)
         return Query(draft, [part for part, _ in used], cases), findings
 
+    def nodes_at_fault(self, conflicts: dict[Expr, str]) -> dict[int, str]:
+        """Return the nodes to give up for these conflicts of type, or raise if that cannot help."""
+        nodes = {}
+        for expr, message in conflicts.items():
+            found = self.translator.findings.get(expr)
+            if found is None or id(found.node) in self._given_up:
+                raise ModelImportError(message)
+            nodes[id(found.node)] = message
+        return nodes
+
     def doubts(
         self,
         outputs: Sequence[Output],
@@ -220,13 +239,7 @@ class _Resolver:
         for position, (output, result) in enumerate(zip(outputs, results, strict=True)):
             # A timestamp that is returned as a date would lose its time.
             if kinds.of(position) == "date" and id(output.column.unalias()) not in self._given_up:
-                uses.append(
-                    Use(
-                        output.column.unalias(),
-                        "days",
-                        [self._definitions.get((id(output.column), output.path), result)],
-                    )
-                )
+                uses.append(Use(output.column.unalias(), "days", [result]))
         judged = (questions.doubt_of(self._file, use, kinds, self.translator.storages) for use in uses)
         return [*filter(None, judged), *(doubt for found in findings for doubt in found.doubts)]
 
@@ -252,30 +265,22 @@ class _Resolver:
         """Return a computed column's value, under a `let` unless it is a table's column or a constant."""
         read = value.operands[0] if value.op == "as" else value
         is_part = read.op == "name" and read.text in self._parts
-        wanted = ".".join([*path, self._file.rendering.restored(origin.name).removeprefix(HELPER_PREFIX)])
-        if value.op == "constant" or (read.op == "name" and (not is_part or wanted in self._reserved)):
+        own = self._file.rendering.restored(origin.name).removeprefix(HELPER_PREFIX)
+        name = ".".join([*path, *origin.path, own])
+        if value.op == "constant" or (read.op == "name" and (not is_part or name in self._reserved)):
             return value
-        if (
-            is_part
-            and (old := self.lets.get(wanted)) is not None
-            and old.text == value.text
-            and old.op == "name"
-        ):
-            name = wanted
-        else:
-            name = unused_name(wanted, self.lets, self.inputs, self._reserved)
+        is_known = value.op == "name" and name in self.lets and self.lets[name].text == value.text
+        if not is_known:
+            name = unused_name(name, self.lets, self.inputs, self._reserved)
             self.lets[name] = value
         return self.translator.storages.set(named(name), self.translator.storages.of(value))
 
     def _table_column(self, origin: Origin, path: Path) -> Expr:
         unquoted = self._file.meaning.unquoted
-        identity = (
-            origin.name.lower()
-            if unquoted is None
-            else origin.name
-            if origin.is_quoted
-            else unquoted(origin.name)
-        )
+        if unquoted is None:
+            identity = origin.name.lower()
+        else:
+            identity = origin.name if origin.is_quoted else unquoted(origin.name)
         key = path, identity + origin.fields.lower()
         if key not in self._columns:
             wanted = ".".join([*path, origin.name]) + origin.fields
@@ -287,12 +292,12 @@ class _Resolver:
         )
         return self.translator.storages.set(named(name), frozenset({Source(sql_type, name, is_column=True)}))
 
-    def _part(self, text: str, node: Sql, cause: str, alias: str) -> Expr:
+    def _part(self, text: str, node: Sql, cause: str, alias: str, sql_type: SqlType | None = None) -> Expr:
         name = parts.shortened(text)
         if name in self._columns.values():
             name = f"({name})"
         stated = self._types.stated(name) or (self._types.stated(alias) if alias else None)
-        sql_type = parts.type_of(self._file, node) or stated
+        sql_type = sql_type or parts.type_of(self._file, node) or stated
         self._parts.setdefault(name, (Part(name, text, self._file.place(node), cause), node))
         # A quoted hole, like any quoted constant, is text unless it meets another type.
         is_quoted = node.is_string and isinstance(node.parent, exp.EQ | exp.NEQ | exp.In)

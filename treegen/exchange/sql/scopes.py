@@ -27,6 +27,7 @@ class Origin(NamedTuple):
     """What joins the branches."""
     is_nullable: bool = False
     """Whether an outer join or a subtotal can make it NULL, whatever it computes."""
+    has_subtotals: bool = False
     is_sure: bool = True
     """Whether the query shows that there is such a column. It does not for a table, or a table's `*`."""
     fields: str = ""
@@ -171,8 +172,10 @@ class Scopes:
                 origin = Origin(name, branches=(Origin(f"column {position}"), *every), word="AMONG")
             else:
                 origin = self._by_name(select, name, is_quoted)
+            if origin is not None and _has_subtotals(select):
+                origin = origin._replace(is_nullable=True, has_subtotals=True)
             if origin is not None:
-                found.append(origin.under((), _has_subtotals(select)))
+                found.append(origin)
         if len(selects) == 1 or not found:
             return found[0] if found else None
         if all(not origin.is_computed and origin.name.lower() == name.lower() for origin in found):
