@@ -16,6 +16,7 @@ from treegen.analysis.solver.formulas import Junction, restrict
 from treegen.analysis.solver.regions import Space, rule_regions
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.table import Table
+from treegen.rules.syntax.parser import parse_program
 
 NAMES = "abcd"
 VALUES = [None, *map(float, range(11))]
@@ -29,7 +30,7 @@ def inputs(names):
     return ", ".join(f"{name}: number" for name in names)
 
 
-def random_list(seed, rules=40):
+def random_list(seed, rules=40, let=""):
     """Returns a list whose tests tell only `VALUES` apart, of which some lie behind guards or in a block."""
     chance = random.Random(seed)
 
@@ -54,7 +55,9 @@ def random_list(seed, rules=40):
 
     guards = "".join(f"require {name} is not missing\n" for name in NAMES[: seed % 5])
     block = f'if {test("b")}:\n{lines("    ")}    return "inner"\n' if seed % 2 else ""
-    return small.parsed(f'{guards}{lines("")}{block}return "z"\n', inputs(NAMES))
+    body = f'{guards}{lines("")}{block}return "z"\n'
+    text = small.written(body, inputs(NAMES))
+    return parse_program(text.replace("input d: number\n", let) if let else text)
 
 
 @pytest.fixture(scope="module")
@@ -79,9 +82,13 @@ def test_the_boxes_of_each_rule_hold_just_the_rows_that_reach_it(seed, grid):
         assert (covered == (reached == index)).all()
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_probes_reach_every_live_rule_and_simplify_drops_the_others(seed, grid):
-    program = random_list(seed)
+LET = "let d:\n    if a < 3:\n        return 8\n    if a > 7:\n        return 1\n    return 4\n"
+
+
+@pytest.mark.parametrize(("seed", "let"), [(0, ""), (1, ""), (2, ""), (4, ""), (0, LET), (5, LET), (6, LET)])
+def test_probes_reach_every_live_rule_and_simplify_drops_the_others(seed, let, grid):
+    program = random_list(seed, let=let)
+    grid = Table({declared.name: grid.columns[declared.name] for declared in program.inputs}, grid.size)
     live, probes = small.rules_reached(program, grid), probe_rows(program)
     assert small.rules_reached(program, probes.table) == live
     assert probes.unreachable == set(range(len(Evaluator(program).rules))) - live

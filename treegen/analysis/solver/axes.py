@@ -29,6 +29,8 @@ _EXTENT: dict[Kind, Interval] = {
 }
 _MAX_MISSPELT = 200
 """Values of one input that are probed in other spellings too. Such a row passes every rule of a chain."""
+_MAX_PICKS_KEPT = 256
+"""The probes of one rule share most of their sets, so the latest picks are kept."""
 
 
 def lowest_bit(mask: int) -> int:
@@ -160,6 +162,7 @@ class OrderedAxis(Axis):
                     self._cuts.setdefault(number, (">=", value))
                 if op not in ("<", ">=") and number < self._greatest:
                     self._cuts.setdefault(self._step(number, 1), (">", value))
+        self._picks: dict[int, Value | None] = {}
         self._starts = [self._least, *sorted(self._cuts)]
         super().__init__(name, kind, len(self._starts))
         if bounds is not None:
@@ -173,8 +176,13 @@ class OrderedAxis(Axis):
         return [(self._starts[first], self._end(last)) for first, last in _runs(mask >> 1)]
 
     def pick(self, mask: int) -> Value | None:
-        if mask == MISSING_BIT:
-            return None
+        if mask not in self._picks:
+            if len(self._picks) == _MAX_PICKS_KEPT:
+                self._picks.clear()
+            self._picks[mask] = self._pick(mask)
+        return self._picks[mask]
+
+    def _pick(self, mask: int) -> Value | None:
         picked = None
         for first, last in _runs(mask >> 1):
             picked = self._plain(self._starts[first], self._end(last))

@@ -33,34 +33,40 @@ class _Part(NamedTuple):
     box: Box
     formulas: Iterable[Formula]
     passed: Mapping[FormulaIndex, int]
-    empty_at: int | None = None
-    """The part is empty if no more than this many boxes have been found when its turn comes."""
+    dominated_at: int | None = None
+    """For a part that is empty if the one searched before it is: how many boxes were found until that one."""
 
 
-def boxes_in(region: Region, work: Work) -> Iterator[Box]:
-    """Yield boxes inside the region that together cover it, the cheapest first."""
+def boxes_in(region: Region, work: Work, *, is_whole: bool = True) -> Iterator[Box]:
+    """Yield boxes inside the region that together cover it, the cheapest first.
+
+    Without `is_whole` they may leave out values of the inputs that no tested `let` or score reads. They
+    still hold every combination of the other names' values.
+    """
     if region.inner is None:
         region.inner = _greedy_box(region, work)
     if region.inner is not None:
         yield region.inner
     if region.inner is region.box:
         return
-    for box in _solutions(_Part(region.box, region.choices, region.passed), work):
+    for box in _solutions(_Part(region.box, region.choices, region.passed), work, is_whole):
         region.inner = box
         yield box
 
 
 def solutions(box: Box, formulas: Iterable[Formula], work: Work) -> Iterator[Box]:
     """Yield parts of the box that together cover where the formulas hold, by DPLL."""
-    return _solutions(_Part(box, formulas, {}), work)
+    return _solutions(_Part(box, formulas, {}), work, True)
 
 
-def _solutions(whole: _Part, work: Work) -> Iterator[Box]:
+def _solutions(start: _Part, work: Work, is_whole: bool) -> Iterator[Box]:
     """Run DPLL. A passed term joins the formulas only when its turn comes, so most are never visited."""
-    stack, found = [whole], 0
+    stack, found = [start], 0
     while stack:
         part = stack.pop()
-        if part.empty_at == found or (settled := propagate(part.box, part.formulas, work)) is None:
+        if part.dominated_at is not None and (part.dominated_at == found or not is_whole):
+            continue
+        if (settled := propagate(part.box, part.formulas, work)) is None:
             continue
         box, choices = settled
         work.spend(len(box) * len(part.passed))
@@ -84,9 +90,8 @@ def _split(box: Box, choices: list[Junction], passed: dict[FormulaIndex, int], f
         evading, left = index.evade(box, terms, fixed)
         if evading:
             # If there is no input with these values, there is none with any others.
-            elsewhere = negation(join(True, [within(*bound) for bound in evading.items()]))
             return [
-                _Part(box, [elsewhere, *choices], passed, empty_at=found),
+                _Part(box, _outside(evading, choices), passed, dominated_at=found),
                 _Part(box | evading, choices, passed | {index: left}),
             ]
     for index, cover in covers.items():
@@ -97,6 +102,12 @@ def _split(box: Box, choices: list[Junction], passed: dict[FormulaIndex, int], f
         return [_taking_up(box, choices, passed, index, covers[index].but_for_two or passed[index], 1)]
     test = first_test(min(choices, key=lambda choice: len(choice.parts)))
     return [_Part(box, [negation(test), *choices], passed), _Part(box, [test, *choices], passed)]
+
+
+def _outside(box: Box, choices: list[Junction]) -> Iterator[Formula]:
+    """Yield the formula for what lies outside the box, and the choices. Most searches never ask for them."""
+    yield negation(join(True, [within(*bound) for bound in box.items()]))
+    yield from choices
 
 
 def _taking_up(

@@ -78,7 +78,8 @@ class Search:
         self.work.begin()
         undecided: list[Finding] = []
         try:
-            for box in itertools.chain.from_iterable(map(self._unfolded, boxes_in(region, self.work))):
+            boxes = boxes_in(region, self.work, is_whole=False)
+            for box in itertools.chain.from_iterable(map(self._unfolded, boxes)):
                 finding = self._solve_lets(box, pins or {})
                 if finding.is_found:
                     return finding
