@@ -1,6 +1,7 @@
 """Importing a query of several tables and WITHs: which columns are taken, and what their names stand for."""
 
 import itertools
+import random
 
 import pytest
 
@@ -141,3 +142,42 @@ def test_a_long_chain_of_withs_is_read_or_refused(imported):
     assert len(imported(chain(30)).inputs) == 1
     with pytest.raises(ModelImportError, match="build on each other"):
         imported(chain(400))
+
+
+def random_query(chance):
+    """A chain of WITHs over the table `t`, whose columns a, b and c are swapped, hidden and computed anew."""
+    steps, names = [], ["t"]
+    for number in range(chance.randint(1, 4)):
+        one, two = chance.choice(names), chance.choice(names)
+        x, y, z = chance.sample("abc", 3)
+        value = chance.choice([f"p.{y}", f"p.{x} + p.{y}", f"IF(p.{y} > 1, p.{z}, 3)", "2"])
+        join = f"{chance.choice(['', 'LEFT', 'FULL'])} JOIN {two} q ON p.id = q.id"
+        step = chance.choice(
+            [
+                f" AS (SELECT * REPLACE ({value} AS {x}) FROM {one} p)",
+                f" AS (SELECT {value} AS {x}, * EXCLUDE ({x}) FROM {one} p)",
+                f" AS (SELECT * RENAME ({x} AS {y}, {y} AS {x}) FROM (SELECT * FROM {one}) p)",
+                f"(id, {x}, {y}, {z}) AS (SELECT id, {value}, a, b FROM {one} p)",
+                f" AS (SELECT q.* EXCLUDE ({x}), {value} AS {x} FROM {one} p {join})",
+                f" AS (SELECT p.id, p.{x}, q.{y}, q.{x} - p.{z} AS {z} FROM {one} p {join})",
+                f" AS (SELECT * FROM (SELECT id, {x} FROM {one}) p "
+                f"JOIN (SELECT id, {y}, {z} FROM {two}) q USING (id))",
+            ]
+        )
+        names.append(f"w{number}")
+        steps.append(f"w{number}{step}")
+    return f"WITH {', '.join(steps)} SELECT id, IF(a > b, a + 1, c * 2) AS y FROM {names[-1]} ORDER BY id"
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_queries_answer_as_duckdb_does(seed, imported):
+    """Every join matches a row with itself, so an input has its column's value under any alias."""
+    sql = random_query(random.Random(seed))
+    rows = list(itertools.product((0, 2, 5), repeat=3))
+    table = f"t(id, a, b, c) AS (VALUES {', '.join(str((key, *row)) for key, row in enumerate(rows))})"
+    model = imported(sql, dialect="duckdb", types=dict.fromkeys("abc", "integer"))
+    for key, wanted in engines.database("duckdb").query(sql.replace("WITH", f"WITH {table},", 1)).rows:
+        cells = dict(zip("abc", rows[key], strict=True))
+        row = {name: name.endswith(" is joined") or cells[name.rpartition(".")[2]] for name in model.inputs}
+        answer = model.predict_one(row)
+        assert (answer["y"] if isinstance(answer, dict) else answer) == wanted, sql

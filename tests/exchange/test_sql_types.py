@@ -287,6 +287,7 @@ def test_the_command_takes_types_without_a_table(tmp_path):
         ("sqlserver", "s LIKE '[ab]%'", {"s LIKE '[ab]%'": "boolean"}),
         ("mysql", "LENGTH(s) = 1", {"LENGTH(s)": "number"}),
         ("snowflake", "s ILIKE ANY ('a%', '%b') OR LENGTH(s) = 1", {"s": "text"}),
+        ("trino", "ANY_MATCH(a, v -> v IS NULL)", {"ANY_MATCH(a, v -> v IS NULL)": "boolean"}),
         ("bigquery", "s LIKE ANY ('a%', '%b')", {"s": "text"}),
     ],
 )

@@ -86,6 +86,8 @@ def _operands(node: Sql) -> Sequence[Sql]:
     match node:
         case exp.Column() | exp.Query() | exp.AggFunc() | exp.Window() | exp.Interval() | exp.Filter():
             return ()
+        case exp.Lambda():
+            return ()
         case exp.And() | exp.Or():
             return list(node.flatten(unnest=False))
         case exp.Case():
@@ -174,6 +176,9 @@ class Translator:
             if node.is_star:
                 raise UncomputableError(spreads=True)
             return self._inputs.column(node, path)
+        is_operator = isinstance(node, exp.Binary | exp.Unary) and not isinstance(node, exp.Collate)
+        if is_operator and any(isinstance(side, _NOT_VALUES) for side in node.iter_expressions()):
+            raise UncomputableError()
         if guard := idioms.guarded(node):
             storage = stored_as("float" if guard[1] == "number" else guard[1])
             return self.storages.set(as_kind(guard[1], inner[0]), storage)
