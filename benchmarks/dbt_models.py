@@ -340,7 +340,7 @@ def check_case(text, oracle, whole, output, folder, choice):
                     name: as_input(values.get(by_bare.get(bare(name))), kind)
                     for name, kind in kinds_of(whole).items()
                 }
-                answer = whole.predict_one(fed)
+                answer = whole.predict_one(fed | {name: True for name in fed if name.endswith(" is joined")})
                 answers.append(answer[output] if isinstance(answer, dict) else answer)
             except (treegen.TreegenError, ValueError, TypeError):
                 is_whole = False  # The rest of the model shows another type for some column.

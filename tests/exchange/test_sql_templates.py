@@ -103,6 +103,7 @@ def test_a_variable_is_never_compared_as_its_template(imported, tmp_path):
 
     open_inputs = ("country", "'{{ var('home', 'DE') }}'")
     assert imported(HOME).inputs == open_inputs
+    assert imported("case country when '{{ var('home', 'DE') }}' then 1 end").inputs == open_inputs
     assert is_home("NL", vars={"home": "NL"}) == is_home("NL", vars='{"home": "NL"}') == 1
     # The default counts once something shows that nothing overrides it.
     assert is_home("DE", vars={}) == 1

@@ -307,6 +307,10 @@ def test_parts_match_by_their_text(imported):
     assert len(names) == 7 and f"{long}b" in model(f"{long}b").summary
 
 
+def test_an_array_that_is_returned_is_an_input(imported):
+    assert imported("CASE WHEN x > 1 THEN ARRAY[y] END", dialect="postgres").inputs == ("x", "ARRAY[y]")
+
+
 def test_a_column_that_would_only_be_an_input_is_refused(imported):
     with pytest.raises(ModelImportError, match="give the CASE in it a column of its own"):
         imported("SELECT MD5(CASE WHEN x > 1 THEN s END) FROM t")

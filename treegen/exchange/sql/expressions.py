@@ -61,6 +61,8 @@ _TIME = re.compile(
     r"\d{4}-\d\d-\d\d[ T]\d\d?:\d\d.*|\d{4}(-\d-\d\d?|-\d\d-\d|/\d\d?/\d\d?)|\d\d?[-/]\w{1,3}[-/]\d{4}"
 )
 """A time, or a date in a form that only the engine reads."""
+_RESULTS = ("true", "false", "default")
+"""Where a node stands in a CASE or an IF that returns it."""
 _VALUES = (exp.Condition, exp.Query, exp.Filter, exp.AtTimeZone, exp.IgnoreNulls, exp.WithinGroup)
 _EXACT_COLLATION = re.compile(r"|c|posix|binary|ucs_basic|.*_bin(ary|2)?(_utf8)?", re.IGNORECASE)
 _COUNTS_MIDNIGHTS = ("duckdb", "snowflake", "tsql", "mysql", "clickhouse", "redshift")
@@ -139,6 +141,8 @@ class Translator:
             expr = self._translated(node, inner, path)
         except UncomputableError as error:
             is_no_value = isinstance(node, _NO_INPUTS) or not isinstance(node, _VALUES)
+            # An array that is only returned can pass through the rules as text.
+            is_no_value &= not (isinstance(node, exp.Array) and node.arg_key in _RESULTS)
             if (error.spreads or is_no_value) and not is_root:
                 return Expr("unfit", text=error.cause)
             found, expr = Findings(node), self._inputs.part(node, path, error.cause)
@@ -232,11 +236,7 @@ class Translator:
             return None
         if self._file.has_hole(text):
             raise UncomputableError(MACRO)
-        if (
-            _TIME.fullmatch(text)
-            and node.arg_key not in ("true", "false", "default")
-            and not self._file.is_export
-        ):
+        if _TIME.fullmatch(text) and node.arg_key not in _RESULTS and not self._file.is_export:
             raise UncomputableError(questions.DAYS.otherwise, spreads=True)
         expr = literals.text_constant(text)
         return self.storages.set(expr, stored_as("date" if isinstance(expr.value, datetime.date) else "text"))

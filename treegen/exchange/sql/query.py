@@ -300,7 +300,7 @@ class _Resolver:
         sql_type = sql_type or parts.type_of(self._file, node) or stated
         self._parts.setdefault(name, (Part(name, text, self._file.place(node), cause), node))
         # A quoted hole, like any quoted constant, is text unless it meets another type.
-        is_quoted = node.is_string and isinstance(node.parent, exp.EQ | exp.NEQ | exp.In)
+        is_quoted = node.is_string and isinstance(node.parent, exp.EQ | exp.NEQ | exp.In | exp.If)
         hint: Kind | None = "text" if is_quoted or sql_type == "timestamp" else None
         self._declare(name, sql_type or ("number" if parts.is_number(self._file, node) else None), hint)
         storage = frozenset({Source(None, name)}) if sql_type is None else stored_as(sql_type)
