@@ -10,11 +10,12 @@ import importlib.util
 import pickle
 import sys
 from functools import partial
-from itertools import compress
+from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
 _MANY_RULES = 200
+_ROWS_WITH_CONDITIONS = 200
 
 
 def call_on_rows(
@@ -67,19 +68,18 @@ def call_on_rows(
 def _match_once(module: Any) -> None:
     """Have `predict`, `explain` and `predict_proba` share one pass down the rules for each row.
 
-    In a long list, that pass and the conditions that `explain` lists take nearly all the time. Those depend
-    on the rule alone, so only its first row lists them. A guard keeps them, as `explain` knows it by them.
+    In a long list, that pass and the conditions that `explain` lists take nearly all the time. Nothing is
+    compared with those, so only the first rows list them. A guard keeps them, as `explain` knows it by them.
     """
-    match_row, explained = module._match_row, set()
+    match_row, matched = module._match_row, count()
     latest_row = latest_rule = None
 
     def match(row: dict[str, Any]) -> Any:
         nonlocal latest_row, latest_rule
         if row is not latest_row:
             rule = match_row(row)
-            if rule.number and rule.number in explained:
+            if next(matched) >= _ROWS_WITH_CONDITIONS and rule.number:
                 rule = rule._replace(after=None)
-            explained.add(rule.number)
             latest_row, latest_rule = row, rule
         return latest_rule
 
