@@ -21,7 +21,7 @@ _KEYWORDS = [
     Keyword(field.name, f"{str(field.type).removesuffix(' | None')} | None", None, field.metadata["help"])
     for field in fields(ImportOptions)
 ]
-_FOR_SQL = ("dialect", "types", "vars")
+_FOR_SQL_OR_DMN = ("dialect", "types", "vars")
 
 
 class ImportedModel(Model):
@@ -35,7 +35,7 @@ class ImportedModel(Model):
 
 
 @checked
-@takes_keywords([keyword for keyword in _KEYWORDS if keyword.name not in _FOR_SQL])
+@takes_keywords([keyword for keyword in _KEYWORDS if keyword.name not in _FOR_SQL_OR_DMN])
 def from_model(fitted: Any, **options: Any) -> ImportedModel:
     """Import a fitted model, and check the rules against it. Raises `ModelImportError` if they differ.
 
@@ -72,7 +72,7 @@ def import_file(path: StrPath, *, trust_pickle: bool = False, **options: Any) ->
         >>> import_file("tree.pickle", trust_pickle=True, names=["x"]).inputs
         ('x',)
     """
-    from treegen.exchange.readers import find_reader
+    from treegen.exchange.readers import READERS, find_reader
     from treegen.importers.from_file import from_file
 
     given = _import_options(options)
@@ -81,7 +81,9 @@ def import_file(path: StrPath, *, trust_pickle: bool = False, **options: Any) ->
         return ImportedModel(read.program, read.report, read.exported)
     for name in ("types", "vars"):
         if getattr(given, name):
-            raise ModelImportError(f"{os.fspath(path)}: {option(name)} does not go with a trained model")
+            formats = " and ".join(each.title for each in READERS.values() if name in each.options)
+            cause = f"{option(name)} is for {formats}, and does not go with a trained model"
+            raise ModelImportError(f"{os.fspath(path)}: {cause}")
     return _as_model(from_file(path, trust_pickle, given))
 
 

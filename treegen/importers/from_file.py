@@ -51,6 +51,11 @@ def from_native(content: bytes, options: ImportOptions) -> Imported:
     return lower(source, SourceFeatures.of_table(source, options))
 
 
+def looks_like_model(content: bytes, path: Path) -> bool:
+    """Whether a file starts as a pickle or a library's own file does. Any JSON may be one."""
+    return bool(_NATIVE.match(content) or _OLD_XGBOOST.match(content)) or _is_pickle(content, path)
+
+
 def _is_pickle(content: bytes, path: Path) -> bool:
     return not _NATIVE.match(content) and (bool(_PICKLE.match(content)) or path.suffix in _PICKLE_SUFFIXES)
 

@@ -61,8 +61,8 @@ class ImportOptions:
     types: Mapping[str, str] | None = field(
         default=None,
         metadata={
-            "help": 'For SQL, the type of each column that it names: "integer", "decimal", "float", '
-            '"number", "date", "timestamp", "text", "binary" or "boolean".'
+            "help": 'For SQL or DMN, the types of columns, by name: "number", "date", "text" or "boolean". '
+            'SQL also takes "integer", "decimal", "float", "timestamp", "ascii" and "binary".'
         },
     )
     vars: Mapping[str, Any] | str | None = field(

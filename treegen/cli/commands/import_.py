@@ -1,31 +1,23 @@
 """`treegen import`."""
 
-import csv
 import difflib
-import math
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 
 import treegen
 from treegen.cli.console import say
 from treegen.cli.flags.common import OutputPath
-from treegen.cli.flags.table import TableFlags, TableSource
+from treegen.cli.flags.table import TableFlags, TableSource, take_types
+from treegen.cli.flags.trained import TrainedModelFlags
 from treegen.cli.overwriting import ForceFlag, ModelFile, unstamped_text
 from treegen.errors import TreegenError, plural
 from treegen.model import Model, file_text
 from treegen.rules.ast.limits import MAX_FILE_BYTES
-from treegen.rules.ast.nodes import Kind, Value
-from treegen.rules.options import read_value
 from treegen.rules.stamp import stamped, unstamped
 
 _MAX_CHANGES_SHOWN = 20
-
-
-def _naming(name: str, metavar: str | None, meaning: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=meaning, rich_help_panel="What the model does not store")
 
 
 def import_command(
@@ -36,12 +28,10 @@ def import_command(
             help="A model that LightGBM, XGBoost or CatBoost saved, a pickle, or a .xlsx, .dmn or .sql file.",
         ),
     ],
+    trained: TrainedModelFlags,
     table_flags: TableFlags,
     output: OutputPath = None,
     force: ForceFlag = False,
-    trust_pickle: Annotated[
-        bool, typer.Option("--trust-pickle", help="Load a pickle or joblib file, which can run any code.")
-    ] = False,
     dialect: Annotated[
         str | None, typer.Option(metavar="NAME", help="SQL: the engine that the query is written for.")
     ] = None,
@@ -56,40 +46,19 @@ def import_command(
         ),
     ] = None,
     target: Annotated[
-        str | None, _naming("--target", "COL", "The name of the output, or A,B,... for several.")
-    ] = None,
-    labels: Annotated[
-        str | None, _naming("--labels", "A,B,...", "The classes, in the model's order.")
-    ] = None,
-    names: Annotated[str | None, _naming("--names", "A,B,...", "The columns, in the model's order.")] = None,
-    categories: Annotated[
-        list[str] | None,
-        _naming("--categories", "COL=A,B,...", "What a column's codes 0, 1, ... stand for. Repeatable."),
+        str | None, typer.Option(metavar="COL", help="The name of the output, or A,B,... for several.")
     ] = None,
     data: Annotated[
-        Path | None, _naming("--data", "TABLE", "A table that shows how the columns are spelled and typed.")
-    ] = None,
-    missing: Annotated[
-        float | None,
-        _naming(
-            "--missing", "NUMBER", "XGBoost: the number that means missing; 0 if it is fed sparse matrices."
-        ),
-    ] = None,
-    rounds: Annotated[int | None, _naming("--rounds", "N", "XGBoost: take only the first N rounds.")] = None,
-    float32: Annotated[
-        bool | None,
-        _naming(
-            "--float32/--no-float32",
-            None,
-            "The model is fed float32, or float64. By default the model or --data shows which.",
-        ),
+        Path | None,
+        typer.Option(metavar="TABLE", help="A table that shows how the columns are spelled and typed."),
     ] = None,
 ) -> None:
     """Turn a scikit-learn, LightGBM, XGBoost or CatBoost model into rules that route each row as it does.
 
     A workbook from `export --to xlsx` is read back, with a list of what was edited in it.
     DMN decision tables and SQL CASE expressions are read too; there --target picks a decision or column.
-    For SQL, --type needs no table, and also takes integer, decimal, float, timestamp and binary.
+    For both, --type needs no table.
+    For SQL it also takes integer, decimal, float, timestamp, ascii and binary.
 
     Example: treegen import model.json --target status --labels good,bad -o model.rules
     """
@@ -114,19 +83,13 @@ def import_command(
     is_same_table = data is not None and data == tidy
     imported = treegen.import_file(
         file,
-        trust_pickle=trust_pickle,
         target=target,
-        labels=None if labels is None else _typed(_listed(labels, "--labels")),
-        names=None if names is None else _listed(names, "--names"),
-        categories=dict(map(_column_levels, categories or ())),
         data=tidy_frame if is_same_table else _read_table(data_table, table_flags),
         tidy=tidy_frame,
-        missing=missing,
-        rounds=rounds,
-        float32=float32,
         dialect=dialect,
         types=types,
         vars=variables,
+        **trained.options(),
     )
     program = imported.program
     model = Model(unstamped(program) if is_edited_by_hand else stamped(program, "imported"))
@@ -152,17 +115,6 @@ def import_command(
         say(f"{output} had changed since the export, and these changes are now lost:\n{losses}")
 
 
-def take_types(flags: TableFlags) -> tuple[dict[str, str], TableFlags]:
-    """Return the types of --type, which for SQL need no table and have more words, and the other flags."""
-    types = {}
-    for pair in flags.types or ():
-        name, _, word = pair.rpartition("=")
-        if not name:
-            raise TreegenError(f"--type takes COL=TYPE, such as months=integer, not {pair}")
-        types[name] = word
-    return types, replace(flags, types=None)
-
-
 def _read_table(table: TableSource | None, flags: TableFlags) -> Any:
     if table is None:
         return None
@@ -183,36 +135,3 @@ def _changes_since_export(destination: ModelFile, exported: Model, text: str) ->
     if len(changes) > len(lines):
         lines.append(f"and {plural(len(changes) - len(lines), 'more line')}")
     return "\n".join(f"        {line}" for line in lines)
-
-
-def _listed(text: str, flag: str) -> list[str]:
-    """Split the text as a line of CSV, so that an item may hold a comma inside double quotes."""
-    try:
-        return next(csv.reader([text], skipinitialspace=True, strict=True))
-    except csv.Error as error:
-        raise TreegenError(f'{flag} takes a list such as a,b,"c, d" ({error})') from None
-
-
-def _typed(words: list[str]) -> list[Value]:
-    """Read the words as booleans or numbers if all of them plainly are, and else as text."""
-    kind: Kind = "text"
-    if all(word.lower() in ("true", "false") for word in words):
-        kind = "boolean"
-    elif all(map(_is_plain_number, words)):
-        kind = "number"
-    return cast(list[Value], [read_value(word, kind) for word in words])
-
-
-def _is_plain_number(word: str) -> bool:
-    """Whether a number would be written just so. A code such as 007 is not."""
-    number = read_value(word, "number")
-    return isinstance(number, float) and math.isfinite(number) and word in (repr(number), f"{number:.0f}")
-
-
-def _column_levels(text: str) -> tuple[str, list[Value]]:
-    name, _, levels = text.partition("=")
-    if not levels:
-        raise TreegenError(
-            f"--categories takes a column and its levels, as in home=owner,rent, and got {text}"
-        )
-    return name, _typed(_listed(levels, "--categories"))

@@ -12,11 +12,11 @@ import typer
 
 import treegen
 from treegen.analysis.solver.budget import WORK_LIMIT
-from treegen.cli.commands.import_ import take_types
 from treegen.cli.console import deliver, say, show
 from treegen.cli.flags.common import JsonFlag, ModelPath, OutputNameFlag, OutputPath
 from treegen.cli.flags.compared import ComparedFile, ImportFlags
-from treegen.cli.flags.table import TableFlags
+from treegen.cli.flags.table import TableFlags, take_types
+from treegen.cli.flags.trained import TrainedModelFlags
 from treegen.cli.overwriting import ForceFlag, ModelFile, TableFile
 from treegen.errors import TreegenError, plural
 from treegen.model import Model, count_holes
@@ -147,6 +147,7 @@ def diff_command(
     new: Annotated[Path, typer.Argument(metavar="NEW", help="The same after it.")],
     reading: TableFlags,
     importing: ImportFlags,
+    trained: TrainedModelFlags,
     data: DataFlag = None,
     target: Annotated[
         str | None,
@@ -174,7 +175,7 @@ def diff_command(
     Example: treegen diff old.rules new.rules --data loans.csv --flipped flipped.csv
     """
     files, types = [ComparedFile.of(old), ComparedFile.of(new)], None
-    options = importing.options(files)
+    options = importing.options(files, trained)
     if any(file.takes("types") for file in files):
         types, reading = take_types(reading)
     source = reading.optional_source(data)

@@ -3,26 +3,23 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import typer
 
 import treegen
-from treegen.cli.commands.import_ import _column_levels, _listed, _typed
 from treegen.cli.console import say
 from treegen.cli.flags.common import as_flag
+from treegen.cli.flags.trained import TrainedModelFlags
 from treegen.errors import OPTION_SPELLING, TreegenError, option
 from treegen.exchange.readers import find_reader
 from treegen.model import Model
 from treegen.rules.ast.limits import MAX_FILE_BYTES
 
-_FOR_TRAINED_MODELS = (
-    *("trust_pickle", "target", "data", "labels", "names"),
-    *("categories", "missing", "rounds", "float32"),
-)
-_OWN_JSON = re.compile(rb'"format"\s*:\s*"treegen"')
+_FOR_TRAINED_MODELS = ("target", "data", *(field.name for field in fields(TrainedModelFlags)))
+_OWN_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{.*?"format"\s*:\s*"treegen"', re.DOTALL)
 
 
 class ComparedFile(NamedTuple):
@@ -56,13 +53,11 @@ def _is_trained_model(path: Path) -> bool:
     # A pipe can be read only once, so it is taken for rules.
     if path.suffix.lower() == ".rules" or not path.is_file():
         return False
-    from treegen.importers.from_file import _NATIVE, _OLD_XGBOOST, _is_pickle
+    from treegen.importers.from_file import looks_like_model
 
     with path.open("rb") as stream:
         content = stream.read(MAX_FILE_BYTES)
-    if _NATIVE.match(content):
-        return not _OWN_JSON.search(content)
-    return _is_pickle(content, path) or bool(_OLD_XGBOOST.match(content))
+    return looks_like_model(content, path) and not _OWN_JSON.match(content)
 
 
 @contextmanager
@@ -85,7 +80,7 @@ def _flag(name: str, metavar: str | None, meaning: str) -> Any:
 
 @dataclass(frozen=True)
 class ImportFlags:
-    """The flags of `import` that bear on predictions. Each applies to whichever file takes it."""
+    """The flags of `import` that may differ between the files. Each applies to whichever file takes it."""
 
     import_target: Annotated[
         list[str] | None,
@@ -97,35 +92,10 @@ class ImportFlags:
     variables: Annotated[
         list[str] | None, _flag("--vars", "YAML", "SQL: a dbt model's variables. Twice: OLD's, then NEW's.")
     ] = None
-    trust_pickle: Annotated[
-        bool, _flag("--trust-pickle", None, "Load a pickle or joblib file, which can run any code.")
-    ] = False
-    labels: Annotated[str | None, _flag("--labels", "A,B,...", "The classes, in the model's order.")] = None
-    names: Annotated[str | None, _flag("--names", "A,B,...", "The columns, in the model's order.")] = None
-    categories: Annotated[
-        list[str] | None,
-        _flag("--categories", "COL=A,B,...", "What a column's codes 0, 1, ... stand for. Repeatable."),
-    ] = None
-    missing: Annotated[
-        float | None, _flag("--missing", "NUMBER", "XGBoost: the number that means missing.")
-    ] = None
-    rounds: Annotated[int | None, _flag("--rounds", "N", "XGBoost: take only the first N rounds.")] = None
-    float32: Annotated[
-        bool | None, _flag("--float32/--no-float32", None, "The model is fed float32, or float64.")
-    ] = None
 
-    def options(self, files: Sequence[ComparedFile]) -> list[dict[str, Any]]:
+    def options(self, files: Sequence[ComparedFile], trained: TrainedModelFlags) -> list[dict[str, Any]]:
         """Return the options for each file. Refuses a flag that neither takes."""
-        shared = {
-            "trust_pickle": self.trust_pickle or None,
-            "labels": None if self.labels is None else _typed(_listed(self.labels, "--labels")),
-            "names": None if self.names is None else _listed(self.names, "--names"),
-            "categories": dict(map(_column_levels, self.categories or ())) or None,
-            "missing": self.missing,
-            "rounds": self.rounds,
-            "float32": self.float32,
-        }
-        given: dict[str, Sequence[Any]] = {name: [each] for name, each in shared.items() if each is not None}
+        given: dict[str, Sequence[Any]] = {name: [value] for name, value in trained.options().items()}
         by_side = {"target": self.import_target, "dialect": self.dialect, "vars": self.variables}
         given |= {name: values for name, values in by_side.items() if values}
         with _spelled_for_diff():

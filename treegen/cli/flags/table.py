@@ -2,7 +2,7 @@
 
 import glob
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
@@ -173,3 +173,14 @@ class TrainingTableFlags(TableFlags):
     strict: Annotated[
         bool, _flag("--strict", None, "Refuse columns that would be left out or read on an assumption.")
     ] = False
+
+
+def take_types(flags: TableFlags) -> tuple[dict[str, str], TableFlags]:
+    """Return the types of --type, which for SQL and DMN need no table, and the other flags."""
+    types = {}
+    for pair in flags.types or ():
+        name, _, word = pair.rpartition("=")
+        if not name:
+            raise TreegenError(f"--type takes COL=TYPE, such as months=integer, not {pair}")
+        types[name] = word
+    return types, replace(flags, types=None)
