@@ -56,6 +56,9 @@ _BY_ANNOTATION = {
         "a dict of texts",
         lambda value: isinstance(value, Mapping) and all(isinstance(text, str) for text in value.values()),
     ),
+    "Mapping[str, Any] | str": _Expected(
+        "a dict, or one in YAML or JSON", lambda value: isinstance(value, Mapping | str)
+    ),
     "Progress": _Expected("a function", callable),
     "Pairs": _Expected(
         'a dict, or text such as "a=up"',
