@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from dataclasses import fields
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 from treegen.arguments import Keyword, checked, takes_keywords
@@ -14,6 +15,8 @@ from treegen.model import Model
 from treegen.rules.ast.nodes import Program
 
 if TYPE_CHECKING:
+    from treegen.analysis.changes import Difference
+    from treegen.exchange.remainder import Remainder
     from treegen.importers.lowering.assemble import Imported
 
 # None stands for the default of any option.
@@ -27,11 +30,39 @@ _FOR_SQL_OR_DMN = ("dialect", "types", "vars")
 class ImportedModel(Model):
     """What an import returns, with a `summary` in words. A saved or pickled copy is a plain `Model`."""
 
-    def __init__(self, program: Program, summary: str, exported: Program | None = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        summary: str,
+        exported: Program | None = None,
+        remainder: Callable[[Sequence[str]], Remainder] | None = None,
+    ) -> None:
         super().__init__(program)
         self.summary = summary
         self.exported = None if exported is None else Model(exported)
         """Of a workbook, the model as it was exported, before any edit."""
+        self._remainder = remainder
+
+    @checked
+    def for_output(self, output: str) -> Model:
+        """Return the same rules with just one of their outputs."""
+        if self._remainder is not None and output not in self._by_output:
+            program = super().for_output(output).program
+            self._by_output[output] = ImportedModel(program, self.summary, remainder=self._remainder)
+        return super().for_output(output)
+
+    def diff(self, new: Model, *arguments: Any, output: str | None = None, **options: Any) -> Difference:
+        """As `Model.diff`. Two queries are equivalent only if they are also the same outside their rules."""
+        from treegen.analysis.changes import Undecided
+        from treegen.analysis.solver.describe import EVERYWHERE
+
+        difference = super().diff(new, *arguments, output=output, **options)
+        if self._remainder is None or not isinstance(new, ImportedModel) or new._remainder is None:
+            return difference
+        before = self._remainder(self._narrowed(output).outputs)
+        after = new._remainder(new._narrowed(output).outputs)
+        doubts = [Undecided(EVERYWHERE, reason) for reason in before.differences(after)]
+        return replace(difference, undecided=[*difference.undecided, *doubts])
 
 
 @checked
@@ -78,7 +109,7 @@ def import_file(path: StrPath, *, trust_pickle: bool = False, **options: Any) ->
     given = _import_options(options)
     if reader := find_reader(path):
         read = reader.read(path, {**vars(given), "trust_pickle": trust_pickle})
-        return ImportedModel(read.program, read.report, read.exported)
+        return ImportedModel(read.program, read.report, read.exported, read.remainder)
     for name in ("types", "vars"):
         if getattr(given, name):
             formats = " and ".join(each.title for each in READERS.values() if name in each.options)

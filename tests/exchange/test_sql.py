@@ -372,15 +372,11 @@ def test_a_table_settles_types_and_spelling(imported):
 @pytest.mark.parametrize(
     ("dialect", "sql", "topic"),
     [
-        ("mysql", "CASE s WHEN 'a' THEN 1 END", "collation"),
-        ("sqlserver", "CASE WHEN s LIKE N'a%' THEN 1 END", "collation"),
         ("sqlite", "CASE WHEN x <> NULL AND x > 1 THEN 1 END", "comparison with NULL"),
         ("sqlite", "CASE WHEN a IS NULL THEN 1 END", "nothing shows the type"),
         ("sqlite", "SELECT CASE WHEN x > 1 THEN 1 END FROM t WHERE y > 1", "WHERE"),
         ("sqlite", "SELECT CASE WHEN x > 1 THEN 1 END AS x FROM t", "the output is new_x"),
-        ("snowflake", "CASE WHEN x / y > 1 THEN 1 END", "1:11: quotient"),
         ("oracle", "DECODE(x, 1, 'a', NULL, 'b', 'c')", "taken to be standard"),
-        (None, "CASE WHEN s LIKE 'a%' THEN 1 END", "LIKE"),
     ],
 )
 def test_a_difference_in_meaning_is_named(dialect, sql, topic, imported):
@@ -392,6 +388,7 @@ def test_a_difference_in_meaning_is_named(dialect, sql, topic, imported):
 def test_no_warning_where_the_meaning_is_the_same(imported):
     with warnings.catch_warnings(action="error", category=TreegenWarning):
         imported("CASE WHEN x * 1.0 / y > 1 AND s LIKE 'a%' THEN 1 END", dialect="sqlite")
+        imported("CASE WHEN s LIKE '12%' OR s ILIKE 'a%' THEN 1 END")
         imported("CASE WHEN x / 2 > 1 THEN 1 END", dialect="postgres", data=[{"x": 0.5}])
         imported("CASE WHEN x / 2e0 > 1 AND BINARY s = 'a' THEN 1 END", dialect="mysql")
 
@@ -400,6 +397,10 @@ def test_no_warning_where_the_meaning_is_the_same(imported):
     ("dialect", "sql", "message"),
     [
         (None, "CASE WHEN x > 1 THEN 1 ELSE 'a' END", 'query.sql:1:29: "a" is text, but'),
+        (None, "CASE WHEN s LIKE 'a%' THEN 1 END", "ignore case in LIKE; name yours with dialect"),
+        (None, "CASE WHEN s LIKE '[12]%' THEN 1 END", "name yours with dialect"),
+        (None, "CASE WHEN GREATEST(x, y) > 1 THEN 1 END", "skip a NULL among its arguments; name yours"),
+        ("mysql", "CASE WHEN x > 1 THEN 1 ELSE '01' END", '"01" is text, but'),
         (None, "CASE WHEN x > 1e999 THEN 1 END", "float64"),
         (None, "SELECT CASE WHEN x > THEN 1 END", "query.sql:1:"),
         (None, "CASE WHEN s = 'a THEN 1 END", "not closed"),

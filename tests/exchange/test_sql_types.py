@@ -22,7 +22,8 @@ COLUMNS = {
     "m": ("decimal", "DECIMAL(9, 3)", [-2.5, 0.5, 1.005, 2.5, 12, 13]),
     "d": ("date", "DATE", ["2024-03-30", "2024-03-31", "2024-04-01"]),
     "ts": ("timestamp", "TIMESTAMP", ["2024-03-30 23:00:00", "2024-03-31 00:00:00", "2024-03-31 10:00:00"]),
-    "s": ("text", "VARCHAR(20)", ["", "ab", "AB", "axb", "a-b", "É", "é", "9", "ab\t"]),
+    "s": ("text", "VARCHAR(20)", ["", "ab", "AB", "axb", "a-b", "É", "é", "9", "ab\t", "ab ", "áb"]),
+    "p": ("ascii", "VARCHAR(20)", ["", "ab", "AB", " ab", "axb", "9"]),
 }
 TYPES = {name: word for name, (word, _, _) in COLUMNS.items()}
 EVERYWHERE = [
@@ -60,6 +61,12 @@ OWN = {
         "i = TRUE",
         "i AND NOT z",
         "i = '01'",
+        "i * 2 > '2'",
+        "COALESCE(i, '0') > 1",
+        "NULLIF(i, '1') IS NULL",
+        "CAST(f AS BOOLEAN)",
+        "CAST(d AS DATE) = 2024",
+        "CAST(i AS NUMERIC) / 2 = 6",
     ],
     "duckdb": [
         *TYPED,
@@ -78,6 +85,10 @@ OWN = {
         "TRY_CAST(s AS DOUBLE) > 1",
         "ts + INTERVAL 1 DAY > d",
         "MAX(i) OVER () > i + 5",
+        "CAST(m AS FLOAT) >= 1.005",
+        "CAST(m AS FLOAT) IN (1.005, 2)",
+        "CAST(i AS FLOAT) / 10 > 0.1",
+        "LOWER(s) = CHR(233)",
     ],
     "postgres": [
         *TYPED,
@@ -86,8 +97,29 @@ OWN = {
         "EXTRACT(DAY FROM d) / 2 = 15",
         "i <> ALL (ARRAY[1, 2])",
         "s ~ 'a.b'",
+        "EXTRACT(DAY FROM AGE(d, ts)) = 1",
+        "CAST(m AS REAL) * 2 >= 2.01",
     ],
-    "mysql": [*TYPED, "s = 'ab'", "s IN ('Ab', '9')", "s LIKE 'A_b'", "s = 'É'", "i DIV 12 = 1", "i = TRUE"],
+    "mysql": [
+        *TYPED,
+        *(f"{name} {test}" for name in "sp" for test in ("= 'ab'", "IN ('Ab', '9')", "LIKE 'A_b'", "= 'É'")),
+        "p = 'ab '",
+        "INSTR(s, p) > 0",
+        "s COLLATE utf8mb4_bin = 'ab'",
+        "i DIV 12 = 1",
+        "CAST(m AS REAL) = 1.005",
+        "i = TRUE",
+        "i / 3 * 3 = i",
+        "m / 100 = 0.01005",
+    ],
+    "clickhouse": [
+        "i IN (1, z)",
+        "i NOT IN (1, NULL)",
+        "CASE i WHEN z THEN TRUE ELSE FALSE END",
+        "INSTR(s, 'b') > 0",
+        "m / 7 > 0.0711",
+    ],
+    "spark": ["i / 3.0 > 0.3333331", "i / 3 > 0.3333331", "f / 3.0 > 0.1666666"],
     "trino": [
         "i * 1.0 / j = 0.3",
         "DATE_DIFF('day', ts, d) = 0",
@@ -107,9 +139,12 @@ def rows_of(names, engine):
         if engine == "sqlite" and name in ("d", "ts"):
             return literal
         if engine == "mysql":
-            sql_type = {"i": "SIGNED", "j": "SIGNED", "z": "SIGNED", "ts": "DATETIME", "s": "CHAR"}.get(
-                name, sql_type
-            )
+            sql_type = {"i": "SIGNED", "j": "SIGNED", "z": "SIGNED", "ts": "DATETIME"}.get(name, sql_type)
+            sql_type = sql_type.replace("VARCHAR(20)", "CHAR")
+        if engine == "clickhouse":
+            sql_type = f"Nullable({sql_type})"
+        if engine == "spark":
+            sql_type = sql_type.removesuffix(" PRECISION")
         return f"CAST({literal} AS {sql_type})"
 
     rows = itertools.product(*([*COLUMNS[name][2], None] for name in names))
@@ -131,7 +166,8 @@ def as_input(value, kind):
 @pytest.mark.parametrize("engine", OWN)
 def test_the_rules_answer_as_the_engine_does_on_every_type(engine, imported):
     """The engine computes each input from its name."""
-    for condition in OWN[engine] if engine == "trino" else [*EVERYWHERE, *OWN[engine]]:
+    shared = [] if engine in ("trino", "clickhouse", "spark") else EVERYWHERE
+    for condition in [*shared, *OWN[engine]]:
         case = f"CASE WHEN {condition} THEN 1 WHEN NOT ({condition}) THEN 0 END"
         model = imported(case, dialect=engine, types=TYPES)
         names = [name for name in COLUMNS if re.search(rf"\b{name}\b", condition)]
@@ -165,6 +201,12 @@ def case(condition):
         ),
         (None, case("months / 12 = 1"), "{'months': 'integer'}"),
         ("trino", case("a * 1.0 / b > 1"), "{'a': 'float', 'b': 'float'}"),
+        *(
+            (name, case("a / b > 1"), "{'a': 'float', 'b': 'float'}")
+            for name in ("mysql", "snowflake", "bigquery", "spark")
+        ),
+        ("mysql", "CASE s WHEN 'a' THEN 1 END", "types={'s': 'ascii'} or types={'s': 'binary'}"),
+        ("sqlserver", case("s LIKE N'a%'"), "types={'s': 'ascii'} or types={'s': 'binary'}"),
         ("postgres", case("ROUND(x) = 2"), "{'x': 'float'}"),
         ("postgres", case("a < b"), "{'a': 'date', 'b': 'date'}"),
         ("sqlite", case("x > '18'"), "{'x': 'text'}"),
@@ -202,6 +244,35 @@ def test_the_end_of_a_day_is_equivalent_only_for_dates(imported):
     assert through.diff(before).equal
     through, before = pair("timestamp")
     assert (through.inputs, before.inputs) == (("ts <= '2024-03-31'",), ("ts",))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "condition", "inputs"),
+    [
+        ("mysql", "p = 'Ab' AND i = '1'", ("p", "i")),
+        ("mysql", "s = 'Ab'", ("s = 'Ab'",)),
+        ("sqlserver", "p LIKE 'a%' AND i / 100.0 > 1", ("p", "i")),
+        ("snowflake", "f / i > 1 AND m / 100 > 1", ("f", "i", "m")),
+        ("snowflake", "i / j > 1", ("i / j",)),
+        ("bigquery", "i / j > 1", ("i", "j")),
+        ("bigquery", "m / j > 1", ("m / j",)),
+        ("sqlite", "i > '18'", ("i",)),
+    ],
+)
+def test_a_type_settles_whether_rules_compute_a_test(dialect, condition, inputs, imported):
+    assert imported(case(condition), dialect=dialect, types=TYPES).inputs == inputs
+
+
+@pytest.mark.parametrize(("cell", "name"), [("Paid", "s"), ("payé", "s = 'paid'"), ("paid ", "s = 'paid'")])
+def test_a_table_shows_plain_ascii(cell, name, imported):
+    assert imported(case("s = 'paid'"), dialect="mysql", data=[{"s": cell}, {"s": None}]).inputs == (name,)
+
+
+@pytest.mark.parametrize("engine", ["clickhouse"])
+def test_a_later_alias_hides_a_column(engine, imported):
+    sql = "SELECT IF(x > 1, 1, 0) AS y, x + 1 AS x FROM (SELECT 1 AS x)"
+    model = imported(sql.replace("(SELECT 1 AS x)", "t"), dialect=engine)
+    assert model.predict_one({"x": 1}) == engines.database(engine).query(sql).rows[0][0] == 1
 
 
 def test_integers_need_a_dialect(imported):
@@ -283,6 +354,9 @@ def test_the_command_takes_types_without_a_table(tmp_path):
         ("postgres", "sum(a) / count(*) > 1", {"SUM(a) / COUNT(*)": "number"}),
         ("postgres", "random() < 0.5 AND random() > 0.7", {"RANDOM()": "number", "RANDOM() #2": "number"}),
         ("sqlite", "s COLLATE NOCASE = 'a'", {"s COLLATE NOCASE = 'a'": "boolean"}),
+        ("postgres", "j ->> 'a' = 'x'", {"j ->> 'a'": "text"}),
+        ("postgres", "s LIKE u", {"s LIKE u": "boolean"}),
+        ("postgres", "DATE_TRUNC('day', a) - b IS NULL", {"DATE_TRUNC('DAY', a) - b": "text"}),
         ("sqlserver", "LEN(s) = 1", {"LEN(s)": "number"}),
         ("sqlserver", "s LIKE '[ab]%'", {"s LIKE '[ab]%'": "boolean"}),
         ("mysql", "LENGTH(s) = 1", {"LENGTH(s)": "number"}),

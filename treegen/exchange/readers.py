@@ -1,12 +1,13 @@
 """Handing a file to the reader of its format, by its suffix."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple
 
 from treegen.errors import ModelImportError, option
+from treegen.exchange.remainder import Remainder
 from treegen.files import StrPath
 from treegen.rules.ast.nodes import Program
 
@@ -19,6 +20,8 @@ class ReadRules(NamedTuple):
     """What `treegen import` tells the user, in whole sentences."""
     exported: Program | None = None
     """For a file that treegen exported to be edited, the rules as they were then."""
+    remainder: Callable[[Sequence[str]], Remainder] | None = None
+    """For a query, a function from some of its outputs to all that it says beside their rules."""
 
 
 class Reader(NamedTuple):

@@ -23,7 +23,7 @@ from treegen.model import Model, count_holes
 from treegen.rules.ast import queries
 from treegen.rules.diagnostics import Diagnostic, RuleError
 from treegen.rules.stamp import is_stamped
-from treegen.rules.syntax.literals import printable
+from treegen.rules.syntax.literals import format_name, printable
 
 DataFlag = Annotated[
     Path | None, typer.Option("--data", metavar="TABLE", help="Real rows to hold the rules against.")
@@ -196,6 +196,9 @@ def diff_command(
     before, after = (
         _load_for_diff(file, own | hints, output) for file, own in zip(files, options, strict=True)
     )
+    if "data" in hints and flipped is None and target is None:
+        of_sql = [model for file, model in zip(files, (before, after), strict=True) if file.takes("dialect")]
+        rows = _rows_to_count(rows, hints["data"], of_sql)
     if flipped is None:
         difference = before.diff(after, rows, reading.options(), target=target, work_limit=work_limit)
     else:
@@ -215,6 +218,16 @@ def diff_command(
     if flipped is not None and difference.flips is not None:
         say(f"Wrote {plural(len(difference.flips.rows), 'row')} to {flipped}")
     raise typer.Exit(_DIFF_EXIT_CODES[difference.equal])
+
+
+def _rows_to_count(rows: Any, frame: Any, models: Sequence[Model]) -> Any:
+    """Return the rows, or None if the table could only give types since it lacks a part of a query."""
+    used = (each.name for model in models for each in queries.used_inputs(model.program))
+    lacking = [name for name in used if not frame.has(name)]
+    if not lacking:
+        return rows
+    say(f"The rows that flip are not counted, since the table has no column {format_name(lacking[0])}.")
+    return None
 
 
 def _arrow() -> str:

@@ -1,6 +1,7 @@
 """Translating arithmetic, where engines differ in how they divide and round."""
 
 import math
+from fractions import Fraction
 
 from sqlglot import exp
 
@@ -8,6 +9,7 @@ from treegen.exchange.draft import Expr, as_kind, call, case, constant
 from treegen.exchange.sql import literals, questions, surroundings
 from treegen.exchange.sql.context import (
     INFINITY,
+    SINGLE,
     SPARKS,
     Context,
     UncomputableError,
@@ -31,9 +33,23 @@ OPERATORS: dict[type[Sql], str] = {
     exp.Div: "/",
     exp.SafeDivide: "/",
 }
+_TRUNCATIONS = (exp.DateTrunc, exp.TimestampTrunc, exp.DatetimeTrunc)
 _ROUNDS_HALVES_AWAY = ("duckdb", "sqlite", "snowflake", "bigquery", "tsql", "trino", "athena")
 """The engines that round a float to a whole number as rules do."""
-_CUTS_QUOTIENTS = ("mysql", "snowflake", "tsql")
+_QUOTIENT_DECIMALS = {
+    "mysql": 4,
+    "snowflake": 6,
+    "tsql": 6,
+    "spark": 6,
+    "databricks": 6,
+    "bigquery": 9,
+    "clickhouse": 0,
+    "trino": 0,
+    "athena": 0,
+}
+"""The engines that cut a quotient short unless a side is a float, and the decimals that they surely keep."""
+_DIVIDES_AS_DECIMALS = ("mysql", "snowflake")
+"""Those of them that do so for two integers too. They add four decimals or more to the dividend's own."""
 
 
 def number(context: Context, node: Sql) -> Expr:
@@ -53,6 +69,10 @@ def operation(context: Context, node: Sql, left: Expr, right: Expr) -> Expr:
     op = OPERATORS[type(node)]
     if has(context.storages.of(left, right), "timestamp"):
         raise UncomputableError(questions.DAYS.otherwise)
+    if has(context.storages.of(left, right), "single"):
+        raise UncomputableError(SINGLE, surroundings.is_inside_arithmetic(node))
+    if op == "-" and any(isinstance(side.unnest(), _TRUNCATIONS) for side in node.iter_expressions()):
+        raise UncomputableError("it may be an interval")
     if (
         op == "-"
         and context.meaning.subtracts_dates
@@ -79,13 +99,8 @@ def _quotient(context: Context, node: Sql, left: Expr, right: Expr) -> Expr:
     quotient = call("/", left, right)
     if may_divide_by_zero(context, node) and not _is_compared_quotient(context, node):
         raise UncomputableError(INFINITY, surroundings.is_inside_arithmetic(node))
-    if (
-        parser in _CUTS_QUOTIENTS
-        and not has(storage, "float")
-        and (is_fraction(storage) or not node.args.get("typed"))
-    ):
-        message = f"unless a side is a float, {context.meaning.title} keeps fewer decimals than rules do"
-        context.found.warnings.append(("quotient", message))
+    if _may_be_cut(context, node, left, right):
+        context.doubt(node, questions.FRACTION, of_type(storage, None, "number"))
     if parser and not node.args.get("typed"):
         is_float = parser in ("duckdb", "clickhouse") or (
             parser == "bigquery" and is_only(storage, "integer")
@@ -95,17 +110,32 @@ def _quotient(context: Context, node: Sql, left: Expr, right: Expr) -> Expr:
         return context.storages.set(
             quotient, stored_as("float") if is_float else storage | stored_as("decimal")
         )
-    if parser in ("trino", "athena") and is_fraction(storage) and not has(storage, "float"):
-        # A quotient of decimals has no more digits than they have, so that 7 * 1.0 / 3 is 2.3.
-        context.doubt(node, questions.FRACTION, of_type(storage, None, "number"))
-    elif not is_fraction(storage):
+    if not is_fraction(storage):
         if has(storage, None, "varying"):
             context.doubt(node, questions.DIVISION, [] if has(storage, "varying") else of_type(storage, None))
         else:
-            context.found.needs_dialect = not parser
+            context.need_dialect("some engines drop the fraction of two integers")
             whole = case([(call("<", quotient, 0.0), call("ceil", quotient))], call("floor", quotient))
             return context.storages.set(whole, stored_as("integer"))
     return context.storages.set(quotient, storage)
+
+
+def _may_be_cut(context: Context, node: Sql, left: Expr, right: Expr) -> bool:
+    """Whether the engine may keep fewer digits of a quotient than it has. Trino makes 7 * 1.0 / 3 2.3."""
+    storage, parser = context.storages.of(left, right), context.meaning.parser
+    if parser not in _QUOTIENT_DECIMALS or has(storage, "float") or context.file.is_export:
+        return False
+    if node.args.get("typed") and not is_fraction(storage):
+        return False  # It drops the fraction, or first has to be asked whether it does.
+    if parser not in _DIVIDES_AS_DECIMALS and is_only(storage, "integer"):
+        return False
+    if not isinstance(right.value, float) or not right.value:
+        return True
+    # A divisor such as 100 adds only so many decimals.
+    decimals = 4 if parser in _DIVIDES_AS_DECIMALS else 0
+    if is_only(context.storages.of(left), "integer"):
+        decimals = _QUOTIENT_DECIMALS[parser]
+    return Fraction(10**decimals) % Fraction(str(right.value)) != 0
 
 
 def may_divide_by_zero(context: Context, node: Sql) -> bool:

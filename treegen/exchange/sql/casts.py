@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from treegen.exchange.draft import Expr, as_kind, call, constant
 from treegen.exchange.sql import arithmetic, questions, surroundings
+from treegen.exchange.sql.column_types import TEXTS
 from treegen.exchange.sql.context import (
     MACRO,
     SPARKS,
@@ -17,7 +18,6 @@ from treegen.exchange.sql.storage import (
     TESTS,
     has,
     is_only,
-    of_type,
     stored_as,
 )
 from treegen.rules.ast.nodes import Kind
@@ -32,7 +32,7 @@ def translate_cast(context: Context, node: Sql, to: exp.DataType, value: Expr) -
         )
     if any(context.file.has_hole(parameter.name) for parameter in to.expressions):
         raise UncomputableError(MACRO)
-    is_sure = not isinstance(node, exp.TryCast) or not has(storage, None, "text", "binary")
+    is_sure = not isinstance(node, exp.TryCast) or not has(storage, None, *TEXTS)
     is_day = isinstance(value.value, datetime.date)
     kind: Kind
     if to.this in exp.DataType.NUMERIC_TYPES and name != "BIT" and is_sure:
@@ -50,19 +50,14 @@ def translate_cast(context: Context, node: Sql, to: exp.DataType, value: Expr) -
     elif to.this in exp.DataType.TEXT_TYPES or name in ("BINARY", "CHARACTER_SET"):
         if [parameter.name for parameter in to.expressions] not in ([], ["MAX"]):
             raise UncomputableError("it may cut the text short")
-        is_text = (
-            context.file.is_export
-            or name in ("BINARY", "CHARACTER_SET")
-            or is_only(storage, "text", "binary")
-        )
+        is_text = context.file.is_export or name in ("BINARY", "CHARACTER_SET") or is_only(storage, *TEXTS)
         if not is_text or (name in ("CHAR", "NCHAR") and context.meaning.parser == "postgres"):
             raise UncomputableError("rules cannot write a value of another type as text")
-        kind, storage = (
-            "text",
-            stored_as("binary")
-            if name == "BINARY"
-            else frozenset(of_type(storage, "binary")) | stored_as("text"),
-        )
+        kind = "text"
+        if name == "BINARY":
+            storage = stored_as("binary")
+        elif not is_only(storage, "ascii"):
+            storage = stored_as("text")
     else:
         raise UncomputableError("rules have no such conversion")
     return context.storages.set(as_kind(kind, value), storage)
@@ -74,9 +69,8 @@ def _cast_to_number(context: Context, to: exp.DataType, value: Expr) -> Expr:
     is_whole = is_only(storage, "integer") or value.op in TESTS or str(value.value).isdigit()
     # SQLite reads no digits from a type, and keeps a whole NUMERIC as an integer.
     is_affinity = name == "DECIMAL" and meaning.parser == "sqlite"
-    is_float = name == "DOUBLE" or (
-        name == "FLOAT" and (meaning.float_is_double or (is_whole and bool(value.readings)))
-    )
+    is_single = name == "FLOAT" and not meaning.float_is_double
+    is_float = name in ("DOUBLE", "FLOAT") and (not is_single or (is_whole and bool(value.readings)))
     keeps_digits = name == "DECIMAL" and meaning.numeric_keeps_digits and (is_affinity or not digits)
     rounds_alike = is_only(storage, "integer", "decimal") or meaning.parser in ("postgres", *SPARKS)
     number = arithmetic.as_number(value)
@@ -94,4 +88,6 @@ def _cast_to_number(context: Context, to: exp.DataType, value: Expr) -> Expr:
     number = constant(spelled[0]) if spelled else as_kind("number", number)
     if name == "DECIMAL":
         return context.storages.set(number, stored_as("varying" if is_affinity else "decimal"))
+    if is_single:
+        return context.storages.set(number, stored_as("float") | stored_as("single"))
     return context.storages.set(number, stored_as("float" if is_float else "integer"))

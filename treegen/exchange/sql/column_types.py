@@ -14,8 +14,12 @@ from treegen.rules.ast.nodes import Kind
 if TYPE_CHECKING:
     from treegen.tables.frame import Frame
 
-SqlType = Literal["integer", "decimal", "float", "number", "date", "timestamp", "text", "binary", "boolean"]
-"""`number` is a decimal or a float. `binary` is text with a collation that compares code points."""
+SqlType = Literal[
+    "integer", "decimal", "float", "number", "date", "timestamp", "text", "ascii", "binary", "boolean"
+]
+"""`number` is a decimal or a float. `ascii` is text that passes `is_plain_ascii`, and `binary` is text with a
+collation that compares code points."""
+TEXTS: tuple[SqlType, ...] = ("text", "ascii", "binary")
 
 KINDS: dict[SqlType, Kind] = {
     "integer": "number",
@@ -25,6 +29,7 @@ KINDS: dict[SqlType, Kind] = {
     "date": "date",
     "timestamp": "date",
     "text": "text",
+    "ascii": "text",
     "binary": "text",
     "boolean": "boolean",
 }
@@ -80,6 +85,11 @@ class ColumnTypes:
         return next(filter(None, map(self.spelled, _endings(name))), None)
 
 
+def is_plain_ascii(text: str) -> bool:
+    """Whether a collation can ignore nothing in a text but its case: no accent, and no space at its end."""
+    return text.isascii() and text.isprintable() and not text.endswith(" ")
+
+
 def _endings(name: str) -> list[str]:
     """List `a.b.c`, `b.c` and `c`. A name that is the text of a formula has no shorter form."""
     steps = name.split(".") if re.fullmatch(r"(\w+\.)+[\w ]+", name) else [name]
@@ -102,6 +112,8 @@ def _shown_by(frame: "Frame", name: str) -> SqlType | None:
         return None
     if kind == "date":
         return _type_of_dates(cells)
+    if kind == "text" and all(is_plain_ascii(str(cell)) for cell in cells):
+        return "ascii"
     if kind != "number":
         return kind
     values = frame.column(name).data

@@ -6,10 +6,10 @@ from typing import Any, cast
 
 from sqlglot import exp
 
-from treegen.errors import option
 from treegen.exchange.draft import Expr, as_kind, call, case, constant
 from treegen.exchange.sql import arithmetic, idioms, literals, questions
-from treegen.exchange.sql.context import Context, UncomputableError
+from treegen.exchange.sql.column_types import TEXTS, is_plain_ascii
+from treegen.exchange.sql.context import SINGLE, Context, UncomputableError
 from treegen.exchange.sql.questions import Use
 from treegen.exchange.sql.source import Sql
 from treegen.exchange.sql.storage import (
@@ -47,7 +47,7 @@ def translate_test(context: Context, node: Sql, inner: list[Expr]) -> Expr | Non
         case _ if type(node) in _COMPARISONS:
             return _comparison(context, node, _COMPARISONS[type(node)], *inner)
         case _ if type(node) in _SEARCHES and len(inner) == 2:
-            return call(_SEARCHES[type(node)], *collated(context, inner))
+            return call(_SEARCHES[type(node)], *collated(context, inner, is_search=True))
         case exp.NullSafeNEQ():
             return call("not", compared(context, "same", *inner))
         case exp.Is() if isinstance(node.expression, exp.Boolean):
@@ -70,7 +70,8 @@ def translate_test(context: Context, node: Sql, inner: list[Expr]) -> Expr | Non
 
 def _comparison(context: Context, node: Sql, op: str, left: Expr, right: Expr) -> Expr:
     if left.op == "position":
-        found = call("starts_with" if right.value == 1 else "contains", *collated(context, left.operands))
+        operands = collated(context, left.operands, is_search=True)
+        found = call("starts_with" if right.value == 1 else "contains", *operands)
         return call("not", found) if (op, right.value) == ("==", 0.0) else found
     test = compared(context, op, left, right)
     if left.op == "/" and arithmetic.may_divide_by_zero(context, node.this.unnest()):
@@ -83,10 +84,12 @@ def _comparison(context: Context, node: Sql, op: str, left: Expr, right: Expr) -
 def compared(context: Context, op: str, left: Expr, right: Expr) -> Expr:
     """Compare two values, and note that for a later look at their types."""
     is_order = op in MIRRORED and op not in ("==", "!=")
-    is_text = any(source.name for source in of_type(context.storages.of(left, right), "text", "binary"))
+    is_text = any(source.name for source in of_type(context.storages.of(left, right), *TEXTS))
     is_text |= any(isinstance(side.value, str) and len(side.readings) == 1 for side in (left, right))
     if is_order and is_text:
         raise UncomputableError(questions.ORDER.otherwise)
+    if has(context.storages.of(left, right), "single"):
+        raise UncomputableError(SINGLE)
     if op != "same" and (left.is_null or right.is_null):
         context.found.warnings.append(
             ("comparison with NULL", "it is never true, in the query or the rules; use IS NULL")
@@ -98,6 +101,9 @@ def compared(context: Context, op: str, left: Expr, right: Expr) -> Expr:
 
 
 def _member(context: Context, subject: Expr, listed: Sequence[Expr]) -> Expr:
+    if has(context.storages.of(subject), "single"):
+        raise UncomputableError(SINGLE)
+    check_listed(context, listed)
     tests = [compared(context, "==", subject, item) for item in listed if not item.readings]
     if constants := [item for item in listed if item.readings]:
         operands = collated(context, [subject, *constants])
@@ -106,19 +112,30 @@ def _member(context: Context, subject: Expr, listed: Sequence[Expr]) -> Expr:
     return call("or", *tests)
 
 
-def collated(context: Context, operands: Sequence[Expr]) -> list[Expr]:
-    """Return the operands of a test in lower case, if they are text whose case the engine ignores."""
-    texts = [operand.value for operand in operands if isinstance(operand.value, str)]
-    is_exact = context.file.is_export or has(context.storages.of(*operands), "binary")
-    if not context.meaning.ignores_case or is_exact or not texts:
+def check_listed(context: Context, listed: Sequence[Expr]) -> None:
+    """Give up an IN or a simple CASE on ClickHouse if its list may hold NULL, which is a value there."""
+    if context.meaning.parser == "clickhouse" and not all(item.readings for item in listed):
+        raise UncomputableError("ClickHouse has its own rule for a NULL in a list")
+
+
+def collated(context: Context, operands: Sequence[Expr], is_search: bool = False) -> list[Expr]:
+    """Return the operands of a test in lower case, if they are text whose case the engine ignores.
+
+    Such a collation ignores more than case, so the test is exact only on plain ASCII.
+    """
+    if not context.meaning.ignores_case or context.file.is_export:
         return list(operands)
-    if not all(map(str.isascii, texts)):
-        raise UncomputableError("the engine ignores case and may ignore accents")
-    binary = option("types", placeholder="COL=binary")
-    message = (
-        f"rules ignore case as {context.meaning.title} does by default, but not accents or trailing spaces"
-    )
-    context.found.warnings.append(("collation", f"{message}; for a binary collation, give {binary}"))
+    texts = [operand.value for operand in operands if isinstance(operand.value, str)]
+    storage = context.storages.of(*operands)
+    # Even a binary collation may pad with spaces.
+    if has(storage, "binary") and not any(text.endswith(" ") for text in texts):
+        return list(operands)
+    if not texts and not is_search:
+        return list(operands)  # `doubt_of` judges these, once it is known whether they are text.
+    if not texts or has(storage, "text") or not all(map(is_plain_ascii, texts)):
+        raise UncomputableError(questions.COLLATION.otherwise)
+    if unknown := of_type(storage, None):
+        context.doubt(context.found.node, questions.COLLATION, unknown)
     return list(map(_lowered, operands)) if re.search("[A-Za-z]", "".join(texts)) else list(operands)
 
 
@@ -129,11 +146,10 @@ def _like(context: Context, node: Sql, subject: Expr, patterns: Sequence[Expr], 
     texts = [text for text in map(literals.text_reading, patterns) if text is not None]
     if len(texts) < len(patterns) or (context.meaning.like_has_brackets and "[" in "".join(texts)):
         raise UncomputableError("the pattern is not a constant with no wildcards but % and _")
-    if not context.meaning.parser and isinstance(like, exp.Like):
-        advice = f"name the engine with {option('dialect', placeholder='NAME')}"
-        context.found.warnings.append(
-            ("LIKE", f"it is taken to heed case, which SQLite and MySQL do not; {advice}")
-        )
+    if isinstance(like, exp.Like) and any(letter.lower() != letter.upper() for letter in "".join(texts)):
+        context.need_dialect("some engines ignore case in LIKE")
+    elif like is node and re.search(r"[\\[]", "".join(texts)):
+        context.need_dialect("engines differ in what a backslash or a bracket means in a pattern")
     folded = collated(context, [subject, *map(constant, texts)])[0]
     if isinstance(like, exp.ILike) or context.meaning.like_ignores_case or folded is not subject:
         if not ("".join(texts).isascii() or context.meaning.like_ignores_case) or (escape or "").isalpha():

@@ -16,6 +16,7 @@ from treegen.exchange.sql.storage import (
 NO_MEANING = "rules have nothing with this meaning"
 MACRO = "only dbt can tell what its Jinja writes"
 INFINITY = "a division by zero gives an infinity there; write NULLIF(divisor, 0) for a missing value"
+SINGLE = "the engine computes it in float32"
 SPARKS = ("spark", "databricks")
 
 
@@ -34,7 +35,8 @@ class Findings:
     uses: list[Use] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
     warnings: list[tuple[str, str]] = field(default_factory=list)
-    needs_dialect: bool = False
+    needs_dialect: str = ""
+    """How engines differ on it, if none was named."""
 
 
 class Context:
@@ -52,3 +54,8 @@ class Context:
         if not doubt.can_be_asked:
             raise UncomputableError(topic.otherwise)
         self.found.doubts.append(doubt)
+
+    def need_dialect(self, cause: str) -> None:
+        """Note that engines differ on the node at hand, so that one has to be named."""
+        if not (self.meaning.parser or self.file.is_export):
+            self.found.needs_dialect = cause

@@ -13,10 +13,12 @@ from sqlglot import exp
 
 from treegen.exchange.draft import Expr, as_kind, call, case, constant, extreme_of_present, fold_once
 from treegen.exchange.sql import arithmetic, casts, comparisons, idioms, literals, questions, surroundings
+from treegen.exchange.sql.column_types import is_plain_ascii
 from treegen.exchange.sql.context import (
     INFINITY,
     MACRO,
     NO_MEANING,
+    SINGLE,
     SPARKS,
     Context,
     Findings,
@@ -27,6 +29,7 @@ from treegen.exchange.sql.scopes import Path
 from treegen.exchange.sql.source import Sql, SqlFile
 from treegen.exchange.sql.storage import (
     is_only,
+    of_type,
     stored_as,
 )
 from treegen.rules.ast.walk import fold
@@ -64,7 +67,8 @@ _TIME = re.compile(
 _RESULTS = ("true", "false", "default")
 """Where a node stands in a CASE or an IF that returns it."""
 _VALUES = (exp.Condition, exp.Query, exp.Filter, exp.AtTimeZone, exp.IgnoreNulls, exp.WithinGroup)
-_EXACT_COLLATION = re.compile(r"|c|posix|binary|ucs_basic|.*_bin(ary|2)?(_utf8)?", re.IGNORECASE)
+_EXACT_COLLATION = re.compile(r"|c|posix|binary|ucs_basic|.*_binary|.*_(0900|nopad)_bin", re.IGNORECASE)
+"""Those that compare code points. The other binary ones of MySQL and SQL Server ignore trailing spaces."""
 _COUNTS_MIDNIGHTS = ("duckdb", "snowflake", "tsql", "mysql", "clickhouse", "redshift")
 """The engines whose difference in days counts the midnights between two timestamps."""
 
@@ -167,7 +171,7 @@ class Translator:
         if cause == MACRO:
             is_cut = _is_operator(node) and _is_operator(node.parent) and not isinstance(node.parent, exp.Or)
             return UncomputableError(cause, is_cut)
-        if cause == INFINITY:
+        if cause in (INFINITY, SINGLE):
             return UncomputableError(
                 cause, not isinstance(node, exp.Predicate) and surroundings.is_inside_arithmetic(node)
             )
@@ -239,7 +243,19 @@ class Translator:
         if _TIME.fullmatch(text) and node.arg_key not in _RESULTS and not self._file.is_export:
             raise UncomputableError(questions.DAYS.otherwise, spreads=True)
         expr = literals.text_constant(text)
-        return self.storages.set(expr, stored_as("date" if isinstance(expr.value, datetime.date) else "text"))
+        if isinstance(expr.value, datetime.date):
+            return self.storages.set(expr, stored_as("date"))
+        if self._stays_text(node):
+            expr = constant(text)
+        return self.storages.set(expr, stored_as("ascii" if is_plain_ascii(text) else "text"))
+
+    def _stays_text(self, node: Sql) -> bool:
+        """Whether the engine leaves a quoted constant as it is, even beside a number."""
+        if self._meaning.parser == "sqlite":
+            return not surroundings.meets_a_type(node)
+        # These turn the other results into text instead, which shows unless the number is spelled plainly.
+        is_result = self._meaning.parser in ("mysql", "clickhouse") and node.arg_key in _RESULTS
+        return is_result and not literals.PLAIN_INTEGER.fullmatch(node.name)
 
     def _as_condition(self, expr: Expr) -> Expr:
         """Read a number as true unless it is 0, as the engines do that take one for a condition."""
@@ -255,6 +271,8 @@ class Translator:
         has_subject = isinstance(node, exp.DecodeCase) or (node.key == "case" and node.this)
         subject = inner.pop(0) if has_subject else None
         otherwise = inner.pop() if len(inner) % 2 else None
+        if subject is not None:
+            comparisons.check_listed(self._context, inner[::2])
         branches = []
         for when, then in zip(inner[::2], inner[1::2], strict=True):
             if subject is None:
@@ -285,6 +303,7 @@ class Translator:
             case exp.Greatest() | exp.Least():
                 op = "max" if isinstance(node, exp.Greatest) else "min"
                 self._context.found.uses.append(Use(node, "<", inner[:1]))
+                self._context.need_dialect("some engines skip a NULL among its arguments")
                 return extreme_of_present(op, inner) if node.args.get("ignore_nulls") else call(op, *inner)
             case exp.Sign():
                 signs = (("<", -1.0), ("==", 0.0), (">", 1.0))
@@ -298,14 +317,16 @@ class Translator:
         meaning, is_export = self._meaning, self._file.is_export
         match node:
             case exp.Collate():
-                if not _EXACT_COLLATION.fullmatch(node.expression.name):
+                if not (is_export or _EXACT_COLLATION.fullmatch(node.expression.name)):
                     raise UncomputableError("rules have no collations", spreads=True)
                 return self.storages.set(as_kind("text", inner[0]), stored_as("binary"))
             case exp.Lower() | exp.Upper():
                 text = literals.text_reading(inner[0])
                 if text is not None and text.isascii():
                     return literals.text_constant(text.lower() if node.key == "lower" else text.upper())
-                if not (meaning.changes_ascii_only or is_export or surroundings.meets_only_ascii(node)):
+                if not (
+                    meaning.changes_ascii_only or is_export or surroundings.meets_only_ascii(self._file, node)
+                ):
                     raise UncomputableError("rules change the case of the letters A to Z only")
                 return call(node.key, *inner)
             case exp.Trim() if node.text("position").upper() in ("", "BOTH"):
@@ -334,6 +355,8 @@ class Translator:
                 )
                 return self.storages.set(as_kind("date", inner[0]), storage)
             case exp.Extract() if node.name.upper() in _DATE_FIELDS:
+                if any(not source.is_column for source in of_type(self.storages.of(inner[0]), None)):
+                    return None  # A part such as AGE(a, b) is an interval, and no date.
                 number = call(_DATE_FIELDS[node.name.upper()], inner[0])
                 # PostgreSQL gives a decimal, or in earlier versions and from DATE_PART a float.
                 return self.storages.set(number, stored_as("number")) if parser == "postgres" else number

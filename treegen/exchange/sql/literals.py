@@ -12,6 +12,7 @@ from treegen.rules.ast.nodes import Value
 from treegen.rules.syntax.literals import parse_date
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d*")
 _UNICODE_ESCAPE = re.compile(r"\\(\\|\+.{0,6}|.{0,4})", re.DOTALL)
 
 

@@ -96,8 +96,7 @@ class Chooser:
     def _queries(self, statement: Sql) -> Iterator[Sql]:
         """Yield the statement's final query, then those that it reads, the nearest first, then the rest."""
         holders = [holder for holder in self._holders if holder.root() is statement]
-        final = next(statement.find_all(exp.Select, exp.Update, exp.SetOperation))
-        pending: list[Sql] = [final]
+        pending: list[Sql] = [next(statement.find_all(exp.Select, exp.Update, exp.SetOperation))]
         seen = set()
         while pending or holders:
             query = pending.pop(0) if pending else holders.pop()

@@ -6,7 +6,7 @@ replaced by its definition. Two parts then have one name only if they have one v
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, cast
 
 from sqlglot import exp
@@ -40,6 +40,8 @@ _NUMBERS = (
     exp.Mod,
     exp.IntDiv,
     exp.Round,
+    exp.Floor,
+    exp.Ceil,
     exp.Pow,
     exp.Exp,
     exp.Ln,
@@ -63,10 +65,21 @@ class Part(NamedTuple):
 
 
 class Speller:
-    """Spells columns and parts as the names of inputs. `home` is the SELECT that needs no mention."""
+    """Spells columns and parts as the names of inputs. `home` is the SELECT that needs no mention.
 
-    def __init__(self, file: SqlFile, scopes: Scopes, home: Sql | None, has_paths: bool = True) -> None:
+    `stand_ins` has, by `id`, the computed columns to spell as a given word.
+    """
+
+    def __init__(
+        self,
+        file: SqlFile,
+        scopes: Scopes,
+        home: Sql | None,
+        has_paths: bool = True,
+        stand_ins: Mapping[int, str] | None = None,
+    ) -> None:
         self._file, self._scopes, self._home, self._has_paths = file, scopes, home, has_paths
+        self._stand_ins = stand_ins or {}
         self._texts: dict[tuple[int, Path], str] = {}
         self._labels: dict[int, str] = {}
         self._draws: Counter[str] = Counter()
@@ -79,6 +92,8 @@ class Speller:
 
     def of_node(self, node: Sql, path: Path) -> str:
         """Spell an expression, or a column of a SELECT with the Jinja that parsing left out of it."""
+        if id(node) in self._stand_ins:
+            return ".".join([*path, self._stand_ins[id(node)]])
         key = id(node), path
         if key not in self._texts:
             self._texts[key] = self._noting_cases(lambda: self._spelled(node, path))
@@ -218,14 +233,23 @@ def is_number(file: SqlFile, node: Sql) -> bool:
     return isinstance(node.this if isinstance(node, exp.Window) else node, (*_NUMBERS, exp.Extract))
 
 
+def is_single(file: SqlFile, node: Sql) -> bool:
+    """Whether a part may be a float32, because it is a cast to one or computes with one."""
+    casts = (each.to.this for each in node.find_all(exp.Cast))
+    is_cast = not file.meaning.float_is_double and exp.DataType.Type.FLOAT in casts
+    return is_cast and type_of(file, node) in ("float", None)
+
+
 def _named_type(file: SqlFile, named: exp.DataType) -> SqlType | None:
     kind, types = named.this, exp.DataType
     if any(file.has_hole(parameter.name) for parameter in named.expressions):
         return None
+    if file.meaning.parser == "sqlite" and kind in (types.Type.BOOLEAN, *types.TEMPORAL_TYPES):
+        return "number"  # SQLite reads the name of a type that it lacks as NUMERIC.
     if kind == types.Type.BOOLEAN:
         return "boolean"
     if kind in (types.Type.DATE, types.Type.DATE32):
-        return None if file.meaning.parser == "sqlite" else "date"
+        return "date"
     families = {
         "integer": types.INTEGER_TYPES - {types.Type.BIT},
         "float": types.FLOAT_TYPES,

@@ -37,6 +37,7 @@ class Query(NamedTuple):
     """The draft of a query, with what the summary says of it."""
 
     draft: Draft
+    outputs: Sequence[Output]
     parts: list[Part]
     cases: set[int]
     """The `id` of each CASE that is in the rules, or in one of the parts."""
@@ -86,7 +87,7 @@ def _report(file: SqlFile, outputs: Sequence[Output], findings: Sequence[Finding
     for found in findings:
         if found.needs_dialect:
             advice = f"name yours with {option('dialect', placeholder='NAME')}"
-            raise file.refusal(found.node, f"some engines drop the fraction of two integers; {advice}")
+            raise file.refusal(found.node, f"{found.needs_dialect}; {advice}")
     for output in outputs:
         select = output.column.parent
         if (
@@ -216,7 +217,7 @@ class _Resolver:
         findings = list({id(each): each for each in found}.values())
         used = [self._parts[name] for name in draft.inputs if name in self._parts]
         cases = {id(each.node) for each in findings} | self._speller.cases_in(part.sql for part, _ in used)
-        return Query(draft, [part for part, _ in used], cases), findings
+        return Query(draft, outputs, [part for part, _ in used], cases), findings
 
     def nodes_at_fault(self, conflicts: dict[Expr, str]) -> dict[int, str]:
         """Return the nodes to give up for these conflicts of type, or raise if that cannot help."""
@@ -225,7 +226,10 @@ class _Resolver:
             found = self.translator.findings.get(expr)
             if found is None or id(found.node) in self._given_up:
                 raise ModelImportError(message)
-            nodes[id(found.node)] = message
+            # In SQLite a value may be text on some rows and a number on others, which no input can be.
+            test = found.node.find_ancestor(exp.Predicate, exp.Select)
+            is_mixed = self._file.meaning.parser == "sqlite" and not isinstance(found.node, exp.Predicate)
+            nodes[id(test if is_mixed and isinstance(test, exp.Predicate) else found.node)] = message
         return nodes
 
     def doubts(
@@ -304,6 +308,8 @@ class _Resolver:
         hint: Kind | None = "text" if is_quoted or sql_type == "timestamp" else None
         self._declare(name, sql_type or ("number" if parts.is_number(self._file, node) else None), hint)
         storage = frozenset({Source(None, name)}) if sql_type is None else stored_as(sql_type)
+        if parts.is_single(self._file, node):
+            storage |= stored_as("single")
         return self.translator.storages.set(named(name), storage)
 
     def _declare(self, name: str, sql_type: SqlType | None, hint: Kind | None) -> None:

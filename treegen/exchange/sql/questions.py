@@ -1,11 +1,11 @@
 """What a query's meaning leaves to the types of its columns, and the refusal that asks for them."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from treegen.errors import ModelImportError, option
 from treegen.exchange.draft import Expr, TypeInference, refusal
+from treegen.exchange.sql.literals import PLAIN_INTEGER
 from treegen.exchange.sql.source import Sql, SqlFile
 from treegen.exchange.sql.storage import Source, Storages, has, is_fraction, of_type
 from treegen.rules.syntax.literals import format_name, printable
@@ -24,15 +24,21 @@ class Topic(NamedTuple):
 
 DAYS = Topic("a date or a timestamp", ("date", "timestamp"), "rules hold days but no times")
 DIVISION = Topic("an integer", ("integer", "number"), "the engine drops the fraction if both are integers")
-FRACTION = Topic("a float", ("float", "decimal", "integer"), "the engine rounds a quotient of decimals")
+FRACTION = Topic("a float", ("float", "decimal", "integer"), "the engine keeps few digits of a quotient")
 ROUNDING = Topic(
     "a decimal or a float", ("decimal", "float"), "the engine rounds a float otherwise than rules"
 )
 ORDER = Topic("a number or text", ("number", "text"), "rules order only numbers and dates")
+_MIXED = ORDER._replace(otherwise="it compares a number with text")
 ANY_TYPE = Topic(
     "a number, a date, a timestamp or text",
     ("number", "date", "timestamp", "text"),
     "nothing shows the type of either side",
+)
+COLLATION = Topic(
+    "plain ASCII, compared by code point, or other text",
+    ("ascii", "binary", "text"),
+    "the engine ignores case, and may ignore accents and trailing spaces",
 )
 TRUTH = Topic("a boolean or a number", ("boolean", "number"), "it may be a number other than 0 and 1")
 
@@ -77,7 +83,13 @@ def doubt_of(file: SqlFile, use: Use, kinds: TypeInference, storages: Storages) 
     constants = [operand.value for operand in operands if operand.readings]
     if not kinds.is_shown(operands[0]) and not any(operand.is_null for operand in operands):
         return Doubt(node, ANY_TYPE, unknown)
-    if kind == "number" and op != "==" and any(isinstance(value, str) for value in constants) and unknown:
+    is_quoted = any(isinstance(value, str) for value in constants)
+    if kind == "number" and is_quoted and file.meaning.parser == "sqlite":
+        # There only a table's column turns the text that it meets into a number.
+        columns = [source.name for source in storage if source.is_column]
+        if any(operand.text not in columns for operand in operands if not operand.readings):
+            return Doubt(node, _MIXED, ())
+    if kind == "number" and op != "==" and is_quoted and unknown:
         return (
             Doubt(node, ORDER, unknown)
             if all(operand.op in ("name", "constant") for operand in operands)
@@ -90,14 +102,12 @@ def doubt_of(file: SqlFile, use: Use, kinds: TypeInference, storages: Storages) 
         )
         return Doubt(node, TRUTH, unknown) if is_number else None
     # An engine reads '01' as a number beside one, whereas rules would read the number as the text "1".
-    is_plain = all(re.fullmatch(r"0|-?[1-9]\d*", str(value)) for value in constants) and not is_fraction(
-        storage
-    )
+    is_plain = all(PLAIN_INTEGER.fullmatch(str(value)) for value in constants) and not is_fraction(storage)
     if kind == "text" and constants and not is_plain and (has(storage, "integer") or is_fraction(storage)):
-        return Doubt(node, ORDER._replace(otherwise="it compares a number with text"), ())
+        return Doubt(node, _MIXED, ())
     is_collated = file.meaning.ignores_case and not has(storage, "binary")
     if kind == "text" and is_collated and sum(operand.op != "constant" for operand in operands) > 1:
-        return Doubt(node, ORDER._replace(otherwise="the engine ignores case"), ())
+        return Doubt(node, COLLATION, ())
     return None
 
 

@@ -9,6 +9,7 @@ from treegen.errors import plural
 from treegen.exchange.draft import open_table, refusal
 from treegen.exchange.lowering import lower
 from treegen.exchange.readers import ReadRules
+from treegen.exchange.remainder import Clause, Remainder
 from treegen.exchange.sql.column_types import ColumnTypes
 from treegen.exchange.sql.context import NO_MEANING
 from treegen.exchange.sql.own_arithmetic import with_short_thresholds
@@ -41,17 +42,29 @@ def read(
     values = Values(name, variables, dialect and _ADAPTERS.get(dialect.lower(), dialect.lower()))
     files = (SqlFile(name, each, meaning, dialect) for each in renderings(name, text, values))
     try:
-        query, left_out = _first_readable(Variants(files, targets, types), types)
+        variants = Variants(files, targets, types)
+        query, left_out = _first_readable(variants, types)
     except RecursionError:
         raise refusal(name, "too many of its subqueries or templates build on each other") from None
     program = with_short_thresholds(lower(query.draft))
     _check_columns(program, query, types)
-    return ReadRules(program, _summary(program, query, left_out))
+    outputs = {declared.name: output for declared, output in zip(program.outputs, query.outputs, strict=True)}
+    dbt = f"{meaning.title} with the variables {dict(values.given)}" if values.given else meaning.title
+    parts = {part.name: dbt if "{{" in part.sql else meaning.title for part in query.parts}
+
+    def remainder(compared: Sequence[str]) -> Remainder:
+        is_whole = not targets and len(compared) == len(outputs)
+        try:
+            return Remainder(variants.clauses([outputs[each] for each in compared], is_whole), parts)
+        except RecursionError:
+            return Remainder([Clause(name, " ".join(text.split()))], parts)
+
+    return ReadRules(program, _summary(program, query, left_out), remainder=remainder)
 
 
 def _first_readable(variants: Variants, types: ColumnTypes) -> tuple[Query, list[tuple[str, str]]]:
     """Read the best choice of outputs that leaves rules something to compute, and list what it leaves out."""
-    file, scopes, chooser, choices = variants.fullest
+    file, _, scopes, chooser, choices = variants.fullest
     errors = []
     for outputs in choices:
         conditional = variants.check(outputs)

@@ -205,6 +205,8 @@ class Scopes:
         while own.parent is not None and own.parent is not select:
             own = own.parent
         before = select.expressions[: own.index] if isinstance(select, exp.Select) else []
+        if meaning.alias_hides_column and isinstance(select, exp.Select):
+            before = [selected for selected in select.expressions if selected is not own]
         earlier = next((selected for selected in before if selected.alias.lower() == name), None)
         if earlier is None or not (meaning.reads_aliases or found is None):
             return found

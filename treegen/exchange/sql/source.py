@@ -4,6 +4,7 @@ import logging
 import re
 from bisect import bisect_right
 from contextlib import suppress
+from itertools import pairwise
 
 from sqlglot import Dialect, ErrorLevel, TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
@@ -14,6 +15,7 @@ from treegen.emit.sql.dialects.base import STANDARD_SEMANTICS, DialectSemantics
 from treegen.emit.sql.names import HELPER_PREFIX
 from treegen.errors import ModelImportError, option, warn
 from treegen.exchange.draft import refusal
+from treegen.exchange.remainder import Clause
 from treegen.exchange.sql import own_arithmetic, own_exports, signs
 from treegen.exchange.sql.holes import Gap, case_texts, parse_around_holes
 from treegen.exchange.sql.own_steps import NamedValues
@@ -24,6 +26,10 @@ Sql = exp.Expr
 _LEAVES = (TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING, TokenType.NUMBER, TokenType.NULL)
 _LIKELIEST = ("postgres", "snowflake", "bigquery", "duckdb", "mysql", "spark", "trino", "sqlserver")
 _WITH_BACKTICKS = ("bigquery", "mysql", "spark")
+_NOT_IN_SQLITE = {
+    *exp.DataType.TEMPORAL_TYPES,
+    *(exp.DataType.Type[name] for name in ("BOOLEAN", "DECIMAL", "JSON", "JSONB")),
+}
 _MAX_SHOWN = 70
 
 
@@ -97,6 +103,7 @@ class SqlFile:
         logger.addFilter(silence := lambda _: False)
         try:
             tokens = _with_comments_on_operands(dialect.tokenize(self.text))
+            _correct_words(tokens, meaning.parser)
             if meaning.minus_binds_loosely:
                 tokens = signs.with_plus_as_two_minuses(tokens)
             return parse_around_holes(tokens, parse) if self.rendering.holes else (parse(tokens), [])
@@ -164,8 +171,15 @@ class SqlFile:
         inside = (gap for gap in self._gaps if any(first <= offset <= last for offset in gap.offsets))
         return [self.rendering.restored(gap.hole) for gap in inside]
 
+    def gaps(self) -> list[Clause]:
+        """List all the Jinja that parsing had to leave out."""
+        places = (self.place_at(self.rendering.source_offset(gap.offsets[0])) for gap in self._gaps)
+        return list(map(Clause, places, (self.rendering.restored(gap.hole) for gap in self._gaps)))
+
     def written(self, node: Sql) -> str:
         """Return the node as SQL of the file's dialect, in sqlglot's one layout."""
+        if self.meaning.parser == "sqlite":
+            node = _with_types_as_named(node)
         text = node.sql(self.meaning.parser or None, comments=False, unsupported_level=ErrorLevel.IGNORE)
         # A hole that names a type was parsed as the length of one.
         text = re.sub(rf"\bAS \w+\(({HOLE.pattern})\)", r"AS \1", text, flags=re.IGNORECASE)
@@ -199,3 +213,22 @@ def _with_comments_on_operands(tokens: list[Token]) -> list[Token]:
         elif waiting and token.token_type in _LEAVES:
             token.comments, waiting = waiting + token.comments, []
     return tokens
+
+
+def _correct_words(tokens: list[Token], parser: str) -> None:
+    """Replace the words to which sqlglot gives another meaning than the engine does."""
+    for token, following in pairwise(tokens):
+        word, is_call = (token.token_type, token.text.upper()), following.token_type == TokenType.L_PAREN
+        if parser == "clickhouse" and word == (TokenType.VAR, "INSTR") and is_call:
+            token.text = "positionCaseInsensitive"
+        elif parser == "mysql" and word == (TokenType.FLOAT, "REAL"):
+            token.token_type = TokenType.DOUBLE
+
+
+def _with_types_as_named(node: Sql) -> Sql:
+    """Copy a node so that its casts print as they are. For SQLite, sqlglot would write another conversion."""
+    copy = node.copy()
+    for cast in copy.find_all(exp.Cast):
+        if cast.to.this in _NOT_IN_SQLITE:
+            cast.set("to", exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=cast.to.sql()))
+    return copy

@@ -16,8 +16,9 @@ _CHOICES = ("case", "coalesce", "min", "max")
 class Source(NamedTuple):
     """A column, constant or function that has a say in a value's type."""
 
-    type: SqlType | Literal["varying"] | None
-    """None where it is not known. `varying` is an integer on some rows or engines, and a float on others."""
+    type: SqlType | Literal["varying", "single"] | None
+    """None where it is not known. `varying` is an integer on some rows or engines, and a float on others.
+    `single` marks a float of 32 bits."""
     name: str = ""
     """The input, if it is one."""
     is_column: bool = False
@@ -26,7 +27,7 @@ class Source(NamedTuple):
 Storage: TypeAlias = frozenset[Source]
 
 
-def stored_as(type_name: SqlType | Literal["varying"]) -> Storage:
+def stored_as(type_name: SqlType | Literal["varying", "single"]) -> Storage:
     return frozenset({Source(type_name)})
 
 

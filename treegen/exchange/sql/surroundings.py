@@ -19,6 +19,11 @@ _KEEPS_LETTERS = (
     exp.Cast,
     exp.Collate,
 )
+_CONSTANTS = (
+    *(exp.Literal, exp.National, exp.RawString, exp.Introducer, exp.Null, exp.DataType, exp.Identifier),
+    *(exp.Array, exp.Tuple, exp.Any, exp.All, exp.Lower, exp.Upper, exp.DPipe, exp.Concat),
+    *_KEEPS_LETTERS,
+)
 _KEEPS_NUMBER = (
     exp.Paren,
     exp.Add,
@@ -44,7 +49,7 @@ def outside(node: Sql) -> Sql | None:
     return around
 
 
-def meets_only_ascii(node: Sql) -> bool:
+def meets_only_ascii(file: SqlFile, node: Sql) -> bool:
     """Whether a text is only tested against ASCII constants, so that other letters' case cannot matter."""
     while isinstance(node.parent, (*_KEEPS_LETTERS, exp.Lower, exp.Upper)):
         node = node.parent
@@ -56,7 +61,26 @@ def meets_only_ascii(node: Sql) -> bool:
     else:
         return False
     parts = [part for other in others for part in other.walk()]
-    return not any(isinstance(part, exp.Column) or not part.name.isascii() for part in parts)
+    return all(_is_ascii_constant(part) and not file.has_hole(part.name) for part in parts)
+
+
+def _is_ascii_constant(node: Sql) -> bool:
+    """Whether a node gives no letter outside ASCII, provided that its operands give none."""
+    if isinstance(node, exp.Anonymous):
+        return node.name.upper() == "ALL"
+    return isinstance(node, _CONSTANTS) and node.name.isascii()
+
+
+def meets_a_type(text: Sql) -> bool:
+    """Whether a quoted constant is cast, or compared with a column. Only then does SQLite convert it."""
+    test = text.parent
+    if isinstance(test, exp.If) and text.arg_key == "this" and isinstance(test.parent, exp.Case):
+        return isinstance(test.parent.this, exp.Column)
+    if isinstance(test, exp.In):
+        return isinstance(test.this, exp.Column)
+    if isinstance(test, exp.Predicate):
+        return any(isinstance(side, exp.Column) for side in test.iter_expressions())
+    return isinstance(test, exp.Cast)
 
 
 def is_whole_operand(file: SqlFile, hole: Sql) -> bool:

@@ -89,7 +89,7 @@ class Values:
 
     def __init__(self, file: str, variables: Mapping[str, Any] | str | None, dialect: str | None) -> None:
         self._file, self._dialect = file, dialect
-        self._variables = _parsed(file, variables) if isinstance(variables, str) else variables
+        self.given = _parsed(file, variables) if isinstance(variables, str) else variables
         self._project = _project_text(Path(file))
         self._compiled: dict[int, tuple[nodes.Node, Any]] = {}
         """By a node's `id`. The node is held too, so that no other gets that `id`."""
@@ -166,7 +166,7 @@ class Values:
                 keywords = (f"{keyword.key}={spell(keyword.value)}" for keyword in node.kwargs)
                 name = f" | {node.name}" if isinstance(node, nodes.Filter) else ""
                 return f"{spell(node.node)}{name}({', '.join([*map(spell, node.args), *keywords])})"
-        variables = {name: value for name, value in (self._variables or {}).items() if name in repr(node)}
+        variables = {name: value for name, value in (self.given or {}).items() if name in repr(node)}
         return self.opaque(f"expression {variables or ''}".strip(), node, names).text
 
     def _computed(self, node: nodes.Node, names: Names) -> Any:
@@ -193,7 +193,7 @@ class Values:
 
     def _variable(self, name: str, *default: Any, **named: Any) -> Any:
         """Return a variable's value. Its default counts only if nothing that dbt reads can override it."""
-        given, defaults = self._variables, [*default, *named.values()]
+        given, defaults = self.given, [*default, *named.values()]
         if given is not None and name in given and not re.search(r"\{[{%]", repr(given[name])):
             return given[name]
         if self._project is None:

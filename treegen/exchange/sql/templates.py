@@ -18,6 +18,8 @@ from treegen.exchange.draft import refusal
 from treegen.exchange.sql.template_values import ENVIRONMENT, Names, Unknown, Values
 
 HOLE = re.compile(r"jinja_hole_(\d+)_", re.IGNORECASE)
+TABLE_HOLE = re.compile(r"(ref|source)\(|this$")
+"""Matches the text of a hole that names a table."""
 _QUOTED_OR_COMMENT = re.compile(r"'[^']*'|\"[^\"]*\"|`[^`]*`|--[^\n]*|/\*.*?\*/", re.DOTALL)
 _OPENER = re.compile(r"\{[{%#]")
 _VALUE_OR_BLOCK = re.compile(r"\{\{-?\s*[A-Za-z_]|\{%-?\s*(if|for|raw)\b")
@@ -61,7 +63,7 @@ class Rendering:
         return HOLE.sub(lambda hole: f"{{{{ {self.holes[int(hole[1])]} }}}}", text)
 
     def _table_alone(self, qualified: re.Match[str]) -> str:
-        is_table = re.match(r"(ref|source)\(|this$", self.holes[int(qualified[2])])
+        is_table = TABLE_HOLE.match(self.holes[int(qualified[2])])
         return qualified[1] if is_table else qualified[0]
 
 

@@ -1,16 +1,20 @@
 """Choosing among the renderings of a template, which must agree on the columns that are imported."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
+
+from sqlglot import exp
 
 from treegen.errors import ModelImportError, option
 from treegen.exchange.draft import refusal
+from treegen.exchange.remainder import Clause
+from treegen.exchange.sql.clauses import ClauseLister
 from treegen.exchange.sql.column_types import ColumnTypes
 from treegen.exchange.sql.outputs import Chooser, Output
 from treegen.exchange.sql.parts import Speller
 from treegen.exchange.sql.scopes import Scopes
-from treegen.exchange.sql.source import SqlFile
+from treegen.exchange.sql.source import Sql, SqlFile
 from treegen.rules.syntax.literals import format_name
 
 
@@ -18,6 +22,7 @@ class Variant(NamedTuple):
     """A rendering that has been parsed."""
 
     file: SqlFile
+    statements: list[Sql]
     scopes: Scopes
     chooser: Chooser
     choices: list[list[Output]]
@@ -30,6 +35,18 @@ class Variant(NamedTuple):
             meanings[output.column.alias or output.name].add(speller.of_node(output.column, ()))
         return meanings
 
+    def clauses(self, stand_ins: Mapping[int, str], has_other_columns: bool) -> list[Clause]:
+        """List what the SQL says outside the columns that have a stand-in, by their `id`."""
+        file, home = self.file, self.choices[0][0].column.root()
+        found = file.gaps()
+        for statement in self.statements:
+            final = statement.find(exp.Select, exp.Update, exp.SetOperation)
+            if statement is home and final is not None:
+                found += ClauseLister(file, self.scopes, final, stand_ins).clauses(has_other_columns)
+            else:
+                found.append(Clause(file.place(statement), file.written(statement)))
+        return found
+
 
 class Variants:
     """The renderings of one file. `fullest` is the first that has the most columns to import."""
@@ -37,6 +54,7 @@ class Variants:
     def __init__(self, files: Iterable[SqlFile], targets: Sequence[str], types: ColumnTypes) -> None:
         self._variants: list[Variant] = []
         self._unparsed: list[tuple[SqlFile, ModelImportError]] = []
+        self._without_outputs: list[SqlFile] = []
         errors, seen = [], set()
         for file in files:
             if (text := file.rendering.restored(file.text)) in seen:
@@ -50,8 +68,10 @@ class Variants:
             scopes = Scopes(file, types)
             chooser = Chooser(file, statements, scopes)
             try:
-                self._variants.append(Variant(file, scopes, chooser, list(chooser.choices(targets))))
+                choices = list(chooser.choices(targets))
+                self._variants.append(Variant(file, statements, scopes, chooser, choices))
             except ModelImportError as error:
+                self._without_outputs.append(file)
                 errors.append(error)
         if not self._variants:
             raise next(iter([*(error for _, error in self._unparsed), *errors]))
@@ -81,6 +101,28 @@ class Variants:
                     raise error
         return list(left_out.values())
 
+    def clauses(self, compared: Sequence[Output], has_other_columns: bool) -> list[Clause] | None:
+        """List what every rendering says outside the compared columns. None if the SQL is only rules."""
+        if self.fullest.file.is_export or compared[0].column.parent is None:
+            return None
+        # A lone output may have another name in the other query.
+        words = {output.name: f"<{output.name if len(compared) > 1 else 'output'}>" for output in compared}
+        stand_ins = {id(output.column): words[output.name] for output in compared}
+        found = self.fullest.clauses(stand_ins, has_other_columns)
+        if self.fullest.file.rendering.denied:
+            found.insert(0, _setting(self.fullest.file))
+        known = {_identity(self.fullest, output): words[output.name] for output in compared}
+        for variant in self._variants:
+            if variant is not self.fullest:
+                theirs = {
+                    id(each.column): _identity(variant, each) for one in variant.choices for each in one
+                }
+                stand_ins = {key: known[identity] for key, identity in theirs.items() if identity in known}
+                found += [_setting(variant.file), *variant.clauses(stand_ins, has_other_columns)]
+        for file in [*self._without_outputs, *(file for file, _ in self._unparsed)]:
+            found += [_setting(file), Clause(file.name, " ".join(file.rendering.restored(file.text).split()))]
+        return found
+
     def _disagreement(self, other: SqlFile, name: str) -> ModelImportError:
         one, two = self.fullest.file.rendering, other.rendering
         conditions = one.conditions | two.conditions
@@ -94,3 +136,13 @@ class Variants:
             advice = f"name the engine with {option('dialect', placeholder='NAME')}"
         place = other.place_at(offset).rpartition(":")[0]
         return refusal(place, f"what {name} computes depends on `{key[:80]}`; {advice}")
+
+
+def _identity(variant: Variant, output: Output) -> tuple[str, ...]:
+    return tuple(text for name, texts in variant.meanings([output]).items() for text in (name, *texts))
+
+
+def _setting(file: SqlFile) -> Clause:
+    return Clause(
+        file.name, f"the SQL for {' and '.join(f'not {key}' for key in sorted(file.rendering.denied))}"
+    )
