@@ -2,8 +2,8 @@
 
     python -m benchmarks.dbt_models FOLDER --dialect postgres --dialect tuva=duckdb [--engine trino] [--list]
 
-FOLDER holds a dbt project in each of its subfolders. A model counts if it has a CASE outside any aggregate
-or window. It is imported with only its dialect. A request for types gets the first type that it offers.
+Each subfolder of FOLDER holds dbt projects. A model counts if it has a CASE outside any aggregate or window.
+It is imported with only its dialect. A request for types gets the first type that it offers.
 
 Each CASE of an imported model is then cut from the file's own text and run on an engine, over rows made from
 its constants, with NULLs and times of day. The engine also computes the parts that became inputs. Its answers
@@ -331,6 +331,9 @@ def check_case(text, oracle, whole, output, folder, choice):
         and len(by_bare) == len(inputs)
         and by_bare.keys() <= set(map(bare, whole.inputs))
     )
+    # Alone, a CASE may leave a column to be tried as text that the rest of the model shows to be a number.
+    numbers = {bare(name) for name, kind in kinds_of(whole).items() if kind == "number"}
+    is_whole = is_whole and not any(kinds[name] == "text" and bare(name) in numbers for name in inputs)
     for row, (wanted, *cells) in zip(rows, results, strict=True):
         values = dict(zip(inputs, cells, strict=True))
         answers = [model.predict_one({name: as_input(value, kinds[name]) for name, value in values.items()})]
@@ -361,6 +364,13 @@ def check_model(text, model, oracle, folder):
                 yield verdict, case
 
 
+def is_model(path, project):
+    """Whether a file is in a `models` folder of a dbt project. A repository may hold other SQL too."""
+    folders = [folder for folder in path.parents if folder.is_relative_to(project)]
+    has_project = any((folder / "dbt_project.yml").is_file() for folder in folders)
+    return has_project and "models" in path.relative_to(project).parts
+
+
 def reason(error):
     """Return the kind of a refusal, without its place and names."""
     cause = str(error).partition(": ")[2].splitlines()[0]
@@ -387,7 +397,7 @@ def main():
         oracle = None if arguments.no_oracle else Oracle(dialect, {"postgres", "duckdb", *arguments.engine})
         for path in sorted(project.rglob("*.sql")):
             text = path.read_text(encoding="utf-8", errors="replace")
-            if "models" not in path.relative_to(project).parts or not case_columns(text):
+            if not (is_model(path, project) and case_columns(text)):
                 continue
             counts["models"] += 1
             try:

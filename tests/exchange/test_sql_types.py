@@ -387,7 +387,17 @@ def test_an_array_that_is_returned_is_an_input(imported):
 
 def test_a_column_that_would_only_be_an_input_is_refused(imported):
     with pytest.raises(ModelImportError, match="give the CASE in it a column of its own"):
-        imported("SELECT MD5(CASE WHEN x > 1 THEN s END) FROM t")
+        imported("MD5(CASE WHEN x > 1 THEN s END)")
+
+
+def test_a_function_outside_the_case_is_no_obstacle(imported):
+    sql = "SELECT {}(IF(x > 1, 'a', 'b') || IF({}, 'c', 'd')) AS key, IF(x > 5, 1, 0) AS big FROM t"
+    model = imported(sql.format("MD5", "x > 2"))
+    assert model.predict_one({"x": 2}) == {"key_case": "a", "key_case_2": "d", "big": 0}
+    assert "key_case_2 is a CASE inside key, the rest of which rules cannot compute." in model.summary
+    assert model.diff(imported(sql.format("MD5", "NOT x <= 2"))).equal
+    for output in (None, "key_case"):
+        assert model.diff(imported(sql.format("HEX", "x > 2")), output=output).equal is None
 
 
 def test_backticks_name_their_dialects(imported):

@@ -137,7 +137,8 @@ class ClauseLister:
     def _columns(self, query: Sql, has_others: bool = True) -> Iterator[Clause]:
         """List a query's columns, or only the compared ones."""
         for name, origin in self._scopes.selected(query):
-            if has_others or id(origin.definition) in self._outputs or origin.branches:
+            nodes = () if origin.definition is None else origin.definition.walk()
+            if has_others or origin.branches or any(id(node) in self._outputs for node in nodes):
                 yield self._column(name, origin, origin.definition or query)
         if has_others and isinstance(query, exp.Select):
             stars = (self._file.written(column) for column in query.expressions if column.is_star)

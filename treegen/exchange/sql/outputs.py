@@ -1,6 +1,6 @@
 """Choosing the columns to import, and naming each CASE that is left out."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -16,6 +16,7 @@ from treegen.exchange.sql.source import Sql, SqlFile
 from treegen.rules.syntax.literals import format_name, unused_name
 
 _DEFAULT_OUTPUT = "prediction"
+_OTHER_ROWS = (exp.AggFunc, exp.Window, exp.Query, exp.Filter)
 
 
 class Output(NamedTuple):
@@ -28,6 +29,8 @@ class Output(NamedTuple):
     """Whether it has no CASE of its own but reads one, so that it goes if rules cannot compute it."""
     is_nullable: bool = False
     """Whether an outer join on its path may find no row."""
+    inside: str = ""
+    """If it is only a CASE within a column, that column's name."""
 
 
 class Chooser:
@@ -171,6 +174,26 @@ class Chooser:
             raise refusal(self._file.place(rival), cause)
 
 
+def cases_inside(file: SqlFile, output: Output) -> list[Output]:
+    """List each CASE of a column as an output of its own, for when rules cannot compute what is around it."""
+    column = output.column
+    if output.inside or column.parent is None or file.is_export or file.gaps_in(column):
+        return []
+    if is_decision(column.unalias().unnest()):
+        return []
+    walk = column.dfs(prune=lambda part: is_decision(part) or isinstance(part, (*_OTHER_ROWS, exp.Lambda)))
+    name = f"{output.name}_case"
+    return [output._replace(name=name, column=part, inside=output.name) for part in walk if is_decision(part)]
+
+
+def with_distinct_names(outputs: Iterable[Output]) -> list[Output]:
+    named: dict[str, Output] = {}
+    for output in outputs:
+        name = unused_name(output.name, named)
+        named[name] = output._replace(name=name)
+    return list(named.values())
+
+
 def _settled(outputs: Sequence[Output]) -> list[Output]:
     """Give the outputs different names, and drop the aliases by which all of them are reached."""
     shared = 0
@@ -178,11 +201,7 @@ def _settled(outputs: Sequence[Output]) -> list[Output]:
         len(output.path) > shared and output.path[shared] == outputs[0].path[shared] for output in outputs
     ):
         shared += 1
-    settled: dict[str, Output] = {}
-    for output in outputs:
-        name = unused_name(output.name, settled)
-        settled[name] = output._replace(name=name, path=output.path[shared:])
-    return list(settled.values())
+    return with_distinct_names(output._replace(path=output.path[shared:]) for output in outputs)
 
 
 def _leaves(origin: Origin) -> Iterator[Origin]:
@@ -203,7 +222,7 @@ def _alias_assignment(column: Sql) -> None:
 
 def _own_row(column: Sql) -> Iterator[Sql]:
     """Yield the parts of a column that are outside any aggregate, window or subquery."""
-    return column.walk(prune=lambda part: isinstance(part, exp.AggFunc | exp.Window | exp.Query | exp.Filter))
+    return column.walk(prune=lambda part: isinstance(part, _OTHER_ROWS))
 
 
 def _decides(column: Sql) -> bool:

@@ -160,6 +160,8 @@ class Speller:
                 if part.table and not self._has_paths:
                     text = f"{part.table.lower()}:{text}"
                 copy.replace(exp.Var(this=text))
+            if id(part) in self._stand_ins:
+                copy.replace(exp.Var(this=".".join([*path, self._stand_ins[id(part)]])))
             if is_decision(part):
                 self._met.add(id(part))
             is_macro = is_template and not self._file.written(part).startswith("{{ var(")

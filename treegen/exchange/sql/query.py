@@ -23,7 +23,7 @@ from treegen.exchange.sql.column_types import KINDS, ColumnTypes, SqlType
 from treegen.exchange.sql.context import Findings
 from treegen.exchange.sql.expressions import Translator
 from treegen.exchange.sql.idioms import is_decision
-from treegen.exchange.sql.outputs import Output
+from treegen.exchange.sql.outputs import Output, cases_inside, with_distinct_names
 from treegen.exchange.sql.parts import Part, Speller
 from treegen.exchange.sql.questions import Use
 from treegen.exchange.sql.scopes import Origin, Path, Scopes, sources_of
@@ -52,12 +52,23 @@ def read_query(file: SqlFile, scopes: Scopes, outputs: Sequence[Output], types: 
     given_up: dict[int, str] = {}
     reserved: set[str] = set()
     while True:
-        resolver = _Resolver(file, scopes, types, outputs[0].column.parent, given_up, reserved)
+        resolver = _Resolver(
+            file, scopes, types, outputs[0].column.find_ancestor(exp.Select, exp.Update), given_up, reserved
+        )
         results = resolver.results(outputs)
         if not resolver.inputs.keys().isdisjoint(resolver.lets):
             reserved |= resolver.inputs.keys()
             continue
         computed = list(map(resolver.decides, results))
+        inner = [
+            [] if decides else cases_inside(file, each)
+            for each, decides in zip(outputs, computed, strict=True)
+        ]
+        if any(inner):
+            outputs = with_distinct_names(
+                each for cases, output in zip(inner, outputs, strict=True) for each in cases or [output]
+            )
+            continue
         if not any(computed):
             raise resolver.nothing_to_compute(outputs, results)
         kept = [
@@ -89,7 +100,7 @@ def _report(file: SqlFile, outputs: Sequence[Output], findings: Sequence[Finding
             advice = f"name yours with {option('dialect', placeholder='NAME')}"
             raise file.refusal(found.node, f"{found.needs_dialect}; {advice}")
     for output in outputs:
-        select = output.column.parent
+        select = output.column.find_ancestor(exp.Select, exp.Update)
         if (
             select is not None
             and (where := select.args.get("where"))
@@ -134,7 +145,7 @@ class _Resolver:
         if len(outputs) == 1:
             return [self._computed(outputs[0].column, outputs[0].path)]
         results = []
-        for name, column, path, _, is_nullable in outputs:
+        for name, column, path, _, is_nullable, _ in outputs:
             origin = Origin(name, path, definition=column, is_nullable=is_nullable and bool(path))
             results.append(self._defined(origin, (), column))
         return results

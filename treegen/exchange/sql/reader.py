@@ -95,6 +95,10 @@ def _summary(program: Program, query: Query, left_out: Sequence[tuple[str, str]]
     rules, inputs = plural(len(queries.rules(program)), "rule"), plural(len(program.inputs), "input")
     names = ", ".join(format_name(output.name) for output in program.outputs)
     lines = [f"Imported {names} from the SQL: {rules}, {inputs}."]
+    for output in query.outputs:
+        if output.inside:
+            case, column = format_name(output.name), format_name(output.inside)
+            lines.append(f"{case} is a CASE inside {column}, the rest of which rules cannot compute.")
     if query.parts:
         lines.append("Rules cannot compute these parts, so each is an input:")
     for part in query.parts:

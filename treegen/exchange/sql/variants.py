@@ -11,7 +11,7 @@ from treegen.exchange.draft import refusal
 from treegen.exchange.remainder import Clause
 from treegen.exchange.sql.clauses import ClauseLister
 from treegen.exchange.sql.column_types import ColumnTypes
-from treegen.exchange.sql.outputs import Chooser, Output
+from treegen.exchange.sql.outputs import Chooser, Output, cases_inside
 from treegen.exchange.sql.parts import Speller
 from treegen.exchange.sql.scopes import Scopes
 from treegen.exchange.sql.source import Sql, SqlFile
@@ -114,9 +114,9 @@ class Variants:
         known = {_identity(self.fullest, output): words[output.name] for output in compared}
         for variant in self._variants:
             if variant is not self.fullest:
-                theirs = {
-                    id(each.column): _identity(variant, each) for one in variant.choices for each in one
-                }
+                outputs = [each for choice in variant.choices for each in choice]
+                outputs += [case for each in outputs for case in cases_inside(variant.file, each)]
+                theirs = {id(each.column): _identity(variant, each) for each in outputs}
                 stand_ins = {key: known[identity] for key, identity in theirs.items() if identity in known}
                 found += [_setting(variant.file), *variant.clauses(stand_ins, has_other_columns)]
         for file in [*self._without_outputs, *(file for file, _ in self._unparsed)]:
