@@ -1,13 +1,15 @@
-"""Every operator and function of the rule language: its types, its rule for missing values, and its meaning.
+"""Every operator and function of the rule language: its types, its meaning and its bounds.
 
 To add one, give it a row here and a spelling in each target's table.
 """
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Literal, NamedTuple, get_args
 
+from treegen.rules.ast import bounds
+from treegen.rules.ast.bounds import EQUAL, LESS, MORE, Bounds
 from treegen.rules.ast.nodes import Kind
 from treegen.rules.portable import operations as on_row
 
@@ -44,6 +46,8 @@ class Function(NamedTuple):
 
     NumPy is its first argument, so that parsing need not import it.
     """
+    bounds: Bounds = Bounds()
+    """What the prover knows of it. The default knows nothing, which leaves more undecided."""
     missing: Literal["strict", "partial", "lenient"] = "strict"
     """A strict result is missing just when an argument is. A partial one is missing then and in some other
     cases, by the rules of NaN. A lenient one can do without an argument."""
@@ -59,9 +63,18 @@ def _alike(*kinds: Kind) -> list[Signature]:
     return [Signature((kind, kind), kind, variadic=True) for kind in kinds]
 
 
-def _comparison(op: str, compare: Callable[[Any, Any], Any], *kinds: Kind) -> Function:
+def _comparison(op: str, compare: Callable[[Any, Any], Any], ways: int, *kinds: Kind) -> Function:
     signatures = [Signature((kind, kind), "boolean") for kind in kinds]
-    return Function(signatures, lambda a, b: on_row._compare(a, op, b), lambda np, a, b: compare(a, b))
+    return Function(
+        signatures,
+        lambda a, b: on_row._compare(a, op, b),
+        lambda np, a, b: compare(a, b),
+        bounds.Comparison(ways),
+    )
+
+
+def _divide(np: Any, dividend: Any, divisor: Any) -> Any:
+    return np.where(divisor == 0, np.nan, dividend / divisor)
 
 
 def _round(np: Any, number: Any, digits: Any = 0.0) -> Any:
@@ -102,41 +115,46 @@ _UNARY = _takes("number", "number")
 _BINARY = _takes("number", "number", "number")
 _OF_TEXTS = _takes("text", "text", "boolean")
 _OF_DATE = _takes("date", "number")
+_OF_DATES = _takes("date", "date", "number")
+_ORDERED = _alike("number", "date")
+_whole = partial(bounds.Monotone, whole=True)
+_SETTLING = bounds.Settling([limit for limit, _ in DECIMAL_SCALES])
+_TRUTH = Bounds(0.0, 1.0, whole=True)
 
 FUNCTIONS: dict[str, Function] = {
-    "+": Function(_BINARY, operator.add, lambda np, a, b: a + b, "partial"),
-    "-": Function(_BINARY, operator.sub, lambda np, a, b: a - b, "partial"),
-    "*": Function(_BINARY, operator.mul, lambda np, a, b: a * b, "partial"),
-    "/": Function(_BINARY, on_row._divide, lambda np, a, b: np.where(b == 0, np.nan, a / b), "partial"),
-    "negate": Function(_UNARY, operator.neg, lambda np, x: -x),
-    "<": _comparison("<", operator.lt, "number", "date"),
-    "<=": _comparison("<=", operator.le, "number", "date"),
-    ">": _comparison(">", operator.gt, "number", "date"),
-    ">=": _comparison(">=", operator.ge, "number", "date"),
-    "==": _comparison("==", operator.eq, *get_args(Kind)),
-    "!=": _comparison("!=", operator.ne, *get_args(Kind)),
-    "abs": Function(_UNARY, on_row._abs, lambda np, x: np.abs(x)),
-    "floor": Function(_UNARY, on_row._floor, lambda np, x: np.floor(x)),
-    "ceil": Function(_UNARY, on_row._ceil, lambda np, x: np.ceil(x)),
-    "sqrt": Function(_UNARY, on_row._sqrt, lambda np, x: np.sqrt(x), "partial"),
-    "round": Function(_UNARY + _BINARY, on_row._round, _round),
-    "as_decimal": Function(_UNARY + _BINARY, on_row._as_decimal, _as_decimal, "partial"),
-    "min": Function(_alike("number", "date"), on_row._min, lambda np, *columns: reduce(np.minimum, columns)),
-    "max": Function(_alike("number", "date"), on_row._max, lambda np, *columns: reduce(np.maximum, columns)),
-    "coalesce": Function(_alike(*get_args(Kind)), on_row._coalesce, _coalesce, "lenient"),
-    "contains": Function(_OF_TEXTS, on_row._contains),
-    "starts_with": Function(_OF_TEXTS, on_row._starts_with),
-    "ends_with": Function(_OF_TEXTS, on_row._ends_with),
+    "+": Function(_BINARY, operator.add, lambda np, a, b: a + b, bounds.Addition(1), "partial"),
+    "-": Function(_BINARY, operator.sub, lambda np, a, b: a - b, bounds.Addition(-1), "partial"),
+    "*": Function(_BINARY, operator.mul, lambda np, a, b: a * b, bounds.Product(), "partial"),
+    "/": Function(_BINARY, on_row._divide, _divide, bounds.Quotient(), "partial"),
+    "negate": Function(_UNARY, operator.neg, lambda np, x: -x, bounds.Signed(-1)),
+    "<": _comparison("<", operator.lt, LESS, "number", "date"),
+    "<=": _comparison("<=", operator.le, LESS | EQUAL, "number", "date"),
+    ">": _comparison(">", operator.gt, MORE, "number", "date"),
+    ">=": _comparison(">=", operator.ge, MORE | EQUAL, "number", "date"),
+    "==": _comparison("==", operator.eq, EQUAL, *get_args(Kind)),
+    "!=": _comparison("!=", operator.ne, LESS | MORE, *get_args(Kind)),
+    "abs": Function(_UNARY, on_row._abs, lambda np, x: np.abs(x), bounds.Signed(None)),
+    "floor": Function(_UNARY, on_row._floor, lambda np, x: np.floor(x), _whole(1, near=([1], 1, 0))),
+    "ceil": Function(_UNARY, on_row._ceil, lambda np, x: np.ceil(x), _whole(1, near=([1], 0, 1))),
+    "sqrt": Function(_UNARY, on_row._sqrt, lambda np, x: np.sqrt(x), bounds.Root(1), "partial"),
+    "round": Function(_UNARY + _BINARY, on_row._round, _round, bounds.Rounding(1, 1)),
+    "as_decimal": Function(_UNARY + _BINARY, on_row._as_decimal, _as_decimal, _SETTLING, "partial"),
+    "min": Function(_ORDERED, on_row._min, lambda np, *each: reduce(np.minimum, each), bounds.Extreme(-1)),
+    "max": Function(_ORDERED, on_row._max, lambda np, *each: reduce(np.maximum, each), bounds.Extreme(1)),
+    "coalesce": Function(_alike(*get_args(Kind)), on_row._coalesce, _coalesce, bounds.Lenient(), "lenient"),
+    "contains": Function(_OF_TEXTS, on_row._contains, bounds=_TRUTH),
+    "starts_with": Function(_OF_TEXTS, on_row._starts_with, bounds=_TRUTH),
+    "ends_with": Function(_OF_TEXTS, on_row._ends_with, bounds=_TRUTH),
     "lower": Function(_takes("text", "text"), on_row._lower),
     "upper": Function(_takes("text", "text"), on_row._upper),
     "trim": Function(_takes("text", "text"), on_row._trim),
-    "length": Function(_takes("text", "number"), on_row._length),
-    "days": Function(_takes("date", "date", "number"), on_row._days, lambda np, start, end: end - start),
-    "years": Function(_takes("date", "date", "number"), on_row._years, _years),
-    "year": Function(_OF_DATE, on_row._year, lambda np, day: _calendar(np, day)[0]),
-    "month": Function(_OF_DATE, on_row._month, lambda np, day: _calendar(np, day)[1]),
-    "day": Function(_OF_DATE, on_row._day, lambda np, day: _calendar(np, day)[2]),
-    "weekday": Function(_OF_DATE, on_row._weekday, lambda np, day: (day - 1) % 7 + 1),
+    "length": Function(_takes("text", "number"), on_row._length, bounds=Bounds(0.0, 2.0**53, whole=True)),
+    "days": Function(_OF_DATES, on_row._days, lambda np, a, b: b - a, _whole(-1, 1, near=([-1, 1], 0, 0))),
+    "years": Function(_OF_DATES, on_row._years, _years, bounds.Anniversaries()),
+    "year": Function(_OF_DATE, on_row._year, lambda np, day: _calendar(np, day)[0], _whole(1)),
+    "month": Function(_OF_DATE, on_row._month, lambda np, day: _calendar(np, day)[1], bounds.Cyclic(12, 334)),
+    "day": Function(_OF_DATE, on_row._day, lambda np, day: _calendar(np, day)[2], bounds.Cyclic(31, 28)),
+    "weekday": Function(_OF_DATE, on_row._weekday, lambda np, day: (day - 1) % 7 + 1, bounds.Cyclic(7, 7)),
 }
 WRITTEN_FUNCTIONS = [
     name for name in FUNCTIONS if name.isidentifier() and name not in ("negate", "as_decimal")
