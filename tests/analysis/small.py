@@ -11,7 +11,12 @@ import numpy as np
 from hypothesis import strategies
 
 from tests.support.generator import LONG_CHAIN, Generator, Vocabulary, generate
+from treegen.analysis.solver.budget import Work
+from treegen.analysis.solver.circuit import Circuit
+from treegen.analysis.solver.regions import Space
+from treegen.analysis.solver.state import State
 from treegen.rules.ast import nodes
+from treegen.rules.ast.bounds import Range
 from treegen.rules.runtime.evaluator import Evaluator, holds, with_lets
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.parser import parse_condition, parse_program
@@ -111,6 +116,19 @@ def where(when, program):
     return holds(parse_condition(when, program.inputs, program.lets)[0], with_lets(program.lets, GRID))
 
 
+def enclosing(lets):
+    """Returns the function that gives the prover's range for the `let` u, from ranges for x and y."""
+    root = nodes.ComputedLeaf(nodes.Reference("u"))
+    circuit = Circuit(Space(nodes.Program(INPUTS, (nodes.Output("z", "number"),), root, tuple(lets))))
+    x, y, u = circuit.slots("xyu")
+
+    def enclose(x_ends, y_ends):
+        start = State(circuit, circuit.cone([x, y, u]), Work())
+        return start.narrowed([(x, Range(*x_ends)), (y, Range(*y_ends))])[u]
+
+    return enclose
+
+
 ENSEMBLE = """score risk = sigmoid of sum:
     tree:
         if x > 1:
@@ -123,3 +141,17 @@ ENSEMBLE = """score risk = sigmoid of sum:
             return 2
         return -1
 """
+_TREE = """    tree:
+        if x > {0} and y > {0}:
+            return 4
+        elif x > {0}:
+            return 2
+        elif y > 0:
+            return -2
+        return 0
+"""
+
+
+def deep_ensemble(thresholds=range(20)):
+    """Returns a score with too many trees on two inputs for the prover to see into. It is always even."""
+    return "score risk = sum:\n" + "".join(map(_TREE.format, thresholds))

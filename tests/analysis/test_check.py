@@ -146,7 +146,12 @@ def test_arithmetic_can_prove_a_branch_dead(formula, condition):
     assert "never true" in found
 
 
-UNDECIDABLE = "let u = (x + y) - y - x\n" + chain("u > 1e-9 and 1 < x < 2 and 1 < y < 2")
+UNDECIDABLE = "let u = x * y - y / (1 / x)\n" + chain("u > 1e-12 and 1 < x < 2 and 1 < y < 2")
+
+
+def test_terms_that_cancel_leave_only_their_rounding():
+    (found,) = faults("let u = (x + y) - y - x\n" + chain("u > 1e-9 and 1 < x < 2 and 1 < y < 2"))
+    assert "never true" in found
 
 
 def test_arithmetic_that_cannot_be_settled_is_said_to_be_so():
@@ -174,9 +179,29 @@ def test_the_trees_of_an_ensemble_and_the_tests_on_it_are_checked():
     ]
 
 
-def test_a_score_within_its_bounds_that_no_row_was_found_for_is_undecided():
+def test_a_gap_between_the_values_of_a_scorecard_is_dead():
     (_, found) = faults(ENSEMBLE + chain("0.3 < risk < 0.4"))
-    assert found.startswith("15 warning could not decide") and "ensemble" in found
+    assert found == "15 warning this condition is never true, so its branch is unreachable"
+
+
+def test_a_score_within_its_bounds_that_no_row_was_found_for_is_undecided():
+    (found,) = faults(small.deep_ensemble() + chain("risk == 3"))
+    assert found.startswith("165 warning could not decide") and "ensemble" in found
+
+
+@pytest.mark.parametrize(
+    ("expect", "rows", "undecided"),
+    [
+        ("", None, 1),
+        ("expect z = 1 when x = 1001, y = 1013\n", None, 0),
+        ("", [{"x": 1001.0, "y": 1013.0}], 0),
+    ],
+)
+def test_a_row_settles_a_branch_of_a_let(expect, rows, undecided):
+    factors = "x * y == 1014013 and x == floor(x) and y == floor(y) and x > 99 and y > 99"
+    body = f"output z: number\nlet u:\n    if {factors}:\n        return 1\n    return 0\nreturn u\n{expect}"
+    found = treegen.parse(f"input x: number\ninput y: number\n{body}").check(rows)
+    assert [each.code for each in found] == ["undecided"] * undecided
 
 
 @pytest.mark.parametrize(

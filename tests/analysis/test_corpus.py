@@ -29,7 +29,7 @@ import pytest
 import treegen
 
 CORPUS = Path(__file__).parent / "corpus"
-MOST_UNDECIDED = 133
+MOST_UNDECIDED = 0
 """The ceiling on undecided cases. It may only fall."""
 UNDECIDED = "undecided"
 WITH_WITNESS = ("different", "live", "not monotone")
@@ -86,12 +86,7 @@ def _decide_branch(model: treegen.Model, line: int) -> str:
 
 
 def _decide_monotone(model: treegen.Model, arguments: dict[str, Any]) -> str:
-    try:
-        errors = {found.code for found in model.check(**arguments) if found.severity == "error"}
-    except treegen.TreegenError as error:
-        if "single tree" not in str(error):
-            raise
-        return UNDECIDED
+    errors = {found.code for found in model.check(**arguments) if found.severity == "error"}
     if "not-monotone" in errors:
         return "not monotone"
     return UNDECIDED if errors else "monotone"

@@ -8,8 +8,6 @@ import pytest
 
 import treegen
 from tests.analysis import small
-from treegen.analysis.solver.circuit import Circuit
-from treegen.rules.runtime.decimals import lets_in_decimals
 from treegen.rules.runtime.evaluator import with_lets
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.parser import parse_let
@@ -32,7 +30,7 @@ def beside(number, steps):
 @pytest.mark.parametrize("formula", ["x - y", "x + y", "x * y", "x / y", "(x - y) * 0.1", "1 / (x - y)"])
 def test_intervals_enclose_every_settled_result(formula):
     lets, chance = parse_let(f"u = {formula}", small.INPUTS), random.Random(0)
-    circuit = Circuit(lets_in_decimals(lets, "xy"), ["u"])
+    enclose = small.enclosing(lets)
     for centre in (0.1, 0.3, 16.08, 5e3, 5e5, 5e8, 5e11):
         marks = beside(centre, range(-40, 41, 3))
         rows = Table.from_rows(small.INPUTS[:2], [{"x": x, "y": y} for x in marks for y in marks])
@@ -40,10 +38,8 @@ def test_intervals_enclose_every_settled_result(formula):
         boxes = np.sort(
             np.array([chance.choices(range(len(marks)), k=4) for _ in range(200)]).reshape(-1, 2, 2)
         )
-        ends = np.array(marks)[boxes]
-        bounds = {"x": (ends[:, 0, 0], ends[:, 0, 1]), "y": (ends[:, 1, 0], ends[:, 1, 1])}
-        ranges = circuit.enclose(bounds, len(boxes))[circuit.slot_of["u"]]
-        for ((a, b), (c, d)), low, high, gap in zip(boxes, *ranges, strict=True):
+        for (a, b), (c, d) in boxes:
+            low, high, gap = enclose((marks[a], marks[b]), (marks[c], marks[d]))
             inside = results[a : b + 1, c : d + 1]
             present = inside[~np.isnan(inside)]
             assert gap or present.size == inside.size

@@ -201,7 +201,7 @@ def test_one_is_not_true():
     assert [change.when for change in diff(old, new).changes] == ["true"]
 
 
-def test_ensembles_are_proved_equal_or_compared_on_rows():
+def test_scorecards_are_proved_equal_or_different():
     def scored(text, front=""):
         return small.parsed(text + front + "return risk\n", output="z: number")
 
@@ -211,11 +211,21 @@ def test_ensembles_are_proved_equal_or_compared_on_rows():
     )
     assert diff(old, small.parse_program(renamed.replace("risk", "hazard"))).equal is True
     new = scored(ENSEMBLE.replace("y > 1", "y > 2"), "if x > 9:\n    return 0\n")
-    assert diff(old, new).equal is None and "only rows (data)" in str(diff(old, new))
+    assert diff(old, new).equal is False and not diff(old, new).undecided
     difference = diff(old, new, (small.GRID, small.GRID))
     (change,) = difference.changes
     assert not change.exact and change.rows == (small.answers(old) != small.answers(new)).sum()
     assert_examples_hold(difference, old, new)
+
+
+def test_an_ensemble_is_searched_for_a_difference_and_else_left_to_rows():
+    old, moved, reordered = (
+        small.parsed(small.deep_ensemble(thresholds) + "return risk\n", output="z: number")
+        for thresholds in (range(20), [*range(19), 25], range(19, -1, -1))
+    )
+    assert diff(old, moved).equal is False
+    assert_examples_hold(diff(old, moved), old, moved)
+    assert diff(old, reordered).equal is None and "only rows (data)" in str(diff(old, reordered))
 
 
 def test_a_simplified_ensemble_is_proved_equal_to_the_original():
@@ -237,14 +247,14 @@ def test_a_simplified_ensemble_is_proved_equal_to_the_original():
 def test_an_ensemble_that_changed_in_any_part_is_not_proved_equal(was, now):
     text = "let u = x * y\n" + ENSEMBLE.replace("y > 1", "u > 1") + "return risk\n"
     old, new = (small.parsed(each, output="z: number") for each in (text, text.replace(was, now)))
-    assert diff(old, new).equal is None
+    assert diff(old, new).equal is False
     assert "--data" not in str(counted := diff(old, new, (small.GRID, small.GRID))) and counted.equal is False
 
 
 def test_one_score_over_other_lets_is_another_score():
     text = "let u = x * y\n" + ENSEMBLE.replace("y > 1", "u > 1") + "return risk\n"
     old, other = (small.parsed(each, output="z: number") for each in (text, text.replace("*", "/")))
-    assert diff(old, replace(old, lets=other.lets)).equal is None
+    assert diff(old, replace(old, lets=other.lets)).equal is False
 
 
 def test_the_score_before_and_after():

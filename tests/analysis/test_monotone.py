@@ -44,7 +44,8 @@ def verdict(rules, monotone="x=up", output="number", **options):
         ("require z > 0\nreturn x * z", "proved"),
         ("if x < 2:\n  return 5\nreturn 4 + x", "proved"),
         ("if x < 2:\n  return 7\nreturn 4 + x", "not-monotone"),
-        ("require 0 < x < 9\nreturn 2 * x - x", "undecided"),
+        ("require 0 < x < 9\nreturn 2 * x - x", "proved"),
+        ("require 1 < x < 9\nreturn x * x - x", "undecided"),
     ],
 )
 def test_verdicts(rules, expected):
@@ -88,7 +89,7 @@ def test_bad_usage_is_explained(model, flags, message):
     assert message in run("check", EXAMPLES / f"{model}.rules", *flags.split(), expect=2).stderr
 
 
-@pytest.mark.parametrize(("positive", "expected"), [(True, "proved"), (False, "undecided")])
+@pytest.mark.parametrize(("positive", "expected"), [(True, "proved"), (False, "not-monotone")])
 def test_a_computed_boolean_is_judged_by_the_positive_class(positive, expected):
     assert verdict("return x > z", output="boolean", positive=positive) == expected
 

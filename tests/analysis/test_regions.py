@@ -1,3 +1,4 @@
+import itertools
 import math
 import random
 
@@ -8,13 +9,11 @@ from hypothesis import given
 from tests.analysis import small
 from treegen.analysis.solver.axes import plain_number
 from treegen.analysis.solver.budget import Work
-from treegen.analysis.solver.circuit import Circuit
 from treegen.analysis.solver.formulas import negation, to_condition
 from treegen.analysis.solver.regions import Region, Space, reaches
 from treegen.analysis.solver.search import Search
 from treegen.rules.ast import nodes
 from treegen.rules.ast.conditions import all_of
-from treegen.rules.runtime.decimals import lets_in_decimals
 from treegen.rules.runtime.evaluator import holds, with_lets
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.expression_printer import format_expression
@@ -99,15 +98,13 @@ def test_with_lets_every_proof_and_every_example_holds(seed):
 @pytest.mark.parametrize("formula", [*small.FORMULAS, "x / x", "x * y - y / x", "0 * x", "x / 0"])
 def test_intervals_enclose_every_result(formula):
     (let,) = parse_let(f"u = {formula}", small.INPUTS)
-    circuit = Circuit(lets_in_decimals([let], "xy"), ["u"])
+    enclose = small.enclosing([let])
     marks = [-math.inf, -small.LARGEST, -2.0, -5e-324, 0.0, 5e-324, 2.0, small.LARGEST, math.inf]
     points = Table.from_rows(small.INPUTS[:2], [{"x": x, "y": y} for x in marks for y in marks])
     results = with_lets([let], points).columns["u"].data.reshape(len(marks), len(marks))
     spans = [(low, high) for low in range(len(marks)) for high in range(low, len(marks))]
-    boxes = np.array([(*x, *y) for x in spans for y in spans])
-    x_low, x_high, y_low, y_high = np.array(marks)[boxes.T]
-    ranges = circuit.enclose({"x": (x_low, x_high), "y": (y_low, y_high)}, len(boxes))[circuit.slot_of["u"]]
-    for (a, b, c, d), low, high, gap in zip(boxes, *ranges, strict=True):
+    for (a, b), (c, d) in itertools.product(spans, spans):
+        low, high, gap = enclose((marks[a], marks[b]), (marks[c], marks[d]))
         inside = results[a : b + 1, c : d + 1]
         present = inside[~np.isnan(inside)]
         assert gap or present.size == inside.size

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.analysis.small import ENSEMBLE, chain, written
+from tests.analysis.small import chain, deep_ensemble, written
 from tests.support.commands import treegen
 from tests.support.places import CASES, EXAMPLES
 from treegen import Model, load
@@ -44,7 +44,7 @@ def test_a_faulty_file_is_an_answer_but_an_absent_one_is_not(folder):
 def test_diff_has_an_exit_code_for_each_verdict(folder):
     assert "every possible input" in treegen("diff", "old.rules", "shadowed.rules", cwd=folder).stdout
     assert "when 1 < x <= 2" in treegen("diff", "old.rules", "new.rules", cwd=folder, expect=1).stdout
-    for name, text in (("a.rules", ENSEMBLE), ("b.rules", ENSEMBLE.replace("y > 1", "y > 2"))):
+    for name, text in (("a.rules", deep_ensemble()), ("b.rules", deep_ensemble(range(19, -1, -1)))):
         (folder / name).write_text(written(text + "return risk\n", output="z: number"))
     assert "--data" in treegen("diff", "a.rules", "b.rules", cwd=folder, expect=3).stdout
 

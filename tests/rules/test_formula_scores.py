@@ -127,7 +127,7 @@ def test_diff_tells_a_changed_formula_from_a_renamed_one():
         ("return 2", "return 0"),
         ("1 - share, share", "share, 0.5"),
     ):
-        assert model.diff(treegen.parse(CHAIN.replace(old, new))).undecided
+        assert model.diff(treegen.parse(CHAIN.replace(old, new))).equal is not True
 
 
 def test_check_and_simplify_know_only_that_a_probability_is_at_most_1():

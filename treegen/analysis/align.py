@@ -11,13 +11,15 @@ from typing import TypeAlias, assert_never
 
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import atoms, fold_condition, map_atoms, negate
-from treegen.rules.ast.expressions import fold_expression, results, rewritten
+from treegen.rules.ast.expressions import fold_expression, results, rewritten, rewritten_score
 from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.walk import fold_tree, map_tree
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.syntax.typecheck import Namer
 
 _Declaration: TypeAlias = nodes.Input | nodes.Let | nodes.Score
+Meaning: TypeAlias = tuple[nodes.Kind, nodes.Value] | nodes.Reference | None
+"""A result: a constant with its type, the value of a name, or missing."""
 _MAX_TESTS_INLINED = 50
 
 
@@ -37,19 +39,22 @@ class Alignment:
     """Inputs whose type differs. Each stands for two unrelated inputs here."""
 
 
-def results_meaning(rule: nodes.Rule, outputs: Sequence[str]) -> frozenset[tuple[str, Hashable]]:
-    """Return an aligned rule's results: each a typed constant, a score's name, a `Reference` or None."""
+def results_meaning(rule: nodes.Rule, outputs: Sequence[str]) -> frozenset[tuple[str, Meaning]]:
+    """Return an aligned rule's result for each output."""
 
-    def meaning(result: nodes.Result) -> Hashable:
-        if isinstance(result, nodes.ComputedLeaf):
-            return result.expression
-        return (nodes.kind_of(result.value), result.value) if isinstance(result, nodes.Leaf) else result.name
+    def meaning(result: nodes.Result) -> Meaning:
+        if isinstance(result, nodes.Leaf):
+            return nodes.kind_of(result.value), result.value
+        assert isinstance(result, nodes.ComputedLeaf) and isinstance(
+            result.expression, nodes.Reference | None
+        )
+        return result.expression
 
     return frozenset(zip(outputs, map(meaning, results(rule, len(outputs))), strict=True))
 
 
 def align(old: Program, new: Program, same_scores: Mapping[str, str]) -> Alignment:
-    """Restate two programs in one set of names.
+    """Restate two programs in one set of names. No rule of theirs is a `ScoreLeaf`.
 
     `same_scores` names, for some scores of the new model, one of the old that always has their value.
     """
@@ -111,7 +116,7 @@ class _SharedNames:
                 shared = replace(shared, expression=side.restated(shared.expression))
                 self.lets.append(shared)
             elif isinstance(shared, nodes.Score):
-                shared = replace(shared, formulas=tuple(map(side.restated, shared.formulas)))
+                shared = side.restated_score(shared)
             self.declarations[meaning] = shared
         side.renames.update(zip(_names(declared), _names(self.declarations[meaning]), strict=True))
 
@@ -142,10 +147,11 @@ class _SharedNames:
         return map_tree(side.program.root, terminal, lambda test: side.condition(_inlined(test, inlined)))
 
     def _result(self, side: "_ValueNumbering", result: nodes.Result) -> nodes.Result:
-        if isinstance(result, nodes.ScoreLeaf):
-            return replace(result, name=side.renames[result.name])
+        assert not isinstance(result, nodes.ScoreLeaf)
         if isinstance(result, nodes.Leaf) or (expression := result.expression) is None:
             return result
+        if isinstance(expression, nodes.Reference) and expression.name not in side.program.kinds:
+            return replace(result, expression=side.restated(expression))
         declared = self._anonymous(side, expression)
         if isinstance(declared, nodes.Let) and isinstance(declared.expression, nodes.Constant):
             return nodes.Leaf(declared.expression.value, reason=result.reason)
@@ -272,11 +278,13 @@ class _ValueNumbering:
         return found
 
     def restated(self, expression: nodes.Expression) -> nodes.Expression:
-        """Restate an expression in the shared names.
-
-        A score's trees need no restating: they are never read again, except for their leaves.
-        """
+        """Restate an expression in the shared names."""
         return rewritten(expression, self._renamed)
+
+    def restated_score(self, score: nodes.Score) -> nodes.Score:
+        if all(self.renames[name] == name for name in queries.names_tested(score) if name in self.renames):
+            return score
+        return rewritten_score(score, self._renamed)
 
     def condition(self, condition: nodes.Condition) -> nodes.Condition:
         def rename(test: nodes.Atom) -> nodes.Atom:

@@ -48,25 +48,25 @@ def check(
         source = Source("<model>", format_program(program))
         program = parse_program(source.text, source.name)
     ends, work = list(terminals(program.root)), Work(work_limit)
-    fired = terminals_reached(program, example_rows(program)).tolist() if program.expects else []
-    seen = set() if table is None else set(terminals_reached(program, table).tolist())
+    tables = [example_rows(program)] if program.expects else []
+    tables += [] if table is None else [table]
 
     main = Reachability(program, program.root, source, work)
-    found = main.warnings({id(ends[index]) for index in seen.union(fired)})
+    found = main.warnings(tables)
     found += long_numbers(source)
     if program.expects:
         found += failed_expects(program, source)
     for single in queries.each_output(program):
         found += _contradictions(single.root, dict(single.output.costs), source)
     for root in (tree.root for score in program.scores for tree in score.trees):
-        found += Reachability(program, root, source, work).warnings()
+        found += Reachability(program, root, source, work).warnings(tables)
         found += _contradictions(root, {}, source)
     after_scores = queries.after_scores(program)
     for let in program.lets:
         if isinstance(let.expression, nodes.Cases):
             branches = Reachability(program, let.expression.root, source, work)
             # A curve over a score has pieces so narrow that no search hits them, and none is a fault.
-            found += branches.proved_warnings() if let.name in after_scores else branches.warnings()
+            found += branches.proved_warnings() if let.name in after_scores else branches.warnings(tables)
     if has_stale_counts(program):
         found.append(_stale_counts(ends, source))
     if missing:
@@ -82,7 +82,7 @@ def check(
     if not any(isinstance(end, nodes.Hole) for end in ends):
         found += _unused(program, source)
     if table is not None:
-        found += _unvisited(ends, seen, main.dead, source)
+        found += _unvisited(ends, set(terminals_reached(program, table).tolist()), main.dead, source)
     return sorted(found, key=lambda diagnostic: (diagnostic.line, diagnostic.column))
 
 

@@ -1,44 +1,57 @@
 """What would have to change in a row for the rules to give another answer.
 
-The rules that give it are cut into boxes, and each row is moved into the nearest. Where boxes confine
-only inputs, that is exact. A `let`, a score or a computed answer is seen through by trial and error,
-which can miss a better way. Either way the evaluator has the last word on every proposal.
+The rules that give it are cut into boxes, and each row is moved into the nearest. That is exact where boxes
+confine only inputs and points. A formula or an ensemble is seen through by trial and error, which can miss
+a better way. Either way the evaluator has the last word on every proposal.
 """
 
-import math
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
-from functools import cache, partial
+import sys
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treegen.analysis.solver.axes import MISSING_BIT, Axis, OrderedAxis, bits
-from treegen.analysis.solver.boxes import propagate
+from treegen.analysis.mutable_inputs import MutableInput
+from treegen.analysis.results import with_named_results
+from treegen.analysis.solver.boxes import solutions
 from treegen.analysis.solver.budget import WORK_LIMIT, OutOfWorkError, Work
-from treegen.analysis.solver.formulas import Box, Formula, first_test, negation
+from treegen.analysis.solver.circuit import Circuit
+from treegen.analysis.solver.formulas import Box
+from treegen.analysis.solver.points import CheapestTotals
+from treegen.analysis.solver.prover import by_tests_of_points
 from treegen.analysis.solver.regions import Space, rule_regions
-from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import ComputedLeaf, Guard, Input, Leaf, Program, Terminal, Value
-from treegen.rules.runtime.evaluator import Evaluator
+from treegen.analysis.solver.sampling import find_rows
+from treegen.analysis.solver.state import State
+from treegen.rules.ast import nodes, queries
+from treegen.rules.ast.functions import FUNCTIONS
+from treegen.rules.ast.nodes import Comparison, Leaf, Program, Value
+from treegen.rules.ast.walk import map_tree
+from treegen.rules.runtime.evaluator import Evaluator, called_on_numbers
 from treegen.rules.runtime.table import Column, Floats, Indices, Table, to_number
 
-_MAX_DECIMALS = 6
-_MAX_CHOICES = 200
-_MAX_BORDERS = 24
-_QUANTILES = 9
 _MAX_BOXES = 20_000
 _CELLS_AT_ONCE = 2**22
-_PAIRS = 600
-_WIDER_TRIALS = 300
 _DONORS = 60
+_ROWS_SEARCHED = 1_000
 _HALVINGS = 40
 
 Flags: TypeAlias = NDArray[np.bool_]
-Goal: TypeAlias = Callable[[Column], Flags]
-"""Which of these predictions are wanted."""
+
+
+class Wanted(NamedTuple):
+    """The wanted predictions: those that compare so with a value."""
+
+    op: Comparison
+    value: Value
+
+    def holds(self, predictions: Column) -> Flags:
+        if self.op == "==":
+            return np.equal(predictions.places_in([self.value]), 0)
+        bound = np.full(len(predictions.data), to_number(self.value))
+        return np.equal(called_on_numbers(FUNCTIONS[self.op], [predictions.data, bound]), 1)
 
 
 class Proposal(NamedTuple):
@@ -51,10 +64,25 @@ class Proposal(NamedTuple):
 
 
 def counterfactuals(
-    program: Program, table: Table, goal: Goal, fixed: Collection[str] = (), work_limit: int = WORK_LIMIT
+    program: Program, table: Table, wanted: Wanted, fixed: Collection[str] = (), work_limit: int = WORK_LIMIT
 ) -> tuple[list[Proposal], Table]:
     """Propose changes for each row, and return the table with them applied. No value becomes missing."""
-    return _CounterfactualSearch(program, table, goal, fixed).run(work_limit)
+    return _CounterfactualSearch(program, table, wanted, fixed).run(work_limit)
+
+
+def _judging(program: Program, wanted: Wanted) -> Program:
+    """Return the program whose rules tell whether this one's prediction is wanted."""
+    named = with_named_results(program)
+
+    def judged(end: nodes.Terminal) -> nodes.Node:
+        if isinstance(end, nodes.ComputedLeaf) and isinstance(end.expression, nodes.Reference):
+            test = nodes.Compare(end.expression.name, *wanted)
+            return nodes.Decision((nodes.Branch(test, Leaf(True)), nodes.Branch(None, Leaf(False))))
+        if isinstance(end, Leaf):
+            return Leaf(bool(wanted.holds(Column.from_values(program.output.kind, [end.value]))[0]))
+        return Leaf(False)
+
+    return replace(named, root=map_tree(named.root, judged), outputs=(nodes.Output("", "boolean"),))
 
 
 @dataclass
@@ -83,36 +111,74 @@ class _Move(NamedTuple):
     distance: Floats
 
 
+class _Mover:
+    """Moves some rows into boxes, as far as those confine inputs."""
+
+    def __init__(self, inputs: list[MutableInput], free: list[int], cells: Floats) -> None:
+        self._inputs, self._free, self._cells = inputs, free, cells
+        self._places = {mutable.axis: place for place, mutable in enumerate(inputs)}
+        self._move = lru_cache(1 + _CELLS_AT_ONCE // len(cells))(self._new_move)
+
+    def has_only_inputs(self, box: Box) -> bool:
+        return box.keys() <= self._places.keys()
+
+    def cost(self, box: Box) -> tuple[Floats, Floats]:
+        """Return the number of changes that take each row into the box, and their distance."""
+        moves, none = self._moves(box).values(), np.zeros(len(self._cells))
+        return sum((move.changes for move in moves), none), sum((move.distance for move in moves), none)
+
+    def can_enter(self, box: Box, row: int) -> bool:
+        return all(move.changes[row] < np.inf for move in self._moves(box).values())
+
+    def moved(self, box: Box, rows: Indices) -> Floats:
+        cells = self._cells[rows]
+        for place, move in self._moves(box).items():
+            cells[:, place] = move.values[rows]
+        return cells
+
+    def _moves(self, box: Box) -> dict[int, _Move]:
+        masks = ((self._places[axis], mask) for axis, mask in box.items() if axis in self._places)
+        return {place: self._move(place, mask) for place, mask in masks}
+
+    def _new_move(self, place: int, mask: int) -> _Move:
+        mutable, before = self._inputs[place], self._cells[:, place]
+        inside = mutable.is_within(before, mask)
+        nearest = mutable.nearest(before, mask) if place in self._free else np.full(len(before), np.nan)
+        changes = np.where(inside, 0, np.where(np.isnan(nearest), np.inf, 1))
+        distance = np.where(changes == 1, mutable.distance(before, nearest), 0)
+        return _Move(np.where(inside, before, nearest), changes, distance)
+
+
 class _CounterfactualSearch:
     """The search for one table. Rows are a matrix of stored numbers, with a column for each input."""
 
-    def __init__(self, program: Program, table: Table, goal: Goal, fixed: Collection[str]) -> None:
-        self._program, self._goal, self._evaluator = program, goal, Evaluator(program)
+    def __init__(self, program: Program, table: Table, wanted: Wanted, fixed: Collection[str]) -> None:
+        self._wanted, self._evaluator, judging = wanted, Evaluator(program), _judging(program, wanted)
         inputs = queries.used_inputs(program)
-        roots = [program.root, *(tree.root for score in queries.used_scores(program) for tree in score.trees)]
+        roots = [judging.root, *(tree.root for score in queries.used_scores(program) for tree in score.trees)]
         used = [name for name in program.kinds if name in queries.used_names(program)]
-        self._space = Space(program, roots, also=used)
+        self._space = Space(judging, roots, also=used)
         self._inputs = [
-            _MutableInput(declared, table.columns[declared.name], self._space.axes[declared.name])
+            MutableInput(declared, table.columns[declared.name], self._space.axes[declared.name])
             for declared in inputs
         ]
         self._free = [place for place, declared in enumerate(inputs) if declared.name not in fixed]
         self._rows = np.array([mutable.stored for mutable in self._inputs]).reshape(len(inputs), table.size).T
         self._best = _BestVariants(self._rows.copy(), np.full(table.size, np.inf), np.zeros(table.size))
+        self._bound = _BestVariants(self._rows.copy(), np.full(table.size, np.inf), np.zeros(table.size))
+        """The least that each row might need, as far as the boxes can tell."""
         self._random = np.random.default_rng(0)
 
     def run(self, work_limit: int) -> tuple[list[Proposal], Table]:
-        best, all_rows = self._best, np.arange(len(self._rows))
+        best, bound, all_rows = self._best, self._bound, np.arange(len(self._rows))
         best.count[self._succeed(self._rows)] = 0
-        # The least that each row might need, as far as the boxes that are not exact can tell.
-        bound = _BestVariants(self._rows.copy(), np.full(len(all_rows), np.inf), np.zeros(len(all_rows)))
         try:
-            self._enter_boxes(Work(work_limit), bound)
+            self._enter_boxes(Work(work_limit))
         except OutOfWorkError:
             bound.put(all_rows, self._rows, np.zeros(len(all_rows)), np.zeros(len(all_rows)))
         improvable = best.beaten(all_rows, bound.count, bound.distance) & bool(self._free)
         if improvable.any():
-            self._try(np.flatnonzero(improvable), bound.cells)
+            self._try(np.flatnonzero(improvable))
             improvable &= best.beaten(all_rows, bound.count, bound.distance)
         proposals = [
             Proposal(self._changes(row) if np.isfinite(best.count[row]) else None, not improvable[row])
@@ -133,7 +199,7 @@ class _CounterfactualSearch:
 
     def _succeed(self, cells: Floats) -> Flags:
         """Tell which of these rows get the wanted answer."""
-        return self._goal(self._evaluator.run(self._table(cells)).column)
+        return self._wanted.holds(self._evaluator.run(self._table(cells)).column)
 
     def _offer(self, rows: Indices, cells: Floats) -> None:
         """Keep those variants that get the answer and beat their row's best. A row may come many times."""
@@ -157,106 +223,97 @@ class _CounterfactualSearch:
 
     # The exact part.
 
-    def _enter_boxes(self, work: Work, bound: _BestVariants) -> None:
-        """Move each row into every box that may give the answer. A box that is not exact lowers `bound`."""
-        rows = np.flatnonzero(self._best.count > 0)
-        if not len(rows):
+    def _enter_boxes(self, work: Work) -> None:
+        """Move each row into every box that may give the answer. One that then fails lowers its bound."""
+        if not len(rows := np.flatnonzero(self._best.count > 0)):
             return
-        places = {mutable.axis: place for place, mutable in enumerate(self._inputs)}
-        moved = cache(partial(self._move, rows))
-        for number, (box, is_constant) in enumerate(self._boxes(work)):
+        mover, circuit = _Mover(self._inputs, self._free, self._rows[rows]), Circuit(self._space)
+        for number, box in enumerate(self._boxes(work)):
             if number == _MAX_BOXES:
                 raise OutOfWorkError
-            if moved.cache_info().currsize * len(rows) > _CELLS_AT_ONCE:
-                moved.cache_clear()
-            moves = {places[axis]: moved(places[axis], mask) for axis, mask in box.items() if axis in places}
-            count = sum((move.changes for move in moves.values()), np.zeros(len(rows)))
-            distance = sum((move.distance for move in moves.values()), np.zeros(len(rows)))
-            is_exact = is_constant and len(moves) == len(box)
-            better = np.flatnonzero(self._best.beaten(rows, count, distance))
-            cells = self._rows[rows[better]]
-            for place, move in moves.items():
-                cells[:, place] = move.values[better]
-            self._offer(rows[better], cells)
-            if not is_exact:
-                lower = bound.beaten(rows[better], count[better], distance[better])
-                bound.put(rows[better][lower], cells[lower], count[better][lower], distance[better][lower])
-
-    def _move(self, rows: Indices, place: int, mask: int) -> _Move:
-        mutable, before = self._inputs[place], self._rows[rows, place]
-        inside = mutable.is_within(before, mask)
-        nearest = mutable.nearest(before, mask) if place in self._free else np.full(len(rows), np.nan)
-        changes = np.where(inside, 0, np.where(np.isnan(nearest), np.inf, 1))
-        distance = np.where(changes == 1, mutable.distance(before, nearest), 0)
-        return _Move(np.where(inside, before, nearest), changes, distance)
-
-    def _may_be_wanted(self, end: Terminal) -> bool:
-        if isinstance(end, Leaf):
-            return bool(self._goal(Column.from_values(self._program.output.kind, [end.value]))[0])
-        if isinstance(end, ComputedLeaf):
-            return end.expression is not None
-        return not isinstance(end, Guard)
-
-    def _boxes(self, work: Work) -> Iterator[tuple[Box, bool]]:
-        """Yield boxes that cover the rules which may give the answer, and whether each rule is constant."""
-        for end, region, _ in rule_regions(self._space, self._program.root):
-            if region.is_void or not self._may_be_wanted(end):
+            if not len(places := np.flatnonzero(self._best.beaten(rows, *mover.cost(box)))):
                 continue
-            pending: list[tuple[Box, list[Formula]]] = [(region.box, list(region.conditions()))]
-            while pending:
-                if (settled := propagate(*pending.pop(), work)) is None:
-                    continue
-                box, choices = settled
-                if choices:
-                    test = first_test(choices[0])
-                    pending += [(box, [negation(test), *choices]), (box, [test, *choices])]
-                else:
-                    yield box, isinstance(end, Leaf)
+            if mover.has_only_inputs(box):
+                self._enter(rows[places], mover.moved(box, places))
+            elif (start := State.of(circuit, box, [], work)) is not None:
+                for state in by_tests_of_points(start):
+                    self._enter_bands(state, rows, mover)
+
+    def _enter_bands(self, state: State, rows: Indices, mover: "_Mover") -> None:
+        """Move each row into the state's box, and there into the nearest bands that give its points."""
+        places = np.flatnonzero(self._best.beaten(rows, *mover.cost(state.box)))
+        cells, is_possible = mover.moved(state.box, places), np.ones(len(places), dtype=np.bool_)
+        # The width of its table bounds what each row costs.
+        state.work = Work(sys.maxsize)
+        cheapest = CheapestTotals(state, mover.cost)
+        for at, place in enumerate(places.tolist() if cheapest.has_points else ()):
+            boxes, is_complete = cheapest.of_row(place)
+            found = [mover.moved(box, places[at : at + 1]) for box in boxes if mover.can_enter(box, place)]
+            if found and is_complete:
+                cells[at] = found[0]
+            elif found:
+                self._offer(rows[places[at : at + 1]], found[0])
+            elif is_complete:
+                is_possible[at] = False
+        self._enter(rows[places[is_possible]], cells[is_possible])
+
+    def _enter(self, rows: Indices, cells: Floats) -> None:
+        """Offer each row the nearest variant that a box allows, which nothing else in that box can beat."""
+        self._offer(rows, cells)
+        count, distance = self._costs(rows, cells)
+        lower = self._bound.beaten(rows, count, distance)
+        self._bound.put(rows[lower], cells[lower], count[lower], distance[lower])
+
+    def _boxes(self, work: Work) -> Iterator[Box]:
+        """Yield boxes that cover the inputs which get the answer."""
+        for end, region, _ in rule_regions(self._space, self._space.program.root):
+            if not region.is_void and isinstance(end, Leaf) and end.value:
+                yield from solutions(region.box, list(region.conditions()), work)
 
     # Trial and error.
 
-    def _try(self, rows: Indices, starts: Floats) -> None:
-        """Try single changes, then combinations. `starts` has each row moved into its most promising box."""
+    def _try(self, rows: Indices) -> None:
+        """Try single changes, also from each row's most promising box, and then random ones."""
         singles = np.array(
             [self._trial({place: value}) for place in self._free for value in self._inputs[place].candidates]
         ).reshape(-1, len(self._inputs))
         self._apply(rows, self._rows, singles)
         self._shrink(rows[self._best.count[rows] == 1])
-        rows = rows[self._best.count[rows] > 1]
+        rows, starts = rows[self._best.count[rows] > 1], self._bound.cells
         self._apply(rows[_differ(starts[rows], self._rows[rows]).any(axis=1)], starts, singles)
-        self._apply(rows, self._rows, self._combinations(2, 2, _PAIRS))
-        hard = rows[self._best.count[rows] > 2]
-        self._apply(hard, self._rows, self._combinations(3, len(self._free), _WIDER_TRIALS))
         # Real rows that have the answer show combinations that chance would not.
         donors = self._random.permutation(self._rows[self._best.count == 0])[:_DONORS]
         is_free = np.isin(np.arange(len(self._inputs)), self._free)
-        self._apply(hard, self._rows, np.where(is_free, donors, np.nan))
+        self._apply(rows[self._best.count[rows] > 2], self._rows, np.where(is_free, donors, np.nan))
+        for changes in (None, 2):
+            self._shrink(rows[np.isfinite(self._best.count[rows])])
+            rows = rows[self._best.count[rows] > 2]
+            for part in np.split(rows, range(_ROWS_SEARCHED, len(rows), _ROWS_SEARCHED)):
+                self._search(part, changes)
         self._shrink(rows[np.isfinite(self._best.count[rows])])
+
+    def _search(self, rows: Indices, changes: int | None) -> None:
+        """Search by trial for variants with fewer changes than the best, making so many or any number."""
+        free = {self._inputs[place].name: self._inputs[place] for place in self._free}
+
+        def change(name: str, values: Column) -> Column:
+            return free[name].drawn(values, self._random)
+
+        def distance(table: Table, origins: Indices) -> Floats:
+            own, cells = rows[origins], self._rows[rows[origins]]
+            cells[:, self._free] = np.column_stack([column.data for column in table.columns.values()])
+            count, fewest = _differ(cells, self._rows[own]).sum(axis=1), self._best.count[own]
+            self._offer(own, cells)
+            # A row that has found nothing stays where it is.
+            return np.where(self._best.count[own] < fewest, 0.0, 1.0 + count)
+
+        if len(rows):
+            columns = self._table(self._rows[rows]).columns
+            find_rows(Table({name: columns[name] for name in free}, len(rows)), change, distance, changes)
 
     def _trial(self, values: dict[int, float]) -> Floats:
         """Make a trial: new values for some inputs, and NaN for those that stay."""
         return np.array([values.get(place, np.nan) for place in range(len(self._inputs))])
-
-    def _combinations(self, least: int, most: int, count: int) -> Floats:
-        """Draw `count` trials that each change from `least` to `most` inputs.
-
-        Half the values are an input's lowest or highest, which is where most answers change.
-        """
-        movable = [place for place in self._free if len(self._inputs[place].candidates)]
-        if len(movable) < least:
-            return np.empty((0, len(self._inputs)))
-        trials = []
-        for _ in range(count):
-            size = self._random.integers(least, min(most, len(movable)) + 1)
-            values = {}
-            for place in self._random.choice(movable, size, replace=False).tolist():
-                mutable = self._inputs[place]
-                at_an_end = mutable.is_continuous and self._random.random() < 0.5
-                values[place] = self._random.choice(
-                    mutable.candidates[[0, -1]] if at_an_end else mutable.candidates
-                )
-            trials.append(self._trial(values))
-        return np.array(trials).reshape(-1, len(self._inputs))
 
     def _apply(self, rows: Indices, starts: Floats, trials: Floats) -> None:
         """Offer every trial for each of the rows, laid over its row of `starts`."""
@@ -294,145 +351,3 @@ class _CounterfactualSearch:
 
 def _differ(cells: Floats, before: Floats) -> Flags:
     return np.asarray((cells != before) & ~np.isnan(cells))
-
-
-class _MutableInput:
-    """An input that may be changed: the values that it can be given, and how far each is from another.
-
-    Values are the numbers that a `Column` stores. A number moves in the steps that its column shows, such
-    as whole units or cents. Its distance is in standard deviations of the column; a new category, or a
-    value in place of a missing one, is 1 away.
-    """
-
-    def __init__(self, declared: Input, column: Column, axis: Axis) -> None:
-        self.name, self.axis, self._kind = declared.name, axis, declared.kind
-        self.is_continuous = declared.kind in ("number", "date") and declared.values is None
-        self.stored: Floats = column.data.astype(np.float64)
-        known = self.stored[np.isfinite(self.stored)]
-        self._levels = _all_levels(column, axis)
-        self._typical = float(np.median(known)) if len(known) else 0.0
-        self._decimals = _decimals_shown(known)
-        self._scale = self._unit_of_distance(known)
-        self._choices = None if self.is_continuous else self._listed(declared, known)
-        self.candidates = self._spread_out(known) if self._choices is None else self._choices[:_MAX_CHOICES]
-        """Values that are worth a try."""
-
-    def _unit_of_distance(self, known: Floats) -> float:
-        """Return the column's standard deviation; failing that, the size of its typical number, or 1."""
-        with np.errstate(over="ignore"):
-            spread = float(known.std()) if len(known) else 0.0
-        if 0 < spread < math.inf:
-            return spread
-        if self._kind == "number" and self._typical != 0:
-            return abs(self._typical)
-        return 1.0
-
-    def _listed(self, declared: Input, known: Floats) -> Floats:
-        """List a discrete input's values, commonest first, so that a tie goes to one that real rows have."""
-        if self._kind == "text":
-            codes = {level: float(code) for code, level in enumerate(self._levels)}
-            allowed = [codes[str(value)] for value in declared.values or self._levels]
-        else:
-            allowed = list(map(to_number, declared.values or (False, True)))
-        values, counts = np.unique(known, return_counts=True)
-        rows = dict(zip(values.tolist(), counts.tolist(), strict=True))
-        return np.array(sorted(allowed, key=lambda value: -rows.get(value, 0)))
-
-    def _spread_out(self, known: Floats) -> Floats:
-        """List values in rising order: both sides of the thresholds, the column's range and beyond."""
-        assert isinstance(self.axis, OrderedAxis)
-        cells = list(bits(self.axis.full ^ MISSING_BIT))
-        chosen = np.unique(np.linspace(0, len(cells) - 1, _MAX_BORDERS).round().astype(int)).tolist()
-        found = [
-            end for place in chosen for interval in self._intervals(1 << cells[place]) for end in interval
-        ]
-        if len(known):
-            found += np.quantile(known, np.linspace(0, 1, _QUANTILES), method="nearest").tolist()
-        if self._kind == "number":
-            found += [0.0, 2 * float(known.max(initial=1.0)), 2 * float(known.min(initial=0.0))]
-        else:
-            first, last = self.axis.intervals(self.axis.full)[0]
-            found = [value for value in found if first < value < last]
-        return np.unique([value for value in found if math.isfinite(value)])
-
-    def column(self, stored: Floats) -> Column:
-        return Column(self._kind, stored, self._levels)
-
-    def value(self, stored: float) -> Value:
-        value = self.column(self.stored).value_of(stored + 0.0)
-        assert value is not None
-        return value
-
-    def distance(self, before: Floats, after: Floats) -> Floats:
-        if self._kind not in ("number", "date"):
-            return np.ones(len(before))
-        is_known = np.isfinite(before)
-        return np.asarray(np.abs(after - np.where(is_known, before, self._typical)) / self._scale + ~is_known)
-
-    def is_within(self, stored: Floats, mask: int) -> NDArray[np.bool_]:
-        if not isinstance(self.axis, OrderedAxis):
-            values, places = self.column(stored).distinct()
-            return np.array([bool(self.axis.cell(value) & mask) for value in values])[places]
-        inside = np.isnan(stored) & bool(mask & MISSING_BIT)
-        for low, high in self.axis.intervals(mask):
-            inside |= (low <= stored) & (stored <= high)
-        return inside
-
-    def nearest(self, stored: Floats, mask: int) -> Floats:
-        """Return for each value the closest in the set, or NaN if the set has none that can be given."""
-        origin = np.where(np.isfinite(stored), stored, round(self._typical, self._decimals))
-        if self._choices is None:
-            options = [origin.clip(low, high) for low, high in self._intervals(mask)]
-        else:
-            allowed = self._choices[self.is_within(self._choices, mask)]
-            if self._kind == "text":
-                # Categories are all equally far away, and the commonest comes first.
-                allowed = allowed[:1]
-            options = [np.full(len(stored), value) for value in allowed]
-        if not options:
-            return np.full(len(stored), np.nan)
-        stacked: Floats = np.array(options)
-        return np.take_along_axis(stacked, np.abs(stacked - origin).argmin(axis=0)[None], axis=0).ravel()
-
-    def halfway(self, one: Floats, other: Floats) -> Floats:
-        """Return the value midway between the two, in the column's steps, or NaN if no step lies between."""
-        middle = (one / 2 + other / 2).round(self._decimals)
-        return np.where((np.minimum(one, other) < middle) & (middle < np.maximum(one, other)), middle, np.nan)
-
-    def _intervals(self, mask: int) -> list[tuple[float, float]]:
-        """Return the set's intervals, each drawn in to the column's steps, or else to finer ones."""
-        assert isinstance(self.axis, OrderedAxis)
-        intervals = [_drawn_in(low, high, self._decimals) for low, high in self.axis.intervals(mask)]
-        return [(low, high) for low, high in intervals if low < math.inf and high > -math.inf]
-
-
-def _all_levels(column: Column, axis: Axis) -> tuple[str, ...]:
-    """List a text column's own values, and then those that only the rules name."""
-    if axis.kind != "text":
-        return column.levels
-    named = (str(axis.pick(1 << cell)) for cell in bits(axis.full ^ MISSING_BIT))
-    return tuple(dict.fromkeys([*column.levels, *named]))
-
-
-def _decimals_shown(known: Floats) -> int:
-    with np.errstate(over="ignore"):
-        for places in range(_MAX_DECIMALS):
-            # Numbers that were once float32 have noise in their last digits.
-            if np.allclose(known.round(places), known, rtol=2**-23, atol=0):
-                return places
-    return _MAX_DECIMALS
-
-
-def _drawn_in(low: float, high: float, decimals: int) -> tuple[float, float]:
-    """Shrink an interval to ends with so many decimals, or with more if it holds no such number."""
-    for places in range(decimals, 17):
-        first, last = _rounded(low, places, ROUND_CEILING), _rounded(high, places, ROUND_FLOOR)
-        if first <= last:
-            return first, last
-    return low, high
-
-
-def _rounded(number: float, places: int, direction: str) -> float:
-    if not math.isfinite(number):
-        return number
-    return float(Decimal(repr(number)).scaleb(places).to_integral_value(direction).scaleb(-places))

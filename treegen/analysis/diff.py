@@ -1,7 +1,5 @@
 """Where two models predict differently, or the proof that they never do. Counts play no part."""
 
-import math
-import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -11,18 +9,22 @@ from functools import cached_property, reduce
 import numpy as np
 
 from treegen.analysis.align import align
+from treegen.analysis.bands import EditedBands
 from treegen.analysis.changes import Change, Difference, Flips, ReasonChange, Undecided
 from treegen.analysis.overlay import End, Overlay, equivalent_scores
-from treegen.analysis.solver.axes import MISSING_BIT
+from treegen.analysis.results import with_named_results
+from treegen.analysis.solver.axes import MISSING_BIT, Axis
 from treegen.analysis.solver.budget import WORK_LIMIT, OutOfWorkError, Work, out_of_work
 from treegen.analysis.solver.describe import EVERYWHERE, Describer, RegionSummary
+from treegen.analysis.solver.formulas import Box, join, within
+from treegen.analysis.solver.goals import evaluator_of
 from treegen.analysis.solver.regions import Region
-from treegen.analysis.solver.sampling import Sampler, plainest
 from treegen.analysis.solver.search import Finding
 from treegen.errors import option
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed, names_read, results
-from treegen.rules.ast.nodes import ComputedLeaf, Leaf, Prediction, Program, Rule, ScoreLeaf, Value, kind_of
+from treegen.rules.ast.nodes import ComputedLeaf, Leaf, Prediction, Program, Rule, ScoreLeaf, kind_of
+from treegen.rules.ast.walk import conditions
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.table import Indices, Row, Table
 from treegen.rules.syntax.literals import format_name
@@ -35,10 +37,6 @@ _Tables = tuple[Table, Table]
 _STEPS_PER_CHOICE = 20
 _FEWEST_SHARED = 3
 """Fewer conditions than this are easier to read in each region than set apart."""
-_TRIALS = 200
-"""Rows on which two different computations are run, to find one where their results differ."""
-_TRIALS_PER_CHANGE = 40
-"""After so many trials, one more input is drawn at random."""
 
 
 def diff(
@@ -88,8 +86,10 @@ class _CandidateChange:
 
     summary: RegionSummary
     pairs: list[_Pair]
-    examples: Sequence[Row] = ()
-    """Rows that may show it. Once it is confirmed, the one that does."""
+    finding: Finding = field(default_factory=Finding)
+    bands: list[Box] = field(default_factory=lambda: [{}])
+    """For each pair, the band of points that holds the pair's part of the change."""
+    example: Row = field(default_factory=dict)
     exact: bool = True
     old: Prediction = None
     new: Prediction = None
@@ -120,13 +120,18 @@ class _Comparison:
             )
         )
         work = Work(work_limit)
+        old, new = (with_named_results(program, only_scores=True) for program in (old, new))
         self._alignment = alignment = align(old, new, equivalent_scores(old, new, work))
         self._shared = alignment.program
         self._retyped = ", ".join(map(format_name, alignment.retyped))
         self._overlay = Overlay(alignment, work)
         self._search = self._overlay.search
         self._describer = Describer(self._overlay.space)
-        self._samplers: list[Sampler] = []
+        roots = alignment.program.root, alignment.new_root
+        self._bands = EditedBands(
+            self._search, *(names_read(*conditions(root), *computed(root)) for root in roots)
+        )
+        self._has_sums = bool(self._shared.lets or self._shared.scores)
         self._only_rows = (
             "only the table's rows were compared"
             if has_rows
@@ -146,52 +151,38 @@ class _Comparison:
         self._try_missing_operands()
 
     def _examine(self, old: End, new: End, region: Region) -> None:
-        """Record the region that two rules share as a candidate change, or as undecided."""
-        finding = self._search.find(region)
+        """Record where two rules that share a region differ, band by band if points were edited."""
+        self._reads[old.index, new.index] = names_read(*computed(old.rule), *computed(new.rule))
+        differing = self._overlay.differing(old, new)
+        finding = self._search.find(region.narrow(differing))
         if finding.is_empty or (summary := RegionSummary.of(region)) is None:
             return
-        pair = old.index, new.index
-        self._reads[pair] = names_read(*computed(old.rule), *computed(new.rule))
-        if any(isinstance(meaning, str) for _, meaning in old.meaning ^ new.meaning):
-            self._give_up(pair, summary, f"an ensemble gives the prediction, so {self._only_rows}")
-        elif self._retyped:
-            reason = f"the models give different types to {self._retyped}, so {self._only_rows}"
-            self._give_up(pair, summary, reason)
-        elif finding.why_undecided:
-            self._give_up(pair, summary, finding.why_undecided)
-        else:
-            if _is_constant(old.rule) and _is_constant(new.rule):
-                rows: list[Row] = [self._search.row(finding)]
-            else:
-                rows = self._trials(finding)
-            self._add(
-                _CandidateChange(summary, [pair], rows, self._always_differ(old, new)),
-                (old.meaning, new.meaning),
-            )
+        bands = (
+            self._bands.bands([*summary.names(), *self._reads[old.index, new.index]])
+            if self._has_sums
+            else []
+        )
+        if not bands:
+            self._record(old, new, _CandidateChange(summary, [], finding), is_exact=differing is True)
+        for band in bands:
+            inside = region.narrow(join(True, (within(*bound) for bound in band.items())))
+            finding = self._search.find(inside.narrow(differing))
+            if not finding.is_empty and (in_band := RegionSummary.of(inside)) is not None:
+                candidate = _CandidateChange(self._bands.by_other_points(in_band), [], finding, [band])
+                self._record(old, new, candidate, is_exact=differing is True)
         self._search.work.spend_between_queries(_STEPS_PER_CHOICE * len(summary.choices))
 
-    def _always_differ(self, old: End, new: End) -> bool:
-        """Whether the rules give some output two different constants, or the models have other outputs."""
-        differing = old.meaning ^ new.meaning
-        constants = [name for name, meaning in differing if meaning is None or isinstance(meaning, tuple)]
-        old_outputs, new_outputs = self._alignment.outputs
-        return len(set(constants)) < len(constants) or set(old_outputs) != set(new_outputs)
-
-    def _trials(self, finding: Finding) -> list[Row]:
-        """Make rows to try: the finding's, with plain values for the other inputs, then ever less like it."""
-        self._search.work.spend_between_queries(_TRIALS)
-        self._samplers = self._samplers or list(map(Sampler, self._programs))
-        choices: dict[str, list[Value | None]] = {declared.name: [] for declared in self._shared.inputs}
-        for sampler in self._samplers:
-            for name, values in sampler.inside(finding.box or {}).items():
-                choices.get(name, []).extend(values)
-        plain = {name: plainest(values) for name, values in choices.items()} | self._search.row(finding)
-        rng, names = random.Random(0), list(choices)
-        rows: list[Row] = []
-        for trial in range(_TRIALS):
-            changed = rng.sample(names, min(len(names), math.ceil(trial / _TRIALS_PER_CHANGE)))
-            rows.append(plain | {name: rng.choice(choices[name]) for name in changed})
-        return rows
+    def _record(self, old: End, new: End, candidate: _CandidateChange, is_exact: bool) -> None:
+        """Keep a candidate change, unless its region must stay undecided."""
+        pair, finding = (old.index, new.index), candidate.finding
+        if self._retyped:
+            reason = f"the models give different types to {self._retyped}, so {self._only_rows}"
+            self._give_up(pair, candidate.summary, reason)
+        elif finding.box is None:
+            self._give_up(pair, candidate.summary, finding.why_undecided or "")
+        else:
+            candidate.pairs, candidate.exact = [pair], is_exact
+            self._add(candidate, (old.meaning, new.meaning))
 
     def _give_up(self, pair: _Pair, summary: RegionSummary, reason: str) -> None:
         self._undecided[pair] = Undecided(self._describer.text(summary), reason)
@@ -207,6 +198,7 @@ class _Comparison:
                 break
             last.summary = union
             last.pairs += candidate.pairs
+            last.bands += candidate.bands
             candidate = self._candidates.pop()
             self._latest.pop()
         self._candidates.append(candidate)
@@ -215,18 +207,25 @@ class _Comparison:
     def _confirm(self) -> None:
         """Run both models on each candidate's examples, and keep those for which the predictions differ."""
         candidates, self._candidates = self._candidates, []
-        showing = self._showing([(candidate, candidate.examples) for candidate in candidates])
+        goals = [self._search.goal(each.finding) for each in candidates if not each.finding.is_found]
+        nearest = iter(self._search.approach(goals, is_for_reading=True))
+        for candidate in candidates:
+            finding = candidate.finding
+            row = self._search.row(finding) if finding.is_found else next(nearest).row
+            candidate.example = {**self._search.ordinary_row(self._deciding(candidate)), **row}
+        showing = self._showing([(candidate, candidate.example) for candidate in candidates])
         for candidate, shown in zip(candidates, showing, strict=True):
             if shown:
-                example, candidate.old, candidate.new = shown[0]
-                candidate.examples = [example]
+                candidate.old, candidate.new = shown
                 self._candidates.append(candidate)
-            elif candidate.exact:
+            elif candidate.finding.is_found:
                 self._give_up(
                     candidate.pairs[0], candidate.summary, "the example that the search found does not hold"
                 )
             else:
-                reason = "the results are computed differently, but came out the same on every row tried"
+                reason = (
+                    f"it depends on an ensemble, and no row tried shows a difference, so {self._only_rows}"
+                )
                 self._give_up(candidate.pairs[0], candidate.summary, reason)
 
     def _try_missing_operands(self) -> None:
@@ -240,28 +239,27 @@ class _Comparison:
         for candidate in self._candidates:
             lets = set(_open_to_missing(candidate.summary)).difference(self._inputs)
             trials += [(candidate, name) for name in self._behind(lets)]
-        rows = [(candidate, [{**candidate.examples[0], name: None}]) for candidate, name in trials]
+        rows = [(candidate, {**candidate.example, name: None}) for candidate, name in trials]
         for (candidate, name), shown in zip(trials, self._showing(rows), strict=True):
             if shown:
                 candidate.also_missing.add(name)
 
     def _showing(
-        self, trials: Sequence[tuple[_CandidateChange, Sequence[Row]]]
-    ) -> Iterator[list[tuple[Row, Prediction, Prediction]]]:
-        """Yield for each candidate those of its rows that show it, with their old and new predictions."""
+        self, trials: Sequence[tuple[_CandidateChange, Row]]
+    ) -> Iterator[tuple[Prediction, Prediction] | None]:
+        """Yield the old and the new prediction of each row that shows its candidate, and None for others."""
         if not trials:
             return
-        table = Table.from_rows(self._shared.inputs, [row for _, rows in trials for row in rows])
-        old, new = (Evaluator(program).run(table) for program in self._programs)
+        rows = [row for _, row in trials]
+        old, new = (
+            Evaluator(program).run(Table.from_rows(queries.used_inputs(program), rows))
+            for program in self._programs
+        )
         outcomes = zip(
             old.rule.tolist(), new.rule.tolist(), old.predictions(), new.predictions(), strict=True
         )
-        for candidate, rows in trials:
-            yield [
-                (row, before, after)
-                for row, (*pair, before, after) in zip(rows, outcomes, strict=False)
-                if _key(before) != _key(after) and tuple(pair) in candidate.pairs
-            ]
+        for (candidate, _), (*pair, before, after) in zip(trials, outcomes, strict=True):
+            yield (before, after) if _key(before) != _key(after) and tuple(pair) in candidate.pairs else None
 
     def count(self, tables: _Tables) -> Flips:
         """Hand each row that flips to its change. A row may show a change that the search could not."""
@@ -282,11 +280,18 @@ class _Comparison:
             for program in self._programs
             for single in queries.each_output(program)
         )
-        by_pair = {pair: candidate for candidate in self._candidates for pair in candidate.pairs}
+        by_pair: dict[_Pair, list[tuple[_CandidateChange, Box]]] = defaultdict(list)
+        for each in self._candidates:
+            for pair, band in zip(each.pairs, each.bands, strict=True):
+                by_pair[pair].append((each, band))
+        cells = self._cells_of_bands(tables, np.array(flipped, dtype=np.intp))
         extra: dict[object, _CandidateChange] = {}
         pairs = zip(old.rule[flipped].tolist(), new.rule[flipped].tolist(), strict=True)
-        for row, pair in zip(flipped, pairs, strict=True):
-            candidate = by_pair.get(pair)
+        for place, (row, pair) in enumerate(zip(flipped, pairs, strict=True)):
+            holding = (
+                each for each, band in by_pair[pair] if all(cells[axis][place] & band[axis] for axis in band)
+            )
+            candidate = next(holding, None)
             if candidate is None:
                 key = pair, is_listed and (_key(olds[row]), _key(news[row]))
                 if key not in extra:
@@ -299,6 +304,16 @@ class _Comparison:
         predictions = [olds[row] for row in flipped], [news[row] for row in flipped]
         sizes = None if self._sizes is None else self._sizes[flipped]
         return Flips(len(olds), np.array(flipped, dtype=np.intp), *predictions, sizes)
+
+    def _cells_of_bands(self, tables: _Tables, rows: Indices) -> dict[Axis, list[int]]:
+        """Find each row's cell on every axis that some band confines."""
+        axes = {axis: None for each in self._candidates for band in each.bands for axis in band}
+        if not axes:
+            return {}
+        old, new = tables
+        table = Table({**new.columns, **old.columns}, old.size).take(rows)
+        columns = evaluator_of(self._search.space, [axis.name for axis in axes]).run(table).calculator.columns
+        return {axis: list(map(axis.cell, columns[axis.name].to_values())) for axis in axes}
 
     def _shown_by_row(self, pair: _Pair) -> _CandidateChange:
         """Make the change for a pair of rules on which only a real row has shown a difference."""
@@ -371,7 +386,7 @@ class _Comparison:
             real = iter(Table({**new.columns, **old.columns}, old.size).take(firsts).to_rows())
         return [
             self._change(
-                candidate, next(real) if candidate.rows else candidate.examples[0], tables is not None, shared
+                candidate, next(real) if candidate.rows else candidate.example, tables is not None, shared
             )
             for candidate in self._candidates
         ]
@@ -412,6 +427,7 @@ class _Comparison:
         """Return the inputs that decide a change, which its example should show."""
         names = {
             *candidate.summary.names(),
+            *candidate.finding.solved,
             *(name for pair in candidate.pairs for name in self._reads.get(pair, ())),
         }
         by_score = any(

@@ -8,14 +8,29 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from treegen.analysis.align import Alignment, align, results_meaning
+from treegen.analysis.align import Alignment, Meaning, align, results_meaning
 from treegen.analysis.solver.axes import lowest_bit
 from treegen.analysis.solver.budget import OutOfWorkError, Work
-from treegen.analysis.solver.formulas import Formula, Junction, hull, join, restrict, within
+from treegen.analysis.solver.formulas import Formula, Junction, hull, join, negation, restrict, within
 from treegen.analysis.solver.regions import ElifIndex, Region, Space
 from treegen.analysis.solver.search import Search
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Decision, Leaf, Node, Output, Program, Rule, Score, Terminal, Tree
+from treegen.rules.ast.expressions import computed, names_read
+from treegen.rules.ast.nodes import (
+    Call,
+    Constant,
+    Decision,
+    IsMissing,
+    Leaf,
+    Node,
+    Output,
+    Program,
+    Reference,
+    Rule,
+    Score,
+    Terminal,
+    Tree,
+)
 from treegen.rules.ast.walk import fold_tree, map_tree
 from treegen.rules.runtime.decimals import counts_points
 from treegen.rules.runtime.ensembles import contribution
@@ -39,7 +54,7 @@ class End(_Part):
 
     index: int
     rule: Rule
-    meaning: frozenset[tuple[str, Hashable]]
+    meaning: frozenset[tuple[str, Meaning]]
     """Equal for rules that predict alike."""
 
 
@@ -65,7 +80,7 @@ class Overlay:
     def __init__(self, alignment: Alignment, work: Work, with_reasons: bool = False) -> None:
         self._with_reasons = with_reasons
         old, new = alignment.program.root, alignment.new_root
-        self.space = Space(alignment.program, [old, new])
+        self.space = Space(alignment.program, [old, new], names_read(*computed(old), *computed(new)))
         self.search = Search(self.space, work)
         self._shapes: dict[Hashable, int] = {}
         self._ends: tuple[list[End], list[End]] = ([], [])
@@ -100,6 +115,31 @@ class Overlay:
                 stack.append((rest, old_rest, new_rest))
             if old_taken.shape != new_taken.shape and not self.search.clashes(taken := _taking(fork, region)):
                 stack.append((taken, old_taken, new_taken))
+
+    def differing(self, old: End, new: End) -> Formula:
+        """Return the formula that two rules give different predictions."""
+        olds, news = dict(old.meaning), dict(new.meaning)
+        if olds.keys() != news.keys():
+            return True
+        return join(False, (self._differing(olds[name], news[name]) for name in sorted(olds)))
+
+    def _differing(self, old: Meaning, new: Meaning) -> Formula:
+        if old == new or not (isinstance(old, Reference) or isinstance(new, Reference)):
+            return old != new
+        one, other = (Constant(side[1]) if isinstance(side, tuple) else side for side in (old, new))
+        has_one, has_other = self._is_present(one), self._is_present(other)
+        if one is None or other is None or one.kind != other.kind:
+            return join(False, [has_one, has_other])
+        only_one, only_other = (
+            join(True, [has_one, negation(has_other)]),
+            join(True, [negation(has_one), has_other]),
+        )
+        return join(False, [self.space.ask(Call("!=", (one, other), "boolean")), only_one, only_other])
+
+    def _is_present(self, result: Constant | Reference | None) -> Formula:
+        if not isinstance(result, Reference):
+            return result is not None
+        return self.space.formula(IsMissing(result.name, negated=True))
 
     def shared_by(self, old_index: int, new_index: int) -> Region:
         """Return the inputs that reach both rules."""

@@ -10,13 +10,14 @@ import numpy as np
 
 from treegen.analysis.solver.axes import MISSING_BIT, Axis, Interval, OrderedAxis
 from treegen.analysis.solver.budget import Work
-from treegen.analysis.solver.circuit import Circuit
 from treegen.analysis.solver.formulas import Formula, Within, negation
+from treegen.analysis.solver.goals import Goal
 from treegen.analysis.solver.regions import Reach, Region, Space, reaches, rule_regions
-from treegen.analysis.solver.sampling import Sampler, ScoreGoal, nearest_rows
+from treegen.analysis.solver.sampling import Sampler
 from treegen.analysis.solver.search import Finding, Search
 from treegen.analysis.variations import with_decimal_cases, with_variations
 from treegen.rules.ast import nodes, queries
+from treegen.rules.ast.bounds import Range
 from treegen.rules.ast.conditions import all_of, any_of, atoms, complement, operands, or_missing, without_not
 from treegen.rules.ast.expressions import computed
 from treegen.rules.ast.nodes import Program, Value
@@ -80,12 +81,12 @@ def probe_rows(
         if finding.is_empty:
             unreachable.add(index)
         elif finding.box is not None and (
-            isinstance(rule, nodes.ScoreLeaf) or not finding.box.keys().isdisjoint(main.search.score_axes)
+            isinstance(rule, nodes.ScoreLeaf) or any(axis.name not in program.kinds for axis in finding.box)
         ):
             entries.append(_ScoreEntry(main.search.row(finding), _path_condition(program, last_branch)))
     for reach in reaches(main.space, program.root):
         rows += map(main.search.row, main.around(reach))
-    rows += (row for found in nearest_rows(sampler, main.goals) for row in found.rows)
+    rows += (nearest.row for nearest in main.search.approach(main.goals))
 
     distinct = list({frozenset(row.items()): row for row in rows}.values())
     # Each copy gets other values for the inputs that its rule computes with.
@@ -150,18 +151,17 @@ def _path_condition(program: Program, reach: Reach | None) -> nodes.Condition | 
 class _Prober:
     """Finds the probes of one tree.
 
-    Each confines only the inputs that matter to it, and scores are left as `goals`. With `only_essential`,
+    Each confines only the inputs that matter to it, and ensembles are left as `goals`. With `only_essential`,
     a threshold is probed at the nearest value on each side, and with a missing value.
     """
 
     def __init__(self, program: Program, root: nodes.Node, work: Work, only_essential: bool = False) -> None:
         self.space = Space(program, [root])
         self.search = Search(self.space, work)
-        self.goals: list[ScoreGoal] = []
+        self.goals: list[Goal] = []
         self._only_essential = only_essential
         self._lets = {let.name for let in program.lets}
         self._inputs = {declared.name for declared in program.inputs}
-        self._circuits: dict[str, Circuit] = {}
         self._allowed: dict[tuple[Axis, int], Value | Interval | None] = {}
 
     def plain_sides(self, reach: Reach, defaults: Row) -> list[Probe] | None:
@@ -195,9 +195,6 @@ class _Prober:
         if reach.branch.condition is None:
             return
         for test, region in _deciding_tests(self.space, reach.branch.condition, reach.before):
-            if test.axis in self.search.score_axes:
-                self._aim_at_score(test, region)
-                continue
             for value in (*self._edges(test), None):
                 yield from self._at(test, value, region)
             if test.mask in (MISSING_BIT, test.axis.full ^ MISSING_BIT):
@@ -205,10 +202,10 @@ class _Prober:
             if test.axis.name in self._lets:
                 yield from (Finding({}, row) for row in self._undefined(test, region))
 
-    def if_found(self, finding: Finding) -> list[Finding]:
-        """Return the finding in a list if it is complete. If only a score is left open, keep it as a goal."""
+    def if_found(self, finding: Finding, near: Mapping[str, Interval] | None = None) -> list[Finding]:
+        """Return the finding in a list if it is complete. If only an ensemble is left, keep it as a goal."""
         if finding.box is not None and not finding.is_found:
-            self.goals.append(self.search.goal(finding))
+            self.goals.append(self.search.goal(finding, near))
         return [finding] if finding.is_found else []
 
     def probe(self, finding: Finding, defaults: Row) -> Probe:
@@ -239,54 +236,35 @@ class _Prober:
         side = region.narrow(Within(axis, axis.cell(value)))
         if side.is_void:
             return []
-        if value is None or axis.kind != "number" or not self._lets:
+        if value is None or axis.kind != "number" or self._inputs.issuperset(self.space.axes):
             finding = self.search.find(side)
         else:
             assert isinstance(axis, OrderedAxis)
             (cell,) = axis.intervals(axis.cell(value))
             nearby = (
-                self.search.find(side, {axis.name: interval})
+                self.search.find(side, {axis.name: Range(*interval)}, is_quick=True)
                 for interval in _widening(to_number(value), cell)
             )
             finding = next(
                 (attempt for attempt in nearby if attempt.box is not None), None
             ) or self.search.find(side)
-        if finding.box is not None and axis.name not in self._lets and axis.name not in finding.solved:
+        if finding.box is not None and axis.name in self._inputs and axis.name not in finding.solved:
             finding = finding._replace(solved={**finding.solved, axis.name: value})
-        return self.if_found(finding)
+        return self.if_found(finding, {axis.name: (value, value)} if isinstance(value, float) else {})
 
     def _present(self, test: Within, region: Region) -> Finding:
         return self.search.find(region.narrow(Within(test.axis, test.axis.full ^ MISSING_BIT)))
 
     def _undefined(self, test: Within, region: Region) -> Iterator[Row]:
         """Yield a row for each way for the `let` to be missing: a missing operand, or a zero divisor."""
-        name, finding = test.axis.name, self._present(test, region)
+        finding = self._present(test, region)
         if not finding.is_found:
             return
         row = self.search.row(finding)
-        if name not in self.space.arithmetic:
-            for operand in islice(finding.solved, _PARTS_PER_LET):
-                yield row | {operand: None}
-            return
-        if name not in self._circuits:
-            self._circuits[name] = Circuit(self.space.computed_lets, [name])
-        circuit = self._circuits[name]
-        values = circuit.run({operand: _stored(row[operand]) for operand in circuit.inputs})
-        for operand in circuit.inputs[:_PARTS_PER_LET]:
+        for operand in islice(finding.solved, _PARTS_PER_LET):
             yield row | {operand: None}
-            for divisor in islice(circuit.divisors(), _PARTS_PER_LET):
-                if math.isfinite(value := circuit.invert(values, divisor, 0.0, operand)):
-                    yield row | {operand: value}
-
-    def _aim_at_score(self, test: Within, region: Region) -> None:
-        """Set goals for rows as close to each threshold of a score as a search can bring them."""
-        # Edges come in threes, with the threshold itself in the middle.
-        for value in test.axis.edges(test.mask)[1::3]:
-            finding = self.search.find(region.narrow(test))
-            if finding.box is not None:
-                goal = self.search.goal(finding)
-                at = to_number(value)
-                self.goals.append(goal._replace(wanted={**goal.wanted, test.axis.name: [(at, at)]}))
+        for zero in self.search.zero_divisors(test.axis):
+            yield {**row, **zero}
 
 
 def _interval_or_value(axis: Axis, mask: int) -> Value | Interval | None:
@@ -298,17 +276,13 @@ def _interval_or_value(axis: Axis, mask: int) -> Value | Interval | None:
     return axis.pick(mask)
 
 
-def _stored(value: Value | None) -> float:
-    return math.nan if value is None else to_number(value)
-
-
 def _widening(value: float, cell: Interval) -> Iterator[Interval]:
     """Yield the value itself, then ever more of its cell: arithmetic does not reach every float."""
     if not math.isfinite(value):
         return
     # A product settles on a short decimal from up to 8 floats away, so each side is tried by itself.
     near, far = 12 * math.ulp(value), 1e-9 * max(abs(value), 1e-3)
-    for below, above in ((0.0, 0.0), (near, 0.0), (0.0, near), (far, far)):
+    for below, above in ((0.0, 0.0), (near, 0.0), (0.0, near), (far, far), (1.0, 1.0), (10.0, 10.0)):
         yield max(value - below, cell[0]), min(value + above, cell[1])
 
 

@@ -2,19 +2,21 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from treegen.analysis.solver.budget import OutOfWorkError, Work
 from treegen.analysis.solver.formulas import Formula, negation
 from treegen.analysis.solver.regions import ElifIndex, Reach, Region, Space, branches_of
-from treegen.analysis.solver.sampling import Sampler, nearest_rows
 from treegen.analysis.solver.search import Finding, Search
 from treegen.errors import plural
 from treegen.rules.ast.conditions import atoms, fold_condition, operands, without_not
 from treegen.rules.ast.nodes import Atom, Branch, Condition, Decision, Guard, Node, Program, Span
 from treegen.rules.ast.walk import terminals
 from treegen.rules.diagnostics import Code, Diagnostic, Source
+from treegen.rules.runtime.evaluator import terminals_reached
+from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.expression_printer import format_expression
 
 _MAX_OBSTACLES = 6
@@ -116,7 +118,7 @@ class Reachability:
 
     def __init__(self, program: Program, root: Node, source: Source, work: Work) -> None:
         self.dead: set[int] = set()
-        self._space = Space(program, [root])
+        self._root, self._space = root, Space(program, [root])
         self._source = source
         self._search = Search(self._space, work)
         self._shadowing = _Shadowing(self._space, work.limit)
@@ -128,19 +130,27 @@ class Reachability:
                 if isinstance(reach.branch.body, Decision):
                     pending.append((reach.branch.body, reach))
 
-    def warnings(self, reached: Collection[int] = ()) -> list[Diagnostic]:
-        """List the warnings. `reached` holds the `id` of rules that real rows reach, which settles them."""
+    def warnings(self, tables: Sequence[Table] = ()) -> list[Diagnostic]:
+        """List the warnings. A branch that a row of the tables reaches is settled."""
+        reached = self._reached(tables) if self._open else set()
         still_open = [(branch, finding) for branch, finding in self._open if id(branch.body) not in reached]
         scored = [
             (branch, self._search.goal(finding)) for branch, finding in still_open if finding.box is not None
         ]
-        results = nearest_rows(Sampler(self._space.program), [goal for _, goal in scored]) if scored else []
+        results = self._search.approach([goal for _, goal in scored])
         met = {branch for (branch, _), result in zip(scored, results, strict=True) if result.is_met}
         places: dict[str | None, list[Span]] = defaultdict(list)
         for branch, finding in still_open:
             if branch not in met:
                 places[finding.why_undecided].append(_place(branch))
         return self._warnings + [self._undecided(reason, sorted(spans)) for reason, spans in places.items()]
+
+    def _reached(self, tables: Sequence[Table]) -> set[int]:
+        """Return the `id` of each end of the tree that some row reaches."""
+        alone, ends = replace(self._space.program, root=self._root), list(terminals(self._root))
+        return {
+            id(ends[index]) for table in tables for index in set(terminals_reached(alone, table).tolist())
+        }
 
     def proved_warnings(self) -> list[Diagnostic]:
         """List the warnings but those of branches that are left undecided."""

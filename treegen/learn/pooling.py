@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from treegen.analysis.monotone import RowPairs, violations
+from treegen.analysis.monotone import violations
+from treegen.analysis.row_pairs import RowPairs
 from treegen.analysis.solver.budget import WORK_LIMIT, OutOfWorkError, Work
 from treegen.errors import LearnError, option, warn
 from treegen.learn.rare_classes import class_totals

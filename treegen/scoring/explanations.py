@@ -1,29 +1,26 @@
 """What `explain` tells of each row: why it gets its answer, and what would have to change for another."""
 
-import operator
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
-import numpy as np
-
-from treegen.analysis.counterfactual import Flags, Goal, counterfactuals
+from treegen.analysis.counterfactual import Wanted, counterfactuals
 from treegen.display import Block, Displayed, Grid, as_json, notebook_html
 from treegen.emit.words.rule_conditions import SEPARATOR
 from treegen.errors import TreegenError, nearest, option, plural
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Program, Value
+from treegen.rules.ast.nodes import Comparison, Program, Value
 from treegen.rules.options import find_label, read_value
 from treegen.rules.runtime.evaluator import Evaluator, Outcome
-from treegen.rules.runtime.table import Column, Row
+from treegen.rules.runtime.table import Row
 from treegen.rules.syntax.literals import format_name, plain_value
 from treegen.scoring.labels import has_unlisted_classes
 from treegen.scoring.traces import Tracer
 from treegen.scoring.why import Why
 from treegen.tables.frame import Frame
 
-_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt, "": operator.eq}
+_COMPARISONS: dict[str, Comparison] = {">=": ">=", "<=": "<=", ">": ">", "<": "<", "": "=="}
 _BOUND = re.compile(r"\s*([<>]=?|)(.*)", re.DOTALL)
 _ROWS_IN_A_NOTEBOOK = 50
 
@@ -130,10 +127,10 @@ class Counterfactuals(Displayed, Sequence[Counterfactual]):
 
 def what_would_change(program: Program, frame: Frame, want: object, fixed: Iterable[str]) -> Counterfactuals:
     """Search, for each row, for the changes that get the answer `want` and leave `fixed` as it is."""
-    goal = _goal(program, want)
+    wanted = _wanted(program, want)
     evaluator = Evaluator(program)
     table = frame.typed(program)
-    proposals, changed = counterfactuals(program, table, goal, set(_inputs_named(program, frame, fixed)))
+    proposals, changed = counterfactuals(program, table, wanted, set(_inputs_named(program, frame, fixed)))
     before, after = evaluator.run(table).values(), evaluator.run(changed)
     rows = zip(proposals, before, after.values(), after.rule_numbers().tolist(), strict=True)
     found = []
@@ -146,8 +143,8 @@ def what_would_change(program: Program, frame: Frame, want: object, fixed: Itera
     return Counterfactuals(str(want), found)
 
 
-def _goal(program: Program, want: object) -> Goal:
-    """Turn the wanted answer into a test of a column of predictions."""
+def _wanted(program: Program, want: object) -> Wanted:
+    """Read the wanted answer."""
     if program.output.is_regression:
         match = _BOUND.fullmatch(str(want))
         assert match is not None
@@ -155,15 +152,11 @@ def _goal(program: Program, want: object) -> Goal:
             raise TreegenError(
                 f"the model predicts a number, so give a number or a bound, as in {option('want', '>=100')}"
             )
-        return lambda column: _COMPARISONS[match[1]](column.data, bound)
+        return Wanted(_COMPARISONS[match[1]], bound)
     wanted = read_value(want, program.output.kind) if has_unlisted_classes(program) else None
     if wanted is None:
         wanted = find_label("want", want, queries.labels(program), TreegenError)
-
-    def goal(column: Column) -> Flags:
-        return np.equal(column.places_in([wanted]), 0)
-
-    return goal
+    return Wanted("==", wanted)
 
 
 def _inputs_named(program: Program, frame: Frame, names: Iterable[str]) -> Iterator[str]:

@@ -22,7 +22,7 @@ MISSING_BIT = 1
 Interval = tuple[float, float]
 """The stored numbers from the first to the second, both included."""
 
-_EXTENT: dict[Kind, Interval] = {
+EXTENTS: dict[Kind, Interval] = {
     "number": (-math.inf, math.inf),
     "boolean": (0.0, 1.0),
     "date": (to_number(datetime.date.min), to_number(datetime.date.max)),
@@ -133,6 +133,17 @@ class TextAxis(Axis):
             near = [str(named[0]).swapcase(), f"{named[0]} "]
         return [value for value in (*named, unnamed, self._members[-1], *near) if value is not None]
 
+    def listing(self, mask: int) -> tuple[frozenset[str], bool]:
+        """Return the set as some texts, and whether it holds all the others instead of those."""
+        return frozenset(map(str, self._named(mask))), bool(mask & self._unseen)
+
+    def cells(self, listed: Iterable[str], is_open: bool) -> int:
+        """Return the cells that hold any of the listed texts or, if `is_open`, any of the others."""
+        mask = 0
+        for text in listed:
+            mask |= self.cell(text)
+        return self.full & ~(mask | MISSING_BIT) | self._unseen if is_open else mask
+
     def _named(self, mask: int) -> list[Value]:
         """Return the members, or the values left out if the unseen ones are members."""
         if mask & self._unseen:
@@ -151,7 +162,7 @@ class OrderedAxis(Axis):
 
     def __init__(self, name: str, kind: Kind, atoms: Iterable[Atom], bounds: Interval | None = None) -> None:
         self.kind = kind
-        self._least, self._greatest = _EXTENT[kind]
+        self._least, self._greatest = EXTENTS[kind]
         # Each cut is keyed by the first value above it, and keeps the spelling that the file gave it.
         self._cuts: dict[float, tuple[Comparison, Value]] = {1.0: (">=", True)} if kind == "boolean" else {}
         for atom in atoms:
@@ -174,6 +185,14 @@ class OrderedAxis(Axis):
     def intervals(self, mask: int) -> list[Interval]:
         """Return the set as intervals in rising order, the missing value aside."""
         return [(self._starts[first], self._end(last)) for first, last in _runs(mask >> 1)]
+
+    def hull(self, mask: int) -> Interval:
+        """Return the least and the greatest value of a set that has more than the missing one."""
+        return self._starts[lowest_bit(mask >> 1)], self._end(mask.bit_length() - 2)
+
+    def cells(self, low: float, high: float) -> int:
+        """Return the cells that hold any of the stored numbers from `low` to `high`."""
+        return (2 << bisect_right(self._starts, high)) - (1 << bisect_right(self._starts, low))
 
     def pick(self, mask: int) -> Value | None:
         if mask not in self._picks:
@@ -252,7 +271,7 @@ class OrderedAxis(Axis):
     def _plain(self, low: float, high: float) -> float:
         if self.kind != "date":
             return plain_number(low, high)
-        if (low, high) == _EXTENT["date"]:
+        if (low, high) == EXTENTS["date"]:
             return to_number(datetime.date(2000, 1, 1))
         return high if low == self._least else low
 

@@ -16,12 +16,12 @@ class Work:
 
     def __init__(self, limit: int = WORK_LIMIT) -> None:
         self.limit = limit
-        self._left = limit
+        self.left = limit
         self._floor = 0
 
     def begin(self) -> None:
         """Start a query. It may use half of what is left, so that a hard one cannot starve the others."""
-        self._floor = self._left - max(self._left // 2, min(self.limit, _LEAST_SHARE))
+        self._floor = self.left - max(self.left // 2, min(self.limit, _LEAST_SHARE))
 
     def spend_between_queries(self, steps: int) -> None:
         """Charge steps to a walk that makes many queries, which must end when nothing is left."""
@@ -29,8 +29,8 @@ class Work:
         self.spend(steps)
 
     def spend(self, steps: int) -> None:
-        self._left -= steps
-        if self._left < self._floor:
+        self.left -= steps
+        if self.left < self._floor:
             raise OutOfWorkError
 
 

@@ -1,238 +1,373 @@
-"""`let`s of plain arithmetic as a circuit, which runs forwards, backwards or on intervals."""
+"""A program's `let`s and scores as a circuit: a list of nodes, each computed from earlier ones.
 
+The `let`s are as `decimals` restates them, so the circuit gives the bits that the targets give. Equal
+computations share a node. The place of a node in the list is its *slot*.
+"""
+
+import copy
 import math
-import operator
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from functools import reduce
+from typing import NamedTuple, assert_never
 
-import numpy as np
-from numpy.typing import NDArray
-
-from treegen.rules.ast.expressions import fold_expression, names_read
-from treegen.rules.ast.functions import DECIMAL_SCALES, FUNCTIONS
-from treegen.rules.ast.nodes import Call, Constant, Expression, Let, Reference
-from treegen.rules.ast.queries import with_operands
-from treegen.rules.runtime.table import Floats
-
-Operator: TypeAlias = Literal["+", "-", "*", "/"]
-_APPLY: dict[Operator, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-}
-_UNDO: dict[Operator, Operator] = {"+": "-", "-": "+", "*": "/", "/": "*"}
-_TINY = math.ulp(0.0)
-_AS_DECIMAL = FUNCTIONS["as_decimal"]
-_SCALE_ENDS = np.array(
-    [[0.0], *([end] for limit, _ in DECIMAL_SCALES for end in (math.nextafter(limit, 0), limit))]
+from treegen.analysis.solver.axes import EXTENTS, Axis, OrderedAxis
+from treegen.analysis.solver.formulas import Formula, axes_in, within
+from treegen.analysis.solver.gates import (
+    Call,
+    Choice,
+    Domain,
+    Given,
+    Known,
+    Margin,
+    Node,
+    Sum,
+    operation,
 )
+from treegen.analysis.solver.regions import Space, is_scorecard
+from treegen.analysis.solver.texts import Texts
+from treegen.rules.ast import nodes, queries
+from treegen.rules.ast.bounds import ONLY_MISSING, Extreme, Range, most_decimals, point
+from treegen.rules.ast.expressions import as_tree, fold_expression, names_read
+from treegen.rules.ast.nodes import Kind, Value
+from treegen.rules.ast.walk import fold_tree
+from treegen.rules.runtime import ensembles
+from treegen.rules.runtime.table import to_number
+
+_CASES = ("lower", "upper")
+_MAX_DECIMALS = 6
+_MAX_EXACT_SIZE = 1e6
+"""With no more decimals and no greater size, a settled sum is the decimal answer."""
+_MAX_WHOLE_SIZE = 2.0**50
 
 
-class Step(NamedTuple):
-    """One operation on the values in two earlier slots."""
+class _Form(NamedTuple):
+    """A weighted sum of discrete nodes and a constant, in exact arithmetic."""
 
-    op: Operator
-    left: int
-    right: int
+    weights: dict[int, Fraction]
+    constant: Fraction
+    size: float
+    """A bound on all its terms without their signs, those that cancel included."""
+    decimals: int
 
+    def plus(self, other: "_Form") -> "_Form":
+        weights = self.weights | {
+            term: weight + self.weights.get(term, 0) for term, weight in other.weights.items()
+        }
+        decimals = max(self.decimals, other.decimals)
+        return _Form(weights, self.constant + other.constant, self.size + other.size, decimals)
 
-class Unsigned(NamedTuple):
-    """The absolute value of an earlier slot, which only the sizes of `decimals` need."""
-
-    left: int
-
-
-class Settled(NamedTuple):
-    """`as_decimal` of an earlier slot, with the slot of its size."""
-
-    left: int
-    size: int
-
-
-_Node: TypeAlias = str | float | Step | Unsigned | Settled
-
-
-class Ranges(NamedTuple):
-    """Bounds on a value in each of many boxes (NaN if always missing), and whether it may be missing."""
-
-    low: Floats
-    high: Floats
-    may_be_missing: NDArray[np.bool_]
+    def times(self, factor: Fraction, decimals: int = 0) -> "_Form":
+        weights = {term: weight * factor for term, weight in self.weights.items()}
+        size = self.size * max(1.0, float(abs(factor)))
+        return _Form(weights, self.constant * factor, size, self.decimals + decimals)
 
 
 class Circuit:
-    """The arithmetic of some `let`s as a flat list of nodes, run forwards, backwards or on intervals.
+    """The nodes behind the names of a space. A name is compiled when `slots` is first asked for it.
 
-    The `let`s are as `decimals` restates them. Every value has a slot, whose node is an input (its name), a
-    constant or an operation on earlier slots.
+    A node is *discrete* if it comes from the constants of named decisions, lookups and trees alone.
     """
 
-    def __init__(self, lets: Sequence[Let], wanted: Collection[str]) -> None:
-        needed = with_operands(lets, wanted)
-        self._slots: dict[_Node, int] = {}
+    def __init__(self, space: Space) -> None:
+        # The helpers of `decimals` have tests of their own, whose axes the space need not know of.
+        self._space = copy.copy(space)
+        self._space.axes = ChainMap({}, space.axes)
+        self._scores = {
+            name: score for score in space.program.scores for name in ensembles.number_names(score)
+        }
+        self._lets = ChainMap({let.name: let for let in space.computed_lets}, space.questions)
+        self._slots: dict[Node, int] = {}
+        self._forms: dict[int, _Form] = {}
+        self.nodes: list[Node] = []
+        self.kinds: list[Kind] = []
+        self.extents: list[Domain] = []
+        """For each node, the values that it can have on any input."""
+        self.decimals: list[int | None] = []
+        self.discrete: set[int] = set()
+        self.readers: dict[int, list[int]] = defaultdict(list)
+        self.axes_of: dict[int, list[Axis]] = defaultdict(list)
         self.slot_of: dict[str, int] = {}
-        self.reads: dict[str, list[str]] = {}
-        """The inputs behind each `let`."""
-        for let in lets:
-            if let.name in needed:
-                self.slot_of[let.name] = fold_expression(let.expression, self._add)
-                behind = (self.reads.get(name, [name]) for name in names_read(let.expression))
-                self.reads[let.name] = list(dict.fromkeys(name for names in behind for name in names))
-        self.nodes = list(self._slots)
-        self.inputs = [node for node in self.nodes if isinstance(node, str)]
 
-    def _add(self, part: Expression, inner: list[int]) -> int:
+    def slots(self, names: Iterable[str]) -> list[int]:
+        """Return the slots of these names."""
+        names = list(names)
+        pending = [name for name in reversed(names) if name not in self.slot_of]
+        while pending:
+            if pending[-1] in self.slot_of:
+                pending.pop()
+            elif unknown := [name for name in self._reads(pending[-1]) if name not in self.slot_of]:
+                pending += reversed(unknown)
+            else:
+                self._define(pending.pop())
+        return [self.slot_of[name] for name in names]
+
+    def cone(self, slots: Iterable[int]) -> set[int]:
+        """Return the slots, and all from which they are computed."""
+        found, pending = set(), list(slots)
+        while pending:
+            if (slot := pending.pop()) not in found:
+                found.add(slot)
+                pending += self.nodes[slot].operands
+        return found
+
+    def _reads(self, name: str) -> list[str]:
+        if name in self._lets:
+            read = names_read(self._lets[name].expression)
+        elif name in self._scores and is_scorecard(self._scores[name]):
+            read = sorted(queries.names_tested(self._scores[name]))
+        else:
+            return []
+        # The others are named sets.
+        kinds = self._space.program.kinds
+        return [each for each in read if each in self._lets or each in kinds or each in self._scores]
+
+    def _define(self, name: str) -> None:
+        if name in self._lets:
+            slot = self._expression(self._lets[name].expression)
+        elif name in self._scores:
+            slot = self._score_number(self._scores[name], name)
+        else:
+            kind = self._space.program.kinds[name]
+            slot = self._add(Given(name), kind, _extent_of(kind), None if kind == "number" else 0)
+        self.slot_of[name] = slot
+        if name not in self._space.axes and self.kinds[slot] == "boolean":
+            self._space.axes[name] = OrderedAxis(name, "boolean", [])
+        if name in self._space.axes:
+            self.axes_of[slot].append(self._space.axes[name])
+
+    def _add(self, node: Node, kind: Kind, extent: Domain, decimals: int | None) -> int:
+        if node not in self._slots:
+            slot = self._slots[node] = len(self.nodes)
+            self.nodes.append(node)
+            self.kinds.append(kind)
+            self.extents.append(extent)
+            self.decimals.append(decimals)
+            for operand in dict.fromkeys(node.operands):
+                self.readers[operand].append(slot)
+            results = node.results if isinstance(node, Choice) else node.operands
+            if kind != "text" and not isinstance(node, Given | Margin) and self.discrete.issuperset(results):
+                self.discrete.add(slot)
+        return self._slots[node]
+
+    def _expression(self, expression: nodes.Expression) -> int:
+        return fold_expression(expression, self._part)
+
+    def _part(self, part: nodes.Expression, operands: list[int]) -> int:
         match part:
-            case Reference(name):
-                if name not in self.slot_of:
-                    self.slot_of[name] = self._slot(name)
+            case nodes.Constant(value):
+                return self._constant(value, part.kind)
+            case nodes.Reference(name):
                 return self.slot_of[name]
-            case Constant(float(value)):
-                return self._slot(value)
-            case Call("negate"):
-                return self._slot(Step("*", self._slot(-1.0), inner[0]))
-            case Call("abs"):
-                return self._slot(Unsigned(*inner))
-            case Call("as_decimal"):
-                size = inner[1] if inner[1:] else self._slot(Unsigned(*inner))
-                return self._slot(Settled(inner[0], size))
-            case Call(function) if function in _APPLY:
-                return self._slot(Step(function, *inner))
-        raise TypeError("a circuit takes `queries.arithmetic_lets` only")
+            case nodes.Call("min" | "max" | "coalesce" as function):
+                return reduce(lambda left, right: self._call(function, (left, right), part.kind), operands)
+            case nodes.Call(function, (first, *_)) if first.kind == "text":
+                return self._of_text(function, operands, part.kind)
+            case nodes.Call(function):
+                return self._arithmetic(function, operands, part.kind)
+            case nodes.Lookup():
+                return self._lookup(part)
+            case nodes.Boolean() | nodes.Cases():
+                return self._tree(as_tree(part), part.kind)
+        assert_never(part)
 
-    def _slot(self, node: _Node) -> int:
-        return self._slots.setdefault(node, len(self._slots))
+    def _constant(self, value: Value | None, kind: Kind = "number") -> int:
+        if kind == "text":
+            return self._add(Known(kind, value), kind, Texts.of([value]), None)
+        if value is None:
+            return self._add(Known(kind, None), kind, ONLY_MISSING, 0)
+        number = to_number(value)
+        decimals = _decimals_of(Fraction(repr(number))) if math.isfinite(number) else None
+        return self._add(Known(kind, value), kind, point(number), decimals)
 
-    def run(self, point: dict[str, float]) -> list[float]:
-        """Compute the value of every slot, with NaN where it is missing."""
-        values: list[float] = []
-        for node in self.nodes:
-            if isinstance(node, Step):
-                values.append(_apply(node.op, values[node.left], values[node.right]))
-            elif isinstance(node, Unsigned):
-                values.append(abs(values[node.left]))
-            elif isinstance(node, Settled):
-                values.append(_AS_DECIMAL.scalar(values[node.left], values[node.size]))
-            else:
-                values.append(point[node] if isinstance(node, str) else node)
-        return values
+    def _call(self, function: str, arguments: Sequence[int], kind: Kind) -> int:
+        if function in (">", ">="):
+            function, arguments = function.replace(">", "<"), arguments[::-1]
+        called = operation(function, self.kinds[arguments[0]], kind)
+        is_extreme = isinstance(called.bounds, Extreme)
+        test = self._call("<=", arguments, "boolean") if is_extreme else None
+        node = Call(called, tuple(arguments), test)
+        extents = [self.extents[argument] for argument in arguments]
+        ranges = [extent for extent in extents if isinstance(extent, Range)]
+        decimals = called.bounds.decimals([self.decimals[argument] for argument in arguments], ranges)
+        extent = called.enclose(extents)
+        if len(arguments) == 2 and len(set(arguments)) == 1 and kind == "number":
+            extent &= called.bounds.of_itself.with_missing(True)
+        return self._add(node, kind, extent, decimals)
 
-    def divisors(self) -> Iterator[int]:
-        """Yield the slots by which something is divided."""
-        slots = (node.right for node in self.nodes if isinstance(node, Step) and node.op == "/")
-        return (slot for slot in slots if not isinstance(self.nodes[slot], Unsigned))
+    def _of_text(self, function: str, arguments: list[int], kind: Kind) -> int:
+        """Compile a function of text, with a change of case made before `trim`, and only where it matters."""
+        text, *others = arguments
+        constants = (self.nodes[other] for other in others)
+        if function != "trim" and all(
+            isinstance(each, Known) and _is_caseless(each.value) for each in constants
+        ):
+            text = self._in_own_case(text)
+        if function in _CASES and (untrimmed := self._argument_of(text, "trim")) is not None:
+            return self._call("trim", [self._call(function, [untrimmed], kind)], kind)
+        return self._call(function, [text, *others], kind)
 
-    def invert(self, values: list[float], slot: int, target: float, name: str) -> float:
-        """Return a value of the input that should bring the slot to the target, or NaN.
+    def _in_own_case(self, text: int) -> int:
+        if (untrimmed := self._argument_of(text, "trim")) is not None:
+            return self._call("trim", [self._in_own_case(untrimmed)], "text")
+        original = self._argument_of(text, *_CASES)
+        return text if original is None else original
 
-        It is a guess: rounding can spoil it, and so can an input that occurs more than once.
-        """
-        depends: list[bool] = []
-        for node in self.nodes[: slot + 1]:
-            if isinstance(node, Step):
-                depends.append(depends[node.left] or depends[node.right])
-            elif isinstance(node, Unsigned | Settled):
-                depends.append(depends[node.left])
-            else:
-                depends.append(node == name)
-        if not depends[slot]:
-            return math.nan
-        while isinstance(step := self.nodes[slot], Step | Settled):
-            if isinstance(step, Settled):
-                slot = step.left
-            elif depends[step.left]:
-                slot, target = step.left, _apply(_UNDO[step.op], target, values[step.right])
-            elif step.op in "+*":
-                slot, target = step.right, _apply(_UNDO[step.op], target, values[step.left])
-            else:
-                slot, target = step.right, _apply(step.op, values[step.left], target)
-        return target
+    def _argument_of(self, slot: int, *functions: str) -> int | None:
+        node = self.nodes[slot]
+        return node.arguments[0] if isinstance(node, Call) and node.operation.name in functions else None
 
-    def enclose(self, inputs: dict[str, tuple[Floats, Floats]], count: int) -> list[Ranges]:
-        """Bound every slot over `count` boxes of inputs that are present. For single points it is exact."""
-        never = np.zeros(count, dtype=np.bool_)
-        ranges: list[Ranges] = []
-        with np.errstate(all="ignore"):
-            for node in self.nodes:
-                if isinstance(node, Step):
-                    ranges.append(_enclose(node, ranges[node.left], ranges[node.right]))
-                elif isinstance(node, Unsigned):
-                    ranges.append(_enclose_unsigned(ranges[node.left]))
-                elif isinstance(node, Settled):
-                    ranges.append(_enclose_settled(ranges[node.left], ranges[node.size]))
-                elif isinstance(node, str):
-                    ranges.append(Ranges(*inputs[node], never))
-                else:
-                    ranges.append(Ranges(np.full(count, node), np.full(count, node), never))
-        return ranges
+    # Sums of points.
+
+    def _arithmetic(self, function: str, arguments: list[int], kind: Kind) -> int:
+        """Compile a call. Where it adds up points with no error, it is one `Sum` however it is written."""
+        form = self._form_of_call(function, arguments)
+        if form is not None and (
+            (form.decimals == 0 and form.size < _MAX_WHOLE_SIZE)
+            or (function == "as_decimal" and form.decimals <= _MAX_DECIMALS and form.size < _MAX_EXACT_SIZE)
+        ):
+            slot = self._sum(form.weights, form.constant, 10**form.decimals, form.decimals)
+        else:
+            slot = self._call(function, arguments, kind)
+        if form is not None and slot not in self._forms:
+            self._forms[slot] = form
+        return slot
+
+    def _form_of_call(self, function: str, arguments: list[int]) -> _Form | None:
+        first, last = self._form(arguments[0]), self._form(arguments[-1])
+        if function == "as_decimal":
+            return first
+        if first is None or last is None:
+            return None
+        match function:
+            case "+":
+                return first.plus(last)
+            case "-":
+                return first.plus(last.times(Fraction(-1)))
+            case "negate":
+                return first.times(Fraction(-1))
+            case "*" if not first.weights:
+                return last.times(first.constant, first.decimals)
+            case "*" if not last.weights:
+                return first.times(last.constant, last.decimals)
+            case "/" if not last.weights and last.constant:
+                if (decimals := _decimals_of(1 / last.constant)) is not None:
+                    return first.times(1 / last.constant, max(decimals, last.decimals))
+        return None
+
+    def _form(self, slot: int) -> _Form | None:
+        if slot in self._forms:
+            return self._forms[slot]
+        extent, decimals = self.extents[slot], self.decimals[slot]
+        if slot not in self.discrete or decimals is None or not isinstance(extent, Range):
+            return None
+        if not extent.has_values or extent.size >= _MAX_WHOLE_SIZE:
+            return None
+        if isinstance(self.nodes[slot], Known):
+            return _Form({}, Fraction(repr(extent.low)), extent.size, decimals)
+        return _Form({slot: Fraction(1)}, Fraction(0), extent.size, decimals)
+
+    def _sum(self, weights: dict[int, Fraction], constant: Fraction, scale: int, decimals: int | None) -> int:
+        terms = tuple(sorted(term for term in weights if not isinstance(self.nodes[term], Known)))
+        for term in weights.keys() - terms:
+            constant += weights[term] * Fraction(repr(self.extents[term].low))
+        if not terms:
+            return self._constant(float(constant))
+        factors = tuple(float(weights[term] * scale) for term in terms)
+        node = Sum(terms, factors, float(round(constant * scale)), float(scale))
+        return self._add(node, "number", node.enclose([self.extents[term] for term in terms]), decimals)
+
+    # Decisions.
+
+    def _lookup(self, lookup: nodes.Lookup) -> int:
+        axis = self._space.axes[lookup.name]
+        keys: dict[int, int] = defaultdict(int)
+        for key, value in lookup.entries:
+            keys[self._constant(value, lookup.kind)] |= axis.cell(key)
+        tests = [within(axis, mask & axis.full) for mask in keys.values()]
+        return self._choice(tests, [*keys, self._constant(None, lookup.kind)], lookup.kind)
+
+    def _tree(self, root: nodes.Node, kind: Kind, margin: tuple[nodes.Score, int] | None = None) -> int:
+        """Compile a decision. With `margin`, it is a tree of that score, and gives what it adds there."""
+
+        def result(end: nodes.Terminal) -> int:
+            if isinstance(end, nodes.ComputedLeaf) and end.expression is not None:
+                return self._expression(end.expression)
+            if not isinstance(end, nodes.Leaf):
+                return self._constant(None, kind)
+            value = ensembles.contribution(margin[0], end)[margin[1]] if margin else end.value
+            return self._constant(value, kind)
+
+        def choice(decision: nodes.Decision, results: list[int]) -> int:
+            return self._choice(self._space.chain(decision).formulas, results, kind)
+
+        return fold_tree(root, result, choice)
+
+    def _choice(self, tests: Sequence[Formula], results: Sequence[int], kind: Kind) -> int:
+        tested = dict.fromkeys(self.slot_of[axis.name] for axis in axes_in(tests))
+        node = Choice(tuple(tests), tuple(results), tuple(tested))
+        extent = reduce(lambda one, other: one | other, (self.extents[result] for result in results))
+        return self._add(node, kind, extent, most_decimals([self.decimals[result] for result in results]))
+
+    # Scores.
+
+    def _score_number(self, score: nodes.Score, name: str) -> int:
+        place = ensembles.number_names(score).index(name)
+        if not is_scorecard(score) or score.link == "softmax":
+            return self._add(
+                Given(name, is_score=True), "number", Range(*ensembles.number_bounds(score)[place]), None
+            )
+        shares_margin = len(score.start) < len(score.labels)
+        margin = self._margin(score, 0 if shares_margin else place)
+        if shares_margin and place == 0:
+            margin = self._call("negate", [margin], "number")
+        return margin if score.link == "identity" else self._call(score.link, [margin], "number")
+
+    def _margin(self, score: nodes.Score, place: int) -> int:
+        start = score.start[place] if score.combine == "sum" else 0.0
+        terms = [
+            self._tree(tree.root, "number", (score, fed.index(place)))
+            for tree in score.trees
+            if place in (fed := ensembles.margins_fed(score, tree))
+        ]
+        total = self._total(start, terms)
+        if score.combine == "sum":
+            return total
+        mean = self._call("/", [total, self._constant(float(ensembles.divisors(score)[place]))], "number")
+        return self._call("+", [mean, self._constant(score.start[place])], "number")
+
+    def _total(self, start: float, terms: list[int]) -> int:
+        """Add up trees twice: in file order for the last bit, and as a `Sum` to within the rounding."""
+        first = self._constant(start)
+        in_order = reduce(lambda total, term: self._call("+", [total, term], "number"), terms, first)
+        size = sum(self.extents[term].size for term in (first, *terms))
+        if size >= _MAX_WHOLE_SIZE:
+            return in_order
+        weights = {term: Fraction(count) for term, count in Counter(terms).items()}
+        decimals = most_decimals([self.decimals[term] for term in (first, *terms)])
+        if decimals == 0:
+            return self._sum(weights, Fraction(start), 1, 0)
+        slack = (len(terms) + 2) * size * 2.0**-52
+        if decimals is not None and size < _MAX_EXACT_SIZE:
+            rounded = self._sum(weights, Fraction(repr(start)), 10**decimals, decimals)
+        else:
+            scale = 2 ** max(0, min(200, 40 - math.frexp(size)[1]))
+            rounded, slack = (
+                self._sum(weights, Fraction(start), scale, None),
+                slack + (len(terms) + 1) / scale,
+            )
+        return self._add(Margin(in_order, rounded, slack), "number", self.extents[in_order], None)
 
 
-def _apply(op: Operator, left: float, right: float) -> float:
-    return math.nan if op == "/" and right == 0 else float(_APPLY[op](left, right))
+def _extent_of(kind: Kind) -> Domain:
+    return Texts() if kind == "text" else Range(*EXTENTS[kind], missing=True)
 
 
-def _enclose(step: Step, left: Ranges, right: Ranges) -> Ranges:
-    """Bound the result of one step.
-
-    Rounding never reverses an order, so the results at the corners bound every result in between.
-    """
-    may_be_missing = left.may_be_missing | right.may_be_missing
-    near, far = right.low, right.high
-    if step.op == "/":
-        may_be_missing = may_be_missing | _has_zero(right)
-        near, far = np.where(near == 0, _TINY, near), np.where(far == 0, -_TINY, far)
-    corners = np.array([_APPLY[step.op](a, b) for a in (left.low, left.high) for b in (near, far)])
-    undefined = np.isnan(corners)
-    may_be_missing = may_be_missing | undefined.any(axis=0)
-    absent = np.isnan(left.low) | np.isnan(right.low)
-    if step.op in "*/":
-        # Beside 0 * inf or inf / inf there may be zeros that no other corner shows.
-        points = (left.low == left.high) & (right.low == right.high)
-        corners[undefined & ~points] = 0.0
-    low, high = np.fmin.reduce(corners), np.fmax.reduce(corners)
-    if step.op == "*":
-        may_be_missing = (
-            may_be_missing
-            | (_has_zero(left) & _has_infinity(right))
-            | (_has_infinity(left) & _has_zero(right))
-        )
-    if step.op == "/":
-        unbounded = (near < 0) & (far > 0) & ((left.low != 0) | (left.high != 0))
-        low, high = np.where(unbounded, -np.inf, low), np.where(unbounded, np.inf, high)
-        absent = absent | (near > far)
-    if step.left == step.right:
-        low, high = _of_itself(step.op, low, high)
-    return Ranges(np.where(absent, np.nan, low), np.where(absent, np.nan, high), may_be_missing)
+def _is_caseless(text: Value | None) -> bool:
+    return str(text).lower() == str(text).upper()
 
 
-def _enclose_unsigned(number: Ranges) -> Ranges:
-    low = np.maximum(0.0, np.maximum(number.low, -number.high))
-    return Ranges(low, np.maximum(-number.low, number.high), number.may_be_missing)
-
-
-def _enclose_settled(number: Ranges, size: Ranges) -> Ranges:
-    """Bound a settled number.
-
-    At one size, settling keeps numbers in order. Among the sizes of one scale, a number settles from some
-    size on. So the results at the ends of each scale bound all the others.
-    """
-    # A size that is missing settles nothing, and nor does one that is infinite.
-    sizes = np.clip(_SCALE_ENDS, size.low, np.where(size.may_be_missing, np.inf, size.high))
-    assert _AS_DECIMAL.numpy is not None
-    low, high = (_AS_DECIMAL.numpy(np, end, sizes) for end in (number.low, number.high))
-    return Ranges(low.min(axis=0), high.max(axis=0), number.may_be_missing)
-
-
-def _of_itself(op: Operator, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """Tighten the bounds of `x - x`, `x * x` and `x / x`, whose operands cannot differ."""
-    least, greatest = {"+": (-np.inf, np.inf), "-": (0.0, 0.0), "*": (0.0, np.inf), "/": (1.0, 1.0)}[op]
-    return np.clip(low, least, greatest), np.clip(high, least, greatest)
-
-
-def _has_zero(ranges: Ranges) -> NDArray[np.bool_]:
-    return (ranges.low <= 0) & (ranges.high >= 0)
-
-
-def _has_infinity(ranges: Ranges) -> NDArray[np.bool_]:
-    return np.isinf(ranges.low) | np.isinf(ranges.high)
+def _decimals_of(number: Fraction) -> int | None:
+    """Count the decimals of a number, or return None if they are too many to add up exactly."""
+    return next((count for count in range(_MAX_DECIMALS + 1) if 10**count % number.denominator == 0), None)

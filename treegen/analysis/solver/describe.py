@@ -123,7 +123,8 @@ class Describer:
             if box.get(let, 0) & MISSING_BIT and any(box.get(operand) == MISSING_BIT for operand in operands)
         }
         bounds: list[_Part] = [
-            (axis, box[axis]) for axis in sorted(box.keys() - implied, key=self._order.__getitem__)
+            (axis, box[axis])
+            for axis in sorted(box.keys() - implied, key=lambda axis: self._order.get(axis, len(self._order)))
         ]
         bounds += summary.choices
         parts = [self._texts.get(bound) or self._written(bound) for bound in bounds]

@@ -11,9 +11,9 @@ empty, but one that is not may still hold no real input: `treegen.analysis.solve
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from treegen.analysis.solver.axes import Axis, Interval, OrderedAxis, TextAxis, bits, lowest_bit
@@ -32,18 +32,29 @@ from treegen.rules.ast import nodes
 from treegen.rules.ast.conditions import fold_condition, operands, without_not
 from treegen.rules.ast.expressions import parts
 from treegen.rules.ast.nodes import Program
-from treegen.rules.ast.queries import arithmetic_lets, tests_in, with_sources
+from treegen.rules.ast.queries import arithmetic_lets, tests_in, weakly_cached, with_sources
+from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime import ensembles
-from treegen.rules.runtime.decimals import lets_in_decimals
+from treegen.rules.runtime.decimals import computed_lets
+from treegen.rules.syntax.expression_printer import format_expression
 
 _MAX_UNINDEXED_BRANCHES = 16
+_MAX_MIXED_LEAVES = 64
+
+
+@weakly_cached
+def is_scorecard(score: nodes.Score) -> bool:
+    """Whether the prover sees into a score: its trees test one name each, but for a few small ones."""
+    mixed = (tree.root for tree in score.trees if len({test.name for test in tests_in(tree.root)}) > 1)
+    leaves = (end for root in mixed for end in terminals(root))
+    return bool(score.trees) and next(islice(leaves, _MAX_MIXED_LEAVES, None), None) is None
 
 
 class Space:
     """The axes of a program: one for each name that is tested under `roots`, and for each in `also`.
 
-    The roots are by default the main decision. A `let` that is more than arithmetic brings axes for what
-    it reads, in which its definition is stated. `gaps` are as for `decimals.lets_in_decimals`.
+    The roots are by default the main decision. A scorecard, or a `let` that is more than arithmetic, brings
+    axes for what it reads.
     """
 
     def __init__(
@@ -51,17 +62,40 @@ class Space:
         program: Program,
         roots: Iterable[nodes.Node] | None = None,
         also: Iterable[str] = (),
-        gaps: Container[str] = (),
     ) -> None:
-        self.program, self._gaps = program, gaps
+        self.program, self.also = program, tuple(also)
+        self.questions: dict[str, nodes.Let] = {}
         self.arithmetic = arithmetic_lets(program)
         tests: dict[str, list[nodes.Atom]] = {}
         for root in [program.root] if roots is None else roots:
             for atom in tests_in(root):
                 tests.setdefault(atom.name, []).append(atom)
-        for name in also:
+        for name in self.also:
             tests.setdefault(name, [])
-        for let in reversed(program.lets):
+        self._add_operands(tests)
+        scores = [
+            score for score in program.scores if not tests.keys().isdisjoint(ensembles.number_names(score))
+        ]
+        if trees := [tree for score in scores if is_scorecard(score) for tree in score.trees]:
+            in_trees: dict[str, list[nodes.Atom]] = {}
+            for atom in (atom for tree in trees for atom in tests_in(tree.root)):
+                in_trees.setdefault(atom.name, []).append(atom)
+            self._add_operands(in_trees)
+            for name, atoms in in_trees.items():
+                tests.setdefault(name, []).extend(atoms)
+        self._listed = {declared.name: declared.values or () for declared in program.inputs}
+        self._bounds = _score_bounds(program) if tests.keys() - program.kinds.keys() else {}
+        self.axes: MutableMapping[str, Axis] = {name: self.new_axis(name, tests[name]) for name in tests}
+
+    def new_axis(self, name: str, atoms: Iterable[nodes.Atom] = ()) -> Axis:
+        kind = self.program.kinds.get(name, "number")
+        if kind == "text":
+            return TextAxis(name, atoms, self._listed.get(name, ()))
+        return OrderedAxis(name, kind, atoms, self._bounds.get(name))
+
+    def _add_operands(self, tests: dict[str, list[nodes.Atom]]) -> None:
+        """Add the tests and the operands of the `let`s that are among `tests`, all the way down."""
+        for let in reversed(self.program.lets):
             if let.name in tests and let.name not in self.arithmetic:
                 for part in parts(let.expression):
                     if isinstance(part, nodes.Lookup):
@@ -70,20 +104,21 @@ class Space:
                         tests.setdefault(part.name, []).append(part)
                     elif isinstance(part, nodes.Reference):
                         tests.setdefault(part.name, [])
-        listed = {declared.name: declared.values or () for declared in program.inputs}
-        bounds = _score_bounds(program) if tests.keys() - program.kinds.keys() else {}
-        self.axes: dict[str, Axis] = {}
-        for name, atoms in tests.items():
-            kind = program.kinds.get(name, "number")
-            if kind == "text":
-                self.axes[name] = TextAxis(name, atoms, listed.get(name, ()))
-            else:
-                self.axes[name] = OrderedAxis(name, kind, atoms, bounds.get(name))
 
     @cached_property
     def computed_lets(self) -> tuple[nodes.Let, ...]:
         """The `let`s as the targets compute them, with the helpers that settle their arithmetic."""
-        return lets_in_decimals(self.program.lets, self.program.kinds, self._gaps)
+        return computed_lets(self.program)
+
+    def ask(self, question: nodes.Call) -> Formula:
+        """Return the formula that a comparison is true. It reads names of `also`, and settles nothing."""
+        name = f"the question {format_expression(question, {})}"
+        while name in self.program.kinds:
+            name += "'"
+        if name not in self.questions:
+            self.questions[name] = nodes.Let(name, question)
+            self.axes[name] = OrderedAxis(name, "boolean", [])
+        return within(self.axes[name], self.axes[name].cell(True))
 
     def formula(self, condition: nodes.Condition) -> Formula:
         """Translate a condition into the formula that holds where it is true.
@@ -276,9 +311,9 @@ def _terms(formula: Formula) -> Sequence[Formula]:
 
 
 def _free_axes(space: Space) -> set[Axis]:
-    """Return the axes of the inputs that no tested `let` or score reads. Any value of theirs will do."""
+    """Return the axes of the inputs that no `let`, score or question reads. Any value of theirs will do."""
     inputs = {declared.name for declared in space.program.inputs}
-    tied = with_sources(space.program, space.axes.keys() - inputs)
+    tied = with_sources(space.program, (space.axes.keys() - inputs).union(space.also))
     return {axis for name, axis in space.axes.items() if name in inputs and name not in tied}
 
 

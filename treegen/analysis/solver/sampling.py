@@ -1,21 +1,17 @@
-"""Made-up rows: values worth giving to an input that nothing confines, and a search for a score's values."""
+"""Made-up rows: values worth giving to an input, variations of a row, and the search by trial and error."""
 
 import datetime
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from functools import cached_property
 
 import numpy as np
 
-from treegen.analysis.solver.axes import Interval
-from treegen.analysis.solver.formulas import Box
 from treegen.rules.ast import queries
-from treegen.rules.ast.expressions import computed, names_read
-from treegen.rules.ast.nodes import Constant, Input, Kind, Lookup, Program, ScoreLeaf, Value, kind_of
-from treegen.rules.runtime.ensembles import number_names
-from treegen.rules.runtime.evaluator import Evaluator, linked
-from treegen.rules.runtime.table import Column, Floats, Row, Table, to_number
+from treegen.rules.ast.expressions import computed, names_read, parts
+from treegen.rules.ast.nodes import Constant, Input, Kind, Lookup, Program, Reference, Value, kind_of
+from treegen.rules.runtime.table import Column, Floats, Indices, Row, Table, to_number
 
 _STOCK: dict[Kind, tuple[Value, ...]] = {
     "number": (1.0, 2.5, 7.0, 40.0, 1000.0, -3.0),
@@ -30,10 +26,19 @@ _AWKWARD: dict[Kind, tuple[Value, ...]] = {
     "date": tuple(map(datetime.date.fromisoformat, ("2004-02-29", "2022-02-28", "2023-12-31", "2024-01-01"))),
 }
 """Values on which engines' functions tend to differ."""
-_POPULATION_SIZE = 48
-_SURVIVORS = 6
-_GENERATIONS = 30
-_MAX_GOALS = 200
+_ROUND_DIGITS = 10
+_TINY = 1e-12
+"""A number below this mostly stands for "just above zero", where 1 may do as well."""
+_ROUNDINGS = [
+    Context(digits + 1, way) for digits in range(_ROUND_DIGITS) for way in (ROUND_CEILING, ROUND_FLOOR)
+]
+_ROUNDS = 30
+_VARIATIONS = 256
+_FEWEST_VARIATIONS = 48
+Change = Callable[[str, Column], Column]
+"""Gives new values for an input, in place of some that it has."""
+Distance = Callable[[Table, Indices], Floats]
+"""Tells how far each row is from what is wanted, given the index of the start that it came from."""
 
 
 class Sampler:
@@ -47,16 +52,54 @@ class Sampler:
             declared.name: _choices(declared, tested[declared.name]) for declared in program.inputs
         }
 
-    def inside(self, box: Box) -> dict[str, list[Value | None]]:
-        """Return each input's choices that the box allows."""
-        allowed = dict(self.choices)
-        for axis, mask in box.items():
-            if axis.name in allowed and axis.kind == self.program.kinds[axis.name]:
-                allowed[axis.name] = [
-                    axis.pick(mask),
-                    *(value for value in allowed[axis.name] if axis.cell(value) & mask),
-                ]
-        return allowed
+    def draw(self, name: str, values: Column) -> Column:
+        """Return so many of the input's choices."""
+        pool = self._pools[name]
+        return pool.take(self.random.integers(len(pool.data), size=len(values.data)))
+
+    def nudge(self, name: str, values: Column) -> Column:
+        """Move numbers that are computed with: to a neighbouring float, or to an amount in cents.
+
+        The amount is a little above the number, or above a constant of the formulas.
+        """
+        if values.kind != "number" or name not in self._computed_with:
+            return values
+        numbers, size, random = values.data, len(values.data), self.random
+        is_ordinary = (np.abs(numbers) > 1e-9) & (np.abs(numbers) < 1e12)
+        neighbours = np.nextafter(numbers, np.where(is_ordinary, random.choice([-1e12, 1e12], size), numbers))
+        starts = np.where(
+            is_ordinary & (random.random(size) < 0.5), numbers, random.choice(self._amounts, size)
+        )
+        cents = np.floor(starts.clip(-1e12, 1e12) * 100) + random.integers(10 ** random.integers(2, 8, size))
+        return Column("number", np.where(random.random(size) < 0.5, neighbours, cents / 100))
+
+    def change(self, name: str, values: Column) -> Column:
+        """Draw some of the values anew, and nudge the others."""
+        if values.kind != "number" or name not in self._computed_with:
+            return self.draw(name, values)
+        drawn = np.flatnonzero(self.random.random(len(values.data)) < 0.5)
+        return self.nudge(name, values).overwritten([(drawn, self.draw(name, values.take(drawn)))])
+
+    @cached_property
+    def _pools(self) -> dict[str, Column]:
+        return {
+            name: Column.from_values(self.program.kinds[name], values)
+            for name, values in self.choices.items()
+        }
+
+    @cached_property
+    def _computed_with(self) -> set[str]:
+        expressions = (let.expression for let in self.program.lets)
+        operands = {part.name for part in parts(*expressions) if isinstance(part, Reference)}
+        return operands | queries.names_computed_with(self.program)
+
+    @cached_property
+    def _amounts(self) -> list[float]:
+        used = queries.used_expressions(self.program)
+        return [
+            0.0,
+            *(to_number(part.value) for part in used if isinstance(part, Constant) and part.kind == "number"),
+        ]
 
     def complete(self, rows: Sequence[Row]) -> Table:
         """Make a table of the rows, with a random value for each input that a row does not name."""
@@ -71,15 +114,6 @@ class Sampler:
             drawn[list(named[name])] = np.arange(len(choices), len(pool.data))
             columns[name] = pool.take(drawn)
         return Table(columns, len(rows))
-
-
-def plainest(values: Sequence[Value | None]) -> Value | None:
-    """Choose a value that is easy to read in an example, and not zero, which would hide a factor."""
-    return min(
-        (value for value in values if value is not None),
-        key=lambda value: (value == 0, value == "", not str(value).isascii(), len(str(value))),
-        default=None,
-    )
 
 
 def _values_to_try(program: Program) -> dict[str, list[Value]]:
@@ -118,98 +152,63 @@ def _choices(declared: Input, tested: list[Value]) -> list[Value | None]:
     return [*values, *missing]
 
 
-class ScoreGoal(NamedTuple):
-    """A request for rows in the box, with the `fixed` values, whose scores are in or near `wanted`."""
-
-    box: Box
-    fixed: Row
-    wanted: Mapping[str, Sequence[Interval]]
-
-
-class NearestRows(NamedTuple):
-    """The nearest rows found, the best first, and whether that one meets the goal."""
-
-    rows: list[Row]
-    is_met: bool
+def vary(rows: Table, change: Change, random: np.random.Generator, count: int | None = None) -> Table:
+    """Change `count` values of each row. By default some rows keep nearly all theirs, and others none."""
+    shares = np.maximum(random.random(rows.size) ** 2, 1 / (1 + len(rows.columns)))
+    lots = random.random((len(rows.columns), rows.size))
+    are_changed = lots < shares if count is None else lots.argsort(axis=0) < count
+    columns = {}
+    for (name, column), changed in zip(rows.columns.items(), map(np.flatnonzero, are_changed), strict=True):
+        columns[name] = column.overwritten([(changed, change(name, column.take(changed)))])
+    return Table(columns, rows.size)
 
 
-def nearest_rows(sampler: Sampler, goals: Sequence[ScoreGoal]) -> list[NearestRows]:
-    """Search for rows that meet each goal, by a genetic algorithm.
+def find_rows(
+    starts: Table, change: Change, distance: Distance, changes: int | None = None
+) -> tuple[Table, Floats]:
+    """Bring each row as near as trial and error can to a distance of zero, and return the distances too.
 
-    No arithmetic can invert an ensemble, so failure proves nothing.
+    In each round, a row gives way to the nearest of its variations, which make so many `changes`.
     """
-    results = [NearestRows([], is_met=False)] * len(goals)
-    if not goals:
-        return results
-    scoring = _Scoring(sampler.program)
-    populations = {place: _Population(sampler, goal) for place, goal in enumerate(goals[:_MAX_GOALS])}
-    for _ in range(_GENERATIONS):
-        numbers = scoring.numbers(_joined(sampler.program.inputs, populations.values()))
-        for turn, (place, population) in enumerate(list(populations.items())):
-            own = slice(turn * _POPULATION_SIZE, (turn + 1) * _POPULATION_SIZE)
-            results[place] = population.breed({name: column[own] for name, column in numbers.items()})
-            if results[place].is_met:
-                del populations[place]
-        if not populations:
+    random, best = np.random.default_rng(0), starts
+    distances = distance(starts, np.arange(starts.size))
+    for _ in range(_ROUNDS):
+        if not len(unmet := np.flatnonzero(distances > 0)):
             break
-    return results
-
-
-class _Scoring:
-    """Computes the numbers of a program's scores on a table."""
-
-    def __init__(self, program: Program) -> None:
-        self._evaluators = {
-            score: Evaluator(replace(program, root=ScoreLeaf(score.name), outputs=program.outputs[:1]))
-            for score in queries.used_scores(program)
+        count = max(_FEWEST_VARIATIONS, _VARIATIONS // len(unmet))
+        origins = np.repeat(unmet, count)
+        varied = vary(best.take(origins), change, random, changes)
+        tried = distance(varied, origins)
+        nearest = tried.reshape(-1, count).argmin(axis=1) + count * np.arange(len(unmet))
+        # A variation that is just as near wins, which lets a row drift across a plateau.
+        nearest = nearest[tried[nearest] <= distances[unmet]]
+        moved = origins[nearest]
+        distances[moved] = tried[nearest]
+        columns = {
+            name: column.overwritten([(moved, varied.columns[name].take(nearest))])
+            for name, column in best.columns.items()
         }
-
-    def numbers(self, table: Table) -> dict[str, Floats]:
-        found: dict[str, Floats] = {}
-        for score, evaluator in self._evaluators.items():
-            values = linked(score, evaluator.run(table).margins[score.name])
-            found.update(zip(number_names(score), values.T, strict=True))
-        return found
+        best = Table(columns, best.size)
+    return best, distances
 
 
-class _Population:
-    """One goal's rows, each a list of indices into the values allowed for every input."""
-
-    def __init__(self, sampler: Sampler, goal: ScoreGoal) -> None:
-        self._wanted = goal.wanted
-        self._random = sampler.random
-        self._allowed = sampler.inside(goal.box)
-        self._allowed.update({name: [value] for name, value in goal.fixed.items()})
-        self._genes = self._fresh()
-
-    def _fresh(self) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]]:
-        sizes = np.array([len(values) for values in self._allowed.values()], dtype=np.int64)
-        return self._random.integers(sizes, size=(_POPULATION_SIZE, len(sizes)))
-
-    def rows(self, count: int = _POPULATION_SIZE) -> list[Row]:
-        return [
-            {name: values[gene] for (name, values), gene in zip(self._allowed.items(), genes, strict=True)}
-            for genes in self._genes[:count].tolist()
-        ]
-
-    def breed(self, numbers: Mapping[str, Floats]) -> NearestRows:
-        """Replace the rows with the next generation, given their scores, and return the best so far."""
-        distance = np.zeros(_POPULATION_SIZE)
-        with np.errstate(over="ignore"):
-            for name, intervals in self._wanted.items():
-                distances = [
-                    np.abs(numbers[name] - np.clip(numbers[name], *interval)) for interval in intervals
-                ]
-                distance += np.min(distances, axis=0)
-        # Among equals the newest wins, which lets the population drift across a plateau.
-        best = self._genes[::-1][np.argsort(distance[::-1], kind="stable")[:_SURVIVORS]]
-        shape = self._genes.shape
-        children = best[self._random.integers(_SURVIVORS, size=shape), np.arange(shape[1])]
-        mutated = self._random.random(shape) < min(0.5, 2 / max(shape[1], 1))
-        self._genes = np.where(mutated, self._fresh(), children)
-        self._genes[:_SURVIVORS] = best
-        return NearestRows(self.rows(_SURVIVORS), bool(distance.min() == 0))
+def is_round(value: Value | None) -> bool:
+    if not isinstance(value, float) or value == 0:
+        return True
+    return abs(value) >= _TINY and float(f"{value:.{_ROUND_DIGITS}g}") == value
 
 
-def _joined(inputs: Iterable[Input], populations: Iterable[_Population]) -> Table:
-    return Table.from_rows(inputs, [row for population in populations for row in population.rows()])
+def in_round_numbers(rows: Table, distance: Distance) -> Table:
+    """Give each number the fewest digits with which its row still has a distance of zero."""
+    origins = np.repeat(np.arange(rows.size), len(_ROUNDINGS))
+    for name, column in rows.columns.items():
+        if column.kind == "number":
+            numbers = np.where(np.abs(column.data) < _TINY, np.sign(column.data), column.data).tolist()
+            rounded = [float(each.create_decimal(repr(number))) for number in numbers for each in _ROUNDINGS]
+            trials = Column("number", np.array(rounded))
+            tried = Table({**rows.take(origins).columns, name: trials}, len(origins))
+            is_met = (distance(tried, origins) == 0).reshape(rows.size, -1)
+            met = np.flatnonzero(is_met.any(axis=1))
+            first = trials.take(met * len(_ROUNDINGS) + is_met[met].argmax(axis=1))
+            rows = Table({**rows.columns, name: column.overwritten([(met, first)])}, rows.size)
+    return rows

@@ -1,48 +1,45 @@
 """Finding an input in a region, or proving that there is none.
 
-A region treats each `let` as free. Unfolding a definition ties it back to its operands: exactly for a
-condition, a lookup or a decision of constants, and for a function as far as a few general laws go. Each
-box that DPLL then finds goes to the arithmetic solver and the local search, for its inputs.
+DPLL cuts the region into boxes. A box that confines only inputs needs nothing more. One that confines a
+`let` or a score goes to the prover, and what that cannot settle goes to the search by trial.
 """
 
-import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple, assert_never, cast
+from typing import NamedTuple
 
-from treegen.analysis.solver.arithmetic import LetSolver
-from treegen.analysis.solver.axes import MISSING_BIT, Axis, Interval, OrderedAxis
-from treegen.analysis.solver.boxes import boxes_in, solutions
+from treegen.analysis.solver.axes import Axis, Interval
+from treegen.analysis.solver.boxes import boxes_in
 from treegen.analysis.solver.budget import OutOfWorkError, Work, out_of_work
-from treegen.analysis.solver.formulas import (
-    Box,
-    Formula,
-    join,
-    within,
-)
-from treegen.analysis.solver.local_search import LocalSearch
-from treegen.analysis.solver.regions import Region, RuleRegion, Space, rule_regions
-from treegen.analysis.solver.sampling import ScoreGoal
-from treegen.rules.ast import nodes
-from treegen.rules.ast.expressions import as_tree, fold_expression, strict_operands
-from treegen.rules.ast.functions import COMPARISONS, FUNCTIONS
-from treegen.rules.ast.nodes import Call, Compare, ComputedLeaf, Constant, Leaf, Lookup, Value
-from treegen.rules.ast.queries import after_scores
+from treegen.analysis.solver.circuit import Circuit
+from treegen.analysis.solver.examples import values_of
+from treegen.analysis.solver.formulas import Box, Formula
+from treegen.analysis.solver.gates import Call, Domain, Given
+from treegen.analysis.solver.goals import Goal, NearestRow, nearest_rows
+from treegen.analysis.solver.prover import BRIEF, FULL, QUICK, Unproved, prove
+from treegen.analysis.solver.regions import Region, Space
+from treegen.analysis.solver.sampling import Sampler, is_round
+from treegen.analysis.solver.state import State
+from treegen.rules.ast.bounds import point
+from treegen.rules.ast.nodes import Reference, Value
+from treegen.rules.runtime.table import Row
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_name
 
-_MAX_AFFIXES = 200
-"""The most `starts_with` and `ends_with` tests to relate, since each is compared with every other."""
-
+Pins = Mapping[str, Domain]
+"""Domains for some names, which may be narrower than cells can be."""
 _BOXES_TRIED = 4
-"""How many boxes of a region may be undecided, over a `let` or a score, before the region is."""
+"""How many boxes of a region are tried one by one, before the prover takes the region as a whole."""
+_STEPS_PER_TRIAL = 20_000
+_MAX_DIVISORS = 8
 
 
 class Finding(NamedTuple):
     """The result of a search: a box in the region, why it is undecided, or neither if it is empty.
 
-    `solved` has values for the inputs behind the box's `let`s. A box is undecided only when it confines a
-    score, and then everything but the score is met.
+    `solved` has values for the inputs behind the box's `let`s and scores. A box is undecided only when it
+    depends on an ensemble, and then everything but the ensemble is met.
     """
 
     box: Box | None = None
@@ -59,41 +56,46 @@ class Finding(NamedTuple):
 
 
 class Search:
-    """Finds an input in a region of one space, or proves that there is none."""
+    """Finds an input in a region of one space, or proves that there is none.
 
-    def __init__(self, space: Space, work: Work | None = None) -> None:
-        self.work = work or Work()
-        self._lets = LetSolver(space, self.work)
-        self._definitions = _Definitions(space)
-        self._local = LocalSearch(space, self.work)
-        self._after_scores = after_scores(space.program)
+    Unless `is_exact`, a proof may overlook that settling can reverse the order of two numbers' last digits.
+    """
+
+    def __init__(self, space: Space, work: Work | None = None, *, is_exact: bool = True) -> None:
+        self.space, self.work, self._is_exact = space, work or Work(), is_exact
         self._inputs = {space.axes.get(declared.name) for declared in space.program.inputs}
-        ordered = (axis for axis in space.axes.values() if isinstance(axis, OrderedAxis))
-        self.score_axes = [axis for axis in ordered if axis.name not in space.program.kinds]
+        self._parts: dict[frozenset[tuple[Axis, int]], Finding] = {}
 
-    def find(self, region: Region, pins: Mapping[str, Interval] | None = None) -> Finding:
-        """Search the region. `pins` confine what `let`s read or give more closely than cells can."""
+    @cached_property
+    def circuit(self) -> Circuit:
+        return Circuit(self.space)
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        return Sampler(self.space.program)
+
+    def find(self, region: Region, pins: Pins | None = None, *, is_quick: bool = False) -> Finding:
+        """Search the region. With `is_quick`, give up early, as where an example is only nice to have."""
         if region.is_void:
             return Finding()
         self.work.begin()
         undecided: list[Finding] = []
         try:
-            boxes = boxes_in(region, self.work, is_whole=False)
-            for box in itertools.chain.from_iterable(map(self._unfolded, boxes)):
-                finding = self._solve_lets(box, pins or {})
+            for tried, box in enumerate(boxes_in(region, self.work, is_whole=False)):
+                if tried < _BOXES_TRIED:
+                    finding = self._solve(box, [], pins or {}, is_quick)
+                elif not undecided:
+                    return self._solve(region.box, list(region.conditions()), pins or {}, is_quick)
+                else:
+                    break
                 if finding.is_found:
                     return finding
                 if not finding.is_empty:
                     undecided.append(finding)
-                if len(undecided) == _BOXES_TRIED:
-                    break
         except OutOfWorkError:
             undecided.append(Finding(why_undecided=out_of_work(self.work.limit)))
-        # A finding with a box is the more useful: it leaves only a score open.
-        for finding in undecided:
-            if finding.box is not None:
-                return finding
-        return undecided[0] if undecided else Finding()
+        # A finding with a box is the more useful: it leaves only an ensemble open.
+        return min(undecided, key=lambda finding: finding.box is None, default=Finding())
 
     def is_empty(self, region: Region) -> bool:
         """Whether the region is proved to be empty."""
@@ -115,175 +117,112 @@ class Search:
         picked = {axis.name: axis.pick(mask) for axis, mask in finding.box.items() if axis in self._inputs}
         return picked | dict(finding.solved)
 
-    def goal(self, finding: Finding) -> ScoreGoal:
-        """Return what is left to find, for a box that confines a score."""
-        box = finding.box or {}
-        wanted = {axis.name: axis.intervals(box[axis]) for axis in self.score_axes if axis in box}
-        return ScoreGoal(box, finding.solved, wanted)
+    def ordinary_row(self, names: Container[str]) -> dict[str, Value | None]:
+        """Return a plain value for each of these inputs."""
+        wanted = (declared for declared in self.space.program.inputs if declared.name in names)
+        axes = (
+            self.space.axes.get(declared.name) or self.space.new_axis(declared.name) for declared in wanted
+        )
+        return {axis.name: axis.pick(axis.full) for axis in axes}
 
-    def _solve_lets(self, box: Box, pins: Mapping[str, Interval]) -> Finding:
-        """Find inputs that give the box's `let`s their values, which so far were taken to be free."""
-        solution = self._lets.solve(box, pins)
-        if solution.values is None and not solution.unsettled:
+    def goal(self, finding: Finding, near: Mapping[str, Interval] | None = None) -> Goal:
+        """Return what is left to find, for a box that depends on an ensemble."""
+        return Goal(finding.box or {}, self.row(finding), near or {})
+
+    def approach(self, goals: Sequence[Goal], *, is_for_reading: bool = False) -> list[NearestRow]:
+        """Search by trial for a row that meets each goal. Failure proves nothing."""
+        return nearest_rows(self.space, self.sampler, goals, is_for_reading) if goals else []
+
+    def zero_divisors(self, axis: Axis) -> Iterator[Row]:
+        """Find inputs for which each divisor behind a name is zero."""
+        circuit = self.circuit
+        calls = (circuit.nodes[slot] for slot in sorted(circuit.cone(circuit.slots([axis.name]))))
+        divisions = (call for call in calls if isinstance(call, Call) and call.operation.name == "/")
+        divisors = dict.fromkeys(call.arguments[1] for call in divisions)
+        self.work.begin()
+        with suppress(OutOfWorkError):
+            for divisor in [slot for slot in divisors if circuit.extents[slot].holds(0.0)][:_MAX_DIVISORS]:
+                state = State(circuit, circuit.cone([divisor]), self.work).narrowed([(divisor, point(0.0))])
+                if state and isinstance(example := prove(state, self._is_exact, QUICK), State):
+                    yield values_of(example)
+
+    def _solve(self, box: Box, formulas: list[Formula], pins: Pins, is_quick: bool) -> Finding:
+        """Find inputs that give the `let`s and scores their values, which so far were taken to be free."""
+        if not formulas and self._inputs.issuperset(box):
+            return Finding(box)
+        circuit = self.circuit
+        if (state := State.of(circuit, box, formulas, self.work)) is not None and pins:
+            demands = [(circuit.slot_of[name], pins[name]) for name in pins.keys() & circuit.slot_of.keys()]
+            state = state.narrowed(sorted(each for each in demands if each[0] in state.cone))
+        if state is None:
             return Finding()
-        if computed := [axis.name for axis in self._definitions.axes if axis in box]:
-            if late := ", ".join(format_name(name) for name in computed if name in self._after_scores):
-                return Finding(why_undecided=f"it depends on the ensemble behind {late}")
-            solution = self._local.solve(box, solution.values or {}, pins)
-        if solution.values is None:
-            names = ", ".join(map(format_name, solution.unsettled))
-            cause = "value" if computed else "arithmetic"
-            reason = f"it depends on the {cause} of {names}, and the search found no example and no proof"
-            return Finding(why_undecided=reason if names else None)
-        if names := ", ".join(format_name(axis.name) for axis in self.score_axes if axis in box):
-            return Finding(box, solution.values, f"it depends on the values that the ensemble gives {names}")
-        return Finding(box, solution.values)
+        outcome = prove(state, self._is_exact, QUICK)
+        if outcome is Unproved.UNDECIDED:
+            if is_quick:
+                return Finding(why_undecided="the search was cut short")
+            if (by_parts := self._by_parts(box)) is not None and by_parts.is_empty:
+                return by_parts
+            if not (by_parts or formulas or pins) and (found := self._by_trial(Finding(box))) is not None:
+                return found
+            outcome = prove(state, self._is_exact, BRIEF if by_parts else FULL)
+            if outcome is Unproved.UNDECIDED:
+                return by_parts or Finding(why_undecided=self._why_undecided(state))
+        if outcome is Unproved.EMPTY:
+            return Finding()
+        if formulas:
+            box = {axis: mask for axis, mask in outcome.box.items() if self.space.axes.get(axis.name) is axis}
+        finding = Finding(box, values_of(outcome))
+        if ensembles := sorted(self._sources(box).difference(self.space.program.kinds)):
+            listed = ", ".join(map(format_name, ensembles))
+            return finding._replace(
+                why_undecided=f"it depends on the values that the ensemble gives {listed}"
+            )
+        if not pins and not all(map(is_round, finding.solved.values())):
+            return self._by_trial(finding) or finding
+        return finding
 
-    def _unfolded(self, box: Box) -> Iterator[Box]:
-        """Yield the parts of the box that agree with the definitions of the `let`s that it confines."""
-        axes = self._definitions.axes
+    def _by_trial(self, start: Finding) -> Finding | None:
+        """Look for a row in the finding's box, with round numbers, beginning with what it has."""
+        assert start.box is not None
+        self.work.spend(_STEPS_PER_TRIAL)
+        ((row, is_met),) = self.approach([self.goal(start)], is_for_reading=True)
+        behind = self._sources(start.box)
+        return Finding(start.box, {name: row[name] for name in row if name in behind}) if is_met else None
 
-        def agreeing(box: Box, axis: Axis) -> Iterator[Box]:
-            for formulas in self._definitions.alternatives(axis, box[axis]):
-                self.work.spend(1 + len(box) // 50)
-                yield from solutions(box, formulas, self.work)
+    def _by_parts(self, box: Box) -> Finding | None:
+        """Give up on a box if a part of it is empty or undecided. A part is all that a few inputs settle.
 
-        # From the last `let` back, since a definition confines only what comes before it.
-        stack: list[tuple[Iterator[Box], int]] = [(iter([box]), len(axes))]
-        while stack:
-            boxes, count = stack[-1]
-            if (part := next(boxes, None)) is None:
-                stack.pop()
+        The cause mostly lies in a few names, and the others would only lead the prover astray.
+        """
+        sources = {axis: self._sources([axis]) for axis in box}
+        whole, undecided = self._sources(box), None
+        for inputs in sorted(dict.fromkeys(sources.values()), key=len):
+            part = {axis: mask for axis, mask in box.items() if sources[axis] <= inputs}
+            if inputs == whole or self._inputs.issuperset(part):
                 continue
-            place = next((earlier for earlier in reversed(range(count)) if axes[earlier] in part), None)
-            if place is None:
-                yield part
-            else:
-                stack.append((agreeing(part, axes[place]), place))
+            if (key := frozenset(part.items())) not in self._parts:
+                self._parts[key] = self._solve(part, [], {}, is_quick=False)
+            if (finding := self._parts[key]).is_empty:
+                return finding
+            if finding.box is None:
+                undecided = undecided or finding
+        return undecided
 
+    def _sources(self, axes: Iterable[Axis]) -> frozenset[str]:
+        """Return the inputs and the ensembles' numbers from which these names are computed."""
+        circuit = self.circuit
+        cone = circuit.cone(circuit.slots(axis.name for axis in axes))
+        return frozenset(node.name for slot in cone if isinstance(node := circuit.nodes[slot], Given))
 
-class _Definitions:
-    """Unfolds the `let`s that are more than arithmetic into formulas over their operands."""
-
-    def __init__(self, space: Space) -> None:
-        self._space = space
-        lets = [
-            let for let in space.program.lets if let.name in space.axes and let.name not in space.arithmetic
-        ]
-        self.axes = [space.axes[let.name] for let in lets]
-        """The axes of those `let`s. Each comes after those that it reads."""
-        self._expressions = {space.axes[let.name]: let.expression for let in lets}
-        self._ends: dict[Axis, list[RuleRegion]] = {}
-        self._orders: dict[tuple[str, str], Axis] = {}
-
-    def alternatives(self, axis: Axis, mask: int) -> Iterator[list[Formula]]:
-        """Yield the ways in which the `let` can have a value in the set.
-
-        Whenever it has such a value, all the formulas of at least one alternative hold.
-        """
-        match expression := self._expressions[axis]:
-            case Constant(value):
-                yield [bool(axis.cell(value) & mask)]
-            case nodes.Reference() | Call():
-                operands = [self._space.axes[name] for name in strict_operands(expression)]
-                if mask != MISSING_BIT:
-                    present = [within(operand, operand.full & ~MISSING_BIT) for operand in operands]
-                    yield [*present, *self._laws(axis, mask & ~MISSING_BIT)]
-                if mask & MISSING_BIT:
-                    yield [fold_expression(expression, self._if_missing), *self._laws(axis, MISSING_BIT)]
-            case Lookup():
-                yield [self._keys_giving(expression, axis, mask)]
-            case (
-                Compare()
-                | nodes.Member()
-                | nodes.IsMissing()
-                | nodes.Not()
-                | nodes.And()
-                | nodes.Or()
-                | nodes.Cases()
-            ):
-                yield from self._branches_giving(expression, axis, mask)
-            case _:
-                assert_never(expression)
-
-    def _keys_giving(self, lookup: Lookup, axis: Axis, mask: int) -> Formula:
-        key_axis = self._space.axes[lookup.name]
-        giving = sum(key_axis.cell(key) for key, value in lookup.entries if axis.cell(value) & mask)
-        if mask & MISSING_BIT:
-            # A key that is not listed gives a missing value.
-            giving |= ~sum(key_axis.cell(key) for key, _ in lookup.entries)
-        return within(key_axis, key_axis.full & giving)
-
-    def _branches_giving(
-        self, expression: nodes.Condition | nodes.Cases, axis: Axis, mask: int
-    ) -> Iterator[list[Formula]]:
-        if axis not in self._ends:
-            ends = rule_regions(self._space, as_tree(expression))
-            self._ends[axis] = [end for end in ends if not end.region.is_void]
-        for end, region, _ in self._ends[axis]:
-            is_computed = isinstance(end, ComputedLeaf) and end.expression is not None
-            if is_computed or axis.cell(end.value if isinstance(end, Leaf) else None) & mask:
-                yield [*(within(*bound) for bound in region.box.items()), *region.conditions()]
-
-    def _if_missing(self, part: nodes.Expression, inner: list[Formula]) -> Formula:
-        """Return what holds whenever the part is missing, given the same of its arguments."""
-        match part:
-            case Constant() | nodes.IsMissing():
-                return False
-            case nodes.Reference(name) | Compare(name) | nodes.Member(name):
-                axis = self._space.axes[name]
-                return within(axis, axis.full & MISSING_BIT)
-            case Call(function) if FUNCTIONS[function].missing != "partial" or _has_safe_constant(part):
-                return join(FUNCTIONS[function].missing == "lenient", inner)
-        return True
-
-    def _laws(self, axis: Axis, mask: int) -> Iterator[Formula]:
-        """Yield what a comparison or a test of an affix implies for others like it."""
-        call = self._expressions[axis]
-        if isinstance(call, Call) and call.function in COMPARISONS:
-            order, is_swapped = self._order(call)
-            op = call.function.translate(str.maketrans("<>", "><")) if is_swapped else call.function
-            holds = order.mask(Compare("", cast(nodes.Comparison, op), 0.0))
-            cells = {
-                axis.cell(True): holds,
-                axis.cell(False): order.full ^ holds ^ MISSING_BIT,
-                MISSING_BIT: MISSING_BIT,
-            }
-            yield within(order, sum(orders for cell, orders in cells.items() if cell & mask))
-        elif axis in self._affixes and mask == axis.cell(True):
-            # A text has one start of each length, so its start settles every shorter one.
-            subject, affix = self._affixes[axis]
-            for other, (other_subject, other_affix) in self._affixes.items():
-                if other_subject == subject and (
-                    affix.startswith(other_affix) or not other_affix.startswith(affix)
-                ):
-                    yield within(other, other.cell(affix.startswith(other_affix)))
-
-    def _order(self, comparison: Call) -> tuple[Axis, bool]:
-        """Return an axis for the sign of a comparison's difference, and whether its sides are swapped.
-
-        All comparisons of the same two sides share that axis.
-        """
-        anonymous = self._space.program.anonymous
-        left, right = [format_expression(side, anonymous) for side in comparison.arguments]
-        key = min(left, right), max(left, right)
-        if key not in self._orders:
-            self._orders[key] = OrderedAxis("", "number", [Compare("", "==", 0.0)])
-        return self._orders[key], right < left
-
-    @cached_property
-    def _affixes(self) -> dict[Axis, tuple[str, str]]:
-        """The subject and affix of each `starts_with` and `ends_with`. A suffix is stored reversed."""
-        found = {}
-        for axis, call in self._expressions.items():
-            match call:
-                case Call("starts_with" | "ends_with" as function, (text, Constant(str(affix)))):
-                    subject = function + format_expression(text, self._space.program.anonymous)
-                    found[axis] = subject, affix if function == "starts_with" else affix[::-1]
-        return found if len(found) <= _MAX_AFFIXES else {}
-
-
-def _has_safe_constant(call: Call) -> bool:
-    """Whether an operand rules out NaN: a constant other than zero does, unless it is the dividend."""
-    candidates = call.arguments[1:] if call.function in ("/", "sqrt") else call.arguments
-    return any(isinstance(operand, Constant) and operand.value != 0 for operand in candidates)
+    def _why_undecided(self, state: State) -> str:
+        program, circuit = self.space.program, self.circuit
+        tested = [let.name for let in program.lets if self.space.axes.get(let.name) in state.box]
+        names = [name for name in tested if not state.unmet.isdisjoint(circuit.cone(circuit.slots([name])))]
+        listed = ", ".join(format_expression(Reference(name), program.anonymous) for name in names)
+        subject = "arithmetic" if self.space.arithmetic.issuperset(names) else "value"
+        cause = (
+            f"it depends on the {subject} of {listed}" if names else "the results are computed differently"
+        )
+        if self._is_exact and prove(state, False, BRIEF) is Unproved.EMPTY:
+            return f"{cause}, where only a rounding in the last digit could lead here"
+        return f"{cause}, and the search found no example and no proof"

@@ -1,17 +1,18 @@
 """The game of questions: what has been answered, what follows from it, and what to ask next."""
 
-import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from treegen.analysis.solver.axes import MISSING_BIT, Axis, OrderedAxis
+from treegen.analysis.solver.budget import Work
 from treegen.analysis.solver.circuit import Circuit
 from treegen.analysis.solver.formulas import Box, Within
+from treegen.analysis.solver.gates import Domain, Given
+from treegen.analysis.solver.state import State, hull_of
 from treegen.emit.questions.plan import Destination, Plan, PlanResult, PlanStep
 from treegen.emit.words.wording import unseen
+from treegen.rules.ast.bounds import ONLY_MISSING, Range, point
 from treegen.rules.ast.expressions import names_read
 from treegen.rules.ast.nodes import ComputedLeaf, Expression, Input, Kind, Value
 from treegen.rules.ast.queries import with_operands
@@ -112,7 +113,7 @@ class Game:
         self._yes_no, self._axes = yes_no, plan.wording.space.axes
         self._inputs = {declared.name: declared for declared in plan.program.inputs}
         self._arithmetic = plan.wording.space.arithmetic & self._axes.keys()
-        self._circuit = Circuit(plan.computed.lets, self._arithmetic)
+        self._circuit = Circuit(plan.wording.space)
         self._sheet = Worksheet(plan)
         self.now = self._follow()
         """What to ask next, or the result."""
@@ -242,34 +243,26 @@ class Game:
             return known
         if not self._estimates:
             self._estimates = self._estimate_lets()
-        return known & self._estimates[axis] or known
+        return known & self._estimates.get(axis, axis.full) or known
 
     def _estimate_lets(self) -> Box:
         """Return the values that each tested `let` of plain arithmetic can still have."""
-        circuit = self._circuit
-        bounds = {name: self._bounds(name) for name in circuit.inputs}
-        ranges = circuit.enclose(
-            {name: (np.array([low]), np.array([high])) for name, (low, high, _) in bounds.items()}, 1
+        everywhere = State.of(
+            self._circuit, {self._axes[name]: self._axes[name].full for name in self._arithmetic}, [], Work()
         )
-        estimates = {}
-        for name in self._arithmetic:
-            axis, slot, reads = self._axes[name], circuit.slot_of[name], circuit.reads[name]
-            low, high, gap = (float(column[0]) for column in ranges[slot])
-            if math.isnan(low):
-                estimates[axis] = MISSING_BIT
-            else:
-                may_be_missing = gap or any(bounds[operand][2] for operand in reads)
-                low_to_high = (axis.cell(high) << 1) - axis.cell(low)
-                estimates[axis] = low_to_high | MISSING_BIT if may_be_missing else low_to_high
-        return estimates
+        assert everywhere is not None
+        nodes = ((slot, self._circuit.nodes[slot]) for slot in sorted(everywhere.cone))
+        state = everywhere.narrowed(
+            (slot, self._bounds(node.name)) for slot, node in nodes if isinstance(node, Given)
+        )
+        return {} if state is None else state.box
 
-    def _bounds(self, name: str) -> tuple[float, float, bool]:
-        """Return a number input's least and greatest value (NaN if missing), and if it may be missing."""
+    def _bounds(self, name: str) -> Domain:
+        """Return the values that a number input can still have."""
         axis = self._axes.get(name)
         if name in self._sheet.values:
             value = self._sheet.value(name)
-            return (value, value, False) if isinstance(value, float) else (math.nan, math.nan, True)
+            return point(value) if isinstance(value, float) else ONLY_MISSING
         if not isinstance(axis, OrderedAxis) or axis not in self._known:
-            return -math.inf, math.inf, True
-        intervals = axis.intervals(self._known[axis]) or [(math.nan, math.nan)]
-        return intervals[0][0], intervals[-1][1], bool(self._known[axis] & MISSING_BIT)
+            return Range(missing=True)
+        return hull_of(axis, self._known[axis])

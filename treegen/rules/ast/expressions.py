@@ -195,6 +195,16 @@ def with_computed(
     return map_tree(root, terminal, condition)
 
 
+def rewritten_score(
+    score: nodes.Score, change: Callable[[nodes.Expression], nodes.Expression]
+) -> nodes.Score:
+    """Apply `change` to a score's trees or formulas."""
+    trees = tuple(replace(tree, root=rewritten_tree(tree.root, change)) for tree in score.trees)
+    return replace(
+        score, trees=trees, formulas=tuple(rewritten(formula, change) for formula in score.formulas)
+    )
+
+
 def rewritten_program(program: Program, change: Callable[[nodes.Expression], nodes.Expression]) -> Program:
     """Apply `change` to the `let`s and the main decision, but not to scores."""
     lets = tuple(replace(let, expression=rewritten(let.expression, change)) for let in program.lets)

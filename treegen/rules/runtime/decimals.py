@@ -14,7 +14,7 @@ program, which every target runs in the ordinary way, so all get the same bits.
 """
 
 import math
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from fractions import Fraction
@@ -75,18 +75,17 @@ def in_decimals(program: Program) -> Program:
     return replace(program, lets=restater.lets(results.values()), root=root)
 
 
-def lets_in_decimals(lets: Sequence[Let], taken: Iterable[str], gaps: Container[str] = ()) -> tuple[Let, ...]:
-    """Restate `let`s that read no score, as `in_decimals` does. No helper gets a name that is `taken`.
-
-    `gaps` names differences that must be zero only for equal numbers, so just their two sides are settled.
-    """
+def lets_in_decimals(lets: Sequence[Let], taken: Iterable[str]) -> tuple[Let, ...]:
+    """Restate `let`s that read no score, as `in_decimals` does. No helper gets a name that is `taken`."""
     restater = _Restater([*taken, *(let.name for let in lets)])
     for let in lets:
-        if let.name in gaps:
-            restater.define_gap(let)
-        else:
-            restater.define(let)
+        restater.define(let)
     return restater.lets()
+
+
+def computed_lets(program: Program) -> tuple[Let, ...]:
+    """Return the `let`s of `in_decimals`, without the cost of restating the rules."""
+    return _with_lets_restated(program).lets()
 
 
 def error_bounds(program: Program) -> Callable[[Expression], Hashable]:
@@ -146,12 +145,6 @@ class _Restater:
         self._through_helpers[let.name] = through_helpers, value
         self._lets.append(in_one_piece)
         self.quantities[let.name] = carried._replace(settled=name)
-
-    def define_gap(self, let: Let) -> None:
-        assert isinstance(let.expression, Call)
-        sides = tuple(map(self.result, let.expression.arguments))
-        self._lets.append(replace(let, expression=replace(let.expression, arguments=sides)))
-        self.quantities[let.name] = Quantity(Reference(let.name), Accuracy.ESTIMATE)
 
     def result(self, expression: Expression) -> Expression:
         self._label = "result"

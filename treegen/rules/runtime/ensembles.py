@@ -205,21 +205,22 @@ def on_argument(
 
 def first_float(holds: Callable[[float], bool], low: float, high: float) -> float:
     """Find the least float from `low` on where a false-then-true predicate holds, or else give `high`."""
-    below, above = _rank(low), _rank(high)
+    below, above = rank(low), rank(high)
     while below < above:
         middle = (below + above) // 2
-        if holds(_ranked(middle)):
+        if holds(ranked(middle)):
             above = middle
         else:
             below = middle + 1
-    return _ranked(below)
+    return ranked(below)
 
 
-def _rank(number: float) -> int:
+def rank(number: float) -> int:
     """Number a float, so that consecutive floats have consecutive ranks."""
     bits: int = struct.unpack("<q", struct.pack("<d", abs(number)))[0]
     return -bits if number < 0 else bits
 
 
-def _ranked(rank: int) -> float:
-    return math.copysign(struct.unpack("<d", struct.pack("<q", abs(rank)))[0], rank)
+def ranked(place: int) -> float:
+    """Return the float that has this `rank`."""
+    return math.copysign(struct.unpack("<d", struct.pack("<q", abs(place)))[0], place)

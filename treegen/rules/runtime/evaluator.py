@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import as_tree, fold_expression, names_read, results
-from treegen.rules.ast.functions import FUNCTIONS
+from treegen.rules.ast.functions import FUNCTIONS, Function
 from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime import ensembles
@@ -100,11 +100,17 @@ def _called(call: nodes.Call, arguments: list[Column]) -> Column:
     function = FUNCTIONS[call.function]
     if function.numpy is None or arguments[0].kind == "text":
         return _called_on_distinct_rows(call, arguments)
-    data = np.asarray(function.numpy(np, *(argument.data for argument in arguments)), dtype=np.float64)
+    return Column(call.kind, called_on_numbers(function, [argument.data for argument in arguments]))
+
+
+def called_on_numbers(function: Function, arguments: Sequence[Floats]) -> Floats:
+    """Call a function on columns of stored numbers."""
+    assert function.numpy is not None
+    data = np.asarray(function.numpy(np, *arguments), dtype=np.float64)
     if function.missing == "strict":
         for argument in arguments:
-            data[np.isnan(argument.data)] = np.nan
-    return Column(call.kind, data)
+            data[np.isnan(argument)] = np.nan
+    return data
 
 
 def _called_on_distinct_rows(call: nodes.Call, arguments: list[Column]) -> Column:

@@ -1,0 +1,166 @@
+"""Sums of points are always decided. A grid with a row in every band is the oracle."""
+
+import itertools
+import random
+
+import pytest
+
+import treegen
+from treegen.analysis.probe import probe_rows
+from treegen.rules.runtime.evaluator import Evaluator
+
+TWO_BANDS = """\
+input age: number
+input income: number
+let a:
+    if age < 25:
+        return 5
+    return 20
+let b:
+    if income < 2000:
+        return 0
+    return 15
+output y: text
+if a + b >= 30:
+    return "yes"
+return "no"
+"""
+NAMES = ["p", "q", "r", "kind"]
+VALUES = [[None, 0, 1, 2, 3, 4]] * 3 + [[None, "a", "b", "other"]]
+GRID = [dict(zip(NAMES, row, strict=True)) for row in itertools.product(*VALUES)]
+TOTALS = [
+    "{} + {} + {} + {}",
+    "{} + 2 * {} - {} + {}",
+    "max({}, {}) + min({}, {})",
+    "min({} + {}, 6) + {} + {}",
+]
+SEEDS = [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= 12)) for seed in range(150)]
+
+
+def bands(name, cuts, points, indent):
+    lines = [
+        f"if {name} < {cut}:\n{indent}    return {gain}" for cut, gain in zip(cuts, points, strict=False)
+    ]
+    return "".join(f"{indent}{line}\n" for line in [*lines, f"return {points[-1]}"])
+
+
+class Scorecard:
+    """A random scorecard, as named decisions and a lookup, or as the trees of a score."""
+
+    def __init__(self, seed):
+        self.chance = chance = random.Random(seed)
+        self.is_score, self.step = seed % 3 == 0, chance.choice([1, 1, 0.1, 0.37])
+        self.tested = chance.choice(["pqr", "pqr", "ppq"])
+        self.cuts = [sorted(chance.sample([1, 2, 3, 4], 2)) for _ in range(3)]
+        self.points = [[self.gain() for _ in range(3)] for _ in range(4)]
+        if seed % 2:
+            self.points[0].sort()
+        self.total = chance.choice(TOTALS).format("a0", "a1", "a2", "a3")
+        self.limits = sorted((self.gain() + self.gain() + self.gain() for _ in range(3)), reverse=True)
+        self.ops = chance.choices([">=", ">=", ">", "=="], k=3)
+        self.is_graded = seed % 5 == 0
+
+    def gain(self):
+        return round(self.chance.randrange(-1, 7) * self.step, 2)
+
+    def edit(self):
+        band = self.chance.randrange(3)
+        if self.chance.random() < 0.5:
+            self.cuts[band] = sorted(self.chance.sample([1, 2, 3, 4], 2))
+        else:
+            self.points[band][self.chance.randrange(3)] = self.gain()
+
+    def model(self):
+        text = "input p: number\ninput q: number\ninput r: number\ninput kind: text\n"
+        cards = list(zip(self.tested, self.cuts, self.points, strict=False))
+        if self.is_score:
+            text += "output y: number\nscore total = sum:\n"
+            text += "".join(f"    tree:\n{bands(*card, ' ' * 8)}" for card in cards)
+        else:
+            text += "".join(f"let a{place}:\n{bands(*card, '    ')}" for place, card in enumerate(cards))
+            text += 'let a3 = coalesce(lookup(kind, {{"a": {}, "b": {}}}), {})\n'.format(*self.points[3])
+            text += f"let total = {self.total}\n"
+        rules = [
+            (f"total {op} {round(limit, 2)}", grade)
+            for op, limit, grade in zip(self.ops, self.limits, (3, 2, 1), strict=True)
+        ]
+        if self.is_graded and not self.is_score:
+            text += "let grade:\n" + "".join(
+                f'    if {test}:\n        return "g{grade}"\n' for test, grade in rules
+            )
+            text += '    return "g0"\n'
+            rules = [('grade in {"g3", "g1"}', 2), ('grade == "g2"', 1)]
+        text += "" if self.is_score else "output y: number\n"
+        return treegen.parse(
+            text + "".join(f"if {test}:\n    return {grade}\n" for test, grade in rules) + "return 0\n"
+        )
+
+
+def test_a_moved_band_is_found_and_stated_by_the_other_points():
+    difference = treegen.parse(TWO_BANDS).diff(treegen.parse(TWO_BANDS.replace("25", "21")))
+    (change,) = difference.changes
+    assert (change.when, change.old, change.new) == ("21 <= age < 25 and b == 15", "no", "yes")
+    assert not difference.undecided
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_check_and_the_probes_know_just_which_rules_are_reached(seed):
+    model = Scorecard(seed).model()
+    reached = {each["rule"] - 1 for each in model.explain(GRID)}
+    probes = probe_rows(model.program)
+    assert set(Evaluator(model.program).run(probes.table).rule.tolist()) == reached
+    assert probes.unreachable == set(range(len(model.program.root.branches))) - reached
+    assert "undecided" not in {found.code for found in model.check()}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_diff_finds_every_way_in_which_a_row_flips(seed):
+    card = Scorecard(seed)
+    old = card.model()
+    card.edit()
+    new = card.model()
+    flips = {pair for pair in zip(old.predict(GRID), new.predict(GRID), strict=True) if pair[0] != pair[1]}
+    difference = old.diff(new)
+    assert not difference.undecided
+    assert {(change.old, change.new) for change in difference.changes} == flips
+    assert len(old.diff(new, GRID).changes) == len(difference.changes)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_monotone_is_proved_just_where_no_two_rows_break_it(seed):
+    model = Scorecard(seed).model()
+    rows = [row for row in GRID if row["p"] not in (None, 4)]
+    falls = (model.predict([row | {"p": row["p"] + 1} for row in rows]) < model.predict(rows)).any()
+    errors = [found.code for found in model.check(monotone={"p": "up"}) if found.severity == "error"]
+    assert errors == ["not-monotone"] * bool(falls)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_way_to_another_answer_has_the_fewest_changes(seed):
+    card = Scorecard(seed)
+    model, fixed = card.model(), card.chance.choice([[], ["q"], ["p", "q"]])
+    rows = card.chance.sample(GRID, 8)
+    goals = [row for row, grade in zip(GRID, model.predict(GRID), strict=True) if grade == 2]
+    for row, found in zip(rows, model.counterfactuals(rows, 2, fixed), strict=True):
+        ways = [{name: goal[name] for name in NAMES if goal[name] != row[name]} for goal in goals]
+        allowed = [way for way in ways if None not in way.values() and way.keys().isdisjoint(fixed)]
+        assert found.complete
+        count = None if found.changes is None else len(found.changes)
+        assert count == min(map(len, allowed), default=None)
+
+
+def test_the_report_does_not_grow_with_the_product_of_the_bands():
+    chance, names = random.Random(0), [f"x{place}" for place in range(20)]
+    text = "".join(f"input {name}: number\n" for name in names)
+    for name in names:
+        points = sorted(chance.sample(range(30), 6))
+        text += f"let {name}_points:\n{bands(name, [10, 20, 30, 40, 50], points, '    ')}"
+    total = " + ".join(f"{name}_points" for name in names)
+    text += f'output y: text\nif {total} >= 330:\n    return "yes"\nreturn "no"\n'
+    old = treegen.parse(text)
+    difference = old.diff(treegen.parse(text.replace("x7 < 30", "x7 < 25")))
+    (change,) = difference.changes
+    assert change.when.startswith("25 <= x7 < 30 and") and "the other points" in change.when
+    assert old.check(monotone={"x3": "up"}, positive="yes") == []
+    (found,) = old.counterfactuals([dict.fromkeys(names, 5)], "yes")
+    assert found.complete and len(found.changes) > 8
