@@ -46,13 +46,13 @@ def treegen_command(*arguments: str) -> list[str]:
     return [sys.executable, "-m", "treegen", *arguments]
 
 
-def run_process(command: list[str], folder: str) -> Usage:
+def run_process(command: list[str], folder: str, exit_code: int = 0) -> Usage:
     """The CPU time of the process and its children, and the peak memory of the largest of them."""
     with subprocess.Popen(
         command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as process:
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) != exit_code:
         raise RuntimeError(f"{' '.join(command)} failed")
     unit = 2**20 if sys.platform == "darwin" else 2**10
     return Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit)

@@ -164,3 +164,18 @@ def test_the_report_does_not_grow_with_the_product_of_the_bands():
     assert old.check(monotone={"x3": "up"}, positive="yes") == []
     (found,) = old.counterfactuals([dict.fromkeys(names, 5)], "yes")
     assert found.complete and len(found.changes) > 8
+
+
+@pytest.mark.parametrize("digits", [0, 12])
+def test_raising_points_everywhere_never_takes_an_offer_away(digits):
+    def model(rise):
+        chance, names = random.Random(0), [f"x{place}" for place in range(20)]
+        text = "".join(f"input {name}: number\n" for name in names) + "output y: text\nscore total = sum:\n"
+        for name in names:
+            points = [round(chance.uniform(0, 30), digits) + rise * (band == 2) for band in range(6)]
+            text += f"    tree:\n{bands(name, [10, 20, 30, 40, 50], points, ' ' * 8)}"
+        return treegen.parse(text + 'if total >= 330:\n    return "yes"\nreturn "no"\n')
+
+    difference = model(0).diff(model(2))
+    assert [(change.old, change.new) for change in difference.changes] == [("no", "yes")]
+    assert not difference.undecided

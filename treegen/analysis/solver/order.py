@@ -4,10 +4,13 @@ Ranges cannot tell that `loan > 5 * income` implies `loan > 4 * income`, or that
 on equal arguments. This can, and it is exact for floats.
 """
 
+import math
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 
 from treegen.analysis.solver.gates import Call, Choice, Domain, Margin, Sum, is_empty
+from treegen.analysis.solver.points import sum_range
 from treegen.analysis.solver.state import State
 from treegen.rules.ast.bounds import (
     ANY_ORDER,
@@ -142,6 +145,8 @@ class Orders:
             and None not in (decimals[one], decimals[other])
         ):
             return self._of_sums(first, second)
+        if self._are_bands_of_one_name(one, other):
+            return orders(sum_range(self._state, {one: 1.0, other: -1.0}), Range(0.0, 0.0))
         pairs = self._argument_pairs(one, other)
         inner = [self._found[pair] for pair in pairs]
         if pairs and all(ways == _ALIKE for ways in inner):
@@ -161,16 +166,27 @@ class Orders:
 
     def _difference(self, first: Sum, second: Sum) -> Range:
         """Bound the first sum less the second, leaving out the terms that they share."""
-        low = high = first.start / first.scale - second.start / second.scale
-        weights = [dict(zip(each.operands, each.factors, strict=True)) for each in (first, second)]
-        for term in {**weights[0], **weights[1]}:
-            weight = weights[0].get(term, 0.0) / first.scale - weights[1].get(term, 0.0) / second.scale
-            if weight and self._state[term].has_values:
-                ends = self._state[term].low * weight, self._state[term].high * weight
-                low, high = low + min(ends), high + max(ends)
-                if self._state.source(term) is None:
-                    self._note_obstacles(term, term)
-        return Range(low, high)
+        weights = defaultdict[int, float](float)
+        for node, sign in ((first, 1), (second, -1)):
+            for term, factor in zip(node.operands, node.factors, strict=True):
+                weights[term] += sign * factor / node.scale
+        unshared = {term: weight for term, weight in weights.items() if weight}
+        for term in unshared:
+            if self._state.source(term) is None:
+                self._note_obstacles(term, term)
+        low, high, _ = sum_range(self._state, unshared)
+        start = first.start / first.scale - second.start / second.scale
+        return Range(start + low, start + high)
+
+    def _are_bands_of_one_name(self, one: int, other: int) -> bool:
+        first, second = self._nodes[one], self._nodes[other]
+        if not (isinstance(first, Choice) and isinstance(second, Choice)) or first.tested != second.tested:
+            return False
+        circuit = self._state.circuit
+        extents = (circuit.extents[slot] for slot in (one, other))
+        return {one, other} <= circuit.discrete and all(
+            each.size < math.inf and not each.missing for each in extents
+        )
 
     def _of_sums(self, first: Sum, second: Sum) -> int:
         # Sums that differ do so by a unit, so less than a quarter of one is only the rounding here.

@@ -7,8 +7,9 @@ Decisions that test the same name are taken together. The names that they test a
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from treegen.analysis.solver.axes import MISSING_BIT, Axis, Interval, OrderedAxi
 from treegen.analysis.solver.formulas import Box, axes_in
 from treegen.analysis.solver.gates import Call, Choice, Known, Margin, Sum
 from treegen.analysis.solver.state import State
+from treegen.rules.ast.bounds import Range
 from treegen.rules.runtime.table import Floats, Indices
 
 _MAX_OPTIONS = 3_000
@@ -114,6 +116,28 @@ class CheapestTotals:
         demands = [(node.exact, state[slot]) for slot, node in margins if state[node.exact] != state[slot]]
         exact = state.narrowed(demands) if demands else None
         return None if exact is None else CheapestTotals(exact, self._cost)
+
+
+def sum_range(state: State, weights: Mapping[int, float]) -> Range:
+    """Bound a weighted sum of discrete nodes, to within its rounding. A missing value counts as 0.
+
+    Decisions on the same names are taken together, so the old and the new points of a band cancel.
+    """
+
+    def of(terms: Iterable[int], results: Iterable[int]) -> Range:
+        low = high = 0.0
+        for term, result in zip(terms, results, strict=True):
+            if term in weights and state[result].has_values:
+                ends = state[result].low * weights[term], state[result].high * weights[term]
+                low, high = low + min(ends), high + max(ends)
+        return Range(low, high)
+
+    choices = [term for term in weights if isinstance(state.circuit.nodes[term], Choice)]
+    groups = _Plan(state, choices).groups or []
+    others = sorted(weights.keys() - {choice for group in groups for choice in group.choices})
+    parts = [reduce(or_, (of(group.choices, option.results) for option in group.options)) for group in groups]
+    parts.append(of(others, others))
+    return Range(sum(part.low for part in parts), sum(part.high for part in parts))
 
 
 def ways_through(state: State, choices: Sequence[int]) -> list[Box]:
