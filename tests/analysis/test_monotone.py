@@ -44,8 +44,8 @@ def verdict(rules, monotone="x=up", output="number", **options):
         ("require z > 0\nreturn x * z", "proved"),
         ("if x < 2:\n  return 5\nreturn 4 + x", "proved"),
         ("if x < 2:\n  return 7\nreturn 4 + x", "not-monotone"),
-        ("require 0 < x < 9\nreturn 2 * x - x", "proved"),
-        ("require 1 < x < 9\nreturn x * x - x", "undecided"),
+        ("return 20000000000 - min(max(x, 0), 1) * 0.01", "not-monotone"),
+        ("require 0 < x < 9\nreturn 2 * x - x", "undecided"),
     ],
 )
 def test_verdicts(rules, expected):

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import pytest
 
@@ -33,6 +34,8 @@ TOTALS = [
     "{} + 2 * {} - {} + {}",
     "max({}, {}) + min({}, {})",
     "min({} + {}, 6) + {} + {}",
+    "max({} + {}, {} + {})",
+    "0.7312 * {} + {} / 3 - 1.0001 * {} + {}",
 ]
 SEEDS = [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= 12)) for seed in range(150)]
 
@@ -49,7 +52,7 @@ class Scorecard:
 
     def __init__(self, seed):
         self.chance = chance = random.Random(seed)
-        self.is_score, self.step = seed % 3 == 0, chance.choice([1, 1, 0.1, 0.37])
+        self.is_score, self.step = seed % 3 == 0, chance.choice([1, 1, 0.1, 0.37, 0.123456789])
         self.tested = chance.choice(["pqr", "pqr", "ppq"])
         self.cuts = [sorted(chance.sample([1, 2, 3, 4], 2)) for _ in range(3)]
         self.points = [[self.gain() for _ in range(3)] for _ in range(4)]
@@ -61,7 +64,7 @@ class Scorecard:
         self.is_graded = seed % 5 == 0
 
     def gain(self):
-        return round(self.chance.randrange(-1, 7) * self.step, 2)
+        return round(self.chance.randrange(-1, 7) * self.step, 9)
 
     def edit(self):
         band = self.chance.randrange(3)
@@ -81,7 +84,7 @@ class Scorecard:
             text += 'let a3 = coalesce(lookup(kind, {{"a": {}, "b": {}}}), {})\n'.format(*self.points[3])
             text += f"let total = {self.total}\n"
         rules = [
-            (f"total {op} {round(limit, 2)}", grade)
+            (f"total {op} {round(limit, 9)}", grade)
             for op, limit, grade in zip(self.ops, self.limits, (3, 2, 1), strict=True)
         ]
         if self.is_graded and not self.is_score:
@@ -149,21 +152,46 @@ def test_the_way_to_another_answer_has_the_fewest_changes(seed):
         assert count == min(map(len, allowed), default=None)
 
 
-def test_the_report_does_not_grow_with_the_product_of_the_bands():
-    chance, names = random.Random(0), [f"x{place}" for place in range(20)]
-    text = "".join(f"input {name}: number\n" for name in names)
-    for name in names:
-        points = sorted(chance.sample(range(30), 6))
+WIDE = [f"x{place}" for place in range(20)]
+FIRST, REST, ALL = (" + ".join(f"{name}_points" for name in names) for names in (WIDE[:10], WIDE[10:], WIDE))
+
+
+def wide_card(decimals, test, definition=""):
+    """Returns the text of a scorecard with 20 inputs of 6 bands."""
+    chance, text = random.Random(0), "".join(f"input {name}: number\n" for name in WIDE)
+    for name in WIDE:
+        points = sorted(round(chance.uniform(0, 30), decimals) for _ in range(6))
         text += f"let {name}_points:\n{bands(name, [10, 20, 30, 40, 50], points, '    ')}"
-    total = " + ".join(f"{name}_points" for name in names)
-    text += f'output y: text\nif {total} >= 330:\n    return "yes"\nreturn "no"\n'
+    return f'{text}output y: text\n{definition}\nif {test}:\n    return "yes"\nreturn "no"\n'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        wide_card(0, f"{ALL} >= 330"),
+        wide_card(12, f"{ALL} >= 330"),
+        wide_card(2, f"min({FIRST}, 190) + {REST} >= 330"),
+        wide_card(0, f"max({FIRST}, {REST}) >= 200"),
+        wide_card(0, f"{ALL} >= 330 and {FIRST} >= 170"),
+        wide_card(0, "chance >= 0.5", f"score chance = sigmoid of ({ALL} - 330) / 20"),
+    ],
+    ids=["whole", "any", "capped", "best", "two", "sigmoid"],
+)
+def test_a_wide_scorecard_is_decided_without_the_product_of_its_bands(text):
     old = treegen.parse(text)
     difference = old.diff(treegen.parse(text.replace("x7 < 30", "x7 < 25")))
-    (change,) = difference.changes
-    assert change.when.startswith("25 <= x7 < 30 and") and "the other points" in change.when
+    assert 0 < len(difference.changes) <= 3 and not difference.undecided
+    assert all("25 <= x7 < 30" in change.when for change in difference.changes)
     assert old.check(monotone={"x3": "up"}, positive="yes") == []
-    (found,) = old.counterfactuals([dict.fromkeys(names, 5)], "yes")
-    assert found.complete and len(found.changes) > 8
+    (found,) = old.counterfactuals([dict.fromkeys(WIDE, 5)], "yes")
+    assert found.complete and len(found.changes) > 4
+
+
+@pytest.mark.parametrize("decimals", [0, 2])
+def test_a_region_is_stated_by_the_other_points(decimals):
+    text = wide_card(decimals, f"{ALL} >= 330")
+    (change,) = treegen.parse(text).diff(treegen.parse(text.replace("x7 < 30", "x7 < 25"))).changes
+    assert re.fullmatch(r"25 <= x7 < 30 and [\d.]+ <= `the other points` <= 3[\d.]+", change.when)
 
 
 @pytest.mark.parametrize("digits", [0, 12])

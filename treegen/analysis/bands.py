@@ -59,18 +59,13 @@ class EditedBands:
         """Restate the bounds on the old and the new total, in a region within one band."""
         circuit = self._search.circuit
         state = State.of(circuit, summary.box, [], self._search.work)
-        totals = {
-            axis: node
-            for axis in summary.box
-            if isinstance(node := circuit.nodes[circuit.slot_of[axis.name]], Sum)
-            and self._edited & {*node.operands}
-        }
-        others = {
-            (node.scale, tuple(each for each in _terms(node) if each[0] not in self._edited))
-            for node in totals.values()
-        }
+        nodes = {axis: circuit.nodes[circuit.slot_of[axis.name]] for axis in summary.box}
+        sums = {axis: node for axis, node in nodes.items() if isinstance(node, Sum)}
+        others = {self._other_terms(node) for node in sums.values() if self._edited & {*node.operands}}
         if state is None or len(others) != 1:
             return summary
+        # Where a decision was added or removed, one total is just the other points.
+        totals = {axis: node for axis, node in sums.items() if self._other_terms(node) in others}
         ((scale, terms),) = others
         wanted = Range()
         for axis, node in totals.items():
@@ -94,6 +89,9 @@ class EditedBands:
         if len(terms) == 1 and terms[0][1] == scale and starts == {0} and circuit.axes_of[terms[0][0]]:
             name = circuit.axes_of[terms[0][0]][0].name
         return RegionSummary(box | _between(name, wanted), summary.choices)
+
+    def _other_terms(self, node: Sum) -> tuple[float, tuple[tuple[int, float], ...]]:
+        return node.scale, tuple(each for each in _terms(node) if each[0] not in self._edited)
 
 
 def _terms(node: Sum) -> list[tuple[int, float]]:

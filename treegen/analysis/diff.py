@@ -153,7 +153,7 @@ class _Comparison:
     def _examine(self, old: End, new: End, region: Region) -> None:
         """Record where two rules that share a region differ, band by band if points were edited."""
         self._reads[old.index, new.index] = names_read(*computed(old.rule), *computed(new.rule))
-        differing = self._overlay.differing(old, new)
+        differing, region = self._overlay.differing(old, new), self._without_false_gaps(region)
         finding = self._search.find(region.narrow(differing))
         if finding.is_empty or (summary := RegionSummary.of(region)) is None:
             return
@@ -171,6 +171,18 @@ class _Comparison:
                 candidate = _CandidateChange(self._bands.by_other_points(in_band), [], finding, [band])
                 self._record(old, new, candidate, is_exact=differing is True)
         self._search.work.spend_between_queries(_STEPS_PER_CHOICE * len(summary.choices))
+
+    def _without_false_gaps(self, region: Region) -> Region:
+        """Spare the report an `or total is missing` of a name that never is."""
+        if not self._has_sums:
+            return region
+        circuit, axes = (
+            self._search.circuit,
+            [axis for axis, mask in region.box.items() if mask & MISSING_BIT],
+        )
+        slots = circuit.slots(axis.name for axis in axes)
+        present = (axis for axis, slot in zip(axes, slots, strict=True) if not circuit.extents[slot].missing)
+        return region.narrow(join(True, (within(axis, axis.full & ~MISSING_BIT) for axis in present)))
 
     def _record(self, old: End, new: End, candidate: _CandidateChange, is_exact: bool) -> None:
         """Keep a candidate change, unless its region must stay undecided."""
@@ -349,7 +361,9 @@ class _Comparison:
         hull = dict(first)
         for box in others:
             hull = {axis: mask | box[axis] for axis, mask in hull.items() if axis in box}
-        hull = {axis: mask for axis, mask in hull.items() if mask != axis.full}
+        # That a `let` has some value tells the reader nothing.
+        present = {axis: 0 if axis.name in self._inputs else MISSING_BIT for axis in hull}
+        hull = {axis: mask for axis, mask in hull.items() if mask | present[axis] != axis.full}
         old, new = (set(queries.tests_in(root)) for root in (self._shared.root, self._alignment.new_root))
         edited = {test.name for test in old ^ new}
         return RegionSummary({axis: mask for axis, mask in hull.items() if axis.name in edited})

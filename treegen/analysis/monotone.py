@@ -127,7 +127,7 @@ class _Proof:
             return None
         name = format_name(self._name)
         message = f"could not decide whether {name}={self._direction} holds: {undecided[1]}"
-        fix = f"if a `let` divides or multiplies by {name}, `require` the signs of its operands"
+        fix = f"if a formula divides or multiplies by {name}, `require` the signs of its operands"
         return self._source.report("error", "undecided", undecided[0], message, fix)
 
     def _breaking(self, pairs: RowPairs, low: nodes.Expression, high: nodes.Expression) -> Formula:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from treegen.analysis.solver.axes import MISSING_BIT, Axis, bits
+from treegen.analysis.solver.axes import MISSING_BIT, Axis, bits, lowest_bit
 from treegen.analysis.solver.budget import Work
 from treegen.analysis.solver.formulas import Formula, join, within
 from treegen.analysis.solver.regions import Region, Space, branches_of
@@ -22,7 +22,7 @@ from treegen.rules.ast.nodes import Call, Program, Reference, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime.ensembles import number_names
 
-_PRECISION = 1e-12
+_PRECISION = 1e-14
 """A computed number counts as falling only by this share of itself or more. Less may be just rounding."""
 _LEAST_FALL = 1e-300
 
@@ -59,7 +59,7 @@ class RowPairs:
         )
         also = [twin for each in (name, *measured) for twin in (each, self._twins.get(each, each))]
         self._space = Space(doubled, [program.root, self._second_root], also)
-        self._search = Search(self._space, work, is_exact=False)
+        self._search = Search(self._space, work, to_the_last_digit=False)
         operands = parts(*(let.expression for let in lets), *computed(self._second_root))
         self._is_operand = Reference(self._twins[name], kind) in operands or name in measured
         """Whether a value can matter more closely than by its cell."""
@@ -102,8 +102,7 @@ class RowPairs:
         known = Region().narrow(within(low, low.full ^ MISSING_BIT))
         for start, region in self._reached(self._program.root, known):
             cells = region.box.get(low, low.full)
-            lowest = cells & -cells
-            above = high.full & -(lowest if self._is_operand else lowest << 1)
+            above = _from_cell(high.full, lowest_bit(cells) + (not self._is_operand))
             for end, both in self._reached(self._second_root, region.narrow(within(high, above))):
                 yield RulePair(first[id(start)], second[id(end)], both)
 
@@ -163,6 +162,11 @@ def with_input(program: Program, name: str) -> Program:
     return replace(program, inputs=(*program.inputs, nodes.Input(name, program.kinds[name])), lets=lets)
 
 
+def _from_cell(mask: int, cell: int) -> int:
+    """Return the mask without the cells below this one."""
+    return mask >> cell << cell
+
+
 def _in_order(low: Axis, high: Axis, region: Region, is_strict: bool) -> Formula:
     """Return the formula that both are known and `high` is in a higher cell or, unless strict, the same.
 
@@ -171,8 +175,8 @@ def _in_order(low: Axis, high: Axis, region: Region, is_strict: bool) -> Formula
     lows, highs = (region.box.get(axis, axis.full) & ~MISSING_BIT for axis in (low, high))
     ways = []
     for cell in bits(highs):
-        if below := lows & ((1 if is_strict else 2) << cell) - 1:
-            ways.append(join(True, [within(low, below), within(high, highs & -(1 << cell))]))
+        if below := lows ^ _from_cell(lows, cell if is_strict else cell + 1):
+            ways.append(join(True, [within(low, below), within(high, _from_cell(highs, cell))]))
         if below == lows:
             break
     return join(False, ways)

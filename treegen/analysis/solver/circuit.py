@@ -6,11 +6,11 @@ computations share a node. The place of a node in the list is its *slot*.
 
 import copy
 import math
-from collections import ChainMap, Counter, defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import reduce
-from typing import NamedTuple, assert_never
+from typing import assert_never
 
 from treegen.analysis.solver.axes import EXTENTS, Axis, OrderedAxis
 from treegen.analysis.solver.formulas import Formula, axes_in, within
@@ -26,6 +26,7 @@ from treegen.analysis.solver.gates import (
     operation,
 )
 from treegen.analysis.solver.regions import Space, is_scorecard
+from treegen.analysis.solver.sums import MAX_WHOLE_SIZE, LinearForm, decimals_of
 from treegen.analysis.solver.texts import Texts
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.bounds import ONLY_MISSING, Extreme, Range, most_decimals, point
@@ -36,32 +37,9 @@ from treegen.rules.runtime import ensembles
 from treegen.rules.runtime.table import to_number
 
 _CASES = ("lower", "upper")
-_MAX_DECIMALS = 6
-_MAX_EXACT_SIZE = 1e6
-"""With no more decimals and no greater size, a settled sum is the decimal answer."""
-_MAX_WHOLE_SIZE = 2.0**50
-
-
-class _Form(NamedTuple):
-    """A weighted sum of discrete nodes and a constant, in exact arithmetic."""
-
-    weights: dict[int, Fraction]
-    constant: Fraction
-    size: float
-    """A bound on all its terms without their signs, those that cancel included."""
-    decimals: int
-
-    def plus(self, other: "_Form") -> "_Form":
-        weights = self.weights | {
-            term: weight + self.weights.get(term, 0) for term, weight in other.weights.items()
-        }
-        decimals = max(self.decimals, other.decimals)
-        return _Form(weights, self.constant + other.constant, self.size + other.size, decimals)
-
-    def times(self, factor: Fraction, decimals: int = 0) -> "_Form":
-        weights = {term: weight * factor for term, weight in self.weights.items()}
-        size = self.size * max(1.0, float(abs(factor)))
-        return _Form(weights, self.constant * factor, size, self.decimals + decimals)
+_SETTLING = 2.0**-49
+"""The share of its terms' size by which settling may move a number."""
+_MINUS_ONE = LinearForm({}, Fraction(-1), 1.0, 0, 0.0)
 
 
 class Circuit:
@@ -79,7 +57,7 @@ class Circuit:
         }
         self._lets = ChainMap({let.name: let for let in space.computed_lets}, space.questions)
         self._slots: dict[Node, int] = {}
-        self._forms: dict[int, _Form] = {}
+        self._forms: dict[int, LinearForm] = {}
         self.nodes: list[Node] = []
         self.kinds: list[Kind] = []
         self.extents: list[Domain] = []
@@ -125,7 +103,7 @@ class Circuit:
 
     def _define(self, name: str) -> None:
         if name in self._lets:
-            slot = self._expression(self._lets[name].expression)
+            slot = self._with_totals(self._expression(self._lets[name].expression))
         elif name in self._scores:
             slot = self._score_number(self._scores[name], name)
         else:
@@ -178,7 +156,7 @@ class Circuit:
         if value is None:
             return self._add(Known(kind, None), kind, ONLY_MISSING, 0)
         number = to_number(value)
-        decimals = _decimals_of(Fraction(repr(number))) if math.isfinite(number) else None
+        decimals = decimals_of(Fraction(repr(number))) if math.isfinite(number) else None
         return self._add(Known(kind, value), kind, point(number), decimals)
 
     def _call(self, function: str, arguments: Sequence[int], kind: Kind) -> int:
@@ -223,50 +201,67 @@ class Circuit:
     def _arithmetic(self, function: str, arguments: list[int], kind: Kind) -> int:
         """Compile a call. Where it adds up points with no error, it is one `Sum` however it is written."""
         form = self._form_of_call(function, arguments)
-        if form is not None and (
-            (form.decimals == 0 and form.size < _MAX_WHOLE_SIZE)
-            or (function == "as_decimal" and form.decimals <= _MAX_DECIMALS and form.size < _MAX_EXACT_SIZE)
-        ):
+        if form is None or not form.is_ordinary:
+            return self._call(function, arguments, kind)
+        if form.decimals is not None and form.is_exact(is_settled=function == "as_decimal"):
             slot = self._sum(form.weights, form.constant, 10**form.decimals, form.decimals)
+            form = form._replace(is_chain=False)
         else:
             slot = self._call(function, arguments, kind)
-        if form is not None and slot not in self._forms:
-            self._forms[slot] = form
+        self._forms.setdefault(slot, form)
         return slot
 
-    def _form_of_call(self, function: str, arguments: list[int]) -> _Form | None:
+    def _form_of_call(self, function: str, arguments: list[int]) -> LinearForm | None:
         first, last = self._form(arguments[0]), self._form(arguments[-1])
-        if function == "as_decimal":
-            return first
+        if function == "as_decimal" and first is not None:
+            size = self.extents[arguments[-1]].size
+            return first._replace(error=first.error + min(max(size, 0.0), MAX_WHOLE_SIZE) * _SETTLING)
         if first is None or last is None:
             return None
-        match function:
-            case "+":
+        match function, self.nodes[arguments[-1]]:
+            case "+", _:
                 return first.plus(last)
-            case "-":
-                return first.plus(last.times(Fraction(-1)))
-            case "negate":
-                return first.times(Fraction(-1))
-            case "*" if not first.weights:
-                return last.times(first.constant, first.decimals)
-            case "*" if not last.weights:
-                return first.times(last.constant, last.decimals)
-            case "/" if not last.weights and last.constant:
-                if (decimals := _decimals_of(1 / last.constant)) is not None:
-                    return first.times(1 / last.constant, max(decimals, last.decimals))
+            case "-", _:
+                return first.plus(last.times(_MINUS_ONE))
+            case "negate", _:
+                return first.times(_MINUS_ONE)
+            case "*", _ if not first.weights:
+                return last.times(first)
+            case "*", _ if not last.weights:
+                return first.times(last)
+            case "/", Known(value=float(divisor)) if abs(divisor) > 1 / MAX_WHOLE_SIZE:
+                return first.over(divisor)
         return None
 
-    def _form(self, slot: int) -> _Form | None:
+    def _form(self, slot: int) -> LinearForm | None:
         if slot in self._forms:
             return self._forms[slot]
-        extent, decimals = self.extents[slot], self.decimals[slot]
-        if slot not in self.discrete or decimals is None or not isinstance(extent, Range):
-            return None
-        if not extent.has_values or extent.size >= _MAX_WHOLE_SIZE:
+        extent = self.extents[slot]
+        if slot not in self.discrete or not extent.has_values or extent.size >= MAX_WHOLE_SIZE:
             return None
         if isinstance(self.nodes[slot], Known):
-            return _Form({}, Fraction(repr(extent.low)), extent.size, decimals)
-        return _Form({slot: Fraction(1)}, Fraction(0), extent.size, decimals)
+            return LinearForm.of_constant(extent.low)
+        return LinearForm.of_term(slot, extent.size, self.decimals[slot])
+
+    def _with_totals(self, slot: int) -> int:
+        """Finish a name's value. If it adds up points one by one, return a `Margin` with a `Sum` of them."""
+        form = self._forms.get(slot)
+        if form is None or isinstance(self.nodes[slot], Sum | Known | Margin):
+            return slot
+        # Its readers do not know the size of its terms, so settling cannot take its error away.
+        self._forms[slot] = form._replace(decimals=None)
+        if not form.is_chain:
+            return slot
+        if form.decimals is not None and form.is_exact(is_settled=True):
+            scale, decimals = 10**form.decimals, form.decimals
+            slack = form.error + form.size * _SETTLING
+        else:
+            scale, decimals = 2 ** max(0, min(200, 40 - math.frexp(form.size)[1])), None
+            slack = form.error + (len(form.weights) + 1) / scale
+        rounded = self._sum(form.weights, form.constant, scale, decimals)
+        margin = self._add(Margin(slot, rounded, slack), "number", self.extents[slot], None)
+        self._forms[margin] = self._forms[slot]
+        return margin
 
     def _sum(self, weights: dict[int, Fraction], constant: Fraction, scale: int, decimals: int | None) -> int:
         terms = tuple(sorted(term for term in weights if not isinstance(self.nodes[term], Known)))
@@ -325,39 +320,22 @@ class Circuit:
         return margin if score.link == "identity" else self._call(score.link, [margin], "number")
 
     def _margin(self, score: nodes.Score, place: int) -> int:
-        start = score.start[place] if score.combine == "sum" else 0.0
-        terms = [
-            self._tree(tree.root, "number", (score, fed.index(place)))
-            for tree in score.trees
-            if place in (fed := ensembles.margins_fed(score, tree))
-        ]
-        total = self._total(start, terms)
+        if score.formulas:
+            formula = self._expression(score.formulas[place])
+            low, high = ensembles.formula_bounds(score)
+            known = self._call("coalesce", [self._with_totals(formula), self._constant(0.0)], "number")
+            capped = self._call("min", [self._constant(high), known], "number")
+            return self._call("max", [self._constant(low), capped], "number")
+        total = self._constant(score.start[place] if score.combine == "sum" else 0.0)
+        for tree in score.trees:
+            if place in (fed := ensembles.margins_fed(score, tree)):
+                term = self._tree(tree.root, "number", (score, fed.index(place)))
+                total = self._arithmetic("+", [total, term], "number")
+        total = self._with_totals(total)
         if score.combine == "sum":
             return total
         mean = self._call("/", [total, self._constant(float(ensembles.divisors(score)[place]))], "number")
         return self._call("+", [mean, self._constant(score.start[place])], "number")
-
-    def _total(self, start: float, terms: list[int]) -> int:
-        """Add up trees twice: in file order for the last bit, and as a `Sum` to within the rounding."""
-        first = self._constant(start)
-        in_order = reduce(lambda total, term: self._call("+", [total, term], "number"), terms, first)
-        size = sum(self.extents[term].size for term in (first, *terms))
-        if size >= _MAX_WHOLE_SIZE:
-            return in_order
-        weights = {term: Fraction(count) for term, count in Counter(terms).items()}
-        decimals = most_decimals([self.decimals[term] for term in (first, *terms)])
-        if decimals == 0:
-            return self._sum(weights, Fraction(start), 1, 0)
-        slack = (len(terms) + 2) * size * 2.0**-52
-        if decimals is not None and size < _MAX_EXACT_SIZE:
-            rounded = self._sum(weights, Fraction(repr(start)), 10**decimals, decimals)
-        else:
-            scale = 2 ** max(0, min(200, 40 - math.frexp(size)[1]))
-            rounded, slack = (
-                self._sum(weights, Fraction(start), scale, None),
-                slack + (len(terms) + 1) / scale,
-            )
-        return self._add(Margin(in_order, rounded, slack), "number", self.extents[in_order], None)
 
 
 def _extent_of(kind: Kind) -> Domain:
@@ -366,8 +344,3 @@ def _extent_of(kind: Kind) -> Domain:
 
 def _is_caseless(text: Value | None) -> bool:
     return str(text).lower() == str(text).upper()
-
-
-def _decimals_of(number: Fraction) -> int | None:
-    """Count the decimals of a number, or return None if they are too many to add up exactly."""
-    return next((count for count in range(_MAX_DECIMALS + 1) if 10**count % number.denominator == 0), None)

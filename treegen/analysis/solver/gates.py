@@ -167,7 +167,7 @@ class Sum:
 
 @dataclass(frozen=True, slots=True)
 class Margin:
-    """The total of a score's trees: `exact`, which is within `slack` of the `Sum` that is `rounded`."""
+    """A total as floats add it up (`exact`), which is within `slack` of a `Sum` (`rounded`)."""
 
     exact: int
     rounded: int

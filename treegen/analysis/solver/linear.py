@@ -107,6 +107,10 @@ class _Simplex:
             return low
         return high if high is not None and value > high else value
 
+    def _can_move(self, variable: int, direction: Fraction) -> bool:
+        low, high = self._limits[variable]
+        return self._values[variable] != (high if direction > 0 else low)
+
     def finds_conflict(self) -> bool:
         """Whether the inequalities are shown to contradict each other, within a limit of steps."""
         values, rows, floor = self._values, self._rows, self._work.left - _MAX_STEPS
@@ -119,9 +123,7 @@ class _Simplex:
             leaving = min(strays, key=lambda basic: len(rows[basic])) if is_greedy else min(strays)
             change = self._clamped(leaving, values[leaving]) - values[leaving]
             movable = [
-                variable
-                for variable, weight in rows[leaving].items()
-                if values[variable] != self._limits[variable][(weight > 0) == (change > 0)]
+                each for each, weight in rows[leaving].items() if self._can_move(each, weight * change)
             ]
             if not movable:
                 return True

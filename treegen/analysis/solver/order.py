@@ -28,7 +28,7 @@ _Pair = tuple[int, int]
 _APART = 8
 """Beside the orders of `bounds`: one node is missing and the other is not."""
 _ALIKE = EQUAL
-"""The nodes have the same value, or are both missing."""
+"""If equal is the only way left, the nodes have the same value or are both missing."""
 _MAX_COMPARED = 60
 """The most unmet nodes to compare, since each is compared with every other."""
 
@@ -36,16 +36,15 @@ _MAX_COMPARED = 60
 class Orders:
     """The ways in which pairs of nodes can stand to each other in one state.
 
-    Unless `is_exact`, settling is taken to keep numbers in order, which holds but for their last digit.
+    Unless `to_the_last_digit`, settling keeps numbers in order, and the order of a sum's terms plays no part.
     """
 
-    def __init__(self, state: State, is_exact: bool) -> None:
-        self._state, self._nodes, self._is_exact = state, state.circuit.nodes, is_exact
+    def __init__(self, state: State, to_the_last_digit: bool) -> None:
+        self._state, self._nodes, self._to_the_last_digit = state, state.circuit.nodes, to_the_last_digit
         self._found: dict[_Pair, int] = {}
         self._stated: dict[_Pair, int] = {}
         self._comparisons: list[tuple[int, int, int]] = []
-        self.obstacles: dict[int, None] = {}
-        """The choices and the like that stood in the way of a comparison, by being still open."""
+        self._obstacles: dict[int, int] = {}
         for slot in sorted(state.unmet):
             node = self._nodes[slot]
             if isinstance(node, Call) and isinstance(node.operation.bounds, Comparison):
@@ -67,6 +66,11 @@ class Orders:
             if are_of_a_kind and self._are_disjoint(one, other) and not self.between(one, other) & ~_ALIKE:
                 return True
         return False
+
+    def obstacles(self) -> list[int]:
+        """List the open choices and the like that stood in the way of the comparisons with the fewest."""
+        fewest = min(self._obstacles.values(), default=0)
+        return [slot for slot, count in self._obstacles.items() if count == fewest]
 
     def _are_disjoint(self, one: int, other: int) -> bool:
         state = self._state
@@ -94,8 +98,16 @@ class Orders:
     def _inner_pairs(self, one: int, other: int) -> Iterator[_Pair]:
         if one != other:
             yield from self._argument_pairs(one, other)
+            first, second = self._sum_behind(one), self._sum_behind(other)
+            if first is not None and second is not None:
+                yield from self._like_terms(first, second)
             if (passed_on := self._passed_on(one, other)) is not None:
                 yield passed_on
+
+    def _sum_behind(self, slot: int) -> Sum | None:
+        node = self._nodes[slot]
+        node = self._nodes[node.rounded] if isinstance(node, Margin) else node
+        return node if isinstance(node, Sum) else None
 
     def _passed_on(self, one: int, other: int) -> _Pair | None:
         """Return the pair whose values these nodes pass on, if either does."""
@@ -111,7 +123,11 @@ class Orders:
                 if operation.name in ("+", "*", "min", "max", "==", "!=") and left[0] != right[0]:
                     right = right[::-1] if left[0] == right[1] or left[1] == right[0] else right
                 pairs = list(zip(left, right, strict=True))
-                return pairs[:1] if isinstance(operation.bounds, Settling) and not self._is_exact else pairs
+                return (
+                    pairs[:1]
+                    if isinstance(operation.bounds, Settling) and not self._to_the_last_digit
+                    else pairs
+                )
             case Margin(left), Margin(right):
                 return [(left, right)]
         return []
@@ -126,15 +142,15 @@ class Orders:
         else:
             by_form = self._by_form(one, other)
             if by_values != _ALIKE:
-                self._note_obstacles(one, other)
+                self._note_obstacles([one, other])
         # That two nodes are alike must show even where their domains deny it.
         return _ALIKE if by_form == _ALIKE else ways & by_form
 
-    def _note_obstacles(self, one: int, other: int) -> None:
-        for slot in (one, other):
+    def _note_obstacles(self, slots: list[int]) -> None:
+        for slot in slots:
             node = self._nodes[slot]
             if isinstance(node, Choice) or (isinstance(node, Call) and node.operation.is_lenient):
-                self.obstacles[slot] = None
+                self._obstacles[slot] = min(max(2, len(slots)), self._obstacles.get(slot, len(self._nodes)))
 
     def _by_form(self, one: int, other: int) -> int:
         first, second = self._nodes[one], self._nodes[other]
@@ -152,7 +168,8 @@ class Orders:
         if pairs and all(ways == _ALIKE for ways in inner):
             return _ALIKE
         if isinstance(first, Margin) and isinstance(second, Margin):
-            return inner[0] & self._of_margins(first, second)
+            by_sums = self._of_margins(first, second)
+            return inner[0] & by_sums
         if not pairs or not isinstance(first, Call) or first.operation.takes == "text":
             return ANY_ORDER | _APART
         if first.operation.is_lenient:
@@ -164,19 +181,38 @@ class Orders:
                 ways |= _moved(moved, slope, is_needed=first.operation.bounds.needed is None)
         return ways
 
-    def _difference(self, first: Sum, second: Sum) -> Range:
-        """Bound the first sum less the second, leaving out the terms that they share."""
+    def _unshared(self, first: Sum, second: Sum) -> dict[int, float]:
+        """Return the terms of the first sum less the second, with their weights."""
         weights = defaultdict[int, float](float)
         for node, sign in ((first, 1), (second, -1)):
             for term, factor in zip(node.operands, node.factors, strict=True):
                 weights[term] += sign * factor / node.scale
-        unshared = {term: weight for term, weight in weights.items() if weight}
-        for term in unshared:
-            if self._state.source(term) is None:
-                self._note_obstacles(term, term)
-        low, high, _ = sum_range(self._state, unshared)
-        start = first.start / first.scale - second.start / second.scale
-        return Range(start + low, start + high)
+        return {term: weight for term, weight in weights.items() if weight}
+
+    def _like_terms(self, first: Sum, second: Sum) -> list[_Pair]:
+        """Pair off the unshared terms that apply one function with one weight, as two capped subtotals do."""
+        weights = self._unshared(first, second)
+        alike = defaultdict[tuple[str, float], tuple[list[int], list[int]]](lambda: ([], []))
+        for term in weights:
+            if isinstance(node := self._nodes[term], Call):
+                ours, theirs = alike[node.operation.name, abs(weights[term])]
+                (ours if term in first.operands else theirs).append(term)
+        pairs = (pair for sides in alike.values() for pair in zip(*sides, strict=False))
+        return [(one, other) for one, other in pairs if weights[one] == -weights[other]]
+
+    def _difference(self, first: Sum, second: Sum) -> Range:
+        """Bound the first sum less the second."""
+        state, weights = self._state, self._unshared(first, second)
+        low = high = first.start / first.scale - second.start / second.scale
+        for one, other in self._like_terms(first, second):
+            ways, weight = self._found[one, other], weights.pop(one)
+            del weights[other]
+            gap = sum_range(state, {one: 1.0, other: -1.0})
+            ends = weight * gap.low * bool(ways & LESS), weight * gap.high * bool(ways & MORE)
+            low, high = low + min(0.0, *ends), high + max(0.0, *ends)
+        self._note_obstacles([term for term in weights if state.source(term) is None])
+        rest = sum_range(state, weights)
+        return Range(low + rest.low, high + rest.high)
 
     def _are_bands_of_one_name(self, one: int, other: int) -> bool:
         first, second = self._nodes[one], self._nodes[other]
@@ -203,14 +239,20 @@ class Orders:
     def _of_margins(self, first: Margin, second: Margin) -> int:
         one, other = self._nodes[first.rounded], self._nodes[second.rounded]
         if not isinstance(one, Sum) or not isinstance(other, Sum):
-            return ANY_ORDER
-        return orders(self._difference(one, other).widened(4 * (first.slack + second.slack)), Range(0.0, 0.0))
+            return ANY_ORDER | _APART
+        # Twice the slack allows for the rounding of the difference itself, and twice that is a margin.
+        slack, gap = 4 * (first.slack + second.slack), self._difference(one, other)
+        if self._to_the_last_digit:
+            return orders(gap.widened(slack), Range(0.0, 0.0)) | _APART
+        return LESS * (gap.low < -slack) | EQUAL | MORE * (gap.high > slack) | _APART
 
 
 def _by_values(one: Domain, other: Domain) -> int:
     apart: int = _APART * ((one.missing and other.has_values) or (other.missing and one.has_values))
     if isinstance(one, Range) and isinstance(other, Range):
-        return orders(one, other) | apart or _ALIKE
+        ways = orders(one, other) | apart
+        # There is no way only if both are missing.
+        return ways or _ALIKE
     if one.is_point and other.is_point and one.listed == other.listed:
         return EQUAL | apart
     return (LESS | MORE if is_empty((one & other).with_missing(False)) else ANY_ORDER) | apart

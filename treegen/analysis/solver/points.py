@@ -24,9 +24,9 @@ from treegen.rules.runtime.table import Floats, Indices
 
 _MAX_OPTIONS = 3_000
 """The most ways through decisions that are taken together. Past that, each is taken by itself."""
-_WIDTHS = (400, 60_000)
-"""The rows that are kept at each step: first a few, which mostly finds an example, and then many."""
-_CHEAPEST_WIDTH = 4_000
+FEW_TOTALS = 400
+"""So many rows are kept at each step on the first try, which mostly finds an example."""
+_CHEAPEST_WIDTH = 20_000
 _MAX_ROWS = 2_000_000
 _EXAMPLES = 6
 _ROWS_PER_STEP = 40
@@ -55,7 +55,7 @@ class _Group(NamedTuple):
     options: list[_Option]
 
 
-def reach_totals(state: State) -> Totals | None:
+def reach_totals(state: State, most: int) -> Totals | None:
     """Look for bands that meet the demands on the discrete nodes. Return None if there are no demands."""
     wanted = sorted(state.unmet & state.circuit.discrete)
     if all(isinstance(state.circuit.nodes[slot], Choice) for slot in wanted):
@@ -63,7 +63,7 @@ def reach_totals(state: State) -> Totals | None:
     plan = _Plan(state, wanted)
     if plan.groups is None:
         return None
-    for width in _WIDTHS:
+    for width in sorted({FEW_TOTALS, most}):
         totals = _Table(state, plan).run(width)
         if totals.boxes or totals.is_complete:
             break
@@ -169,6 +169,34 @@ class _Plan:
         self.has_split_groups = False
         self.groups = self._grouped(choices)
 
+    @cached_property
+    def directions(self) -> dict[int, int]:
+        """For each node: 1 if a higher value never harms a demand, -1 if a lower never does, and else 0."""
+        state, harmful = self._state, {slot: set[int]() for slot in self.operands}
+        for slot in sorted(self.operands, reverse=True):
+            wanted, possible = state[slot], state.enclose(slot)
+            has_holes = bool(_with_holes(state, slot))
+            harmful[slot] |= {1} if has_holes or wanted.high < possible.high else set()
+            harmful[slot] |= {-1} if has_holes or wanted.low > possible.low else set()
+            for operand, slope in self._slopes(slot):
+                if operand in harmful:
+                    harmful[operand] |= {1, -1} if slope is None else {slope * move for move in harmful[slot]}
+        return {
+            slot: 1 if 1 not in moves else -1 if -1 not in moves else 0 for slot, moves in harmful.items()
+        }
+
+    def _slopes(self, slot: int) -> Iterable[tuple[int, int | None]]:
+        """Pair each operand with the way that the node moves as it rises, or with None if that varies."""
+        node = self._nodes[slot]
+        if isinstance(node, Sum):
+            return zip(node.operands, (1 if factor > 0 else -1 for factor in node.factors), strict=True)
+        if not isinstance(node, Call):
+            return ((result, 1) for result in self.operands[slot])
+        ranges = [self._state[argument].with_missing(False) for argument in node.arguments]
+        if not all(each.has_values for each in ranges) or node.operation.of_numbers(ranges).missing:
+            return ((argument, None) for argument in node.arguments)
+        return zip(node.arguments, node.operation.bounds.slopes(ranges), strict=True)
+
     def is_constant(self, slot: int) -> bool:
         return isinstance(self._nodes[slot], Known)
 
@@ -242,6 +270,13 @@ class _Plan:
         return sorted(options, key=lambda option: list(option.box.values()).count(MISSING_BIT))
 
 
+def _with_holes(state: State, slot: int) -> list[list[Interval]]:
+    """List the masks on a node that are more than one interval."""
+    axes = (axis for axis in state.circuit.axes_of.get(slot, ()) if isinstance(axis, OrderedAxis))
+    masks = (axis.intervals(state.box.get(axis, axis.full)) for axis in axes)
+    return [intervals for intervals in masks if len(intervals) > 1]
+
+
 class _Table:
     """The partial results that can be reached, with a row for each.
 
@@ -280,8 +315,7 @@ class _Table:
             if not len(self._costs):
                 return Totals([], is_complete)
             if group is not self._plan.groups[-1]:
-                self._merge_equal_rows()
-                self._drop_dominated_rows()
+                self._drop_needless_rows()
             history.append((self._parents, self._picks))
         if self._prices:
             rows = np.array([self._costs.argmin()])
@@ -362,16 +396,10 @@ class _Table:
     def _is_allowed(self, slot: int, column: Floats) -> NDArray[np.bool_]:
         low, high, missing = self._state[slot]
         allowed = (low <= column) & (column <= high)
-        for intervals in self._with_holes(slot):
+        for intervals in _with_holes(self._state, slot):
             starts, ends = np.array(intervals).T
             allowed &= column <= ends[np.searchsorted(starts, column, side="right") - 1]
         return np.asarray(allowed | (np.isnan(column) & missing))
-
-    def _with_holes(self, slot: int) -> list[list[Interval]]:
-        """List the masks on a node that are more than one interval."""
-        axes = (axis for axis in self._state.circuit.axes_of.get(slot, ()) if isinstance(axis, OrderedAxis))
-        masks = (axis.intervals(self._state.box.get(axis, axis.full)) for axis in axes)
-        return [intervals for intervals in masks if len(intervals) > 1]
 
     def _can_end_well(self, slot: int, units: Floats) -> NDArray[np.bool_]:
         """Tell for each total so far whether the terms to come can bring it into the sum's domain."""
@@ -382,27 +410,27 @@ class _Table:
         may_be_missing = wanted.missing & (np.isnan(units) | rest.missing)
         return np.asarray((least <= wanted.high) & (most >= wanted.low) | may_be_missing)
 
-    def _merge_equal_rows(self) -> None:
-        """Of the rows with equal partial results keep the cheapest, and of those the first."""
-        columns = [*self._values.values(), *self._taken.values(), *self._units.values()]
-        results = np.array(columns).reshape(-1, len(self._costs))
+    def _drop_needless_rows(self) -> None:
+        """Of the rows with equal partial results keep the cheapest, and none that a cheaper one outdoes."""
+        self._keep(self._best_rows(None))
+        for slot in [*self._values, *self._units] if self._prices else ():
+            if self._plan.directions[slot]:
+                self._keep(self._best_rows(slot))
+
+    def _best_rows(self, ranked: int | None) -> Indices:
+        """Among rows that agree in all but the `ranked` column, pick those cheaper than all better ones."""
+        columns = {**self._values, **self._units}
+        rank = np.zeros(len(self._costs))
+        if ranked is not None:
+            rank = -self._plan.directions[ranked] * columns[ranked]
+            columns[ranked] = np.isnan(rank).astype(np.float64)
+        results = np.array([*columns.values(), *self._taken.values()]).reshape(-1, len(rank))
         # As bits, one missing value equals another.
         keys = np.where(np.isnan(results), np.nan, results).view(np.int64)
-        order = np.lexsort((self._costs, *keys))
+        order = np.lexsort((self._costs, rank, *keys))
         is_first = np.append(True, (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0))
-        self._keep(np.sort(order[is_first]))
-
-    def _drop_dominated_rows(self) -> None:
-        """Where one sum need only be high enough, or low enough, drop the totals that a cheaper one beats."""
-        if not self._prices or self._values or self._taken or len(self._units) != 1:
-            return
-        ((slot, units),) = self._units.items()
-        node, wanted = self._nodes[slot], self._state[slot]
-        assert isinstance(node, Sum)
-        possible = node.enclose([self._state[term] for term in node.operands])
-        side = 1 if wanted.high >= possible.high else -1 if wanted.low <= possible.low else 0
-        if side and not self._readers[slot] and not self._with_holes(slot):
-            order = np.argsort(-side * units)
-            costs = self._costs[order]
-            is_cheapest = costs < np.append(np.inf, np.minimum.accumulate(costs)[:-1])
-            self._keep(np.sort(order[is_cheapest | np.isnan(units[order])]))
+        if ranked is None:
+            return np.sort(order[is_first])
+        # Each run of agreeing rows is set below those before it, so that one running minimum serves all.
+        costs = np.unique(self._costs, return_inverse=True)[1][order] - len(order) * np.cumsum(is_first)
+        return np.sort(order[costs < np.append(0, np.minimum.accumulate(costs)[:-1])])

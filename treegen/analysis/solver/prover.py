@@ -18,7 +18,7 @@ from treegen.analysis.solver.examples import complete, shapes, values_of
 from treegen.analysis.solver.formulas import Within, first_test, negation
 from treegen.analysis.solver.gates import Call, Choice, Domain, Given
 from treegen.analysis.solver.order import Orders
-from treegen.analysis.solver.points import reach_totals
+from treegen.analysis.solver.points import FEW_TOTALS, reach_totals
 from treegen.analysis.solver.state import State, only_missing
 from treegen.analysis.solver.texts import Texts
 from treegen.rules.ast.bounds import TINY, Range, point
@@ -26,6 +26,7 @@ from treegen.rules.runtime.ensembles import rank, ranked
 
 _FIRST_RETRIES = 60
 _LATER_RETRIES = 6
+_FEW_OBSTACLES = 4
 _MAX_OPEN = 3
 """How many states may be left undecided before the search for an example ends too."""
 
@@ -41,13 +42,19 @@ class Effort(NamedTuple):
     """How far the prover goes before it leaves a state undecided."""
 
     states: float
+    totals: int
+    """The most totals of points that are kept at each step."""
     line_nodes: int
     """The most nodes whose linear inequalities are solved together."""
     cutting_steps: int
     """The steps that may go into cutting the numbers of one state."""
 
 
-QUICK, BRIEF, FULL = Effort(12, 40, 0), Effort(60, 40, 0), Effort(math.inf, 150, 60_000)
+QUICK, BRIEF, FULL = (
+    Effort(12, FEW_TOTALS, 40, 0),
+    Effort(60, FEW_TOTALS, 40, 0),
+    Effort(math.inf, 60_000, 150, 60_000),
+)
 
 
 class _Split(NamedTuple):
@@ -65,19 +72,21 @@ class _Split(NamedTuple):
         return [side for side in sides if side is not None]
 
 
-def prove(start: State, is_exact: bool, effort: Effort) -> State | Unproved:
+def prove(start: State, effort: Effort, *, to_the_last_digit: bool) -> State | Unproved:
     """Return an example, as a state with a value for each input, or else why there is none.
 
-    `is_exact` is as for `Orders`.
+    `to_the_last_digit` is as for `Orders`.
     """
     if (example := _example(start, _LATER_RETRIES)) is not None:
         return example
     pending, still_open, seen = [start], 0, 0
     while pending and still_open < _MAX_OPEN and seen < effort.states:
         state, seen = pending.pop(), seen + 1
-        outcome = _examine(state, is_exact, effort, _FIRST_RETRIES if state is start else _LATER_RETRIES)
+        outcome = _examine(
+            state, to_the_last_digit, effort, _FIRST_RETRIES if state is start else _LATER_RETRIES
+        )
         if outcome is None:
-            outcome = _cut_numbers(state, is_exact, effort)
+            outcome = _cut_numbers(state, to_the_last_digit, effort)
         if isinstance(outcome, State):
             return outcome
         if isinstance(outcome, _Split):
@@ -123,12 +132,17 @@ def _is_whole(example: State) -> bool:
     return all(value.is_integer() for value in values_of(example).values() if isinstance(value, float))
 
 
-def _examine(state: State, is_exact: bool, effort: Effort, retries: int) -> State | Unproved | _Split | None:
+def _examine(
+    state: State, to_the_last_digit: bool, effort: Effort, retries: int
+) -> State | Unproved | _Split | None:
     """Settle a state, or say how to split its logic. Return None if only its numbers are left to split."""
-    orders = Orders(state, is_exact)
+    orders = Orders(state, to_the_last_digit)
     if orders.clash() or any(shape.is_impossible() for shape in shapes(state).values()):
         return Unproved.EMPTY
-    if (totals := reach_totals(state)) is not None:
+    # Splitting on a few edited bands is far cheaper than listing every pair of old and new totals.
+    obstacles = orders.obstacles()
+    has_few_obstacles = 0 < len(obstacles) <= _FEW_OBSTACLES
+    if (totals := reach_totals(state, FEW_TOTALS if has_few_obstacles else effort.totals)) is not None:
         if totals.is_complete and not totals.boxes:
             return Unproved.EMPTY
         for box in totals.boxes:
@@ -140,7 +154,7 @@ def _examine(state: State, is_exact: bool, effort: Effort, retries: int) -> Stat
     relevant = _relevant(state)
     if _has_lines(state, relevant, effort) and linear.is_infeasible(state, relevant):
         return Unproved.EMPTY
-    return next(_logical_splits(state, [*orders.obstacles], relevant), None)
+    return next(_logical_splits(state, obstacles, relevant), None)
 
 
 def _has_lines(state: State, relevant: list[int], effort: Effort) -> bool:
@@ -211,11 +225,12 @@ def _by_hole(state: State, slot: int) -> Iterator[_Split]:
     """Yield the split at the first gap in a node's mask, which its range cannot show."""
     for axis in state.circuit.axes_of.get(slot, ()):
         cells = state.box.get(axis, 0) & ~MISSING_BIT
+        # Adding its lowest bit clears a mask's first run of bits.
         if isinstance(axis, OrderedAxis) and cells and (later := cells & (cells + (1 << lowest_bit(cells)))):
             yield _Split(Within(axis, later))
 
 
-def _cut_numbers(start: State, is_exact: bool, effort: Effort) -> State | Unproved:
+def _cut_numbers(start: State, to_the_last_digit: bool, effort: Effort) -> State | Unproved:
     """Cut the numbers into ever smaller pieces: at zero and the infinities, and then in halves."""
     pieces, floor = deque([start]), start.work.left - effort.cutting_steps
     while pieces and start.work.left > floor:
@@ -226,7 +241,7 @@ def _cut_numbers(start: State, is_exact: bool, effort: Effort) -> State | Unprov
         if (split := split or _by_half(state, relevant)) is None:
             return Unproved.UNDECIDED
         for part in split.parts(state):
-            if Orders(part, is_exact).clash():
+            if Orders(part, to_the_last_digit).clash():
                 continue
             if not is_halving and linear.is_infeasible(part, relevant):
                 continue

@@ -44,10 +44,10 @@ _MAX_MIXED_LEAVES = 64
 
 @weakly_cached
 def is_scorecard(score: nodes.Score) -> bool:
-    """Whether the prover sees into a score: its trees test one name each, but for a few small ones."""
+    """Whether the prover sees into a score: it has formulas, or nearly all its trees test one name each."""
     mixed = (tree.root for tree in score.trees if len({test.name for test in tests_in(tree.root)}) > 1)
     leaves = (end for root in mixed for end in terminals(root))
-    return bool(score.trees) and next(islice(leaves, _MAX_MIXED_LEAVES, None), None) is None
+    return next(islice(leaves, _MAX_MIXED_LEAVES, None), None) is None
 
 
 class Space:
@@ -73,16 +73,6 @@ class Space:
         for name in self.also:
             tests.setdefault(name, [])
         self._add_operands(tests)
-        scores = [
-            score for score in program.scores if not tests.keys().isdisjoint(ensembles.number_names(score))
-        ]
-        if trees := [tree for score in scores if is_scorecard(score) for tree in score.trees]:
-            in_trees: dict[str, list[nodes.Atom]] = {}
-            for atom in (atom for tree in trees for atom in tests_in(tree.root)):
-                in_trees.setdefault(atom.name, []).append(atom)
-            self._add_operands(in_trees)
-            for name, atoms in in_trees.items():
-                tests.setdefault(name, []).extend(atoms)
         self._listed = {declared.name: declared.values or () for declared in program.inputs}
         self._bounds = _score_bounds(program) if tests.keys() - program.kinds.keys() else {}
         self.axes: MutableMapping[str, Axis] = {name: self.new_axis(name, tests[name]) for name in tests}
@@ -94,16 +84,21 @@ class Space:
         return OrderedAxis(name, kind, atoms, self._bounds.get(name))
 
     def _add_operands(self, tests: dict[str, list[nodes.Atom]]) -> None:
-        """Add the tests and the operands of the `let`s that are among `tests`, all the way down."""
-        for let in reversed(self.program.lets):
-            if let.name in tests and let.name not in self.arithmetic:
-                for part in parts(let.expression):
-                    if isinstance(part, nodes.Lookup):
-                        part = nodes.Member(part.name, tuple(key for key, _ in part.entries))
-                    if isinstance(part, nodes.Atom):
-                        tests.setdefault(part.name, []).append(part)
-                    elif isinstance(part, nodes.Reference):
-                        tests.setdefault(part.name, [])
+        """Add the tests and the operands of the `let`s and scorecards among `tests`, all the way down."""
+        pending, seen = list(tests), set[str]()
+        lets = {let.name: let for let in self.program.lets if let.name not in self.arithmetic}
+        scores = {name: score for score in self.program.scores for name in ensembles.number_names(score)}
+        while pending:
+            name = pending.pop()
+            if (declared := lets.get(name) or scores.get(name)) is None or declared.name in seen:
+                continue
+            seen.add(declared.name)
+            for part in _parts_of(declared):
+                if isinstance(part, nodes.Lookup):
+                    part = nodes.Member(part.name, tuple(key for key, _ in part.entries))
+                if isinstance(part, nodes.Atom | nodes.Reference):
+                    pending += [] if part.name in tests else [part.name]
+                    tests.setdefault(part.name, []).extend([part] if isinstance(part, nodes.Atom) else [])
 
     @cached_property
     def computed_lets(self) -> tuple[nodes.Let, ...]:
@@ -144,6 +139,15 @@ class Space:
             axis = self.axes[part.name]
             return within(axis, axis.mask(part))
         return join(isinstance(part, nodes.And), inner)
+
+
+def _parts_of(declared: nodes.Let | nodes.Score) -> Iterator[nodes.Expression]:
+    """Yield all that the prover reads of a definition."""
+    if isinstance(declared, nodes.Let):
+        yield from parts(declared.expression)
+    elif is_scorecard(declared):
+        yield from parts(*declared.formulas)
+        yield from (atom for tree in declared.trees for atom in tests_in(tree.root))
 
 
 class Region:

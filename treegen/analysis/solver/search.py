@@ -58,11 +58,11 @@ class Finding(NamedTuple):
 class Search:
     """Finds an input in a region of one space, or proves that there is none.
 
-    Unless `is_exact`, a proof may overlook that settling can reverse the order of two numbers' last digits.
+    Unless `to_the_last_digit`, a proof may overlook what only a rounding in that digit brings about.
     """
 
-    def __init__(self, space: Space, work: Work | None = None, *, is_exact: bool = True) -> None:
-        self.space, self.work, self._is_exact = space, work or Work(), is_exact
+    def __init__(self, space: Space, work: Work | None = None, *, to_the_last_digit: bool = True) -> None:
+        self.space, self.work, self._to_the_last_digit = space, work or Work(), to_the_last_digit
         self._inputs = {space.axes.get(declared.name) for declared in space.program.inputs}
         self._parts: dict[frozenset[tuple[Axis, int]], Finding] = {}
 
@@ -143,7 +143,9 @@ class Search:
         with suppress(OutOfWorkError):
             for divisor in [slot for slot in divisors if circuit.extents[slot].holds(0.0)][:_MAX_DIVISORS]:
                 state = State(circuit, circuit.cone([divisor]), self.work).narrowed([(divisor, point(0.0))])
-                if state and isinstance(example := prove(state, self._is_exact, QUICK), State):
+                if state and isinstance(
+                    example := prove(state, QUICK, to_the_last_digit=self._to_the_last_digit), State
+                ):
                     yield values_of(example)
 
     def _solve(self, box: Box, formulas: list[Formula], pins: Pins, is_quick: bool) -> Finding:
@@ -156,19 +158,13 @@ class Search:
             state = state.narrowed(sorted(each for each in demands if each[0] in state.cone))
         if state is None:
             return Finding()
-        outcome = prove(state, self._is_exact, QUICK)
+        outcome: State | Finding | Unproved = prove(state, QUICK, to_the_last_digit=self._to_the_last_digit)
+        if outcome is Unproved.UNDECIDED and is_quick:
+            return Finding(why_undecided="the search was cut short")
         if outcome is Unproved.UNDECIDED:
-            if is_quick:
-                return Finding(why_undecided="the search was cut short")
-            if (by_parts := self._by_parts(box)) is not None and by_parts.is_empty:
-                return by_parts
-            if not (by_parts or formulas or pins) and (found := self._by_trial(Finding(box))) is not None:
-                return found
-            outcome = prove(state, self._is_exact, BRIEF if by_parts else FULL)
-            if outcome is Unproved.UNDECIDED:
-                return by_parts or Finding(why_undecided=self._why_undecided(state))
-        if outcome is Unproved.EMPTY:
-            return Finding()
+            outcome = self._persist(state, box, is_whole_region=not (formulas or pins))
+        if not isinstance(outcome, State):
+            return outcome if isinstance(outcome, Finding) else Finding()
         if formulas:
             box = {axis: mask for axis, mask in outcome.box.items() if self.space.axes.get(axis.name) is axis}
         finding = Finding(box, values_of(outcome))
@@ -180,6 +176,25 @@ class Search:
         if not pins and not all(map(is_round, finding.solved.values())):
             return self._by_trial(finding) or finding
         return finding
+
+    def _persist(self, state: State, box: Box, is_whole_region: bool) -> State | Finding:
+        """Take up what a quick proof has left: by the box's parts, by trial, and then by a long proof."""
+        of_part = self._by_parts(box)
+        if of_part is not None and of_part.is_empty:
+            return of_part
+        if of_part is None and is_whole_region and (found := self._by_trial(Finding(box))) is not None:
+            return found
+        is_exact = self._to_the_last_digit
+        is_rounding = is_exact and prove(state, BRIEF, to_the_last_digit=False) is Unproved.EMPTY
+        # Neither a rounding nor an undecided part is likely to yield to more effort.
+        outcome = prove(
+            state, FULL if of_part is None and not is_rounding else BRIEF, to_the_last_digit=is_exact
+        )
+        if outcome is Unproved.UNDECIDED:
+            return (
+                Finding(why_undecided=self._why_undecided(state, is_rounding)) if of_part is None else of_part
+            )
+        return outcome if isinstance(outcome, State) else Finding()
 
     def _by_trial(self, start: Finding) -> Finding | None:
         """Look for a row in the finding's box, with round numbers, beginning with what it has."""
@@ -214,7 +229,7 @@ class Search:
         cone = circuit.cone(circuit.slots(axis.name for axis in axes))
         return frozenset(node.name for slot in cone if isinstance(node := circuit.nodes[slot], Given))
 
-    def _why_undecided(self, state: State) -> str:
+    def _why_undecided(self, state: State, is_rounding: bool) -> str:
         program, circuit = self.space.program, self.circuit
         tested = [let.name for let in program.lets if self.space.axes.get(let.name) in state.box]
         names = [name for name in tested if not state.unmet.isdisjoint(circuit.cone(circuit.slots([name])))]
@@ -223,6 +238,6 @@ class Search:
         cause = (
             f"it depends on the {subject} of {listed}" if names else "the results are computed differently"
         )
-        if self._is_exact and prove(state, False, BRIEF) is Unproved.EMPTY:
+        if is_rounding:
             return f"{cause}, where only a rounding in the last digit could lead here"
         return f"{cause}, and the search found no example and no proof"

@@ -119,7 +119,8 @@ class State:
         if isinstance(node, Call) and node.test is not None and isinstance(node.operation.bounds, Extreme):
             is_in_order: Range = self[node.test]
             if is_in_order.is_point and not is_in_order.missing:
-                return node.arguments[(is_in_order.low == 1) == (node.operation.bounds.side > 0)]
+                lesser, greater = node.arguments if is_in_order.low == 1 else node.arguments[::-1]
+                return greater if node.operation.bounds.side > 0 else lesser
         return None
 
     def branches(self, choice: Choice, box: Box | None = None) -> Iterator[tuple[Formula, int]]:
@@ -198,7 +199,7 @@ class State:
     def _visit(self, slot: int) -> None:
         self.work.spend(_STEPS_PER_VISIT)
         node = self.circuit.nodes[slot]
-        possible = self._on_grid(slot, self._enclose(slot) & self.circuit.extents[slot])
+        possible = self._on_grid(slot, self.enclose(slot) & self.circuit.extents[slot])
         self._confine(slot, possible)
         self._stale.discard(slot)
         if isinstance(node, Given) or (self[slot] == possible and not self._has_holes(slot, possible)):
@@ -219,7 +220,7 @@ class State:
         axes = self.circuit.axes_of.get(slot, ())
         return any(_cells(axis, possible) & ~self.box.get(axis, -1) for axis in axes)
 
-    def _enclose(self, slot: int) -> Domain:
+    def enclose(self, slot: int) -> Domain:
         """Return the values that a node can have, going by its operands alone."""
         match node := self.circuit.nodes[slot]:
             case Given() | Known():
@@ -262,6 +263,7 @@ class State:
         units = node.units([self[term] for term in node.operands])
         least, most = (node.start + sum(side) for side in zip(*units, strict=True))
         # How far the terms may rise above their least between them, and fall below their most.
+        # Half a unit is for a term's rounding to units, and a quarter for that of these products.
         rise, fall = wanted.high * node.scale - least + 0.75, most - wanted.low * node.scale + 0.75
         for term, factor, (low, high) in zip(node.operands, node.factors, units, strict=True):
             if high - low > min(rise, fall):

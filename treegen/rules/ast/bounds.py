@@ -58,7 +58,9 @@ class Range(NamedTuple):
 
     def widened(self, slack: float = 0.0) -> Range:
         """Move each end out by the slack, and then by one more float."""
-        return Range(math.nextafter(self.low - slack, -INF), math.nextafter(self.high + slack, INF))
+        return Range(
+            math.nextafter(self.low - slack, -INF), math.nextafter(self.high + slack, INF), self.missing
+        )
 
 
 ONLY_MISSING = Range(INF, -INF, missing=True)
@@ -227,6 +229,9 @@ class Lenient(_Selecting):
 
     def enclose(self, apply: Apply, arguments: Ranges) -> Range:
         return Range(min(each.low for each in arguments), max(each.high for each in arguments))
+
+    def slopes(self, arguments: Ranges) -> Slopes:
+        return [1] * len(arguments)
 
 
 class Extreme(_Selecting):
