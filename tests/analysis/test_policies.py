@@ -111,7 +111,7 @@ def test_the_rules_that_a_missing_value_bypasses():
         "a missing contents bypasses rule 2",
         "a missing contents bypasses rule 3",
         "a missing postcode bypasses rule 5",
-        "a missing postcode or contents or due bypasses rule 6",
+        "a missing contents or due bypasses rule 6",
     ]
 
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from treegen.analysis.solver.axes import MISSING_BIT, Axis, Interval, OrderedAxis
 from treegen.analysis.solver.formulas import Box, axes_in
 from treegen.analysis.solver.gates import Call, Choice, Known, Margin, Sum
-from treegen.analysis.solver.state import State
+from treegen.analysis.solver.state import Demand, State
 from treegen.rules.ast.bounds import Range
 from treegen.rules.runtime.table import Floats, Indices
 
@@ -100,21 +100,26 @@ class CheapestTotals:
         if not self.has_points:
             return Totals([state.box], is_complete=True)
         totals = _Table(state, self._plan, [prices[:, row] for prices in self._prices]).run(_CHEAPEST_WIDTH)
-        if totals.boxes and self._to_the_last_bit is not None and state.inside(totals.boxes[0]) is None:
-            return self._to_the_last_bit.of_row(row)
+        if totals.boxes and self._exact_demands and state.inside(totals.boxes[0]) is None:
+            return (
+                Totals([], is_complete=True)
+                if self._in_file_order is None
+                else self._in_file_order.of_row(row)
+            )
         return totals._replace(boxes=[state.box | box for box in totals.boxes])
 
     @cached_property
-    def _to_the_last_bit(self) -> "CheapestTotals | None":
-        """The slower search for scores, which adds their trees in file order and not to within a rounding."""
+    def _exact_demands(self) -> list[Demand]:
+        """What is wanted of the totals that the table has only to within a rounding."""
         state = self._state
-        margins = (
-            (slot, node)
-            for slot in sorted(state.unmet)
-            if isinstance(node := state.circuit.nodes[slot], Margin)
-        )
-        demands = [(node.exact, state[slot]) for slot, node in margins if state[node.exact] != state[slot]]
-        exact = state.narrowed(demands) if demands else None
+        nodes = ((slot, state.circuit.nodes[slot]) for slot in sorted(state.unmet))
+        demands = ((node.exact, state[slot]) for slot, node in nodes if isinstance(node, Margin))
+        return [(slot, wanted) for slot, wanted in demands if state[slot] != wanted]
+
+    @cached_property
+    def _in_file_order(self) -> "CheapestTotals | None":
+        """The slower search that meets those demands too, unless they cannot be met."""
+        exact = self._state.narrowed(self._exact_demands)
         return None if exact is None else CheapestTotals(exact, self._cost)
 
 

@@ -139,10 +139,10 @@ def _examine(
     orders = Orders(state, to_the_last_digit)
     if orders.clash() or any(shape.is_impossible() for shape in shapes(state).values()):
         return Unproved.EMPTY
-    # Splitting on a few edited bands is far cheaper than listing every pair of old and new totals.
+    # Splitting on an `or` or a few edited bands is far cheaper than listing each pair of old and new totals.
     obstacles = orders.obstacles()
-    has_few_obstacles = 0 < len(obstacles) <= _FEW_OBSTACLES
-    if (totals := reach_totals(state, FEW_TOTALS if has_few_obstacles else effort.totals)) is not None:
+    can_split = bool(state.choices) or 0 < len(obstacles) <= _FEW_OBSTACLES
+    if (totals := reach_totals(state, FEW_TOTALS if can_split else effort.totals)) is not None:
         if totals.is_complete and not totals.boxes:
             return Unproved.EMPTY
         for box in totals.boxes:
@@ -175,10 +175,12 @@ def _relevant(state: State) -> list[int]:
 def _logical_splits(state: State, obstacles: list[int], relevant: list[int]) -> Iterator[_Split]:
     """Yield the splits that come to an end, the most promising first."""
     circuit = state.circuit
-    for slot in obstacles:
+    for slot in obstacles if len(obstacles) <= _FEW_OBSTACLES else ():
         yield from _by_branch(state, slot)
     for choice in sorted(state.choices, key=lambda choice: len(choice.parts)):
         yield _Split(first_test(choice))
+    for slot in obstacles:
+        yield from _by_branch(state, slot)
     for slot in relevant:
         if slot in state.unmet and state[slot].missing and state[slot].has_values:
             yield _by_presence(state, slot)

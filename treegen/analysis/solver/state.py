@@ -289,8 +289,11 @@ class State:
         if not wanted.missing:
             for argument in needed:
                 self._confine(argument, self[argument].with_missing(False))
-        elif not all(self[argument].has_values for argument in needed) or self._may_be_undefined(call):
+        elif not all(self[argument].has_values for argument in needed):
             return None
+        elif self._may_be_undefined(call):
+            if wanted.has_values or any(self[argument].missing for argument in call.arguments):
+                return None
         elif not wanted.has_values:
             return self._undo_missing(wanted, needed)
         for place, argument in enumerate(needed):
@@ -309,15 +312,19 @@ class State:
         return call.operation.of_numbers([self[argument] for argument in call.arguments]).missing
 
     def _undo_numbers(self, call: Call, wanted: Range, place: int) -> Range:
-        """Return the numbers of one argument that can give a wanted result."""
+        """Return the numbers of one argument that can give a wanted result, as a zero divisor gives none."""
         operation, arguments = call.operation, [self[argument] for argument in call.arguments]
-        numbers = (arguments[place] & operation.bounds.undo(wanted, arguments, place)).with_missing(False)
+        numbers = arguments[place].with_missing(False)
+        if wanted.has_values:
+            numbers &= operation.bounds.undo(wanted, arguments, place)
 
         def can_give(low: float, high: float) -> bool:
             self.work.spend(1)
             arguments[place] = Range(low, high)
             result = operation.of_numbers(arguments)
-            return max(result.low, wanted.low) <= min(result.high, wanted.high)
+            return max(result.low, wanted.low) <= min(result.high, wanted.high) or (
+                wanted.missing and result.missing
+            )
 
         numbers = self._on_grid(call.arguments[place], numbers)
         low, high, _ = numbers
