@@ -188,3 +188,11 @@ def test_a_branch_that_was_written_around_a_row_is_never_called_dead(seed):
         line = planted.program.root.branches[0].at.line
         dead = [found.line for found in planted.check(work_limit=200_000) if found.code == "unreachable"]
         assert line not in dead, (planted.to_text(), row)
+
+
+def test_an_example_has_declared_values_and_no_needless_negative_number():
+    text = 'input a: number\ninput b: number\ninput sex: text in {"F", "M"}\noutput z: text\n' + chain(
+        '4.5 < a + b <= 4.7 and coalesce(lookup(sex, {"M": 1}), 0) < 1'
+    )
+    (change,) = treegen.parse(text).diff(treegen.parse(text.replace("r0", "r1"))).changes
+    assert change.example["sex"] == "F" and min(change.example["a"], change.example["b"]) >= 0

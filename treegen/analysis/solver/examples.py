@@ -18,6 +18,30 @@ _ORDINARY_DAY = float(datetime.date(2000, 1, 1).toordinal())
 _DAYS_TRIED = (0, 366, -365, *range(1, 32), *range(45, 366, 30), 36_525, -36_524)
 _AFFIXES = ("starts_with", "ends_with", "contains")
 _MAX_HINTS = 12
+_NATURAL_RETRIES = 6
+
+
+def plain_example(state: State, retries: int) -> State | None:
+    """Find an example as `complete` does, if possible without negative numbers and without fractions."""
+    if (found := complete(state, retries)) is None:
+        return None
+    if any(number < 0 for number in _numbers_in(found)):
+        slots = (slot for slot in _givens(state) if state.circuit.kinds[slot] == "number")
+        natural = state.narrowed((slot, Range(low=0.0, missing=True)) for slot in slots)
+        if natural is not None and (better := complete(natural, _NATURAL_RETRIES)) is not None:
+            state, found = natural, better
+    if all(map(float.is_integer, _numbers_in(found))):
+        return found
+    larger = complete(state, 0, ordinary=1000.0)
+    return larger if larger is not None and all(map(float.is_integer, _numbers_in(larger))) else found
+
+
+def _numbers_in(example: State) -> list[float]:
+    return [value for value in values_of(example).values() if isinstance(value, float)]
+
+
+def _givens(state: State) -> list[int]:
+    return [slot for slot in sorted(state.cone) if isinstance(state.circuit.nodes[slot], Given)]
 
 
 def complete(state: State, retries: int, ordinary: float = 10.0) -> State | None:
@@ -31,7 +55,7 @@ def complete(state: State, retries: int, ordinary: float = 10.0) -> State | None
     start = state.inside(box) if state.choices else state
     if start is None:
         return None
-    givens = [slot for slot in sorted(state.cone) if isinstance(state.circuit.nodes[slot], Given)]
+    givens = _givens(state)
     attempts: list[tuple[State, Iterator[Domain]]] = []
     current: State | None = start
     while retries >= 0:
@@ -175,6 +199,9 @@ def _texts(state: State, slot: int) -> Iterator[str]:
     wanted = [text for each in sorted(made) if not state[each].is_open for text in sorted(state[each].listed)]
     yield from spellings(wanted[:_MAX_HINTS])
     if merged.is_blank:
+        # An axis picks a declared value before an unseen one.
+        for axis in circuit.axes_of.get(slot, ()):
+            yield str(axis.pick(state.box.get(axis, axis.full)))
         yield unlisted(domain)
     yield from spellings(list(dict.fromkeys(merged.examples())))
     yield from spellings(list(dict.fromkeys(hints))[:_MAX_HINTS])

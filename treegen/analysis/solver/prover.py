@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from treegen.analysis.solver import linear
 from treegen.analysis.solver.axes import MISSING_BIT, OrderedAxis, lowest_bit
-from treegen.analysis.solver.examples import complete, shapes, values_of
+from treegen.analysis.solver.examples import plain_example, shapes
 from treegen.analysis.solver.formulas import Within, first_test, negation
 from treegen.analysis.solver.gates import Call, Choice, Domain, Given
 from treegen.analysis.solver.order import Orders
@@ -77,7 +77,7 @@ def prove(start: State, effort: Effort, *, to_the_last_digit: bool) -> State | U
 
     `to_the_last_digit` is as for `Orders`.
     """
-    if (example := _example(start, _LATER_RETRIES)) is not None:
+    if (example := plain_example(start, _LATER_RETRIES)) is not None:
         return example
     pending, still_open, seen = [start], 0, 0
     while pending and still_open < _MAX_OPEN and seen < effort.states:
@@ -119,19 +119,6 @@ def by_tests_of_points(start: State) -> Iterator[State]:
             pending += split.parts(state)
 
 
-def _example(state: State, retries: int) -> State | None:
-    """Find an example. If it has fractions, see whether larger numbers do without."""
-    found = complete(state, retries)
-    if found is None or _is_whole(found):
-        return found
-    larger = complete(state, 0, ordinary=1000.0)
-    return larger if larger is not None and _is_whole(larger) else found
-
-
-def _is_whole(example: State) -> bool:
-    return all(value.is_integer() for value in values_of(example).values() if isinstance(value, float))
-
-
 def _examine(
     state: State, to_the_last_digit: bool, effort: Effort, retries: int
 ) -> State | Unproved | _Split | None:
@@ -147,9 +134,9 @@ def _examine(
             return Unproved.EMPTY
         for box in totals.boxes:
             inside = state.inside(box)
-            if inside is not None and (example := _example(inside, retries // len(totals.boxes))):
+            if inside is not None and (example := plain_example(inside, retries // len(totals.boxes))):
                 return example
-    if (example := _example(state, retries)) is not None:
+    if (example := plain_example(state, retries)) is not None:
         return example
     relevant = _relevant(state)
     if _has_lines(state, relevant, effort) and linear.is_infeasible(state, relevant):
@@ -247,7 +234,7 @@ def _cut_numbers(start: State, to_the_last_digit: bool, effort: Effort) -> State
                 continue
             if not is_halving and linear.is_infeasible(part, relevant):
                 continue
-            if (example := _example(part, 1)) is not None:
+            if (example := plain_example(part, 1)) is not None:
                 return example
             pieces.append(part)
     return Unproved.UNDECIDED if pieces else Unproved.EMPTY
