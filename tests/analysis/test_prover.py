@@ -196,3 +196,8 @@ def test_an_example_has_declared_values_and_no_needless_negative_number():
     )
     (change,) = treegen.parse(text).diff(treegen.parse(text.replace("r0", "r1"))).changes
     assert change.example["sex"] == "F" and min(change.example["a"], change.example["b"]) >= 0
+
+
+def test_an_input_that_a_formula_needs_is_not_said_to_flip_when_missing():
+    (change,) = model(chain("a / 10 >= 8 and b > 0")).diff(model(chain("a >= 90 and b > 0"))).changes
+    assert change.also_missing == ()

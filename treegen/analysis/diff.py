@@ -243,14 +243,15 @@ class _Comparison:
     def _try_missing_operands(self) -> None:
         """Find the inputs without which an example still changes.
 
-        That a `let` may be missing does not say which of its inputs may.
+        That a `let` may be missing does not say which of its inputs may. And an input that its own tests
+        let be missing may be needed by a `let`.
         """
         if not self._shared.lets:
             return
         trials: list[tuple[_CandidateChange, str]] = []
         for candidate in self._candidates:
-            lets = set(_open_to_missing(candidate.summary)).difference(self._inputs)
-            trials += [(candidate, name) for name in self._behind(lets)]
+            operands, names = self._operands(candidate), self._behind(_open_to_missing(candidate.summary))
+            trials += [(candidate, name) for name in names if name in operands]
         rows = [(candidate, {**candidate.example, name: None}) for candidate, name in trials]
         for (candidate, name), shown in zip(trials, self._showing(rows), strict=True):
             if shown:
@@ -409,7 +410,8 @@ class _Comparison:
         self, candidate: _CandidateChange, example: Row, is_counted: bool, shared: RegionSummary
     ) -> Change:
         old_rules, new_rules = self._numbered(candidate.pairs)
-        known, missing = candidate.known, candidate.also_missing.union(_open_to_missing(candidate.summary))
+        known, operands = candidate.known, self._operands(candidate)
+        missing = candidate.also_missing | set(_open_to_missing(candidate.summary)).difference(operands)
         formulas = [
             format_rule(program, rules[index]) if any(computed(rules[index])) else None
             for program, rules, index in zip(self._programs, self._rules, candidate.pairs[0], strict=True)
@@ -436,6 +438,10 @@ class _Comparison:
         """Return the inputs from which these names come."""
         needed = queries.with_operands(self._shared.lets, names)
         return tuple(declared.name for declared in self._shared.inputs if declared.name in needed)
+
+    def _operands(self, candidate: _CandidateChange) -> tuple[str, ...]:
+        """Return the inputs behind the `let`s that a change's region tests."""
+        return self._behind(candidate.summary.names().difference(self._inputs)) if self._shared.lets else ()
 
     def _deciding(self, candidate: _CandidateChange) -> tuple[str, ...]:
         """Return the inputs that decide a change, which its example should show."""
