@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from treegen.analysis.solver.axes import MISSING_BIT, OrderedAxis
+from treegen.analysis.solver.band_groups import ways_through
 from treegen.analysis.solver.describe import RegionSummary
 from treegen.analysis.solver.formulas import Box
 from treegen.analysis.solver.gates import Choice, Sum
-from treegen.analysis.solver.points import ways_through
 from treegen.analysis.solver.search import Search
 from treegen.analysis.solver.state import State
 from treegen.rules.ast.bounds import Range

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 
+from treegen.analysis.solver.band_groups import sum_range
 from treegen.analysis.solver.gates import Call, Choice, Domain, Margin, Sum, is_empty
-from treegen.analysis.solver.points import sum_range
 from treegen.analysis.solver.state import State
 from treegen.rules.ast.bounds import (
     ANY_ORDER,

@@ -7,23 +7,19 @@ Decisions that test the same name are taken together. The names that they test a
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, reduce
-from operator import or_
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treegen.analysis.solver.axes import MISSING_BIT, Axis, Interval, OrderedAxis
-from treegen.analysis.solver.formulas import Box, axes_in
-from treegen.analysis.solver.gates import Call, Choice, Known, Margin, Sum
+from treegen.analysis.solver.band_groups import BandGroups, Group, masks_with_holes
+from treegen.analysis.solver.formulas import Box
+from treegen.analysis.solver.gates import Call, Choice, Margin, Sum
 from treegen.analysis.solver.state import Demand, State
-from treegen.rules.ast.bounds import Range
 from treegen.rules.runtime.table import Floats, Indices
 
-_MAX_OPTIONS = 3_000
-"""The most ways through decisions that are taken together. Past that, each is taken by itself."""
 FEW_TOTALS = 400
 """So many rows are kept at each step on the first try, which mostly finds an example."""
 _CHEAPEST_WIDTH = 20_000
@@ -41,26 +37,12 @@ class Totals(NamedTuple):
     is_complete: bool
 
 
-class _Option(NamedTuple):
-    """One way through some decisions: the inputs that take it, and the slot of each decision's result."""
-
-    box: Box
-    results: tuple[int, ...]
-
-
-class _Group(NamedTuple):
-    """Decisions that are taken together, and the ways through them."""
-
-    choices: list[int]
-    options: list[_Option]
-
-
 def reach_totals(state: State, most: int) -> Totals | None:
     """Look for bands that meet the demands on the discrete nodes. Return None if there are no demands."""
     wanted = sorted(state.unmet & state.circuit.discrete)
     if all(isinstance(state.circuit.nodes[slot], Choice) for slot in wanted):
         return None
-    plan = _Plan(state, wanted)
+    plan = BandGroups(state, wanted)
     if plan.groups is None:
         return None
     for width in sorted({FEW_TOTALS, most}):
@@ -75,7 +57,7 @@ class CheapestTotals:
 
     def __init__(self, state: State, cost: Cost) -> None:
         self._state, self._cost = state, cost
-        self._plan = plan = _Plan(state, sorted(state.unmet & state.circuit.discrete))
+        self._plan = plan = BandGroups(state, sorted(state.unmet & state.circuit.discrete))
         self._prices = []
         if plan.groups and not plan.has_split_groups:
             costs = list(map(self._costs_of, plan.groups))
@@ -83,7 +65,7 @@ class CheapestTotals:
             scale = 2 + 2 * sum(each[:, 1].max(axis=0) for each in costs)
             self._prices = [each[:, 0] + each[:, 1] / scale for each in costs]
 
-    def _costs_of(self, group: _Group) -> Floats:
+    def _costs_of(self, group: Group) -> Floats:
         """Return each option's changes and distance, by row. All count the same names, so they compare."""
         tested = dict.fromkeys(axis for option in group.options for axis in option.box)
         around = {axis: self._state.box.get(axis, axis.full) for axis in tested}
@@ -101,11 +83,8 @@ class CheapestTotals:
             return Totals([state.box], is_complete=True)
         totals = _Table(state, self._plan, [prices[:, row] for prices in self._prices]).run(_CHEAPEST_WIDTH)
         if totals.boxes and self._exact_demands and state.inside(totals.boxes[0]) is None:
-            return (
-                Totals([], is_complete=True)
-                if self._in_file_order is None
-                else self._in_file_order.of_row(row)
-            )
+            exact = self._in_file_order
+            return Totals([], is_complete=True) if exact is None else exact.of_row(row)
         return totals._replace(boxes=[state.box | box for box in totals.boxes])
 
     @cached_property
@@ -123,172 +102,13 @@ class CheapestTotals:
         return None if exact is None else CheapestTotals(exact, self._cost)
 
 
-def sum_range(state: State, weights: Mapping[int, float]) -> Range:
-    """Bound a weighted sum of discrete nodes, to within its rounding. A missing value counts as 0.
-
-    Decisions on the same names are taken together, so the old and the new points of a band cancel.
-    """
-
-    def of(terms: Iterable[int], results: Iterable[int]) -> Range:
-        low = high = 0.0
-        for term, result in zip(terms, results, strict=True):
-            if term in weights and state[result].has_values:
-                ends = state[result].low * weights[term], state[result].high * weights[term]
-                low, high = low + min(ends), high + max(ends)
-        return Range(low, high)
-
-    choices = [term for term in weights if isinstance(state.circuit.nodes[term], Choice)]
-    groups = _Plan(state, choices).groups or []
-    others = sorted(weights.keys() - {choice for group in groups for choice in group.choices})
-    parts = [reduce(or_, (of(group.choices, option.results) for option in group.options)) for group in groups]
-    parts.append(of(others, others))
-    return Range(sum(part.low for part in parts), sum(part.high for part in parts))
-
-
-def ways_through(state: State, choices: Sequence[int]) -> list[Box]:
-    """Divide the inputs by the branches that these decisions take. Return none unless they are one group."""
-    groups = _Plan(state, choices).groups or []
-    return [option.box for option in groups[0].options] if len(groups) == 1 else []
-
-
-class _Plan:
-    """The nodes behind the wanted ones: groups of decisions, and what is computed from their results."""
-
-    def __init__(self, state: State, wanted: Sequence[int]) -> None:
-        self._state, self._nodes = state, state.circuit.nodes
-        self.operands: dict[int, Sequence[int]] = {}
-        """For each node that gets a column, those that it is computed from."""
-        choices, pending = [], list(wanted)
-        while pending:
-            if (slot := pending.pop()) not in self.operands:
-                node = self._nodes[slot]
-                if isinstance(node, Choice):
-                    choices.append(slot)
-                    self.operands[slot] = [end for end in self._ends(slot) if not self.is_constant(end)]
-                else:
-                    operands = node.arguments if isinstance(node, Call) else node.operands
-                    self.operands[slot] = [
-                        each for each in dict.fromkeys(operands) if not self.is_constant(each)
-                    ]
-                pending += reversed(self.operands[slot])
-        self.has_split_groups = False
-        self.groups = self._grouped(choices)
-
-    @cached_property
-    def directions(self) -> dict[int, int]:
-        """For each node: 1 if a higher value never harms a demand, -1 if a lower never does, and else 0."""
-        state, harmful = self._state, {slot: set[int]() for slot in self.operands}
-        for slot in sorted(self.operands, reverse=True):
-            wanted, possible = state[slot], state.enclose(slot)
-            has_holes = bool(_with_holes(state, slot))
-            harmful[slot] |= {1} if has_holes or wanted.high < possible.high else set()
-            harmful[slot] |= {-1} if has_holes or wanted.low > possible.low else set()
-            for operand, slope in self._slopes(slot):
-                if operand in harmful:
-                    harmful[operand] |= {1, -1} if slope is None else {slope * move for move in harmful[slot]}
-        return {
-            slot: 1 if 1 not in moves else -1 if -1 not in moves else 0 for slot, moves in harmful.items()
-        }
-
-    def _slopes(self, slot: int) -> Iterable[tuple[int, int | None]]:
-        """Pair each operand with the way that the node moves as it rises, or with None if that varies."""
-        node = self._nodes[slot]
-        if isinstance(node, Sum):
-            return zip(node.operands, (1 if factor > 0 else -1 for factor in node.factors), strict=True)
-        if not isinstance(node, Call):
-            return ((result, 1) for result in self.operands[slot])
-        ranges = [self._state[argument].with_missing(False) for argument in node.arguments]
-        if not all(each.has_values for each in ranges) or node.operation.of_numbers(ranges).missing:
-            return ((argument, None) for argument in node.arguments)
-        return zip(node.arguments, node.operation.bounds.slopes(ranges), strict=True)
-
-    def is_constant(self, slot: int) -> bool:
-        return isinstance(self._nodes[slot], Known)
-
-    def _inner_choices(self, slot: int) -> Iterator[Choice]:
-        """Yield a choice and those nested in it, as far as they can be reached."""
-        pending, seen = [slot], {slot}
-        while pending:
-            if isinstance(node := self._nodes[pending.pop()], Choice):
-                yield node
-                results = {result for _, result in self._state.branches(node)} - seen
-                seen |= results
-                pending += sorted(results)
-
-    def _ends(self, slot: int) -> list[int]:
-        results = (
-            result for choice in self._inner_choices(slot) for _, result in self._state.branches(choice)
-        )
-        return [result for result in dict.fromkeys(results) if not isinstance(self._nodes[result], Choice)]
-
-    def _grouped(self, choices: list[int]) -> list[_Group] | None:
-        """Group the decisions that still test a name in common. Return None if one has too many ways."""
-        members: list[list[int]] = []
-        group_of: dict[Axis, list[int]] = {}
-        for slot in choices:
-            tests = (test for choice in self._inner_choices(slot) for test, _ in self._state.branches(choice))
-            axes = set(axes_in(tests))
-            joined = [group for group in members if any(group_of.get(axis) is group for axis in axes)]
-            if not joined:
-                members.append(group := [])
-            else:
-                group = joined[0]
-            for other in joined[1:]:
-                group += other
-                axes.update(axis for axis, owner in group_of.items() if owner is other)
-                other.clear()
-            group.append(slot)
-            group_of.update(dict.fromkeys(axes, group))
-        groups: list[_Group] = []
-        for group in filter(None, members):
-            options = self._options(group)
-            self.has_split_groups |= not options
-            parts = [(group, options)] if options else [([slot], self._options([slot])) for slot in group]
-            if not all(options for _, options in parts):
-                return None
-            groups += map(_Group._make, parts)
-        return groups
-
-    def _options(self, choices: Sequence[int]) -> list[_Option]:
-        """List the ways through the decisions, those with no missing value first. Return none if too many."""
-        state, options = self._state, []
-        pending: list[tuple[Box, tuple[int, ...]]] = [({}, ())]
-        while pending:
-            own, results = pending.pop()
-            box = state.box | own
-            slot = choices[len(results)]
-            while (
-                isinstance(node := self._nodes[slot], Choice) and (test := state.open_test(node, box)) is None
-            ):
-                slot = next(state.branches(node, box))[1]
-            if isinstance(node, Choice):
-                assert test is not None
-                allowed = box.get(test.axis, test.axis.full)
-                sides = allowed & ~test.mask, allowed & test.mask
-                pending += ((own | {test.axis: side}, results) for side in sides)
-            elif len(results) + 1 < len(choices):
-                pending.append((own, (*results, slot)))
-            else:
-                options.append(_Option(own, (*results, slot)))
-                if len(options) > _MAX_OPTIONS:
-                    return []
-        return sorted(options, key=lambda option: list(option.box.values()).count(MISSING_BIT))
-
-
-def _with_holes(state: State, slot: int) -> list[list[Interval]]:
-    """List the masks on a node that are more than one interval."""
-    axes = (axis for axis in state.circuit.axes_of.get(slot, ()) if isinstance(axis, OrderedAxis))
-    masks = (axis.intervals(state.box.get(axis, axis.full)) for axis in axes)
-    return [intervals for intervals in masks if len(intervals) > 1]
-
-
 class _Table:
     """The partial results that can be reached, with a row for each.
 
     With `prices`, one for each option of each group, it looks for the cheapest way alone.
     """
 
-    def __init__(self, state: State, plan: _Plan, prices: Sequence[Floats] = ()) -> None:
+    def __init__(self, state: State, plan: BandGroups, prices: Sequence[Floats] = ()) -> None:
         self._state, self._plan, self._prices, self._nodes = state, plan, prices, state.circuit.nodes
         self._values: dict[int, Floats] = {}
         """The results that something has yet to read."""
@@ -340,7 +160,7 @@ class _Table:
                 columns[slot] = column[rows]
         self._costs, self._parents, self._picks = self._costs[rows], self._parents[rows], self._picks[rows]
 
-    def _extend(self, group: _Group, prices: Floats) -> None:
+    def _extend(self, group: Group, prices: Floats) -> None:
         """Follow each row by each option, compute all that this allows, and drop the rows that fail."""
         size, count = len(self._costs), len(group.options)
         self._state.work.spend(count + size * count * len(group.choices) // _ROWS_PER_STEP)
@@ -401,7 +221,7 @@ class _Table:
     def _is_allowed(self, slot: int, column: Floats) -> NDArray[np.bool_]:
         low, high, missing = self._state[slot]
         allowed = (low <= column) & (column <= high)
-        for intervals in _with_holes(self._state, slot):
+        for intervals in masks_with_holes(self._state, slot):
             starts, ends = np.array(intervals).T
             allowed &= column <= ends[np.searchsorted(starts, column, side="right") - 1]
         return np.asarray(allowed | (np.isnan(column) & missing))

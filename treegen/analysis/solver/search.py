@@ -190,11 +190,9 @@ class Search:
         outcome = prove(
             state, FULL if of_part is None and not is_rounding else BRIEF, to_the_last_digit=is_exact
         )
-        if outcome is Unproved.UNDECIDED:
-            return (
-                Finding(why_undecided=self._why_undecided(state, is_rounding)) if of_part is None else of_part
-            )
-        return outcome if isinstance(outcome, State) else Finding()
+        if outcome is not Unproved.UNDECIDED:
+            return outcome if isinstance(outcome, State) else Finding()
+        return Finding(why_undecided=self._why_undecided(state, is_rounding)) if of_part is None else of_part
 
     def _by_trial(self, start: Finding) -> Finding | None:
         """Look for a row in the finding's box, with round numbers, beginning with what it has."""
@@ -219,8 +217,8 @@ class Search:
                 self._parts[key] = self._solve(part, [], {}, is_quick=False)
             if (finding := self._parts[key]).is_empty:
                 return finding
-            if finding.box is None:
-                undecided = undecided or finding
+            if finding.box is None and undecided is None:
+                undecided = finding
         return undecided
 
     def _sources(self, axes: Iterable[Axis]) -> frozenset[str]:
