@@ -8,7 +8,7 @@ from treegen.analysis.results import ResultNames, with_named_results
 from treegen.analysis.row_pairs import RowPairs, with_input
 from treegen.analysis.solver.budget import OutOfWorkError, Work, out_of_work
 from treegen.analysis.solver.formulas import Formula
-from treegen.analysis.solver.regions import is_scorecard
+from treegen.analysis.solver.regions import is_seen_into
 from treegen.errors import TreegenError, nearest, option
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import names_read
@@ -37,7 +37,7 @@ def constraints_for(program: Program, given: Pairs, positive: object) -> Monoton
             guess = nearest(name, kinds, cutoff=0.7)
             hint = f"did you mean {format_name(guess)}?" if guess else "no prediction depends on it"
             raise TreegenError(f"{option('monotone')}: the model has no input {format_name(name)}; {hint}")
-    if scores := [score for score in queries.used_scores(program) if not is_scorecard(score)]:
+    if scores := [score for score in queries.used_scores(program) if not is_seen_into(score)]:
         raise TreegenError(
             f"{option('monotone')} is proved of a single tree or a scorecard, and this model uses the "
             f"ensemble score {format_name(scores[0].name)}; `treegen distill` makes a tree of it"

@@ -25,7 +25,7 @@ from treegen.analysis.solver.gates import (
     Sum,
     operation,
 )
-from treegen.analysis.solver.regions import Space, is_scorecard
+from treegen.analysis.solver.regions import Space, is_seen_into
 from treegen.analysis.solver.sums import MAX_WHOLE_SIZE, LinearForm, decimals_of
 from treegen.analysis.solver.texts import Texts
 from treegen.rules.ast import nodes, queries
@@ -93,7 +93,7 @@ class Circuit:
     def _reads(self, name: str) -> list[str]:
         if name in self._lets:
             read = names_read(self._lets[name].expression)
-        elif name in self._scores and is_scorecard(self._scores[name]):
+        elif name in self._scores and is_seen_into(self._scores[name]):
             read = sorted(queries.names_tested(self._scores[name]))
         else:
             return []
@@ -309,7 +309,7 @@ class Circuit:
 
     def _score_number(self, score: nodes.Score, name: str) -> int:
         place = ensembles.number_names(score).index(name)
-        if not is_scorecard(score) or score.link == "softmax":
+        if not is_seen_into(score) or score.link == "softmax":
             return self._add(
                 Given(name, is_score=True), "number", Range(*ensembles.number_bounds(score)[place]), None
             )

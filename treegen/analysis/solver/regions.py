@@ -43,7 +43,7 @@ _MAX_MIXED_LEAVES = 64
 
 
 @weakly_cached
-def is_scorecard(score: nodes.Score) -> bool:
+def is_seen_into(score: nodes.Score) -> bool:
     """Whether the prover sees into a score: it has formulas, or nearly all its trees test one name each."""
     mixed = (tree.root for tree in score.trees if len({test.name for test in tests_in(tree.root)}) > 1)
     leaves = (end for root in mixed for end in terminals(root))
@@ -145,7 +145,7 @@ def _parts_of(declared: nodes.Let | nodes.Score) -> Iterator[nodes.Expression]:
     """Yield all that the prover reads of a definition."""
     if isinstance(declared, nodes.Let):
         yield from parts(declared.expression)
-    elif is_scorecard(declared):
+    elif is_seen_into(declared):
         yield from parts(*declared.formulas)
         yield from (atom for tree in declared.trees for atom in tests_in(tree.root))
 

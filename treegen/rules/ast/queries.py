@@ -243,6 +243,24 @@ def names_tested(score: nodes.Score) -> frozenset[str]:
     return frozenset(names_read(*tests, *score.formulas))
 
 
+@weakly_cached
+def characteristics(score: nodes.Score) -> dict[str, tuple[nodes.Tree, ...]]:
+    """Map each name that a scorecard tests to its trees of bands. Any other score has none.
+
+    A scorecard is one sum of trees that each test one input or `let`.
+    """
+    if score.combine != "sum" or len(score.start) != 1:
+        return {}
+    trees: dict[str, tuple[nodes.Tree, ...]] = {}
+    for tree in score.trees:
+        names = {test.name for test in tests_in(tree.root)}
+        if len(names) > 1:
+            return {}
+        for name in names:
+            trees[name] = (*trees.get(name, ()), tree)
+    return trees
+
+
 def with_operands(lets: Sequence[nodes.Let], names: Iterable[str]) -> set[str]:
     """Return the names, and every name that the `let`s among them read, directly or not."""
     needed = set(names)
