@@ -102,7 +102,7 @@ class TreeView:
             runs = [(None, formulas)]
         branch_nodes: list[list[ViewNode]] = [[]]
         for axis, run in runs:
-            top.subject = self._subject(axis) if axis else ""
+            top.subject = self.wording.heading(axis.name) if axis else ""
             top.children = self._ranges(top, axis, run) if axis else self._alternatives(top, run)
             for child in top.children:
                 child.depth = top.depth + 1
@@ -110,10 +110,6 @@ class TreeView:
             branch_nodes += ([child] for child in top.children[1:])
             top = top.children[-1]
         return branch_nodes
-
-    def _subject(self, axis: Axis) -> str:
-        claim = self.wording.formulas.claims.get(axis.name)
-        return claim.question if claim else self.wording.noun(axis.name)
 
     def _ranges(self, top: ViewNode, axis: Axis, run: list[Formula]) -> list[ViewNode]:
         """Make the children for a run of tests on one name.

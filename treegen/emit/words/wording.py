@@ -112,6 +112,15 @@ class Wording:
     def unit(self, name: str) -> str:
         return self._titles[name].unit
 
+    def heading(self, name: str) -> str:
+        """Word what stands over a name's values: its noun, or the question that a claim answers."""
+        claim = self.formulas.claims.get(name)
+        return claim.question if claim else self.noun(name)
+
+    def score_noun(self, score: nodes.Score) -> str:
+        """Word the number that a scorecard gives. With two labels, that is the second one's probability."""
+        return self.noun(number_names(score)[-1])
+
     def _subject(self, name: str, text: str) -> str:
         """Put the article before a name's text. A formula takes none."""
         if name in self.program.anonymous:
@@ -363,6 +372,11 @@ class Wording:
         return [(heading, text) for heading, text in lines if text]
 
 
+def scorecards(program: Program) -> list[nodes.Score]:
+    """List the scores in use that can be shown as a table of points."""
+    return [score for score in queries.used_scores(program) if queries.characteristics(score)]
+
+
 def _with_shipped_values(program: Program) -> Program:
     """Cut each long list of values to what the rules name, so that no page gives the rest away."""
     shipped = queries.shipped_values(program)
@@ -373,9 +387,10 @@ def _with_shipped_values(program: Program) -> Program:
 
 
 def _space(program: Program) -> Space:
-    """Make the program's space, with axes for what the computed answers read too."""
+    """Make the program's space, with axes for what the computed answers and the scorecards read too."""
     read = list(parts(*computed(program.root)))
     roots = [as_tree(part) for part in read if isinstance(part, nodes.Atom | nodes.Lookup)]
+    roots += [tree.root for score in scorecards(program) for tree in score.trees]
     return Space(
         program, [program.root, *roots], [part.name for part in read if isinstance(part, nodes.Reference)]
     )

@@ -82,6 +82,13 @@ class Language:
     otherwise_if: str
     more_rule: str
     more_rules: str
+    # Scorecards.
+    points_for: str
+    input_heading: str
+    band_heading: str
+    points_heading: str
+    cases_heading: str
+    start_points: str
     # The printed script.
     start: str
     go_to: str
