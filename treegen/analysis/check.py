@@ -57,7 +57,8 @@ def check(
     if program.expects:
         found += failed_expects(program, source)
     for single in queries.each_output(program):
-        found += _contradictions(single.root, dict(single.output.costs), source)
+        if single.output.outcome is None:
+            found += _contradictions(single.root, dict(single.output.costs), source)
     for root in (tree.root for score in program.scores for tree in score.trees):
         found += Reachability(program, root, source, work).warnings(tables)
         found += _contradictions(root, {}, source)
@@ -68,7 +69,7 @@ def check(
             # A curve over a score has pieces so narrow that no search hits them, and none is a fault.
             found += branches.proved_warnings() if let.name in after_scores else branches.warnings(tables)
     if has_stale_counts(program):
-        found.append(_stale_counts(ends, source))
+        found.append(_stale_counts(program, source))
     if missing:
         found += bypasses(program, source, Work(work_limit))
     if monotone:
@@ -114,8 +115,9 @@ def _contradictions(root: nodes.Node, costs: dict[Value, float], source: Source)
                 yield source.report("warning", "contradicts-counts", leaf.at, message, fix)
 
 
-def _stale_counts(ends: list[nodes.Terminal], source: Source) -> Diagnostic:
-    first = next(end for end in ends if has_support(end))
+def _stale_counts(program: Program, source: Source) -> Diagnostic:
+    roots = [program.root, *(tree.root for score in program.scores for tree in score.trees)]
+    first = next(end for root in roots for end in terminals(root) if has_support(end))
     message = "the conditions have been edited since the rules were counted, so their counts are out of date"
     file = "MODEL" if source.name.startswith("<") else source.name.removesuffix(" (as rules)")
     fix = f"renew them from a table: treegen refit {file} TABLE -o {file}"

@@ -84,6 +84,8 @@ class Listing:
                 yield self._section("let", let, self._tree(nodes.ComputedLeaf(let.expression)))
         for output in program.outputs:
             texts = {"": output.kind, "values": _listed(output.values), "costs": _weights(output.costs)}
+            if outcome := output.outcome:
+                texts["outcome"] = f"{format_name(outcome.name)} in {_listed(outcome.values)}"
             yield self._section("output", output, self._piece(texts))
         for score in program.scores:
             yield self._section("score", score, self._score(score))

@@ -1,5 +1,6 @@
 """Proving that a model is monotone in a name, or finding two rows that show it is not."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -43,7 +44,8 @@ def constraints_for(program: Program, given: Pairs, positive: object) -> Monoton
             f"ensemble score {format_name(scores[0].name)}; `treegen distill` makes a tree of it"
         )
     queries.rules(program)  # Raises for a model with a hole.
-    labels = (False, True) if output.kind == "boolean" else queries.labels(program)
+    is_boolean = output.kind == "boolean" and output.outcome is None
+    labels = (False, True) if is_boolean else queries.outcomes(program)
     if not labels and not output.is_regression:
         raise TreegenError(
             f"{option('monotone')} needs two classes or a number, and the output lists no classes"
@@ -73,16 +75,30 @@ def _with_measures(program: Program, positive: Value | None) -> tuple[Program, l
             measures.append([result])
         else:
             answer: nodes.Constant | nodes.Reference
-            share: nodes.Constant | nodes.Reference
-            if isinstance(end, nodes.Leaf):
-                answer = nodes.Constant(float(end.value == positive))
-                share = nodes.Constant(end.probabilities((positive,))[0])
+            if isinstance(result, nodes.Constant):
+                answer = nodes.Constant(_rank(program, result.value, positive))
+            elif program.output.outcome is None:
+                answer = names.of(_is_positive(result, positive), "the answer")
             else:
-                answer = share = names.of(_is_positive(result, positive), "the answer")
+                ranks = tuple(
+                    (action, _rank(program, action, positive)) for action in queries.labels(program)
+                )
+                answer = names.of(nodes.Lookup(result.name, ranks), "the action")
             if score is not None and positive in score.labels:
-                share = nodes.Reference(number_names(score)[score.labels.index(positive)])
-            measures.append([answer, share])
+                measures.append([answer, nodes.Reference(number_names(score)[score.labels.index(positive)])])
+            elif shares := queries.own_probabilities(program.output, end, (positive,)):
+                measures.append([answer, nodes.Constant(shares[0])])
+            else:
+                measures.append([answer] if program.output.outcome else [answer, answer])
     return replace(named, lets=tuple(names.lets)), measures
+
+
+def _rank(program: Program, answer: Value, positive: Value) -> float:
+    """Return how far an answer leans to the positive class. Actions are listed from least to most."""
+    if program.output.outcome is None:
+        return float(answer == positive)
+    actions = queries.labels(program)
+    return float(actions.index(answer)) if answer in actions else math.nan
 
 
 def _is_positive(result: nodes.Expression, positive: Value) -> nodes.Expression:
@@ -148,15 +164,20 @@ class _Proof:
         if self._positive is None:
             what, measures = format_name(program.output.name), [outcome.column.data.tolist()]
         else:
-            label, labels = format_value(self._positive), queries.labels(program)
+            label, labels = format_value(self._positive), queries.outcomes(program)
             shares = [0.0, 0.0]
             if self._positive in labels:
                 shares = outcome.probabilities()[:, labels.index(self._positive)].tolist()
-            measures = [shares, [float(value == self._positive) for value in values]]
-            what = f"the probability of {label}" if self._is_against(*shares) else f"the answer {label}"
+            measures = [shares, [_rank(program, value, self._positive) for value in values]]
+            what = "the action, in its list," if program.output.outcome else f"the answer {label}"
+            if self._is_against(*shares):
+                what = f"the probability of {label}"
             is_close = f"{shares[0]:.3g}" == f"{shares[1]:.3g}" and shares[0] != shares[1]
             texts = (format_number(share) if is_close else f"{share:.3g}" for share in shares)
-            shown = [f"{value} with P({label}) = {text}" for value, text in zip(shown, texts, strict=True)]
+            if not any(map(math.isnan, shares)):
+                shown = [
+                    f"{value} with P({label}) = {text}" for value, text in zip(shown, texts, strict=True)
+                ]
         if not any(self._is_against(*measure) for measure in measures):
             return None
         runs = (

@@ -146,7 +146,7 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
             else:
                 result = so_far
     guards, root = queries.split_guards(program)
-    labels = queries.labels(program) if len(program.outputs) == 1 else ()
+    labels = queries.outcomes(program) if len(program.outputs) == 1 else ()
     root = behind_guards(guards, shortest(root, labels, guards=guards))
     shorter = queries.without_stray_lets(replace(program, root=root, lets=tuple(lets), scores=tuple(scores)))
     outputs = []
@@ -236,6 +236,7 @@ class _Pass:
         self._result = result
         self._labels = labels
         self._is_voting = is_voting
+        self._acts = any(output.outcome for output in program.outputs)
 
     def run(self, guards: Sequence[nodes.Guard]) -> nodes.Node:
         """Simplify the tree once, for the rows that pass the guards."""
@@ -326,6 +327,8 @@ class _Pass:
             format_value(body.value),
             body.reason,
             body.probabilities(self._labels) if self._is_voting else (),
+            # The rows of an action with no counts cannot join those of an outcome.
+            self._acts and queries.has_counts(body),
         )
 
     def _merged(self, run: list[nodes.Branch]) -> nodes.Branch:

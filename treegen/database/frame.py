@@ -69,8 +69,7 @@ class DatabaseFrame(CountedTable, TrainingSource):
         is_numeric = target is not None and program.output.is_regression
         centre = centre_of(self.column(str(target), "number")) if is_numeric else 0.0
         summary = summarise_in_database(rows, program, target, weights, centre)
-        labels = queries.labels(program)
-        truth = [Input(target, program.output.kind, labels)] if target and labels else []
+        truth = [_target(target, program)] if target and queries.outcomes(program) else []
         values = listed_values(rows, [*truth, *inputs])
         tested = queries.known_texts(program)
         for declared in (*inputs, *truth):
@@ -149,4 +148,4 @@ class DatabaseFrame(CountedTable, TrainingSource):
 
 def _target(name: str, program: Program) -> Input:
     """Return the column of true values as an input that lists the labels."""
-    return Input(name, program.output.kind, queries.labels(program) or None)
+    return Input(name, queries.target(program).kind, queries.outcomes(program) or None)

@@ -99,7 +99,8 @@ class _Reader:
             nodes.Output(
                 *_declaration_fields(output),
                 tuple((label.value(), cost.number()) for label, cost in _pairs(output["costs"])),
-                comments=output.comments("name", "type", "values", "costs"),
+                output["outcome"].optional(_outcome),
+                comments=output.comments("name", "type", "values", "costs", "outcome"),
             )
             for output in declared
         )
@@ -319,6 +320,11 @@ def _declaration_fields(field: _Field) -> tuple[str, nodes.Kind, tuple[Value, ..
         field["type"].choice(*get_args(nodes.Kind)),
         field["values"].optional(_Field.values),
     )
+
+
+def _outcome(field: _Field) -> nodes.Output:
+    values = field.only("name", "values")["values"].values()
+    return nodes.Output(field["name"].text(), nodes.kind_of(values[0]), values)
 
 
 def _entry_side(field: _Field) -> nodes.Constant:

@@ -66,6 +66,8 @@ class _Writer:
                 type=output.kind,
                 values=_values(output.values),
                 costs=_pairs(output.costs),
+                outcome=output.outcome
+                and {"name": output.outcome.name, "values": _values(output.outcome.values)},
             )
             for output in program.outputs
         ]

@@ -2,12 +2,14 @@
 
 import datetime
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
 from treegen.errors import TreegenError, nearest, option
-from treegen.rules.ast.nodes import Kind, Value
+from treegen.rules.ast import queries
+from treegen.rules.ast.nodes import Kind, Leaf, Program, Value
 from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_value, parse_date, plain_value
 
 Pairs: TypeAlias = Mapping[Any, Any] | str | Iterable[str]
@@ -64,3 +66,35 @@ def find_label(name: str, given: object, labels: Sequence[Value], error: type[Tr
         listed += ", …"
     hint = f"did you mean {guess!r}?" if guess else f"they are {listed}"
     raise error(f"{option(name)} names {given!r}, which is not among the labels; {hint}")
+
+
+def positive_class(program: Program, given: object) -> Value | None:
+    """Return the class that rates and cut-offs are about: the one given, or else `default_positive` of two.
+
+    The table plays no part, so that the figures of one month can be compared with the next.
+    """
+    known = queries.outcomes(program)
+    if given is not None:
+        return find_label("positive", given, known, TreegenError)
+    if len(known) != 2:
+        return None
+    counts = Counter[Value]()
+    for rule in queries.rules(program):
+        if isinstance(rule, Leaf) and rule.counts:
+            counts.update(dict(rule.counts))
+    for score in dict.fromkeys(queries.probability_scores(program)):
+        if score is not None and len(score.labels) == 2 and queries.characteristics(score):
+            known = score.labels  # Its points are in favour of the second.
+    return default_positive(known, dict(program.output.costs), counts)
+
+
+def default_positive(
+    labels: Sequence[Value], costs: Mapping[Value, float], counts: Mapping[Value, float]
+) -> Value:
+    """Pick the costlier of two classes, a yes or "bad", the rarer, or else the second."""
+
+    def rank(label: Value) -> tuple[float, bool, float]:
+        word = plain_value(label).lower()
+        return costs.get(label, 1), BOOLEAN_WORDS.get(word, word == "bad"), -counts.get(label, 0)
+
+    return max(reversed(labels), key=rank)

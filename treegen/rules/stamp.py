@@ -8,13 +8,15 @@ import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Literal, TypeAlias, TypeVar
 
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import names_read, results
-from treegen.rules.ast.nodes import Leaf, Program, Statement, Terminal
+from treegen.rules.ast.nodes import Leaf, Node, Program, Score, Statement, Terminal
 from treegen.rules.ast.walk import conditions, terminals, visit_branches
 from treegen.rules.diagnostics import LINE_END
+from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_value
 from treegen.rules.syntax.printer import format_let, format_program, quote_dotted_names
@@ -54,7 +56,10 @@ def counted(program: Program) -> Program:
 def is_counted(program: Program) -> bool:
     """Whether a checksum shows that the rules were counted under the conditions that they have now."""
     stamps = _counts_stamps(program)
-    return bool(stamps) and _counts_stamp(program) in stamps
+    # In formats 1 and 2 the checksum leaves out every score.
+    return bool(stamps) and (
+        _counts_stamp(program) in stamps or _counts_stamp(replace(program, scores=())) in stamps
+    )
 
 
 @queries.weakly_cached
@@ -80,15 +85,21 @@ def _counts_stamp(program: Program) -> str:
 
 
 def _routing(program: Program) -> Iterator[str]:
-    """Yield lines of text for all that decides which rule a row reaches: conditions and their `let`s.
+    """Yield lines of text for all that decides which rule a row reaches: conditions, scorecards and `let`s.
 
     Dotted names always have their backticks, so that the checksum is the same in every version.
     """
-    for visit in visit_branches(program.root):
+    scorecards = _counted_scorecards(program)
+    roots = [program.root, *(tree.root for score in scorecards for tree in score.trees)]
+    for visit in chain.from_iterable(map(visit_branches, roots)):
         condition = visit.branch.condition
         text = "else" if condition is None else format_expression(condition, program.anonymous)
         yield f"{visit.depth} {quote_dotted_names(text)}"
-    names = queries.with_operands(program.lets, names_read(*conditions(program.root)))
+    for score in scorecards:
+        if not set(number_names(score)).isdisjoint(_names_tested(program, [program.root])):
+            bands = (end for tree in score.trees for end in terminals(tree.root) if isinstance(end, Leaf))
+            yield " ".join(map(format_value, [*score.start, *(band.value for band in bands)]))
+    names = _names_tested(program, roots)
     lets = (let for let in program.lets if let.name in names and not let.anonymous)
     yield from sorted(quote_dotted_names(format_let(program, let)) for let in lets)
     for named in sorted(program.sets, key=lambda named: named.name):
@@ -96,8 +107,23 @@ def _routing(program: Program) -> Iterator[str]:
             yield " ".join([named.name, *map(format_value, named.values)])
 
 
+def _names_tested(program: Program, roots: list[Node]) -> set[str]:
+    tests = chain.from_iterable(map(conditions, roots))
+    return queries.with_operands(program.lets, names_read(*tests))
+
+
+def _counted_scorecards(program: Program) -> list[Score]:
+    """List the scorecards whose bands have their rows."""
+    return [
+        score
+        for score in program.scores
+        if queries.characteristics(score)
+        and any(has_support(band) for tree in score.trees for band in terminals(tree.root))
+    ]
+
+
 def _has_counts(program: Program) -> bool:
-    return any(map(has_support, terminals(program.root)))
+    return any(map(has_support, terminals(program.root))) or bool(_counted_scorecards(program))
 
 
 def _counts_stamps(program: Program) -> list[str]:

@@ -13,11 +13,12 @@ from treegen.errors import TableError, TreegenError, option, plural
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Program, Value
 from treegen.rules.notes import noted_weighting
+from treegen.rules.options import positive_class
 from treegen.rules.runtime.table import Floats, to_number
 from treegen.rules.stamp import has_stale_counts
 from treegen.rules.syntax.literals import plain_value
 from treegen.scoring import statistics
-from treegen.scoring.labels import answer_text, positive_class
+from treegen.scoring.labels import answer_text
 from treegen.scoring.statistics import band_ends
 from treegen.scoring.summary import ClassGroups, NumberGroups, Summary
 

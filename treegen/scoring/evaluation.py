@@ -11,8 +11,9 @@ from treegen.display import Block, Displayed, Grid, amount, as_json, figure, per
 from treegen.errors import TableError, option, plural, warn
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Rule, Value
+from treegen.rules.options import positive_class
 from treegen.rules.syntax.literals import format_name, plain_value
-from treegen.scoring.labels import answer_entry, answer_text, positive_class
+from treegen.scoring.labels import answer_entry, answer_text
 from treegen.scoring.statistics import Cutoff, Ranking, log_loss
 from treegen.scoring.summary import NO_CLASS, ClassGroups, Groups, NumberGroups, Summary
 

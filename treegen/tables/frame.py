@@ -167,10 +167,10 @@ class Frame:
         return column
 
     def true_values(self, name: str, program: Program) -> Column:
-        """Read the column of the program's output. A database may store its labels in another type."""
-        raw, kind = self.raw_column(name), program.output.kind
+        """Read the column of the program's target. A database may store its labels in another type."""
+        raw, kind = self.raw_column(name), queries.target(program).kind
         if kind == "text" and raw.stored_type is not None:
-            return stored_text(raw, raw.stored_type, queries.labels(program))
+            return stored_text(raw, raw.stored_type, queries.outcomes(program))
         return self.column(name, kind)
 
     def features(self, names: Iterable[str], needed: Collection[str] = ()) -> dict[str, Column]:

@@ -68,7 +68,7 @@ class PythonRunner:
         by_key = {
             one.output.name: {key: label for label in labels for key in (json_value(label), label)}
             for one in queries.each_output(program)
-            if (labels := queries.labels(one))
+            if (labels := queries.outcomes(one))
         }
         several = len(program.outputs) > 1
         shares = {name: f"predict_proba {name}" if several else "predict_proba" for name in by_key}
@@ -156,7 +156,7 @@ class JavaScriptRunner:
         classes = [
             (single.output.name, labels)
             for single in queries.each_output(program)
-            if (labels := queries.labels(single))
+            if (labels := queries.outcomes(single))
         ]
         task = {
             "several": several,

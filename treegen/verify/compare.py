@@ -29,7 +29,7 @@ class _ExpectedOutput:
 
     def __init__(self, outcome: Outcome) -> None:
         program = outcome.program
-        rules, self._labels = queries.rules(program), queries.labels(program)
+        rules, self._labels = queries.rules(program), queries.outcomes(program)
         self._rule: list[int] = outcome.rule.tolist()
         self._predictions = outcome.values()
         scores = queries.probability_scores(program)
@@ -37,7 +37,10 @@ class _ExpectedOutput:
         self._leaf_probabilities = {
             index: _own_probabilities(rule)
             for index, rule in enumerate(rules)
-            if isinstance(rule, Leaf) and scores[index] is None and self._labels
+            if isinstance(rule, Leaf)
+            and scores[index] is None
+            and self._labels
+            and not program.output.outcome
         }
         has_others = self._labels and len(self._leaf_probabilities) < len(rules)
         self._other_probabilities = outcome.probabilities() if has_others else np.empty(0)

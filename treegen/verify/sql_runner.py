@@ -51,7 +51,7 @@ class SqlRunner:
     def run(self, program: Program, rows: Rows, export: str | bytes | None = None) -> Run:
         """Run `export` or, without it, both forms of a fresh one: the SELECT and the bare expression."""
         table = rows if isinstance(rows, Table) else Table.from_rows(queries.used_inputs(program), rows)
-        most_labels = max(len(queries.labels(one)) for one in queries.each_output(program))
+        most_labels = max(len(queries.outcomes(one)) for one in queries.each_output(program))
         unchecked = None
         if export is None and most_labels > _MAX_PROBABILITY_COLUMNS:
             unchecked = f"the probabilities, which would take {most_labels:,} columns"
@@ -86,7 +86,7 @@ class SqlRunner:
             forms = [Form(select(program), program)] if several else []
             for one in queries.each_output(program):
                 output = one.output.name if several else None
-                proba = 0 < len(queries.labels(one)) <= _MAX_PROBABILITY_COLUMNS
+                proba = 0 < len(queries.outcomes(one)) <= _MAX_PROBABILITY_COLUMNS
                 if proba or not several:
                     forms.append(
                         Form(select(one, proba=proba, alias=f"{HELPER_PREFIX}prediction"), one, output)
@@ -102,7 +102,7 @@ class SqlRunner:
     def replies(self, form: Form, names: list[str], results: Sequence[Sequence[Any]]) -> Iterator[Reply]:
         """Read the columns that the SQL added, and yield a reply for each row."""
         outputs = [output.name for output in form.program.outputs]
-        labels = () if len(outputs) > 1 else queries.labels(form.program)
+        labels = () if len(outputs) > 1 else queries.outcomes(form.program)
         last = names[-1].lower() if len(names) > len(outputs) else ""
         has_why = last.endswith("why") and "proba_" not in last
         end = len(names) - has_why

@@ -204,7 +204,9 @@ def _output_fields(plan: ModulePlan) -> dict[str, object]:
     classifiers = [output for output in plan.outputs if output.labels]
     labels = None
     if classifiers:
-        labels = _by_output(plan, classifiers, [plan.labels(output, output.labels) for output in classifiers])
+        labels = _by_output(
+            plan, classifiers, [plan.outcomes(output, output.outcomes) for output in classifiers]
+        )
         plan.globals.names.add("_probabilities")  # The template's `predictProba` calls it.
     return {
         "several": several,
@@ -213,6 +215,7 @@ def _output_fields(plan: ModulePlan) -> dict[str, object]:
         "labels": labels,
         "prediction_type": _object(zip(names, types, strict=True)) if several else types[0],
         "may_be_missing": queries.may_be_missing(plan.program),
+        "acts": any(output.acts for output in plan.outputs),
     }
 
 
@@ -245,6 +248,8 @@ def _shares(plan: ModulePlan, output: OutputPlan, result: Result, index: int) ->
     """Return a function that pairs labels with probabilities, or null if the prediction is certain."""
     if from_score := plan.score_probabilities(output, index):
         return f"() => {from_score}"
+    if output.acts and not queries.has_counts(result):
+        return f"() => {array(array([literal(label), 'null']) for label in output.outcomes)}"
     if not isinstance(result, Leaf) or not result.counts:
         return "null"
     labels = tuple(label for label, count in result.weights if count)

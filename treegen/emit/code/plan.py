@@ -67,7 +67,10 @@ class OutputPlan:
         self.program = program
         self.name, self.kind = program.output.name, program.output.kind
         self.labels = queries.labels(program)
+        self.outcomes = queries.outcomes(program)
+        self.acts = program.output.outcome is not None
         self.has_whole_labels = queries.has_whole_labels(program)
+        self.has_whole_outcomes = queries.are_whole(self.outcomes) if self.acts else self.has_whole_labels
         self.probability_scores = queries.probability_scores(program)
 
 
@@ -178,13 +181,17 @@ class ModulePlan:
         score = output.probability_scores[index]
         if score is None or not score.labels:
             return None
-        return self.globals.call("_by_label", self.labels(output, score.labels), self._numbers(score))
+        return self.globals.call("_by_label", self.outcomes(output, score.labels), self._numbers(score))
 
     def label(self, output: OutputPlan, value: Value) -> str:
         return self._main.label(value, output.has_whole_labels)
 
-    def labels(self, output: OutputPlan, values: Sequence[Value]) -> str:
-        return self._main.sequence([self.label(output, value) for value in values])
+    def outcome(self, output: OutputPlan, value: Value) -> str:
+        """Return the code for a class that the output's probabilities are of."""
+        return self._main.label(value, output.has_whole_outcomes)
+
+    def outcomes(self, output: OutputPlan, values: Sequence[Value]) -> str:
+        return self._main.sequence([self.outcome(output, value) for value in values])
 
     def _prediction(self, output: OutputPlan, result: nodes.Result) -> str:
         match result:
@@ -194,7 +201,7 @@ class ModulePlan:
                 score = self._scores[name]
                 if not score.labels:
                     return f"{self._numbers(score)}[0]"
-                return self.globals.call("_best", self.labels(output, score.labels), self._margins(score))
+                return self.globals.call("_best", self.outcomes(output, score.labels), self._margins(score))
             case nodes.ComputedLeaf(expression):
                 if expression is None:
                     return self._main.literal(None)

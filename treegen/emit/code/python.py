@@ -229,13 +229,17 @@ def _reading(plan: ModulePlan, declared: Input, row: str = "row") -> str:
 def _output_fields(plan: ModulePlan) -> dict[str, object]:
     may_be_missing = queries.may_be_missing(plan.program)
     labels = {
-        literal(output.name): plan.labels(output, output.labels)
+        literal(output.name): plan.outcomes(output, output.outcomes)
         for output in plan.outputs
         if not output.program.output.is_regression
     }
     if labels:
         plan.globals.names.add("math")  # The template's `predict_proba` uses it.
-    fields = {"several": plan.has_several_outputs, "may_be_missing": may_be_missing}
+    fields = {
+        "several": plan.has_several_outputs,
+        "may_be_missing": may_be_missing,
+        "actions": [literal(output.name) for output in plan.outputs if output.acts],
+    }
     if plan.has_several_outputs:
         return fields | {
             "output": _tuple_literal([literal(output.name) for output in plan.outputs]),
@@ -244,14 +248,15 @@ def _output_fields(plan: ModulePlan) -> dict[str, object]:
             "prediction_type": "dict[str, Any]",
         }
     (output,) = plan.outputs
-    label_type = "int" if output.has_whole_labels else _PREDICTION_TYPES[output.kind]
+    answer_type = "int" if output.has_whole_labels else _PREDICTION_TYPES[output.kind]
+    label_type = "int" if output.has_whole_outcomes else _PREDICTION_TYPES[queries.target(plan.program).kind]
     if output.kind == "date":
         plan.globals.names.add("datetime")
     return fields | {
         "output": literal(output.name),
         "labels": labels.get(literal(output.name)),
         "label_type": label_type,
-        "prediction_type": f"{label_type} | None" if may_be_missing else label_type,
+        "prediction_type": f"{answer_type} | None" if may_be_missing else answer_type,
     }
 
 
@@ -325,9 +330,10 @@ def _is_fixed(plan: ModulePlan, rule: Rule) -> bool:
 
 
 def _counts(plan: ModulePlan, output: OutputPlan, result: Result) -> str:
-    weights = result.weights if isinstance(result, Leaf) and output.labels else ()
+    is_known = output.labels and (not output.acts or queries.has_counts(result))
+    weights = result.weights if isinstance(result, Leaf) and is_known else ()
     return _dict_literal(
-        (plan.label(output, label), format_number(count)) for label, count in weights if count
+        (plan.outcome(output, label), format_number(count)) for label, count in weights if count
     )
 
 

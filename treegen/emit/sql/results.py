@@ -24,6 +24,7 @@ from treegen.rules.ast.nodes import (
     Let,
     Program,
     Result,
+    Score,
     ScoreLeaf,
     Value,
 )
@@ -177,9 +178,9 @@ class ResultWriter:
         return predictions
 
     def probabilities(self) -> list[str]:
-        (column,), labels = self._results, queries.labels(self._program)
+        (column,), labels = self._results, queries.outcomes(self._program)
         by_rule = [
-            self._shares(result, labels) if score is None else self._scores[score.name].shares(labels)
+            self._shares(result, labels) if score is None else self._score_shares(result, score, labels)
             for result, score in zip(column, queries.probability_scores(self._program), strict=True)
         ]
         return [self._by_rule(shares, "number") for shares in zip(*by_rule, strict=True)]
@@ -241,10 +242,18 @@ class ResultWriter:
 
     def _shares(self, result: Result, labels: tuple[Value, ...]) -> list[str]:
         """Write the probabilities of a rule that does not take them from a score."""
-        if isinstance(result, Leaf):
-            return list(map(self._scope.literal, result.probabilities(labels)))
-        term = self._computed.get(id(result))
+        output = self._program.output
+        if shares := queries.own_probabilities(output, result, labels):
+            return list(map(self._scope.literal, shares))
+        term = None if output.outcome else self._computed.get(id(result))
         return [NULL if term is None else self._expressions.is_label(term, label) for label in labels]
+
+    def _score_shares(self, result: Result, score: Score, labels: tuple[Value, ...]) -> list[str]:
+        """Write the probabilities that a rule takes from a score. A computed action may be missing."""
+        shares, term = self._scores[score.name].shares(labels), self._computed.get(id(result))
+        if term is None:
+            return shares
+        return [f"CASE WHEN ({term.sql}) IS NOT NULL THEN {share} END" for share in shares]
 
 
 def _lookup(rule: str, values: Sequence[tuple[int, str]]) -> str:

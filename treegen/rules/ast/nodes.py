@@ -344,13 +344,18 @@ class NamedSet(Statement):
 
 @dataclass(frozen=True, slots=True)
 class Output(Statement):
-    """`output NAME: TYPE`, with any list of classes and their costs."""
+    """`output NAME: TYPE`, with any list of classes, and their costs or the outcome that they act on."""
 
     name: str
     kind: Kind
     values: tuple[Value, ...] | None = None
     costs: tuple[tuple[Value, float], ...] = ()
     """What it costs to get a row of each class wrong. A class that is not listed costs 1."""
+    outcome: Output | None = None
+    """`for NAME in {…}`. The classes are then actions, and the counts and probabilities are of this."""
+
+    def __setstate__(self, state: list[Any]) -> None:
+        _restore(self, state, added=None)
 
     @property
     def is_regression(self) -> bool:

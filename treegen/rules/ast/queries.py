@@ -125,7 +125,7 @@ def single_tree(program: Program, target: str) -> list[nodes.Rule]:
 
 @weakly_cached
 def labels(program: Program) -> tuple[Value, ...]:
-    """Return the classes in the order of their probabilities: as declared, else sorted.
+    """Return the classes that the rules answer with: as declared, else sorted.
 
     A regression has none. Of a computed prediction, only the constants that it picks from are known.
     """
@@ -141,6 +141,32 @@ def labels(program: Program) -> tuple[Value, ...]:
     if expressions := list(computed(program.root)):
         found.update((False, True) if program.output.kind == "boolean" else _constants(program, expressions))
     return tuple(sorted(found))
+
+
+def outcomes(program: Program) -> tuple[Value, ...]:
+    """Return the classes that the probabilities are of, in their order: the outcome's, or else `labels`."""
+    outcome = program.output.outcome
+    return labels(program) if outcome is None else outcome.values or ()
+
+
+def target(program: Program) -> nodes.Output:
+    """Return what the true values are of: the outcome that the output acts on, or else the output."""
+    return program.output.outcome or program.output
+
+
+def with_outcome(program: Program, outcome: nodes.Output) -> Program:
+    """Return a program with one output, with its answers as actions on this outcome.
+
+    Counts of the answers say nothing of the outcome, so only their totals stay.
+    """
+
+    def uncounted(end: nodes.Terminal) -> nodes.Terminal:
+        if isinstance(end, nodes.Leaf) and end.counts:
+            return replace(end, counts=None, rows=end.support)
+        return end
+
+    output = replace(program.output, values=labels(program), costs=(), outcome=outcome)
+    return replace(program, outputs=(output,), root=map_tree(program.root, uncounted))
 
 
 def _constants(program: Program, pending: list[nodes.Expression]) -> Iterator[Value]:
@@ -166,20 +192,28 @@ def probability_scores(program: Program) -> list[nodes.Score | None]:
 
     That is the score which it returns. A rule that returns a class and has no counts takes the score that
     was tested last on the way to it, of those which have that class and no class that the output lacks.
+    An action takes any score of the outcome: the one tested last, or else the only one in use.
     """
     by_name = {score.name: score for score in program.scores}
-    classes, kind = set(labels(program)) if program.scores else set(), program.output.kind
+    classes, kind = set(outcomes(program)) if program.scores else set(), target(program).kind
     readers = {
         score.name: with_dependents(program.lets, number_names(score))
         for score in program.scores
         # The kind is compared since True equals 1.0.
         if score.labels and classes.issuperset(score.labels) and nodes.kind_of(score.labels[0]) == kind
     }
+    in_use = [by_name[name] for name in readers if name in used_names(program)]
+    only = in_use if len(in_use) == 1 else []
 
     def score_of(terminal: nodes.Terminal, tested: tuple[nodes.Score, ...]) -> nodes.Score | None:
         if isinstance(terminal, nodes.ScoreLeaf):
             return by_name[terminal.name]
-        if not isinstance(terminal, nodes.Leaf) or (terminal.counts and terminal.support):
+        if has_counts(terminal):
+            return None
+        if program.output.outcome is not None:
+            is_action = isinstance(terminal, nodes.Leaf) or any(computed(terminal))
+            return next(iter(tested or only), None) if is_action else None
+        if not isinstance(terminal, nodes.Leaf):
             return None
         return next((score for score in tested if terminal.value in score.labels), None)
 
@@ -197,6 +231,20 @@ def probability_scores(program: Program) -> list[nodes.Score | None]:
         if not isinstance(branch.body, nodes.Decision):
             found.append(score_of(branch.body, tested_at[depth]))
     return found
+
+
+def has_counts(terminal: nodes.Terminal) -> bool:
+    """Whether a rule has counts from which its probabilities follow."""
+    return isinstance(terminal, nodes.Leaf) and bool(terminal.counts and terminal.support)
+
+
+def own_probabilities(
+    output: nodes.Output, rule: nodes.Terminal, classes: tuple[Value, ...]
+) -> tuple[float, ...] | None:
+    """Return the probabilities that a constant rule gives by itself. An action needs counts for that."""
+    if isinstance(rule, nodes.Leaf) and (output.outcome is None or has_counts(rule)):
+        return rule.probabilities(classes)
+    return None
 
 
 def has_score_probabilities(program: Program) -> bool:
@@ -567,7 +615,7 @@ def added_columns(
             f"use {option('prefix')}, or pick one with {option('output', placeholder='NAME')}"
         )
     predictions = [prefix + output.name for output in program.outputs] if has_several else [alias]
-    others = [f"proba_{plain_value(label)}" for label in labels(program)] if proba else []
+    others = [f"proba_{plain_value(label)}" for label in outcomes(program)] if proba else []
     if explain:
         others += ["rule", "reason"]
     if why:

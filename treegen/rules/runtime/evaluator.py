@@ -366,17 +366,15 @@ class Outcome:
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def probabilities(self) -> Floats:
-        """Return a column of probabilities for each label.
+        """Return a column of probabilities for each of `queries.outcomes`.
 
-        A computed prediction is certain, and a missing one has missing probabilities.
+        A computed class is certain. A missing prediction has missing probabilities, and so has an action
+        with neither counts nor a score.
         """
         queries.require_classifier(self.program)
-        labels = queries.labels(self.program)
-        blank = (0.0,) * len(labels)
-        by_rule = [
-            result.probabilities(labels) if isinstance(result, nodes.Leaf) else blank
-            for result in self._results
-        ]
+        labels, output = queries.outcomes(self.program), self.program.output
+        blank = (np.nan,) * len(labels)
+        by_rule = [queries.own_probabilities(output, result, labels) or blank for result in self._results]
         shares = np.array(by_rule).reshape(len(by_rule), -1).take(self.rule, axis=0)
         sources = [score.name if score else None for score in queries.probability_scores(self.program)]
         for score, rows, margins in self._score_rows(sources):
@@ -384,7 +382,8 @@ class Outcome:
             shares[rows[:, None], [labels.index(label) for label in score.labels]] = linked(score, margins)
         computing = [isinstance(result, nodes.ComputedLeaf) for result in self._results]
         if any(computing):
-            rows = np.flatnonzero(np.array(computing)[self.rule])
-            shares[rows] = self.classes[rows, None] == np.arange(len(labels))
+            if output.outcome is None:
+                rows = np.flatnonzero(np.array(computing)[self.rule])
+                shares[rows] = self.classes[rows, None] == np.arange(len(labels))
             shares[np.isnan(self.column.data)] = np.nan
         return shares

@@ -92,7 +92,8 @@ class ReturnBinder:
             expression = types.expression(part, output)
             if isinstance(expression, nodes.Constant):
                 value = scope.checked(expression.value, part, output)
-                return nodes.Leaf(value, *_bind_support(scope, support, output), **fields)
+                counted = self._context.outcomes.get(output.name, output)
+                return nodes.Leaf(value, *_bind_support(scope, support, counted), **fields)
             if expression is None:
                 return nodes.ComputedLeaf(None)
             result = nodes.ComputedLeaf(types.as_kind(expression, output.kind), **fields)
@@ -107,6 +108,11 @@ class ReturnBinder:
 
     def _check_score(self, part: Syntax, score: nodes.Score, output: Domain) -> None:
         scope, name = self._scope, self._scope.text(part)
+        if output.name in self._context.outcomes:
+            message = f"the score {name} is no action of {format_name(output.name)}"
+            test = f"{format_name(number_names(score)[-1])} > 0.3"
+            scope.error("wrong-type", part, message, f"test it, as in `if {test}:`")
+            return
         if not score.labels and not output.is_regression:
             message = f"the score {name} is a number, and the output is a class"
             scope.error("wrong-type", part, message, f"test it, as in `if {name} > 0.5:`, or give it labels")
@@ -225,10 +231,10 @@ class ScoreBinder:
         return score
 
     def _classes(self, name: str, listed: Syntax, rules: Sequence[Item]) -> Domain:
-        """Return the domain of the labels: the output's, if that is the only one and has classes."""
+        """Return the domain of the labels: that of the only output's classes, or of its outcome."""
         outputs = list(self._context.outputs.values())
         if len(outputs) == 1 and not outputs[0].is_regression:
-            return outputs[0]
+            return self._context.outcomes.get(outputs[0].name, outputs[0])
         # A date is written as text, so only the output that gets it shows its type.
         dated = {output.name for output in outputs if output.kind == "date"}
         if dated and not dated.isdisjoint(_outputs_given(name, rules)):

@@ -94,15 +94,30 @@ class Binder:
         return nodes.Input(domain.name, kind, values, ask, bool(marks), **place_of(item))
 
     def _output(self, item: Item, parts: list[Any]) -> nodes.Output:
-        scope, (domain, kind, values) = self._scope, self._typed(*parts[:3])
-        self._context.declare_output(parts[0], domain)
+        name, type_, listed, outcome_name, outcome_list, priced = parts
+        scope, (domain, kind, values) = self._scope, self._typed(name, type_, listed)
+        self._context.declare_output(name, domain)
+        outcome = outcome_name and self._outcome(domain, outcome_name, outcome_list)
         costs: dict[Value, Syntax] = {}
-        if parts[3] and domain.is_regression:
-            scope.error("wrong-type", parts[3], "a regression has no classes to cost", "remove `costs`")
-        elif parts[3]:
-            costs = scope.pairs(parts[3], domain)
+        if priced and domain.is_regression:
+            scope.error("wrong-type", priced, "a regression has no classes to cost", "remove `costs`")
+        elif priced and outcome:
+            scope.error("misplaced", priced, "an action is not right or wrong", "remove `costs`")
+        elif priced:
+            costs = scope.pairs(priced, domain)
         amounts = tuple((label, scope.amount(part, "a cost")) for label, part in costs.items())
-        return nodes.Output(domain.name, kind, values, amounts, **place_of(item))
+        return nodes.Output(domain.name, kind, values, amounts, outcome, **place_of(item))
+
+    def _outcome(self, actions: Domain, name: Syntax, listed: Syntax) -> nodes.Output:
+        """Bind the `for NAME in {…}` of an output."""
+        scope = self._scope
+        if actions.known is None:
+            fix = 'list them before `for`, as in `in {"approve", "decline"}`'
+            scope.error("incomplete", name, "an output with an outcome needs its actions", fix)
+        domain = scope.like_the_first(scope.name(name), listed.children)
+        values = scope.values(listed, domain)
+        self._context.outcomes[actions.name] = Domain.of(domain.name, domain.kind, values)
+        return nodes.Output(domain.name, domain.kind or "text", values)
 
     def _guard(self, item: Item, parts: list[Any]) -> nodes.Guard:
         condition = self._context.types.condition(parts[0])

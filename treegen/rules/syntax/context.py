@@ -25,6 +25,8 @@ class Context:
         self.lets: list[Let] = []
         self.types = TypeChecker(self.scope, self.lets)
         self.outputs: dict[str, Domain] = {}
+        self.outcomes: dict[str, Domain] = {}
+        """For each output of actions, what its counts are of."""
         self._declared: dict[str, Span] = {}
         self._declared_outputs: dict[str, Span] = {}
 

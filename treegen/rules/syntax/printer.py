@@ -153,8 +153,9 @@ def _declaration(program: Program, declared: _Declaration) -> Iterable[str]:
             return [*_statement("", f"let {name}:", declared.comments), *_tree(program, root, 1)]
         case nodes.Let():
             text = f"let {name} = {format_expression(declared.expression, program.anonymous, _wrapping(''))}"
-        case nodes.Output(_, kind, values, costs):
+        case nodes.Output(_, kind, values, costs, outcome):
             text = f"output {name}: {kind}{_listed(values)}"
+            text += f" for {format_name(outcome.name)}{_listed(outcome.values)}" if outcome else ""
             text += f" costs {_weights(costs, _wrapping(''))}" if costs else ""
         case _:
             assert_never(declared)
@@ -242,6 +243,7 @@ def lowest_version(program: Program) -> int:
         any(score.formulas for score in program.scores)
         or any(declared.optional for declared in program.inputs)
         or any(expect.lets for expect in program.expects)
+        or any(output.outcome for output in program.outputs)
         or (program.bare_dots and _has_dotted_names(program))
     ):
         return 3
