@@ -460,8 +460,8 @@ function _used_values(lets, reads) {
   return Object.fromEntries(lets.filter(([name]) => used.has(name) && typeof name === "string"));
 }
 
-/** @type {(prediction: any, labels: readonly any[], shares?: () => [any, number][]) => Record<string, any>} */
+/** @type {(prediction: any, labels: readonly any[], shares?: () => [any, number | null][]) => Record<string, any>} */
 function _probabilities(prediction, labels, shares) {
   const given = new Map(shares ? shares() : [[prediction, 1]]);
-  return Object.fromEntries(labels.map((label) => [label, prediction === null ? null : given.get(label) ?? 0]));
+  return Object.fromEntries(labels.map((label) => [label, prediction === null ? null : given.has(label) ? given.get(label) : 0]));
 }
