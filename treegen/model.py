@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from treegen.scoring.drift import Drift
     from treegen.scoring.evaluation import Evaluation
     from treegen.scoring.explanations import Counterfactuals
+    from treegen.scoring.reasons import Reasons
     from treegen.scoring.report import ModelReport
     from treegen.scoring.traces import Tracer
     from treegen.scoring.why import Why
@@ -63,6 +64,7 @@ class Model:
         self.source = source
         """The text that the model was read from, if any."""
         self._by_output: dict[str, Model] = {}
+        self._reasons_by_options: dict[tuple[int, str], Reasons] = {}
 
     def __eq__(self, other: object) -> bool:
         return same_program(self.program, other.program) if isinstance(other, Model) else NotImplemented
@@ -131,9 +133,24 @@ class Model:
 
     @property
     def labels(self) -> tuple[Any, ...]:
-        """The classes, in the order of `predict_proba`'s columns. Empty for regression."""
-        labels: tuple[Any, ...] = queries.labels(self.program)
-        return tuple(map(int, labels)) if queries.has_whole_labels(self.program) else labels
+        """The classes, in the order of `predict_proba`'s columns. Empty for regression.
+
+        Where the rules return `actions`, these are the classes of the outcome.
+        """
+        if self.program.output.outcome is None:
+            return self._answers
+        labels: tuple[Any, ...] = queries.outcomes(self.program)
+        return tuple(map(int, labels)) if queries.are_whole(labels) else labels
+
+    @property
+    def actions(self) -> tuple[Any, ...]:
+        """A policy's answers, where they are apart from the outcome's `labels`. Otherwise empty."""
+        return () if self.program.output.outcome is None else self._answers
+
+    @property
+    def _answers(self) -> tuple[Any, ...]:
+        answers: tuple[Any, ...] = queries.labels(self.program)
+        return tuple(map(int, answers)) if queries.has_whole_labels(self.program) else answers
 
     @cached_property
     def _evaluator(self) -> Evaluator:
@@ -158,6 +175,21 @@ class Model:
         from treegen.scoring.why import Why
 
         return Why(self.program)
+
+    def _reasons(self, count: int, positive: Any) -> Reasons | None:
+        """Return the reasons for these options, which are planned once. None if none are wanted."""
+        from treegen.emit.reasons.columns import reason_columns
+        from treegen.scoring.reasons import Reasons
+
+        if not reason_columns(count, positive):
+            return None
+        key = count, repr(positive)
+        if key not in self._reasons_by_options:
+            self._reasons_by_options[key] = Reasons(self.program, count, positive)
+        reasons = self._reasons_by_options[key]
+        if reasons.plan.adverse.is_guess:
+            warn(reasons.plan.adverse.note())
+        return reasons
 
     def _inputs_of(self, data: Any, options: ReadOptions | None) -> Table | None:
         """Read the inputs of an optional table. Without one, no reader of tables is loaded."""
@@ -286,6 +318,8 @@ class Model:
         options: ReadOptions | None = None,
         *,
         why: bool = False,
+        reasons: int = 0,
+        positive: Any = None,
         output: str | None = None,
         progress: Progress | None = None,
     ) -> list[dict[str, Any]]:
@@ -298,6 +332,8 @@ class Model:
             data: The rows, in any form that `Model` lists.
             options: How to read a table file.
             why: Add `why`: the row's conditions in words, and the inputs that moved an ensemble's score most.
+            reasons: Add so many of `reason_1`, `reason_2` and so on: what cost the row most, worst first.
+            positive: The adverse class, for `reasons`. Of a number, the adverse end: "high" or "low".
             output: Explain just this one of several outputs.
             progress: Is told how much of a file has been read.
 
@@ -309,9 +345,9 @@ class Model:
         from treegen.scoring.explanations import explanations
 
         model = self._narrowed(output)
-        rows = []
+        planned, rows = model._reasons(reasons, positive), []
         for outcome in model._outcomes(data, options, progress):
-            rows += explanations(outcome, model._tracer, model._why if why else None)
+            rows += explanations(outcome, model._tracer, model._why if why else None, planned)
         return rows
 
     @checked

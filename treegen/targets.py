@@ -29,6 +29,8 @@ class Option(NamedTuple):
     """As in the emitter. A switch that has none is off, and the flag of one that is on turns it off."""
     in_build: bool = False
     """Whether `build` has the flag too."""
+    is_label: bool = False
+    """Whether it names a class, which Python callers may give as a value of any type."""
 
     @property
     def is_on(self) -> bool:
@@ -42,7 +44,7 @@ class Option(NamedTuple):
         """Return the option as a parameter of the target's method on `Model`."""
         default = self.is_on if self.type is bool else self.default
         annotation = self.type.__name__ + (" | None" if default is None else "")
-        return Keyword(self.name, annotation, default, self.description)
+        return Keyword(self.name, "Any" if self.is_label else annotation, default, self.description)
 
 
 class Target(NamedTuple):
@@ -107,6 +109,8 @@ SQL_KEYWORDS = (
     Option("proba", bool, "Add a proba_LABEL column for each class.", in_build=True),
     Option("explain", bool, "Add the columns rule and reason."),
     Option("why", bool, "Add the column why: each row's conditions in words."),
+    Option("reasons", int, "Add reason_1 to reason_N: what cost each row most, worst first.", "N", 0),
+    Option("positive", str, "The adverse class, for reasons; or high or low.", "LABEL", is_label=True),
     Option("alias", str, "The name of the prediction's column.", "NAME", "prediction", in_build=True),
     Option("prefix", str, "Put this before proba_LABEL, rule, reason and several outputs.", "TEXT", ""),
     Option("view", str, "Wrap the SELECT in CREATE VIEW.", "NAME"),

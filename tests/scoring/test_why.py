@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import treegen
+from tests.scoring.cards import APPLICANTS, LEARNED, POINTS, YOUNG
 from tests.scoring.samples import CREDIT, PARCEL_ROWS, PARCELS, applicants, boosted
 from tests.support import engines
 from tests.support.policies import Policy
@@ -127,6 +128,17 @@ def test_an_ensemble_names_the_inputs_that_moved_its_score_most():
         rf"(?m)^return {name}$", f'if {name}_bad > 0.4:\n return "bad"\nreturn "good"', model.to_text()
     )
     assert re.match(r".*bad.* is at most 0.4; income is 2800 \(-", whys(treegen.parse(text), rows)[1])
+
+
+def test_a_scorecard_names_each_band_with_its_points():
+    assert whys(treegen.parse(LEARNED), APPLICANTS)[1] == (
+        "chance bad is more than 0.25; late payments is unknown (+0.20 for bad); "
+        "burden is more than 0.4 (+1.30 for bad); home is owner (-0.20 for bad)"
+    )
+    model = treegen.parse(
+        f"{POINTS}output late_fee: number\noutput y: number\nreturn late_fee = late, y = points"
+    )
+    assert whys(model, [YOUNG]) == ["age is less than 25 (+5); years is less than 3 (0)"]
 
 
 def test_among_several_scores_each_amount_names_its_output():

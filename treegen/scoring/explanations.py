@@ -7,6 +7,7 @@ from typing import Any, overload
 
 from treegen.analysis.counterfactual import Wanted, counterfactuals
 from treegen.display import Block, Displayed, Grid, as_json, notebook_html
+from treegen.emit.reasons.columns import reason_columns
 from treegen.emit.words.rule_conditions import SEPARATOR
 from treegen.errors import TreegenError, nearest, option, plural
 from treegen.rules.ast import queries
@@ -16,6 +17,7 @@ from treegen.rules.runtime.evaluator import Evaluator, Outcome
 from treegen.rules.runtime.table import Row
 from treegen.rules.syntax.literals import format_name, plain_value
 from treegen.scoring.labels import has_unlisted_classes
+from treegen.scoring.reasons import Reasons
 from treegen.scoring.traces import Tracer
 from treegen.scoring.why import Why
 from treegen.tables.frame import Frame
@@ -25,7 +27,9 @@ _BOUND = re.compile(r"\s*([<>]=?|)(.*)", re.DOTALL)
 _ROWS_IN_A_NOTEBOOK = 50
 
 
-def explanations(outcome: Outcome, tracer: Tracer, why: Why | None = None) -> list[dict[str, Any]]:
+def explanations(
+    outcome: Outcome, tracer: Tracer, why: Why | None = None, reasons: Reasons | None = None
+) -> list[dict[str, Any]]:
     """Return each row's prediction as Python callers get it, its rule's number and that rule's reason.
 
     A model with a named `let` adds the `values` of those that the row used.
@@ -46,6 +50,11 @@ def explanations(outcome: Outcome, tracer: Tracer, why: Why | None = None) -> li
         columns["values"] = list(map(tracer.run(outcome).of_row, range(len(outcome.rule))))
     if why is not None:
         columns["why"] = why.column(outcome).to_values()
+    if reasons is not None:
+        for name, column in zip(
+            reason_columns(reasons.plan.count, None), reasons.columns(outcome), strict=True
+        ):
+            columns[name] = column.to_values()
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 

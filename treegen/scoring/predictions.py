@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from treegen.errors import TableError, TreegenError, option
+from treegen.emit.reasons.columns import reason_columns
+from treegen.errors import TableError, TreegenError, option, plural, warn
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Program
 from treegen.rules.runtime.evaluator import Evaluator, Outcome
@@ -23,9 +24,12 @@ class AddedColumns:
     alias: str = "prediction"
     prefix: str = ""
     why: bool = False
+    reasons: int = 0
+    positive: object = None
 
     def names(self, program: Program) -> list[str]:
         names = queries.added_columns(program, self.alias, self.prefix, self.proba, self.explain, self.why)
+        names += reason_columns(self.reasons, self.positive, self.prefix)
         if len(program.outputs) == 1 and (not self.alias.strip() or names.count(self.alias) > 1):
             raise TreegenError(f"{option('alias')} needs a name, and one that no other added column has")
         for name in names:
@@ -73,12 +77,16 @@ def predict_batches(program: Program, frames: Iterable[Frame], added: AddedColum
     """Yield each frame's own cells with the added columns. Warnings about all frames follow the last."""
     names = added.names(program)
     evaluator, reader = Evaluator(program), InputReader.for_program(program)
-    why = None
+    why, reasons, unexplained = None, None, 0
+    # The wording takes a while to load, and most runs do without it.
     if added.why:
-        # The wording takes a while to load, and most runs do without it.
         from treegen.scoring.why import Why
 
         why = Why(program)
+    if added.reasons:
+        from treegen.scoring.reasons import Reasons
+
+        reasons = Reasons(program, added.reasons, added.positive)
     for frame, table in reader.read_batches(frames):
         for name in names:
             _refuse_taken_name(frame, name, is_alias=name == added.alias and len(program.outputs) == 1)
@@ -86,4 +94,13 @@ def predict_batches(program: Program, frames: Iterable[Frame], added: AddedColum
         cells = added.cells(outcome)
         if why is not None:
             cells.append(_with_nulls(why.column(outcome)))
+        if reasons is not None:
+            columns = reasons.columns(outcome)
+            cells += map(_with_nulls, columns)
+            unexplained += reasons.count_unexplained(outcome, columns[0])
         yield frame.batch(added=dict(zip(names, cells, strict=True)))
+    if unexplained:
+        warn(
+            f"{plural(unexplained, 'row')} got an adverse answer and no reason, since no input is worse than "
+            "neutral; give the rule a `because`"
+        )

@@ -1,20 +1,22 @@
-"""Why each row gets its answer: its rule's conditions, and the inputs that moved an ensemble's score most.
+"""Why each row gets its answer: its conditions and bands, and the inputs that moved an ensemble's score most.
 
 An input's part in a score is found by following each row down each tree (Saabas's method).
 """
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from functools import cache
 
 import numpy as np
 
-from treegen.emit.words.rule_conditions import SEPARATOR, RuleConditions
+from treegen.emit.reasons.why import WhyPlan, signed
+from treegen.emit.words.rule_conditions import SEPARATOR
+from treegen.emit.words.wording import Wording
 from treegen.rules.ast import queries
-from treegen.rules.ast.expressions import computed, names_read, results
-from treegen.rules.ast.nodes import Decision, Leaf, Node, Program, Score, ScoreLeaf, Terminal, Value
+from treegen.rules.ast.expressions import names_read
+from treegen.rules.ast.nodes import Decision, Leaf, Node, Program, Score, Terminal, Value
 from treegen.rules.ast.walk import fold_tree, terminals, visit_branches
 from treegen.rules.runtime import ensembles
-from treegen.rules.runtime.evaluator import Calculator, Outcome
+from treegen.rules.runtime.evaluator import Outcome
 from treegen.rules.runtime.router import Router
 from treegen.rules.runtime.table import Column, Floats, Indices, Table
 from treegen.rules.syntax.literals import plain_value
@@ -28,62 +30,37 @@ class Why:
     """Words the reasons for a program's answers, row by row."""
 
     def __init__(self, program: Program) -> None:
-        self._program, self._rules = program, queries.rules(program)
-        self._conditions = RuleConditions(program)
-        self._clauses = cache(lambda rule: [_Clause(tree) for tree in self._conditions.of_row(rule)])
+        self._plan = WhyPlan(program)
+        self._clauses = cache(lambda rule: [Clause(tree) for tree in self._plan.clauses(rule)])
         self._attribution = cache(Attribution)
-        self._outputs_by_score = {
-            result.name: output.name
-            for rule in self._rules
-            for output, result in zip(program.outputs, results(rule), strict=False)
-            if isinstance(result, ScoreLeaf) and len(program.outputs) > 1
-        }
 
     def column(self, outcome: Outcome) -> Column:
         """Return each row's explanation as text, which is missing where a rule takes every row."""
         texts: dict[str, int] = {}
         codes = np.empty(len(outcome.rule))
-        for rows in _positions_by_value(outcome.rule):
+        for rows in positions_by_value(outcome.rule):
             rule = int(outcome.rule[rows[0]])
-            parts = [clause.picked(outcome.calculator, rows) for clause in self._clauses(rule)]
-            for score, number in self._scores_behind(rule):
+            parts = [clause.picked(outcome.calculator.columns, rows) for clause in self._clauses(rule)]
+            for score, number in self._plan.ensembles_behind(rule):
                 parts.append((self._moves(outcome, rows, score, number), np.arange(len(rows))))
             places, examples = group_numbers([picks for _, picks in parts], len(rows))
             found = (
-                SEPARATOR.join(filter(None, (choices[picks[row]] for choices, picks in parts)))
+                SEPARATOR.join(filter(None, (str(choices[picks[row]]) for choices, picks in parts)))
                 for row in examples.tolist()
             )
             coded = [texts.setdefault(text, len(texts)) if text else np.nan for text in found]
             codes[rows] = np.array(coded)[places]
         return Column("text", codes, tuple(texts))
 
-    def _scores_behind(self, index: int) -> Iterator[tuple[Score, int | None]]:
-        """Yield each ensemble that a rule depends on, with the position of the number that it reads.
-
-        The position is None if the score gives the prediction itself.
-        """
-        if not self._program.scores:
-            return
-        rule = self._rules[index]
-        returned = [result.name for result in results(rule) if isinstance(result, ScoreLeaf)]
-        direct = [*self._conditions.names(index), *names_read(*computed(rule)), *returned]
-        read = queries.with_sources(self._program, direct)
-        for score in queries.used_ensembles(self._program):
-            if score.name in returned:
-                yield score, None
-            else:
-                numbers = enumerate(ensembles.number_names(score))
-                yield from ((score, place) for place, name in numbers if name in read)
-
-    def _moves(self, outcome: Outcome, rows: Indices, score: Score, number: int | None) -> list[str]:
+    def _moves(self, outcome: Outcome, rows: Indices, score: Score, number: int | None) -> list[Value]:
         """Word the inputs that moved each row's score most, as in "income is 900 (+0.83 for bad)".
 
         For a predicted class, only those that spoke for it are named.
         """
-        attribution, texts = self._attribution(score), []
+        attribution, wording = self._attribution(score), self._plan.wording
+        texts: list[Value] = []
         names, columns = attribution.names, outcome.calculator.columns
-        step = max(1, _CELLS_AT_ONCE // max(1, len(names) * max(1, len(score.labels))))
-        for part in np.split(rows, range(step, len(rows), step)):
+        for part in in_parts(rows, len(names) * max(1, len(score.labels))):
             table = Table({name: columns[name].take(part) for name in names}, len(part))
             numbers = np.full(len(part), number or 0)
             is_class = number is None and bool(score.labels)
@@ -95,33 +72,32 @@ class Why:
             sizes = amounts if is_class else np.abs(amounts)
             ranked = np.argsort(-sizes, axis=1, kind="stable")[:, :_MAX_INPUTS].tolist()
             values = [table.columns[name].to_values() for name in names]
-            about = self._subjects(score)
+            about = self._plan.subjects(score)
             for row, places in enumerate(ranked):
                 label = about[numbers[row]]
                 moves = (
-                    f"{self._fact(names[at], values[at][row])} ({_signed(amounts[row, at])}{label})"
+                    f"{fact(wording, names[at], values[at][row])} ({signed(amounts[row, at])}{label})"
                     for at in places
                     if sizes[row, at] > 0
                 )
                 texts.append(SEPARATOR.join(moves))
         return texts
 
-    def _subjects(self, score: Score) -> list[str]:
-        """Word what each of the score's amounts speaks for. Among several scores, that needs its name."""
-        labels = list(map(plain_value, score.labels))
-        if len(self._program.scores) == 1:
-            return [f" for {label}" for label in labels] or [""]
-        name = self._outputs_by_score.get(score.name, score.name)
-        return [f" for {name} {label}" for label in labels] or [f" for {name}"]
 
-    def _fact(self, name: str, value: Value | None) -> str:
-        wording = self._conditions.wording
-        text = wording.words.unknown if value is None else plain_value(value)
-        unit = "" if value is None else wording.unit(name)
-        return wording.words.statement.format(wording.noun(name), f"{text} {unit}" if unit else text)
+def fact(wording: Wording, name: str, value: Value | None) -> str:
+    """Word a row's own value, as in "income is 900"."""
+    text = wording.words.unknown if value is None else plain_value(value)
+    unit = "" if value is None else wording.unit(name)
+    return wording.words.statement.format(wording.noun(name), f"{text} {unit}" if unit else text)
 
 
-def _positions_by_value(values: Indices) -> list[Indices]:
+def in_parts(rows: Indices, width: int) -> list[Indices]:
+    """Split the rows, so that `width` numbers for each fit in memory."""
+    step = max(1, _CELLS_AT_ONCE // max(1, width))
+    return np.split(rows, range(step, len(rows), step))
+
+
+def positions_by_value(values: Indices) -> list[Indices]:
     """Return, for each distinct value, the positions that hold it."""
     if not len(values):
         return []
@@ -129,24 +105,20 @@ def _positions_by_value(values: Indices) -> list[Indices]:
     return np.split(order, np.flatnonzero(np.diff(values[order])) + 1)
 
 
-def _signed(amount: float) -> str:
-    return f"{amount:+,.0f}" if abs(amount) >= 10 else f"{amount:+.2g}"
-
-
-class _Clause:
+class Clause:
     """One part of a rule's explanation: a small tree that picks the wording which is true of a row."""
 
     def __init__(self, root: Node) -> None:
-        self._texts = [str(end.value) for end in terminals(root) if isinstance(end, Leaf)]
+        self._values = [end.value for end in terminals(root) if isinstance(end, Leaf)]
         self._names = {atom.name for atom in queries.tests_in(root)}
         self._router = Router([root]) if self._names else None
 
-    def picked(self, calculator: Calculator, rows: Indices) -> tuple[list[str], Indices]:
-        """Return the texts, and which of them is true of each row."""
+    def picked(self, columns: Mapping[str, Column], rows: Indices) -> tuple[list[Value], Indices]:
+        """Return what the tree's leaves hold, and which of them is true of each row."""
         if self._router is None:
-            return self._texts, np.zeros(len(rows), dtype=np.intp)
-        table = Table({name: calculator.columns[name].take(rows) for name in self._names}, len(rows))
-        return self._texts, self._router.route_one(table)
+            return self._values, np.zeros(len(rows), dtype=np.intp)
+        table = Table({name: columns[name].take(rows) for name in self._names}, len(rows))
+        return self._values, self._router.route_one(table)
 
 
 class Attribution:

@@ -9,7 +9,7 @@ import typer
 
 import treegen
 from treegen.cli.flags.common import ModelPath, output_and_file
-from treegen.cli.flags.targets import ExportFlags
+from treegen.cli.flags.targets import ExportFlags, say_what_is_adverse
 from treegen.cli.overwriting import Destination, ExportFile, ForceFlag, ModelFile
 from treegen.errors import TreegenError
 from treegen.files import refuse_rules_name
@@ -51,6 +51,8 @@ def export_command(
     if destination.path is None and target.takes("raw"):
         options["raw"] = True  # No spreadsheet opens standard output.
     content = loaded.export(target.name, **options)
+    if options.get("reasons"):
+        say_what_is_adverse(loaded if output is None else loaded.for_output(output), options.get("positive"))
     if destination.path is None and isinstance(content, bytes) and sys.stdout.isatty():
         raise TreegenError(f"a terminal cannot show this file; add -o {model.stem}{target.suffix}")
     destination.write(content)

@@ -13,6 +13,7 @@ from treegen import display
 from treegen.cli.console import deliver, progress_bar, say, show
 from treegen.cli.flags.common import JsonFlag, ModelPath, OutputFlags, OutputNameFlag, TablePath
 from treegen.cli.flags.table import TableFlags, TableSource
+from treegen.cli.flags.targets import say_what_is_adverse
 from treegen.cli.overwriting import ExportFile, ForceFlag, TableFile
 from treegen.errors import TreegenError
 from treegen.rules.syntax.literals import format_name, format_prediction, plain_value, printable
@@ -50,6 +51,18 @@ def predict_command(
     why: Annotated[
         bool, typer.Option("--why", help="Add the column why: each row's conditions in words.")
     ] = False,
+    reasons: Annotated[
+        int,
+        typer.Option(
+            metavar="N",
+            min=0,
+            help="Add reason_1 to reason_N: what cost each row most, worst first.",
+            show_default=False,
+        ),
+    ] = 0,
+    positive: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="The adverse class, for reasons; or high or low.")
+    ] = None,
     alias: Annotated[
         str, typer.Option("--as", metavar="NAME", help="The name of the prediction's column.")
     ] = "prediction",
@@ -78,9 +91,11 @@ def predict_command(
     output, path = output_flags.resolve(loaded)
     if output is not None:
         loaded = loaded.for_output(output)
-    columns = AddedColumns(proba, explain, alias, prefix, why)
+    columns = AddedColumns(proba, explain, alias, prefix, why, reasons, positive)
     source = table_flags.source(table)
     destination = TableFile(path, force, [model, source])
+    if reasons:
+        say_what_is_adverse(loaded, positive)
     # Rows that scroll by on the terminal show the progress themselves, and a bar would garble them.
     is_scrolling = destination.path is None and sys.stdout.isatty()
     with (

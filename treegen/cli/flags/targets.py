@@ -7,8 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from treegen.cli.console import say
 from treegen.cli.flags.common import as_flag
 from treegen.targets import TARGETS, Option
+
+if TYPE_CHECKING:
+    from treegen.model import Model
 
 _OPTIONS = {option.name: option for target in TARGETS.values() for option in target.options}
 _OPTIONAL = ", ".join(target.name for target in TARGETS.values() if target.is_optional)
@@ -28,6 +32,13 @@ class _Flags:
             elif value is not None and value is not False:
                 given[name] = value
         return given
+
+
+def say_what_is_adverse(model: "Model", positive: str | None) -> None:
+    """Tell the user which way the reasons go, with or without `--positive`."""
+    from treegen.emit.reasons.adverse import find_adverse
+
+    say(find_adverse(model.program, positive).note())
 
 
 def _option_field(option: Option) -> tuple[str, Any, Any]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from treegen.emit.reasons.columns import reason_columns
 from treegen.emit.sql.chains import chained_steps, write_chain
 from treegen.emit.sql.decimals import Restated, restate
 from treegen.emit.sql.dialects import DIALECTS, find_dialect
@@ -38,6 +39,8 @@ def to_sql(
     proba: bool = False,
     explain: bool = False,
     why: bool = False,
+    reasons: int = 0,
+    positive: object = None,
     alias: str = "prediction",
     prefix: str = "",
     view: str | None = None,
@@ -49,6 +52,7 @@ def to_sql(
     """Write a bare expression or, with `table`, a SELECT of its columns and the prediction as `alias`.
 
     `proba` adds `proba_LABEL` columns, `explain` `rule` and `reason`, and `why` its own, each after `prefix`.
+    `reasons` adds so many of `reason_1` and so on, for which `positive` is the adverse class.
     `view` wraps the SELECT in CREATE VIEW. `dbt` makes it a dbt model, whose `table` is a model's name or a
     call of `ref` or `source`. `name_case` is the case of plain names: "upper" on Snowflake, else "keep".
     Several outputs get a column each, under their own names, unless `output` picks one.
@@ -62,6 +66,7 @@ def to_sql(
     inputs = queries.used_inputs(program)
     check_inputs(engine, inputs, program.inputs)
     columns: list[str] = []
+    for_reasons = reason_columns(reasons, positive, prefix)
     if table is None:
         _refuse_without_table(
             proba=proba,
@@ -69,6 +74,7 @@ def to_sql(
             alias=alias != "prediction",
             prefix=bool(prefix),
             why=why,
+            reasons=bool(reasons),
             view=view is not None,
             dbt=dbt,
         )
@@ -79,9 +85,9 @@ def to_sql(
                 f"{option('view')} and {option('dbt')} do not go together, "
                 "since dbt creates the view or table itself"
             )
-        wanted = queries.added_columns(program, alias, prefix, proba, explain, why)
+        wanted = queries.added_columns(program, alias, prefix, proba, explain, why) + for_reasons
         columns = result_names(engine, wanted, program.inputs, len(program.outputs))
-        scope, writer = _prepare_writer(restate(program), engine, columns, _ROWS, proba, why)
+        scope, writer = _prepare_writer(restate(program), engine, columns, _ROWS, proba, why, bool(reasons))
         results = writer.predictions()
         if proba:
             results += writer.probabilities()
@@ -89,8 +95,17 @@ def to_sql(
             results += [writer.rule(), writer.reason()]
         if why:
             results.append(writer.why())
+        header = write_header(scope, whole, source)
+        if reasons:
+            # The wording takes a while to load, and most exports do without it.
+            from treegen.emit.reasons.plan import ReasonPlan
+            from treegen.emit.sql.reasons import write_comment, write_reasons
+
+            plan = ReasonPlan(program, reasons, positive)
+            results += write_reasons(scope, plan, writer.rule_index())
+            header += write_comment(scope, plan.adverse)
         sql = write_select(scope, list(map(Named, columns, results)), table, view, dbt)
-        sql = write_header(scope, whole, source) + (_dbt_config(engine, sql) if dbt else "") + sql
+        sql = header + (_dbt_config(engine, sql) if dbt else "") + sql
     _warn_of_size(engine, sql, is_view=view is not None, is_dbt=dbt)
     _warn_of_placeholders(engine, [*(declared.name for declared in inputs), *columns])
     return sql
@@ -111,7 +126,7 @@ def embed(program: Program, dialect: Dialect, source: str, tag: str, proba: bool
     added = AddedNames(
         f"{stem}rule",
         [f"{stem}output_{place}" for place in range(len(program.outputs))],
-        [f"{stem}share_{place}" for place in range(len(queries.labels(program)) if proba else 0)],
+        [f"{stem}share_{place}" for place in range(len(queries.outcomes(program)) if proba else 0)],
     )
     columns = [added.rule, *added.predictions, *added.probabilities]
     check_inputs(dialect, queries.used_inputs(program), ())
@@ -198,6 +213,7 @@ def _prepare_writer(
     rows: str | None,
     proba: bool = False,
     why: bool = False,
+    reasons: bool = False,
 ) -> tuple[SqlScope, ResultWriter]:
     """Return the writer of the model's results, with its scope.
 
@@ -207,10 +223,13 @@ def _prepare_writer(
     can_name = rows is not None or dialect.correlates
     keeps_names = all(declared.name.lower() not in dialect.lost_in_subquery for declared in program.inputs)
     wanted = Wanted(
-        can_name, proba, why, finds_rule_once=len(columns) > 1 and keeps_names and _is_policy(program)
+        can_name,
+        proba,
+        why or reasons,
+        finds_rule_once=len(columns) > 1 and keeps_names and _is_policy(program),
     )
     should_name = bool(queries.used_scores(program)) or dialect.names_inputs or _has_lets_to_name(program)
-    if not (can_name and (should_name or wanted.finds_rule_once)):
+    if not (can_name and (should_name or reasons or wanted.finds_rule_once)):
         scope = SqlScope(dialect, None, rows)
         try:
             return scope, ResultWriter(model, scope, wanted)

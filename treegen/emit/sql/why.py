@@ -1,8 +1,9 @@
 """The column `why`, with the same words as `treegen predict --why`."""
 
+from treegen.emit.reasons.why import WhyPlan
 from treegen.emit.sql.conditions import CaseWriter
 from treegen.emit.sql.scope import NULL, SqlScope
-from treegen.emit.words.rule_conditions import SEPARATOR, RuleConditions
+from treegen.emit.words.rule_conditions import SEPARATOR
 from treegen.errors import ExportError, option
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Program
@@ -18,11 +19,11 @@ def why_by_rule(scope: SqlScope, program: Program) -> tuple[list[str], int]:
             f"{option('why', True)} in SQL suits a single tree; for an ensemble, `treegen predict --why` "
             "gives the inputs that moved the score most"
         )
-    conditions, leaves, depth = RuleConditions(program), [], 0
+    plan, leaves, depth = WhyPlan(program), [], 0
     for rule in range(len(queries.rules(program))):
         # Clauses that are the same for all the rule's rows run together into one text.
         parts, constant = [], ""
-        for place, clause in enumerate(conditions.of_row(rule)):
+        for place, clause in enumerate(plan.clauses(rule)):
             if place > 0:
                 constant += SEPARATOR
             texts = [str(terminal.value) for terminal in terminals(clause) if isinstance(terminal, Leaf)]

@@ -1,0 +1,74 @@
+"""What each band of a scorecard costs, against its input's neutral points. The arithmetic is exact."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from typing import NamedTuple
+
+from treegen.analysis.solver.formulas import Within
+from treegen.emit.points import Band, PointsTable, leaf_points, on_paper
+from treegen.emit.reasons.directions import Direction
+from treegen.emit.words.wording import Wording
+from treegen.rules.ast import queries
+from treegen.rules.ast.nodes import Leaf, Score, Terminal, Tree
+from treegen.rules.ast.walk import map_tree, terminals
+
+
+class AdverseBand(NamedTuple):
+    """The values of one input that score worse than neutral."""
+
+    test: Within
+    cost: Fraction
+    leaves: list[Leaf]
+    """Its `return`s, but for any that is the best of its tree."""
+
+
+def adverse_bands(wording: Wording, cards: Sequence[Direction]) -> Iterator[AdverseBand]:
+    """Yield the adverse bands of these scorecards taken as one, input by input."""
+    turned = (
+        Tree(map_tree(tree.root, partial(_turned, card.weights[-1])))
+        for card in cards
+        for tree in card.score.trees
+    )
+    score = Score("", tuple(turned))
+    for each in PointsTable(wording, score).characteristics:
+        by_tree = list(map(_leaves, queries.characteristics(score)[each.name]))
+        neutral, best = _neutral(by_tree, each.bands), [min(map(_points, leaves)) for leaves in by_tree]
+        for band in each.bands:
+            if (cost := Fraction(band.points) - neutral) > 0 and band.values != each.axis.full:
+                own = [leaf for leaf, least in zip(band.leaves, best, strict=True) if _points(leaf) > least]
+                yield AdverseBand(Within(each.axis, band.values), cost, own)
+
+
+def _turned(sign: int, leaf: Terminal) -> Leaf:
+    """Return the leaf with its points on a scale where higher is worse."""
+    assert isinstance(leaf, Leaf) and isinstance(leaf.value, float)
+    return replace(leaf, value=sign * leaf.value)
+
+
+def _neutral(by_tree: Sequence[list[Leaf]], bands: Sequence[Band]) -> Fraction:
+    """Return an input's mean points by its `rows`.
+
+    Without rows, they are 0 if some bands gain and others lose, and else those of the best band.
+    """
+    mean, uncounted = Fraction(), []
+    for place, leaves in enumerate(by_tree):
+        if rows := sum(map(_rows, leaves)):
+            mean += sum(_points(leaf) * _rows(leaf) for leaf in leaves) / rows
+        else:
+            uncounted.append(place)
+    points = [sum(_points(band.leaves[place]) for place in uncounted) for band in bands]
+    return mean if min(points) < 0 < max(points) else mean + min(points)
+
+
+def _leaves(tree: Tree) -> list[Leaf]:
+    return [leaf for leaf in terminals(tree.root) if isinstance(leaf, Leaf)]
+
+
+def _points(leaf: Leaf) -> Fraction:
+    return Fraction(leaf_points(leaf))
+
+
+def _rows(leaf: Leaf) -> Fraction:
+    return Fraction(on_paper(leaf.rows or 0.0))
