@@ -102,5 +102,5 @@ def predict_batches(program: Program, frames: Iterable[Frame], added: AddedColum
     if unexplained:
         warn(
             f"{plural(unexplained, 'row')} got an adverse answer and no reason, since no input is worse than "
-            "neutral; give the rule a `because`"
+            f"neutral; {option('why', True)} gives the whole account"
         )

@@ -19,10 +19,10 @@ _ENDS = {"high": 1, "low": -1}
 _APPROVAL, _REFERRAL, _REFUSAL = range(3)
 _WORDS = {
     _APPROVAL: "accept accepted admit admitted allow allowed approval approve approved creditworthy eligible "
-    "good grant granted hired ok paid pass passed qualified qualifies repaid",
+    "good grant granted hired ok paid pass passed qualified qualifies repaid survived",
     _REFERRAL: "refer referral referred review",
     _REFUSAL: "bad block blocked churn churned decline declined default defaulted delinquent denied deny "
-    "fail failed fraud fraudulent ineligible late refusal refuse refused reject rejected",
+    "died fail failed fraud fraudulent ineligible late refusal refuse refused reject rejected",
 }
 _GRADES = {word: grade for grade, words in _WORDS.items() for word in words.split()}
 _NEGATIONS = {"no", "non", "not", "never"}
@@ -82,8 +82,9 @@ def find_adverse(program: Program, positive: object) -> Adverse:
                 f"which reasons need; name it with {option('positive', placeholder='LABEL')}"
                 + (f", such as one of {listed}" if listed else "")
             )
-        # Naming the refusal leaves a referral adverse too.
-        grades = grades if grades.get(label) == _REFUSAL else {label: _REFUSAL}
+        # Naming a refusal leaves the referrals adverse too.
+        referrals = [each for each in grades if grades[each] == _REFERRAL and grades.get(label) == _REFUSAL]
+        grades = {label: _REFUSAL, **dict.fromkeys(referrals, _REFERRAL)}
     classes = tuple(grades)
     if single.output.outcome is not None:
         grades = _graded(queries.labels(single)) or dict.fromkeys(_riskier_actions(single, classes), _REFUSAL)
