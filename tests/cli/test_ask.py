@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.commands import treegen
 from tests.support.places import CASES, EXAMPLES
+from tests.support.scorecards import TIED
 from tests.support.stories import ENSEMBLE, HOSTILE_TEXTS, PARCEL, one_rule_each
 from treegen.rules.syntax.printer import format_program
 
@@ -150,3 +151,11 @@ def test_show_folds_at_a_depth():
         "└─ age is at least 18, or unknown … 3 more rules (78% good, 948 cases)\n"
         "\nburden = debt ÷ monthly income\n"
     )
+
+
+def test_a_scorecard_ends_with_its_points_and_says_when_rounding_decided(tmp_path):
+    (tmp_path / "card.rules").write_text(TIED)
+    tied, clear = (treegen("ask", tmp_path / "card.rules", stdin=f"0\n0\n{c}\n").stdout for c in (0, 50))
+    assert "Answer: good\nPoint total: -0.6\nChance bad: 35.4%\n" in clear
+    assert "  - b is less than 1: +0.2\n  - c is at least 30, or unknown: -0.9\n" in clear
+    assert "too close to call" in tied and "too close to call" not in clear

@@ -12,6 +12,7 @@ import treegen as api
 from tests.rules.test_fuzz import ENSEMBLE
 from tests.support.commands import treegen
 from tests.support.places import CASES, EXAMPLES, REFERENCE, needs_reference
+from tests.support.scorecards import CARD
 from treegen.cli.app import main
 from treegen.emit.sql import to_sql
 
@@ -167,6 +168,14 @@ def test_an_export_that_disagrees_ships_nothing(tmp_path, monkeypatch, capsys):
         main(["build", str(CASES / "valid" / "loan.rules"), "--out", str(tmp_path / "out")])
     assert "Nothing was written" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_scorecard_gets_the_questions_the_page_and_the_picture(tmp_path):
+    (tmp_path / "card.rules").write_text(CARD)
+    treegen("build", tmp_path / "card.rules", "--out", tmp_path / "out")
+    written = contents(tmp_path / "out")
+    assert list(written) == FILES
+    assert all(b"+2.10" in written[name] for name in FILES[4:])
 
 
 def test_an_ensemble_leaves_no_stale_question_script(out, tmp_path):

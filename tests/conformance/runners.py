@@ -8,6 +8,7 @@ import sys
 import tempfile
 import xml.etree.ElementTree as ElementTree
 from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from unittest.mock import ANY
@@ -17,6 +18,7 @@ from tests.support import engines, oracle, workbooks
 from tests.support.commands import run_in_process
 from tests.support.players import Player, play_page
 from tests.support.reader import READERS, Reader, Vocabulary
+from treegen.emit.totals import on_totals
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Output
 from treegen.rules.runtime.table import Table
@@ -122,7 +124,7 @@ def question_script(model):
 
     def read(row):
         ending = reader.follow(row)
-        return reader.vocabulary.prediction(ending.answers, row), (ending.rule, ANY)
+        return reader.vocabulary.prediction(ending.answers, row | ending.totals), (ending.rule, ANY)
 
     return read
 
@@ -151,12 +153,24 @@ def page(model, tab, yes_no):
     return read
 
 
+def _declarations(program):
+    """The inputs and `let`s as rule text. The total of a scorecard is one more input."""
+    restated = on_totals(program, "a test")
+    program = replace(restated.program, outputs=(Output("_", "boolean"),), root=Leaf(True), expects=())
+    text = format_program(replace(program, scores=())).partition("output _: boolean")[0]
+    for name, total in restated.totals.items():
+        text += f"input {name}: number\n"
+        for number, sign in total.linked.items():
+            text += f"score {number} = {total.score.link} of {sign} * coalesce({name}, 0)\n"
+    return text
+
+
 def decision_table(model):
     """Makes a rule file of each line, under the model's own declarations, and runs them all."""
     program = model.program
     lines = list(csv.DictReader(io.StringIO(model.export("table", raw=True), newline="")))
-    bare = replace(program, outputs=(Output("_", "boolean"),), root=Leaf(True), expects=())
-    declarations = format_program(bare).partition("output _: boolean")[0]
+    bands, lines = [line for line in lines if not line["rule"]], [line for line in lines if line["rule"]]
+    declarations = _declarations(program)
 
     def computing(kind, text):
         return treegen.parse(f"{declarations}output _: {kind}\nreturn {text}\n").predict_one
@@ -169,7 +183,14 @@ def decision_table(model):
 
     tests = [computing("boolean", line["when"]) for line in lines]
 
+    band_tests = [computing("boolean", band["when"]) for band in bands]
+
     def read(row):
+        totals = dict.fromkeys((band["total"] for band in bands), Decimal(0))
+        row = row | dict.fromkeys(totals)
+        for band, test in zip(bands, band_tests, strict=True):
+            totals[band["total"]] += Decimal(band["points"]) if test(row) else 0
+        row = row | {name: float(total) for name, total in totals.items()}
         (line,) = (line for line, test in zip(lines, tests, strict=True) if test(row))
         cells = {output.name: cell(line, output, row) for output in program.outputs}
         return cells if program.outputs[1:] else cells[program.output.name], (
@@ -191,11 +212,17 @@ def picture(model):
         answers = box.find(f"{SVG}title").text.split("\n")[: len(model.program.outputs) if several else 1]
         bold = "".join(text.text for text in box.iter(f"{SVG}text") if text.get("font-weight") == "bold")
         assert "…" in bold or bold.replace(" ", "") == "".join(answers).replace(" ", "")
-        shown[number] = [answer.partition(": ")[2] if several else answer for answer in answers]
+        shown.setdefault(number, []).append(
+            [each.partition(": ")[2] if several else each for each in answers]
+        )
+    script = Reader(model.program, model.export("questions")) if model.program.scores else None
 
     def read(row):
         number = model.explain([row])[0]["rule"]
-        return vocabulary.prediction(shown[number], row), (number, ANY)
+        totals = script.follow(row).totals if script else {}
+        # A rule that returns a scorecard's likelier label has two boxes: for a total above 0, and the rest.
+        answers = shown[number][0 if all(total > 0 for total in totals.values()) else -1]
+        return vocabulary.prediction(answers, row | totals), (number, ANY)
 
     return read
 

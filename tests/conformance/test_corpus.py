@@ -11,6 +11,7 @@ from tests.conformance.runners import FORMS, RUNNERS
 from tests.support import engines
 from tests.support.browser import chromium_tab
 from treegen import ExportError
+from treegen.emit.totals import has_ensemble
 from treegen.rules.ast import queries
 from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.literals import plain_value
@@ -65,12 +66,17 @@ def conforms(program, case, reply):
     return all(checks)
 
 
+def is_refused(target, program):
+    """Whether a target that takes no ensemble refuses the program's scores. Most can show a scorecard."""
+    return bool(queries.used_scores(program)) if target.name in ("xlsx", "dmn") else has_ensemble(program)
+
+
 @pytest.mark.parametrize(("runner", "name", "form"), list(combinations()))
 def test_corpus(runner, name, form, request):
     program, cases = corpus.program(name), corpus.cases(name, form)
     rows, target = [case["inputs"] for case in cases], TARGETS.get(runner.partition("-")[0])
     rows = Table.from_rows(program.inputs, rows) if form == "row" else rows
-    if target and not target.supports_ensembles and queries.used_scores(program):
+    if target and not target.supports_ensembles and is_refused(target, program):
         with pytest.raises(ExportError, match="single tree"):
             RUNNERS[runner](request).run(program, rows)
         return

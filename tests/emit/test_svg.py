@@ -9,6 +9,7 @@ from tests.conformance import corpus
 from tests.support.browser import chromium_tab
 from tests.support.places import EXAMPLES, ROOT
 from tests.support.programs import deep_program, programs, wide_program
+from tests.support.scorecards import CARDS, HOSTILE
 from tests.support.stories import HOSTILE_TEXTS, LOOK_ALIKES, flags, numbered, one_rule_each
 from treegen.emit.svg import to_svg
 from treegen.rules.syntax.parser import parse_program
@@ -79,6 +80,9 @@ PICTURES = {
     "hostile": lambda: to_svg(one_rule_each(HOSTILE_TEXTS)),
     "look-alikes": lambda: to_svg(one_rule_each(LOOK_ALIKES), lang="ja"),
     "long": lambda: to_svg(one_rule_each(LONG_TEXTS)),
+    **{f"scorecard: {name}": lambda text=text: to_svg(parse_program(text)) for name, text in CARDS.items()},
+    "scorecard in Japanese": lambda: to_svg(parse_program(CARDS["actions"]), lang="ja"),
+    "hostile scorecard": lambda: to_svg(parse_program(HOSTILE)),
 }
 
 

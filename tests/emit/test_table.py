@@ -88,4 +88,4 @@ def test_one_leaf_and_a_thousand_levels():
 
 def test_an_ensemble_is_refused():
     with pytest.raises(ExportError, match="single tree"):
-        to_table(small.parsed(ENSEMBLE + "return risk\n", output="z: number"))
+        to_table(small.parsed(ENSEMBLE.replace("of sum", "of mean") + "return risk\n", output="z: number"))

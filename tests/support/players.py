@@ -44,7 +44,8 @@ class Player:
             if isinstance(game.now, Input):
                 value = row.get(self.vocabulary.read(question)[0])
             else:
-                value = self.vocabulary.yes_or_no(question, self.vocabulary.work_out(prompt.notes, row))
+                notes = [*prompt.notes, *game.total_notes(game.now)]
+                value = self.vocabulary.yes_or_no(question, self.vocabulary.work_out(notes, row))
             # Infinity cannot be typed, but the game must still route it.
             if value is not None and value not in INFINITIES:
                 value = prompt.read(json.dumps(value) if isinstance(value, str) else plain_value(value))

@@ -8,6 +8,7 @@ import datetime
 import json
 import operator
 import re
+from decimal import Decimal, localcontext
 from functools import partialmethod
 from typing import NamedTuple
 
@@ -49,6 +50,8 @@ class Ending(NamedTuple):
     asked: int
     answers: list
     """One for each output, or just one for a guard."""
+    totals: dict
+    """What the points of each scorecard came to."""
 
 
 def rendered(markdown):
@@ -118,8 +121,9 @@ class Vocabulary:
     """Reads a question: the name that it is about, and the words for which the answer is yes, if any."""
 
     def __init__(self, program):
-        wording = Wording(program, "en")
-        self.nouns = {wording.noun(name): name for name in program.kinds}
+        wording = Wording(program, "en", "a test")
+        program = wording.program if wording.totals else program
+        self.nouns = {wording.noun(name): name for name in (*program.kinds, *wording.totals)}
         self._program, self._wording = program, wording
         claims = wording.formulas.claims
         self._forms = [(re.compile(re.escape(claim.question)), name) for name, claim in claims.items()]
@@ -150,8 +154,18 @@ class Vocabulary:
             return None
         return value if phrase is None else phrase == "know" or fits(phrase, value)
 
+    def is_total(self, noun):
+        return self.nouns.get(noun) in self._wording.totals
+
     def _with_every_input(self, row):
-        return {each.name: row.get(each.name) for each in self._program.inputs}
+        """The inputs, any totals that the row holds too, and what their links make of those."""
+        values = {each.name: row.get(each.name) for each in self._program.inputs}
+        for name, total in self._wording.totals.items():
+            values[name] = row.get(name)
+            for number, sign in total.linked.items():
+                odds = None if values[name] is None else oracle.exp(sign * values[name])
+                values[number] = odds and (odds if total.score.link == "exp" else odds / (1 + odds))
+        return values
 
     def prediction(self, texts, row):
         """What the shown answers come to. Each is a value, "no answer" or one of the rules' formulas."""
@@ -170,8 +184,10 @@ class Vocabulary:
 
     def work_out(self, definitions, row):
         """The row with every value that the definitions give."""
-        row = self._with_every_input(row)
-        if lowest_version(self._program) > 1:
+        said = (definition.rpartition(" = ") for definition in definitions)
+        totals = {self.nouns[noun]: float(text) for noun, _, text in said if self.is_total(noun)}
+        row = self._with_every_input(row | totals)
+        if self._wording.totals or lowest_version(self._program) > 1:
             return worked_out(self._program.lets, row)
         nouns = "|".join(map(re.escape, sorted(self.nouns, key=len, reverse=True)))
         named = rf"({nouns})(?: in \w+)?"
@@ -193,33 +209,63 @@ class Reader:
     def __init__(self, program, markdown):
         self.vocabulary = Vocabulary(program)
         self.questions, self.definitions, self.only_answer = [], [], None
+        self.starts, self.notes, caption = {}, [], None
         for tag, text in rendered(markdown):
             if tag == "h2" and (heading := re.fullmatch(r"(\d+)\. (.*)", text)):
                 assert int(heading[1]) == len(self.questions) + 1
                 self.questions.append((heading[2], []))
             elif tag == "li" and self.questions:
-                self.questions[-1][1].append(re.fullmatch(rf"((?:{QUOTED}|[^\"])*?) → (.*)", text).groups())
+                line, destination = re.fullmatch(rf"((?:{QUOTED}|[^\"])*?) → (.*)", text).groups()
+                if points := re.match(r"([-+]?[\d.e+-]+) points", destination):
+                    destination = (self.vocabulary.nouns[caption], Decimal(points[1]))
+                self.questions[-1][1].append((line, destination))
             elif tag == "li":
                 self.definitions.append(text)
             elif BOLD in text:
                 self.only_answer = text
+            elif starts := re.findall(r"The (point total.*?) starts at (\S+) points", text):
+                self.starts = {self.vocabulary.nouns[noun]: Decimal(start) for noun, start in starts}
+                caption = starts[0][0]
+                self._first_arrow = re.search(r"From question (\d+) on", text)
+            elif adding := re.fullmatch(r"Add to the (.*):", text):
+                caption = adding[1]
+            elif tag == "p":
+                self.notes.append(text)
+
+    def _add_up(self, row):
+        """The totals, and the number of questions before the first arrow."""
+        if not self.starts:
+            return {}, 0
+        values, totals = self.vocabulary.work_out(self.definitions, row), dict(self.starts)
+        opening = self.questions[: int(self._first_arrow[1]) - 1 if self._first_arrow else None]
+        for question, lines in opening:
+            for name in dict.fromkeys(total for _, (total, _) in lines):
+                own = [(line, points) for line, (total, points) in lines if total == name]
+                with localcontext(prec=1000):
+                    totals[name] += self._choose(question, own, values)
+        return {name: float(total) for name, total in totals.items()}, len(opening)
 
     def follow(self, row):
-        values = self.vocabulary.work_out(self.definitions, row)
-        destination, asked, number = self.only_answer or "go to question 1", 0, 0
+        totals, asked = self._add_up(row)
+        values = self.vocabulary.work_out(self.definitions, row | totals)
+        destination, number = self.only_answer or f"go to question {asked + 1}", asked
         while jump := re.fullmatch(r"go to question (\d+)", destination):
             assert int(jump[1]) > number, "a script only leads forwards"
             number, asked = int(jump[1]), asked + 1
             destination = self._choose(*self.questions[number - 1], values)
         *parts, text = destination.split(BOLD)
-        return Ending(text_of(parts[1]), int(re.match(r" \(rule (\d+)", text)[1]), text, asked, parts[1::2])
+        rule = int(re.match(r" \(rule (\d+)", text)[1])
+        return Ending(text_of(parts[1]), rule, text, asked, parts[1::2], totals)
 
     def _choose(self, question, lines, values):
         routes = dict(lines)
         assert len(routes) == len(lines), f"two lines read the same: {lines}"
+        question = re.sub(r"^Look back at your answer to question \d+: ", "", question)
         name, phrase = self.vocabulary.read(question)
         if values[name] is None:
             return routes["No" if phrase == "know" else "Don't know"]
+        if "Known" in routes:
+            return routes["Known"]
         if "Yes" in routes:
             return routes["Yes" if self.vocabulary.yes_or_no(question, values) else "No"]
         rest = [line for line in routes if line == "Something else" or line.endswith(" or something else")]

@@ -43,8 +43,10 @@ def _take_turn(console: Console, game: Game, asked: Input | PlanStep) -> None:
     prompt, words = prompt_for(game.plan, asked), game.plan.wording.words
     console.print(f"\n{len(game.turns) + 1}. {prompt.question}", style="bold")
     notes = list(prompt.notes)
-    if isinstance(asked, PlanStep) and game.is_said_known(asked):
-        notes.append(words.unknown_throughout)
+    if isinstance(asked, PlanStep):
+        notes += game.total_notes(asked)
+        if game.is_said_known(asked):
+            notes.append(words.unknown_throughout)
     if asked in game.earlier:
         notes.append(
             words.aside.format(words.earlier.format(_earlier_answer(game, asked)), words.enter_keeps)
@@ -87,9 +89,12 @@ def _conclude(console: Console, game: Game, result: PlanResult) -> None:
     console.print()
     for heading, text in game.answers(result):
         console.print(wording.headed(heading or words.answer, text), style="bold green")
-    for heading, text in wording.details(result.leaf, result.rule):
+    for heading, text in (*game.totals(result), *wording.details(result.leaf, result.rule)):
         console.print(wording.headed(heading, text))
-    for heading, items in ((words.why, game.tests()), (words.worked_out, game.workings(result))):
+    lists = [*game.points(result), (words.why, game.tests()), (words.worked_out, game.workings(result))]
+    for heading, items in lists:
         if items:
             console.print(wording.headed(heading, "").rstrip())
             console.print("\n".join("  - " + item.replace("\n", "\n    ") for item in items))
+    for note in game.ties(result):
+        console.print(note)

@@ -3,21 +3,26 @@
 Points are `Decimal`s, with the digits that the rule file gives them, so they add up as on paper.
 """
 
-from collections.abc import Iterable, Sequence
-from decimal import MAX_PREC, Context, Decimal
-from functools import reduce
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
 from treegen.analysis.solver.axes import MISSING_BIT, Axis, bits, lowest_bit
+from treegen.analysis.solver.formulas import Within
 from treegen.analysis.solver.regions import rule_regions
-from treegen.display import Grid, amount
-from treegen.emit.words.wording import Wording, capital, scorecards, unseen
+from treegen.display import Block, Grid, amount
+from treegen.emit.totals import EXACT, Tie, Total, add_points, decimal_places, leaf_weight
+from treegen.emit.totals import on_paper as on_paper
+from treegen.emit.words.wording import Wording, capital, rounded, scorecards, unseen
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Leaf, Program, Score, Tree, Value
-from treegen.rules.syntax.literals import format_number
+from treegen.rules.ast.expressions import parts
+from treegen.rules.ast.nodes import Leaf, Lookup, Program, Reference, Score, Tree, Value
+from treegen.rules.syntax.literals import format_number, format_percent
 
-EXACT = Context(prec=MAX_PREC)
-"""Decimal arithmetic that never rounds."""
+_MAX_SCALE_STEPS = 8
 _MAX_PADDED_PLACES = 4
 """Points with up to this many decimals are padded with zeros, so that they line up."""
 _MAX_ZEROS = 20
@@ -53,8 +58,11 @@ class Characteristic(NamedTuple):
         return self.axis.name
 
     def band_of(self, value: Value | None) -> Band:
-        cell = self.axis.cell(value)
-        return next(band for band in self.bands if band.values & cell)
+        return self.bands_among(self.axis.cell(value))[0]
+
+    def bands_among(self, values: int) -> list[Band]:
+        """List the bands that have any of a set of values."""
+        return [band for band in self.bands if band.values & values]
 
 
 class PointsTable:
@@ -70,17 +78,58 @@ class PointsTable:
             for name, trees in queries.characteristics(score).items()
         ]
         weights = (band.points for each in self.characteristics for band in each.bands)
-        self.places = max(map(_places, (self.start, *weights)))
+        self.places = max(map(decimal_places, (self.start, *weights)))
         """The most decimals that any points have, and so any total."""
+        self.padding = self.places if self.places <= _MAX_PADDED_PLACES else 0
+        """The fewest decimals that a figure is written with."""
+        words = wording.words
+        self.title = words.points_for.format(wording.score_noun(score))
+        self.start_line = words.labelled.format(words.start_points, self.figure(self.start, signed=True))
+
+    def total(self, bands: Sequence[Band]) -> Decimal:
+        """Add up on paper, given a band for each characteristic."""
+        return add_points([self.start, *(band.points for band in bands)])
+
+    @cached_property
+    def terms(self) -> list[tuple[int, int] | float]:
+        """What the rules add to the score's start, in their order, which decides how the sum is rounded.
+
+        A tree that tests nothing is its weight. Any other is the index of its characteristic, and its index
+        among a band's `leaves`.
+        """
+        places = {
+            tree: (index, place)
+            for index, trees in enumerate(queries.characteristics(self.score).values())
+            for place, tree in enumerate(trees)
+        }
+        return [
+            leaf_weight(tree.root) if isinstance(tree.root, Leaf) else places[tree]
+            for tree in self.score.trees
+        ]
+
+    def computed_total(self, bands: Sequence[Band]) -> float:
+        """Add up in float64 as the rules do, given a band for each characteristic."""
+        total = self.score.start[0]
+        for term in self.terms:
+            total += leaf_weight(bands[term[0]].leaves[term[1]]) if isinstance(term, tuple) else term
+        return total
+
+    def earned(self, characteristic: Characteristic, band: Band) -> str:
+        """Word a band with its input and its points, as in "age is at most 25: +0.5"."""
+        wording, words = self.wording, self.wording.words
+        if band.values == characteristic.axis.full:
+            statement = characteristic.title
+        elif characteristic.axis.kind == "text":
+            statement = words.statement.format(characteristic.title, band.text)
+        else:
+            statement = wording.statement(Within(characteristic.axis, band.values))
+        line = words.labelled.format(statement, self.figure(band.points, signed=True))
+        return words.aside.format(line, band.reason) if band.reason else line
 
     def figure(self, points: Decimal, signed: bool = False) -> str:
         """Write points or a total with all its digits. If `signed`, a gain has a plus."""
         sign = "+" if signed and points > 0 else ""
-        points = EXACT.normalize(points) if points else Decimal(0)
-        if abs(points.adjusted()) > _MAX_ZEROS:
-            return f"{sign}{points:e}"
-        padding = self.places if self.places <= _MAX_PADDED_PLACES else 0
-        return f"{sign}{points:.{max(padding, _places(points))}f}"
+        return sign + _digits(points, self.padding)
 
     def grid(self) -> Grid:
         """Lay out the start and the bands. There are columns for cases and reasons if some band has them."""
@@ -99,12 +148,67 @@ class PointsTable:
             [header[column] for column in kept],
             [[row[column] for column in kept] for row in rows],
             flush_left=[kept.index(column) for column in (0, 1, 4) if column in kept],
-            title=capital(words.points_for.format(self.wording.score_noun(self.score))),
+            title=self.title,
         )
+
+    def scale(self, total: Total) -> Grid | None:
+        """Lay out round totals from the lowest to the highest, each with what the link makes of it."""
+        if not total.linked:
+            return None
+        name = total.shown
+        points = [[band.points for band in each.bands] for each in self.characteristics]
+        low, high = (add_points([self.start, *map(end, points)]) for end in (min, max))
+        marks = _round_numbers(low, high, self.places)
+        return Grid(
+            [capital(self.wording.noun(total.name)), *(_digits(mark) for mark in marks)],
+            [[self.wording.noun(name), *(linked_figure(total, total.number(name, float(m))) for m in marks)]],
+            flush_left=[0],
+        )
+
+
+def linked_figure(total: Total, number: float) -> str:
+    """Write a probability as a percentage, and any other number behind a link to four digits."""
+    return format_percent(number, 1) if total.score.link == "sigmoid" else rounded(number)
 
 
 def points_tables(wording: Wording) -> list[PointsTable]:
     return [PointsTable(wording, score) for score in scorecards(wording.program)]
+
+
+def points_blocks(wording: Wording) -> list[Block]:
+    """Lay out the scorecard behind each of the `totals`: its points, how they add up, and its scale."""
+    blocks: list[Block | None] = []
+    for total in wording.totals.values():
+        table = PointsTable(wording, total.score)
+        blocks += [
+            table.grid(),
+            wording.words.how_to_add.format(wording.noun(total.name)),
+            table.scale(total),
+        ]
+    return [block for block in blocks if block is not None]
+
+
+def total_notes(wording: Wording) -> list[str]:
+    """Word what each cut-off is in points, and which totals are too close to call on paper."""
+    if not wording.totals:
+        return []
+    program, words, notes = wording.program, wording.words, []
+    tests = list(queries.used_tests(program))
+    tested = queries.with_operands(program.lets, (test.name for test in tests))
+    formulas = (let.expression for let in program.lets if let.name in tested)
+    computed_with = {part.name for part in parts(*formulas) if isinstance(part, Reference | Lookup)}
+    for total in wording.totals.values():
+        notes += [words.cutoff.format(*map(wording.formulas.test, pair)) for pair in total.cutoffs.items()]
+        notes += [tie_note(wording, total, tie) for tie in total.ties(tests)]
+        if total.name in computed_with and not total.is_exact:
+            notes.append(words.computed_tie.format(wording.noun(total.name)))
+    return notes
+
+
+def tie_note(wording: Wording, total: Total, tie: Tie) -> str:
+    low, high = map(format_number, tie)
+    totals = low if low == high else wording.words.stretch.format(low, high)
+    return wording.words.tie.format(wording.noun(total.name), totals)
 
 
 def points_grids(program: Program, lang: str = "en") -> list[Grid]:
@@ -112,22 +216,24 @@ def points_grids(program: Program, lang: str = "en") -> list[Grid]:
     return [table.grid() for table in points_tables(Wording(program, lang))] if scorecards(program) else []
 
 
-def on_paper(number: float) -> Decimal:
-    """Return a number as the rule file writes it."""
-    return Decimal(format_number(number))
+def _digits(number: Decimal, padding: int = 0) -> str:
+    """Write a number with all its digits, and at least `padding` decimals."""
+    number = EXACT.normalize(number) if number else Decimal(0)
+    if abs(number.adjusted()) > _MAX_ZEROS:
+        return f"{number:e}"
+    return f"{number:.{max(padding, decimal_places(number))}f}"
+
+
+def _round_numbers(low: Decimal, high: Decimal, places: int) -> list[Decimal]:
+    """Return a few evenly spaced round numbers that span `low` to `high`, with at most `places` decimals."""
+    finest = max(-places, (high - low).adjusted() - 1, max(abs(low), abs(high)).adjusted() - _MAX_ZEROS)
+    steps = (Decimal(digit).scaleb(power) for power in count(finest) for digit in (1, 2, 5))
+    step = next(step for step in steps if math.ceil(high / step) - math.floor(low / step) <= _MAX_SCALE_STEPS)
+    return [step * place for place in range(math.floor(low / step), math.ceil(high / step) + 1)]
 
 
 def leaf_points(leaf: Leaf) -> Decimal:
-    assert isinstance(leaf.value, float)
-    return on_paper(leaf.value)
-
-
-def add_points(points: Iterable[Decimal]) -> Decimal:
-    return reduce(EXACT.add, points, Decimal(0))
-
-
-def _places(points: Decimal) -> int:
-    return max(0, -int(EXACT.normalize(points).as_tuple().exponent))
+    return on_paper(leaf_weight(leaf))
 
 
 def leaf_values(wording: Wording, axis: Axis, tree: Tree) -> list[tuple[Leaf, int]]:
@@ -160,10 +266,10 @@ def _band(wording: Wording, axis: Axis, values: int, ends: Sequence[tuple[Leaf, 
     rows = next((leaf.rows for leaf, own in ends if own == values and leaf.rows is not None), None)
     reasons = dict.fromkeys(filter(None, map(wording.reason, leaves)))
     points = add_points(map(leaf_points, leaves))
-    return Band(values, _band_text(wording, axis, values), points, rows, "; ".join(reasons), leaves)
+    return Band(values, band_text(wording, axis, values), points, rows, "; ".join(reasons), leaves)
 
 
-def _band_text(wording: Wording, axis: Axis, values: int) -> str:
+def band_text(wording: Wording, axis: Axis, values: int) -> str:
     words = wording.words
     if values == axis.full:
         return words.always

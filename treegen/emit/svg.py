@@ -1,22 +1,20 @@
 """The tree as an SVG picture. A small tree is drawn top-down, and a wide one from left to right.
 
-Text is measured without a font, in ems. Positions in the layout are *across* the tree, where siblings
-stand side by side, and *along* it, from root to leaves.
+A scorecard's table stands above it. Positions in the layout are *across* the tree, where siblings stand
+side by side, and *along* it, from root to leaves.
 """
 
-import re
-import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
+from treegen.display import Block, Grid
+from treegen.emit.points import points_blocks
+from treegen.emit.svg_text import PADDING, Style, TextBox
 from treegen.emit.templates import render
 from treegen.emit.tree_view import TreeView, ViewNode
 from treegen.emit.words.wording import Wording
 from treegen.rules.ast.nodes import Program
-from treegen.rules.runtime.sums import add_up
-from treegen.rules.syntax.literals import format_percent
 
 N = TypeVar("N")
 
@@ -27,89 +25,23 @@ _MAX_CASES = 25
 """Lines of one definition. A lookup may have thousands."""
 _MAX_TOP_DOWN_WIDTH = 1400
 _MARGIN = 20
-_PADDING = 8
 _SPACING = 14
 _BEND = 34
 """Room between levels, in which edges fan out."""
 _STEM = 10
 _BAR = 7
-_ASCENT = 1.16
-_LINE_SPACING = 1.45
-"""In ems, those of Noto Sans CJK, the tallest of the common sans-serif fonts."""
 _SWATCH = 18
+_LEADING = 2
+"""Room above and below the text of a table's cell."""
 
-_WIDTHS = {
-    char: width
-    for chars, width in {
-        "ijl'": 0.28,
-        " I.,:;|/\\J": 0.34,
-        "ftr()[]-!": 0.42,
-        '"csz?*_`': 0.56,
-        "ABCDEFGHKLNOPQRSTUVXYZ&": 0.79,
-        "w#+<=>^~×÷→": 0.84,
-        "mMW%@…": 1.02,
-    }.items()
-    for char in chars
-}
-_OTHER_WIDTH = 0.64
-_BOLD_STRETCH = 1.2
-_WORD = re.compile(
-    r"(?:(?:or|but|at|and) |[（「]){0,3}"  # what must not end a line
-    r"(?:[\u3000-\u9fff\uff00-\uffef]|[^ \u3000-\u9fff\uff00-\uffef]+)"  # a Japanese character, or a word
-    r"[、。）」：？ー]* *| +"  # what must not start a line
-)
-_NUMBER = re.compile(r"(?:[a-z]{2,3} ){0,3}[-+(]?\d[\d.,e+-]{0,29}\)? *")
-
-
-class _Style(NamedTuple):
-    size: int
-    bold: bool
-    colour: str
-    width: float
-    max_lines: int
-
-
-_HEADING = _Style(18, True, "#1c2430", 600, 3)
-_NAME = _Style(13, True, "#1c2430", 170, 6)
-_FIGURES = _Style(11, False, "#4d5866", 170, 4)
-_CONDITION = _Style(12, False, "#1c2430", 156, 12)
-_NOTE = _Style(12, False, "#4d5866", 600, 12)
-
-
-class _Text(NamedTuple):
-    text: str
-    style: _Style
-    baseline: float
-    width: float
-    is_fitted: bool
-    """Whether the text is stretched to its width, because its real width cannot be known."""
-
-
-@dataclass(eq=False)
-class _TextBox:
-    """Centred lines of text. Its parts are placed from its own top left corner."""
-
-    kind: str
-    tooltip: str = ""
-    colour: str = ""
-    texts: list[_Text] = field(default_factory=list)
-    bar: list[tuple[str, float, float]] = field(default_factory=list)
-    bar_top: float = 0.0
-    width: float = 0.0
-    height: float = 0.0
-    x: float = 0.0
-    y: float = 0.0
-
-    def write(self, text: str, style: _Style) -> "_TextBox":
-        if not text:
-            return self
-        for line in _wrap(text, style.width / style.size, style.max_lines, style.bold):
-            width = _text_width(line, style.bold) * style.size
-            baseline = self.height + style.size * _ASCENT
-            self.texts.append(_Text(line, style, baseline, width, not _is_measurable(line)))
-            self.width = max(self.width, width + 2 * _PADDING)
-            self.height += style.size * _LINE_SPACING
-        return self
+_HEADING = Style(18, True, "#1c2430", 600, 3)
+_NAME = Style(13, True, "#1c2430", 170, 6)
+_FIGURES = Style(11, False, "#4d5866", 170, 4)
+_CONDITION = Style(12, False, "#1c2430", 156, 12)
+_NOTE = Style(12, False, "#4d5866", 600, 12)
+_CAPTION = Style(14, True, "#1c2430", 600, 3)
+_COLUMN = Style(12, True, "#4d5866", 300, 3)
+_CELL = Style(12, False, "#1c2430", 330, 100)
 
 
 class _PlacedTree(NamedTuple):
@@ -118,17 +50,62 @@ class _PlacedTree(NamedTuple):
     bottom: float
 
 
+class _Tables:
+    """Tables and paragraphs, set one under another from `top` down."""
+
+    def __init__(self, blocks: Sequence[Block], top: float) -> None:
+        self.boxes: list[TextBox] = []
+        self.rules: list[str] = []
+        """The lines between rows."""
+        self.bottom = top
+        for block in blocks:
+            if isinstance(block, Grid):
+                self._paragraph(block.title, _CAPTION)
+                self._grid(block)
+            else:
+                self._paragraph(block, _NOTE)
+            self.bottom += _SPACING
+
+    def _paragraph(self, text: str, style: Style) -> None:
+        if text:
+            self.boxes.append(TextBox("note", x=_MARGIN - PADDING, y=self.bottom).write(text, style))
+            self.bottom += self.boxes[-1].height
+
+    def _grid(self, grid: Grid) -> None:
+        """Set a grid, with a line above each row that has a first cell, and one under the last."""
+        kinds = ["cell" if column in grid.flush_left else "figure" for column in range(len(grid.header))]
+        rows = [
+            [TextBox(kind, text).write(text, style) for kind, text in zip(kinds, row, strict=True)]
+            for row, style in [(grid.header, _COLUMN), *((row, _CELL) for row in grid.rows)]
+        ]
+        widths = [max(cell.width for cell in column) for column in zip(*rows, strict=True)]
+        lefts = list(accumulate(widths, initial=float(_MARGIN - PADDING)))
+        for row in rows:
+            if row is not rows[0] and row[0].texts:
+                self._rule(lefts[-1] - PADDING)
+            for cell, left, width in zip(row, lefts, widths, strict=False):
+                cell.x, cell.y, cell.width = left, self.bottom + _LEADING, width
+            self.boxes += [cell for cell in row if cell.texts]
+            self.bottom += max(cell.height for cell in row) + 2 * _LEADING
+        self._rule(lefts[-1] - PADDING)
+
+    def _rule(self, right: float) -> None:
+        self.rules.append(f"M{_MARGIN} {self.bottom:.1f}H{right:.1f}")
+
+
 def to_svg(program: Program, depth: int | None = None, lang: str = "en") -> str:
-    """Draw the tree. `depth` folds whatever lies more than that many questions down; by default only huge
-    trees fold.
+    """Draw any tables of points, and the tree.
+
+    `depth` folds whatever lies more than that many questions down; by default only huge trees fold.
     """
-    tree = TreeView(Wording(program, lang), "a picture")
+    tree = TreeView(Wording(program, lang, "a picture"))
     view = tree.shown(_MAX_DEPTH, _MAX_LEAVES) if depth is None else tree.shown(depth)
     cards = {node: _card(tree, node, below) for node, below in view.items()}
-    labels = {node: _TextBox("condition", node.statement).write(node.edge, _CONDITION) for node in view}
-    heading = _TextBox("heading", x=_MARGIN - _PADDING, y=_MARGIN).write(tree.wording.title(), _HEADING)
-    legend = _legend(tree, heading.y + heading.height + _PADDING)
-    top = max(box.y + box.height for box in (heading, *legend)) + _SPACING
+    labels = {node: TextBox("condition", node.statement).write(node.edge, _CONDITION) for node in view}
+    heading = TextBox("heading", x=_MARGIN - PADDING, y=_MARGIN).write(tree.wording.title(), _HEADING)
+    tables = _Tables(points_blocks(tree.wording), heading.y + heading.height + PADDING)
+    above = [heading, *tables.boxes, *_legend(tree, tables.bottom)]
+    top = max(box.y + box.height for box in above) + _SPACING
     layout = _lay_out(view, cards, labels, top, top_down=True)
     if layout.width > _MAX_TOP_DOWN_WIDTH:
         is_narrower = _lay_out(view, cards, labels, top, top_down=False).width < layout.width
@@ -138,34 +115,29 @@ def to_svg(program: Program, depth: int | None = None, lang: str = "en") -> str:
         "diagram/tree.svg.j2",
         lang=lang,
         title=tree.wording.title(),
-        width=round(max(layout.width, *(box.x + box.width for box in (heading, *legend, *notes))) + _MARGIN),
+        width=round(max(layout.width, *(box.x + box.width for box in (*above, *notes))) + _MARGIN),
         height=round((notes[-1].y + notes[-1].height if notes else layout.bottom) + _MARGIN),
         edges=layout.edges,
+        rules=tables.rules,
         boxes=[
-            heading,
-            *legend,
+            *above,
             *(box for node in view for box in (labels[node], cards[node]) if box.height),
             *notes,
         ],
-        padding=_PADDING,
+        padding=PADDING,
         bar_height=_BAR,
     )
 
 
-def _card(tree: TreeView, node: ViewNode, shown: list[ViewNode]) -> _TextBox:
+def _card(tree: TreeView, node: ViewNode, shown: list[ViewNode]) -> TextBox:
     wording = tree.wording
     hidden = sum(child.rules for child in node.children[len(shown) :])
-    shares = (
-        wording.words.commonest.format(wording.prediction(label), format_percent(count / node.support))
-        for label, count in node.counts.most_common(10)
-        if count
-    )
-    card = _TextBox("folded" if hidden else "question", width=90, height=_PADDING - 2)
+    card = TextBox("folded" if hidden else "question", width=90, height=PADDING - 2)
     names, reason = [node.subject] if shown else [], ""
     if node.leaf:
         card.kind, card.colour = "answer", tree.colour(node.leaf)
         names, reason = wording.answers(node.leaf), wording.reason(node.leaf)
-    card.tooltip = "\n".join(filter(None, [*names, *shares, reason]))
+    card.tooltip = "\n".join(filter(None, [*names, *tree.breakdown(node), reason]))
     for name in names:
         card.write(name, _NAME)
     if hidden:
@@ -179,24 +151,24 @@ def _card(tree: TreeView, node: ViewNode, shown: list[ViewNode]) -> _TextBox:
         card.write(text, _FIGURES)
     if not card.texts:
         card.write("?", _NAME)
-    card.height += _PADDING - 2
+    card.height += PADDING - 2
     return card
 
 
-def _legend(tree: TreeView, top: float) -> list[_TextBox]:
-    boxes: list[_TextBox] = []
+def _legend(tree: TreeView, top: float) -> list[TextBox]:
+    boxes: list[TextBox] = []
     x, y = float(_MARGIN), top
     for colour, label in tree.legend():
-        box = _TextBox("key", label, colour).write(label, _CONDITION)
+        box = TextBox("key", label, colour).write(label, _CONDITION)
         if x + box.width > _HEADING.width:
             x, y = _MARGIN, max(placed.y + placed.height for placed in boxes) + 4
-        box.x, box.y = x + _SWATCH - _PADDING, y
+        box.x, box.y = x + _SWATCH - PADDING, y
         x += _SWATCH + box.width
         boxes.append(box)
     return boxes
 
 
-def _notes(tree: TreeView, top: float) -> list[_TextBox]:
+def _notes(tree: TreeView, top: float) -> list[TextBox]:
     """Set the footnotes under the tree."""
     lines: list[str] = []
     for note in tree.footnotes():
@@ -207,16 +179,16 @@ def _notes(tree: TreeView, top: float) -> list[_TextBox]:
     boxes = []
     for line in lines:
         text = line.lstrip(" ")
-        indent = _PADDING * (len(line) - len(text))
-        boxes.append(_TextBox("note", text, x=_MARGIN - _PADDING + indent, y=top).write(text, _NOTE))
+        indent = PADDING * (len(line) - len(text))
+        boxes.append(TextBox("note", text, x=_MARGIN - PADDING + indent, y=top).write(text, _NOTE))
         top += boxes[-1].height + 2
     return boxes
 
 
 def _lay_out(
     view: dict[ViewNode, list[ViewNode]],
-    cards: dict[ViewNode, _TextBox],
-    labels: dict[ViewNode, _TextBox],
+    cards: dict[ViewNode, TextBox],
+    labels: dict[ViewNode, TextBox],
     top: float,
     top_down: bool,
 ) -> _PlacedTree:
@@ -225,10 +197,10 @@ def _lay_out(
     Each level is a band of conditions and then one of cards, so levels cannot overlap.
     """
 
-    def along(box: _TextBox) -> float:
+    def along(box: TextBox) -> float:
         return box.height if top_down else box.width
 
-    def across(box: _TextBox) -> float:
+    def across(box: TextBox) -> float:
         return box.width if top_down else box.height
 
     def point(side: float, distance: float) -> tuple[float, float]:
@@ -260,49 +232,6 @@ def _lay_out(
     return _PlacedTree(
         edges, max(box.x + box.width for box in boxes), max(box.y + box.height for box in boxes)
     )
-
-
-def _text_width(text: str, bold: bool = False) -> float:
-    """Estimate a text's width in ems, without a font.
-
-    It is an upper bound for the common sans-serif fonts, of which DejaVu Sans is the widest.
-    """
-    return add_up(_char_width(char, bold) for char in text)
-
-
-def _char_width(char: str, bold: bool) -> float:
-    if unicodedata.east_asian_width(char) in "WF":
-        return 1.0
-    if unicodedata.combining(char):
-        return 0.0
-    return _WIDTHS.get(char, _OTHER_WIDTH) * (_BOLD_STRETCH if bold else 1.0)
-
-
-def _is_measurable(text: str) -> bool:
-    """Whether `_text_width` is an upper bound for this text. If not, it is only an estimate."""
-    return all(
-        char.isascii() or char in _WIDTHS or "\u3000" <= char <= "\u9fff" or "\uff01" <= char <= "\uff5e"
-        for char in text
-    )
-
-
-def _wrap(text: str, width: float, max_lines: int, bold: bool = False) -> list[str]:
-    """Break text into lines no wider than `width`.
-
-    A long number stays whole, since it would read as two if it were broken. If more than `max_lines` are
-    needed, the last ends in an ellipsis.
-    """
-    lines = [""]
-    for match in _WORD.finditer(text):
-        word = match[0]
-        stays_whole = _text_width(word.rstrip(), bold) <= width or _NUMBER.fullmatch(word)
-        for piece in [word] if stays_whole else word:
-            if lines[-1] and _text_width((lines[-1] + piece).rstrip(), bold) > width:
-                if len(lines) == max_lines:
-                    return [*(line.rstrip() for line in lines[:-1]), lines[-1][:-4] + "…"]
-                lines.append("")
-            lines[-1] += piece
-    return [line.rstrip() for line in lines]
 
 
 def _tidy_tree_centres(

@@ -13,7 +13,8 @@ from itertools import groupby
 
 from treegen.analysis.solver.axes import Axis, OrderedAxis
 from treegen.analysis.solver.formulas import Formula, Within
-from treegen.emit.words.wording import Wording, unseen
+from treegen.emit.points import points_blocks, total_notes
+from treegen.emit.words.wording import Wording, rounded, unseen
 from treegen.errors import ExportError, option
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed
@@ -26,6 +27,8 @@ _MAX_REGROUPED_DEPTH = 24
 """A chain that would reach below this level stays one node: a long list is clearer than a staircase."""
 # The colour-blind-safe palette of Okabe and Ito, then darker colours from Paul Tol's.
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#332288", "#882255")
+_ACTION_PALETTE = ("#0072b2", "#e69f00", "#d55e00", "#cc79a7", "#56b4e9", "#f0e442")
+"""It has no green, which would make a refusal look like an approval."""
 _GREY = "#999999"
 
 
@@ -50,6 +53,8 @@ class ViewNode:
     rules: int = 0
     support: float = 0.0
     counts: Counter[Value] = field(default_factory=Counter)
+    has_uncounted: bool = False
+    """Whether some of its cases took an action whose rule has no counts of the outcome."""
     mean: float | None = None
 
 
@@ -59,8 +64,7 @@ class TreeView:
     `nodes` are in file order. `branch_sources` has the node that each branch of the rules leaves.
     """
 
-    def __init__(self, wording: Wording, target: str) -> None:
-        queries.single_tree(wording.program, target)
+    def __init__(self, wording: Wording) -> None:
         self.wording = wording
         self.root = ViewNode()
         self.nodes = [self.root]
@@ -68,10 +72,11 @@ class TreeView:
         self._build()
         self._add_up()
         labels = queries.labels(wording.main_output)
-        if len(labels) > len(PALETTE):
+        if len(labels) > len(PALETTE) and wording.outcome is None:
             commonest = set(sorted(labels, key=lambda label: -self.root.counts[label])[: len(PALETTE)])
             labels = tuple(label for label in labels if label in commonest)
-        self._colours = dict(zip(labels, PALETTE, strict=False))
+        self._colours = dict(zip(labels, _ACTION_PALETTE if wording.outcome else PALETTE, strict=False))
+        self._outcome_colours = dict(zip(wording.rated_outcomes, reversed(PALETTE), strict=False))
         means = [node.mean for node in self.nodes if node.mean is not None]
         self._scale = (min(0.0, *means), max(0.0, *means)) if means else (0.0, 0.0)
 
@@ -89,7 +94,7 @@ class TreeView:
             node.leaf = branch.body if isinstance(branch.body, Rule) else None
             self.branch_sources.append(node.parent or self.root)
         ends = (node for node in self.nodes if node.leaf)
-        for number, node in zip(queries.rule_numbers(self.wording.program), ends, strict=True):
+        for number, node in zip(self.wording.rule_numbers, ends, strict=True):
             node.rule = number
 
     def _branch_nodes(self, decision: Decision, top: ViewNode) -> list[list[ViewNode]]:
@@ -148,13 +153,16 @@ class TreeView:
                 node.support = leaf.support or 0.0
                 if is_regression and isinstance(leaf.value, float):
                     node.mean = leaf.value
-                else:
+                elif leaf.counts or self.wording.outcome is None:
                     node.counts.update(dict(leaf.counts or [(leaf.value, node.support)]))
+                else:
+                    node.has_uncounted = bool(node.support)
                 continue
             node.rules = sum(child.rules for child in node.children)
             node.support = add_up(child.support for child in node.children)
             for child in node.children:
                 node.counts.update(child.counts)
+            node.has_uncounted = any(child.has_uncounted for child in node.children)
             if is_regression and node.support:
                 node.mean = add_up(
                     (child.mean or 0.0) * (child.support / node.support) for child in node.children
@@ -182,22 +190,37 @@ class TreeView:
             return list(filter(None, [wording.evidence(node.leaf), words.rule.format(node.rule)]))
         if not node.support:
             return []
-        if node.mean is not None:
-            figure = words.mean.format(_rounded(node.mean))
+        if node.has_uncounted:
+            return [wording.cases(node.support)]
+        if wording.outcome is not None:
+            figure = wording.rates(node.counts)
+        elif node.mean is not None:
+            figure = words.mean.format(rounded(node.mean))
         else:
             ((label, count),) = node.counts.most_common(1)
             figure = words.commonest.format(wording.prediction(label), format_percent(count / node.support))
         heading = wording.output_noun() if len(wording.program.outputs) > 1 else ""
         return [wording.headed(heading, figure), wording.cases(node.support)]
 
+    def breakdown(self, node: ViewNode) -> list[str]:
+        """Word the shares of a node's commonest classes, or the rates of its outcomes."""
+        wording = self.wording
+        if wording.outcome is not None:
+            return [wording.rates(node.counts)] if node.support and not node.has_uncounted else []
+        return [
+            wording.words.commonest.format(wording.prediction(label), format_percent(count / node.support))
+            for label, count in node.counts.most_common(10)
+            if count
+        ]
+
     def folded(self, rules: int) -> str:
         words = self.wording.words
         return (words.more_rule if rules == 1 else words.more_rules).format(f"{rules:,}")
 
     def footnotes(self) -> list[str]:
-        """Return the lines under the tree: its formulas, and a note if its figures are out of date."""
+        """Return the lines under the tree: its formulas, and notes on totals and on figures out of date."""
         wording = self.wording
-        lines = wording.definitions(queries.used_names(wording.program))
+        lines = [*wording.definitions(queries.used_names(wording.program)), *total_notes(wording)]
         return [*lines, wording.words.stale_note] if wording.has_stale_counts else lines
 
     def colour(self, rule: Rule) -> str:
@@ -207,7 +230,11 @@ class TreeView:
         return PALETTE[0] if leaf or any(computed(rule)) else _GREY
 
     def shares(self, node: ViewNode) -> list[tuple[str, float]]:
-        """Return the colours and shares of a node's bar: the classes, or the mean on the tree's scale."""
+        """Return the colours and shares of a node's bar: its classes, its outcomes, or its scaled mean."""
+        if self.wording.outcome is not None:
+            is_counted = node.support and not node.has_uncounted
+            rated = self._outcome_colours.items() if is_counted else ()
+            return [(colour, node.counts[value] / node.support) for value, colour in rated]
         if node.mean is not None:
             low, high = (end / 2 for end in self._scale)
             return [(PALETTE[0], (node.mean / 2 - low) / (high - low))] if low < high else []
@@ -221,7 +248,13 @@ class TreeView:
     def legend(self) -> list[tuple[str, str]]:
         entries = [(colour, self.wording.prediction(label)) for label, colour in self._colours.items()]
         has_more = len(queries.labels(self.wording.main_output)) > len(entries)
-        return [*entries, (_GREY, self.wording.words.other)] if has_more else entries
+        if has_more:
+            entries.append((_GREY, self.wording.words.other))
+        if any(node.counts for node in self.nodes):
+            rated = self.wording.rated_outcomes
+            for value, colour in self._outcome_colours.items():
+                entries.append((colour, self.wording.words.share_of.format(rated[value])))
+        return entries
 
 
 def _possible_at(node: ViewNode | None, axis: Axis) -> int:
@@ -241,16 +274,15 @@ def _is_one_range(axis: Axis, values: int) -> bool:
     return isinstance(axis, OrderedAxis) and len(axis.intervals(values)) <= 1
 
 
-def _rounded(mean: float) -> str:
-    return f"{mean:,.0f}" if 1000 <= abs(mean) < 1e15 else f"{mean:.4g}"
-
-
 def to_outline(program: Program, depth: int | None = None, lang: str = "en") -> str:
-    """Write the tree as indented text. `depth` folds whatever lies more than that many questions down."""
-    tree = TreeView(Wording(program, lang), "an outline")
+    """Write any tables of points, and the tree as indented text.
+
+    `depth` folds whatever lies more than that many questions down.
+    """
+    tree = TreeView(Wording(program, lang, "an outline"))
     view = tree.shown(depth)
     margins: dict[int, str] = {0: ""}
-    lines = []
+    lines = [f"{block}\n" for block in points_blocks(tree.wording)]
     for node in filter(view.__contains__, tree.nodes):
         if node.parent is None:
             start = tree.wording.title()

@@ -21,7 +21,6 @@ from treegen.cli.overwriting import Destination, ExportFile, ForceFlag, Inputs, 
 from treegen.errors import ExportError, TreegenError
 from treegen.files import same_file
 from treegen.model import Model
-from treegen.rules.ast.queries import used_scores
 from treegen.rules.diagnostics import Source
 from treegen.rules.loader import MODEL_SUFFIXES
 from treegen.tables.options import ReadOptions, names_a_table
@@ -148,14 +147,15 @@ def _write_verified(
     out: Path,
 ) -> None:
     """Add the exports to `contents`, run them on the rows, and write everything if they agree."""
+    from treegen.emit.totals import has_ensemble
     from treegen.verify import verify
 
-    is_ensemble = bool(used_scores(model.program))
+    is_ensemble = has_ensemble(model.program)
     unsuited = [
         file for name, file in exports.items() if is_ensemble and not TARGETS[name].supports_ensembles
     ]
     if unsuited:
-        say(f"{_names(unsuited)} suit a single tree, so this ensemble has none.")
+        say(f"{_names(unsuited)} suit a single tree or a scorecard, so this ensemble has none.")
     emitted = {name: _export(model, name, options) for name, file in exports.items() if file not in unsuited}
     for name, content in emitted.items():
         contents[exports[name]] = content

@@ -26,7 +26,7 @@ def show_command(
     ] = None,
     lang: Annotated[str, typer.Option(metavar="CODE", help="Language of the fixed words: en or ja.")] = "en",
 ) -> None:
-    """Print the tree, with the share and number of cases at each branch.
+    """Print the tree, with the share and number of cases at each branch, or a scorecard's points.
 
     Example: treegen show examples/penguins.rules --depth 2
     """

@@ -1,8 +1,7 @@
 """The game of questions: what has been answered, what follows from it, and what to ask next."""
 
-from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from treegen.analysis.solver.axes import MISSING_BIT, Axis, OrderedAxis
 from treegen.analysis.solver.budget import Work
@@ -10,79 +9,14 @@ from treegen.analysis.solver.circuit import Circuit
 from treegen.analysis.solver.formulas import Box, Within
 from treegen.analysis.solver.gates import Domain, Given
 from treegen.analysis.solver.state import State, hull_of
+from treegen.emit.points import linked_figure, tie_note
 from treegen.emit.questions.plan import Destination, Plan, PlanResult, PlanStep
-from treegen.emit.words.wording import unseen
+from treegen.emit.questions.worksheet import Unanswered, Worksheet
+from treegen.emit.words.wording import capital, unseen
 from treegen.rules.ast.bounds import ONLY_MISSING, Range, point
 from treegen.rules.ast.expressions import names_read
-from treegen.rules.ast.nodes import ComputedLeaf, Expression, Input, Kind, Value
-from treegen.rules.ast.queries import with_operands
-from treegen.rules.runtime.row_expressions import compile_expression, from_portable, to_portable
-
-
-class _Unanswered(Exception):
-    """A formula came to an input that has not been given."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-
-class _Formula(NamedTuple):
-    run: Callable[[dict[str, Any]], Any]
-    required: list[str]
-    kind: Kind
-
-
-class Worksheet:
-    """Works out formulas from the answers so far, to find which input they need next.
-
-    A formula reads only the branches that it takes, so it asks for no input of the others.
-    """
-
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._kinds = plan, plan.computed.kinds
-        self._lets = {
-            name: self._formula(plan.lets.get(name, let).expression, let.expression)
-            for name, let in plan.computed_lets.items()
-        }
-        self.values: dict[str, Any] = {}
-        """The values given or worked out so far, as `rules.portable` holds them."""
-
-    def _formula(self, written: Expression, computed: Expression) -> _Formula:
-        return _Formula(compile_expression(computed), self._plan.required(written), written.kind)
-
-    def start(self, given: Mapping[str, Value | None]) -> None:
-        self.values = {name: to_portable(value, self._kinds[name]) for name, value in given.items()}
-
-    def value(self, name: str) -> Value | None:
-        """Return a name's value, working out any `let`s behind it. Raises `_Unanswered` for an input that it
-        lacks.
-        """
-        pending = [name]
-        while name not in self.values:
-            if pending[-1] not in self._lets:
-                raise _Unanswered(pending[-1])
-            try:
-                self.values[pending[-1]] = self._run(self._lets[pending[-1]])
-                pending.pop()
-            except KeyError as lacking:
-                pending.append(lacking.args[0])
-        return from_portable(self.values[name], self._kinds[name])
-
-    def compute(self, expression: Expression) -> Value | None:
-        """Work out the formula of a rule."""
-        formula = self._formula(expression, self._plan.computed_result(expression))
-        while True:
-            try:
-                return from_portable(self._run(formula), formula.kind)
-            except KeyError as lacking:
-                self.value(lacking.args[0])
-
-    def _run(self, formula: _Formula) -> Any:
-        """Run a formula on the values so far. Raises `KeyError` with the first name that it lacks."""
-        known = (self.values[name] for name in formula.required if name in self.values)
-        if any(value is None or value != value for value in known):
-            return to_portable(None, formula.kind)
-        return formula.run(self.values)
+from treegen.rules.ast.nodes import ComputedLeaf, Expression, Input, Value
+from treegen.rules.ast.queries import used_tests, with_operands
 
 
 class Turn(NamedTuple):
@@ -129,18 +63,72 @@ class Game:
 
     def is_said_known(self, step: PlanStep) -> bool:
         """Whether "don't know" would set earlier answers aside."""
-        return not self._known.get(step.axis, MISSING_BIT) & MISSING_BIT
+        return not self._sheet.known.get(step.axis, MISSING_BIT) & MISSING_BIT
 
     def answers(self, result: PlanResult) -> list[tuple[str, str]]:
-        """List each output's heading and value. A game of yes and no gives the formula of a computed one."""
+        """List each output's heading and value.
+
+        A game of yes and no gives the formula of a computed one, unless a scorecard's total is all it lacked.
+        """
         wording = self.plan.wording
         answers = []
         for heading, given in wording.given(result.leaf):
-            if isinstance(given, ComputedLeaf) and given.expression is not None and not self._yes_no:
-                answers.append((heading, wording.prediction(self._sheet.compute(given.expression))))
-            else:
-                answers.append((heading, wording.result(given)))
+            text = wording.result(given)
+            formula = given.expression if isinstance(given, ComputedLeaf) else None
+            if formula is not None and (not self._yes_no or self.plan.totals_behind(names_read(formula))):
+                with suppress(Unanswered):
+                    text = wording.prediction(self._sheet.compute(formula))
+            answers.append((heading, text))
         return answers
+
+    def totals(self, result: PlanResult) -> list[tuple[str, str]]:
+        """List the heading and value of each total behind the result, and of what its link makes of it."""
+        wording, lines = self.plan.wording, []
+        for name in self._added_up(self._names_behind(result)):
+            total, table = wording.totals[name], self.plan.tables[name]
+            lines.append((capital(wording.noun(name)), self._total_text(name)))
+            if total.linked:
+                number = total.number(total.shown, table.computed_total(self._sheet.bands(table)))
+                lines.append((capital(wording.noun(total.shown)), linked_figure(total, number)))
+        return lines
+
+    def points(self, result: PlanResult) -> list[tuple[str, list[str]]]:
+        """List the scorecards behind the result, each as its title and the points that were added."""
+        tables = (self.plan.tables[name] for name in self._added_up(self._names_behind(result)))
+        return [
+            (
+                table.title,
+                [table.start_line, *map(table.earned, table.characteristics, self._sheet.bands(table))],
+            )
+            for table in tables
+        ]
+
+    def ties(self, result: PlanResult) -> list[str]:
+        """Explain each total behind the result for which rounding decided a test."""
+        wording, notes = self.plan.wording, []
+        for name in self._added_up(self._names_behind(result)):
+            total, added = wording.totals[name], float(self._total_text(name))
+            ties = total.ties(used_tests(self.plan.program))
+            notes += [tie_note(wording, total, tie) for tie in ties if tie.lowest <= added <= tie.highest]
+        return notes
+
+    def total_notes(self, step: PlanStep) -> list[str]:
+        """Word the totals that a person needs to answer a question about a formula."""
+        return [
+            f"{self.plan.wording.noun(name)} = {self._total_text(name)}"
+            for name in self._added_up([step.axis.name])
+        ]
+
+    def _added_up(self, names: list[str]) -> list[str]:
+        """Name the totals behind these names whose bands are all known."""
+        return [total for total in self.plan.totals_behind(names) if self._band_question(total) is None]
+
+    def _total_text(self, name: str) -> str:
+        table = self.plan.tables[name]
+        return table.figure(table.total(self._sheet.bands(table)))
+
+    def _names_behind(self, result: PlanResult) -> list[str]:
+        return [*(axis.name for axis in self._found), *names_read(*self._formulas(result))]
 
     def tests(self) -> list[str]:
         """Word what the tests on the path found, joined into one statement for each name."""
@@ -149,7 +137,10 @@ class Game:
     def workings(self, result: PlanResult) -> list[str]:
         """Return the formulas behind the tests and the answers, with their values where those are known."""
         wording, values = self.plan.wording, self._sheet.values
-        names = [*(axis.name for axis in self._found), *names_read(*self._formulas(result))]
+        names = self._names_behind(result)
+        names += [
+            each.name for total in self._added_up(names) for each in self.plan.tables[total].characteristics
+        ]
         if self._yes_no:
             return wording.definitions(names)
         needed = with_operands(self.plan.program.lets, names)
@@ -176,13 +167,15 @@ class Game:
         typed = {asked.name: answer for asked, answer in self.turns if isinstance(asked, Input)}
         replies = [_reply(asked, answer) for asked, answer in self.turns if isinstance(asked, PlanStep)]
         self._sheet.start(typed | {axis.name: None for axis, values in replies if values == MISSING_BIT})
-        self._known: Box = {}
         self._found: Box = {}
         self._estimates: Box = {}
         for axis, values in replies:
             self._narrow(axis, values)
         at = self._advance(self.plan.start)
-        if self._yes_no or (isinstance(at, PlanStep) and self.plan.is_only_checked(at.axis)):
+        if self._yes_no:
+            names = [at.axis.name] if isinstance(at, PlanStep) else names_read(*self._formulas(at))
+            return next(filter(None, map(self._band_question, self.plan.totals_behind(names))), at)
+        if isinstance(at, PlanStep) and self.plan.is_only_checked(at.axis):
             return at
         try:
             if isinstance(at, PlanStep):
@@ -190,9 +183,28 @@ class Game:
             else:
                 for formula in self._formulas(at):
                     self._sheet.compute(formula)
-        except _Unanswered as lacking:
-            return self._inputs[lacking.name]
+        except Unanswered as lacking:
+            return self._question_for(lacking.name)
         return at
+
+    def _question_for(self, name: str) -> Input | PlanStep:
+        """Ask for an input's value, unless a scorecard needs only to know whether it has one."""
+        steps = next(
+            filter(None, (self.plan.band_steps.get((total, name)) for total in self.plan.tables)), None
+        )
+        return steps[0] if steps and self.plan.is_only_checked(steps[0].axis) else self._inputs[name]
+
+    def _band_question(self, total: str) -> PlanStep | None:
+        """Return the question that halves the bands left for a scorecard's first open input, if any."""
+        for each in self.plan.tables[total].characteristics:
+            possible = self._sheet.possible(each.axis)
+            if len(each.bands_among(possible)) > 1:
+                steps = self.plan.band_steps[total, each.name]
+                telling = [
+                    step for step in steps if len(step.edges_for(possible & ~MISSING_BIT)) > 1
+                ] or steps
+                return telling[(len(telling) - 1) // 2]
+        return None
 
     def _record(self, axis: Axis, values: int) -> None:
         self._found[axis] = self._found.get(axis, values) & values or values
@@ -201,13 +213,14 @@ class Game:
         """Record a reply about a name. It counts for nothing once the name has a value or is unknown."""
         try:
             self._sheet.value(axis.name)
-        except _Unanswered:
-            self._known[axis] = self._known.get(axis, axis.full) & values or values
+        except Unanswered:
+            known = self._sheet.known
+            known[axis] = known.get(axis, axis.full) & values or values
             if let := self.plan.lets.get(axis.name):
                 # A `let` that has a value has all the operands that it needs.
                 for name in self.plan.required(let.expression):
                     if operand := self._axes.get(name):
-                        self._known[operand] = self._known.get(operand, operand.full) & ~MISSING_BIT
+                        known[operand] = known.get(operand, operand.full) & ~MISSING_BIT
 
     def _advance(self, at: Destination) -> Destination:
         """Move past each step whose answer is known or makes no difference."""
@@ -236,10 +249,8 @@ class Game:
 
     def _possible(self, axis: Axis) -> int:
         """Return the values that the name can still have."""
-        with suppress(_Unanswered):
-            return axis.cell(self._sheet.value(axis.name))
-        known = self._known.get(axis, axis.full)
-        if axis.name not in self._arithmetic:
+        known = self._sheet.possible(axis)
+        if axis.name not in self._arithmetic or axis.name in self._sheet.values:
             return known
         if not self._estimates:
             self._estimates = self._estimate_lets()
@@ -263,6 +274,6 @@ class Game:
         if name in self._sheet.values:
             value = self._sheet.value(name)
             return point(value) if isinstance(value, float) else ONLY_MISSING
-        if not isinstance(axis, OrderedAxis) or axis not in self._known:
+        if not isinstance(axis, OrderedAxis) or axis not in self._sheet.known:
             return Range(missing=True)
-        return hull_of(axis, self._known[axis])
+        return hull_of(axis, self._sheet.known[axis])

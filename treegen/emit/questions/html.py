@@ -6,7 +6,9 @@ the plan and shows these strings as plain text.
 
 import datetime
 import hashlib
+from collections.abc import Iterator
 from dataclasses import asdict
+from decimal import Decimal
 from typing import TypeAlias
 
 from treegen.analysis.solver.axes import MISSING_BIT, Axis, OrderedAxis, bits
@@ -14,8 +16,10 @@ from treegen.analysis.solver.formulas import Within
 from treegen.emit.code.helpers import javascript_helpers
 from treegen.emit.code.javascript import JavaScriptPrinter
 from treegen.emit.code.printer import Globals
+from treegen.emit.points import Band, Characteristic, PointsTable
 from treegen.emit.questions.plan import Edge, Plan, PlanResult, PlanStep
 from treegen.emit.templates import render
+from treegen.emit.totals import EXACT, Total, leaf_weight
 from treegen.emit.tree_view import TreeView, ViewNode
 from treegen.emit.words.wording import capital
 from treegen.rules.ast import queries
@@ -34,6 +38,7 @@ def to_html(program: Program, lang: str = "en") -> str:
         "questions/page.html.j2",
         words=page.wording.words,
         title=page.wording.title(),
+        cards=page.cards(),
         legend=page.tree.legend(),
         footnotes=page.tree.footnotes(),
         model=model,
@@ -52,9 +57,11 @@ class _Page:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.wording = plan.wording
-        self.tree = TreeView(plan.wording, "a page of questions")
+        self.tree = TreeView(plan.wording)
         self._declared: list[Input | Let] = [*queries.used_inputs(plan.program), *plan.lets.values()]
-        self._names = {each.name: index for index, each in enumerate([*self._declared, *plan.helpers])}
+        numbers = (name for total in self.wording.totals.values() for name in (total.name, *total.linked))
+        names = [*(each.name for each in (*self._declared, *plan.helpers)), *numbers]
+        self._names = {name: index for index, name in enumerate(names)}
         self._node_indices = {node: index for index, node in enumerate(self.tree.nodes)}
         # Steps and then results, so that one index can lead to either.
         self._targets = {target: index for index, target in enumerate([*plan.steps, *plan.results])}
@@ -70,14 +77,74 @@ class _Page:
         ends = [index for node, index in self._node_indices.items() if node.leaf]
         answers = {key: capital(getattr(words, key)) for key in ("yes", "no", "dont_know", "other")}
         helpers = (self._formula(let.expression, let.expression) for let in self.plan.helpers)
+        numbers = (record for total in self.wording.totals.values() for record in self._numbers(total))
         return {
             # A link holds indices, which mean nothing to other rules.
             "digest": hashlib.sha256(format_program(self.plan.program).encode()).hexdigest()[:8],
             "words": asdict(words) | answers | {"true": words.yes, "false": words.no},
-            "names": [*map(self._name, self._declared), *helpers],
+            "names": [*map(self._name, self._declared), *helpers, *numbers],
             "targets": [*map(self._step, self.plan.steps), *map(self._result, self.plan.results, ends)],
             "start": self._targets[self.plan.start],
             "nodes": list(map(self._node, self.tree.nodes)),
+        }
+
+    def cards(self) -> list[_Record]:
+        """Lay out each scorecard for the page's template."""
+        wording, cards = self.wording, list[_Record]()
+        for name, table in self.plan.tables.items():
+            note = wording.words.how_to_add.format(wording.noun(name))
+            cards.append({"points": table.grid(), "note": note, "scale": table.scale(wording.totals[name])})
+        return cards
+
+    def _numbers(self, total: Total) -> Iterator[_Record]:
+        """Yield the records of a total, and of the numbers that its link makes of it."""
+        wording, table, index = self.wording, self.plan.tables[total.name], self._names[total.name]
+        card = {
+            "title": table.title,
+            "heading": capital(wording.noun(total.name)),
+            "start": {
+                "weight": total.score.start[0],
+                "units": _units(table, table.start),
+                "line": table.start_line,
+            },
+            "places": table.places,
+            "padding": table.padding,
+            "inputs": [self._characteristic(total, each) for each in table.characteristics],
+            "terms": table.terms,
+            "link": total.score.link,
+            "shown": self._names[total.shown] if total.linked else None,
+        }
+        record: _Record = {"noun": wording.noun(total.name), "kind": "number", "card": card}
+        record["parts"] = [self._names[each.name] for each in table.characteristics]
+        axis = wording.space.axes.get(total.name)
+        yield record if axis is None else record | self._cells(axis)
+        for name, sign in total.linked.items():
+            margins = f"[{'-' if sign < 0 else ''}get({index})]"
+            self.formulas.append(f"return {self.globals.call(f'_{total.score.link}', margins)}[0];")
+            yield {
+                "kind": "number",
+                "heading": capital(wording.noun(name)),
+                "formula": len(self.formulas) - 1,
+                "parts": [index],
+                "required": [],
+                "definition": wording.link_definition(total, name),
+            }
+
+    def _characteristic(self, total: Total, characteristic: Characteristic) -> _Record:
+        table = self.plan.tables[total.name]
+
+        def record_of(band: Band) -> _Record:
+            return {
+                "flips": _flips(band.values),
+                "weights": list(map(leaf_weight, band.leaves)),
+                "units": _units(table, band.points),
+                "line": table.earned(characteristic, band),
+            }
+
+        return {
+            "name": self._names[characteristic.name],
+            "bands": list(map(record_of, characteristic.bands)),
+            "steps": [self._targets[step] for step in self.plan.band_steps[total.name, characteristic.name]],
         }
 
     def _name(self, declared: Input | Let) -> _Record:
@@ -99,6 +166,8 @@ class _Page:
     def _cells(self, axis: Axis) -> _Record:
         count = axis.full.bit_length()
         record: _Record = {"cells": count, "unknown": self.wording.statement(Within(axis, MISSING_BIT))}
+        if not axis.full & MISSING_BIT:
+            record["reachable"] = _flips(axis.full)
         if not isinstance(axis, OrderedAxis):
             return record | {
                 "texts": [axis.pick(1 << cell) for cell in range(1, count)],
@@ -124,8 +193,7 @@ class _Page:
 
     def _step(self, step: PlanStep) -> _Record:
         def record_of(taken: Edge) -> _Record:
-            # A mask has a bit for each cell of its axis, so it is sent as the few positions where bits flip.
-            flips = list(bits(taken.values ^ (taken.values << 1)))
+            flips = _flips(taken.values)
             statement = self.wording.statement(Within(step.axis, taken.values))
             bound = self.wording.bound(step.axis, taken.values)
             return {"flips": flips, "to": self._targets[taken.target], "statement": statement, "bound": bound}
@@ -137,7 +205,9 @@ class _Page:
             "no": None if step.no is step.unknown else record_of(step.no),
             "unknown": self._targets[step.unknown.target],
             "last": step.last_rank,
-            "node": self._node_indices[self.tree.branch_sources[step.branch]],
+            "node": None
+            if step.branch is None
+            else self._node_indices[self.tree.branch_sources[step.branch]],
         }
 
     def _result(self, result: PlanResult, node: int) -> _Record:
@@ -168,3 +238,13 @@ class _Page:
                 "colour": tree.colour(node.leaf),
             }
         return record
+
+
+def _flips(values: int) -> list[int]:
+    """Return the positions where a set's bits flip. They are few, where a mask has a bit for each cell."""
+    return list(bits(values ^ (values << 1)))
+
+
+def _units(table: PointsTable, points: Decimal) -> str:
+    """Write points as a whole number of the table's last decimal place, which the page adds exactly."""
+    return str(int(EXACT.scaleb(points, table.places)))

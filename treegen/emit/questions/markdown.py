@@ -1,32 +1,23 @@
-"""The question script: numbered questions in Markdown, to be followed on paper, where nothing remembers
-earlier answers.
+"""The question script: numbered questions in Markdown, to be followed on paper.
 
-Consecutive steps on the same name are merged into one question with several lines. A line skips the steps
-whose answer is known on every path to it (jump threading). Both have a budget, which keeps the script's
-size and the time to write it linear in the plan. Once a budget is spent, the remaining steps are simply
-asked.
+A scorecard's inputs come first, each once, with the points to add. The rest of the script looks back at
+those answers.
 """
 
-import heapq
 import re
 from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from treegen.analysis.solver.axes import MISSING_BIT, Axis, lowest_bit
-from treegen.analysis.solver.formulas import Box
-from treegen.emit.questions.plan import Destination, Edge, Plan, PlanResult, PlanStep
+from treegen.emit.points import Characteristic, PointsTable, band_text, total_notes
+from treegen.emit.questions.paper_plan import PaperPlan, Question
+from treegen.emit.questions.plan import Destination, Plan, PlanResult, PlanStep
 from treegen.emit.templates import render
 from treegen.emit.words.wording import Wording, capital
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import without_not
 from treegen.rules.ast.expressions import computed, names_read
-from treegen.rules.ast.nodes import And, Call, ComputedLeaf, Condition, Lookup, Or, Program, Result
-
-_NAMES_REMEMBERED = 64
-_COPIES_OF_A_STEP = 4
-_SKIPS_PER_STEP = 20
-_SPARE_SKIPS = 100_000
+from treegen.rules.ast.nodes import And, Call, ComputedLeaf, Condition, Lookup, Or, Program, Reference, Result
 
 _MARKUP = re.compile(
     r"[\\`*\[\]<|#~$@]|^>|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"  # inline markup
@@ -38,8 +29,11 @@ _MARKUP = re.compile(
 def to_questions(program: Program, lang: str = "en") -> str:
     """Write the question script: numbered questions in Markdown, to be followed on paper."""
     plan = Plan(program, lang, "a question script")
-    paper, wording, words = _PaperPlan(plan), plan.wording, plan.wording.words
-    numbers = {question.step: number for number, question in enumerate(paper.questions, 1)}
+    paper, wording, words = PaperPlan(plan), plan.wording, plan.wording.words
+    looked_up = Counter(question.step.axis.name for question in paper.questions)
+    opening = _opening_questions(plan, looked_up)
+    asked_at = {name: number for number, name in enumerate(opening, 1)}
+    numbers = {question.step: number for number, question in enumerate(paper.questions, len(opening) + 1)}
 
     def destination(target: Destination) -> str:
         if isinstance(target, PlanResult):
@@ -49,6 +43,8 @@ def to_questions(program: Program, lang: str = "en") -> str:
     questions = []
     for question in paper.questions:
         text, lines = _question_text(wording, question)
+        if number := asked_at.get(question.step.axis.name):
+            text = words.look_back.format(number, text)
         questions.append(
             (_escaped(text), [(_escaped(line.text), destination(line.target)) for line in lines])
         )
@@ -56,6 +52,9 @@ def to_questions(program: Program, lang: str = "en") -> str:
         "questions/questions.md.j2",
         words=words,
         title=_escaped(wording.title()),
+        instructions=_escaped(_instructions(plan, len(opening) + 1 if questions else None)),
+        opening=list(opening.values()),
+        notes=list(map(_escaped, [*total_notes(wording), *_scales(plan)])),
         only_result=None if questions else destination(paper.start),
         definitions=list(map(_list_item, _definitions(wording))),
         hints=_hints(wording),
@@ -63,110 +62,74 @@ def to_questions(program: Program, lang: str = "en") -> str:
     )
 
 
-class Question(NamedTuple):
-    """One numbered question of the script."""
+class _OpeningQuestion(NamedTuple):
+    """A question that every reader answers before following any arrow. Its texts are escaped."""
 
-    step: PlanStep
-    """The first of the steps that it stands for."""
-    possible: int
-    """The values that are possible for a reader who reaches it."""
-    edges: list[Edge]
-    """For the values that are known. A set may include impossible values, where that keeps it simple."""
-    unknown: Destination
-    only_test: PlanStep | None
-    """The step that tells the known values apart, if just one does."""
+    text: str
+    is_needed_again: bool
+    points: list[tuple[str, list[tuple[str, str]]]]
+    """For each scorecard that reads it: a caption if there are several, and each line with its points."""
 
 
-class _PaperPlan:
-    """The plan as questions for paper. `questions` are in reading order; each leads only to later ones."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._copies: Counter[PlanStep] = Counter()
-        self._skips = _SPARE_SKIPS + _SKIPS_PER_STEP * len(plan.steps)
-        self._known: dict[Destination, Box] = {plan.start: {}}
-        asked = []
-        for step in reversed(plan.steps):
-            # Asking a question records the steps that it leads to, so no other is asked.
-            if step in self._known:
-                asked.append(self._ask(step, self._known.pop(step)))
-        self.questions: list[Question] = []
-        # A question whose answers all lead to one place is dropped, and lines to it go onward.
-        onward: dict[Destination, Destination] = {}
-        for question in reversed(asked):
-            edges = _merged(Edge(values, onward.get(target, target)) for values, target in question.edges)
-            unknown = onward.get(question.unknown, question.unknown)
-            if all(edge.target is unknown for edge in edges):
-                onward[question.step] = unknown
-            else:
-                self.questions.append(question._replace(edges=edges, unknown=unknown))
-        self.questions.reverse()
-        self.start = onward.get(plan.start, plan.start)
-
-    def _ask(self, first: PlanStep, known: Box) -> Question:
-        axis = first.axis
-        if _settled(first, known.get(axis, axis.full)):
-            del known[axis]
-        possible = known.get(axis, axis.full)
-        exits, tests = self._follow(first, possible | MISSING_BIT, known)
-        for values, target in exits:
-            if isinstance(target, PlanStep):
-                self._arrive(target, known, axis, values & possible or MISSING_BIT)
-        edges = [
-            Edge(values & ~MISSING_BIT, target)
-            for values, target in exits
-            if values & possible & ~MISSING_BIT
-        ]
-        unknown = next(target for values, target in exits if values & MISSING_BIT)
-        return Question(first, possible, edges, unknown, tests[0] if len(tests) == 1 else None)
-
-    def _follow(self, first: PlanStep, possible: int, known: Box) -> tuple[list[Edge], list[PlanStep]]:
-        """Follow one name's values from `first` as far as they go. Also returns the steps that split them."""
-        axis = first.axis
-        arriving: dict[Destination, int] = {first: axis.full}
-        waiting = [(-first.rank, first)]
-        tests = []
-
-        def send(values: int, target: Destination) -> None:
-            if isinstance(target, PlanStep) and target not in arriving:
-                heapq.heappush(waiting, (-target.rank, target))
-            arriving[target] = arriving.get(target, 0) | values
-
-        while waiting:
-            _, step = heapq.heappop(waiting)
-            values = arriving[step]
-            candidates = values & possible if step.axis is axis else known.get(step.axis, step.axis.full)
-            if step is not first and self._skips > 0 and (target := _settled(step, candidates)):
-                self._skips -= 1
-                send(arriving.pop(step), target)
-            elif step is first or (step.axis is axis and self._copies[step] < _COPIES_OF_A_STEP):
-                self._copies[step] += 1
-                del arriving[step]
-                for edge in step.edges_for(candidates):
-                    send(values & edge.values, edge.target)
-                if len(step.edges_for(candidates & ~MISSING_BIT)) > 1:
-                    tests.append(step)
-        return [Edge(values, target) for target, values in arriving.items()], tests
-
-    def _arrive(self, step: PlanStep, known: Box, axis: Axis, values: int) -> None:
-        """Record a path to the step, keeping only what is known on every such path."""
-        recent = [(other, mask) for other, mask in known.items() if other is not axis][-_NAMES_REMEMBERED:]
-        box = dict([*recent, (axis, values)])
-        if (before := self._known.get(step)) is not None:
-            box = {other: mask | before[other] for other, mask in box.items() if other in before}
-        self._known[step] = {other: mask for other, mask in box.items() if mask != other.full}
+def _opening_questions(plan: Plan, looked_up: Counter[str]) -> dict[str, _OpeningQuestion]:
+    """Ask for each name that a scorecard reads, and then for any that its rules would ask for twice."""
+    wording, words = plan.wording, plan.wording.words
+    points: dict[str, list[tuple[str, list[tuple[str, str]]]]] = {}
+    for total, table in plan.tables.items():
+        caption = _escaped(words.add_to.format(wording.noun(total))) if len(plan.tables) > 1 else ""
+        for each in table.characteristics:
+            points.setdefault(each.name, []).append((caption, _band_lines(table, each)))
+    for name, times in looked_up.items():
+        if plan.tables and times > 1 and name not in plan.tables:
+            points.setdefault(name, [])
+    return {
+        name: _OpeningQuestion(_escaped(wording.open_question(name)), name in looked_up, lists)
+        for name, lists in points.items()
+    }
 
 
-def _settled(step: PlanStep, values: int) -> PlanStep | PlanResult | None:
-    """Return where all these values go, if they all go to one destination."""
-    targets = {edge.target for edge in step.edges_for(values)}
-    return targets.pop() if len(targets) == 1 else None
+def _band_lines(table: PointsTable, characteristic: Characteristic) -> list[tuple[str, str]]:
+    """Word each band's known values, and then "don't know", with the points that they earn."""
+    wording, words, axis = table.wording, table.wording.words, characteristic.axis
+    choices = []
+    for band in characteristic.bands:
+        if present := band.values & ~MISSING_BIT:
+            text = band_text(wording, axis, present)
+            is_category = axis.kind == "text" and text not in (words.other, words.known)
+            choices.append((text if is_category else capital(text), band))
+    choices.append((capital(words.dont_know), characteristic.band_of(None)))
+    lines = []
+    for text, band in choices:
+        points = words.points.format(table.figure(band.points, signed=True))
+        lines.append(
+            (_escaped(text), _escaped(words.aside.format(points, band.reason) if band.reason else points))
+        )
+    return lines
 
 
-def _merged(edges: Iterable[Edge]) -> list[Edge]:
-    values: dict[Destination, int] = {}
-    for edge in edges:
-        values[edge.target] = values.get(edge.target, 0) | edge.values
-    return [Edge(mask, target) for target, mask in values.items()]
+def _instructions(plan: Plan, first_arrow: int | None) -> str:
+    """Tell the reader how to go through the questions. `first_arrow` is the first that leads anywhere."""
+    wording, words = plan.wording, plan.wording.words
+    if not plan.tables:
+        return words.start if first_arrow else ""
+    starts = [
+        words.starts_at.format(wording.noun(name), table.figure(table.start))
+        for name, table in plan.tables.items()
+    ]
+    return " ".join(
+        [*starts, words.add_up, *([words.then_follow.format(first_arrow)] if first_arrow else [])]
+    )
+
+
+def _scales(plan: Plan) -> list[str]:
+    """Word a few totals of each scorecard, with what its link makes of them."""
+    wording, lines = plan.wording, []
+    for name, total in wording.totals.items():
+        if scale := plan.tables[name].scale(total):
+            (noun, *figures), (_, *marks) = scale.rows[0], scale.header
+            pairs = wording.words.comma.join(map(" → ".join, zip(marks, figures, strict=True)))
+            lines.append(wording.words.scale.format(wording.noun(name), noun, pairs))
+    return lines
 
 
 class _AnswerLine(NamedTuple):
@@ -219,7 +182,7 @@ def _hints(wording: Wording) -> list[str]:
     """List what a reader must know to work out this script's formulas."""
     program, words = wording.program, wording.words
     expressions = [*(let.expression for let in queries.used_lets(program)), *computed(program.root)]
-    if not expressions:
+    if all(isinstance(part, Reference) and part.name not in program.kinds for part in expressions):
         return []
     topics = set()
     for expression in expressions:
@@ -256,7 +219,9 @@ def _question_text(wording: Wording, question: Question) -> tuple[str, list[_Ans
         lines = [
             _AnswerLine(_choice(wording, axis, edge.values, question.possible), edge.target) for edge in edges
         ]
-    return text, [*lines, _AnswerLine(capital(words.dont_know), question.unknown)]
+    if axis.full & MISSING_BIT:
+        lines.append(_AnswerLine(capital(words.dont_know), question.unknown))
+    return text, lines
 
 
 def _suits_yes_or_no(wording: Wording, test: PlanStep) -> bool:

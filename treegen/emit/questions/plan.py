@@ -2,16 +2,21 @@
 
 A step tests one name and has three edges: yes, no and unknown. The plan is a directed acyclic graph, built as
 for short-circuit evaluation, so it has at most one step for each test in the rule file.
+
+A scorecard adds no paths. Its total is one more name to test, which is known once each input's band is.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias, assert_never
 
-from treegen.analysis.solver.axes import MISSING_BIT, Axis
+from treegen.analysis.solver.axes import MISSING_BIT, Axis, bits
 from treegen.analysis.solver.formulas import Formula, Junction, Within
-from treegen.emit.words.wording import Wording
+from treegen.emit.points import Characteristic, PointsTable
+from treegen.emit.words.wording import Wording, unseen
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import atoms
 from treegen.rules.ast.expressions import computed, strict_operands
@@ -62,8 +67,8 @@ class PlanStep:
     """Its index in `Plan.steps`. It leads only to steps of lower rank."""
     last_rank: int
     """The lowest rank in its condition, whose steps have consecutive ranks."""
-    branch: int
-    """The index of its `if` or `elif` among all the branches, in file order."""
+    branch: int | None
+    """The index of its `if` or `elif` among all the branches, in file order. One of `band_steps` has none."""
 
     def edges_for(self, values: int) -> list[Edge]:
         """Return the edges that some of these values take."""
@@ -76,12 +81,19 @@ Destination: TypeAlias = PlanStep | PlanResult
 class Plan:
     def __init__(self, program: Program, lang: str, target: str) -> None:
         """Plan the questions. `target` names the export, for the error that an ensemble raises."""
-        rules = queries.single_tree(program, target)
-        self.results = list(map(PlanResult, queries.rule_numbers(program), rules))
-        self.wording = Wording(program, lang)
-        self.program = program = self.wording.program
+        self.wording = wording = Wording(program, lang, target)
+        self.program = program = wording.program
+        self.results = list(map(PlanResult, wording.rule_numbers, queries.rules(program)))
         self.steps: list[PlanStep] = []
         self.start = self._build()
+        self.tables = {name: PointsTable(wording, total.score) for name, total in wording.totals.items()}
+        """The points of each scorecard, by the name of its total."""
+        self.band_steps = {
+            (name, each.name): [self._band_step(each.axis, values) for values in _band_tests(each)]
+            for name, table in self.tables.items()
+            for each in table.characteristics
+        }
+        """By a total and one of its inputs, the yes-or-no questions from which a game finds the band."""
         self.lets = {let.name: let for let in queries.used_lets(program)}
         self._read_whole = {
             part.name for part in queries.used_expressions(program) if isinstance(part, Reference)
@@ -116,6 +128,14 @@ class Plan:
             names += [operand, *self._required.get(operand, ())]
         return list(dict.fromkeys(names))
 
+    def totals_behind(self, names: Iterable[str]) -> list[str]:
+        """Name the totals that these names are, or are worked out from."""
+        if not self.tables:
+            return []
+        needed = queries.with_operands(self.program.lets, names)
+        totals = self.wording.totals.values()
+        return [total.name for total in totals if not needed.isdisjoint([total.name, *total.linked])]
+
     def is_picked(self, declared: Input) -> bool:
         """Whether a text is picked from a list. It is typed if a formula needs the text itself."""
         name = declared.name
@@ -127,6 +147,14 @@ class Plan:
         """Whether all that matters about a text is whether it is known."""
         is_input = axis.name not in self.lets and axis.name not in self._read_whole
         return axis.kind == "text" and is_input and not self.wording.categories(axis.name)
+
+    def _band_step(self, axis: Axis, values: int) -> PlanStep:
+        """Add a step that leads back to the start, as it only tells a game more about a name."""
+        rank = len(self.steps)
+        self.steps.append(
+            PlanStep(axis, *_edges(Within(axis, values), self.start, self.start), rank, rank, None)
+        )
+        return self.steps[-1]
 
     def _build(self) -> Destination:
         """Add the steps and return the first. It goes backwards, so that every step's targets exist before it
@@ -162,6 +190,24 @@ class Plan:
             entry = self._add(part, holds, fails, branch, last_rank)
             holds, fails = (entry, fails) if formula.is_and else (holds, entry)
         return entry
+
+
+def _band_tests(characteristic: Characteristic) -> Iterator[int]:
+    """Yield sets of values that together tell the bands apart: categories, or all that is below a threshold.
+
+    If the bands tell no known values apart, the one set is of all those.
+    """
+    axis = characteristic.axis
+    present = [values for band in characteristic.bands if (values := band.values & ~MISSING_BIT)]
+    if len(present) == 1:
+        yield present[0]
+    elif axis.kind == "text":
+        yield from (values for values in present if not values & unseen(axis))
+    else:
+        band_at = {cell: index for index, values in enumerate(present) for cell in bits(values)}
+        for below, above in pairwise(sorted(band_at)):
+            if band_at[below] != band_at[above]:
+                yield (1 << above) - 1 & ~MISSING_BIT
 
 
 def _edges(test: Within, holds: Destination, fails: Destination) -> tuple[Edge, Edge, Edge]:

@@ -54,8 +54,14 @@ class FormulaWords:
     An anonymous `let` has no name to go by, so its words stand wherever it is read.
     """
 
-    def __init__(self, program: nodes.Program, words: Language, titles: Mapping[str, ColumnTitle]) -> None:
-        self._words = words
+    def __init__(
+        self,
+        program: nodes.Program,
+        words: Language,
+        titles: Mapping[str, ColumnTitle],
+        paper_test: Callable[[nodes.Atom], nodes.Atom],
+    ) -> None:
+        self._words, self._paper_test = words, paper_test
         self._names = {name: Code(with_unit(title, words)) for name, title in titles.items()}
         self.claims: dict[str, Claim] = {}
         for name, expression in program.anonymous.items():
@@ -168,18 +174,18 @@ class FormulaWords:
     def _condition(self, condition: Condition) -> Code:
         def combine(part: Condition, inner: list[Code]) -> Code:
             if isinstance(part, nodes.Atom):
-                return Code(self._test(part))
+                return Code(self.test(part))
             conjunction = self._words.both if isinstance(part, nodes.And) else self._words.or_else
             return joined(conjunction, OR, inner, ATOM)
 
         return fold_condition(without_not(condition), combine)
 
-    def _test(self, test: nodes.Atom) -> str:
+    def test(self, test: nodes.Atom) -> str:
         if isinstance(test, nodes.Compare) and isinstance(test.value, bool):
             holds = test.value == (test.op == "==")
             if claim := self.claims.get(test.name):
                 return claim.true if holds else claim.false
             phrase = self.constant(holds)
         else:
-            phrase = word_test(test, self._words, self.constant)
+            phrase = word_test(self._paper_test(test), self._words, self.constant)
         return self._words.statement.format(self.noun(test.name), phrase)

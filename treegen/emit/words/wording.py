@@ -1,9 +1,10 @@
 """A model's names, values and tests in plain words. Thresholds are never rounded."""
 
 import datetime
+import math
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple, assert_never
@@ -11,6 +12,7 @@ from typing import NamedTuple, assert_never
 from treegen.analysis.solver.axes import MISSING_BIT, Axis, bits
 from treegen.analysis.solver.formulas import Formula, Junction, Within
 from treegen.analysis.solver.regions import Space
+from treegen.emit.totals import OnTotals, Total, on_totals
 from treegen.emit.words.formulas import FormulaWords, word_test
 from treegen.emit.words.labels import (
     ColumnTitle,
@@ -26,6 +28,7 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import atoms
 from treegen.rules.ast.expressions import as_tree, computed, parts, results
 from treegen.rules.ast.nodes import Kind, Program, Value
+from treegen.rules.options import positive_class
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.stamp import has_stale_counts
 from treegen.rules.syntax.literals import format_percent, plain_value
@@ -48,9 +51,18 @@ class RangeEnd(NamedTuple):
 class Wording:
     """Words for one model in one language. A set of values is a bit mask on an axis of `space`."""
 
-    def __init__(self, program: Program, lang: str) -> None:
+    def __init__(self, program: Program, lang: str, target: str | None = None) -> None:
+        """Given the `target` in which people will follow the rules, word them `on_totals`."""
         self.has_stale_counts = has_stale_counts(program)
-        self.program = program = _with_shipped_values(program)
+        self._written = program
+        restated = OnTotals(program, {}, []) if target is None else on_totals(program, target)
+        self.totals, self.rule_numbers = restated.totals, restated.rule_numbers
+        self._paper_test = restated.paper_test
+        self.program = program = _with_shipped_values(restated.program)
+        self.kinds: dict[str, Kind] = program.kinds | {
+            name: "number" for score in program.scores for name in number_names(score)
+        }
+        """The type of every input, `let` and number of a score."""
         self.words = language(lang)
         self.space = _space(program)
         self.formulas, self._titles = self._word_names()
@@ -58,6 +70,8 @@ class Wording:
         self._main = next((n for n, output in enumerate(program.outputs) if not output.is_regression), 0)
         self.main_output = queries.each_output(program)[self._main]
         """The output whose classes give the colours and the confidence: the first that has any."""
+        self.outcome = self.main_output.output.outcome
+        """What that output's counts are of, if its classes are actions."""
         self._translations = dict(
             zip(language("en").learned_reasons, self.words.learned_reasons, strict=True)
         )
@@ -74,10 +88,15 @@ class Wording:
     def _word_names(self) -> tuple[FormulaWords, dict[str, ColumnTitle]]:
         """Give every name a title. That of an anonymous `let` is its formula."""
         program = self.program
-        named = {name: kind for name, kind in program.kinds.items() if name not in program.anonymous}
-        named |= {name: "number" for score in program.scores for name in number_names(score)}
+        named = {name: kind for name, kind in self.kinds.items() if name not in program.anonymous}
         titles = column_titles(named, self.words)
-        formulas = FormulaWords(program, self.words, titles)
+        is_taken = any(title.noun.casefold() == self.words.total for title in titles.values())
+        for name, total in self.totals.items():
+            noun = self.words.total
+            if is_taken or len(self.totals) > 1:
+                noun = self.words.total_for.format(titles[total.shown].noun)
+            titles[name] = ColumnTitle(noun)
+        formulas = FormulaWords(program, self.words, titles, self._paper_test)
         return formulas, titles | {name: ColumnTitle(formulas.noun(name)) for name in program.anonymous}
 
     def _is_clear_class(self, text: str) -> bool:
@@ -119,20 +138,37 @@ class Wording:
 
     def score_noun(self, score: nodes.Score) -> str:
         """Word the number that a scorecard gives. With two labels, that is the second one's probability."""
-        return self.noun(number_names(score)[-1])
+        return self._score_titles[number_names(score)[-1]].noun
+
+    @cached_property
+    def _score_titles(self) -> dict[str, ColumnTitle]:
+        """The titles of the scores' numbers by their own names, even where a number is also a total."""
+        names = (name for score in self.program.scores for name in number_names(score))
+        return column_titles(dict.fromkeys(names, "number"), self.words)
 
     def _subject(self, name: str, text: str) -> str:
         """Put the article before a name's text. A formula takes none."""
         if name in self.program.anonymous:
             return text
-        return definite(text, self.program.kinds[name], self.words)
+        return definite(text, self.kinds[name], self.words)
 
     def definitions(self, names: Collection[str]) -> list[str]:
         """Return the formulas of the named `let`s among these names and of those that they use, in file
-        order.
+        order, after those of any numbers that a link makes of a total.
         """
         needed = queries.with_operands(self.program.lets, names)
-        return [self.definition(let) for let in self.program.lets if let.name in needed and not let.anonymous]
+        links = [(total, name) for total in self.totals.values() for name in total.linked if name in needed]
+        return [
+            *(self.link_definition(total, name) for total, name in links),
+            *(self.definition(let) for let in self.program.lets if let.name in needed and not let.anonymous),
+        ]
+
+    def link_definition(self, total: Total, name: str) -> str:
+        """Word how one of the `linked` numbers follows from a total."""
+        if total.score.link == "exp":
+            return f"{self.noun(name)} = exp({self.noun(total.name)})"
+        sign = "-" if total.linked[name] > 0 else ""
+        return f"{self.noun(name)} = 1 ÷ (1 + exp({sign}{self.noun(total.name)}))"
 
     def definition(self, let: nodes.Let) -> str:
         """Word a `let`'s formula, which may take several lines."""
@@ -174,7 +210,7 @@ class Wording:
 
     def open_question(self, name: str) -> str:
         """Return the question whose answer is the value itself."""
-        words, kind = self.words, self.program.kinds[name]
+        words, kind = self.words, self.kinds[name]
         if claim := self.formulas.claims.get(name):
             return claim.question
         if name in self._asks:
@@ -251,7 +287,7 @@ class Wording:
         return self.words.aside.format(self._range(bounds), listed) if bounds else listed
 
     def _test(self, test: nodes.Atom) -> str:
-        return word_test(test, self.words, partial(self.value, test.name))
+        return word_test(self._paper_test(test), self.words, partial(self.value, test.name))
 
     def _range(self, bounds: Sequence[nodes.Compare]) -> str:
         if len(bounds) == 1:
@@ -268,7 +304,9 @@ class Wording:
 
     def _bound(self, test: nodes.Compare) -> RangeEnd:
         """Turn a test into the end of a range. A period is given by its first and last day."""
-        is_upper, is_closed, value = "<" in test.op, "=" in test.op, test.value
+        worded = self._paper_test(test)
+        assert isinstance(worded, nodes.Compare)
+        is_upper, is_closed, value = "<" in worded.op, "=" in worded.op, worded.value
         if isinstance(value, datetime.date) and not is_closed:
             is_closed, value = True, value + datetime.timedelta(-1 if is_upper else 1)
         return RangeEnd(is_upper, is_closed, self.value(test.name, value))
@@ -330,7 +368,10 @@ class Wording:
         if not isinstance(result, nodes.ComputedLeaf) or result.expression is None:
             return self.prediction(result.value if isinstance(result, nodes.Leaf) else None)
         text = self.formulas.text(result.expression)
-        return self.words.value_of.format(text) if isinstance(result.expression, nodes.Reference) else text
+        if not isinstance(result.expression, nodes.Reference):
+            return text
+        is_total = result.expression.name in self.totals
+        return (self.words.definite if is_total else self.words.value_of).format(text)
 
     def answers(self, rule: nodes.Rule) -> list[str]:
         """Word a rule's results, such as "carrier: post" and "price: kg × rate"."""
@@ -349,12 +390,37 @@ class Wording:
         text = (self.words.case if amount == "1" else self.words.cases).format(amount)
         return self.words.stale.format(text) if self.has_stale_counts else text
 
+    @cached_property
+    def rated_outcomes(self) -> dict[Value, str]:
+        """The outcomes whose rates a policy of actions shows, with their labels: of two, the positive."""
+        if self.outcome is None:
+            return {}
+        values = self.outcome.values or ()
+        labels = distinct_labels(map(plain_value, values), lambda _: True)
+        if self.outcome.kind != "text" or _are_yes_and_no(labels):
+            # "20% true" would not say what is true.
+            noun = column_titles({self.outcome.name: self.outcome.kind}, self.words)[self.outcome.name].noun
+            labels = {text: f"{noun} = {label}" for text, label in labels.items()}
+        positive = positive_class(queries.each_output(self._written)[self._main], None)
+        return {value: labels[plain_value(value)] for value in values if positive in (None, value)}
+
+    def rates(self, counts: Mapping[Value, float]) -> str:
+        """Word the counts of an outcome, as in "20% bad"."""
+        whole = math.fsum(counts.values())
+        return self.words.comma.join(
+            self.words.commonest.format(label, format_percent(counts.get(value, 0.0) / whole))
+            for value, label in self.rated_outcomes.items()
+            if counts.get(value) or len(self.rated_outcomes) == 1
+        )
+
     def evidence(self, rule: nodes.Rule) -> str | None:
         """Word the confidence and support, such as "98% of 140 cases", where the rule has them."""
         if (leaf := self.main_leaf(rule)) is None or leaf.support is None:
             return None
         if leaf.counts is None or not leaf.support:
             return self.cases(leaf.support)
+        if self.outcome is not None:
+            return self.words.comma.join([self.rates(dict(leaf.counts)), self.cases(leaf.support)])
         (share,) = leaf.probabilities((leaf.value,))
         return self.words.share.format(self.cases(leaf.support), format_percent(share))
 
@@ -364,8 +430,9 @@ class Wording:
     def details(self, rule: nodes.Rule, number: int) -> list[tuple[str, str]]:
         """Return the headings and texts that go under the prediction at the end of a game."""
         words, leaf = self.words, self.main_leaf(rule)
+        counted = words.confidence if self.outcome is None else words.outcome
         lines = [
-            (words.confidence if leaf and leaf.counts else words.support, self.evidence(rule)),
+            (counted if leaf and leaf.counts else words.support, self.evidence(rule)),
             (words.reason, self.reason(rule)),
             (words.rule_heading, str(number)),
         ]
@@ -411,6 +478,10 @@ def unseen(axis: Axis) -> int:
 
 def _listed_categories(axis: Axis) -> list[str]:
     return [str(axis.pick(1 << cell)) for cell in bits(axis.full ^ MISSING_BIT ^ unseen(axis))]
+
+
+def rounded(number: float) -> str:
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
 def capital(text: str) -> str:

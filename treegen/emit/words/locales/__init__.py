@@ -73,6 +73,7 @@ class Language:
     stale_note: str
     share: str
     commonest: str
+    share_of: str
     mean: str
     no_answer: str
     value_of: str
@@ -89,6 +90,22 @@ class Language:
     points_heading: str
     cases_heading: str
     start_points: str
+    total: str
+    total_for: str
+    how_to_add: str
+    cutoff: str
+    stretch: str
+    tie: str
+    computed_tie: str
+    starts_at: str
+    add_up: str
+    then_follow: str
+    points: str
+    add_to: str
+    write_down: str
+    look_back: str
+    about_totals: str
+    scale: str
     # The printed script.
     start: str
     go_to: str
@@ -99,6 +116,7 @@ class Language:
     # The terminal and the page.
     answer: str
     confidence: str
+    outcome: str
     support: str
     reason: str
     rule_heading: str

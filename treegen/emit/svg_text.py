@@ -1,0 +1,122 @@
+"""Boxes of text for a picture. Text is measured without a font, in ems."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from treegen.rules.runtime.sums import add_up
+
+PADDING = 8
+_ASCENT = 1.16
+_LINE_SPACING = 1.45
+"""In ems, those of Noto Sans CJK, the tallest of the common sans-serif fonts."""
+
+_WIDTHS = {
+    char: width
+    for chars, width in {
+        "ijl'": 0.28,
+        " I.,:;|/\\J": 0.34,
+        "ftr()[]-!": 0.42,
+        '"csz?*_`': 0.56,
+        "ABCDEFGHKLNOPQRSTUVXYZ&": 0.79,
+        "w#+<=>^~×÷→": 0.84,
+        "mMW%@…": 1.02,
+    }.items()
+    for char in chars
+}
+_OTHER_WIDTH = 0.64
+_BOLD_STRETCH = 1.2
+_WORD = re.compile(
+    r"(?:(?:or|but|at|and) |[（「]){0,3}"  # what must not end a line
+    r"(?:[\u3000-\u9fff\uff00-\uffef]|[^ \u3000-\u9fff\uff00-\uffef]+)"  # a Japanese character, or a word
+    r"[、。）」：？ー]* *| +"  # what must not start a line
+)
+_NUMBER = re.compile(r"(?:[a-z]{2,3} ){0,3}[-+(]?\d[\d.,e+-]{0,29}\)? *")
+
+
+class Style(NamedTuple):
+    size: int
+    bold: bool
+    colour: str
+    width: float
+    max_lines: int
+
+
+class _Text(NamedTuple):
+    text: str
+    style: Style
+    baseline: float
+    width: float
+    is_fitted: bool
+    """Whether the text is stretched to its width, because its real width cannot be known."""
+
+
+@dataclass(eq=False)
+class TextBox:
+    """Lines of text. Its parts are placed from its own top left corner."""
+
+    kind: str
+    tooltip: str = ""
+    colour: str = ""
+    texts: list[_Text] = field(default_factory=list)
+    bar: list[tuple[str, float, float]] = field(default_factory=list)
+    bar_top: float = 0.0
+    width: float = 0.0
+    height: float = 0.0
+    x: float = 0.0
+    y: float = 0.0
+
+    def write(self, text: str, style: Style) -> "TextBox":
+        if not text:
+            return self
+        for line in _wrap(text, style.width / style.size, style.max_lines, style.bold):
+            width = _text_width(line, style.bold) * style.size
+            baseline = self.height + style.size * _ASCENT
+            self.texts.append(_Text(line, style, baseline, width, not _is_measurable(line)))
+            self.width = max(self.width, width + 2 * PADDING)
+            self.height += style.size * _LINE_SPACING
+        return self
+
+
+def _text_width(text: str, bold: bool = False) -> float:
+    """Estimate a text's width in ems, without a font.
+
+    It is an upper bound for the common sans-serif fonts, of which DejaVu Sans is the widest.
+    """
+    return add_up(_char_width(char, bold) for char in text)
+
+
+def _char_width(char: str, bold: bool) -> float:
+    if unicodedata.east_asian_width(char) in "WF":
+        return 1.0
+    if unicodedata.combining(char):
+        return 0.0
+    return _WIDTHS.get(char, _OTHER_WIDTH) * (_BOLD_STRETCH if bold else 1.0)
+
+
+def _is_measurable(text: str) -> bool:
+    """Whether `_text_width` is an upper bound for this text. If not, it is only an estimate."""
+    return all(
+        char.isascii() or char in _WIDTHS or "\u3000" <= char <= "\u9fff" or "\uff01" <= char <= "\uff5e"
+        for char in text
+    )
+
+
+def _wrap(text: str, width: float, max_lines: int, bold: bool = False) -> list[str]:
+    """Break text into lines no wider than `width`.
+
+    A long number stays whole, since it would read as two if it were broken. If more than `max_lines` are
+    needed, the last ends in an ellipsis.
+    """
+    lines = [""]
+    for match in _WORD.finditer(text):
+        word = match[0]
+        stays_whole = _text_width(word.rstrip(), bold) <= width or _NUMBER.fullmatch(word)
+        for piece in [word] if stays_whole else word:
+            if lines[-1] and _text_width((lines[-1] + piece).rstrip(), bold) > width:
+                if len(lines) == max_lines:
+                    return [*(line.rstrip() for line in lines[:-1]), lines[-1][:-4] + "…"]
+                lines.append("")
+            lines[-1] += piece
+    return [line.rstrip() for line in lines]
