@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from treegen.model import DistilledModel, Model, RefittedModel, SimplifiedModel, load, parse
     from treegen.rules.diagnostics import Diagnostic, RuleError
     from treegen.rules.syntax.formatting import format_text
+    from treegen.scoring.actions import PolicyEvaluation
     from treegen.scoring.drift import Drift
     from treegen.scoring.evaluation import ClassifierEvaluation, Evaluation, RegressionEvaluation
     from treegen.scoring.explanations import Counterfactual, Counterfactuals
@@ -43,6 +44,7 @@ __all__ = [
     "Model",
     "ModelImportError",
     "ModelReport",
+    "PolicyEvaluation",
     "ReadOptions",
     "RefitSummary",
     "RefittedModel",
@@ -80,6 +82,7 @@ _HOMES = {
     "ImportedModel": "treegen.importing",
     "Model": "treegen.model",
     "ModelReport": "treegen.scoring.report",
+    "PolicyEvaluation": "treegen.scoring.actions",
     "ReadOptions": "treegen.tables.options",
     "RefitSummary": "treegen.learn.refit",
     "RefittedModel": "treegen.model",

@@ -74,7 +74,7 @@ def open_batches(
     """
     needed: dict[str, Kind] = {}
     if target is not None:
-        needed[target] = program.output.kind
+        needed[target] = queries.target(program).kind
     if weights is not None:
         needed[weights] = "number"
     needed |= {declared.name: declared.kind for declared in queries.used_inputs(program)}

@@ -220,7 +220,7 @@ class Model:
             if isinstance(frame, TrainingSource):
                 raise TableError("rows in a database have no order, so target must name a column")
             frame.take_sheet(used_input_names(self.program))
-            yield with_target(frame, self.output, values)
+            yield with_target(frame, queries.target(self.program).name, values)
 
     @checked
     def predict(
@@ -394,6 +394,8 @@ class Model:
     ) -> Evaluation:
         """Measure the predictions against the true values. Print the result for a report.
 
+        A policy of actions gets the volume and the outcome rate of each action, in place of accuracy.
+
         Args:
             data: The rows, in any form that `Model` lists.
             target: The true value of each row; or their column in `data`, if not named as the output is.
@@ -412,12 +414,12 @@ class Model:
         from treegen.scoring.evaluation import evaluation_of
 
         model = self._one_output(output)
+        column = queries.target(model.program).name
         if _holds_values(target):
             with model._with_true_values(data, target, options) as frame:
-                summary = summarise(model.program, [frame], model.output, weights)
+                summary = summarise(model.program, [frame], column, weights)
         else:
-            column = target or model.output
-            with open_batches(model.program, data, options, progress, column, weights) as frames:
+            with open_batches(model.program, data, options, progress, target or column, weights) as frames:
                 summary = summarise(model.program, frames, target, weights)
         return evaluation_of(summary, positive)
 
@@ -433,7 +435,7 @@ class Model:
         weights: str | None = None,
         progress: Progress | None = None,
     ) -> Drift:
-        """Measure how far the rows have moved between the rules, with their missing and unseen values.
+        """Measure how far the rows have moved between the rules, and in each input.
 
         Args:
             data: The new rows. If they have true values, each rule's error is tested for a change.
@@ -450,19 +452,23 @@ class Model:
         """
         from treegen.data import open_batches
         from treegen.scoring.counting import summarise, summarise_baseline
-        from treegen.scoring.drift import drift_of, require_counts, watched_output
+        from treegen.scoring.drift import drift_of, watched_output
+        from treegen.scoring.recorded import require_counts
+        from treegen.scoring.summary import Binning
 
         program = watched_output(self.program, output, target)
+        column, before = target or queries.target(program).name, None
         if baseline is None:
             # Said before a long table is read.
             require_counts(program, is_weighted=weights is not None)
-        column = target or program.output.name
+        else:
+            with open_batches(program, baseline, options, progress, column, weights) as frames:
+                before = summarise_baseline(program, frames, target, weights)
         with open_batches(program, data, options, progress, column, weights) as frames:
-            summary = summarise(program, frames, target, weights, needs_target=False, with_inputs=True)
-        if baseline is None:
-            return drift_of(summary)
-        with open_batches(program, baseline, options, progress, column, weights) as frames:
-            return drift_of(summary, summarise_baseline(program, frames, target, weights))
+            summary = summarise(
+                program, frames, target, weights, needs_target=False, binning=Binning.like(before)
+            )
+        return drift_of(summary, before)
 
     @checked
     def report(
@@ -495,18 +501,21 @@ class Model:
         from treegen.data import open_frame
         from treegen.scoring.counting import summarise, summarise_baseline
         from treegen.scoring.report import flip_blocks, model_checksum, report_of, table_checksum
+        from treegen.scoring.summary import Binning
 
         program = self._one_output(output).program
         checksums = [model_checksum("Model", self.program, self.source)]
         before, flips = None, []
         # A reviewer should see what the reader had to assume, so the page repeats its warnings.
         with warning_once() as warnings, open_frame(program, data, options) as frame:
-            summary = summarise(program, [frame], target, weights, needs_target=False, with_inputs=True)
-            checksums.append(table_checksum("Data", data, frame, summary))
             if baseline is not None:
                 with open_frame(program, baseline, options) as earlier:
                     before = summarise_baseline(program, [earlier], target, weights)
                     checksums.append(table_checksum("Baseline", baseline, earlier, before))
+            summary = summarise(
+                program, [frame], target, weights, needs_target=False, binning=Binning.like(before)
+            )
+            checksums.insert(1, table_checksum("Data", data, frame, summary))
             if against is not None:
                 flips = flip_blocks(against.program, frame, summary)
                 checksums.append(model_checksum("Earlier model", against.program, against.source))

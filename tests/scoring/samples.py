@@ -20,6 +20,69 @@ elif home == "own":
     return "good" counts {"bad": 10, "good": 290}
 return "good" counts {"bad": 40, "good": 360}
 """
+POINTS = """
+input income: number
+input years: number
+input home: text in {"own", "rent", "other"}
+let yearly = income / years
+
+score %s:
+    tree:
+        if income <= 1200:
+            return 1.5 rows 300
+        else:
+            return -0.5 rows 700
+    tree:
+        if yearly <= 500:
+            return 0.1 rows 500
+        elif yearly > 500:
+            return 0.6 rows 400
+        else:
+            return 0.9 rows 100 because "New to the job"
+    tree:
+        if home == "own":
+            return -0.2 rows 300
+        else:
+            return 0.1 rows 700
+"""
+CHANCE = POINTS % 'chance in {"good", "bad"} = sigmoid of sum from -1.5'
+CARD = (
+    CHANCE
+    + """
+output status: text in {"bad", "good"}
+if chance_bad > 0.4:
+    return "bad" rows 300
+return "good" rows 700
+"""
+)
+NUMBER_CARD = POINTS % "points = sum from 2" + "output w: number\nreturn round(points, 2)\n"
+OUTCOME = ' for status in {"good", "bad"}'
+ACTIONS = f'output action: text in {{"approve", "refer", "decline"}}{OUTCOME}\n'
+CARD_POLICY = (
+    CHANCE
+    + ACTIONS
+    + """
+if chance_bad > 0.6:
+    return "decline"
+if chance_bad > 0.2:
+    return "refer"
+return "approve"
+"""
+)
+TREE_POLICY = (
+    "input income: number\ninput years: number\n"
+    + ACTIONS
+    + """
+require years < 8
+if income > 2700:
+    return "approve" because "Private banking"
+if income > 1200:
+    return "approve" counts {"good": 850, "bad": 150}
+if years < 3:
+    return "decline" counts {"good": 30, "bad": 70}
+return "refer" counts {"good": 100, "bad": 100}
+"""
+)
 PARCELS = """
 input kg: number
 input country: text

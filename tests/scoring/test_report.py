@@ -8,7 +8,17 @@ from pathlib import Path
 import pytest
 
 import treegen
-from tests.scoring.samples import CREDIT, PARCELS, applicants, boosted, seeds
+from tests.scoring.samples import (
+    CARD,
+    CARD_POLICY,
+    CREDIT,
+    NUMBER_CARD,
+    PARCELS,
+    TREE_POLICY,
+    applicants,
+    boosted,
+    seeds,
+)
 from tests.support.browser import chromium_tab
 from tests.support.policies import Policy
 from tests.tables.samples import command, saved
@@ -104,8 +114,26 @@ def test_users_text_stays_text():
 def test_a_browser_shows_it_whole_and_offline(width, tmp_path):
     regression = treegen.TreeRegressor(max_depth=3, prune="none").fit(TABLE[["income"]], TABLE.years).rules_
     with chromium_tab(tmp_path) as tab:
-        for each in with_markup(), boosted(TABLE, "home").report(TABLE), regression.report(TABLE):
+        others = boosted(TABLE, "home"), regression, treegen.parse(CARD_POLICY)
+        for each in with_markup(), *(model.report(TABLE) for model in others):
             page = tab.open(each.html, ".html", width)
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert page.locator("figure svg").count() >= 2 and not page.locator("script").count()
             assert page.pdf().startswith(b"%PDF") and tab.faults == []
+
+
+@pytest.mark.parametrize("text", [CARD, CARD_POLICY, NUMBER_CARD], ids=["classes", "actions", "numbers"])
+def test_a_scorecard_has_its_points_with_each_bands_rows_and_rate(text):
+    page, low = words(treegen.parse(text).report(TABLE).html), TABLE[TABLE.income <= 1200]
+    rate = f"{low.w.mean():.4g}" if text == NUMBER_CARD else f"{(low.status == 'bad').mean():.1%}"
+    assert f"at most 1200 +1.5 {len(low)} {len(low) / 400:.1%} {rate} " in page
+    assert page.count("+1.5") == 1 and "New to the job" in page and "ensemble" not in page
+    assert "Stability by input" in page and "yearly = income ÷ years" in page
+
+
+def test_a_policy_has_its_actions_and_no_accuracy():
+    model = treegen.parse(TREE_POLICY)
+    page, referred = words(model.report(TABLE, against=MODEL).html), TABLE[model.predict(TABLE) == "refer"]
+    assert f"refer {len(referred)} {len(referred) / 400:.1%} {(referred.status == 'bad').mean():.1%}" in page
+    assert all(each in page for each in ("ROC", "Cut-offs", "By answer", "bad → refer"))
+    assert "Accuracy" not in page and "Confusion" not in page

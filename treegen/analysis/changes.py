@@ -18,6 +18,7 @@ _LONGEST_CONDITION = 2_000
 FIGURES = {
     "accuracy": ("Accuracy", ".2%"),
     "expected_cost": ("Expected cost", ".4g"),
+    "auc": ("AUC", ".4f"),
     "rmse": ("RMSE", ".6g"),
     "mae": ("MAE", ".6g"),
     "r2": ("R²", ".4f"),
@@ -121,6 +122,9 @@ class Difference(Displayed):
         return None if self.undecided else True
 
     def to_json(self) -> str:
+        return json_text(self.to_dict())
+
+    def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = {
             "equal": self.equal,
             "edits": [edit._asdict() for edit in self.edits],
@@ -137,7 +141,7 @@ class Difference(Displayed):
             document["scores"] = {
                 name: {"old": as_json(old), "new": as_json(new)} for name, old, new in self.figures
             }
-        return json_text(document)
+        return document
 
     def describe(self, arrow: str = ARROW) -> str:
         """Return the report, with this arrow between the two texts of an edit."""

@@ -3,52 +3,78 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from treegen.database.relation import Relation, count_if
+from treegen.database.relation import Relation
 from treegen.emit.sql.names import SOURCE
 from treegen.errors import TableError, plural
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Input, Kind, Leaf, Program, Value
 from treegen.rules.runtime.table import Column, Floats, Table
 from treegen.rules.syntax.literals import format_name
-from treegen.scoring.counting import MAX_VALUES, FlipGroups, class_codes
-from treegen.scoring.summary import ClassGroups, InputCounts, NumberGroups, Summary
+from treegen.scoring.counting import FlipGroups, class_codes
+from treegen.scoring.summary import MAX_VALUES, ClassCodes, ClassGroups, NumberGroups, Summary
 
 
-def value_counts(rows: Relation, kinds: Mapping[str, Kind], most: int) -> dict[str, Counter[Value]]:
-    """Count the rows of each column's `most` commonest values, in one scan. Missing is not counted."""
-    counts = {name: Counter[Value]() for name in kinds}
-    if not kinds:
-        return counts
-    # Each row is repeated for each column, whose value goes into the slot for its type.
+def stacked_columns(
+    rows: Relation, columns: Sequence[tuple[str, Kind]], kept: Sequence[str] = ()
+) -> tuple[Relation, dict[str, Kind]]:
+    """Repeat each row for each expression that is not NULL there, so that one scan can group them all.
+
+    `_tg_column` has its position, and the slot for its type has its value. Return the slots too.
+    """
     cases: dict[Kind, str] = {}
-    for position, (name, kind) in enumerate(kinds.items()):
-        cases[kind] = cases.get(kind, "") + f" WHEN _tg_column = {position} THEN {rows.read(name, kind)}"
+    for position, (sql, kind) in enumerate(columns):
+        cases[kind] = cases.get(kind, "") + f" WHEN _tg_column = {position} THEN {sql}"
     slots: dict[str, Kind] = {f"_tg_{kind}": kind for kind in cases}
-    positions = " UNION ALL ".join(f"SELECT {position} AS _tg_column" for position in range(len(kinds)))
+    positions = " UNION ALL ".join(f"SELECT {position} AS _tg_column" for position in range(len(columns)))
     stacked = rows.select(
         {slot: f"CASE{cases[kind]} END" for slot, kind in slots.items()},
         f"CROSS JOIN ({positions}) AS _tg_columns",
-        ["_tg_column"],
-    ).where(" OR ".join(f"{slot} IS NOT NULL" for slot in slots))
+        ["_tg_column", *kept],
+    )
+    return stacked.where(" OR ".join(f"{slot} IS NOT NULL" for slot in slots)), slots
+
+
+def commonest_values(
+    rows: Relation, kinds: Mapping[str, Kind], most: int, weight: str | None = None
+) -> dict[str, dict[Value, tuple[int, float]]]:
+    """Return the rows and the weight of each column's `most` commonest values, in their order, in one scan.
+
+    Missing is not counted.
+    """
+    counts: dict[str, dict[Value, tuple[int, float]]] = {name: {} for name in kinds}
+    if not kinds:
+        return counts
+    columns = [(rows.read(name, kind), kind) for name, kind in kinds.items()]
+    stacked, slots = stacked_columns(rows, columns, [weight] if weight else [])
     order = ", ".join(["_tg_count DESC", *slots])
-    grouped = stacked.grouped(["_tg_column", *slots], {"_tg_count": "COUNT(*)"})
+    sums = {"_tg_count": "COUNT(*)", "_tg_total": f"SUM({weight})" if weight else "COUNT(*)"}
+    grouped = stacked.grouped(["_tg_column", *slots], sums)
     if len(kinds) == 1:
         commonest = grouped.select({}, f"ORDER BY {order} LIMIT {most}", ["*"])
     else:
         rank = {"_tg_rank": f"ROW_NUMBER() OVER (PARTITION BY _tg_column ORDER BY {order})"}
         commonest = grouped.select(rank, kept=[f"{SOURCE}.*"]).where(f"_tg_rank <= {most}")
-    found = commonest.table({"_tg_column": "number", "_tg_count": "number", **slots})
-    names, cells = list(kinds), {name: column.to_values() for name, column in found.columns.items()}
-    for row in range(found.size):
-        name, count = names[int(found.columns["_tg_column"].data[row])], found.columns["_tg_count"].data[row]
+    found = commonest.table({**dict.fromkeys(["_tg_column", *sums], "number"), **slots})
+    names, cells = list(kinds), {slot: found.columns[slot].to_values() for slot in slots}
+    numbers = (found.columns[name].data.tolist() for name in ["_tg_column", *sums])
+    for row, (position, size, total) in enumerate(zip(*numbers, strict=True)):
+        name = names[int(position)]
         if (value := cells[f"_tg_{kinds[name]}"][row]) is not None:
-            counts[name][value] += int(count)
-    return {name: Counter(dict(sorted(counter.items()))) for name, counter in counts.items()}
+            size_so_far, total_so_far = counts[name].get(value, (0, 0.0))
+            counts[name][value] = size_so_far + int(size), total_so_far + total
+    return {name: dict(sorted(sizes.items())) for name, sizes in counts.items()}
+
+
+def value_counts(rows: Relation, kinds: Mapping[str, Kind], most: int) -> dict[str, Counter[Value]]:
+    """Count the rows of each column's `most` commonest values, in one scan. Missing is not counted."""
+    return {
+        name: Counter({value: size for value, (size, _) in found.items()})
+        for name, found in commonest_values(rows, kinds, most).items()
+    }
 
 
 def is_bad_weight(rows: Relation, weight: str) -> str:
@@ -71,27 +97,28 @@ def summarise_in_database(
 
     `centre` is near the true numbers, so that their squares about it keep their precision.
     """
-    rules, kind = queries.rules(program), program.output.kind
+    rules, kind = queries.rules(program), queries.target(program).kind
     scored, added = rows.scored(program, "model", queries.has_score_probabilities(program))
     columns = {
-        "_tg_predicted": rows.read(added.predictions[0], kind),
+        "_tg_predicted": rows.read(added.predictions[0], program.output.kind),
         "_tg_actual": rows.dialect.null(kind) if target is None else rows.read(target, kind),
         "_tg_weight": rows.literal(1.0) if weights is None else rows.read(weights, "number"),
     }
-    counter = _GroupCounter(
+    counter = GroupCounter(
         scored.select(columns, kept=[added.rule, *added.probabilities]), added.rule, weights
     )
     if program.output.is_regression:
         is_computed = not all(isinstance(rule, Leaf) for rule in rules)
         groups = NumberGroups.joined(list(counter.number_groups(is_computed, centre))).merged()
         return Summary(program, rows.origin, target, groups, is_weighted=weights is not None)
-    codes = {label: code for code, label in enumerate(queries.labels(program))}
-    parts = list(counter.class_groups(kind, list(added.probabilities), codes))
-    merged = ClassGroups.joined(parts).merged()
-    return Summary(program, rows.origin, target, merged, tuple(codes), is_weighted=weights is not None)
+    codes = ClassCodes(program)
+    parts = counter.class_groups(kind, program.output.kind, added.probabilities, codes.labels, codes.answers)
+    merged = ClassGroups.joined(list(parts)).merged()
+    labels, answers = tuple(codes.labels), tuple(codes.answers)
+    return Summary(program, rows.origin, target, merged, labels, answers, weights is not None)
 
 
-class _GroupCounter:
+class GroupCounter:
     """Groups scored rows by rule, prediction and true value."""
 
     def __init__(self, rows: Relation, rule: str, weights: str | None) -> None:
@@ -114,15 +141,23 @@ class _GroupCounter:
                 raise bad_weights(self._rows, self._weights, table.columns["_tg_count"].data[state < 0].sum())
             yield table.take(np.flatnonzero(state))
 
-    def class_groups(self, kind: Kind, shares: list[str], codes: dict[Value, int]) -> Iterator[ClassGroups]:
+    def class_groups(
+        self,
+        true_kind: Kind,
+        answer_kind: Kind,
+        shares: Sequence[str],
+        labels: dict[Value, int],
+        answers: dict[Value, int],
+    ) -> Iterator[ClassGroups]:
         keys = {"_tg_true": "_tg_actual", "_tg_answer": "_tg_predicted"}
-        kinds: dict[str, Kind] = dict.fromkeys(keys, kind)
+        kinds: dict[str, Kind] = {"_tg_true": true_kind, "_tg_answer": answer_kind}
         share_keys = {f"{name}_key": name for name in shares}
         for table in self._groups(keys | share_keys, kinds, {}):
-            classes = [class_codes(table.columns[name], codes) for name in keys]
+            actual = class_codes(table.columns["_tg_true"], labels)
+            predicted = class_codes(table.columns["_tg_answer"], answers)
             probabilities = np.array([table.columns[name].data for name in share_keys])
             probabilities = np.nan_to_num(probabilities.reshape(len(shares), table.size).T)
-            yield ClassGroups(*_sizes(table), classes[0], classes[1], probabilities)
+            yield ClassGroups(*_sizes(table), actual, predicted, probabilities)
 
     def number_groups(self, is_computed: bool, centre: float) -> Iterator[NumberGroups]:
         keys = {
@@ -171,40 +206,14 @@ def _sizes(table: Table) -> tuple[np.ndarray, np.ndarray, Floats]:
     return rule.astype(np.intp), rows.astype(np.intp), weight
 
 
-def listed_values(rows: Relation, inputs: list[Input]) -> dict[str, InputCounts]:
+def listed_values(rows: Relation, inputs: list[Input]) -> dict[str, Counter[Value]]:
     """Count the values of the inputs that are text or have a list, in one scan."""
     kinds = {
         declared.name: declared.kind
         for declared in inputs
         if declared.kind == "text" or declared.values is not None
     }
-    return {
-        name: InputCounts(
-            values=Counter(dict(found.most_common(MAX_VALUES))), is_whole=len(found) <= MAX_VALUES
-        )
-        for name, found in value_counts(rows, kinds, MAX_VALUES + 1).items()
-    }
-
-
-def input_counts(
-    rows: Relation, inputs: list[Input], values: dict[str, InputCounts]
-) -> dict[str, InputCounts]:
-    """Add to `values` the missing and unlisted rows of every input, in one more scan."""
-    sums = []
-    for declared in inputs:
-        column, listed = (
-            rows.read(declared.name, declared.kind),
-            ", ".join(map(rows.literal, declared.values or ())),
-        )
-        sums += [
-            count_if(f"{column} IS NULL"),
-            count_if(f"{column} NOT IN ({listed})" if listed else "1 = 0"),
-        ]
-    found = rows.numbers([], sums).reshape(-1, 2).astype(int).tolist() if sums else []
-    return {
-        declared.name: replace(values.get(declared.name, InputCounts()), missing=missing, unlisted=unlisted)
-        for declared, (missing, unlisted) in zip(inputs, found, strict=True)
-    }
+    return value_counts(rows, kinds, MAX_VALUES)
 
 
 def centre_of(column: Column) -> float:
@@ -216,7 +225,7 @@ def centre_of(column: Column) -> float:
 def flip_groups(rows: Relation, old: Program, new: Program, target: str | None) -> FlipGroups:
     """Count the rows on which two models differ, and bring back one row of each kind.
 
-    The models have the same outputs, and give the same type to an input that both have.
+    The models have outputs of the same types, and give the same type to an input that both have.
     """
     scored, before = rows.scored(old, "old")
     scored, after = scored.scored(new, "new")
@@ -232,7 +241,7 @@ def flip_groups(rows: Relation, old: Program, new: Program, target: str | None) 
         )
         tests.append(f"{change} > 0")
         keys += [change] if output.is_regression and other.is_regression else [was, now]
-    truth, output = rows.dialect.null("number"), new.outputs[0]
+    truth, output = rows.dialect.null("number"), new.outputs[0].outcome or new.outputs[0]
     if target is not None:
         truth = rows.read(target, output.kind)
         keys.append(f"CASE WHEN {truth} IS NULL THEN 0 ELSE 1 END" if output.is_regression else truth)

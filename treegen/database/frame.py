@@ -2,16 +2,10 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from itertools import chain
 
-from treegen.database.counting import (
-    centre_of,
-    flip_groups,
-    input_counts,
-    listed_values,
-    summarise_in_database,
-)
+from treegen.database.counting import centre_of, flip_groups, listed_values, summarise_in_database
+from treegen.database.input_counting import with_input_counts
 from treegen.database.relation import Relation
 from treegen.database.retyping import Mismatch, inputs_with_texts, retyped
 from treegen.errors import ExportError, LearnError, option, warn
@@ -20,9 +14,8 @@ from treegen.learn.settings import Settings
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Hole, Input, Program
 from treegen.rules.ast.walk import terminals
-from treegen.scoring import counting
-from treegen.scoring.counting import CountedTable, FlipGroups
-from treegen.scoring.summary import Summary
+from treegen.scoring.counting import CountedTable, FlipGroups, count_batches
+from treegen.scoring.summary import Binning, Summary
 from treegen.tables.category_warnings import CategoryWarnings
 from treegen.tables.cells import joined
 from treegen.tables.frame import Frame
@@ -48,7 +41,7 @@ class DatabaseFrame(CountedTable, TrainingSource):
         return Frame(joined(list(self._rows.rows())), self.options)
 
     def summarise(
-        self, program: Program, target: str | None, weights: str | None, with_inputs: bool
+        self, program: Program, target: str | None, weights: str | None, binning: Binning | None
     ) -> Summary:
         inputs = queries.used_inputs(program)
         others = [] if target is None else [_target(target, program)]
@@ -59,13 +52,11 @@ class DatabaseFrame(CountedTable, TrainingSource):
             batches = self._rows.rows({declared.name: None for declared in (*inputs, *others)})
             first = Frame(next(batches), self.options).declare(inputs)
             frames = chain([first], map(first.with_rows, batches))
-            return counting.summarise(
-                program, frames, target, weights, needs_target=False, with_inputs=with_inputs
-            )
+            return count_batches(program, frames, target, weights, binning)
         # What cannot be read gets the error that it would get in memory.
         with warnings.catch_warnings(action="ignore"):
             first = Frame(self.raw, self.options).declare(inputs)
-            counting.summarise(program, [first], target, weights, needs_target=False)
+            count_batches(program, [first], target, weights)
         is_numeric = target is not None and program.output.is_regression
         centre = centre_of(self.column(str(target), "number")) if is_numeric else 0.0
         summary = summarise_in_database(rows, program, target, weights, centre)
@@ -76,17 +67,17 @@ class DatabaseFrame(CountedTable, TrainingSource):
             if declared.name in values:
                 known = {*(declared.values or ()), *tested.get(declared.name, ())}
                 unseen = CategoryWarnings(known, complete=declared.values is not None)
-                unseen.add_counts(values[declared.name].values.items(), int(summary.groups.rows.sum()))
+                unseen.add_counts(values[declared.name].items(), int(summary.groups.rows.sum()))
                 self.warn(declared.name, unseen.messages())
-        if with_inputs:
-            return replace(summary, inputs=input_counts(rows, inputs, values))
-        return summary
+        return summary if binning is None else with_input_counts(summary, rows, weights, binning, centre)
 
     def flip_groups(self, old: Program, new: Program, target: str | None) -> FlipGroups | None:
         inputs = [*inputs_with_texts(old), *inputs_with_texts(new)]
         outputs = [[(output.name, output.kind) for output in program.outputs] for program in (old, new)]
         kinds = {declared.name: declared.kind for declared in inputs}
-        if outputs[0] != outputs[1] or any(declared.kind != kinds[declared.name] for declared in inputs):
+        is_one_alike = len(old.outputs) == len(new.outputs) == 1 and old.output.kind == new.output.kind
+        are_alike = is_one_alike or outputs[0] == outputs[1]
+        if not are_alike or any(declared.kind != kinds[declared.name] for declared in inputs):
             self._warn_of_reading("the two models differ in their outputs or their inputs' types")
             return None
         truth = [] if target is None else [_target(target, new)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Prediction, Program, Value
 
 if TYPE_CHECKING:
+    from treegen.scoring.summary import Summary
     from treegen.tables.frame import Frame
 
 
@@ -28,7 +30,7 @@ def compare(
 ) -> Difference:
     """Find what was edited, where two programs differ, and which rows of the table flip.
 
-    Both are scored too if the table has the `target` column, by default named like the output.
+    Both are scored too if the table has the `target` column, by default named like the output or its outcome.
     """
     if frame is None:
         difference = diff(old, new, work_limit=work_limit)
@@ -49,27 +51,42 @@ def compare_on(
 
     With `with_truth`, also return the `target` of each row that the flips point to.
     """
+    # These load the readers of tables, which a diff without one does not need.
+    from treegen.scoring.action_moves import ActionChange, PolicyDifference
     from treegen.scoring.counting import CountedTable
 
-    groups = None
-    labels = target if with_truth else None
+    groups, is_single = None, len(old.outputs) == len(new.outputs) == 1
     # Each reading notices the same things about the table.
     with warning_once():
+        summaries = _summaries(old, new, frame, target) if is_single else []
+        if is_single:
+            figures = tuple(_figures(summaries, is_asked=target is not None))
+        else:
+            figures = tuple(_figures_by_output(old, new, frame, target))
+        has_actions = any(summary.is_policy for summary in summaries)
+        has_actions = has_actions and not (old.output.is_regression or new.output.is_regression)
+        labels, reader = target if with_truth else None, new
+        if has_actions:
+            labels = summaries[1].target if summaries[1].is_labelled().any() else None
+            reader = summaries[1].program
         if isinstance(frame, CountedTable):
-            groups = frame.flip_groups(old, new, labels)
+            groups = frame.flip_groups(old, reader, labels)
             if groups is None:
                 frame = frame.whole()
         if groups is None:
             tables = frame.typed(old), frame.typed(new)
-            truth = None if labels is None else frame.true_values(labels, new).to_values()
+            truth = None if labels is None else frame.true_values(labels, reader).to_values()
         else:
             tables, truth = (groups.inputs, groups.inputs), groups.truth
-        figures = tuple(_figures(old, new, frame, target))
     difference = diff(old, new, tables, work_limit=work_limit, sizes=None if groups is None else groups.sizes)
     flips = difference.flips
     if groups is not None and flips is not None:
         flips = flips._replace(total=groups.total)
-    return replace(difference, figures=figures, flips=flips), truth
+    difference = replace(difference, figures=figures, flips=flips)
+    if has_actions and flips is not None:
+        actions = ActionChange.of(summaries[0], summaries[1], flips, truth)
+        difference = PolicyDifference(**vars(difference), actions=actions)
+    return difference, truth
 
 
 def flipped_columns(
@@ -88,41 +105,58 @@ def flipped_columns(
     return columns
 
 
-def _figures(old: Program, new: Program, frame: Frame, target: str | None) -> Iterator[Figure]:
-    """Yield the figures of both programs, for each output that they share."""
-    if len(old.outputs) == len(new.outputs) == 1:
-        yield from _output_figures(old, new, frame, target)
-    elif target is not None:
+def _summaries(old: Program, new: Program, frame: Frame, target: str | None) -> list[Summary]:
+    """Summarise the table under two programs of one output. It is empty if there is nothing to measure."""
+    from treegen.scoring.counting import summarise
+    from treegen.scoring.outcomes import ForeignClassesError
+
+    programs = old, new
+    if target is not None:
+        return [summarise(program, [frame], target) for program in programs]
+    outcomes = [program.output.outcome for program in (new, old) if program.output.outcome]
+    plain = [program.output for program in programs if not program.output.outcome]
+    column = next((output.name for output in (*outcomes, *plain) if frame.has(output.name)), None)
+    if len({queries.target(program).kind for program in programs}) > 1:
+        column = None
+    if column is not None:
+        with suppress(ForeignClassesError):
+            return [summarise(program, [frame], column) for program in programs]
+    # Actions have volumes even with no outcomes.
+    return [summarise(program, [frame], needs_target=False) for program in programs] if outcomes else []
+
+
+def _figures(summaries: Sequence[Summary], is_asked: bool) -> Iterator[Figure]:
+    """Yield the figures that both summaries have."""
+    from treegen.scoring.evaluation import evaluation_of
+
+    # New applications often come with the column, still empty.
+    can_score = all((summary.is_labelled() & summary.is_answered()).any() for summary in summaries)
+    if not summaries or not (is_asked or can_score):
+        return
+    has_policy = any(summary.is_policy for summary in summaries)
+    if has_policy:
+        # Rows with no outcome count in the volumes, so none is to be reported as skipped.
+        summaries = [replace(each, groups=each.groups.take(each.is_labelled())) for each in summaries]
+    before, after = [evaluation_of(summary).figures() for summary in summaries]
+    old, new = (summary.program.output for summary in summaries)
+    is_shown = {
+        "expected_cost": bool(old.costs) and old.costs == new.costs,
+        "auc": has_policy,
+    }
+    for name in FIGURES:
+        was, now = before.get(name), after.get(name)
+        if was is not None and now is not None and is_shown.get(name, True):
+            yield Figure(name, was, now)
+
+
+def _figures_by_output(old: Program, new: Program, frame: Frame, target: str | None) -> Iterator[Figure]:
+    """Yield the figures of two programs for each of the several outputs that they share."""
+    if target is not None:
         raise TreegenError(
             f"{option('target')} suits one output; choose it with {option('output', placeholder='NAME')}"
         )
-    else:
-        new_names = {output.name for output in new.outputs}
-        shared_names = [output.name for output in old.outputs if output.name in new_names]
-        for name in shared_names:
-            pair = queries.for_output(old, name), queries.for_output(new, name)
-            for figure in _output_figures(*pair, frame, None):
-                yield figure._replace(name=f"{name}.{figure.name}")
-
-
-def _output_figures(old: Program, new: Program, frame: Frame, target: str | None) -> Iterator[Figure]:
-    # This loads the readers of tables, which a diff without one does not need.
-    from treegen.scoring.counting import summarise
-    from treegen.scoring.evaluation import evaluation_of
-
-    is_asked = target is not None
-    if target is None:
-        target = next(filter(frame.has, (old.output.name, new.output.name)), None)
-        if target is None or old.output.kind != new.output.kind:
-            return
-    summaries = [summarise(program, [frame], target) for program in (old, new)]
-    # New applications often come with the column, still empty.
-    can_score = all((summary.is_labelled() & summary.is_answered()).any() for summary in summaries)
-    if not is_asked and not can_score:
-        return
-    before, after = [evaluation_of(summary).figures() for summary in summaries]
-    has_costs = bool(old.output.costs) and old.output.costs == new.output.costs
-    for name in FIGURES:
-        was, now = before.get(name), after.get(name)
-        if was is not None and now is not None and (name != "expected_cost" or has_costs):
-            yield Figure(name, was, now)
+    new_names = {output.name for output in new.outputs}
+    for name in (output.name for output in old.outputs if output.name in new_names):
+        summaries = _summaries(queries.for_output(old, name), queries.for_output(new, name), frame, None)
+        for figure in _figures(summaries, is_asked=False):
+            yield figure._replace(name=f"{name}.{figure.name}")

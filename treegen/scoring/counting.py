@@ -3,10 +3,10 @@ one in a database does.
 """
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
+from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +17,15 @@ from treegen.rules.ast.nodes import Input, Program, Value
 from treegen.rules.runtime.evaluator import Evaluator, Outcome
 from treegen.rules.runtime.table import Column, Floats, Indices, Table
 from treegen.rules.syntax.literals import format_name
+from treegen.scoring.input_counting import InputCounter
 from treegen.scoring.labels import has_unlisted_classes
-from treegen.scoring.summary import NO_CLASS, ClassGroups, InputCounts, NumberGroups, Summary
+from treegen.scoring.outcomes import may_act, program_to_count, with_outcome_settled, without_foreign_outcomes
+from treegen.scoring.summary import NO_CLASS, Binning, ClassCodes, ClassGroups, NumberGroups, Summary
 from treegen.tables.frame import Frame, InputReader
+from treegen.tables.options import CommandOptions
 
-MAX_VALUES = 10_000
-"""Values counted for each input, so that a column of identifiers cannot fill memory."""
 _MAX_PARTS = 16
+_SPOOLED_IN_MEMORY = 2**23
 
 
 class FlipGroups(NamedTuple):
@@ -42,7 +44,7 @@ class CountedTable(Frame, ABC):
 
     @abstractmethod
     def summarise(
-        self, program: Program, target: str | None, weights: str | None, with_inputs: bool
+        self, program: Program, target: str | None, weights: str | None, binning: Binning | None
     ) -> Summary:
         """Summarise the rows under a program. `target` and `weights` are names of columns."""
 
@@ -62,35 +64,56 @@ def summarise(
     weights: str | None = None,
     *,
     needs_target: bool = True,
-    with_inputs: bool = False,
+    binning: Binning | None = None,
 ) -> Summary:
-    """Aggregate the batches of one table under a program. Rows of no weight are left out."""
+    """Aggregate the batches of one table under a program. Rows of no weight are left out.
+
+    If `target` shows the answers to be actions, the summary's program has that column as its outcome.
+    """
     batches = iter(frames)
     first = next(batches)
-    used = queries.used_inputs(program)
-    truth = [target or program.output.name] if target or needs_target else []
-    first.take_sheet([*truth, *(declared.name for declared in used)])
-    target = _target_column(program, first, target, needs_target)
+    truth = [target or queries.target(program).name] if target or needs_target else []
+    first.take_sheet([*truth, *(declared.name for declared in queries.used_inputs(program))])
+    column = _target_column(program, first, target, needs_target)
     weights = None if weights is None else first.find(weights)
+    may_be_policy = target is not None and may_act(program)
+    counted = program_to_count(program, first, str(column)) if may_be_policy else program
     if isinstance(first, CountedTable):
-        return first.summarise(program, target, weights, with_inputs)
+        summary = first.summarise(counted, column, weights, binning)
+    else:
+        summary = count_batches(counted, chain([first], batches), column, weights, binning)
+    if may_be_policy:
+        return with_outcome_settled(summary, program)
+    return without_foreign_outcomes(summary, is_asked=bool(truth))
+
+
+def count_batches(
+    program: Program,
+    frames: Iterable[Frame],
+    target: str | None,
+    weights: str | None,
+    binning: Binning | None = None,
+) -> Summary:
+    """Run the program on every row. `target` and `weights` are the table's own names for those columns."""
+    batches = iter(frames)
+    first = next(batches)
     counter = _GroupCounter(program, target, weights)
-    counted_inputs = used if with_inputs else []
-    counts = {declared.name: InputCounts() for declared in counted_inputs}
-    reader = InputReader.for_program(program, counter.more_inputs(first, used))
-    for frame, table in reader.read_batches(chain([first], batches)):
-        counter.add(frame, table)
-        for declared in counted_inputs:
-            name = declared.name
-            counts[name] = _with_column(counts[name], declared, table.columns[name])
-    groups = counter.groups()
-    return Summary(program, first.origin, target, groups, tuple(counter.codes), counts, weights is not None)
+    reader = InputReader.for_program(program, counter.more_inputs(first, queries.used_inputs(program)))
+    with SpooledTemporaryFile(_SPOOLED_IN_MEMORY) as spool:
+        inputs = None if binning is None else InputCounter(program, binning, spool)
+        for frame, table in reader.read_batches(chain([first], batches)):
+            counter.add(frame, table, inputs)
+        labels, answers = tuple(counter.codes.labels), tuple(counter.codes.answers)
+        summary = Summary(
+            program, first.origin, target, counter.groups(), labels, answers, weights is not None
+        )
+        return summary if inputs is None else inputs.added_to(summary)
 
 
 def summarise_baseline(
     program: Program, frames: Iterable[Frame], target: str | None = None, weights: str | None = None
 ) -> Summary:
-    """Summarise earlier rows to compare a table with. They may lack its column of true values."""
+    """Summarise earlier rows, and find the bins in which to count later ones. They may lack true values."""
     batches = iter(frames)
     first = next(batches)
     if target is not None:
@@ -98,13 +121,27 @@ def summarise_baseline(
         first.take_sheet([target, *(declared.name for declared in queries.used_inputs(program))])
         if not first.has(target):
             target = None
-    return summarise(program, chain([first], batches), target, weights, needs_target=False, with_inputs=True)
+    with _as_second_table(first):
+        frames = chain([first], batches)
+        return summarise(program, frames, target, weights, needs_target=False, binning=Binning(None))
+
+
+@contextmanager
+def _as_second_table(frame: Frame) -> Iterator[None]:
+    """Let a table lack columns that `--type` names, although it is read before the command's main table."""
+    if not isinstance(frame.options, CommandOptions):
+        yield
+        return
+    tables = frame.options.tables
+    was_checked, tables.has_checked_types = tables.has_checked_types, True
+    yield
+    tables.has_checked_types = was_checked
 
 
 def _target_column(program: Program, frame: Frame, target: str | None, is_needed: bool) -> str | None:
     if target is not None:
         return frame.find(target)
-    name = program.output.name
+    name = queries.target(program).name
     try:
         return frame.find(name) if is_needed or frame.has(name) else None
     except TableError as error:
@@ -120,14 +157,14 @@ class _GroupCounter:
         self._has_scores = queries.has_score_probabilities(program)
         self._parts: list[Any] = []
         self._names: dict[str, str] = {}
-        self.codes = {label: code for code, label in enumerate(queries.labels(program))}
+        self.codes = ClassCodes(program)
 
     def more_inputs(self, frame: Frame, used: list[Input]) -> list[Input]:
         """Return inputs for the true values and the weights, unless the rules read those already."""
         wanted = []
         if self._target is not None:
-            listed = None if has_unlisted_classes(self._program) else tuple(self.codes) or None
-            wanted.append(Input(self._target, self._program.output.kind, listed))
+            listed = None if has_unlisted_classes(self._program) else tuple(self.codes.labels) or None
+            wanted.append(Input(self._target, queries.target(self._program).kind, listed))
         if self._weights is not None:
             if self._weights == self._target:
                 raise TableError(f"{format_name(self._weights)} cannot be both the target and the weights")
@@ -143,7 +180,7 @@ class _GroupCounter:
             self._names[declared.name] = reader.name
         return [declared for declared in wanted if declared.name not in readers]
 
-    def add(self, frame: Frame, table: Table) -> None:
+    def add(self, frame: Frame, table: Table, inputs: InputCounter | None) -> None:
         outcome, weight = self._evaluator.run(table), self._weight(frame, table)
         truth = Column(self._program.output.kind, np.full(table.size, np.nan))
         if self._target is not None:
@@ -156,12 +193,14 @@ class _GroupCounter:
             shares = outcome.probabilities() if self._has_scores else np.empty((table.size, 0))
             rows = ClassGroups(
                 *sizes,
-                class_codes(truth, self.codes),
-                class_codes(outcome.column, self.codes),
+                class_codes(truth, self.codes.labels),
+                class_codes(outcome.column, self.codes.answers),
                 np.nan_to_num(shares),
             )
         if not weight.all():
-            rows = rows.take(weight > 0)
+            rows, table = rows.take(weight > 0), table.take(np.flatnonzero(weight))
+        if inputs is not None:
+            inputs.add(table, rows)
         self._parts.append(rows.merged())
         # An ensemble's groups may be nearly as many as its rows, so merge only once they have doubled.
         if len(self._parts) > _MAX_PARTS and sum(map(len, self._parts)) > 2 * len(self._parts[0]):
@@ -202,20 +241,3 @@ def class_codes(column: Column, known: dict[Value, int]) -> Indices:
         if (value := values[place]) is not None:
             codes[place] = known.setdefault(value, len(known))
     return codes[places]
-
-
-def _with_column(counts: InputCounts, declared: Input, column: Column) -> InputCounts:
-    """Add a batch's column to the counts of its input."""
-    counts = replace(counts, missing=counts.missing + int(np.isnan(column.data).sum()))
-    if declared.kind != "text" and declared.values is None:
-        return counts
-    values, places = column.distinct()
-    found: Counter[Value] = Counter()
-    for value, rows in zip(values, np.bincount(places, minlength=len(values)).tolist(), strict=True):
-        if rows and value is not None:
-            found[value] = rows
-    listed = set(declared.values or found)
-    unlisted = sum(rows for value, rows in found.items() if value not in listed)
-    found += counts.values
-    kept = Counter(dict(found.most_common(MAX_VALUES)))
-    return InputCounts(counts.missing, counts.unlisted + unlisted, kept, counts.is_whole and kept == found)

@@ -2,25 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from treegen.display import Block, Displayed, Grid, amount, as_json, figure, percentage
-from treegen.errors import TableError, option, plural, warn
+from treegen.errors import TableError, plural, warn
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Leaf, Rule, Value
+from treegen.rules.ast.nodes import Leaf, Program, Rule, Value
 from treegen.rules.options import positive_class
 from treegen.rules.syntax.literals import format_name, plain_value
-from treegen.scoring.labels import answer_entry, answer_text
-from treegen.scoring.statistics import Cutoff, Ranking, log_loss
+from treegen.scoring.actions import PolicyEvaluation
+from treegen.scoring.labels import class_text, rule_entry, rule_table
+from treegen.scoring.probabilities import ProbabilityFigures, probability_figures, ranking_notes
+from treegen.scoring.statistics import Ranking
 from treegen.scoring.summary import NO_CLASS, ClassGroups, Groups, NumberGroups, Summary
 
 _LARGEST_MATRIX = 20
 """With more classes than this, the report lists the commonest confusions in place of a matrix."""
 _MAX_CLASSES = 100
-_NO_ANSWER = "(no answer)"
 
 
 class RuleErrors(NamedTuple):
@@ -54,7 +55,7 @@ class ClassFigures(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class ClassifierEvaluation(Displayed):
+class ClassifierEvaluation(ProbabilityFigures):
     """How well a classifier does on a labelled table.
 
     `rows` and `errors` count rows; every other figure goes by their weights.
@@ -64,23 +65,14 @@ class ClassifierEvaluation(Displayed):
 
     rows: int
     errors: int
-    labels: tuple[Value, ...]
-    """The model's classes, then any others that the table has."""
     confusion: Counter[tuple[Value, Value | None]]
     """Rows, or their weight, for each pair of right answer and prediction."""
     rules: tuple[RuleErrors, ...]
     unanswered: int = 0
     classes: tuple[ClassFigures, ...] = ()
     costs: tuple[tuple[Value, float], ...] = ()
-    positive: Value | None = None
-    auc: float | None = None
-    ks: float | None = None
-    brier: float | None = None
-    log_loss: float | None = None
-    cutoffs: tuple[Cutoff, ...] = ()
     notes: tuple[str, ...] = ()
     is_weighted: bool = False
-    rankings: Mapping[Value, Ranking] | None = field(default=None, compare=False)
 
     FIGURES: ClassVar = (
         *("rows", "errors", "unanswered", "accuracy", "expected_cost"),
@@ -105,7 +97,9 @@ class ClassifierEvaluation(Displayed):
         )
         answered = groups.take(groups.predicted != NO_CLASS)
         positive = positive_class(program, wanted)
-        rankings, figures = _probability_figures(summary, answered, positive)
+        # A computed answer outside the model's classes has no probability.
+        has_probabilities = (answered.predicted < len(queries.labels(program))).all()
+        figures = probability_figures(summary, answered, positive) if has_probabilities else {}
         return cls(
             rows=int(groups.rows.sum()),
             errors=int(wrong.rows.sum()),
@@ -113,12 +107,11 @@ class ClassifierEvaluation(Displayed):
             confusion=confusion,
             rules=tuple(map(RuleErrors._make, by_rule)),
             unanswered=int(groups.rows.sum() - answered.rows.sum()),
-            classes=tuple(_class_figures(labels, pairs, rankings)),
+            classes=tuple(_class_figures(labels, pairs, figures.get("rankings", {}))),
             costs=program.output.costs,
             positive=positive,
             notes=tuple(_notes(summary, answered, figures, positive)),
             is_weighted=summary.is_weighted,
-            rankings=rankings,
             **figures,
         )
 
@@ -184,12 +177,9 @@ class ClassifierEvaluation(Displayed):
         return f"<treegen.ClassifierEvaluation of {plural(self.rows, 'row')}: accuracy {self.accuracy:.4f}>"
 
     def blocks(self) -> list[Block]:
-        lines = list(self._headline())
-        if ranking := ", ".join(f"{title} {text}" for title, text in self._ranking_figures()):
-            about = "all classes" if self.positive is None else plain_value(self.positive)
-            lines.append(f"Probabilities of {about}: {ranking}")
-        lines += self.notes
-        by_rule = _rule_table(self.rules, ["errors"], [[f"{rule.errors:,}"] for rule in self.rules])
+        lines = [*self._headline(), *self._ranking_lines(), *self.notes]
+        errors = [[f"{rule.errors:,}"] for rule in self.rules]
+        by_rule = rule_table([entry[:3] for entry in self.rules], ["errors"], errors)
         return ["\n".join(lines), *self.class_tables(), *self.cutoff_tables(), by_rule]
 
     def key_figures(self) -> list[tuple[str, str]]:
@@ -197,10 +187,6 @@ class ClassifierEvaluation(Displayed):
         if self.costs:
             figures.append(("Expected cost", f"{self.expected_cost:.4g}"))
         return [*figures, *self._ranking_figures()]
-
-    def _ranking_figures(self) -> list[tuple[str, str]]:
-        named = {"AUC": self.auc, "KS": self.ks, "Brier score": self.brier, "Log loss": self.log_loss}
-        return [(title, f"{value:.4f}") for title, value in named.items() if value is not None]
 
     def _headline(self) -> Iterator[str]:
         right = f"{self.rows - self.errors:,} of {self.rows:,} right"
@@ -224,64 +210,16 @@ class ClassifierEvaluation(Displayed):
         return [self._confusions(), by_class]
 
     def _confusions(self) -> Grid:
-        def name(label: Value | None) -> str:
-            return _NO_ANSWER if label is None else plain_value(label)
-
         if len(self.labels) > _LARGEST_MATRIX:
             wrong = [(pair, count) for pair, count in self.confusion.most_common() if pair[0] != pair[1]]
-            lines = [[*map(name, pair), amount(count)] for pair, count in wrong[:_LARGEST_MATRIX]]
+            lines = [[*map(class_text, pair), amount(count)] for pair, count in wrong[:_LARGEST_MATRIX]]
             return Grid(["actual", "predicted", "rows"], lines, {0, 1}, "Commonest confusions")
         answers = (*self.labels, None) if self.unanswered else self.labels
         lines = [
-            [name(actual), *(amount(self.confusion[actual, predicted]) for predicted in answers)]
+            [class_text(actual), *(amount(self.confusion[actual, predicted]) for predicted in answers)]
             for actual in self.labels
         ]
-        return Grid(["actual \\ predicted", *map(name, answers)], lines, {0}, "Confusion matrix")
-
-    def cutoff_tables(self) -> list[Grid]:
-        if self.positive is None or not self.cutoffs:
-            return []
-        label = plain_value(self.positive)
-        rows = [
-            [
-                plain_value(cut.cutoff),
-                *map(percentage, (cut.flagged, cut.rate)),
-                f"{cut.lift:.2f}",
-                *map(percentage, (cut.recall, cut.accepted, cut.accepted_rate)),
-            ]
-            for cut in self.cutoffs
-        ]
-        header = ["cut-off", "flagged", f"{label} rate", "lift", "recall", "accepted", f"{label} rate"]
-        title = f"Cut-offs: flag the rows whose probability of {label} is at least this, and accept the rest"
-        return [Grid(header, rows, (), title)]
-
-
-def _probability_figures(
-    summary: Summary, groups: ClassGroups, positive: Value | None
-) -> tuple[dict[Value, Ranking], dict[str, Any]]:
-    """Return the ranking of each class that has one, and the figures that follow from them."""
-    # A computed answer outside the model's classes has no probability.
-    if not len(groups) or groups.predicted.max() >= len(queries.labels(summary.program)):
-        return {}, {}
-    shares = summary.probabilities(groups)
-    all_rankings = {
-        label: Ranking.of(shares[:, code], groups.actual == code, groups.weight)
-        for code, label in enumerate(summary.labels[: shares.shape[1]])
-    }
-    rankings = {label: ranking for label, ranking in all_rankings.items() if ranking.has_both}
-    if positive is None:
-        is_known = groups.actual < shares.shape[1]
-        true = np.where(is_known, shares[np.arange(len(groups)), groups.actual * is_known], 0.0)
-        return rankings, {
-            "auc": float(np.mean([ranking.auc() for ranking in rankings.values()])) if rankings else None,
-            "brier": float(np.average((shares**2).sum(axis=1) - 2 * true + 1, weights=groups.weight)),
-            "log_loss": log_loss(true, groups.weight),
-        }
-    ranking = all_rankings[positive]
-    figures: dict[str, Any] = {"brier": ranking.brier(), "log_loss": ranking.log_loss()}
-    if ranking.has_both:
-        figures |= {"auc": ranking.auc(), "ks": ranking.ks(), "cutoffs": ranking.cutoffs()}
-    return rankings, figures
+        return Grid(["actual \\ predicted", *map(class_text, answers)], lines, {0}, "Confusion matrix")
 
 
 def _class_figures(
@@ -305,21 +243,10 @@ def _notes(
 ) -> Iterator[str]:
     if unanswered := int(summary.groups.rows[summary.is_labelled()].sum() - answered.rows.sum()):
         yield f"No answer for {plural(unanswered, 'row')}: each is an error, and has no probabilities."
-    if not figures:
-        return
-    if figures.get("auc") is None:
-        present = np.unique(answered.actual).tolist()
-        cause = "no row has a class of the model"
-        if len(present) == 1:
-            cause = f"every row is {plain_value(summary.labels[present[0]])}"
-        elif positive is not None:
-            cause = f"no row is {plain_value(positive)}"
-        yield f"There is no AUC, KS or cut-off table, since {cause}."
-    elif positive is None:
-        choice = option("positive", placeholder="LABEL")
-        yield f"AUC is the mean over the classes; {choice} adds KS and cut-offs for one."
+    yield from ranking_notes(summary, answered, figures, positive)
     rules = queries.rules(summary.program)
-    if not answered.probabilities.size and not any(isinstance(rule, Leaf) and rule.counts for rule in rules):
+    has_counts = any(isinstance(rule, Leaf) and rule.counts for rule in rules)
+    if figures and not answered.probabilities.size and not has_counts:
         yield "The rules have no counts, so every probability is 0 or 1; `treegen refit` records them."
 
 
@@ -379,10 +306,21 @@ class RegressionEvaluation(Displayed):
     def blocks(self) -> list[Block]:
         figures = [[figure(rule.rmse), figure(rule.mae)] for rule in self.rules]
         overall = Grid((), [("Rows", f"{self.rows:,}"), *self.key_figures()], {0, 1})
-        return [overall, *self.notes, _rule_table(self.rules, ["RMSE", "MAE"], figures)]
+        by_rule = rule_table([entry[:3] for entry in self.rules], ["RMSE", "MAE"], figures)
+        return [overall, *self.notes, by_rule]
 
 
-Evaluation: TypeAlias = ClassifierEvaluation | RegressionEvaluation
+Evaluation: TypeAlias = ClassifierEvaluation | PolicyEvaluation | RegressionEvaluation
+
+
+def gate_names(program: Program, target: str | None) -> list[str]:
+    """List the figures that an evaluation may have. A `target` may show that the answers are actions."""
+    if program.output.is_regression:
+        return list(RegressionEvaluation.FIGURES)
+    if program.output.outcome is not None:
+        return PolicyEvaluation.figure_names(program)
+    of_policy = [] if target is None else PolicyEvaluation.figure_names(program)
+    return list(dict.fromkeys([*ClassifierEvaluation.FIGURES, *of_policy]))
 
 
 def evaluation_of(summary: Summary, positive: object = None) -> Evaluation:
@@ -392,6 +330,8 @@ def evaluation_of(summary: Summary, positive: object = None) -> Evaluation:
     if not len(groups):
         weighing = " and a weight above 0" if summary.is_weighted else ""
         raise TableError(f"{summary.origin} has no row with a value for {name}{weighing} to compare with")
+    if summary.is_policy and isinstance(groups, ClassGroups):
+        return PolicyEvaluation.measure(summary, groups, positive)
     if skipped := summary.rows - int(groups.rows.sum()):
         warn(f"skipped {plural(skipped, 'row')} with no value for {name}")
     if isinstance(groups, ClassGroups):
@@ -406,16 +346,6 @@ def _rows_by_rule(summary: Summary, groups: Groups) -> list[int]:
 
 
 def _rule_entry(measured: RuleErrors | RuleDeviation) -> dict[str, Any]:
-    figures = dict(zip(measured._fields[2:], measured[2:], strict=True))
-    rule = measured.rule
-    return {"rule": measured.number, "line": rule.at.line or None, **answer_entry(rule), **figures}
-
-
-def _rule_table(
-    rules: Sequence[RuleErrors | RuleDeviation], titles: list[str], figures: list[list[str]]
-) -> Grid:
-    lines = [
-        [str(entry.number), str(entry.rule.at.line or "-"), f"{entry.rows:,}", *own, answer_text(entry.rule)]
-        for entry, own in zip(rules, figures, strict=True)
-    ]
-    return Grid(["rule", "line", "rows", *titles, "answer"], lines, {3 + len(titles)})
+    return rule_entry(measured.number, measured.rule) | dict(
+        zip(measured._fields[2:], measured[2:], strict=True)
+    )

@@ -36,7 +36,8 @@ def parse_gates(
     for text in texts or ():
         flag = option("fail_under" if is_floor else "fail_over", text)
         name, _, number = (part.strip() for part in text.rpartition("="))
-        name = name.lower().replace("-", "_") or default
+        if name not in names:
+            name = {_folded(known): known for known in names}.get(_folded(name or default), name)
         if name not in names:
             raise TreegenError(f"{flag} must name a figure, as NAME=LIMIT; choose from {', '.join(names)}")
         try:
@@ -49,7 +50,11 @@ def parse_gates(
     return gates
 
 
+def _folded(name: str) -> str:
+    return name.lower().replace("-", "_")
+
+
 def failures(gates: Iterable[Gate], figures: Mapping[str, float | None]) -> Iterator[str]:
     for gate in gates:
-        if failure := gate.failure(figures[gate.name]):
+        if failure := gate.failure(figures.get(gate.name)):
             yield failure

@@ -1,11 +1,12 @@
-"""Wording a rule's answer."""
+"""Wording a rule's answer, and listing the rules beside their figures."""
 
+from collections.abc import Sequence
 from typing import Any, assert_never
 
-from treegen.display import as_json
+from treegen.display import Grid, as_json
 from treegen.rules.ast import nodes
 from treegen.rules.ast.expressions import computed
-from treegen.rules.ast.nodes import Program
+from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import plain_value
 
@@ -16,13 +17,32 @@ def has_unlisted_classes(program: Program) -> bool:
     return output.values is None and output.kind in ("text", "date") and any(computed(program.root))
 
 
+def class_text(label: Value | None) -> str:
+    return "(no answer)" if label is None else plain_value(label)
+
+
+def rule_table(
+    rules: Sequence[tuple[int, nodes.Rule, int]], titles: Sequence[str], figures: Sequence[Sequence[str]]
+) -> Grid:
+    """Lay out each rule, given with its number and rows, with its own figures under these titles."""
+    lines = [
+        [str(number), str(rule.at.line or "-"), f"{rows:,}", *own, answer_text(rule)]
+        for (number, rule, rows), own in zip(rules, figures, strict=True)
+    ]
+    return Grid(["rule", "line", "rows", *titles, "answer"], lines, {3 + len(titles)})
+
+
+def rule_entry(number: int, rule: nodes.Rule) -> dict[str, Any]:
+    """Return the rule's place, what it returns and its reason, as fields of JSON."""
+    return {"rule": number, "line": rule.at.line or None, **_answer_entry(rule)}
+
+
 def answer_text(rule: nodes.Rule) -> str:
     """Word what the rule returns, and its reason."""
     return _answer(rule) + (f" ({rule.reason})" if rule.reason else "")
 
 
-def answer_entry(rule: nodes.Rule) -> dict[str, Any]:
-    """Return what the rule returns, and its reason, as fields of JSON."""
+def _answer_entry(rule: nodes.Rule) -> dict[str, Any]:
     if isinstance(rule, nodes.ScoreLeaf):
         return {"score": rule.name, "reason": rule.reason}
     if isinstance(rule, nodes.ComputedLeaf) and rule.expression is not None:

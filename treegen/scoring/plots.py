@@ -9,7 +9,7 @@ import numpy as np
 from treegen.emit.tree_view import PALETTE
 from treegen.rules.runtime.table import Floats
 from treegen.rules.syntax.literals import plain_value
-from treegen.scoring.evaluation import ClassifierEvaluation
+from treegen.scoring.probabilities import ProbabilityFigures
 from treegen.scoring.statistics import Ranking, band_ends, cumulative_shares
 from treegen.scoring.summary import NumberGroups
 
@@ -36,7 +36,7 @@ class Plot(NamedTuple):
     has_dots: bool = False
 
 
-def class_plots(evaluation: ClassifierEvaluation) -> list[Plot]:
+def class_plots(evaluation: ProbabilityFigures) -> list[Plot]:
     """Plot ROC, gains and calibration for the positive class, or else for the commonest ones."""
     found = dict(evaluation.rankings or {})
     commonest = sorted(found, key=lambda label: -found[label].positives.sum())[: len(PALETTE)]

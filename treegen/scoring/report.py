@@ -10,7 +10,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,6 @@ from treegen.analysis.changes import Change, Flips
 from treegen.display import Block, Grid, figure, percentage
 from treegen.emit.svg import to_svg
 from treegen.emit.templates import render
-from treegen.emit.words.rule_conditions import RuleConditions
 from treegen.errors import TableError, plural
 from treegen.files import StrPath, write_file
 from treegen.rules.ast import queries
@@ -29,20 +28,22 @@ from treegen.rules.loader import as_source, read_text
 from treegen.rules.syntax.literals import plain_value
 from treegen.rules.syntax.printer import format_program
 from treegen.scoring import plots
+from treegen.scoring.action_moves import PolicyDifference
+from treegen.scoring.actions import PolicyEvaluation, action_table, action_volumes
 from treegen.scoring.comparison import compare_on
 from treegen.scoring.counting import CountedTable
-from treegen.scoring.drift import NoCountsError, drift_of
+from treegen.scoring.drift import drift_of
 from treegen.scoring.evaluation import ClassifierEvaluation, Evaluation, evaluation_of
-from treegen.scoring.labels import answer_text
-from treegen.scoring.statistics import mean_interval, wilson_interval
-from treegen.scoring.summary import ClassGroups, NumberGroups, Summary
+from treegen.scoring.probabilities import ProbabilityFigures
+from treegen.scoring.recorded import NoCountsError
+from treegen.scoring.report_tables import point_blocks, rule_blocks
+from treegen.scoring.summary import NumberGroups, Summary
 from treegen.tables.cells import cell_text
 from treegen.tables.frame import Frame
 from treegen.version import __version__
 
 _LEGIBLE_RULES = 24
 _FOLDED_DEPTH = 4
-_MAX_RULES = 200
 _MAX_FINDINGS = 50
 
 _MAX_SHOWN = 20
@@ -99,8 +100,8 @@ def report_of(
     if evaluation is not None:
         figures += evaluation.key_figures()
     try:
-        drift = drift_of(summary, baseline)
-        figures.append(("PSI", f"{drift.psi:.4f}"))
+        drift = drift_of(replace(summary, notes=()), baseline)
+        figures += drift.key_figures()
         drift_blocks = drift.blocks()
     except NoCountsError as error:
         drift_blocks = [f"Not measured: {error}."]
@@ -117,8 +118,10 @@ def report_of(
         notes=[*_notes(summary, evaluation), *(f"Warning: {message}" for message in warnings)],
         picture=picture,
         is_folded=is_folded,
+        points=point_blocks(summary, evaluation),
         ensembles=list(_ensembles(program)),
-        rules=_rule_blocks(summary, evaluation),
+        actions=_action_tables(summary, evaluation),
+        rules=rule_blocks(summary, evaluation),
         plots=_plots(summary, evaluation),
         tables=_performance_tables(evaluation),
         flips=flips,
@@ -159,14 +162,16 @@ def _of_file(role: str, path: str) -> Checksum:
 
 def _notes(summary: Summary, evaluation: Evaluation | None) -> Iterator[str]:
     if evaluation is None:
-        yield "The table has no true values, so this report does not measure how often the model is right."
+        unmeasured = "how the actions turn out" if summary.is_policy else "how often the model is right"
+        yield f"The table has no true values, so this report does not measure {unmeasured}."
         return
-    if isinstance(evaluation, ClassifierEvaluation) and evaluation.positive is not None:
+    if isinstance(evaluation, ProbabilityFigures) and evaluation.positive is not None:
         yield f"Rates and probabilities are of the class {plain_value(evaluation.positive)}."
-    if evaluation.rows < summary.rows:
-        yield f"{evaluation.rows:,} of the rows have a true value."
+    if (labelled := int(summary.groups.rows[summary.is_labelled()].sum())) < summary.rows:
+        yield f"{labelled:,} of the rows have a true value."
     if summary.is_weighted:
-        yield "Rates go by the rows' weights. Intervals go by their number, and so are too narrow."
+        weighted = "Rates and the shares of actions" if summary.is_policy else "Rates"
+        yield f"{weighted} go by the rows' weights. Intervals go by their number, and so are too narrow."
     yield from evaluation.notes
 
 
@@ -175,12 +180,12 @@ def _ensembles(program: Program) -> Iterator[str]:
         inputs = ", ".join(sorted(queries.names_tested(score)))
         if score.formulas:
             yield f"The score {score.name} is computed from {inputs or 'constants'}."
-        else:
+        elif not queries.characteristics(score):
             yield f"The score {score.name} is an ensemble of {plural(len(score.trees), 'tree')} on {inputs}."
 
 
 def _plots(summary: Summary, evaluation: Evaluation | None) -> list[plots.Plot]:
-    if isinstance(evaluation, ClassifierEvaluation):
+    if isinstance(evaluation, ProbabilityFigures):
         return plots.class_plots(evaluation)
     groups = summary.groups.take(summary.is_labelled() & summary.is_answered())
     if evaluation is not None and isinstance(groups, NumberGroups):
@@ -191,60 +196,13 @@ def _plots(summary: Summary, evaluation: Evaluation | None) -> list[plots.Plot]:
 def _performance_tables(evaluation: Evaluation | None) -> list[Grid]:
     if isinstance(evaluation, ClassifierEvaluation):
         return [*evaluation.cutoff_tables(), *evaluation.class_tables()]
-    return []
+    return evaluation.cutoff_tables() if isinstance(evaluation, PolicyEvaluation) else []
 
 
-def _rule_blocks(summary: Summary, evaluation: Evaluation | None) -> list[Block]:
-    program, groups = summary.program, summary.groups
-    rules, numbers = queries.rules(program), queries.rule_numbers(program)
-    conditions = RuleConditions(program)
-    rows = np.bincount(groups.rule, groups.rows, len(rules)).astype(int)
-    positive = evaluation.positive if isinstance(evaluation, ClassifierEvaluation) else None
-    title, rates = _rates(summary, positive)
-    lines = [
-        [
-            str(numbers[index]),
-            conditions.of_rule(index) or ("never" if len(rules) > 1 and not rows[index] else "always"),
-            answer_text(rules[index]),
-            f"{rows[index]:,}",
-            percentage(rows[index] / summary.rows),
-            *(rates.get(index, ("-", "-")) if evaluation else ()),
-        ]
-        for index in sorted(np.argsort(-rows, kind="stable")[:_MAX_RULES].tolist())
-    ]
-    header = ["rule", "when", "answer", "rows", "share", *((title, "95% interval") if evaluation else ())]
-    blocks: list[Block] = [Grid(header, lines, {1, 2})]
-    if len(lines) < len(rules):
-        blocks.append(f"These are the {len(lines)} rules with the most rows, of {len(rules):,}.")
-    formulas = [[formula] for formula in conditions.wording.definitions(queries.used_names(program))]
-    if formulas:
-        blocks.append(Grid((), formulas, {0}, "Values that the rules work out"))
-    return blocks
-
-
-def _rates(summary: Summary, positive: Value | None) -> tuple[str, dict[int, tuple[str, str]]]:
-    """Return the rate's title, and the rate and its interval for each rule that has labelled rows."""
-    groups = summary.groups.take(summary.is_labelled())
-    found = {}
-    if isinstance(groups, ClassGroups):
-        wanted = groups.predicted if positive is None else summary.labels.index(positive)
-        hits = np.bincount(groups.rule, groups.weight * (groups.actual == wanted))
-        totals = groups.by(groups.rule)
-        for rule, rows, weight in zip(totals.rule.tolist(), totals.rows.tolist(), totals.weight, strict=True):
-            rate = float(hits[rule] / weight)
-            found[rule] = percentage(rate), " to ".join(map(percentage, wilson_interval(rate, rows)))
-        return "right" if positive is None else f"{plain_value(positive)} rate", found
-    means = groups.by(groups.rule)
-    for rule, rows, mean, deviation in zip(
-        means.rule.tolist(), means.rows.tolist(), means.actual, means.deviation, strict=True
-    ):
-        ends = mean_interval(mean, deviation, rows)
-        found[rule] = _rounded(mean), "-" if ends is None else " to ".join(map(_rounded, ends))
-    return "true mean", found
-
-
-def _rounded(number: float) -> str:
-    return figure(number, ",.0f" if 1000 <= abs(number) < 1e15 else ".4g")
+def _action_tables(summary: Summary, evaluation: Evaluation | None) -> list[Grid]:
+    if isinstance(evaluation, PolicyEvaluation):
+        return [action_table(evaluation.actions, evaluation.labels, evaluation.positive)]
+    return [action_table(action_volumes(summary, None), (), None)] if summary.is_policy else []
 
 
 def _finding_blocks(findings: Sequence[Diagnostic]) -> list[Block]:
@@ -285,6 +243,8 @@ def flip_blocks(old: Program, frame: Frame, summary: Summary) -> list[Block]:
         Grid(["answer", "rows", "true values", "which rows"], ways, {0, 2, 3}, "How they turned out"),
         Grid(["where", "rows", "old", "new"], regions, {0, 2, 3}, "Where most rows flip"),
     ]
+    if isinstance(difference, PolicyDifference):
+        tables.insert(0, difference.actions.volume_table())
     return ["\n".join(difference.summary()), *(table for table in tables if table.rows)]
 
 

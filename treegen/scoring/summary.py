@@ -6,18 +6,21 @@ summaries of a table's parts merge into that of the whole. For a tree its size d
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Leaf, Program, Value
+from treegen.rules.ast.nodes import Input, Program, Value
 from treegen.rules.runtime.table import Floats, Indices
+from treegen.scoring.deciles import Cut, Histogram
 
 NO_CLASS = -1
+MAX_VALUES = 10_000
+"""Values counted for each input, so that a column of identifiers cannot fill memory."""
 _BANDS = 2**11
 
 
@@ -70,11 +73,15 @@ class ClassGroups(Groups):
     actual: Indices
     """The true class, as an index into the summary's `labels`, or `NO_CLASS` where it is missing."""
     predicted: Indices
+    """An index into the summary's `answers`."""
     probabilities: Floats
-    """A column for each of the model's classes if it uses a score to predict, and else none."""
+    """A column for each of `queries.outcomes` if a score gives probabilities, and else none."""
 
     def keys(self) -> list[NDArray[Any]]:
         return [self.rule, self.actual, self.predicted, *self.probabilities.T]
+
+    def without_predictions(self) -> Self:
+        return replace(self, predicted=np.zeros_like(self.predicted), probabilities=np.empty((len(self), 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +100,9 @@ class NumberGroups(Groups):
 
     def keys(self) -> list[NDArray[Any]]:
         return [self.rule, np.isnan(self.actual), self.band_start()]
+
+    def without_predictions(self) -> Self:
+        return replace(self, predicted=np.zeros(len(self)))
 
     def band_start(self) -> Floats:
         """Round each prediction down to a band a thousandth wide, by which computed ones are grouped."""
@@ -146,16 +156,44 @@ def group_numbers(keys: Sequence[NDArray[Any]], size: int) -> tuple[Indices, Ind
     return places, examples
 
 
+def is_ordered(declared: Input) -> bool:
+    """Whether an input is counted in ranges, and not value by value."""
+    return declared.kind in ("number", "date") and declared.values is None
+
+
 @dataclass(frozen=True)
 class InputCounts:
-    """Rows by the value of one input. `values` is for text, and for an input with a declared list."""
+    """The rows of one input: in a `histogram` if it `is_ordered`, and else by value."""
 
     missing: int = 0
+    missing_weight: float = 0.0
     unlisted: int = 0
     """Rows with a value that the input's declared list does not have."""
     values: Counter[Value] = field(default_factory=Counter)
+    weights: Mapping[Value, float] = field(default_factory=dict)
     is_whole: bool = True
-    """False if `values` leaves out rare ones."""
+    """False if `values` and `weights` leave out rare ones."""
+    histogram: Histogram | None = None
+
+    def weight_beside(self, values: Container[Value], total: float) -> float:
+        """Return the weight of the rows with any other value, in a table that weighs `total`."""
+        others = math.fsum(weight for value, weight in self.weights.items() if value not in values)
+        if self.is_whole:
+            return others
+        return others + max(0.0, total - self.missing_weight - math.fsum(self.weights.values()))
+
+
+class Binning(NamedTuple):
+    """Asks for a table to be counted by input too."""
+
+    cuts: Mapping[str, Sequence[Cut]] | None
+    """Where to cut the ordered inputs that need bins. None cuts each at its own deciles."""
+
+    @classmethod
+    def like(cls, baseline: "Summary | None") -> "Binning":
+        """Ask for the bins of a baseline, if there is one."""
+        inputs = baseline.inputs if baseline else {}
+        return cls({name: counts.histogram.cuts for name, counts in inputs.items() if counts.histogram})
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,13 +207,41 @@ class Summary:
     """The column of true values, if the table has one."""
     groups: ClassGroups | NumberGroups
     labels: tuple[Value, ...] = ()
-    """The model's classes, then any others that are predicted or true."""
-    inputs: Mapping[str, InputCounts] = field(default_factory=dict)
+    """The model's `queries.outcomes`, then any other classes that are true, or that a classifier predicts."""
+    answers: tuple[Value, ...] = ()
+    """The actions of a policy. For a classifier, the same as `labels`."""
     is_weighted: bool = False
+    notes: tuple[str, ...] = ()
+    """What had to be inferred."""
+
+    # These take a `Binning`.
+    inputs: Mapping[str, InputCounts] = field(default_factory=dict)
+    bands: ClassGroups | NumberGroups | None = None
+    """For scorecards, groups whose `rule` is the number of a band. They have no predictions."""
+    weight_norm: float = 0.0
+    """The root of the sum of the rows' squared weights."""
 
     @property
     def rows(self) -> int:
         return int(self.groups.rows.sum())
+
+    @property
+    def weight(self) -> float:
+        return float(self.groups.weight.sum())
+
+    @property
+    def effective_rows(self) -> int:
+        """The number of equal rows whose shares would vary as much, which is Kish's effective sample size."""
+        return round((self.weight / self.weight_norm) ** 2)
+
+    def rows_weighing(self, weight: float) -> int:
+        """Return the `effective_rows` behind a recorded count, if its rows weighed as these do."""
+        return max(1, round(self.effective_rows * weight / self.weight))
+
+    @property
+    def is_policy(self) -> bool:
+        """Whether the answers are actions, and the true values outcomes."""
+        return self.program.output.outcome is not None
 
     def is_labelled(self) -> NDArray[np.bool_]:
         """Return, for each group, whether its rows have a true value."""
@@ -185,18 +251,34 @@ class Summary:
         """Return, for each group, whether its rows have a prediction."""
         return self._is_present(self.groups.predicted)
 
+    def has_label(self, groups: ClassGroups, label: Value) -> NDArray[np.bool_]:
+        """Return, for each of these groups, whether that is its true class."""
+        return np.isin(groups.actual, [code for code, known in enumerate(self.labels) if known == label])
+
     def _is_present(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         return np.asarray(values != NO_CLASS if isinstance(self.groups, ClassGroups) else ~np.isnan(values))
 
     def probabilities(self, groups: ClassGroups) -> Floats:
-        """Return a column for each class of the model, for groups that have a prediction."""
-        known = queries.labels(self.program)
+        """Return a column for each of `queries.outcomes`. A group that has no probabilities gets zeros."""
         if groups.probabilities.size:
             return groups.probabilities
-        rules, blank = queries.rules(self.program), (0.0,) * len(known)
-        by_rule = [rule.probabilities(known) if isinstance(rule, Leaf) else blank for rule in rules]
+        known, output = queries.outcomes(self.program), self.program.output
+        by_rule = [
+            queries.own_probabilities(output, rule, known) or (0.0,) * len(known)
+            for rule in queries.rules(self.program)
+        ]
         shares: Floats = np.array(by_rule)[groups.rule]
-        # A computed class is certain.
-        computed = ~shares.any(axis=1)
-        shares[computed] = groups.predicted[computed, None] == np.arange(len(known))
+        if not self.is_policy:
+            # A computed class is certain.
+            computed = ~shares.any(axis=1)
+            shares[computed] = groups.predicted[computed, None] == np.arange(len(known))
         return shares
+
+
+class ClassCodes:
+    """Numbers a model's true and predicted classes as they are met. Only a policy numbers them apart."""
+
+    def __init__(self, program: Program) -> None:
+        self.labels = self.answers = {label: code for code, label in enumerate(queries.outcomes(program))}
+        if program.output.outcome is not None:
+            self.answers = {label: code for code, label in enumerate(queries.labels(program))}

@@ -188,13 +188,16 @@ def evaluate_command(
 ) -> None:
     """Measure the model on a labelled table: accuracy, AUC, KS and cut-offs, or RMSE, MAE and R², by rule.
 
+    A policy of actions gets the volume and the outcome rate of each action, in place of accuracy.
+
     Example: treegen evaluate examples/penguins.rules examples/penguins.csv --fail-under accuracy=0.9
     """
+    from treegen.scoring.evaluation import gate_names
+
     loaded = treegen.load(model)
     if output is not None:
         loaded = loaded.for_output(output)
-    is_regression = loaded.program.output.is_regression
-    names = treegen.RegressionEvaluation.FIGURES if is_regression else treegen.ClassifierEvaluation.FIGURES
+    names = gate_names(loaded.program, target)
     gates = parse_gates(fail_under, names, is_floor=True) + parse_gates(fail_over, names, is_floor=False)
     source, options = table_flags.source(table), table_flags.options()
     with progress_bar("Evaluating") as progress:
@@ -216,12 +219,12 @@ def drift_command(
         list[str] | None,
         typer.Option(
             metavar="[NAME=]LIMIT",
-            help="Exit with 1 if the PSI is higher; or missing, unseen or changed, by name. Repeatable.",
+            help="Exit with 1 if the PSI is higher; or input_psi, missing, unseen or changed. Repeatable.",
         ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """See whether a table's rows still fall into the rules as they did. It needs no true values.
+    """See whether a table's rows have shifted, between the rules or in any input. It needs no true values.
 
     Example: treegen drift examples/penguins.rules examples/penguins.csv --fail-over 0.25
     """
