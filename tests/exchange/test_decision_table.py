@@ -16,7 +16,7 @@ from treegen.rules.syntax.expression_printer import format_expression
 
 def through_table(model):
     """Return the model with one `elif` for each row of its table."""
-    rows = first_match_table(model.program, "the table").rows
+    rows = first_match_table(model.program).rows
     guards = [rule for _, rule in rows if isinstance(rule, Guard)]
     branches = [Branch(when.condition, rule) for when, rule in rows if not isinstance(rule, Guard)]
     flat = replace(model.program, root=behind_guards(guards, decision(branches)))
@@ -62,7 +62,7 @@ def test_the_tests_of_one_name_share_a_cell(outer, inner, cell, rest):
         "input x: number\ninput b: boolean\nlet cap = 7\noutput y: number\n"
         f"if {outer}:\n    if {inner}:\n        return 1\n    return 2\nreturn 3"
     )
-    when = first_match_table(model.program, "the table").rows[0].when
+    when = first_match_table(model.program).rows[0].when
     assert format_expression(when.cells["x"], {}) == cell
     assert [format_expression(each, {}) for each in when.rest] == rest
     assert model.diff(through_table(model)).equal

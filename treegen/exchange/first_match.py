@@ -65,12 +65,9 @@ class FirstMatchTable(NamedTuple):
     """One for each of `queries.rules`, in that order. The last matches anything."""
 
 
-def first_match_table(program: Program, title: str, fits: Fits = lambda _: True) -> FirstMatchTable:
-    """Flatten a program's tree into one row for each rule.
-
-    `title` names the format in the error that refuses an ensemble.
-    """
-    rules = queries.single_tree(program, title)
+def first_match_table(program: Program, fits: Fits = lambda _: True) -> FirstMatchTable:
+    """Flatten a program's tree into one row for each rule."""
+    rules = queries.rules(program)
     path = [When()]  # What a row must meet to reach each enclosing block.
     whens = []
     for branch, _, _, depth in visit_branches(program.root):

@@ -24,7 +24,6 @@ from treegen.rules.syntax.precedence import Code
 from treegen.rules.syntax.printer import lowest_version
 from treegen.version import __version__
 
-_TITLE = "DMN"
 _NAMESPACES = {
     "xmlns": "https://www.omg.org/spec/DMN/20191111/MODEL/",
     "xmlns:dmndi": "https://www.omg.org/spec/DMN/20191111/DMNDI/",
@@ -47,8 +46,8 @@ _DECISION_SIZE, _INPUT_SIZE = (180, 80), (180, 45)
 
 
 def to_dmn(program: Program) -> str:
-    table = first_match_table(program, _TITLE)
-    root = _DmnWriter(program).definitions(table)
+    queries.single_tree(program, "DMN")
+    root = _DmnWriter(program).definitions(first_match_table(program))
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -201,7 +200,7 @@ class _DmnWriter:
         outputs = (nodes.Output(name, expression.kind),)
         if isinstance(expression, nodes.Lookup | nodes.Cases):
             # The table's columns are read through this writer, so the program needs no `let`s.
-            table = first_match_table(replace(self._program, lets=(), root=as_tree(expression)), _TITLE)
+            table = first_match_table(replace(self._program, lets=(), root=as_tree(expression)))
             logic = self._table(variable, table, outputs)
         else:
             logic = self._formula(variable, self._code(name, expression))

@@ -107,7 +107,8 @@ def known_values(program: Program) -> dict[str, tuple[Value, ...]]:
 def named_values(program: Program) -> dict[str, tuple[Value, ...]]:
     """Return the `known_values` of each input, `let` and formula, with all that it is compared with."""
     named = {name: dict.fromkeys(values) for name, values in known_values(program).items()}
-    blocks = (let.expression.root for let in program.lets if isinstance(let.expression, nodes.Cases))
+    blocks = [let.expression.root for let in program.lets if isinstance(let.expression, nodes.Cases)]
+    blocks += [tree.root for score in program.scores for tree in score.trees]
     for test in (test for root in (program.root, *blocks) for test in queries.tests_in(root)):
         named.setdefault(test.name, {}).update(dict.fromkeys(queries.tested_values(test)))
     return {name: tuple(values) for name, values in named.items()}
@@ -487,6 +488,19 @@ def read_constant(cell: Cell, kind: Kind) -> str:
     if text.lower() == MISSING_WORD or (kind == "text" and len(_split(text, ",")) > 1):
         raise CellFault(f"a constant has one value, and cannot be {MISSING_WORD}; put quotes round a text")
     return _read_literal(text, domain)
+
+
+def read_points(cell: Cell) -> str:
+    """Return the cell of a band's points as rule text."""
+    if cell.value is None:
+        raise CellFault("the points are left out; fill them in, or write 0")
+    if type(cell.value) is datetime.date:
+        raise CellFault(f"the spreadsheet has made it the date {cell.value}; format the cell as a number")
+    domain = ColumnValues("number")
+    text = typed_text(cell, domain)
+    if text.startswith("=") and not _is_just_a_value(text, domain):
+        raise CellFault(f"{text} is a spreadsheet formula; type the value itself")
+    return _read_literal(text.removeprefix("=").strip(), domain)
 
 
 def read_formula(text: str) -> str:

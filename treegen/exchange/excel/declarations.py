@@ -1,4 +1,4 @@
-"""The sheet of inputs, constants, definitions, outputs, requirements and examples, both ways."""
+"""The sheet of inputs, constants, definitions, scores, outputs, requirements and examples, both ways."""
 
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -19,7 +19,18 @@ from treegen.exchange.excel.cells import (
 from treegen.exchange.excel.grid import Cell, CellFault, Faults, RuleText, Sheet, read_note, write_note
 from treegen.exchange.excel.layout import NOTES
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import NO_COMMENTS, Cases, Comments, Constant, Kind, Let, Program, Value, kind_of
+from treegen.rules.ast.nodes import (
+    NO_COMMENTS,
+    Cases,
+    Comments,
+    Constant,
+    Kind,
+    Let,
+    Program,
+    Score,
+    Value,
+    kind_of,
+)
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_name, format_value, parse_date
 from treegen.rules.syntax.printer import format_expect, format_let
@@ -28,10 +39,14 @@ HEADINGS = ("Role", "Name", "Type", "Values or formula", "Question or reason", N
 CONTINUED = "continued"
 """The role of a row that holds more of the values above it than one cell can."""
 _LETS = ("constant", "definition", "decision")
-ROLES = ("requirement", "input", "list", *_LETS, "output", "costs", "example")
+ROLES = ("requirement", "input", "list", *_LETS, "score", "classes", "output", "costs", "outcome", "example")
+_OWNERS = {"classes": "score", "costs": "output", "outcome": "output"}
+"""The roles that say more about the row of the same name, and that row's role."""
+_SUM = re.compile(r"(?:\w+ of )?sum")
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _OPTIONAL = "optional"
 TYPES = (*_KINDS, *(f"{kind} {_OPTIONAL}" for kind in _KINDS))
+_NO_TYPE = f"the type must be one of {', '.join(_KINDS)}"
 _SEE_SHEET = "see the sheet "
 _ROLES_WITH_WORDS = ("requirement", "input")
 """The roles that have a question or a reason."""
@@ -59,12 +74,22 @@ class Decision(NamedTuple):
     """The name of that sheet at the export, or else empty."""
 
 
+class Scorecard(NamedTuple):
+    """A score whose start and bands are on a sheet of points."""
+
+    name: str
+    remark: str | None
+    """The comment at the end of its first line."""
+
+
 class Statement(NamedTuple):
     """One declaration as rule text, with its comments. That of a `decision` lacks the block."""
 
     place: str
     text: str
     decision: Decision | None = None
+    scorecard: Scorecard | None = None
+    """For a score whose text ends before its start."""
 
 
 def declarations(program: Program, sheets: Mapping[str, str]) -> Iterator[Declaration]:
@@ -80,15 +105,30 @@ def declarations(program: Program, sheets: Mapping[str, str]) -> Iterator[Declar
         kind = kind_of(named.values[0])
         yield Declaration("list", named.name, kind, write_list(named.values), None, named.comments)
     yield from (_let_declaration(program, let, sheets) for let in program.lets if not let.anonymous)
+    for score in program.scores:
+        yield Declaration("score", score.name, None, _score_formula(program, score), None, score.comments)
+        if score.labels:
+            yield Declaration("classes", score.name, kind_of(score.labels[0]), write_list(score.labels))
     for output in program.outputs:
         values = output.values and write_list(output.values)
         yield Declaration("output", output.name, output.kind, values or None, None, output.comments)
         if output.costs:
             costs = ", ".join(f"{format_value(label)}: {format_value(cost)}" for label, cost in output.costs)
             yield Declaration("costs", output.name, None, costs)
+        if outcome := output.outcome:
+            listed = ", ".join(map(format_value, outcome.values or ()))
+            yield Declaration("outcome", output.name, None, f"{format_name(outcome.name)} in {{{listed}}}")
     for expect in program.expects:
         example = format_expect(program, expect).removeprefix("expect ")
         yield Declaration("example", None, None, example, None, expect.comments)
+
+
+def _score_formula(program: Program, score: Score) -> str:
+    """Write what follows the `=` of a score, but for the start."""
+    formulas = ", ".join(format_expression(formula, program.anonymous) for formula in score.formulas)
+    if formulas == "sum":  # The name of an input or a `let`.
+        formulas = "`sum`"
+    return ("" if score.link == "identity" else f"{score.link} of ") + (formulas or "sum")
 
 
 def _let_declaration(program: Program, let: Let, sheets: Mapping[str, str]) -> Declaration:
@@ -109,16 +149,22 @@ def _let_declaration(program: Program, let: Let, sheets: Mapping[str, str]) -> D
 def read_declarations(sheet: Sheet, original: Program | None, faults: Faults) -> list[Statement]:
     """Translate the sheet to rule text. `original` restores the comments that were not edited."""
     rows, kept = _rows(sheet, faults), _KeptComments(original)
-    costs = {row[1].text: row for row in rows if row[0].text == "costs"}
+    additions = _additions(rows, faults)
     statements = [Statement(sheet.place(1, 1), "treegen 2")]
     for role, name, kind, formula, words, note in rows:
-        if role.text == "costs":
+        if role.text in _OWNERS:
             continue
         with faults.at(formula):
-            text = _statement(role, name, kind, formula, words, faults)
-            if role.text == "output" and name.text in costs:
-                text += f" costs {{{read_formula(costs.pop(name.text)[3].text)[1:-1]}}}"
+            addition = additions.get((role.text, name.text), "")
+            if role.text == "score":
+                text = _score(name, addition, formula, faults)
+            else:
+                text = _statement(role, name, kind, formula, words, faults) + addition
             comments = kept.find(role.text, name.text or formula.text, note.text)
+            if role.text == "score" and _SUM.fullmatch(formula.text):
+                text = "\n".join([*comments.above, text])
+                statements.append(Statement(formula.place, text, None, Scorecard(name.text, comments.beside)))
+                continue
             if comments.beside:
                 first, *block = text.split("\n", 1) if ":\n" in text else [text]
                 text = "\n".join([f"{first}  {comments.beside}", *block])
@@ -127,17 +173,53 @@ def read_declarations(sheet: Sheet, original: Program | None, faults: Faults) ->
                 statements.append(Statement(name.place, text, _decision(name, kind, formula)))
             else:
                 statements.append(Statement(name.place if formula.value is None else formula.place, text))
-    for row in costs.values():
-        faults.add(row[1].place, f"there is no output {format_name(row[1].text)}")
     return statements
 
 
+def _additions(rows: Sequence[Sequence[Cell]], faults: Faults) -> dict[tuple[str, str], str]:
+    """Return the rule text that other rows add to a score or an output, by its role and name."""
+    declared = {(role.text, name.text) for role, name, *_ in rows}
+    additions: dict[tuple[str, str], str] = {}
+    for role, name, kind, formula, *_ in rows:
+        if role.text not in _OWNERS:
+            continue
+        owner = _OWNERS[role.text], name.text
+        if owner not in declared:
+            faults.add(name.place, f"there is no {owner[0]} {format_name(name.text)}")
+        elif owner in additions:
+            faults.add(
+                role.place, f"an earlier row says more about {format_name(name.text)} already; keep one"
+            )
+        with faults.at(formula):
+            additions[owner] = _addition(role.text, kind, formula, faults)
+    return additions
+
+
+def _addition(role: str, kind: Cell, formula: Cell, faults: Faults) -> str:
+    if role == "costs":
+        return f" costs {{{read_formula(formula.text)[1:-1]}}}"
+    if role == "outcome":
+        return f" for {read_formula(formula.text)[1:-1]}"
+    if (type_ := _type(kind)[0]) is None:
+        faults.add(kind.place, _NO_TYPE)
+        return ""
+    return f" in {read_list(typed_text(formula, ColumnValues(type_)), type_)}"
+
+
+def _score(name: Cell, classes: str, formula: Cell, faults: Faults) -> str:
+    if name.value is None:
+        faults.add(name.place, "the score has no name")
+    if formula.value is None:
+        raise CellFault("say what the score is: `sum` for its points, or `sigmoid of sum` for a probability")
+    return f"score {format_name(name.text)}{classes} = {read_formula(formula.text)[1:-1]}"
+
+
 def outline(statements: Sequence[Statement], faults: Faults) -> RuleText:
-    """Return the declarations as rule text in which each decision has its type, but no rules yet."""
+    """Return the declarations as rule text in which each decision has its type, but no rules or points."""
     text, stand_ins = RuleText(faults), set()
-    for place, statement, decision in statements:
+    for place, statement, decision, scorecard in statements:
         if decision is None:
-            text.add(place, statement)
+            text.add(place, f"{statement}:\n    tree:\n        return 0" if scorecard else statement)
             continue
         # No constant is a date, so an input gives the type.
         stand_in = format_name(f" any {decision.kind} ")
@@ -226,7 +308,7 @@ def _statement(role: Cell, name: Cell, kind: Cell, formula: Cell, words: Cell, f
         return f"let {named} = {read_formula(typed.removeprefix('='))}"
     type_, is_optional = _type(kind)
     if type_ is None:
-        faults.add(kind.place, f"the type must be one of {', '.join(_KINDS)}")
+        faults.add(kind.place, _NO_TYPE)
         return ""
     if is_optional and role.text != "input":
         faults.add(kind.place, f"only an input can be {_OPTIONAL}")

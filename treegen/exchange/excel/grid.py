@@ -85,6 +85,10 @@ class Faults:
         except CellFault as error:
             self.add(cell.place, str(error))
 
+    @property
+    def has_any(self) -> bool:
+        return bool(self._found)
+
     def raise_if_any(self) -> None:
         if self._found:
             raise ModelImportError("\n".join(self._found))

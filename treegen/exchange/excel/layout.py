@@ -20,6 +20,11 @@ RULE, OTHER, REASON, NOTES, ROWS = "Rule", "Other conditions", "Reason", "Notes"
 RATE = "% "
 """Before a class, in the heading of its rate."""
 
+NUMBER, INPUT, PART, BAND, POINTS = "No.", "Input", "Part", "Band", "Points"
+"""The headings of a sheet of points. The only such sheet also has the last as its name."""
+START, CONSTANT = "(start)", "(always)"
+"""In place of an input: the score's start, and a tree that tests nothing."""
+
 _ROUNDING = 0.005
 """How far each typed rate may be off, as when three classes have 33% each."""
 
@@ -35,6 +40,14 @@ def heading(program: Program, name: str) -> str:
 
 def evidence_band(program: Program, output: nodes.Output) -> str:
     return f"{EVIDENCE} for {heading(program, output.name)}" if len(program.outputs) > 1 else EVIDENCE
+
+
+def points_heading(program: Program, score: str) -> str:
+    return f"{POINTS} for {heading(program, score)}"
+
+
+def is_points_heading(text: str) -> bool:
+    return text == POINTS or text.startswith(f"{POINTS} for ")
 
 
 class Evidence(NamedTuple):

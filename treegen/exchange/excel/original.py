@@ -106,7 +106,7 @@ class RuleListing:
 
     def table(self, fits: Fits) -> list[TableRow]:
         """Return a row for each rule, with a cell only for the tests that `fits` takes."""
-        table = first_match_table(_with_plain_conditions(self.program), "the workbook", fits)
+        table = first_match_table(_with_plain_conditions(self.program), fits)
         return [row for row in table.rows if not isinstance(row.rule, nodes.Guard)]
 
     def note(self, index: int) -> str:

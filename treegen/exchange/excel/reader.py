@@ -1,6 +1,7 @@
 """Reading a workbook back. The cells decide every answer; the original adds only what they cannot show.
 
-The sheets first become a flat program, with a branch for each row of each sheet of rules.
+The sheets first become a flat program, with a branch for each row of each sheet of rules, and a tree for
+each row of each sheet of points.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +14,8 @@ from treegen.exchange.excel.declarations import HEADINGS, Statement, outline, re
 from treegen.exchange.excel.edits import declaration_edits, edit_report
 from treegen.exchange.excel.grid import Faults, RuleText, Sheet, read_sheets
 from treegen.exchange.excel.original import unpack
+from treegen.exchange.excel.points_revision import PointsRevision
+from treegen.exchange.excel.points_sheet import PointsRow, PointsSheet
 from treegen.exchange.excel.revision import Revision
 from treegen.exchange.excel.rule_sheet import RuleSheet, Scope, SheetRow
 from treegen.exchange.excel.sheets import SheetFinder, has_headings, named_decisions, refuse_copy
@@ -40,7 +43,8 @@ def read_xlsx(path: StrPath) -> ReadRules:
     original = unpack(sheets[layout.ORIGINAL]) if layout.ORIGINAL in sheets else None
     book = _Workbook(sheets, original, faults)
     revised = book.nested_text()
-    opening = f"Imported {plural(book.rule_count, 'rule')} from {faults.file}"
+    bands = f" and {plural(book.band_count, 'band')}" if book.band_count else ""
+    opening = f"Imported {plural(book.rule_count, 'rule')}{bands} from {faults.file}"
     if original is not None and revised == format_program(original):
         return ReadRules(original, f"{opening}. Nothing has changed since the export.", original)
     try:
@@ -58,18 +62,23 @@ def read_xlsx(path: StrPath) -> ReadRules:
 
 
 class _Workbook:
-    """The flat program that a workbook's cells give, with a `Revision` for each sheet of rules."""
+    """The flat program that a workbook's cells give, with a revision for each sheet of rules or points."""
 
     def __init__(self, sheets: Mapping[str, Sheet], original: Program | None, faults: Faults) -> None:
         self._original, self._faults, self._text = original, faults, RuleText(faults)
         self._exported = named_decisions(original) if original else {}
         self._sheet_names: dict[str, str] = {}
-        """By named decision."""
+        """By named decision and scorecard."""
         statements = read_declarations(sheets[layout.DECLARATIONS], original, faults)
         scope = Scope(outline(statements, faults), original)
-        main, others = self._open(sheets, statements, scope)
+        main, others, cards = self._open(sheets, statements, scope)
         rows: dict[str, list[SheetRow]] = {}
+        bands: dict[str, tuple[PointsRow, list[PointsRow]]] = {}
         for statement in statements:
+            if statement.scorecard:
+                name = statement.scorecard.name
+                bands[name] = cards[name].read(self._text, statement)
+                continue
             self._text.add(statement.place, statement.text)
             if statement.decision:
                 rows[statement.decision.name] = others[statement.decision.name].read(self._text)
@@ -82,15 +91,26 @@ class _Workbook:
         flat = named_decisions(self._flat)
         self.decisions = {name: Revision(flat[name], rows[name], self._exported.get(name)) for name in rows}
         """The named decisions that have a sheet. A definition's cell may hold another as rule text."""
+        self._scorecards = {
+            score.name: PointsRevision(self._flat, score, bands[score.name], original, faults)
+            for score in self._flat.scores
+            if score.name in bands
+        }
+        faults.raise_if_any()
+        self.band_count = sum(len(rows) for _, rows in bands.values())
 
     def _open(
         self, sheets: Mapping[str, Sheet], statements: Sequence[Statement], scope: Scope
-    ) -> tuple[RuleSheet, dict[str, RuleSheet]]:
-        """Find the sheets of the main decision and of the named ones, and read their headings."""
+    ) -> tuple[RuleSheet, dict[str, RuleSheet], dict[str, PointsSheet]]:
+        """Find the sheets of the decisions and the scorecards, and read their headings."""
         faults, declarations = self._faults, sheets[layout.DECLARATIONS]
         finder = SheetFinder(sheets, scope.declared, faults)
         main, others = RuleSheet(finder.main(), scope, self._original, faults), {}
-        for place, _, decision in statements:
+        cards = {}
+        for place, _, decision, scorecard in statements:
+            if scorecard and (sheet := finder.points(scorecard.name, place)):
+                cards[scorecard.name] = PointsSheet(sheet, scope, faults)
+                self._sheet_names[scorecard.name] = sheet.name
             if decision and (sheet := finder.decision(decision.name, decision.sheet, place)):
                 name = decision.name
                 others[name] = RuleSheet(sheet, scope, self._exported.get(name), faults, name)
@@ -100,7 +120,7 @@ class _Workbook:
             if has_headings(sheet, HEADINGS) and sheet.values() != declarations.values():
                 refuse_copy(sheet, declarations, faults)
         faults.raise_if_any()
-        return main, others
+        return main, others, cards
 
     def nested_text(self, keeps_conditions: bool = True) -> str:
         """Write the nested rules as text. The old conditions must be parsed again to take new constants."""
@@ -114,19 +134,28 @@ class _Workbook:
         lets += [let for let in old.lets if let.anonymous and let.name not in new.kinds]
         root = behind_guards(queries.split_guards(new)[0], self._main.nested(keeps_conditions))
         layout_of_old = replace(new, heading=old.heading, closing=old.closing, bare_dots=old.bare_dots)
-        return format_program(replace(layout_of_old, root=root, lets=tuple(lets)))
+        scores = self._scores(keeps_conditions)
+        return format_program(replace(layout_of_old, root=root, lets=tuple(lets), scores=scores))
+
+    def _scores(self, keeps_conditions: bool) -> tuple[nodes.Score, ...]:
+        cards = self._scorecards
+        return tuple(
+            cards[score.name].score(keeps_conditions) if score.name in cards else score
+            for score in self._flat.scores
+        )
 
     def warn_of_faults(self) -> None:
         """Warn of what `check` finds, by sheet and cell."""
-        text = self._text
-        findings = [finding for finding in check(self._flat, text.source) if finding.code in _WORTH_A_WARNING]
+        text, flat = self._text, replace(self._flat, scores=self._scores(keeps_conditions=False))
+        findings = [finding for finding in check(flat, text.source) if finding.code in _WORTH_A_WARNING]
         for finding in findings[:_MAX_WARNINGS]:
             warn(": ".join([self._faults.file, *text.located(finding)]))
         if len(findings) > _MAX_WARNINGS:
             warn(f"`treegen check` lists {plural(len(findings) - _MAX_WARNINGS, 'more fault')}")
 
     def edits(self) -> Iterator[str]:
-        """Describe each rule that is new, changed, moved or deleted, on any sheet."""
-        for name, revision in self.decisions.items():
+        """Describe each band or rule that is new, changed, moved or deleted, on any sheet."""
+        revisions: dict[str, Revision | PointsRevision] = {**self._scorecards, **self.decisions}
+        for name, revision in revisions.items():
             yield from (f"sheet {self._sheet_names[name]}, {edit}" for edit in revision.edits())
         yield from self._main.edits()

@@ -24,6 +24,7 @@ from treegen.exchange.excel.sheets import headings
 from treegen.rules.ast import nodes
 from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.diagnostics import RuleError
+from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.syntax.literals import format_name, format_value
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.scope import A_VALUE
@@ -58,6 +59,8 @@ class Scope:
         self._by_heading = {
             layout.heading(declared, name): name for name in declared.kinds if name not in declared.anonymous
         }
+        numbers = (name for score in declared.scores for name in number_names(score))
+        self._by_heading |= {layout.heading(declared, name): name for name in numbers}
         self._names = {named.name: True for named in declared.sets}
         self._names |= {
             let.name: False for let in declared.lets if isinstance(let.expression, nodes.Constant)
@@ -98,7 +101,7 @@ class Scope:
     def subject(self, heading: str) -> Subject:
         """Return what the When column with this heading tests."""
         if (name := self._by_heading.get(heading)) is not None:
-            return Subject(name, format_name(name), self.declared.kinds[name])
+            return Subject(name, format_name(name), self.declared.kinds.get(name, "number"))
         formula = read_formula(heading)
         try:
             (kind,) = self._kinds_of([formula])
@@ -292,16 +295,16 @@ class RuleSheet:
         return SheetRow(row, number.text if number else "", note.text if note else None, evidence)
 
     def _evidence(self, row: int, output: nodes.Output) -> Evidence:
-        rows, rates = None, {}
+        rows, rates, counted = None, {}, output.outcome or output
         for column, label in self._columns.evidence[output.name].items():
             with self._faults.at(cell := self._sheet.cell(row, column)):
                 amount = read_amount(cell)
                 if label is None:
                     rows = amount
                 elif amount:
-                    value = read_value(label, output.kind)
-                    if output.is_regression or value not in (output.values or (value,)):
-                        raise CellFault(f"{label} is not a listed value of {format_name(output.name)}")
+                    value = read_value(label, counted.kind)
+                    if counted.is_regression or value not in (counted.values or (value,)):
+                        raise CellFault(f"{label} is not a listed value of {format_name(counted.name)}")
                     rates[value] = amount
         with self._faults.at(cell):
             Evidence(rows, rates).check()

@@ -1,12 +1,14 @@
-"""The sheets of rules: one for the main decision, and one for each named decision.
+"""The sheets of rules and points: one for the main decision, each named decision and each scorecard.
 
-A sheet's name is short and people change it. So a sheet is known by the headings under its Then.
+A sheet's name is short and people change it. So a sheet is known by the headings under its Then, or by the
+heading of its points.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
+from typing import NamedTuple
 
 from treegen.exchange.excel import layout
 from treegen.exchange.excel.grid import Cell, Faults, Sheet
@@ -31,11 +33,13 @@ def named_decisions(program: Program) -> dict[str, Program]:
     return decisions
 
 
-def sheet_names(decisions: Iterable[str]) -> dict[str, str]:
-    """Choose for each decision a name that Excel takes for a sheet. Capitals do not tell two apart."""
+def sheet_names(decisions: Iterable[str], scorecards: Sequence[str] = ()) -> dict[str, str]:
+    """Choose for each of these a name that Excel takes for a sheet. Capitals do not tell two apart."""
+    wanted = {name: f"{layout.POINTS} {name}" if scorecards[1:] else layout.POINTS for name in scorecards}
+    wanted |= {name: name for name in decisions}
     taken, names = {name.upper().casefold() for name in _RESERVED}, {}
-    for decision in decisions:
-        printable = "".join(sign if sign.isprintable() else " " for sign in decision)
+    for owner, title in wanted.items():
+        printable = "".join(sign if sign.isprintable() else " " for sign in title)
         stem = " ".join(_NOT_IN_A_NAME.sub(" ", printable).split()) or "decision"
         for number in count(1):
             suffix = f" {number}" if number > 1 else ""
@@ -43,7 +47,7 @@ def sheet_names(decisions: Iterable[str]) -> dict[str, str]:
             if (folded := name.upper().casefold()) not in taken:
                 break
         taken.add(folded)
-        names[decision] = name
+        names[owner] = name
     return names
 
 
@@ -67,12 +71,39 @@ def headings(sheet: Sheet) -> Iterator[tuple[int, str, Cell]]:
             yield column, layout.WHEN if is_inserted else band, heading
 
 
+class PointsHeader(NamedTuple):
+    """The row of headings on a sheet of points."""
+
+    row: int
+    points: str
+    """The heading of the points."""
+
+
+def points_header(sheet: Sheet) -> PointsHeader | None:
+    """Find the headings of a sheet of points. Any other sheet has none."""
+    for row, cells in sheet.rows.items():
+        texts = [cell.text for cell in cells.values()]
+        if layout.WHEN in texts and layout.THEN in texts:
+            return None
+        points = next(filter(layout.is_points_heading, texts), None)
+        if points and layout.INPUT in texts and layout.BAND in texts:
+            return PointsHeader(row, points)
+    return None
+
+
 class SheetFinder:
-    """Tells which sheet holds which decision, and reports the sheets of rules that are left over."""
+    """Tells which sheet holds which decision or scorecard, and reports those that are left over."""
 
     def __init__(self, sheets: Mapping[str, Sheet], declared: Program, faults: Faults) -> None:
         fixed = (layout.DECLARATIONS, layout.CHOICES, layout.ORIGINAL)
         self._unread = {name: sheet for name, sheet in sheets.items() if name not in fixed}
+        self._points = {
+            self._unread.pop(name): header.points
+            for name, sheet in list(self._unread.items())
+            if (header := points_header(sheet))
+        }
+        """The unread sheets of points, each with the heading of its points."""
+        self._read_points: dict[str, Sheet] = {}
         self._read: list[Sheet] = []
         self._declared, self._faults = declared, faults
         self._answers = {
@@ -107,8 +138,36 @@ class SheetFinder:
         )
         return None
 
+    def points(self, name: str, place: str) -> Sheet | None:
+        """Return the sheet of a scorecard. If there is none, report that at its declaration's place."""
+        headings = [layout.points_heading(self._declared, name)]
+        if sum(bool(score.trees) for score in self._declared.scores) == 1:
+            headings.append(layout.POINTS)
+        found = [sheet for sheet, heading in self._points.items() if heading in headings]
+        if not found:
+            self._faults.add(
+                place,
+                f"no sheet has the headings {layout.INPUT}, {layout.BAND} and {headings[-1]}; "
+                "put the sheet of points or its headings back, or delete this row",
+            )
+            return None
+        # A spreadsheet lengthens the name of a copy.
+        sheet = min(found, key=lambda sheet: len(sheet.name))
+        del self._points[sheet]
+        self._read_points |= dict.fromkeys(headings, sheet)
+        return sheet
+
     def refuse_others(self) -> None:
-        """Report each sheet of rules that was not asked for, unless it is the same as one that was."""
+        """Report each sheet that was not asked for, unless it is the same as one that was."""
+        for sheet, heading in self._points.items():
+            if heading not in self._read_points:
+                self._faults.add(
+                    sheet.name,
+                    f"no score on the sheet {layout.DECLARATIONS} takes these points; add a row there with "
+                    f"the role score, and head them `{layout.POINTS} for` its name, or delete this sheet",
+                )
+            elif sheet.values() != self._read_points[heading].values():
+                refuse_copy(sheet, self._read_points[heading], self._faults)
         for name, sheet in self._unread.items():
             if not has_headings(sheet, (layout.WHEN, layout.THEN)):
                 continue

@@ -1,16 +1,15 @@
 """Writing the workbook."""
 
-import io
-import math
 import re
-import zipfile
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
-from datetime import datetime
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from treegen.errors import ExportError, plural, require
 from treegen.exchange.excel import layout
+from treegen.exchange.excel.bands import list_bands
 from treegen.exchange.excel.cells import (
     ANY,
     fits_cell,
@@ -22,16 +21,17 @@ from treegen.exchange.excel.cells import (
     write_value,
 )
 from treegen.exchange.excel.declarations import CONTINUED, HEADINGS, ROLES, TYPES, declarations
-from treegen.exchange.excel.grid import SHEET_COLUMNS, SHEET_ROWS, escape, write_note
+from treegen.exchange.excel.grid import write_note
 from treegen.exchange.excel.layout import Evidence
 from treegen.exchange.excel.original import RuleListing, pack
 from treegen.exchange.excel.sheets import named_decisions, sheet_names
+from treegen.exchange.excel.styling import Column, add_styles, put, saved, write_sheet
 from treegen.exchange.first_match import TableRow
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import all_of
 from treegen.rules.ast.expressions import results
-from treegen.rules.ast.nodes import Program, Value, kind_of
-from treegen.rules.diagnostics import text_width
+from treegen.rules.ast.nodes import Condition, Program, Score, Value
+from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.stamp import has_stale_counts
 from treegen.rules.syntax.expression_printer import format_expression
 
@@ -39,13 +39,7 @@ if TYPE_CHECKING:
     from openpyxl import Workbook
     from openpyxl.worksheet.worksheet import Worksheet
 
-_CELL_LENGTH = 32_767
 _MAX_FORMULA_COLUMNS, _MAX_RATE_COLUMNS = 8, 50
-_MAX_RULED_COLUMNS = 30
-"""A wider table is mostly empty cells, which are then not written just for their borders."""
-_PAGE_WIDTH = 125
-"""The width of the instructions, in characters."""
-_EPOCH = datetime(1980, 1, 1)
 _INSTRUCTIONS = (
     "The first row whose When cells all hold gives the answer. An empty cell takes any value. "
     "A new row needs no number.",
@@ -54,46 +48,29 @@ _INSTRUCTIONS = (
     "Change, insert, delete or move rows, but keep the last one last. "
     f"Deleted rules stay readable in the hidden sheet {layout.ORIGINAL}.",
 )
+_POINTS_INSTRUCTIONS = (
+    "A band can say:   <= 30   |   > 30 and <= 50   |   red, blue   |   > 50 or missing   |   "
+    "otherwise (all other values)",
+    "Change, insert, delete or sort rows. An input's bands must take each value once, a missing one too. "
+    f"Deleted bands stay readable in the hidden sheet {layout.ORIGINAL}.",
+)
 _ANSWERS = (
     "An answer can say:   250   |   15%   |   missing   |   = 250 + amount * rate   "
     f"(with the names on the sheet {layout.DECLARATIONS})"
 )
-_CONSTANT_FORMATS = {"number": "General", "text": "@", "boolean": "General", "date": "yyyy-mm-dd"}
-_CONSTANT_COLOUR = "FFF9DB"
-_COLOURS = {
-    # The band, its headings and its cells.
-    layout.WHEN: ("1F4E79", "DDEBF7", None),
-    layout.THEN: ("375623", "C6E0B4", "EEF6E8"),
-    layout.WHY: ("7F6000", "FFF2CC", None),
-    layout.EVIDENCE: ("595959", "E7E6E6", "F7F7F7"),
-}
-
-
-class _Column(NamedTuple):
-    band: str
-    heading: str
-    cells: Sequence[Value | None]
-    style: str
-    choices: Sequence[str] = ()
-    least_width: int = 10
-    constants: Container[int] = ()
-    """The places among `cells` that hold a named constant."""
 
 
 def to_xlsx(program: Program) -> bytes:
-    queries.single_tree(program, "the workbook")
-    if program.scores:
-        raise ExportError(
-            f"the workbook suits a single tree; delete the unused score `{program.scores[0].name}`"
-        )
+    scorecards = _scorecards(program)
     book: Workbook = require("openpyxl", "writing a workbook").Workbook()
-    _add_styles(book)
-    rules = book.worksheets[0]
-    rules.title = layout.RULES
+    add_styles(book)
+    book.remove(book.worksheets[0])
     decisions = named_decisions(program)
-    titles = sheet_names(decisions)
-    declared, *others, choices, original = map(
-        book.create_sheet, (layout.DECLARATIONS, *titles.values(), layout.CHOICES, layout.ORIGINAL)
+    titles = sheet_names(decisions, [score.name for score in scorecards])
+    cards = [book.create_sheet(titles[score.name]) for score in scorecards]
+    rules, declared, *others, choices, original = map(
+        book.create_sheet,
+        (layout.RULES, layout.DECLARATIONS, *map(titles.get, decisions), layout.CHOICES, layout.ORIGINAL),
     )
     choices.sheet_state = original.sheet_state = "hidden"
 
@@ -104,32 +81,111 @@ def to_xlsx(program: Program) -> bytes:
             f"A case must first meet the {plural(len(guards), 'requirement')} on the sheet "
             f"{layout.DECLARATIONS}, or it gets no answer."
         )
+    for sheet, score in zip(cards, scorecards, strict=True):
+        instructions.append(f"{_total(score)} on the sheet {sheet.title}.")
+        _write_points(sheet, program, score, choices)
     if has_stale_counts(program):
         instructions.append(f"The {layout.EVIDENCE} was counted before the conditions were edited.")
     known = known_values(program)
-    _write_sheet(rules, instructions, list(_rule_columns(program, known, is_main=True)), choices)
+    write_sheet(rules, instructions, list(_rule_columns(program, known, is_main=True)), choices)
     for sheet, (name, decision) in zip(others, decisions.items(), strict=True):
         columns = list(_rule_columns(decision, known, is_main=False))
-        _write_sheet(sheet, [f"Rules for the decision {name}", *_INSTRUCTIONS, _ANSWERS], columns, choices)
+        write_sheet(sheet, [f"Rules for the decision {name}", *_INSTRUCTIONS, _ANSWERS], columns, choices)
     about = (
         "What the rules read and give. To test another input, insert a When column and head it with its name."
     )
     columns = _declaration_columns(program, titles)
     if any(column.constants for column in columns):
         about = "What the rules read and give. To change a constant, type over its yellow cell."
-    _write_sheet(declared, [layout.DECLARATIONS, about], columns, choices)
+    write_sheet(declared, [layout.DECLARATIONS, about], columns, choices)
     for row, text in enumerate(
         ["The rules as exported, from which treegen tells what changed.", *pack(program)], 1
     ):
-        _put(original, row, 1, text, "text")
-    return _saved(book)
+        put(original, row, 1, text, "text")
+    return saved(book)
 
 
-def _rule_columns(program: Program, known: Mapping[str, Sequence[Value]], is_main: bool) -> Iterator[_Column]:
+def _scorecards(program: Program) -> list[Score]:
+    """List the scores that get a sheet of points, and refuse a model that a workbook cannot hold."""
+    scorecards = [score for score in program.scores if queries.characteristics(score)]
+    # A formula, such as a curve from points to a probability, can stand beside a scorecard.
+    others = [
+        score for score in program.scores if score not in scorecards and (score.trees or not scorecards)
+    ]
+    if used := [score for score in others if score in queries.used_scores(program)]:
+        kind = "ensemble score" if used[0].trees else "score"
+        raise ExportError(
+            f"the workbook suits a single tree or a scorecard, and this model uses the {kind} "
+            f"`{used[0].name}`; export it to python, javascript, sql or json"
+        )
+    if others:
+        raise ExportError(
+            f"the workbook suits a single tree or a scorecard; delete the unused score `{others[0].name}`"
+        )
+    for name in (name for score in scorecards for name in queries.characteristics(score)):
+        if isinstance(program.anonymous.get(name), Condition):
+            raise ExportError(f"a sheet of points cannot have the input `{name}`; give it a name with `let`")
+    queries.rules(program)  # Raises for a model with a hole.
+    return scorecards
+
+
+def _total(score: Score) -> str:
+    """Say how the number that the rules test follows from the points."""
+    name = number_names(score)[-1]
+    formula = {"sigmoid": "1 / (1 + exp(-total))", "exp": "exp(total)"}.get(score.link)
+    return (
+        f"{name} is {formula}, with the total of the points"
+        if formula
+        else f"{name} is the total of the points"
+    )
+
+
+def _write_points(sheet: "Worksheet", program: Program, score: Score, choices: "Worksheet") -> None:
+    lines = [
+        f"Points for {score.name}",
+        "A case gets the start, and for each input the points of the one band that holds for it.",
+        f"{_total(score)}. The sheet {layout.RULES} gives the answer.",
+        *_POINTS_INSTRUCTIONS,
+    ]
+    if has_stale_counts(program):
+        lines.append(f"The {layout.ROWS} were counted before the rules were edited.")
+    columns = list(_points_columns(program, score))
+    header = write_sheet(sheet, lines, columns, choices)
+    last = sheet.cell(header + len(columns[0].cells), len(columns))
+    sheet.auto_filter.ref = f"A{header}:{last.coordinate}"
+
+
+def _points_columns(program: Program, score: Score) -> Iterator[Column]:
+    """Yield the columns of a scorecard. Its start has the first row."""
+    bands = list_bands(program, score)
+    leaves = [listed.band.leaf for listed in bands]
+    tree_numbers = accumulate(listed.is_first for listed in bands)
+    shaded = {place for place, number in enumerate(tree_numbers, 1) if number % 2}
+    when = partial(Column, "", style="text", shaded=shaded, colour=layout.WHEN)
+
+    yield Column("", layout.NUMBER, range(len(bands) + 1), "count", least_width=8)
+    names = [layout.CONSTANT if each.name is None else layout.heading(program, each.name) for each in bands]
+    offered = [layout.heading(program, declared.name) for declared in program.inputs]
+    yield when(layout.INPUT, [layout.START, *names], choices=list(dict.fromkeys([*offered, *names])))
+    if any(listed.name and listed.part > 1 for listed in bands):
+        yield when(layout.PART, [None, *(listed.name and str(listed.part) for listed in bands)])
+    yield when(layout.BAND, [None, *(listed.text or None for listed in bands)], least_width=24)
+    is_only = sum(bool(other.trees) for other in program.scores) == 1
+    heading = layout.POINTS if is_only else layout.points_heading(program, score.name)
+    points = [write_constant(value) for value in (*score.start, *(leaf.value for leaf in leaves))]
+    yield Column("", heading, points, "points", colour=layout.THEN)
+    if any(leaf.rows is not None for leaf in leaves):
+        yield Column("", layout.ROWS, [None, *(leaf.rows for leaf in leaves)], "count")
+    why = partial(Column, "", style="text", colour=layout.WHY)
+    yield why(layout.REASON, [None, *(leaf.reason for leaf in leaves)], least_width=24)
+    yield why(layout.NOTES, [None, *(listed.note or None for listed in bands)], least_width=14)
+
+
+def _rule_columns(program: Program, known: Mapping[str, Sequence[Value]], is_main: bool) -> Iterator[Column]:
     """Yield the columns of the main decision, or of one of the `named_decisions`."""
     listing, labels = RuleListing(program), output_values(program)
     rows = _with_few_formulas(listing)
-    yield _Column("", layout.RULE, range(1, len(rows) + 1), "count", least_width=6)
+    yield Column("", layout.RULE, range(1, len(rows) + 1), "count", least_width=6)
 
     tested = dict.fromkeys(name for row in rows for name in row.when.cells)
     unused = []
@@ -149,30 +205,30 @@ def _rule_columns(program: Program, known: Mapping[str, Sequence[Value]], is_mai
     _, first_cells, _ = asked[0]
     first_cells[-1] = ANY[0]  # The last rule has no conditions, and says so.
     for heading, cells, choices in asked:
-        yield _Column(layout.WHEN, heading, cells, "text", choices)
+        yield Column(layout.WHEN, heading, cells, "text", choices)
 
     given = list(zip(program.outputs, zip(*(results(row.rule) for row in rows), strict=True), strict=True))
     for output, answers in given:
         texts = [write_answer(program, answer) for answer in answers]
         choices = list(map(write_value, labels[output.name]))
-        yield _Column(layout.THEN, layout.heading(program, output.name), texts, "answer", choices)
+        yield Column(layout.THEN, layout.heading(program, output.name), texts, "answer", choices)
     if is_main:
-        yield _Column(layout.WHY, layout.REASON, [row.rule.reason for row in rows], "text", least_width=24)
+        yield Column(layout.WHY, layout.REASON, [row.rule.reason for row in rows], "text", least_width=24)
     notes = [listing.note(index) or None for index in range(len(rows))]
-    yield _Column(layout.WHY, layout.NOTES, notes, "text", least_width=14)
+    yield Column(layout.WHY, layout.NOTES, notes, "text", least_width=14)
 
     for output, answers in given:
         band, evidence = layout.evidence_band(program, output), list(map(Evidence.of, answers))
         if any(counted.rows is not None for counted in evidence):
-            yield _Column(band, layout.ROWS, [counted.rows for counted in evidence], "count")
+            yield Column(band, layout.ROWS, [counted.rows for counted in evidence], "count")
         rated = {label for counted in evidence for label in counted.rates or ()}
         if len(rated) > _MAX_RATE_COLUMNS:
             continue
-        for label in labels[output.name]:
+        for label in (output.outcome and output.outcome.values) or labels[output.name]:
             if label not in rated:
                 continue
             rates = [counted.rates.get(label, 0.0) if counted.rates else None for counted in evidence]
-            yield _Column(band, layout.RATE + write_value(label), rates, "rate")
+            yield Column(band, layout.RATE + write_value(label), rates, "rate")
 
 
 def _with_few_formulas(listing: RuleListing) -> list[TableRow]:
@@ -187,7 +243,7 @@ def _with_few_formulas(listing: RuleListing) -> list[TableRow]:
     return listing.table(lambda atom: atom.name not in rare and fits_cell(atom))
 
 
-def _declaration_columns(program: Program, sheets: Mapping[str, str]) -> list[_Column]:
+def _declaration_columns(program: Program, sheets: Mapping[str, str]) -> list[Column]:
     rows: list[tuple[Value | None, ...]] = []
     constants = set()
     for role, name, kind, formula, words, comments, value in declarations(program, sheets):
@@ -198,7 +254,7 @@ def _declaration_columns(program: Program, sheets: Mapping[str, str]) -> list[_C
         rows.append((role, name, kind, first, words, write_note(comments) or None))
         rows += [(CONTINUED, None, None, piece, None, None) for piece in more]
     roles, names, kinds, formulas, *others = (
-        _Column("", heading, cells, "text")
+        Column("", heading, cells, "text")
         for heading, cells in zip(HEADINGS, zip(*rows, strict=True), strict=True)
     )
     return [
@@ -208,142 +264,3 @@ def _declaration_columns(program: Program, sheets: Mapping[str, str]) -> list[_C
         formulas._replace(constants=constants),
         *others,
     ]
-
-
-def _add_styles(book: "Workbook") -> None:
-    from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
-
-    def add(name: str, fill: str | None = None, form: str = "@", is_boxed: bool = True, **font: Any) -> None:
-        line = Side("thin", color="D0D0D0") if is_boxed else Side()
-        style = NamedStyle(
-            f"treegen {name}", Font(**{"name": "Calibri", "size": 11, **font}), number_format=form
-        )
-        style.border = Border(line, line, line, line)
-        is_centred = name in ("count", "rate")
-        style.alignment = Alignment(
-            "center" if is_centred else "left",
-            "center",
-            wrap_text=is_boxed,
-            indent=int(is_boxed and not is_centred),
-        )
-        if fill:
-            style.fill = PatternFill("solid", fgColor=fill)
-        book.add_named_style(style)
-
-    add("title", is_boxed=False, size=15, bold=True)
-    add("instruction", is_boxed=False, color="404040")
-    # In a cell that is formatted as text, a spreadsheet leaves `1-2`, `007` and `= a + b` as they are typed.
-    add("text")
-    add("answer", _COLOURS[layout.THEN][2], bold=True)
-    add("count", _COLOURS[layout.EVIDENCE][2], "General", color="595959")
-    add("rate", _COLOURS[layout.EVIDENCE][2], "0.0%", color="595959")
-    for kind, form in _CONSTANT_FORMATS.items():
-        add(f"{kind} constant", _CONSTANT_COLOUR, form, bold=True)
-    for band, (dark, light, _) in _COLOURS.items():
-        add(f"{band} band", dark, is_boxed=False, bold=True, color="FFFFFF")
-        add(f"{band} heading", light, bold=True)
-
-
-def _write_sheet(
-    sheet: "Worksheet", lines: Sequence[str], columns: Sequence[_Column], choices: "Worksheet"
-) -> None:
-    """Write the title and instructions in `lines`, and the table under them."""
-    from openpyxl.styles import Alignment
-    from openpyxl.utils import get_column_letter
-
-    has_bands = any(column.band for column in columns)
-    header = len(lines) + 1 + has_bands
-    if len(columns) > SHEET_COLUMNS or header + len(columns[0].cells) > SHEET_ROWS:
-        raise ExportError(f"a sheet holds at most {SHEET_COLUMNS:,} columns and {SHEET_ROWS:,} rows")
-    for row, line in enumerate(lines, 1):
-        _put(sheet, row, 1, line, "instruction" if row > 1 else "title")
-    line_counts: dict[int, int] = {}
-    widths = list(map(_width, columns))
-    spare = max(0, _PAGE_WIDTH - sum(widths)) // len(widths)
-    for place, column in enumerate(columns, 1):
-        colour = column.band if column.band in _COLOURS else layout.EVIDENCE
-        if has_bands:
-            is_first = column.band and column.band != columns[place - 2].band
-            _put(sheet, header - 1, place, column.band if is_first else None, f"{colour} band")
-        width = widths[place - 1] + spare
-        for row, value in enumerate([column.heading, *column.cells], header):
-            if value is not None and row - header - 1 in column.constants:
-                _put(sheet, row, place, value, f"{kind_of(value)} constant")
-            elif value is not None or len(columns) <= _MAX_RULED_COLUMNS:
-                _put(sheet, row, place, value, column.style if row > header else f"{colour} heading")
-            if isinstance(value, str) and (count := _line_count(value, width)) > line_counts.get(row, 1):
-                line_counts[row] = count
-        # Empty and new cells take the column's format.
-        whole = sheet.column_dimensions[letter := get_column_letter(place)]
-        whole.width = width
-        whole.number_format = {"rate": "0.0%", "count": "General"}.get(column.style, "@")
-        whole.alignment = Alignment("left", "center", wrap_text=True, indent=1)
-        if column.choices:
-            _add_drop_down(sheet, f"{letter}{header + 1}:{letter}{SHEET_ROWS}", column.choices, choices)
-    # LibreOffice does not fit rows to their text as it opens a file.
-    for row, count in line_counts.items():
-        sheet.row_dimensions[row].height = min(15 * count + 2, 409)
-    sheet.row_dimensions[1].height = 24
-    sheet.freeze_panes = f"A{header + 1}"
-    sheet.print_title_rows = f"{header - has_bands}:{header}"
-    sheet.sheet_view.showGridLines = len(columns) > _MAX_RULED_COLUMNS
-    sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
-    sheet.page_setup.fitToPage = True
-
-
-def _width(column: _Column) -> int:
-    texts = [cell for cell in column.cells if isinstance(cell, str)]
-    longest = max((text_width(line) for text in texts for line in text[:500].split("\n")), default=0)
-    # A heading may wrap, but not inside a word.
-    words = [*column.heading.split(), column.heading[:16]]
-    return min(max(column.least_width, longest + 4, *(text_width(word) + 5 for word in words)), 60)
-
-
-def _line_count(text: str, width: int) -> int:
-    """Estimate the lines that the text wraps to. Wrapped lines seldom fill their width."""
-    lengths = map(text_width, text[:2000].split("\n"))
-    return sum(1 if length <= width - 4 else math.ceil(length / (width - 8)) for length in lengths)
-
-
-def _put(sheet: "Worksheet", row: int, column: int, value: Value | None, style: str) -> None:
-    cell = sheet.cell(row, column)
-    cell.style = f"treegen {style}"
-    if not isinstance(value, str):
-        cell.value = value
-        return
-    text = escape(value)
-    if len(text.encode("utf-16-le")) > 2 * _CELL_LENGTH:
-        raise ExportError(
-            f"{sheet.title}!{cell.coordinate} would pass a cell's limit of {_CELL_LENGTH:,} characters; "
-            "give a long list a name, as in `let codes = {…}`"
-        )
-    cell.value, cell.data_type = text, "s"  # Never a formula, whatever it starts with.
-
-
-def _add_drop_down(sheet: "Worksheet", cells: str, values: Sequence[str], choices: "Worksheet") -> None:
-    """Offer the values in these cells, from a list that is added to the sheet `choices`."""
-    from openpyxl.worksheet.datavalidation import DataValidation
-
-    start = choices.max_row + 1
-    if start + len(values) <= SHEET_ROWS:
-        for row, value in enumerate(values, start):
-            _put(choices, row, 1, value, "text")
-        source = f"{choices.title}!$A${start}:$A${start + len(values) - 1}"
-        # It only offers the values, since a cell may also hold a list of them.
-        sheet.add_data_validation(DataValidation("list", source, allow_blank=True, sqref=cells))
-
-
-def _saved(book: "Workbook") -> bytes:
-    """Return the workbook's bytes, packed again without times so that the same rules give the same bytes."""
-    from openpyxl.writer.excel import ExcelWriter
-
-    book.properties.creator, book.properties.created, book.properties.modified = "treegen", _EPOCH, _EPOCH
-    draft, result = io.BytesIO(), io.BytesIO()
-    ExcelWriter(book, zipfile.ZipFile(draft, "w")).save()
-    # Excel would flag each number that is kept as text, and openpyxl cannot tell it not to.
-    unflagged = b'<ignoredErrors><ignoredError sqref="A1:XFD1048576" numberStoredAsText="1"/></ignoredErrors>'
-    with zipfile.ZipFile(draft) as parts, zipfile.ZipFile(result, "w") as archive:
-        for name in parts.namelist():
-            content = parts.read(name).replace(b"</worksheet>", unflagged + b"</worksheet>")
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-    return result.getvalue()
