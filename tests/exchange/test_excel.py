@@ -125,6 +125,7 @@ MODELS = {
     "values": awkward_values,
     "names": awkward_names,
     "lists": long_lists,
+    "return": lambda: treegen.parse("input return: number\nlet x = return - 1\noutput y: number\nreturn x"),
     "constant": lambda: treegen.parse("output y: date\nreturn '2024-02-29'"),
 }
 pytestmark = pytest.mark.filterwarnings("ignore::treegen.TreegenWarning")

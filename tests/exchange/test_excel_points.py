@@ -64,7 +64,7 @@ def test_the_first_sheet_is_the_table_of_points(tmp_path):
 
 
 def test_a_written_scorecard_keeps_its_constants_and_parts(tmp_path):
-    points = PointsEditor(openpyxl.load_workbook(exported(WRITTEN, tmp_path)), "Points points")
+    points = PointsEditor(openpyxl.load_workbook(exported(WRITTEN, tmp_path)), "Points for points")
     assert [tuple(map(row.get, ("Input", "Part", "Band"))) for row in points.rows()[1:]] == [
         ("age", "1", ">= senior"),
         ("age", "1", "30"),
@@ -248,7 +248,7 @@ def test_constants_carry_into_the_bands_and_the_nesting_stays(tmp_path):
             points.declaration(name)[3].value = value
 
     changes = {"= 60": "= 65", ', "Perth"': "", "2020": "2021", "return 11": "return 12"}
-    path = with_points(tmp_path, edit, WRITTEN, "Points points")
+    path = with_points(tmp_path, edit, WRITTEN, "Points for points")
     assert treegen.import_file(path).to_text() == rules_with(BY_HAND, changes)
 
 
@@ -258,7 +258,7 @@ def test_falling_bands_still_fall_after_an_edit(tmp_path):
         points.type(2, {"Band": ">= 21 and < senior"})
         points.type(3, {"Band": "< 21 or missing"})
 
-    text = treegen.import_file(with_points(tmp_path, edit, WRITTEN, "Points points")).to_text()
+    text = treegen.import_file(with_points(tmp_path, edit, WRITTEN, "Points for points")).to_text()
     assert "if age >= senior: return 15 elif age >= 21: return 10 else: return 0" in " ".join(text.split())
 
 
@@ -270,7 +270,7 @@ def test_a_list_that_the_bands_spell_out_cannot_change_alone(tmp_path):
         points.declaration("near")[3].value = "Ayr, Perth, Oban"
 
     with pytest.raises(treegen.ModelImportError, match="the bands of town spell out near, which has changed"):
-        treegen.import_file(with_points(tmp_path, edit, model, "Points points"))
+        treegen.import_file(with_points(tmp_path, edit, model, "Points for points"))
 
 
 def test_the_sheet_and_the_score_may_be_renamed(tmp_path):
@@ -283,6 +283,42 @@ def test_the_sheet_and_the_score_may_be_renamed(tmp_path):
     assert treegen.import_file(with_points(tmp_path, edit)).to_text() == MODEL.to_text().replace(
         "chance", "risk"
     )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_bands_that_are_typed_anew_give_their_points(seed, tmp_path):
+    chance = random.Random(seed)
+    cuts = sorted(chance.sample(range(20), chance.randint(1, 5)))
+    signs = [chance.choice([("<", ">="), ("<=", ">")]) for _ in cuts]
+    uppers = [f"{below} {cut}" for (below, _), cut in zip(signs, cuts, strict=True)]
+    lowers = [f"{above} {cut}" for (_, above), cut in zip(signs, cuts, strict=True)]
+    bands = [" and ".join(filter(None, ends)) for ends in zip(["", *lowers], [*uppers, ""], strict=True)]
+    bands[unknown := chance.randrange(len(bands))] += " or missing"
+
+    def edit(points):
+        for _ in range(3):
+            points.delete(1)
+        for place in chance.sample(range(len(bands)), len(bands)):
+            cells = {"No.": chance.randint(1, 3), "Input": "late_payments", "Band": bands[place]}
+            points.insert(chance.randint(0, 8), cells | {"Points": place})
+
+    def band_of(value):
+        if value is None:
+            return unknown
+        return sum(
+            value > cut or (value == cut and sign == "<") for cut, (sign, _) in zip(cuts, signs, strict=True)
+        )
+
+    (score,) = treegen.import_file(with_points(tmp_path, edit)).program.scores
+    values = [None, *(half / 2 for half in range(-2, 42))]
+    reached = [oracle.reach(score.trees[0].root, {"late_payments": value}).value for value in values]
+    assert reached == list(map(band_of, values))
+
+
+def test_a_note_beside_the_classes_is_not_lost_unnoticed(tmp_path):
+    path = with_points(tmp_path, lambda points: points.book["Declarations"].cell(12, 6, "as in May"))
+    with pytest.warns(treegen.TreegenWarning, match="F12: this is not read; put it on the row of the score"):
+        assert treegen.import_file(path) == MODEL
 
 
 def typing(band, **cells):

@@ -143,6 +143,8 @@ def _let_declaration(program: Program, let: Let, sheets: Mapping[str, str]) -> D
             return Declaration("decision", let.name, kind, _SEE_SHEET + sheets[let.name], None, let.comments)
     rest = format_let(program, let).removeprefix(format_name(let.name))
     formula = dedent(rest[2:]) if isinstance(let.expression, Cases) else rest.removeprefix(" = ")
+    if not isinstance(let.expression, Cases) and re.match(r"return\b", formula):
+        formula = f"({formula})"  # It starts with a name, and would be read as a block of rules.
     return Declaration("definition", let.name, None, formula, None, let.comments)
 
 
@@ -281,7 +283,9 @@ def _warn_of_unread_cells(
         beside = {column: cell for column, cell in cells.items() if column not in columns} | beside
     for cell in beside.values():
         warn(f"{file}: {cell.place}: this column is not read; a new value goes over the old one")
-    for role, _, _, _, words, _ in rows:
+    for role, _, _, _, words, note in rows:
+        if note.value is not None and role.text in _OWNERS:
+            warn(f"{file}: {note.place}: this is not read; put it on the row of the {_OWNERS[role.text]}")
         if words.value is not None and role.text not in _ROLES_WITH_WORDS:
             warn(
                 f"{file}: {words.place}: this is not read, since only an input has a question and a "

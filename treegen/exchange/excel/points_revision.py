@@ -265,7 +265,7 @@ class PointsRevision:
 
 def _counterpart(name: str, new: Program, old: Program | None) -> nodes.Score | None:
     """Find the exported scorecard of this name, or else the only one whose name is gone."""
-    scorecards = [score for score in old.scores if score.trees] if old else []
+    scorecards = [score for score in old.scores if queries.characteristics(score)] if old else []
     names = {score.name for score in new.scores}
     found = [score for score in scorecards if score.name == name]
     found = found or [score for score in scorecards if score.name not in names]

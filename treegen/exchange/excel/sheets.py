@@ -35,7 +35,7 @@ def named_decisions(program: Program) -> dict[str, Program]:
 
 def sheet_names(decisions: Iterable[str], scorecards: Sequence[str] = ()) -> dict[str, str]:
     """Choose for each of these a name that Excel takes for a sheet. Capitals do not tell two apart."""
-    wanted = {name: f"{layout.POINTS} {name}" if scorecards[1:] else layout.POINTS for name in scorecards}
+    wanted = {name: f"{layout.POINTS} for {name}" if scorecards[1:] else layout.POINTS for name in scorecards}
     wanted |= {name: name for name in decisions}
     taken, names = {name.upper().casefold() for name in _RESERVED}, {}
     for owner, title in wanted.items():
