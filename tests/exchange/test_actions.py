@@ -88,3 +88,12 @@ def test_dmn_and_sql_give_the_actions(dialect, tmp_path):
     path.write_text(model.to_sql(dialect=dialect) if dialect else model.to_dmn())
     back, rows = treegen.import_file(path, dialect=dialect), programs.rows_for(model.program)
     assert list(map(back.predict_one, rows)) == list(map(model.predict_one, rows))
+
+
+def test_the_probabilities_in_sql_come_back_as_outputs(imported):
+    back = imported(treegen.parse(TREE).to_sql(dialect="duckdb", table="t", proba=True), dialect="duckdb")
+    answers = [tuple(back.predict_one({"debt": 2000, "home": home}).items()) for home in ("rent", "none")]
+    assert answers == [
+        (("prediction", "refer"), ("proba_good", 0.8), ("proba_bad", 0.2)),
+        (("prediction", "decline"), ("proba_good", None), ("proba_bad", None)),
+    ]

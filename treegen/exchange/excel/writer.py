@@ -133,11 +133,9 @@ def _total(score: Score) -> str:
     """Say how the number that the rules test follows from the points."""
     name = number_names(score)[-1]
     formula = {"sigmoid": "1 / (1 + exp(-total))", "exp": "exp(total)"}.get(score.link)
-    return (
-        f"{name} is {formula}, with the total of the points"
-        if formula
-        else f"{name} is the total of the points"
-    )
+    if formula is None:
+        return f"{name} is the total of the points"
+    return f"{name} is {formula}, with the total of the points"
 
 
 def _write_points(sheet: "Worksheet", program: Program, score: Score, choices: "Worksheet") -> None:
