@@ -11,7 +11,7 @@ from treegen.emit.points import Band, PointsTable, leaf_points, on_paper
 from treegen.emit.reasons.directions import Direction
 from treegen.emit.words.wording import Wording
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Leaf, Score, Terminal, Tree
+from treegen.rules.ast.nodes import Leaf, Terminal, Tree
 from treegen.rules.ast.walk import map_tree, terminals
 
 
@@ -26,12 +26,14 @@ class AdverseBand(NamedTuple):
 
 def adverse_bands(wording: Wording, cards: Sequence[Direction]) -> Iterator[AdverseBand]:
     """Yield the adverse bands of these scorecards taken as one, input by input."""
+    if not cards:
+        return
     turned = (
         Tree(map_tree(tree.root, partial(_turned, card.weights[-1])))
         for card in cards
         for tree in card.score.trees
     )
-    score = Score("", tuple(turned))
+    score = replace(cards[0].score, trees=tuple(turned))
     for each in PointsTable(wording, score).characteristics:
         by_tree = list(map(_leaves, queries.characteristics(score)[each.name]))
         neutral, best = _neutral(by_tree, each.bands), [min(map(_points, leaves)) for leaves in by_tree]
