@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from treegen.estimators import TreeClassifier, TreeRegressor
     from treegen.importing import ImportedModel, from_model, import_file
     from treegen.learn.distill import Fidelity
-    from treegen.learn.refit import RefitSummary
+    from treegen.learn.refit_summary import RefitSummary
     from treegen.learn.validation import SizeScore
     from treegen.model import DistilledModel, Model, RefittedModel, SimplifiedModel, load, parse
     from treegen.rules.diagnostics import Diagnostic, RuleError
@@ -84,7 +84,7 @@ _HOMES = {
     "ModelReport": "treegen.scoring.report",
     "PolicyEvaluation": "treegen.scoring.actions",
     "ReadOptions": "treegen.tables.options",
-    "RefitSummary": "treegen.learn.refit",
+    "RefitSummary": "treegen.learn.refit_summary",
     "RefittedModel": "treegen.model",
     "RegressionEvaluation": "treegen.scoring.evaluation",
     "Report": "treegen.verify.report",

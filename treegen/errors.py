@@ -4,7 +4,7 @@ import difflib
 import importlib
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
@@ -70,6 +70,12 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.5) -> str | Non
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     """Write a count with its noun, as in "1,200 rows"."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def first_few(items: Sequence[str], most: int) -> str:
+    """List so many of the items, and count the rest."""
+    named = ", ".join(items[:most])
+    return named if len(items) <= most else f"{named} and {len(items) - most:,} more"
 
 
 def require(module: str, purpose: str, package: str | None = None) -> ModuleType:

@@ -143,6 +143,10 @@ class _TreeEstimator(ParameterAccess):
         model: object = self.rules_
         if not isinstance(model, Model):
             raise LearnError(f"rules_ must be a Model, as treegen.parse returns, not {type(model).__name__}")
+        if model.program.output.outcome is not None:
+            raise LearnError(
+                f"rules_ holds a policy of actions, which a {name} cannot run; use rules_.predict"
+            )
         if not self._can_run(model):
             task = "regression" if model.program.output.is_regression else "classification"
             raise LearnError(f"rules_ holds a {task} model, which a {name} cannot run")
@@ -180,7 +184,7 @@ class _TreeEstimator(ParameterAccess):
 
 @has_hyperparameters
 class TreeClassifier(_TreeEstimator, ClassifierParameters):
-    """A decision tree that predicts classes. After `fit`, `rules_` is its `Model`.
+    """A decision tree or scorecard that predicts classes. After `fit`, `rules_` is its `Model`.
 
     Args:
         {hyperparameters}
@@ -259,7 +263,7 @@ class TreeClassifier(_TreeEstimator, ClassifierParameters):
 
 @has_hyperparameters
 class TreeRegressor(_TreeEstimator, TreeParameters):
-    """A decision tree that predicts numbers. After `fit`, `rules_` is its `Model`.
+    """A decision tree or scorecard that predicts numbers. After `fit`, `rules_` is its `Model`.
 
     Args:
         {hyperparameters}

@@ -16,7 +16,7 @@ from treegen.rules.ast.expressions import names_read
 from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.diagnostics import Diagnostic, Source
-from treegen.rules.notes import SIGNS, Monotone, noted_constraints, read_directions
+from treegen.rules.notes import SIGNS, Monotone, noted_constraints, noted_order, read_directions
 from treegen.rules.options import Pairs
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.runtime.evaluator import Evaluator
@@ -33,6 +33,7 @@ def constraints_for(program: Program, given: Pairs, positive: object) -> Monoton
     # A learned file does not declare a constrained column that no rule tests.
     kinds: dict[str, Kind] = dict.fromkeys(noted_constraints(output)[0], "number")
     kinds |= program.kinds
+    kinds |= {declared.name: "number" for declared in program.inputs if noted_order(declared)}
     for name in directions:
         if name not in kinds:
             guess = nearest(name, kinds, cutoff=0.7)

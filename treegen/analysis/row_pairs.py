@@ -1,5 +1,6 @@
 """Pairs of rows that differ in one name, as the inputs of one larger program."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,8 +20,11 @@ from treegen.rules.ast.expressions import (
     rewritten_tree,
 )
 from treegen.rules.ast.nodes import Call, Program, Reference, Value
-from treegen.rules.ast.walk import terminals
+from treegen.rules.ast.walk import decision, terminals
+from treegen.rules.notes import noted_order
 from treegen.rules.runtime.ensembles import number_names
+from treegen.rules.runtime.table import to_number
+from treegen.rules.syntax.literals import unused_name
 
 _PRECISION = 1e-14
 """A computed number counts as falling only by this share of itself or more. Less may be just rounding."""
@@ -44,8 +48,11 @@ class RowPairs:
     """
 
     def __init__(self, program: Program, name: str, work: Work, measured: Sequence[str] = ()) -> None:
-        kind, self._name, self._work = program.kinds[name], name, work
-        self._program = program = with_input(program, name)
+        program, self._given_name = with_input(program, name), name
+        self._order = noted_order(next(declared for declared in program.inputs if declared.name == name))
+        if self._order:
+            program, name = _with_ranks(program, name, self._order)
+        kind, self._name, self._work, self._program = program.kinds[name], name, work, program
         names = [*program.kinds, *(score.name for score in program.scores)]
         self._prime = "'" * (1 + max(taken.count("'") for taken in names))
         self._twins = {name: name + self._prime}
@@ -148,7 +155,12 @@ class RowPairs:
         first = {
             declared.name: found[declared.name] for declared in self._program.inputs if declared.name in found
         }
-        return [first, first | {self._name: found[self._twins[self._name]]}]
+        rows = [first, first | {self._name: found[self._twins[self._name]]}]
+        if self._order:
+            for row in rows:
+                rank = math.ceil(min(max(to_number(row.pop(self._name) or 0.0), 0), len(self._order) - 1))
+                row[self._given_name] = self._order[rank]
+        return rows
 
     def _axes(self) -> tuple[Axis, Axis]:
         return self._space.axes[self._name], self._space.axes[self._twins[self._name]]
@@ -160,6 +172,19 @@ def with_input(program: Program, name: str) -> Program:
         return program
     lets = tuple(let for let in program.lets if let.name != name)
     return replace(program, inputs=(*program.inputs, nodes.Input(name, program.kinds[name])), lets=lets)
+
+
+def _with_ranks(program: Program, name: str, order: Sequence[Value]) -> tuple[Program, str]:
+    """Return the program with ordered categories as a `let` of their rank, and the rank's name."""
+    rank = unused_name(f"the rank of {name}", program.kinds)
+    branches = [
+        nodes.Branch(nodes.Compare(rank, "<=", float(place)), nodes.Leaf(value))
+        for place, value in enumerate(order[:-1])
+    ]
+    root = decision([*branches, nodes.Branch(None, nodes.Leaf(order[-1]))])
+    inputs = [nodes.Input(rank, "number") if given.name == name else given for given in program.inputs]
+    let = nodes.Let(name, nodes.Cases(root, program.kinds[name]))
+    return replace(program, inputs=tuple(inputs), lets=(let, *program.lets)), rank
 
 
 def _from_cell(mask: int, cell: int) -> int:

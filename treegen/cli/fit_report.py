@@ -1,4 +1,4 @@
-"""What `fit` and `build` say of a tree that they have learned."""
+"""What `fit` and `build` say of a model that they have learned."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from treegen.display import Grid
 from treegen.errors import plural
 from treegen.learn.settings import ResolvedParameters
+from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Program
 from treegen.rules.ast.walk import terminals
 from treegen.rules.syntax.literals import format_name, format_value, plain_value
@@ -26,7 +27,13 @@ _MAX_CLASSES_NAMED = 10
 _NOTABLE_SHARE = 0.01
 _SIZES_SHOWN = (1, 2, 3, 4, 6, 8, 12, 16)
 _SCORE_FORMATS = {"accuracy": ".1%", "AUC": ".3f", "Brier score": ".4f", "cost per row": ".4g", "RMSE": ".6g"}
-_ALGORITHM_NAMES = {"small": "small-tree", "cart": "CART", "c45": "C4.5", "id3": "ID3"}
+_ALGORITHM_NAMES = {
+    "small": "small-tree",
+    "cart": "CART",
+    "c45": "C4.5",
+    "id3": "ID3",
+    "scorecard": "scorecard",
+}
 
 
 def _why_one_rule(data: Dataset, params: ResolvedParameters) -> str:
@@ -34,10 +41,11 @@ def _why_one_rule(data: Dataset, params: ResolvedParameters) -> str:
         return "Every row has the same target value, so there is nothing to tell apart."
     if not data.features:
         return "There is no column to split on."
+    model = "scorecard" if params.is_additive else "tree"
     if params.max_depth == 0 or params.max_leaves == 1:
-        return "The limit on the tree's size allows no split."
+        return f"The limit on the {model}'s size allows no split."
     if params.prune == "size" and not params.max_leaves:
-        return "No larger tree did better on rows held out. --max-leaves N gives one anyway."
+        return f"No larger {model} did better on rows held out. --max-leaves N gives one anyway."
     if params.prune in ("none", "size"):
         return "No split that the limits allow gains anything."
     could_balance = not data.is_regression and data.weights is None
@@ -104,10 +112,21 @@ def _sizes_shown(validation: CrossValidation, rules: int) -> list[SizeScore]:
     return [*smaller, replace(taken, leaves=rules), *larger]
 
 
-def _score_against_size(validation: CrossValidation, rules: int, is_regression: bool) -> list[str]:
+def _score_against_size(validation: CrossValidation, fitted: Fit) -> list[str]:
+    is_regression, rules = fitted.training.data.is_regression, fitted.leaves
+    unit = "bands" if fitted.training.params.is_additive else "leaves"
+    if fitted.policy:
+        # Those are of the classes, which the rules do not answer with.
+        unscored = tuple(replace(size, accuracy=None, cost=None) for size in validation.sizes)
+        validation = validation._replace(sizes=unscored)
+    if unit == "bands":
+        # Bands of equal points are joined afterwards, so the limit is what gives this scorecard again.
+        rules = validation.size or rules
+        sparse = (size for size in validation.sizes if size.leaves in (1, rules) or size.leaves % 4 == 0)
+        validation = validation._replace(sizes=tuple(sparse))
     sizes, shown = validation.sizes, _sizes_shown(validation, rules)
     columns = {
-        "leaves": [str(size.leaves) for size in shown],
+        unit: [str(size.leaves) for size in shown],
         "RMSE" if is_regression else "Brier": [
             format(size.loss, "#.5g" if is_regression else ".4f") for size in shown
         ],
@@ -121,26 +140,47 @@ def _score_against_size(validation: CrossValidation, rules: int, is_regression: 
     title = "Score against size; --max-leaves N takes another:"
     lines = [str(Grid(list(columns), rows, title=title, gap=1))]
     if shown[-1].leaves >= sizes[-1].leaves and sizes[-1].loss < 0.99 * sizes[-2].loss:
-        lines.append(f"The score still improves at {sizes[-1].leaves} leaves, the most that were tried.")
+        lines.append(f"The score still improves at {sizes[-1].leaves} {unit}, the most that were tried.")
     return lines
+
+
+def size_in_words(program: Program) -> str:
+    """Count the rules of a tree that has been learned, or the bands of a scorecard."""
+    for score in program.scores:
+        bands = sum(1 for tree in score.trees for _ in terminals(tree.root))
+        return f"{plural(bands, 'band')} of {plural(len(score.trees), 'input')}"
+    return plural(max(queries.rule_numbers(program)), "rule")
+
+
+def _unused_actions(program: Program) -> list[str]:
+    taken = {end.value for end in terminals(program.root) if isinstance(end, Leaf) and end.support}
+    unused = [format_value(action) for action in queries.labels(program) if action not in taken]
+    return [f"No training row gets {' or '.join(unused)}."] if unused else []
 
 
 def describe_fit(fitted: Fit) -> list[str]:
     training = fitted.training
-    output, data = fitted.program.output, training.data
-    task = "regression" if output.is_regression else "classification"
-    size = f"{plural(fitted.leaves, 'rule')} for {format_name(output.name)}"
-    method = f"{_ALGORITHM_NAMES[training.params.algorithm]} {task}, depth {fitted.depth}"
+    output, data = training.output, training.data
+    method = (
+        f"{_ALGORITHM_NAMES[training.params.algorithm]} {'classification' if data.labels else 'regression'}"
+    )
+    if not training.params.is_additive:
+        method += f", depth {fitted.depth}"
+    size = f"{size_in_words(fitted.program)} for {format_name(output.name)}"
     lines = [f"Learned {size} from {plural(fitted.rows, 'row')} ({method})."]
     validation = fitted.cross_validation
-    if validation:
-        lines.append(_validation_line(validation, fitted.program))
-    if fitted.chosen_costs:
+    if validation and (validation.sizes or not fitted.policy):
+        lines.append(
+            _validation_line(validation.by_ranking() if fitted.policy else validation, fitted.program)
+        )
+    if fitted.policy:
+        lines += [str(fitted.policy), *_unused_actions(fitted.program)]
+    elif fitted.chosen_costs:
         lines.append(str(fitted.chosen_costs))
-    elif fitted.leaves > 1:
+    elif fitted.leaves > 1 and not fitted.program.scores:
         lines += _unanswered_classes(fitted.program)
     if validation and len(validation.sizes) > 1:
-        lines += _score_against_size(validation, fitted.leaves, output.is_regression)
+        lines += _score_against_size(validation, fitted)
     if training.monotone:
         subject = (
             format_name(output.name)

@@ -50,7 +50,7 @@ class MovedThreshold(NamedTuple):
         return f"{place}`{self.new}` decides, in place of `{self.old}`"
 
 
-class _CutoffPair(NamedTuple):
+class CutoffPair(NamedTuple):
     """The two rules that a threshold on a score decides between."""
 
     score: nodes.Score
@@ -79,7 +79,7 @@ def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Prog
             )
         positive, threshold = _threshold(score, settings, labels)
         (other,) = set(score.labels) - {positive}
-        test = nodes.Compare(_probability(score, positive), ">", threshold)
+        test = nodes.Compare(probability_name(score, positive), ">", threshold)
         moved.append(MovedThreshold(end.at.line, f"return {format_name(score.name)}", _text(test)))
         passed, failed = (_answering(end, place, label) for label in (positive, other))
         return with_comments(
@@ -88,7 +88,7 @@ def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Prog
 
     def rebuild(old: nodes.Decision, bodies: list[nodes.Node]) -> nodes.Node:
         branches = [replace(branch, body=body) for branch, body in zip(old.branches, bodies, strict=True)]
-        if pair := _last_pair(old, program, place):
+        if pair := cutoff_pair(old, program, place):
             if pair.test.alias is not None:
                 raise LearnError(
                     f"the rules decide at `let {format_name(pair.test.alias)} = {_number(pair.test)}`, which "
@@ -96,7 +96,7 @@ def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Prog
                 )
             positive, threshold = _threshold(pair.score, settings, labels)
             test = nodes.Compare(
-                _probability(pair.score, positive), ">" if pair.answer == positive else "<=", threshold
+                probability_name(pair.score, positive), ">" if pair.answer == positive else "<=", threshold
             )
             if test != pair.test:
                 moved.append(MovedThreshold(branches[-2].at.line, _text(pair.test), _text(test)))
@@ -105,6 +105,13 @@ def with_cutoff(program: Program, output: str, settings: Settings) -> tuple[Prog
         return decision(branches)
 
     return replace(program, root=fold_tree(program.root, split, rebuild)), sorted(moved)
+
+
+def cutoff_rule(score: nodes.Score, costs: Costs) -> nodes.Node:
+    """Return the decision between a score's two classes that costs least."""
+    other, positive = score.labels
+    test = nodes.Compare(probability_name(score, positive), ">", _break_even(costs, positive, other))
+    return decision([nodes.Branch(test, nodes.Leaf(positive)), nodes.Branch(None, nodes.Leaf(other))])
 
 
 def cutoff_rules(program: Program, output: str) -> set[int]:
@@ -116,8 +123,14 @@ def cutoff_rules(program: Program, output: str) -> set[int]:
     return {
         index
         for index, visit in enumerate(ends)
-        if visit.place >= len(visit.decision.branches) - 2 and _last_pair(visit.decision, program, place)
+        if visit.place >= len(visit.decision.branches) - 2 and cutoff_pair(visit.decision, program, place)
     }
+
+
+def follows_counts(leaf: nodes.Leaf, costs: Costs) -> bool:
+    """Tell whether the leaf has counts, and under these costs they favour no other answer."""
+    if_wrong = {label: count * dict(costs).get(label, 1.0) for label, count in leaf.counts or ()}
+    return bool(leaf.support) and leaf.value in if_wrong and if_wrong[leaf.value] == max(if_wrong.values())
 
 
 def implied_costs(program: Program) -> Costs:
@@ -132,13 +145,13 @@ def implied_costs(program: Program) -> Costs:
     return found.pop()
 
 
-def _cutoff_pairs(program: Program) -> Iterator[_CutoffPair]:
+def _cutoff_pairs(program: Program) -> Iterator[CutoffPair]:
     for visit in visit_branches(program.root):
-        if visit.place == 0 and (pair := _last_pair(visit.decision, program, 0)):
+        if visit.place == 0 and (pair := cutoff_pair(visit.decision, program, 0)):
             yield pair
 
 
-def _last_pair(node: nodes.Decision, program: Program, place: int) -> _CutoffPair | None:
+def cutoff_pair(node: nodes.Decision, program: Program, place: int) -> CutoffPair | None:
     """Return the decision's last two rules, if a threshold on a score picks between its two classes there."""
     tested, otherwise = node.branches[-2:]
     test = tested.condition
@@ -153,24 +166,30 @@ def _last_pair(node: nodes.Decision, program: Program, place: int) -> _CutoffPai
     ):
         return None
     above = passed if test.op in (">", ">=") else failed
-    if {passed.value, failed.value} != set(score.labels) or test.name != _probability(score, above.value):
+    if {passed.value, failed.value} != set(score.labels) or test.name != probability_name(score, above.value):
         return None
     # The threshold of a rule that also tells other outputs apart is not this output's to move.
     if _other_results(tested.body, place) != _other_results(otherwise.body, place):
         return None
-    return _CutoffPair(score, test, passed.value)
+    return CutoffPair(score, test, passed.value)
 
 
 def _threshold(score: nodes.Score, settings: Settings, labels: tuple[Value, ...]) -> tuple[Value, float]:
     """Return a class, and the probability above which it is the answer."""
     if settings.cutoff is not None:
-        return find_label("positive", settings.positive, score.labels, LearnError), float(settings.cutoff)
-    costs = dict.fromkeys(score.labels, 1.0) | dict(class_costs(settings, labels))
-    other, positive = sorted(score.labels, key=costs.__getitem__)
-    return positive, float(f"{costs[other] / (costs[other] + costs[positive]):.6g}")
+        return find_label("positive", settings.positive, score.labels, LearnError), settings.cutoff[0]
+    costs = class_costs(settings, labels)
+    other, positive = sorted(score.labels, key=lambda label: dict(costs).get(label, 1.0))
+    return positive, _break_even(costs, positive, other)
 
 
-def _probability(score: nodes.Score, label: Value) -> str:
+def _break_even(costs: Costs, positive: Value, other: Value) -> float:
+    """Return the probability of `positive` above which it is the cheaper answer."""
+    if_positive, if_other = (dict(costs).get(label, 1.0) for label in (positive, other))
+    return float(f"{if_other / (if_other + if_positive):.6g}")
+
+
+def probability_name(score: nodes.Score, label: Value) -> str:
     return number_names(score)[score.labels.index(label)]
 
 

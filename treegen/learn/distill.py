@@ -1,16 +1,19 @@
-"""Distilling: one small tree that imitates another model's probabilities or numbers."""
+"""Distilling: one small tree or scorecard that imitates another model's probabilities or numbers."""
 
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
 
-from treegen.errors import LearnError, plural, warn
+from treegen.errors import LearnError, option, plural, warn
+from treegen.learn.actions import Policy, with_actions
 from treegen.learn.cutoffs import implied_costs
 from treegen.learn.data.dataset import Dataset
 from treegen.learn.data.prepare import TrainingSet, prepare
 from treegen.learn.data.target import TargetColumn, with_notes
+from treegen.learn.fit import HoleRows, grow_holes
 from treegen.learn.learner import MemoryRows, Progress
+from treegen.learn.scorecard.learner import with_rule_rows
 from treegen.learn.segments import Array, weighted
 from treegen.learn.settings import Settings
 from treegen.learn.validation import stratified_folds
@@ -67,7 +70,7 @@ def distill(
 
     The tree keeps the source's guards, and tests only what the source reads.
     """
-    source = queries.for_output(source, output)
+    source = _without_outcome(queries.for_output(source, output))
     if not (source.output.is_regression or queries.labels(source)):
         raise LearnError(f"{format_name(source.output.name)} lists no classes; declare them with `in {{…}}`")
     table = frame.typed(source)
@@ -95,6 +98,8 @@ def distill(
     everything = np.arange(training.data.size)
     held_out = stratified_folds(training.data, everything, _HELD_OUT_ONE_IN, settings.seed)[0]
     kept = np.delete(everything, held_out)
+    if not (settings.max_leaves or training.params.is_additive):
+        raise LearnError(f"a distilled tree needs {option('max_leaves', placeholder='N')}")
     student_training = replace(training, params=replace(training.params, folds=0))
     if settings.max_leaves:
         written = sum(isinstance(end, ComputedLeaf) for end in terminals(draft.root))
@@ -102,13 +107,18 @@ def distill(
         params = replace(student_training.params, max_leaves=max_leaves)
         student_training = replace(student_training, params=params)
     if target.is_regression:
-        root = MemoryRows(student_training, kept).learn(progress).root
+        rows = MemoryRows(student_training, kept)
     else:
         soft_labels = _with_overrides(teacher, training.data) if keeps_costs else teacher
         student_training = _with_soft_labels(student_training, kept, soft_labels[kept])
-        root = MemoryRows.of(student_training).learn(progress).root
-    filled = map_tree(draft.root, lambda end: root if isinstance(end, Hole) else end)
-    program = student_training.program(filled)
+        rows = MemoryRows.of(student_training)
+    (learned,), _, _ = grow_holes([HoleRows(rows)], student_training, settings, progress, chooses_costs=False)
+    assert learned is not None
+    filled = map_tree(draft.root, lambda end: learned.root if isinstance(end, Hole) else end)
+    program = student_training.program(filled, learned.scores)
+    policy = Policy.given(settings, training.data.labels) if settings.actions else None
+    if policy is not None:
+        program = with_rule_rows(with_actions(program, policy), rows)
 
     # Not yet trimmed, so that it has the source's classes even where it never gives one of them.
     student = Evaluator(program).run(training.table.take(held_out))
@@ -116,11 +126,22 @@ def distill(
     agreement = None
     if not target.is_regression:
         answers = training.data.target[held_out]
-        if not keeps_costs:
+        if policy is not None:
+            shares = teacher[held_out, training.data.labels.index(policy.positive)]
+            answers = np.searchsorted(policy.cutoffs, shares)
+        elif not keeps_costs:
             answers = (teacher[held_out] * training.data.class_costs).argmax(axis=1)
         agreement = float(np.average(student.classes == answers, weights=weights))
     error, r2 = _distance(student, teacher[held_out], weights)
     return stamped(_trimmed(program), "learned"), Fidelity(len(kept), len(held_out), agreement, error, r2)
+
+
+def _without_outcome(source: Program) -> Program:
+    """Return a policy of actions as a model that is sure of each, since those are what is imitated."""
+    if (outcome := source.output.outcome) is None:
+        return source
+    uncounted = queries.with_outcome(source, outcome)
+    return replace(uncounted, outputs=(replace(source.output, outcome=None),))
 
 
 def _draft(source: Program) -> Program:
@@ -189,6 +210,7 @@ def _with_soft_labels(training: TrainingSet, rows: Array, probabilities: Array) 
             target=classes,
             weights=weights,
         ),
+        table=training.table.take(rows[places]),
         params=replace(training.params, count_weights_as_rows=True),
         output=with_notes(training.output, weighting, training.monotone),
     )
@@ -202,7 +224,9 @@ def _trimmed(program: Program) -> Program:
         inputs=tuple(queries.used_inputs(program)),
         lets=tuple(queries.used_lets(program)),
         sets=tuple(named_set for named_set in program.sets if named_set.name in used),
-        outputs=(replace(output, values=None) if output.kind == "boolean" else output,),
+        outputs=(
+            replace(output, values=None) if output.kind == "boolean" and not output.outcome else output,
+        ),
     )
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from treegen.errors import LearnError, option, plural
 from treegen.learn import rare_classes
+from treegen.learn.actions import Policy, with_actions
 from treegen.learn.data.prepare import TrainingSet, prepare
 from treegen.learn.data.target import Costs, TargetColumn
 from treegen.learn.learner import (
@@ -22,9 +23,11 @@ from treegen.learn.learner import (
     training_rows,
 )
 from treegen.learn.prune import share_among_trees
+from treegen.learn.scorecard.learner import count_bands, learn_scorecard, with_rule_rows, without_counts
 from treegen.learn.segments import Array
 from treegen.learn.settings import Settings
 from treegen.rules.ast.nodes import Node, Program
+from treegen.rules.options import find_label
 from treegen.rules.stamp import stamped
 from treegen.tables.frame import Frame
 
@@ -37,10 +40,12 @@ class Fit:
     training: TrainingSet
     rows: int
     leaves: int
+    """The rules of a tree, or the bands of a scorecard."""
     depth: int
     importances: dict[str, float]
     cross_validation: CrossValidation | None
     chosen_costs: rare_classes.ChosenCosts | None
+    policy: Policy | None
 
 
 def fit(
@@ -62,24 +67,34 @@ def fit(
         rows = training_rows(frame, target, settings)
     else:
         rows = MemoryRows.of(prepare(frame, target, settings, row_weights=row_weights))
-    tree: LearnedRules | None
-    if for_estimator:
-        tree, training, chosen_costs = rows.learn(progress), rows.training, None
-    else:
-        (tree,), training, chosen_costs = grow_holes([HoleRows(rows)], rows.training, settings, progress)
+    training = rows.training if for_estimator else with_one_size_scored(rows.training)
+    (tree,), training, chosen_costs = grow_holes(
+        [HoleRows(rows)], training, settings, progress, chooses_costs=not for_estimator
+    )
     assert tree is not None
-    program = stamped(training.program(tree.root), "learned")
+    program = training.program(tree.root, tree.scores)
+    policy = Policy.given(settings, training.data.labels) if settings.actions else None
+    if policy is not None:
+        program = with_rule_rows(with_actions(program, policy), rows)
+    program = stamped(program, "learned")
     frame.warn_of_spellings(program)
     return Fit(
         program=program,
         training=training,
         rows=rows.size,
-        leaves=count_rules(tree.root),
+        leaves=sum(map(count_bands, tree.scores)) or count_rules(tree.root),
         depth=tree.depth,
         importances=tree.importances,
         cross_validation=tree.validation,
         chosen_costs=chosen_costs,
+        policy=policy,
     )
+
+
+def with_one_size_scored(training: TrainingSet) -> TrainingSet:
+    """Skip the scores of other sizes if there is a limit, since no size is then chosen."""
+    params = training.params
+    return replace(training, params=replace(params, scores_other_sizes=params.max_leaves is None))
 
 
 class HoleRows(NamedTuple):
@@ -106,10 +121,13 @@ def grow_holes(
     settings: Settings,
     progress: Progress | None,
     written: Sequence[Node] = (),
+    *,
+    chooses_costs: bool = True,
 ) -> GrownHoles:
     """Learn a tree for each hole.
 
-    If these and the `written` rules would give next to every row one answer, costs are chosen.
+    If these and the `written` rules would give next to every row one answer, costs are chosen, unless
+    `chooses_costs` is off.
     """
     limit = training.params.max_leaves
     if limit is not None and limit < len(holes):
@@ -118,8 +136,9 @@ def grow_holes(
             f"and {plural(len(holes), '`learn` hole')} need one each"
         )
     reached = [hole for hole in holes if hole.rows.size]
-    # Under a limit no size is chosen, so only the score of that one is of interest.
-    training = replace(training, params=replace(training.params, scores_other_sizes=limit is None))
+    may_choose_costs = chooses_costs and rare_classes.may_choose_costs(settings, training)
+    if training.params.is_additive and reached:
+        return _grow_scorecard(holes, training, settings, progress, may_choose_costs)
 
     def learn(costs: Costs) -> list[LearnedRules]:
         priced = training.with_costs(costs)
@@ -128,7 +147,7 @@ def grow_holes(
 
     trees, chosen = learn(training.output.costs), None
     roots = [*written, *(tree.root for tree in trees)]
-    if rare_classes.may_choose_costs(settings, training) and rare_classes.is_one_sided(roots):
+    if may_choose_costs and rare_classes.is_one_sided(roots):
         size = sum(hole.rows.size for hole in reached)
         trees, chosen = rare_classes.cut_at_shares(trees, size, training, learn)
     learned = iter(trees)
@@ -139,9 +158,41 @@ def grow_holes(
     )
 
 
+def _grow_scorecard(
+    holes: Sequence[HoleRows],
+    training: TrainingSet,
+    settings: Settings,
+    progress: Progress | None,
+    may_choose_costs: bool,
+) -> GrownHoles:
+    """Learn a scorecard in the only hole. Its bands do not depend on the costs, so those are chosen last."""
+    if len(holes) > 1:
+        raise LearnError(
+            f"{option('algorithm', 'scorecard')} fills one `learn` hole, and the rules have {len(holes)}"
+        )
+    rows = holes[0].rows.with_training(training)
+    assert isinstance(rows, MemoryRows)
+    positive = None
+    if settings.positive is not None:
+        positive = find_label("positive", settings.positive, training.data.labels, LearnError)
+    scorecard = learn_scorecard(rows, positive, progress)
+    learned, chosen = scorecard.rules(training.output.costs), None
+    if may_choose_costs and learned.scores and rare_classes.is_one_sided([learned.root]):
+        costs = rare_classes.share_costs(rare_classes.class_totals([learned.root]), training.data.labels)
+        learned = rare_classes.without_old_scores(scorecard.rules(costs))
+        training, chosen = training.with_costs(costs), rare_classes.ChosenCosts.of(costs, [learned])
+    if learned.scores:
+        learned = learned._replace(root=without_counts(learned.root))
+    return GrownHoles([learned], training, chosen)
+
+
 def _cut_to_limit(trees: list[LearnedRules], limit: int) -> list[LearnedRules]:
     """Cut the trees back to `limit` rules in all, which go where they do most good."""
     if sum(count_rules(tree.root) for tree in trees) <= limit:
         return trees
-    sizes = share_among_trees([tree.pruned.subtrees(limit).costs for tree in trees], limit)
-    return [tree.pruned.cut_to(size).rules(tree.validation) for tree, size in zip(trees, sizes, strict=True)]
+    pruned = [tree.pruned for tree in trees if tree.pruned]
+    sizes = share_among_trees([tree.subtrees(limit).costs for tree in pruned], limit)
+    return [
+        whole.cut_to(size).rules(tree.validation)
+        for tree, whole, size in zip(trees, pruned, sizes, strict=True)
+    ]

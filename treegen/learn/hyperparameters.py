@@ -9,7 +9,7 @@ import inspect
 import math
 import numbers
 import textwrap
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
@@ -27,16 +27,19 @@ STOPPING = "When to stop"
 PRUNING = "How to prune"
 DECIDING = "Costs and constraints"
 FOR_DISTILLING = (
+    "algorithm",
     "max_depth",
     "min_leaf",
     "seed",
     "ignore",
+    "ordered",
     "derive",
     "weights",
     "monotone",
     "costs",
     "positive",
     "cutoff",
+    "actions",
 )
 
 
@@ -141,7 +144,19 @@ class Keyed:
         pass
 
 
-Values: TypeAlias = Choice | WholeNumber | RealNumber | ColumnName | Repeatable | Label | Keyed
+class Listed:
+    """Several items, or text such as `a,b`. `Settings` reads it."""
+
+    flag_type: ClassVar[Any] = str
+
+    def __init__(self, metavar: str) -> None:
+        self.metavar = metavar
+
+    def check(self, name: str, value: object) -> None:
+        pass
+
+
+Values: TypeAlias = Choice | WholeNumber | RealNumber | ColumnName | Repeatable | Label | Keyed | Listed
 
 
 class Hyperparameter(NamedTuple):
@@ -183,7 +198,9 @@ class TreeParameters:
     algorithm: str | None = field(
         default=None,
         metadata=_declare(
-            SPLITTING, Choice("small", "cart", "c45", "id3"), "The preset for whatever is not given"
+            SPLITTING,
+            Choice("small", "cart", "c45", "id3", "scorecard"),
+            "The preset for whatever is not given",
         ),
     )
     criterion: str | None = field(
@@ -207,14 +224,18 @@ class TreeParameters:
     )
     max_leaves: int | None = field(
         default=None,
-        metadata=_declare(STOPPING, WholeNumber(1), "Keep the best tree of at most this many rules"),
+        metadata=_declare(
+            STOPPING, WholeNumber(1), "Keep the best model of at most this many rules or bands"
+        ),
     )
     min_split: int | None = field(
         default=None, metadata=_declare(STOPPING, WholeNumber(2), "The fewest rows in a node that is split")
     )
     min_leaf: int | None = field(
         default=None,
-        metadata=_declare(STOPPING, WholeNumber(1), "The fewest rows in a branch", affects_one_split=True),
+        metadata=_declare(
+            STOPPING, WholeNumber(1), "The fewest rows in a branch or band", affects_one_split=True
+        ),
     )
     min_gain: float = field(
         default=0.0,
@@ -267,6 +288,14 @@ class TreeParameters:
     categorical: Columns = field(
         default=None, metadata=_declare(COLUMNS, Repeatable("COL"), "A column whose values have no order")
     )
+    ordered: Mapping[Any, Iterable[Any] | None] | str | Iterable[str] | None = field(
+        default=None,
+        metadata=_declare(
+            COLUMNS,
+            Keyed("COL=A,B,C"),
+            "A column of categories, from lowest to highest; COL alone sorts them",
+        ),
+    )
     derive: str | Iterable[str] | None = field(
         default=None,
         metadata=_declare(COLUMNS, Repeatable("FORMULA"), 'A feature to add: "area = width * height"'),
@@ -308,12 +337,12 @@ class ClassifierParameters(TreeParameters):
             DECIDING, Label(), "Of two classes, the one that a cutoff or a constraint is about"
         ),
     )
-    cutoff: float | None = field(
+    cutoff: float | Iterable[float] | str | None = field(
         default=None,
         metadata=_declare(
             DECIDING,
-            RealNumber(1e-15, 1 - 1e-15, "above 0 and below 1"),
-            "Answer with the positive class where its probability is above this",
+            Listed("X[,X...]"),
+            "Answer with the positive class, or the next action, where its probability is above this",
         ),
     )
 
@@ -326,6 +355,14 @@ class LearnerParameters(ClassifierParameters):
         default=None,
         metadata=_declare(
             COLUMNS, Choice("classification", "regression"), "Overrides the task that the target suggests"
+        ),
+    )
+    actions: Iterable[str] | str | None = field(
+        default=None,
+        metadata=_declare(
+            DECIDING,
+            Listed("A,B,..."),
+            "Answer with these in place of the classes, from the lowest probability to the highest",
         ),
     )
 

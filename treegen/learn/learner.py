@@ -48,7 +48,7 @@ from treegen.learn.validation import (
     sizes_up_to,
     sum_by_size,
 )
-from treegen.rules.ast.nodes import Input, Leaf, Node, Program, Value
+from treegen.rules.ast.nodes import Input, Leaf, Node, Program, Score, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.runtime.evaluator import terminals_reached
 from treegen.rules.runtime.sums import add_up
@@ -71,6 +71,20 @@ class CrossValidation(NamedTuple):
     """Which of the `sizes` was taken."""
     held_out: int | None = None
     """The number of rows, if one set of them was held out in place of folds."""
+
+    @classmethod
+    def of(cls, data: Dataset, validation: Validation, score: float) -> "CrossValidation":
+        held_out = len(validation.rows) if len(validation.folds) == 1 else None
+        return cls(_measure(data), score, len(validation.folds), None, held_out=held_out)
+
+    @classmethod
+    def of_sizes(
+        cls, data: Dataset, validation: Validation, scores: Sequence[SizeScore], size: int
+    ) -> "CrossValidation":
+        """Record the score of each size, and that of the one taken."""
+        chosen = next(score for score in scores if score.leaves == size)
+        figure = next(figure for figure in (chosen.cost, chosen.accuracy, chosen.loss) if figure is not None)
+        return cls.of(data, validation, figure)._replace(sizes=tuple(scores), size=size)
 
     def by_ranking(self) -> "CrossValidation":
         """Return a copy that scores the probabilities in place of the answers. It needs `sizes`."""
@@ -172,8 +186,8 @@ class Learner:
         cp, loss = choose_cp(
             data, validation, lambda held_out: limited(grower.grow_without(held_out)), params
         )
-        score = _score_of_loss(loss, data)
-        return prune_at(limited(grower.grow_final()), cp), self._scored(validation, score)._replace(cp=cp)
+        scored = CrossValidation.of(data, validation, _score_of_loss(loss, data))
+        return prune_at(limited(grower.grow_final()), cp), scored._replace(cp=cp)
 
     def _prune_by_size(self) -> tuple[GrownTree, CrossValidation | None]:
         data, params, grower, validation = self._data, self._params, self._grower, self._validation
@@ -190,18 +204,9 @@ class Learner:
         if validation is not None:
             totals = validation.sum_over_folds(sums_of_fold, params.jobs)
             size = params.max_leaves or choose_size(totals, tried, small_trees.enough_gain(data))
-            scores = size_scores(totals, data, tried)
-            chosen = scores[tried.index(size)]
-            score = next(
-                figure for figure in (chosen.cost, chosen.accuracy, chosen.loss) if figure is not None
-            )
-            scored = self._scored(validation, score)._replace(sizes=tuple(scores), size=size)
+            scored = CrossValidation.of_sizes(data, validation, size_scores(totals, data, tried), size)
         tree = grower.grow_final(size)
         return Subtrees(tree, tree.summary.impurity, size).best(size), scored
-
-    def _scored(self, validation: Validation, score: float) -> CrossValidation:
-        held_out = len(validation.rows) if len(validation.folds) == 1 else None
-        return CrossValidation(_measure(self._data), score, len(validation.folds), None, held_out=held_out)
 
 
 def _measure(data: Dataset) -> str:
@@ -231,8 +236,10 @@ class LearnedRules(NamedTuple):
     importances: dict[str, float]
     """Each feature's share of the impurity that the splits remove, largest first."""
     validation: CrossValidation | None
-    pruned: "PrunedTree"
-    """What the rules were compiled from."""
+    pruned: "PrunedTree | None" = None
+    """The tree that the rules were compiled from."""
+    scores: tuple[Score, ...] = ()
+    """The scorecard that the rules decide on, in place of a tree."""
 
 
 @dataclass(frozen=True, eq=False)

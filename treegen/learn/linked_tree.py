@@ -102,7 +102,9 @@ def link_nodes(tree: GrownTree, info: DatasetInfo, params: ResolvedParameters) -
             parents, arities, missing_branches, unseen_branches, strict=True
         ):
             node.children = level[start : start + arity]
-            node.missing_branch, node.unseen_branch = missing, unseen
+            # A value with no rank goes where a missing one does.
+            is_ranked = info.features[node.tests[0].feature].is_ranked
+            node.missing_branch, node.unseen_branch = missing, missing if is_ranked else unseen
             start += arity
     return root
 
@@ -128,7 +130,7 @@ def read_tests(tests: SplitTable, which: Array, writer: "ThresholdWriter") -> It
         elif math.isnan(high):
             yield MissingTest(feature)
         else:
-            yield ThresholdTest(feature, *writer.between(feature, low, high), int(is_flipped))
+            yield writer.test(feature, low, high, int(is_flipped))
 
 
 class ThresholdWriter:
@@ -138,6 +140,14 @@ class ThresholdWriter:
         self._info = info
         self._params = params
         self._distinct: dict[int, tuple[Array, float]] = {}
+
+    def test(self, feature: int, low: float, high: float, low_branch: int) -> SplitTest:
+        """Return the test for a cut between two values. That of ranked levels names the levels."""
+        found = self._info.features[feature]
+        if found.is_ranked:
+            ranks = range(len(found.levels or ()))
+            return CategoryTest(feature, {rank: low_branch ^ (rank > (low + high) / 2) for rank in ranks})
+        return ThresholdTest(feature, *self.between(feature, low, high), low_branch)
 
     def between(self, feature: int, low: float, high: float) -> tuple[float, bool]:
         """Return a finite threshold between `low` and `high`, and whether the test is `<` and not `<=`."""

@@ -33,8 +33,14 @@ def pool_violators(program: Program, monotone: Monotone, free: Collection[int]) 
     mean, but only the `free` ones may change their prediction.
     """
     ends = list(terminals(program.root))
-    leaves = {index: end for index, end in enumerate(ends) if isinstance(end, Leaf)}
-    lows, highs = np.array(_required_order(program, monotone, leaves), np.intp).reshape(-1, 2).T
+    # An action with no counts has no rate to be out of order.
+    acts = program.output.outcome is not None
+    leaves = {
+        index: end
+        for index, end in enumerate(ends)
+        if isinstance(end, Leaf) and (queries.has_counts(end) or not acts)
+    }
+    lows, highs = np.array(required_order(program, monotone, leaves), np.intp).reshape(-1, 2).T
     costs = dict(program.output.costs)
     pooled: dict[int, Leaf] = {}
     pool_of, values = np.arange(len(ends)), np.array([_value(end, monotone.positive) for end in ends])
@@ -63,7 +69,7 @@ def require_monotone(program: Program, monotone: Monotone) -> None:
         warn(found.message)
 
 
-def _required_order(program: Program, monotone: Monotone, leaves: Collection[int]) -> list[tuple[int, int]]:
+def required_order(program: Program, monotone: Monotone, leaves: Collection[int]) -> list[tuple[int, int]]:
     """Return pairs of leaves of which the first must not have the higher value."""
     order = []
     for name in queries.used_names(program).intersection(monotone.directions):

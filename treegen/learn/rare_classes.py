@@ -35,6 +35,18 @@ class ChosenCosts(NamedTuple):
     found: float
     """The share of the other classes' rows that get their own class."""
 
+    @classmethod
+    def of(cls, costs: Costs, trees: Sequence[LearnedRules]) -> "ChosenCosts":
+        """Describe the chosen costs, with what the trees do under them."""
+        roots = [tree.root for tree in trees]
+        totals = class_totals(roots)
+        commonest, total = max(totals, key=totals.__getitem__), math.fsum(totals.values())
+        flagged = [leaf for leaf in _counted_leaves(roots) if leaf.value != commonest]
+        found = math.fsum(dict(leaf.weights).get(leaf.value, 0) for leaf in flagged)
+        others = math.fsum(count for label, count in totals.items() if label != commonest)
+        rows = math.fsum(leaf.support or 0 for leaf in flagged)
+        return cls(costs, commonest, totals[commonest] / total, rows / total, found / others)
+
     def __str__(self) -> str:
         commonest = format_value(self.commonest)
         costs = ", ".join(f"{format_value(label)}: {format_number(cost)}" for label, cost in self.costs)
@@ -75,12 +87,12 @@ def cut_at_shares(
         # This pruning counts errors, so it has removed the splits that only costs make worthwhile.
         again = learn_again(costs)
         if _beats_chance(again, costs, rows) and _share_found([tree.root for tree in again]) > found:
-            return again, _chosen(costs, again)
+            return again, ChosenCosts.of(costs, again)
     for digits in _DIGITS_TRIED:
         costs = share_costs(totals, training.data.labels, digits)
         answered = [tree._replace(root=_with_cheapest_answers(tree.root, costs)) for tree in trees]
         if _share_found([tree.root for tree in answered]) > found:
-            return [_without_old_scores(tree) for tree in answered], _chosen(costs, answered)
+            return [without_old_scores(tree) for tree in answered], ChosenCosts.of(costs, answered)
     return trees, None
 
 
@@ -135,7 +147,7 @@ def _with_cheapest_answers(root: Node, costs: Costs) -> Node:
     return map_tree(root, answer)
 
 
-def _without_old_scores(tree: LearnedRules) -> LearnedRules:
+def without_old_scores(tree: LearnedRules) -> LearnedRules:
     """Drop the accuracy of the former answers. The scores of the probabilities still hold."""
     validation = tree.validation
     if validation is None or not validation.sizes:
@@ -161,18 +173,6 @@ def _beats_chance(trees: Sequence[LearnedRules], costs: Costs, rows: int) -> boo
     weights = class_totals(tree.root for tree in trees).values()
     rare_rows = held_out * (1 - max(weights) / math.fsum(weights))
     return saved * math.sqrt(rare_rows) > 2 * constant
-
-
-def _chosen(costs: Costs, trees: Sequence[LearnedRules]) -> ChosenCosts:
-    """Describe the chosen costs, with what the trees do under them."""
-    roots = [tree.root for tree in trees]
-    totals = class_totals(roots)
-    commonest, total = max(totals, key=totals.__getitem__), math.fsum(totals.values())
-    flagged = [leaf for leaf in _counted_leaves(roots) if leaf.value != commonest]
-    found = math.fsum(dict(leaf.weights).get(leaf.value, 0) for leaf in flagged)
-    others = math.fsum(count for label, count in totals.items() if label != commonest)
-    rows = math.fsum(leaf.support or 0 for leaf in flagged)
-    return ChosenCosts(costs, commonest, totals[commonest] / total, rows / total, found / others)
 
 
 def _percent(share: float) -> str:

@@ -1,15 +1,30 @@
 """Validating the user's hyperparameters, and resolving them against a preset."""
 
+import csv
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
-from treegen.errors import LearnError, option
+from treegen.errors import LearnError, option, plural
 from treegen.learn.hyperparameters import LearnerParameters, Repeatable, declaration_of, refuse_unknown
 from treegen.rules.notes import read_directions
 from treegen.rules.options import Pairs, read_pairs
+
+_LEAST_CUTOFF = 1e-15
+_FOR_TREES = (
+    "criterion",
+    "categories",
+    "missing",
+    "max_depth",
+    "min_split",
+    "min_gain",
+    "prune",
+    "cp",
+    "confidence",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +79,8 @@ class ResolvedParameters:
     """`min_leaf` is worked out from the number of rows."""
     scores_other_sizes: bool = True
     """Cross-validate every size, though `max_leaves` settles which is taken."""
+    is_additive: bool = False
+    """Learn a scorecard, a sum of trees of one input each, in place of one tree."""
     splits_followed: int | None = None
     """Grow on only below a split that is among so many of the highest gains so far."""
 
@@ -75,6 +92,7 @@ class ResolvedParameters:
 PRESETS = {
     "small": ResolvedParameters(criterion="entropy", prune="size", min_leaf_by_rows=True),
     "cart": ResolvedParameters(),
+    "scorecard": ResolvedParameters(prune="size", min_leaf_by_rows=True, is_additive=True),
     "c45": ResolvedParameters(
         criterion="gain-ratio",
         categories="multiway",
@@ -120,7 +138,10 @@ class Settings(LearnerParameters):
         ignore: tuple[str, ...] = ()
         keep: tuple[str, ...] = ()
         categorical: tuple[str, ...] = ()
+        ordered: dict[str, tuple[Any, ...]] | None = None
         derive: tuple[str, ...] = ()
+        cutoff: tuple[float, ...] | None = None
+        actions: tuple[str, ...] | None = None
         monotone: dict[str, str] | None = None
         costs: dict[Any, float] | None = None
         class_weight: dict[Any, float] | Literal["balanced"] | None = None
@@ -133,6 +154,9 @@ class Settings(LearnerParameters):
             else:
                 values.check(parameter.name, value)
         self.monotone = read_directions(self.monotone, LearnError) if self.monotone is not None else None
+        self.ordered = None if self.ordered is None else _read_orders(self.ordered)
+        self.cutoff = None if self.cutoff is None else read_cutoffs(self.cutoff)
+        self.actions = None if self.actions is None else _read_actions(self.actions)
         self.costs = None if self.costs is None else _read_amounts("costs", self.costs)
         if self.class_weight is not None:
             given: object = self.class_weight
@@ -182,6 +206,8 @@ class Settings(LearnerParameters):
         )
 
     def _check_combination(self) -> None:
+        if self.preset == "scorecard":
+            self._check_scorecard()
         used_by = {"cp": ("complexity",), "confidence": ("error",), "folds": ("size", "cv", "cv-1se")}
         for name, methods in used_by.items():
             if getattr(self, name) is not None and self.pruning not in methods:
@@ -200,10 +226,20 @@ class Settings(LearnerParameters):
             raise LearnError(f"{option('cutoff')} and {option('costs')} say the same thing; give one of them")
         if self.cutoff is not None and self.positive is None:
             raise LearnError(f"{option('cutoff')} needs {option('positive', placeholder='LABEL')}")
+        if self.actions is not None:
+            check_cutoffs(self.cutoff or (), self.actions)
         if self.monotone:
             self._check_monotone(categories)
         if self.task is not None:
             self._check_task(self.task == "regression")
+
+    def _check_scorecard(self) -> None:
+        for name in _FOR_TREES:
+            if getattr(self, name) not in (None, getattr(LearnerParameters, name)):
+                raise LearnError(
+                    f"{option(name)} shapes a tree, and would do nothing with "
+                    f"{option('algorithm', 'scorecard')}; {option('max_leaves')} limits its bands"
+                )
 
     def _check_monotone(self, categories: str) -> None:
         """Refuse the options that route or regroup rows in ways that a node's bounds do not cover."""
@@ -227,7 +263,7 @@ class Settings(LearnerParameters):
                 )
             return
         for_classes = {
-            option("algorithm", self.algorithm): self.preset not in ("small", "cart"),
+            option("algorithm", self.algorithm): self.preset not in ("small", "cart", "scorecard"),
             option("criterion", self.criterion): self.criterion not in (None, "squared-error"),
             option("prune", "error"): self.pruning == "error",
             **{
@@ -241,6 +277,58 @@ class Settings(LearnerParameters):
                     f"{spelling} works on classes, and this is regression; leave it out, "
                     f"or treat the target's values as classes with {_task_option('classification')}"
                 )
+
+
+def _items(given: object) -> list[Any]:
+    """Read a list, one item, or text such as `a,b`. There an item with a comma stands in double quotes."""
+    if isinstance(given, str):
+        return [
+            item.strip() for line in csv.reader(given.splitlines(), skipinitialspace=True) for item in line
+        ]
+    return list(given) if isinstance(given, Iterable) else [given]
+
+
+def _read_orders(given: object) -> dict[str, tuple[Any, ...]]:
+    """Read each ordered column's values. It has none if they are to be sorted."""
+    if isinstance(given, Mapping):
+        return {name: () if values is None else tuple(_items(values)) for name, values in given.items()}
+    orders = {}
+    for text in [given] if isinstance(given, str) else _items(given):
+        name, _, values = str(text).partition("=")
+        if name.strip() in orders:
+            raise LearnError(f"{option('ordered')} names {name!r} twice")
+        orders[name.strip()] = tuple(_items(values))
+    return orders
+
+
+def read_cutoffs(given: object) -> tuple[float, ...]:
+    try:
+        cutoffs = tuple(map(float, _items(given)))
+    except (TypeError, ValueError):
+        cutoffs = ()
+    if not cutoffs or not all(_LEAST_CUTOFF <= cutoff <= 1 - _LEAST_CUTOFF for cutoff in cutoffs):
+        raise LearnError(f"{option('cutoff')} must be above 0 and below 1, not {given!r}")
+    if any(low >= high for low, high in pairwise(cutoffs)):
+        raise LearnError(f"{option('cutoff')} must rise from each number to the next, and {given!r} does not")
+    return cutoffs
+
+
+def _read_actions(given: object) -> tuple[str, ...]:
+    actions = tuple(map(str, _items(given)))
+    if len(set(actions)) < max(2, len(actions)) or not all(actions):
+        raise LearnError(
+            f"{option('actions')} takes two or more different names, such as approve,decline, not {given!r}"
+        )
+    return actions
+
+
+def check_cutoffs(cutoffs: Sequence[float], actions: Sequence[object]) -> None:
+    """Raise unless there is a cut-off between each action and the next."""
+    if len(cutoffs) != len(actions) - 1:
+        raise LearnError(
+            f"{len(actions)} actions need {option('cutoff')} with {plural(len(actions) - 1, 'number')}: "
+            f"the probability of the {option('positive')} class at which each gives way to the next"
+        )
 
 
 def _read_amounts(name: str, given: Pairs) -> dict[Any, float]:
@@ -278,8 +366,9 @@ def settings_from(keywords: Mapping[str, Any], columns: Sequence[str] = ()) -> S
         if isinstance(declared[name].values, Repeatable):
             items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
             given[name] = tuple(_as_text(name, item, columns) for item in items)
-    if isinstance(directions := given.get("monotone"), Mapping) and columns:
-        given["monotone"] = {_as_text("monotone", key, columns): way for key, way in directions.items()}
+    for name in ("monotone", "ordered"):
+        if isinstance(by_column := given.get(name), Mapping) and columns:
+            given[name] = {_as_text(name, key, columns): value for key, value in by_column.items()}
     if isinstance(given.get("criterion"), str):
         # scikit-learn spells it `squared_error`.
         given["criterion"] = given["criterion"].replace("_", "-")

@@ -118,7 +118,7 @@ class _NodeScorer:
             -float(x_log_x(np.append(shares, max(1 - shares.sum(), 0))).sum()) / self._bits_per_digit
         )
         penalty = 0.0
-        if self._params.penalise_thresholds and data.features[feature].levels is None:
+        if self._params.penalise_thresholds and not data.level_counts[feature]:
             penalty = max(
                 gains["entropy"] - candidates.gain[feature, 0] / self._weight / self._bits_per_digit, 0
             )

@@ -156,9 +156,9 @@ class _TreeCompiler:
 def write_leaf(node: LinkedNode, info: DatasetInfo, mean_digits: int, extra_digits: int = 0) -> Leaf:
     """Write a node as a leaf, with its counts or its mean rounded for reading."""
     if info.is_regression:
-        (rows,) = _round_counts([node.weight * info.weight_unit])
+        (rows,) = round_counts([node.weight * info.weight_unit])
         return Leaf(_round_mean(node, info.target_unit, mean_digits + extra_digits), rows=rows)
-    counts = _round_counts([count * info.weight_unit for count in node.prediction], extra_digits)
+    counts = round_counts([count * info.weight_unit for count in node.prediction], extra_digits)
     listed = tuple((label, count) for label, count in zip(info.labels, counts, strict=True) if count)
     return Leaf(cheapest_answer(listed, dict(zip(info.labels, info.costs, strict=False))), counts=listed)
 
@@ -200,7 +200,7 @@ def cheapest_answer(counts: Iterable[tuple[Value, float]], costs: Mapping[Value,
     return max(counts, key=cost_if_wrong)[0]
 
 
-def _round_counts(counts: list[float], extra_digits: int = 0) -> list[float]:
+def round_counts(counts: list[float], extra_digits: int = 0) -> list[float]:
     """Round to two decimals, or as many as it takes to show a small total and which count is largest."""
     if all(map(float.is_integer, counts)):
         return counts

@@ -206,6 +206,16 @@ def sum_by_size(tree: GrownTree, held_out: HeldOut, info: DatasetInfo, sizes: Se
     return np.array(rows)
 
 
+def sums_of_rows(expected: Array, data: Dataset, rows: Array) -> Array:
+    """Return one row of `sum_by_size`, for a model that expects a number or a share of the second class."""
+    target = data.target[rows]
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    if data.is_regression:
+        return np.array(_Sums(weights.sum(), weights @ (target - expected) ** 2))
+    counts = np.column_stack([weights * (target == 0), weights * (target == 1)])
+    return np.array(_class_sums(np.column_stack([1 - expected, expected]), counts, data))
+
+
 def _class_sums(prediction: Array, counts: Array, info: DatasetInfo) -> _Sums:
     shares, weight = prediction / prediction.sum(axis=1, keepdims=True), counts.sum(axis=1)
     squared_error = weight @ (1 + np.square(shares).sum(axis=1)) - 2 * (counts * shares).sum()

@@ -1,14 +1,14 @@
-"""How a model was fitted, as the comments above its output record it: monotone constraints, and weights."""
+"""How a model was fitted, as comments above its declarations record it: constraints, orders and weights."""
 
 import json
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from treegen.errors import TreegenError, option
-from treegen.rules.ast.nodes import Kind, Leaf, Output, Value
+from treegen.rules.ast.nodes import Input, Kind, Leaf, Output, Value
 from treegen.rules.options import Pairs, find_label, read_pairs
 from treegen.rules.syntax.literals import format_name, format_value, plain_value, printable
 
@@ -16,6 +16,8 @@ SIGNS = {"up": 1, "down": -1}
 _MONOTONE_NOTE = "# Monotone: {"
 """How the note starts. The brace opens a JSON object of the directions."""
 _FOR = " for "
+
+_ORDER_NOTE = "# Ordered: the values are listed from lowest to highest."
 
 _BY_ROW_NOTE = "# Weighted: counts and rows are sums of weights, and not numbers of rows."
 _BY_PROBABILITY_NOTE = "# Weighted by probability: each row is shared among the classes as another model did."
@@ -46,7 +48,8 @@ class Monotone(NamedTuple):
             if kinds[name] == "text":
                 raise error(
                     f"{option('monotone')} needs numbers, dates or booleans, "
-                    f"and {format_name(name)} holds categories, which have no order"
+                    f"and {format_name(name)} holds categories, which have no order; "
+                    f"learning with {option('ordered', placeholder='COL=A,B,C')} gives them one"
                 )
         if not labels:
             if positive is not None:
@@ -98,6 +101,18 @@ def noted_constraints(output: Output) -> tuple[dict[str, str], Any]:
                 f"cannot read the comment `{printable(line)}`; remove it, or write it like `{example}`"
             )
     return {}, None
+
+
+def noted_order(declared: Input) -> tuple[Value, ...] | None:
+    """Return an input's values from lowest to highest, if it is noted that they have an order."""
+    return declared.values if _ORDER_NOTE in declared.comments.above else None
+
+
+def with_order(declared: Input, order: tuple[Value, ...]) -> Input:
+    """List an input's values in this order, and note that. Any others that it lists stay, at the end."""
+    above = tuple(dict.fromkeys((*declared.comments.above, _ORDER_NOTE)))
+    values = tuple(dict.fromkeys((*order, *(declared.values or ()))))
+    return replace(declared, values=values, comments=declared.comments._replace(above=above))
 
 
 @dataclass(frozen=True)

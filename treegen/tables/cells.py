@@ -82,6 +82,10 @@ class Cells(ABC):
         """Return the cells that are strings, perhaps among nulls. None if the storage cannot hold any."""
         return None
 
+    def order(self) -> list[str]:
+        """Return the categories from lowest to highest, if the storage gives them an order."""
+        return []
+
     def is_floats(self) -> bool:
         """Return whether `to_floats` applies, so that no cell needs to be read on its own."""
         return self.stored_kind is not None
@@ -151,6 +155,12 @@ class ArrowCells(Cells):
 
     def texts_only(self) -> ArrowArray | None:
         return self.array if self.array.type in (pa.string(), pa.large_string()) else None
+
+    def order(self) -> list[str]:
+        if not (self.is_categorical and self.array.type.ordered):
+            return []
+        categories = (category for chunk in self.array.chunks for category in chunk.dictionary.to_pylist())
+        return list(dict.fromkeys(map(cell_text, categories)))
 
     def number_type(self) -> np.dtype[Any] | None:
         return np.dtype(self.array.type.to_pandas_dtype()) if self.stored_kind else None

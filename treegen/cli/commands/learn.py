@@ -10,7 +10,7 @@ import typer
 
 import treegen
 from treegen.cli.console import deliver, progress_bar, say, show
-from treegen.cli.fit_report import describe_fit
+from treegen.cli.fit_report import describe_fit, size_in_words
 from treegen.cli.flags.common import ModelPath, OutputPath, TablePath
 from treegen.cli.flags.learner import DistillFlags, LearnerFlags, SplitFlags
 from treegen.cli.flags.table import InDatabaseFlag, TrainingTableFlags
@@ -95,6 +95,8 @@ def splits_command(
     settings = learner.settings()
     frame = as_frame(reading.source(table), options=reading.options())
     column = read_target(frame, target, settings)
+    if learner.algorithm == "scorecard":
+        raise TreegenError("a scorecard has no nodes to look at; leave out --algorithm scorecard")
     if learner.algorithm is None:
         is_textbook = learner.missing != "surrogate" and not column.is_regression
         settings = replace(settings, algorithm="id3" if is_textbook else "cart")
@@ -155,7 +157,7 @@ def refit_command(
     in_database: InDatabaseFlag = False,
     force: ForceFlag = False,
 ) -> None:
-    """Keep the rules as written, refresh their counts from a table, and grow a tree at each `learn`.
+    """Keep the rules as written, renew their counts and points from a table, and fill each `learn`.
 
     Example: treegen refit policy.rules loans.csv --max-leaves 8 -o model.rules
     """
@@ -177,16 +179,18 @@ def refit_command(
 def distill_command(
     model: ModelPath,
     table: TablePath,
-    max_leaves: Annotated[int, typer.Option(metavar="N", help="The most rules that the tree may have.")],
     learner: DistillFlags,
     reading: TrainingTableFlags,
     output: OutputPath = None,
+    max_leaves: Annotated[
+        int | None, typer.Option(metavar="N", help="The most rules of the tree, or bands of the scorecard.")
+    ] = None,
     target: Annotated[
         str | None, typer.Option(metavar="NAME", help="Of several outputs, the one to imitate.")
     ] = None,
     force: ForceFlag = False,
 ) -> None:
-    """Learn one small tree that imitates an ensemble. The table needs no true values.
+    """Learn one small tree or scorecard that imitates an ensemble. The table needs no true values.
 
     A fifth of the rows is held out, to report how well the two agree.
 
@@ -206,6 +210,6 @@ def distill_command(
             rows, max_leaves, reading.options(), output=target, progress=progress, **settings
         )
     destination.write_model(tree)
-    rules = plural(max(queries.rule_numbers(tree.program)), "rule")
-    say(f"Distilled {rules} for {format_name(tree.output)} from {plural(tree.fidelity.rows, 'row')}.")
+    size, name = size_in_words(tree.program), format_name(queries.target(tree.program).name)
+    say(f"Distilled {size} for {name} from {plural(tree.fidelity.rows, 'row')}.")
     say(str(tree.fidelity))

@@ -40,7 +40,7 @@ def refuse_unsuited(rows: Relation, settings: Settings, options: ReadOptions) ->
         )
     missing = settings.missing or PRESETS[settings.preset].missing
     unsuited = {
-        option("algorithm", "c45"): settings.preset == "c45",
+        option("algorithm", settings.preset): settings.preset in ("c45", "scorecard"),
         option("criterion", "gain-ratio"): settings.criterion == "gain-ratio",
         option("missing", settings.missing): missing != "learn",
         option("confidence"): settings.confidence is not None,
@@ -106,11 +106,26 @@ def training_rows(
     is_weighted = has_weights or settings.class_weight is not None
     training = replace(training, data=replace(data, weights=np.ones(data.size) if is_weighted else None))
     columns_read = [
-        rows.read(scan.names.get(feature.name, feature.name), feature.kind) for feature in data.features
+        _read(rows, scan.names.get(feature.name, feature.name), feature) for feature in data.features
     ]
+    for feature in data.features:
+        if feature.is_ranked:
+            scan.extremes[feature.name] = np.arange(len(feature.levels or ()), dtype=float)
     aggregator = Aggregator(centre, factors, has_weights, data.is_regression)
     encoding = TableEncoding(columns_read, scan.truncated, scan.extremes, aggregator)
     return DatabaseRows.of(rows, training, encoding, settings.class_weight == "balanced", say)
+
+
+def _read(rows: Relation, column: str, feature: Feature) -> str:
+    """Return the SQL for a feature's value or, if its levels have an order, for its rank."""
+    value = rows.read(column, feature.kind)
+    if not feature.is_ranked:
+        return value
+    arms = (
+        f"WHEN {value} = {rows.literal(level)} THEN {rows.literal(float(rank))}"
+        for rank, level in enumerate(feature.levels or ())
+    )
+    return f"CASE {' '.join(arms)} END"
 
 
 def _usable_rows(
@@ -229,6 +244,11 @@ class _ColumnScan:
         features: list[Feature] = []
         for feature in training.data.features:
             if feature.levels is not None and len(commonest := self._commonest[feature.name]) > _MAX_LEVELS:
+                if feature.is_ranked:
+                    name = format_name(feature.name)
+                    raise LearnError(
+                        f"{name} has over {_MAX_LEVELS:,} values, too many to order in a database"
+                    )
                 self.truncated.add(feature.name)
                 # No rule names the last level, so its value does not matter.
                 feature = replace(feature, levels=(*sorted(commonest[:_MAX_LEVELS]), commonest[-1]))

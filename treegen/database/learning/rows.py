@@ -144,7 +144,7 @@ class DatabaseRows:
             return MemoryRows.of(replace(self.training, data=sample)).learn(progress, present)
         codings = [
             Coding.of_sample(sample, place, self.encoding.extremes[feature.name], params)
-            if feature.levels is None
+            if feature.levels is None or feature.is_ranked
             else Coding.of_levels(feature.levels, feature.name in self.encoding.truncated)
             for place, feature in enumerate(data.features)
         ]
@@ -172,7 +172,7 @@ class DatabaseRows:
         forms = {"date": dialect.learning.ordinal, "boolean": "CAST({0} AS INTEGER)"}
         features, columns = self.training.data.features, {}
         for place, (feature, sql) in enumerate(zip(features, self.encoding.columns, strict=True)):
-            if feature.kind in forms:
+            if feature.kind in forms and not feature.is_ranked:
                 sql = dialect.as_double.format(forms[feature.kind].format(sql))
             columns[f"_tg_x{place}"] = sql
         return self.rows.select(columns, kept=["_tg_y", "_tg_w"])
@@ -189,7 +189,7 @@ class DatabaseRows:
             rows = rows.select({"_tg_chance": learning.chance.format(seed=seed)}, kept=["*"])
             rows = rows.where(f"_tg_chance < {rows.literal(wanted / self.size)}")
         kinds: dict[str, Kind] = {
-            f"_tg_x{place}": "text" if feature.kind == "text" else "number"
+            f"_tg_x{place}": "text" if feature.kind == "text" and not feature.is_ranked else "number"
             for place, feature in enumerate(data.features)
         }
         table = rows.select({}, f"LIMIT {2 * _LARGEST_SAMPLE}", ["*"]).table(
@@ -201,7 +201,7 @@ class DatabaseRows:
             raise rows.changed()
         matrix = np.empty((len(columns), table.size))
         for row, feature, column in zip(matrix, data.features, columns, strict=True):
-            if feature.levels is None:
+            if feature.levels is None or feature.is_ranked:
                 row[:] = column.data
             else:
                 has_rest = feature.name in self.encoding.truncated

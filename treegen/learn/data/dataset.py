@@ -50,6 +50,8 @@ class Feature:
     """For a derived feature, the names that are present wherever it is."""
     direction: int = 0
     """1 if the mean, or the share of the second class, may only rise with it; -1 if it may only fall."""
+    is_ranked: bool = False
+    """Whether the `levels` rise, so that it is cut as a number is."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,7 +82,8 @@ class DatasetInfo:
     @cached_property
     def level_counts(self) -> Array:
         """Zero for an ordered feature."""
-        return np.array([len(feature.levels or ()) for feature in self.features], dtype=np.intp)
+        counts = [0 if feature.is_ranked else len(feature.levels or ()) for feature in self.features]
+        return np.array(counts, dtype=np.intp)
 
     @cached_property
     def has_missing(self) -> Array:
@@ -88,7 +91,7 @@ class DatasetInfo:
 
     @cached_property
     def ordered(self) -> Array:
-        """The indices of the number and date features."""
+        """The indices of the features that are numbers, dates or ranked."""
         return np.flatnonzero(self.level_counts == 0)
 
     @cached_property

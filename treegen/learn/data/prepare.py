@@ -11,6 +11,7 @@ import numpy as np
 from treegen.errors import LearnError, option, plural, warn
 from treegen.learn.data.columns import encode_levels, is_identifier, read_categories
 from treegen.learn.data.dataset import Dataset, Feature
+from treegen.learn.data.orders import natural_sort_key, ranks_in, typed_order
 from treegen.learn.data.target import (
     Costs,
     TargetColumn,
@@ -29,9 +30,9 @@ from treegen.learn.segments import Array, weighted
 from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import names_read, strict_operands
-from treegen.rules.ast.nodes import Hole, Input, Let, Node, Output, Program, Value
+from treegen.rules.ast.nodes import Hole, Input, Let, Node, Output, Program, Score, Value
 from treegen.rules.ast.walk import terminals
-from treegen.rules.notes import SIGNS, Monotone
+from treegen.rules.notes import SIGNS, Monotone, noted_order, with_order
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.runtime.evaluator import with_lets
 from treegen.rules.runtime.table import Column, Table
@@ -75,8 +76,8 @@ class TrainingSet:
         data = replace(self.data, costs=_costs_by_class(self.data.labels, costs))
         return replace(self, data=data, output=replace(self.output, costs=costs))
 
-    def program(self, root: Node) -> Program:
-        """Return a program for these rules, declaring the names that they use and all that `declared` had."""
+    def program(self, root: Node, scores: tuple[Score, ...] = ()) -> Program:
+        """Return a program for these rules and new scores. It declares what they use, and all that was."""
         if self.declared is None:
             whole, kept = Program(self.inputs, (self.output,), root, self.lets), set()
         else:
@@ -84,6 +85,7 @@ class TrainingSet:
                 self.declared, inputs=self.inputs, lets=self.lets, outputs=(self.output,), root=root
             )
             kept = set(self.declared.kinds)
+        whole = replace(whole, scores=(*whole.scores, *scores))
         kept |= queries.used_names(whole)
         inputs = tuple(known for known in self.inputs if known.name in kept)
         return replace(whole, inputs=inputs, lets=tuple(let for let in self.lets if let.name in kept))
@@ -217,6 +219,17 @@ class _FeatureReader:
         self.lets = declared.lets if declared else ()
         self._ignored = self._named(settings.ignore)
         self._categorical = self._named(settings.categorical)
+        self._unordered = frozenset(self._categorical)
+        self._given_orders = {
+            name: values
+            for given, values in (settings.ordered or {}).items()
+            for name in self._named([given])
+        }
+        if both := sorted(self._unordered.intersection(self._given_orders)):
+            raise LearnError(
+                f"{format_name(both[0])} is given to both {option('categorical')} and {option('ordered')}"
+            )
+        self._categorical |= self._given_orders.keys()
         self._categorical |= {name for name, known in self._declared.items() if known.values is not None}
         self._kept = self._named(settings.keep) | self._categorical | set(self._declared)
         if both := sorted(self._ignored & self._named(settings.keep)):
@@ -229,6 +242,18 @@ class _FeatureReader:
         for formula in settings.derive:
             self.lets = tuple(parse_let(formula, self.inputs_for(()), self.lets, sets))
             self._read_operands(self.lets)
+
+    def _order_of(self, name: str, column: Column) -> tuple[Value, ...] | None:
+        """Return a column's values from lowest to highest: as given, as noted, or as they are stored."""
+        if name in self._given_orders:
+            return typed_order(name, column, self._given_orders[name])
+        if name in self._unordered:
+            return None
+        if name in self._declared and (noted := noted_order(self._declared[name])):
+            return noted
+        is_in_table = name in self.columns and self._frame.has(name)
+        stored = self._frame.raw_column(name).cells.order() if is_in_table else []
+        return typed_order(name, column, stored) if stored else None
 
     def _named(self, names: Iterable[str]) -> set[str]:
         """Return the rules' names for these columns or declared `let`s."""
@@ -250,6 +275,11 @@ class _FeatureReader:
             if name not in kinds:
                 kinds[name] = self._frame.column(name).kind
         kinds |= {name: "text" for name in self._categorical if kinds.get(name) != "boolean"}
+        for name in directions:
+            if name in self._given_orders or (
+                name in self.columns and self._order_of(name, self.columns[name])
+            ):
+                kinds[name] = "number"
         return Monotone.of(directions, kinds, settings.positive, labels, LearnError)
 
     def _read_columns(self, declared: Program | None, taken: set[str], formulas: Sequence[str]) -> None:
@@ -299,7 +329,7 @@ class _FeatureReader:
         unnamed = {let.name for let in self.lets if let.anonymous or not names_read(let.expression)}
         names = [name for name in table.columns if name not in self._ignored and name not in unnamed]
         if by_name:
-            names.sort(key=lambda name: (name not in self.columns, _natural_sort_key(name)))
+            names.sort(key=lambda name: (name not in self.columns, natural_sort_key(name)))
         matrix = np.empty((len(names), table.size))
         operands = _operands(self.lets)
         features: list[Feature] = []
@@ -313,8 +343,11 @@ class _FeatureReader:
         if completed is not None:
             columns = completed(self.inputs_for(()), self.lets, columns, self._categorical)
         for name, column in columns.items():
-            values, levels = column.data, None
-            if name not in signs and (column.kind in ("text", "boolean") or name in self._categorical):
+            values, levels = column.data, self._order_of(name, column)
+            is_ranked = levels is not None
+            if levels is not None:
+                values = ranks_in(name, column, levels)
+            elif name not in signs and (column.kind in ("text", "boolean") or name in self._categorical):
                 values, levels = encode_levels(name, column)
             matrix[len(features)] = values[: table.size]
             values = matrix[len(features)] if completed is None else values
@@ -331,7 +364,10 @@ class _FeatureReader:
             else:
                 has_missing = bool(np.isnan(values.min()))
                 implies = operands.get(name, frozenset())
-                features.append(Feature(name, column.kind, levels, has_missing, implies, signs.get(name, 0)))
+                direction = signs.get(name, 0)
+                features.append(
+                    Feature(name, column.kind, levels, has_missing, implies, direction, is_ranked)
+                )
         left_out = [name for name in table.columns if name in reasons and self._grows]
         for name in left_out[:_MAX_WARNINGS]:
             warn(f"left out {format_name(name)}: {reasons[name]}")
@@ -339,7 +375,7 @@ class _FeatureReader:
             warn(f"left out {plural(len(left_out) - _MAX_WARNINGS, 'more column')} for such reasons")
         return tuple(features), matrix[: len(features)]
 
-    def inputs_for(self, features: Iterable[Feature]) -> tuple[Input, ...]:
+    def inputs_for(self, features: Sequence[Feature]) -> tuple[Input, ...]:
         """Declare every column as an input, and list the levels of those among `features`."""
         levels = {feature.name: feature.levels for feature in features if feature.kind != "boolean"}
         inputs, tested = dict(self._declared), equality_values(let.expression for let in self.lets)
@@ -349,6 +385,9 @@ class _FeatureReader:
                 # A formula may name a category that no row has.
                 values = (*given.values, *(levels.get(name) or ()), *tested.get(name, ()))
                 inputs[name] = replace(given, values=tuple(dict.fromkeys(values)))
+        for feature in features:
+            if feature.is_ranked and feature.levels and feature.name in inputs:
+                inputs[feature.name] = with_order(inputs[feature.name], feature.levels)
         return tuple(inputs.values())
 
 
@@ -366,11 +405,6 @@ def _is_named_in(name: str, formulas: Iterable[str]) -> bool:
         re.search(rf"(?<!\w)({re.escape(name)}|{re.escape(format_name(name))})(?!\w)", formula)
         for formula in formulas
     )
-
-
-def _natural_sort_key(name: str) -> tuple[str, str]:
-    """Return a key that ignores letter case, and puts x2 before x10."""
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name.casefold()), name
 
 
 def _operands(lets: Iterable[Let]) -> dict[str, frozenset[str]]:

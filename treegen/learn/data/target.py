@@ -1,6 +1,7 @@
 """The column to predict and the weights of the rows."""
 
 import math
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -124,7 +125,13 @@ def class_costs(settings: Settings, labels: tuple[Value, ...]) -> Costs:
                     f"{option('cutoff')} needs two classes, and there are {len(labels)}; "
                     f"use {option('costs')}"
                 )
-            return cutoff_costs(labels, positive, float(settings.cutoff))
+            if len(settings.cutoff) > 1 and settings.actions is None:
+                raise LearnError(
+                    f"{len(settings.cutoff)} cut-offs need {option('actions')}, with a name for what to do "
+                    "below, between and above them"
+                )
+            # Between actions, the costs only guide the pruning, and the middle cut-off does that best.
+            return cutoff_costs(labels, positive, statistics.median_low(settings.cutoff))
     return tuple((label, costs[label]) for label in labels if label in costs)
 
 

@@ -124,6 +124,12 @@ def with_lines_above(lines: Sequence[str], comments: nodes.Comments) -> nodes.Co
     return comments._replace(above=(*lines, *comments.above))
 
 
+def with_terminals(root: nodes.Node, ends: Iterable[nodes.Node]) -> nodes.Node:
+    """Return the tree with its terminals replaced, in order."""
+    replacements = iter(ends)
+    return map_tree(root, lambda _: next(replacements))
+
+
 def map_tree(
     root: nodes.Node,
     terminal: Callable[[nodes.Terminal], nodes.Node] = lambda terminal: terminal,

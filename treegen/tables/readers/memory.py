@@ -95,10 +95,11 @@ def _from_pandas(column: Any) -> Cells:
             return as_cells(array)
     if series.dtype != "category":
         return ObjectCells(series.tolist())
-    texts = [*map(cell_text, series.cat.categories), None]  # The code of a missing value is -1.
-    return as_cells(
-        pa.array(texts, pa.string()).take(series.cat.codes.to_numpy(int) % len(texts)).dictionary_encode()
+    codes, texts = (
+        series.cat.codes.to_numpy(int),
+        pa.array(map(cell_text, series.cat.categories), pa.string()),
     )
+    return as_cells(pa.DictionaryArray.from_arrays(codes, texts, mask=codes < 0, ordered=series.cat.ordered))
 
 
 def _library(data: Any) -> str:

@@ -1,0 +1,169 @@
+"""Writing a policy of actions over a tree or a score, and fitting one again."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+
+import treegen
+from tests.support.commands import treegen as run
+from tests.support.places import EXAMPLES
+
+LOANS = pd.read_csv(EXAMPLES / "loans.csv")
+ACTIONS = ["approve", "refer", "decline"]
+POLICY = {"positive": "bad", "actions": ACTIONS, "cutoff": [0.1, 0.3]}
+FLAGS = "--positive bad --actions approve,refer,decline --cutoff 0.1,0.3"
+RATES = pd.DataFrame(
+    [(x, "bad" if row < bad else "good") for x, bad in enumerate([1, 2, 3, 6]) for row in range(10)],
+    columns=["x", "status"],
+)
+WRITTEN = """input x: number
+output decision: text in {"approve", "refer", "decline"}
+if x == 0:
+    return "approve"
+if x == 1:
+    return "decline" because "Watch list"
+if x == 2:
+    return "approve"
+return "decline"
+"""
+
+
+def risk(model, table=LOANS):
+    return model.predict_proba(table)[:, 0]
+
+
+def assert_follows(model, cutoffs, table=LOANS):
+    assert model.program.output.outcome.values == ("bad", "good")
+    expected = np.take(ACTIONS, np.searchsorted(cutoffs, risk(model, table)))
+    assert model.predict(table).tolist() == expected.tolist()
+    assert treegen.parse(str(model)) == model
+
+
+def fitted(flags):
+    result = run("fit", EXAMPLES / "loans.csv", "--target", "status", "--ignore", "id", *flags.split())
+    return treegen.parse(result.stdout)
+
+
+@pytest.fixture(scope="module", params=["small", "scorecard"])
+def algorithm(request):
+    return f"--algorithm {request.param}"
+
+
+def test_fit_keeps_the_probabilities_and_picks_the_actions(algorithm):
+    policy = fitted(f"{algorithm} {FLAGS}")
+    assert_follows(policy, [0.1, 0.3])
+    assert np.array_equal(risk(policy), risk(fitted(algorithm)))
+    assert sum(rule.support for rule in treegen.rules.ast.queries.rules(policy.program)) == len(LOANS)
+    assert not policy.check()
+
+
+def test_refit_turns_a_model_into_the_same_policy(algorithm):
+    assert fitted(algorithm).refit(LOANS, **POLICY) == fitted(f"{algorithm} {FLAGS}")
+
+
+def test_refit_leaves_the_actions_as_they_are(algorithm):
+    policy = fitted(f"{algorithm} {FLAGS}")
+    assert policy.refit(LOANS) == policy
+
+
+def test_refit_moves_the_cutoffs(algorithm):
+    assert_follows(fitted(f"{algorithm} {FLAGS}").refit(LOANS, positive="bad", cutoff="0.3,0.6"), [0.3, 0.6])
+
+
+def test_refit_takes_other_actions(algorithm):
+    policy = fitted(f"{algorithm} {FLAGS}").refit(LOANS, positive="bad", actions="yes,no", cutoff=0.2)
+    assert np.array_equal(policy.predict(LOANS) == "no", risk(policy) > 0.2)
+    assert treegen.parse(str(policy)) == policy
+
+
+def test_a_constraint_holds_for_the_actions(algorithm):
+    policy = fitted(f"{algorithm} {FLAGS} --monotone income=down").refit(LOANS[:300], answers=True)
+    assert not policy.check(monotone="income=down", positive="bad")
+
+
+@pytest.fixture(scope="module")
+def forest():
+    rows = LOANS.dropna(subset=["income", "debt"])
+    trained = RandomForestClassifier(5, max_depth=5, random_state=0)
+    return treegen.from_model(
+        trained.fit(rows[["income", "debt", "late_payments"]], rows.status), target="status"
+    )
+
+
+def test_an_imported_ensemble_becomes_a_policy(forest):
+    policy = forest.refit(LOANS, **POLICY)
+    assert_follows(policy, [0.1, 0.3])
+    assert np.array_equal(risk(policy), risk(forest))
+
+
+@pytest.mark.parametrize("algorithm", ["small", "scorecard"])
+def test_distill_writes_a_policy(forest, algorithm):
+    policy = forest.distill(LOANS, 12, algorithm=algorithm, **POLICY)
+    assert_follows(policy, [0.1, 0.3])
+    assert policy.fidelity.agreement > 0.7
+
+
+def test_distilling_a_policy_imitates_its_actions(forest):
+    policy = forest.refit(LOANS, **POLICY)
+    assert (policy.distill(LOANS, 12).predict(LOANS) == policy.predict(LOANS)).mean() > 0.9
+
+
+def test_a_rate_at_the_cutoff_takes_the_lower_action():
+    draft = treegen.parse("output status: text\nlearn")
+    policy = draft.refit(RATES, prune="none", **POLICY)
+    assert policy.predict({"x": range(4)}).tolist() == ["approve", "refer", "refer", "decline"]
+
+
+def test_an_answer_set_by_hand_becomes_the_first_or_the_last_action():
+    model = treegen.parse(
+        'input x: number\noutput status: text in {"bad", "good"}\n'
+        'if x == 0:\n    return "bad"\nif x == 3:\n    return "good" because "Staff"\nlearn\n'
+        'expect "bad" when x = 0'
+    )
+    policy = model.refit(RATES, **POLICY)
+    assert policy.predict({"x": range(4)}).tolist() == ["decline", "refer", "refer", "approve"]
+    assert not policy.check()
+
+
+def test_refit_counts_the_outcome_of_a_written_policy_and_adds_no_action():
+    policy = treegen.parse(WRITTEN).refit(RATES, "status")
+    assert policy.program.output.values == tuple(ACTIONS)
+    assert policy.predict({"x": range(4)}).tolist() == ["approve", "decline", "approve", "decline"]
+    assert risk(policy, {"x": range(4)}).tolist() == [0.1, 0.2, 0.3, 0.6]
+    assert policy.refit(RATES) == policy
+
+
+def test_written_actions_move_only_when_asked():
+    model, cutoffs = treegen.parse(WRITTEN), {"positive": "bad", "cutoff": [0.1, 0.3]}
+    with pytest.raises(treegen.LearnError, match="each answer was set by hand; add answers=True"):
+        model.refit(RATES, "status", **cutoffs)
+    policy = model.refit(RATES, "status", answers=True, **cutoffs)
+    assert policy.predict({"x": range(4)}).tolist() == ["approve", "decline", "refer", "decline"]
+
+
+def test_a_hole_in_a_policy_is_filled_by_its_noted_cutoffs():
+    head = str(fitted(FLAGS)).partition("\nif ")[0]
+    assert_follows(treegen.parse(f"{head}\nlearn").refit(LOANS, ignore="id"), [0.1, 0.3])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--positive bad --cutoff 0.1,0.3", "2 cut-offs need --actions"),
+        ("--positive bad --actions a,b,c --cutoff 0.1", "3 actions need --cutoff with 2 numbers"),
+        ("--actions a,b --cutoff 0.1", "--cutoff needs --positive"),
+        ("--positive bad --actions a,b,c --cutoff 0.3,0.1", "must rise"),
+        ("--positive bad --actions a,a --cutoff 0.3", "different names"),
+        ("--positive bad --actions a,b --cutoff 30%", "above 0 and below 1"),
+    ],
+)
+def test_flags_that_do_not_make_a_policy_are_refused(flags, message):
+    result = run("fit", EXAMPLES / "loans.csv", "--target", "status", *flags.split(), expect=2)
+    assert message in result.stderr
+
+
+def test_an_action_that_stays_must_be_listed():
+    policy = treegen.parse(WRITTEN).refit(RATES, "status")
+    with pytest.raises(treegen.LearnError, match='keeps "decline", which actions leaves out'):
+        policy.refit(RATES, positive="bad", actions="yes,no", cutoff=0.2, answers=True)

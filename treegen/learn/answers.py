@@ -1,0 +1,183 @@
+"""Which answers of written rules `refit` may change, and by what: costs, or a policy of actions."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from treegen.errors import LearnError, first_few, option, warn
+from treegen.learn.actions import Policy, with_actions, with_new_cutoffs
+from treegen.learn.cutoffs import MovedThreshold, cutoff_option, cutoff_rules, follows_counts, with_cutoff
+from treegen.learn.data.prepare import TrainingSet
+from treegen.learn.data.target import Costs
+from treegen.learn.refit_summary import MAX_LINES_NAMED
+from treegen.learn.settings import Settings
+from treegen.rules.ast import nodes, queries
+from treegen.rules.ast.nodes import Program
+from treegen.rules.ast.walk import terminal_numbers, terminals
+from treegen.rules.syntax.literals import format_value
+
+
+class Deciding(NamedTuple):
+    """The rules with their tests of scores brought in line with the settings, and what may still move."""
+
+    whole: Program
+    program: Program
+    """`whole` with just the output to fit."""
+    free: set[int]
+    """The terminals whose answer is to follow their new counts."""
+    numbers: list[int]
+    """The number of each terminal, for messages."""
+    thresholds: list[MovedThreshold]
+    moves_by_costs: bool = False
+    policy: Policy | None = None
+
+
+def by_costs(
+    given: Program, output: str, training: TrainingSet, settings: Settings, answers: bool
+) -> Deciding:
+    """Let new costs move the answers that followed their counts. With `answers`, any may move."""
+    gives_costs = settings.cutoff is not None or bool(settings.costs)
+    whole, thresholds = given, list[MovedThreshold]()
+    if gives_costs and not training.data.is_regression:
+        whole, thresholds = with_cutoff(given, output, settings)
+    program = queries.for_output(whole, output)
+    free = {
+        index
+        for index, leaf in _open_rules(program).items()
+        if answers or (gives_costs and follows_counts(leaf, program.output.costs))
+    }
+    is_moved = free or _has_holes(program) or (gives_costs and cutoff_rules(whole, output))
+    if not is_moved and _differ(training.output.costs, program.output.costs):
+        raise _no_rule_moves(program, settings)
+    numbers = _numbers_as_given(queries.for_output(given, output), whole is not given)
+    return Deciding(whole, program, free, numbers, thresholds, gives_costs)
+
+
+def by_policy(
+    whole: Program, program: Program, training: TrainingSet, settings: Settings, answers: bool
+) -> Deciding:
+    """Let new cut-offs move the actions that followed the old ones. With `answers`, any may move.
+
+    `program` is `whole` with just the output to fit. If that has classes, they become the outcome.
+    """
+    outcomes, thresholds, has_ladder = training.data.labels, list[MovedThreshold](), False
+    if settings.costs:
+        raise LearnError(
+            f"an action is not right or wrong; use {option('cutoff')} in place of {option('costs')}"
+        )
+    if settings.cutoff and len(whole.outputs) > 1:
+        raise LearnError(
+            f"{option('cutoff')} picks the actions of a model with one output; edit these by hand"
+        )
+    former = policy = Policy.noted(program)
+    if program.output.outcome is None:
+        former = policy = Policy.given(settings, outcomes)
+        listed = replace(program, outputs=(replace(program.output, values=outcomes),))
+        whole = program = with_actions(listed, policy)
+    elif settings.cutoff:
+        policy = Policy.given(settings, outcomes, queries.labels(program))
+        program, thresholds, has_ladder = with_new_cutoffs(program, policy)
+        whole = program
+    if policy is None and (answers or _has_holes(program)):
+        cutoff = option("cutoff", placeholder="X,...")
+        raise LearnError(f"picking actions needs {cutoff} and {option('positive', placeholder='LABEL')}")
+    free = {
+        index
+        for index, leaf in _open_rules(program).items()
+        if answers or (settings.cutoff and former and former.is_followed_by(leaf))
+    }
+    if settings.cutoff and policy != former and not (free or has_ladder or _has_holes(program)):
+        raise _no_rule_moves(program, settings)
+    return Deciding(
+        whole, program, free, terminal_numbers(terminals(program.root)), thresholds, policy=policy
+    )
+
+
+def scored_rules(program: Program) -> set[int]:
+    """Return the indices of the terminals that take their probabilities from a score."""
+    return {index for index, score in enumerate(queries.probability_scores(program)) if score}
+
+
+def _open_rules(program: Program) -> dict[int, nodes.Leaf]:
+    """Return, by index, the constant rules that neither give a reason nor stand on a score."""
+    scored = scored_rules(program)
+    return {
+        index: end
+        for index, end in enumerate(terminals(program.root))
+        if isinstance(end, nodes.Leaf) and end.reason is None and index not in scored
+    }
+
+
+def _has_holes(program: Program) -> bool:
+    return any(isinstance(end, nodes.Hole) for end in terminals(program.root))
+
+
+def require_listed_actions(program: Program) -> None:
+    """Raise if a rule that was left as written, or an example, has an action that the new list lacks."""
+    kept = [(end.at, end.value) for end in terminals(program.root) if isinstance(end, nodes.Leaf)]
+    kept += [
+        (expect.at, value) for expect in program.expects for _, value in expect.wanted if value is not None
+    ]
+    for at, action in kept:
+        if action not in queries.labels(program):
+            raise LearnError(
+                f"{f'line {at.line}' if at.line else 'a rule'} keeps {format_value(action)}, which "
+                f"{option('actions')} leaves out; change it by hand"
+            )
+
+
+def _numbers_as_given(given: Program, is_cut: bool) -> list[int]:
+    """Return the number that each terminal had in the given rules.
+
+    A cut-off makes two of a score's `return`.
+    """
+    ends, numbers = list(terminals(given.root)), []
+    for number, end in zip(terminal_numbers(ends), ends, strict=True):
+        numbers += [number, number] if is_cut and isinstance(end, nodes.ScoreLeaf) else [number]
+    return numbers
+
+
+def _differ(first: Costs, second: Costs) -> bool:
+    """Tell whether two sets of costs differ. A cost of 1 is the same as none."""
+    return {pair for pair in first if pair[1] != 1} != {pair for pair in second if pair[1] != 1}
+
+
+def _no_rule_moves(program: Program, settings: Settings) -> LearnError:
+    """Return the error for costs or cut-offs that can change no rule, with its cause."""
+    if _open_rules(program):
+        cause = f"each answer was set by hand; add {option('answers', True)} to let the counts decide"
+    elif scored_rules(program):
+        cause = "the rules test a score with more than one last threshold; change those tests by hand"
+    else:
+        cause = "each answer is computed or has a `because`; remove that where the counts should decide"
+    return LearnError(f"{cutoff_option(settings)} can change no rule, since {cause}")
+
+
+def warn_of_kept_answers(
+    ends: Sequence[nodes.Node],
+    settled: Collection[int],
+    scored: Collection[int],
+    numbers: list[int],
+    costs: Costs,
+) -> None:
+    """Name the rules that do not decide by the costs, unless they say why."""
+    by_hand, by_score = [], []
+    for index, end in enumerate(ends):
+        if not isinstance(end, nodes.Leaf) or end.reason is not None or index in settled:
+            continue
+        name = f"rule {numbers[index]}" + (f" (line {end.at.line})" if end.at.line else "")
+        if index in scored:
+            by_score.append(name)
+        elif end.support and not follows_counts(end, costs):
+            by_hand.append(name)
+    if by_hand:
+        warn(
+            f"kept the hand-set answer of {first_few(by_hand, MAX_LINES_NAMED)}, "
+            "though the counts and costs favour another; "
+            f"{option('answers', True)} changes it, and a `because` says why not"
+        )
+    if by_score:
+        warn(
+            f"kept the hand-written test of a score above {first_few(by_score, MAX_LINES_NAMED)}; "
+            "change it by hand, or say with `because` why it stays"
+        )

@@ -1,0 +1,153 @@
+"""Fitting a written scorecard to a table: its bands stay, and their points and rows are renewed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from treegen.learn.data.prepare import TrainingSet
+from treegen.learn.pooling import required_order
+from treegen.learn.scorecard.points import Bands, Response, centred, fit_points, rounded
+from treegen.learn.segments import Array
+from treegen.learn.to_rules import round_counts
+from treegen.rules.ast import nodes, queries
+from treegen.rules.ast.nodes import Program
+from treegen.rules.ast.walk import terminals, with_terminals
+from treegen.rules.runtime.evaluator import terminals_reached
+from treegen.rules.runtime.table import to_number
+from treegen.rules.syntax.literals import format_name, format_number
+
+
+class MovedPoints(NamedTuple):
+    """A band whose points `refit` changed.
+
+    Attributes:
+        name: The input or `let` that the band is of. For the start of the score, the score's name.
+        line: Where the band stood in the file that was refitted, or 0 if there was no file.
+        old: The former points.
+        new: The points now.
+    """
+
+    name: str
+    line: int
+    old: float
+    new: float
+
+    def __str__(self) -> str:
+        place = f", line {self.line}" if self.line else ""
+        return f"{format_name(self.name)}{place}: {format_number(self.old)} -> {format_number(self.new)}"
+
+
+def banded_scores(program: Program) -> list[nodes.Score]:
+    """List the scorecards in use that have one tree for each input, which boosted stumps have not."""
+    return [
+        score
+        for score in queries.used_scores(program)
+        if len(queries.characteristics(score)) == len(score.trees) > 0
+    ]
+
+
+def with_band_rows(program: Program, training: TrainingSet) -> Program:
+    """Give each band of each scorecard the weight of its rows. `training` must hold all the rows."""
+
+    def counted(tree: nodes.Tree) -> nodes.Tree:
+        leaves = _leaves(tree)
+        weights = np.bincount(_band_of_rows(program, tree, training), training.data.weights, len(leaves))
+        rows = [round_counts([weight])[0] for weight in (weights * training.data.weight_unit).tolist()]
+        bands = (replace(leaf, rows=count) for leaf, count in zip(leaves, rows, strict=True))
+        return replace(tree, root=with_terminals(tree.root, bands))
+
+    new = {score: replace(score, trees=tuple(map(counted, score.trees))) for score in banded_scores(program)}
+    return replace(program, scores=tuple(new.get(score, score) for score in program.scores))
+
+
+def with_new_points(program: Program, training: TrainingSet) -> tuple[Program, list[MovedPoints]]:
+    """Fit the points of each scorecard that predicts the target, on the rows that it predicts.
+
+    A band keeps its points if it has a `because`, or if no row falls in it. Points with no link to the
+    target, as under `if points >= 30:`, have no scale to be fitted on.
+    """
+    new, moved = {}, list[MovedPoints]()
+    for score in banded_scores(program):
+        is_predicted = np.array(list(_predicts(program, score, training)))
+        if len(rows := np.flatnonzero(is_predicted[terminals_reached(program, training.table)])):
+            new[score] = _refitted(program, score, training, rows)
+            moved += _moves(score, new[score])
+    return replace(program, scores=tuple(new.get(score, score) for score in program.scores)), moved
+
+
+def _predicts(program: Program, score: nodes.Score, training: TrainingSet) -> Iterator[bool]:
+    """Tell for each rule whether the score is its estimate of the target."""
+    data = training.data
+    if data.is_regression:
+        is_suited = score.link == "identity" and not score.labels
+    else:
+        is_suited = (
+            score.link == "sigmoid" and len(data.labels) == 2 and set(score.labels) == set(data.labels)
+        )
+    for end, source in zip(terminals(program.root), queries.probability_scores(program), strict=True):
+        match end:
+            case nodes.ComputedLeaf(nodes.Call("round", (nodes.Reference(name), *_))):
+                yield is_suited and name == score.name
+            case _:
+                yield is_suited and source is score
+
+
+def _refitted(program: Program, score: nodes.Score, training: TrainingSet, rows: Array) -> nodes.Score:
+    data = training.data
+    response = Response.of(data, rows, data.labels.index(score.labels[1]) if score.labels else 0)
+    inputs = []
+    for tree in score.trees:
+        leaves, of_rows = _leaves(tree), _band_of_rows(program, tree, training)[rows]
+        sizes = np.bincount(of_rows, minlength=len(leaves))
+        fixed = [
+            (band, to_number(leaf.value) / response.unit)
+            for band, leaf in enumerate(leaves)
+            if leaf.reason is not None or not sizes[band]
+        ]
+        inputs.append(Bands(of_rows, len(leaves), _rising(program, score, tree, training), fixed))
+    points, _ = rounded(response, inputs, centred(response, inputs, fit_points(response, inputs)))
+    trees = []
+    for tree, bands, own in zip(score.trees, inputs, points.by_input, strict=True):
+        kept = dict(bands.fixed)
+        ends = (
+            leaf if band in kept else replace(leaf, value=float(own[band]))
+            for band, leaf in enumerate(_leaves(tree))
+        )
+        trees.append(replace(tree, root=with_terminals(tree.root, ends)))
+    return replace(score, trees=tuple(trees), start=(points.start,))
+
+
+def _rising(
+    program: Program, score: nodes.Score, tree: nodes.Tree, training: TrainingSet
+) -> Sequence[tuple[int, int]]:
+    """Return the pairs of a tree's bands whose points must be in order, under the monotone constraints."""
+    if (monotone := training.monotone) is None:
+        return ()
+    pairs = required_order(_alone(program, tree), monotone, range(len(_leaves(tree))))
+    is_against = bool(score.labels) and monotone.positive != score.labels[1]
+    return [(high, low) for low, high in pairs] if is_against else pairs
+
+
+def _moves(old: nodes.Score, new: nodes.Score) -> list[MovedPoints]:
+    moves = [MovedPoints(old.name, old.at.line, old.start[0], new.start[0])]
+    for (name, (was,)), now in zip(queries.characteristics(old).items(), new.trees, strict=True):
+        moves += (
+            MovedPoints(name, before.at.line, to_number(before.value), to_number(after.value))
+            for before, after in zip(_leaves(was), _leaves(now), strict=True)
+        )
+    return [move for move in moves if move.old != move.new]
+
+
+def _leaves(tree: nodes.Tree) -> list[nodes.Leaf]:
+    return [end for end in terminals(tree.root) if isinstance(end, nodes.Leaf)]
+
+
+def _alone(program: Program, tree: nodes.Tree) -> Program:
+    """Return a program whose main decision is this tree."""
+    return queries.routing(replace(program, root=tree.root))
+
+
+def _band_of_rows(program: Program, tree: nodes.Tree, training: TrainingSet) -> Array:
+    return terminals_reached(_alone(program, tree), training.table)
