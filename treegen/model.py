@@ -29,7 +29,7 @@ from treegen.targets import SQL_KEYWORDS, find_target
 if TYPE_CHECKING:
     from treegen.analysis.changes import Difference
     from treegen.learn.distill import Fidelity
-    from treegen.learn.refit import RefitSummary
+    from treegen.learn.refit_summary import RefitSummary
     from treegen.rules.options import Pairs
     from treegen.rules.runtime.evaluator import Evaluator, Outcome
     from treegen.rules.runtime.table import Floats, Table
@@ -633,7 +633,8 @@ class Model:
     ) -> RefittedModel:
         """Refresh the rules' counts from `data`, and grow a tree in place of each `learn`.
 
-        A `cutoff` or `costs` moves the answers that followed their counts. The result's `summary` lists them.
+        A scorecard keeps its bands and gets new points. A `cutoff` or `costs` moves the answers that followed
+        their counts, and `actions` turn the model into a policy. The result's `summary` lists what moved.
 
         Args:
             data: The training table.
@@ -673,20 +674,20 @@ class Model:
     def distill(
         self,
         data: Any,
-        max_leaves: int,
+        max_leaves: int | None = None,
         options: ReadOptions | None = None,
         *,
         output: str | None = None,
         progress: Progress | None = None,
         **settings: Any,
     ) -> DistilledModel:
-        """Learn one small tree that imitates this model's probabilities or numbers. It needs no true values.
+        """Learn a small tree or a scorecard that imitates this model. It needs no true values.
 
         A fifth of the rows is held out, and the result's `fidelity` says how well it does on them.
 
         Args:
             data: Rows like those that the model will meet.
-            max_leaves: The most rules that the tree may have.
+            max_leaves: The most rules that the tree may have. A scorecard can choose its own size.
             options: How to read a table file.
             output: Of several outputs, the one to imitate.
             progress: Is told how much of the learning is done.

@@ -14,7 +14,7 @@ from treegen.learn.cutoffs import cutoff_rule
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import Costs
 from treegen.learn.learner import CrossValidation, LearnedRules, MemoryRows, Progress, TrainingRows
-from treegen.learn.scorecard.points import Response, centred, fit_points, rounded
+from treegen.learn.scorecard.points import Points, Response, written_points
 from treegen.learn.scorecard.search import BINS, Card, Cells, grow
 from treegen.learn.scorecard.thresholds import Characteristic, settled
 from treegen.learn.scorecard.to_rules import total_rule, write_tree
@@ -185,18 +185,14 @@ class _ScorecardLearner:
         """Round the card's thresholds, fit its points to the bands that those make, and write it."""
         response, data = self._response, self._data
         found = [self._characteristic(feature, of_cells) for feature, of_cells in card.bands.items()]
-        characteristics = settled(found, response, self._min_rows)
-        inputs = [characteristic.bands() for characteristic in characteristics]
-        exact = centred(response, inputs, fit_points(response, inputs))
-        points, decimals = rounded(response, inputs, exact)
-        trees, spreads = [], {}
-        for characteristic, bands, own in zip(characteristics, inputs, points.by_input, strict=True):
-            weights = np.bincount(bands.of_rows, response.weights, bands.size)
-            if np.ptp(own[weights > 0]):
-                trees.append(nodes.Tree(write_tree(characteristic, own, weights * data.weight_unit)))
-                spreads[characteristic.feature.name] = float(np.abs(own / response.unit) @ weights)
-        if not trees:
+        characteristics, points, decimals = _with_points(settled(found, response, self._min_rows), response)
+        if not characteristics:
             return Scorecard(None, 0, {}, validation, self._source)
+        trees, spreads = [], {}
+        for characteristic, own in zip(characteristics, points.by_input, strict=True):
+            weights = np.bincount(characteristic.bands().of_rows, response.weights, len(own))
+            trees.append(nodes.Tree(write_tree(characteristic, own, weights * data.weight_unit)))
+            spreads[characteristic.feature.name] = float(np.abs(own / response.unit) @ weights)
         ranked = sorted(zip(spreads.items(), trees, strict=True), key=lambda pair: -pair[0][1])
         importances = {name: spread / sum(spreads.values()) for (name, spread), _ in ranked}
         score = nodes.Score("points", tuple(tree for _, tree in ranked), start=(points.start,))
@@ -216,6 +212,28 @@ class _ScorecardLearner:
             of_cells = of_cells[[*last_bins, -2, -1]]
         direction, values = int(self._cells.directions[index]), data.matrix[index, self._rows]
         return Characteristic(data.features[index], direction, values, thresholds, of_cells)
+
+
+def _with_points(
+    characteristics: list[Characteristic], response: Response
+) -> tuple[list[Characteristic], Points, int]:
+    """Fit rounded points, and return them with their decimals and the bands that they still tell apart.
+
+    Bands of equal points are joined and fitted again, so that `refit` on the same rows changes nothing.
+    """
+    while True:
+        inputs = [characteristic.bands() for characteristic in characteristics]
+        points, decimals = written_points(response, inputs)
+        joined = [
+            characteristic.joined(own)
+            for characteristic, bands, own in zip(characteristics, inputs, points.by_input, strict=True)
+            if np.ptp(own.take(bands.of_rows))
+        ]
+        if [each.of_cells.tolist() for each in joined] == [
+            each.of_cells.tolist() for each in characteristics
+        ]:
+            return characteristics, points, decimals
+        characteristics = joined
 
 
 def _largest(cards: list[Card], size: int) -> Card:

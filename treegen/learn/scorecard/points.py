@@ -199,7 +199,7 @@ def _solve(matrix: Array, wanted: Array, placed: Sequence[tuple[Bands, slice]]) 
         pools[joined], fixed[joined] = pools[joined].min(), np.fmax.reduce(fixed[joined])
 
 
-def centred(response: Response, inputs: Sequence[Bands], points: Points) -> Points:
+def _centred(response: Response, inputs: Sequence[Bands], points: Points) -> Points:
     """Move each input's mean into the start, so that the sign of a band tells if it is above average."""
     means = [
         0.0 if bands.fixed else float(np.average(own.take(bands.of_rows), weights=response.weights))
@@ -210,11 +210,12 @@ def centred(response: Response, inputs: Sequence[Bands], points: Points) -> Poin
     )
 
 
-def rounded(response: Response, inputs: Sequence[Bands], points: Points) -> tuple[Points, int]:
-    """Return the points as they are written, with as few digits as fit about as well, and their decimals.
+def written_points(response: Response, inputs: Sequence[Bands]) -> tuple[Points, int]:
+    """Fit the points, round them to as few digits as fit about as well, and return their decimals too.
 
     They are in log-odds or in the target's own unit.
     """
+    points = _centred(response, inputs, fit_points(response, inputs))
     rows, unit = len(response.values), response.unit
     useless = response.losses(np.full(rows, response.constant)).sum()
     gain = useless - response.losses(points.margins(inputs, rows)).sum()

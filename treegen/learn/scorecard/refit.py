@@ -8,7 +8,7 @@ import numpy as np
 
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.pooling import required_order
-from treegen.learn.scorecard.points import Bands, Response, centred, fit_points, rounded
+from treegen.learn.scorecard.points import Bands, Response, written_points
 from treegen.learn.segments import Array
 from treegen.learn.to_rules import round_counts
 from treegen.rules.ast import nodes, queries
@@ -107,7 +107,7 @@ def _refitted(program: Program, score: nodes.Score, training: TrainingSet, rows:
             if leaf.reason is not None or not sizes[band]
         ]
         inputs.append(Bands(of_rows, len(leaves), _rising(program, score, tree, training), fixed))
-    points, _ = rounded(response, inputs, centred(response, inputs, fit_points(response, inputs)))
+    points, _ = written_points(response, inputs)
     trees = []
     for tree, bands, own in zip(score.trees, inputs, points.by_input, strict=True):
         kept = dict(bands.fixed)

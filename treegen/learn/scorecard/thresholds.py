@@ -13,9 +13,8 @@ from treegen.learn.scorecard.points import Bands, Response, fit_points
 from treegen.learn.scorecard.search import BINS, rising_pairs
 from treegen.learn.segments import Array
 
-_PRICE_OF_A_DIGIT = 2.0
 _PRICE_OF_A_NARROW_BAND = 4.0
-"""How much log-likelihood each must gain."""
+"""How much log-likelihood it must gain."""
 _NARROW_BINS = 2
 _MAX_RUNS_TRIED = 50
 _LARGEST = sys.float_info.max
@@ -42,6 +41,16 @@ class Characteristic(NamedTuple):
             cells = np.where(np.isnan(self.values), missing, self.thresholds.searchsorted(self.values))
         rising = rising_pairs(self.of_cells[:-1].tolist(), self.direction)
         return Bands(self.of_cells.take(cells), int(self.of_cells.max()) + 1, rising)
+
+    def joined(self, points: Array) -> "Characteristic":
+        """Make one band of those that have the same points, if they are neighbours or have no order."""
+        known, missing = points[self.of_cells[:-1]], points[self.of_cells[-1]]
+        if self.thresholds is None:
+            of_cells = np.unique(known, return_inverse=True)[1]
+        else:
+            of_cells = np.append(0, np.cumsum(known[1:] != known[:-1]))
+        alike = [*of_cells[self.of_cells[:-1] == self.of_cells[-1]], *of_cells[known == missing]]
+        return self._replace(of_cells=np.append(of_cells, alike[0] if alike else of_cells.max() + 1))
 
 
 def settled(characteristics: list[Characteristic], response: Response, min_rows: int) -> list[Characteristic]:
@@ -96,7 +105,7 @@ class _Sweep:
         return [place + 1 for place in np.flatnonzero(is_narrow).tolist()]
 
     def _dissolved(self, trial: _Trial, cell: int, into: int) -> _Trial:
-        """Give an interval to its neighbour. Missing values that shared its band keep it, if they are enough."""
+        """Give an interval to its neighbour. Enough missing values in its band keep the band."""
         characteristic, of_cells = trial.characteristic, trial.characteristic.of_cells.copy()
         assert characteristic.thresholds is not None
         if of_cells[-1] == of_cells[cell] and len(characteristic.values) - len(self._values) < self._min_rows:
@@ -122,7 +131,8 @@ class _Sweep:
         assert characteristic.thresholds is not None
         values, points, moved = self._values, points[characteristic.of_cells[:-1]], []
         ends = np.concatenate([[0], values.searchsorted(characteristic.thresholds, "right"), [len(values)]])
-        per_digit = _PRICE_OF_A_DIGIT * self._response.noise(self._others + np.repeat(points, np.diff(ends)))
+        noise = self._response.noise(self._others + np.repeat(points, np.diff(ends)))
+        per_digit = noise * math.log(len(values)) / 2  # What the BIC asks of a parameter.
         is_amount = characteristic.feature.kind == "number" and not characteristic.feature.is_ranked
         for place in range(len(ends) - 2):
             start, cut, stop = ends[place : place + 3].tolist()

@@ -17,7 +17,7 @@ _MAX_ROUNDED_DECIMALS = 9
 
 
 def write_tree(characteristic: Characteristic, points: Array, weights: Array) -> nodes.Node:
-    """Write an input's bands, given the points and the weight of each. Those of equal points are joined.
+    """Write an input's bands, given the points and the weight of each.
 
     A value that no training row had, missing or unseen, gets the band that is nearest to average.
     """
@@ -29,37 +29,20 @@ def write_tree(characteristic: Characteristic, points: Array, weights: Array) ->
     levels = (False, True) if feature.kind == "boolean" else feature.levels
     if thresholds is not None and levels is not None:
         known = [known[place] for place in thresholds.searchsorted(np.arange(len(levels)))]
-    # Each run of cells with the same points is one band.
-    order = range(len(known))
-    runs: list[list[int]] = []
-    for cell in order if thresholds is not None else sorted(order, key=lambda cell: points[known[cell]]):
-        if not runs or points[known[runs[-1][0]]] != points[known[cell]]:
-            runs.append([])
-        runs[-1].append(cell)
-    members = [{known[cell] for cell in run} for run in runs]
-    alike = [place for place, run in enumerate(runs) if points[known[run[0]]] == points[missing]]
-    with_missing = next((place for place in alike if missing in members[place]), alike[0] if alike else None)
 
-    def leaf(bands: set[int]) -> nodes.Leaf:
-        (rows,) = round_counts([float(weights[list(bands)].sum())])
-        return nodes.Leaf(float(points[min(bands)]), rows=rows)
+    def leaf(band: int) -> nodes.Leaf:
+        (rows,) = round_counts([float(weights[band])])
+        return nodes.Leaf(float(points[band]), rows=rows)
 
-    branches = []
-    if with_missing is None:
-        branches.append(nodes.Branch(nodes.IsMissing(feature.name), leaf({missing})))
-    else:
-        members[with_missing].add(missing)
     # The `else` takes the highest numbers, or any value that is not listed.
-    last = len(runs) - 1
-    if levels is not None and feature.kind != "boolean":
-        last = next(place for place, bands in enumerate(members) if usual in bands)
-    for place, run in enumerate(runs):
-        if place != last:
-            condition = _condition(characteristic, run)
-            if place == with_missing:
-                condition = any_of([condition, nodes.IsMissing(feature.name)])
-            branches.append(nodes.Branch(condition, leaf(members[place])))
-    return decision([*branches, nodes.Branch(None, leaf(members[last]))])
+    last = usual if levels is not None and feature.kind != "boolean" else max(known)
+    branches = [] if missing in known else [nodes.Branch(nodes.IsMissing(feature.name), leaf(missing))]
+    for band in sorted(set(known) - {last}):
+        condition = _condition(characteristic, [cell for cell, its in enumerate(known) if its == band])
+        if band == missing:
+            condition = any_of([condition, nodes.IsMissing(feature.name)])
+        branches.append(nodes.Branch(condition, leaf(band)))
+    return decision([*branches, nodes.Branch(None, leaf(last))])
 
 
 def _condition(characteristic: Characteristic, cells: list[int]) -> nodes.Condition:
