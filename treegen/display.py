@@ -2,8 +2,10 @@
 
 import json
 import math
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from itertools import starmap, zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
 from treegen.rules.diagnostics import text_width
@@ -19,9 +21,15 @@ class Grid(NamedTuple):
     title: str = ""
     gap: int = 2
     """The spaces between two columns in a terminal."""
+    max_text_width: int | None = None
+    """In a terminal, a wider cell that is flush left goes on over further lines."""
 
     def __str__(self) -> str:
-        rows = [list(map(printable, row)) for row in (self.header, *self.rows) if row]
+        rows = [
+            line
+            for row in (self.header, *self.rows)
+            for line in zip_longest(*starmap(self._cell_lines, enumerate(row)), fillvalue="")
+        ]
         widths = [max(map(text_width, column)) for column in zip(*rows, strict=True)]
 
         def padded(column: int, cell: str) -> str:
@@ -33,6 +41,14 @@ class Grid(NamedTuple):
             cells = [padded(column, cell) for column, cell in enumerate(row)]
             lines.append((" " * self.gap).join(cells).rstrip())
         return "\n".join(lines)
+
+    def _cell_lines(self, column: int, cell: str) -> list[str]:
+        text, limit = printable(cell), self.max_text_width
+        if limit is None or column not in self.flush_left or text_width(text) <= limit:
+            return [text]
+        # textwrap counts characters, and some take two cells.
+        length = limit * len(text) // text_width(text)
+        return textwrap.wrap(text, length, subsequent_indent="  ", break_on_hyphens=False) or [""]
 
 
 Block: TypeAlias = str | Grid

@@ -12,9 +12,10 @@ from tests.support.browser import chromium_tab
 from tests.support.players import INFINITIES, TURN, Player, play_page
 from tests.support.programs import rows_for
 from tests.support.reader import Reader, Vocabulary, rendered, text_of
-from tests.support.scorecards import CARD, CARDS, HOSTILE, TIED, generated_scorecard, rows_of
+from tests.support.scorecards import CARD, CARDS, HOSTILE, REGIONS, TIED, generated_scorecard, rows_of
 from tests.support.stories import HOSTILE_TEXTS, with_endings
 from treegen.emit.tree_view import to_outline
+from treegen.rules.diagnostics import text_width
 
 ON_PAPER = [name for name in CARDS if name != "tied"]
 
@@ -119,6 +120,20 @@ def test_the_page_marks_the_bands_that_were_earned(tab):
     play_page(page, Vocabulary(model.program), row)
     assert page.locator(".earned td:nth-child(3)").all_text_contents() == ["+2.10", "+0.60", "+0.30", "-0.20"]
     assert page.locator("#workings li").all_text_contents() == ["burden = debt ÷ income = unknown"]
+
+
+def test_a_long_list_of_categories_wraps_in_the_terminal():
+    table = to_outline(treegen.parse(CARDS["long lists"]).program).partition("\n\n")[0]
+    assert max(map(text_width, table.splitlines())) < 100
+    band = "".join(table.partition("\nhome")[2].replace("+0.30", "").replace("280", "").split())
+    assert all(name.replace(" ", "") in band for name in REGIONS)
+
+
+def test_the_points_fit_a_phone_and_leave_most_of_it_to_the_bands(tab):
+    page = tab.open(treegen.parse(CARDS["long lists"]).to_html(), ".html", width=375)
+    table = page.locator(".points").bounding_box()
+    assert table["x"] + table["width"] < 375
+    assert page.locator(".points td", has_text=REGIONS[0]).bounding_box()["width"] > table["width"] / 2
 
 
 def test_users_text_stays_text(tab):

@@ -16,7 +16,7 @@ from treegen.rules.syntax.parser import parse_program
 
 SVG = "{http://www.w3.org/2000/svg}"
 LONG_TEXTS = [
-    *(letter * 60 for letter in "WmiI@0r長ｱЖשก🐧—"),
+    *(letter * 60 for letter in "WmiI@0rÎö長ｱЖשก🐧—"),
     "これは、とても長い「日本語」のラベルです。" * 3,
     "a few short words, again and again " * 20,
 ]

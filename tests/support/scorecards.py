@@ -181,8 +181,12 @@ ACTIONS = CARD.partition("if chance_bad")[0].replace(
     'else:\n    return "approve" counts {"good": 320}\n'
 )
 
+REGIONS = [f"{name} {number}" for number in range(12) for name in ("Île-de-France", "東京都千代田区")]
+LONG_LISTS = CARD.replace('"parents", "rent"', ", ".join(f'"{name}"' for name in ("rent", *REGIONS)))
+
 CARDS = {
     "learned": CARD,
+    "long lists": LONG_LISTS,
     "policy": POLICY,
     "actions": ACTIONS,
     "two cards": TWO_CARDS,

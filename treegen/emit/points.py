@@ -22,6 +22,7 @@ from treegen.rules.ast.expressions import parts
 from treegen.rules.ast.nodes import Leaf, Lookup, Program, Reference, Score, Tree, Value
 from treegen.rules.syntax.literals import format_number, format_percent
 
+_MAX_TEXT_WIDTH = 56
 _MAX_SCALE_STEPS = 8
 _MAX_PADDED_PLACES = 4
 """Points with up to this many decimals are padded with zeros, so that they line up."""
@@ -149,6 +150,7 @@ class PointsTable:
             [[row[column] for column in kept] for row in rows],
             flush_left=[kept.index(column) for column in (0, 1, 4) if column in kept],
             title=self.title,
+            max_text_width=_MAX_TEXT_WIDTH,
         )
 
     def scale(self, total: Total) -> Grid | None:

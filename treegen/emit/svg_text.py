@@ -26,6 +26,12 @@ _WIDTHS = {
     for char in chars
 }
 _OTHER_WIDTH = 0.64
+# The accents of Latin-1 leave a letter as wide as it was.
+_WIDTHS |= {
+    char: _WIDTHS.get(letter, _OTHER_WIDTH)
+    for char in map(chr, range(0xC0, 0x100))
+    if (letter := unicodedata.normalize("NFD", char)[0]) != char
+}
 _BOLD_STRETCH = 1.2
 _WORD = re.compile(
     r"(?:(?:or|but|at|and) |[（「]){0,3}"  # what must not end a line
