@@ -886,7 +886,7 @@ class Model:
 
     @checked
     def to_svg(self, depth: int | None = None, lang: str = "en") -> str:
-        """Return a picture of the tree.
+        """Return a picture of the tree, under the points of any scorecard.
 
         Args:
             depth: Fold what lies below so many levels.

@@ -64,8 +64,9 @@ def to_table(program: Program, raw: bool = False) -> str:
     tests = list(queries.used_tests(restated.program))
     for total in restated.totals.values():
         for tie in total.ties(tests):
+            totals = " to ".join(dict.fromkeys(map(format_number, tie)))
             warn(
-                f"where {format_name(total.name)} is {format_number(tie.lowest)}, binary rounding decides "
+                f"where {format_name(total.name)} is {totals}, binary rounding decides "
                 "the answer, so the table may differ from the rules; put the threshold between two totals"
             )
     text = io.StringIO()
