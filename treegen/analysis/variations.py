@@ -6,9 +6,11 @@ import numpy as np
 
 from treegen.analysis.solver.sampling import Change, Sampler, vary
 from treegen.rules.ast import nodes, queries
+from treegen.rules.ast.conditions import atoms
 from treegen.rules.ast.expressions import as_tree, parts
+from treegen.rules.ast.walk import conditions
 from treegen.rules.runtime.decimals import in_decimals
-from treegen.rules.runtime.evaluator import Evaluator, route
+from treegen.rules.runtime.evaluator import Evaluator, holds, route
 from treegen.rules.runtime.table import Table
 
 _DRAWS = 8_000
@@ -20,7 +22,8 @@ def with_variations(sampler: Sampler, probes: Table) -> Table:
     """Add rows that go through the branches and functions of `let`s.
 
     A search can fail to invert a function, and nothing steers a row through each branch of a `let`. A
-    variation is kept if it reaches a new rule, or reaches one by a new branch or tested value of a `let`.
+    variation is kept if it reaches a new rule, or reaches one by a new branch, tested value or
+    result of a test in a `let`.
     """
     program = sampler.program
     lets = [let for let in queries.used_lets(program) if let.name not in queries.arithmetic_lets(program)]
@@ -46,6 +49,11 @@ def with_variations(sampler: Sampler, probes: Table) -> Table:
         if name in rows.columns:
             known = [value for value in sampler.choices[name] if value is not None]
             features.append(rows.columns[name].places_in(known))
+    for condition in (each for expression in piecewise for each in conditions(as_tree(expression))):
+        if isinstance(condition, nodes.And | nodes.Or):
+            of_computed = [atom for atom in atoms(condition) if atom.name not in rows.columns]
+            whole = holds(condition, tested)
+            features += (2 * whole + holds(atom, tested) for atom in of_computed)
     firsts = [np.unique(feature * endings + ending, return_index=True)[1] for feature in features]
     return rows.take(np.unique(np.concatenate([np.arange(probes.size), *firsts])))
 
