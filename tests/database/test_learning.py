@@ -10,6 +10,7 @@ from tests.database.tables import loan_rows, loans, store
 from tests.support import engines
 from tests.support.commands import treegen as command
 from treegen.rules.ast import queries
+from treegen.rules.ast.walk import terminals
 
 pytestmark = [
     pytest.mark.usefixtures("small_samples"),
@@ -191,3 +192,33 @@ def test_it_needs_an_engine_that_can():
     assert "add --db URL" in command("fit", "x.csv", "--in-database", *LEARNING, expect=2).stderr
     failed = command("fit", *loans("sqlite").arguments, "--in-database", *LEARNING, expect=2)
     assert "--in-database runs on DuckDB, PostgreSQL, Spark" in failed.stderr
+
+
+@pytest.mark.slow
+def test_refit_fits_a_scorecard_on_all_the_rows_of_a_table():
+    card = estimator("status", algorithm="scorecard").fit(loan_rows().slice(0, 500), "status").rules_
+    url = loans("duckdb").url
+    assert card.refit(treegen.DatabaseTable(url, "loans")) == card.refit(loan_rows()) != card
+    with pytest.raises(treegen.LearnError, match="leave out in_database=True"):
+        card.refit(treegen.DatabaseTable(url, "loans", in_database=True))
+
+
+def test_refit_counts_the_bands_of_written_points_in_the_database():
+    card = treegen.parse(
+        "input age: number\noutput status: text\nscore points = sum:\n    tree:\n"
+        "        if age < 30:\n            return 10\n        return 0\n"
+        'if points > 5:\n    return "bad"\nreturn "good"'
+    )
+    counted = card.refit(treegen.DatabaseTable(loans("duckdb").url, "loans", in_database=True))
+    assert counted == card.refit(loan_rows())
+    assert sum(band.rows for band in terminals(counted.program.scores[0].trees[0].root)) == 2843
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgres"])
+def test_ordered_categories_are_cut_along_their_order(engine):
+    grades = np.random.default_rng(0).choice(list("ABCDEF"), 3000)
+    rows = pa.table({"grade": grades, "status": np.where(np.isin(grades, list("BEF")), "bad", "good")})
+    tree = treegen.TreeClassifier(ordered={"grade": list("ABCDEF")}, max_leaves=2)
+    model = learned(store(engine, "grades", rows), tree, "status")
+    assert model.predict({"grade": list("ABCDEF")}).tolist() == ["good"] * 4 + ["bad"] * 2
+    assert_counts_are_exact(model, rows)

@@ -91,11 +91,16 @@ class DatabaseFrame(CountedTable, TrainingSource):
 
     def training_rows(self, target: str, settings: Settings, declared: Program | None = None) -> TrainingRows:
         from treegen.database.learning.prepare import refuse_unsuited, training_rows
+        from treegen.learn.scorecard.refit import has_points_to_fit
 
         grows = declared is None or any(isinstance(end, Hole) for end in terminals(declared.root))
         read = self._read_in_training(target, declared)
         rows: Relation | Mismatch | None = None
-        if grows and self._learns:
+        if declared is not None and has_points_to_fit(declared):
+            if self._learns:
+                flag = option("in_database", True)
+                raise LearnError(f"a scorecard's points cannot be fitted in a database; leave out {flag}")
+        elif grows and self._learns:
             refuse_unsuited(self._rows, settings, self.options)
             rows = retyped(self._rows, read)
         elif declared is not None and not grows:

@@ -104,7 +104,7 @@ def refit(
     if policy is not None:
         for index in (*free, *holes):
             new_terminals[index] = map_tree(new_terminals[index], policy.decided)
-    fitted = with_band_rows(program_of(new_terminals), training)
+    fitted = with_band_rows(program_of(new_terminals), all_rows)
     if training.monotone is not None:
         require_monotone(fitted, training.monotone)
     numbers = deciding.numbers

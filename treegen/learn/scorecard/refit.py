@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from treegen.learn.data.prepare import TrainingSet
+from treegen.learn.learner import TrainingRows
 from treegen.learn.pooling import required_order
 from treegen.learn.scorecard.points import Bands, Response, written_points
 from treegen.learn.segments import Array
-from treegen.learn.to_rules import round_counts
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.walk import terminals, with_terminals
@@ -48,14 +48,17 @@ def banded_scores(program: Program) -> list[nodes.Score]:
     ]
 
 
-def with_band_rows(program: Program, training: TrainingSet) -> Program:
-    """Give each band of each scorecard the weight of its rows. `training` must hold all the rows."""
+def has_points_to_fit(program: Program) -> bool:
+    """Whether a scorecard estimates the target. Fitting its points takes all the rows in memory."""
+    return any(any(_predicts(program, score)) for score in banded_scores(program))
+
+
+def with_band_rows(program: Program, rows: TrainingRows) -> Program:
+    """Give each band of each scorecard the weight of its rows."""
 
     def counted(tree: nodes.Tree) -> nodes.Tree:
-        leaves = _leaves(tree)
-        weights = np.bincount(_band_of_rows(program, tree, training), training.data.weights, len(leaves))
-        rows = [round_counts([weight])[0] for weight in (weights * training.data.weight_unit).tolist()]
-        bands = (replace(leaf, rows=count) for leaf, count in zip(leaves, rows, strict=True))
+        groups = zip(_leaves(tree), rows.by_terminal(_alone(program, tree)), strict=True)
+        bands = (replace(leaf, rows=group.leaf().support if group.size else 0.0) for leaf, group in groups)
         return replace(tree, root=with_terminals(tree.root, bands))
 
     new = {score: replace(score, trees=tuple(map(counted, score.trees))) for score in banded_scores(program)}
@@ -70,22 +73,21 @@ def with_new_points(program: Program, training: TrainingSet) -> tuple[Program, l
     """
     new, moved = {}, list[MovedPoints]()
     for score in banded_scores(program):
-        is_predicted = np.array(list(_predicts(program, score, training)))
+        is_predicted = np.array(list(_predicts(program, score)))
+        if not is_predicted.any() or set(score.labels) != set(training.data.labels):
+            continue
         if len(rows := np.flatnonzero(is_predicted[terminals_reached(program, training.table)])):
             new[score] = _refitted(program, score, training, rows)
             moved += _moves(score, new[score])
     return replace(program, scores=tuple(new.get(score, score) for score in program.scores)), moved
 
 
-def _predicts(program: Program, score: nodes.Score, training: TrainingSet) -> Iterator[bool]:
+def _predicts(program: Program, score: nodes.Score) -> Iterator[bool]:
     """Tell for each rule whether the score is its estimate of the target."""
-    data = training.data
-    if data.is_regression:
+    if program.output.is_regression:
         is_suited = score.link == "identity" and not score.labels
     else:
-        is_suited = (
-            score.link == "sigmoid" and len(data.labels) == 2 and set(score.labels) == set(data.labels)
-        )
+        is_suited = score.link == "sigmoid" and len(score.labels) == 2
     for end, source in zip(terminals(program.root), queries.probability_scores(program), strict=True):
         match end:
             case nodes.ComputedLeaf(nodes.Call("round", (nodes.Reference(name), *_))):
@@ -99,7 +101,7 @@ def _refitted(program: Program, score: nodes.Score, training: TrainingSet, rows:
     response = Response.of(data, rows, data.labels.index(score.labels[1]) if score.labels else 0)
     inputs = []
     for tree in score.trees:
-        leaves, of_rows = _leaves(tree), _band_of_rows(program, tree, training)[rows]
+        leaves, of_rows = _leaves(tree), terminals_reached(_alone(program, tree), training.table)[rows]
         sizes = np.bincount(of_rows, minlength=len(leaves))
         fixed = [
             (band, to_number(leaf.value) / response.unit)
@@ -147,7 +149,3 @@ def _leaves(tree: nodes.Tree) -> list[nodes.Leaf]:
 def _alone(program: Program, tree: nodes.Tree) -> Program:
     """Return a program whose main decision is this tree."""
     return queries.routing(replace(program, root=tree.root))
-
-
-def _band_of_rows(program: Program, tree: nodes.Tree, training: TrainingSet) -> Array:
-    return terminals_reached(_alone(program, tree), training.table)
