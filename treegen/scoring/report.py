@@ -19,6 +19,7 @@ from treegen.analysis.changes import Change, Flips
 from treegen.display import Block, Grid, figure, percentage
 from treegen.emit.svg import to_svg
 from treegen.emit.templates import render
+from treegen.emit.totals import has_ensemble
 from treegen.errors import TableError, plural
 from treegen.files import StrPath, write_file
 from treegen.rules.ast import queries
@@ -106,9 +107,7 @@ def report_of(
     except NoCountsError as error:
         drift_blocks = [f"Not measured: {error}."]
     is_folded = len(queries.rules(program)) > _LEGIBLE_RULES
-    picture = None
-    if not queries.used_scores(program):
-        picture = to_svg(program, _FOLDED_DEPTH if is_folded else None)
+    picture = None if has_ensemble(program) else to_svg(program, _FOLDED_DEPTH if is_folded else None)
     page = render(
         "report/report.html.j2",
         version=__version__,

@@ -76,7 +76,7 @@ def point_blocks(summary: Summary, evaluation: Evaluation | None) -> list[Block]
 def _point_table(table: PointsTable, titles: list[str], figures: Iterator[list[str]]) -> Grid:
     """Lay out one scorecard. Each of its bands takes the next of the `figures`."""
     header = ["input", "band", "points", *titles, "reason"]
-    lines = [["Start", "", table.figure(table.start, signed=True), *[""] * len(titles), ""]]
+    lines = [[table.wording.words.start_points, "", table.figure(table.start, signed=True), *[""] * len(titles), ""]]
     for characteristic in table.characteristics:
         for band in characteristic.bands:
             name = characteristic.title if band is characteristic.bands[0] else ""
@@ -84,7 +84,7 @@ def _point_table(table: PointsTable, titles: list[str], figures: Iterator[list[s
                 [name, band.text, table.figure(band.points, signed=True), *next(figures), band.reason]
             )
     width = len(header) if any(line[-1] for line in lines) else len(header) - 1
-    return Grid(header[:width], [line[:width] for line in lines], {0, 1, len(header) - 1}, table.grid().title)
+    return Grid(header[:width], [line[:width] for line in lines], {0, 1, len(header) - 1}, table.title)
 
 
 def _rates(

@@ -14,6 +14,8 @@ from treegen.rules.runtime.table import Floats, Indices
 
 _MAX_CUTOFFS = 20
 _EPSILON = float(np.finfo(np.float64).eps)
+_ROUNDING = 1e-12
+"""Probabilities this close, as a ratio, come from one total of points that was added up in different ways."""
 
 _REACH = 40
 """The standard deviations that `fisher_exact` covers. Beyond them a probability is too small for a float."""
@@ -88,7 +90,7 @@ class Ranking:
         caught, weights = self.positives.cumsum(), self.weights.cumsum()
         overall = caught[-1] / weights[-1]
         found = []
-        for place in band_ends(self.weights, _MAX_CUTOFFS).tolist():
+        for place in self._cutoff_places():
             rest, rate = slice(place + 1, None), caught[place] / weights[place]
             left = self.weights[rest].sum()
             cutoff = _short_decimal(float(self.scores[place]), float(self.scores[rest].max(initial=-1.0)))
@@ -96,6 +98,13 @@ class Ranking:
             accepted_rate = float(self.positives[rest].sum() / left) if left else None
             found.append(Cutoff._make([cutoff, *map(float, figures), accepted_rate]))
         return tuple(found)
+
+    def _cutoff_places(self) -> list[int]:
+        """Return the last entry that each cut-off flags. None parts scores that differ only by rounding."""
+        starts = np.flatnonzero(np.append(True, self.scores[1:] < self.scores[:-1] * (1 - _ROUNDING)))
+        ends = np.append(starts[1:], len(self.scores)) - 1
+        places: list[int] = ends[band_ends(np.add.reduceat(self.weights, starts), _MAX_CUTOFFS)].tolist()
+        return places
 
 
 def log_loss(probabilities: Floats, weights: Floats) -> float:
