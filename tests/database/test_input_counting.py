@@ -89,6 +89,13 @@ def test_a_policy_that_declares_no_outcome(target):
     assert_alike(*(old.diff(new, each, target=target).to_dict()["actions"] for each in tables))
 
 
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+def test_computed_answers_are_no_actions(engine):
+    rows = pa.table({"t": ["a", "b", "c"], "u": ["A", "B", "C"], "y": ["A", "B", "B"]})
+    model = treegen.parse('input t: text\ninput u: text\noutput y: text\nif t == "":\n return "-"\nreturn u')
+    assert model.evaluate(store(engine, "computed", rows).table).accuracy == pytest.approx(2 / 3)
+
+
 @pytest.mark.parametrize("text", [POLICY, NUMBERS], ids=["actions", "numbers"])
 def test_the_report_has_the_same_table_of_points(text):
     pages = [treegen.parse(text).report(each).html for each in (loans("duckdb").table, loan_rows())]

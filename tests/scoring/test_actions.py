@@ -163,6 +163,33 @@ def test_classes_in_another_spelling_are_refused(text, outcomes):
     assert "alike" in run("evaluate", text, table, "--target", "end", expect=2).stderr
 
 
+def test_the_outcome_may_have_the_name_of_the_output():
+    text = two_answers("approve", "decline", "status")
+    expected = treegen.parse(text).evaluate(TABLE.rename(columns={"status": "end"}), "end")
+    printed = run("evaluate", text, TABLE, "--fail-over", "approve.rate=1").stdout
+    declared = text.replace("status: text", f"status: text {printed.split('`')[1]}")
+    for each in text, declared:
+        model, other = treegen.parse(each), treegen.parse(each.replace("1200", "900"))
+        assert model.evaluate(TABLE).actions == expected.actions
+        for page in model.report(TABLE).html, str(model.diff(other, TABLE)):
+            assert "bad rate" in page and "Accuracy" not in page
+
+
+def test_a_column_of_many_values_is_no_outcome():
+    table = TABLE.assign(end=[f"case {number}" for number in range(len(TABLE))])
+    done = run("evaluate", two_answers("approve", "decline"), table, "--target", "end", expect=2)
+    assert f"{len(TABLE)} values are too many for an outcome" in done.stderr
+
+
+@pytest.mark.parametrize("text", [CREDIT, CARD, CARD_POLICY], ids=["tree", "scorecard", "policy"])
+def test_a_foreign_column_that_nobody_asked_for_is_left_out(text):
+    model, table = treegen.parse(text), TABLE.assign(status=TABLE.home)
+    with pytest.warns(treegen.TreegenWarning, match="The column is left out"):
+        assert model.drift(table) == model.drift(table.drop(columns="status"))
+    assert "has no true values" in model.report(table).html
+    assert "alike" in run("evaluate", text, table, expect=2).stderr
+
+
 @pytest.mark.usefixtures("small_batches")
 def test_the_whole_table_decides_and_not_its_first_rows():
     model = treegen.parse(two_answers("approve", "decline"))

@@ -7,7 +7,7 @@ import pytest
 from sklearn import metrics
 
 import treegen
-from tests.scoring.samples import CREDIT, applicants, boosted
+from tests.scoring.samples import CARD, CREDIT, applicants, boosted
 from tests.tables.samples import command, saved
 from treegen.scoring.counting import summarise
 from treegen.scoring.evaluation import evaluation_of
@@ -21,6 +21,14 @@ def evaluate(table, *arguments, expect=0):
     return command(
         "evaluate", saved(CREDIT, "m.rules"), saved(table.to_csv(index=False)), *arguments, expect=expect
     )
+
+
+def test_no_cutoff_parts_totals_that_are_equal_on_paper():
+    model, table = treegen.parse(CARD), applicants(2000)
+    scores = model.predict_proba(table)[:, model.labels.index("bad")]
+    cutoffs = [each.cutoff for each in model.evaluate(table).cutoffs]
+    assert len(cutoffs) == len(set(scores.round(9))) < len(set(scores))
+    assert all(round(cutoff, 2) == cutoff for cutoff in cutoffs)
 
 
 @pytest.mark.parametrize("weights", [None, "w"])

@@ -127,7 +127,9 @@ def test_a_scorecard_has_its_points_with_each_bands_rows_and_rate(text):
     page, low = words(treegen.parse(text).report(TABLE).html), TABLE[TABLE.income <= 1200]
     rate = f"{low.w.mean():.4g}" if text == NUMBER_CARD else f"{(low.status == 'bad').mean():.1%}"
     assert f"at most 1200 +1.5 {len(low)} {len(low) / 400:.1%} {rate} " in page
-    assert page.count("+1.5") == 1 and "New to the job" in page and "ensemble" not in page
+    picture, _, bands = page.partition(" Bands ")
+    assert "+1.5" in picture and "point total" in picture and "ensemble" not in page
+    assert bands.count("+1.5") == 1 and "New to the job" in bands
     assert "Stability by input" in page and "yearly = income ÷ years" in page
 
 

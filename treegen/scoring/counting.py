@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treegen.errors import TableError, option
+from treegen.errors import TableError, option, warn
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Input, Program, Value
 from treegen.rules.runtime.evaluator import Evaluator, Outcome
@@ -19,7 +19,14 @@ from treegen.rules.runtime.table import Column, Floats, Indices, Table
 from treegen.rules.syntax.literals import format_name
 from treegen.scoring.input_counting import InputCounter
 from treegen.scoring.labels import has_unlisted_classes
-from treegen.scoring.outcomes import may_act, program_to_count, with_outcome_settled, without_foreign_outcomes
+from treegen.scoring.outcomes import (
+    ForeignClassesError,
+    may_act,
+    program_to_count,
+    with_outcome_settled,
+    with_own_outcomes,
+    without_true_values,
+)
 from treegen.scoring.summary import NO_CLASS, Binning, ClassCodes, ClassGroups, NumberGroups, Summary
 from treegen.tables.frame import Frame, InputReader
 from treegen.tables.options import CommandOptions
@@ -68,7 +75,7 @@ def summarise(
 ) -> Summary:
     """Aggregate the batches of one table under a program. Rows of no weight are left out.
 
-    If `target` shows the answers to be actions, the summary's program has that column as its outcome.
+    If the true values show the answers to be actions, the summary's program has that column as its outcome.
     """
     batches = iter(frames)
     first = next(batches)
@@ -76,15 +83,20 @@ def summarise(
     first.take_sheet([*truth, *(declared.name for declared in queries.used_inputs(program))])
     column = _target_column(program, first, target, needs_target)
     weights = None if weights is None else first.find(weights)
-    may_be_policy = target is not None and may_act(program)
+    may_be_policy = column is not None and may_act(program)
     counted = program_to_count(program, first, str(column)) if may_be_policy else program
     if isinstance(first, CountedTable):
         summary = first.summarise(counted, column, weights, binning)
     else:
         summary = count_batches(counted, chain([first], batches), column, weights, binning)
-    if may_be_policy:
-        return with_outcome_settled(summary, program)
-    return without_foreign_outcomes(summary, is_asked=bool(truth))
+    try:
+        return with_outcome_settled(summary, program) if may_be_policy else with_own_outcomes(summary)
+    except ForeignClassesError as error:
+        if truth:
+            raise
+        # Nobody asked for the column, and the rest can be measured without it.
+        warn(f"{error}. The column is left out")
+        return without_true_values(summary, program)
 
 
 def count_batches(

@@ -313,14 +313,13 @@ class RegressionEvaluation(Displayed):
 Evaluation: TypeAlias = ClassifierEvaluation | PolicyEvaluation | RegressionEvaluation
 
 
-def gate_names(program: Program, target: str | None) -> list[str]:
-    """List the figures that an evaluation may have. A `target` may show that the answers are actions."""
+def gate_names(program: Program) -> list[str]:
+    """List the figures that an evaluation may have. The table may show that the answers are actions."""
     if program.output.is_regression:
         return list(RegressionEvaluation.FIGURES)
     if program.output.outcome is not None:
         return PolicyEvaluation.figure_names(program)
-    of_policy = [] if target is None else PolicyEvaluation.figure_names(program)
-    return list(dict.fromkeys([*ClassifierEvaluation.FIGURES, *of_policy]))
+    return list(dict.fromkeys([*ClassifierEvaluation.FIGURES, *PolicyEvaluation.figure_names(program)]))
 
 
 def evaluation_of(summary: Summary, positive: object = None) -> Evaluation:

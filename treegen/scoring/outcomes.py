@@ -15,7 +15,8 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Output, Program, ScoreLeaf, Value, kind_of
 from treegen.rules.runtime.table import Column
 from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_name, format_value, plain_value
-from treegen.scoring.summary import NO_CLASS, ClassCodes, ClassGroups, Summary
+from treegen.scoring.labels import has_unlisted_classes
+from treegen.scoring.summary import NO_CLASS, ClassCodes, ClassGroups, NumberGroups, Summary
 from treegen.tables.category_warnings import likeness
 from treegen.tables.frame import Frame
 
@@ -70,13 +71,21 @@ def with_outcome_settled(summary: Summary, program: Program) -> Summary:
         if not summary.is_policy:
             return summary
         others = [value for value in values if value not in answers]
-        warn(f"{summary.origin}: column {name} has values unseen by the model: {_listed(others)}")
+        if others and not has_unlisted_classes(program):
+            warn(f"{summary.origin}: column {name} has values unseen by the model: {_listed(others)}")
         return _recoded(summary, program)
-    if not summary.is_policy and not (answers and 0 < len(values) <= _MAX_OUTCOMES):
+    if not summary.is_policy and not (answers and values):
         return summary
+    if len(values) > _MAX_OUTCOMES:
+        raise ForeignClassesError(
+            f"{summary.origin}: column {name} has none of the model's answers, {_listed(answers)}, and its "
+            f"{len(values):,} values are too many for an outcome"
+        )
     outcomes = (queries.outcomes(summary.program) if summary.is_policy else ()) or tuple(sorted(values))
-    declaration = f"`for {name} in {{{_listed(outcomes)}}}`"
-    if _are_respelt(program, values):
+    actions = "" if program.output.values else f"in {{{_listed(answers)}}} "
+    declaration = f"`{actions}for {name} in {{{_listed(outcomes)}}}`"
+    is_learned_column = summary.target == program.output.name and _was_learned(program)
+    if is_learned_column or _are_respelt(program, values):
         raise ForeignClassesError(
             f"{summary.origin}: column {name} has {_listed(sorted(values))}, and the model answers "
             f"{_listed(answers)}; spell the classes alike, or if the answers are actions, "
@@ -87,25 +96,33 @@ def with_outcome_settled(summary: Summary, program: Program) -> Summary:
     return replace(policy, notes=(note,))
 
 
-def without_foreign_outcomes(summary: Summary, is_asked: bool) -> Summary:
-    """Refuse a column with none of a policy's outcomes or, if nobody asked for it, treat it as empty."""
+def with_own_outcomes(summary: Summary) -> Summary:
+    """Return the summary, unless it is of a policy and its column has none of the declared outcomes."""
     if not summary.is_policy:
         return summary
     values, outcomes = _true_values(summary), queries.outcomes(summary.program)
-    if not values or not set(values).isdisjoint(outcomes):
-        return summary
-    if is_asked:
+    if values and set(values).isdisjoint(outcomes):
         raise ForeignClassesError(
             f"{summary.origin}: column {format_name(str(summary.target))} has {_listed(sorted(values))}, and "
             f"the model's outcomes are {_listed(outcomes)}; spell them alike"
         )
-    assert isinstance(summary.groups, ClassGroups)
-    groups = replace(summary.groups, actual=np.full(len(summary.groups), NO_CLASS))
-    return replace(summary, groups=groups, labels=outcomes)
+    return summary
+
+
+def without_true_values(summary: Summary, program: Program) -> Summary:
+    """Return the summary under the program as it is written, as if the column of true values were empty."""
+
+    def emptied(groups: ClassGroups | NumberGroups) -> ClassGroups:
+        assert isinstance(groups, ClassGroups)
+        return replace(groups, actual=np.full(len(groups), NO_CLASS))
+
+    bands = None if summary.bands is None else emptied(summary.bands)
+    return _recoded(replace(summary, groups=emptied(summary.groups), bands=bands), program)
 
 
 def _values(column: Column) -> set[Value]:
-    return {value for value in column.to_values() if value is not None}
+    values, places = column.distinct()
+    return {value for place in np.unique(places).tolist() if (value := values[place]) is not None}
 
 
 def _true_values(summary: Summary) -> list[Value]:
@@ -151,14 +168,17 @@ def _are_respelt(program: Program, values: Collection[Value]) -> bool:
     # A short table may lack a class, but two outcomes under three answers are the usual policy.
     if max(len(words), 2) != len(answers):
         return False
-    was_learned = queries.has_score_probabilities(program) or (
-        any(map(queries.has_counts, queries.rules(program))) and not _counted_outcomes(program)
-    )
-    if was_learned or answers <= _CLASS_WORDS:
+    if _was_learned(program) or answers <= _CLASS_WORDS:
         return True
     if any(word.startswith(_ACTION_STEMS) for word in (*answers, *program.output.name.lower().split("_"))):
         return False
     return any(all(map(_is_code, each)) for each in (answers, words))
+
+
+def _was_learned(program: Program) -> bool:
+    """Whether the rules have counts or a score of their own answers."""
+    has_counts = any(map(queries.has_counts, queries.rules(program)))
+    return queries.has_score_probabilities(program) or (has_counts and not _counted_outcomes(program))
 
 
 def _is_code(word: str) -> bool:

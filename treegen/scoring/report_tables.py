@@ -76,7 +76,15 @@ def point_blocks(summary: Summary, evaluation: Evaluation | None) -> list[Block]
 def _point_table(table: PointsTable, titles: list[str], figures: Iterator[list[str]]) -> Grid:
     """Lay out one scorecard. Each of its bands takes the next of the `figures`."""
     header = ["input", "band", "points", *titles, "reason"]
-    lines = [[table.wording.words.start_points, "", table.figure(table.start, signed=True), *[""] * len(titles), ""]]
+    lines = [
+        [
+            table.wording.words.start_points,
+            "",
+            table.figure(table.start, signed=True),
+            *[""] * len(titles),
+            "",
+        ]
+    ]
     for characteristic in table.characteristics:
         for band in characteristic.bands:
             name = characteristic.title if band is characteristic.bands[0] else ""

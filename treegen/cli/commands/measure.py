@@ -197,7 +197,7 @@ def evaluate_command(
     loaded = treegen.load(model)
     if output is not None:
         loaded = loaded.for_output(output)
-    names = gate_names(loaded.program, target)
+    names = gate_names(loaded.program)
     gates = parse_gates(fail_under, names, is_floor=True) + parse_gates(fail_over, names, is_floor=False)
     source, options = table_flags.source(table), table_flags.options()
     with progress_bar("Evaluating") as progress:
