@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, reject
 
 import treegen
+from tests.emit.sql.checks import table_of
 from tests.scoring.cards import APPLICANTS, LEARNED, POINTS, Card, reasons_of
 from tests.scoring.samples import CREDIT, applicants, boosted
 from tests.support import engines
@@ -43,7 +44,7 @@ def padded(reasons, count):
     return [[*found, *[None] * count][:count] for found in reasons]
 
 
-@with_bigquery
+@pytest.mark.parametrize("engine", engines.ENGINES)
 def test_twenty_inputs_of_six_bands(engine):
     card = Card(1, inputs=20, bands=6)
     rows = card.rows(30)
@@ -57,6 +58,31 @@ def test_as_many_reasons_as_inputs_and_more(engine):
     rows = card.rows(20)
     expected = padded((card.reasons(row, 15) for row in rows), 15)
     assert from_sql(engine, treegen.parse(card.text), rows, 15) == expected
+
+
+@pytest.mark.parametrize("engine", engines.ENGINES)
+def test_a_filter_on_a_late_reason(engine):
+    card = Card(3, inputs=20, bands=6)
+    model, rows = treegen.parse(card.text), card.rows(30)
+    sql = model.to_sql("mysql" if engine == "mariadb" else engine, "typed", reasons=9)
+    columns = ", ".join(
+        f"{name} {'Nullable(INTEGER)' if engine == 'clickhouse' else 'INTEGER'}" for name in model.inputs
+    )
+    cells = [", ".join("NULL" if value is None else f"{value:.0f}" for value in row.values()) for row in rows]
+    with table_of(engine, columns, cells) as database:
+        _, found = database.query(f"SELECT COUNT(*) FROM ({sql}) AS scored WHERE reason_9 <> 'x'")
+    assert 0 < found[0][0] == sum(len(card.reasons(row, 9)) == 9 for row in rows) < len(rows)
+
+
+@pytest.mark.parametrize("engine", engines.ENGINES)
+def test_a_filter_on_a_reason_of_a_large_tree(engine):
+    table = applicants()[["income", "years", "status"]]
+    model = treegen.TreeClassifier(prune="none").fit(table[["income", "years"]], table.status).rules_
+    sql = model.to_sql("mysql" if engine == "mariadb" else engine, "typed", reasons=2)
+    cells = [f"{row.income:.0f}, {row.years:.0f}" for row in table.itertuples()]
+    with table_of(engine, "income INTEGER, years INTEGER", cells) as database:
+        _, found = database.query(f"SELECT COUNT(*) FROM ({sql}) AS scored WHERE reason_2 <> 'x'")
+    assert 0 < found[0][0] == sum(len(texts) == 2 for texts in reasons_of(model, table))
 
 
 @with_bigquery

@@ -47,7 +47,7 @@ def merge_steps(scope: SqlScope, results: Sequence[Named]) -> None:
         needed = _mentions([*results, *(value for step in later for value in step.values)])
         values = [value for value in first.values if read(value) in needed]
         values += [value._replace(sql=_replaced(value.sql, written)) for value in second.values]
-        steps[place : place + 2] = [SelectStep(values)]
+        steps[place : place + 2] = [SelectStep(values, needs_cut=second.needs_cut)]
         before = max(place - 1, 0)
         growths[before : place + 2] = [_growth(*pair, read) for pair in pairwise(steps[before : place + 2])]
 

@@ -1,11 +1,11 @@
 """The columns `reason_1` and so on, with the same words as `treegen predict --reasons`.
 
-One step finds a rank for each input, each further step the least rank after the last, and the columns look
-up the words. So the SQL grows with the bands times the columns.
+One step finds a rank for each input, the next sorts them, and the columns look up the words. So the SQL
+grows with the bands times the columns.
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import zip_longest
 
@@ -19,6 +19,8 @@ from treegen.rules.ast.nodes import Leaf, Node
 from treegen.rules.ast.walk import terminals
 
 _MAX_ARGUMENTS = 50
+_MAX_ITEMS = 250
+"""Trino allows an array 254."""
 
 
 def write_comment(scope: SqlScope, adverse: Adverse) -> str:
@@ -42,13 +44,11 @@ def write_reasons(scope: SqlScope, plan: ReasonPlan, rule_index: str) -> list[st
         steps.name("rank", Term(sql, rule.step), is_integer=True).sql
         for sql in _write_ranks(scope, plan, rule.sql)
     ]
-    none = len(plan.reasons)
-    columns, left = [], ranks
-    for number, possible in enumerate(_possible_ranks(plan), 1):
-        worst = steps.name(f"reason_{number}", Term(_least(scope, left), len(steps.all)), is_integer=True).sql
-        left = [f"CASE WHEN {rank} > {worst} THEN {rank} ELSE {none} END" for rank in ranks]
-        texts = [(rank, scope.literal(plan.reasons[rank].text)) for rank in sorted(possible)]
+    none, possible, columns = len(plan.reasons), _possible_ranks(plan), []
+    for worst, own in zip(_name_least(scope, ranks, len(possible), none), possible, strict=True):
+        texts = [(rank, scope.literal(plan.reasons[rank].text)) for rank in sorted(own)]
         columns.append(_lookup(worst, [*texts, (none, NULL)]))
+    steps.all[-1].needs_cut = True
     return columns + [no_text] * (plan.count - len(columns))
 
 
@@ -58,10 +58,12 @@ def _possible_ranks(plan: ReasonPlan) -> list[set[int]]:
     for pickers in set(map(tuple, plan.pickers)):
         given = list(map(_ranks_in, pickers))
         least, most = sorted(map(min, given)), sorted(map(max, given))
-        for rank in set().union(*given) - {len(plan.reasons)}:
-            # Some pickers must come before it, and some may.
-            for column in by_column[bisect_left(most, rank) : bisect_left(least, rank) + 1]:
-                column.add(rank)
+        for own in given:
+            for rank in set(own) - {len(plan.reasons)}:
+                # Some of the other pickers must come before it, and some may.
+                must, may = bisect_left(most, rank), bisect_left(least, rank) - (min(own) < rank)
+                for column in by_column[must : may + 1]:
+                    column.add(rank)
     return list(filter(None, by_column))
 
 
@@ -85,6 +87,22 @@ def _write_ranks(scope: SqlScope, plan: ReasonPlan, rule: str) -> list[str]:
     )
     # The columns are checked with the rule, which a scorecard's reasons would otherwise not need.
     return [after_checks([f"WHEN {rule} IS NULL THEN NULL"], first), *others]
+
+
+def _name_least(scope: SqlScope, ranks: list[str], count: int, none: int) -> Iterator[str]:
+    """Name the least rank, the next and so on. Only `none`, which is the greatest, can come twice."""
+    steps, pattern = scope.steps, scope.dialect.sorted_item
+    assert steps is not None
+    listed = {"numbers": ", ".join(ranks), "rows": ", ".join(f"({rank})" for rank in ranks)}
+    first_step, left = len(steps.all), ranks
+    for place in range(1, count + 1):
+        if pattern and len(ranks) <= _MAX_ITEMS:
+            term = Term(pattern.format(**listed, place=place, before=place - 1), first_step)
+        else:
+            term = Term(_least(scope, left), len(steps.all))
+        name = steps.name(f"reason_{place}", term, is_integer=True).sql
+        left = [f"CASE WHEN {rank} > {name} THEN {rank} ELSE {none} END" for rank in ranks]
+        yield name
 
 
 def _least(scope: SqlScope, numbers: Sequence[str]) -> str:

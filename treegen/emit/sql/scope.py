@@ -72,6 +72,8 @@ class SelectStep:
     """The names of values that only the next step reads."""
     is_cut: bool = False
     """Whether it ends with the dialect's `cut_step`."""
+    needs_cut: bool = False
+    """Whether the results mention its values so often that `cut_chains` must cut it, whatever its size."""
 
 
 class Steps:

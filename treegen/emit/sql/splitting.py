@@ -97,7 +97,7 @@ def cut_chains(dialect: Dialect, steps: list[SelectStep]) -> list[SelectStep]:
         values, is_cut = [], False
         for value in step.values:
             size = len(value.sql) + sum(expanded.get(name, 0) for name in HELPER_NAME.findall(value.sql))
-            if size > _MAX_EXPANSION * written:
+            if step.needs_cut or size > _MAX_EXPANSION * written:
                 values.append(value._replace(sql=dialect.cut_value.format(value.sql)))
                 is_cut = True
             else:

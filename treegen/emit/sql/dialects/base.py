@@ -261,6 +261,12 @@ class Dialect:
     greatest_skips_null: bool = True
     pick: str | None = None
     """Item `{1}`, from 1, of the constants `{0}`. Without it, a CASE does the work."""
+    sorted_item: str | None = None
+    """Of the whole `{numbers}`, the `{place}`th least, which has `{before}` others before it.
+
+    `{rows}` has each in parentheses. Without it, a step for each place takes the least after the last. An
+    optimiser that writes steps out in a filter would need memory exponential in the places for that.
+    """
     raises_on: tuple[Literal["overflow", "underflow"], ...] = ()
 
     # Computing a value once and naming it.

@@ -76,6 +76,7 @@ BIGQUERY = Dialect(
     raises_on=("overflow",),
     functions=_FUNCTIONS,
     greatest_skips_null=False,
+    sorted_item="(SELECT item FROM UNNEST([{numbers}]) AS item ORDER BY item LIMIT 1 OFFSET {before})",
     layout="exclude",
     names_inputs=True,
     bind="(SELECT {body} FROM UNNEST([{value}]) AS {name})",

@@ -95,6 +95,7 @@ CLICKHOUSE = Dialect(
     as_date="toDate32({0})",
     pick="arrayElement([{0}], {1})",
     functions=_FUNCTIONS,
+    sorted_item="arrayElement(arraySort([{numbers}]), {place})",
     layout="exclude",
     # The optimiser moves a plain LIMIT out of the way.
     cut_step="LIMIT 18446744073709551615 BY ''",

@@ -56,6 +56,8 @@ DUCKDB = Dialect(
     as_text='CAST({0} AS TEXT) COLLATE "C"',
     pick="[{0}][{1}]",
     functions=_FUNCTIONS,
+    # No filter is pushed below an unnest, where it would write out the steps at each mention.
+    sorted_item="unnest([list_sort([{numbers}])[{place}]])",
     layout="exclude",
     exclude="EXCLUDE",
     bind="list_transform([{value}], lambda {name}: {body})[1]",

@@ -73,6 +73,7 @@ SNOWFLAKE = Dialect(
     as_boolean="{0}::TEXT::BOOLEAN",
     functions=_FUNCTIONS,
     greatest_skips_null=False,
+    sorted_item="CAST(GET(ARRAY_SORT(ARRAY_CONSTRUCT({numbers})), {before}) AS INTEGER)",
     layout="exclude",
     exclude="EXCLUDE",
     # An object leaves out a NULL, and gives one for a key that it lacks.

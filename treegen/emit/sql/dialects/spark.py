@@ -97,6 +97,7 @@ SPARK = Dialect(
     as_text="CAST({0} AS STRING) COLLATE UTF8_BINARY",
     pick="element_at(array({0}), {1})",
     functions=_FUNCTIONS,
+    sorted_item="element_at(array_sort(array({numbers})), {place})",
     layout="exclude",
     bind="transform(array({value}), {name} -> {body})[0]",
     records=Records(

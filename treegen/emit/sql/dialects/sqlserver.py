@@ -145,6 +145,10 @@ SQLSERVER = Dialect(
     concatenation=_concatenation,
     raises_on=("overflow",),
     functions=_FUNCTIONS,
+    sorted_item=(
+        "(SELECT MAX(item) FROM "
+        "(SELECT TOP {place} item FROM (VALUES {rows}) AS items (item) ORDER BY item) AS least_items)"
+    ),
     layout="apply",
     bind="(SELECT {body} FROM (VALUES ({value})) AS {name}_row ({name}))",
     avoids_subqueries=True,

@@ -77,6 +77,7 @@ TRINO = Dialect(
     as_boolean="CAST(CAST({0} AS VARCHAR) AS BOOLEAN)",
     functions=_FUNCTIONS,
     greatest_skips_null=False,
+    sorted_item="array_sort(ARRAY[{numbers}])[{place}]",
     layout="apply",
     apply="CROSS JOIN LATERAL",
     names_inputs=True,
