@@ -10,10 +10,10 @@ from tests.tables.samples import cells_of, command, saved
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 LEARNED_REASONS = [
-    ["late payments is more than 2.5", "burden is more than 0.4", "home is parents or rent"],
+    ["late payments is more than 2.5", "burden is more than 0.4", "home is rent"],
     ["burden is more than 0.4", "late payments is unknown"],
     [],
-    ["home is parents or rent"],
+    ["home is rent"],
 ]
 CUT_OFF = 'if points >= 30:\n return "approve"\nreturn "decline"'
 INPUTS = "input age: number\ninput income: number\ninput late: number\ninput region: text\noutput y: text\n"
@@ -58,6 +58,25 @@ def test_seeded_scorecards_with_ties(seed):
 def test_a_band_that_adds_risk_but_less_than_the_average_is_no_reason():
     text = LEARNED.replace("2.1 rows 55", "2.1 rows 550")
     assert reasons(text, APPLICANTS[1]) == ["burden is more than 0.4"]
+
+
+@pytest.mark.parametrize(
+    ("test", "region", "expected"),
+    [
+        ('in {"north", "east"}', "east", "region is east"),
+        ('not in {"south", "west"}', "east", "region is east"),
+        ('not in {"south", "west"}', "abroad", "region is anything but south or west"),
+        ('not in {"south", "west"} or region is missing', None, "region is unknown"),
+        ('!= "south"', "east", "region is not south"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*unseen by the model:treegen.TreegenWarning")
+def test_a_row_is_told_its_own_category(test, region, expected):
+    text = (
+        'input region: text in {"north", "east", "south", "west"}\noutput y: text\n'
+        f'if region {test}:\n return "decline"\nreturn "approve"'
+    )
+    assert reasons(text, {"region": region}) == [expected]
 
 
 def test_without_rows_the_best_band_is_neutral_or_else_zero():

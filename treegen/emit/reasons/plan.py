@@ -9,6 +9,7 @@ from fractions import Fraction
 from functools import cache
 from typing import NamedTuple
 
+from treegen.analysis.solver.axes import MISSING_BIT, bits
 from treegen.analysis.solver.formulas import Formula, Within, join, to_condition
 from treegen.emit.reasons.adverse import find_adverse
 from treegen.emit.reasons.bands import adverse_bands
@@ -16,7 +17,7 @@ from treegen.emit.reasons.directions import Direction
 from treegen.emit.reasons.paths import NO_COST, Charge, Ending, Paths
 from treegen.emit.reasons.why import on_margins
 from treegen.emit.words.rule_conditions import SEPARATOR, _alternatives
-from treegen.emit.words.wording import Wording
+from treegen.emit.words.wording import Wording, unseen
 from treegen.errors import TreegenError
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed, names_read
@@ -161,8 +162,8 @@ class ReasonPlan:
                 return
 
     def _worded(self, test: Within, when: Formula, reason: Reason) -> list[_Choice]:
-        """Word the part of a test that is true of each row, as `why` does."""
-        *others, last = _alternatives(test)
+        """Word the part of a test that is true of each row."""
+        *others, last = _own_cases(test)
         cases = [*((join(True, [when, part]), part) for part in others), (when, last)]
         return [_Choice(case, reason._replace(text=self.wording.statement(part))) for case, part in cases]
 
@@ -175,6 +176,19 @@ class ReasonPlan:
             if when is not False:
                 branches.append(Branch(to_condition(when), Leaf(float(self._ranks[reason]))))
         return on_margins(self._program, decision([*branches, Branch(None, Leaf(float(otherwise)))]))
+
+
+def _own_cases(test: Within) -> list[Within]:
+    """Split a test into cases, so that a row is told its own category and not a list of them.
+
+    A row takes the first case that holds. "Is not" with one category says enough, and is split as in `why`.
+    """
+    axis, present = test.axis, test.mask & ~MISSING_BIT
+    is_all_but_one = (axis.full & ~MISSING_BIT & ~present).bit_count() <= 1
+    if axis.kind != "text" or (present & unseen(axis) and is_all_but_one):
+        return [part for part in _alternatives(test) if isinstance(part, Within)]
+    cases = [Within(axis, 1 << cell) for cell in bits(test.mask & ~unseen(axis))]
+    return [*cases, Within(axis, present)] if present & unseen(axis) else cases
 
 
 def _is_computed(rule: Terminal) -> bool:
