@@ -1,7 +1,8 @@
 """The table of points of a scorecard."""
 
 import treegen
-from treegen.emit.points import points_grids
+from treegen.emit.points import points_tables
+from treegen.emit.words.wording import Wording
 
 SEVERAL_TREES = """
 input age: number
@@ -37,8 +38,26 @@ return points
 """
 
 
+GRADES = """
+input grade: text in {"low", "fair", "high", "top"}
+output price: number
+score points = sum:
+    tree:
+        if grade == "low":
+            return 1
+        elif grade == "top":
+            return 3
+        return 2
+return points
+"""
+
+
+def tables_of(text):
+    return points_tables(Wording(treegen.parse(text).program, "en"))
+
+
 def test_the_trees_of_one_input_are_merged_and_add_up_as_on_paper():
-    (grid,) = points_grids(treegen.parse(SEVERAL_TREES).program)
+    (grid,) = (table.grid() for table in tables_of(SEVERAL_TREES))
     assert [grid.header, *grid.rows] == [
         ["Input", "Band", "Points", "Cases", "Reason"],
         ["Start with", "", "+0.3", "", ""],
@@ -53,4 +72,19 @@ def test_the_trees_of_one_input_are_merged_and_add_up_as_on_paper():
 
 
 def test_a_tree_has_no_table_of_points():
-    assert points_grids(treegen.parse("input x: number\noutput y: number\nreturn x").program) == []
+    assert tables_of("input x: number\noutput y: number\nreturn x") == []
+
+
+def test_a_scale_keeps_its_order_but_a_script_lists_something_else_last():
+    (table,) = tables_of(GRADES)
+    bands = [band.text for band in table.characteristics[0].bands]
+    assert bands == [
+        "low",
+        "fair, high, something else or unknown",
+        "top",
+    ]
+    assert "- top → +3 points\n- fair, high or something else → +2" in treegen.parse(GRADES).to_questions()
+
+
+def test_a_score_called_points_is_titled_by_the_output():
+    assert [table.title for table in tables_of(GRADES)] == ["Scorecard for price"]

@@ -4,11 +4,13 @@ import itertools
 import random
 import re
 
+import pandas as pd
 import pytest
 
 import treegen
 from tests.conformance.runners import decision_table
 from tests.support.browser import chromium_tab
+from tests.support.places import EXAMPLES
 from tests.support.players import INFINITIES, TURN, Player, play_page
 from tests.support.programs import rows_for
 from tests.support.reader import Reader, Vocabulary, rendered, text_of
@@ -146,6 +148,38 @@ def test_users_text_stays_text(tab):
         assert reader.follow(row).totals == {"points": points}
     assert tab.faults == [] and page.locator("img, a, script").count() == 1
     assert "\x1b" not in to_outline(model.program)
+
+
+def test_the_rows_beyond_a_cut_off_are_not_shown_as_the_share_of_a_class():
+    model = treegen.parse(CARD)
+    assert "What is the status? (600 cases)" in to_outline(model.program)
+    assert "% good" not in model.to_svg() and "100% bad" not in model.to_html()
+
+
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [
+        ("status", {}),
+        ("status", {"positive": "bad", "actions": ["approve", "refer", "decline"], "cutoff": [0.1, 0.3]}),
+        ("income", {}),
+    ],
+)
+def test_a_learned_scorecard_adds_up_to_its_answers_with_no_tie(target, options):
+    loans = pd.read_csv(EXAMPLES / "loans.csv").drop(columns="id").dropna(subset=target)
+    estimator = treegen.TreeClassifier if target == "status" else treegen.TreeRegressor
+    model = estimator(algorithm="scorecard").fit(loans, target).rules_
+    if options:
+        model = model.refit(loans, **options)
+    reader, player = Reader(model.program, model.to_questions()), Player(model.program)
+    assert "too close to call" not in to_outline(model.program)
+    read = decision_table(model)
+    for row in rows_for(model.program, 60):
+        answer, rule = expected(model, row)
+        ending, game = reader.follow(row), player.play(row)[0]
+        assert reader.vocabulary.prediction(ending.answers, row | ending.totals) == pytest.approx(answer), row
+        assert read(row)[0] == pytest.approx(answer), row
+        assert player.vocabulary.prediction([text for _, text in game.answers(game.now)], row) == answer, row
+        assert ending.rule == game.now.rule == rule, row
 
 
 def test_an_override_spares_the_game_the_scorecard():

@@ -14,12 +14,11 @@ from treegen.analysis.solver.axes import MISSING_BIT, Axis, bits, lowest_bit
 from treegen.analysis.solver.formulas import Within
 from treegen.analysis.solver.regions import rule_regions
 from treegen.display import Block, Grid, amount
-from treegen.emit.totals import EXACT, Tie, Total, add_points, decimal_places, leaf_weight
-from treegen.emit.totals import on_paper as on_paper
+from treegen.emit.totals import EXACT, Tie, Total, add_points, decimal_places, leaf_weight, on_paper
 from treegen.emit.words.wording import Wording, capital, rounded, scorecards, unseen
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import parts
-from treegen.rules.ast.nodes import Leaf, Lookup, Program, Reference, Score, Tree, Value
+from treegen.rules.ast.nodes import Leaf, Lookup, Reference, Score, Tree, Value
 from treegen.rules.syntax.literals import format_number, format_percent
 
 _MAX_TEXT_WIDTH = 56
@@ -84,7 +83,10 @@ class PointsTable:
         self.padding = self.places if self.places <= _MAX_PADDED_PLACES else 0
         """The fewest decimals that a figure is written with."""
         words = wording.words
-        self.title = words.points_for.format(wording.score_noun(score))
+        noun = wording.score_noun(score)
+        # "Scorecard for points" would say nothing.
+        is_bare = noun == "points" and len(wording.program.outputs) == len(scorecards(wording.program)) == 1
+        self.title = words.points_for.format(wording.output_noun() if is_bare else noun)
         self.start_line = words.labelled.format(words.start_points, self.figure(self.start, signed=True))
 
     def total(self, bands: Sequence[Band]) -> Decimal:
@@ -213,11 +215,6 @@ def tie_note(wording: Wording, total: Total, tie: Tie) -> str:
     return wording.words.tie.format(wording.noun(total.name), totals)
 
 
-def points_grids(program: Program, lang: str = "en") -> list[Grid]:
-    """Lay out the points of each scorecard in use. Any other model has none."""
-    return [table.grid() for table in points_tables(Wording(program, lang))] if scorecards(program) else []
-
-
 def _digits(number: Decimal, padding: int = 0) -> str:
     """Write a number with all its digits, and at least `padding` decimals."""
     number = EXACT.normalize(number) if number else Decimal(0)
@@ -258,8 +255,7 @@ def _characteristic(wording: Wording, axis: Axis, trees: Sequence[Tree]) -> Char
     for cell, indices in reached.items():
         groups[tuple(indices)] = groups.get(tuple(indices), 0) | 1 << cell
     bands = [_band(wording, axis, values, [ends[n] for n in indices]) for indices, values in groups.items()]
-    bands.sort(key=lambda band: _position(axis, band.values))
-    return Characteristic(axis, wording.heading(axis.name), bands)
+    return Characteristic(axis, wording.heading(axis.name), _in_order(axis, bands))
 
 
 def _band(wording: Wording, axis: Axis, values: int, ends: Sequence[tuple[Leaf, int]]) -> Band:
@@ -283,9 +279,18 @@ def band_text(wording: Wording, axis: Axis, values: int) -> str:
     return wording.phrase(axis, values)
 
 
-def _position(axis: Axis, values: int) -> tuple[bool, bool, int]:
-    """Order bands by their lowest values, but yes before no, and the unseen and missing values last."""
-    present = values & ~MISSING_BIT
-    has_unseen = axis.kind == "text" and bool(values & unseen(axis))
-    first = lowest_bit(present)
-    return not present, has_unseen, -first if axis.kind == "boolean" else first
+def _in_order(axis: Axis, bands: Sequence[Band]) -> list[Band]:
+    """Order bands by their lowest values, but yes before no, and missing values alone last.
+
+    The band with the unseen categories follows the others, unless it is a step on a scale, as of grades.
+    """
+    rest = unseen(axis) if axis.kind == "text" else 0
+    named = [values for band in bands if (values := band.values & ~rest & ~MISSING_BIT)]
+    is_scale = len(named) > 2 and all("0" not in f"{values:b}".rstrip("0") for values in named)
+
+    def position(band: Band) -> tuple[bool, bool, int]:
+        present = band.values & ~MISSING_BIT
+        first = lowest_bit(present)
+        return not present, bool(present & rest) and not is_scale, -first if axis.kind == "boolean" else first
+
+    return sorted(bands, key=position)

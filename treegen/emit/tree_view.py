@@ -54,7 +54,7 @@ class ViewNode:
     support: float = 0.0
     counts: Counter[Value] = field(default_factory=Counter)
     has_uncounted: bool = False
-    """Whether some of its cases took an action whose rule has no counts of the outcome."""
+    """Whether some of its cases have only `rows` from an action or a cut-off, which tell no class."""
     mean: float | None = None
 
 
@@ -153,7 +153,7 @@ class TreeView:
                 node.support = leaf.support or 0.0
                 if is_regression and isinstance(leaf.value, float):
                     node.mean = leaf.value
-                elif leaf.counts or self.wording.outcome is None:
+                elif leaf.counts or (self.wording.outcome is None and not self.wording.totals):
                     node.counts.update(dict(leaf.counts or [(leaf.value, node.support)]))
                 else:
                     node.has_uncounted = bool(node.support)
@@ -205,8 +205,10 @@ class TreeView:
     def breakdown(self, node: ViewNode) -> list[str]:
         """Word the shares of a node's commonest classes, or the rates of its outcomes."""
         wording = self.wording
+        if node.has_uncounted or not node.support:
+            return []
         if wording.outcome is not None:
-            return [wording.rates(node.counts)] if node.support and not node.has_uncounted else []
+            return [wording.rates(node.counts)]
         return [
             wording.words.commonest.format(wording.prediction(label), format_percent(count / node.support))
             for label, count in node.counts.most_common(10)
@@ -231,9 +233,10 @@ class TreeView:
 
     def shares(self, node: ViewNode) -> list[tuple[str, float]]:
         """Return the colours and shares of a node's bar: its classes, its outcomes, or its scaled mean."""
+        if node.has_uncounted:
+            return []
         if self.wording.outcome is not None:
-            is_counted = node.support and not node.has_uncounted
-            rated = self._outcome_colours.items() if is_counted else ()
+            rated = self._outcome_colours.items() if node.support else ()
             return [(colour, node.counts[value] / node.support) for value, colour in rated]
         if node.mean is not None:
             low, high = (end / 2 for end in self._scale)

@@ -13,7 +13,7 @@ from treegen.emit.points import Characteristic, PointsTable, band_text, total_no
 from treegen.emit.questions.paper_plan import PaperPlan, Question
 from treegen.emit.questions.plan import Destination, Plan, PlanResult, PlanStep
 from treegen.emit.templates import render
-from treegen.emit.words.wording import Wording, capital
+from treegen.emit.words.wording import Wording, capital, unseen
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import without_not
 from treegen.rules.ast.expressions import computed, names_read
@@ -92,7 +92,9 @@ def _band_lines(table: PointsTable, characteristic: Characteristic) -> list[tupl
     """Word each band's known values, and then "don't know", with the points that they earn."""
     wording, words, axis = table.wording, table.wording.words, characteristic.axis
     choices = []
-    for band in characteristic.bands:
+    rest = unseen(axis) if axis.kind == "text" else 0
+    # A reader takes the first line that fits, so "something else" must follow the other categories.
+    for band in sorted(characteristic.bands, key=lambda band: band.values & rest):
         if present := band.values & ~MISSING_BIT:
             text = band_text(wording, axis, present)
             is_category = axis.kind == "text" and text not in (words.other, words.known)

@@ -7,8 +7,9 @@ from functools import partial
 from typing import NamedTuple
 
 from treegen.analysis.solver.formulas import Within
-from treegen.emit.points import Band, PointsTable, leaf_points, on_paper
+from treegen.emit.points import Band, PointsTable, leaf_points
 from treegen.emit.reasons.directions import Direction
+from treegen.emit.totals import on_paper
 from treegen.emit.words.wording import Wording
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Terminal, Tree
