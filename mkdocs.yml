@@ -19,6 +19,8 @@ nav:
       - editing.md
       - tables.md
       - learners.md
+      - scorecards.md
+      - reasons.md
       - evidence.md
       - importing.md
       - exchange.md

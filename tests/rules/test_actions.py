@@ -96,6 +96,7 @@ def test_counts_do_not_contradict_an_action():
     [
         (HEAD + 'return "refer" counts {"refer": 3}', '"refer" is not a listed value of status'),
         (HEAD + 'return "bad"', '"bad" is not a listed value of action'),
+        (HEAD.partition(" for ")[0] + "\n" + SCORE + 'return "refer"', "end its line with `for OUTCOME"),
         (HEAD + SCORE + "return risk", "the score risk is no action"),
         (HEAD.rstrip() + ' costs {"refer": 2}\nreturn "refer"', "an action is not right or wrong"),
         ('output action: text for status in {"good", "bad"}\nreturn "refer"', "needs its actions"),

@@ -242,7 +242,7 @@ def on_totals(program: Program, target: str) -> OnTotals:
     """Restate the rules on the totals of their scorecards. Any other score raises an error about `target`."""
     if has_ensemble(program):
         others = tuple(score for score in program.scores if not queries.characteristics(score))
-        queries.single_tree(replace(program, scores=others), target)
+        queries.single_tree(replace(program, scores=others), target, "a single tree or a scorecard")
     numbers = queries.rule_numbers(program)
     if not (scores := queries.used_scores(program)):
         return OnTotals(program, {}, numbers)

@@ -112,12 +112,12 @@ def _split_outputs(program: Program) -> list[Program]:
     return [for_output(program, output.name) for output in program.outputs]
 
 
-def single_tree(program: Program, target: str) -> list[nodes.Rule]:
+def single_tree(program: Program, target: str, suits: str = "a single tree") -> list[nodes.Rule]:
     """List the rules, for a target that cannot show an ensemble. Raises if the model uses one."""
     if scores := used_scores(program):
         kind = "ensemble score" if scores[0].trees else "score"
         raise ExportError(
-            f"{target} suits a single tree, and this model uses the {kind} `{scores[0].name}`; "
+            f"{target} suits {suits}, and this model uses the {kind} `{scores[0].name}`; "
             "export it to python, javascript, sql or json"
         )
     return rules(program)

@@ -234,7 +234,11 @@ class ScoreBinder:
         """Return the domain of the labels: that of the only output's classes, or of its outcome."""
         outputs = list(self._context.outputs.values())
         if len(outputs) == 1 and not outputs[0].is_regression:
-            return self._context.outcomes.get(outputs[0].name, outputs[0])
+            (output,) = outputs
+            if output.name in self._context.outcomes:
+                return self._context.outcomes[output.name]
+            fix = f"if {format_name(output.name)} holds actions, end its line with `for OUTCOME in {{…}}`"
+            return output._replace(other_fix=fix)
         # A date is written as text, so only the output that gets it shows its type.
         dated = {output.name for output in outputs if output.kind == "date"}
         if dated and not dated.isdisjoint(_outputs_given(name, rules)):

@@ -37,6 +37,8 @@ class Domain(NamedTuple):
     name: str
     kind: Kind | None
     known: dict[Value, None] | None = None
+    other_fix: str = "add it to the declaration's list"
+    """What to do about an unlisted value that is no slip."""
 
     @classmethod
     def of(cls, name: str, kind: Kind | None, values: Iterable[Value] | None = None) -> "Domain":
@@ -176,8 +178,8 @@ class Scope:
             some = ", ".join(map(format_value, list(domain.known)[:8]))
             if len(domain.known) > 8:
                 some += ", …"
-            add = "add it to the declaration's list"
-            fix = did_you_mean(guess, f" If not, {add}") if guess else f"use one of {some}, or {add}"
+            other = domain.other_fix
+            fix = did_you_mean(guess, f" If not, {other}") if guess else f"use one of {some}, or {other}"
             message = f"{format_value(value)} is not a listed value of {format_name(domain.name)}"
             self.error("unlisted-value", part, message, fix)
         return value
