@@ -134,6 +134,32 @@ def test_refit_counts_the_outcome_of_a_written_policy_and_adds_no_action():
     assert policy.refit(RATES) == policy
 
 
+def test_a_written_policy_may_be_named_like_its_outcome():
+    policy = treegen.parse(WRITTEN.replace("decision", "status")).refit(RATES)
+    assert treegen.parse(str(policy)) == policy == policy.refit(RATES)
+    assert (policy.program.output.values, policy.labels) == (tuple(ACTIONS), ("bad", "good"))
+
+
+def test_a_policy_counts_an_outcome_of_another_type():
+    policy = treegen.parse(WRITTEN).refit(RATES[["x"]].assign(lost=RATES.status == "bad"), "lost")
+    assert policy.predict_proba({"x": [3]}).tolist() == [[0.4, 0.6]]
+
+
+def test_one_of_several_outputs_is_counted_as_actions():
+    policy = treegen.parse(
+        "input x: number\noutput action: text\noutput limit: number\nif x > 2:\n"
+        '    return action = "decline", limit = 0\nreturn action = "approve", limit = 500'
+    ).refit(RATES, "action=status")
+    assert treegen.parse(str(policy)) == policy
+    assert policy.predict_proba({"x": [0, 3]}, output="action").tolist() == [[0.2, 0.8], [0.6, 0.4]]
+
+
+def test_classes_in_another_spelling_are_no_outcome():
+    model = treegen.parse('input x: number\noutput status: text\nif x > 2:\n    return "Bad"\nreturn "Good"')
+    with pytest.raises(treegen.TableError, match="spell the classes alike"):
+        model.refit(RATES)
+
+
 def test_written_actions_move_only_when_asked():
     model, cutoffs = treegen.parse(WRITTEN), {"positive": "bad", "cutoff": [0.1, 0.3]}
     with pytest.raises(treegen.LearnError, match="each answer was set by hand; add answers=True"):

@@ -38,6 +38,7 @@ from treegen.rules.options import find_label
 from treegen.rules.stamp import counted
 from treegen.rules.syntax.literals import format_name, plain_value
 from treegen.tables.frame import Frame
+from treegen.tables.outcomes import may_act, require_outcome, with_likely_outcome
 
 _UNREACHED_REASON = "No training row came here"
 
@@ -57,8 +58,8 @@ def refit(
     each that has no `because`. Of several outputs, `target` picks one by its name, or as `OUTPUT=COLUMN`.
     """
     output, column = _choose_output(program, frame, target)
+    program, all_rows = _with_outcome_found(program, output, frame, column, settings, answers)
     given = queries.for_output(program, output)
-    all_rows = _training_rows(program, given, frame, column, settings)
     if given.output.outcome is None and settings.actions is None:
         deciding = by_costs(program, output, all_rows.training, settings, answers)
     else:
@@ -145,10 +146,32 @@ def refit(
     )
 
 
+def _with_outcome_found(
+    whole: Program, output: str, frame: Frame, column: str, settings: Settings, answers: bool
+) -> tuple[Program, TrainingRows]:
+    """Prepare the table, and declare its column as the outcome if the rules' answers prove to be actions."""
+    program = queries.for_output(whole, output)
+    learns_answers = answers or any(isinstance(end, nodes.Hole) for end in terminals(program.root))
+    # A draft's few answers say nothing of the classes that it is yet to learn.
+    is_draft = learns_answers and program.output.values is None and settings.actions is None
+    if may_act(program) and not is_draft:
+        policy = with_likely_outcome(program, frame, frame.find(column))
+        if (outcome := policy.output.outcome) is not None:
+            outputs = tuple(policy.output if each.name == output else each for each in whole.outputs)
+            declared = policy if len(outputs) == 1 else replace(whole, outputs=outputs)
+            rows = _training_rows(declared, output, frame, column, settings)
+            # Of a table in a database, only the first rows were seen so far.
+            if set(labels := rows.training.data.labels).isdisjoint(policy.output.values or ()):
+                require_outcome(program, replace(outcome, values=labels), labels, frame.origin)
+                return declared, rows
+    return whole, _training_rows(whole, output, frame, column, settings)
+
+
 def _training_rows(
-    whole: Program, program: Program, frame: Frame, column: str, settings: Settings
+    whole: Program, output: str, frame: Frame, column: str, settings: Settings
 ) -> TrainingRows:
-    """Prepare the table for fitting one output. `program` is `whole` with just the output to fit."""
+    """Prepare the table for fitting one output."""
+    program = queries.for_output(whole, output)
     # The other outputs are not known when the rules run.
     others = [other.name for other in whole.outputs if other != program.output and frame.has(other.name)]
     if (outcome := program.output.outcome) is not None:

@@ -108,7 +108,7 @@ def flipped_columns(
 def _summaries(old: Program, new: Program, frame: Frame, target: str | None) -> list[Summary]:
     """Summarise the table under two programs of one output. It is empty if there is nothing to measure."""
     from treegen.scoring.counting import summarise
-    from treegen.scoring.outcomes import ForeignClassesError
+    from treegen.tables.outcomes import ForeignClassesError
 
     programs = old, new
     if target is not None:

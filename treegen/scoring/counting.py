@@ -20,9 +20,6 @@ from treegen.rules.syntax.literals import format_name
 from treegen.scoring.input_counting import InputCounter
 from treegen.scoring.labels import has_unlisted_classes
 from treegen.scoring.outcomes import (
-    ForeignClassesError,
-    may_act,
-    program_to_count,
     with_outcome_settled,
     with_own_outcomes,
     without_true_values,
@@ -30,6 +27,7 @@ from treegen.scoring.outcomes import (
 from treegen.scoring.summary import NO_CLASS, Binning, ClassCodes, ClassGroups, NumberGroups, Summary
 from treegen.tables.frame import Frame, InputReader
 from treegen.tables.options import CommandOptions
+from treegen.tables.outcomes import ForeignClassesError, may_act, with_likely_outcome
 
 _MAX_PARTS = 16
 _SPOOLED_IN_MEMORY = 2**23
@@ -84,7 +82,7 @@ def summarise(
     column = _target_column(program, first, target, needs_target)
     weights = None if weights is None else first.find(weights)
     may_be_policy = column is not None and may_act(program)
-    counted = program_to_count(program, first, str(column)) if may_be_policy else program
+    counted = with_likely_outcome(program, first, str(column)) if may_be_policy else program
     if isinstance(first, CountedTable):
         summary = first.summarise(counted, column, weights, binning)
     else:

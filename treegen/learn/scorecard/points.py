@@ -18,7 +18,7 @@ _LONGEST_STEP = 2.0
 """In log-odds. A full Newton step can overshoot where a class is rare."""
 _SETTLED = 1e-4
 _MAX_CROSSED_CELLS = 200
-_KEPT_IN_ROUNDING = 0.997
+_KEPT_IN_ROUNDING = 0.99
 """The share of the gain over a constant that rounded points must keep."""
 _MAX_DECIMALS_TRIED = 4
 
