@@ -8,6 +8,7 @@ import pytest
 
 import treegen
 from tests.exchange.scorecards import BY_HAND, CARD, PointsEditor, random_scorecard
+from tests.scoring.samples import applicants
 from tests.support import commands, oracle, programs
 from tests.support.workbooks import (
     edited,
@@ -17,6 +18,7 @@ from tests.support.workbooks import (
     rules_with,
     saved_by_libreoffice,
 )
+from tests.tables.samples import command
 from treegen.rules import stamp
 
 MODEL, WRITTEN = treegen.parse(CARD), treegen.parse(BY_HAND)
@@ -229,6 +231,22 @@ def test_libreoffice_changes_nothing(soffice, tmp_path):
         wanted[with_points(tmp_path, edit, name=name)] = rules_with(CARD, replacements)
     saved = saved_by_libreoffice(soffice, list(wanted), tmp_path / "saved")
     assert [treegen.import_file(path).to_text() for path in saved] == list(wanted.values())
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["", "--positive bad --actions approve,refer,decline --cutoff 0.2,0.4"],
+    ids=["classes", "actions"],
+)
+def test_a_learned_scorecard_takes_new_points_and_keeps_the_rest(flags, tmp_path):
+    applicants().drop(columns="w").to_csv(table := tmp_path / "t.csv", index=False)
+    fitted = command("fit", table, "--target", "status", "--algorithm", "scorecard", *flags.split())
+    model = treegen.parse(fitted.stdout)
+    back = treegen.import_file(with_points(tmp_path, lambda points: points.type(1, {"Points": 7.5}), model))
+    pairs = zip(model.to_text().splitlines(), back.to_text().splitlines(), strict=False)
+    ((old, new),) = [pair for pair in pairs if pair[0] != pair[1]]
+    assert new == re.sub(r"return \S+", "return 7.5", old)
+    assert len(back.program.scores[0].trees) == len(model.program.scores[0].trees) > 1
 
 
 def test_edited_bands_leave_the_counts_out_of_date(tmp_path):
