@@ -7,7 +7,7 @@ nav:
   - Start: index.md
   - tutorial.md
   - Guides:
-      - A credit model: guides/credit.md
+      - A credit policy: guides/credit.md
       - A boosted model into dbt: guides/dbt.md
       - A hand-written policy: guides/policy.md
       - Review in Excel: guides/excel.md
