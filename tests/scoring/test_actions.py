@@ -221,7 +221,9 @@ def test_diff_gives_the_volumes_and_the_moves(old, new):
     moves = {pair: volume for pair, volume in volumes(table, was, now).items() if pair[0] != pair[1]}
     assert listed(found["actions"]["moves"], "old", "new") == moves
     text = command("diff", *files, expect=1).stdout
-    assert "Rows that move" in text and "Accuracy" not in text and ("AUC" in text) == ("allow" not in new)
+    assert "Rows that move" in text and "Accuracy" not in text
+    # The tree's guard and its first rule give no probabilities, so its AUC would be of fewer rows.
+    assert ("AUC" in text) == ("allow" not in new and old != TREE_POLICY)
 
 
 def test_without_outcomes_there_are_still_volumes():

@@ -256,3 +256,23 @@ def test_with_a_baseline_a_scorecards_let_is_compared_by_its_bands():
 def test_bands_that_cannot_stand_for_earlier_rows_need_a_baseline(old, new, cause):
     with pytest.raises(treegen.TreegenError, match=f"{cause}.*baseline"):
         treegen.parse(CARD.replace(old, new)).drift(applicants())
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--target", "status"),
+        ("--target", "status", "--costs", "bad=5"),
+        ("--target", "status", "--positive", "bad", "--actions", "approve,decline", "--cutoff", "0.3"),
+        ("--target", "income"),
+    ],
+    ids=["classes", "costs", "actions", "numbers"],
+)
+def test_a_learned_scorecard_is_its_own_baseline(flags, tmp_path):
+    table = applicants(2000).drop(columns="w")
+    output = tmp_path / "card.rules"
+    command("fit", saved(table.to_csv(index=False)), "--algorithm", "scorecard", *flags, "-o", str(output))
+    model = treegen.load(output)
+    found = model.drift(table)
+    assert found.stability and max(each.psi for each in found.stability) == pytest.approx(0)
+    assert model.drift(table[(table.status == "bad") & (table.income <= 1200)]).input_psi > 0.25

@@ -141,12 +141,23 @@ def _figures(summaries: Sequence[Summary], is_asked: bool) -> Iterator[Figure]:
     old, new = (summary.program.output for summary in summaries)
     is_shown = {
         "expected_cost": bool(old.costs) and old.costs == new.costs,
-        "auc": has_policy,
+        # Figures from different rows would not compare.
+        "auc": has_policy and len(set(map(_scored_rows, summaries))) == 1,
     }
     for name in FIGURES:
         was, now = before.get(name), after.get(name)
         if was is not None and now is not None and is_shown.get(name, True):
             yield Figure(name, was, now)
+
+
+def _scored_rows(summary: Summary) -> int:
+    """Count the rows that have an answer with probabilities."""
+    from treegen.scoring.summary import ClassGroups
+
+    groups = summary.groups.take(summary.is_answered())
+    if not isinstance(groups, ClassGroups):
+        return 0
+    return int(groups.rows[summary.probabilities(groups).any(axis=1)].sum())
 
 
 def _figures_by_output(old: Program, new: Program, frame: Frame, target: str | None) -> Iterator[Figure]:

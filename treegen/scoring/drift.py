@@ -210,9 +210,7 @@ def _recorded_bins(summary: Summary, notes: list[str]) -> Iterator[_Bin]:
     uncounted = summary.rows - int(rows[list(leaves)].sum())
     if uncounted == summary.rows or not has_counted_rules(summary.program):
         baseline = option("baseline", placeholder="TABLE")
-        notes.append(
-            f"Only the bands have counts, so there is an input_psi but no psi; {baseline} gives both."
-        )
+        notes.append(f"Only the bands have counts, so the rules have no PSI; {baseline} gives them one.")
         return
     if uncounted:
         notes.append(f"Left out: {plural(uncounted, 'row')} in rules that have no counts; {_counts_fix()}.")

@@ -19,7 +19,7 @@ from treegen.scoring.summary import NO_CLASS, ClassGroups, NumberGroups, Summary
 _MAX_RULES = 200
 _RIGHT = "right"
 _MEANINGS = {
-    "identity": "The start and the points of a row's bands add up to {}.",
+    "identity": "The start and the points of a row's bands add up to the score.",
     "sigmoid": "The start and the points of a row's bands add up to a total, and {} = 1 ÷ (1 + exp(-total)).",
     "exp": "The start and the points of a row's bands add up to a total, and {} = exp(total).",
 }
