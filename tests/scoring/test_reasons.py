@@ -79,11 +79,26 @@ def test_a_row_is_told_its_own_category(test, region, expected):
     assert reasons(text, {"region": region}) == [expected]
 
 
+@pytest.mark.parametrize(
+    ("points", "expected"),
+    [
+        ((0, 10, 40), "x is at most 2"),
+        ((40, 10, 0), "x is more than 1"),
+        ((40, 10, 10), "x is more than 1"),
+        ((40, 10, 20), "x is more than 1 but at most 2"),
+    ],
+)
+def test_a_band_leaves_out_the_bound_beyond_which_it_only_gets_worse(points, expected):
+    bands = "  if x <= 1:\n   return {}\n  elif x <= 2:\n   return {}\n  else:\n   return {}".format(*points)
+    text = f"input x: number\noutput y: text\nscore points = sum:\n tree:\n{bands}\n{CUT_OFF}"
+    assert reasons(text, {"x": 2}) == [expected]
+
+
 def test_without_rows_the_best_band_is_neutral_or_else_zero():
     text = f"{POINTS}output y: text\n{CUT_OFF}"
     assert reasons(text, YOUNG) == YOUNG_REASONS
     middle = {"age": 30, "years": 5}
-    assert reasons(text, middle) == ["age is at least 25 but less than 40"]
+    assert reasons(text, middle) == ["age is less than 40"]
     assert reasons(text.replace("return 5", "return -5"), middle) == []
 
 
@@ -258,7 +273,9 @@ return "good" counts {"bad": 0, "good": 100}
     done = command("predict", saved(text, "m.rules"), saved("x\n1\n2\n"), "--reasons", 1)
     assert done.stdout.splitlines()[1:] == ["1,bad,x is at most 1", "2,bad,"]
     assert "1 row got an adverse answer and no reason" in done.stderr
-    assert reasons(text.replace("30", "60"), {"x": 2}) == ["x is more than 1 but at most 2"]
+    assert reasons(text.replace("30", "60"), {"x": 2}) == ["x is at most 2"]
+    safe_below = text.replace('"bad": 90, "good": 10', '"bad": 0, "good": 100')
+    assert reasons(safe_below, {"x": 2}) == ["x is more than 1 but at most 2"]
 
 
 def test_a_regression_tree_goes_by_its_means():

@@ -6,8 +6,9 @@ from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
+from treegen.analysis.solver.axes import MISSING_BIT, lowest_bit
 from treegen.analysis.solver.formulas import Within
-from treegen.emit.points import Band, PointsTable, leaf_points
+from treegen.emit.points import Band, Characteristic, PointsTable, leaf_points
 from treegen.emit.reasons.directions import Direction
 from treegen.emit.totals import on_paper
 from treegen.emit.words.wording import Wording
@@ -20,6 +21,8 @@ class AdverseBand(NamedTuple):
     """The values of one input that score worse than neutral."""
 
     test: Within
+    fault: Within
+    """What the row is told: the test, without a bound beyond which the points only get worse."""
     cost: Fraction
     leaves: list[Leaf]
     """Its `return`s, but for any that is the best of its tree."""
@@ -41,7 +44,20 @@ def adverse_bands(wording: Wording, cards: Sequence[Direction]) -> Iterator[Adve
         for band in each.bands:
             if (cost := Fraction(band.points) - neutral) > 0 and band.values != each.axis.full:
                 own = [leaf for leaf, least in zip(band.leaves, best, strict=True) if _points(leaf) > least]
-                yield AdverseBand(Within(each.axis, band.values), cost, own)
+                fault = Within(each.axis, _open_ended(each, band))
+                yield AdverseBand(Within(each.axis, band.values), fault, cost, own)
+
+
+def _open_ended(characteristic: Characteristic, band: Band) -> int:
+    """Widen a range of numbers or dates to one end, if no value on that side has better points."""
+    axis, present = characteristic.axis, band.values & ~MISSING_BIT
+    if axis.kind not in ("number", "date") or not present:
+        return band.values
+    better = sum(other.values for other in characteristic.bands if other.points < band.points)
+    below = (1 << present.bit_length()) - 1 & ~MISSING_BIT
+    above = axis.full & -(1 << lowest_bit(present))
+    sides = [side for side in (below, above) if not side & better]
+    return band.values | sides[0] if len(sides) == 1 else band.values
 
 
 def _turned(sign: int, leaf: Terminal) -> Leaf:

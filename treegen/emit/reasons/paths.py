@@ -46,7 +46,17 @@ class Charge(NamedTuple):
 
     test: Within
     cost: Cost
+    blamed: int
+    """The values that pass those of its steps that had a cost."""
     when: Formula = True
+
+    @property
+    def fault(self) -> Within:
+        """What the row is told: the test, without any bound that spoke for the row."""
+        axis, mask = self.test
+        if axis.kind in ("number", "date") and mask & ~MISSING_BIT:
+            return Within(axis, mask | self.blamed & ~MISSING_BIT)
+        return self.test
 
 
 class Path(NamedTuple):
@@ -89,15 +99,18 @@ class Path(NamedTuple):
         An answer that was closed or missed is no loss to a row that is not refused.
         """
         found = []
-        for test, (closed, rate, missed), when in [*self.certain.values(), *self._of_choices()]:
+        for charge in [*self.certain.values(), *self._of_choices()]:
+            closed, rate, missed = charge.cost
             cost = Cost(closed * is_refused, round(rate, _DIGITS), missed * is_refused)
-            if cost > NO_COST and test.mask:
-                found.append(Charge(test, cost, when))
+            if cost > NO_COST and charge.test.mask:
+                found.append(charge._replace(cost=cost))
         return sorted(dict.fromkeys(found), key=lambda charge: charge.cost, reverse=True)
 
     def _merged(self, test: Within, cost: Cost) -> Charge:
-        known, before, _ = self.certain.get(test.axis, Charge(test, NO_COST))
-        return Charge(Within(test.axis, known.mask & test.mask), before.plus(cost))
+        known, before, blamed, _ = self.certain.get(test.axis, Charge(test, NO_COST, test.axis.full))
+        if cost > NO_COST:
+            blamed &= test.mask
+        return Charge(Within(test.axis, known.mask & test.mask), before.plus(cost), blamed)
 
     def _of_choices(self) -> Iterator[Charge]:
         """Yield the parts of the `or`s, each for the rows of which it is true.

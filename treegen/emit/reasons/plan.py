@@ -119,11 +119,11 @@ class ReasonPlan:
     def _of_bands(self, cards: tuple[Direction, ...]) -> list[_Choice]:
         choices: list[_Choice] = []
         places: dict[str, int] = {}
-        for test, cost, leaves in adverse_bands(self.wording, cards):
+        for test, fault, cost, leaves in adverse_bands(self.wording, cards):
             name = test.axis.name
             because = SEPARATOR.join(dict.fromkeys(filter(None, map(self._because, leaves))))
             reason = Reason(Tier.SCORE, -cost, places.setdefault(name, len(places)), because, name)
-            choices += [_Choice(test, reason)] if because else self._worded(test, test, reason)
+            choices += [_Choice(test, reason)] if because else self._worded(fault, test, reason)
         return choices
 
     def _of_path(self, ending: Ending) -> Iterator[_Choice]:
@@ -139,9 +139,10 @@ class ReasonPlan:
             if branch is not None and branch.condition is not None:
                 said.update(ending.last_names)
         charges = [each for each in ending.path.charges(is_refused) if each.test.axis.name not in said]
-        for place, (test, cost, when) in enumerate(self._first(charges)):
+        for place, charge in enumerate(self._first(charges)):
+            fault, cost = charge.fault, charge.cost
             tier = Tier.TEST if cost.closed or cost.rate else Tier.MISSED_APPROVAL
-            yield from self._worded(test, when, Reason(tier, Fraction(), place, "", test.axis.name))
+            yield from self._worded(fault, charge.when, Reason(tier, Fraction(), place, "", fault.axis.name))
 
     def _may_refuse(self, rule: Terminal) -> bool:
         if isinstance(rule, Leaf) and not self._program.output.is_regression:
