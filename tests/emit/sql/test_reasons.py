@@ -96,6 +96,18 @@ def test_trees_cut_offs_and_overrides(engine, text):
 
 
 @pytest.mark.parametrize("engine", engines.ENGINES)
+@pytest.mark.parametrize("algorithm", ["scorecard", "small"])
+def test_a_learned_policy_of_actions(engine, algorithm, tmp_path):
+    applicants().drop(columns="w").to_csv(table := tmp_path / "t.csv", index=False)
+    flags = f"--algorithm {algorithm} --positive bad --actions approve,refer,decline --cutoff 0.2,0.4"
+    model = treegen.parse(command("fit", table, "--target", "status", *flags.split()).stdout)
+    rows = rows_for(model.program, infinities=False)
+    expected = padded(reasons_of(model, rows, 3), 3)
+    assert any(found[0].startswith("income is at most") for found in expected if found[0])
+    assert from_sql(engine, model, rows, 3) == expected
+
+
+@pytest.mark.parametrize("engine", engines.ENGINES)
 def test_seeded_policies(engine):
     explained = 0
     for seed in range(40 if engine in engines.LIGHT_ENGINES else 12):
