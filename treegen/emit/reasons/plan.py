@@ -16,7 +16,7 @@ from treegen.emit.reasons.bands import adverse_bands
 from treegen.emit.reasons.directions import Direction
 from treegen.emit.reasons.paths import NO_COST, Charge, Ending, Paths
 from treegen.emit.reasons.why import on_margins
-from treegen.emit.words.rule_conditions import SEPARATOR, _alternatives
+from treegen.emit.words.rule_conditions import SEPARATOR, alternatives
 from treegen.emit.words.wording import Wording, unseen
 from treegen.errors import TreegenError
 from treegen.rules.ast import queries
@@ -187,7 +187,7 @@ def _own_cases(test: Within) -> list[Within]:
     axis, present = test.axis, test.mask & ~MISSING_BIT
     is_all_but_one = (axis.full & ~MISSING_BIT & ~present).bit_count() <= 1
     if axis.kind != "text" or (present & unseen(axis) and is_all_but_one):
-        return [part for part in _alternatives(test) if isinstance(part, Within)]
+        return [part for part in alternatives(test) if isinstance(part, Within)]
     cases = [Within(axis, 1 << cell) for cell in bits(test.mask & ~unseen(axis))]
     return [*cases, Within(axis, present)] if present & unseen(axis) else cases
 

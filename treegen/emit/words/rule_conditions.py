@@ -43,13 +43,13 @@ class RuleConditions:
         """
         clauses = []
         for part in self._parts(rule):
-            *others, last = _alternatives(part)
+            *others, last = alternatives(part)
             branches = [Branch(to_condition(other), Leaf(self.wording.statement(other))) for other in others]
             clauses.append(decision([*branches, Branch(None, Leaf(self.wording.statement(last)))]))
         return clauses
 
 
-def _alternatives(formula: Within | Junction) -> Iterator[Within | Junction]:
+def alternatives(formula: Within | Junction) -> Iterator[Within | Junction]:
     """Split a formula into the cases in which it holds, the most telling first."""
     for part in formula.parts if isinstance(formula, Junction) and not formula.is_and else [formula]:
         if isinstance(part, Junction) or part.mask == MISSING_BIT:
