@@ -121,7 +121,8 @@ def test_an_answer_set_by_hand_becomes_the_first_or_the_last_action():
         'if x == 0:\n    return "bad"\nif x == 3:\n    return "good" because "Staff"\nlearn\n'
         'expect "bad" when x = 0'
     )
-    policy = model.refit(RATES, **POLICY)
+    with pytest.warns(treegen.TreegenWarning, match="hand-set answer of rule 1 .* cut-offs favour another"):
+        policy = model.refit(RATES, **POLICY)
     assert policy.predict({"x": range(4)}).tolist() == ["decline", "refer", "refer", "approve"]
     assert not policy.check()
 
@@ -193,3 +194,60 @@ def test_an_action_that_stays_must_be_listed():
     policy = treegen.parse(WRITTEN).refit(RATES, "status")
     with pytest.raises(treegen.LearnError, match='keeps "decline", which actions leaves out'):
         policy.refit(RATES, positive="bad", actions="yes,no", cutoff=0.2, answers=True)
+
+
+SCORED = """input x: number
+output decision: text in {"approve", "decline", "refer"} for status in {"bad", "good"}
+score s in {"good", "bad"} = sigmoid of sum:
+    tree:
+        if x <= 0:
+            return -3 because "Set"
+        elif x <= 2:
+            return 0
+        return 0
+"""
+LADDER = 'if s_bad > 0.4:\n    return "decline"\nelif s_bad > 0.2:\n    return "refer"\nreturn "approve"'
+
+
+@pytest.mark.parametrize(
+    "ladder",
+    [
+        LADDER,
+        'if s_good >= 0.8:\n    return "approve"\nelif s_good >= 0.6:\n    return "refer"\nreturn "decline"',
+        'if s_bad > 0.4:\n    return "decline"\nelif s_bad < 0.2:\n    return "approve"\nreturn "refer"',
+    ],
+)
+def test_new_cutoffs_keep_the_order_in_which_a_score_gives_the_actions(ladder):
+    policy = treegen.parse(SCORED + ladder).refit(RATES, positive="bad", cutoff="0.1,0.36")
+    assert_follows(policy, [0.1, 0.36], RATES)
+    assert set(policy.predict(RATES)) == set(ACTIONS)
+
+
+def test_cutoffs_for_the_other_class_reverse_the_actions(algorithm):
+    policy = fitted(f"{algorithm} {FLAGS}").refit(LOANS, positive="good", cutoff="0.401,0.701")
+    assert_follows(policy, [0.299, 0.599])
+
+
+def test_a_list_that_the_rates_contradict_is_no_order_of_actions():
+    text = WRITTEN.replace('"refer", "decline"', '"decline", "refer"').replace(
+        'x == 2:\n    return "approve"', 'x == 2:\n    return "refer"'
+    )
+    with pytest.raises(treegen.LearnError, match='rate of "bad" does not rise'):
+        treegen.parse(text).refit(RATES, "status", positive="bad", cutoff="0.1,0.3", answers=True)
+
+
+@pytest.mark.filterwarnings("ignore:no row")
+def test_tests_that_never_approve_are_kept():
+    segment = 'if x == 0:\n    if s_bad > 0.5:\n        return "decline"\n    return "refer"\n'
+    with pytest.warns(
+        treegen.TreegenWarning, match='`s_bad > 0.5` on line 11, since it never gives "approve"'
+    ):
+        policy = treegen.parse(SCORED + segment + LADDER).refit(RATES, positive="bad", cutoff="0.2,0.9")
+    assert policy.predict({"x": [0, 3]}).tolist() == ["refer", "refer"]
+
+
+def test_a_scorecard_in_a_hole_of_a_policy_counts_its_actions():
+    policy = treegen.parse("output status: text\nlearn").refit(
+        LOANS, ignore="id", algorithm="scorecard", **POLICY
+    )
+    assert sum(rule.support for rule in treegen.rules.ast.queries.rules(policy.program)) == len(LOANS)

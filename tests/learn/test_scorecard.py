@@ -274,6 +274,24 @@ def test_an_edit_makes_the_rows_stale_until_refit(old, new):
     assert not edited.refit(table).check()
 
 
+@pytest.mark.parametrize("test", ["age <= 60", "age <= 60 and noise > 0"])
+def test_refit_fits_any_tree_that_is_added_to_a_learned_card(test):
+    table, *_ = planted()
+    added = f"    tree:\n        if {test}:\n            return 5\n        return 0\n    tree:"
+    text = str(scorecard(table)).replace("    tree:", added, 1)
+    if "input noise" not in text:
+        text = text.replace("input age", "input noise: number\ninput age")
+    model = treegen.parse(text).refit(table)
+    assert np.abs(chance_of(model, table) - chance_of(scorecard(table), table)).max() < 0.06
+    edited = treegen.parse(str(model).replace("age <= 60", "age <= 70"))
+    assert "stale-counts" in [found.code for found in edited.check()]
+
+
+def test_refit_says_why_a_third_class_keeps_the_points():
+    with pytest.warns(treegen.TreegenWarning, match='kept the points of risk, which lacks the class "refer"'):
+        treegen.parse(WRITTEN.replace('{"bad", "good"}', '{"bad", "good", "refer"}')).refit(planted()[0])
+
+
 def test_refit_on_the_same_rows_changes_nothing():
     table, *_ = planted()
     model = scorecard(table)

@@ -17,13 +17,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from treegen.errors import LearnError, option
+from treegen.errors import LearnError, option, warn
 from treegen.learn.cutoffs import MovedThreshold, cutoff_pair, follows_counts, probability_name
 from treegen.learn.settings import Settings, check_cutoffs, read_cutoffs
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program, Value
-from treegen.rules.ast.walk import comment_lines, decision, fold_tree, with_comments
+from treegen.rules.ast.walk import comment_lines, decision, fold_tree, visit_branches, with_comments
 from treegen.rules.options import find_label
+from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_name, format_value, printable, unused_name
 
@@ -179,38 +180,77 @@ def _in_place_of(old: Sequence[nodes.Branch], new: Sequence[nodes.Branch]) -> li
 
 
 def with_new_cutoffs(program: Program, policy: Policy) -> tuple[Program, list[MovedThreshold], bool]:
-    """Rewrite the rules that pick an action by a score. Also return what moved, and if there were any."""
+    """Rewrite the rules that pick an action by a score. Also return what moved, and if there were any.
+
+    A ladder that leaves out the first or the last action does so on purpose, and stays as it is.
+    """
     ladders: list[MovedThreshold] = []
+    listed, ends = set(queries.labels(program)), {policy.actions[0], policy.actions[-1]}
+    needed = ends if ends <= listed else listed
 
     def rebuild(old: nodes.Decision, bodies: list[nodes.Node]) -> nodes.Node:
         branches = [replace(branch, body=body) for branch, body in zip(old.branches, bodies, strict=True)]
-        for score in program.scores:
-            if policy.positive in score.labels and (count := _length_of_ladder(old, score, policy)):
-                was, now = branches[-count:], policy.branches(score)
-                ladders.append(MovedThreshold(was[0].at.line, _tests(was), _tests(now)))
-                branches[-count:] = _in_place_of(was, now)
-        return decision(branches)
+        if (ladder := _ladder(old, program, policy.positive)) is None:
+            return decision(branches)
+        was = old.branches[-len(ladder.actions) :]
+        if not needed.issubset(ladder.actions):
+            place = f" on line {was[0].at.line}" if was[0].at.line else ""
+            lacking = format_value(min(needed.difference(ladder.actions)))
+            warn(f"kept `{_tests(was)}`{place}, since it never gives {lacking}; change it by hand")
+            return decision(branches)
+        for branch in was:
+            if isinstance(test := branch.condition, nodes.Compare) and test.alias is not None:
+                raise LearnError(
+                    f"the rules decide at `let {format_name(test.alias)}`, which {option('cutoff')} does not "
+                    "rewrite; change that line, and leave the option out"
+                )
+        now = policy.branches(ladder.score)
+        ladders.append(MovedThreshold(was[0].at.line, _tests(was), _tests(now)))
+        return decision([*branches[: -len(was)], *_in_place_of(was, now)])
 
     root = fold_tree(program.root, lambda end: end, rebuild)
     moved = [ladder for ladder in ladders if ladder.old != ladder.new]
     return replace(program, outputs=(policy.output(program.output),), root=root), moved, bool(ladders)
 
 
-def _length_of_ladder(node: nodes.Decision, score: nodes.Score, policy: Policy) -> int:
-    """Count the last rules of a decision that only thresholds on the score's probability pick between."""
-    name, count = probability_name(score, policy.positive), 0
-    for branch in reversed(node.branches):
-        test = branch.condition
-        is_threshold = isinstance(test, nodes.Compare) and test.name == name and test.op not in ("==", "!=")
-        if not isinstance(branch.body, nodes.Leaf) or not (test is None or is_threshold):
-            break
-        if isinstance(test, nodes.Compare) and test.alias is not None:
-            raise LearnError(
-                f"the rules decide at `let {format_name(test.alias)}`, which {option('cutoff')} does not "
-                "rewrite; change that line, and leave the option out"
-            )
-        count += 1
-    return count if count > 1 else 0
+def evident_order(program: Program, positive: Value) -> tuple[Value, ...] | None:
+    """Return the actions by a rising probability of `positive`, if the file's note or a ladder shows that."""
+    if noted := Policy.noted(program):
+        return noted.actions if noted.positive == positive else noted.actions[::-1]
+    for visit in visit_branches(program.root):
+        ladder = _ladder(visit.decision, program, positive) if visit.place == 0 else None
+        if ladder and sorted(ladder.actions) == sorted(queries.labels(program)):
+            return ladder.actions
+    return None
+
+
+class _Ladder(NamedTuple):
+    """The last rules of a decision, where only thresholds on a score's probabilities pick between them."""
+
+    score: nodes.Score
+    actions: tuple[Value, ...]
+    """One for each rule, by a rising probability of the positive class."""
+
+
+def _ladder(node: nodes.Decision, program: Program, positive: Value) -> _Ladder | None:
+    for score in program.scores:
+        if len(score.labels) != 2 or positive not in score.labels:
+            continue
+        actions: list[Value] = []
+        for branch in reversed(node.branches):
+            match branch.condition, branch.body:
+                case None, nodes.Leaf(action):
+                    actions.append(action)
+                case nodes.Compare(name, "<" | "<=" | ">" | ">=" as op), nodes.Leaf(action) if (
+                    name in number_names(score)
+                ):
+                    takes_highest = (name == probability_name(score, positive)) == (op in (">", ">="))
+                    actions.insert(len(actions) if takes_highest else 0, action)
+                case _:
+                    break
+        if len(actions) > 1:
+            return _Ladder(score, tuple(actions))
+    return None
 
 
 def _tests(branches: Sequence[nodes.Branch]) -> str:

@@ -1,18 +1,20 @@
 """Which answers of written rules `refit` may change, and by what: costs, or a policy of actions."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from treegen.errors import LearnError, first_few, option, warn
-from treegen.learn.actions import Policy, with_actions, with_new_cutoffs
+from treegen.learn.actions import Policy, evident_order, with_actions, with_new_cutoffs
 from treegen.learn.cutoffs import MovedThreshold, cutoff_option, cutoff_rules, follows_counts, with_cutoff
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import Costs
+from treegen.learn.learner import TrainingRows
 from treegen.learn.refit_summary import MAX_LINES_NAMED
 from treegen.learn.settings import Settings
 from treegen.rules.ast import nodes, queries
-from treegen.rules.ast.nodes import Program
+from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import terminal_numbers, terminals
 from treegen.rules.syntax.literals import format_value
 
@@ -28,7 +30,6 @@ class Deciding(NamedTuple):
     numbers: list[int]
     """The number of each terminal, for messages."""
     thresholds: list[MovedThreshold]
-    moves_by_costs: bool = False
     policy: Policy | None = None
 
 
@@ -50,17 +51,17 @@ def by_costs(
     if not is_moved and _differ(training.output.costs, program.output.costs):
         raise _no_rule_moves(program, settings)
     numbers = _numbers_as_given(queries.for_output(given, output), whole is not given)
-    return Deciding(whole, program, free, numbers, thresholds, gives_costs)
+    return Deciding(whole, program, free, numbers, thresholds)
 
 
 def by_policy(
-    whole: Program, program: Program, training: TrainingSet, settings: Settings, answers: bool
+    whole: Program, program: Program, rows: TrainingRows, settings: Settings, answers: bool
 ) -> Deciding:
     """Let new cut-offs move the actions that followed the old ones. With `answers`, any may move.
 
     `program` is `whole` with just the output to fit. If that has classes, they become the outcome.
     """
-    outcomes, thresholds, has_ladder = training.data.labels, list[MovedThreshold](), False
+    outcomes, thresholds, has_ladder = rows.training.data.labels, list[MovedThreshold](), False
     if settings.costs:
         raise LearnError(
             f"an action is not right or wrong; use {option('cutoff')} in place of {option('costs')}"
@@ -76,6 +77,9 @@ def by_policy(
         whole = program = with_actions(listed, policy)
     elif settings.cutoff:
         policy = Policy.given(settings, outcomes, queries.labels(program))
+        if settings.actions is None:
+            order = evident_order(program, policy.positive) or _listed_order(program, rows, policy.positive)
+            policy = policy._replace(actions=order)
         program, thresholds, has_ladder = with_new_cutoffs(program, policy)
         whole = program
     if policy is None and (answers or _has_holes(program)):
@@ -88,9 +92,22 @@ def by_policy(
     }
     if settings.cutoff and policy != former and not (free or has_ladder or _has_holes(program)):
         raise _no_rule_moves(program, settings)
-    return Deciding(
-        whole, program, free, terminal_numbers(terminals(program.root)), thresholds, policy=policy
-    )
+    return Deciding(whole, program, free, terminal_numbers(terminals(program.root)), thresholds, policy)
+
+
+def _listed_order(program: Program, rows: TrainingRows, positive: Value) -> tuple[Value, ...]:
+    """Return the output's list of actions. Raises unless their rates in the table rise in that order."""
+    totals: dict[Value, Counter[Value]] = {action: Counter() for action in queries.labels(program)}
+    for end, group in zip(terminals(program.root), rows.by_terminal(program), strict=True):
+        if isinstance(end, nodes.Leaf) and end.reason is None and group.size:
+            totals[end.value].update(dict(group.leaf().counts or ()))
+    rates = [counts[positive] / counts.total() for counts in totals.values() if counts.total()]
+    if rates != sorted(rates):
+        raise LearnError(
+            f"the rate of {format_value(positive)} does not rise along the output's list of actions; give "
+            f"them from its lowest rate to its highest, with {option('actions', placeholder='A,B,...')}"
+        )
+    return tuple(totals)
 
 
 def scored_rules(program: Program) -> set[int]:
@@ -153,27 +170,25 @@ def _no_rule_moves(program: Program, settings: Settings) -> LearnError:
     return LearnError(f"{cutoff_option(settings)} can change no rule, since {cause}")
 
 
-def warn_of_kept_answers(
-    ends: Sequence[nodes.Node],
-    settled: Collection[int],
-    scored: Collection[int],
-    numbers: list[int],
-    costs: Costs,
-) -> None:
-    """Name the rules that do not decide by the costs, unless they say why."""
+def warn_of_kept_answers(ends: Sequence[nodes.Node], deciding: Deciding, costs: Costs) -> None:
+    """Name the rules that do not decide by the costs or the policy, unless they say why."""
+    program, policy, scored = deciding.program, deciding.policy, scored_rules(deciding.program)
+    # Of a policy, any rule with no counts takes a score's probabilities, whether it tests them or not.
+    on_cutoffs = scored if policy else cutoff_rules(deciding.whole, program.output.name)
     by_hand, by_score = [], []
-    for index, end in enumerate(ends):
-        if not isinstance(end, nodes.Leaf) or end.reason is not None or index in settled:
+    for index, (old, end) in enumerate(zip(terminals(program.root), ends, strict=True)):
+        is_settled = index in deciding.free or index in on_cutoffs or isinstance(old, nodes.Hole)
+        if not isinstance(end, nodes.Leaf) or end.reason is not None or is_settled:
             continue
-        name = f"rule {numbers[index]}" + (f" (line {end.at.line})" if end.at.line else "")
+        name = f"rule {deciding.numbers[index]}" + (f" (line {end.at.line})" if end.at.line else "")
         if index in scored:
             by_score.append(name)
-        elif end.support and not follows_counts(end, costs):
+        elif end.support and not (policy.is_followed_by(end) if policy else follows_counts(end, costs)):
             by_hand.append(name)
     if by_hand:
         warn(
             f"kept the hand-set answer of {first_few(by_hand, MAX_LINES_NAMED)}, "
-            "though the counts and costs favour another; "
+            f"though the counts and {'cut-offs' if policy else 'costs'} favour another; "
             f"{option('answers', True)} changes it, and a `because` says why not"
         )
     if by_score:

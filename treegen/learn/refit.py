@@ -12,13 +12,14 @@ from treegen.learn.answers import (
     scored_rules,
     warn_of_kept_answers,
 )
-from treegen.learn.cutoffs import cutoff_rules, follows_counts
+from treegen.learn.cutoffs import follows_counts
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.value_lists import with_seen_values
 from treegen.learn.fit import HoleRows, grow_holes, with_one_size_scored
 from treegen.learn.learner import Progress, TrainingRows, count_rules, training_rows
 from treegen.learn.pooling import pool_violators, require_monotone, without_pooling_note
 from treegen.learn.refit_summary import MAX_LINES_NAMED, MovedAnswer, RefitSummary, added_values
+from treegen.learn.scorecard.learner import with_rule_rows
 from treegen.learn.scorecard.refit import with_band_rows, with_new_points
 from treegen.learn.settings import Settings
 from treegen.rules.ast import nodes, queries
@@ -63,7 +64,7 @@ def refit(
     if given.output.outcome is None and settings.actions is None:
         deciding = by_costs(program, output, all_rows.training, settings, answers)
     else:
-        deciding = by_policy(program, given, all_rows.training, settings, answers)
+        deciding = by_policy(program, given, all_rows, settings, answers)
     whole, program, free, policy = deciding.whole, deciding.program, deciding.free, deciding.policy
     program, points = with_new_points(program, all_rows.training)
     all_rows = all_rows.with_training(replace(all_rows.training, declared=program))
@@ -93,6 +94,8 @@ def refit(
         root = tree.root if tree else nodes.Leaf(all_rows.leaf().value, rows=0.0, reason=_UNREACHED_REASON)
         if policy is not None:
             root = acting(training.program(root, scores), policy)
+            if scores:
+                root = with_rule_rows(training.program(root, scores), row_groups[index]).root
         new_terminals[index] = with_comments(root, comment_lines(old_terminals[index].comments))
 
     def program_of(ends: list[nodes.Node]) -> Program:
@@ -108,10 +111,8 @@ def refit(
     fitted = with_band_rows(program_of(new_terminals), all_rows)
     if training.monotone is not None:
         require_monotone(fitted, training.monotone)
-    numbers = deciding.numbers
-    if deciding.moves_by_costs:
-        settled = {*free, *cutoff_rules(whole, output), *holes}
-        warn_of_kept_answers(new_terminals, settled, scored, numbers, training.output.costs)
+    if settings.cutoff or settings.costs:
+        warn_of_kept_answers(new_terminals, deciding, training.output.costs)
     if policy is not None:
         require_listed_actions(fitted)
     if len(whole.outputs) > 1:
@@ -121,7 +122,7 @@ def refit(
     frame.warn_of_spellings(fitted)
     leaves = [
         (number, old, new)
-        for number, old, new in zip(numbers, old_terminals, new_terminals, strict=True)
+        for number, old, new in zip(deciding.numbers, old_terminals, new_terminals, strict=True)
         if isinstance(old, nodes.Leaf) and isinstance(new, nodes.Leaf)
     ]
     moved = [
@@ -318,9 +319,10 @@ def _warn_of_unreached(old_terminals: list[nodes.Terminal], frame: Frame) -> Non
         (nodes.Leaf, "`return`", "keeps its prediction, with `rows 0` and no counts"),
         (nodes.Hole, "`learn`", "gets the prediction for the whole table"),
     ):
-        if lines := [str(terminal.at.line) for terminal in old_terminals if isinstance(terminal, kind)]:
-            named = first_few(lines, MAX_LINES_NAMED)
-            place = "" if lines[0] == "0" else f" ({'lines' if len(lines) > 1 else 'line'} {named})"
+        if lines := sorted(end.at.line for end in old_terminals if isinstance(end, kind)):
+            named = first_few(list(map(str, lines)), MAX_LINES_NAMED)
+            # A rule that a cut-off has just written has no line.
+            place = f" ({'lines' if len(lines) > 1 else 'line'} {named})" if all(lines) else ""
             subject = "each" if len(lines) > 1 else "it"
             warn(f"no row of {frame.origin} reaches {plural(len(lines), what)}{place}: {subject} {outcome}")
 

@@ -114,12 +114,7 @@ def _names_tested(program: Program, roots: list[Node]) -> set[str]:
 
 def _counted_scorecards(program: Program) -> list[Score]:
     """List the scorecards whose bands have their rows."""
-    return [
-        score
-        for score in program.scores
-        if queries.characteristics(score)
-        and any(has_support(band) for tree in score.trees for band in terminals(tree.root))
-    ]
+    return list(filter(queries.has_counted_bands, program.scores))
 
 
 def _has_counts(program: Program) -> bool:

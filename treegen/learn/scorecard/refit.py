@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from treegen.errors import warn
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.learner import TrainingRows
 from treegen.learn.pooling import required_order
@@ -16,14 +17,14 @@ from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.walk import terminals, with_terminals
 from treegen.rules.runtime.evaluator import terminals_reached
 from treegen.rules.runtime.table import to_number
-from treegen.rules.syntax.literals import format_name, format_number
+from treegen.rules.syntax.literals import format_name, format_number, format_value
 
 
 class MovedPoints(NamedTuple):
     """A band whose points `refit` changed.
 
     Attributes:
-        name: The input or `let` that the band is of. For the start of the score, the score's name.
+        name: The first input or `let` that its tree tests. For the start of the score, the score's name.
         line: Where the band stood in the file that was refitted, or 0 if there was no file.
         old: The former points.
         new: The points now.
@@ -40,11 +41,11 @@ class MovedPoints(NamedTuple):
 
 
 def banded_scores(program: Program) -> list[nodes.Score]:
-    """List the scorecards in use that have one tree for each input, which boosted stumps have not."""
+    """List the scorecards in use: with counted bands, or one tree for each input, unlike boosted stumps."""
     return [
         score
         for score in queries.used_scores(program)
-        if len(queries.characteristics(score)) == len(score.trees) > 0
+        if queries.has_counted_bands(score) or len(queries.characteristics(score)) == len(score.trees) > 0
     ]
 
 
@@ -74,9 +75,14 @@ def with_new_points(program: Program, training: TrainingSet) -> tuple[Program, l
     new, moved = {}, list[MovedPoints]()
     for score in banded_scores(program):
         is_predicted = np.array(list(_predicts(program, score)))
-        if not is_predicted.any() or set(score.labels) != set(training.data.labels):
+        if not is_predicted.any():
             continue
-        if len(rows := np.flatnonzero(is_predicted[terminals_reached(program, training.table)])):
+        if others := [label for label in training.data.labels if label not in score.labels]:
+            warn(
+                f"kept the points of {format_name(score.name)}, which lacks the class "
+                f"{format_value(others[0])}; if that is an action, add `for` and the outcome to the output"
+            )
+        elif len(rows := np.flatnonzero(is_predicted[terminals_reached(program, training.table)])):
             new[score] = _refitted(program, score, training, rows)
             moved += _moves(score, new[score])
     return replace(program, scores=tuple(new.get(score, score) for score in program.scores)), moved
@@ -134,7 +140,8 @@ def _rising(
 
 def _moves(old: nodes.Score, new: nodes.Score) -> list[MovedPoints]:
     moves = [MovedPoints(old.name, old.at.line, old.start[0], new.start[0])]
-    for (name, (was,)), now in zip(queries.characteristics(old).items(), new.trees, strict=True):
+    for was, now in zip(old.trees, new.trees, strict=True):
+        name = next((test.name for test in queries.tests_in(was.root)), old.name)
         moves += (
             MovedPoints(name, before.at.line, to_number(before.value), to_number(after.value))
             for before, after in zip(_leaves(was), _leaves(now), strict=True)

@@ -309,6 +309,13 @@ def characteristics(score: nodes.Score) -> dict[str, tuple[nodes.Tree, ...]]:
     return trees
 
 
+def has_counted_bands(score: nodes.Score) -> bool:
+    """Whether a score is one sum of trees whose leaves record their `rows`, as no imported ensemble does."""
+    leaves = (end for tree in score.trees for end in terminals(tree.root) if isinstance(end, nodes.Leaf))
+    is_one_sum = score.combine == "sum" and len(score.start) == 1
+    return is_one_sum and any(leaf.support is not None for leaf in leaves)
+
+
 def with_operands(lets: Sequence[nodes.Let], names: Iterable[str]) -> set[str]:
     """Return the names, and every name that the `let`s among them read, directly or not."""
     needed = set(names)
