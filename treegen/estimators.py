@@ -176,7 +176,9 @@ class _TreeEstimator(ParameterAccess):
         return Tags(
             estimator_type="classifier" if is_classifier else "regressor",
             target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags() if is_classifier else None,
+            classifier_tags=ClassifierTags(multi_class=self.algorithm != "scorecard")
+            if is_classifier
+            else None,
             regressor_tags=None if is_classifier else RegressorTags(),
             input_tags=InputTags(allow_nan=True, string=True),
         )

@@ -109,6 +109,12 @@ def test_distilling_a_policy_imitates_its_actions(forest):
     assert (policy.distill(LOANS, 12).predict(LOANS) == policy.predict(LOANS)).mean() > 0.9
 
 
+@pytest.mark.parametrize("settings", [POLICY, {"algorithm": "scorecard"}])
+def test_the_probabilities_of_a_policy_are_distilled_from_its_model(forest, settings):
+    with pytest.raises(treegen.LearnError, match="distill the model that it was made from"):
+        forest.refit(LOANS, **POLICY).distill(LOANS, 12, **settings)
+
+
 def test_a_rate_at_the_cutoff_takes_the_lower_action():
     draft = treegen.parse("output status: text\nlearn")
     policy = draft.refit(RATES, prune="none", **POLICY)

@@ -35,6 +35,8 @@ def penguins():
     [
         TreeClassifier(folds=3),
         TreeRegressor(folds=3),
+        TreeClassifier(algorithm="scorecard"),
+        TreeRegressor(algorithm="scorecard"),
         TreeClassifier(prune="none"),
         TreeRegressor(prune="none"),
     ],

@@ -58,6 +58,14 @@ def test_intervals_and_parquet_files_keep_their_order(tmp_path):
     assert stump(tmp_path / "t.parquet") == stump(TABLE, ordered=LISTED)
 
 
+def test_a_rule_lists_no_grade_that_an_earlier_one_took():
+    table = TABLE.assign(y=np.repeat([0, 100, 110, 111, 111.5], 40))
+    model = TreeRegressor(ordered=LISTED, prune="none").fit(table, "y").rules_
+    assert model.predict({"grade": GRADES}).tolist() == [0, 100, 110, 111, 111.5]
+    rules = str(model).partition("output")[2]
+    assert max(rules.count(f'"{grade}"') for grade in GRADES[:2]) == 1
+
+
 def test_a_column_alone_is_sorted_naturally():
     names = ["A1", "A2", "A10", "b1", "C1"]
     model = stump(TABLE.assign(grade=np.repeat(names, 40)), ordered="grade")

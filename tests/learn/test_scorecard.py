@@ -292,6 +292,15 @@ def test_refit_says_why_a_third_class_keeps_the_points():
         treegen.parse(WRITTEN.replace('{"bad", "good"}', '{"bad", "good", "refer"}')).refit(planted()[0])
 
 
+@pytest.mark.filterwarnings("ignore:no row")
+def test_rows_of_one_class_leave_the_points_alone():
+    table, *_ = planted()
+    model = scorecard(table)
+    with pytest.warns(treegen.TreegenWarning, match='every row that it scores is "good"'):
+        refitted = model.refit(table[table.y == "good"])
+    assert np.array_equal(chance_of(refitted, table), chance_of(model, table))
+
+
 def test_refit_on_the_same_rows_changes_nothing():
     table, *_ = planted()
     model = scorecard(table)

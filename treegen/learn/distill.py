@@ -70,7 +70,7 @@ def distill(
 
     The tree keeps the source's guards, and tests only what the source reads.
     """
-    source = _without_outcome(queries.for_output(source, output))
+    source = _without_outcome(queries.for_output(source, output), settings)
     if not (source.output.is_regression or queries.labels(source)):
         raise LearnError(f"{format_name(source.output.name)} lists no classes; declare them with `in {{…}}`")
     table = frame.typed(source)
@@ -136,10 +136,15 @@ def distill(
     return stamped(_trimmed(program), "learned"), Fidelity(len(kept), len(held_out), agreement, error, r2)
 
 
-def _without_outcome(source: Program) -> Program:
+def _without_outcome(source: Program, settings: Settings) -> Program:
     """Return a policy of actions as a model that is sure of each, since those are what is imitated."""
     if (outcome := source.output.outcome) is None:
         return source
+    if settings.actions or (settings.preset == "scorecard" and len(queries.labels(source)) > 2):
+        raise LearnError(
+            f"a policy is distilled by its actions, into a tree; to imitate the probabilities of "
+            f"{format_name(outcome.name)}, distill the model that it was made from, with {option('actions')}"
+        )
     uncounted = queries.with_outcome(source, outcome)
     return replace(uncounted, outputs=(replace(source.output, outcome=None),))
 

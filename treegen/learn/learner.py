@@ -20,7 +20,7 @@ from treegen.learn.growth.grower import grow_tree
 from treegen.learn.growth.in_memory import MemoryStatistics
 from treegen.learn.growth.rows import Entries, summarise
 from treegen.learn.growth.tree import GrownTree
-from treegen.learn.linked_tree import LinkedNode, link_nodes
+from treegen.learn.linked_tree import LinkedNode, drop_ruled_out_ranks, link_nodes
 from treegen.learn.prune import (
     ErrorBasedPruner,
     Subtrees,
@@ -272,6 +272,7 @@ class PrunedTree:
                 assert self.rows is not None
                 criterion = criterion_named(params.criterion, data.size)
                 ErrorBasedPruner(data, params, criterion).prune(linked, self.rows)
+            drop_ruled_out_ranks(linked, data)
             root = compile_tree(linked, data, params, self.present)
             if self.max_rules is None or count_rules(root) <= self.max_rules:
                 return LearnedRules(root, _depth(linked), _importances(linked, data), validation, self)

@@ -109,6 +109,24 @@ def link_nodes(tree: GrownTree, info: DatasetInfo, params: ResolvedParameters) -
     return root
 
 
+def drop_ruled_out_ranks(root: LinkedNode, info: DatasetInfo) -> None:
+    """Leave in each test of ranked levels only those that the tests above it let through."""
+    pending: list[tuple[LinkedNode, dict[int, list[int]]]] = [(root, {})]
+    while pending:
+        node, possible = pending.pop()
+        test = node.tests[0] if node.children else None
+        if not (isinstance(test, CategoryTest) and info.features[test.feature].is_ranked):
+            pending += ((child, possible) for child in node.children)
+            continue
+        left = {rank: test.branch_of[rank] for rank in possible.get(test.feature, test.branch_of)}
+        # Only missing values may reach one side, whose test then still needs its levels.
+        if len(set(left.values())) > 1:
+            test.branch_of = left
+        for branch, child in enumerate(node.children):
+            ranks = [rank for rank, taken in left.items() if taken == branch]
+            pending.append((child, possible | {test.feature: ranks}))
+
+
 def read_tests(tests: SplitTable, which: Array, writer: "ThresholdWriter") -> Iterator[SplitTest]:
     """Yield the tests at these indices of a table, each with its threshold chosen by `writer`."""
     starts = np.searchsorted(tests.keys, which << LEVEL_BITS)

@@ -89,7 +89,8 @@ def learn_scorecard(rows: MemoryRows, positive: Value | None, progress: Progress
     if len(data.labels) > 2:
         raise LearnError(
             f"a scorecard tells two classes apart, and {format_name(training.output.name)} has "
-            f"{len(data.labels):,}; leave out {option('algorithm', 'scorecard')} to learn a tree"
+            f"{len(data.labels):,}; leave out {option('algorithm', 'scorecard')} to learn a tree. "
+            "Only binary classification is supported."  # scikit-learn's checks look for these words.
         )
     if len(data.labels) == 1 or not data.features or rows.size < 2:
         return Scorecard(None, 0, {}, None, rows)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treegen.errors import warn
+from treegen.learn.data.dataset import Dataset
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.learner import TrainingRows
 from treegen.learn.pooling import required_order
@@ -77,15 +78,27 @@ def with_new_points(program: Program, training: TrainingSet) -> tuple[Program, l
         is_predicted = np.array(list(_predicts(program, score)))
         if not is_predicted.any():
             continue
-        if others := [label for label in training.data.labels if label not in score.labels]:
-            warn(
-                f"kept the points of {format_name(score.name)}, which lacks the class "
-                f"{format_value(others[0])}; if that is an action, add `for` and the outcome to the output"
-            )
-        elif len(rows := np.flatnonzero(is_predicted[terminals_reached(program, training.table)])):
+        rows = np.flatnonzero(is_predicted[terminals_reached(program, training.table)])
+        if not len(rows):
+            continue
+        if obstacle := _obstacle(score, training.data, rows):
+            warn(f"kept the points of {format_name(score.name)}, {obstacle}")
+        else:
             new[score] = _refitted(program, score, training, rows)
             moved += _moves(score, new[score])
     return replace(program, scores=tuple(new.get(score, score) for score in program.scores)), moved
+
+
+def _obstacle(score: nodes.Score, data: Dataset, rows: Array) -> str | None:
+    """Say why the classes of these rows cannot give a score its points, if they cannot."""
+    if others := [label for label in data.labels if label not in score.labels]:
+        return (
+            f"which lacks the class {format_value(others[0])}; "
+            "if that is an action, declare the outcome with `for`"
+        )
+    if score.labels and len(found := np.unique(data.target[rows])) == 1:
+        return f"since every row that it scores is {format_value(data.labels[found[0]])}"
+    return None
 
 
 def _predicts(program: Program, score: nodes.Score) -> Iterator[bool]:
