@@ -195,8 +195,10 @@ def test_it_needs_an_engine_that_can():
 
 
 @pytest.mark.slow
-def test_refit_fits_a_scorecard_on_all_the_rows_of_a_table():
-    card = estimator("status", algorithm="scorecard").fit(loan_rows().slice(0, 500), "status").rules_
+@pytest.mark.parametrize("policy", [{}, {"positive": "bad", "actions": "approve,decline", "cutoff": 0.3}])
+def test_refit_fits_a_scorecard_on_all_the_rows_of_a_table(policy):
+    first = loan_rows().slice(0, 500)
+    card = estimator("status", algorithm="scorecard").fit(first, "status").rules_.refit(first, **policy)
     url = loans("duckdb").url
     assert card.refit(treegen.DatabaseTable(url, "loans")) == card.refit(loan_rows()) != card
     with pytest.raises(treegen.LearnError, match="leave out in_database=True"):

@@ -66,6 +66,21 @@ def test_a_rule_lists_no_grade_that_an_earlier_one_took():
     assert max(rules.count(f'"{grade}"') for grade in GRADES[:2]) == 1
 
 
+DRAFT = 'input grade: text in {"fair", "good", "high", "low", "top"}\noutput y: number\nlearn'
+
+
+def test_refit_lists_declared_values_in_the_order_that_it_notes():
+    model = treegen.parse(DRAFT).refit(TABLE, ordered=LISTED)
+    assert model.program.inputs[0].values == tuple(GRADES)
+
+
+def test_a_declared_number_is_cut_as_one_whatever_its_column_stores():
+    table = TABLE.assign(grade=pd.Categorical(np.repeat(range(5), 40), ordered=True))
+    model = treegen.parse("input grade: number\noutput y: number\nlearn").refit(table, max_leaves=2)
+    assert model.program.inputs[0].values is None
+    assert np.flatnonzero(steps(model, [0, 0.5, 2.5, 7])).tolist() == [1]
+
+
 def test_a_column_alone_is_sorted_naturally():
     names = ["A1", "A2", "A10", "b1", "C1"]
     model = stump(TABLE.assign(grade=np.repeat(names, 40)), ordered="grade")

@@ -249,8 +249,11 @@ class _FeatureReader:
             return typed_order(name, column, self._given_orders[name])
         if name in self._unordered:
             return None
-        if name in self._declared and (noted := noted_order(self._declared[name])):
-            return noted
+        if (declared := self._declared.get(name)) is not None:
+            if noted := noted_order(declared):
+                return noted
+            if declared.kind != "text" and declared.values is None:
+                return None  # The rules take any number or date, in its own order.
         is_in_table = name in self.columns and self._frame.has(name)
         stored = self._frame.raw_column(name).cells.order() if is_in_table else []
         return typed_order(name, column, stored) if stored else None

@@ -12,6 +12,7 @@ from treegen.rules.ast.functions import RESPELLING
 from treegen.rules.ast.limits import MAX_LISTED_CHOICES
 from treegen.rules.ast.nodes import Atom, Call, Expression, Input, Lookup, Program, Value
 from treegen.rules.ast.walk import conditions
+from treegen.rules.notes import noted_order
 from treegen.rules.runtime.table import Column
 from treegen.tables.category_warnings import CategoryWarnings, likeness
 from treegen.tables.frame import Frame, InputReader
@@ -64,6 +65,7 @@ def with_seen_values(
         if old.name in used and (old.values is not None or old.name in compared)
     ]
     counts, known = count(wanted), named_values(declared)
+    orders = {new.name: noted_order(new) for new in fitted.inputs}
     lists: dict[str, tuple[Value, ...]] = {}
     unlisted: list[str] = []
     for old in wanted:
@@ -73,7 +75,7 @@ def with_seen_values(
             continue
         misspelt = _near_misses(seen, {*(old.values or ()), *known.get(old.name, ())})
         added = sorted({*(seen.keys() - misspelt), *named.get(old.name, ())})
-        lists[old.name] = tuple(dict.fromkeys((*(old.values or ()), *added)))
+        lists[old.name] = tuple(dict.fromkeys((*(orders.get(old.name) or old.values or ()), *added)))
     inputs = (replace(new, values=lists.get(new.name, new.values)) for new in fitted.inputs)
     return ListedValues(tuple(inputs), unlisted)
 

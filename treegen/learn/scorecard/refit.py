@@ -51,8 +51,9 @@ def banded_scores(program: Program) -> list[nodes.Score]:
 
 
 def has_points_to_fit(program: Program) -> bool:
-    """Whether a scorecard estimates the target. Fitting its points takes all the rows in memory."""
-    return any(any(_predicts(program, score)) for score in banded_scores(program))
+    """Whether a scorecard may estimate the target. Fitting its points takes all the rows in memory."""
+    # A policy comes here with its outcome as the output, where no rule seems to take the probabilities.
+    return any(score.labels or any(_predicts(program, score)) for score in banded_scores(program))
 
 
 def with_band_rows(program: Program, rows: TrainingRows) -> Program:
