@@ -161,6 +161,18 @@ def test_one_of_several_outputs_is_counted_as_actions():
     assert policy.predict_proba({"x": [0, 3]}, output="action").tolist() == [[0.2, 0.8], [0.6, 0.4]]
 
 
+def test_a_draft_that_lists_one_answer_learns_the_others_as_classes():
+    draft = 'input x: number\noutput status: text in {"review"}\nif x == 0:\n    return "review"\nlearn'
+    assert treegen.parse(draft).refit(RATES).labels == ("review", "bad", "good")
+
+
+def test_unlisted_actions_are_listed_by_their_rates():
+    text = 'if x > 2:\n    return "decline"\nif x > 0:\n    return "refer"\nreturn "approve"'
+    policy = treegen.parse(f"input x: number\noutput decision: text\n{text}").refit(RATES, "status")
+    assert policy.actions == tuple(ACTIONS)
+    assert not policy.check(monotone="x=up", positive="bad")
+
+
 def test_classes_in_another_spelling_are_no_outcome():
     model = treegen.parse('input x: number\noutput status: text\nif x > 2:\n    return "Bad"\nreturn "Good"')
     with pytest.raises(treegen.TableError, match="spell the classes alike"):

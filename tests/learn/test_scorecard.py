@@ -301,6 +301,13 @@ def test_rows_of_one_class_leave_the_points_alone():
     assert np.array_equal(chance_of(refitted, table), chance_of(model, table))
 
 
+def test_refit_rounds_the_total_to_the_digits_of_the_new_points():
+    table = pd.DataFrame({"x": [0, 1] * 500, "y": [1.5, 2.5] * 500})
+    model = scorecard(table, TreeRegressor)
+    assert "round(points, 1)" in str(model)
+    assert model.refit(table.assign(y=table.y / 100)).predict(table[:2]).tolist() == [0.015, 0.025]
+
+
 def test_refit_on_the_same_rows_changes_nothing():
     table, *_ = planted()
     model = scorecard(table)

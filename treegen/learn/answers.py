@@ -1,5 +1,6 @@
 """Which answers of written rules `refit` may change, and by what: costs, or a policy of actions."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from treegen.learn.settings import Settings
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import terminal_numbers, terminals
+from treegen.rules.options import default_positive, find_label
 from treegen.rules.syntax.literals import format_value
 
 
@@ -95,19 +97,38 @@ def by_policy(
     return Deciding(whole, program, free, terminal_numbers(terminals(program.root)), thresholds, policy)
 
 
-def _listed_order(program: Program, rows: TrainingRows, positive: Value) -> tuple[Value, ...]:
-    """Return the output's list of actions. Raises unless their rates in the table rise in that order."""
+def in_order_of_risk(policy: Program, rows: TrainingRows, settings: Settings) -> nodes.Output:
+    """Return the output with its actions by their rate of the positive class. Those with none come last."""
+    outcomes, totals = rows.training.data.labels, dict(rows.leaf().counts or ())
+    positive = default_positive(outcomes, {}, totals)
+    if settings.positive is not None:
+        positive = find_label("positive", settings.positive, outcomes, LearnError)
+    rates = _action_rates(policy, rows, positive) if len(outcomes) == 2 else {}
+    actions = sorted(queries.labels(policy), key=lambda action: rates.get(action, math.inf))
+    return replace(policy.output, values=tuple(actions))
+
+
+def _action_rates(program: Program, rows: TrainingRows, positive: Value) -> dict[Value, float]:
+    """Return the rate of a class among the rows of each action that has any, in the order of their list.
+
+    A rule with a `because` is left out, since it need not follow the risk.
+    """
     totals: dict[Value, Counter[Value]] = {action: Counter() for action in queries.labels(program)}
     for end, group in zip(terminals(program.root), rows.by_terminal(program), strict=True):
         if isinstance(end, nodes.Leaf) and end.reason is None and group.size:
             totals[end.value].update(dict(group.leaf().counts or ()))
-    rates = [counts[positive] / counts.total() for counts in totals.values() if counts.total()]
+    return {action: counts[positive] / counts.total() for action, counts in totals.items() if counts.total()}
+
+
+def _listed_order(program: Program, rows: TrainingRows, positive: Value) -> tuple[Value, ...]:
+    """Return the output's list of actions. Raises unless their rates in the table rise in that order."""
+    rates = list(_action_rates(program, rows, positive).values())
     if rates != sorted(rates):
         raise LearnError(
             f"the rate of {format_value(positive)} does not rise along the output's list of actions; give "
             f"them from its lowest rate to its highest, with {option('actions', placeholder='A,B,...')}"
         )
-    return tuple(totals)
+    return queries.labels(program)
 
 
 def scored_rules(program: Program) -> set[int]:

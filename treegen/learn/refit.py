@@ -8,6 +8,7 @@ from treegen.learn.actions import Policy, acting
 from treegen.learn.answers import (
     by_costs,
     by_policy,
+    in_order_of_risk,
     require_listed_actions,
     scored_rules,
     warn_of_kept_answers,
@@ -154,18 +155,24 @@ def _with_outcome_found(
     program = queries.for_output(whole, output)
     learns_answers = answers or any(isinstance(end, nodes.Hole) for end in terminals(program.root))
     # A draft's few answers say nothing of the classes that it is yet to learn.
-    is_draft = learns_answers and program.output.values is None and settings.actions is None
+    is_draft = learns_answers and len(program.output.values or ()) < 2 and settings.actions is None
     if may_act(program) and not is_draft:
         policy = with_likely_outcome(program, frame, frame.find(column))
         if (outcome := policy.output.outcome) is not None:
-            outputs = tuple(policy.output if each.name == output else each for each in whole.outputs)
-            declared = policy if len(outputs) == 1 else replace(whole, outputs=outputs)
-            rows = _training_rows(declared, output, frame, column, settings)
+            rows = _training_rows(_declaring(whole, policy), output, frame, column, settings)
             # Of a table in a database, only the first rows were seen so far.
             if set(labels := rows.training.data.labels).isdisjoint(policy.output.values or ()):
                 require_outcome(program, replace(outcome, values=labels), labels, frame.origin)
-                return declared, rows
+                if program.output.values is None:
+                    policy = replace(policy, outputs=(in_order_of_risk(policy, rows, settings),))
+                return _declaring(whole, policy), rows
     return whole, _training_rows(whole, output, frame, column, settings)
+
+
+def _declaring(whole: Program, policy: Program) -> Program:
+    """Return the whole program, with one output as `policy` declares it."""
+    outputs = tuple(policy.output if each.name == policy.output.name else each for each in whole.outputs)
+    return policy if len(outputs) == 1 else replace(whole, outputs=outputs)
 
 
 def _training_rows(

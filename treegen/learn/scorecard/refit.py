@@ -12,10 +12,11 @@ from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.learner import TrainingRows
 from treegen.learn.pooling import required_order
 from treegen.learn.scorecard.points import Bands, Response, written_points
+from treegen.learn.scorecard.to_rules import total_rule
 from treegen.learn.segments import Array
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program
-from treegen.rules.ast.walk import terminals, with_terminals
+from treegen.rules.ast.walk import map_tree, terminals, with_terminals
 from treegen.rules.runtime.evaluator import terminals_reached
 from treegen.rules.runtime.table import to_number
 from treegen.rules.syntax.literals import format_name, format_number, format_value
@@ -74,7 +75,7 @@ def with_new_points(program: Program, training: TrainingSet) -> tuple[Program, l
     A band keeps its points if it has a `because`, or if no row falls in it. Points with no link to the
     target, as under `if points >= 30:`, have no scale to be fitted on.
     """
-    new, moved = {}, list[MovedPoints]()
+    new, moved, root = {}, list[MovedPoints](), program.root
     for score in banded_scores(program):
         is_predicted = np.array(list(_predicts(program, score)))
         if not is_predicted.any():
@@ -85,9 +86,10 @@ def with_new_points(program: Program, training: TrainingSet) -> tuple[Program, l
         if obstacle := _obstacle(score, training.data, rows):
             warn(f"kept the points of {format_name(score.name)}, {obstacle}")
         else:
-            new[score] = _refitted(program, score, training, rows)
+            new[score], decimals = _refitted(program, score, training, rows)
+            root = _with_decimals(root, score, decimals)
             moved += _moves(score, new[score])
-    return replace(program, scores=tuple(new.get(score, score) for score in program.scores)), moved
+    return replace(program, root=root, scores=tuple(new.get(score, score) for score in program.scores)), moved
 
 
 def _obstacle(score: nodes.Score, data: Dataset, rows: Array) -> str | None:
@@ -116,7 +118,10 @@ def _predicts(program: Program, score: nodes.Score) -> Iterator[bool]:
                 yield is_suited and source is score
 
 
-def _refitted(program: Program, score: nodes.Score, training: TrainingSet, rows: Array) -> nodes.Score:
+def _refitted(
+    program: Program, score: nodes.Score, training: TrainingSet, rows: Array
+) -> tuple[nodes.Score, int]:
+    """Return the score with new points, and their decimals."""
     data = training.data
     response = Response.of(data, rows, data.labels.index(score.labels[1]) if score.labels else 0)
     inputs = []
@@ -129,7 +134,7 @@ def _refitted(program: Program, score: nodes.Score, training: TrainingSet, rows:
             if leaf.reason is not None or not sizes[band]
         ]
         inputs.append(Bands(of_rows, len(leaves), _rising(program, score, tree, training), fixed))
-    points, _ = written_points(response, inputs)
+    points, decimals = written_points(response, inputs)
     trees = []
     for tree, bands, own in zip(score.trees, inputs, points.by_input, strict=True):
         kept = dict(bands.fixed)
@@ -138,7 +143,23 @@ def _refitted(program: Program, score: nodes.Score, training: TrainingSet, rows:
             for band, leaf in enumerate(_leaves(tree))
         )
         trees.append(replace(tree, root=with_terminals(tree.root, ends)))
-    return replace(score, trees=tuple(trees), start=(points.start,))
+    return replace(score, trees=tuple(trees), start=(points.start,)), decimals
+
+
+def _with_decimals(root: nodes.Node, old: nodes.Score, decimals: int) -> nodes.Node:
+    """Let a rule that rounds the total to the digits of the old points keep those of the new."""
+    points = [*old.start, *(to_number(leaf.value) for tree in old.trees for leaf in _leaves(tree))]
+
+    def renewed(end: nodes.Terminal) -> nodes.Terminal:
+        match end:
+            case nodes.ComputedLeaf(
+                nodes.Call("round", (nodes.Reference(old.name), nodes.Constant(float(was))))
+            ):
+                if was < decimals and all(round(each, int(was)) == each for each in points):
+                    return replace(total_rule(old.name, decimals), reason=end.reason, comments=end.comments)
+        return end
+
+    return map_tree(root, renewed)
 
 
 def _rising(

@@ -57,7 +57,7 @@ def _condition(characteristic: Characteristic, cells: list[int]) -> nodes.Condit
     return nodes.Compare(feature.name, "<=", datetime.date.fromordinal(int(highest)) if is_date else highest)
 
 
-def total_rule(name: str, decimals: int) -> nodes.Terminal:
+def total_rule(name: str, decimals: int) -> nodes.ScoreLeaf | nodes.ComputedLeaf:
     """Return the rule that gives a score's total as it adds up on paper, which a sum of floats may miss."""
     if not 0 < decimals <= _MAX_ROUNDED_DECIMALS:
         return nodes.ScoreLeaf(name)
