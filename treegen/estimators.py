@@ -173,12 +173,11 @@ class _TreeEstimator(ParameterAccess):
         from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
         is_classifier = isinstance(self, TreeClassifier)
+        is_card = self.get_params()["algorithm"] == "scorecard"
         return Tags(
             estimator_type="classifier" if is_classifier else "regressor",
             target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags(multi_class=self.algorithm != "scorecard")
-            if is_classifier
-            else None,
+            classifier_tags=ClassifierTags(multi_class=not is_card) if is_classifier else None,
             regressor_tags=None if is_classifier else RegressorTags(),
             input_tags=InputTags(allow_nan=True, string=True),
         )
