@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 from treegen.analysis.solver.formulas import Within, to_condition
 from treegen.emit.points import Band, PointsTable
-from treegen.emit.words.rule_conditions import RuleConditions, _alternatives
+from treegen.emit.words.rule_conditions import RuleConditions, alternatives
 from treegen.emit.words.wording import Wording
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed, names_read, results
@@ -82,7 +82,7 @@ class WhyPlan:
         def worded(test: Within, band: Band) -> Iterator[Branch]:
             is_short = table.places <= _MAX_PLACES
             points = table.figure(band.points, signed=True) if is_short else signed(float(band.points))
-            for part in _alternatives(test):
+            for part in alternatives(test):
                 yield Branch(to_condition(part), Leaf(f"{wording.statement(part)} ({points}{subject})"))
 
         clauses = []
