@@ -71,6 +71,13 @@ def test_refit_moves_the_cutoffs(algorithm):
     assert_follows(fitted(f"{algorithm} {FLAGS}").refit(LOANS, positive="bad", cutoff="0.3,0.6"), [0.3, 0.6])
 
 
+def test_refit_notes_a_cutoff_that_was_edited_by_hand():
+    edited = str(fitted(f"--algorithm scorecard {FLAGS}")).replace("chance_bad > 0.3", "chance_bad > 0.4")
+    policy = treegen.parse(edited).refit(LOANS)
+    assert_follows(policy, [0.1, 0.4])
+    assert '# Cut-offs: 0.1, 0.4 for "bad"' in str(policy)
+
+
 def test_refit_takes_other_actions(algorithm):
     policy = fitted(f"{algorithm} {FLAGS}").refit(LOANS, positive="bad", actions="yes,no", cutoff=0.2)
     assert np.array_equal(policy.predict(LOANS) == "no", risk(policy) > 0.2)

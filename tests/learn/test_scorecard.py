@@ -89,6 +89,13 @@ def test_a_regression_adds_up_as_on_paper():
     assert all(len(repr(number).partition(".")[2]) <= 2 for number in predicted.tolist())
 
 
+def test_a_long_tail_does_not_round_the_usual_amounts_away():
+    table, *_ = planted()
+    amounts = np.where(table.age > 76, 50_000, 300 + 20 * table.noise)
+    model = scorecard(table.assign(y=amounts), TreeRegressor, max_leaves=2)
+    assert model.predict(table[table.age <= 76]) == pytest.approx(300, rel=0.1)
+
+
 @pytest.mark.parametrize("scale", [1e-40, 1e-12, 1e6, 1e200])
 def test_a_regression_works_on_any_scale(scale):
     table, margin, _ = planted(1000)

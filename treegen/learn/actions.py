@@ -25,6 +25,7 @@ from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import comment_lines, decision, fold_tree, visit_branches, with_comments
 from treegen.rules.options import find_label
 from treegen.rules.runtime.ensembles import number_names
+from treegen.rules.runtime.table import to_number
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_name, format_value, printable, unused_name
 
@@ -211,6 +212,25 @@ def with_new_cutoffs(program: Program, policy: Policy) -> tuple[Program, list[Mo
     root = fold_tree(program.root, lambda end: end, rebuild)
     moved = [ladder for ladder in ladders if ladder.old != ladder.new]
     return replace(program, outputs=(policy.output(program.output),), root=root), moved, bool(ladders)
+
+
+def current_policy(program: Program) -> Policy | None:
+    """Return the noted policy. If one ladder gives all its actions, that has the cut-offs, edited or not."""
+    if (noted := Policy.noted(program)) is None:
+        return None
+    found = []
+    for visit in visit_branches(program.root):
+        if visit.place == 0 and (ladder := _ladder(visit.decision, program, noted.positive)):
+            name = probability_name(ladder.score, noted.positive)
+            tests = (branch.condition for branch in visit.decision.branches[-len(ladder.actions) :])
+            found.append(
+                [test.value for test in tests if isinstance(test, nodes.Compare) and test.name == name]
+            )
+    if len(found) == 1:
+        with suppress(LearnError):
+            check_cutoffs(cutoffs := tuple(sorted(map(to_number, found[0]))), noted.actions)
+            return noted._replace(cutoffs=cutoffs)
+    return noted
 
 
 def evident_order(program: Program, positive: Value) -> tuple[Value, ...] | None:

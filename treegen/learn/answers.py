@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from treegen.errors import LearnError, first_few, option, warn
-from treegen.learn.actions import Policy, evident_order, with_actions, with_new_cutoffs
+from treegen.learn.actions import Policy, current_policy, evident_order, with_actions, with_new_cutoffs
 from treegen.learn.cutoffs import MovedThreshold, cutoff_option, cutoff_rules, follows_counts, with_cutoff
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import Costs
@@ -72,7 +72,7 @@ def by_policy(
         raise LearnError(
             f"{option('cutoff')} picks the actions of a model with one output; edit these by hand"
         )
-    former = policy = Policy.noted(program)
+    former = policy = current_policy(program)
     if program.output.outcome is None:
         former = policy = Policy.given(settings, outcomes)
         listed = replace(program, outputs=(replace(program.output, values=outcomes),))

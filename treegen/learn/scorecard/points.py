@@ -219,7 +219,7 @@ def written_points(response: Response, inputs: Sequence[Bands]) -> tuple[Points,
     rows, unit = len(response.values), response.unit
     useless = response.losses(np.full(rows, response.constant)).sum()
     gain = useless - response.losses(points.margins(inputs, rows)).sum()
-    coarsest = 1 if response.is_logistic else -math.floor(math.log10(unit))
+    coarsest = 1 if response.is_logistic else -math.floor(math.log10(unit * _usual_spread(response)))
     for decimals in range(coarsest, coarsest + _MAX_DECIMALS_TRIED):
         written = [
             np.array([round(each * unit, decimals) + 0.0 for each in own.tolist()]) for own in points.by_input
@@ -234,6 +234,12 @@ def written_points(response: Response, inputs: Sequence[Bands]) -> tuple[Points,
         if useless - loss >= _KEPT_IN_ROUNDING * gain:
             break
     return Points(start, written), decimals
+
+
+def _usual_spread(response: Response) -> float:
+    """Return the spread of the middle rows, in `unit`s. A long tail must not round their differences away."""
+    low, high = np.quantile(response.values, [0.25, 0.75])
+    return float(min(high - low, 1.0)) or 1.0
 
 
 def _written_start(start: float, decimals: int, is_logistic: bool) -> float:
