@@ -127,7 +127,12 @@ def steps_at(values, dtype):
 
 
 def test_a_decimal_that_float32_rounds_below_its_threshold_is_not_taken_for_float64():
-    frame, target = steps_at([100.0, 302.3, 400.0], np.float32)
+    # Which decimals fit both types depends on the processor's float32 logarithm.
+    decimals = np.arange(1001, 4000) / 10
+    narrow, threshold = decimals.astype(np.float32), np.log1p(decimals).astype(np.float32)
+    is_below = np.log1p(narrow.astype(float)).astype(np.float32) < threshold
+    decimal = decimals[is_below & (np.log1p(narrow) == threshold)][0]
+    frame, target = steps_at([100.0, decimal, 400.0], np.float32)
     fitted = fit([LOG1P], XGBOOST, frame, target)
     with pytest.raises(ModelImportError, match="float32=True"):
         treegen.from_model(fitted)
