@@ -68,7 +68,10 @@ def conforms(program, case, reply):
 
 def is_refused(target, program):
     """Whether a target that takes no ensemble refuses the program's scores. Most can show a scorecard."""
-    return bool(queries.used_scores(program)) if target.name in ("xlsx", "dmn") else has_ensemble(program)
+    scores = queries.used_scores(program)
+    if target.name == "xlsx":  # A score of formulas is a cell there.
+        return any(score.trees and not queries.characteristics(score) for score in scores)
+    return bool(scores) if target.name == "dmn" else has_ensemble(program)
 
 
 @pytest.mark.parametrize(("runner", "name", "form"), list(combinations()))

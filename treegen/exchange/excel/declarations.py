@@ -228,7 +228,9 @@ def outline(statements: Sequence[Statement], faults: Faults) -> RuleText:
         if stand_in not in stand_ins:
             stand_ins.add(stand_in)
             text.add(place, f"input {stand_in}: {decision.kind}")
-        text.add(place, f"let {format_name(decision.name)} = {stand_in}")
+        # A score's formula takes only numbers that are never missing, which the real rules show later.
+        value = f"coalesce({stand_in}, 0)" if decision.kind == "number" else stand_in
+        text.add(place, f"let {format_name(decision.name)} = {value}")
     return text
 
 
