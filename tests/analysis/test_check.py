@@ -326,3 +326,15 @@ def test_a_hole_has_no_rule_number_in_any_message():
         (7, "no row of the data reaches rule 1"),
         (8, "no row of the data reaches rule 2"),
     ]
+
+
+def test_a_curve_may_have_pieces_between_the_values_of_its_score():
+    text = (
+        "input x: number\noutput y: number\n"
+        "score raw = sum:\n    tree:\n        if x > 0:\n            return 3\n        return 0\n"
+        "let curve:\n    if raw < 1:\n        return 0\n    elif raw < 2:\n        return raw - 1\n"
+        "    return 1\nreturn curve"
+    )
+    assert not treegen.parse(text).check()
+    shadowed = treegen.parse(text.replace("raw < 2", "raw < 0.5"))
+    assert [found.code for found in shadowed.check()] == ["unreachable"]

@@ -65,7 +65,7 @@ def check(
     after_scores = queries.after_scores(program)
     for let in program.lets:
         if isinstance(let.expression, nodes.Cases):
-            branches = Reachability(program, let.expression.root, source, work)
+            branches = Reachability(program, let.expression.root, source, work, after_scores)
             # A curve over a score has pieces so narrow that no search hits them, and none is a fault.
             found += branches.proved_warnings() if let.name in after_scores else branches.warnings(tables)
     if has_stale_counts(program):

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from treegen.analysis.solver.regions import ElifIndex, Reach, Region, Space, bra
 from treegen.analysis.solver.search import Finding, Search
 from treegen.errors import plural
 from treegen.rules.ast.conditions import atoms, fold_condition, operands, without_not
+from treegen.rules.ast.expressions import computed, names_read
 from treegen.rules.ast.nodes import Atom, Branch, Condition, Decision, Guard, Node, Program, Span
 from treegen.rules.ast.walk import terminals
 from treegen.rules.diagnostics import Code, Diagnostic, Source
@@ -113,11 +114,15 @@ class _Shadowing:
 class Reachability:
     """The verdicts on which branches of one tree an input can take.
 
-    `dead` holds the `id` of each rule that provably no input reaches.
+    `dead` holds the `id` of each rule that provably no input reaches. A tree that computes with one of the
+    `scored` names is a curve, whose pieces may lie between the values that the score can take.
     """
 
-    def __init__(self, program: Program, root: Node, source: Source, work: Work) -> None:
+    def __init__(
+        self, program: Program, root: Node, source: Source, work: Work, scored: Collection[str] = ()
+    ) -> None:
         self.dead: set[int] = set()
+        self._scored = set(scored)
         self._root, self._space = root, Space(program, [root])
         self._source = source
         self._search = Search(self._space, work)
@@ -163,8 +168,9 @@ class Reachability:
             finding = self._search.find(reach.region)
             if finding.is_empty:
                 self.dead.update(map(id, terminals(reach.branch.body)))
-                message, fix = _why_dead(reach.branch, self._shadowing.causes(reach))
-                self._warn("unreachable", _place(reach.branch), message, fix)
+                if reach.region.is_void or self._scored.isdisjoint(names_read(*computed(reach.branch.body))):
+                    message, fix = _why_dead(reach.branch, self._shadowing.causes(reach))
+                    self._warn("unreachable", _place(reach.branch), message, fix)
                 continue
             last_live = reach
             if finding.why_undecided and not isinstance(reach.branch.body, Decision):
