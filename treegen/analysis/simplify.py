@@ -24,6 +24,7 @@ from treegen.rules.ast.conditions import (
 )
 from treegen.rules.ast.expressions import computed, results
 from treegen.rules.ast.nodes import Program, Value
+from treegen.rules.ast.spreads import pooled_sd
 from treegen.rules.ast.walk import (
     comment_lines,
     decision,
@@ -360,7 +361,9 @@ class _Pass:
         else:
             rows = [leaf.rows for leaf in leaves if leaf.rows is not None]
             total = add_up(rows)
-            pooled = replace(first, rows=total if rows and math.isfinite(total) else None)
+            has_rows = bool(rows) and math.isfinite(total)
+            sd = pooled_sd(leaves) if has_rows else None
+            pooled = replace(first, rows=total if has_rows else None, sd=sd)
         shares = pooled.probabilities(self._labels)
         if any(leaf.probabilities(self._labels) != shares for leaf in leaves):
             if self._is_voting:

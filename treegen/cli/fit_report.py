@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from treegen.display import Grid
 from treegen.errors import plural
+from treegen.learn.provenance import validation_lines
 from treegen.learn.settings import ResolvedParameters
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Program
@@ -26,7 +27,6 @@ _MAX_FEATURES_SHOWN = 10
 _MAX_CLASSES_NAMED = 10
 _NOTABLE_SHARE = 0.01
 _SIZES_SHOWN = (1, 2, 3, 4, 6, 8, 12, 16)
-_SCORE_FORMATS = {"accuracy": ".1%", "AUC": ".3f", "Brier score": ".4f", "cost per row": ".4g", "RMSE": ".6g"}
 _ALGORITHM_NAMES = {
     "small": "small-tree",
     "cart": "CART",
@@ -51,31 +51,6 @@ def _why_one_rule(data: Dataset, params: ResolvedParameters) -> str:
     could_balance = not data.is_regression and data.weights is None
     advice = "; if a class is rare, try --class-weight balanced" if could_balance else ""
     return f"No split was worth keeping. --prune none keeps them all{advice}."
-
-
-def _validation_line(validation: CrossValidation, program: Program) -> str:
-    """Word the validation score.
-
-    Where the commonest class alone gives about that accuracy, give the AUC, or else name that baseline.
-    """
-    from treegen.learn.rare_classes import LEAST_FOUND, class_totals
-
-    baseline = ""
-    if validation.measure.endswith("accuracy"):
-        totals = class_totals([program.root])
-        commonest = max(totals, key=totals.__getitem__)
-        share = totals[commonest] / sum(totals.values())
-        if validation.score - share < LEAST_FOUND * (1 - share):
-            if any(size.auc is not None for size in validation.sizes):
-                validation = validation.by_ranking()
-            else:
-                baseline = f" Always answering {format_value(commonest)} gives {share:.1%}."
-    form = _SCORE_FORMATS[validation.measure.removeprefix("weighted ")]
-    detail = plural(validation.held_out, "row") if validation.held_out else f"{validation.folds} folds"
-    if validation.cp is not None:
-        detail += f", cp {validation.cp:.3g}"
-    method = "Held-out" if validation.held_out else "Cross-validated"
-    return f"{method} {validation.measure}: {validation.score:{form}} ({detail}).{baseline}"
 
 
 def _unanswered_classes(program: Program) -> list[str]:
@@ -169,10 +144,7 @@ def describe_fit(fitted: Fit) -> list[str]:
     size = f"{size_in_words(fitted.program)} for {format_name(output.name)}"
     lines = [f"Learned {size} from {plural(fitted.rows, 'row')} ({method})."]
     validation = fitted.cross_validation
-    if validation and (validation.sizes or not fitted.policy):
-        lines.append(
-            _validation_line(validation.by_ranking() if fitted.policy else validation, fitted.program)
-        )
+    lines += validation_lines(validation, fitted.program)
     if fitted.policy:
         lines += [str(fitted.policy), *_unused_actions(fitted.program)]
     elif fitted.chosen_costs:

@@ -6,7 +6,7 @@ from pygments.lexer import RegexLexer, words
 # Most keywords can also be names, so each is known by where it stands.
 STATEMENTS = ("treegen", "input", "let", "output", "score", "tree", "require", "return", "learn", "expect")
 RESERVED = ("if", "elif", "else", "and", "or", "not", "in", "is")
-CLAUSES = ("ask", "costs", "of", "from", "for", "counts", "rows", "because", "when")
+CLAUSES = ("ask", "costs", "of", "from", "for", "counts", "rows", "sd", "because", "when")
 MODIFIERS = ("optional",)
 CONSTANTS = ("true", "false", "missing")
 _AFTER_TYPE = r"""(?:(?<=number )|(?<=text )|(?<=boolean )|(?<=date )|(?<=[}"'] ))"""

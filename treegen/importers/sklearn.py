@@ -50,10 +50,13 @@ def _tree(estimator: Any, factor: float = 1.0, margin: int = 0, output: int = 0)
         values = (weights if np.allclose(totals, 1, rtol=1e-12, atol=0) else weights / totals).tolist()
     else:
         values = (tree.value[:, output, 0] * factor).tolist()
+    # Under these criteria the impurity is the variance. With several outputs it is their mean.
+    has_variances = estimator.criterion in ("squared_error", "friedman_mse") and tree.n_outputs == 1
+    spreads = np.sqrt(np.maximum(tree.impurity, 0)).tolist() if has_variances else [None] * tree.node_count
     arrays = (tree.children_left, tree.children_right, tree.feature, tree.threshold, tree.missing_go_to_left)
     rows = zip(*(array.tolist() for array in (*arrays, tree.weighted_n_node_samples)), strict=True)
     nodes: list[SourceSplit | SourceLeaf] = [
-        SourceLeaf(index, values[index], weight)
+        SourceLeaf(index, values[index], weight, spreads[index])
         if left < 0
         else SourceSplit(feature, at_most(limit, bool(missing_left)), left, right)
         for index, (left, right, feature, limit, missing_left, weight) in enumerate(rows)

@@ -31,6 +31,8 @@ class SourceLeaf(NamedTuple):
     number: int
     value: float | Sequence[float] | Leaf
     weight: float | None = None
+    sd: float | None = None
+    """The standard deviation of its rows, where a regression records that."""
 
 
 class SourceTree(NamedTuple):

@@ -13,6 +13,7 @@ from treegen.learn.data.prepare import TrainingSet, prepare
 from treegen.learn.data.target import TargetColumn, with_notes
 from treegen.learn.fit import HoleRows, grow_holes
 from treegen.learn.learner import MemoryRows, Progress
+from treegen.learn.provenance import with_distilling_noted
 from treegen.learn.scorecard.learner import with_rule_rows
 from treegen.learn.segments import Array, weighted
 from treegen.learn.settings import Settings
@@ -133,7 +134,9 @@ def distill(
             answers = (teacher[held_out] * training.data.class_costs).argmax(axis=1)
         agreement = float(np.average(student.classes == answers, weights=weights))
     error, r2 = _distance(student, teacher[held_out], weights)
-    return stamped(_trimmed(program), "learned"), Fidelity(len(kept), len(held_out), agreement, error, r2)
+    fidelity = Fidelity(len(kept), len(held_out), agreement, error, r2)
+    program = with_distilling_noted(_trimmed(program), training.params, len(kept), str(fidelity))
+    return stamped(program, "learned"), fidelity
 
 
 def _without_outcome(source: Program, settings: Settings) -> Program:

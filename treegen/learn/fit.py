@@ -22,6 +22,7 @@ from treegen.learn.learner import (
     count_rules,
     training_rows,
 )
+from treegen.learn.provenance import validation_lines, with_fit_noted
 from treegen.learn.prune import share_among_trees
 from treegen.learn.scorecard.learner import count_bands, learn_scorecard, with_rule_rows, without_counts
 from treegen.learn.segments import Array
@@ -76,7 +77,8 @@ def fit(
     policy = Policy.given(settings, training.data.labels) if settings.actions else None
     if policy is not None:
         program = with_rule_rows(with_actions(program, policy), rows)
-    program = stamped(program, "learned")
+    findings = validation_lines(tree.validation, program)
+    program = stamped(with_fit_noted(program, training.params, rows.size, *findings), "learned")
     frame.warn_of_spellings(program)
     return Fit(
         program=program,

@@ -19,6 +19,7 @@ from treegen.learn.data.value_lists import with_seen_values
 from treegen.learn.fit import HoleRows, grow_holes, with_one_size_scored
 from treegen.learn.learner import Progress, TrainingRows, count_rules, training_rows
 from treegen.learn.pooling import pool_violators, require_monotone, without_pooling_note
+from treegen.learn.provenance import with_refit_noted
 from treegen.learn.refit_summary import MAX_LINES_NAMED, MovedAnswer, RefitSummary, added_values
 from treegen.learn.scorecard.learner import with_rule_rows
 from treegen.learn.scorecard.refit import with_band_rows, with_new_points
@@ -131,10 +132,11 @@ def refit(
         for number, old, new in leaves
         if old.value != new.value
     ]
-    return counted(fitted), RefitSummary(
+    grown = sum(count_rules(new_terminals[index]) for index in holes)
+    return counted(with_refit_noted(fitted, all_rows.size, grown)), RefitSummary(
         rows=all_rows.size,
         recounted=len(leaves),
-        grown=sum(count_rules(new_terminals[index]) for index in holes),
+        grown=grown,
         holes=len(holes),
         answers=tuple(moved),
         thresholds=tuple(deciding.thresholds),
@@ -309,12 +311,12 @@ def _recount(leaf: nodes.Leaf, rows: TrainingRows, is_free: bool, is_scored: boo
     """Give the leaf its rows' figures and, if it `is_free`, their answer."""
     leaf = without_pooling_note(leaf)
     if not rows.size:
-        return replace(leaf, counts=None, rows=0.0)
+        return replace(leaf, counts=None, rows=0.0, sd=None)
     fresh = rows.leaf()
     if is_scored:
         # Counts would take the place of the score's probabilities.
-        return replace(leaf, counts=None, rows=fresh.support)
-    leaf = replace(leaf, counts=fresh.counts, rows=fresh.rows)
+        return replace(leaf, counts=None, rows=fresh.support, sd=fresh.sd)
+    leaf = replace(leaf, counts=fresh.counts, rows=fresh.rows, sd=fresh.sd)
     if is_free and not follows_counts(leaf, rows.training.output.costs):
         return replace(leaf, value=fresh.value)
     return leaf

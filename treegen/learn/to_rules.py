@@ -28,6 +28,7 @@ from treegen.rules.ast.nodes import (
     Not,
     Value,
 )
+from treegen.rules.ast.spreads import written_sd
 from treegen.rules.runtime.sums import add_up
 
 _MAX_EXTRA_DIGITS = 15
@@ -157,7 +158,8 @@ def write_leaf(node: LinkedNode, info: DatasetInfo, mean_digits: int, extra_digi
     """Write a node as a leaf, with its counts or its mean rounded for reading."""
     if info.is_regression:
         (rows,) = round_counts([node.weight * info.weight_unit])
-        return Leaf(_round_mean(node, info.target_unit, mean_digits + extra_digits), rows=rows)
+        mean = _round_mean(node, info.target_unit, mean_digits + extra_digits)
+        return Leaf(mean, rows=rows, sd=written_sd(_deviation(node, info.target_unit)))
     counts = round_counts([count * info.weight_unit for count in node.prediction], extra_digits)
     listed = tuple((label, count) for label, count in zip(info.labels, counts, strict=True) if count)
     return Leaf(cheapest_answer(listed, dict(zip(info.labels, info.costs, strict=False))), counts=listed)
@@ -214,13 +216,17 @@ def round_counts(counts: list[float], extra_digits: int = 0) -> list[float]:
     return rounded
 
 
+def _deviation(node: LinkedNode, unit: float) -> float:
+    return math.sqrt(node.impurity / node.weight) * unit
+
+
 def _round_mean(node: LinkedNode, unit: float, digits: int) -> float:
     """Round a node's mean to `digits` digits, or more if its rows differ only in those.
 
     It stays exact where the rows agree.
     """
     mean = node.prediction[0] * unit + 0.0
-    deviation = math.sqrt(node.impurity / node.weight) * unit
+    deviation = _deviation(node, unit)
     if not deviation or not math.isfinite(deviation):
         return mean
     decimals = max(

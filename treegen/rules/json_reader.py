@@ -243,10 +243,9 @@ class _Reader:
                 )
             return nodes.ComputedLeaf(None, reason, comments=comments("missing"))
         counts = tuple((label.value(), count.number()) for label, count in _pairs(record["counts"])) or None
-        notes = comments("value", "counts" if counts else "rows")
-        return nodes.Leaf(
-            record["value"].value(), counts, record["rows"].optional(_Field.number), reason, comments=notes
-        )
+        rows, sd = (record[key].optional(_Field.number) for key in ("rows", "sd"))
+        notes = comments("value", *(["counts"] if counts else ["rows"] if rows is None else ["rows", "sd"]))
+        return nodes.Leaf(record["value"].value(), counts, rows, reason, sd, comments=notes)
 
     def _condition(self, field: _Field) -> Condition:
         def operands(part: _Field) -> list[_Field]:

@@ -157,6 +157,7 @@ class _Writer:
         match node:
             case nodes.Leaf(value, counts, rows):
                 fields = {"value": json_value(value), "counts": _pairs(counts), "rows": json_value(rows)}
+                fields["sd"] = json_value(node.sd)
             case nodes.ScoreLeaf(name):
                 fields = {"score": name}
             case nodes.ComputedLeaf(expression):

@@ -1,4 +1,4 @@
-"""How a model was fitted, as comments above its declarations record it: constraints, orders and weights."""
+"""How a model was fitted, as its comments record it: the method, constraints, orders and weights."""
 
 import json
 import math
@@ -8,9 +8,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from treegen.errors import TreegenError, option
-from treegen.rules.ast.nodes import Input, Kind, Leaf, Output, Value
+from treegen.rules.ast.nodes import Input, Kind, Leaf, Output, Program, Value
 from treegen.rules.options import Pairs, find_label, read_pairs
 from treegen.rules.syntax.literals import format_name, format_value, plain_value, printable
+
+FITTED_NOTE = "# Fitted: "
+IMPORTED_NOTE = "# Imported from: "
 
 SIGNS = {"up": 1, "down": -1}
 _MONOTONE_NOTE = "# Monotone: {"
@@ -23,6 +26,17 @@ _BY_ROW_NOTE = "# Weighted: counts and rows are sums of weights, and not numbers
 _BY_PROBABILITY_NOTE = "# Weighted by probability: each row is shared among the classes as another model did."
 _BY_CLASS_NOTE = "# Weighted by class: in the counts, a row weighs "
 _DIGITS = 6
+
+
+def provenance(program: Program) -> list[str]:
+    """Return the sentences at the head of the file that say how it was fitted or imported."""
+    sentences = []
+    for line in program.heading.above:
+        if line.startswith(FITTED_NOTE):
+            sentences.append(line.removeprefix(FITTED_NOTE))
+        elif line.startswith(IMPORTED_NOTE):
+            sentences.append(f"Imported from {line.removeprefix(IMPORTED_NOTE)}.")
+    return sentences
 
 
 class Monotone(NamedTuple):

@@ -64,7 +64,10 @@ class Revision:
             shown, was = row.evidence.get(name), self._old_result(origin, row, name)
             if isinstance(was, nodes.Leaf) and (shown is None or shown.is_like(Evidence.of(was))):
                 # The evidence in a copied row is that of another rule.
-                return result if origin is None else replace(result, counts=was.counts, rows=was.rows)
+                if origin is None:
+                    return result
+                sd = was.sd if isinstance(result.value, float) else None
+                return replace(result, counts=was.counts, rows=was.rows, sd=sd)
             return shown.given_to(result) if shown else result
 
         given = tuple(map(renewed, (output.name for output in self._new.program.outputs), results(rule)))

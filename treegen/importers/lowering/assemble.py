@@ -14,8 +14,9 @@ from treegen.importers.lowering.trees import LoweredTree, ThresholdRounder, Tree
 from treegen.importers.source import SourceLeaf, SourceModel, SourceSplit
 from treegen.rules.ast import nodes
 from treegen.rules.ast.nodes import Program, Value
+from treegen.rules.ast.spreads import written_sd
 from treegen.rules.ast.walk import map_tree, terminals
-from treegen.rules.notes import Weighting
+from treegen.rules.notes import IMPORTED_NOTE, Weighting
 from treegen.rules.runtime.ensembles import MARGIN_LIMIT, largest_margin, number_names
 from treegen.rules.stamp import counted
 from treegen.rules.syntax.literals import format_name, format_number
@@ -177,7 +178,7 @@ def _assemble(
     output = nodes.Output(
         name, nodes.kind_of(labels[0]) if labels else "number", labels or None, costs, comments=notes
     )
-    heading = nodes.Comments((f"# Imported from: {source.description}",))
+    heading = nodes.Comments((IMPORTED_NOTE + source.description,))
     program = Program(inputs, (output,), trees[0].root if trees else nodes.Leaf(0.0), heading=heading)
     if source.combine == "single":
         return Assembly(program, trees, largest_margin((0.0,), [trees[0].root]))
@@ -210,8 +211,10 @@ def _leaf(leaf: SourceLeaf, labels: tuple[Value, ...], with_rows: bool) -> nodes
     if isinstance(leaf.value, float):
         if not math.isfinite(leaf.value):
             raise ModelImportError(f"leaf {leaf.number} holds {leaf.value}")
+        if not (with_rows and (leaf.weight or 0) > 0):
+            return nodes.Leaf(leaf.value + 0.0)
         return nodes.Leaf(
-            leaf.value + 0.0, rows=leaf.weight if with_rows and (leaf.weight or 0) > 0 else None
+            leaf.value + 0.0, rows=leaf.weight, sd=None if leaf.sd is None else written_sd(leaf.sd)
         )
     assert leaf.weight is not None and isinstance(leaf.value, Sequence)
     counts = [_whole_if_nearly(share * leaf.weight) for share in leaf.value]

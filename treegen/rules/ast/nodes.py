@@ -218,6 +218,11 @@ class Leaf(Statement):
     counts: tuple[tuple[Value, float], ...] | None = None
     rows: float | None = None
     reason: str | None = None
+    sd: float | None = None
+    """In a regression, the standard deviation of the true values of its `rows`."""
+
+    def __setstate__(self, state: list[Any]) -> None:
+        _restore(self, state, added=None)
 
     @property
     def support(self) -> float | None:

@@ -81,7 +81,8 @@ class ReturnBinder:
 
     def _result(self, syntax: Syntax, output: Domain, **fields: Any) -> nodes.Result:
         """Bind what a `return` gives one output: a score, `missing`, a constant or an expression."""
-        scope, types, (_, part, support) = self._scope, self._context.types, syntax.children
+        scope, types, (_, part, *evidence) = self._scope, self._context.types, syntax.children
+        support, spread = evidence
         result: nodes.Result
         if part.kind in NAMES and (score := self._scores.get(scope.name(part))):
             self._check_score(part, score, output)
@@ -93,7 +94,8 @@ class ReturnBinder:
             if isinstance(expression, nodes.Constant):
                 value = scope.checked(expression.value, part, output)
                 counted = self._context.outcomes.get(output.name, output)
-                return nodes.Leaf(value, *_bind_support(scope, support, counted), **fields)
+                sd = None if spread is None else _bind_spread(scope, spread, output)
+                return nodes.Leaf(value, *_bind_support(scope, support, counted), sd=sd, **fields)
             if expression is None:
                 return nodes.ComputedLeaf(None)
             result = nodes.ComputedLeaf(types.as_kind(expression, output.kind), **fields)
@@ -146,6 +148,12 @@ def _bind_support(
     if sum(count for _, count in counts) > MARGIN_LIMIT:
         scope.error("limit", part, "the counts are too large to add up", "scale them down")
     return counts, None
+
+
+def _bind_spread(scope: Scope, part: Syntax, output: Domain) -> float:
+    if output.kind is not None and not output.is_regression:
+        scope.error("wrong-type", part, "only a regression has an `sd`", "remove it")
+    return scope.amount(part, "a standard deviation")
 
 
 class ScoreBinder:

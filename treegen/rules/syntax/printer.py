@@ -217,7 +217,8 @@ def _terminal(program: Program, terminal: nodes.Terminal, braces: Braces) -> str
         if isinstance(result, nodes.Leaf) and result.counts:
             return f"{text} counts {_weights(result.counts, braces)}"
         if isinstance(result, nodes.Leaf) and result.rows is not None:
-            return f"{text} rows {format_number(result.rows)}"
+            spread = "" if result.sd is None else f" sd {format_number(result.sd)}"
+            return f"{text} rows {format_number(result.rows)}{spread}"
         return text
 
     match terminal:
@@ -244,10 +245,18 @@ def lowest_version(program: Program) -> int:
         or any(declared.optional for declared in program.inputs)
         or any(expect.lets for expect in program.expects)
         or any(output.outcome for output in program.outputs)
+        or _has_spreads(program)
         or (program.bare_dots and _has_dotted_names(program))
     ):
         return 3
     return 1 if _is_version_1(program) else 2
+
+
+def _has_spreads(program: Program) -> bool:
+    roots = [program.root, *(tree.root for score in program.scores for tree in score.trees)]
+    roots += [let.expression.root for let in program.lets if isinstance(let.expression, nodes.Cases)]
+    ends = (result for root in roots for end in terminals(root) for result in results(end))
+    return any(isinstance(result, Leaf) and result.sd is not None for result in ends)
 
 
 def _has_dotted_names(program: Program) -> bool:

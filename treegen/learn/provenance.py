@@ -1,0 +1,91 @@
+"""The sentences at the head of a learned file that say how it was fitted, which the report repeats."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from treegen.errors import plural
+from treegen.learn.learner import CrossValidation
+from treegen.learn.rare_classes import LEAST_FOUND, class_totals
+from treegen.learn.settings import ResolvedParameters
+from treegen.rules.ast.nodes import Program
+from treegen.rules.notes import FITTED_NOTE
+from treegen.rules.syntax.literals import format_value
+
+_SCORE_FORMATS = {"accuracy": ".1%", "AUC": ".3f", "Brier score": ".4f", "cost per row": ".4g", "RMSE": ".6g"}
+_CRITERIA = {"gini": "Gini impurity", "gain-ratio": "gain ratio", "squared-error": "squared error"}
+_PRUNINGS = {
+    "size": "sized by cross-validation",
+    "complexity": "pruned by cost-complexity",
+    "cv": "pruned by cross-validation",
+    "cv-1se": "pruned by cross-validation, within one standard error",
+    "error": "pruned by estimated error",
+    "none": "not pruned",
+}
+_ORIGINS = ("Learned ", "Distilled ")
+
+
+def with_fit_noted(program: Program, params: ResolvedParameters, rows: int, *findings: str) -> Program:
+    """Note the method of a fit, and then any sentences on how well it did."""
+    return _noted(program, [f"Learned from {plural(rows, 'row')}, as {_method(params)}.", *findings])
+
+
+def with_distilling_noted(program: Program, params: ResolvedParameters, rows: int, fidelity: str) -> Program:
+    origin = f"Distilled from another model's answers to {plural(rows, 'row')}, as {_method(params)}."
+    return _noted(program, [origin, fidelity])
+
+
+def with_refit_noted(program: Program, rows: int, grown: int) -> Program:
+    """Note a refit. Of the earlier notes only the origin stays, since the scores are now out of date."""
+    earlier = [
+        line.removeprefix(FITTED_NOTE) for line in program.heading.above if line.startswith(FITTED_NOTE)
+    ]
+    new_rules = f", from which {plural(grown, 'rule')} grew" if grown else ""
+    origins = [sentence for sentence in earlier if sentence.startswith(_ORIGINS)]
+    return _noted(program, [*origins, f"Last refitted on {plural(rows, 'row')}{new_rules}."])
+
+
+def _noted(program: Program, sentences: Iterable[str]) -> Program:
+    others = (line for line in program.heading.above if not line.startswith(FITTED_NOTE))
+    above = (*others, *(FITTED_NOTE + sentence for sentence in sentences))
+    return replace(program, heading=program.heading._replace(above=above))
+
+
+def _method(params: ResolvedParameters) -> str:
+    parts = [] if params.is_additive else [f"split by {_CRITERIA.get(params.criterion, params.criterion)}"]
+    if params.max_depth is not None:
+        parts.append(f"at most {plural(params.max_depth, 'level')} deep")
+    if params.max_leaves:
+        parts.append(f"limited to {plural(params.max_leaves, 'band' if params.is_additive else 'rule')}")
+    if params.prune != "size" or not params.max_leaves:
+        parts.append(_PRUNINGS[params.prune])
+    *first, last = parts
+    listed = f"{', '.join(first)} and {last}" if first else last
+    return f"{'a scorecard' if params.is_additive else 'a tree'} {listed}"
+
+
+def validation_lines(validation: CrossValidation | None, program: Program) -> list[str]:
+    """Word the validation score, if there is one that suits the rules.
+
+    Where the commonest class alone gives about that accuracy, give the AUC, or else name that baseline.
+    """
+    is_policy = program.output.outcome is not None
+    if validation is None or (is_policy and not validation.sizes):
+        return []
+    if is_policy:
+        validation = validation.by_ranking()
+    baseline = ""
+    if validation.measure.endswith("accuracy"):
+        totals = class_totals([program.root])
+        commonest = max(totals, key=totals.__getitem__)
+        share = totals[commonest] / sum(totals.values())
+        if validation.score - share < LEAST_FOUND * (1 - share):
+            if any(size.auc is not None for size in validation.sizes):
+                validation = validation.by_ranking()
+            else:
+                baseline = f" Always answering {format_value(commonest)} gives {share:.1%}."
+    form = _SCORE_FORMATS[validation.measure.removeprefix("weighted ")]
+    detail = plural(validation.held_out, "row") if validation.held_out else f"{validation.folds} folds"
+    if validation.cp is not None:
+        detail += f", cp {validation.cp:.3g}"
+    method = "Held-out" if validation.held_out else "Cross-validated"
+    return [f"{method} {validation.measure}: {validation.score:{form}} ({detail}).{baseline}"]
