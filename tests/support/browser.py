@@ -1,10 +1,10 @@
-"""Headless Chromium, for files on this machine only."""
+"""Headless Chromium and Firefox, for files on this machine only."""
 
 import shutil
 from contextlib import contextmanager
 from itertools import count
 
-from tests.support.places import absent
+from tests.support.places import absent, optional
 
 _OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"]
 
@@ -52,3 +52,19 @@ def chromium_tab(folder, **context):
         browser = playwright.chromium.launch(executable_path=executable, args=[*_OFFLINE, "--disable-gpu"])
         yield Tab(browser.new_context(offline=True, locale="en-US", **context).new_page(), folder)
         browser.close()
+
+
+@contextmanager
+def firefox(folder):
+    """A Selenium driver. Playwright drives only its own build of Firefox."""
+    webdriver = optional("selenium.webdriver")
+    browser, driver = shutil.which("firefox-esr") or shutil.which("firefox"), shutil.which("geckodriver")
+    if browser is None or driver is None:
+        absent("Firefox or geckodriver is not on the PATH")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = browser
+    options.add_argument("-headless")
+    options.add_argument("-offline")
+    service = webdriver.FirefoxService(driver, service_args=["--profile-root", str(folder)])
+    with webdriver.Firefox(options, service) as opened:
+        yield opened
