@@ -81,8 +81,7 @@ class ReturnBinder:
 
     def _result(self, syntax: Syntax, output: Domain, **fields: Any) -> nodes.Result:
         """Bind what a `return` gives one output: a score, `missing`, a constant or an expression."""
-        scope, types, (_, part, *evidence) = self._scope, self._context.types, syntax.children
-        support, spread = evidence
+        scope, types, (_, part, support, spread) = self._scope, self._context.types, syntax.children
         result: nodes.Result
         if part.kind in NAMES and (score := self._scores.get(scope.name(part))):
             self._check_score(part, score, output)
@@ -293,7 +292,9 @@ class ScoreBinder:
             raise StatementError(
                 "misplaced", item.line.at, "`learn` cannot stand in a score", "move it to the main decision"
             )
-        output, part, support = parts[0].children
+        output, part, support, spread = parts[0].children
+        if spread is not None:
+            scope.error("misplaced", spread, "a score's tree takes no `sd`", "remove it")
         constant = self._context.types.expression(part, domain)
         if constant is None:
             return nodes.Leaf(0.0)

@@ -253,9 +253,7 @@ def lowest_version(program: Program) -> int:
 
 
 def _has_spreads(program: Program) -> bool:
-    roots = [program.root, *(tree.root for score in program.scores for tree in score.trees)]
-    roots += [let.expression.root for let in program.lets if isinstance(let.expression, nodes.Cases)]
-    ends = (result for root in roots for end in terminals(root) for result in results(end))
+    ends = (result for end in terminals(program.root) for result in results(end))
     return any(isinstance(result, Leaf) and result.sd is not None for result in ends)
 
 
