@@ -82,6 +82,8 @@ class ReturnBinder:
     def _result(self, syntax: Syntax, output: Domain, **fields: Any) -> nodes.Result:
         """Bind what a `return` gives one output: a score, `missing`, a constant or an expression."""
         scope, types, (_, part, support, spread) = self._scope, self._context.types, syntax.children
+        if spread is not None and (support is None or support.kind != "NUMBER"):
+            raise StatementError("misplaced", scope.at(spread), "`sd` follows `rows`", "write `rows N sd X`")
         result: nodes.Result
         if part.kind in NAMES and (score := self._scores.get(scope.name(part))):
             self._check_score(part, score, output)

@@ -299,8 +299,8 @@ def _bind_cases(context: Context, item: Item) -> nodes.Expression | None:
                 "misplaced", child.line.at, "`learn` cannot stand in a `let`", "move it to the main decision"
             )
         first, *others, reason = parts
-        output, value, support, _ = first.children
-        if output or support or others or reason:
+        output, value, support, spread = first.children
+        if output or support or spread or others or reason:
             fix = "give it one value; `because`, `counts` and outputs belong to the main decision"
             raise StatementError("misplaced", child.line.at, "this `return` is in a `let`", fix)
         if scope.is_missing_word(value) and "missing" not in scope.domains:
