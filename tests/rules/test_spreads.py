@@ -46,7 +46,7 @@ def test_it_reads_back(target, tmp_path):
     assert str(model).startswith("treegen 3")
     content = model.export(target)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    assert (treegen.load if target == "json" else treegen.from_model)(path) == model
+    assert (treegen.load if target == "json" else treegen.import_file)(path) == model
 
 
 def test_simplify_pools_it():

@@ -316,6 +316,6 @@ def _outputs_given(name: str, rules: Sequence[Item]) -> Iterator[str]:
         if item.kind != "return" or item.syntax is None:
             continue
         for result in item.syntax.children[:-1]:
-            output, value, _ = result.children
+            output, value, *_ = result.children
             if output is not None and parse_name(item.line.text[value.start : value.end]) == name:
                 yield parse_name(item.line.text[output.start : output.end])
