@@ -23,6 +23,10 @@ class Grid(NamedTuple):
     """The spaces between two columns in a terminal."""
     max_text_width: int | None = None
     """In a terminal, a wider cell that is flush left goes on over further lines."""
+    marks: Mapping[tuple[int, int], str] = {}
+    """On a page, the CSS class of some cells, by row and column."""
+    layout: str = ""
+    """On a page, the CSS class of the table."""
 
     def __str__(self) -> str:
         rows = [

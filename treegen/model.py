@@ -489,7 +489,7 @@ class Model:
             data: The rows, with their true values if there are any yet.
             options: How to read a table file.
             against: An earlier model, to show who flips and their outcomes.
-            baseline: Earlier rows to measure drift against, in place of the model's recorded counts.
+            baseline: The training rows or other earlier ones, in place of the model's recorded counts.
             target: The column of true values, if it is not named as the output is.
             output: Which of several outputs.
             positive: The class that rates, plots and cut-offs are about.
@@ -499,27 +499,35 @@ class Model:
             >>> load("examples/golf.rules").report("examples/golf.csv").save("golf.html")
         """
         from treegen.data import open_frame
+        from treegen.learn.actions import current_policy
         from treegen.scoring.counting import summarise, summarise_baseline
-        from treegen.scoring.report import flip_blocks, model_checksum, report_of, table_checksum
+        from treegen.scoring.report import model_checksum, report_of, table_checksum
+        from treegen.scoring.report_changes import compare_with_earlier
+        from treegen.scoring.report_remarks import noting_options
+        from treegen.scoring.report_settings import Origin
         from treegen.scoring.summary import Binning
 
         program = self._one_output(output).program
         checksums = [model_checksum("Model", self.program, self.source)]
-        before, flips = None, []
-        # A reviewer should see what the reader had to assume, so the page repeats its warnings.
-        with warning_once() as warnings, open_frame(program, data, options) as frame:
-            if baseline is not None:
-                with open_frame(program, baseline, options) as earlier:
-                    before = summarise_baseline(program, [earlier], target, weights)
-                    checksums.append(table_checksum("Baseline", baseline, earlier, before))
-            summary = summarise(
-                program, [frame], target, weights, needs_target=False, binning=Binning.like(before)
+        origin = Origin(self.source.text if self.source else self.to_text(), current_policy(program))
+        before = changes = None
+        with noting_options() as remarks:
+            # A reviewer should see what the reader had to assume, so the page repeats its warnings.
+            with warning_once() as warnings, open_frame(program, data, options) as frame:
+                if baseline is not None:
+                    with open_frame(program, baseline, options) as earlier:
+                        before = summarise_baseline(program, [earlier], target, weights)
+                        checksums.append(table_checksum("Baseline", baseline, earlier, before))
+                summary = summarise(
+                    program, [frame], target, weights, needs_target=False, binning=Binning.like(before)
+                )
+                checksums.insert(1, table_checksum("Data", data, frame, summary))
+                if against is not None:
+                    changes = compare_with_earlier(against.program, frame, summary, weights)
+                    checksums.append(model_checksum("Earlier model", against.program, against.source))
+            return report_of(
+                summary, before, positive, origin, self.check(), changes, checksums, warnings, remarks
             )
-            checksums.insert(1, table_checksum("Data", data, frame, summary))
-            if against is not None:
-                flips = flip_blocks(against.program, frame, summary)
-                checksums.append(model_checksum("Earlier model", against.program, against.source))
-        return report_of(summary, before, positive, self.check(), flips, checksums, warnings)
 
     @checked
     def check(

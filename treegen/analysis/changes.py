@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from treegen.analysis.edits import ARROW, Edit, indented
 from treegen.analysis.solver.describe import EVERYWHERE
 from treegen.display import Block, Displayed, as_json, json_text
 from treegen.errors import plural
-from treegen.rules.ast.nodes import Prediction
+from treegen.rules.ast.nodes import Condition, Prediction, Program
 from treegen.rules.runtime.table import Indices, Row
 from treegen.rules.syntax.literals import format_name, format_prediction, format_row, format_value
 
@@ -56,6 +56,8 @@ class Change:
     """Whether each of its rows has a missing value."""
     formulas: tuple[str | None, str | None] = (None, None)
     """What the old and the new rule return, where they compute it."""
+    condition: Condition | None = field(default=None, compare=False, repr=False)
+    """For a change with `rows`, what holds for those without missing values, in `Difference.names`."""
 
 
 class ReasonChange(NamedTuple):
@@ -113,6 +115,8 @@ class Difference(Displayed):
     """The changes of reason alone, which play no part in `equal`."""
     edits: tuple[Edit, ...] = ()
     """What was edited in the text of the rules, in file order, whether or not a prediction changes."""
+    names: Program | None = field(default=None, repr=False)
+    """With a table, a program that declares whatever the `condition` of a change tests."""
 
     @property
     def equal(self) -> bool | None:

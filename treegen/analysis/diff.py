@@ -352,6 +352,7 @@ class _Comparison:
             within=self._describer.text(within) if within.box else None,
             shared=self._describer.text(shared) if shared.box or shared.choices else None,
             reasons=tuple(self._reason_changes()),
+            names=None if tables is None else self._shared,
         )
 
     def _within(self) -> RegionSummary:
@@ -432,6 +433,7 @@ class _Comparison:
             tuple(name for name in self._inputs if name in missing) if known else (),
             known is None,
             (formulas[0], formulas[1]),
+            (known or candidate.summary).condition() if rows else None,
         )
 
     def _behind(self, names: Iterable[str]) -> tuple[str, ...]:

@@ -45,6 +45,11 @@ def is_stamped(text: str, *origins: Origin) -> bool:
     return any(last == _text_stamp(origin, body) for origin in origins)
 
 
+def is_edited(text: str) -> bool | None:
+    """Whether the text has changed since it was learned or imported. None if it has no checksum to tell."""
+    return not is_stamped(text, "learned", "imported") if _TEXT_STAMP.search(text) else None
+
+
 def counted(program: Program) -> Program:
     """Give a program whose rules have just been counted a checksum of its conditions alone."""
     program = _without_comments(unstamped(program), _COUNTS_STAMP)

@@ -12,7 +12,7 @@ from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Value
 from treegen.rules.options import positive_class
 from treegen.scoring.actions import RateColumns, Volume, action_entries, action_volumes
-from treegen.scoring.labels import class_text
+from treegen.scoring.labels import AS_WRITTEN, ClassNames, class_text
 from treegen.scoring.summary import Summary
 
 
@@ -65,14 +65,14 @@ class ActionChange(NamedTuple):
             ],
         }
 
-    def volume_table(self) -> Grid:
+    def volume_table(self, names: ClassNames = AS_WRITTEN) -> Grid:
         columns = self._columns()
         lines = [
-            [side, class_text(action), f"{volume.rows:,}", percentage(volume.share), *columns.cells(volume)]
+            [side, names.answer(action), f"{volume.rows:,}", percentage(volume.share), *columns.cells(volume)]
             for side, actions in (("old", self.old), ("new", self.new))
             for action, volume in actions.items()
         ]
-        return Grid(["model", "answer", "rows", "share", *columns.titles], lines, {0, 1}, "By answer")
+        return Grid(["model", "answer", "rows", "share", *columns.titles(names)], lines, {0, 1}, "By answer")
 
     def move_table(self) -> Grid:
         columns = self._columns()
@@ -86,7 +86,7 @@ class ActionChange(NamedTuple):
             ]
             for old, new, volume in self.moves
         ]
-        return Grid(["from", "to", "rows", "share", *columns.titles], lines, {0, 1}, "Rows that move")
+        return Grid(["from", "to", "rows", "share", *columns.titles()], lines, {0, 1}, "Rows that move")
 
     def _columns(self) -> RateColumns:
         return RateColumns.of(self.labels, self.positive, list(self.new.values()))

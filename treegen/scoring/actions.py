@@ -13,7 +13,7 @@ from treegen.rules.ast.nodes import Program, Rule, Value
 from treegen.rules.options import positive_class
 from treegen.rules.runtime.table import Indices
 from treegen.rules.syntax.literals import format_name, plain_value
-from treegen.scoring.labels import class_text, rule_entry, rule_table
+from treegen.scoring.labels import AS_WRITTEN, ClassNames, rule_entry, rule_table
 from treegen.scoring.probabilities import ProbabilityFigures, probability_figures, ranking_notes
 from treegen.scoring.summary import NO_CLASS, ClassGroups, Summary
 
@@ -62,9 +62,8 @@ class RateColumns(NamedTuple):
         has_unlabelled = any(volume.labelled < volume.rows for volume in volumes)
         return cls(labels[:_MAX_RATES] if positive is None else [positive], has_unlabelled)
 
-    @property
-    def titles(self) -> list[str]:
-        rates = [f"{plain_value(label)} rate" for label in self.labels]
+    def titles(self, names: ClassNames = AS_WRITTEN) -> list[str]:
+        rates = [f"{names.outcome(label)} rate" for label in self.labels]
         return ["with outcome", *rates] if self.has_unlabelled else rates
 
     def cells(self, volume: Volume) -> list[str]:
@@ -109,14 +108,14 @@ def action_volumes(summary: Summary, positive: Value | None) -> dict[Value | Non
 
 
 def action_table(
-    actions: Mapping[Value | None, Volume], labels: Sequence[Value], positive: Value | None
+    actions: Mapping[Value | None, Volume], labels: Sequence[Value], positive: Value | None, names: ClassNames = AS_WRITTEN
 ) -> Grid:
     columns = RateColumns.of(labels, positive, list(actions.values()))
     lines = [
-        [class_text(action), f"{volume.rows:,}", percentage(volume.share), *columns.cells(volume)]
+        [names.answer(action), f"{volume.rows:,}", percentage(volume.share), *columns.cells(volume)]
         for action, volume in actions.items()
     ]
-    return Grid(["action", "rows", "share", *columns.titles], lines, {0}, "By action")
+    return Grid(["action", "rows", "share", *columns.titles(names)], lines, {0}, "By action")
 
 
 def action_entries(actions: Mapping[Value | None, Volume]) -> list[dict[str, Any]]:
@@ -221,18 +220,12 @@ class PolicyEvaluation(ProbabilityFigures):
         columns = RateColumns.of(self.labels, self.positive, [self.whole])
         by_rule = rule_table(
             [(number, rule, volume.rows) for number, rule, volume in self.rules],
-            columns.titles,
+            columns.titles(),
             [columns.cells(entry.volume) for entry in self.rules],
         )
         lines = [*self._headline(), *self._ranking_lines(), *self.notes]
         by_action = action_table(self.actions, self.labels, self.positive)
         return ["\n".join(lines), by_action, *self.cutoff_tables(), by_rule]
-
-    def key_figures(self) -> list[tuple[str, str]]:
-        rate = (
-            [] if self.positive is None else [(f"{plain_value(self.positive)} rate", percentage(self.rate))]
-        )
-        return [*rate, *self._ranking_figures()]
 
     def _headline(self) -> Iterator[str]:
         line = plural(self.rows, "row")

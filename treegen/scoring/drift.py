@@ -108,34 +108,31 @@ class Drift(Displayed):
         index = f"input PSI {self.input_psi:.4f}" if self.psi is None else f"PSI {self.psi:.4f}"
         return f"<treegen.Drift of {plural(self.rows, 'row')}: {index}>"
 
-    def key_figures(self) -> list[tuple[str, str]]:
-        figures = [] if self.psi is None else [("PSI", f"{self.psi:.4f}")]
-        if self.stability:
-            figures.append(("Inputs shifted", f"{len(self._shifted())} of {len(self.stability)}"))
-        return figures
-
     def blocks(self) -> list[Block]:
         blocks: list[Block] = ["\n".join([*self._headline(), *self.notes])]
         if self.rules:
-            blocks.append(self._moves())
+            blocks.append(self.move_table())
         if self.stability:
             blocks.append(stability_table(self.stability))
         return [*blocks, missing_and_unseen(self.inputs), *changed_rule_blocks(self.changed)]
 
-    def _shifted(self) -> list[str]:
+    def shifted(self) -> list[str]:
+        """List the inputs that have shifted, the worst first."""
         return [each.name for each in self.stability if each.has_shifted]
 
     def _headline(self) -> Iterator[str]:
         compared = f"{plural(self.rows, 'row')} against {self.against}"
         yield compared if self.psi is None else f"PSI {self.psi:.4f}, {self.verdict}: {compared}"
-        if shifted := self._shifted():
+        if shifted := self.shifted():
             more = ", …" if len(shifted) > _MAX_SHOWN else ""
             verb = "has" if len(shifted) == 1 else "have"
             yield f"{plural(len(shifted), 'input')} {verb} shifted: {', '.join(shifted[:_MAX_SHOWN])}{more}"
         elif self.stability:
             yield "No input has shifted" + (" between its bands." if self.against == _RECORDED else ".")
+        else:
+            yield f"A shift inside a rule does not show; {option('baseline', placeholder='TABLE')} compares each input."
 
-    def _moves(self) -> Grid:
+    def move_table(self) -> Grid:
         lines = [
             [
                 str(shift.rule),

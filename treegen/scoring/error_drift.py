@@ -9,6 +9,7 @@ import numpy as np
 from treegen.display import Block, Grid, figure, percentage
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Value
+from treegen.rules.notes import noted_weighting
 from treegen.rules.options import positive_class
 from treegen.rules.runtime.table import to_number
 from treegen.rules.syntax.literals import plain_value
@@ -37,7 +38,7 @@ class ErrorShift(NamedTuple):
     p_value: float
 
 
-class _Sample(NamedTuple):
+class Sample(NamedTuple):
     """The mean and spread of a measure on one rule's labelled rows."""
 
     rows: float
@@ -49,12 +50,24 @@ class _Sample(NamedTuple):
         return self.deviation / math.sqrt(self.rows - 1)
 
 
-class _Measured(NamedTuple):
+class Measured(NamedTuple):
     """One measure before and now, by the index of each rule that has it."""
 
     measure: str
-    before: dict[int, _Sample]
-    now: dict[int, _Sample]
+    before: dict[int, Sample]
+    now: dict[int, Sample]
+
+
+class Comparison(NamedTuple):
+    """The test of one measure on one rule. `is_changed` allows for all the tests that were made with it."""
+
+    place: int
+    """The rule's index."""
+    measure: str
+    before: Sample
+    now: Sample
+    p_value: float
+    is_changed: bool = False
 
 
 def changed_rules(summary: Summary, baseline: Summary | None) -> tuple[ErrorShift, ...] | None:
@@ -62,19 +75,36 @@ def changed_rules(summary: Summary, baseline: Summary | None) -> tuple[ErrorShif
 
     The counts also stand in for a baseline that has no true values.
     """
-    if baseline is not None and not (baseline.is_labelled() & baseline.is_answered()).any():
-        baseline = None
+    baseline = with_true_values(baseline)
     if summary.is_policy:
-        measures = [_outcome_rates(summary, baseline, label) for label in _watched(summary, baseline)]
-    elif summary.program.output.is_regression:
-        measures = [_deviations(summary, baseline)]
+        measures = [outcome_rates(summary, baseline, label) for label in _watched(summary, baseline)]
+    elif not summary.program.output.is_regression:
+        measures = [error_rates(summary, baseline)]
     else:
-        measures = [_error_rates(summary, baseline)]
-    tested = [test for measured in measures for test in _tests(summary, measured)]
-    passed = statistics.holm([test.p_value for test in tested], LEVEL)
-    return (
-        tuple(test for test, is_changed in zip(tested, passed, strict=True) if is_changed) if tested else None
+        measures = [true_means(summary, None) if baseline is None else mean_errors(summary, baseline)]
+    if not (tested := compare_samples(measures, summary.program.output.is_regression)):
+        return None
+    rules, numbers = queries.rules(summary.program), queries.rule_numbers(summary.program)
+    return tuple(
+        ErrorShift(
+            numbers[place], answer_text(rules[place]), int(now.rows), measure, before.mean, now.mean, p_value
+        )
+        for place, measure, before, now, p_value, is_changed in tested
+        if is_changed
     )
+
+
+def with_true_values(baseline: Summary | None) -> Summary | None:
+    """Return the baseline if its errors can be measured."""
+    is_measured = baseline is not None and (baseline.is_labelled() & baseline.is_answered()).any()
+    return baseline if is_measured else None
+
+
+def compare_samples(measures: Sequence[Measured], are_means: bool) -> list[Comparison]:
+    """Test rates, or means, wherever there are rows enough on both sides."""
+    tested = [test for measured in measures for test in _tests(measured, are_means)]
+    passed = statistics.holm([test.p_value for test in tested], LEVEL)
+    return [test._replace(is_changed=is_changed) for test, is_changed in zip(tested, passed, strict=True)]
 
 
 def changed_rule_blocks(changed: Sequence[ErrorShift] | None) -> list[Block]:
@@ -93,11 +123,10 @@ def changed_rule_blocks(changed: Sequence[ErrorShift] | None) -> list[Block]:
     return blocks
 
 
-def _tests(summary: Summary, measured: _Measured) -> Iterator[ErrorShift]:
-    rules, numbers = queries.rules(summary.program), queries.rule_numbers(summary.program)
+def _tests(measured: Measured, are_means: bool) -> Iterator[Comparison]:
     for index in sorted(measured.now.keys() & measured.before.keys()):
         old, new = measured.before[index], measured.now[index]
-        if not summary.program.output.is_regression:
+        if not are_means:
             old_hits, new_hits = round(old.mean * old.rows), round(new.mean * new.rows)
             p_value = statistics.fisher_exact(old_hits, round(old.rows), new_hits, round(new.rows))
         elif min(old.rows, new.rows) >= _FEWEST_FOR_A_MEAN:
@@ -105,8 +134,7 @@ def _tests(summary: Summary, measured: _Measured) -> Iterator[ErrorShift]:
             p_value = statistics.normal_test(new.mean - old.mean, error)
         else:
             continue
-        answer = answer_text(rules[index])
-        yield ErrorShift(numbers[index], answer, int(new.rows), measured.measure, old.mean, new.mean, p_value)
+        yield Comparison(index, measured.measure, old, new, p_value)
 
 
 def _watched(summary: Summary, baseline: Summary | None) -> list[Value]:
@@ -118,57 +146,77 @@ def _watched(summary: Summary, baseline: Summary | None) -> list[Value]:
     return list(queries.outcomes(fullest)) if positive is None else [positive]
 
 
-def _outcome_rates(summary: Summary, baseline: Summary | None, label: Value) -> _Measured:
+def outcome_rates(summary: Summary, baseline: Summary | None, label: Value) -> Measured:
+    """Measure the rate of one true class."""
     if baseline is None:
-        before = {
-            index: _recorded_rate(leaf, label) for index, leaf in _leaves(summary).items() if leaf.counts
-        }
+        leaves = comparable_leaves(summary).items()
+        before = {index: _recorded_rate(summary, leaf, label) for index, leaf in leaves if leaf.counts}
     else:
         before = _rates(baseline, label)
-    return _Measured(f"{plain_value(label)} rate", before, _rates(summary, label))
+    return Measured(f"{plain_value(label)} rate", before, _rates(summary, label))
 
 
-def _error_rates(summary: Summary, baseline: Summary | None) -> _Measured:
+def error_rates(summary: Summary, baseline: Summary | None) -> Measured:
     if baseline is None:
-        right = {
-            index: _recorded_rate(leaf, leaf.value) for index, leaf in _leaves(summary).items() if leaf.counts
-        }
-        before = {index: _Sample(sample.rows, 1 - sample.mean) for index, sample in right.items()}
+        leaves = comparable_leaves(summary).items()
+        right = {index: _recorded_rate(summary, leaf, leaf.value) for index, leaf in leaves if leaf.counts}
+        before = {index: Sample(sample.rows, 1 - sample.mean) for index, sample in right.items()}
     else:
         before = {} if baseline.is_policy else _rates(baseline, None)
-    return _Measured("error rate", before, _rates(summary, None))
+    return Measured("error rate", before, _rates(summary, None))
 
 
-def _recorded_rate(leaf: Leaf, label: Value) -> _Sample:
-    return _Sample(leaf.support or 0.0, leaf.probabilities((label,))[0])
+def true_means(summary: Summary, baseline: Summary | None) -> Measured:
+    """Measure the mean true value. Without a baseline, a rule's answer stands for its earlier mean."""
+    now = _means(summary, of_true_values=True)
+    if baseline is not None:
+        return Measured("mean true value", _means(baseline, of_true_values=True), now)
+    before = {}
+    for index, leaf in comparable_leaves(summary).items():
+        # Where a leaf does not record its spread, today's stands for both.
+        todays = now[index].deviation if index in now else 0.0
+        deviation = todays if leaf.sd is None else leaf.sd
+        before[index] = Sample(_recorded_rows(summary, leaf), to_number(leaf.value), deviation)
+    return Measured("mean true value", before, now)
 
 
-def _rates(summary: Summary, label: Value | None) -> dict[int, _Sample]:
-    """Return each rule's rate of a true class or, with none, of errors."""
-    groups = summary.groups.take(summary.is_labelled() & summary.is_answered())
+def mean_errors(summary: Summary, baseline: Summary) -> Measured:
+    return Measured("MAE", _means(baseline), _means(summary))
+
+
+def comparable_leaves(summary: Summary) -> dict[int, Leaf]:
+    """Return the rules whose counts can be compared with the table's, by their index."""
+    try:
+        require_counts(summary.program, summary.is_weighted)
+    except NoCountsError:
+        return {}
+    return {index: leaf for index, leaf in counted_leaves(summary.program).items() if leaf.support}
+
+
+def _recorded_rate(summary: Summary, leaf: Leaf, label: Value) -> Sample:
+    return Sample(_recorded_rows(summary, leaf), leaf.probabilities((label,))[0])
+
+
+def _recorded_rows(summary: Summary, leaf: Leaf) -> float:
+    """Return the rows behind a count. Taken for rows, large weights would make any change significant."""
+    program, support = summary.program, leaf.support or 0.0
+    is_weighted = noted_weighting(program.output, queries.outcomes(program)).by_row
+    return summary.rows_weighing(support) if is_weighted else support
+
+
+def _rates(summary: Summary, label: Value | None) -> dict[int, Sample]:
+    """Return each rule's rate of a true class or, with none, of errors among its answers."""
+    groups = summary.groups.take(summary.is_labelled() & (summary.is_answered() | (label is not None)))
     assert isinstance(groups, ClassGroups)
     is_hit = groups.actual != groups.predicted if label is None else summary.has_label(groups, label)
     totals = groups.by(groups.rule)
     rates = np.bincount(groups.rule, groups.weight * is_hit)[totals.rule] / totals.weight
-    return dict(zip(totals.rule.tolist(), map(_Sample, totals.rows.tolist(), rates.tolist()), strict=True))
+    return dict(zip(totals.rule.tolist(), map(Sample, totals.rows.tolist(), rates.tolist()), strict=True))
 
 
-def _deviations(summary: Summary, baseline: Summary | None) -> _Measured:
-    if baseline is not None:
-        return _Measured("MAE", _means(baseline), _means(summary))
-    now = _means(summary, of_true_values=True)
-    # A leaf records its mean, and not its spread, so today's spread stands for both.
-    before = {
-        index: _Sample(leaf.support or 0.0, to_number(leaf.value), now[index].deviation)
-        for index, leaf in _leaves(summary).items()
-        if index in now
-    }
-    return _Measured("mean true value", before, now)
-
-
-def _means(summary: Summary, of_true_values: bool = False) -> dict[int, _Sample]:
+def _means(summary: Summary, of_true_values: bool = False) -> dict[int, Sample]:
     """Return each rule's absolute error, or else its true values."""
-    groups = summary.groups.take(summary.is_labelled() & summary.is_answered())
+    groups = summary.groups.take(summary.is_labelled() & (summary.is_answered() | of_true_values))
     totals = groups.by(groups.rule)
     assert isinstance(totals, NumberGroups)
     if of_true_values:
@@ -176,14 +224,5 @@ def _means(summary: Summary, of_true_values: bool = False) -> dict[int, _Sample]
     else:
         means = totals.mae
         deviations = np.sqrt((totals.rmse - totals.mae).clip(0)) * np.sqrt(totals.rmse + totals.mae)
-    samples = map(_Sample, totals.rows.tolist(), means.tolist(), deviations.tolist())
+    samples = map(Sample, totals.rows.tolist(), means.tolist(), deviations.tolist())
     return dict(zip(totals.rule.tolist(), samples, strict=True))
-
-
-def _leaves(summary: Summary) -> dict[int, Leaf]:
-    """Return the rules whose counts can be compared with the table's, by their index."""
-    try:
-        require_counts(summary.program, summary.is_weighted)
-    except NoCountsError:
-        return {}
-    return {index: leaf for index, leaf in counted_leaves(summary.program).items() if leaf.support}

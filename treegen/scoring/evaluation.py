@@ -14,12 +14,12 @@ from treegen.rules.ast.nodes import Leaf, Program, Rule, Value
 from treegen.rules.options import positive_class
 from treegen.rules.syntax.literals import format_name, plain_value
 from treegen.scoring.actions import PolicyEvaluation
-from treegen.scoring.labels import class_text, rule_entry, rule_table
+from treegen.scoring.labels import AS_WRITTEN, ClassNames, class_text, rule_entry, rule_table
 from treegen.scoring.probabilities import ProbabilityFigures, probability_figures, ranking_notes
 from treegen.scoring.statistics import Ranking
 from treegen.scoring.summary import NO_CLASS, ClassGroups, Groups, NumberGroups, Summary
 
-_LARGEST_MATRIX = 20
+LARGEST_MATRIX = 20
 """With more classes than this, the report lists the commonest confusions in place of a matrix."""
 _MAX_CLASSES = 100
 
@@ -180,13 +180,7 @@ class ClassifierEvaluation(ProbabilityFigures):
         lines = [*self._headline(), *self._ranking_lines(), *self.notes]
         errors = [[f"{rule.errors:,}"] for rule in self.rules]
         by_rule = rule_table([entry[:3] for entry in self.rules], ["errors"], errors)
-        return ["\n".join(lines), *self.class_tables(), *self.cutoff_tables(), by_rule]
-
-    def key_figures(self) -> list[tuple[str, str]]:
-        figures = [("Accuracy", percentage(self.accuracy, 2))]
-        if self.costs:
-            figures.append(("Expected cost", f"{self.expected_cost:.4g}"))
-        return [*figures, *self._ranking_figures()]
+        return ["\n".join(lines), self._confusions(), *self.class_tables(), *self.cutoff_tables(), by_rule]
 
     def _headline(self) -> Iterator[str]:
         right = f"{self.rows - self.errors:,} of {self.rows:,} right"
@@ -196,24 +190,27 @@ class ClassifierEvaluation(ProbabilityFigures):
             listed = ", ".join(f"{plain_value(cost)} on {plain_value(label)}" for label, cost in self.costs)
             yield f"Expected cost {self.expected_cost:.4g} a row (an error costs {listed})"
 
-    def class_tables(self) -> list[Grid]:
+    def class_tables(self, names: ClassNames = AS_WRITTEN) -> list[Grid]:
         rows = [
-            [plain_value(label), f"{size:,}", *map(percentage, shares), figure(auc, ".4f")]
+            [names.outcome(label), f"{size:,}", *map(percentage, shares), figure(auc, ".4f")]
             for label, size, *shares, auc in self.classes[:_MAX_CLASSES]
         ]
-        if not rows:
-            return [self._confusions()]
         title = "By class"
         if len(self.classes) > _MAX_CLASSES:
             title += f" (the first {_MAX_CLASSES})"
-        by_class = Grid(["class", "rows", "precision", "recall", "F1", "AUC"], rows, {0}, title)
-        return [self._confusions(), by_class]
+        return [Grid(["class", "rows", "precision", "recall", "F1", "AUC"], rows, {0}, title)] if rows else []
+
+    def commonest_confusions(self, names: ClassNames = AS_WRITTEN, most: int = LARGEST_MATRIX) -> Grid:
+        lines = [
+            [names.outcome(actual), names.answer(predicted), amount(count)]
+            for (actual, predicted), count in self.confusion.most_common()
+            if actual != predicted
+        ]
+        return Grid(["actual", "predicted", "rows"], lines[:most], {0, 1}, "Commonest confusions")
 
     def _confusions(self) -> Grid:
-        if len(self.labels) > _LARGEST_MATRIX:
-            wrong = [(pair, count) for pair, count in self.confusion.most_common() if pair[0] != pair[1]]
-            lines = [[*map(class_text, pair), amount(count)] for pair, count in wrong[:_LARGEST_MATRIX]]
-            return Grid(["actual", "predicted", "rows"], lines, {0, 1}, "Commonest confusions")
+        if len(self.labels) > LARGEST_MATRIX:
+            return self.commonest_confusions()
         answers = (*self.labels, None) if self.unanswered else self.labels
         lines = [
             [class_text(actual), *(amount(self.confusion[actual, predicted]) for predicted in answers)]
@@ -299,13 +296,13 @@ class RegressionEvaluation(Displayed):
     def __repr__(self) -> str:
         return f"<treegen.RegressionEvaluation of {plural(self.rows, 'row')}: RMSE {self.rmse:.6g}>"
 
-    def key_figures(self) -> list[tuple[str, str]]:
+    def _key_figures(self) -> list[tuple[str, str]]:
         r2 = "undefined, as every right answer is the same" if self.r2 is None else f"{self.r2:.4f}"
         return [("RMSE", figure(self.rmse)), ("MAE", figure(self.mae)), ("R²", r2)]
 
     def blocks(self) -> list[Block]:
         figures = [[figure(rule.rmse), figure(rule.mae)] for rule in self.rules]
-        overall = Grid((), [("Rows", f"{self.rows:,}"), *self.key_figures()], {0, 1})
+        overall = Grid((), [("Rows", f"{self.rows:,}"), *self._key_figures()], {0, 1})
         by_rule = rule_table([entry[:3] for entry in self.rules], ["RMSE", "MAE"], figures)
         return [overall, *self.notes, by_rule]
 

@@ -1,7 +1,7 @@
 """Wording a rule's answer, and listing the rules beside their figures."""
 
-from collections.abc import Sequence
-from typing import Any, assert_never
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, assert_never
 
 from treegen.display import Grid, as_json
 from treegen.rules.ast import nodes
@@ -19,6 +19,16 @@ def has_unlisted_classes(program: Program) -> bool:
 
 def class_text(label: Value | None) -> str:
     return "(no answer)" if label is None else plain_value(label)
+
+
+class ClassNames(NamedTuple):
+    """What a table calls each true class and each answer. Only a policy's answers are not classes."""
+
+    outcome: Callable[[Value], str] = plain_value
+    answer: Callable[[Value | None], str] = class_text
+
+
+AS_WRITTEN = ClassNames()
 
 
 def rule_table(

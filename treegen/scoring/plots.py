@@ -1,20 +1,22 @@
 """The report's plots, as points and ticks in a unit square. The template draws them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from treegen.emit.tree_view import PALETTE
+from treegen.rules.ast.nodes import Value
 from treegen.rules.runtime.table import Floats
-from treegen.rules.syntax.literals import plain_value
+from treegen.scoring.labels import ClassNames
 from treegen.scoring.probabilities import ProbabilityFigures
 from treegen.scoring.statistics import Ranking, band_ends, cumulative_shares
 from treegen.scoring.summary import NumberGroups
 
 _MAX_POINTS = 300
 _BANDS = 10
+_INK = "#1c2430"
+"""For a line that is of no class."""
 _SHARES = [(quarter / 4, f"{quarter * 25}%") for quarter in range(5)]
 
 
@@ -36,26 +38,20 @@ class Plot(NamedTuple):
     has_dots: bool = False
 
 
-def class_plots(evaluation: ProbabilityFigures) -> list[Plot]:
-    """Plot ROC, gains and calibration for the positive class, or else for the commonest ones."""
+def class_plots(evaluation: ProbabilityFigures, colours: Mapping[Value, str], names: ClassNames) -> list[Plot]:
+    """Plot ROC, gains and calibration for the positive class, or else for each class that has a colour."""
     found = dict(evaluation.rankings or {})
-    commonest = sorted(found, key=lambda label: -found[label].positives.sum())[: len(PALETTE)]
-    shown = commonest if evaluation.positive is None else [evaluation.positive]
-    labels = [label for label in found if label in shown]
-    # A class keeps its colour in the picture of the tree, where there are colours enough.
-    order = evaluation.labels if len(evaluation.labels) <= len(PALETTE) else labels
-    colours = [PALETTE[order.index(label)] for label in labels]
+    labels = [label for label in found if label in colours and evaluation.positive in (None, label)]
     if not labels:
         return []
 
     def series(curve: Callable[[Ranking], tuple[Floats, Floats]]) -> list[Series]:
         return [
-            Series(plain_value(label), colour, _points(*curve(found[label])))
-            for label, colour in zip(labels, colours, strict=True)
+            Series(names.outcome(label), colours[label], _points(*curve(found[label]))) for label in labels
         ]
 
-    is_cut = len(labels) == len(PALETTE) < len(found)
-    which = f" The {len(labels)} commonest classes are shown." if is_cut else ""
+    is_cut = evaluation.positive is None and len(labels) < len(found)
+    which = f" Only {len(labels)} common classes are shown." if is_cut else ""
     return [
         Plot(
             "ROC",
@@ -90,13 +86,13 @@ def number_plots(groups: NumberGroups, name: str) -> list[Plot]:
     low, high, ticks = _axis(min(*predicted, *actual), max(*predicted, *actual))
     dots = _points((predicted - low) / (high - low), (actual - low) / (high - low))
     caption = "Rows are pooled by prediction. On the diagonal, predictions are right on average."
-    series = [Series(name, PALETTE[0], dots)]
+    series = [Series(name, _INK, dots)]
     plots = [Plot("Calibration", caption, "Mean prediction", "Mean true value", series, ticks, has_dots=True)]
     if groups.actual.min() >= 0 < groups.actual.max():
         totals = groups.weight * (groups.actual / groups.actual.max())
         curve = _points(cumulative_shares(groups.weight), cumulative_shares(totals))
         caption = "Rows are taken from the highest prediction down."
-        plots.append(Plot("Gains", caption, "Rows", "Share of the total", [Series(name, PALETTE[0], curve)]))
+        plots.append(Plot("Gains", caption, "Rows", "Share of the total", [Series(name, _INK, curve)]))
     return plots
 
 
@@ -122,5 +118,12 @@ def _axis(low: float, high: float) -> tuple[float, float, list[tuple[float, str]
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= span / 4)
     first = math.floor(low / step)
     count = max(math.ceil(high / step) - first, 1)
-    ticks = [(tick / count, f"{(first + tick) * step:,.7g}") for tick in range(count + 1)]
+    ticks = [(tick / count, _tick((first + tick) * step)) for tick in range(count + 1)]
     return first * step, (first + count) * step, ticks
+
+
+def _tick(number: float) -> str:
+    for unit, suffix in ((1e6, "M"), (1e3, "k")):
+        if unit <= abs(number) < 1000 * unit and number % (unit / 10) == 0:
+            return f"{number / unit:g}{suffix}"
+    return f"{number:,.7g}"

@@ -10,6 +10,7 @@ from treegen.display import Displayed, Grid, percentage
 from treegen.errors import option
 from treegen.rules.ast.nodes import Value
 from treegen.rules.syntax.literals import plain_value
+from treegen.scoring.labels import AS_WRITTEN, ClassNames
 from treegen.scoring.statistics import Cutoff, Ranking, log_loss
 from treegen.scoring.summary import ClassGroups, Summary
 
@@ -37,10 +38,10 @@ class ProbabilityFigures(Displayed):
             about = "all classes" if self.positive is None else plain_value(self.positive)
             yield f"Probabilities of {about}: {ranking}"
 
-    def cutoff_tables(self) -> list[Grid]:
+    def cutoff_tables(self, names: ClassNames = AS_WRITTEN) -> list[Grid]:
         if self.positive is None or not self.cutoffs:
             return []
-        label = plain_value(self.positive)
+        label = names.outcome(self.positive)
         rows = [
             [
                 plain_value(cut.cutoff),

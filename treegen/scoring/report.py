@@ -8,52 +8,48 @@ import hashlib
 import html
 import json
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from treegen.analysis.changes import Change, Flips
-from treegen.display import Block, Grid, figure, percentage
-from treegen.emit.svg import to_svg
+from treegen.display import Block
+from treegen.emit.colours import class_colours
+from treegen.emit.html_tree import tree_html
 from treegen.emit.templates import render
 from treegen.emit.totals import has_ensemble
+from treegen.emit.words.wording import Wording
 from treegen.errors import TableError, plural
 from treegen.files import StrPath, write_file
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Prediction, Program, Value
+from treegen.rules.ast.nodes import Program
 from treegen.rules.diagnostics import Diagnostic, Source
 from treegen.rules.loader import as_source, read_text
-from treegen.rules.syntax.literals import plain_value
+from treegen.rules.options import positive_class
 from treegen.rules.syntax.printer import format_program
 from treegen.scoring import plots
-from treegen.scoring.action_moves import PolicyDifference
 from treegen.scoring.actions import PolicyEvaluation, action_table, action_volumes
-from treegen.scoring.comparison import compare_on
 from treegen.scoring.counting import CountedTable
-from treegen.scoring.drift import drift_of
 from treegen.scoring.evaluation import ClassifierEvaluation, Evaluation, evaluation_of
+from treegen.scoring.labels import ClassNames
 from treegen.scoring.probabilities import ProbabilityFigures
-from treegen.scoring.recorded import NoCountsError
-from treegen.scoring.report_tables import point_blocks, rule_blocks
+from treegen.scoring.recorded import has_counted_rules
+from treegen.scoring.report_changes import Changes, ChangeSection
+from treegen.scoring.report_drift import DriftSection
+from treegen.scoring.report_figures import confusion_blocks, key_figures
+from treegen.scoring.report_findings import finding_blocks, finding_summary
+from treegen.scoring.report_remarks import Remarks
+from treegen.scoring.report_samples import Samples
+from treegen.scoring.report_settings import Origin, settings
+from treegen.scoring.report_tables import BandTables, RuleTable
+from treegen.scoring.report_words import ReportWords
 from treegen.scoring.summary import NumberGroups, Summary
 from treegen.tables.cells import cell_text
 from treegen.tables.frame import Frame
 from treegen.version import __version__
 
-_LEGIBLE_RULES = 24
-_FOLDED_DEPTH = 4
-_MAX_FINDINGS = 50
-
-_MAX_SHOWN = 20
-_MAX_OUTCOMES = 4
-_MAX_ROW_NUMBERS = 5
-
 
 class Checksum(NamedTuple):
-    """A row of the report's first table. `of` says what was hashed."""
+    """A row of the report's list of checksums. `of` says what was hashed."""
 
     role: str
     name: str
@@ -84,10 +80,12 @@ def report_of(
     summary: Summary,
     baseline: Summary | None,
     positive: object,
+    origin: Origin,
     findings: Sequence[Diagnostic],
-    flips: Sequence[Block],
+    changes: Changes | None,
     checksums: Sequence[Checksum],
     warnings: Sequence[str],
+    remarks: Remarks,
 ) -> ModelReport:
     """Lay out the page.
 
@@ -97,35 +95,43 @@ def report_of(
     if not summary.rows:
         raise TableError(f"{summary.origin} has no rows to report on")
     evaluation = evaluation_of(summary, positive) if summary.is_labelled().any() else None
-    figures = [("Rows", f"{summary.rows:,}")]
-    if evaluation is not None:
-        figures += evaluation.key_figures()
-    try:
-        drift = drift_of(replace(summary, notes=()), baseline)
-        figures += drift.key_figures()
-        drift_blocks = drift.blocks()
-    except NoCountsError as error:
-        drift_blocks = [f"Not measured: {error}."]
-    is_folded = len(queries.rules(program)) > _LEGIBLE_RULES
-    picture = None if has_ensemble(program) else to_svg(program, _FOLDED_DEPTH if is_folded else None)
+    samples, words = Samples(summary, baseline), ReportWords(program, remarks)
+    rated = None if program.output.is_regression else positive_class(program, positive)
+    rules, bands = RuleTable(samples, rated, words), BandTables(samples, rated, words)
+    drift = DriftSection(samples, words)
+    compared = None if changes is None else ChangeSection(changes, evaluation, words)
+    summaries = [
+        *rules.verdicts.summary("rule", rules.numbers),
+        *bands.summary(),
+        *([] if compared is None else compared.summary()),
+        *drift.summary(),
+        *finding_summary(findings),
+    ]
+    notes = [*_notes(samples, evaluation, words), *(f"Warning: {message}" for message in warnings)]
     page = render(
         "report/report.html.j2",
         version=__version__,
-        output=program.output.name,
+        output=words.wording.output_noun(),
         checksums=checksums,
-        figures=figures,
-        notes=[*_notes(summary, evaluation), *(f"Warning: {message}" for message in warnings)],
-        picture=picture,
-        is_folded=is_folded,
-        points=point_blocks(summary, evaluation),
-        ensembles=list(_ensembles(program)),
-        actions=_action_tables(summary, evaluation),
-        rules=rule_blocks(summary, evaluation),
-        plots=_plots(summary, evaluation),
-        tables=_performance_tables(evaluation),
-        flips=flips,
-        drift=drift_blocks,
-        findings=_finding_blocks(findings),
+        sample=samples.name,
+        size=plural(summary.rows, "row"),
+        samples=list(map(words.plain, samples.descriptions(checksums[1].name))),
+        figures=[*key_figures(evaluation, words.classes), *drift.key_figures()],
+        summaries=summaries,
+        notes=list(map(words.plain, notes)),
+        settings=settings(program, origin, words),
+        picture=None if has_ensemble(program) else tree_html(program, positive=positive, with_points=False),
+        has_counts=has_counted_rules(program),
+        ensembles=list(_ensembles(program, words.wording)),
+        actions=samples.titled(_action_tables(summary, evaluation, words.classes)),
+        points=bands.blocks(),
+        rules=rules.blocks(),
+        has_classes=not program.output.is_regression,
+        plots=_plots(summary, evaluation, positive, words),
+        tables=samples.titled(_performance_tables(evaluation, words.classes)),
+        changes=[] if compared is None else samples.titled(compared.blocks()),
+        drift=drift.blocks(),
+        findings=finding_blocks(findings, program, words.wording),
     )
     return ModelReport(page)
 
@@ -159,13 +165,15 @@ def _of_file(role: str, path: str) -> Checksum:
         )
 
 
-def _notes(summary: Summary, evaluation: Evaluation | None) -> Iterator[str]:
+def _notes(samples: Samples, evaluation: Evaluation | None, words: ReportWords) -> Iterator[str]:
+    summary = samples.summary
+    yield from words.explanations
     if evaluation is None:
         unmeasured = "how the actions turn out" if summary.is_policy else "how often the model is right"
         yield f"The table has no true values, so this report does not measure {unmeasured}."
         return
     if isinstance(evaluation, ProbabilityFigures) and evaluation.positive is not None:
-        yield f"Rates and probabilities are of the class {plain_value(evaluation.positive)}."
+        yield f"Rates and probabilities are of the class “{words.classes.outcome(evaluation.positive)}”."
     if (labelled := int(summary.groups.rows[summary.is_labelled()].sum())) < summary.rows:
         yield f"{labelled:,} of the rows have a true value."
     if summary.is_weighted:
@@ -174,143 +182,34 @@ def _notes(summary: Summary, evaluation: Evaluation | None) -> Iterator[str]:
     yield from evaluation.notes
 
 
-def _ensembles(program: Program) -> Iterator[str]:
+def _ensembles(program: Program, wording: Wording) -> Iterator[str]:
     for score in queries.used_scores(program):
-        inputs = ", ".join(sorted(queries.names_tested(score)))
+        inputs = ", ".join(sorted(map(wording.noun, queries.names_tested(score))))
         if score.formulas:
             yield f"The score {score.name} is computed from {inputs or 'constants'}."
         elif not queries.characteristics(score):
             yield f"The score {score.name} is an ensemble of {plural(len(score.trees), 'tree')} on {inputs}."
 
 
-def _plots(summary: Summary, evaluation: Evaluation | None) -> list[plots.Plot]:
+def _plots(
+    summary: Summary, evaluation: Evaluation | None, positive: object, words: ReportWords
+) -> list[plots.Plot]:
     if isinstance(evaluation, ProbabilityFigures):
-        return plots.class_plots(evaluation)
+        return plots.class_plots(evaluation, class_colours(summary.program, positive), words.classes)
     groups = summary.groups.take(summary.is_labelled() & summary.is_answered())
     if evaluation is not None and isinstance(groups, NumberGroups):
-        return plots.number_plots(groups, summary.program.output.name)
+        return plots.number_plots(groups, words.wording.output_noun())
     return []
 
 
-def _performance_tables(evaluation: Evaluation | None) -> list[Grid]:
+def _performance_tables(evaluation: Evaluation | None, names: ClassNames) -> list[Block]:
     if isinstance(evaluation, ClassifierEvaluation):
-        return [*evaluation.cutoff_tables(), *evaluation.class_tables()]
-    return evaluation.cutoff_tables() if isinstance(evaluation, PolicyEvaluation) else []
+        confusions = confusion_blocks(evaluation, names)
+        return [*confusions, *evaluation.class_tables(names), *evaluation.cutoff_tables(names)]
+    return [*evaluation.cutoff_tables(names)] if isinstance(evaluation, PolicyEvaluation) else []
 
 
-def _action_tables(summary: Summary, evaluation: Evaluation | None) -> list[Grid]:
+def _action_tables(summary: Summary, evaluation: Evaluation | None, names: ClassNames) -> list[Block]:
     if isinstance(evaluation, PolicyEvaluation):
-        return [action_table(evaluation.actions, evaluation.labels, evaluation.positive)]
-    return [action_table(action_volumes(summary, None), (), None)] if summary.is_policy else []
-
-
-def _finding_blocks(findings: Sequence[Diagnostic]) -> list[Block]:
-    if not findings:
-        return ["treegen check finds no errors and no warnings."]
-    ranked = sorted(findings, key=lambda finding: finding.severity != "error")
-    lines = [[str(finding.line), finding.severity, finding.message] for finding in ranked[:_MAX_FINDINGS]]
-    blocks: list[Block] = [Grid(["line", "kind", "finding"], lines, {1, 2})]
-    if len(lines) < len(findings):
-        blocks.append(f"treegen check lists {len(findings) - len(lines):,} more.")
-    return blocks
-
-
-class _Swap(NamedTuple):
-    """The rows that go one way: from one class to another or, for a number, up or down."""
-
-    direction: str
-    row_numbers: list[int]
-    outcomes: Counter[Value | None]
-
-
-def flip_blocks(old: Program, frame: Frame, summary: Summary) -> list[Block]:
-    """Compare an earlier program with the summary's, on the table that was summarised."""
-    new = summary.program
-    if len(old.outputs) > 1:
-        old = queries.for_output(old, new.output.name)
-    target = summary.target if summary.is_labelled().any() else None
-    difference, truth = compare_on(old, new, frame, target, with_truth=True)
-    assert difference.flips is not None
-    is_regression = new.output.is_regression
-    ways = [_swap_cells(swap, is_regression) for swap in _swaps(difference.flips, truth, is_regression)]
-    regions = [
-        [_where(change), f"{change.rows:,}", *_sides(change, is_regression)]
-        for change in difference.changes[:_MAX_SHOWN]
-        if change.rows
-    ]
-    tables = [
-        Grid(["answer", "rows", "true values", "which rows"], ways, {0, 2, 3}, "How they turned out"),
-        Grid(["where", "rows", "old", "new"], regions, {0, 2, 3}, "Where most rows flip"),
-    ]
-    if isinstance(difference, PolicyDifference):
-        tables.insert(0, difference.actions.volume_table())
-    return ["\n".join(difference.summary()), *(table for table in tables if table.rows)]
-
-
-def _swaps(flips: Flips, truth: list[Value | None] | None, is_regression: bool) -> list[_Swap]:
-    """Group the flips by direction, and return the largest groups. `truth` has each row's true value."""
-    swaps: dict[str, _Swap] = {}
-    sizes = [1] * len(flips.rows) if flips.sizes is None else flips.sizes.tolist()
-    for row, size, old, new in zip(flips.rows.tolist(), sizes, flips.old, flips.new, strict=True):
-        direction = _direction(old, new, is_regression)
-        swap = swaps.setdefault(direction, _Swap(direction, [], Counter()))
-        if flips.sizes is None:  # Rows in a database have no numbers.
-            swap.row_numbers.append(row + 1)
-        swap.outcomes[None if truth is None else truth[row]] += size
-    ranked = sorted(swaps.values(), key=lambda swap: (-swap.outcomes.total(), swap.direction))
-    return ranked[:_MAX_SHOWN]
-
-
-def _swap_cells(swap: _Swap, is_regression: bool) -> list[str]:
-    row_numbers = ", ".join(map(str, swap.row_numbers[:_MAX_ROW_NUMBERS]))
-    if len(swap.row_numbers) > _MAX_ROW_NUMBERS:
-        row_numbers += ", …"
-    return [
-        swap.direction,
-        f"{swap.outcomes.total():,}",
-        _outcomes(swap.outcomes, is_regression),
-        row_numbers,
-    ]
-
-
-def _where(change: Change) -> str:
-    also = f"; also with a missing {' or '.join(change.also_missing)}" if change.also_missing else ""
-    return (change.when_known or change.when) + also
-
-
-def _direction(old: Prediction, new: Prediction, is_regression: bool) -> str:
-    if not is_regression:
-        return f"{_shown(old)} → {_shown(new)}"
-    if isinstance(old, float) and isinstance(new, float):
-        return "rises" if new > old else "falls"
-    return "is withdrawn" if new is None else "is new"
-
-
-def _sides(change: Change, is_regression: bool) -> list[str]:
-    """Word the old and the new answer. A number that varies in the region is not given."""
-    varies = is_regression and not change.exact and not any(change.formulas)
-    values = change.old, change.new
-    return [
-        formula or ("differs from row to row" if varies else _shown(value))
-        for formula, value in zip(change.formulas, values, strict=True)
-    ]
-
-
-def _shown(prediction: Prediction) -> str:
-    assert not isinstance(prediction, dict)
-    return "no answer" if prediction is None else plain_value(prediction)
-
-
-def _outcomes(counts: Counter[Value | None], is_regression: bool) -> str:
-    """Word the true values of some rows: their mean, or the commonest classes."""
-    outcomes = Counter({value: rows for value, rows in counts.items() if value is not None})
-    if not outcomes:
-        return "-"
-    if is_regression:
-        mean = np.average(np.array(list(outcomes)), weights=list(outcomes.values()))
-        return f"mean {figure(float(mean))}"
-    ranked = sorted(outcomes, key=lambda label: (-outcomes[label], str(label)))
-    return ", ".join(
-        f"{plain_value(label)} {outcomes[label]:,} ({percentage(outcomes[label] / outcomes.total())})"
-        for label in ranked[:_MAX_OUTCOMES]
-    )
+        return [action_table(evaluation.actions, evaluation.labels, evaluation.positive, names)]
+    return [action_table(action_volumes(summary, None), (), None, names)] if summary.is_policy else []

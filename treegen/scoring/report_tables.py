@@ -1,23 +1,32 @@
-"""The report's tables of rules and of points, with the rows of each rule or band and how they turned out."""
+"""The report's tables of rules and of bands, with the earlier sample's figures beside the table's."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from treegen.display import Block, Grid, figure, percentage
+from treegen.display import Block, Grid, amount, percentage
 from treegen.emit.points import PointsTable
-from treegen.emit.words.rule_conditions import RuleConditions
+from treegen.emit.words.wording import rounded
 from treegen.rules.ast import queries
-from treegen.rules.syntax.literals import plain_value
+from treegen.rules.ast.nodes import Leaf, Value
+from treegen.rules.notes import noted_weighting
+from treegen.rules.options import positive_class
+from treegen.scoring import error_drift
 from treegen.scoring.bands import numbered_bands
-from treegen.scoring.evaluation import Evaluation
-from treegen.scoring.labels import answer_text
-from treegen.scoring.probabilities import ProbabilityFigures
+from treegen.scoring.error_drift import Comparison, Measured, Sample
+from treegen.scoring.report_samples import Samples, recorded_bands, recorded_rules
+from treegen.scoring.report_verdicts import DOUBTFUL, FAILED, Verdicts, riskiest
+from treegen.scoring.report_words import Point, ReportWords
 from treegen.scoring.statistics import mean_interval, wilson_interval
-from treegen.scoring.summary import NO_CLASS, ClassGroups, NumberGroups, Summary
+from treegen.scoring.summary import Summary
 
 _MAX_RULES = 200
-_RIGHT = "right"
+_ERROR_RATE, _MEAN, _ERROR = "error rate", "true mean", "error"
+_RISKIEST = "Among the riskiest"
+_MARKS = {FAILED: "failed", DOUBTFUL: "doubtful"}
 _MEANINGS = {
     "identity": "The start and the points of a row's bands add up to the score.",
     "sigmoid": "The start and the points of a row's bands add up to a total, and {} = 1 ÷ (1 + exp(-total)).",
@@ -25,105 +34,249 @@ _MEANINGS = {
 }
 
 
-def rule_blocks(summary: Summary, evaluation: Evaluation | None) -> list[Block]:
-    program, groups = summary.program, summary.groups
-    rules, numbers = queries.rules(program), queries.rule_numbers(program)
-    conditions = RuleConditions(program)
-    rows = np.bincount(groups.rule, groups.rows, len(rules)).astype(int)
-    title, rates = _rates(summary, groups, evaluation)
-    lines = [
-        [
-            str(numbers[index]),
-            conditions.of_rule(index) or ("never" if len(rules) > 1 and not rows[index] else "always"),
-            answer_text(rules[index]),
-            f"{rows[index]:,}",
-            percentage(rows[index] / summary.rows),
-            *(rates.get(index, ("-", "-")) if evaluation else ()),
-        ]
-        for index in sorted(np.argsort(-rows, kind="stable")[:_MAX_RULES].tolist())
-    ]
-    header = ["rule", "when", "answer", "rows", "share", *((title, "95% interval") if evaluation else ())]
-    blocks: list[Block] = [Grid(header, lines, {1, 2})]
-    if len(lines) < len(rules):
-        blocks.append(f"These are the {len(lines)} rules with the most rows, of {len(rules):,}.")
-    formulas = [[formula] for formula in conditions.wording.definitions(queries.used_names(program))]
-    if formulas:
-        blocks.append(Grid((), formulas, {0}, "Values that the rules work out"))
-    return blocks
+class _Column(NamedTuple):
+    """A heading, and the cells of those rules or bands that have one, by index."""
+
+    heading: str
+    cells: Mapping[int, str]
 
 
-def point_blocks(summary: Summary, evaluation: Evaluation | None) -> list[Block]:
-    """Lay out each scorecard's points, with the table's rows in each band in place of the recorded ones."""
-    if summary.bands is None:
-        return []
-    bands = numbered_bands(summary.program)
-    title, rates = _rates(summary, summary.bands, evaluation)
-    # A band gives no answer, so it cannot be right.
-    has_rates = evaluation is not None and title != _RIGHT
-    titles = ["rows", "share", *((title, "95% interval") if has_rates else ())]
-    rows = np.bincount(summary.bands.rule, summary.bands.rows, bands.size).astype(int).tolist()
-    figures = (
-        [f"{size:,}", percentage(size / summary.rows), *(rates.get(number, ("-", "-")) if has_rates else ())]
-        for number, size in enumerate(rows)
-    )
-    blocks: list[Block] = []
-    for table in bands.tables:
-        meaning = _MEANINGS[table.score.link].format(table.wording.score_noun(table.score))
-        blocks += [_point_table(table, titles, figures), meaning]
-    return blocks
+class RuleTable:
+    """Each rule with its conditions, its figures in both samples, and the verdict on it."""
 
+    def __init__(self, samples: Samples, positive: Value | None, words: ReportWords) -> None:
+        self._samples, self._words, self._positive = samples, words, positive
+        summary, baseline = samples.summary, samples.measured
+        self._program = program = summary.program
+        self._rules, self.numbers = queries.rules(program), queries.rule_numbers(program)
+        self._shown = _measure(summary, baseline, positive, words, samples.earlier is not None)
+        self._errors = self._root_mean_squares() if program.output.is_regression else None
+        self.verdicts = Verdicts(self._tested(), program.output.is_regression, self._is_welcome)
 
-def _point_table(table: PointsTable, titles: list[str], figures: Iterator[list[str]]) -> Grid:
-    """Lay out one scorecard. Each of its bands takes the next of the `figures`."""
-    header = ["input", "band", "points", *titles, "reason"]
-    lines = [
-        [
-            table.wording.words.start_points,
-            "",
-            table.figure(table.start, signed=True),
-            *[""] * len(titles),
-            "",
-        ]
-    ]
-    for characteristic in table.characteristics:
-        for band in characteristic.bands:
-            name = characteristic.title if band is characteristic.bands[0] else ""
-            lines.append(
-                [name, band.text, table.figure(band.points, signed=True), *next(figures), band.reason]
+    def _tested(self) -> list[Measured]:
+        summary, baseline = self._samples.summary, self._samples.measured
+        if self._errors is None or baseline is None:
+            return [self._shown]
+        return [self._shown, error_drift.mean_errors(summary, baseline)._replace(measure=_ERROR)]
+
+    def _root_mean_squares(self) -> Measured:
+        """Measure each rule's RMSE. In training that is its recorded spread."""
+
+        def of_table(summary: Summary) -> dict[int, Sample]:
+            errors = error_drift.mean_errors(summary, summary).now.items()
+            return {index: Sample(rows, math.hypot(mean, spread)) for index, (rows, mean, spread) in errors}
+
+        samples, before = self._samples, {}
+        if samples.measured is not None:
+            before = of_table(samples.measured)
+        elif samples.earlier is not None:
+            leaves = error_drift.comparable_leaves(samples.summary).items()
+            before = {n: Sample(leaf.support or 0.0, leaf.sd) for n, leaf in leaves if leaf.sd is not None}
+        return Measured(_ERROR, before, of_table(samples.summary))
+
+    def _is_welcome(self, test: Comparison) -> bool:
+        has_risen, rule = test.now.mean > test.before.mean, self._rules[test.place]
+        if test.measure in (_ERROR_RATE, _ERROR):
+            return not has_risen
+        if self._positive is None or self._samples.summary.is_policy or not isinstance(rule, Leaf):
+            return False
+        return has_risen == (rule.value == self._positive)
+
+    def _risks(self) -> Measured:
+        """Choose what makes a rule risky. Of two classes that is the rate of the one to watch for."""
+        if self._errors is not None:
+            return self._errors
+        adverse = positive_class(self._program, None)
+        if adverse in (None, self._positive):
+            return self._shown
+        samples = self._samples
+        return _measure(samples.summary, samples.measured, adverse, self._words, samples.earlier is not None)
+
+    def _columns(self) -> list[_Column]:
+        samples = self._samples
+        before, now = _columns(samples, samples.summary, samples.measured, recorded_rules(self._program), self._shown)
+        if self._errors is not None:
+            if samples.measured is None:
+                before = before[:1]  # The answer is the mean.
+            before.append(_Column(f"{samples.earlier} {_ERROR}", _cells(self._errors.before, rounded)))
+            now.append(_Column(samples.heading(_ERROR), _cells(self._errors.now, rounded)))
+        return [column for column in (*before, *now) if column.cells]
+
+    def blocks(self) -> list[Block]:
+        risks, verdicts = self._risks(), self.verdicts.by_index
+        risky = riskiest(risks.now or risks.before)
+        findings = {index: str(verdict) for index, verdict in verdicts.items()}
+        for index in risky:
+            findings[index] = f"{findings.get(index, '')}\n▲ {_RISKIEST}".lstrip()
+        marks = dict.fromkeys(risky, "risky") | _marks(self.verdicts)
+        groups = self._samples.summary.groups
+        rows = np.bincount(groups.rule, groups.rows, len(self._rules))
+        ranked = sorted(range(len(self._rules)), key=lambda index: (index not in marks, -rows[index]))
+        lines = {index: self._wording(index, bool(rows[index])) for index in sorted(ranked[:_MAX_RULES])}
+        grid = _grid(["rule", "when", "answer"], {1, 2}, lines, self._columns(), findings, marks)
+        blocks: list[Block] = [grid, *self.verdicts.key("rule")]
+        if len(lines) < len(self._rules):
+            blocks.append(
+                f"These are {len(lines)} of {len(self._rules):,} rules: those marked, and those with the most rows."
             )
-    width = len(header) if any(line[-1] for line in lines) else len(header) - 1
-    return Grid(header[:width], [line[:width] for line in lines], {0, 1, len(header) - 1}, table.title)
+        if risky:
+            sample = self._samples.name if risks.now else self._samples.earlier
+            blocks.append(f"▲ marks the rules with the highest {risks.measure} ({sample}), of those with 10 rows or more.")
+        blocks += self._notes()
+        formulas = [[formula] for formula in self._words.wording.definitions(queries.used_names(self._program))]
+        if formulas:
+            blocks.append(Grid((), formulas, {0}, "Values that the rules work out"))
+        return blocks
+
+    def _notes(self) -> Iterator[str]:
+        is_recorded = self._samples.earlier is not None and self._samples.measured is None
+        if self._errors is not None and (self._errors.now or self._errors.before):
+            yield "A rule's error is the root of its mean squared error (RMSE)."
+        if is_recorded and self._errors is not None and self._shown.before:
+            yield "A rule's answer is taken for its training mean, and its spread there for its error."
+        elif is_recorded and not self._shown.before:
+            yield "The model file records no training outcomes for these rules, so they are not tested."
+
+    def _wording(self, index: int, has_rows: bool) -> list[str]:
+        rule, words = self._rules[index], self._words
+        when = words.conditions.of_rule(index) or ("always" if has_rows or len(self._rules) == 1 else "never")
+        reason = words.wording.reason(rule)
+        return [str(self.numbers[index]), when, words.answer(rule) + (f" ({reason})" if reason else "")]
 
 
-def _rates(
-    summary: Summary, groups: ClassGroups | NumberGroups, evaluation: Evaluation | None
-) -> tuple[str, dict[int, tuple[str, str]]]:
-    """Return the rate's title, and the rate and its interval for each rule or band that has labelled rows."""
-    found = {}
-    if isinstance(groups, ClassGroups):
-        groups = groups.take(groups.actual != NO_CLASS)
-        positive = evaluation.positive if isinstance(evaluation, ProbabilityFigures) else None
-        if positive is None and summary.is_policy:
-            # An action cannot be right, so the last outcome stands in for a positive one.
-            positive = queries.outcomes(summary.program)[-1]
-        is_hit = (
-            groups.actual == groups.predicted if positive is None else summary.has_label(groups, positive)
-        )
-        hits = np.bincount(groups.rule, groups.weight * is_hit)
-        totals = groups.by(groups.rule)
-        for rule, rows, weight in zip(totals.rule.tolist(), totals.rows.tolist(), totals.weight, strict=True):
-            rate = float(hits[rule] / weight)
-            found[rule] = percentage(rate), " to ".join(map(percentage, wilson_interval(rate, rows)))
-        return _RIGHT if positive is None else f"{plain_value(positive)} rate", found
-    groups = groups.take(~np.isnan(groups.actual))
-    means = groups.by(groups.rule)
-    for rule, rows, mean, deviation in zip(
-        means.rule.tolist(), means.rows.tolist(), means.actual, means.deviation, strict=True
-    ):
-        ends = mean_interval(mean, deviation, rows)
-        found[rule] = _rounded(mean), "-" if ends is None else " to ".join(map(_rounded, ends))
-    return "true mean", found
+class BandTables:
+    """Each scorecard's points, with the figures of each band in both samples."""
+
+    def __init__(self, samples: Samples, positive: Value | None, words: ReportWords) -> None:
+        self._samples, self._bands = samples, numbered_bands(samples.summary.program)
+        if not self._bands.tables:
+            return
+        summary, baseline = _by_band(samples.summary), samples.measured and _by_band(samples.measured)
+        # The file records a band's rows, and not how they turned out.
+        self._measured = _measure(summary, baseline, positive, words, baseline is not None)
+        if self._measured.measure == _ERROR_RATE:
+            # A band gives no answer, so it cannot be wrong.
+            self._measured = Measured("", {}, {})
+        before, now = _columns(samples, summary, baseline, recorded_bands(summary.program), self._measured)
+        self._columns = [column for column in (*before, *now) if column.cells]
+        self._verdicts = Verdicts([self._measured], summary.program.output.is_regression, lambda _: False)
+
+    def summary(self) -> list[Point]:
+        names = [f"{each.title}: {band.text}" for each, _ in self._bands.characteristics() for band in each.bands]
+        return list(self._verdicts.summary("band", names)) if names else []
+
+    def blocks(self) -> list[Block]:
+        if not self._bands.tables:
+            return []
+        blocks: list[Block] = []
+        first = 0
+        for table in self._bands.tables:
+            meaning = _MEANINGS[table.score.link].format(table.wording.score_noun(table.score))
+            blocks += [self._grid(table, first), meaning]
+            first += sum(len(each.bands) for each in table.characteristics)
+        if self._measured.now and self._samples.earlier is not None and self._samples.measured is None:
+            blocks.append(
+                "The model file does not record how a band's training rows turned out. "
+                "Testing the bands takes the training table as a baseline."
+            )
+        return [*blocks, *self._verdicts.key("band")]
+
+    def _grid(self, table: PointsTable, first: int) -> Grid:
+        """Lay out one scorecard, whose bands are numbered from `first`."""
+        lines = {-1: [table.wording.words.start_points, "", table.figure(table.start, signed=True)]}
+        bands = ((each, band) for each in table.characteristics for band in each.bands)
+        for number, (each, band) in enumerate(bands, first):
+            text = band.text + (f" ({band.reason})" if band.reason else "")
+            lines[number] = [each.title, text, table.figure(band.points, signed=True)]
+        findings = {index: str(verdict) for index, verdict in self._verdicts.by_index.items()}
+        grid = _grid(["input", "band", "points"], {0, 1}, lines, self._columns, findings, _marks(self._verdicts))
+        return grid._replace(title=table.title)
 
 
-def _rounded(number: float) -> str:
-    return figure(number, ",.0f" if 1000 <= abs(number) < 1e15 else ".4g")
+def _by_band(summary: Summary) -> Summary:
+    assert summary.bands is not None
+    return replace(summary, groups=summary.bands)
+
+
+def _measure(
+    summary: Summary, baseline: Summary | None, positive: Value | None, words: ReportWords, has_earlier: bool
+) -> Measured:
+    """Measure what a row of the table shows: a true mean, the positive class's rate, or the error rate."""
+    outcomes = queries.outcomes(summary.program)
+    if positive is None and summary.is_policy and outcomes:
+        # An action cannot be wrong, so the last outcome stands in for a positive one.
+        positive = outcomes[-1]
+    if summary.program.output.is_regression:
+        measured = error_drift.true_means(summary, baseline)._replace(measure=_MEAN)
+    elif positive is None:
+        measured = error_drift.error_rates(summary, baseline)
+    else:
+        title = f"{words.classes.outcome(positive)} rate"
+        measured = error_drift.outcome_rates(summary, baseline, positive)._replace(measure=title)
+    return measured if has_earlier else measured._replace(before={})
+
+
+def _columns(
+    samples: Samples,
+    summary: Summary,
+    baseline: Summary | None,
+    recorded: Mapping[int, float],
+    measured: Measured,
+) -> tuple[list[_Column], list[_Column]]:
+    """Return the columns of the earlier sample, and those of the table."""
+    program = summary.program
+    is_mean = program.output.is_regression
+    shown = rounded if is_mean else percentage
+    size = max(len(queries.rules(program)), numbered_bands(program).size)
+
+    def rows_of(table: Summary) -> dict[int, str]:
+        rows = np.bincount(table.groups.rule, table.groups.rows, size).astype(int).tolist()
+        return {index: f"{count:,} ({percentage(count / table.rows, 0)})" for index, count in enumerate(rows)}
+
+    def interval(sample: Sample) -> str:
+        rows, mean, deviation = sample
+        ends = mean_interval(mean, deviation, int(rows)) if is_mean else wilson_interval(mean, rows)
+        return "-" if ends is None else " to ".join(map(shown, ends))
+
+    now = [
+        _Column(samples.heading("rows"), rows_of(summary)),
+        _Column(samples.heading(measured.measure), _cells(measured.now, shown)),
+        _Column("its 95% interval", {index: interval(sample) for index, sample in measured.now.items()}),
+    ]
+    if samples.earlier is None:
+        return [], now
+    if baseline is not None:
+        sizes = _Column(f"{samples.earlier} rows", rows_of(baseline))
+    else:
+        unit = "weight" if noted_weighting(program.output, queries.outcomes(program)).by_row else "rows"
+        sizes = _Column(f"{samples.earlier} {unit}", {index: amount(rows) for index, rows in recorded.items()})
+    return [sizes, _Column(f"{samples.earlier} {measured.measure}", _cells(measured.before, shown))], now
+
+
+def _cells(samples: Mapping[int, Sample], shown: Callable[[float], str]) -> dict[int, str]:
+    return {index: shown(sample.mean) for index, sample in samples.items()}
+
+
+def _marks(verdicts: Verdicts) -> dict[int, str]:
+    return {index: mark for kind, mark in _MARKS.items() for index in verdicts.those(kind)}
+
+
+def _grid(
+    header: Sequence[str],
+    flush_left: set[int],
+    lines: Mapping[int, list[str]],
+    columns: Sequence[_Column],
+    findings: Mapping[int, str],
+    marks: Mapping[int, str],
+) -> Grid:
+    """Lay out the lines, each followed by its figures and any finding. A line with a negative index has none."""
+    last = len(header) + len(columns)
+    if findings:
+        columns = [*columns, _Column("finding", findings)]
+    rows = [
+        [*line, *(column.cells.get(index, "-" if index >= 0 else "") for column in columns)]
+        for index, line in lines.items()
+    ]
+    marked = {(row, last): marks[index] for row, index in enumerate(lines) if index in marks}
+    headings = [*header, *(column.heading for column in columns)]
+    return Grid(headings, rows, {*flush_left, last}, marks=marked, layout="listing")

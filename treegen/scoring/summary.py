@@ -245,17 +245,18 @@ class Summary:
 
     def is_labelled(self) -> NDArray[np.bool_]:
         """Return, for each group, whether its rows have a true value."""
-        return self._is_present(self.groups.actual)
+        return self.is_present(self.groups.actual)
 
     def is_answered(self) -> NDArray[np.bool_]:
         """Return, for each group, whether its rows have a prediction."""
-        return self._is_present(self.groups.predicted)
+        return self.is_present(self.groups.predicted)
 
     def has_label(self, groups: ClassGroups, label: Value) -> NDArray[np.bool_]:
         """Return, for each of these groups, whether that is its true class."""
         return np.isin(groups.actual, [code for code, known in enumerate(self.labels) if known == label])
 
-    def _is_present(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+    def is_present(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        """Return, for each true value or prediction of some groups, whether there is one."""
         return np.asarray(values != NO_CLASS if isinstance(self.groups, ClassGroups) else ~np.isnan(values))
 
     def probabilities(self, groups: ClassGroups) -> Floats:

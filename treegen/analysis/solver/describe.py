@@ -7,6 +7,7 @@ from treegen.analysis.solver.axes import MISSING_BIT, Axis
 from treegen.analysis.solver.boxes import propagate
 from treegen.analysis.solver.formulas import Box, Formula, Junction, Within, join, to_condition, within
 from treegen.analysis.solver.regions import Region, Space
+from treegen.rules.ast.conditions import all_of
 from treegen.rules.ast.expressions import strict_operands
 from treegen.rules.ast.nodes import Compare, Condition, Or
 from treegen.rules.syntax.expression_printer import format_expression
@@ -55,6 +56,11 @@ class RegionSummary(NamedTuple):
     def without(self, other: "RegionSummary") -> "RegionSummary":
         box = {axis: mask for axis, mask in self.box.items() if axis not in other.box}
         return RegionSummary(box, tuple(choice for choice in self.choices if choice not in other.choices))
+
+    def condition(self) -> Condition | None:
+        """Return the region as a condition, or None if it holds all inputs."""
+        parts = [*map(Within._make, self.box.items()), *self.choices]
+        return all_of([to_condition(part) for part in parts]) if parts else None
 
     def where_known(self) -> "RegionSummary | None":
         """Restrict the region to rows without missing values. Return None if it has no such rows."""
