@@ -50,7 +50,8 @@ def test_the_page_has_the_figures_the_rules_and_the_checksums():
     page, evaluation = Path("r.html").read_text(encoding="utf-8"), MODEL.evaluate(TABLE)
     text, first = words(page), TABLE[(TABLE.income <= 1200) & (TABLE.years < 3)]
     assert f"AUC {evaluation.auc:.4f}" in text and f"PSI {MODEL.drift(TABLE).psi:.4f}" in text
-    assert f"less than 3 bad {len(first)} {len(first) / 400:.1%} {(first.status == 'bad').mean():.1%}" in text
+    holdout = f"{len(first)} ({len(first) / 400:.0%}) {(first.status == 'bad').mean():.1%}"
+    assert f"less than 3 bad 100 80.0% {holdout}" in text
     assert all(
         each in text for each in ("ROC", "Gains", "Calibration", "Cut-offs", "no errors", "Approved by")
     )
@@ -61,14 +62,14 @@ def test_the_page_has_the_figures_the_rules_and_the_checksums():
 def test_who_flips_and_how_they_turned_out():
     flipped = TABLE[TABLE.income.between(1001, 1200)]
     text = words(report("--against", saved(CREDIT.replace("1200", "1000"), "old.rules")).stdout)
-    assert f"good → bad {len(flipped)} " in text and "1000 < income <= 1200" in text
-    assert f"bad {(flipped.status == 'bad').sum()} (" in text and "Expected cost: " in text
+    assert f"good → bad {len(flipped)} " in text and "income is more than 1000 but at most 1200" in text
+    assert f"bad: {(flipped.status == 'bad').sum()} (" in text and "by cost per row: " in text
 
 
 def test_findings_and_warnings_are_on_the_page():
     model = treegen.parse(CREDIT.replace("output", "input age: number\noutput"))
     text = words(model.report(TABLE.replace("rent", "boat")).html)
-    assert model.check()[0].message in text and "unseen by the model" in text
+    assert "age warning It is declared, but no answer depends on it" in text and "unseen by the model" in text
 
 
 def test_only_its_own_page_is_replaced():
@@ -126,7 +127,7 @@ def test_a_browser_shows_it_whole_and_offline(width, tmp_path):
 def test_a_scorecard_has_its_points_with_each_bands_rows_and_rate(text):
     page, low = words(treegen.parse(text).report(TABLE).html), TABLE[TABLE.income <= 1200]
     rate = f"{low.w.mean():.4g}" if text == NUMBER_CARD else f"{(low.status == 'bad').mean():.1%}"
-    assert f"at most 1200 +1.5 {len(low)} {len(low) / 400:.1%} {rate} " in page
+    assert f"at most 1200 +1.5 300 {len(low)} ({len(low) / 400:.0%}) {rate} " in page
     picture, _, bands = page.partition(" Bands ")
     assert "+1.5" in picture and "point total" in picture and "ensemble" not in page
     assert bands.count("+1.5") == 1 and "New to the job" in bands

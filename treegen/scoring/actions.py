@@ -108,7 +108,10 @@ def action_volumes(summary: Summary, positive: Value | None) -> dict[Value | Non
 
 
 def action_table(
-    actions: Mapping[Value | None, Volume], labels: Sequence[Value], positive: Value | None, names: ClassNames = AS_WRITTEN
+    actions: Mapping[Value | None, Volume],
+    labels: Sequence[Value],
+    positive: Value | None,
+    names: ClassNames = AS_WRITTEN,
 ) -> Grid:
     columns = RateColumns.of(labels, positive, list(actions.values()))
     lines = [

@@ -130,7 +130,8 @@ class Drift(Displayed):
         elif self.stability:
             yield "No input has shifted" + (" between its bands." if self.against == _RECORDED else ".")
         else:
-            yield f"A shift inside a rule does not show; {option('baseline', placeholder='TABLE')} compares each input."
+            baseline = option("baseline", placeholder="TABLE")
+            yield f"A shift inside a rule does not show; {baseline} compares each input."
 
     def move_table(self) -> Grid:
         lines = [

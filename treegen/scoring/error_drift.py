@@ -1,7 +1,7 @@
 """Which rules do better or worse on a labelled table than they did before, beyond chance."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +57,11 @@ class Measured(NamedTuple):
     before: dict[int, Sample]
     now: dict[int, Sample]
 
+    def of(self, rules: Container[int]) -> "Measured":
+        """Keep only these rules."""
+        before, now = ({n: side[n] for n in side if n in rules} for side in (self.before, self.now))
+        return Measured(self.measure, before, now)
+
 
 class Comparison(NamedTuple):
     """The test of one measure on one rule. `is_changed` allows for all the tests that were made with it."""
@@ -77,7 +82,10 @@ def changed_rules(summary: Summary, baseline: Summary | None) -> tuple[ErrorShif
     """
     baseline = with_true_values(baseline)
     if summary.is_policy:
-        measures = [outcome_rates(summary, baseline, label) for label in _watched(summary, baseline)]
+        acting = set(summary.groups.rule[summary.is_answered()].tolist())
+        measures = [
+            outcome_rates(summary, baseline, label).of(acting) for label in _watched(summary, baseline)
+        ]
     elif not summary.program.output.is_regression:
         measures = [error_rates(summary, baseline)]
     else:

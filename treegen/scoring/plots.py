@@ -38,7 +38,9 @@ class Plot(NamedTuple):
     has_dots: bool = False
 
 
-def class_plots(evaluation: ProbabilityFigures, colours: Mapping[Value, str], names: ClassNames) -> list[Plot]:
+def class_plots(
+    evaluation: ProbabilityFigures, colours: Mapping[Value, str], names: ClassNames
+) -> list[Plot]:
     """Plot ROC, gains and calibration for the positive class, or else for each class that has a colour."""
     found = dict(evaluation.rankings or {})
     labels = [label for label in found if label in colours and evaluation.positive in (None, label)]

@@ -35,7 +35,7 @@ from treegen.scoring.probabilities import ProbabilityFigures
 from treegen.scoring.recorded import has_counted_rules
 from treegen.scoring.report_changes import Changes, ChangeSection
 from treegen.scoring.report_drift import DriftSection
-from treegen.scoring.report_figures import confusion_blocks, key_figures
+from treegen.scoring.report_figures import confusion_blocks, further_figures, key_figures
 from treegen.scoring.report_findings import finding_blocks, finding_summary
 from treegen.scoring.report_remarks import Remarks
 from treegen.scoring.report_samples import Samples
@@ -126,6 +126,7 @@ def report_of(
         actions=samples.titled(_action_tables(summary, evaluation, words.classes)),
         points=bands.blocks(),
         rules=rules.blocks(),
+        further=further_figures(evaluation),
         has_classes=not program.output.is_regression,
         plots=_plots(summary, evaluation, positive, words),
         tables=samples.titled(_performance_tables(evaluation, words.classes)),
@@ -141,7 +142,8 @@ def model_checksum(role: str, program: Program, source: Source | None) -> Checks
     if source and os.path.isfile(source.name) and as_source(read_text(source.name), "").text == source.text:
         return _of_file(role, source.name)
     digest = hashlib.sha256(format_program(program).encode()).hexdigest()
-    return Checksum(role, source.name if source else "<model>", digest, "the rules as they print")
+    name = source.name if source and not source.name.startswith("<") else "an unsaved model"
+    return Checksum(role, name, digest, "the rules as they print")
 
 
 def table_checksum(role: str, data: Any, frame: Frame, summary: Summary) -> Checksum:
@@ -205,8 +207,16 @@ def _plots(
 def _performance_tables(evaluation: Evaluation | None, names: ClassNames) -> list[Block]:
     if isinstance(evaluation, ClassifierEvaluation):
         confusions = confusion_blocks(evaluation, names)
-        return [*confusions, *evaluation.class_tables(names), *evaluation.cutoff_tables(names)]
-    return [*evaluation.cutoff_tables(names)] if isinstance(evaluation, PolicyEvaluation) else []
+        return [*confusions, *evaluation.class_tables(names), *_cutoff_tables(evaluation, names)]
+    return list(_cutoff_tables(evaluation, names)) if isinstance(evaluation, PolicyEvaluation) else []
+
+
+def _cutoff_tables(evaluation: ProbabilityFigures, names: ClassNames) -> Iterator[Block]:
+    """Tell the two rates apart by their headings, since a phone stacks the columns."""
+    for table in evaluation.cutoff_tables(names):
+        header = list(table.header)
+        header[2], header[-1] = f"{header[2]} if flagged", f"{header[-1]} if accepted"
+        yield table._replace(header=header)
 
 
 def _action_tables(summary: Summary, evaluation: Evaluation | None, names: ClassNames) -> list[Block]:

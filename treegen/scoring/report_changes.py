@@ -27,7 +27,10 @@ from treegen.tables.frame import Frame
 _MAX_SHOWN = 20
 _MAX_OUTCOMES = 4
 _MAX_ROW_NUMBERS = 5
-_COMPARED = (COST, ACCURACY, "AUC", "Recall", "Precision", "RMSE", "MAE", "R²")
+_COMPARED = {COST: "expected_cost", "R²": "r2"} | {
+    title: title.lower() for title in (ACCURACY, "AUC", "Recall", "Precision", "RMSE", "MAE")
+}
+"""The titles of the figures, with their names in an evaluation."""
 _LOWER_IS_BETTER = (COST, "RMSE", "MAE")
 
 
@@ -41,6 +44,15 @@ class Changes(NamedTuple):
     """The true value of each row that the flips point to."""
     summary: Summary | None
     """The labelled rows under the earlier model, if the two models' figures compare."""
+
+
+class _Figure(NamedTuple):
+    """One figure of both models. `gain` is above 0 if the report's model does better."""
+
+    title: str
+    before: str
+    now: str
+    gain: float
 
 
 class _Swap(NamedTuple):
@@ -74,7 +86,7 @@ class ChangeSection:
         self._cost_note = ""
         self._figures = [] if evaluation is None else self._compared(evaluation)
 
-    def _compared(self, now: Evaluation) -> list[tuple[str, str, str]]:
+    def _compared(self, now: Evaluation) -> list[_Figure]:
         """List the figures that both models have, with the earlier and the present value."""
         summary = self._changes.summary
         if summary is None or not len(summary.groups):
@@ -88,23 +100,23 @@ class ChangeSection:
             costs = now.costs or before.costs
             before, now = replace(before, costs=costs), replace(now, costs=costs)
         earlier = {each.title: each.text for each in key_figures(before, self._words.classes)}
-        return [
-            (title, earlier[title], text)
-            for title, text, _ in key_figures(now, self._words.classes)
-            if title in earlier and title in _COMPARED
-        ]
+        figures = []
+        for title, text, _ in key_figures(now, self._words.classes):
+            old, new = (side.figures().get(_COMPARED.get(title, "")) for side in (before, now))
+            if title in earlier and old is not None and new is not None:
+                gain = old - new if title in _LOWER_IS_BETTER else new - old
+                figures.append(_Figure(title, earlier[title], text, 0.0 if text == earlier[title] else gain))
+        return figures
 
     def summary(self) -> Iterator[Point]:
         flipped, total = self._flips.flipped, self._flips.total
-        moved = f"The answer changes for {flipped:,} of {plural(total, 'row')} ({percentage(flipped / total)})."
-        lead = next((each for each in self._figures if "-" not in each[1:]), None)
-        if lead is None:
+        moved = (
+            f"The answer changes for {flipped:,} of {plural(total, 'row')} ({percentage(flipped / total)})."
+        )
+        if not self._figures:
             yield Point(moved.replace("changes", "differs from the earlier model's"))
             return
-        title, before, now = lead
-        gain = float(now.rstrip("%")) - float(before.rstrip("%"))
-        if title in _LOWER_IS_BETTER:
-            gain = -gain
+        title, before, now, gain = self._figures[0]
         verdict = "Better than" if gain > 0 else "Worse than" if gain < 0 else "Level with"
         measure = title if title.isupper() else title.lower()
         yield Point(f"{verdict} the earlier model by {measure}: {now} against {before}. {moved}", gain < 0)
@@ -120,7 +132,12 @@ class ChangeSection:
             lines.append(self._cost_note)
         ways = list(map(self._swap_cells, self._swaps()))
         tables = [
-            Grid(["figure", "earlier model", "this model"], self._figures, {0}, "The two models"),
+            Grid(
+                ["figure", "earlier model", "this model"],
+                [each[:3] for each in self._figures],
+                {0},
+                "The two models",
+            ),
             Grid(["answer", "rows", "true values", "which rows"], ways, {0, 2, 3}, "How they turned out"),
             Grid(["where", "rows", "old", "new"], self._regions(), {0, 2, 3}, "Where most answers change"),
         ]
@@ -144,7 +161,13 @@ class ChangeSection:
                 where = wording.statement(wording.space.formula(change.condition))
             if change.also_missing:
                 where += f"; also with an unknown {' or '.join(change.also_missing)}"
-            lines.append([where if change.exact else f"some rows of: {where}", f"{change.rows:,}", *self._sides(change)])
+            lines.append(
+                [
+                    where if change.exact else f"some rows of: {where}",
+                    f"{change.rows:,}",
+                    *self._sides(change),
+                ]
+            )
         return lines
 
     def _sides(self, change: Change) -> Iterator[str]:

@@ -46,7 +46,9 @@ class DriftSection:
         for shift in drift.rules:
             band = shift.band
             if band and positive is not None:
-                band = band.replace(f"of {plain_value(positive)} ", f"of {words.classes.outcome(positive)} ", 1)
+                band = band.replace(
+                    f"of {plain_value(positive)} ", f"of {words.classes.outcome(positive)} ", 1
+                )
             rules.append(shift._replace(answer=answers[shift.answer], band=band))
         return replace(
             drift,
@@ -98,7 +100,7 @@ class DriftSection:
         return [*blocks, *(self._named(each) if isinstance(each, Grid) else each for each in tables), _KEY]
 
     def _named(self, grid: Grid) -> Grid:
-        """Name the sample of each column."""
+        """Name the sample of each column, and drop those that are empty."""
         samples = self._samples
         headings = {
             "before": f"{samples.reference} share",
@@ -108,4 +110,10 @@ class DriftSection:
             "missing now": samples.heading("missing"),
             "unseen": samples.heading("unseen"),
         }
-        return grid._replace(header=[headings.get(heading, heading) for heading in grid.header])
+        kept = [n for n in range(len(grid.header)) if any(row[n] not in ("", "-") for row in grid.rows)]
+        return Grid(
+            [headings.get(grid.header[n], grid.header[n]) for n in kept],
+            [[row[n] for n in kept] for row in grid.rows],
+            [place for place, n in enumerate(kept) if n in grid.flush_left],
+            grid.title,
+        )

@@ -41,7 +41,7 @@ def key_figures(evaluation: Evaluation | None, names: ClassNames) -> list[KeyFig
         ]
     if isinstance(evaluation, PolicyEvaluation):
         rate = _rate(evaluation.positive, evaluation.rate, names)
-        return [*rate, *_ranking(evaluation), *_fit(evaluation)]
+        return [*rate, *_ranking(evaluation)]
     return _of_classifier(evaluation, names)
 
 
@@ -57,19 +57,23 @@ def _of_classifier(evaluation: ClassifierEvaluation, names: ClassNames) -> list[
     rate = _rate(positive, None if positive is None else shares[positive] / whole, names)
     others = [*_ranking(evaluation), *_finding(evaluation, names), *rate]
     if evaluation.costs:
-        losses = {label: size * dict(evaluation.costs).get(label, 1) / whole for label, size in shares.items()}
+        losses = {
+            label: size * dict(evaluation.costs).get(label, 1) / whole for label, size in shares.items()
+        }
         safest = max(losses, key=losses.__getitem__)
         always = f"Always answering {names.outcome(safest)} costs {sum(losses.values()) - losses[safest]:.4g}"
         others.insert(0, KeyFigure(COST, f"{evaluation.expected_cost:.4g}", always))
     if evaluation.costs or size / whole > _DOMINANT:
-        return [*others, accuracy, *_fit(evaluation)]
-    return [accuracy, *others, *_fit(evaluation)]
+        return [*others, accuracy]
+    return [accuracy, *others]
 
 
 def _rate(positive: Value | None, rate: float | None, names: ClassNames) -> list[KeyFigure]:
     if positive is None:
         return []
-    return [KeyFigure(f"{names.outcome(positive)} rate", percentage(rate), "Among the rows with a true value")]
+    return [
+        KeyFigure(f"{names.outcome(positive)} rate", percentage(rate), "Among the rows with a true value")
+    ]
 
 
 def _finding(evaluation: ClassifierEvaluation, names: ClassNames) -> Iterator[KeyFigure]:
@@ -86,7 +90,10 @@ def _ranking(evaluation: ProbabilityFigures) -> Iterator[KeyFigure]:
         yield KeyFigure("AUC", f"{evaluation.auc:.4f}", "1 ranks perfectly; 0.5 is chance")
 
 
-def _fit(evaluation: ProbabilityFigures) -> list[KeyFigure]:
+def further_figures(evaluation: Evaluation | None) -> list[KeyFigure]:
+    """List the figures of the probabilities that a specialist looks for."""
+    if not isinstance(evaluation, ProbabilityFigures):
+        return []
     named = [
         ("KS", evaluation.ks, "1 parts the classes perfectly; 0 not at all"),
         ("Brier score", evaluation.brier, "The error of the probabilities; lower is better"),
@@ -105,7 +112,8 @@ def confusion_blocks(evaluation: ClassifierEvaluation, names: ClassNames) -> lis
     if is_numbered := len(labels) > _MOST_NAMED:
         header[: len(labels)] = [str(number) for number in range(1, len(labels) + 1)]
         titles = [f"{number}. {title}" for number, title in enumerate(titles, 1)]
-    rows, marks = [], {}
+    rows: list[list[str]] = []
+    marks: dict[tuple[int, int], str] = {}
     for row, actual in enumerate(labels):
         sizes = [confusion[actual, answer] for answer in answers]
         rows.append([titles[row], *(amount(size) if size or not is_numbered else "" for size in sizes)])

@@ -151,7 +151,8 @@ def _is_training(summary: Summary) -> bool:
     parts = [(summary.groups, recorded_rules(program)), (summary.bands, recorded_bands(program))]
     counted = [(groups, recorded) for groups, recorded in parts if groups is not None and recorded]
     return any(
-        _has_weights(groups, recorded) or _has_weights(groups.take(summary.is_present(groups.actual)), recorded)
+        _has_weights(groups, recorded)
+        or _has_weights(groups.take(summary.is_present(groups.actual)), recorded)
         for groups, recorded in counted
     )
 
@@ -185,7 +186,9 @@ def _has_recorded_totals(summary: Summary) -> bool:
 
 def _are_alike(summary: Summary, baseline: Summary) -> bool:
     """Whether two tables have the same rows, as far as their summaries show."""
-    first, second = ([*each.groups.keys(), each.groups.rows, each.groups.actual] for each in (summary, baseline))
+    first, second = (
+        [*each.groups.keys(), each.groups.rows, each.groups.actual] for each in (summary, baseline)
+    )
     if len(first) != len(second) or len(summary.groups) != len(baseline.groups):
         return False
     if not all(np.allclose(a, b, 1e-9, 0, equal_nan=True) for a, b in zip(first, second, strict=True)):
@@ -194,7 +197,7 @@ def _are_alike(summary: Summary, baseline: Summary) -> bool:
         other = baseline.inputs[name]
         if counts.values != other.values:
             return False
-        if counts.histogram and other.histogram:
-            if not np.allclose(counts.histogram.weights, other.histogram.weights):
-                return False
+        bins, other_bins = counts.histogram, other.histogram
+        if bins and other_bins and not np.allclose(bins.weights, other_bins.weights):
+            return False
     return True

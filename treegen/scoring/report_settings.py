@@ -17,7 +17,7 @@ _MAX_LISTED = 30
 
 
 class Origin(NamedTuple):
-    """The text of a model's file, and any policy: its actions, its cut-offs and the class that they are of."""
+    """The text of a model's file, and any policy: its actions, its cut-offs and their class."""
 
     text: str
     policy: tuple[Sequence[Value], Sequence[float], Value] | None
@@ -72,7 +72,8 @@ def _costs(program: Program, words: ReportWords) -> Iterator[str]:
     cutoff = 1 - costs[positive] / sum(costs.values())
     yield (
         f"So the cut-off is {_share(cutoff)}: {name(positive)} is the cheaper answer wherever more than "
-        f"{_share(cutoff)} of the rows are {name(positive)}" + (", even if most are not." if cutoff < 0.5 else ".")
+        f"{_share(cutoff)} of the rows are {name(positive)}"
+        + (", even if most are not." if cutoff < 0.5 else ".")
     )
 
 

@@ -25,7 +25,7 @@ from treegen.scoring.summary import Summary
 
 _MAX_RULES = 200
 _ERROR_RATE, _MEAN, _ERROR = "error rate", "true mean", "error"
-_RISKIEST = "Among the riskiest"
+_RISKIEST = "High risk"
 _MARKS = {FAILED: "failed", DOUBTFUL: "doubtful"}
 _MEANINGS = {
     "identity": "The start and the points of a row's bands add up to the score.",
@@ -50,14 +50,25 @@ class RuleTable:
         self._program = program = summary.program
         self._rules, self.numbers = queries.rules(program), queries.rule_numbers(program)
         self._shown = _measure(summary, baseline, positive, words, samples.earlier is not None)
-        self._errors = self._root_mean_squares() if program.output.is_regression else None
-        self.verdicts = Verdicts(self._tested(), program.output.is_regression, self._is_welcome)
+        self._is_regression = program.output.is_regression
+        self._errors = self._root_mean_squares() if self._is_regression else self._computed_error_rates()
+        self.verdicts = Verdicts(self._tested(), self._is_regression, self._is_welcome)
 
     def _tested(self) -> list[Measured]:
         summary, baseline = self._samples.summary, self._samples.measured
-        if self._errors is None or baseline is None:
+        if not self._is_regression:
+            return [self._shown, self._errors]
+        if baseline is None:
             return [self._shown]
         return [self._shown, error_drift.mean_errors(summary, baseline)._replace(measure=_ERROR)]
+
+    def _computed_error_rates(self) -> Measured:
+        """Measure the errors of the rules whose answer varies, which the rate of a class does not show."""
+        summary = self._samples.summary
+        if summary.is_policy or self._shown.measure == _ERROR_RATE:
+            return Measured(_ERROR_RATE, {}, {})
+        varying = {index for index, rule in enumerate(self._rules) if not isinstance(rule, Leaf)}
+        return error_drift.error_rates(summary, self._samples.measured).of(varying)
 
     def _root_mean_squares(self) -> Measured:
         """Measure each rule's RMSE. In training that is its recorded spread."""
@@ -84,7 +95,7 @@ class RuleTable:
 
     def _risks(self) -> Measured:
         """Choose what makes a rule risky. Of two classes that is the rate of the one to watch for."""
-        if self._errors is not None:
+        if self._is_regression:
             return self._errors
         adverse = positive_class(self._program, None)
         if adverse in (None, self._positive):
@@ -94,12 +105,14 @@ class RuleTable:
 
     def _columns(self) -> list[_Column]:
         samples = self._samples
-        before, now = _columns(samples, samples.summary, samples.measured, recorded_rules(self._program), self._shown)
-        if self._errors is not None:
-            if samples.measured is None:
-                before = before[:1]  # The answer is the mean.
-            before.append(_Column(f"{samples.earlier} {_ERROR}", _cells(self._errors.before, rounded)))
-            now.append(_Column(samples.heading(_ERROR), _cells(self._errors.now, rounded)))
+        before, now = _columns(
+            samples, samples.summary, samples.measured, recorded_rules(self._program), self._shown
+        )
+        if self._is_regression and samples.measured is None:
+            before = before[:1]  # The answer is the mean.
+        errors, shown = self._errors, rounded if self._is_regression else percentage
+        before.append(_Column(f"{samples.earlier} {errors.measure}", _cells(errors.before, shown)))
+        now.append(_Column(samples.heading(errors.measure), _cells(errors.now, shown)))
         return [column for column in (*before, *now) if column.cells]
 
     def blocks(self) -> list[Block]:
@@ -117,22 +130,27 @@ class RuleTable:
         blocks: list[Block] = [grid, *self.verdicts.key("rule")]
         if len(lines) < len(self._rules):
             blocks.append(
-                f"These are {len(lines)} of {len(self._rules):,} rules: those marked, and those with the most rows."
+                f"These are {len(lines)} of {len(self._rules):,} rules: those marked, and the largest."
             )
         if risky:
             sample = self._samples.name if risks.now else self._samples.earlier
-            blocks.append(f"▲ marks the rules with the highest {risks.measure} ({sample}), of those with 10 rows or more.")
+            blocks.append(
+                f"▲ marks the rules with the highest {risks.measure} ({sample}), "
+                "of those with 10 rows or more."
+            )
         blocks += self._notes()
-        formulas = [[formula] for formula in self._words.wording.definitions(queries.used_names(self._program))]
+        formulas = [
+            [formula] for formula in self._words.wording.definitions(queries.used_names(self._program))
+        ]
         if formulas:
             blocks.append(Grid((), formulas, {0}, "Values that the rules work out"))
         return blocks
 
     def _notes(self) -> Iterator[str]:
         is_recorded = self._samples.earlier is not None and self._samples.measured is None
-        if self._errors is not None and (self._errors.now or self._errors.before):
+        if self._is_regression and (self._errors.now or self._errors.before):
             yield "A rule's error is the root of its mean squared error (RMSE)."
-        if is_recorded and self._errors is not None and self._shown.before:
+        if is_recorded and self._is_regression and self._shown.before:
             yield "A rule's answer is taken for its training mean, and its spread there for its error."
         elif is_recorded and not self._shown.before:
             yield "The model file records no training outcomes for these rules, so they are not tested."
@@ -162,7 +180,9 @@ class BandTables:
         self._verdicts = Verdicts([self._measured], summary.program.output.is_regression, lambda _: False)
 
     def summary(self) -> list[Point]:
-        names = [f"{each.title}: {band.text}" for each, _ in self._bands.characteristics() for band in each.bands]
+        names = [
+            f"{each.title}: {band.text}" for each, _ in self._bands.characteristics() for band in each.bands
+        ]
         return list(self._verdicts.summary("band", names)) if names else []
 
     def blocks(self) -> list[Block]:
@@ -189,7 +209,9 @@ class BandTables:
             text = band.text + (f" ({band.reason})" if band.reason else "")
             lines[number] = [each.title, text, table.figure(band.points, signed=True)]
         findings = {index: str(verdict) for index, verdict in self._verdicts.by_index.items()}
-        grid = _grid(["input", "band", "points"], {0, 1}, lines, self._columns, findings, _marks(self._verdicts))
+        grid = _grid(
+            ["input", "band", "points"], {0, 1}, lines, self._columns, findings, _marks(self._verdicts)
+        )
         return grid._replace(title=table.title)
 
 
@@ -229,9 +251,9 @@ def _columns(
     shown = rounded if is_mean else percentage
     size = max(len(queries.rules(program)), numbered_bands(program).size)
 
-    def rows_of(table: Summary) -> dict[int, str]:
+    def rows_of(table: Summary, whole: int) -> dict[int, str]:
         rows = np.bincount(table.groups.rule, table.groups.rows, size).astype(int).tolist()
-        return {index: f"{count:,} ({percentage(count / table.rows, 0)})" for index, count in enumerate(rows)}
+        return {index: f"{count:,} ({percentage(count / whole, 0)})" for index, count in enumerate(rows)}
 
     def interval(sample: Sample) -> str:
         rows, mean, deviation = sample
@@ -239,17 +261,19 @@ def _columns(
         return "-" if ends is None else " to ".join(map(shown, ends))
 
     now = [
-        _Column(samples.heading("rows"), rows_of(summary)),
+        _Column(samples.heading("rows"), rows_of(summary, samples.summary.rows)),
         _Column(samples.heading(measured.measure), _cells(measured.now, shown)),
         _Column("its 95% interval", {index: interval(sample) for index, sample in measured.now.items()}),
     ]
     if samples.earlier is None:
         return [], now
-    if baseline is not None:
-        sizes = _Column(f"{samples.earlier} rows", rows_of(baseline))
+    if baseline is not None and samples.measured is not None:
+        sizes = _Column(f"{samples.earlier} rows", rows_of(baseline, samples.measured.rows))
     else:
         unit = "weight" if noted_weighting(program.output, queries.outcomes(program)).by_row else "rows"
-        sizes = _Column(f"{samples.earlier} {unit}", {index: amount(rows) for index, rows in recorded.items()})
+        sizes = _Column(
+            f"{samples.earlier} {unit}", {index: amount(rows) for index, rows in recorded.items()}
+        )
     return [sizes, _Column(f"{samples.earlier} {measured.measure}", _cells(measured.before, shown))], now
 
 
@@ -269,7 +293,7 @@ def _grid(
     findings: Mapping[int, str],
     marks: Mapping[int, str],
 ) -> Grid:
-    """Lay out the lines, each followed by its figures and any finding. A line with a negative index has none."""
+    """Lay out the lines, each followed by its figures and any finding, unless its index is negative."""
     last = len(header) + len(columns)
     if findings:
         columns = [*columns, _Column("finding", findings)]

@@ -9,7 +9,13 @@ from treegen.scoring.error_drift import Comparison, Measured, Sample, compare_sa
 from treegen.scoring.report_words import Point
 from treegen.scoring.stability import LEVEL
 
-FAILED, DOUBTFUL, BETTER, HELD, UNTESTED = "Did not hold up", "In doubt", "Did better", "Held up", "Too few rows"
+FAILED, DOUBTFUL, BETTER, HELD, UNTESTED = (
+    "Did not hold up",
+    "In doubt",
+    "Did better",
+    "Held up",
+    "Too few rows",
+)
 _ORDER = (FAILED, DOUBTFUL, BETTER, HELD, UNTESTED)
 _FEWEST_ROWS = 10
 """With fewer rows on either side a test can hardly fail, so passing it says nothing."""

@@ -59,7 +59,7 @@ class RegionSummary(NamedTuple):
 
     def condition(self) -> Condition | None:
         """Return the region as a condition, or None if it holds all inputs."""
-        parts = [*map(Within._make, self.box.items()), *self.choices]
+        parts: list[Within | Junction] = [*map(Within._make, self.box.items()), *self.choices]
         return all_of([to_condition(part) for part in parts]) if parts else None
 
     def where_known(self) -> "RegionSummary | None":
