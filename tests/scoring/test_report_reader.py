@@ -153,7 +153,10 @@ def test_accuracy_does_not_lead_for_a_rare_event():
 
 def test_how_the_model_was_made():
     order = {"home": ["own", "rent", "other"]}
-    model = learned(monotone={"income": "down"}, positive="bad", ordered=order, class_weight={"bad": 2})
+    table = TRAIN.assign(status=TRAIN.status.mask(TRAIN.home == "other", "bad"))
+    model = learned(
+        table, monotone={"income": "down"}, positive="bad", ordered=order, class_weight={"bad": 2}
+    )
     page = text(model)
     assert "Learned from 1,500 rows" in page and "just as it was made" in page
     assert "As income rises and all else stays the same, the probability of bad never rises" in page
@@ -202,8 +205,8 @@ def test_a_yes_or_a_code_goes_by_its_column(values):
     ids=["card", "actions", "undeclared", "uncounted", "faulty"],
 )
 def test_no_flag_or_rule_syntax_is_on_the_page(rules):
-    table = TEST[:200].astype({"years": object, "income": object})
-    table.loc[0, "years"], table.loc[1, "home"], table.loc[2, "income"] = "?", "NA", "1.200"
+    table = TEST[:200].assign(years=TEST.years.map("{:.0f}.500".format))
+    table.loc[0, "home"] = "NA"
     files = (
         saved(rules, "m.rules"),
         saved(table.to_csv(index=False)),
