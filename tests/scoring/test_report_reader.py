@@ -205,7 +205,7 @@ def test_a_yes_or_a_code_goes_by_its_column(values):
     ids=["card", "actions", "undeclared", "uncounted", "faulty"],
 )
 def test_no_flag_or_rule_syntax_is_on_the_page(rules):
-    table = TEST[:200].assign(years=TEST.years.map("{:.0f}.500".format))
+    table = TEST[:200].copy()
     table.loc[0, "home"] = "NA"
     files = (
         saved(rules, "m.rules"),
@@ -213,7 +213,7 @@ def test_no_flag_or_rule_syntax_is_on_the_page(rules):
         saved(CREDIT.replace("1200", "900"), "o.rules"),
     )
     result = command("report", *files[:2], "--against", files[2], "--target", "status")
-    assert "--" in result.stderr and "read with a decimal point" in result.stdout
+    assert "pass --na" in result.stderr and "in 1 row, read as text<" in result.stdout
     from_python = treegen.load(files[0]).report(files[1], target="status").html
     for page in result.stdout, from_python:
         assert not FLAGS_AND_SYNTAX.findall(words(page))
