@@ -799,8 +799,8 @@ class Model:
         """Return the rule file, in its canonical layout.
 
         Examples:
-            >>> load("examples/golf.rules").to_text().splitlines()[0]
-            'treegen 1'
+            >>> parse("output y:number\\nreturn 1.50").to_text().splitlines()[-1]
+            'return 1.5'
         """
         return format_program(self.program)
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -8,6 +10,7 @@ from tests.database.tables import store
 from tests.support.commands import treegen as run
 from tests.support.places import EXAMPLES
 from treegen.rules.ast.queries import rules
+from treegen.rules.notes import provenance
 
 PENGUINS = pd.read_csv(EXAMPLES / "penguins.csv")
 POLICY = """treegen 1
@@ -207,3 +210,17 @@ def test_look_alike_values_are_pointed_out_only_in_a_column_that_the_rules_use(t
         reports.append(" ".join(str(warning.message) for warning in caught))
     for report in reports:
         assert 'used has both "Rent" and "rent"' in report and "idle" not in report
+
+
+def test_the_file_says_how_it_was_fitted():
+    model = treegen.TreeClassifier(max_leaves=3, max_depth=2).fit(PENGUINS, "species").rules_
+    origin, score = provenance(model.program)
+    method = "a tree split by entropy, at most 2 levels deep and limited to 3 rules"
+    assert origin == f"Learned from 344 rows, as {method}."
+    assert re.fullmatch(r"Cross-validated accuracy: 9\d\.\d% \(10 folds\)\.", score)
+    assert provenance(treegen.parse(str(model)).refit(PENGUINS).program) == [
+        origin,
+        "Last refitted on 344 rows.",
+    ]
+    assert provenance(treegen.parse(POLICY).refit(PENGUINS).program)[0].startswith("Grew 7 rules")
+    assert provenance(model.distill(PENGUINS, 2).program)[0].startswith("Distilled from another model's")

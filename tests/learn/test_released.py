@@ -1,6 +1,7 @@
 """`cart`, `c45` and `id3`, and any call that names one of their flags, learn what 0.1.0 learned."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -15,4 +16,6 @@ LEARNED = json.loads(Path(__file__).with_name("released_fits.json").read_text(en
 
 @pytest.mark.parametrize("arguments", LEARNED)
 def test_the_rules_are_those_of_the_release(arguments):
-    assert parse(treegen("fit", *arguments.split(), cwd=EXAMPLES).stdout) == parse(LEARNED[arguments])
+    text = treegen("fit", *arguments.split(), cwd=EXAMPLES).stdout
+    # That release recorded no `sd`.
+    assert parse(re.sub(r" sd \S+", "", text)) == parse(LEARNED[arguments])

@@ -21,7 +21,7 @@ _PRUNINGS = {
     "error": "pruned by estimated error",
     "none": "not pruned",
 }
-_ORIGINS = ("Learned ", "Distilled ")
+_ORIGINS = ("Learned ", "Distilled ", "Grew ")
 
 
 def with_fit_noted(program: Program, params: ResolvedParameters, rows: int, *findings: str) -> Program:
@@ -34,18 +34,21 @@ def with_distilling_noted(program: Program, params: ResolvedParameters, rows: in
     return _noted(program, [origin, fidelity])
 
 
-def with_refit_noted(program: Program, rows: int, grown: int) -> Program:
-    """Note a refit. Of the earlier notes only the origin stays, since the scores are now out of date."""
-    earlier = [
-        line.removeprefix(FITTED_NOTE) for line in program.heading.above if line.startswith(FITTED_NOTE)
-    ]
-    new_rules = f", from which {plural(grown, 'rule')} grew" if grown else ""
+def with_refit_noted(program: Program, params: ResolvedParameters, rows: int, grown: int) -> Program:
+    """Note a refit. Of the earlier notes only the origins stay, since the scores are now out of date."""
+    earlier = (line.removeprefix(FITTED_NOTE) for line in program.heading.above if _is_note(line))
     origins = [sentence for sentence in earlier if sentence.startswith(_ORIGINS)]
-    return _noted(program, [*origins, f"Last refitted on {plural(rows, 'row')}{new_rules}."])
+    if grown:
+        origins.append(f"Grew {plural(grown, 'rule')} where the file left them open, as {_method(params)}.")
+    return _noted(program, [*origins, f"Last refitted on {plural(rows, 'row')}."])
+
+
+def _is_note(line: str) -> bool:
+    return line.startswith(FITTED_NOTE)
 
 
 def _noted(program: Program, sentences: Iterable[str]) -> Program:
-    others = (line for line in program.heading.above if not line.startswith(FITTED_NOTE))
+    others = (line for line in program.heading.above if not _is_note(line))
     above = (*others, *(FITTED_NOTE + sentence for sentence in sentences))
     return replace(program, heading=program.heading._replace(above=above))
 

@@ -133,7 +133,7 @@ def refit(
         if old.value != new.value
     ]
     grown = sum(count_rules(new_terminals[index]) for index in holes)
-    return counted(with_refit_noted(fitted, all_rows.size, grown)), RefitSummary(
+    return counted(with_refit_noted(fitted, training.params, all_rows.size, grown)), RefitSummary(
         rows=all_rows.size,
         recounted=len(leaves),
         grown=grown,
