@@ -169,6 +169,9 @@ class _TreeEstimator(ParameterAccess):
     def _repr_svg_(self) -> str | None:
         return self.rules_._repr_svg_() if hasattr(self, "rules_") else None
 
+    def _repr_html_(self) -> str | None:
+        return self.rules_._repr_html_() if hasattr(self, "rules_") else None
+
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 

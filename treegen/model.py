@@ -91,6 +91,15 @@ class Model:
         except TreegenError:
             return None
 
+    def _repr_html_(self) -> str | None:
+        """Return the same tree in a form that a narrow notebook wraps, and does not shrink."""
+        from treegen.emit.html_tree import notebook_tree
+
+        try:
+            return notebook_tree(self.program)
+        except TreegenError:
+            return None
+
     @property
     def inputs(self) -> tuple[str, ...]:
         """The names of the declared inputs, in order."""

@@ -4,7 +4,7 @@ import csv
 import io
 
 import treegen
-from treegen.emit.tree_view import to_outline
+from treegen.emit.outline import to_outline
 
 POLICY = """
 input age: number

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from treegen import ExportError
-from treegen.emit.tree_view import to_outline
+from treegen.emit.outline import to_outline
 from treegen.emit.words.locales import language, language_codes
 from treegen.learn.to_rules import UNSEEN_REASON
 from treegen.rules.syntax.parser import parse_program

@@ -5,7 +5,7 @@ from hypothesis import given
 
 from tests.support.programs import deep_program, programs
 from tests.support.stories import flags, numbered
-from treegen.emit.tree_view import to_outline
+from treegen.emit.outline import to_outline
 from treegen.errors import ExportError
 from treegen.rules.ast import queries
 from treegen.rules.syntax.parser import parse_program

@@ -16,7 +16,7 @@ from tests.support.programs import rows_for
 from tests.support.reader import Reader, Vocabulary, rendered, text_of
 from tests.support.scorecards import CARD, CARDS, HOSTILE, REGIONS, TIED, generated_scorecard, rows_of
 from tests.support.stories import HOSTILE_TEXTS, with_endings
-from treegen.emit.tree_view import to_outline
+from treegen.emit.outline import to_outline
 from treegen.rules.diagnostics import text_width
 
 ON_PAPER = [name for name in CARDS if name != "tied"]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,9 +36,12 @@ _WIDTHS |= {
 _BOLD_STRETCH = 1.2
 _WORD = re.compile(
     r"(?:(?:or|but|at|and) |[（「]){0,3}"  # what must not end a line
-    r"(?:[\u3000-\u9fff\uff00-\uffef]|[^ \u3000-\u9fff\uff00-\uffef]+)"  # a Japanese character, or a word
-    r"[、。）」：？ー]* *| +"  # what must not start a line
+    r"(?:[\u30a0-\u30ff\u4e00-\u9fff]{1,12}[\u3041-\u309f]{0,6}"  # a Japanese word with its ending
+    r"|[\u3000-\u9fff\uff00-\uffef]|[^ \u3000-\u9fff\uff00-\uffef]+)"  # or a character, or a word
+    r"[、。）」：？ー]*(?: [*†]{1,2}$)? *| +"  # what must not start a line
 )
+_PART = re.compile(r".+?(?:[ _/]+(?![*†]{1,2}$)|(?<=[^\W\d]{2})-+|$)", re.DOTALL)
+"""A part of a word that is too long for its line, such as "stem-" of "stem-canker"."""
 _NUMBER = re.compile(r"(?:[a-z]{2,3} ){0,3}[-+(]?\d[\d.,e+-]{0,29}\)? *")
 
 
@@ -47,6 +51,8 @@ class Style(NamedTuple):
     colour: str
     width: float
     max_lines: int
+    wrap_at: float | None = None
+    """A narrower width, which only a word that would have to be broken may pass."""
 
 
 class _Text(NamedTuple):
@@ -65,24 +71,41 @@ class TextBox:
     kind: str
     tooltip: str = ""
     colour: str = ""
+    shade: str = ""
+    swatches: Sequence[str] = ()
     texts: list[_Text] = field(default_factory=list)
-    bar: list[tuple[str, float, float]] = field(default_factory=list)
+    bar: Sequence[tuple[str, float, float]] = ()
     bar_top: float = 0.0
     width: float = 0.0
     height: float = 0.0
     x: float = 0.0
     y: float = 0.0
+    is_broken: bool = False
+    """Whether a word was broken, or text left out."""
 
     def write(self, text: str, style: Style) -> "TextBox":
         if not text:
             return self
-        for line in _wrap(text, style.width / style.size, style.max_lines, style.bold):
+        lines, is_broken = _wrap(text, style)
+        self.is_broken |= is_broken
+        for line in lines:
             width = _text_width(line, style.bold) * style.size
             baseline = self.height + style.size * _ASCENT
             self.texts.append(_Text(line, style, baseline, width, not _is_measurable(line)))
             self.width = max(self.width, width + 2 * PADDING)
             self.height += style.size * _LINE_SPACING
         return self
+
+    def write_series(self, texts: Sequence[str], comma: str, style: Style) -> "TextBox":
+        """Write texts between commas, and start a new line rather than part one of them."""
+        line = ""
+        for text in texts:
+            joined = line + comma + text if line else text
+            if line and _text_width(joined, style.bold) * style.size > style.width:
+                self.write(line, style)
+                joined = text
+            line = joined
+        return self.write(line, style)
 
 
 def _text_width(text: str, bold: bool = False) -> float:
@@ -109,20 +132,32 @@ def _is_measurable(text: str) -> bool:
     )
 
 
-def _wrap(text: str, width: float, max_lines: int, bold: bool = False) -> list[str]:
-    """Break text into lines no wider than `width`.
+def _wrap(text: str, style: Style) -> tuple[list[str], bool]:
+    """Break text into lines, and say whether that broke a word or left any out.
 
-    A long number stays whole, since it would read as two if it were broken. If more than `max_lines` are
-    needed, the last ends in an ellipsis.
+    If more than `max_lines` are needed, the last ends in an ellipsis.
     """
-    lines = [""]
-    for match in _WORD.finditer(text):
-        word = match[0]
-        stays_whole = _text_width(word.rstrip(), bold) <= width or _NUMBER.fullmatch(word)
-        for piece in [word] if stays_whole else word:
-            if lines[-1] and _text_width((lines[-1] + piece).rstrip(), bold) > width:
-                if len(lines) == max_lines:
-                    return [*(line.rstrip() for line in lines[:-1]), lines[-1][:-4] + "…"]
+    limit, lines, is_broken = style.wrap_at or style.width, [""], False
+    for word in _words(text, style, limit):
+        is_whole = _fits(word, style, style.width)
+        is_broken |= not is_whole
+        for piece in [word] if is_whole else word:
+            if lines[-1] and not _fits(lines[-1] + piece, style, limit):
+                if len(lines) == style.max_lines:
+                    return [*(line.rstrip() for line in lines[:-1]), lines[-1][:-4] + "…"], True
                 lines.append("")
             lines[-1] += piece
-    return [line.rstrip() for line in lines]
+    return [line.rstrip() for line in lines], is_broken
+
+
+def _words(text: str, style: Style, limit: float) -> Iterator[str]:
+    """Yield what stays together on a line. A number always does, since in parts it would read as two."""
+    for word in _WORD.findall(text):
+        if _fits(word, style, style.width if _NUMBER.fullmatch(word) else limit):
+            yield word
+        else:
+            yield from _PART.findall(word)
+
+
+def _fits(text: str, style: Style, width: float) -> bool:
+    return _text_width(text.rstrip(), style.bold) * style.size <= width

@@ -1,175 +1,96 @@
-"""The tree as people see it, shared by the picture and the page, and written as an indented outline for the
-terminal.
+"""The tree as people see it. The picture, the page, the report and the terminal only lay this view out."""
 
-A learned tree writes `elif` wherever it can. Here a chain is split wherever it moves to another name, so
-that each node asks about one thing and each edge can be read on its own.
-"""
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import NamedTuple, TypeAlias
 
-from __future__ import annotations
-
-from collections import Counter, deque
-from dataclasses import dataclass, field
-from itertools import groupby
-
-from treegen.analysis.solver.axes import Axis, OrderedAxis
-from treegen.analysis.solver.formulas import Formula, Within
-from treegen.emit.points import points_blocks, total_notes
-from treegen.emit.words.wording import Wording, rounded, unseen
+from treegen.emit.colours import BLUE, GREY, INK, WHITE, action_colours, class_colours, shade
+from treegen.emit.points import total_notes
+from treegen.emit.tree_nodes import UNKNOWN_MARK, UNSEEN_MARK, RegroupedTree, ViewNode
+from treegen.emit.words.numbers import common_format
+from treegen.emit.words.wording import Wording
 from treegen.errors import ExportError, option
 from treegen.rules.ast import queries
-from treegen.rules.ast.expressions import computed
-from treegen.rules.ast.nodes import Decision, Program, Rule, Value
-from treegen.rules.ast.walk import visit_branches
+from treegen.rules.ast.nodes import Leaf, Rule, Value
 from treegen.rules.runtime.sums import add_up
 from treegen.rules.syntax.literals import format_percent
 
-_MAX_REGROUPED_DEPTH = 24
-"""A chain that would reach below this level stays one node: a long list is clearer than a staircase."""
-# The colour-blind-safe palette of Okabe and Ito, then darker colours from Paul Tol's.
-PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#332288", "#882255")
-_ACTION_PALETTE = ("#0072b2", "#e69f00", "#d55e00", "#cc79a7", "#56b4e9", "#f0e442")
-"""It has no green, which would make a refusal look like an approval."""
-_GREY = "#999999"
+MAX_DEPTH = 24
+"""A drawing folds what lies below this level, unless it is given a depth."""
+_THINNEST, _THICKEST = 1.0, 14.0
+"""The widths of a branch with no rows and of one with all, in pixels."""
+_TICK = 0.04
+"""The part of a bar that marks a mean."""
+_RAMP = (0.0, 0.25, 0.5, 0.75, 1.0)
+
+Shown: TypeAlias = Mapping[ViewNode, Sequence[ViewNode]]
+"""The visible nodes with their visible children, parents first."""
 
 
-@dataclass(eq=False, repr=False)
-class ViewNode:
-    """A node of the drawn tree, with the edge that leads to it."""
+class BarPart(NamedTuple):
+    """A stretch of a node's bar, whose whole length is 1."""
 
-    parent: ViewNode | None = None
-    edge: str = ""
-    """The condition, to be read after the parent's `subject`."""
-    statement: str = ""
-    """The condition, to be read on its own."""
-    test: Within | None = None
-    """The values that take the edge, if the edge is about one name."""
-    subject: str = ""
-    """What all the edges below ask about, if that is one name."""
-    children: list[ViewNode] = field(default_factory=list)
-    depth: int = 0
-    leaf: Rule | None = None
-    rule: int = 0
-    # Totals over the rules at or below it.
-    rules: int = 0
-    support: float = 0.0
-    counts: Counter[Value] = field(default_factory=Counter)
-    has_uncounted: bool = False
-    """Whether some of its cases have only `rows` from an action or a cut-off, which tell no class."""
-    mean: float | None = None
+    colour: str
+    start: float
+    length: float
 
 
-class TreeView:
-    """A program's tree, regrouped for drawing and with totals at each node.
+class Look(NamedTuple):
+    """All that is drawn for a node."""
 
-    `nodes` are in file order. `branch_sources` has the node that each branch of the rules leaves.
+    text: str
+    """The condition that leads to it, or for the root the model's question."""
+    answers: list[str]
+    figures: list[str]
+    reason: str
+    colour: str
+    """The colour of a leaf's answer."""
+    shade: str
+    """A leaf's fill, on which `INK` can be read."""
+    width: float
+    """Of the branch that leads to it, in pixels."""
+    bar: list[BarPart]
+
+
+class KeyEntry(NamedTuple):
+    """The colour of an answer, or the `shades` of a scale."""
+
+    label: str
+    colour: str = ""
+    shades: Sequence[str] = ()
+
+
+class TreeView(RegroupedTree):
+    """A regrouped tree with its figures, colours, shades and key.
+
+    Of two classes, or given `positive`, every node has the rate of that one class.
     """
 
-    def __init__(self, wording: Wording) -> None:
-        self.wording = wording
-        self.root = ViewNode()
-        self.nodes = [self.root]
-        self.branch_sources: list[ViewNode] = []
-        self._build()
-        self._add_up()
-        labels = queries.labels(wording.main_output)
-        if len(labels) > len(PALETTE) and wording.outcome is None:
-            commonest = set(sorted(labels, key=lambda label: -self.root.counts[label])[: len(PALETTE)])
-            labels = tuple(label for label in labels if label in commonest)
-        self._colours = dict(zip(labels, _ACTION_PALETTE if wording.outcome else PALETTE, strict=False))
-        self._outcome_colours = dict(zip(wording.rated_outcomes, reversed(PALETTE), strict=False))
-        means = [node.mean for node in self.nodes if node.mean is not None]
-        self._scale = (min(0.0, *means), max(0.0, *means)) if means else (0.0, 0.0)
+    def __init__(self, wording: Wording, positive: object = None) -> None:
+        super().__init__(wording.for_reading())
+        self._classes = class_colours(wording.written_output, positive)
+        self._rated = wording.rated_classes(positive)
+        self._answers = self._classes
+        if wording.outcome is not None:
+            self._answers = action_colours(wording.main_output, self._classes.values())
+        leaves = [node for node in self.nodes if node.leaf]
+        self._number = common_format(
+            [node.mean for node in leaves if node.mean is not None and node.support],
+            [node.mean for node in self.nodes if node.mean is not None and node.support],
+        )
+        levels = [level for node in leaves if (level := self._level(node)) is not None]
+        self._levels = (min(levels), max(levels)) if levels else None
+        """What the palest and the darkest shade stand for."""
+        if levels and not wording.main_output.output.is_regression:
+            self._levels = (0.0, max(levels) if self._rated else 1.0)
+        ends = [end for node in self.nodes for end in _span(node)]
+        self._scale = (min(ends), max(ends)) if ends else None
 
-    def _build(self) -> None:
-        root = self.wording.program.root
-        bodies = {-1: self.root}
-        branch_nodes: dict[int, list[list[ViewNode]]] = {}
-        if isinstance(root, Rule):
-            self.root.leaf = root
-        for branch, decision, index, depth in visit_branches(root):
-            if index == 0:
-                branch_nodes[depth] = self._branch_nodes(decision, bodies[depth - 1])
-            self.nodes += branch_nodes[depth][index]
-            node = bodies[depth] = self.nodes[-1]
-            node.leaf = branch.body if isinstance(branch.body, Rule) else None
-            self.branch_sources.append(node.parent or self.root)
-        ends = (node for node in self.nodes if node.leaf)
-        for number, node in zip(self.wording.rule_numbers, ends, strict=True):
-            node.rule = number
+    # Folding.
 
-    def _branch_nodes(self, decision: Decision, top: ViewNode) -> list[list[ViewNode]]:
-        """Return the nodes that each branch adds: its own, preceded by a new question's if it starts one."""
-        formulas = [
-            self.wording.space.formula(branch.condition) for branch in decision.branches if branch.condition
-        ]
-        runs = [(axis, list(run)) for axis, run in groupby(formulas, _only_axis)]
-        if len(runs) > 1 and top.depth + len(runs) > _MAX_REGROUPED_DEPTH:
-            runs = [(None, formulas)]
-        branch_nodes: list[list[ViewNode]] = [[]]
-        for axis, run in runs:
-            top.subject = self.wording.heading(axis.name) if axis else ""
-            top.children = self._ranges(top, axis, run) if axis else self._alternatives(top, run)
-            for child in top.children:
-                child.depth = top.depth + 1
-            branch_nodes[-1].append(top.children[0])
-            branch_nodes += ([child] for child in top.children[1:])
-            top = top.children[-1]
-        return branch_nodes
-
-    def _ranges(self, top: ViewNode, axis: Axis, run: list[Formula]) -> list[ViewNode]:
-        """Make the children for a run of tests on one name.
-
-        Each edge gets its values minus those of earlier edges, and the last gets the rest.
-        """
-        wording, words, left, nodes = self.wording, self.wording.words, axis.full, []
-        for mask in (*(test.mask for test in run if isinstance(test, Within)), axis.full):
-            test = Within(axis, mask & left)
-            left ^= test.mask
-            has_unseen = axis.kind == "text" and test.mask & unseen(axis)
-            if not test.mask:
-                edge = statement = words.never
-            elif has_unseen and (listed := wording.listing(axis, test.mask, _possible_at(top, axis))):
-                edge, statement = listed, words.statement.format(top.subject, listed)
-            elif mask == axis.full and len(run) > 1 and not _is_one_range(axis, test.mask):
-                edge = statement = words.otherwise
-            else:
-                edge, statement = wording.phrase(*test), wording.statement(test)
-            nodes.append(ViewNode(top, edge, statement, test))
-        return nodes
-
-    def _alternatives(self, top: ViewNode, run: list[Formula]) -> list[ViewNode]:
-        words = self.wording.words
-        first, *later = map(self.wording.statement, run)
-        texts = (first, *map(words.otherwise_if.format, later), words.otherwise)
-        return [ViewNode(top, text, text) for text in texts]
-
-    def _add_up(self) -> None:
-        is_regression = self.wording.main_output.output.is_regression
-        for node in reversed(self.nodes):
-            if node.leaf is not None:
-                node.rules = 1
-                if (leaf := self.wording.main_leaf(node.leaf)) is None:
-                    continue
-                node.support = leaf.support or 0.0
-                if is_regression and isinstance(leaf.value, float):
-                    node.mean = leaf.value
-                elif leaf.counts or (self.wording.outcome is None and not self.wording.totals):
-                    node.counts.update(dict(leaf.counts or [(leaf.value, node.support)]))
-                else:
-                    node.has_uncounted = bool(node.support)
-                continue
-            node.rules = sum(child.rules for child in node.children)
-            node.support = add_up(child.support for child in node.children)
-            for child in node.children:
-                node.counts.update(child.counts)
-            node.has_uncounted = any(child.has_uncounted for child in node.children)
-            if is_regression and node.support:
-                node.mean = add_up(
-                    (child.mean or 0.0) * (child.support / node.support) for child in node.children
-                )
-
-    def shown(self, depth: int | None, max_leaves: int | None = None) -> dict[ViewNode, list[ViewNode]]:
-        """Return the visible nodes with their visible children, unfolded breadth-first up to `max_leaves`."""
+    def shown(self, depth: int | None, max_leaves: int | None = None) -> Shown:
+        """Unfold the tree breadth-first up to `max_leaves`. One node stands for any siblings left out."""
         if depth is not None and depth < 0:
             raise ExportError(f"{option('depth')} must be 0 or more, not {depth}")
         view: dict[ViewNode, list[ViewNode]] = {}
@@ -180,132 +101,201 @@ class TreeView:
             unfolds = bool(node.children) and room > 0 and (depth is None or node.depth < depth)
             view[node] = node.children[: room + 1] if unfolds else []
             room -= max(0, len(view[node]) - 1)
+            if unfolds and (rest := node.children[len(view[node]) :]):
+                rules, support = sum(each.rules for each in rest), add_up(each.support for each in rest)
+                view[node].append(
+                    ViewNode(node, depth=node.depth + 1, rules=rules, support=support, has_uncounted=True)
+                )
             waiting += view[node]
         return view
 
-    def summary(self, node: ViewNode) -> list[str]:
-        """Word the figures of a node, such as "44% Adelie" and "344 cases"."""
-        wording, words = self.wording, self.wording.words
-        if node.leaf is not None:
-            return list(filter(None, [wording.evidence(node.leaf), words.rule.format(node.rule)]))
+    def in_order(self, view: Shown) -> Iterator[ViewNode]:
+        """Yield the visible nodes as the rows of an outline."""
+        waiting = [self.root]
+        while waiting:
+            yield (node := waiting.pop())
+            waiting += reversed(view[node])
+
+    def folded(self, node: ViewNode, view: Shown) -> str:
+        """Word how many rules a node hides, if it is folded."""
+        if node.leaf or view[node]:
+            return ""
+        words = self.wording.words
+        return "… " + (words.more_rule if node.rules == 1 else words.more_rules).format(f"{node.rules:,}")
+
+    # Nodes.
+
+    def look(self, node: ViewNode) -> Look:
+        wording, rule = self.wording, node.leaf
+        share = node.support / self.root.support if self.root.support else 0.0
+        return Look(
+            text=node.statement if node.parent else wording.title(),
+            answers=self._answer_words(node, rule) if rule else [],
+            figures=list(filter(None, self._leaf_figures(node, rule) if rule else self._figures(node))),
+            reason=wording.reason(rule) if rule else "",
+            colour=self._colour(node) if rule else "",
+            shade=self._shade(node) if rule else "",
+            width=round(_THINNEST + share * (_THICKEST - _THINNEST), 1),
+            bar=[BarPart(colour, round(start, 3), round(size, 3)) for colour, start, size in self._bar(node)],
+        )
+
+    def breakdown(self, node: ViewNode) -> list[str]:
+        """Word what a node's figures leave out: a leaf's exact answers, and the commonest classes' shares."""
+        wording = self.wording
+        lines = wording.answers(node.leaf) if node.leaf else []
+        if not _is_counted(node):
+            return lines
+        if wording.outcome is not None:
+            return [*lines, wording.rates(node.counts, self._rated)]
+        return lines + [self._share(node, label) for label, count in node.counts.most_common(10) if count]
+
+    def _answer_words(self, node: ViewNode, rule: Rule) -> list[str]:
+        answers = self.wording.answers(rule)
+        if node.mean is not None and node.support:
+            answers[0] = self.wording.headed(self.wording.given(rule)[0][0], self._number(node.mean))
+        return answers
+
+    def _leaf_figures(self, node: ViewNode, rule: Rule) -> list[str | None]:
+        wording, number = self.wording, self.wording.words.rule.format(node.rule)
+        if self._rated and _is_counted(node) and self._has_counts(node):
+            return [wording.rates(node.counts, self._rated), wording.cases(node.support), number]
+        return [self._spread(node), wording.evidence(rule), number]
+
+    def _figures(self, node: ViewNode) -> list[str | None]:
+        """Word the figures of an inner node, such as "44% Adelie" and "344 cases"."""
+        wording = self.wording
         if not node.support:
             return []
         if node.has_uncounted:
             return [wording.cases(node.support)]
-        if wording.outcome is not None:
-            figure = wording.rates(node.counts)
+        if self._rated:
+            figure = wording.rates(node.counts, self._rated)
         elif node.mean is not None:
-            figure = words.mean.format(rounded(node.mean))
+            figure = wording.words.mean.format(self._number(node.mean))
         else:
-            ((label, count),) = node.counts.most_common(1)
-            figure = words.commonest.format(wording.prediction(label), format_percent(count / node.support))
+            figure = self._share(node, node.counts.most_common(1)[0][0])
         heading = wording.output_noun() if len(wording.program.outputs) > 1 else ""
-        return [wording.headed(heading, figure), wording.cases(node.support)]
+        return [wording.headed(heading, figure), self._spread(node), wording.cases(node.support)]
 
-    def breakdown(self, node: ViewNode) -> list[str]:
-        """Word the shares of a node's commonest classes, or the rates of its outcomes."""
-        wording = self.wording
-        if node.has_uncounted or not node.support:
-            return []
-        if wording.outcome is not None:
-            return [wording.rates(node.counts)]
-        return [
-            wording.words.commonest.format(wording.prediction(label), format_percent(count / node.support))
-            for label, count in node.counts.most_common(10)
-            if count
-        ]
+    def _share(self, node: ViewNode, label: Value) -> str:
+        share = format_percent(node.counts[label] / node.support)
+        return self.wording.words.commonest.format(self.wording.prediction(label), share)
 
-    def folded(self, rules: int) -> str:
-        words = self.wording.words
-        return (words.more_rule if rules == 1 else words.more_rules).format(f"{rules:,}")
+    def _spread(self, node: ViewNode) -> str | None:
+        return None if node.sd is None else self.wording.words.spread.format(self._number(node.sd))
 
-    def footnotes(self) -> list[str]:
-        """Return the lines under the tree: its formulas, and notes on totals and on figures out of date."""
-        wording = self.wording
-        lines = [*wording.definitions(queries.used_names(wording.program)), *total_notes(wording)]
-        return [*lines, wording.words.stale_note] if wording.has_stale_counts else lines
+    def _leaf(self, node: ViewNode) -> Leaf | None:
+        return self.wording.main_leaf(node.leaf) if node.leaf else None
 
-    def colour(self, rule: Rule) -> str:
-        leaf = self.wording.main_leaf(rule)
-        if self._colours:
-            return self._colours.get(leaf.value, _GREY) if leaf else _GREY
-        return PALETTE[0] if leaf or any(computed(rule)) else _GREY
+    def _has_counts(self, node: ViewNode) -> bool:
+        """Whether a leaf's classes were counted. Its `rows` alone give no rate."""
+        leaf = self._leaf(node)
+        return bool(leaf and leaf.counts)
 
-    def shares(self, node: ViewNode) -> list[tuple[str, float]]:
-        """Return the colours and shares of a node's bar: its classes, its outcomes, or its scaled mean."""
-        if node.has_uncounted:
-            return []
-        if self.wording.outcome is not None:
-            rated = self._outcome_colours.items() if node.support else ()
-            return [(colour, node.counts[value] / node.support) for value, colour in rated]
+    # Colours, shades and bars.
+
+    def _colour(self, node: ViewNode) -> str:
         if node.mean is not None:
-            low, high = (end / 2 for end in self._scale)
-            return [(PALETTE[0], (node.mean / 2 - low) / (high - low))] if low < high else []
-        if not node.support:
-            leaf = node.leaf and self.wording.main_leaf(node.leaf)
-            return [(self._colours.get(leaf.value, _GREY), 1.0)] if leaf and self._colours else []
-        parts = [(colour, node.counts[label]) for label, colour in self._colours.items()]
-        rest = add_up(count for label, count in node.counts.items() if label not in self._colours)
-        return [(colour, count / node.support) for colour, count in (*parts, (_GREY, rest)) if count]
+            return BLUE
+        leaf = self._leaf(node)
+        return self._answers.get(leaf.value, GREY) if leaf else GREY
 
-    def legend(self) -> list[tuple[str, str]]:
-        entries = [(colour, self.wording.prediction(label)) for label, colour in self._colours.items()]
-        has_more = len(queries.labels(self.wording.main_output)) > len(entries)
-        if has_more:
-            entries.append((_GREY, self.wording.words.other))
-        if any(node.counts for node in self.nodes):
-            rated = self.wording.rated_outcomes
-            for value, colour in self._outcome_colours.items():
-                entries.append((colour, self.wording.words.share_of.format(rated[value])))
-        return entries
+    def _level(self, node: ViewNode) -> float | None:
+        """Return what a leaf's shade gives: its value, the one rate, or its own class's share."""
+        leaf = self._leaf(node)
+        if leaf is None or not (_is_counted(node) and leaf.counts):
+            return node.mean
+        if len(self._rated) > 1:
+            return None
+        return node.counts[next(iter(self._rated), leaf.value)] / node.support
 
+    def _shade(self, node: ViewNode) -> str:
+        level = self._level(node)
+        colour = self._classes[next(iter(self._rated))] if len(self._rated) == 1 else self._colour(node)
+        if level is None or self._levels is None or colour == GREY:
+            return WHITE
+        return shade(colour, _place(level, *self._levels))
 
-def _possible_at(node: ViewNode | None, axis: Axis) -> int:
-    possible = axis.full
-    while node is not None:
-        if node.test is not None and node.test.axis is axis:
-            possible &= node.test.mask
-        node = node.parent
-    return possible
+    def _bar(self, node: ViewNode) -> list[BarPart]:
+        """Return the shares of a node's classes, or its mean and spread on the scale of the whole tree."""
+        if node.mean is not None and self._scale is not None:
+            if self._scale[0] == self._scale[1]:
+                return []
+            low, mean, high = (_place(end, *self._scale) for end in _span(node))
+            tick = BarPart(INK, mean * (1 - _TICK), _TICK)
+            return [BarPart(shade(BLUE, 1), low, high - low), tick] if low < high else [tick]
+        if not _is_counted(node) or (node.leaf and not self._has_counts(node)):
+            return []
+        labels = [label for label in self._rated or self._classes if label in self._classes]
+        shares = [node.counts[label] / node.support for label in labels]
+        parts = zip(labels, accumulate(shares, initial=0.0), shares, strict=False)
+        found = [BarPart(self._classes[label], start, share) for label, start, share in parts if share]
+        # An empty bar still shows a rate of 0%.
+        return found or [BarPart(GREY, 0.0, 0.0)]
 
+    # What stands around the tree.
 
-def _only_axis(formula: Formula) -> Axis | None:
-    return formula.axis if isinstance(formula, Within) else None
-
-
-def _is_one_range(axis: Axis, values: int) -> bool:
-    return isinstance(axis, OrderedAxis) and len(axis.intervals(values)) <= 1
-
-
-def to_outline(program: Program, depth: int | None = None, lang: str = "en") -> str:
-    """Write any tables of points, and the tree as indented text.
-
-    `depth` folds whatever lies more than that many questions down.
-    """
-    tree = TreeView(Wording(program, lang, "an outline"))
-    view = tree.shown(depth)
-    margins: dict[int, str] = {0: ""}
-    lines = [f"{block}\n" for block in points_blocks(tree.wording)]
-    for node in filter(view.__contains__, tree.nodes):
-        if node.parent is None:
-            start = tree.wording.title()
+    def key(self) -> list[KeyEntry]:
+        wording, words = self.wording, self.wording.words
+        entries = [KeyEntry(wording.prediction(label), colour) for label, colour in self._answers.items()]
+        if len(queries.labels(wording.main_output)) > len(entries):
+            entries.append(KeyEntry(words.uncoloured, GREY))
+        if len(self._rated) > 1 and any(node.counts for node in self.nodes):
+            for value, label in self._rated.items():
+                if value in self._classes:
+                    entries.append(KeyEntry(words.share_of.format(label), shades=[self._classes[value]]))
+        if self._levels is None or self._levels[0] == self._levels[1]:
+            return entries
+        if wording.main_output.output.is_regression:
+            subject, colour, ends = wording.output_noun(), BLUE, map(self._number, self._levels)
         else:
-            margin, is_last = margins[node.depth - 1], node is node.parent.children[-1]
-            margins[node.depth] = margin + ("   " if is_last else "│  ")
-            start = margin + ("└─ " if is_last else "├─ ") + node.statement
-        lines.append(_line(tree, node, start, is_folded=not view[node]))
-    if footnotes := tree.footnotes():
-        lines += ["", *footnotes]
-    return "\n".join(lines) + "\n"
+            subject, colour, ends = words.own_share, INK, map(format_percent, self._levels)
+            for value, label in self._rated.items():
+                subject, colour = words.share_of.format(label), self._classes[value]
+        label = words.labelled.format(subject, words.stretch.format(*ends))
+        return [*entries, KeyEntry(label, shades=[shade(colour, level) for level in _RAMP])]
+
+    def footnotes(self, view: Shown | None = None, *, is_drawn: bool = True) -> list[str]:
+        """Return the lines under the tree: its marks, its formulas, and what its figures are.
+
+        Plain text, which is not `is_drawn`, has no widths or bars to explain.
+        """
+        wording, words = self.wording, self.wording.words
+        nodes = self.nodes if view is None else list(view)
+        marks = "".join(node.marks for node in nodes)
+        meanings = {UNKNOWN_MARK: words.unknown_mark, UNSEEN_MARK: words.unseen_mark}
+        figures = []
+        if self.root.support:
+            figures = [words.training_note, words.width_note if is_drawn and self.root.children else ""]
+        if any(node.sd is not None for node in nodes):
+            figures.append(words.spread_note)
+        if is_drawn and self._scale is not None and self._scale[0] < self._scale[1]:
+            has_spread = any(node.sd for node in nodes)
+            note = words.spread_bar_note if has_spread else words.bar_note
+            figures.append(note.format(*map(self._number, self._scale)))
+        lines = [
+            " ".join(f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in marks),
+            *wording.definitions(queries.used_names(wording.program)),
+            *total_notes(wording),
+            words.rounded_note if wording.rounds_thresholds() else "",
+            words.sentence_gap.join(filter(None, figures)),
+            words.stale_note if wording.has_stale_counts else "",
+        ]
+        return list(filter(None, lines))
 
 
-def _line(tree: TreeView, node: ViewNode, start: str, is_folded: bool) -> str:
-    wording, words = tree.wording, tree.wording.words
-    if node.leaf is not None:
-        start += f" → {words.comma.join(wording.answers(node.leaf))}"
-    elif is_folded:
-        start += f" … {tree.folded(node.rules)}"
-    figures = tree.summary(node)
-    line = words.aside.format(start, words.comma.join(figures)) if figures else start
-    reason = node.leaf and wording.reason(node.leaf)
-    return words.labelled.format(line, reason) if reason else line
+def _is_counted(node: ViewNode) -> bool:
+    return bool(node.support) and not node.has_uncounted and node.mean is None
+
+
+def _span(node: ViewNode) -> tuple[float, ...]:
+    """Return a node's mean, between the values that are one standard deviation from it."""
+    if node.mean is None:
+        return ()
+    return node.mean - (node.sd or 0.0), node.mean, node.mean + (node.sd or 0.0)
+
+
+def _place(number: float, low: float, high: float) -> float:
+    """Return where a number lies on a scale, from 0 to 1. Halving keeps the differences finite."""
+    size = high / 2 - low / 2
+    return max(0.0, min(1.0, (number / 2 - low / 2) / size)) if size else 0.0

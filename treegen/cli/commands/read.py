@@ -30,7 +30,7 @@ def show_command(
 
     Example: treegen show examples/penguins.rules --depth 2
     """
-    from treegen.emit.tree_view import to_outline
+    from treegen.emit.outline import to_outline
 
     deliver(to_outline(treegen.load(model).program, depth, lang))
 

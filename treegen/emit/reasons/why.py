@@ -72,7 +72,7 @@ class WhyPlan:
 
     @cached_property
     def _of_all_outputs(self) -> Wording:
-        return self.wording if len(self._program.outputs) == 1 else Wording(self._program, "en")
+        return self.wording if len(self._program.outputs) == 1 else Wording(self._program, "en").for_reading()
 
     def _band_clauses(self, score: Score) -> list[Node]:
         """Word each input's band with its points, as in "income is at most 1200 (+0.8 for bad)"."""

@@ -18,7 +18,7 @@ class RuleConditions:
     """Words the conditions of a program's rules, which go by their index among `queries.rules`."""
 
     def __init__(self, program: Program) -> None:
-        self.wording = Wording(queries.each_output(program)[0], "en")
+        self.wording = Wording(queries.each_output(program)[0], "en").for_reading()
         self._regions = [end.region for end in rule_regions(self.wording.space, program.root)]
 
     def _summary(self, rule: int) -> RegionSummary:

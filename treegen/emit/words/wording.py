@@ -1,5 +1,6 @@
-"""A model's names, values and tests in plain words. Thresholds are never rounded."""
+"""A model's names, values and tests in plain words. Thresholds are exact, except `for_reading`."""
 
+import copy
 import datetime
 import math
 import re
@@ -24,6 +25,7 @@ from treegen.emit.words.labels import (
     with_unit,
 )
 from treegen.emit.words.locales import language
+from treegen.emit.words.numbers import short_test
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import atoms
 from treegen.rules.ast.expressions import as_tree, computed, parts, results
@@ -84,6 +86,21 @@ class Wording:
         labels = (label for single in queries.each_output(program) for label in queries.labels(single))
         self._classes = distinct_labels(map(plain_value, labels), self._is_clear_class)
         self.predicts_yes_or_no = len(program.outputs) == 1 and _are_yes_and_no(self._classes)
+
+    def for_reading(self) -> "Wording":
+        """Return this wording with imported thresholds shortened, for text that nobody decides by."""
+        reading = copy.copy(self)
+        reading._paper_test = self._short_test
+        return reading
+
+    def _short_test(self, test: nodes.Atom) -> nodes.Atom:
+        axis = self.space.axes.get(test.name)
+        return self._paper_test(test) if axis is None or test.name in self.totals else short_test(test, axis)
+
+    def rounds_thresholds(self) -> bool:
+        """Whether any threshold of the rules is worded shorter than it is."""
+        tests = (test for test in queries.used_tests(self.program) if test.name not in self.totals)
+        return any(self._paper_test(test) != test for test in tests)
 
     def _word_names(self) -> tuple[FormulaWords, dict[str, ColumnTitle]]:
         """Give every name a title. That of an anonymous `let` is its formula."""
@@ -390,27 +407,36 @@ class Wording:
         text = (self.words.case if amount == "1" else self.words.cases).format(amount)
         return self.words.stale.format(text) if self.has_stale_counts else text
 
+    @property
+    def written_output(self) -> Program:
+        """The main output as the file has it, before its rules were restated on totals."""
+        return queries.each_output(self._written)[self._main]
+
+    def rated_classes(self, positive: object = None) -> dict[Value, str]:
+        """Label the classes whose rates are shown: the positive one, or else all of a policy's outcomes."""
+        target, values = queries.target(self.main_output), queries.outcomes(self.written_output)
+        labels = distinct_labels(map(plain_value, values), lambda _: True)
+        if target.kind != "text" or (self.outcome is not None and _are_yes_and_no(labels)):
+            # "20% true" would not say what is true.
+            noun = column_titles({target.name: target.kind}, self.words)[target.name].noun
+            labels = {text: f"{noun} = {label}" for text, label in labels.items()}
+        rated = positive_class(self.written_output, positive)
+        if rated is not None:
+            return {rated: labels[plain_value(rated)]}
+        return {value: labels[plain_value(value)] for value in values if self.outcome is not None}
+
     @cached_property
     def rated_outcomes(self) -> dict[Value, str]:
         """The outcomes whose rates a policy of actions shows, with their labels: of two, the positive."""
-        if self.outcome is None:
-            return {}
-        values = self.outcome.values or ()
-        labels = distinct_labels(map(plain_value, values), lambda _: True)
-        if self.outcome.kind != "text" or _are_yes_and_no(labels):
-            # "20% true" would not say what is true.
-            noun = column_titles({self.outcome.name: self.outcome.kind}, self.words)[self.outcome.name].noun
-            labels = {text: f"{noun} = {label}" for text, label in labels.items()}
-        positive = positive_class(queries.each_output(self._written)[self._main], None)
-        return {value: labels[plain_value(value)] for value in values if positive in (None, value)}
+        return {} if self.outcome is None else self.rated_classes()
 
-    def rates(self, counts: Mapping[Value, float]) -> str:
-        """Word the counts of an outcome, as in "20% bad"."""
-        whole = math.fsum(counts.values())
+    def rates(self, counts: Mapping[Value, float], rated: Mapping[Value, str] | None = None) -> str:
+        """Word the counts of the `rated` classes, by default the `rated_outcomes`, as in "20% bad"."""
+        whole, rated = math.fsum(counts.values()), rated or self.rated_outcomes
         return self.words.comma.join(
             self.words.commonest.format(label, format_percent(counts.get(value, 0.0) / whole))
-            for value, label in self.rated_outcomes.items()
-            if counts.get(value) or len(self.rated_outcomes) == 1
+            for value, label in rated.items()
+            if counts.get(value) or len(rated) == 1
         )
 
     def evidence(self, rule: nodes.Rule) -> str | None:

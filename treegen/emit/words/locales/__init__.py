@@ -83,6 +83,20 @@ class Language:
     otherwise_if: str
     more_rule: str
     more_rules: str
+    # The picture.
+    sentence_gap: str
+    unknown_mark: str
+    unseen_mark: str
+    rounded_note: str
+    training_note: str
+    width_note: str
+    spread: str
+    spread_note: str
+    bar_note: str
+    spread_bar_note: str
+    own_share: str
+    uncoloured: str
+    all_cases: str
     # Scorecards.
     points_for: str
     input_heading: str
