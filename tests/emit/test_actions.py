@@ -24,9 +24,12 @@ def test_the_outline_gives_rates_only_where_every_case_has_an_outcome():
     assert to_outline(treegen.parse(POLICY).program).splitlines() == [
         "What is the action? (450 cases)",
         "├─ age is less than 18 → decline (50 cases, rule 1)",
-        "└─ age is at least 18, or unknown (5% bad, 400 cases)",
-        "   ├─ debt is more than 5000 → refer (20% bad, 100 cases, rule 2)",
-        "   └─ debt is at most 5000, or unknown → approve (0% bad, 300 cases, rule 3)",
+        "└─ age is at least 18 * (5% bad, 400 cases)",
+        "   ├─ debt is at most 5000 * → approve (0% bad, 300 cases, rule 3)",
+        "   └─ debt is more than 5000 → refer (20% bad, 100 cases, rule 2)",
+        "",
+        "* Also if the value is unknown.",
+        "The cases are rows of the training data.",
     ]
 
 
@@ -35,7 +38,7 @@ def test_the_script_the_page_and_the_picture_give_the_rate():
     assert "**refer** (rule 2, 20% bad, 100 cases)" in model.to_questions()
     assert "**refer**（ルール2、bad 20%、100件）" in model.to_questions("ja")
     assert '["Outcome", "20% bad, 100 cases"]' in model.to_html()
-    assert "20% bad, 100 cases" in model.to_svg() and "share of bad" in model.to_svg()
+    assert ">20% bad<" in model.to_svg() and "share of bad" in model.to_svg()
 
 
 def test_an_outcome_of_true_or_false_is_named():

@@ -215,7 +215,7 @@ def test_print_is_dark_on_white_with_its_colours(tab):
     page = tab.open(PENGUINS, ".html")
     style = "(each) => ['color', 'webkitPrintColorAdjust'].map((key) => getComputedStyle(each)[key])"
     page.emulate_media(media="print", color_scheme="dark")
-    printed = page.locator(".legend i").first.evaluate(style)
+    printed = page.locator(".tree-key .shade").first.evaluate(style)
     page.emulate_media(media="screen", color_scheme="light")
     assert printed == ["rgb(28, 36, 48)", "exact"]
 

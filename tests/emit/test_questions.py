@@ -18,10 +18,10 @@ from tests.support.stories import (
     one_rule_each,
     with_endings,
 )
+from treegen.emit.outline import to_outline
 from treegen.emit.questions.html import to_html
 from treegen.emit.questions.markdown import to_questions
 from treegen.emit.svg import to_svg
-from treegen.emit.outline import to_outline
 from treegen.errors import ExportError, TreegenError
 from treegen.rules.ast import queries
 from treegen.rules.syntax.parser import parse_program

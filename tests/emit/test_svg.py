@@ -30,18 +30,20 @@ FAULTS = """() => {
   const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1
     && a.top < b.bottom - 1 && b.top < a.bottom - 1;
   const boxes = [...document.querySelectorAll("g[class]")].map((box) => [box, rect(box)]);
-  const stretches = [...document.querySelectorAll("polyline")].flatMap(({ points }) =>
-    [1, 2, 3].map((end) => {
-      const [a, b] = [points[end - 1], points[end]];
-      return new DOMRect(a.x, a.y, b.x - a.x, b.y - a.y);
-    }));
+  // Each branch as points along it.
+  const branches = [...document.querySelectorAll(".branch")].map((path) => {
+    const length = path.getTotalLength(), count = Math.min(200, Math.ceil(length / 6)), matrix = path.getScreenCTM();
+    return Array.from({ length: count }, (_, n) => path.getPointAtLength(length * n / count).matrixTransform(matrix));
+  });
+  const crosses = (area) => (points) => points.some(({ x, y }) => meet(area, new DOMRect(x, y, 0, 0)));
+  if (rect(document.documentElement).width > 680) faults.push("wider than a page");
   boxes.forEach(([box, area], place) => {
     if (!inside(area, rect(document.documentElement))) faults.push(["clipped", box.textContent]);
     const earlier = boxes.slice(0, place);
     if (earlier.some(([, other]) => meet(area, other))) faults.push(["overlap", box.textContent]);
     const own = box.matches(".condition") ? 1 : 0;
-    if (stretches.filter((line) => meet(area, line)).length > own) faults.push(["crossed", box.textContent]);
-    if (box.matches(".heading, .key, .note")) return;
+    if (branches.filter(crosses(area)).length > own) faults.push(["crossed", box.textContent]);
+    if (box.matches(".heading, .key, .note, .statement, .counts")) return;
     for (const text of box.querySelectorAll("text")) {
       if (!inside(rect(text), rect(box.querySelector("rect")))) faults.push(["spills", text.textContent]);
     }
@@ -55,7 +57,7 @@ def example(name):
 
 
 def texts_of(svg, kind):
-    boxes = ElementTree.fromstring(svg).findall(f"{SVG}g[@class='{kind}']")
+    boxes = ElementTree.fromstring(svg).findall(f".//{SVG}g[@class='{kind}']")
     return [" ".join(text.text for text in box.iter(f"{SVG}text")) for box in boxes]
 
 
@@ -99,18 +101,18 @@ def test_generated_trees_are_legible(tab, program):
 
 def test_conditions_are_on_the_edges_and_figures_in_the_nodes():
     svg = to_svg(corpus.program("decisions/loan"), depth=1)
-    assert texts_of(svg, "condition") == ["less than 18", "at least 18, or unknown"]
-    assert texts_of(svg, "question") == ["age 78% good 948 cases"]
+    assert texts_of(svg, "condition") == ["less than 18", "at least 18 *"]
+    assert texts_of(svg, "question") == ["age 22% bad 948 cases"]
     assert texts_of(svg, "answer") == ["bad rule 1 Minors cannot borrow"]
-    assert texts_of(svg, "folded") == ["… 3 more rules 78% good 948 cases"]
+    assert texts_of(svg, "folded") == ["… 3 more rules 22% bad 948 cases"]
     assert texts_of(svg, "key") == ["bad", "good"]
 
 
 def test_users_text_stays_text():
     svg = to_svg(one_rule_each(HOSTILE_TEXTS))
     tags = {element.tag.removeprefix(SVG) for element in ElementTree.fromstring(svg).iter()}
-    assert tags == {"svg", "title", "g", "rect", "polyline", "text"}
-    assert "a|b" in texts_of(svg, "condition")
+    assert tags == {"svg", "title", "g", "rect", "path", "text"}
+    assert "a|b" in [text.rpartition(" is ")[2] for text in texts_of(svg, "statement")]
 
 
 @pytest.mark.slow
@@ -123,7 +125,7 @@ def test_only_very_big_trees_fold_unasked():
     assert answers + sum(int(re.search(r"… (\d+) more", text)[1]) for text in folded) == 1024
     assert len(texts_of(to_svg(deep_program(), depth=1000), "answer")) == 1001
     chain = numbered(flags(1, "number"), [f"f0 < {index}" for index in range(1000)])
-    assert texts_of(to_svg(chain), "folded") == ["f0 … 745 more rules"]
+    assert texts_of(to_svg(chain), "folded") == ["… 745 more rules"]
 
 
 def test_the_picture_in_the_docs_is_current():

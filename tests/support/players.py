@@ -25,7 +25,7 @@ TURN = """([action, argument]) => {
   return {
     question: texts("#question")[0], notes: texts(".note"), closed: Boolean(one("#yes")),
     choices: texts("#turn option, .choices button"), advice: texts("#advice")[0],
-    answers: texts("#answer b"), verdict: texts("#verdict dd"), lit: texts(".lit .figures"),
+    answers: texts("#answer b"), verdict: texts("#verdict dd"), lit: texts(".lit .counts"),
   };
 }"""
 

@@ -13,7 +13,7 @@ BLUE, ORANGE = PALETTE[:2]
 _FOR_ACTIONS = ("#56b4e9", "#332288", "#882255", "#cc79a7", "#d55e00", "#f0e442")
 """There is no green, which would make a refusal look like an approval."""
 WHITE, GREY, INK = "#ffffff", "#8894a2", "#1c2430"
-_FULLEST = {ORANGE: 0.9, "#56b4e9": 0.8, "#f0e442": 0.8, INK: 0.4}
+_FULLEST = {ORANGE: 0.75, "#56b4e9": 0.8, "#f0e442": 0.8, INK: 0.4}
 _USUAL_FULLEST = 0.5
 """How much of a colour its darkest shade has. `INK` keeps a contrast of 4.5 on each."""
 

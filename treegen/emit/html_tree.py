@@ -1,4 +1,6 @@
-"""The tree as HTML: records for the page of questions, and a drawing with no script for a report or notebook."""
+"""The tree as HTML: records for the page's script, and a drawing without one for a report or notebook."""
+
+import re
 
 from treegen.display import notebook_html
 from treegen.emit.points import points_blocks
@@ -14,7 +16,9 @@ _MAX_LEAVES = 64
 """A tree is folded to this many leaves, which take about four printed pages."""
 
 
-def tree_html(program: Program, *, positive: object = None, with_points: bool = True, lang: str = "en") -> str:
+def tree_html(
+    program: Program, *, positive: object = None, with_points: bool = True, lang: str = "en"
+) -> str:
     """Draw the tree with its key and footnotes, for a page that includes `diagram/outline.css.j2`.
 
     It is an outline, which the top-down picture replaces wherever that fits at full size. `positive` is the
@@ -56,4 +60,7 @@ def node_records(tree: TreeView) -> list[dict[str, object]]:
 def _record(tree: TreeView, node: ViewNode) -> dict[str, object]:
     look = tree.look(node)
     answers = tree.wording.words.comma.join(look.answers)
-    return look._asdict() | {"answers": answers, "figures": " · ".join(look.figures)}
+    # A line breaks neither before a mark nor between a count and its noun.
+    text = look.text.removesuffix(f" {node.marks}") + f"\xa0{node.marks}" if node.marks else look.text
+    figures = re.sub(r"(?<=\d) (?!·)", "\xa0", " · ".join(look.figures))
+    return look._asdict() | {"text": text, "answers": answers, "figures": figures}

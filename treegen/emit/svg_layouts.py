@@ -76,8 +76,8 @@ def _card(tree: TreeView, node: ViewNode, view: Shown, look: Look, width: float)
     for name in look.answers or [folded or node.subject]:
         card.write(name, _NAME._replace(wrap_at=width))
     if look.bar:
-        card.bar, card.bar_top = look.bar, card.height + 2
-        card.height += BAR_HEIGHT + 5
+        card.bar, card.bar_top = look.bar, card.height + 3
+        card.height += BAR_HEIGHT + 7
     for text in (*look.figures, look.reason):
         card.write(text, _FIGURES._replace(wrap_at=width))
     if not card.texts:
@@ -102,7 +102,9 @@ def _place_levels(
         # The branches leave a card side by side.
         widths = [looks[child].width for child in children]
         lefts = accumulate(widths, initial=centres[node] - sum(widths) / 2)
-        sources |= {child: left + looks[child].width / 2 for child, left in zip(children, lefts, strict=False)}
+        sources |= {
+            child: left + looks[child].width / 2 for child, left in zip(children, lefts, strict=False)
+        }
     branches, bottom = [], 0.0
     for depth, nodes in levels.items():
         band = max(labels[node].height for node in nodes)
@@ -146,15 +148,17 @@ def outline(tree: TreeView, view: Shown) -> Layout:
 
 def _row(tree: TreeView, node: ViewNode, view: Shown, look: Look, left: float) -> list[TextBox]:
     room = _FIGURES_LEFT - left - 2 * PADDING
-    text = TextBox("statement", look.text, x=left, y=2)
-    # The heading already has the root's question.
-    text.write(look.text if node.parent else tree.wording.words.all_cases, _CONDITION._replace(width=room))
     answer = _box(tree, node, look, "answer" if node.leaf else "folded")
     answer.height = 2
     for name in look.answers or [tree.folded(node, view)]:
         answer.write(name, _NAME._replace(size=12, width=room - 2 * PADDING))
     answer.height += 2
     answer.x = _FIGURES_LEFT - answer.width
+    beside = room - answer.width
+    # The heading already has the root's question.
+    words = look.text if node.parent else tree.wording.words.all_cases
+    style = _CONDITION._replace(width=room, wrap_at=beside if beside > room / 2 else None)
+    text = TextBox("statement", look.text, x=left, y=2).write(words, style)
     if answer.texts and left + text.width > answer.x:
         answer.y = text.y + text.height + 2
     figures = TextBox("counts", x=_FIGURES_LEFT + BAR_LENGTH + PADDING, y=3, bar=look.bar, bar_top=5)

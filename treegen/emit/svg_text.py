@@ -37,6 +37,7 @@ _BOLD_STRETCH = 1.2
 _WORD = re.compile(
     r"(?:(?:or|but|at|and) |[（「]){0,3}"  # what must not end a line
     r"(?:[\u30a0-\u30ff\u4e00-\u9fff]{1,12}[\u3041-\u309f]{0,6}"  # a Japanese word with its ending
+    r"|[\d.]+ (?!or)[a-z]{1,2}\b"  # or a number with a short unit
     r"|[\u3000-\u9fff\uff00-\uffef]|[^ \u3000-\u9fff\uff00-\uffef]+)"  # or a character, or a word
     r"[、。）」：？ー]*(?: [*†]{1,2}$)? *| +"  # what must not start a line
 )

@@ -135,6 +135,10 @@ class RegroupedTree:
         if present & others and (listed := wording.listing(axis, present ^ others, possible)):
             marks += UNSEEN_MARK if possible & others else ""
             return listed, words.statement.format(wording.heading(axis.name), listed), marks
+        if is_rest and others and present & possible == others:
+            # No named category is left, so the edge is there for the others and perhaps for missing values.
+            edge, marks = (words.unknown, UNSEEN_MARK) if marks else (words.other, "")
+            return edge, words.statement.format(wording.heading(axis.name), edge), marks
         if is_rest and not _is_one_range(axis, mask):
             return words.otherwise, words.otherwise, ""
         if not present or present | MISSING_BIT == axis.full:

@@ -226,12 +226,20 @@ class TreeView(RegroupedTree):
             return [BarPart(shade(BLUE, 1), low, high - low), tick] if low < high else [tick]
         if not _is_counted(node) or (node.leaf and not self._has_counts(node)):
             return []
-        labels = [label for label in self._rated or self._classes if label in self._classes]
-        shares = [node.counts[label] / node.support for label in labels]
-        parts = zip(labels, accumulate(shares, initial=0.0), shares, strict=False)
-        found = [BarPart(self._classes[label], start, share) for label, start, share in parts if share]
-        # An empty bar still shows a rate of 0%.
-        return found or [BarPart(GREY, 0.0, 0.0)]
+        counts = [
+            (self._classes[each], node.counts[each])
+            for each in self._rated or self._classes
+            if each in self._classes
+        ]
+        if not self._rated:
+            rest = add_up(count for label, count in node.counts.items() if label not in self._classes)
+            counts.append((shade(GREY, 1), rest))
+        # A rate of 0% keeps its empty bar.
+        shares = [
+            (colour, count / node.support) for colour, count in counts if count or len(self._rated) == 1
+        ]
+        starts = accumulate((share for _, share in shares), initial=0.0)
+        return [BarPart(colour, start, share) for (colour, share), start in zip(shares, starts, strict=False)]
 
     # What stands around the tree.
 

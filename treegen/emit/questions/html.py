@@ -16,11 +16,12 @@ from treegen.analysis.solver.formulas import Within
 from treegen.emit.code.helpers import javascript_helpers
 from treegen.emit.code.javascript import JavaScriptPrinter
 from treegen.emit.code.printer import Globals
+from treegen.emit.html_tree import node_records
 from treegen.emit.points import Band, Characteristic, PointsTable
 from treegen.emit.questions.plan import Edge, Plan, PlanResult, PlanStep
 from treegen.emit.templates import render
 from treegen.emit.totals import EXACT, Total, leaf_weight
-from treegen.emit.tree_view import TreeView, ViewNode
+from treegen.emit.tree_view import TreeView
 from treegen.emit.words.wording import capital
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed, names_read
@@ -39,7 +40,7 @@ def to_html(program: Program, lang: str = "en") -> str:
         words=page.wording.words,
         title=page.wording.title(),
         cards=page.cards(),
-        legend=page.tree.legend(),
+        key=page.tree.key(),
         footnotes=page.tree.footnotes(),
         model=model,
         formulas=page.formulas,
@@ -85,7 +86,7 @@ class _Page:
             "names": [*map(self._name, self._declared), *helpers, *numbers],
             "targets": [*map(self._step, self.plan.steps), *map(self._result, self.plan.results, ends)],
             "start": self._targets[self.plan.start],
-            "nodes": list(map(self._node, self.tree.nodes)),
+            "nodes": node_records(self.tree),
         }
 
     def cards(self) -> list[_Record]:
@@ -222,22 +223,6 @@ class _Page:
             if expression is None
             else record | self._formula(expression, self.plan.computed_result(expression))
         )
-
-    def _node(self, node: ViewNode) -> _Record:
-        tree, wording = self.tree, self.wording
-        record: _Record = {
-            "parent": node.parent and self._node_indices[node.parent],
-            "text": node.statement if node.parent else wording.title(),
-            "figures": " · ".join(tree.summary(node)),
-            "shares": [(colour, round(share, 3)) for colour, share in tree.shares(node)],
-            "rules": node.rules,
-        }
-        if node.leaf:
-            record |= {
-                "prediction": wording.words.comma.join(wording.answers(node.leaf)),
-                "colour": tree.colour(node.leaf),
-            }
-        return record
 
 
 def _flips(values: int) -> list[int]:

@@ -62,7 +62,7 @@ def _digits(number: float) -> int:
 def common_format(values: Sequence[float], means: Sequence[float]) -> Callable[[float], str]:
     """Return one format for a regression's values, and for the means and spreads beside them.
 
-    It has three digits of the values' range, and two of the smallest. Short values, such as prices, stay exact.
+    It has three digits of the values' range, and two of the smallest. Short values, as of prices, stay exact.
     """
     sizes = [abs(value) for value in values if value]
     if sizes and not 10.0**-_MAX_PLACES <= min(sizes) <= max(sizes) < 1e15:
