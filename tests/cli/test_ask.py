@@ -146,10 +146,12 @@ def test_ensemble_is_refused(tmp_path):
 
 def test_show_folds_at_a_depth():
     assert treegen("show", LOAN, "--depth", "1").stdout == (
-        "What is the status? (78% good, 948 cases)\n"
+        "What is the status? (22% bad, 948 cases)\n"
         "├─ age is less than 18 → bad (rule 1): Minors cannot borrow\n"
-        "└─ age is at least 18, or unknown … 3 more rules (78% good, 948 cases)\n"
-        "\nburden = debt ÷ monthly income\n"
+        "└─ age is at least 18 * … 3 more rules (22% bad, 948 cases)\n"
+        "\n* Also if the value is unknown.\n"
+        "burden = debt ÷ monthly income\n"
+        "The cases are rows of the training data.\n"
     )
 
 

@@ -86,7 +86,7 @@ def test_the_commands_lead_from_the_edit_to_fresh_counts(learned):
     assert (
         "treegen refit m.rules TABLE -o m.rules" in treegen("check", "m.rules", "--strict", expect=1).stdout
     )
-    assert "89% of 440 cases before the edit" in treegen("show", "m.rules").stdout
+    assert "11% bad, 440 cases before the edit" in treegen("show", "m.rules").stdout
     treegen("build", "m.rules", "--out", "b", "--strict", expect=1)
     assert not Path("b").exists()
     treegen("refit", "m.rules", LOANS, "-o", "m.rules")

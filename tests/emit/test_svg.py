@@ -32,8 +32,9 @@ FAULTS = """() => {
   const boxes = [...document.querySelectorAll("g[class]")].map((box) => [box, rect(box)]);
   // Each branch as points along it.
   const branches = [...document.querySelectorAll(".branch")].map((path) => {
-    const length = path.getTotalLength(), count = Math.min(200, Math.ceil(length / 6)), matrix = path.getScreenCTM();
-    return Array.from({ length: count }, (_, n) => path.getPointAtLength(length * n / count).matrixTransform(matrix));
+    const length = path.getTotalLength(), count = Math.min(200, Math.ceil(length / 6));
+    const point = (_, n) => path.getPointAtLength(length * n / count).matrixTransform(path.getScreenCTM());
+    return Array.from({ length: count }, point);
   });
   const crosses = (area) => (points) => points.some(({ x, y }) => meet(area, new DOMRect(x, y, 0, 0)));
   if (rect(document.documentElement).width > 680) faults.push("wider than a page");
@@ -105,7 +106,7 @@ def test_conditions_are_on_the_edges_and_figures_in_the_nodes():
     assert texts_of(svg, "question") == ["age 22% bad 948 cases"]
     assert texts_of(svg, "answer") == ["bad rule 1 Minors cannot borrow"]
     assert texts_of(svg, "folded") == ["… 3 more rules 22% bad 948 cases"]
-    assert texts_of(svg, "key") == ["bad", "good"]
+    assert texts_of(svg, "key") == ["bad", "good", "share of bad: 0% to 79%"]
 
 
 def test_users_text_stays_text():
@@ -142,13 +143,14 @@ if x > -1.2345678901234567e-100:
 return weight = 1 rows 1, visits = 2
 """)
     lines = [text.text for text in ElementTree.fromstring(to_svg(program)).iter(f"{SVG}text")]
-    assert {"420.65532879818596", "-1.2345678901234567e-100", "weight: mean 210.8"} <= set(lines)
+    assert {"weight: 420.7", "-1.2345678901234567e-100", "weight: mean 210.8"} <= set(lines)
+    assert "<title>weight: 420.65532879818596" in to_svg(program)
     assert sum("-1.2345678901234567e-100" in line for line in lines) == 3
 
 
 def test_costs_change_neither_the_picture_nor_the_script():
     text = 'input d: number\ninput i: number\nlet burden = d / i\noutput y: text in {"no", "yes"}\n'
     rules = 'if burden > 1:\n    return "no"\nreturn "yes"'
-    plain, costed = treegen.parse(text + rules), treegen.parse(f'{text[:-1]} costs {{"no": 2}}\n{rules}')
+    plain, costed = treegen.parse(text + rules), treegen.parse(f'{text[:-1]} costs {{"yes": 2}}\n{rules}')
     assert "burden = d ÷ i" in plain.to_svg()
     assert (plain.to_svg(), plain.to_questions()) == (costed.to_svg(), costed.to_questions())

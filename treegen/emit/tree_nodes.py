@@ -139,7 +139,7 @@ class RegroupedTree:
             # No named category is left, so the edge is there for the others and perhaps for missing values.
             edge, marks = (words.unknown, UNSEEN_MARK) if marks else (words.other, "")
             return edge, words.statement.format(wording.heading(axis.name), edge), marks
-        if is_rest and not _is_one_range(axis, mask):
+        if is_rest and present and not _is_one_range(axis, mask):
             return words.otherwise, words.otherwise, ""
         if not present or present | MISSING_BIT == axis.full:
             return wording.phrase(*test), wording.statement(test), ""
