@@ -92,4 +92,4 @@ def test_the_commands_lead_from_the_edit_to_fresh_counts(learned):
     treegen("refit", "m.rules", LOANS, "-o", "m.rules")
     treegen("build", "m.rules", "--out", "b", "--strict")
     rows = [row["rule"] for row in load("m.rules").explain(LOANS)].count(2)
-    assert rows > 440 and f"of {rows} cases, rule 2" in treegen("show", "m.rules").stdout
+    assert rows > 440 and f"bad, {rows} cases, rule 2" in treegen("show", "m.rules").stdout
