@@ -39,6 +39,7 @@ def top(page):
 def rows(page, section="rules"):
     """Return the cells of each row of a section's first table, by heading."""
     table = page.partition(f'<section class="{section}">')[2].partition("</table>")[0]
+    table = re.sub(r"(?s)<td colspan.*?<tr>", "", table)  # A rule's conditions have a line of their own.
     header, *lines = (
         list(map(words, re.findall(r"(?s)<t[hd]\b.*?</t[hd]>", line))) for line in table.split("<tr")[1:]
     )

@@ -14,7 +14,7 @@ from treegen.scoring.labels import answer_text
 from treegen.scoring.recorded import NoCountsError
 from treegen.scoring.report_figures import KeyFigure
 from treegen.scoring.report_samples import TRAINING, Samples
-from treegen.scoring.report_words import Point, ReportWords
+from treegen.scoring.report_words import Point, ReportWords, rule_name
 from treegen.scoring.stability import is_shift
 
 _MAX_NAMED = 10
@@ -95,7 +95,9 @@ class DriftSection:
             )
         blocks += map(self._words.plain, drift.notes)
         tables: list[Block] = [stability_table(drift.stability)] if drift.stability else []
-        tables += [drift.move_table()] if drift.rules else []
+        if drift.rules:
+            moves = drift.move_table()
+            tables.append(moves._replace(rows=[[rule_name(int(rule)), *rest] for rule, *rest in moves.rows]))
         tables.append(missing_and_unseen(drift.inputs))
         return [*blocks, *(self._named(each) if isinstance(each, Grid) else each for each in tables), _KEY]
 

@@ -70,7 +70,7 @@ class Samples:
 
     def descriptions(self, table: str) -> Iterator[str]:
         """Say what each sample is. `table` is the name of the table's file."""
-        rows = f"{table}, {plural(self.summary.rows, 'row')}"
+        rows = f"{plural(self.summary.rows, 'row')} of {table}"
         if self.name == TRAINING:
             yield (
                 f"Training: {rows}. Its rows match the model's own counts, so these are evidently the rows "

@@ -19,7 +19,7 @@ from treegen.scoring.bands import numbered_bands
 from treegen.scoring.error_drift import Comparison, Measured, Sample
 from treegen.scoring.report_samples import Samples, recorded_bands, recorded_rules
 from treegen.scoring.report_verdicts import DOUBTFUL, FAILED, Verdicts, riskiest
-from treegen.scoring.report_words import Point, ReportWords
+from treegen.scoring.report_words import Point, ReportWords, rule_name
 from treegen.scoring.statistics import mean_interval, wilson_interval
 from treegen.scoring.summary import Summary
 
@@ -48,7 +48,10 @@ class RuleTable:
         self._samples, self._words, self._positive = samples, words, positive
         summary, baseline = samples.summary, samples.measured
         self._program = program = summary.program
-        self._rules, self.numbers = queries.rules(program), queries.rule_numbers(program)
+        self._rules, self.numbers = (
+            queries.rules(program),
+            list(map(rule_name, queries.rule_numbers(program))),
+        )
         self._shown = _measure(summary, baseline, positive, words, samples.earlier is not None)
         self._is_regression = program.output.is_regression
         self._errors = self._root_mean_squares() if self._is_regression else self._computed_error_rates()
@@ -127,7 +130,7 @@ class RuleTable:
         ranked = sorted(range(len(self._rules)), key=lambda index: (index not in marks, -rows[index]))
         lines = {index: self._wording(index, bool(rows[index])) for index in sorted(ranked[:_MAX_RULES])}
         grid = _grid(["rule", "when", "answer"], {1, 2}, lines, self._columns(), findings, marks)
-        blocks: list[Block] = [grid, *self.verdicts.key("rule")]
+        blocks: list[Block] = [grid._replace(layout="by-rule"), *self.verdicts.key("rule")]
         if len(lines) < len(self._rules):
             blocks.append(
                 f"These are {len(lines)} of {len(self._rules):,} rules: those marked, and the largest."
@@ -157,9 +160,10 @@ class RuleTable:
 
     def _wording(self, index: int, has_rows: bool) -> list[str]:
         rule, words = self._rules[index], self._words
-        when = words.conditions.of_rule(index) or ("always" if has_rows or len(self._rules) == 1 else "never")
+        when = words.conditions.of_rule(index)
+        when = f"When {when}" if when else "Always" if has_rows or len(self._rules) == 1 else "Never"
         reason = words.wording.reason(rule)
-        return [str(self.numbers[index]), when, words.answer(rule) + (f" ({reason})" if reason else "")]
+        return [self.numbers[index], when, words.answer(rule) + (f" ({reason})" if reason else "")]
 
 
 class BandTables:
@@ -212,7 +216,7 @@ class BandTables:
         grid = _grid(
             ["input", "band", "points"], {0, 1}, lines, self._columns, findings, _marks(self._verdicts)
         )
-        return grid._replace(title=table.title)
+        return grid._replace(title=table.title, layout="by-band")
 
 
 def _by_band(summary: Summary) -> Summary:
@@ -303,4 +307,4 @@ def _grid(
     ]
     marked = {(row, last): marks[index] for row, index in enumerate(lines) if index in marks}
     headings = [*header, *(column.heading for column in columns)]
-    return Grid(headings, rows, {*flush_left, last}, marks=marked, layout="listing")
+    return Grid(headings, rows, {*flush_left, last}, marks=marked)

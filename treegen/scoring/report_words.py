@@ -21,6 +21,11 @@ class Point(NamedTuple):
     needs_attention: bool = False
 
 
+def rule_name(number: int) -> str:
+    """Name a rule by its number. A guard has none."""
+    return str(number) if number else "entry check"
+
+
 class _Classes:
     """Names the classes of one column. A yes, a no or a code says nothing without the column's name."""
 
