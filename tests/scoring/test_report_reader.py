@@ -235,6 +235,11 @@ def test_the_changes_between_any_two_policies_are_worded(seed):
     assert f"for {flipped:,} of " in page and ("Where most answers change" in page) == bool(flipped)
 
 
+def test_a_score_that_changed_is_named_as_old_and_new():
+    page = text(treegen.parse(CARD), against=treegen.parse(CARD.replace("1.5 rows", "1.0 rows")))
+    assert "old chance bad is at most 0.4, and new chance bad is more than 0.4" in page
+
+
 @pytest.mark.slow
 def test_the_changes_of_an_ensemble_are_worded():
     page = text(boosted(TRAIN), against=boosted(TRAIN[:100]), baseline=TRAIN)

@@ -1,5 +1,6 @@
 """The report's comparison with an earlier model: which does better, and the rows whose answer changes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -158,7 +159,7 @@ class ChangeSection:
         for change in changes:
             where = "any row"
             if change.condition is not None:
-                where = wording.statement(wording.space.formula(change.condition))
+                where = _with_sides_named(wording.statement(wording.space.formula(change.condition)), wording)
             if change.also_missing:
                 where += f"; also with an unknown {' or '.join(change.also_missing)}"
             lines.append(
@@ -229,3 +230,11 @@ class ChangeSection:
             f"({percentage(outcomes[label] / outcomes.total())})"
             for label in ranked[:_MAX_OUTCOMES]
         )
+
+
+def _with_sides_named(text: str, wording: Wording) -> str:
+    """Reword each name that the models define differently, so "chance (old)_bad" reads "old chance bad"."""
+    for name in wording.kinds:
+        if found := re.fullmatch(r"(.+) \((old|new)\)(.*)", name):
+            text = text.replace(wording.noun(name), f"{found[2]} {found[1]}{found[3]}".replace("_", " "))
+    return text

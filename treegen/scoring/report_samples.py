@@ -37,8 +37,8 @@ class Samples:
         self.why_no_counts = _why_no_counts(summary)
         has_counts = self.why_no_counts is None
         self.is_baseline = baseline is not None and _are_alike(summary, baseline)
-        is_other = baseline is not None and has_counts and not _is_training(baseline)
-        self.reference = BASELINE if is_other else TRAINING
+        is_presumed = self.measured is not None and not has_counts
+        self.reference = TRAINING if baseline is None or is_presumed or _is_training(baseline) else BASELINE
         if _is_training(summary):
             self.name = TRAINING
         elif self.is_baseline:
@@ -70,7 +70,7 @@ class Samples:
 
     def descriptions(self, table: str) -> Iterator[str]:
         """Say what each sample is. `table` is the name of the table's file."""
-        rows = f"{plural(self.summary.rows, 'row')} of {table}"
+        rows = f"the {plural(self.summary.rows, 'row')} of {table}"
         if self.name == TRAINING:
             yield (
                 f"Training: {rows}. Its rows match the model's own counts, so these are evidently the rows "
@@ -93,7 +93,7 @@ class Samples:
     def _baseline(self, baseline: Summary) -> str:
         rows = f"the baseline table, {plural(baseline.rows, 'row')}"
         if self.reference == BASELINE:
-            text = f"Baseline: {plural(baseline.rows, 'earlier row')}, which are not just the training rows."
+            text = f"Baseline: {plural(baseline.rows, 'earlier row')}, given for comparison."
         elif _is_training(baseline):
             text = f"Training: {rows}, which match the model's own counts."
         else:
