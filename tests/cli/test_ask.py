@@ -10,7 +10,7 @@ import pytest
 from tests.support.commands import treegen
 from tests.support.places import CASES, EXAMPLES
 from tests.support.scorecards import TIED
-from tests.support.stories import ENSEMBLE, HOSTILE_TEXTS, PARCEL, one_rule_each
+from tests.support.stories import ENSEMBLE, HOSTILE_TEXTS, PARCEL, SETTLED, one_rule_each
 from treegen.rules.syntax.printer import format_program
 
 LOAN = CASES / "valid" / "loan.rules"
@@ -22,6 +22,13 @@ def test_piped_game_ends_with_the_answer_and_why():
         "Answer: bad\n"
         "Confidence: 79% of 151 cases\n"
         "Rule: 2\n"
+        "What decided it:\n"
+        "  - burden is more than 0.4\n"
+        "  - home is parents or rent\n"
+        "  - employed: no\n"
+        "Add --steps to see every test and formula.\n"
+    )
+    assert treegen("ask", LOAN, "--steps", stdin="40\n900\n1000\nrent\nn").stdout.endswith(
         "How we got here:\n"
         "  - age is at least 18\n"
         "  - burden is more than 0.4\n"
@@ -29,6 +36,36 @@ def test_piped_game_ends_with_the_answer_and_why():
         "  - employed: no\n"
         "Worked out:\n"
         "  - burden = debt ÷ monthly income = 0.9\n"
+    )
+
+
+def test_slips_of_typing_are_caught_and_the_price_comes_with_its_sum():
+    replies = "gb\nmaybe\ny\n2 kg\n20\n0025-03-03\n2025-03-03\n?\nGeneral\ny\n?\nN1\n2025-04-01\n?\nn\n"
+    output = treegen("ask", EXAMPLES / "shipping.rules", stdin=replies).stdout
+    assert output.startswith("What are the carrier, the price and the number of days?\n")
+    for text in ("Did you mean GB? [y/n]", "The year is 0025.", "Did you mean general?"):
+        assert output.count(text) == 1
+    assert "Known values" not in output
+    assert output.endswith(
+        "carrier: post\nprice: 4.3\n  base + per kg × billed in kg\n  3.2 + 0.55 × 2 = 4.3\ndays: 2\n"
+        "Rule: 8\nWhat decided it:\n  - island: no\n  - urgent: no\n  - contents is general\n"
+        "Add --steps to see every test and formula.\n"
+    )
+
+
+def test_a_doubted_text_or_year_can_be_kept():
+    replies = "gb\nn\n2\n20\n0025-03-03\n0025-03-03\n" + "?\n" * 8
+    assert "14.5 + 4.8 × 2 = 24.1\n" in treegen("ask", EXAMPLES / "shipping.rules", stdin=replies).stdout
+
+
+def test_a_settled_game_can_be_stopped(tmp_path):
+    (model := tmp_path / "settled.rules").write_text(SETTLED)
+    output = treegen("ask", model, stdin="!\n3\n!\n").stdout
+    assert (
+        output.count("The answer is settled: good (88% of 40 cases).") == output.count("Type a number") == 1
+    )
+    assert output.endswith(
+        "Answer: good\nConfidence: 88% of 40 cases\nRule: 2 or 4\nWhat decided it:\n  - a is at most 10\n"
     )
 
 
@@ -41,7 +78,7 @@ def test_bad_answers_back_and_dont_know():
 
 
 def test_back_offers_the_earlier_answers():
-    output = treegen("ask", LOAN, stdin="40\n900\nb\nb\n41\n\n9000\n").stdout
+    output = treegen("ask", LOAN, "--steps", stdin="40\n900\nb\nb\n41\n\n9000\n").stdout
     assert re.findall(r"Your earlier answer: (\d+) \(Enter keeps it\)", output) == ["900", "40", "900"]
     assert "burden = debt ÷ monthly income = 0.1\n" in output
 
@@ -71,14 +108,16 @@ def test_a_picked_category_is_named_in_the_reasons():
 
 def test_a_policy_ends_with_each_output_or_with_its_guard(tmp_path):
     (model := tmp_path / "parcel.rules").write_text(PARCEL)
-    assert treegen("ask", model, stdin="10.1\n HS2 \n").stdout.endswith(
-        "carrier: ferry\nprice: 16.67\nRule: 1\nHow we got here:\n"
+    assert treegen("ask", model, "--steps", stdin="10.1\n HS2 \n").stdout.endswith(
+        "carrier: ferry\nprice: 16.67\n  weight in kg × 1.1 × 1.5\n"
+        "  10.1 × 1.1 × 1.5 = 16.665, rounded to 16.67\n"
+        'Rule: 1\nWhat decided it:\n  - postcode starts with "HS"\nHow we got here:\n'
         '  - weight is more than 0 kg\n  - postcode starts with "HS"\n'
         "Worked out:\n  - base = weight in kg × 1.1 = 11.11\n"
     )
     assert "Answer: no answer\nReason: Weigh it\nRule: 0\n" in treegen("ask", model, stdin="?\n").stdout
-    closed = treegen("ask", model, "--yes-no", stdin="n\nn\n").stdout
-    assert "price: the value of base\n" in closed and "  - base = weight in kg × 1.1\n" in closed
+    closed = treegen("ask", model, "--yes-no", stdin="n\nn\n2\n").stdout
+    assert "3. What is the weight in kg?\n" in closed and "price: 2.2\n" in closed
 
 
 def test_yes_no_game_explains_a_let():
@@ -158,6 +197,6 @@ def test_show_folds_at_a_depth():
 def test_a_scorecard_ends_with_its_points_and_says_when_rounding_decided(tmp_path):
     (tmp_path / "card.rules").write_text(TIED)
     tied, clear = (treegen("ask", tmp_path / "card.rules", stdin=f"0\n0\n{c}\n").stdout for c in (0, 50))
-    assert "Answer: good\nPoint total: -0.6\nChance bad: 35.4%\n" in clear
+    assert "Answer: good\nPoint total: -0.6\nChance of bad: 35.4%\n" in clear
     assert "  - b is less than 1: +0.2\n  - c is at least 30, or unknown: -0.9\n" in clear
     assert "too close to call" in tied and "too close to call" not in clear

@@ -135,7 +135,7 @@ def terminal_game(model, yes_no):
     def read(row):
         game = player.play(row)[0]
         texts = [text for _, text in game.answers(game.now)]
-        return player.vocabulary.prediction(texts, row), (game.now.rule, game.now.leaf.reason)
+        return player.vocabulary.prediction(texts), (game.now.rule, game.now.leaf.reason)
 
     return read
 
@@ -148,7 +148,7 @@ def page(model, tab, yes_no):
     def read(row):
         screen = play_page(opened, vocabulary, row)
         assert tab.faults == []
-        return vocabulary.prediction(screen["answers"], row), (int(screen["verdict"][-1]), ANY)
+        return vocabulary.prediction(screen["answers"]), (int(screen["verdict"][-1]), ANY)
 
     return read
 

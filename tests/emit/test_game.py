@@ -63,7 +63,7 @@ def test_game_agrees_with_a_policys_oracle(yes_no, seed):
     player = Player(parse_program(policy.text), yes_no)
     for row in policy.rows(8):
         game = player.play(row)[0]
-        shown = player.vocabulary.prediction([text for _, text in game.answers(game.now)], row)
+        shown = player.vocabulary.prediction([text for _, text in game.answers(game.now)])
         assert (game.now.rule, shown) == (policy.decide(row).rule, policy.predict(row)), policy.text
         assert all(game.tests()) and all(game.workings(game.now))
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.support.browser import chromium_tab, settle
 from tests.support.places import CASES, EXAMPLES
-from tests.support.players import INFINITIES, TURN, play_page
+from tests.support.players import INFINITIES, TURN, Player, play_page
 from tests.support.policies import Policy
 from tests.support.programs import deep_program, programs, rows_for, wide_program
 from tests.support.reader import Vocabulary, text_of
@@ -54,10 +54,13 @@ def test_page_agrees_with_a_policys_oracle(tab, seed):
     policy = Policy(seed)
     program = parse_program(policy.text)
     page, vocabulary = tab.open(to_html(program), ".html"), Vocabulary(program)
-    for _ in ("typed", "yes-no"):
+    for yes_no in (False, True):
+        player = Player(program, yes_no)
         for row in policy.rows(6):
-            screen = play_page(page, vocabulary, row)
-            assert vocabulary.prediction(screen["answers"], row) == policy.predict(row), policy.text
+            screen, game = play_page(page, vocabulary, row), player.play(row)[0]
+            lines = [line for worked in game.sums(game.now) for line in worked or () if line]
+            assert screen["sums"] == lines, policy.text
+            assert vocabulary.prediction(screen["answers"]) == policy.predict(row), policy.text
             assert screen["verdict"][-1] == str(policy.decide(row).rule), policy.text
         page.evaluate(TURN, ["click", "#yes-no"])
     assert tab.faults == []
@@ -110,7 +113,7 @@ def test_page_names_no_other_resource():
 def test_two_bounds_on_the_way_read_as_one_range(tab, kind, low, high, value, statement):
     program = numbered(flags(1, kind), [f"f0 >= {high}", f"f0 < {low}"])
     page = assert_page_agrees(tab, program, [{"f0": value}])
-    assert page.locator("#tests li").all_inner_texts() == [statement]
+    assert page.locator("#deciding li").all_inner_texts() == [statement]
 
 
 def test_big_tree_is_folded_until_asked(tab):

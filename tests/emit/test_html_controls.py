@@ -59,7 +59,7 @@ def test_keyboard_alone_plays_and_goes_back(tab):
     press(page, "Tab", "Tab", "Tab", "Enter", "n")
     assert page.inner_text("#answer") == "bad"
     assert given(page) == ["40", "Don't know", "rent", "No"]
-    assert page.locator("#tests li").all_inner_texts() == [
+    assert page.locator("#tests li").all_text_contents() == [
         "age is at least 18",
         "burden is unknown",
         "home is parents or rent",
@@ -100,7 +100,7 @@ def test_a_second_enter_or_tap_answers_nothing(tab):
             action(box["x"] + 20, box["y"] + 20)
         assert given(page) == ["190", "45"]
     tap(page, "Dream")
-    assert "island is Dream" in page.inner_text("#tests")
+    assert "island is Dream" in page.inner_text("#deciding")
 
 
 def test_a_word_typed_outside_a_box_is_no_run_of_shortcuts(tab):
@@ -117,7 +117,7 @@ def test_dont_know_sets_aside_what_was_said_of_the_name(tab):
     press(page, "n")
     assert "set aside" in page.inner_text(".remark")
     press(page, "?")
-    assert (page.inner_text("#answer"), page.inner_text("#tests")) == ("0", "a is unknown")
+    assert (page.inner_text("#answer"), page.inner_text("#deciding")) == ("0", "a is unknown")
     assert given(page) == ["Don't know"]
     press(page, "b", "y")
     assert (page.inner_text("#answer"), given(page)) == ("2", ["No", "Yes"])
@@ -132,7 +132,8 @@ def test_workings_show_a_let_that_only_arithmetic_reads(tab):
     )
     page = tab.open(to_html(parse_program(rules)), ".html")
     page.keyboard.type("16.08\n6.08\n")
-    assert (page.inner_text("#answer"), page.inner_text("#workings")) == ("0.7", "owed = due - paid = 10")
+    tick(page, "summary")
+    assert (page.inner_text("#answer b"), page.inner_text("#workings")) == ("0.7", "owed = due - paid = 10")
 
 
 def test_answers_that_still_apply_stay(tab):
@@ -141,7 +142,7 @@ def test_answers_that_still_apply_stay(tab):
     tap(page, "rent")
     tap(page, "No")
     finished = ["40", "500", "1000", "rent", "No"]
-    assert page.inner_text("#workings") == "burden = debt ÷ monthly income = 0.5"
+    assert page.text_content("#workings") == "burden = debt ÷ monthly income = 0.5"
     tap(page, "What is the debt?")
     assert page.input_value("#turn input") == "500"
     tap(page, "Change the sign")

@@ -140,7 +140,7 @@ def test_thresholds_on_one_input_become_ranges():
         (
             "visits: number",
             "visits > 2",
-            "Is the value of visits more than 2?",
+            "Is the number of visits more than 2?",
             "visitsは2より大きいですか？",
         ),
         (

@@ -67,7 +67,7 @@ def test_the_game_ends_at_the_answer_and_repeats_no_question(name, yes_no):
     for row in rows_of(model, 150):
         game, questions = player.play(row)
         texts = [text for _, text in game.answers(game.now)]
-        assert (player.vocabulary.prediction(texts, row), game.now.rule) == expected(model, row), row
+        assert (player.vocabulary.prediction(texts), game.now.rule) == expected(model, row), row
         assert len(questions) == len(set(questions))
 
 
@@ -79,7 +79,7 @@ def test_the_page_ends_at_the_answer_and_adds_up_as_the_terminal_does(tab, name)
         player = Player(model.program, yes_no)
         for row in rows_of(model, 27):
             screen, game = play_page(page, vocabulary, row), player.play(row)[0]
-            found = vocabulary.prediction(screen["answers"], row), int(screen["verdict"][-1])
+            found = vocabulary.prediction(screen["answers"]), int(screen["verdict"][-1])
             assert found == expected(model, row), row
             totals = [text for _, text in game.totals(game.now)]
             assert screen["verdict"][: len(totals)] == totals

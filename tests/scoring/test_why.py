@@ -132,7 +132,7 @@ def test_an_ensemble_names_the_inputs_that_moved_its_score_most():
 
 def test_a_scorecard_names_each_band_with_its_points():
     assert whys(treegen.parse(LEARNED), APPLICANTS)[1] == (
-        "chance bad is more than 0.25; late payments is unknown (+0.20 for bad); "
+        "chance of bad is more than 0.25; late payments is unknown (+0.20 for bad); "
         "burden is more than 0.4 (+1.30 for bad); home is owner (-0.20 for bad)"
     )
     model = treegen.parse(

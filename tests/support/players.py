@@ -21,11 +21,13 @@ TURN = """([action, argument]) => {
   else {
     one("#turn form")[0][action === "type" ? "value" : "selectedIndex"] = argument;
     one("#turn [type=submit]").click();
+    if (one("#advice")?.textContent.startsWith("The year is 0")) one("#turn [type=submit]").click();
   }
   return {
     question: texts("#question")[0], notes: texts(".note"), closed: Boolean(one("#yes")),
     choices: texts("#turn option, .choices button"), advice: texts("#advice")[0],
     answers: texts("#answer b"), verdict: texts("#verdict dd"), lit: texts(".lit .counts"),
+    sums: texts(".working"), deciding: texts("#deciding li"), settled: texts("#settled p")[0],
   };
 }"""
 
@@ -34,10 +36,13 @@ class Player:
     def __init__(self, program, yes_no=False):
         self.plan, self.yes_no, self.vocabulary = Plan(program, "en", "a test"), yes_no, Vocabulary(program)
 
-    def play(self, row):
-        """The finished game and the questions that it asked."""
+    def play(self, row, stops=False):
+        """The finished game and the questions that it asked. One who `stops` does so as soon as offered."""
         game, questions = Game(self.plan, self.yes_no), []
         while not isinstance(game.now, PlanResult):
+            if stops and (settled := game.settled()):
+                game.stop(settled)
+                break
             prompt = prompt_for(self.plan, game.now)
             question = prompt.question.removesuffix(" [y/n]").removesuffix(" [YYYY-MM-DD]")
             questions.append(question)
@@ -70,11 +75,13 @@ def move(vocabulary, screen, row):
     return "pick", [*listed, value].index(value)
 
 
-def play_page(page, vocabulary, row):
+def play_page(page, vocabulary, row, stops=False):
     """The last screen of a game from the start."""
     screen, asked = page.evaluate(TURN, ["click", "#restart"]), set()
     while screen["question"]:
-        assert screen["question"] not in asked
+        if stops and screen["settled"]:
+            return page.evaluate(TURN, ["click", "#stop"])
+        assert screen["question"] not in asked, screen["question"]
         asked.add(screen["question"])
         screen = page.evaluate(TURN, move(vocabulary, screen, row))
     return screen

@@ -132,9 +132,9 @@ class Vocabulary:
                 own = re.escape(own)
                 forms = [own, rf"{own} Is it (?P<phrase>.+)\?", rf"{own} Do you (?P<phrase>know)\?"]
             else:
-                subject = rf"(?:the value of |the )?{re.escape(noun)}"
+                subject = rf"(?:the value of |the number of |the )?{re.escape(noun)}"
                 forms = [
-                    rf"What is {subject}(?: in \w+)?\?",
+                    rf"What (?:is|are) {subject}(?: in \w+)?\?",
                     rf"Is {subject} (?P<phrase>.+)\?",
                     rf"Do you (?P<phrase>know) {subject}\?",
                     rf"(?i:{re.escape(noun)})\?",
@@ -167,15 +167,15 @@ class Vocabulary:
                 values[number] = odds and (odds if total.score.link == "exp" else odds / (1 + odds))
         return values
 
-    def prediction(self, texts, row):
-        """What the shown answers come to. Each is a value, "no answer" or one of the rules' formulas."""
+    def prediction(self, texts, row=None):
+        """What the shown answers come to. Each is a value, "no answer" or, given the row, a formula."""
         outputs = self._program.outputs
         texts = texts * len(outputs) if texts == ["no answer"] else texts
         values = {}
         for place, (output, text) in enumerate(zip(outputs, texts, strict=True)):
             given = (results(rule, len(outputs))[place] for rule in queries.rules(self._program))
             formulas = {self._wording.result(each): formula for each in given for formula in computed(each)}
-            if formula := formulas.get(text) or formulas.get(text.removeprefix("work out ")):
+            if row is not None and (formula := formulas.get(text.removeprefix("work out "))):
                 lets = [*self._program.lets, nodes.Let(BOLD, formula)]
                 values[output.name] = worked_out(lets, self._with_every_input(row))[BOLD]
             else:

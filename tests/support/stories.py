@@ -2,6 +2,7 @@
 
 import json
 
+import treegen
 from tests.support.programs import rows_for
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.table import Table
@@ -88,3 +89,39 @@ if starts_with(postcode, "HS"):
     return carrier = "ferry", price = round(base * 1.5, 2)
 return carrier = "post", price = base
 """
+
+
+# Once `a` is at most 5, the rule for "bad" under `b` is out of reach.
+SETTLED = """\
+input a: number
+input b: number
+output status: text in {"good", "bad"}
+if a > 10:
+    return "bad" counts {"good": 1, "bad": 9}
+elif b > 1:
+    return "good" counts {"good": 27, "bad": 3}
+elif a > 5:
+    return "bad" counts {"good": 2, "bad": 8}
+else:
+    return "good" counts {"good": 8, "bad": 2}
+"""
+
+
+def refined_tree(output='status: text in {"good", "bad"}'):
+    """A model whose last two questions only refine the confidence, and rows for it."""
+    model = treegen.parse(f"""\
+input a: number
+input b: number
+input c: number
+output {output}
+if a > 10:
+    return "bad" counts {{"good": 1, "bad": 9}}
+elif b > 1:
+    return "good" counts {{"good": 38, "bad": 10.5}}
+elif c > 5:
+    return "good" counts {{"good": 7, "bad": 2}}
+else:
+    return "good" counts {{"good": 7}}
+""")
+    values = (None, 3.0, 20.0)
+    return model, [{"a": a, "b": b, "c": 1.0} for a in values for b in values]

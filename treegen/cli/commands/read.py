@@ -38,7 +38,10 @@ def show_command(
 def ask_command(
     model: ModelPath,
     yes_no: Annotated[
-        bool, typer.Option("--yes-no", help="Ask only questions with a yes or no answer.")
+        bool, typer.Option("--yes-no", help="Ask yes or no, but for the values of a computed answer.")
+    ] = False,
+    steps: Annotated[
+        bool, typer.Option("--steps", help="End with every test and formula, not only those that decided.")
     ] = False,
     lang: Annotated[str, typer.Option(metavar="CODE", help="Language of the fixed words: en or ja.")] = "en",
 ) -> None:
@@ -54,7 +57,7 @@ def ask_command(
 
     plan = Plan(treegen.load(model).program, lang, "asking questions")
     try:
-        play(Game(plan, yes_no))
+        play(Game(plan, yes_no), steps)
     except (EOFError, KeyboardInterrupt) as stop:
         print(flush=True)
         say(plan.wording.words.stopped)

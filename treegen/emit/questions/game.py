@@ -1,6 +1,5 @@
 """The game of questions: what has been answered, what follows from it, and what to ask next."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 from treegen.analysis.solver.axes import MISSING_BIT, Axis, OrderedAxis
@@ -10,18 +9,28 @@ from treegen.analysis.solver.formulas import Box, Within
 from treegen.analysis.solver.gates import Domain, Given
 from treegen.analysis.solver.state import State, hull_of
 from treegen.emit.points import linked_figure, tie_note
+from treegen.emit.questions.findings import Finding, deciding, joined
 from treegen.emit.questions.plan import Destination, Plan, PlanResult, PlanStep
+from treegen.emit.questions.sums import WorkedSum, sum_of, tidy, worked_sum
 from treegen.emit.questions.worksheet import Unanswered, Worksheet
 from treegen.emit.words.wording import capital, unseen
 from treegen.rules.ast.bounds import ONLY_MISSING, Range, point
 from treegen.rules.ast.expressions import names_read
-from treegen.rules.ast.nodes import ComputedLeaf, Expression, Input, Value
+from treegen.rules.ast.nodes import ComputedLeaf, Expression, Input, Result, Value
 from treegen.rules.ast.queries import used_tests, with_operands
 
 
 class Turn(NamedTuple):
     asked: Input | PlanStep
     answer: Value | None
+
+
+class Settled(NamedTuple):
+    """An answer that the remaining questions cannot change."""
+
+    pooled: PlanResult
+    """The first of the rules that may still apply, with the counts of them all."""
+    rules: list[int]
 
 
 def _reply(step: PlanStep, answer: Value | None) -> Within:
@@ -49,6 +58,7 @@ class Game:
         self._arithmetic = plan.wording.space.arithmetic & self._axes.keys()
         self._circuit = Circuit(plan.wording.space)
         self._sheet = Worksheet(plan)
+        self._stopped: Settled | None = None
         self.now = self._follow()
         """What to ask next, or the result."""
 
@@ -61,25 +71,63 @@ class Game:
         self.earlier.update([self.turns.pop()])
         self.now = self._follow()
 
+    def settled(self) -> Settled | None:
+        """Return the answer if the remaining questions can only refine its confidence."""
+        if isinstance(self._at, PlanResult):
+            return None
+        only, ends = self.plan.only_answers, list[PlanResult]()
+        pending: list[Destination] = [self._at]
+        seen = set(pending)
+        while pending:
+            at = pending.pop()
+            if isinstance(at, PlanResult):
+                ends.append(at)
+                if only[at] is None or only[at] != only[ends[0]]:
+                    return None
+                continue
+            targets = {edge.target for edge in at.edges_for(self._sheet.possible(at.axis))} - seen
+            seen |= targets
+            pending += targets
+        ends.sort(key=lambda end: end.rule)
+        pooled = self.plan.wording.pooled([end.leaf for end in ends])
+        return Settled(PlanResult(ends[0].rule, pooled), [end.rule for end in ends]) if pooled else None
+
+    def stop(self, settled: Settled) -> None:
+        """End the game with a settled answer."""
+        self._stopped, self.now = settled, settled.pooled
+
+    def details(self, result: PlanResult) -> list[tuple[str, str]]:
+        """List the headings and texts that go under the answer."""
+        rules = self._stopped.rules if self._stopped else [result.rule]
+        return self.plan.wording.details(result.leaf, *rules)
+
     def is_said_known(self, step: PlanStep) -> bool:
         """Whether "don't know" would set earlier answers aside."""
         return not self._sheet.known.get(step.axis, MISSING_BIT) & MISSING_BIT
 
     def answers(self, result: PlanResult) -> list[tuple[str, str]]:
-        """List each output's heading and value.
-
-        A game of yes and no gives the formula of a computed one, unless a scorecard's total is all it lacked.
-        """
+        """List each output's heading and value."""
         wording = self.plan.wording
         answers = []
         for heading, given in wording.given(result.leaf):
-            text = wording.result(given)
-            formula = given.expression if isinstance(given, ComputedLeaf) else None
-            if formula is not None and (not self._yes_no or self.plan.totals_behind(names_read(formula))):
-                with suppress(Unanswered):
-                    text = wording.prediction(self._sheet.compute(formula))
-            answers.append((heading, text))
+            if isinstance(given, ComputedLeaf) and given.expression is not None:
+                answers.append((heading, wording.prediction(self._sheet.compute(given.expression))))
+            else:
+                answers.append((heading, wording.result(given)))
         return answers
+
+    def sums(self, result: PlanResult) -> list[WorkedSum | None]:
+        """List the sum behind each of the `answers`, where it has one."""
+        return [self._sum(given) for _, given in self.plan.wording.given(result.leaf)]
+
+    def _sum(self, given: Result) -> WorkedSum | None:
+        if not isinstance(given, ComputedLeaf) or given.expression is None:
+            return None
+        wording = self.plan.wording
+        term, answer = sum_of(wording, given.expression), self._sheet.compute(given.expression)
+        if term is None or not isinstance(answer, float):
+            return None
+        return worked_sum(wording, term, answer, self._sheet.part)
 
     def totals(self, result: PlanResult) -> list[tuple[str, str]]:
         """List the heading and value of each total behind the result, and of what its link makes of it."""
@@ -128,11 +176,18 @@ class Game:
         return table.figure(table.total(self._sheet.bands(table)))
 
     def _names_behind(self, result: PlanResult) -> list[str]:
-        return [*(axis.name for axis in self._found), *names_read(*self._formulas(result))]
+        return [*(step.axis.name for step, _ in self._findings), *names_read(*self._formulas(result))]
 
     def tests(self) -> list[str]:
         """Word what the tests on the path found, joined into one statement for each name."""
-        return [self.plan.wording.statement(self._plainest(*found)) for found in self._found.items()]
+        return self._statements(self._findings)
+
+    def deciding_tests(self, result: PlanResult) -> list[str]:
+        """Word the few of the `tests` that decided the answer."""
+        return self._statements(deciding(self.plan, self._findings, self._taken, result))
+
+    def _statements(self, findings: list[Finding]) -> list[str]:
+        return [self.plan.wording.statement(self._plainest(*found)) for found in joined(findings).items()]
 
     def workings(self, result: PlanResult) -> list[str]:
         """Return the formulas behind the tests and the answers, with their values where those are known."""
@@ -141,16 +196,18 @@ class Game:
         names += [
             each.name for total in self._added_up(names) for each in self.plan.tables[total].characteristics
         ]
-        if self._yes_no:
-            return wording.definitions(names)
         needed = with_operands(self.plan.program.lets, names)
-        return [
-            f"{working} = {wording.formulas.constant(self._sheet.value(name))}"
-            for name, let in self.plan.lets.items()
-            if name in needed
-            and (name in values or self.plan.carrier(name) in values)
-            and (working := wording.working(let))
-        ]
+        lines = wording.link_definitions(needed) if self._yes_no else []
+        for name, let in self.plan.lets.items():
+            if name not in needed or not (working := wording.working(let)):
+                continue
+            if name in values or self.plan.carrier(name) in values:
+                value = self._sheet.value(name)
+                shown = tidy(value) if isinstance(value, float) else value
+                lines.append(f"{working} = {wording.formulas.constant(shown)}")
+            elif self._yes_no and not let.anonymous:
+                lines.append(wording.definition(let))
+        return lines
 
     def _plainest(self, axis: Axis, mask: int) -> Within:
         """Narrow a test to the category that was given, which says more than those that it is not."""
@@ -167,14 +224,20 @@ class Game:
         typed = {asked.name: answer for asked, answer in self.turns if isinstance(asked, Input)}
         replies = [_reply(asked, answer) for asked, answer in self.turns if isinstance(asked, PlanStep)]
         self._sheet.start(typed | {axis.name: None for axis, values in replies if values == MISSING_BIT})
-        self._found: Box = {}
+        self._findings: list[Finding] = []
+        self._taken: set[int] = set()
         self._estimates: Box = {}
         for axis, values in replies:
             self._narrow(axis, values)
-        at = self._advance(self.plan.start)
+        at = self._at = self._advance(self.plan.start)
         if self._yes_no:
             names = [at.axis.name] if isinstance(at, PlanStep) else names_read(*self._formulas(at))
-            return next(filter(None, map(self._band_question, self.plan.totals_behind(names))), at)
+            if question := next(filter(None, map(self._band_question, self.plan.totals_behind(names))), None):
+                return question
+            if isinstance(at, PlanStep):
+                return at
+            if names:
+                self._sheet.adopt_replies()
         if isinstance(at, PlanStep) and self.plan.is_only_checked(at.axis):
             return at
         try:
@@ -206,9 +269,6 @@ class Game:
                 return telling[(len(telling) - 1) // 2]
         return None
 
-    def _record(self, axis: Axis, values: int) -> None:
-        self._found[axis] = self._found.get(axis, values) & values or values
-
     def _narrow(self, axis: Axis, values: int) -> None:
         """Record a reply about a name. It counts for nothing once the name has a value or is unknown."""
         try:
@@ -232,7 +292,13 @@ class Game:
                 break
             edge, *others = at.edges_for(self._possible(at.axis))
             if not others:
-                self._record(at.axis, edge.values)
+                self._findings.append(Finding(at, edge.values))
+            # The last test of a condition that is read is the one that settles it.
+            assert at.branch is not None
+            if edge.values & at.holding:
+                self._taken.add(at.branch)
+            else:
+                self._taken.discard(at.branch)
             at = edge.target
         return at
 

@@ -19,13 +19,15 @@ from treegen.emit.code.printer import Globals
 from treegen.emit.html_tree import node_records
 from treegen.emit.points import Band, Characteristic, PointsTable
 from treegen.emit.questions.plan import Edge, Plan, PlanResult, PlanStep
+from treegen.emit.questions.spelling import texts_tested
+from treegen.emit.questions.sums import Term, sum_of
 from treegen.emit.templates import render
 from treegen.emit.totals import EXACT, Total, leaf_weight
 from treegen.emit.tree_view import TreeView
 from treegen.emit.words.wording import capital
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import computed, names_read
-from treegen.rules.ast.nodes import Expression, Input, Let, Program, Result
+from treegen.rules.ast.nodes import Constant, Expression, Input, Let, Program, Result
 from treegen.rules.syntax.printer import format_program
 
 _Record: TypeAlias = dict[str, object]
@@ -86,6 +88,8 @@ class _Page:
             "names": [*map(self._name, self._declared), *helpers, *numbers],
             "targets": [*map(self._step, self.plan.steps), *map(self._result, self.plan.results, ends)],
             "start": self._targets[self.plan.start],
+            "rated": list(self.wording.rated_outcomes.values()) if self.wording.outcome else None,
+            "hasStaleCounts": self.wording.has_stale_counts,
             "nodes": node_records(self.tree),
         }
 
@@ -159,9 +163,11 @@ class _Page:
             record["working"] = wording.working(declared)
         else:
             record["question"] = wording.open_question(name)
-            record["unit"] = wording.unit(name)
+            record["unit"] = wording.typed_unit(name)
             record["isPicked"] = self.plan.is_picked(declared)
             record["note"] = None if record["isPicked"] else wording.known_values(declared)
+            if declared.kind == "text" and not record["isPicked"]:
+                record["tested"] = texts_tested(self.plan, name)._asdict()
         return record if axis is None else record | self._cells(axis)
 
     def _cells(self, axis: Axis) -> _Record:
@@ -182,15 +188,28 @@ class _Page:
         }
 
     def _formula(self, written: Expression, restated: Expression) -> _Record:
-        self._printer.lines = []
-        code = self._printer.expression(restated)
-        self.formulas.append("\n  ".join([*self._printer.lines, f"return {code.text};"]))
         return {
-            "formula": len(self.formulas) - 1,
+            "formula": self._function(restated),
             "kind": written.kind,
             "parts": [self._names[name] for name in names_read(written) if name in self._names],
             "required": [self._names[name] for name in self.plan.required(written)],
         }
+
+    def _function(self, expression: Expression) -> int:
+        """Add an expression to `formulas`, and return its index."""
+        self._printer.lines = []
+        code = self._printer.expression(expression)
+        self.formulas.append("\n  ".join([*self._printer.lines, f"return {code.text};"]))
+        return len(self.formulas) - 1
+
+    def _term(self, term: Term) -> _Record:
+        record: _Record = {"spelling": term.spelling}
+        if isinstance(term.expression, Constant):
+            return record | {"value": term.expression.value}
+        record |= {"formula": self._function(term.expression), "required": []}
+        if term.operands:
+            record |= {"function": term.function, "operands": list(map(self._term, term.operands))}
+        return record
 
     def _step(self, step: PlanStep) -> _Record:
         def record_of(taken: Edge) -> _Record:
@@ -205,24 +224,44 @@ class _Page:
             "yes": record_of(step.yes),
             "no": None if step.no is step.unknown else record_of(step.no),
             "unknown": self._targets[step.unknown.target],
+            "holding": _flips(step.holding),
             "last": step.last_rank,
+            "branch": step.branch,
+            "role": self._role(step),
+            "only": self.plan.only_answers[step],
             "node": None
             if step.branch is None
             else self._node_indices[self.tree.branch_sources[step.branch]],
         }
 
+    def _role(self, step: PlanStep) -> str | None:
+        if step.branch in self.plan.guards:
+            return "guard"
+        return "exception" if step.branch in self.plan.exceptions else None
+
     def _result(self, result: PlanResult, node: int) -> _Record:
-        answers = [self._answer(*given) for given in self.wording.given(result.leaf)]
-        return {"node": node, "answers": answers, "details": self.wording.details(result.leaf, result.rule)}
+        wording = self.wording
+        record: _Record = {
+            "node": node,
+            "answers": [self._answer(*given) for given in wording.given(result.leaf)],
+            "details": wording.details(result.leaf, result.rule),
+            "rule": result.rule,
+            "only": self.plan.only_answers[result],
+            "hasReason": bool(result.leaf.reason),
+        }
+        leaf = wording.main_leaf(result.leaf)
+        if leaf and wording.is_counted(result.leaf):
+            counts, shown = dict(leaf.weights), wording.rated_outcomes or [leaf.value]
+            record |= {"support": leaf.support, "counts": [counts.get(label, 0.0) for label in shown]}
+        return record
 
     def _answer(self, heading: str, result: Result) -> _Record:
-        record: _Record = {"heading": heading, "text": self.wording.result(result)}
         expression = next(computed(result), None)
-        return (
-            record
-            if expression is None
-            else record | self._formula(expression, self.plan.computed_result(expression))
-        )
+        if expression is None:
+            return {"heading": heading, "text": self.wording.result(result)}
+        term = sum_of(self.wording, expression)
+        record: _Record = {"heading": heading, "sum": term and self._term(term)}
+        return record | self._formula(expression, self.plan.computed_result(expression))
 
 
 def _flips(values: int) -> list[int]:

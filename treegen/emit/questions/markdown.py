@@ -40,14 +40,15 @@ def to_questions(program: Program, lang: str = "en") -> str:
             return _result(wording, target)
         return words.go_to.format(numbers[target])
 
-    questions = []
+    questions, settled = [], paper.settled(plan)
     for question in paper.questions:
         text, lines = _question_text(wording, question)
         if number := asked_at.get(question.step.axis.name):
             text = words.look_back.format(number, text)
-        questions.append(
-            (_escaped(text), [(_escaped(line.text), destination(line.target)) for line in lines])
-        )
+        pooled = wording.pooled([result.leaf for result in settled.get(question.step, ())])
+        notice = _escaped(wording.settled(pooled)) if pooled else ""
+        routes = [(_escaped(line.text), destination(line.target)) for line in lines]
+        questions.append((_escaped(text), notice, routes))
     return render(
         "questions/questions.md.j2",
         words=words,

@@ -34,6 +34,10 @@ class Question(NamedTuple):
     only_test: PlanStep | None
     """The step that tells the known values apart, if just one does."""
 
+    @property
+    def targets(self) -> set[Destination]:
+        return {self.unknown, *(edge.target for edge in self.edges)}
+
 
 class PaperPlan:
     """The plan as questions for paper. `questions` are in reading order; each leads only to later ones."""
@@ -59,6 +63,22 @@ class PaperPlan:
                 self.questions.append(question._replace(edges=edges, unknown=unknown))
         self.questions.reverse()
         self.start = onward.get(plan.start, plan.start)
+
+    def settled(self, plan: Plan) -> dict[PlanStep, list[PlanResult]]:
+        """Find the first questions on each path that cannot change the answer, with the rules behind them."""
+        by_step = {question.step: question for question in self.questions}
+        only: dict[Destination, int | None] = {result: plan.only_answers[result] for result in plan.results}
+        entries = {self.start}
+        for question in reversed(self.questions):
+            ahead = {only[target] for target in question.targets}
+            only[question.step] = ahead.pop() if len(ahead) == 1 else None
+            if only[question.step] is None:
+                entries |= question.targets
+        return {
+            step: _results_behind(step, by_step)
+            for step in by_step
+            if step in entries and only[step] is not None
+        }
 
     def _ask(self, first: PlanStep, known: Box) -> Question:
         axis = first.axis
@@ -113,6 +133,15 @@ class PaperPlan:
         if (before := self._known.get(step)) is not None:
             box = {other: mask | before[other] for other, mask in box.items() if other in before}
         self._known[step] = {other: mask for other, mask in box.items() if mask != other.full}
+
+
+def _results_behind(first: PlanStep, questions: dict[PlanStep, Question]) -> list[PlanResult]:
+    pending, seen = [first], set[Destination]()
+    while pending:
+        targets = questions[pending.pop()].targets - seen
+        seen |= targets
+        pending += (target for target in targets if isinstance(target, PlanStep))
+    return sorted((each for each in seen if isinstance(each, PlanResult)), key=lambda result: result.rule)
 
 
 def _settled(step: PlanStep, values: int) -> PlanStep | PlanResult | None:

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias, assert_never
 
@@ -19,18 +20,21 @@ from treegen.emit.points import Characteristic, PointsTable
 from treegen.emit.words.wording import Wording, unseen
 from treegen.rules.ast import queries
 from treegen.rules.ast.conditions import atoms
-from treegen.rules.ast.expressions import computed, strict_operands
+from treegen.rules.ast.expressions import computed, results, strict_operands
 from treegen.rules.ast.nodes import (
     Call,
     Compare,
     Decision,
     Expression,
+    Guard,
     Input,
+    Leaf,
     Member,
     Or,
     Program,
     Reference,
     Rule,
+    Value,
 )
 from treegen.rules.ast.walk import visit_branches
 from treegen.rules.runtime.decimals import in_decimals
@@ -63,6 +67,8 @@ class PlanStep:
     yes: Edge
     no: Edge
     unknown: Edge
+    holding: int
+    """The values for which the test holds, as its condition has it."""
     rank: int
     """Its index in `Plan.steps`. It leads only to steps of lower rank."""
     last_rank: int
@@ -85,6 +91,10 @@ class Plan:
         self.program = program = wording.program
         self.results = list(map(PlanResult, wording.rule_numbers, queries.rules(program)))
         self.steps: list[PlanStep] = []
+        self.guards: set[int] = set()
+        """The branches of the guards."""
+        self.exceptions: set[int] = set()
+        """The branches that end at once, in a rule with a `because`."""
         self.start = self._build()
         self.tables = {name: PointsTable(wording, total.score) for name, total in wording.totals.items()}
         """The points of each scorecard, by the name of its total."""
@@ -109,6 +119,21 @@ class Plan:
         for let in self.helpers:
             self._required[let.name] = self.required(let.expression)
         self._results = dict(zip(map(id, computed(program.root)), computed(restated.root), strict=True))
+
+    @cached_property
+    def only_answers(self) -> dict[Destination, int | None]:
+        """For each step and result, a number for the constant answer that it must lead to, or else None."""
+        numbers: dict[tuple[Value, ...], int] = {}
+        only: dict[Destination, int | None] = dict.fromkeys(self.results)
+        for result in self.results:
+            given = results(result.leaf)
+            values = tuple(each.value for each in given if isinstance(each, Leaf))
+            if len(values) == len(given):
+                only[result] = numbers.setdefault(values, len(numbers))
+        for step in self.steps:
+            ahead = {only[edge.target] for edge in step.edges_for(step.axis.full)}
+            only[step] = ahead.pop() if len(ahead) == 1 else None
+        return only
 
     def computed_result(self, expression: Expression) -> Expression:
         """Return a rule's formula as it is computed."""
@@ -151,19 +176,22 @@ class Plan:
     def _band_step(self, axis: Axis, values: int) -> PlanStep:
         """Add a step that leads back to the start, as it only tells a game more about a name."""
         rank = len(self.steps)
-        self.steps.append(
-            PlanStep(axis, *_edges(Within(axis, values), self.start, self.start), rank, rank, None)
-        )
+        edges = _edges(Within(axis, values), self.start, self.start)
+        self.steps.append(PlanStep(axis, *edges, values, rank, rank, None))
         return self.steps[-1]
 
     def _build(self) -> Destination:
         """Add the steps and return the first. It goes backwards, so that every step's targets exist before it
         does.
         """
-        results = reversed(self.results)
+        ends = reversed(self.results)
         entry_at_depth: dict[int, Destination] = {}
         for index, (branch, _, _, depth) in reversed(list(enumerate(visit_branches(self.program.root)))):
-            entry = entry_at_depth[depth + 1] if isinstance(branch.body, Decision) else next(results)
+            entry = entry_at_depth[depth + 1] if isinstance(branch.body, Decision) else next(ends)
+            if isinstance(branch.body, Guard):
+                self.guards.add(index)
+            elif isinstance(branch.body, Rule) and branch.body.reason:
+                self.exceptions.add(index)
             if branch.condition is not None:
                 formula = self.wording.space.formula(branch.condition)
                 entry = self._add(formula, entry, entry_at_depth[depth], index, len(self.steps))
@@ -180,8 +208,9 @@ class Plan:
         if isinstance(formula, bool):
             return holds if formula else fails
         if isinstance(formula, Within):
+            edges = _edges(formula, holds, fails)
             self.steps.append(
-                PlanStep(formula.axis, *_edges(formula, holds, fails), len(self.steps), last_rank, branch)
+                PlanStep(formula.axis, *edges, formula.mask, len(self.steps), last_rank, branch)
             )
             return self.steps[-1]
         if not isinstance(formula, Junction):

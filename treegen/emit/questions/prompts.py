@@ -1,5 +1,6 @@
 """A turn of the game as lines of text, and what a typed line means."""
 
+import datetime
 import json
 import math
 import re
@@ -10,6 +11,7 @@ from itertools import count
 from typing import NamedTuple
 
 from treegen.emit.questions.plan import Plan, PlanStep
+from treegen.emit.questions.spelling import likely_meant, texts_tested
 from treegen.emit.words.labels import quoted
 from treegen.emit.words.wording import Wording, capital, unseen
 from treegen.rules.ast.nodes import Input, Value
@@ -17,6 +19,7 @@ from treegen.rules.syntax.literals import parse_date
 
 DONT_KNOW = "?"
 BACK = "b"
+STOP = "!"
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _LIST_NUMBER = re.compile("0|[1-9][0-9]{0,8}")
@@ -31,6 +34,13 @@ class Prompt(NamedTuple):
     """The value that a line gives, or None if it gives none."""
     advice: Callable[[str], str]
     """What to say about a line that gives none."""
+    respell: Callable[[str], str | None] = lambda _: None
+    """The text that a line may have been meant as."""
+
+
+def is_short_year(value: Value) -> bool:
+    """Whether a date looks as if its year lacked digits, as in 0025."""
+    return isinstance(value, datetime.date) and value.year < 1000
 
 
 def normalised(line: str) -> str:
@@ -43,15 +53,17 @@ def prompt_for(plan: Plan, asked: Input | PlanStep) -> Prompt:
     if isinstance(asked, PlanStep):
         question = wording.closed_question(asked.axis, asked.yes.values)
         notes = "\n".join(wording.definitions([asked.axis.name])).splitlines()
-        return _yes_or_no(wording, question, notes)
+        return yes_or_no(wording, question, notes)
     question = wording.open_question(asked.name)
     if asked.kind == "boolean":
-        return _yes_or_no(wording, question, [])
+        return yes_or_no(wording, question, [])
     if plan.is_picked(asked):
-        return _choice(wording, question, asked.name)
+        return _choice(wording, question, asked.name)._replace(respell=partial(_respelled, plan, asked.name))
     notes = list(filter(None, [wording.known_values(asked)]))
     if asked.kind == "text":
-        return Prompt(question, notes, _read_text, lambda _: words.type_text)
+        return Prompt(
+            question, notes, _read_text, lambda _: words.type_text, partial(_respelled, plan, asked.name)
+        )
     if asked.kind == "date":
         return Prompt(
             f"{question} [YYYY-MM-DD]",
@@ -59,12 +71,18 @@ def prompt_for(plan: Plan, asked: Input | PlanStep) -> Prompt:
             lambda line: parse_date(normalised(line)),
             lambda _: words.type_date,
         )
-    unit = wording.unit(asked.name)
+    unit = wording.typed_unit(asked.name)
     return Prompt(question, notes, partial(_read_number, unit), partial(_number_advice, wording))
 
 
 def _read_text(line: str) -> str | None:
     return _unquoted(line) if line.strip().startswith('"') else line.strip() or None
+
+
+def _respelled(plan: Plan, name: str, line: str) -> str | None:
+    """Return the tested text that a line nearly is. Text in quotes is taken as it is."""
+    text = line.strip()
+    return likely_meant(text, texts_tested(plan, name)) if text and not text.startswith('"') else None
 
 
 def _read_number(unit: str, line: str) -> float | None:
@@ -83,7 +101,7 @@ def _number_advice(wording: Wording, line: str) -> str:
     return " ".join(advice) or words.type_number
 
 
-def _yes_or_no(wording: Wording, question: str, notes: list[str]) -> Prompt:
+def yes_or_no(wording: Wording, question: str, notes: list[str]) -> Prompt:
     words = wording.words
     meanings = dict.fromkeys(["y", "yes", "true", words.yes], True)
     meanings |= dict.fromkeys(["n", "no", "false", words.no], False)

@@ -10,6 +10,7 @@ from treegen.analysis.solver.formulas import Box
 from treegen.emit.points import Band, PointsTable
 from treegen.emit.questions.plan import Plan
 from treegen.emit.totals import Total
+from treegen.emit.words.wording import unseen
 from treegen.rules.ast.nodes import Expression, Kind, Value
 from treegen.rules.runtime.row_expressions import compile_expression, from_portable, to_portable
 
@@ -89,7 +90,24 @@ class Worksheet:
 
     def compute(self, expression: Expression) -> Value | None:
         """Work out the formula of a rule."""
-        formula = self._formula(expression, self._plan.computed_result(expression))
+        return self._complete(self._formula(expression, self._plan.computed_result(expression)))
+
+    def part(self, expression: Expression) -> float | None:
+        """Work out a number within a formula. One that the formula did without counts as missing."""
+        with suppress(Unanswered):
+            value = self._complete(_Formula(compile_expression(expression), [], "number"))
+            if isinstance(value, float):
+                return value
+        return None
+
+    def adopt_replies(self) -> None:
+        """Give each input the value that answers of yes and no have left it, if they have left just one."""
+        for axis, values in self.known.items():
+            is_named = axis.kind == "boolean" or (axis.kind == "text" and values != unseen(axis))
+            if is_named and values.bit_count() == 1 and axis.name not in self._lets:
+                self.values.setdefault(axis.name, axis.pick(values))
+
+    def _complete(self, formula: _Formula) -> Value | None:
         while True:
             try:
                 return from_portable(self._run(formula), formula.kind)

@@ -13,7 +13,17 @@ from treegen.rules.ast.functions import COMPARISONS
 from treegen.rules.ast.nodes import Call, Cases, Condition, Expression, Kind, Let, Lookup, Reference, Value
 from treegen.rules.ast.walk import visit_branches
 from treegen.rules.syntax.literals import plain_value
-from treegen.rules.syntax.precedence import ATOM, COMPARISON, INFIX, OR, PRODUCT, Code, infix, joined
+from treegen.rules.syntax.precedence import (
+    ATOM,
+    COMPARISON,
+    INFIX,
+    OR,
+    PRODUCT,
+    Code,
+    Spelling,
+    infix,
+    joined,
+)
 
 _ARITHMETIC = INFIX | {"*": infix("×", PRODUCT), "/": infix("÷", PRODUCT)}
 _POSTFIX_FUNCTIONS = ("lower", "upper", "trim", "coalesce")
@@ -74,6 +84,22 @@ class FormulaWords:
 
     def text(self, expression: Expression) -> str:
         return self._code(expression).text
+
+    def label(self, expression: Expression) -> Code:
+        """Word a term of a sum. A lookup goes without its list."""
+        if isinstance(expression, Lookup):
+            return Code(self._words.entry_for.format(self._names[expression.name].at_least(ATOM).text))
+        return self._code(expression)
+
+    def spelling(self, call: Call) -> Spelling:
+        """Return how a call is worded, with a place for each argument."""
+        if call.function in _ARITHMETIC:
+            return _ARITHMETIC[call.function]
+        places = [Code(f"{{{place}}}") for place in range(len(call.arguments))]
+        if call.function == "round" and isinstance(digits := call.arguments[-1], nodes.Constant):
+            places[1:] = [Code(plain_value(digits.value)) for _ in places[1:]]
+        worded = self._call(call, places)
+        return Spelling(worded.text, worded.binding, (ATOM,) * len(places))
 
     def definition(self, let: Let) -> str:
         """Word a `let`. A decision or a lookup takes a line for each case, indented by two spaces a level."""

@@ -23,6 +23,18 @@ _PLAIN = re.compile(r"[^\W\d]\w*([ .]\w+)*")
 _WORD_SEPARATOR = re.compile(r"(?<=[^\W_])_(?=[^\W_])|(?<=[^\W\d_]{2})[.-](?=[^\W\d_]{2})")
 _SAYS_DATE = re.compile(r"(?i)date|day|time|deadline|^dob$|^.?.$|\d$")
 _PLURAL = re.compile(r"(?!.* (of|in) ).*[^aisu]s")
+_COUNTED = re.compile(
+    r"(?i)(?!.* (of|in) |(number|num|no|n|count) )(.* )?"
+    r"(second|minute|hour|day|night|week|month|year|visit|call|click|item|room|bedroom|dependent|attempt)s"
+)
+"""Plurals that are counted. Others, such as "earnings", are amounts."""
+_PARTICIPLE = re.compile(r"(?i)[a-z]{2,}[^e ]ed|paid|sent|born|sold|seen")
+_ADJECTIVE = re.compile(
+    rf"(?i){_PARTICIPLE.pattern}|[a-z]{{3,}}(ous|ful|less)"
+    "|late|early|remote|urgent|active|overdue|online|foreign|senior|rural|urban|eligible|available|new|old"
+)
+_NAMED_UNIT = re.compile(rf"(?<![a-z])(?<!per[ _])({_UNITS})(?![a-z])")
+_ASKED_UNIT = re.compile(r"\bin ([a-z]+|[%$€£¥])\)?[?.]")
 _QUESTION = re.compile(r"\w.*\w ?[?？]")
 
 
@@ -89,7 +101,8 @@ def _title(name: str, kind: Kind, words: Language) -> ColumnTitle:
     if not _PLAIN.fullmatch(noun) or re.search(words.reserved, noun):
         return ColumnTitle(quoted(name))
     if kind == "date" and not _SAYS_DATE.search(noun):
-        noun = words.dated.format(re.sub(" (at|on)$", "", noun))
+        noun = re.sub(" (at|on)$", "", noun)
+        noun = (words.dated_event if _PARTICIPLE.fullmatch(noun) else words.dated).format(noun)
     return ColumnTitle(noun, unit)
 
 
@@ -101,8 +114,29 @@ def definite(text: str, kind: Kind, words: Language) -> str:
     """Put the article before a noun, unless it is a symbol such as `x` or `x12`, or is in quotes."""
     if len(text) <= 2 or not text[0].isalpha() or text[-1].isdigit():
         return text
-    is_plural = kind == "number" and _PLURAL.fullmatch(text)
-    return (words.definite_plural if is_plural else words.definite).format(text)
+    if kind == "number" and _COUNTED.fullmatch(text):
+        return words.definite_count.format(text)
+    needs_noun = _ADJECTIVE.fullmatch(text) or (kind == "number" and _PLURAL.fullmatch(text))
+    return (words.definite_plural if needs_noun else words.definite).format(text)
+
+
+def is_adjective(noun: str) -> bool:
+    """Whether a name plainly describes a case, as "late" does, and so can be asked as it is."""
+    return bool(_ADJECTIVE.fullmatch(noun))
+
+
+def is_plural(noun: str) -> bool:
+    """Whether a name is plainly a plural, as "contents" is and "species" is not."""
+    return bool(_PLURAL.fullmatch(noun)) and len(noun) > 4 and not noun.endswith(("ies", "etes", "ics"))
+
+
+def unit_named(name: str, question: str) -> str:
+    """Return the unit that an input's question gives, as in "…, in kg?", or that its name is."""
+    question = question.lower()
+    match = (
+        _ASKED_UNIT.search(question) or _NAMED_UNIT.search(question) or _NAMED_UNIT.fullmatch(name.lower())
+    )
+    return match[1] if match else ""
 
 
 def as_question(name: str) -> str | None:

@@ -21,6 +21,9 @@ from treegen.emit.words.labels import (
     column_titles,
     definite,
     distinct_labels,
+    is_adjective,
+    is_plural,
+    unit_named,
     visible,
     with_unit,
 )
@@ -38,6 +41,7 @@ from treegen.rules.syntax.literals import format_percent, plain_value
 _PUNCTUATION = re.compile(r'["\\,、?？→()（）]')
 _LETTER = re.compile("[a-z]")
 _YES_AND_NO = ({"yes", "no"}, {"y", "n"}, {"true", "false"})
+_POSITIVE = ("yes", "y", "true", "1")
 _MAX_LISTED = 8
 """If more categories than this share a branch with the unseen ones, they are not listed."""
 
@@ -106,7 +110,7 @@ class Wording:
         """Give every name a title. That of an anonymous `let` is its formula."""
         program = self.program
         named = {name: kind for name, kind in self.kinds.items() if name not in program.anonymous}
-        titles = column_titles(named, self.words)
+        titles = self._with_chances(column_titles(named, self.words))
         is_taken = any(title.noun.casefold() == self.words.total for title in titles.values())
         for name, total in self.totals.items():
             noun = self.words.total
@@ -115,6 +119,31 @@ class Wording:
             titles[name] = ColumnTitle(noun)
         formulas = FormulaWords(program, self.words, titles, self._paper_test)
         return formulas, titles | {name: ColumnTitle(formulas.noun(name)) for name in program.anonymous}
+
+    def _with_chances(self, titles: dict[str, ColumnTitle]) -> dict[str, ColumnTitle]:
+        """Retitle each label's probability, as in "chance of bad", unless another name reads the same."""
+        scores = [score for score in self.program.scores if score.labels]
+        chances = {}
+        for score in scores:
+            for name, noun in zip(number_names(score), self._chance_nouns(score), strict=True):
+                chances[name] = self.words.aside.format(noun, visible(score.name)) if scores[1:] else noun
+        taken = {title.noun.casefold() for name, title in titles.items() if name not in chances}
+        return titles | {
+            name: ColumnTitle(noun) for name, noun in chances.items() if noun.casefold() not in taken
+        }
+
+    def _chance_nouns(self, score: nodes.Score) -> list[str]:
+        """Word the probability of each label. One such as 1 or yes goes by the name of what it answers."""
+        words = self.words
+        labels = distinct_labels(map(plain_value, score.labels), lambda _: True)
+        targets = [output.outcome or output for output in self.program.outputs]
+        if len(targets) > 1 or not _are_two_valued(labels):
+            return [words.chance_of.format(label) for label in labels.values()]
+        (title,) = column_titles({targets[0].name: targets[0].kind}, words).values()
+        is_quality = is_adjective(title.noun)
+        positive = words.chance_of_being if is_quality else words.chance_of
+        negative = words.chance_of_not_being if is_quality else words.chance_of_no
+        return [(positive if text.lower() in _POSITIVE else negative).format(title.noun) for text in labels]
 
     def _is_clear_class(self, text: str) -> bool:
         return text != self.words.no_answer or not self._may_be_missing
@@ -148,6 +177,10 @@ class Wording:
     def unit(self, name: str) -> str:
         return self._titles[name].unit
 
+    def typed_unit(self, name: str) -> str:
+        """Return the unit that may follow a typed number."""
+        return self.unit(name) or unit_named(name, self._asks.get(name, ""))
+
     def heading(self, name: str) -> str:
         """Word what stands over a name's values: its noun, or the question that a claim answers."""
         claim = self.formulas.claims.get(name)
@@ -161,7 +194,7 @@ class Wording:
     def _score_titles(self) -> dict[str, ColumnTitle]:
         """The titles of the scores' numbers by their own names, even where a number is also a total."""
         names = (name for score in self.program.scores for name in number_names(score))
-        return column_titles(dict.fromkeys(names, "number"), self.words)
+        return self._with_chances(column_titles(dict.fromkeys(names, "number"), self.words))
 
     def _subject(self, name: str, text: str) -> str:
         """Put the article before a name's text. A formula takes none."""
@@ -174,11 +207,19 @@ class Wording:
         order, after those of any numbers that a link makes of a total.
         """
         needed = queries.with_operands(self.program.lets, names)
-        links = [(total, name) for total in self.totals.values() for name in total.linked if name in needed]
         return [
-            *(self.link_definition(total, name) for total, name in links),
+            *self.link_definitions(needed),
             *(self.definition(let) for let in self.program.lets if let.name in needed and not let.anonymous),
         ]
+
+    @cached_property
+    def named_formulas(self) -> dict[str, nodes.Expression]:
+        return {let.name: let.expression for let in self.program.lets}
+
+    def link_definitions(self, names: Collection[str]) -> list[str]:
+        """Return the formulas of those of these names that a link makes of a total."""
+        links = ((total, name) for total in self.totals.values() for name in total.linked if name in names)
+        return [self.link_definition(total, name) for total, name in links]
 
     def link_definition(self, total: Total, name: str) -> str:
         """Word how one of the `linked` numbers follows from a total."""
@@ -211,8 +252,12 @@ class Wording:
         output = outputs[0]
         if question := as_question(output.name):
             return question
-        if output.kind == "boolean" or (self.predicts_yes_or_no and len(output.name) > 2):
-            return capital(words.flag.format(self.output_noun()))
+        noun, labels = self.output_noun(), list(self._classes.values())
+        if output.kind == "boolean" or (_are_two_valued(self._classes) and len(output.name) > 2):
+            return capital(words.flag.format(noun))
+        if len(labels) == 2 and (is_adjective(noun) or _is_among(noun, labels)):
+            choice = words.which_of.format(*labels)
+            return capital(choice if _is_among(noun, labels) else words.labelled.format(noun, choice))
         return self._open_template(output.kind, words.what).format(self._output_subject(output))
 
     def _output_subject(self, output: nodes.Output) -> str:
@@ -232,11 +277,16 @@ class Wording:
             return claim.question
         if name in self._asks:
             return self._asks[name]
-        if kind == "boolean" or self.is_flag(name):
+        categories = self._categories.get(name, ())
+        is_quality = categories and (is_adjective(self.noun(name)) or _is_among(self.noun(name), categories))
+        if kind == "boolean" or self.is_flag(name) or is_quality:
             question = words.flag.format(self.noun(name))
             return question if name in self.program.anonymous else capital(question)
         subject = self._subject(name, with_unit(self._titles[name], words))
-        for_text = words.which if self._categories.get(name) else words.what
+        if categories:
+            for_text = words.which_plural if is_plural(self.noun(name)) else words.which
+        else:
+            for_text = words.what_are if is_plural(self.noun(name)) else words.what
         return self._open_template(kind, for_text).format(subject)
 
     def _open_template(self, kind: Kind, for_text: str) -> str:
@@ -260,11 +310,13 @@ class Wording:
         return self._categories[name]
 
     def known_values(self, declared: nodes.Input) -> str | None:
-        """Return a hint with the known values of an input that is typed and not picked."""
-        if declared.kind == "text":
-            known = list(self._categories.get(declared.name, {}).values())
+        """Return a hint with the listed values of an input that is typed and not picked."""
+        if declared.kind == "text" and declared.name in self._categories:
+            known = [self._categories[declared.name][str(value)] for value in declared.values or ()]
         else:
-            known = list(map(plain_value, declared.values or ())) if declared.kind != "boolean" else []
+            known = (
+                list(map(plain_value, declared.values or ())) if declared.kind in ("number", "date") else []
+            )
         return self.words.usual.format(self.words.comma.join(known)) if known else None
 
     def phrase(self, axis: Axis, mask: int) -> str:
@@ -450,17 +502,40 @@ class Wording:
         (share,) = leaf.probabilities((leaf.value,))
         return self.words.share.format(self.cases(leaf.support), format_percent(share))
 
+    def is_counted(self, rule: nodes.Rule) -> bool:
+        """Whether a rule has counts of its training rows."""
+        leaf = self.main_leaf(rule)
+        return bool(leaf and leaf.counts and leaf.support)
+
+    def pooled(self, rules: Sequence[nodes.Rule]) -> nodes.Rule | None:
+        """Join rules that give one answer into a rule with all their counts. None if they have no counts."""
+        counts: dict[Value, float] = {}
+        for leaf in filter(None, map(self.main_leaf, rules)):
+            for label, count in leaf.counts or ():
+                counts[label] = counts.get(label, 0.0) + count
+        if not any(counts.values()):
+            return None
+        given = list(results(rules[0]))
+        first = given[self._main]
+        assert isinstance(first, nodes.Leaf)
+        given[self._main] = nodes.Leaf(first.value, tuple(counts.items()))
+        return nodes.MultiLeaf(tuple(given)) if given[1:] else given[0]
+
+    def settled(self, pooled: nodes.Rule) -> str:
+        """Say that the remaining questions cannot change a `pooled` rule's answer."""
+        return self.words.settled.format(self.words.comma.join(self.answers(pooled)), self.evidence(pooled))
+
     def reason(self, rule: nodes.Rule) -> str:
         return self._translations.get(rule.reason or "") or _prose(rule.reason)
 
-    def details(self, rule: nodes.Rule, number: int) -> list[tuple[str, str]]:
+    def details(self, rule: nodes.Rule, *numbers: int) -> list[tuple[str, str]]:
         """Return the headings and texts that go under the prediction at the end of a game."""
         words, leaf = self.words, self.main_leaf(rule)
         counted = words.confidence if self.outcome is None else words.outcome
         lines = [
             (counted if leaf and leaf.counts else words.support, self.evidence(rule)),
             (words.reason, self.reason(rule)),
-            (words.rule_heading, str(number)),
+            (words.rule_heading, words.series(list(map(str, numbers)), words.either)),
         ]
         return [(heading, text) for heading, text in lines if text]
 
@@ -491,6 +566,14 @@ def _space(program: Program) -> Space:
 
 def _are_yes_and_no(texts: Collection[str]) -> bool:
     return len(texts) == 2 and {text.lower() for text in texts} in _YES_AND_NO
+
+
+def _are_two_valued(texts: Collection[str]) -> bool:
+    return _are_yes_and_no(texts) or set(texts) == {"0", "1"}
+
+
+def _is_among(noun: str, texts: Collection[str]) -> bool:
+    return noun.casefold() in map(str.casefold, texts)
 
 
 def _prose(text: str | None) -> str:

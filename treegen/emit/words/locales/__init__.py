@@ -22,7 +22,9 @@ class Language:
     # What is asked about.
     definite: str
     definite_plural: str
+    definite_count: str
     dated: str
+    dated_event: str
     in_unit: str
     with_unit: str
     # Values. Each pair is the strict form, then the inclusive one.
@@ -55,6 +57,8 @@ class Language:
     what: str
     what_are: str
     which: str
+    which_plural: str
+    which_of: str
     how_much: str
     when: str
     statement: str
@@ -106,6 +110,10 @@ class Language:
     start_points: str
     total: str
     total_for: str
+    chance_of: str
+    chance_of_no: str
+    chance_of_being: str
+    chance_of_not_being: str
     how_to_add: str
     cutoff: str
     stretch: str
@@ -134,8 +142,14 @@ class Language:
     support: str
     reason: str
     rule_heading: str
+    decided_by: str
     why: str
     worked_out: str
+    all_steps: str
+    steps_flag: str
+    settled: str
+    type_stop: str
+    stop: str
     question: str
     keys: str
     type_number: str
@@ -147,6 +161,10 @@ class Language:
     type_yes_no: str
     pick: str
     pick_date: str
+    short_year: str
+    did_you_mean: str
+    use_text: str
+    keep_text: str
     usual: str
     earlier: str
     enter_keeps: str
@@ -175,9 +193,12 @@ class Language:
     same_as: str
     different_from: str
     entry: str
+    entry_for: str
     by_cases: str
     when_so: str
     functions: Mapping[str, str]
+    rounded_to: Mapping[str, str]
+    """For a function that rounds: a number, and what it became."""
     claims: Mapping[str, Sequence[str]]
     """For a function that gives yes or no: that it holds, that it does not, and the question."""
     hints: Mapping[str, str]
