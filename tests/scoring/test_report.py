@@ -129,7 +129,8 @@ def test_a_scorecard_has_its_points_with_each_bands_rows_and_rate(text):
     rate = f"{low.w.mean():.4g}" if text == NUMBER_CARD else f"{(low.status == 'bad').mean():.1%}"
     assert f"at most 1200 +1.5 300 {len(low)} ({len(low) / 400:.0%}) {rate} " in page
     picture, _, bands = page.partition(" Bands ")
-    assert "+1.5" in picture and "point total" in picture and "ensemble" not in page
+    assert "+1.5" not in picture and "point total" in picture and "ensemble" not in page
+    assert ("What a total of points stands for" in picture) == (text != NUMBER_CARD)
     assert bands.count("+1.5") == 1 and "New to the job" in bands
     assert "Stability by input" in page and "yearly = income ÷ years" in page
 

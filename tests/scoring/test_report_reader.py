@@ -253,6 +253,9 @@ def test_the_matrix_marks_errors_and_one_colour_means_one_class():
     assert sorted(map(int, re.findall(r'class="wrong">(\d+)', page))) == sorted(wrong)
     legend = re.findall(r'<li><i style="background: (#\w+)"></i>([^<]*)', page.partition('"legend"')[2])
     assert {label: colour for colour, label in legend} == class_colours(model.program)
+    key = page.partition('class="tree-key"')[2].partition("</ul>")[0]
+    for colour, label in legend:
+        assert any(colour in item and words(item) == label for item in re.findall(r"(?s)<li.*?</li>", key))
     assert not FLAGS_AND_SYNTAX.findall(words(page))
 
 

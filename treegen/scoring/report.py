@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from treegen.display import Block
 from treegen.emit.colours import class_colours
 from treegen.emit.html_tree import tree_html
+from treegen.emit.points import PointsTable
 from treegen.emit.templates import render
 from treegen.emit.totals import has_ensemble
 from treegen.emit.words.wording import Wording
@@ -117,11 +118,12 @@ def report_of(
         size=plural(summary.rows, "row"),
         samples=list(map(words.plain, samples.descriptions(checksums[1].name))),
         figures=[*key_figures(evaluation, words.classes), *drift.key_figures()],
-        summaries=summaries,
+        summaries=sorted(summaries, key=lambda point: not point.needs_attention),
         notes=list(map(words.plain, notes)),
         settings=settings(program, origin, words),
         picture=None if has_ensemble(program) else tree_html(program, positive=positive, with_points=False),
         has_counts=has_counted_rules(program),
+        scales=[] if has_ensemble(program) else list(_scales(program)),
         ensembles=list(_ensembles(program, words.wording)),
         actions=samples.titled(_action_tables(summary, evaluation, words.classes)),
         points=bands.blocks(),
@@ -191,6 +193,14 @@ def _ensembles(program: Program, wording: Wording) -> Iterator[str]:
             yield f"The score {score.name} is computed from {inputs or 'constants'}."
         elif not queries.characteristics(score):
             yield f"The score {score.name} is an ensemble of {plural(len(score.trees), 'tree')} on {inputs}."
+
+
+def _scales(program: Program) -> Iterator[Block]:
+    """Lay out what each scorecard's totals stand for. Its points stand once, beside its bands' figures."""
+    wording = Wording(program, "en", "a picture")
+    for total in wording.totals.values():
+        if scale := PointsTable(wording, total.score).scale(total):
+            yield scale._replace(title="What a total of points stands for")
 
 
 def _plots(

@@ -155,6 +155,7 @@ class RuleTable:
             yield "A rule's error is the root of its mean squared error (RMSE)."
         if is_recorded and self._is_regression and self._shown.before:
             yield "A rule's answer is taken for its training mean, and its spread there for its error."
+            yield "Only the mean is tested. Testing the errors takes the training table as a baseline."
         elif is_recorded and not self._shown.before:
             yield "The model file records no training outcomes for these rules, so they are not tested."
 
