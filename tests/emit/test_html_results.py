@@ -10,7 +10,7 @@ from tests.support.legibility import PHONE, assert_legible_now
 from tests.support.places import optional
 from tests.support.players import TURN, Player, play_page
 from tests.support.reader import Vocabulary
-from tests.support.stories import PARCEL, SETTLED, refined_tree
+from tests.support.stories import PARCEL, SETTLED, numbered, refined_tree
 from treegen.emit.questions.html import to_html
 from treegen.rules.syntax.parser import parse_program
 
@@ -34,6 +34,7 @@ def test_a_policy_is_explained_as_in_the_terminal(tab):
             assert screen["deciding"] == game.deciding_tests(game.now)
             assert screen["sums"] == [line for worked in game.sums(game.now) for line in worked or ()]
             assert "otherwise" not in " ".join(page.locator(".lit").all_text_contents())
+            assert screen["answers"][-1] in page.locator(".lit b").last.text_content()
             assert not page.is_visible("#workings")
         page.evaluate(TURN, ["click", "#yes-no"])
     assert tab.faults == []
@@ -48,6 +49,27 @@ def test_the_page_stops_where_the_terminal_does(tab, outcome):
         assert screen["answers"] == [model.predict_one(row)]
         assert screen["verdict"] == [text for _, text in game.details(game.now)]
         assert screen["deciding"] == game.deciding_tests(game.now)
+
+
+def test_a_long_scorecard_leads_with_its_largest_points(tab):
+    model = GALLERY["scorecard"]()[0]
+    page, player = tab.open(model.to_html(), ".html"), Player(model.program)
+    row = {"late_payments": 3.0, "income": 9000.0}
+    play_page(page, player.vocabulary, row)
+    game = player.play(row)[0]
+    ((_, largest),), ((_, (_, *bands)),) = game.leading_points(game.now), game.points(game.now)
+    assert page.locator(".largest li").all_inner_texts() == largest
+    assert largest == sorted(bands, key=lambda line: -abs(float(line.rpartition(": ")[2])))[:4] != bands
+    assert page.locator("#steps .sum li").count() == len(bands) + 1
+
+
+@pytest.mark.parametrize("text", ["b", "z"])
+def test_several_tests_of_a_text_read_as_one(tab, text):
+    program = numbered("input s: text", ['s == "a"', 's in {"a", "b", "c"}', 's == "d"'])
+    page, player = tab.open(to_html(program), ".html"), Player(program, yes_no=True)
+    page.evaluate(TURN, ["click", "#yes-no"])
+    game = player.play({"s": text})[0]
+    assert play_page(page, player.vocabulary, {"s": text})["deciding"] == game.deciding_tests(game.now)
 
 
 def test_a_stopped_game_survives_a_reload_and_goes_on(tab):

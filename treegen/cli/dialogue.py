@@ -135,8 +135,9 @@ def _conclude(console: Console, game: Game, result: PlanResult, in_full: bool) -
     for heading, text in (*game.totals(result), *game.details(result)):
         console.print(wording.headed(heading, text))
     deciding, tests, workings = game.deciding_tests(result), game.tests(), game.workings(result)
-    lists = [(words.decided_by, deciding), *game.points(result)]
-    folded = [(words.why, [] if tests == deciding else tests), (words.worked_out, workings)]
+    lists = [(words.decided_by, deciding), *game.leading_points(result)]
+    folded = [points for points in game.points(result) if points not in lists]
+    folded += [(words.why, [] if tests == deciding else tests), (words.worked_out, workings)]
     for heading, items in lists + folded if in_full else lists:
         if items:
             console.print(wording.headed(heading, "").rstrip())

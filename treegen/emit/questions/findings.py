@@ -6,8 +6,8 @@ from typing import NamedTuple
 from treegen.analysis.solver.formulas import Box
 from treegen.emit.questions.plan import Plan, PlanResult, PlanStep
 
-_FEW = 4
-"""How many names the conditions of a written rule are filled up to, from the rules before it."""
+FEW = 4
+"""How many conditions of written rules, or bands of a scorecard, a result leads with."""
 
 
 class Finding(NamedTuple):
@@ -46,7 +46,7 @@ def deciding(plan: Plan, findings: list[Finding], taken: set[int], result: PlanR
     usual = [each for each in failed if each.step.branch not in plan.exceptions]
     names, kept = {each.step.axis for each in own}, set(own)
     for each in reversed(usual if own or usual else failed):
-        if is_counted or len(names) < _FEW or each.step.axis in names:
+        if is_counted or len(names) < FEW or each.step.axis in names:
             names.add(each.step.axis)
             kept.add(each)
     return [each for each in telling if each in kept]

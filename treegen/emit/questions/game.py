@@ -9,7 +9,7 @@ from treegen.analysis.solver.formulas import Box, Within
 from treegen.analysis.solver.gates import Domain, Given
 from treegen.analysis.solver.state import State, hull_of
 from treegen.emit.points import linked_figure, tie_note
-from treegen.emit.questions.findings import Finding, deciding, joined
+from treegen.emit.questions.findings import FEW, Finding, deciding, joined
 from treegen.emit.questions.plan import Destination, Plan, PlanResult, PlanStep
 from treegen.emit.questions.sums import WorkedSum, sum_of, tidy, worked_sum
 from treegen.emit.questions.worksheet import Unanswered, Worksheet
@@ -150,6 +150,20 @@ class Game:
             )
             for table in tables
         ]
+
+    def leading_points(self, result: PlanResult) -> list[tuple[str, list[str]]]:
+        """List the `points`, but of a long scorecard only the largest."""
+        lists = []
+        for name, whole in zip(self._added_up(self._names_behind(result)), self.points(result), strict=True):
+            table = self.plan.tables[name]
+            if len(table.characteristics) <= FEW:
+                lists.append(whole)
+                continue
+            earned = zip(table.characteristics, self._sheet.bands(table), strict=True)
+            largest = sorted(earned, key=lambda pair: -abs(pair[1].points))[:FEW]
+            title = self.plan.wording.words.largest_points.format(table.title)
+            lists.append((title, [table.earned(each, band) for each, band in largest]))
+        return lists
 
     def ties(self, result: PlanResult) -> list[str]:
         """Explain each total behind the result for which rounding decided a test."""

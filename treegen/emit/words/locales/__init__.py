@@ -145,6 +145,7 @@ class Language:
     decided_by: str
     why: str
     worked_out: str
+    largest_points: str
     all_steps: str
     steps_flag: str
     settled: str
