@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from treegen.scoring.drift import Drift
     from treegen.scoring.evaluation import ClassifierEvaluation, Evaluation, RegressionEvaluation
     from treegen.scoring.explanations import Counterfactual, Counterfactuals
-    from treegen.scoring.report import ModelReport
+    from treegen.scoring.report.page import ModelReport
     from treegen.tables.options import ReadOptions
     from treegen.verify.report import Report
 
@@ -81,7 +81,7 @@ _HOMES = {
     "Fidelity": "treegen.learn.distill",
     "ImportedModel": "treegen.importing",
     "Model": "treegen.model",
-    "ModelReport": "treegen.scoring.report",
+    "ModelReport": "treegen.scoring.report.page",
     "PolicyEvaluation": "treegen.scoring.actions",
     "ReadOptions": "treegen.tables.options",
     "RefitSummary": "treegen.learn.refit_summary",

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from treegen.scoring.evaluation import Evaluation
     from treegen.scoring.explanations import Counterfactuals
     from treegen.scoring.reasons import Reasons
-    from treegen.scoring.report import ModelReport
+    from treegen.scoring.report.page import ModelReport
     from treegen.scoring.traces import Tracer
     from treegen.scoring.why import Why
     from treegen.tables.frame import Frame
@@ -510,10 +510,10 @@ class Model:
         from treegen.data import open_frame
         from treegen.learn.actions import current_policy
         from treegen.scoring.counting import summarise, summarise_baseline
-        from treegen.scoring.report import model_checksum, report_of, table_checksum
-        from treegen.scoring.report_changes import compare_with_earlier
-        from treegen.scoring.report_remarks import noting_options
-        from treegen.scoring.report_settings import Origin
+        from treegen.scoring.report.changes import compare_with_earlier
+        from treegen.scoring.report.page import model_checksum, report_of, table_checksum
+        from treegen.scoring.report.remarks import noting_options
+        from treegen.scoring.report.settings import Origin
         from treegen.scoring.summary import Binning
 
         program = self._one_output(output).program

@@ -14,7 +14,6 @@ _MOVED = {
     "treegen.engines.urls": "treegen.database.urls",
     "treegen.learn.pruning.sizes": "treegen.learn.validation",
     "treegen.scoring.ranking": "treegen.scoring.statistics",
-    "treegen.scoring.report.page": "treegen.scoring.report",
     "treegen.warehouse.table": "treegen.database.table",
 }
 """For each module that a stored pickle may name and that is gone, the one that has its classes now."""

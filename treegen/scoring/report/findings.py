@@ -8,7 +8,7 @@ from treegen.errors import plural
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Input, Let, Program, Score
 from treegen.rules.diagnostics import Code, Diagnostic
-from treegen.scoring.report_words import Point
+from treegen.scoring.report.words import Point
 
 _MAX_FINDINGS = 50
 _SENTENCES: dict[Code | None, str] = {

@@ -17,9 +17,9 @@ from treegen.rules.options import positive_class
 from treegen.scoring import error_drift
 from treegen.scoring.bands import numbered_bands
 from treegen.scoring.error_drift import Comparison, Measured, Sample
-from treegen.scoring.report_samples import Samples, recorded_bands, recorded_rules
-from treegen.scoring.report_verdicts import DOUBTFUL, FAILED, Verdicts, riskiest
-from treegen.scoring.report_words import Point, ReportWords, rule_name
+from treegen.scoring.report.samples import Samples, recorded_bands, recorded_rules
+from treegen.scoring.report.verdicts import DOUBTFUL, FAILED, Verdicts, riskiest
+from treegen.scoring.report.words import Point, ReportWords, rule_name
 from treegen.scoring.statistics import mean_interval, wilson_interval
 from treegen.scoring.summary import Summary
 

@@ -11,7 +11,7 @@ from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.options import find_label, positive_class
 from treegen.rules.stamp import has_stale_counts, is_counted, is_edited
 from treegen.rules.syntax.literals import plain_value
-from treegen.scoring.report_words import ReportWords
+from treegen.scoring.report.words import ReportWords
 
 _MAX_LISTED = 30
 

@@ -12,9 +12,9 @@ from treegen.scoring.drift import Drift, drift_of
 from treegen.scoring.input_drift import missing_and_unseen, stability_table
 from treegen.scoring.labels import answer_text
 from treegen.scoring.recorded import NoCountsError
-from treegen.scoring.report_figures import KeyFigure
-from treegen.scoring.report_samples import TRAINING, Samples
-from treegen.scoring.report_words import Point, ReportWords, rule_name
+from treegen.scoring.report.figures import KeyFigure
+from treegen.scoring.report.samples import TRAINING, Samples
+from treegen.scoring.report.words import Point, ReportWords, rule_name
 from treegen.scoring.stability import is_shift
 
 _MAX_NAMED = 10

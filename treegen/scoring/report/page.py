@@ -27,22 +27,22 @@ from treegen.rules.diagnostics import Diagnostic, Source
 from treegen.rules.loader import as_source, read_text
 from treegen.rules.options import positive_class
 from treegen.rules.syntax.printer import format_program
-from treegen.scoring import plots
 from treegen.scoring.actions import PolicyEvaluation, action_table, action_volumes
 from treegen.scoring.counting import CountedTable
 from treegen.scoring.evaluation import ClassifierEvaluation, Evaluation, evaluation_of
 from treegen.scoring.labels import ClassNames
 from treegen.scoring.probabilities import ProbabilityFigures
 from treegen.scoring.recorded import has_counted_rules
-from treegen.scoring.report_changes import Changes, ChangeSection
-from treegen.scoring.report_drift import DriftSection
-from treegen.scoring.report_figures import confusion_blocks, further_figures, key_figures
-from treegen.scoring.report_findings import finding_blocks, finding_summary
-from treegen.scoring.report_remarks import Remarks
-from treegen.scoring.report_samples import Samples
-from treegen.scoring.report_settings import Origin, settings
-from treegen.scoring.report_tables import BandTables, RuleTable
-from treegen.scoring.report_words import ReportWords
+from treegen.scoring.report import plots
+from treegen.scoring.report.changes import Changes, ChangeSection
+from treegen.scoring.report.drift import DriftSection
+from treegen.scoring.report.figures import confusion_blocks, further_figures, key_figures
+from treegen.scoring.report.findings import finding_blocks, finding_summary
+from treegen.scoring.report.remarks import Remarks
+from treegen.scoring.report.samples import Samples
+from treegen.scoring.report.settings import Origin, settings
+from treegen.scoring.report.tables import BandTables, RuleTable
+from treegen.scoring.report.words import ReportWords
 from treegen.scoring.summary import NumberGroups, Summary
 from treegen.tables.cells import cell_text
 from treegen.tables.frame import Frame

@@ -20,8 +20,8 @@ from treegen.scoring.comparison import compare_on
 from treegen.scoring.counting import summarise
 from treegen.scoring.evaluation import ClassifierEvaluation, Evaluation, evaluation_of
 from treegen.scoring.probabilities import ProbabilityFigures
-from treegen.scoring.report_figures import ACCURACY, COST, key_figures
-from treegen.scoring.report_words import Point, ReportWords
+from treegen.scoring.report.figures import ACCURACY, COST, key_figures
+from treegen.scoring.report.words import Point, ReportWords
 from treegen.scoring.summary import Summary
 from treegen.tables.frame import Frame
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from treegen.errors import first_few, plural
 from treegen.scoring.error_drift import Comparison, Measured, Sample, compare_samples
-from treegen.scoring.report_words import Point
+from treegen.scoring.report.words import Point
 from treegen.scoring.stability import LEVEL
 
 FAILED, DOUBTFUL, BETTER, HELD, UNTESTED = (

@@ -11,7 +11,7 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Output, Program, Rule, Value
 from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_name, plain_value
 from treegen.scoring.labels import ClassNames, class_text
-from treegen.scoring.report_remarks import Remarks
+from treegen.scoring.report.remarks import Remarks
 
 
 class Point(NamedTuple):
