@@ -68,6 +68,7 @@ def test_a_thousand_levels_survive_every_method():
 def test_a_notebook_shows_a_tree_and_falls_back_for_a_hole():
     assert LOAN._repr_svg_().lstrip().startswith("<svg")
     assert treegen.parse("output y: text\nlearn")._repr_svg_() is None
+    assert treegen.parse("output y: text\nlearn")._repr_html_() is None
 
 
 def test_inputs_named_by_position_find_the_columns_of_an_unnamed_frame():

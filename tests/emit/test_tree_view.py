@@ -7,12 +7,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
 
 import treegen
 from tests.support.browser import chromium_tab
 from tests.support.gallery import GALLERY
 from tests.support.legibility import assert_legible
-from tests.support.programs import wide_program
+from tests.support.programs import programs, wide_program
 from tests.support.stories import HOSTILE_TEXTS, one_rule_each
 from treegen.emit.colours import GREY, INK, PALETTE, WHITE, class_colours, shade
 from treegen.emit.html_tree import notebook_tree, tree_html
@@ -185,6 +186,7 @@ def split_at(*tests):
         (">= 2.4999998807907104", "at least 2.5"),
         ("< -2.4999998807907104", "at most -2.5"),
         ("> 206.5000002027423", "more than 206.5"),
+        ("> 0.9500002742699939", "more than 0.95"),
         ("> 50000.501953125", "more than 50000.5"),
         ("> 2.5000000000000004", "more than 2.5"),
         ("> 1.0000000180025095e-35", "more than 0"),
@@ -220,6 +222,12 @@ def test_why_has_the_short_threshold_in_sql_too():
 def test_a_name_is_not_broken_inside_a_word(name):
     svg = treegen.parse(re.sub(r"\bx\b", name, BANDS)).to_svg()
     assert any(name in text.text for text in ElementTree.fromstring(svg).iter(f"{SVG}text"))
+
+
+@given(programs())
+def test_the_html_outline_has_the_rules_of_the_terminal_in_their_order(program):
+    numbers = re.findall(r"<small>rule (\d+)</small>", tree_html(program))
+    assert numbers and numbers == re.findall(r"rule (\d+)\)", to_outline(program))
 
 
 def test_a_huge_tree_is_folded_in_html_and_no_rule_is_lost():

@@ -244,7 +244,7 @@ def test_the_example_in_the_docstring_runs(kind):
 def test_a_deep_tree_pickles_copies_and_draws():
     features, labels = np.arange(1100)[:, None], np.arange(1100) % 2
     tree = TreeClassifier(prune="none")
-    assert tree._repr_svg_() is None
+    assert tree._repr_svg_() is None and tree._repr_html_() is None
     assert isinstance(tree.fit(features, labels).rules_, Model)
     assert tree.score(features, labels) == 1
     for twin in (pickle.loads(pickle.dumps(tree)), copy.deepcopy(tree)):

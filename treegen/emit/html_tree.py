@@ -1,7 +1,5 @@
 """The tree as HTML: records for the page's script, and a drawing without one for a report or notebook."""
 
-import re
-
 from treegen.display import notebook_html
 from treegen.emit.points import points_blocks
 from treegen.emit.svg import bare_svg
@@ -60,7 +58,6 @@ def node_records(tree: TreeView) -> list[dict[str, object]]:
 def _record(tree: TreeView, node: ViewNode) -> dict[str, object]:
     look = tree.look(node)
     answers = tree.wording.words.comma.join(look.answers)
-    # A line breaks neither before a mark nor between a count and its noun.
+    # A mark must not start a line.
     text = look.text.removesuffix(f" {node.marks}") + f"\xa0{node.marks}" if node.marks else look.text
-    figures = re.sub(r"(?<=\d) (?!·)", "\xa0", " · ".join(look.figures))
-    return look._asdict() | {"text": text, "answers": answers, "figures": figures}
+    return look._asdict() | {"text": text, "answers": answers}

@@ -20,7 +20,7 @@ MAX_DEPTH = 24
 """A drawing folds what lies below this level, unless it is given a depth."""
 _THINNEST, _THICKEST = 1.0, 14.0
 """The widths of a branch with no rows and of one with all, in pixels."""
-_TICK = 0.04
+_TICK = 0.05
 """The part of a bar that marks a mean."""
 _RAMP = (0.0, 0.25, 0.5, 0.75, 1.0)
 
@@ -222,11 +222,11 @@ class TreeView(RegroupedTree):
             if self._scale[0] == self._scale[1]:
                 return []
             low, mean, high = (_place(end, *self._scale) for end in _span(node))
-            tick = BarPart(INK, mean * (1 - _TICK), _TICK)
-            return [BarPart(shade(BLUE, 1), low, high - low), tick] if low < high else [tick]
+            tick = BarPart(BLUE, mean * (1 - _TICK), _TICK)
+            return [BarPart(shade(BLUE, 0.7), low, high - low), tick] if low < high else [tick]
         if not _is_counted(node) or (node.leaf and not self._has_counts(node)):
             return []
-        counts = [
+        counts: list[tuple[str, float]] = [
             (self._classes[each], node.counts[each])
             for each in self._rated or self._classes
             if each in self._classes

@@ -10,6 +10,8 @@ from treegen.rules.ast.nodes import Atom, Compare
 
 _FLOAT32_NOISE = 2.0**-22
 """Twice the widest gap between two float32 numbers, as a share of their size."""
+_SCALER_NOISE = 2.0**-18
+"""A scaler's noise goes with the size of the whole column, so it is larger beside a small threshold."""
 _LIGHTGBM_ZERO = 1.0000000180025095e-35
 """LightGBM's threshold for "more than zero"."""
 _CHOSEN_DIGITS = 6
@@ -41,9 +43,16 @@ def _without_noise(number: float) -> float:
     if not 1e-30 < abs(number) < 2**24 or _digits(number) < 10:
         return number
     # A cast leaves a threshold halfway between two float32 numbers. After a scaler it is only long.
-    most = 8 if _is_between_float32s(number) else _CHOSEN_DIGITS if _digits(number) >= 15 else 0
-    shortened = (float(f"{number:.{digits}g}") for digits in range(1, most + 1))
-    return next((short for short in shortened if math.isclose(short, number, rel_tol=_FLOAT32_NOISE)), number)
+    if _is_between_float32s(number):
+        return _shortest(number, 8, _FLOAT32_NOISE)
+    if _digits(number) < 15:
+        return number
+    return _shortest(_shortest(number, 4, _SCALER_NOISE), _CHOSEN_DIGITS, _FLOAT32_NOISE)
+
+
+def _shortest(number: float, max_digits: int, tolerance: float) -> float:
+    shortened = (float(f"{number:.{digits}g}") for digits in range(1, max_digits + 1))
+    return next((short for short in shortened if math.isclose(short, number, rel_tol=tolerance)), number)
 
 
 def _is_between_float32s(number: float) -> bool:
