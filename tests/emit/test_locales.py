@@ -16,7 +16,7 @@ from treegen.rules.syntax.parser import parse_program
 def placeholder_counts(code):
     phrases = asdict(language(code))
     del phrases["reserved"]
-    for table in ("functions", "claims", "hints"):
+    for table in ("functions", "rounded_to", "claims", "hints"):
         phrases |= {(table, key): texts for key, texts in phrases.pop(table).items()}
     return {
         key: [

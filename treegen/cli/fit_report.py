@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from treegen.display import Grid
 from treegen.errors import plural
-from treegen.learn.provenance import validation_lines
 from treegen.learn.settings import ResolvedParameters
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Program
@@ -134,6 +133,8 @@ def _unused_actions(program: Program) -> list[str]:
 
 
 def describe_fit(fitted: Fit) -> list[str]:
+    from treegen.learn.provenance import validation_lines
+
     training = fitted.training
     output, data = training.output, training.data
     method = (

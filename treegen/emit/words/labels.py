@@ -25,7 +25,8 @@ _SAYS_DATE = re.compile(r"(?i)date|day|time|deadline|^dob$|^.?.$|\d$")
 _PLURAL = re.compile(r"(?!.* (of|in) ).*[^aisu]s")
 _COUNTED = re.compile(
     r"(?i)(?!.* (of|in) |(number|num|no|n|count) )(.* )?"
-    r"(second|minute|hour|day|night|week|month|year|visit|call|click|item|room|bedroom|dependent|attempt)s"
+    r"(second|minute|hour|day|night|week|month|year|visit|call|click|item|room|bedroom|dependent|attempt"
+    r"|inquirie|(late|missed) payment)s"
 )
 """Plurals that are counted. Others, such as "earnings", are amounts."""
 _PARTICIPLE = re.compile(r"(?i)[a-z]{2,}[^e ]ed|paid|sent|born|sold|seen")
