@@ -147,6 +147,14 @@ def test_costs_lead_and_judge_the_earlier_model():
     assert "costs 4 if the truth is bad" in page and "the cut-off is 20%" in page
 
 
+@pytest.mark.parametrize(("costs", "cutoff"), [(None, 25), ({"bad": 3}, 10)])
+def test_the_cutoff_allows_for_class_weights(costs, cutoff):
+    page = learned(class_weight={"bad": 3}, costs=costs).report(TEST).html
+    assert f"the cut-off is {cutoff}%" in page and "every error counts the same" not in page
+    for row in rows(page):
+        assert (float(row["training bad rate"].rstrip("%")) > cutoff) == (row["answer"] == "bad")
+
+
 def test_accuracy_does_not_lead_for_a_rare_event():
     rare = TEST.assign(status=TEST.status.where(TEST.index % 6 == 0, "good"))
     assert "1,500 rows AUC " in text(learned(), rare) and "1,500 rows Accuracy " in text(learned())

@@ -55,23 +55,30 @@ def _edits(program: Program, text: str) -> Iterator[str]:
 def _costs(program: Program, words: ReportWords) -> Iterator[str]:
     if program.output.is_regression or program.output.outcome is not None:
         return
-    if not program.output.costs:
+    labels, name = queries.labels(program), words.classes.outcome
+    weights = notes.noted_weighting(program.output, labels).by_class
+    costs = {label: dict(program.output.costs).get(label, 1.0) for label in labels}
+    if program.output.costs:
+        by_cost = defaultdict(list)
+        for label in sorted(labels, key=lambda label: -costs[label]):
+            by_cost[costs[label]].append(name(label))
+        for cost, classes in by_cost.items():
+            yield f"A wrong answer costs {plain_value(cost)} if the truth is {first_few(classes, _MAX_LISTED)}."
+    elif weights:
+        yield "None are stated."
+    else:
         yield "None are stated, so every error counts the same."
         return
-    labels, name = queries.labels(program), words.classes.outcome
-    costs = {label: dict(program.output.costs).get(label, 1.0) for label in labels}
-    by_cost = defaultdict(list)
-    for label in sorted(labels, key=lambda label: -costs[label]):
-        by_cost[costs[label]].append(name(label))
-    for cost, classes in by_cost.items():
-        yield f"A wrong answer costs {plain_value(cost)} if the truth is {first_few(classes, _MAX_LISTED)}."
+    lead = "With the weights of the classes," if weights else "So"
     positive = positive_class(program, None)
     if positive is None:
-        yield "So the cheapest answer for a rule is the class with the greatest share times cost."
+        factors = "cost times weight" if weights else "cost"
+        yield f"{lead} the cheapest answer for a rule is the class with the greatest share times {factors}."
         return
-    cutoff = 1 - costs[positive] / sum(costs.values())
+    stakes = {label: cost * weights.get(label, 1.0) for label, cost in costs.items()}
+    cutoff = 1 - stakes[positive] / sum(stakes.values())
     yield (
-        f"So the cut-off is {_share(cutoff)}: {name(positive)} is the cheaper answer wherever more than "
+        f"{lead} the cut-off is {_share(cutoff)}: {name(positive)} is the cheaper answer wherever more than "
         f"{_share(cutoff)} of the rows are {name(positive)}"
         + (", even if most are not." if cutoff < 0.5 else ".")
     )
@@ -124,6 +131,7 @@ def _weights(program: Program, words: ReportWords) -> Iterator[str]:
     if weighting.by_class:
         weights = (f"{words.classes.outcome(label)} {size:.4g}" for label, size in weighting.by_class.items())
         yield f"In training, a row weighed by its class: {', '.join(weights)}."
+        yield "The model's probabilities and their cut-offs go by those weights, and the true rates do not."
     if weighting.by_probability:
         yield "Each training row was shared among the classes by another model's probabilities."
 
