@@ -155,6 +155,12 @@ def test_the_cutoff_allows_for_class_weights(costs, cutoff):
         assert (float(row["training bad rate"].rstrip("%")) > cutoff) == (row["answer"] == "bad")
 
 
+def test_a_baseline_that_belies_stale_counts_is_not_called_training():
+    edited = treegen.parse(learned().to_text().replace("1250", "1450"))
+    assert "baseline bad rate" in rows(edited.report(TEST, baseline=TRAIN[:500]).html)[0]
+    assert "training bad rate" in rows(edited.report(TEST, baseline=TRAIN).html)[0]
+
+
 def test_accuracy_does_not_lead_for_a_rare_event():
     rare = TEST.assign(status=TEST.status.where(TEST.index % 6 == 0, "good"))
     assert "1,500 rows AUC " in text(learned(), rare) and "1,500 rows Accuracy " in text(learned())

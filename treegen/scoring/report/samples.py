@@ -37,7 +37,8 @@ class Samples:
         self.why_no_counts = _why_no_counts(summary)
         has_counts = self.why_no_counts is None
         self.is_baseline = baseline is not None and _are_alike(summary, baseline)
-        is_presumed = self.measured is not None and not has_counts
+        # Stale counts still have their totals, by which to know the training rows.
+        is_presumed = self.measured is not None and not has_counts and not has_stale_counts(summary.program)
         self.reference = TRAINING if baseline is None or is_presumed or _is_training(baseline) else BASELINE
         if _is_training(summary):
             self.name = TRAINING
