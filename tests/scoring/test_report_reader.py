@@ -161,6 +161,14 @@ def test_a_baseline_that_belies_stale_counts_is_not_called_training():
     assert "training bad rate" in rows(edited.report(TEST, baseline=TRAIN).html)[0]
 
 
+def test_the_changes_shorten_an_imported_threshold():
+    rules = "input loan_size: number\noutput y: number\n"
+    rules += "if loan_size > 2.5000001192092896:\n    return {}\nelse:\n    return {}\n"
+    new, old = treegen.parse(rules.format(1, 2)), treegen.parse(rules.format(3, 4))
+    changes = text(new, {"loan_size": [1, 5, None]}, against=old).partition("Where most answers change")[2]
+    assert "loan size is at most 2.5" in changes and not re.search("2.5000|loan_size", changes)
+
+
 def test_accuracy_does_not_lead_for_a_rare_event():
     rare = TEST.assign(status=TEST.status.where(TEST.index % 6 == 0, "good"))
     assert "1,500 rows AUC " in text(learned(), rare) and "1,500 rows Accuracy " in text(learned())

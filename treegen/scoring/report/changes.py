@@ -154,14 +154,18 @@ class ChangeSection:
         names, end = difference.names, Leaf(0.0)
         branches = [Branch(change.condition, end) for change in changes if change.condition is not None]
         root = decision([*branches, Branch(None, end)])
-        wording = Wording(replace(names, root=root, outputs=(Output("region", "number"),)), "en")
+        regions = replace(names, root=root, outputs=(Output("region", "number"),))
+        wording = Wording(regions, "en").for_reading()
         lines = []
         for change in changes:
             where = "any row"
             if change.condition is not None:
                 where = _with_sides_named(wording.statement(wording.space.formula(change.condition)), wording)
             if change.also_missing:
-                where += f"; also with an unknown {' or '.join(change.also_missing)}"
+                nouns = (
+                    wording.noun(name) if name in wording.kinds else name for name in change.also_missing
+                )
+                where += f"; also with an unknown {' or '.join(nouns)}"
             lines.append(
                 [
                     where if change.exact else f"some rows of: {where}",
