@@ -169,6 +169,12 @@ def test_the_changes_shorten_an_imported_threshold():
     assert "loan size is at most 2.5" in changes and not re.search("2.5000|loan_size", changes)
 
 
+def test_a_control_character_is_shown_as_its_escape():
+    model = treegen.parse('input x: number\noutput y: text\nreturn "a\\u001b[31m"\n')
+    page = model.report({"x": [1, 2], "y": ["a\x1b[31m", "b\x07"]}).html
+    assert "a\\u001b[31m" in page and not re.search("[\x1b\x07]", page)
+
+
 def test_accuracy_does_not_lead_for_a_rare_event():
     rare = TEST.assign(status=TEST.status.where(TEST.index % 6 == 0, "good"))
     assert "1,500 rows AUC " in text(learned(), rare) and "1,500 rows Accuracy " in text(learned())

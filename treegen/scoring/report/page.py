@@ -26,6 +26,7 @@ from treegen.rules.ast.nodes import Program
 from treegen.rules.diagnostics import Diagnostic, Source
 from treegen.rules.loader import as_source, read_text
 from treegen.rules.options import positive_class
+from treegen.rules.syntax.literals import printable
 from treegen.rules.syntax.printer import format_program
 from treegen.scoring.actions import PolicyEvaluation, action_table, action_volumes
 from treegen.scoring.counting import CountedTable
@@ -136,7 +137,8 @@ def report_of(
         drift=drift.blocks(),
         findings=finding_blocks(findings, program, words.wording),
     )
-    return ModelReport(page)
+    # The page may go to a terminal, which a control character in a class or a cell could steer.
+    return ModelReport("\n".join(map(printable, page.split("\n"))))
 
 
 def model_checksum(role: str, program: Program, source: Source | None) -> Checksum:
