@@ -103,6 +103,21 @@ def test_an_answer_is_settled_when_every_open_rule_gives_it(a, rules):
     assert (game.settled() and game.settled().rules) == rules
 
 
+@pytest.mark.parametrize(("reason", "stops"), [("Call a doctor", False), ("No training row came here", True)])
+def test_no_early_stop_hides_a_reason(reason, stops):
+    rules = f"""\
+input a: number
+output y: text
+if a > 1:
+    return "x" counts {{"x": 9}}
+else:
+    return "x" counts {{"x": 6}} because "{reason}"
+"""
+    program = parse_program(rules)
+    assert bool(Game(Plan(program, "en", "a test")).settled()) == stops
+    assert ("The answer is settled" in to_questions(program)) == stops
+
+
 def test_the_script_says_once_where_the_answer_is_settled():
     script = to_questions(refined_tree()[0].program)
     assert script.count("The answer is settled") == 1

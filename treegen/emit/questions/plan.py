@@ -122,14 +122,18 @@ class Plan:
 
     @cached_property
     def only_answers(self) -> dict[Destination, int | None]:
-        """For each step and result, a number for the constant answer that it must lead to, or else None."""
-        numbers: dict[tuple[Value, ...], int] = {}
+        """For each step and result, a number for the constant answer that it must lead to, or else None.
+
+        A rule that gives its own reason shares its number with no other, so that no early stop hides it.
+        """
+        numbers: dict[object, int] = {}
         only: dict[Destination, int | None] = dict.fromkeys(self.results)
         for result in self.results:
             given = results(result.leaf)
             values = tuple(each.value for each in given if isinstance(each, Leaf))
             if len(values) == len(given):
-                only[result] = numbers.setdefault(values, len(numbers))
+                has_reason = self.wording.has_own_reason(result.leaf)
+                only[result] = numbers.setdefault(result if has_reason else values, len(numbers))
         for step in self.steps:
             ahead = {only[edge.target] for edge in step.edges_for(step.axis.full)}
             only[step] = ahead.pop() if len(ahead) == 1 else None

@@ -525,6 +525,10 @@ class Wording:
         """Say that the remaining questions cannot change a `pooled` rule's answer."""
         return self.words.settled.format(self.words.comma.join(self.answers(pooled)), self.evidence(pooled))
 
+    def has_own_reason(self, rule: nodes.Rule) -> bool:
+        """Whether a rule has a reason other than those that learning writes."""
+        return bool(rule.reason) and rule.reason not in self._translations
+
     def reason(self, rule: nodes.Rule) -> str:
         return self._translations.get(rule.reason or "") or _prose(rule.reason)
 
