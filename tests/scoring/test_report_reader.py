@@ -175,6 +175,13 @@ def test_a_control_character_is_shown_as_its_escape():
     assert "a\\u001b[31m" in page and not re.search("[\x1b\x07]", page)
 
 
+def test_the_picture_does_not_call_weights_rows():
+    by_row = treegen.TreeClassifier(max_leaves=4).fit(TRAIN, "status", sample_weight=[2] * 1500).rules_
+    for model in by_row, learned(class_weight="balanced"):
+        assert "The cases are sums of" in (page := text(model)) and "The cases are rows" not in page
+    assert "The cases are rows" in text(learned())
+
+
 def test_accuracy_does_not_lead_for_a_rare_event():
     rare = TEST.assign(status=TEST.status.where(TEST.index % 6 == 0, "good"))
     assert "1,500 rows AUC " in text(learned(), rare) and "1,500 rows Accuracy " in text(learned())

@@ -274,7 +274,7 @@ class TreeView(RegroupedTree):
         meanings = {UNKNOWN_MARK: words.unknown_mark, UNSEEN_MARK: words.unseen_mark}
         figures = []
         if self.root.support:
-            figures = [words.training_note, words.width_note if is_drawn and self.root.children else ""]
+            figures = [wording.cases_note(), words.width_note if is_drawn and self.root.children else ""]
         if any(node.sd is not None for node in nodes):
             figures.append(words.spread_note)
         if is_drawn and self._scale is not None and self._scale[0] < self._scale[1]:

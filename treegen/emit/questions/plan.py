@@ -34,7 +34,6 @@ from treegen.rules.ast.nodes import (
     Program,
     Reference,
     Rule,
-    Value,
 )
 from treegen.rules.ast.walk import visit_branches
 from treegen.rules.runtime.decimals import in_decimals

@@ -33,6 +33,7 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import atoms
 from treegen.rules.ast.expressions import as_tree, computed, parts, results
 from treegen.rules.ast.nodes import Kind, Program, Value
+from treegen.rules.notes import noted_weighting
 from treegen.rules.options import positive_class
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.stamp import has_stale_counts
@@ -458,6 +459,14 @@ class Wording:
         amount = f"{count:,.1f}".removesuffix(".0") if 1 <= count < 1e15 else f"{count:.2g}"
         text = (self.words.case if amount == "1" else self.words.cases).format(amount)
         return self.words.stale.format(text) if self.has_stale_counts else text
+
+    def cases_note(self) -> str:
+        """Say what the counts are of."""
+        written = self.written_output
+        weighting = noted_weighting(written.output, queries.outcomes(written))
+        return (
+            self.words.weighted_note if weighting.by_row or weighting.by_class else self.words.training_note
+        )
 
     @property
     def written_output(self) -> Program:

@@ -93,6 +93,7 @@ class Language:
     unseen_mark: str
     rounded_note: str
     training_note: str
+    weighted_note: str
     width_note: str
     spread: str
     spread_note: str
