@@ -89,6 +89,13 @@ def test_a_regression_is_tested_with_its_recorded_spread():
     assert (wide["training error"], wide["holdout error"]) == ("30", f"{5**0.5:.4g}")
 
 
+@pytest.mark.parametrize(("error", "finding"), [(1, "Held up"), (5, "Did not hold up: higher error")])
+def test_a_regression_whose_errors_outgrow_its_spread_fails(error, finding):
+    model = treegen.parse("input x: number\noutput y: number\nreturn 10 rows 40 sd 1\n")
+    (row,) = rows(model.report({"x": [0] * 400, "y": [10 - error, 10 + error] * 200}).html)
+    assert row["finding"] == finding
+
+
 def test_a_computed_answer_is_judged_by_its_errors():
     model = treegen.parse("input x: number\noutput y: boolean\nreturn x > 0\n")
     before = pd.DataFrame({"x": [-1, 1] * 100, "y": [False, True] * 100})

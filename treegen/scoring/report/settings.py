@@ -63,7 +63,8 @@ def _costs(program: Program, words: ReportWords) -> Iterator[str]:
         for label in sorted(labels, key=lambda label: -costs[label]):
             by_cost[costs[label]].append(name(label))
         for cost, classes in by_cost.items():
-            yield f"A wrong answer costs {plain_value(cost)} if the truth is {first_few(classes, _MAX_LISTED)}."
+            truth = first_few(classes, _MAX_LISTED)
+            yield f"A wrong answer costs {plain_value(cost)} if the truth is {truth}."
     elif weights:
         yield "None are stated."
     else:

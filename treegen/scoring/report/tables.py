@@ -62,8 +62,19 @@ class RuleTable:
         if not self._is_regression:
             return [self._shown, self._errors]
         if baseline is None:
-            return [self._shown]
+            return [self._shown, self._errors_beyond_spread()]
         return [self._shown, error_drift.mean_errors(summary, baseline)._replace(measure=_ERROR)]
+
+    def _errors_beyond_spread(self) -> Measured:
+        """Measure the absolute errors that exceed a rule's `sd`, their upper bound in training."""
+        summary = self._samples.summary
+        now, rows = error_drift.mean_errors(summary, summary).now, self._shown.before
+        before = {
+            index: Sample(rows[index].rows, spread.mean, spread.mean)
+            for index, spread in self._errors.before.items()
+            if index in now and now[index].mean > spread.mean
+        }
+        return Measured(_ERROR, before, now)
 
     def _computed_error_rates(self) -> Measured:
         """Measure the errors of the rules whose answer varies, which the rate of a class does not show."""
@@ -155,7 +166,7 @@ class RuleTable:
             yield "A rule's error is the root of its mean squared error (RMSE)."
         if is_recorded and self._is_regression and self._shown.before:
             yield "A rule's answer is taken for its training mean, and its spread there for its error."
-            yield "Only the mean is tested. Testing the errors takes the training table as a baseline."
+            yield "Only a large rise in error shows. A closer test takes the training table as a baseline."
         elif is_recorded and not self._shown.before:
             yield "The model file records no training outcomes for these rules, so they are not tested."
 
