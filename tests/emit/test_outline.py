@@ -59,3 +59,13 @@ def test_depth():
     assert to_outline(deep_program(), 0) == "What is y? … 1,001 more rules\n"
     with pytest.raises(ExportError, match="0 or more"):
         to_outline(deep_program(1), -1)
+
+
+def test_the_unnamed_values_of_a_long_list_are_worded_and_not_marked():
+    towns = ", ".join(f'"t{number}"' for number in range(20))
+    program = parse_program(
+        f"input town: text in {{{towns}}}\ninput x: number\noutput y: number\n"
+        'if x > 0:\n    if town == "t1":\n        return 1\n    return 2\n'
+        'if town == "t2":\n    return 3\nreturn 4'
+    )
+    assert "town is t1 or something else * → 4" in to_outline(program)

@@ -132,12 +132,14 @@ class RegroupedTree:
             return words.never, words.never, ""
         present, others = mask & ~MISSING_BIT, unseen(axis) if axis.kind == "text" else 0
         marks = UNKNOWN_MARK if mask & possible & MISSING_BIT else ""
-        if present & others and (listed := wording.listing(axis, present ^ others, possible)):
-            marks += UNSEEN_MARK if possible & others else ""
+        # Where the list is cut or absent, unnamed values are ordinary ones, and a mark is too little.
+        marked = others if wording.names_every_value(axis.name) else 0
+        if present & others and (listed := wording.listing(axis, present ^ marked, possible)):
+            marks += UNSEEN_MARK if possible & marked else ""
             return listed, words.statement.format(wording.heading(axis.name), listed), marks
         if is_rest and others and present & possible == others:
             # No named category is left, so the edge is there for the others and perhaps for missing values.
-            edge, marks = (words.unknown, UNSEEN_MARK) if marks else (words.other, "")
+            edge, marks = (words.unknown, UNSEEN_MARK) if marks and marked else (words.other, marks)
             return edge, words.statement.format(wording.heading(axis.name), edge), marks
         if is_rest and present and not _is_one_range(axis, mask):
             return words.otherwise, words.otherwise, ""

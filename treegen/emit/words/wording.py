@@ -335,6 +335,11 @@ class Wording:
             text = words.or_else.join(map(self._stretch, parts))
         return text + words.or_else + words.unknown if mask & MISSING_BIT else text
 
+    def names_every_value(self, name: str) -> bool:
+        """Whether an input has a list of values, and one short enough to be shown whole."""
+        lists = (declared.values for declared in self._written.inputs if declared.name == name)
+        return 0 < len(next(lists, None) or ()) <= queries.MAX_LISTED_CHOICES
+
     def listing(self, axis: Axis, mask: int, possible: int) -> str | None:
         """Name a set's categories, as in "fog, something else or unknown", if just a few are `possible`."""
         named = mask & possible & ~unseen(axis) & ~MISSING_BIT
