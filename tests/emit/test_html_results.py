@@ -40,6 +40,13 @@ def test_a_policy_is_explained_as_in_the_terminal(tab):
     assert tab.faults == []
 
 
+def test_the_formulas_under_the_tree_are_folded(tab):
+    page = tab.open(GALLERY["shipping"]()[0].to_html(), ".html", PHONE)
+    assert "billed in kg =" not in page.inner_text("main")
+    page.click("#definitions summary")
+    assert page.inner_text("main").count("billed in kg =") == 1
+
+
 @pytest.mark.parametrize("outcome", ["", ' for repaid in {"good", "bad"}'])
 def test_the_page_stops_where_the_terminal_does(tab, outcome):
     model, rows = refined_tree(f'status: text in {{"good", "bad"}}{outcome}')

@@ -37,13 +37,15 @@ def to_html(program: Program, lang: str = "en") -> str:
     """Write one self-contained page that plays the game and shows the tree."""
     page = _Page(Plan(program, lang, "a page of questions"))
     model = page.model()
+    definitions = list(page.tree.wording.definitions(queries.used_names(page.wording.program)))
     return render(
         "questions/page.html.j2",
         words=page.wording.words,
         title=page.wording.title(),
         cards=page.cards(),
         key=page.tree.key(),
-        footnotes=page.tree.footnotes(),
+        footnotes=[line for line in page.tree.footnotes() if line not in definitions],
+        definitions=definitions,
         model=model,
         formulas=page.formulas,
         constants=page.globals.constants,

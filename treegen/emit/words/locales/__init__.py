@@ -148,6 +148,7 @@ class Language:
     worked_out: str
     largest_points: str
     all_steps: str
+    formulas: str
     steps_flag: str
     settled: str
     type_stop: str
