@@ -204,14 +204,22 @@ def decision_table(model):
 def picture(model):
     """Reads the box of the rule that the library reaches. The conditions on the edges are not followed."""
     vocabulary, shown = Vocabulary(model.program), {}
-    for box in ElementTree.fromstring(model.export("svg")).findall(f"{SVG}g[@class='answer']"):
-        lines = [text.text for text in box.iter(f"{SVG}text")]
+    boxes = ElementTree.fromstring(model.export("svg")).findall(f".//{SVG}g[@class]")
+    for place, box in enumerate(boxes):
+        if box.get("class") != "answer":
+            continue
+        # In an outline, the figures stand in the box after the answer.
+        lines = [text.text for each in boxes[place : place + 2] for text in each.iter(f"{SVG}text")]
         number = next(int(found[1]) for line in lines if (found := re.search(r"\brule (\d+)$", line)))
         # The tooltip starts with each answer in full. In bold, a long one wraps and may be cut short.
         several = number and model.program.outputs[1:]
         answers = box.find(f"{SVG}title").text.split("\n")[: len(model.program.outputs) if several else 1]
         bold = "".join(text.text for text in box.iter(f"{SVG}text") if text.get("font-weight") == "bold")
-        assert "…" in bold or bold.replace(" ", "") == "".join(answers).replace(" ", "")
+        if model.program.outputs[0].is_regression and re.fullmatch(r"-?[\d,]+(\.\d+)?", bold):
+            # A regression's values all have the same number of decimals.
+            assert bold.replace(",", "") == f"{float(answers[0]):.{len(bold.partition('.')[2])}f}"
+        else:
+            assert "…" in bold or bold.replace(" ", "") == "".join(answers).replace(" ", "")
         shown.setdefault(number, []).append(
             [each.partition(": ")[2] if several else each for each in answers]
         )
@@ -220,8 +228,8 @@ def picture(model):
     def read(row):
         number = model.explain([row])[0]["rule"]
         totals = script.follow(row).totals if script else {}
-        # A rule that returns a scorecard's likelier label has two boxes: for a total above 0, and the rest.
-        answers = shown[number][0 if all(total > 0 for total in totals.values()) else -1]
+        # A rule that returns a scorecard's likelier label has two boxes: for a total up to 0, and above.
+        answers = shown[number][-1 if all(total > 0 for total in totals.values()) else 0]
         return vocabulary.prediction(answers, row | totals), (number, ANY)
 
     return read

@@ -64,7 +64,8 @@ class Verdicts:
             (counts[UNTESTED], "had too few rows to tell"),
         ]
         found = ", ".join(f"{count:,} {text}" for count, text in parts if count)
-        yield Point(f"Of {plural(len(self.by_index), noun)}, {found}.", bool(counts[FAILED]))
+        is_unproven = counts[UNTESTED] > len(self.by_index) / 2
+        yield Point(f"Of {plural(len(self.by_index), noun)}, {found}.", bool(counts[FAILED]) or is_unproven)
 
     def key(self, noun: str) -> list[str]:
         """Explain the verdicts, if there are any."""
