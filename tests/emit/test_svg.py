@@ -85,6 +85,12 @@ PICTURES = {
     "long": lambda: to_svg(one_rule_each(LONG_TEXTS)),
     **{f"scorecard: {name}": lambda text=text: to_svg(parse_program(text)) for name, text in CARDS.items()},
     "scorecard in Japanese": lambda: to_svg(parse_program(CARDS["actions"]), lang="ja"),
+    "a scale of long numbers": lambda: to_svg(
+        parse_program(
+            "input x: number\noutput y: number\nscore s = exp of sum from 25:\n    tree:\n"
+            "        if x > 1:\n            return 7\n        return 0\nreturn s"
+        )
+    ),
     "hostile scorecard": lambda: to_svg(parse_program(HOSTILE)),
 }
 

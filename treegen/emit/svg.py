@@ -68,8 +68,14 @@ class _Tables:
                 for row, style in styled
             ]
             widths = [max(cell.width for cell in column) for column in zip(*rows, strict=True)]
-            if sum(widths) <= PAGE_WIDTH:
+            if sum(widths) <= PAGE_WIDTH - 2 * MARGIN:
                 break
+        else:
+            if len(grid.rows) == 1 and len(grid.header) > 2:
+                # A scale of long numbers fits only on its side.
+                header, *pairs = zip(grid.header, *grid.rows, strict=True)
+                self._grid(Grid(header, pairs))
+                return
         lefts = list(accumulate(widths, initial=float(MARGIN)))
         for row in rows:
             if row is not rows[0] and row[0].texts:
