@@ -32,6 +32,7 @@ from treegen.emit.words.numbers import short_test
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import atoms
 from treegen.rules.ast.expressions import as_tree, computed, parts, results
+from treegen.rules.ast.limits import MAX_LISTED_CHOICES
 from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.notes import noted_weighting
 from treegen.rules.options import positive_class
@@ -338,7 +339,7 @@ class Wording:
     def names_every_value(self, name: str) -> bool:
         """Whether an input has a list of values, and one short enough to be shown whole."""
         lists = (declared.values for declared in self._written.inputs if declared.name == name)
-        return 0 < len(next(lists, None) or ()) <= queries.MAX_LISTED_CHOICES
+        return 0 < len(next(lists, None) or ()) <= MAX_LISTED_CHOICES
 
     def listing(self, axis: Axis, mask: int, possible: int) -> str | None:
         """Name a set's categories, as in "fog, something else or unknown", if just a few are `possible`."""
