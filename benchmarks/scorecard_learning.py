@@ -19,19 +19,15 @@ from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from benchmarks.learner_accuracy import NUMBERS, SPLITS, Source
+from benchmarks.learner_accuracy import CLASSES, NUMBERS, SPLITS, Source
 from benchmarks.learning import SMALL, table
 from benchmarks.measure import best_times, report
 from treegen import TreeClassifier, TreeRegressor
 
-TABLES = {
+MORE_CLASSES = ("penguins", "fgl", "hpc_data", "Chile")
+"""The tables of the trees' benchmark that have more than two classes."""
+FURTHER = {
     "choosing": [
-        Source("modeldata", "credit_data", "Status"),
-        Source("modeldata", "attrition", "Attrition"),
-        Source("modeldata", "mlc_churn", "churn"),
-        Source("ISLR", "Default", "default"),
-        Source("ISLR", "OJ", "Purchase"),
-        Source("carData", "Arrests", "released"),
         Source("MASS", "Pima.te", "type"),
         Source("AER", "PSID1976", "participation", ("hours", "wage", "repwage", "fincome", "tax")),
         Source("carData", "Cowles", "volunteer"),
@@ -39,23 +35,13 @@ TABLES = {
         Source("carData", "Wells", "switch"),
     ],
     "reporting": [
-        Source("modeldata", "lending_club", "Class"),
-        Source("modeldata", "stackoverflow", "Remote"),
-        Source("modeldata", "wa_churn", "churn"),
-        Source("modeldata", "cells", "class", ("case",)),
-        Source("modeldata", "ad_data", "Class"),
-        Source("ISLR", "Caravan", "Purchase"),
-        Source("ISLR", "College", "Private"),
-        Source("AER", "HMDA", "deny"),
-        Source("AER", "SwissLabor", "participation"),
-        Source("AER", "HealthInsurance", "insurance"),
         Source("AER", "SmokeBan", "smoker"),
         Source("AER", "CreditCard", "card", ("share", "expenditure")),
-        Source("MASS", "biopsy", "class", ("ID",)),
-        Source("carData", "TitanicSurvival", "survived"),
-        Source("openintro", "email", "spam", ("time",)),
-        Source("DAAG", "spam7", "yesno"),
     ],
+}
+TABLES = {
+    part: [source for source in CLASSES[part] if source.name not in MORE_CLASSES] + further
+    for part, further in FURTHER.items()
 }
 BOOSTING = {"n_estimators": 150, "learning_rate": 0.05, "num_leaves": 8, "n_jobs": 1, "verbose": -1}
 """On the `choosing` tables these beat LightGBM's defaults by 0.01 of AUC."""
