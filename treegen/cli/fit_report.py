@@ -120,9 +120,10 @@ def _score_against_size(validation: CrossValidation, fitted: Fit) -> list[str]:
 
 def size_in_words(program: Program) -> str:
     """Count the rules of a tree that has been learned, or the bands of a scorecard."""
+    from treegen.learn.scorecard.learner import count_bands
+
     for score in program.scores:
-        bands = sum(1 for tree in score.trees for _ in terminals(tree.root))
-        return f"{plural(bands, 'band')} of {plural(len(score.trees), 'input')}"
+        return f"{plural(count_bands(score), 'band')} of {plural(len(score.trees), 'input')}"
     return plural(max(queries.rule_numbers(program)), "rule")
 
 

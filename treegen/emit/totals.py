@@ -19,7 +19,7 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import MIRRORED, map_atoms, opposite
 from treegen.rules.ast.expressions import rewritten_program
 from treegen.rules.ast.nodes import Compare, Leaf, Program, Score
-from treegen.rules.ast.walk import map_tree, terminals
+from treegen.rules.ast.walk import leaves_of, map_tree
 from treegen.rules.runtime.ensembles import MARGIN_LIMIT, MONOTONE_LINKS, number_names, on_argument
 from treegen.rules.syntax.literals import format_number, numbered_names
 
@@ -73,10 +73,7 @@ class Total:
         """The number that people are shown. With two labels, it is the second one's probability."""
         self.cutoffs: dict[Compare, Compare] = {}
         """The rules' thresholds on those numbers, each with the test of the total that took its place."""
-        self._weights = [
-            list(dict.fromkeys(leaf_weight(end) for end in terminals(tree.root) if isinstance(end, Leaf)))
-            for tree in score.trees
-        ]
+        self._weights = [list(dict.fromkeys(map(leaf_weight, leaves_of(tree.root)))) for tree in score.trees]
         every = {score.start[0]}.union(*self._weights)
         self._scale: int = 10 ** max(decimal_places(on_paper(weight)) for weight in every)
         """A total on paper is a whole number of units, and this many make a point."""

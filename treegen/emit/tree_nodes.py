@@ -15,6 +15,7 @@ from treegen.analysis.solver.axes import MISSING_BIT, Axis, OrderedAxis, lowest_
 from treegen.analysis.solver.formulas import Formula, Within
 from treegen.emit.words.wording import Wording, unseen
 from treegen.rules.ast.nodes import Decision, Rule, Value
+from treegen.rules.ast.spreads import combined_sd
 from treegen.rules.ast.walk import visit_branches
 from treegen.rules.runtime.sums import add_up
 
@@ -182,14 +183,13 @@ class RegroupedTree:
 
 def _pooled_sd(node: ViewNode, mean: float) -> float | None:
     """Return the standard deviation of all the children's rows, if each child that has rows gives its own."""
-    terms: list[float] = []
+    groups = []
     for child in node.children:
         if child.support:
             if child.sd is None or child.mean is None:
                 return None
-            weight = math.sqrt(child.support / node.support)
-            terms += [weight * child.sd, weight * (child.mean - mean)]
-    return sd if math.isfinite(sd := math.hypot(*terms)) else None
+            groups.append((child.support / node.support, child.sd, child.mean - mean))
+    return sd if math.isfinite(sd := combined_sd(groups)) else None
 
 
 def _possible_at(node: ViewNode | None, axis: Axis) -> int:

@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias, TypeVar
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import names_read, results
 from treegen.rules.ast.nodes import Leaf, Node, Program, Score, Statement, Terminal
-from treegen.rules.ast.walk import conditions, terminals, visit_branches
+from treegen.rules.ast.walk import conditions, leaves_of, terminals, visit_branches
 from treegen.rules.diagnostics import LINE_END
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.syntax.expression_printer import format_expression
@@ -102,7 +102,7 @@ def _routing(program: Program) -> Iterator[str]:
         yield f"{visit.depth} {quote_dotted_names(text)}"
     for score in scorecards:
         if not set(number_names(score)).isdisjoint(_names_tested(program, [program.root])):
-            bands = (end for tree in score.trees for end in terminals(tree.root) if isinstance(end, Leaf))
+            bands = (band for tree in score.trees for band in leaves_of(tree.root))
             yield " ".join(map(format_value, [*score.start, *(band.value for band in bands)]))
     names = _names_tested(program, roots)
     lets = (let for let in program.lets if let.name in names and not let.anonymous)

@@ -14,7 +14,7 @@ from treegen.emit.totals import on_paper
 from treegen.emit.words.wording import Wording
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Terminal, Tree
-from treegen.rules.ast.walk import map_tree, terminals
+from treegen.rules.ast.walk import leaves_of, map_tree
 
 
 class AdverseBand(NamedTuple):
@@ -39,7 +39,7 @@ def adverse_bands(wording: Wording, cards: Sequence[Direction]) -> Iterator[Adve
     )
     score = replace(cards[0].score, trees=tuple(turned))
     for each in PointsTable(wording, score).characteristics:
-        by_tree = list(map(_leaves, queries.characteristics(score)[each.name]))
+        by_tree = [leaves_of(tree.root) for tree in queries.characteristics(score)[each.name]]
         neutral, best = _neutral(by_tree, each.bands), [min(map(_points, leaves)) for leaves in by_tree]
         for band in each.bands:
             if (cost := Fraction(band.points) - neutral) > 0 and band.values != each.axis.full:
@@ -79,10 +79,6 @@ def _neutral(by_tree: Sequence[list[Leaf]], bands: Sequence[Band]) -> Fraction:
             uncounted.append(place)
     points = [sum(_points(band.leaves[place]) for place in uncounted) for band in bands]
     return mean if min(points) < 0 < max(points) else mean + min(points)
-
-
-def _leaves(tree: Tree) -> list[Leaf]:
-    return [leaf for leaf in terminals(tree.root) if isinstance(leaf, Leaf)]
 
 
 def _points(leaf: Leaf) -> Fraction:

@@ -16,7 +16,7 @@ from treegen.learn.scorecard.to_rules import total_rule
 from treegen.learn.segments import Array
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program
-from treegen.rules.ast.walk import map_tree, terminals, with_terminals
+from treegen.rules.ast.walk import leaves_of, map_tree, terminals, with_terminals
 from treegen.rules.runtime.evaluator import terminals_reached
 from treegen.rules.runtime.table import to_number
 from treegen.rules.syntax.literals import format_name, format_number, format_value
@@ -61,7 +61,7 @@ def with_band_rows(program: Program, rows: TrainingRows) -> Program:
     """Give each band of each scorecard the weight of its rows."""
 
     def counted(tree: nodes.Tree) -> nodes.Tree:
-        groups = zip(_leaves(tree), rows.by_terminal(_alone(program, tree)), strict=True)
+        groups = zip(leaves_of(tree.root), rows.by_terminal(_alone(program, tree)), strict=True)
         bands = (replace(leaf, rows=group.leaf().support if group.size else 0.0) for leaf, group in groups)
         return replace(tree, root=with_terminals(tree.root, bands))
 
@@ -126,7 +126,7 @@ def _refitted(
     response = Response.of(data, rows, data.labels.index(score.labels[1]) if score.labels else 0)
     inputs = []
     for tree in score.trees:
-        leaves, of_rows = _leaves(tree), terminals_reached(_alone(program, tree), training.table)[rows]
+        leaves, of_rows = leaves_of(tree.root), terminals_reached(_alone(program, tree), training.table)[rows]
         sizes = np.bincount(of_rows, minlength=len(leaves))
         fixed = [
             (band, to_number(leaf.value) / response.unit)
@@ -140,7 +140,7 @@ def _refitted(
         kept = dict(bands.fixed)
         ends = (
             leaf if band in kept else replace(leaf, value=float(own[band]))
-            for band, leaf in enumerate(_leaves(tree))
+            for band, leaf in enumerate(leaves_of(tree.root))
         )
         trees.append(replace(tree, root=with_terminals(tree.root, ends)))
     return replace(score, trees=tuple(trees), start=(points.start,)), decimals
@@ -148,7 +148,7 @@ def _refitted(
 
 def _with_decimals(root: nodes.Node, old: nodes.Score, decimals: int) -> nodes.Node:
     """Let a rule that rounds the total to the digits of the old points keep those of the new."""
-    points = [*old.start, *(to_number(leaf.value) for tree in old.trees for leaf in _leaves(tree))]
+    points = [*old.start, *(to_number(leaf.value) for tree in old.trees for leaf in leaves_of(tree.root))]
 
     def renewed(end: nodes.Terminal) -> nodes.Terminal:
         match end:
@@ -168,7 +168,7 @@ def _rising(
     """Return the pairs of a tree's bands whose points must be in order, under the monotone constraints."""
     if (monotone := training.monotone) is None:
         return ()
-    pairs = required_order(_alone(program, tree), monotone, range(len(_leaves(tree))))
+    pairs = required_order(_alone(program, tree), monotone, range(len(leaves_of(tree.root))))
     is_against = bool(score.labels) and monotone.positive != score.labels[1]
     return [(high, low) for low, high in pairs] if is_against else pairs
 
@@ -179,13 +179,9 @@ def _moves(old: nodes.Score, new: nodes.Score) -> list[MovedPoints]:
         name = next((test.name for test in queries.tests_in(was.root)), old.name)
         moves += (
             MovedPoints(name, before.at.line, to_number(before.value), to_number(after.value))
-            for before, after in zip(_leaves(was), _leaves(now), strict=True)
+            for before, after in zip(leaves_of(was.root), leaves_of(now.root), strict=True)
         )
     return [move for move in moves if move.old != move.new]
-
-
-def _leaves(tree: nodes.Tree) -> list[nodes.Leaf]:
-    return [end for end in terminals(tree.root) if isinstance(end, nodes.Leaf)]
 
 
 def _alone(program: Program, tree: nodes.Tree) -> Program:

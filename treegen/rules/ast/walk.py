@@ -78,6 +78,11 @@ def terminals(root: nodes.Node) -> Iterator[nodes.Terminal]:
             yield node
 
 
+def leaves_of(root: nodes.Node) -> list[nodes.Leaf]:
+    """List the `return`s of a constant in file order. A score's tree has no others."""
+    return [end for end in terminals(root) if isinstance(end, nodes.Leaf)]
+
+
 def terminal_numbers(ends: Iterable[nodes.Terminal]) -> list[int]:
     """Number a tree's terminals as rules, from 1. A guard and a `learn` have 0."""
     numbers = count(1)
