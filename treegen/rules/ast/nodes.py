@@ -75,10 +75,10 @@ class Statement(Located):
     comments: Comments = field(default=NO_COMMENTS, compare=False, repr=False, kw_only=True)
 
 
-def _restore(node: Located, state: list[Any], added: object) -> None:
-    """Set an unpickled node's fields. A pickle from 0.2.0 lacks the last one, which is then `added`."""
-    for known, value in zip(dataclasses.fields(node), [*state, added], strict=False):
-        object.__setattr__(node, known.name, value)
+def _restore(node: Located, state: list[Any]) -> None:
+    """Set an unpickled node's fields. An older pickle lacks the last ones, which get their defaults."""
+    for place, known in enumerate(dataclasses.fields(node)):
+        object.__setattr__(node, known.name, state[place] if place < len(state) else known.default)
 
 
 # Expressions. Each has a `kind`, its type. An `alias` is the `let` by which the file names a constant.
@@ -123,7 +123,7 @@ class Lookup(Located):
     """For each entry, those of its key and its value. It is empty if no entry names a constant."""
 
     def __setstate__(self, state: list[Any]) -> None:
-        _restore(self, state, added=())
+        _restore(self, state)
 
     @property
     def written_entries(self) -> list[tuple[Constant, Constant]]:
@@ -207,6 +207,31 @@ Piecewise: TypeAlias = Condition | Lookup | Cases
 Expression: TypeAlias = Constant | Reference | Call | Piecewise
 
 
+# How the rules are learned. None of it changes an answer, so none of it takes part in equality.
+
+
+@dataclass(frozen=True, slots=True)
+class Setting(Statement):
+    """A flag of the learner, as `recipe` and `grown` write it. `rules.recipe` lists their forms."""
+
+    name: str
+    columns: tuple[str, ...] = ()
+    values: tuple[Value, ...] = ()
+    label: Value | None = None
+    """The class after `for`."""
+    output: str | None = None
+    """The output after `of`. With none, the setting is for every output."""
+
+
+@dataclass(frozen=True, slots=True)
+class Growth(Statement):
+    """`grown`: the rest of its block was learned, and `refit --regrow` may learn it again."""
+
+    checksum: str | None = None
+    """Of the block as it was learned, so that a person's edits show."""
+    settings: tuple[Setting, ...] = ()
+
+
 # The tree.
 
 
@@ -222,7 +247,7 @@ class Leaf(Statement):
     """In a regression, the standard deviation of the true values of its `rows`."""
 
     def __setstate__(self, state: list[Any]) -> None:
-        _restore(self, state, added=None)
+        _restore(self, state)
 
     @property
     def support(self) -> float | None:
@@ -284,12 +309,26 @@ class Hole(Statement):
     """`learn`: a place where `refit` grows a tree."""
 
 
+@dataclass(frozen=True, slots=True)
+class Else:
+    """An `else` over a decision, which the file keeps as a block although it means the same as `elif`."""
+
+    growth: Growth | None = None
+
+
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Branch(Statement):
     """An `if` or `elif`, or with no condition the `else`."""
 
     condition: Condition | None
     body: Node
+    growth: Growth | None = field(default=None, compare=False)
+    """The mark on its body."""
+    under: Else | None = field(default=None, compare=False)
+    """The `else` under which the file writes this branch and the later ones. See `walk.written_branches`."""
+
+    def __setstate__(self, state: list[Any]) -> None:
+        _restore(self, state)
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -324,7 +363,7 @@ class Input(Statement):
     """Whether a row or a table may lack it, which then counts as missing."""
 
     def __setstate__(self, state: list[Any]) -> None:
-        _restore(self, state, added=False)
+        _restore(self, state)
 
 
 @dataclass(frozen=True, slots=True)
@@ -360,7 +399,7 @@ class Output(Statement):
     """`for NAME in {…}`. The classes are then actions, and the counts and probabilities are of this."""
 
     def __setstate__(self, state: list[Any]) -> None:
-        _restore(self, state, added=None)
+        _restore(self, state)
 
     @property
     def is_regression(self) -> bool:
@@ -380,7 +419,7 @@ class Expect(Statement):
     lets: tuple[tuple[str, Value | None], ...] = ()
 
     def __setstate__(self, state: list[Any]) -> None:
-        _restore(self, state, added=())
+        _restore(self, state)
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -426,6 +465,9 @@ class Program:
     """Comments after the last statement."""
     bare_dots: bool = field(default=False, compare=False)
     """Whether to write dotted names without backticks, although that alone takes version 3."""
+    recipe: tuple[Setting, ...] = field(default=(), compare=False)
+    growth: Growth | None = field(default=None, compare=False)
+    """The mark on the whole decision behind the guards."""
 
     @property
     def output(self) -> Output:

@@ -53,18 +53,39 @@ class Visit(NamedTuple):
     depth: int
 
 
-def visit_branches(root: nodes.Node) -> Iterator[Visit]:
-    """Yield every branch in file order."""
-    stack = [(root, enumerate(root.branches))] if isinstance(root, nodes.Decision) else []
+def visit_branches(root: nodes.Node, *, as_written: bool = False) -> Iterator[Visit]:
+    """Yield every branch in file order. With `as_written`, they nest as in `written_branches`."""
+
+    def opened(node: nodes.Decision) -> tuple[nodes.Decision, Iterator[tuple[int, nodes.Branch]]]:
+        return node, enumerate(written_branches(node) if as_written else node.branches)
+
+    stack = [opened(root)] if isinstance(root, nodes.Decision) else []
     while stack:
         parent, pending = stack[-1]
         for place, branch in pending:
             yield Visit(branch, parent, place, len(stack) - 1)
             if isinstance(branch.body, nodes.Decision):
-                stack.append((branch.body, enumerate(branch.body.branches)))
+                stack.append(opened(branch.body))
                 break
         else:
             stack.pop()
+
+
+def written_branches(node: nodes.Decision) -> tuple[nodes.Branch, ...]:
+    """Return the branches as the file nests them: the `else` may be over a decision. `decision` undoes it."""
+    for place, branch in enumerate(node.branches[1:-1], 1):
+        if branch.under is not None:
+            block = nodes.Decision(node.branches[place:])
+            return (*node.branches[:place], nodes.Branch(None, block, branch.under.growth, at=branch.at))
+    return node.branches
+
+
+def as_block(node: nodes.Node, growth: nodes.Growth | None = None) -> nodes.Node:
+    """Flag a subtree so that, if it is put under an `else`, the file keeps it there as a block."""
+    if not isinstance(node, nodes.Decision):
+        return node
+    first, *rest = node.branches
+    return nodes.Decision((replace(first, under=nodes.Else(growth)), *rest))
 
 
 def terminals(root: nodes.Node) -> Iterator[nodes.Terminal]:
@@ -108,6 +129,8 @@ def decision(branches: Iterable[nodes.Branch]) -> nodes.Node:
     if others and not isinstance(last.body, nodes.Decision):
         return nodes.Decision((*others, last))
     body = with_comments(last.body, comment_lines(last.comments))
+    if isinstance(body, nodes.Decision) and (last.growth or body.branches[0].under):
+        body = as_block(body, last.growth)
     return nodes.Decision((*others, *body.branches)) if isinstance(body, nodes.Decision) else body
 
 
@@ -144,7 +167,14 @@ def map_tree(
 
     def rebuild(node: nodes.Decision, inner: list[nodes.Node]) -> nodes.Node:
         return decision(
-            nodes.Branch(old.condition and condition(old.condition), body, at=old.at, comments=old.comments)
+            nodes.Branch(
+                old.condition and condition(old.condition),
+                body,
+                old.growth,
+                old.under,
+                at=old.at,
+                comments=old.comments,
+            )
             for old, body in zip(node.branches, inner, strict=True)
         )
 
