@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.places import ROOT
 
-BASE = {"arguments", "display", "errors", "files", "version", "rules"}
+BASE = {"arguments", "display", "errors", "files", "hyperparameters", "version", "rules"}
 CONNECTIONS = {"database.connection", "database.engines", "database.urls"}
 TABLES_IN_PLACE = {"database.relation", "database.retyping", "database.table"}
 MAY_IMPORT = {

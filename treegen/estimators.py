@@ -13,6 +13,12 @@ from treegen.arguments import check_argument
 from treegen.data import used_input_names
 from treegen.database.table import DatabaseTable, in_place
 from treegen.errors import LearnError
+from treegen.hyperparameters import (
+    ClassifierParameters,
+    TreeParameters,
+    has_hyperparameters,
+    refuse_unknown,
+)
 from treegen.learn.data.columns import encode_levels
 from treegen.learn.data.labels import (
     Classes,
@@ -24,12 +30,6 @@ from treegen.learn.data.labels import (
 )
 from treegen.learn.data.target import TargetColumn
 from treegen.learn.fit import Fit, fit
-from treegen.learn.hyperparameters import (
-    ClassifierParameters,
-    TreeParameters,
-    has_hyperparameters,
-    refuse_unknown,
-)
 from treegen.learn.learner import TrainingSource
 from treegen.learn.segments import Array
 from treegen.learn.settings import settings_from

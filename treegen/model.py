@@ -16,7 +16,7 @@ from treegen.analysis.solver.budget import WORK_LIMIT
 from treegen.arguments import Progress, annotations_of, check_argument, checked, takes_keywords
 from treegen.errors import ExportError, TableError, TreegenError, plural, warn, warning_once
 from treegen.files import StrPath, write_file
-from treegen.learn.hyperparameters import FOR_DISTILLING, refuse_unknown, takes_hyperparameters
+from treegen.hyperparameters import FOR_DISTILLING, refuse_unknown, takes_hyperparameters
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Hole, Program, same_program
 from treegen.rules.ast.walk import terminals

@@ -4,9 +4,22 @@ from pygments import token
 from pygments.lexer import RegexLexer, words
 
 # Most keywords can also be names, so each is known by where it stands.
-STATEMENTS = ("treegen", "input", "let", "output", "score", "tree", "require", "return", "learn", "expect")
+STATEMENTS = (
+    "treegen",
+    "input",
+    "let",
+    "output",
+    "score",
+    "tree",
+    "require",
+    "return",
+    "learn",
+    "expect",
+    "recipe",
+    "grown",
+)
 RESERVED = ("if", "elif", "else", "and", "or", "not", "in", "is")
-CLAUSES = ("ask", "costs", "of", "from", "for", "counts", "rows", "sd", "because", "when")
+CLAUSES = ("ask", "costs", "of", "from", "for", "counts", "rows", "sd", "because", "when", "with")
 MODIFIERS = ("optional",)
 CONSTANTS = ("true", "false", "missing")
 _AFTER_TYPE = r"""(?:(?<=number )|(?<=text )|(?<=boolean )|(?<=date )|(?<=[}"'] ))"""

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 from treegen.errors import LearnError, option, plural
-from treegen.learn.hyperparameters import LearnerParameters, Repeatable, declaration_of, refuse_unknown
+from treegen.hyperparameters import LearnerParameters, Repeatable, declaration_of, refuse_unknown
 from treegen.rules.notes import read_directions
 from treegen.rules.options import Pairs, read_pairs
 
@@ -136,6 +136,7 @@ class Settings(LearnerParameters):
     if TYPE_CHECKING:
         # The narrower types that `settings_from` and `__post_init__` establish.
         ignore: tuple[str, ...] = ()
+        only: tuple[str, ...] = ()
         keep: tuple[str, ...] = ()
         categorical: tuple[str, ...] = ()
         ordered: dict[str, tuple[Any, ...]] | None = None

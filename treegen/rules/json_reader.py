@@ -16,8 +16,9 @@ from treegen.rules.ast.conditions import all_of, any_of, behind_guards, negate
 from treegen.rules.ast.functions import ARITHMETIC, COMPARISONS, WRITTEN_FUNCTIONS
 from treegen.rules.ast.limits import MAX_NESTING, VERSION
 from treegen.rules.ast.nodes import Comments, Condition, Expression, Node, Program, Value
-from treegen.rules.ast.walk import decision, fold, nesting
+from treegen.rules.ast.walk import as_block, decision, fold, nesting
 from treegen.rules.json_value import JsonValue, RepeatedKeyError, distinct_keys
+from treegen.rules.recipe import FORMS, Form
 from treegen.rules.runtime.ensembles import margin_count, number_names
 from treegen.rules.syntax.printer import format_program
 from treegen.rules.syntax.typecheck import Namer
@@ -108,7 +109,7 @@ class _Reader:
     def program(self) -> Program:
         top = self._top
         outputs_key = "outputs" if len(self._outputs) > 1 else "output"
-        keys = ("inputs", "sets", "lets", outputs_key, "scores", "guards")
+        keys = ("inputs", "sets", "lets", outputs_key, "recipe", "scores", "guards", "grown")
         heading = top.comments("format", "version", *keys, "nodes", "expects", "closing")
         inputs = tuple(
             nodes.Input(
@@ -131,7 +132,11 @@ class _Reader:
         expects = tuple(map(self._expect, top["expects"].items()))
         closing = top["closing"].comment_lines()
         lets, bare_dots = tuple(self._lets), top["version"].data >= 3
-        return Program(inputs, self._outputs, root, lets, scores, expects, sets, heading, closing, bare_dots)
+        program = Program(
+            inputs, self._outputs, root, lets, scores, expects, sets, heading, closing, bare_dots
+        )
+        recipe = tuple(map(_setting, top["recipe"].items()))
+        return replace(program, recipe=recipe, growth=top["grown"].optional(_growth))
 
     def _let(self, field: _Field) -> nodes.Let:
         key = "nodes" if field.has("nodes") else "postfix"
@@ -203,10 +208,14 @@ class _Reader:
                     raise branch["then"].refuse("the index of a later node that no other branch leads to")
                 if branch.has("when") == (branch is listed[-1]):
                     raise branch["when"].refuse("absent in the last branch and present in the others")
-                body, comments = unclaimed.pop(branch["then"].data), branch.comments("when", "then")
-                branches.append(
-                    nodes.Branch(branch["when"].optional(self._condition), body, comments=comments)
+                body, comments = unclaimed.pop(branch["then"].data), branch.comments("when", "grown", "then")
+                if branch is listed[-1] and self._top["version"].data >= 3:
+                    body = as_block(body)
+                condition, growth = (
+                    branch["when"].optional(self._condition),
+                    branch["grown"].optional(_growth),
                 )
+                branches.append(nodes.Branch(condition, body, growth, comments=comments))
             unclaimed[index] = decision(branches)
         if len(unclaimed) > 1:
             raise field.refuse(f"one tree, but no branch leads to node {max(unclaimed)}")
@@ -324,6 +333,40 @@ def _declaration_fields(field: _Field) -> tuple[str, nodes.Kind, tuple[Value, ..
 def _outcome(field: _Field) -> nodes.Output:
     values = field.only("name", "values")["values"].values()
     return nodes.Output(field["name"].text(), nodes.kind_of(values[0]), values)
+
+
+def _setting(field: _Field) -> nodes.Setting:
+    name, columns = field["name"].choice(*FORMS), tuple(item.text() for item in field["columns"].items())
+    values = field["values"].optional(_Field.values) or ()
+    if FORMS[name] == "directions":
+        values = tuple(item.choice("up", "down") for item in field["values"].items())
+    if not _is_complete(FORMS[name], len(columns), len(values)):
+        raise field.refuse(f"the columns and values that {name} takes")
+    return nodes.Setting(
+        name,
+        columns,
+        values,
+        field["label"].optional(_Field.value),
+        field["output"].optional(_Field.text),
+        comments=field.comments("name", "columns", "values", "label", "output"),
+    )
+
+
+def _is_complete(form: Form, columns: int, values: int) -> bool:
+    """Whether a setting with so many columns and values can be printed whole."""
+    if form == "directions":
+        return columns == values > 0
+    if form == "order":
+        return columns == 1
+    return bool(columns) != bool(values) and (form != "weights" or values == 1 or values % 2 == 0)
+
+
+def _growth(field: _Field) -> nodes.Growth:
+    return nodes.Growth(
+        field["checksum"].optional(_Field.text),
+        tuple(map(_setting, field["settings"].items())),
+        comments=field.comments("checksum", "settings"),
+    )
 
 
 def _entry_side(field: _Field) -> nodes.Constant:

@@ -8,6 +8,7 @@ from treegen.rules.ast.conditions import fold_condition
 from treegen.rules.ast.expressions import fold_expression
 from treegen.rules.ast.functions import ARITHMETIC, COMPARISONS
 from treegen.rules.ast.nodes import Comments, Condition, Expression, Node, Program, Value
+from treegen.rules.ast.walk import written_branches
 from treegen.rules.json_reader import FORMAT
 from treegen.rules.syntax.literals import json_value
 from treegen.rules.syntax.printer import lowest_version
@@ -46,6 +47,25 @@ def _pairs(pairs: tuple[tuple[Value, Value], ...] | None) -> list[Any] | None:
 
 def _entry_side(constant: nodes.Constant) -> Any:
     return json_value(constant.value) if constant.alias is None else {"let": constant.alias}
+
+
+def _setting(setting: nodes.Setting) -> Record:
+    return _record(
+        setting.comments,
+        name=setting.name,
+        columns=setting.columns or None,
+        values=_values(setting.values),
+        label=json_value(setting.label),
+        output=setting.output,
+    )
+
+
+def _growth(growth: nodes.Growth | None) -> Record | None:
+    if growth is None:
+        return None
+    return _record(
+        growth.comments, checksum=growth.checksum, settings=list(map(_setting, growth.settings)) or None
+    )
 
 
 class _Writer:
@@ -92,9 +112,11 @@ class _Writer:
             sets=sets or None,
             lets=[self._let(let) for let in program.lets if not let.anonymous],
             **{"outputs": outputs} if len(outputs) > 1 else {"output": outputs[0]},
+            recipe=list(map(_setting, program.recipe)) or None,
             scores=list(map(self._score, program.scores)),
             guards=list(map(self._terminal, guards)) or None,
-            nodes=self._nodes(root),
+            grown=_growth(program.growth),
+            nodes=self._nodes(root, is_main=True),
             expects=list(map(self._expect, program.expects)),
             closing=program.closing or None,
         )
@@ -130,7 +152,7 @@ class _Writer:
             ],
         )
 
-    def _nodes(self, root: Node) -> list[Record]:
+    def _nodes(self, root: Node, is_main: bool = False) -> list[Record]:
         """Flatten a tree into a list in which children follow their parents.
 
         JSON readers give up on nesting long before 1,000 levels.
@@ -141,12 +163,17 @@ class _Writer:
             node, parent_branch = pending.pop()
             parent_branch["then"] = len(records)
             if isinstance(node, nodes.Decision):
+                written = written_branches(node) if is_main else node.branches
                 branches = [
-                    _record(branch.comments, when=branch.condition and self._condition(branch.condition))
-                    for branch in node.branches
+                    _record(
+                        branch.comments,
+                        when=branch.condition and self._condition(branch.condition),
+                        grown=_growth(branch.growth) if is_main else None,
+                    )
+                    for branch in written
                 ]
                 records.append({"branches": branches})
-                bodies = (branch.body for branch in reversed(node.branches))
+                bodies = (branch.body for branch in reversed(written))
                 pending.extend(zip(bodies, reversed(branches), strict=True))
             else:
                 records.append(self._terminal(node))

@@ -7,17 +7,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from treegen.cli.flags.common import as_flag
-from treegen.learn import hyperparameters
-from treegen.learn.hyperparameters import Keyed, LearnerParameters, Repeatable, declaration_of
+from treegen.hyperparameters import (
+    COLUMNS,
+    DECIDING,
+    FOR_DISTILLING,
+    PRUNING,
+    SPLITTING,
+    STOPPING,
+    Keyed,
+    LearnerParameters,
+    Repeatable,
+    declaration_of,
+)
 from treegen.learn.settings import Settings, settings_from
 
-_PANELS = (
-    hyperparameters.COLUMNS,
-    hyperparameters.SPLITTING,
-    hyperparameters.STOPPING,
-    hyperparameters.PRUNING,
-    hyperparameters.DECIDING,
-)
+_PANELS = (COLUMNS, SPLITTING, STOPPING, PRUNING, DECIDING)
 
 
 class _HyperparameterFlags:
@@ -68,6 +72,4 @@ if TYPE_CHECKING:
 else:
     LearnerFlags = _flag_group("LearnerFlags", lambda parameter: True)
     SplitFlags = _flag_group("SplitFlags", lambda parameter: declaration_of(parameter).affects_one_split)
-    DistillFlags = _flag_group(
-        "DistillFlags", lambda parameter: parameter.name in hyperparameters.FOR_DISTILLING
-    )
+    DistillFlags = _flag_group("DistillFlags", lambda parameter: parameter.name in FOR_DISTILLING)

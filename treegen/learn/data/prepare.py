@@ -218,6 +218,10 @@ class _FeatureReader:
         self._grows = declared is None or any(isinstance(end, Hole) for end in terminals(declared.root))
         self.lets = declared.lets if declared else ()
         self._ignored = self._named(settings.ignore)
+        only = self._named(settings.only)
+        if only:
+            names = [*(self._own_names.get(title, title) for title in frame.names), *self._declared]
+            self._ignored |= {*names, *(let.name for let in self.lets)} - only
         self._categorical = self._named(settings.categorical)
         self._unordered = frozenset(self._categorical)
         self._given_orders = {
@@ -231,11 +235,12 @@ class _FeatureReader:
             )
         self._categorical |= self._given_orders.keys()
         self._categorical |= {name for name, known in self._declared.items() if known.values is not None}
-        self._kept = self._named(settings.keep) | self._categorical | set(self._declared)
-        if both := sorted(self._ignored & self._named(settings.keep)):
-            raise LearnError(
-                f"{format_name(both[0])} is given to both {option('ignore')} and {option('keep')}"
-            )
+        self._kept = self._named(settings.keep) | only | self._categorical | set(self._declared)
+        for flag, allowed in (("keep", settings.keep), ("only", settings.only)):
+            if both := sorted(self._named(settings.ignore) & self._named(allowed)):
+                raise LearnError(
+                    f"{format_name(both[0])} is given to both {option('ignore')} and {option(flag)}"
+                )
         self.columns: dict[str, Column] = {}
         self._read_columns(declared, taken, settings.derive)
         sets = declared.sets if declared else ()

@@ -96,9 +96,20 @@ def for_output(program: Program, name: str | None) -> Program:
         program,
         outputs=(program.outputs[place],),
         root=map_tree(program.root, picked),
+        recipe=_recipe_for(program.recipe, name),
         expects=tuple(
             expect for expect in expects if expect.wanted or expect.lets or expect.reason is not None
         ),
+    )
+
+
+def _recipe_for(recipe: Sequence[nodes.Setting], output: str) -> tuple[nodes.Setting, ...]:
+    """Return the settings that hold for one output. Its own replace those for all, but never lift a ban."""
+    own = {setting.name for setting in recipe if setting.output == output} - {"ignore", "ordered"}
+    return tuple(
+        replace(setting, output=None)
+        for setting in recipe
+        if setting.output == output or (setting.output is None and setting.name not in own)
     )
 
 

@@ -12,6 +12,7 @@ from treegen.rules.ast.expressions import MISSING
 from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import map_tree, terminals
 from treegen.rules.diagnostics import ErrorLog, Fix, StatementError, did_you_mean
+from treegen.rules.syntax.bind_recipe import RecipeBinder
 from treegen.rules.syntax.bind_trees import ReturnBinder, ScoreBinder
 from treegen.rules.syntax.context import Context, place_of
 from treegen.rules.syntax.indentation import Item
@@ -19,7 +20,8 @@ from treegen.rules.syntax.literals import format_name, parse_name
 from treegen.rules.syntax.scope import A_VALUE, NAMES, Domain
 from treegen.rules.syntax.statements import Syntax
 
-_DECLARATIONS = ("version", "input", "let", "output", "score", "require", "expect")
+_DECLARATIONS = ("version", "input", "let", "output", "score", "require", "expect", "recipe")
+_DECLARING_NOTHING = ("if", "elif", "else", "return", "require", "expect", "recipe", "grown")
 
 
 class Binder:
@@ -38,7 +40,7 @@ class Binder:
         groups: dict[str, list[Item]] = {kind: [] for kind in (*_DECLARATIONS, "rules")}
         for item in top:
             groups[item.keyword if item.keyword in _DECLARATIONS else "rules"].append(item)
-            if item.syntax is None and item.kind not in ("if", "elif", "else", "return", "require", "expect"):
+            if item.syntax is None and item.kind not in _DECLARING_NOTHING:
                 self._scope.unreadable_declarations.append(item.line.text)
         for item in groups["version"]:
             if item is not top[0]:
@@ -54,7 +56,10 @@ class Binder:
         scores = tuple(head.whole() for head in heads)
         guards = context.bind_all(groups["require"], self._guard)
         returns = ReturnBinder(context, scores)
-        root = context.tree(groups["rules"], returns.rule)
+        settings = RecipeBinder(context)
+        recipe = settings.recipe(groups["recipe"])
+        says_version_3 = any(item.line.text.endswith("3") for item in groups["version"])
+        root, growth = context.main_tree(groups["rules"], returns.rule, settings.growth, says_version_3)
         expects = context.bind_all(
             groups["expect"], lambda item, parts: self._expect(item, parts, inputs, returns)
         )
@@ -70,10 +75,8 @@ class Binder:
         root = behind_guards(guards, root)
         heading = groups["version"][0].line.comments if groups["version"] else nodes.NO_COMMENTS
         program = Program(inputs, outputs, root, tuple(context.lets), scores, expects, sets, heading, closing)
-        says_version_3 = any(item.line.text.endswith("3") for item in groups["version"])
-        return queries.without_stray_lets(
-            replace(program, bare_dots=says_version_3 or self._scope.has_bare_dots)
-        )
+        bare_dots = says_version_3 or self._scope.has_bare_dots
+        return queries.without_stray_lets(replace(program, bare_dots=bare_dots, recipe=recipe, growth=growth))
 
     def _typed(self, name: Syntax, kind: Syntax, listed: Syntax | None) -> tuple[Domain, Any, Any]:
         """Bind a declaration's domain, its type and its listed values."""

@@ -1,11 +1,12 @@
 """What the binders of one file share: the names declared so far, and how an error ends a statement."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
-from treegen.rules.ast.nodes import Condition, Hole, IsMissing, Let, Node, Span, Terminal
+from treegen.rules.ast.nodes import Condition, Growth, Hole, IsMissing, Let, Node, Span, Terminal
 from treegen.rules.diagnostics import ErrorLog, StatementError
-from treegen.rules.syntax.indentation import Item, TreeBuilder
+from treegen.rules.syntax.indentation import Block, Item, TreeBuilder
 from treegen.rules.syntax.literals import format_name
 from treegen.rules.syntax.scope import Domain, Scope
 from treegen.rules.syntax.statements import Syntax
@@ -47,8 +48,24 @@ class Context:
         return tuple(bound for item in items if (bound := self.bind(item, read)) is not None)
 
     def tree(self, block: list[Item], read_terminal: Reader[Terminal]) -> Node:
-        """Bind a block of `if` and `return` as a decision tree."""
+        """Bind the block of a `let` or of a score's tree."""
+        return self._builder(read_terminal).build(block)[0]
 
+    def main_tree(
+        self,
+        block: list[Item],
+        read_terminal: Reader[Terminal],
+        read_growth: Reader[Growth],
+        keeps_blocks: bool,
+    ) -> Block:
+        """Bind the main decision, which alone has marks and may keep a block under an `else`."""
+        return replace(
+            self._builder(read_terminal),
+            growth=lambda item: self.bind(item, read_growth) or Growth(at=item.line.at),
+            keeps_blocks=keeps_blocks,
+        ).build(block)
+
+    def _builder(self, read_terminal: Reader[Terminal]) -> TreeBuilder:
         def read_condition(_: Item, parts: Any) -> Condition:
             return self.types.condition(parts[0])
 
@@ -56,7 +73,7 @@ class Context:
             self.log,
             lambda item: self.bind(item, read_condition) or IsMissing(""),
             lambda item: self.bind(item, read_terminal) or Hole(),
-        ).build(block)
+        )
 
     def declare(self, part: Syntax, name: str) -> bool:
         """Take a name. If it is taken already, log an error and return False."""

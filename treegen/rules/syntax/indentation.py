@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from treegen.rules.ast.limits import MAX_NESTING
-from treegen.rules.ast.nodes import Branch, Condition, Hole, Node, Terminal
-from treegen.rules.ast.walk import decision, fold
+from treegen.rules.ast.nodes import Branch, Condition, Growth, Hole, Node, Terminal
+from treegen.rules.ast.walk import as_block, decision, fold
 from treegen.rules.diagnostics import ErrorLog
 from treegen.rules.syntax.statements import Line, Syntax
+
+Block: TypeAlias = tuple[Node, Growth | None]
+"""The rules of a block, and any mark that stands first in it."""
 
 _OPENERS = frozenset({"if", "elif", "else", "score", "tree", "let_block"})
 _BRANCHES = ("if", "elif", "else")
@@ -100,18 +104,29 @@ class TreeBuilder:
     log: ErrorLog
     condition: Callable[[Item], Condition]
     terminal: Callable[[Item], Terminal]
+    growth: Callable[[Item], Growth] | None = None
+    """Reads a `grown` line, where there may be any."""
+    keeps_blocks: bool = False
+    """Whether a decision under an `else` stays a block, and is not joined to the chain as `elif`."""
 
-    def build(self, block: list[Item]) -> Node:
+    def build(self, block: list[Item]) -> Block:
         top = Item(Line(0, "", ""), "else", None, block)
         return fold(top, lambda item: item.block, self._join)
 
-    def _join(self, item: Item, inner: list[Node]) -> Node:
+    def _join(self, item: Item, inner: list[Block]) -> Block:
         """Return the leaf of a `return`, or the body of a branch."""
         if item.kind in ("return", "learn") and item.syntax is not None:
-            return self.terminal(item)
+            return self.terminal(item), None
         branches: list[Branch] = []
+        marks: dict[int, Growth] = {}
         previous: Item | None = None
-        for child, node in zip(item.block, inner, strict=True):
+        for child, (node, growth) in zip(item.block, inner, strict=True):
+            if child.kind == "grown" and self.growth is not None:
+                self._check_order(previous, child)
+                if len(branches) in marks:
+                    self.log.add("duplicate", child.line.at, "these rules are marked twice", "keep one")
+                marks[len(branches)], previous = self.growth(child), None
+                continue
             if child.kind not in (*_BRANCHES, "return", "learn"):
                 if child.syntax is not None:
                     self._misplaced(child)
@@ -120,16 +135,26 @@ class TreeBuilder:
             previous, line = child, child.line
             if child.kind in _BRANCHES:
                 condition = None if child.kind == "else" else self.condition(child)
-                branches.append(Branch(condition, node, at=line.at, comments=line.comments))
+                if child.kind == "else" and self.keeps_blocks:
+                    node = as_block(node)
+                branches.append(Branch(condition, node, growth, at=line.at, comments=line.comments))
             else:
                 branches.append(Branch(None, node, at=line.at))
         if previous is None:
-            return Hole()
+            if len(branches) in marks:
+                fix = "move it above the rules that it marks, or remove it"
+                self.log.add("incomplete", marks[len(branches)].at, "no rule follows this `grown`", fix)
+            return Hole(), None
         self._check_ending(item.block, previous, nested=item.line.number > 0)
-        return decision(branches)
+        # After overrides, a mark is on the rest of the block, as if that stood under an `else`.
+        for start in sorted(marks.keys() - {0}, reverse=True):
+            branches[start:] = [Branch(None, decision(branches[start:]), marks[start], at=marks[start].at)]
+        return decision(branches), marks.get(0)
 
     def _misplaced(self, item: Item) -> None:
-        if item.kind == "tree":
+        if item.kind == "grown":
+            self.log.add("misplaced", item.line.at, "`grown` belongs to the main decision", "remove it")
+        elif item.kind == "tree":
             self.log.add(
                 "misplaced", item.line.at, "a `tree` belongs directly under a `score`", "move it there"
             )

@@ -9,6 +9,7 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import results
 from treegen.rules.ast.nodes import Comments, Constant, Hole, IsMissing, Leaf, Node, Program, ScoreLeaf, Value
 from treegen.rules.ast.walk import terminals, visit_branches
+from treegen.rules.recipe import FORMS
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.syntax.expression_printer import Braces, format_expression, inline
 from treegen.rules.syntax.literals import (
@@ -35,9 +36,14 @@ def format_program(program: Program) -> str:
     sections: list[Iterable[str]] = [_statement("", f"treegen {version}", program.heading)]
     for paragraph in _paragraphs(declarations) if version > 1 else [declarations]:
         sections.append([line for declared in paragraph for line in _declaration(program, declared)])
+    sections.append(
+        line
+        for setting in program.recipe
+        for line in _statement("", f"recipe {format_setting(setting, _wrapping(''))}", setting.comments)
+    )
     sections += [_score(program, score) for score in program.scores]
     sections.append(line for guard in guards for line in _tree(program, guard, 0))
-    sections.append(_tree(program, root, 0))
+    sections.append(chain(_mark(program.growth, ""), _tree(program, root, 0, is_main=True)))
     expects = (_statement("", format_expect(program, expect), expect.comments) for expect in program.expects)
     sections.append(chain.from_iterable(expects))
     sections.append(program.closing)
@@ -194,20 +200,50 @@ def _score(program: Program, score: nodes.Score) -> Iterator[str]:
         yield from _tree(program, tree.root, 2)
 
 
-def _tree(program: Program, root: Node, level: int) -> Iterator[str]:
+def format_setting(setting: nodes.Setting, braces: Braces = inline) -> str:
+    """Write what stands after `recipe`."""
+    columns, values = list(map(format_name, setting.columns)), list(map(format_value, setting.values))
+    match FORMS[setting.name]:
+        case "directions":
+            terms = [f"{name} {way}" for name, way in zip(columns, setting.values, strict=True)]
+        case "order" if values:
+            terms = [f"{columns[0]} in {braces(values)}"]
+        case "weights" if len(values) > 1:
+            terms = [
+                braces([f"{label}: {size}" for label, size in zip(values[::2], values[1::2], strict=True)])
+            ]
+        case _:
+            terms = columns or values
+    label = "" if setting.label is None else f" for {format_value(setting.label)}"
+    output = "" if setting.output is None else f" of {format_name(setting.output)}"
+    return f"{setting.name} {', '.join(terms)}{label}{output}"
+
+
+def _mark(growth: nodes.Growth | None, indent: str) -> Sequence[str]:
+    if growth is None:
+        return ()
+    text = "grown" if growth.checksum is None else f"grown {format_value(growth.checksum)}"
+    if growth.settings:
+        text += f" with {' and '.join(map(format_setting, growth.settings))}"
+    return _statement(indent, text, growth.comments)
+
+
+def _tree(program: Program, root: Node, level: int, is_main: bool = False) -> Iterator[str]:
     def ending(node: Node, indent: str) -> Iterable[str]:
         if isinstance(node, nodes.Decision):
             return ()
         return _statement(indent, _terminal(program, node, _wrapping(indent)), node.comments)
 
     yield from ending(root, _INDENT * level)
-    for branch, _, place, depth in visit_branches(root):
+    for branch, _, place, depth in visit_branches(root, as_written=is_main):
         indent = _INDENT * (level + depth)
         head = "else:"
         if branch.condition is not None:
             condition = format_expression(branch.condition, program.anonymous, _wrapping(indent))
             head = f"{'elif' if place else 'if'} {condition}:"
         yield from _statement(indent, head, branch.comments)
+        if is_main:
+            yield from _mark(branch.growth, indent + _INDENT)
         yield from ending(branch.body, indent + _INDENT)
 
 
@@ -246,6 +282,8 @@ def lowest_version(program: Program) -> int:
         or any(expect.lets for expect in program.expects)
         or any(output.outcome for output in program.outputs)
         or _has_spreads(program)
+        or program.recipe
+        or _has_marks_or_blocks(program)
         or (program.bare_dots and _has_dotted_names(program))
     ):
         return 3
@@ -255,6 +293,13 @@ def lowest_version(program: Program) -> int:
 def _has_spreads(program: Program) -> bool:
     ends = (result for end in terminals(program.root) for result in results(end))
     return any(isinstance(result, Leaf) and result.sd is not None for result in ends)
+
+
+def _has_marks_or_blocks(program: Program) -> bool:
+    return program.growth is not None or any(
+        branch.growth or (branch.condition is None and isinstance(branch.body, nodes.Decision))
+        for branch, *_ in visit_branches(queries.split_guards(program)[1], as_written=True)
+    )
 
 
 def _has_dotted_names(program: Program) -> bool:

@@ -29,7 +29,7 @@ _PLAIN_LINE = re.compile(r"""([ \t]*+)([^"'`#(){}\r\n]*+)(?:\r\n?|\n|\Z)""")
 # Lines that cannot continue a bracket.
 _NEW_STATEMENT = re.compile(
     r"""[ \t]*(?:(?:if|elif|else)(?![^ \t:(])
-    |(?:input|output|let|return|expect|score|require)[ \t]+(?!(?:in|not|is|and|or)\b)[\w"'`])""",
+    |(?:input|output|let|return|expect|score|require|recipe)[ \t]+(?!(?:in|not|is|and|or)\b)[\w"'`])""",
     re.VERBOSE,
 )
 

@@ -281,6 +281,9 @@ class TreeParameters:
     ignore: Columns = field(
         default=None, metadata=_declare(COLUMNS, Repeatable("COL"), "A column not to split on")
     )
+    only: Columns = field(
+        default=None, metadata=_declare(COLUMNS, Repeatable("COL"), "Split on no columns but these")
+    )
     keep: Columns = field(
         default=None,
         metadata=_declare(COLUMNS, Repeatable("COL"), "A column to use though it looks like an identifier"),
