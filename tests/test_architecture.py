@@ -24,6 +24,7 @@ MAY_IMPORT = {
     "importers": {*BASE, "analysis", "tables"},
     "exchange": {*BASE, "analysis", "emit", "tables"},
     "scoring": {*BASE, "analysis", "emit", "tables"},
+    "shaping": {*BASE, "analysis", "learn", "scoring", "tables"},
 }
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

@@ -85,8 +85,7 @@ def by_policy(
         program, thresholds, has_ladder = with_new_cutoffs(program, policy)
         whole = program
     if policy is None and (answers or _has_holes(program)):
-        cutoff = option("cutoff", placeholder="X,...")
-        raise LearnError(f"picking actions needs {cutoff} and {option('positive', placeholder='LABEL')}")
+        raise no_cutoffs_error()
     free = {
         index
         for index, leaf in _open_rules(program).items()
@@ -95,6 +94,11 @@ def by_policy(
     if settings.cutoff and policy != former and not (free or has_ladder or _has_holes(program)):
         raise _no_rule_moves(program, settings)
     return Deciding(whole, program, free, terminal_numbers(terminals(program.root)), thresholds, policy)
+
+
+def no_cutoffs_error() -> LearnError:
+    cutoff = option("cutoff", placeholder="X,...")
+    return LearnError(f"picking actions needs {cutoff} and {option('positive', placeholder='LABEL')}")
 
 
 def in_order_of_risk(policy: Program, rows: TrainingRows, settings: Settings) -> nodes.Output:

@@ -407,9 +407,9 @@ def in_memory(frame: Frame, target: str, settings: Settings, declared: Program |
 
 
 def training_rows(
-    frame: Frame, target: str, settings: Settings, declared: Program | None = None
+    frame: Frame, target: str, settings: Settings, declared: Program | None = None, grows: bool | None = None
 ) -> TrainingRows:
-    """Prepare all the rows of a table for learning, wherever the table is."""
+    """Prepare all the rows of a table for learning, wherever the table is. `grows` is as in `prepare`."""
     if isinstance(frame, TrainingSource):
         return frame.training_rows(target, settings, declared)
-    return in_memory(frame, target, settings, declared)
+    return MemoryRows.of(prepare(frame, target, settings, declared, grows=grows))

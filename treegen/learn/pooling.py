@@ -21,8 +21,12 @@ from treegen.rules.notes import SIGNS, Monotone
 _NOTE = "# Pooled to stay monotone: rules "
 
 
+def is_pooling_note(line: str) -> bool:
+    return line.startswith(_NOTE)
+
+
 def without_pooling_note(leaf: Leaf) -> Leaf:
-    above = tuple(line for line in leaf.comments.above if not line.startswith(_NOTE))
+    above = tuple(line for line in leaf.comments.above if not is_pooling_note(line))
     return replace(leaf, comments=leaf.comments._replace(above=above))
 
 

@@ -21,7 +21,8 @@ _PRUNINGS = {
     "error": "pruned by estimated error",
     "none": "not pruned",
 }
-_ORIGINS = ("Learned ", "Distilled ", "Grew ")
+_SHAPED = "Shaped by hand."
+_ORIGINS = ("Learned ", "Distilled ", "Grew ", _SHAPED)
 
 
 def with_fit_noted(program: Program, params: ResolvedParameters, rows: int, *findings: str) -> Program:
@@ -36,11 +37,21 @@ def with_distilling_noted(program: Program, params: ResolvedParameters, rows: in
 
 def with_refit_noted(program: Program, params: ResolvedParameters, rows: int, grown: int) -> Program:
     """Note a refit. Of the earlier notes only the origins stay, since the scores are now out of date."""
-    earlier = (line.removeprefix(FITTED_NOTE) for line in program.heading.above if _is_note(line))
-    origins = [sentence for sentence in earlier if sentence.startswith(_ORIGINS)]
+    origins = _origins(program)
     if grown:
         origins.append(f"Grew {plural(grown, 'rule')} where the file left them open, as {_method(params)}.")
     return _noted(program, [*origins, f"Last refitted on {plural(rows, 'row')}."])
+
+
+def with_shaping_noted(program: Program, rows: int | None) -> Program:
+    """Note a change by hand, once however many there are, and the `rows` that were then counted, if any."""
+    counted = [] if rows is None else [f"Last counted on {plural(rows, 'row')}."]
+    return _noted(program, dict.fromkeys([*_origins(program), _SHAPED, *counted]))
+
+
+def _origins(program: Program) -> list[str]:
+    earlier = (line.removeprefix(FITTED_NOTE) for line in program.heading.above if _is_note(line))
+    return [sentence for sentence in earlier if sentence.startswith(_ORIGINS)]
 
 
 def _is_note(line: str) -> bool:

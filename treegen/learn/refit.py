@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from treegen.errors import LearnError, first_few, option, plural, warn
-from treegen.learn.actions import Policy, acting
+from treegen.errors import first_few, plural, warn
+from treegen.learn.actions import Policy, acting, current_policy
 from treegen.learn.answers import (
+    Deciding,
     by_costs,
     by_policy,
-    in_order_of_risk,
+    no_cutoffs_error,
     require_listed_actions,
     scored_rules,
     warn_of_kept_answers,
@@ -17,13 +19,16 @@ from treegen.learn.cutoffs import follows_counts
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.value_lists import with_seen_values
 from treegen.learn.fit import HoleRows, grow_holes, with_one_size_scored
-from treegen.learn.learner import Progress, TrainingRows, count_rules, training_rows
+from treegen.learn.learner import Progress, TrainingRows, count_rules
 from treegen.learn.pooling import pool_violators, require_monotone, without_pooling_note
-from treegen.learn.provenance import with_refit_noted
+from treegen.learn.provenance import with_refit_noted, with_shaping_noted
+from treegen.learn.rare_classes import ChosenCosts
+from treegen.learn.refit_rows import RefitRows, prepare_rows
 from treegen.learn.refit_summary import MAX_LINES_NAMED, MovedAnswer, RefitSummary, added_values
 from treegen.learn.scorecard.learner import with_rule_rows
 from treegen.learn.scorecard.refit import with_band_rows, with_new_points
 from treegen.learn.settings import Settings
+from treegen.learn.to_rules import UNREACHED_REASON
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import complement, fold_condition, without_not
 from treegen.rules.ast.expressions import MISSING
@@ -31,19 +36,16 @@ from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.walk import (
     comment_lines,
     map_tree,
+    terminal_numbers,
     terminals,
     visit_branches,
     with_comments,
     with_terminals,
 )
-from treegen.rules.notes import Monotone, noted_constraints
-from treegen.rules.options import find_label
+from treegen.rules.notes import Monotone
 from treegen.rules.stamp import counted
-from treegen.rules.syntax.literals import format_name, plain_value
+from treegen.rules.syntax.literals import format_name
 from treegen.tables.frame import Frame
-from treegen.tables.outcomes import may_act, require_outcome, with_likely_outcome
-
-_UNREACHED_REASON = "No training row came here"
 
 
 def refit(
@@ -60,24 +62,126 @@ def refit(
     Under a cut-off or costs, each answer that followed its counts follows them again. With `answers`, so does
     each that has no `because`. Of several outputs, `target` picks one by its name, or as `OUTPUT=COLUMN`.
     """
-    output, column = _choose_output(program, frame, target)
-    program, all_rows = _with_outcome_found(program, output, frame, column, settings, answers)
-    given = queries.for_output(program, output)
-    if given.output.outcome is None and settings.actions is None:
-        deciding = by_costs(program, output, all_rows.training, settings, answers)
-    else:
-        deciding = by_policy(program, given, all_rows, settings, answers)
+    prepared = prepare_rows(program, frame, settings, target, learns_answers=answers)
+    deciding = _deciding(prepared, settings, answers)
+    program, points = with_new_points(deciding.program, prepared.training)
+    deciding = deciding._replace(program=program)
+    old_terminals, size = list(terminals(program.root)), prepared.rows.size
+    holes = [index for index, end in enumerate(old_terminals) if isinstance(end, nodes.Hole)]
+    fitted = _fitted(prepared, deciding, settings, holes, progress, warns_of_unreached=True)
+    training = fitted.training
+    leaves = [
+        (number, old, new)
+        for number, old, new in zip(deciding.numbers, old_terminals, fitted.ends, strict=True)
+        if isinstance(old, nodes.Leaf) and isinstance(new, nodes.Leaf)
+    ]
+    moved = [
+        MovedAnswer(number, old.at.line, old.value, new.value)
+        for number, old, new in leaves
+        if old.value != new.value
+    ]
+    grown = sum(count_rules(fitted.ends[index]) for index in holes)
+    if holes and len(deciding.whole.outputs) > 1:
+        warn(f"learned rules set only {format_name(prepared.output)}, and leave the other outputs missing")
+    return counted(with_refit_noted(fitted.program, training.params, size, grown)), RefitSummary(
+        rows=size,
+        recounted=len(leaves),
+        grown=grown,
+        holes=len(holes),
+        answers=tuple(moved),
+        thresholds=tuple(deciding.thresholds),
+        added_values=added_values(deciding.whole, fitted.program),
+        unlisted=tuple(fitted.unlisted),
+        _could_move=bool(deciding.free),
+        _chosen_costs=fitted.chosen_costs,
+        _monotone=training.monotone,
+        points=tuple(points),
+        _policy=deciding.policy if settings.cutoff else None,
+    )
+
+
+def recount(prepared: RefitRows, free: Collection[int] = ()) -> Program:
+    """Count the rules again after a change by hand. Holes stay open, and a scorecard keeps its points.
+
+    Only the terminals in `free` take the answer of their counts.
+    """
+    deciding = _as_written(prepared, free)
+    return _shaped(prepared, _fitted(prepared, deciding, Settings(), [], None))
+
+
+def fill_hole(
+    prepared: RefitRows,
+    hole: int,
+    settings: Settings,
+    progress: Progress | None = None,
+    like: nodes.MultiLeaf | None = None,
+) -> Program:
+    """Grow a tree in the hole that is this terminal, and count the other rules as `recount` does.
+
+    Costs or cut-offs in the `settings` move answers as in `refit`. The grown rules give any other outputs
+    what the rule `like` does.
+    """
+    written = list(terminals(prepared.whole.root))
+    place = sum(isinstance(end, nodes.Hole) for end in written[:hole])
+    gives_costs = settings.cutoff or settings.costs
+    deciding = _deciding(prepared, settings, False) if gives_costs else _as_written(prepared, ())
+    if deciding.program.output.outcome is not None and deciding.policy is None:
+        raise no_cutoffs_error()
+    # A cut-off may have added rules above the hole.
+    holes = [
+        index for index, end in enumerate(terminals(deciding.program.root)) if isinstance(end, nodes.Hole)
+    ]
+    return _shaped(prepared, _fitted(prepared, deciding, settings, [holes[place]], progress, like=like))
+
+
+class _Fitted(NamedTuple):
+    program: Program
+    ends: list[nodes.Node]
+    """What has become of each terminal."""
+    training: TrainingSet
+    chosen_costs: ChosenCosts | None
+    unlisted: list[str]
+
+
+def _deciding(prepared: RefitRows, settings: Settings, answers: bool) -> Deciding:
+    """Settle which answers the settings move."""
+    program = queries.for_output(prepared.whole, prepared.output)
+    if program.output.outcome is None and settings.actions is None:
+        return by_costs(prepared.whole, prepared.output, prepared.training, settings, answers)
+    return by_policy(prepared.whole, program, prepared.rows, settings, answers)
+
+
+def _as_written(prepared: RefitRows, free: Collection[int]) -> Deciding:
+    """Let just these answers move, by the file's own costs or cut-offs."""
+    program = queries.for_output(prepared.whole, prepared.output)
+    policy = current_policy(program) if program.output.outcome else None
+    return Deciding(prepared.whole, program, set(free), terminal_numbers(terminals(program.root)), [], policy)
+
+
+def _shaped(prepared: RefitRows, fitted: _Fitted) -> Program:
+    return counted(with_shaping_noted(fitted.program, prepared.rows.size))
+
+
+def _fitted(
+    prepared: RefitRows,
+    deciding: Deciding,
+    settings: Settings,
+    holes: Sequence[int],
+    progress: Progress | None,
+    *,
+    warns_of_unreached: bool = False,
+    like: nodes.MultiLeaf | None = None,
+) -> _Fitted:
+    """Count each rule, and grow a tree in these holes."""
     whole, program, free, policy = deciding.whole, deciding.program, deciding.free, deciding.policy
-    program, points = with_new_points(program, all_rows.training)
-    all_rows = all_rows.with_training(replace(all_rows.training, declared=program))
+    all_rows = prepared.rows.with_training(replace(prepared.training, declared=program))
     old_terminals = list(terminals(program.root))
     scored = scored_rules(program)
-    holes = [index for index, end in enumerate(old_terminals) if isinstance(end, nodes.Hole)]
 
     row_groups, present = all_rows.by_terminal(program), _known_present(program.root)
-    _warn_of_unreached(
-        [terminal for terminal, rows in zip(old_terminals, row_groups, strict=True) if not rows.size], frame
-    )
+    if warns_of_unreached:
+        unreached = [end for end, rows in zip(old_terminals, row_groups, strict=True) if not rows.size]
+        _warn_of_unreached(unreached, prepared.frame)
     # A policy decides last, on the final counts.
     recosted = set() if program.output.outcome else free
     new_terminals = _recounted(old_terminals, row_groups, all_rows.training, recosted, scored)
@@ -88,12 +192,13 @@ def refit(
         _following(settings, policy),
         progress,
         written=new_terminals,
+        chooses_costs=bool(holes),
     )
     if chosen_costs:
         new_terminals = _recounted(old_terminals, row_groups, training, recosted, scored)
     scores = tuple(score for tree in trees if tree for score in tree.scores)
     for index, tree in zip(holes, trees, strict=True):
-        root = tree.root if tree else nodes.Leaf(all_rows.leaf().value, rows=0.0, reason=_UNREACHED_REASON)
+        root = tree.root if tree else nodes.Leaf(all_rows.leaf().value, rows=0.0, reason=UNREACHED_REASON)
         if policy is not None:
             root = acting(training.program(root, scores), policy)
             if scores:
@@ -118,84 +223,11 @@ def refit(
     if policy is not None:
         require_listed_actions(fitted)
     if len(whole.outputs) > 1:
-        fitted = _among_outputs(whole, fitted, new_terminals)
+        fitted = _among_outputs(whole, fitted, new_terminals, like)
     inputs, unlisted = with_seen_values(fitted, whole, program.output.name, all_rows.value_counts)
     fitted = replace(fitted, inputs=inputs)
-    frame.warn_of_spellings(fitted)
-    leaves = [
-        (number, old, new)
-        for number, old, new in zip(deciding.numbers, old_terminals, new_terminals, strict=True)
-        if isinstance(old, nodes.Leaf) and isinstance(new, nodes.Leaf)
-    ]
-    moved = [
-        MovedAnswer(number, old.at.line, old.value, new.value)
-        for number, old, new in leaves
-        if old.value != new.value
-    ]
-    grown = sum(count_rules(new_terminals[index]) for index in holes)
-    return counted(with_refit_noted(fitted, training.params, all_rows.size, grown)), RefitSummary(
-        rows=all_rows.size,
-        recounted=len(leaves),
-        grown=grown,
-        holes=len(holes),
-        answers=tuple(moved),
-        thresholds=tuple(deciding.thresholds),
-        added_values=added_values(whole, fitted),
-        unlisted=tuple(unlisted),
-        _could_move=bool(free),
-        _chosen_costs=chosen_costs,
-        _monotone=training.monotone,
-        points=tuple(points),
-        _policy=policy if settings.cutoff else None,
-    )
-
-
-def _with_outcome_found(
-    whole: Program, output: str, frame: Frame, column: str, settings: Settings, answers: bool
-) -> tuple[Program, TrainingRows]:
-    """Prepare the table, and declare its column as the outcome if the rules' answers prove to be actions."""
-    program = queries.for_output(whole, output)
-    learns_answers = answers or any(isinstance(end, nodes.Hole) for end in terminals(program.root))
-    # A draft's few answers say nothing of the classes that it is yet to learn.
-    is_draft = learns_answers and len(program.output.values or ()) < 2 and settings.actions is None
-    if may_act(program) and not is_draft:
-        policy = with_likely_outcome(program, frame, frame.find(column))
-        if (outcome := policy.output.outcome) is not None:
-            rows = _training_rows(_declaring(whole, policy), output, frame, column, settings)
-            # Of a table in a database, only the first rows were seen so far.
-            if set(labels := rows.training.data.labels).isdisjoint(policy.output.values or ()):
-                require_outcome(program, replace(outcome, values=labels), labels, frame.origin)
-                if program.output.values is None:
-                    policy = replace(policy, outputs=(in_order_of_risk(policy, rows, settings),))
-                return _declaring(whole, policy), rows
-    return whole, _training_rows(whole, output, frame, column, settings)
-
-
-def _declaring(whole: Program, policy: Program) -> Program:
-    """Return the whole program, with one output as `policy` declares it."""
-    outputs = tuple(policy.output if each.name == policy.output.name else each for each in whole.outputs)
-    return policy if len(outputs) == 1 else replace(whole, outputs=outputs)
-
-
-def _training_rows(
-    whole: Program, output: str, frame: Frame, column: str, settings: Settings
-) -> TrainingRows:
-    """Prepare the table for fitting one output."""
-    program = queries.for_output(whole, output)
-    # The other outputs are not known when the rules run.
-    others = [other.name for other in whole.outputs if other != program.output and frame.has(other.name)]
-    if (outcome := program.output.outcome) is not None:
-        if settings.cutoff and settings.actions is None:
-            settings = replace(settings, actions=tuple(map(plain_value, queries.labels(program))))
-        program = replace(program, outputs=(replace(outcome, comments=program.output.comments),))
-    if settings.monotone is None:
-        settings = _with_noted_constraints(settings, program, frame)
-    rows = training_rows(frame, column, replace(settings, ignore=(*settings.ignore, *others)), program)
-    params = rows.training.params
-    if params.prune == "size" and params.max_leaves:
-        # The folds would choose nothing, and no score is reported.
-        return rows.with_training(replace(rows.training, params=replace(params, folds=0)))
-    return rows
+    prepared.frame.warn_of_spellings(fitted)
+    return _Fitted(fitted, new_terminals, training, chosen_costs, unlisted)
 
 
 def _following(settings: Settings, policy: Policy | None) -> Settings:
@@ -212,29 +244,6 @@ def _fitted_output(written: nodes.Output, training: TrainingSet, policy: Policy 
     return output if policy is None else policy.output(output)
 
 
-def _with_noted_constraints(settings: Settings, program: Program, frame: Frame) -> Settings:
-    """Add to the settings the monotone constraints that the file's comment records."""
-
-    def is_usable(name: str) -> bool:
-        if name in program.kinds or not frame.has(name):
-            return name in program.kinds
-        # The order of categories is noted at their input, which a column that no rule tests has not.
-        return name in (settings.ordered or ()) or frame.column(name).kind != "text"
-
-    directions, positive = noted_constraints(program.output)
-    directions = {name: way for name, way in directions.items() if is_usable(name)}
-    if not directions:
-        return settings
-    if settings.positive is None or positive is None:
-        return replace(settings, monotone=directions, positive=positive)
-    # The other class may be given, for a cutoff. Its probability goes the other way.
-    labels = queries.labels(program) or (False, True)
-    given_label = find_label("positive", settings.positive, labels, LearnError)
-    if given_label != find_label("positive", positive, labels, LearnError):
-        directions = {name: "up" if direction == "down" else "down" for name, direction in directions.items()}
-    return replace(settings, monotone=directions)
-
-
 def _kept_monotone(
     program: Program, monotone: Monotone, new_terminals: list[nodes.Node], free: Collection[int]
 ) -> list[nodes.Node]:
@@ -246,42 +255,22 @@ def _kept_monotone(
     return [with_terminals(new, replacements) for new in new_terminals]
 
 
-def _choose_output(program: Program, frame: Frame, target: str | None) -> tuple[str, str]:
-    """Return the output to fit, and the column of its true values."""
-    names = [output.name for output in program.outputs]
-    if len(names) == 1:
-        return names[0], queries.target(program).name if target is None else target
-    columns = {output.name: (output.outcome or output).name for output in program.outputs}
-    if target is None:
-        choices = [(name, column) for name, column in columns.items() if frame.has(column)]
-    else:
-        choices = [(name, columns[name]) for name in names if target == name]
-        choices += [
-            (name, target.removeprefix(f"{name}=")) for name in names if target.startswith(f"{name}=")
-        ]
-    if len(choices) != 1:
-        raise LearnError(
-            f"the model has several outputs ({', '.join(map(format_name, names))}); choose one with "
-            f"{option('target', names[0])}, or {option('target', f'{names[0]}=COLUMN')} "
-            "if its column has another name"
-        )
-    return choices[0]
+def _among_outputs(
+    whole: Program, fitted: Program, new_terminals: list[nodes.Node], like: nodes.MultiLeaf | None
+) -> Program:
+    """Return the whole program, with one output as `fitted` has it.
 
-
-def _among_outputs(whole: Program, fitted: Program, new_terminals: list[nodes.Node]) -> Program:
-    """Return the whole program, with one output as `fitted` has it. A grown rule leaves the rest missing."""
+    A grown rule gives the rest what `like` does, or else leaves them missing.
+    """
+    others = like.results if like else (MISSING,) * len(whole.outputs)
     place = [output.name for output in whole.outputs].index(fitted.output.name)
     replacements = iter(new_terminals)
-    if any(isinstance(end, nodes.Hole) for end in terminals(whole.root)):
-        warn(f"learned rules set only {format_name(fitted.output.name)}, and leave the other outputs missing")
 
     def rebuilt(old: nodes.Terminal) -> nodes.Node:
         def joined(new: nodes.Terminal) -> nodes.Terminal:
             if isinstance(new, nodes.Guard | nodes.Hole | nodes.MultiLeaf):
                 return new
-            results: list[nodes.Result] = (
-                [*old.results] if isinstance(old, nodes.MultiLeaf) else [MISSING] * len(whole.outputs)
-            )
+            results = list(old.results if isinstance(old, nodes.MultiLeaf) else others)
             results[place] = replace(new, reason=None, comments=nodes.NO_COMMENTS)
             return nodes.MultiLeaf(tuple(results), new.reason, at=new.at, comments=new.comments)
 

@@ -42,6 +42,7 @@ _ABOVE: tuple[Comparison, Comparison] = (">", ">=")
 _MAX_PREFERRED_NESTING = 12
 """From this depth on, the deeper branch goes last, as `elif`. That adds at most log2(leaves) levels."""
 UNSEEN_REASON = "No training row here had this value"
+UNREACHED_REASON = "No training row came here"
 
 
 def compile_tree(root: LinkedNode, info: DatasetInfo, params: ResolvedParameters, present: Present) -> Node:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from treegen.errors import TreegenError, nearest, option
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Kind, Leaf, Program, Value
+from treegen.rules.ast.walk import terminals
 from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_value, parse_date, plain_value
 
 Pairs: TypeAlias = Mapping[Any, Any] | str | Iterable[str]
@@ -79,7 +80,7 @@ def positive_class(program: Program, given: object) -> Value | None:
     if len(known) != 2:
         return None
     counts = Counter[Value]()
-    for rule in queries.rules(program):
+    for rule in terminals(program.root):
         if isinstance(rule, Leaf) and rule.counts:
             counts.update(dict(rule.counts))
     for score in dict.fromkeys(queries.probability_scores(program)):

@@ -89,7 +89,7 @@ def splits_command(
     """
     from treegen.learn.data.prepare import prepare
     from treegen.learn.data.target import read_target
-    from treegen.learn.split_report import score_splits
+    from treegen.learn.split_report import rows_where, score_splits
     from treegen.tables.frame import as_frame
 
     settings = learner.settings()
@@ -101,7 +101,7 @@ def splits_command(
         is_textbook = learner.missing != "surrogate" and not column.is_regression
         settings = replace(settings, algorithm="id3" if is_textbook else "cart")
     training = prepare(frame, column, settings)
-    scores = score_splits(training, where, base)
+    scores = score_splits(training, rows_where(training, where), base)
     if as_json:
         entries = [{"feature": split.feature, "test": split.test, **split.figures} for split in scores.splits]
         report = {"rows": scores.rows, **scores.impurity, "splits": entries}
@@ -120,7 +120,7 @@ def _splits_report(scores: NodeScores, params: ResolvedParameters) -> str:
     flags = f"--algorithm {params.algorithm} --criterion {params.criterion} --categories {params.categories}"
     headings = list(map(_heading, scores.splits[0].figures))
     rows = [
-        [*map(_figure, split.figures.values()), split.test or f"{split.feature}: none allowed"]
+        [*map(_figure, split.figures.values()), split.short_test or f"{split.feature}: none allowed"]
         for split in scores.splits
     ]
     return f"{headline}\nBest first, by {flags}\n\n{Grid([*headings, 'split'], rows, {len(headings)})}"

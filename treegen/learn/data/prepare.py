@@ -98,10 +98,13 @@ def prepare(
     declared: Program | None = None,
     row_weights: Array | None = None,
     completed: Completion | None = None,
+    *,
+    grows: bool | None = None,
 ) -> TrainingSet:
     """Read a table's target, weights and features.
 
-    `declared` fixes the types of its names and supplies its `let`s. New categories extend its lists.
+    `declared` fixes the types of its names and supplies its `let`s. New categories extend its lists. The
+    columns that it does not use are read only if the caller `grows` trees: by default, if it has a hole.
     """
     given_output = declared.output if declared else None
     if isinstance(target, str):
@@ -135,7 +138,9 @@ def prepare(
     balanced_by = values if settings.class_weight == "balanced" else None
     weights, weight_unit = final_weights(None if weights is None else weights[rows], balanced_by)
 
-    reader = _FeatureReader(frame, settings, declared, taken)
+    if grows is None:
+        grows = declared is None or any(isinstance(end, Hole) for end in terminals(declared.root))
+    reader = _FeatureReader(frame, settings, declared, taken, grows)
     table = Table({name: column.take(rows) for name, column in reader.columns.items()}, len(positions))
     table = with_lets(_computable(reader.lets, table, declared), table)
     monotone = reader.constraints(settings, labels)
@@ -211,11 +216,13 @@ def _usable_rows(frame: Frame, target: TargetColumn, weights: Array | None) -> A
 class _FeatureReader:
     """Reads the columns that splits may test: all but those ignored or `taken` as target or weights."""
 
-    def __init__(self, frame: Frame, settings: Settings, declared: Program | None, taken: set[str]) -> None:
+    def __init__(
+        self, frame: Frame, settings: Settings, declared: Program | None, taken: set[str], grows: bool
+    ) -> None:
         self._frame = frame
         self._declared = {known.name: known for known in declared.inputs} if declared else {}
         self._own_names = {frame.find(name): name for name in self._declared if frame.has(name)}
-        self._grows = declared is None or any(isinstance(end, Hole) for end in terminals(declared.root))
+        self._grows = grows
         self.lets = declared.lets if declared else ()
         self._ignored = self._named(settings.ignore)
         only = self._named(settings.only)

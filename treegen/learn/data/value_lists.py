@@ -1,16 +1,21 @@
 """The lists of values that declarations hold, as a training table extends them."""
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from treegen.learn.data.columns import FEWEST_IDENTIFIED_ROWS, IDENTIFIER_SHARE
+import numpy as np
+
+from treegen.errors import TableError
+from treegen.learn.data.columns import FEWEST_IDENTIFIED_ROWS, IDENTIFIER_SHARE, encode_levels
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import names_read, parts
 from treegen.rules.ast.functions import RESPELLING
 from treegen.rules.ast.limits import MAX_LISTED_CHOICES
-from treegen.rules.ast.nodes import Atom, Call, Expression, Input, Lookup, Program, Value
+from treegen.rules.ast.nodes import NO_COMMENTS, Atom, Call, Expression, Input, Lookup, Program, Value
 from treegen.rules.ast.walk import conditions
 from treegen.rules.notes import noted_order
 from treegen.rules.runtime.table import Column
@@ -37,6 +42,27 @@ class TrainingReader(InputReader):
 
 def read_input(frame: Frame, declared: Input) -> Column:
     return TrainingReader([declared], {}).read(frame).columns[declared.name]
+
+
+def inferred_input(name: str, column: Column, is_categorical: bool = False) -> Input:
+    """Declare a column. Categories are listed, but free text and identifiers are not."""
+    if column.kind == "boolean" or not (column.kind == "text" or is_categorical):
+        return Input(name, column.kind)
+    codes, levels = encode_levels(name, column)
+    rows = np.bincount(codes[~np.isnan(codes)].astype(np.intp)).tolist()
+    is_listed = is_categorical or _are_categories(Counter(dict(zip(levels, rows, strict=True))))
+    return Input(name, column.kind, levels if is_listed and levels else None)
+
+
+def is_as_inferred(frame: Frame, declared: Input) -> bool:
+    """Tell whether a declaration says no more than the table's column does."""
+    if declared.ask or declared.optional or declared.comments != NO_COMMENTS or not frame.has(declared.name):
+        return False
+    # A frame of its own, so that the warnings on how the column might be read are neither given nor used up.
+    with warnings.catch_warnings(action="ignore"), suppress(TableError):
+        column = Frame(frame.raw, frame.options).column(declared.name)
+        return column.kind == declared.kind and set(column.levels).issuperset(declared.values or ())
+    return False
 
 
 class ListedValues(NamedTuple):

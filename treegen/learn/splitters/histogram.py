@@ -7,6 +7,8 @@ the one child therefore stays on its side of every node below the other, so the 
 whole tree however it is pruned.
 """
 
+from typing import TypeVar
+
 import numpy as np
 
 from treegen.errors import LearnError
@@ -29,6 +31,8 @@ from treegen.learn.splitters.criteria import SIZE, SUMS, WEIGHT, Criterion, crit
 _LEAST_STEP = 1e-6
 _MARGIN = 1e-3
 """The share of a step that stays free on each side of its middle, so that rounding cannot cross it."""
+UNBOUNDED = (-np.inf, np.inf)
+_Amount = TypeVar("_Amount", float, Array)
 
 
 def can_use_histograms(params: ResolvedParameters) -> bool:
@@ -120,16 +124,28 @@ def node_values(prediction: Array) -> Array:
     return values
 
 
+def divided_at(lower: _Amount, upper: _Amount) -> tuple[_Amount, _Amount]:
+    """Return the greatest value allowed below the lower of two siblings, and the least below the upper."""
+    step = upper - lower
+    return lower + step * (0.5 - _MARGIN), lower + step * (0.5 + _MARGIN)
+
+
 class MonotoneSplitter:
     """A histogram search that obeys monotone constraints.
 
     It keeps the bounds of the frontier, so it serves one growing tree.
     """
 
-    def __init__(self, info: DatasetInfo, params: ResolvedParameters, root: NodeSummary) -> None:
+    def __init__(
+        self,
+        info: DatasetInfo,
+        params: ResolvedParameters,
+        root: NodeSummary,
+        bounds: tuple[float, float] = UNBOUNDED,
+    ) -> None:
         self._info = info
         self._histograms = HistogramSplitter(params, criterion_named(params.criterion, info.size))
-        self._move_to(np.array([[-np.inf], [np.inf]]), root)
+        self._move_to(np.array(bounds)[:, None], root)
 
     def _move_to(self, bounds: Array, frontier: NodeSummary) -> None:
         self._bounds = self._scaled = bounds
@@ -158,7 +174,5 @@ class MonotoneSplitter:
         sign = (self._info.directions[tests.feature] * ~np.isnan(tests.high))[is_split]
         parents = np.flatnonzero(sign)
         lower, upper = 2 * parents + (sign[parents] < 0), 2 * parents + (sign[parents] > 0)
-        step = values[upper] - values[lower]
-        bounds[1, lower] = values[lower] + step * (0.5 - _MARGIN)
-        bounds[0, upper] = values[lower] + step * (0.5 + _MARGIN)
+        bounds[1, lower], bounds[0, upper] = divided_at(values[lower], values[upper])
         self._move_to(bounds[:, opened], children.take(opened))

@@ -104,10 +104,10 @@ def _items(lines: Iterable[Line], log: ErrorLog) -> Iterator[Item]:
 
 
 def parse_condition(
-    text: str, inputs: Iterable[Input], lets: Iterable[Let] = ()
+    text: str, inputs: Iterable[Input], lets: Iterable[Let] = (), sets: Iterable[NamedSet] = ()
 ) -> tuple[Condition, list[Let]]:
     """Parse one condition. Also return `lets`, followed by the anonymous ones that it needs."""
-    return _parse_part(text, "expression", "condition", inputs, lets, TypeChecker.condition)
+    return _parse_part(text, "expression", "condition", inputs, lets, TypeChecker.condition, sets)
 
 
 def parse_let(

@@ -1,0 +1,378 @@
+"""A table beside a tree: the figures and splits at each node, and the operations that reshape it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treegen.analysis.expects import failed_expects
+from treegen.errors import LearnError, TableError, TreegenError, option, warn
+from treegen.learn.actions import current_policy
+from treegen.learn.answers import scored_rules
+from treegen.learn.data.columns import encode_levels
+from treegen.learn.data.target import read_target
+from treegen.learn.learner import MemoryRows, Progress
+from treegen.learn.provenance import with_shaping_noted
+from treegen.learn.refit import fill_hole, recount
+from treegen.learn.refit_rows import RefitRows
+from treegen.learn.segments import Array
+from treegen.learn.settings import Settings, settings_from
+from treegen.learn.split_report import NodeScores, score_splits
+from treegen.rules.ast import queries
+from treegen.rules.ast.expressions import MISSING
+from treegen.rules.ast.nodes import (
+    Branch,
+    Comments,
+    Condition,
+    Decision,
+    Hole,
+    Input,
+    Leaf,
+    MultiLeaf,
+    Output,
+    Program,
+    Span,
+    Terminal,
+)
+from treegen.rules.ast.walk import as_block, comment_lines, decision, terminals, with_comments
+from treegen.rules.diagnostics import Source
+from treegen.rules.runtime.evaluator import terminals_reached
+from treegen.rules.stamp import unstamped
+from treegen.rules.syntax.literals import format_name
+from treegen.rules.syntax.printer import format_expect
+from treegen.shaping import merging
+from treegen.shaping.bounds import inherited_bounds
+from treegen.shaping.conditions import read_test
+from treegen.shaping.declarations import new_input, without_unused
+from treegen.shaping.places import Place, find_place, places, with_subtree
+from treegen.shaping.samples import Figures, Sample
+from treegen.shaping.tables import PlainTable, TrainingTable, training_sample
+from treegen.tables.frame import Frame
+
+
+@dataclass(frozen=True)
+class NodeFigures:
+    """A node, with the figures of the training rows and of any holdout rows that reach it."""
+
+    place: Place
+    training: Figures
+    holdout: Figures | None
+
+
+@dataclass(frozen=True)
+class RankedSplit:
+    """A column's best split at a node."""
+
+    feature: str
+    test: str
+    """As `Workbench.split` takes it."""
+    gain: float
+    """What the learner ranks it by, for each row."""
+    conditions: tuple[Condition, ...]
+    """That of each side but the last."""
+    sides: tuple[Figures, ...]
+
+
+class Ranking(NamedTuple):
+    """The splits of a node, with the learner's figures by every measure."""
+
+    node: Figures
+    splits: list[RankedSplit]
+    scores: NodeScores
+
+
+class _Merged(NamedTuple):
+    """The one rule that stands for a subtree."""
+
+    rule: Terminal
+    follows_counts: bool
+    comments: Comments
+
+
+class Workbench:
+    """The tables on which programs are shaped. It is for one thread at a time.
+
+    `target` is the column of true values, or of several outputs `OUTPUT` or `OUTPUT=COLUMN`. Rates are of
+    the class `positive`. With `keeps_inputs`, those that an operation leaves unused stay declared.
+    """
+
+    def __init__(
+        self,
+        frame: Frame,
+        holdout: Frame | None = None,
+        target: str | None = None,
+        positive: object = None,
+        *,
+        keeps_inputs: bool = False,
+    ) -> None:
+        self.frame, self.holdout, self.target, self.positive = frame, holdout, target, positive
+        self._keeps_inputs = keeps_inputs
+        self._training, self._unlabelled = TrainingTable(frame, target), PlainTable(frame)
+        self._holdout = None if holdout is None else PlainTable(holdout)
+        self._reached: tuple[Program, Array] | None = None
+
+    def has_truth(self, program: Program) -> bool:
+        return self._training.has_truth(program)
+
+    def output(self, program: Program) -> str:
+        """Name the output that is shaped."""
+        return self._training.output(program)[0]
+
+    def prepared(self, program: Program, *, grows: bool = False) -> RefitRows:
+        """Return the training rows as `refit` has them: with `grows`, in every column to split on."""
+        if not self.has_truth(program):
+            column = format_name(self._training.output(program)[1])
+            raise TableError(
+                f"{self.frame.origin} has no column {column}, and this needs the true values; "
+                f"name their column with {option('target', placeholder='COL')}"
+            )
+        return self._training.prepared(program, grows=grows)
+
+    def sample(self, program: Program) -> Sample:
+        """Return the training rows, numbered as in `rows_at`."""
+        if not self.has_truth(program):
+            return self._unlabelled.unlabelled(program)
+        return training_sample(self.prepared(program), self.positive)
+
+    def holdout_sample(self, program: Program) -> Sample | None:
+        if self._holdout is None:
+            return None
+        if not self.has_truth(program):
+            return self._holdout.unlabelled(program)
+        prepared = self.prepared(program)
+        output, column = self._training.output(program)
+        shaped = queries.for_output(prepared.whole, output)
+        return self._holdout.like(shaped, column, prepared.settings.weights, self.sample(program))
+
+    def reached(self, program: Program) -> Array:
+        """Return the index of the terminal that each training row reaches."""
+        if self._reached is None or self._reached[0] is not program:
+            self._reached = program, terminals_reached(program, self.sample(program).table)
+        return self._reached[1]
+
+    def nodes(self, program: Program, *, with_rests: bool = False) -> list[NodeFigures]:
+        """Return the figures of each node in file order, and with `with_rests` of each rest of a chain."""
+        listed, sample = places(program, with_rests=with_rests), self.sample(program)
+        count, holdout = listed[0].ends.stop, self.holdout_sample(program)
+        tally = sample.tally(self.reached(program), count)
+        figures = [sample.figures(tally, place.ends) for place in listed]
+        if holdout is None:
+            return [NodeFigures(place, own, None) for place, own in zip(listed, figures, strict=True)]
+        tally = holdout.tally(terminals_reached(program, holdout.table), count)
+        return [
+            NodeFigures(place, own, holdout.figures(tally, place.ends, own.label))
+            for place, own in zip(listed, figures, strict=True)
+        ]
+
+    def indices_at(self, program: Program, node: str) -> Array:
+        """Return the rows of `sample` that reach a node."""
+        ends, reached = find_place(program, node).ends, self.reached(program)
+        return np.flatnonzero((reached >= ends.start) & (reached < ends.stop))
+
+    def rows_at(self, program: Program, node: str) -> MemoryRows:
+        """Return the training rows that reach a node, with every column that may be split on."""
+        return MemoryRows(self.prepared(program, grows=True).training, self.indices_at(program, node))
+
+    def splits(self, program: Program, node: str, **flags: Any) -> list[RankedSplit]:
+        """Return the best split of each column that allows one, the learner's choice first."""
+        return self.ranking(program, node, self._settings(flags)).splits
+
+    def ranking(
+        self, program: Program, node: str, settings: Settings | None = None, base: float = 2
+    ) -> Ranking:
+        """Rank the splits of a node, with entropy in `base`."""
+        place = find_place(program, node)
+        prepared = self._prepared_to_grow(program, settings)
+        training, sample = prepared.training, training_sample(prepared, self.positive)
+        is_own = settings is None
+        reached = self.reached(program) if is_own else terminals_reached(program, training.table)
+        rows = np.flatnonzero((reached >= place.ends.start) & (reached < place.ends.stop))
+        scores = score_splits(training, rows, base, inherited_bounds(program, node, training, reached))
+        chosen = None if len(rows) == sample.size else rows
+        whole = sample.figures(sample.tally(np.zeros(len(rows), np.intp), 1, chosen), range(1))
+        splits = []
+        for split in scores.splits:
+            if split.test is not None:
+                count = len(split.conditions) + 1
+                tally = sample.tally(split.sides, count, chosen)
+                sides = tuple(
+                    sample.figures(tally, range(side, side + 1), whole.label) for side in range(count)
+                )
+                splits.append(RankedSplit(split.feature, split.test, split.gain, split.conditions, sides))
+        return Ranking(whole, splits, scores)
+
+    def start(self, target: str | None = None) -> Program:
+        """Return a program of one node, which predicts this column or else the workbench's `target`."""
+        name = self.target if target is None else target
+        if name is None:
+            raise TreegenError(
+                f"a new model needs {option('target', placeholder='COL')}, the column to predict"
+            )
+        found = read_target(self.frame, name, Settings())
+        is_listed = not found.is_regression and found.column.kind != "boolean"
+        labels = encode_levels(found.name, found.column)[1] if is_listed else None
+        return self.prune(Program((), (Output(found.name, found.column.kind, labels),), Hole()), "")
+
+    def recounted(self, program: Program, free: Collection[int] = ()) -> Program:
+        """Count the rules again after a change by hand. The terminals in `free` take their counts' answer.
+
+        Without true values the counts stay as they are, and their checksum shows any that are out of date.
+        """
+        program = queries.without_stray_lets(program)
+        if not self.has_truth(program):
+            return with_shaping_noted(unstamped(program), None)
+        return recount(self.prepared(program), free)
+
+    def read_test(self, program: Program, text: str) -> tuple[Program, list[Condition]]:
+        """Read a split's test. Return the program with any new inputs, and the conditions of the sides."""
+        if not isinstance(text, str):
+            raise TreegenError(f"a condition is text, such as 'age < 30', not {type(text).__name__}")
+        prepared = self.prepared(program) if self.has_truth(program) else None
+        truth = self._training.output(program)[1]
+
+        def undeclared(name: str) -> Input | None:
+            if not self.frame.has(name):
+                return None
+            outputs = [output.name for output in program.outputs]
+            if name in outputs or (prepared and self.frame.find(name) == self.frame.find(truth)):
+                raise TreegenError(f"{format_name(name)} is what the model predicts, so no rule can test it")
+            return new_input(self.frame, name, prepared)
+
+        return read_test(program, text, undeclared)
+
+    def split(self, program: Program, node: str, condition: str) -> Program:
+        """Split a node in place of all that was below it. The rows that meet the condition go to N.1."""
+        program, place = self._declared(program), find_place(program, node)
+        merged = self._merged(program, place)
+        extended, conditions = self.read_test(program, condition)
+        subtree = decision(Branch(test, merged.rule) for test in (*conditions, None))
+        subtree = with_comments(subtree, comment_lines(merged.comments))
+        edited = with_subtree(extended, node, as_block(subtree))
+        ends = range(place.ends.start, place.ends.start + len(conditions) + 1)
+        result = self._finished(program, self.recounted(edited, ends if merged.follows_counts else ()))
+        sizes = np.bincount(self.reached(result), minlength=ends.stop)[ends.start : ends.stop]
+        for side in np.flatnonzero(sizes == 0) if sizes.any() else ():
+            name = f"{place.name.removesuffix('+')}.{side + 1}".removeprefix(".")
+            warn(
+                f'no row of {self.frame.origin} reaches the new node "{name}", so it keeps the former answer'
+            )
+        return result
+
+    def prune(self, program: Program, node: str) -> Program:
+        """Make one rule of a node and all that is below it."""
+        program, place = self._declared(program), find_place(program, node)
+        merged = self._merged(program, place)
+        edited = with_subtree(program, node, replace(merged.rule, comments=merged.comments))
+        free = [place.ends.start] if merged.follows_counts else []
+        return self._finished(program, self.recounted(edited, free))
+
+    def grow(self, program: Program, node: str, progress: Progress | None = None, **flags: Any) -> Program:
+        """Learn a tree from the rows at a node, in place of all that was below it."""
+        place, settings = find_place(program, node), self._settings(flags)
+        self._prepared_to_grow(program, settings)
+        if not len(self.indices_at(program, node)):
+            raise LearnError(
+                f'no row of {self.frame.origin} reaches node "{node}", so nothing can grow there'
+            )
+        program = self._declared(program)
+        lines = [*merging.comments_in(place.subtree), *merging.reason_notes(program, place.subtree)]
+        edited = queries.without_stray_lets(with_subtree(program, node, with_comments(Hole(), lines)))
+        like = self._commonest_rule(program, place)
+        grown = fill_hole(
+            self._prepared_to_grow(edited, settings),
+            place.ends.start,
+            settings or Settings(),
+            progress,
+            like if isinstance(like, MultiLeaf) else None,
+        )
+        return self._finished(program, grown)
+
+    def _settings(self, flags: dict[str, Any]) -> Settings | None:
+        is_given = any(value is not None for value in flags.values())
+        return settings_from(flags, self.frame.names) if is_given else None
+
+    def _prepared_to_grow(self, program: Program, settings: Settings | None) -> RefitRows:
+        if settings is None or not self.has_truth(program):
+            return self.prepared(program, grows=True)
+        return self._training.prepared(program, settings, grows=True)
+
+    def _declared(self, program: Program) -> Program:
+        """Return the program with its outcome declared, if the table shows that its answers are actions."""
+        return self.prepared(program).whole if self.has_truth(program) else program
+
+    def _commonest_rule(self, program: Program, place: Place) -> Terminal:
+        sizes = np.bincount(self.reached(program), minlength=place.ends.stop)[
+            place.ends.start : place.ends.stop
+        ]
+        return merging.commonest_rule(list(terminals(place.subtree)), sizes.tolist())
+
+    def _merged(self, program: Program, place: Place) -> _Merged:
+        """Make one rule of a subtree. If its rules all say the same, that stays, reason included."""
+        subtree = place.subtree
+        rule, *others = dict.fromkeys(map(merging.bare, terminals(subtree)))
+        lines = merging.comments_in(subtree)
+        if others:
+            rule = self._commonest_rule(program, place)
+            lines += merging.reason_notes(program, subtree)
+        comments = Comments(tuple(lines)) if isinstance(subtree, Decision) else subtree.comments
+        answer = self._answer(program, place, agree=not others)
+        if answer is None:
+            return _Merged(rule, False, comments)
+        if len(program.outputs) > 1:
+            results = rule.results if isinstance(rule, MultiLeaf) else [MISSING] * len(program.outputs)
+            pairs = zip(program.outputs, results, strict=True)
+            shaped = self.output(program)
+            return _Merged(
+                MultiLeaf(tuple(answer if out.name == shaped else old for out, old in pairs)),
+                True,
+                comments,
+            )
+        return _Merged(answer, True, comments)
+
+    def _answer(self, program: Program, place: Place, agree: bool) -> Leaf | None:
+        """Return the answer of a node's counts. None if the counts cannot decide there, or must not."""
+        if not self.has_truth(program):
+            return None
+        shaped, training = queries.for_output(program, self.output(program)), self.prepared(program).training
+        policy = current_policy(shaped) if shaped.output.outcome else None
+        rows = MemoryRows(training, self.indices_at(program, place.name))
+        if not rows.size or (shaped.output.outcome and policy is None):
+            return None
+        fresh, ends = rows.leaf(), list(terminals(shaped.root))
+        scored, reached = scored_rules(shaped), self.reached(program)
+        for index in place.ends if agree else ():
+            end = ends[index]
+            if isinstance(end, Hole):
+                continue
+            if not isinstance(end, Leaf) or index in scored or merging.reason_of(end):
+                return None
+            own = replace(rows, rows=np.flatnonzero(reached == index))
+            # The only rule of a file, never counted, is there because a file needs one.
+            is_blank = len(ends) == 1 and end.support is None
+            if (
+                own.size
+                and not is_blank
+                and merging.is_hand_set(
+                    end, own.leaf(), replace(shaped.output, costs=training.output.costs), policy
+                )
+            ):
+                return None
+        return Leaf(policy.action(fresh) if policy else fresh.value, fresh.counts)
+
+    def _finished(self, before: Program, after: Program) -> Program:
+        """Drop the inputs that the operation has left unused, and warn of the examples that it has broken."""
+        if not self._keeps_inputs:
+            after = without_unused(before, after, self.frame)
+        for text in sorted(_failed_examples(after) - _failed_examples(before)):
+            warn(f"the rules no longer meet `{text}`")
+        return after
+
+
+def _failed_examples(program: Program) -> set[str]:
+    if not program.expects:
+        return set()
+    # A diagnostic names its example only by its line, which a program that was never a file lacks.
+    expects = [replace(each, at=Span(line, 1, line, 1)) for line, each in enumerate(program.expects, 1)]
+    failed = failed_expects(replace(program, expects=tuple(expects)), Source("", ""))
+    return {format_expect(program, expects[found.line - 1]) for found in failed}
