@@ -238,8 +238,6 @@ class _NodeScorer:
             )
             whole, short = (f"{format_name(feature.name)}: {' | '.join(listed)}" for listed in (sides, shown))
             return order, conditions, whole, short
-        # A value with no rank goes where a missing one does.
-        unseen = missing if feature.is_ranked else unseen
         first = 1 - unseen if isinstance(test, CategoryTest) else 0
         node = LinkedNode([], 0, 0, [test], [], missing, unseen)
         condition = builder.condition(node, first, frozenset(() if has_missing else (feature.name,)))
