@@ -15,7 +15,7 @@ from treegen.targets import TARGETS
 
 METHODS = {
     name: member
-    for name, member in vars(treegen.Model).items()
+    for name, member in inspect.getmembers(treegen.Model)
     if inspect.isfunction(member) and not name.startswith("_")
 }
 FUNCTIONS = METHODS | {
@@ -33,7 +33,9 @@ def test_each_function_names_its_parameters_and_has_an_example_that_runs(name, t
         assert parameter.name == "self" or re.search(rf"^ +{parameter.name}:", function.__doc__, re.MULTILINE)
     (tmp_path / "examples").symlink_to(EXAMPLES)
     monkeypatch.chdir(tmp_path)
-    (example,) = doctest.DocTestFinder().find(function)
+    (example,) = doctest.DocTestFinder().find(
+        function, extraglobs={"load": treegen.load, "parse": treegen.parse}
+    )
     results = doctest.DocTestRunner().run(example)
     assert results.attempted and not results.failed
 

@@ -33,7 +33,8 @@ from treegen.learn.fit import Fit, fit
 from treegen.learn.learner import TrainingSource
 from treegen.learn.segments import Array
 from treegen.learn.settings import settings_from
-from treegen.model import Model, outcome_of
+from treegen.model import Model
+from treegen.model.predicting import outcome_of
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Kind
 from treegen.rules.runtime.evaluator import Outcome

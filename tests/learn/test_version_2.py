@@ -6,7 +6,7 @@ import pytest
 
 import treegen
 from tests.support.policies import Policy
-from treegen.model import outcome_of
+from treegen.model.predicting import outcome_of
 from treegen.rules.ast.expressions import results
 from treegen.rules.ast.nodes import Leaf
 from treegen.rules.ast.walk import terminals

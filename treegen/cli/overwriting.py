@@ -18,7 +18,8 @@ from treegen.cli import manifest
 from treegen.cli.console import deliver
 from treegen.errors import TreegenError
 from treegen.files import is_stdout, refuse_read_only, refuse_rules_name, write_files
-from treegen.model import Model, file_text, load
+from treegen.model import Model, load
+from treegen.model.exporting import file_text
 from treegen.rules.stamp import Origin, is_stamped, unstamped
 from treegen.tables.options import ExternalTable
 

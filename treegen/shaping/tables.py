@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treegen.errors import TableError, plural, warn
+from treegen.errors import TableError, TreegenError, option, plural, warn
 from treegen.learn.data.target import check_weights
 from treegen.learn.refit_rows import RefitRows, choose_output, prepare_rows
 from treegen.learn.segments import Array
@@ -39,12 +39,16 @@ class TrainingTable:
 
     def output(self, program: Program) -> tuple[str, str]:
         """Return the output that is shaped, and the name for the column of its true values."""
+        names = [(output.outcome or output).name for output in program.outputs]
+        if self._target is None and not any(map(self._frame.has, names)):
+            # With no true values the rows are only routed, and any output will do.
+            return program.outputs[0].name, names[0]
         return choose_output(program, self._frame, self._target)
 
     def has_truth(self, program: Program) -> bool:
         """Tell whether the table has true values. It must, if their column was named."""
-        output, column = self.output(program)
         self._frame.take_sheet([declared.name for declared in queries.used_inputs(program)])
+        output, column = self.output(program)
         is_named = self._target is not None and (len(program.outputs) == 1 or self._target != output)
         return is_named or self._frame.has(column)
 
@@ -79,6 +83,8 @@ def training_sample(prepared: RefitRows, positive: object) -> Sample:
     program = queries.for_output(prepared.whole, prepared.output)
     if data.labels and not set(data.labels).issubset(queries.outcomes(program)):
         program = replace(program, outputs=(replace(training.output, values=data.labels),))
+    if data.is_regression and positive is not None:
+        raise TreegenError(f"{option('positive')} names a class, and this is regression; leave it out")
     rated = positive_class(program, positive)
     return Sample(training.table, training.positions, truth, data.labels, rated, weights)
 

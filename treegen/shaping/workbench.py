@@ -183,6 +183,10 @@ class Workbench:
     ) -> Ranking:
         """Rank the splits of a node, with entropy in `base`."""
         place = find_place(program, node)
+        if settings is not None and settings.algorithm == "scorecard":
+            raise LearnError(
+                f"a scorecard has no nodes to look at; leave out {option('algorithm', 'scorecard')}"
+            )
         prepared = self._prepared_to_grow(program, settings)
         training, sample = prepared.training, training_sample(prepared, self.positive)
         is_own = settings is None

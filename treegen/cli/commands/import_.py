@@ -13,7 +13,8 @@ from treegen.cli.flags.table import TableFlags, TableSource, take_types
 from treegen.cli.flags.trained import TrainedModelFlags
 from treegen.cli.overwriting import ForceFlag, ModelFile, unstamped_text
 from treegen.errors import TreegenError, plural
-from treegen.model import Model, file_text
+from treegen.model import Model
+from treegen.model.exporting import file_text
 from treegen.rules.ast.limits import MAX_FILE_BYTES
 from treegen.rules.stamp import stamped, unstamped
 

@@ -13,7 +13,8 @@ from treegen.cli.flags.common import ModelPath
 from treegen.cli.flags.table import FileFlags, QueryFlag, TableSource, file_or_table
 from treegen.cli.flags.targets import ExportedFiles, WithFlag
 from treegen.errors import TreegenError
-from treegen.model import SAMPLE_ROWS, Model
+from treegen.model import Model
+from treegen.model.exporting import SAMPLE_ROWS
 
 _STATED_HASH = re.compile(r"^(?:#|//|--) sha256 of the rules: (\w+)", re.MULTILINE)
 
