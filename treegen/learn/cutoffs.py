@@ -10,6 +10,7 @@ Such a pair ends its decision, so under an `else` it begins with `elif`.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from decimal import Decimal
 from typing import NamedTuple
 
 from treegen.errors import LearnError, option
@@ -143,6 +144,21 @@ def implied_costs(program: Program) -> Costs:
     if len(found) != 1 or any(isinstance(end, nodes.ScoreLeaf) for end in terminals(program.root)):
         return ()
     return found.pop()
+
+
+def cutoff_of(program: Program, positive: Value, other: Value) -> float | None:
+    """Return the probability of `positive` above which the rules give it, if they all decide at one."""
+    found = set()
+    for pair in _cutoff_pairs(program):
+        assert isinstance(pair.test.value, float)
+        is_of_positive = pair.test.name == probability_name(pair.score, positive)
+        found.add(pair.test.value if is_of_positive else float(1 - Decimal(repr(pair.test.value))))
+    if any(isinstance(end, nodes.ScoreLeaf) for end in terminals(program.root)):
+        found.add(0.5)
+    if not found and any(queries.probability_scores(program)):
+        return None
+    found = found or {_break_even(program.output.costs, positive, other)}
+    return found.pop() if len(found) == 1 else None
 
 
 def _cutoff_pairs(program: Program) -> Iterator[CutoffPair]:

@@ -8,7 +8,7 @@ from treegen.learn.learner import CrossValidation
 from treegen.learn.rare_classes import LEAST_FOUND, class_totals
 from treegen.learn.settings import ResolvedParameters
 from treegen.rules.ast.nodes import Program
-from treegen.rules.notes import FITTED_NOTE
+from treegen.rules.notes import FITTED_NOTE, provenance
 from treegen.rules.syntax.literals import format_value
 
 _SCORE_FORMATS = {"accuracy": ".1%", "AUC": ".3f", "Brier score": ".4f", "cost per row": ".4g", "RMSE": ".6g"}
@@ -22,6 +22,8 @@ _PRUNINGS = {
     "none": "not pruned",
 }
 _SHAPED = "Shaped by hand."
+_POINTS_SET = "Some points were set by hand."
+_SCORECARD = "a scorecard"
 _ORIGINS = ("Learned ", "Distilled ", "Grew ", _SHAPED)
 
 
@@ -46,7 +48,20 @@ def with_refit_noted(program: Program, params: ResolvedParameters, rows: int, gr
 def with_shaping_noted(program: Program, rows: int | None) -> Program:
     """Note a change by hand, once however many there are, and the `rows` that were then counted, if any."""
     counted = [] if rows is None else [f"Last counted on {plural(rows, 'row')}."]
-    return _noted(program, dict.fromkeys([*_origins(program), _SHAPED, *counted]))
+    points = [_POINTS_SET] if _POINTS_SET in provenance(program) else []
+    return _noted(program, dict.fromkeys([*_origins(program), _SHAPED, *points, *counted]))
+
+
+def with_points_noted(program: Program, is_by_hand: bool) -> Program:
+    """Note that a learned scorecard has points that a person set, or that it no longer has."""
+    notes = [line.removeprefix(FITTED_NOTE) for line in program.heading.above if _is_note(line)]
+    return _noted(program, [*(note for note in notes if note != _POINTS_SET), *[_POINTS_SET] * is_by_hand])
+
+
+def has_learned_points(program: Program) -> bool:
+    """Tell whether the notes show a scorecard that was learned, and whose points nobody has set since."""
+    is_learned = any(f", as {_SCORECARD} " in sentence for sentence in _origins(program))
+    return is_learned and _POINTS_SET not in provenance(program)
 
 
 def _origins(program: Program) -> list[str]:
@@ -74,7 +89,7 @@ def _method(params: ResolvedParameters) -> str:
         parts.append(_PRUNINGS[params.prune])
     *first, last = parts
     listed = f"{', '.join(first)} and {last}" if first else last
-    return f"{'a scorecard' if params.is_additive else 'a tree'} {listed}"
+    return f"{_SCORECARD if params.is_additive else 'a tree'} {listed}"
 
 
 def validation_lines(validation: CrossValidation | None, program: Program) -> list[str]:

@@ -109,6 +109,11 @@ def recount(prepared: RefitRows, free: Collection[int] = ()) -> Program:
     return _shaped(prepared, _fitted(prepared, deciding, Settings(), [], None))
 
 
+def recut(prepared: RefitRows, settings: Settings) -> Program:
+    """Move the answers to the cut-offs or costs in the `settings` as `refit` does, and `recount`."""
+    return _shaped(prepared, _fitted(prepared, _deciding(prepared, settings, False), settings, [], None))
+
+
 def fill_hole(
     prepared: RefitRows,
     hole: int,

@@ -38,6 +38,7 @@ from treegen.rules.ast.nodes import (
 from treegen.rules.ast.walk import as_block, comment_lines, decision, terminals, with_comments
 from treegen.rules.diagnostics import Source
 from treegen.rules.runtime.evaluator import terminals_reached
+from treegen.rules.runtime.table import Table
 from treegen.rules.stamp import unstamped
 from treegen.rules.syntax.literals import format_name
 from treegen.rules.syntax.printer import format_expect
@@ -119,7 +120,18 @@ class Workbench:
         """Name the output that is shaped."""
         return self._training.output(program)[0]
 
-    def prepared(self, program: Program, *, grows: bool = False) -> RefitRows:
+    def truth_column(self, program: Program) -> str:
+        """Name the column of true values, which a table may lack."""
+        return self._training.output(program)[1]
+
+    def all_rows(self, program: Program, is_holdout: bool = False) -> Table:
+        """Return the inputs that the rules use in every row of a table, with a true value or without."""
+        plain = self._holdout if is_holdout and self._holdout else self._unlabelled
+        return plain.unlabelled(program).table
+
+    def prepared(
+        self, program: Program, settings: Settings | None = None, *, grows: bool = False
+    ) -> RefitRows:
         """Return the training rows as `refit` has them: with `grows`, in every column to split on."""
         if not self.has_truth(program):
             column = format_name(self._training.output(program)[1])
@@ -127,7 +139,7 @@ class Workbench:
                 f"{self.frame.origin} has no column {column}, and this needs the true values; "
                 f"name their column with {option('target', placeholder='COL')}"
             )
-        return self._training.prepared(program, grows=grows)
+        return self._training.prepared(program, settings, grows)
 
     def sample(self, program: Program) -> Sample:
         """Return the training rows, numbered as in `rows_at`."""
@@ -247,14 +259,21 @@ class Workbench:
 
     def split(self, program: Program, node: str, condition: str) -> Program:
         """Split a node in place of all that was below it. The rows that meet the condition go to N.1."""
-        program, place = self._declared(program), find_place(program, node)
+        program = self.declared(program)
+        find_place(program, node)
+        return self.split_by(program, node, *self.read_test(program, condition))
+
+    def split_by(
+        self, program: Program, node: str, extended: Program, conditions: list[Condition]
+    ) -> Program:
+        """Split a node by the conditions of each side but the last. `extended` declares what they read."""
+        place = find_place(program, node)
         merged = self._merged(program, place)
-        extended, conditions = self.read_test(program, condition)
         subtree = decision(Branch(test, merged.rule) for test in (*conditions, None))
         subtree = with_comments(subtree, comment_lines(merged.comments))
         edited = with_subtree(extended, node, as_block(subtree))
         ends = range(place.ends.start, place.ends.start + len(conditions) + 1)
-        result = self._finished(program, self.recounted(edited, ends if merged.follows_counts else ()))
+        result = self.finished(program, self.recounted(edited, ends if merged.follows_counts else ()))
         sizes = np.bincount(self.reached(result), minlength=ends.stop)[ends.start : ends.stop]
         for side in np.flatnonzero(sizes == 0) if sizes.any() else ():
             name = f"{place.name.removesuffix('+')}.{side + 1}".removeprefix(".")
@@ -265,11 +284,11 @@ class Workbench:
 
     def prune(self, program: Program, node: str) -> Program:
         """Make one rule of a node and all that is below it."""
-        program, place = self._declared(program), find_place(program, node)
+        program, place = self.declared(program), find_place(program, node)
         merged = self._merged(program, place)
         edited = with_subtree(program, node, replace(merged.rule, comments=merged.comments))
         free = [place.ends.start] if merged.follows_counts else []
-        return self._finished(program, self.recounted(edited, free))
+        return self.finished(program, self.recounted(edited, free))
 
     def grow(self, program: Program, node: str, progress: Progress | None = None, **flags: Any) -> Program:
         """Learn a tree from the rows at a node, in place of all that was below it."""
@@ -279,7 +298,7 @@ class Workbench:
             raise LearnError(
                 f'no row of {self.frame.origin} reaches node "{node}", so nothing can grow there'
             )
-        program = self._declared(program)
+        program = self.declared(program)
         lines = [*merging.comments_in(place.subtree), *merging.reason_notes(program, place.subtree)]
         edited = queries.without_stray_lets(with_subtree(program, node, with_comments(Hole(), lines)))
         like = self._commonest_rule(program, place)
@@ -290,7 +309,7 @@ class Workbench:
             progress,
             like if isinstance(like, MultiLeaf) else None,
         )
-        return self._finished(program, grown)
+        return self.finished(program, grown)
 
     def _settings(self, flags: dict[str, Any]) -> Settings | None:
         is_given = any(value is not None for value in flags.values())
@@ -301,7 +320,7 @@ class Workbench:
             return self.prepared(program, grows=True)
         return self._training.prepared(program, settings, grows=True)
 
-    def _declared(self, program: Program) -> Program:
+    def declared(self, program: Program) -> Program:
         """Return the program with its outcome declared, if the table shows that its answers are actions."""
         return self.prepared(program).whole if self.has_truth(program) else program
 
@@ -364,7 +383,7 @@ class Workbench:
                 return None
         return Leaf(policy.action(fresh) if policy else fresh.value, fresh.counts)
 
-    def _finished(self, before: Program, after: Program) -> Program:
+    def finished(self, before: Program, after: Program) -> Program:
         """Drop the inputs that the operation has left unused, and warn of the examples that it has broken."""
         if not self._keeps_inputs:
             after = without_unused(before, after, self.frame)

@@ -57,6 +57,11 @@ def has_points_to_fit(program: Program) -> bool:
     return any(score.labels or any(_predicts(program, score)) for score in banded_scores(program))
 
 
+def can_fit_points(program: Program, score: nodes.Score) -> bool:
+    """Whether a scorecard estimates the target, without which its points have no scale."""
+    return any(_predicts(program, score))
+
+
 def with_band_rows(program: Program, rows: TrainingRows) -> Program:
     """Give each band of each scorecard the weight of its rows."""
 
