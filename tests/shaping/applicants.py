@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 import treegen
+from treegen.learn.fit import fit
+from treegen.learn.settings import settings_from
 from treegen.rules.syntax.printer import format_program
 from treegen.shaping.workbench import Workbench
 from treegen.tables.frame import as_frame
@@ -31,7 +33,6 @@ FITS = {
         },
     ),
 }
-TARGETS = ("status", "loss", "tier")
 
 
 @cache
@@ -65,8 +66,8 @@ def bench_of(table, held=None, **options):
 def fitted(name):
     """Return a workbench with a holdout, a learned program, and the name of its target."""
     target, flags = FITS[name]
-    model = treegen.fit(applicants(target), target, **flags)
-    return bench_of(applicants(target), holdout(target)), treegen.parse(model.text).program, target
+    learned = fit(as_frame(applicants(target)), target, settings_from(flags))
+    return bench_of(applicants(target), holdout(target)), reread(learned.program).program, target
 
 
 def written(rules, head='output status: text in {"bad", "good"}\n'):
@@ -84,5 +85,5 @@ def rules_of(program):
     """Return the lines of the decision, without figures."""
     lines = format_program(program).splitlines()
     start = next(at for at, line in enumerate(lines) if line.startswith("output")) + 1
-    kept = (line for line in lines[start:] if line and not line.startswith(("# Conditions as", "recipe")))
+    kept = (line for line in lines[start:] if line and not line.startswith(("# Conditions as", "# Checksum", "recipe")))
     return [re.sub(r" (counts \{.*?\}|rows [\d.]+( sd [\d.]+)?)", "", line) for line in kept]

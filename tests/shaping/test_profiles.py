@@ -33,7 +33,7 @@ def test_bins_hold_their_rows(bench, column):
     values, is_bad = values_of(applicants(), column)
     known = values.dropna()
     if column == "per_year":
-        known = known.round(6)
+        known = known.map(lambda value: round(value, 6))
     assert 2 <= len(found.bins) <= MAX_BINS
     for each in found.bins:
         low, high = (round(end, 6) if column == "per_year" else end for end in (each.low, each.high))
@@ -58,7 +58,7 @@ def test_categories_go_by_their_order_or_else_by_rate(bench):
     assert (found.is_ordered, [each.low for each in found.bins]) == (True, ["rent", "owner", "parents"])
 
 
-@pytest.mark.filterwarnings("ignore:left out")
+@pytest.mark.filterwarnings("ignore:.*column zip")
 @pytest.mark.parametrize("kind", [str, int])
 def test_thousands_of_categories_are_cut_short_and_searched(kind):
     table = applicants(size=12_000).assign(zip=[kind(row % 3000 if row % 2 else 7) for row in range(12_000)])

@@ -20,6 +20,7 @@ from treegen.rules.ast.walk import (
     with_lines_above,
     with_terminals,
 )
+from treegen.rules.runtime.ensembles import MARGIN_LIMIT, largest_margin
 from treegen.rules.runtime.evaluator import route
 from treegen.rules.runtime.table import Table, to_number
 from treegen.rules.syntax.expression_printer import format_expression
@@ -141,6 +142,9 @@ def set_points(bench: Workbench, program: Program, characteristic: int, band: in
     old = leaves[checked_index(band, len(leaves), "band")]
     leaves[band] = replace(old, value=value)
     edited = _with_tree(program, each, with_terminals(each.tree.root, leaves))
+    score = edited.scores[program.scores.index(each.score)]
+    if largest_margin(score.start, (tree.root for tree in score.trees)) >= MARGIN_LIMIT:
+        raise TreegenError(f"these points are too large: a score must add up to less than {MARGIN_LIMIT}")
     # A band with a reason keeps its points anyway, and the others may go on following.
     if has_learned_points(program) and old.reason is None:
         edited = with_points_noted(edited, is_by_hand=True)

@@ -14,6 +14,7 @@ from treegen.learn.linked_tree import shortest
 from treegen.learn.segments import Array
 from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.notes import noted_order
+from treegen.rules.recipe import order_of
 from treegen.rules.runtime.table import Column, Floats, to_number
 from treegen.rules.syntax.literals import format_name, plain_value
 from treegen.shaping.columns import ColumnRows, declaring, rows_along
@@ -82,7 +83,9 @@ def profile(
     kind, is_listed = training.column.kind, declared is not None and declared.values is not None
     if kind in ("number", "date") and not is_listed:
         return _of_ranges(column, training, holdout)
-    order = noted_order(declared) if declared else None
+    order = order_of(program, column)
+    if order is None and declared is not None:
+        order = noted_order(declared)
     return _of_categories(
         column, training, holdout, (False, True) if kind == "boolean" else order, containing
     )
@@ -114,7 +117,7 @@ def snap(bench: Workbench, program: Program, node: str | None, column: str, posi
     lower = min(low, max(float(sample[max(at - 1 - passed, 0)]), wanted - reach))
     upper = max(high, min(float(sample[min(at + passed, len(sample) - 1)]), wanted + reach))
     margin = high / 4 - low / 4
-    short = shortest(lower + margin, upper - margin, min(max(wanted, lower + margin), upper - margin))
+    short = shortest(lower + margin, upper - margin, low / 2 + high / 2)
     return short + 0.0 if least <= short < greatest else low
 
 
@@ -186,7 +189,7 @@ def _of_categories(
         assert found.low is not None
         rate, spelling = found.training.rate, natural_sort_key(plain_value(found.low))
         if order is not None:
-            return ranks.get(found.low, len(ranks)), spelling
+            return ranks.get(found.low, len(ranks)), spelling if isinstance(found.low, str) else found.low
         return math.inf if math.isnan(rate) else rate, -found.training.rows, spelling
 
     bins = (replace(found, low=value, high=value) for found, value in zip(counted, shown, strict=True))
