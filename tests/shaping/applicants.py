@@ -1,4 +1,4 @@
-"""A made-up table with every type of column, and the models that the tests of the editor's functions shape."""
+"""A made-up table with every type of column, and some models of it."""
 
 import re
 from functools import cache
@@ -28,8 +28,11 @@ FITS = {
     "policy card": (
         "status",
         {
-            **{"algorithm": "scorecard", "max_leaves": 6, "positive": "bad"},
-            **{"cutoff": "0.2,0.5", "actions": "approve,refer,decline"},
+            "algorithm": "scorecard",
+            "max_leaves": 6,
+            "positive": "bad",
+            "cutoff": "0.2,0.5",
+            "actions": "approve,refer,decline",
         },
     ),
 }
@@ -85,5 +88,9 @@ def rules_of(program):
     """Return the lines of the decision, without figures."""
     lines = format_program(program).splitlines()
     start = next(at for at, line in enumerate(lines) if line.startswith("output")) + 1
-    kept = (line for line in lines[start:] if line and not line.startswith(("# Conditions as", "# Checksum", "recipe")))
+    kept = (
+        line
+        for line in lines[start:]
+        if line and not line.startswith(("# Conditions as", "# Checksum", "recipe"))
+    )
     return [re.sub(r" (counts \{.*?\}|rows [\d.]+( sd [\d.]+)?)", "", line) for line in kept]

@@ -177,7 +177,8 @@ def test_an_action_follows_the_cutoffs():
 
 
 def test_a_named_threshold_moves_its_let(bench):
-    rules = 'if age < adult:\n    return "bad"\nelif adult <= age < 60:\n    return "good"\nelse:\n    return "bad"\n'
+    rules = 'if age < adult:\n    return "bad"\n'
+    rules += 'elif adult <= age < 60:\n    return "good"\nelse:\n    return "bad"\n'
     after = edit(bench, written(f"let adult = 21  # the law\n{rules}"), "", lambda cut: cut.move_edge(0, 25))
     assert rules_of(after) == rules.splitlines()
     assert "let adult = 25  # the law" in format_program(after)

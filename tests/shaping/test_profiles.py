@@ -100,7 +100,8 @@ def test_without_true_values_there_are_only_rows():
 
 def test_an_empty_node_and_odd_numbers_have_a_profile():
     table = pd.DataFrame({"x": [-np.inf, 1, np.inf, np.nan], "none": np.nan, "y": list("abab")})
-    text = 'input x: number\ninput none: number\noutput y: text\nif x == 5:\n    return "a"\nelse:\n    return "b"\n'
+    text = "input x: number\ninput none: number\noutput y: text\n"
+    text += 'if x == 5:\n    return "a"\nelse:\n    return "b"\n'
     bench, program = bench_of(table), treegen.parse(text).program
     assert profile(bench, program, "1", "x").bins == ()
     assert [each.low for each in profile(bench, program, "2", "x").bins] == [-np.inf, 1, np.inf]

@@ -87,6 +87,9 @@ def _score(bench: Workbench, program: Program, is_holdout: bool) -> Score:
     frame = bench.holdout if is_holdout and bench.holdout is not None else bench.frame
     shaped = queries.for_output(bench.declared(program), bench.output(program))
     is_policy = shaped.output.outcome is not None
+    if (outcome := shaped.output.outcome) is not None and not outcome.values:
+        # Only the table has shown that the answers are actions.
+        shaped = queries.with_outcome(shaped, replace(outcome, values=bench.sample(program).labels))
     score = Score(frame.size, (), {}, None, is_policy, (), None)
     if any(isinstance(end, nodes.Hole) for end in terminals(shaped.root)):
         return replace(score, notes=("A `learn` has no answer yet.",))
@@ -220,7 +223,7 @@ def _rows(shaped: Program, table: Table, truth: _Truth, codes: ClassCodes) -> Cl
     """Run the rules on each row, and merge the rows that are alike."""
     outcome = Evaluator(shaped).run(table)
     weights = np.ones(table.size) if truth.weights is None else truth.weights
-    sizes: tuple[Array, Array, Array] = outcome.rule, np.ones(table.size, np.intp), weights
+    sizes: tuple[Array, Array, Array] = (outcome.rule, np.ones(table.size, np.intp), weights)
     groups: ClassGroups | NumberGroups
     if truth.places is None:
         predicted, actual = outcome.column.data, truth.values.data
@@ -232,9 +235,9 @@ def _rows(shaped: Program, table: Table, truth: _Truth, codes: ClassCodes) -> Cl
         has_scores = queries.has_score_probabilities(shaped)
         shares = np.nan_to_num(outcome.probabilities()) if has_scores else np.empty((table.size, 0))
         present = np.flatnonzero(np.bincount(truth.places))
-        actual = np.full(len(truth.values.data), NO_CLASS)
-        actual[present] = class_codes(truth.values.take(present), codes.labels)
+        classes = np.full(len(truth.values.data), NO_CLASS)
+        classes[present] = class_codes(truth.values.take(present), codes.labels)
         groups = ClassGroups(
-            *sizes, actual.take(truth.places), class_codes(outcome.column, codes.answers), shares
+            *sizes, classes.take(truth.places), class_codes(outcome.column, codes.answers), shares
         )
     return (groups if weights.all() else groups.take(weights > 0)).merged()
