@@ -30,7 +30,7 @@ _GROUPS = {
         "import": "treegen.cli.commands.import_",
         "distill": "treegen.cli.commands.learn",
         "refit": "treegen.cli.commands.learn",
-        "splits": "treegen.cli.commands.learn",
+        "splits": "treegen.cli.commands.splits",
     },
     "Read, edit and review": {
         "show": "treegen.cli.commands.read",

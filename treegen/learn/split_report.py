@@ -15,6 +15,7 @@ from treegen.learn.segments import Array
 from treegen.learn.settings import ResolvedParameters
 from treegen.learn.small_trees import growth_parameters
 from treegen.learn.splitters.base import NO_GAIN, Candidates
+from treegen.learn.splitters.categorical import MANY_LEVELS
 from treegen.learn.splitters.criteria import (
     SIZE,
     WEIGHT,
@@ -24,7 +25,7 @@ from treegen.learn.splitters.criteria import (
     criterion_named,
     x_log_x,
 )
-from treegen.learn.splitters.exact import PresortedSplitter
+from treegen.learn.splitters.exact import best_of_each_feature
 from treegen.learn.splitters.histogram import UNBOUNDED, MonotoneSplitter
 from treegen.learn.to_rules import ConditionBuilder
 from treegen.rules.ast.nodes import Condition
@@ -52,6 +53,8 @@ class SplitScore:
     """That of each side but the last."""
     sides: Array = field(default_factory=lambda: np.empty(0, np.uint8))
     """The side to which the test sends each of the node's rows."""
+    is_corrected: bool = False
+    """Whether `gain` is less what the feature's many levels would gain by chance."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +121,7 @@ class _NodeScorer:
         if data.directions.any():
             candidates = MonotoneSplitter(data, params, statistics.root, bounds).best_splits(statistics)
         else:
-            candidates = PresortedSplitter(params, self._criterion).best_splits(statistics)
+            candidates = best_of_each_feature(statistics, params, self._criterion)
         chosen = int(choose_features(data, statistics.frontier, candidates, params)[0])
         splits = [self._score(feature, candidates, impurity) for feature in range(len(data.features))]
         unit = (impurity["squared_error"] or 1) if data.is_regression else 1
@@ -192,8 +195,11 @@ class _NodeScorer:
         order, conditions, test, short_test = self._written(splits, has_missing)
         side_of = np.zeros(len(values), np.min_scalar_type(len(order)))
         side_of[held] = np.argsort(order)[branches]
+        is_corrected = params.penalise_many_levels and bool(data.level_counts[feature] > MANY_LEVELS)
         gain = figures["gain_ratio"] if params.criterion == "gain-ratio" else gain
-        return SplitScore(name, figures, gain, test, short_test, conditions, side_of.take(cells))
+        return SplitScore(
+            name, figures, gain, test, short_test, conditions, side_of.take(cells), is_corrected
+        )
 
     def _figures(
         self, impurity: dict[str, float], gains: dict[str, float], information: float, penalty: float

@@ -191,9 +191,18 @@ class Workbench:
         return self.ranking(program, node, self._settings(flags)).splits
 
     def ranking(
-        self, program: Program, node: str, settings: Settings | None = None, base: float = 2
+        self,
+        program: Program,
+        node: str,
+        settings: Settings | None = None,
+        base: float = 2,
+        *,
+        as_learned: bool = False,
     ) -> Ranking:
-        """Rank the splits of a node, with entropy in `base`."""
+        """Rank the splits of a node, with entropy in `base`.
+
+        With `as_learned`, the sides have any weights by class, so that the gains follow from their counts.
+        """
         place = find_place(program, node)
         if settings is not None and settings.algorithm == "scorecard":
             raise LearnError(
@@ -201,6 +210,8 @@ class Workbench:
             )
         prepared = self._prepared_to_grow(program, settings)
         training, sample = prepared.training, training_sample(prepared, self.positive)
+        if as_learned and training.data.weights is not None:
+            sample = replace(sample, weights=training.data.weights * training.data.weight_unit)
         is_own = settings is None
         reached = self.reached(program) if is_own else terminals_reached(program, training.table)
         rows = np.flatnonzero((reached >= place.ends.start) & (reached < place.ends.stop))

@@ -1,7 +1,7 @@
 """The training data, encoded as numbers, and its ordered columns cut into quantile bins."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Lock
 from typing import NamedTuple
@@ -12,8 +12,10 @@ from treegen.learn.segments import Array
 from treegen.rules.ast.nodes import Kind, Value
 
 MAX_BINS = 256
-_KEY_BITS = 17
-_SAMPLE = 20_000
+FINE_BINS = 8192
+"""The bins by which the splits of all the columns are ranked."""
+_KEY_BITS = {MAX_BINS: 17, FINE_BINS: 21}
+_SAMPLE = {MAX_BINS: 20_000, FINE_BINS: 200_000}
 
 
 class Bins(NamedTuple):
@@ -110,7 +112,15 @@ class Dataset(DatasetInfo):
     weights: Array | None = None
     """All above zero, and in units of `weight_unit`."""
     _bins: list[Bins] = field(default_factory=list, init=False, repr=False)
+    _fine_bins: list[Bins] = field(default_factory=list, init=False, repr=False)
     _lock: Lock = field(default_factory=Lock, init=False, repr=False)
+
+    def with_costs(self, costs: tuple[float, ...]) -> "Dataset":
+        """Return the same rows under other costs. The two share their bins."""
+        priced = replace(self, costs=costs)
+        for name in ("_bins", "_fine_bins", "_lock"):
+            object.__setattr__(priced, name, getattr(self, name))
+        return priced
 
     def values(self, features: Array, rows: Array) -> Array:
         """Return the value for each pair of a feature and a row, with broadcasting."""
@@ -131,23 +141,27 @@ class Dataset(DatasetInfo):
 
         Cached, so that all folds share the work.
         """
+        known, finest = (self._fine_bins, FINE_BINS) if width > MAX_BINS else (self._bins, MAX_BINS)
         with self._lock:
-            if not self._bins:
-                self._bins.append(
-                    _cut_into_bins([self.matrix[feature] for feature in self.ordered], self.size)
-                )
-            while self._bins[-1].width > width:
-                self._bins.append(self._bins[-1].halved())
-        return next(bins for bins in self._bins if bins.width == width)
+            if not known:
+                columns = [self.matrix[feature] for feature in self.ordered]
+                known.append(_cut_into_bins(columns, self.size, finest))
+            while known[-1].width > width:
+                known.append(known[-1].halved())
+        return next(bins for bins in known if bins.width == width)
 
 
-def _cut_into_bins(columns: Sequence[Array], rows: int) -> Bins:
-    """Cut each column into `MAX_BINS` bins of about equal numbers of rows."""
-    shape = (len(columns), MAX_BINS)
-    bins = Bins(np.empty((shape[0], rows), np.uint8), np.full(shape, np.inf), np.full(shape, -np.inf))
+def _cut_into_bins(columns: Sequence[Array], rows: int, width: int) -> Bins:
+    """Cut each column into `width` bins of about equal numbers of rows."""
+    shape = (len(columns), width)
+    bins = Bins(
+        np.empty((shape[0], rows), np.min_scalar_type(width - 1)),
+        np.full(shape, np.inf),
+        np.full(shape, -np.inf),
+    )
     for column, of_rows, lowest, highest in zip(columns, *bins, strict=True):
-        indices = _bin_indices(column)
-        indices[np.isnan(column)] = MAX_BINS - 1
+        indices = _bin_indices(column, width)
+        indices[np.isnan(column)] = width - 1
         of_rows[:] = indices
         with np.errstate(invalid="ignore"):
             np.minimum.at(lowest, indices, column)
@@ -155,25 +169,28 @@ def _cut_into_bins(columns: Sequence[Array], rows: int) -> Bins:
     return bins
 
 
-def _bin_indices(column: Array) -> Array:
+def _bin_indices(column: Array, width: int) -> Array:
     """Return the bin of each value.
 
     A sample sets the edges. A poor sample makes the exact search slower, but not less exact.
     """
-    sample = column[:: max(1, len(column) // _SAMPLE)]
+    sample = column[:: max(1, len(column) // _SAMPLE[width])]
     sample = sample[np.isfinite(sample)]
     if not len(sample):
         return np.zeros(len(column), np.intp)
+    bits = _KEY_BITS[width]
     centre = np.partition(sample, len(sample) // 2)[len(sample) // 2]
-    keys, counts = np.unique(_sort_keys(sample, centre), return_counts=True)
+    keys, counts = np.unique(_sort_keys(sample, centre, bits), return_counts=True)
     # A key takes the bin of its middle row, which gives a very common value a bin of its own.
-    bins = ((np.cumsum(counts) - counts / 2) / len(sample) * (MAX_BINS - 1)).astype(np.uint8)
+    bins = ((np.cumsum(counts) - counts / 2) / len(sample) * (width - 1)).astype(
+        np.min_scalar_type(width - 1)
+    )
     keys[0] = 0
-    by_key = np.repeat(bins, np.diff(keys, append=1 << _KEY_BITS))
-    return by_key.take(_sort_keys(column, centre)).astype(np.intp)
+    by_key = np.repeat(bins, np.diff(keys, append=1 << bits))
+    return by_key.take(_sort_keys(column, centre, bits)).astype(np.intp)
 
 
-def _sort_keys(values: Array, centre: float) -> Array:
+def _sort_keys(values: Array, centre: float, bits: int) -> Array:
     """Return small integers in the order of the values: the leading bits of each distance from `centre`.
 
     That scale is logarithmic, so outliers and skew do not crowd the other values into a few keys.
@@ -185,6 +202,6 @@ def _sort_keys(values: Array, centre: float) -> Array:
     distances += 0
     keys = distances.view(np.int32)
     keys ^= (keys >> 31) & 0x7FFFFFFF
-    keys >>= 32 - _KEY_BITS
-    keys += 1 << (_KEY_BITS - 1)
+    keys >>= 32 - bits
+    keys += 1 << (bits - 1)
     return keys

@@ -73,7 +73,7 @@ class TrainingSet:
         """Return the same rows under other costs."""
         if costs == self.output.costs:
             return self
-        data = replace(self.data, costs=_costs_by_class(self.data.labels, costs))
+        data = self.data.with_costs(_costs_by_class(self.data.labels, costs))
         return replace(self, data=data, output=replace(self.output, costs=costs))
 
     def program(self, root: Node, scores: tuple[Score, ...] = ()) -> Program:

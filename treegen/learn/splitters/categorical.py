@@ -22,7 +22,7 @@ from treegen.learn.splitters.criteria import SIZE, SUMS, WEIGHT, Criterion, clas
 _MAX_EXHAUSTIVE_LEVELS = 14
 """With three or more classes, every subset of up to this many levels is tried."""
 _MAX_ORDERINGS = 8
-_MANY_LEVELS = 32
+MANY_LEVELS = 32
 _MAX_COPIES = 2_000_000
 """The limit on copies of fractional rows in one level of the tree. It is at least eight for each row."""
 
@@ -47,7 +47,7 @@ def best_categorical_splits(
             gain, branches = search.one_vs_rest()
         if params.penalise_many_levels:
             corrected = search.gain_above_chance(gain, is_two_way=params.categories == "subset")
-            gain = np.where(info.level_counts[cells.features] > _MANY_LEVELS, corrected, gain)
+            gain = np.where(info.level_counts[cells.features] > MANY_LEVELS, corrected, gain)
         where = (cells.features, cells.nodes)
         candidates.gain[where] = gain
         # Missing values are a group's last cell. If it has none, `plan_splits` ignores this branch.

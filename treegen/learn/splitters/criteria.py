@@ -110,9 +110,7 @@ class Gini:
         )
         upper_bound = np.zeros(halfway.shape)
         for ahead, within, total in zip(*classes, strict=True):
-            share = total / whole[WEIGHT]
-            farthest = np.abs(ahead + within / 2 - share * halfway)
-            farthest += within * (0.5 - share) + inside[WEIGHT] * (share / 2)
+            farthest = _largest_excess(ahead, within, total / whole[WEIGHT], halfway, inside[WEIGHT])
             upper_bound += farthest * farthest
         upper_bound *= _max_leverage(before, inside, whole, lightest)
         return 2 * upper_bound if has_two_classes else upper_bound
@@ -156,6 +154,25 @@ class Entropy:
         # Adding rows to a side never lowers its total entropy, so at best the bin's rows add none.
         upper_bound: Array = self.purity(before) + self.purity(whole - before - inside) - self.purity(whole)
         return upper_bound
+
+    def bound_of_small_gains(self, before: Array, inside: Array, whole: Array) -> Array:
+        """Return another `upper_bound`, which is tighter where a split gains less than a bin holds.
+
+        In nats, each class adds to the gain on each side at most its excess over the expected count, squared,
+        over twice the lesser of its count and that expected count.
+        """
+        after = whole - before - inside
+        halfway = before[WEIGHT] + inside[WEIGHT] / 2
+        bound = np.zeros(halfway.shape)
+        for ahead, within, behind, total in zip(
+            *map(class_weights, (before, inside, after, whole)), strict=True
+        ):
+            share = total / whole[WEIGHT]
+            squared = _largest_excess(ahead, within, share, halfway, inside[WEIGHT]) ** 2
+            for count, side in ((ahead, before), (behind, after)):
+                bound += squared / np.maximum(np.minimum(count, share * side[WEIGHT]), 1e-100)
+        bound /= 2 * np.log(2)
+        return bound
 
 
 _CRITERIA: dict[str, Callable[[int], Criterion]] = {
@@ -201,6 +218,16 @@ def _excesses(
     """Yield how far each sum on the left exceeds its expected value under a random split."""
     share = left / whole
     return (on_left - share * total for on_left, total in zip(left_sums, sums, strict=True))
+
+
+def _largest_excess(ahead: Array, within: Array, share: Array, halfway: Array, width: Array) -> Array:
+    """Return how far a class's weight left of a cut can be from its `share`, in a bin that weighs `width`.
+
+    The class has `ahead` before the bin and `within` in it. All the classes have `halfway` before its middle.
+    """
+    farthest: Array = np.abs(ahead + within / 2 - share * halfway)
+    farthest += within * (0.5 - share) + width * (share / 2)
+    return farthest
 
 
 def _leverage(left: Array, whole: Array) -> Array:

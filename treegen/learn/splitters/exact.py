@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treegen.errors import LearnError
-from treegen.learn.data.dataset import MAX_BINS
+from treegen.learn.data.dataset import FINE_BINS, MAX_BINS
 from treegen.learn.growth.in_memory import MemoryStatistics
 from treegen.learn.growth.rows import BinnedRows, FrontierRows
 from treegen.learn.growth.statistics import BinHistograms, Frontier
@@ -19,7 +19,7 @@ from treegen.learn.segments import Array, Segments, sort_within
 from treegen.learn.settings import ResolvedParameters
 from treegen.learn.splitters.base import Candidates, MissingSide, best_cuts
 from treegen.learn.splitters.categorical import best_categorical_splits
-from treegen.learn.splitters.criteria import SIZE, BoundedCriterion, Criterion
+from treegen.learn.splitters.criteria import SIZE, BoundedCriterion, Criterion, Entropy
 from treegen.learn.splitters.histogram import EdgeSearch, can_use_histograms
 from treegen.learn.splitters.presorted import ThresholdOptions
 
@@ -90,6 +90,28 @@ class AdaptiveSplitter:
         return BranchAndBoundSplitter(self._params, self._bounded, bins).best_splits(statistics)
 
 
+def best_of_each_feature(
+    statistics: MemoryStatistics, params: ResolvedParameters, criterion: Criterion
+) -> Candidates:
+    """Find the exact best split of every feature, also of those that cannot win their node.
+
+    A weak feature's gains are too small for wide bins to rule out any of its cuts, so this takes fine ones.
+    """
+    rows = statistics.rows
+    is_large = len(rows.entries.rows) >= FINE_BINS * rows.node_count * max(4, rows.classes)
+    if not (
+        is_large
+        and len(rows.data.ordered)
+        and can_use_histograms(params)
+        and isinstance(criterion, BoundedCriterion)
+    ):
+        return PresortedSplitter(params, criterion).best_splits(statistics)
+    candidates = best_categorical_splits(statistics, criterion, params)
+    binned = BinnedRows(rows, FINE_BINS)
+    _BranchAndBound(binned, statistics.frontier, criterion, params, candidates, by_feature=True).search()
+    return candidates
+
+
 def _bins_worth_using(rows: FrontierRows, min_bins: int) -> int:
     """Return how many bins suit nodes of this size, or 0 when sorting is cheaper."""
     entries = len(rows.entries.rows)
@@ -115,7 +137,7 @@ class _OpenBins(NamedTuple):
 
 
 class _BranchAndBound:
-    """One frontier's search. Each node's best gain is exact, and the other features' may be too low."""
+    """One frontier's search. Each node's best gain is exact, and with `by_feature` every gain is."""
 
     def __init__(
         self,
@@ -124,8 +146,11 @@ class _BranchAndBound:
         criterion: BoundedCriterion,
         params: ResolvedParameters,
         candidates: Candidates,
+        *,
+        by_feature: bool = False,
     ) -> None:
         self._binned = binned
+        self._own_gains = candidates.gain if by_feature else None
         self._rows = binned.rows
         self._frontier = frontier
         self._criterion = criterion
@@ -150,9 +175,11 @@ class _BranchAndBound:
         return sorted_values / max(1, len(self._rows.entries.rows) * len(self._rows.data.ordered))
 
     def _gain_to_reach(self) -> Array:
-        """Return the gain that a bin must be able to reach: just under the lower bound, as a tie can win."""
-        gain: Array = self._lower_bound - 2 * self._frontier.tolerance
-        return gain
+        """Return what a bin must reach, by column and node: just under the lower bound, as a tie can win."""
+        ordered = self._rows.data.ordered
+        lower_bound = self._lower_bound if self._own_gains is None else self._own_gains[ordered]
+        gain = lower_bound - 2 * self._frontier.tolerance
+        return np.broadcast_to(gain, (len(ordered), self._frontier.count))
 
     def _open_bins(self, histograms: BinHistograms, left: Array, whole: Array) -> _OpenBins:
         """Find the bins whose upper bound reaches the lower bound so far."""
@@ -163,7 +190,9 @@ class _BranchAndBound:
         has_cuts = (inside[SIZE] > 0) & (bins.lowest < bins.highest)[columns, None, :-1]
         with np.errstate(divide="ignore", invalid="ignore"):
             bound = criterion.upper_bound(before, inside, whole, self._lightest, squares)
-        column, node, bin_ = cells = np.nonzero(has_cuts & (bound >= self._gain_to_reach()[:, None]))
+            if self._own_gains is not None and isinstance(criterion, Entropy):
+                bound = np.fmin(bound, criterion.bound_of_small_gains(before, inside, whole))
+        column, node, bin_ = cells = np.nonzero(has_cuts & (bound >= self._gain_to_reach()[columns, :, None]))
 
         def in_open_bins(stats: Array) -> Array:
             return np.broadcast_to(stats, left.shape)[:, column, node, bin_]
@@ -182,7 +211,9 @@ class _BranchAndBound:
     def _batches(self, parts: list[_OpenBins]) -> Iterator[_OpenBins]:
         """Yield the bins that reach the final lower bound: together if they hold few rows, else by column."""
         needed = self._gain_to_reach()
-        parts = [part.take(np.flatnonzero(part.upper_bound >= needed[part.nodes])) for part in parts]
+        parts = [
+            part.take(np.flatnonzero(part.upper_bound >= needed[part.columns, part.nodes])) for part in parts
+        ]
         if 0 < sum(part.sizes.sum() for part in parts) <= len(self._rows.entries.rows) / 2:
             yield _OpenBins(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
             return
