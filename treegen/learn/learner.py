@@ -31,7 +31,7 @@ from treegen.learn.prune import (
     prune_in_one_pass,
     risk_then_impurity,
 )
-from treegen.learn.segments import Array
+from treegen.learn.segments import Array, group_order
 from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.learn.splitters.base import Splitter
 from treegen.learn.splitters.criteria import criterion_named
@@ -360,7 +360,7 @@ class MemoryRows:
     def leaf(self) -> Leaf:
         data, params = self.training.data, self.training.params
         entries = Entries.at_root(data, self.rows, params.count_weights_as_rows)
-        summary = summarise(data, entries, 1, criterion_named(params.criterion, data.size))
+        summary = summarise(data, entries, 1, criterion_named(params.criterion, self.size))
         return root_leaf(summary, data, params.mean_digits)
 
     def learn(self, progress: Progress | None = None, present: frozenset[str] = frozenset()) -> LearnedRules:
@@ -374,9 +374,12 @@ class MemoryRows:
         return PrunedTree(tree, self.training, present, params.max_leaves, rows).rules(score)
 
     def by_terminal(self, program: Program) -> list["MemoryRows"]:
-        reached = terminals_reached(program, self.training.table)[self.rows]
-        ends = np.bincount(reached, minlength=count_rules(program.root)).cumsum()
-        groups = np.split(self.rows[np.argsort(reached, kind="stable")], ends[:-1])
+        return self.grouped(terminals_reached(program, self.training.table)[self.rows], count_rules(program.root))
+
+    def grouped(self, reached: Array, count: int) -> list["MemoryRows"]:
+        """Divide the rows by which of `count` terminals each has reached."""
+        ends = np.bincount(reached, minlength=count).cumsum()
+        groups = np.split(self.rows[group_order(reached)], ends[:-1])
         return [replace(self, rows=group) for group in groups]
 
     def value_counts(self, inputs: Sequence[Input]) -> dict[str, Counter[Value]]:

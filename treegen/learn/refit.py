@@ -100,13 +100,13 @@ def refit(
     )
 
 
-def recount(prepared: RefitRows, free: Collection[int] = ()) -> Program:
+def recount(prepared: RefitRows, row_groups: Sequence[TrainingRows], free: Collection[int] = ()) -> Program:
     """Count the rules again after a change by hand. Holes stay open, and a scorecard keeps its points.
 
-    Only the terminals in `free` take the answer of their counts.
+    `row_groups` has the rows of each terminal. Only the terminals in `free` take the answer of their counts.
     """
     deciding = _as_written(prepared, free)
-    return _shaped(prepared, _fitted(prepared, deciding, Settings(), [], None))
+    return _shaped(prepared, _fitted(prepared, deciding, Settings(), [], None, row_groups=row_groups))
 
 
 def recut(prepared: RefitRows, settings: Settings) -> Program:
@@ -174,6 +174,7 @@ def _fitted(
     holes: Sequence[int],
     progress: Progress | None,
     *,
+    row_groups: Sequence[TrainingRows] = (),
     warns_of_unreached: bool = False,
     like: nodes.MultiLeaf | None = None,
 ) -> _Fitted:
@@ -183,7 +184,7 @@ def _fitted(
     old_terminals = list(terminals(program.root))
     scored = scored_rules(program)
 
-    row_groups, present = all_rows.by_terminal(program), _known_present(program.root)
+    row_groups, present = row_groups or all_rows.by_terminal(program), _known_present(program.root)
     if warns_of_unreached:
         unreached = [end for end, rows in zip(old_terminals, row_groups, strict=True) if not rows.size]
         _warn_of_unreached(unreached, prepared.frame)

@@ -25,10 +25,9 @@ def new_input(frame: Frame, name: str, prepared: RefitRows | None) -> Input:
 
 def without_unused(before: Program, after: Program, frame: Frame) -> Program:
     """Drop each input that only `before` uses, unless it says more than the table does or a line names it."""
-    after = queries.without_stray_lets(after)
     named = {*queries.used_names(after), *names_read(*(let.expression for let in after.lets))}
     named.update(name for score in after.scores for name in queries.names_tested(score))
     named.update(name for expect in after.expects for name, _ in expect.given)
     unused = queries.used_names(before) - named
     kept = [known for known in after.inputs if known.name not in unused or not is_as_inferred(frame, known)]
-    return after if len(kept) == len(after.inputs) else replace(after, inputs=tuple(kept))
+    return replace(after, inputs=tuple(kept)) if len(kept) < len(after.inputs) else after

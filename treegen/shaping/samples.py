@@ -10,6 +10,8 @@ from treegen.learn.segments import Array, weighted
 from treegen.rules.ast.nodes import Value
 from treegen.rules.runtime.table import Table
 
+_MOST_MASKS = 16
+
 
 @dataclass(frozen=True)
 class Figures:
@@ -55,24 +57,27 @@ class Sample:
     def size(self) -> int:
         return self.table.size
 
-    def tally(self, groups: Array, count: int, rows: Array | None = None) -> Tally:
-        """Add up the rows, or just these `rows`, by the group of each, which is from 0 to below `count`."""
+    def taken(self, rows: Array) -> "Sample":
+        """Return just these rows, which must rise, without their columns."""
+        if len(rows) == self.size:
+            return self
+        truth, weights = (None if each is None else each.take(rows) for each in (self.truth, self.weights))
+        return Sample(Table({}, len(rows)), self.positions.take(rows), truth, self.labels, self.positive, weights)
 
-        def taken(amounts: Array | None) -> Array | None:
-            return amounts if amounts is None or rows is None else amounts.take(rows)
-
-        truth, weights = taken(self.truth), taken(self.weights)
-        width = len(self.labels) + 1
-        keys = np.multiply(groups, width, dtype=np.intp)
-        if self.labels:
-            keys += truth
-        totals = np.bincount(keys, weights, count * width).reshape(count, width)
-        sizes = totals.sum(axis=1) if weights is None else np.bincount(groups, minlength=count)
+    def tally(self, groups: Array, count: int, *, with_spread: bool = True) -> Tally:
+        """Add up the rows by the group of each, which is from 0 to below `count`."""
+        truth, weights, width = self.truth, self.weights, len(self.labels) + 1
+        keys = groups
+        if self.labels and truth is not None:
+            keys = groups.astype(np.min_scalar_type(count * width)) * width + truth
+        totals = _sums(keys, weights, count * width).reshape(count, width)
+        sizes = totals.sum(axis=1) if weights is None else _sums(groups, None, count)
         if truth is None or self.labels:
             return Tally(sizes, totals)
-        means = np.bincount(keys, weighted(truth, weights), count) / np.where(sizes, totals[:, 0], 1)
-        squares = np.bincount(keys, weighted((truth - means.take(keys)) ** 2, weights), count)
-        return Tally(sizes, totals, means, squares)
+        means = _sums(groups, weighted(truth, weights), count) / np.where(sizes, totals[:, 0], 1)
+        if not with_spread:
+            return Tally(sizes, totals, means, np.full(count, np.nan))
+        return Tally(sizes, totals, means, _sums(groups, weighted((truth - means.take(groups)) ** 2, weights), count))
 
     def figures(self, tally: Tally, groups: range, label: Value | None = None) -> Figures:
         """Return the figures of these groups together.
@@ -93,3 +98,12 @@ class Sample:
         counts = dict(zip(self.labels, map(float, totals[:-1]), strict=True))
         label = max(counts, key=counts.__getitem__) if label is None else label
         return Figures(rows, weight, counts.get(label, 0.0) / weight, label, counts)
+
+
+def _sums(groups: Array, amounts: Array | None, count: int) -> Array:
+    """Add up the amounts of each group, or count its rows. With few groups, masks are quicker than `bincount`."""
+    if groups.itemsize == 1 and amounts is None and count <= _MOST_MASKS:
+        return np.array([np.count_nonzero(groups == group) for group in range(count)])
+    if groups.itemsize == 1 and amounts is not None and count == 2:
+        return np.array([np.einsum("i,i", groups == group, amounts) for group in range(count)])
+    return np.bincount(groups, amounts, count)

@@ -1,5 +1,6 @@
 """A table beside a tree: the figures and splits at each node, and the operations that reshape it."""
 
+from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from treegen.learn.actions import current_policy
 from treegen.learn.answers import scored_rules
 from treegen.learn.data.columns import encode_levels
 from treegen.learn.data.target import read_target
-from treegen.learn.learner import MemoryRows, Progress
+from treegen.learn.learner import MemoryRows, Progress, count_rules
 from treegen.learn.provenance import with_shaping_noted
 from treegen.learn.refit import fill_hole, recount
 from treegen.learn.refit_rows import RefitRows
@@ -50,6 +51,8 @@ from treegen.shaping.places import Place, find_place, places, with_subtree
 from treegen.shaping.samples import Figures, Sample
 from treegen.shaping.tables import PlainTable, TrainingTable, training_sample
 from treegen.tables.frame import Frame
+
+_ROUTINGS_KEPT = 6
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,7 @@ class Workbench:
         self._keeps_inputs = keeps_inputs
         self._training, self._unlabelled = TrainingTable(frame, target), PlainTable(frame)
         self._holdout = None if holdout is None else PlainTable(holdout)
-        self._reached: tuple[Program, Array] | None = None
+        self._reached: deque[tuple[Program, Array]] = deque(maxlen=_ROUTINGS_KEPT)
 
     def has_truth(self, program: Program) -> bool:
         return self._training.has_truth(program)
@@ -159,9 +162,11 @@ class Workbench:
 
     def reached(self, program: Program) -> Array:
         """Return the index of the terminal that each training row reaches."""
-        if self._reached is None or self._reached[0] is not program:
-            self._reached = program, terminals_reached(program, self.sample(program).table)
-        return self._reached[1]
+        for known, reached in self._reached:
+            if known is program:
+                return reached
+        self._reached.append((program, terminals_reached(program, self.sample(program).table)))
+        return self._reached[-1][1]
 
     def nodes(self, program: Program, *, with_rests: bool = False) -> list[NodeFigures]:
         """Return the figures of each node in file order, and with `with_rests` of each rest of a chain."""
@@ -201,7 +206,8 @@ class Workbench:
     ) -> Ranking:
         """Rank the splits of a node, with entropy in `base`.
 
-        With `as_learned`, the sides have any weights by class, so that the gains follow from their counts.
+        With `as_learned`, the sides have their squared errors and any weights by class, so that the gains
+        follow from their figures.
         """
         place = find_place(program, node)
         if settings is not None and settings.algorithm == "scorecard":
@@ -216,13 +222,13 @@ class Workbench:
         reached = self.reached(program) if is_own else terminals_reached(program, training.table)
         rows = np.flatnonzero((reached >= place.ends.start) & (reached < place.ends.stop))
         scores = score_splits(training, rows, base, inherited_bounds(program, node, training, reached))
-        chosen = None if len(rows) == sample.size else rows
-        whole = sample.figures(sample.tally(np.zeros(len(rows), np.intp), 1, chosen), range(1))
+        sample = sample.taken(rows)
+        whole = sample.figures(sample.tally(np.zeros(len(rows), np.uint8), 1), range(1))
         splits = []
         for split in scores.splits:
             if split.test is not None:
                 count = len(split.conditions) + 1
-                tally = sample.tally(split.sides, count, chosen)
+                tally = sample.tally(split.sides, count, with_spread=as_learned)
                 sides = tuple(
                     sample.figures(tally, range(side, side + 1), whole.label) for side in range(count)
                 )
@@ -249,7 +255,10 @@ class Workbench:
         program = queries.without_stray_lets(program)
         if not self.has_truth(program):
             return with_shaping_noted(unstamped(program), None)
-        return recount(self.prepared(program), free)
+        prepared, reached = self.prepared(program), self.reached(program)
+        counted = recount(prepared, MemoryRows.of(prepared.training).grouped(reached, count_rules(program.root)), free)
+        self._reached.append((counted, reached))
+        return counted
 
     def read_test(self, program: Program, text: str) -> tuple[Program, list[Condition]]:
         """Read a split's test. Return the program with any new inputs, and the conditions of the sides."""
