@@ -374,7 +374,9 @@ class MemoryRows:
         return PrunedTree(tree, self.training, present, params.max_leaves, rows).rules(score)
 
     def by_terminal(self, program: Program) -> list["MemoryRows"]:
-        return self.grouped(terminals_reached(program, self.training.table)[self.rows], count_rules(program.root))
+        return self.grouped(
+            terminals_reached(program, self.training.table)[self.rows], count_rules(program.root)
+        )
 
     def grouped(self, reached: Array, count: int) -> list["MemoryRows"]:
         """Divide the rows by which of `count` terminals each has reached."""

@@ -62,7 +62,9 @@ class Sample:
         if len(rows) == self.size:
             return self
         truth, weights = (None if each is None else each.take(rows) for each in (self.truth, self.weights))
-        return Sample(Table({}, len(rows)), self.positions.take(rows), truth, self.labels, self.positive, weights)
+        return Sample(
+            Table({}, len(rows)), self.positions.take(rows), truth, self.labels, self.positive, weights
+        )
 
     def tally(self, groups: Array, count: int, *, with_spread: bool = True) -> Tally:
         """Add up the rows by the group of each, which is from 0 to below `count`."""
@@ -77,7 +79,9 @@ class Sample:
         means = _sums(groups, weighted(truth, weights), count) / np.where(sizes, totals[:, 0], 1)
         if not with_spread:
             return Tally(sizes, totals, means, np.full(count, np.nan))
-        return Tally(sizes, totals, means, _sums(groups, weighted((truth - means.take(groups)) ** 2, weights), count))
+        return Tally(
+            sizes, totals, means, _sums(groups, weighted((truth - means.take(groups)) ** 2, weights), count)
+        )
 
     def figures(self, tally: Tally, groups: range, label: Value | None = None) -> Figures:
         """Return the figures of these groups together.

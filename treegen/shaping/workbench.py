@@ -256,7 +256,9 @@ class Workbench:
         if not self.has_truth(program):
             return with_shaping_noted(unstamped(program), None)
         prepared, reached = self.prepared(program), self.reached(program)
-        counted = recount(prepared, MemoryRows.of(prepared.training).grouped(reached, count_rules(program.root)), free)
+        counted = recount(
+            prepared, MemoryRows.of(prepared.training).grouped(reached, count_rules(program.root)), free
+        )
         self._reached.append((counted, reached))
         return counted
 
