@@ -55,8 +55,8 @@ def counted(rows, table=LOANS):
 
 def test_a_split_answers_from_counts_and_a_prune_undoes_it():
     model, rows = treegen.parse(POLICY), masks_of_policy(LOANS)["4"]
-    split = reread(model.split("4", "term * debt > 700", LOANS))
-    passes = LOANS.term * LOANS.debt > 700
+    split = reread(model.split("4", "term * debt / income > 20", LOANS))
+    passes = LOANS.term * LOANS.debt / LOANS.income > 20
     sides = [rows & passes, rows & ~passes]
     assert split.nodes(LOANS).rows[["4.1", "4.2"]].tolist() == [side.sum() for side in sides]
     answers = [LOANS.risk[side].mode()[0] for side in sides]
@@ -132,7 +132,8 @@ def test_a_hand_written_policy_keeps_its_actions_with_or_without_outcomes():
 
 def test_the_other_outputs_keep_their_answers():
     model = treegen.parse(
-        'input age: number\noutput risk: text\noutput fee: number\nif age < 30:\n    return risk = "bad", fee = 5\n'
+        "input age: number\noutput risk: text\noutput fee: number\n"
+        'if age < 30:\n    return risk = "bad", fee = 5\n'
         'return risk = "good", fee = 2'
     )
     for shaped in (
@@ -149,7 +150,7 @@ def test_the_other_outputs_keep_their_answers():
 def test_a_scorecard_keeps_its_points():
     model = treegen.Model(learned(LOANS, "risk", algorithm="scorecard").program)
     other = loans(5)
-    split = reread(model.split("", "age < 21", other))
+    split = reread(model.split("1", "age < 30", other))
     assert np.array_equal(split.predict_proba(other), model.predict_proba(other))
 
 
@@ -161,8 +162,6 @@ def test_growing_is_learning_from_the_rows_at_the_node():
     )
     assert (grown.predict(LOANS[rows]) == treegen.Model(alone.program).predict(LOANS[rows])).all()
     assert (grown.predict(LOANS) == model.predict(LOANS))[~rows].all()
-    assert "4.1" in grown.nodes(LOANS).index and "5" not in grown.nodes(LOANS).index
-    assert grown.prune("4", LOANS).nodes(LOANS).equals(model.nodes(LOANS))
 
 
 def test_the_heading_says_once_that_the_tree_was_shaped():

@@ -1,7 +1,7 @@
 """Reading the test of a split, which may name columns that the model does not declare yet."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from treegen.errors import TreegenError
@@ -21,17 +21,20 @@ _MULTIWAY = re.compile(rf"\s*({_NAME}) *: *({_SIDE.pattern}(?: *\| *{_SIDE.patte
 
 
 def read_test(
-    program: Program, text: str, undeclared: Callable[[str], Input | None]
+    program: Program, text: str, columns: Sequence[str], undeclared: Callable[[str], Input | None]
 ) -> tuple[Program, list[Condition]]:
     """Return the condition of each side but the last, and the program with what they need declared.
 
     The text is a condition, or a side for each value, as in `wind: "strong" | "weak" or missing`.
-    `undeclared` gives the input for a name, if the table has such a column.
+    `undeclared` gives the input for a name, if it is one of the table's `columns`.
     """
     scores = [name for score in program.scores for name in number_names(score)]
     taken = {*program.kinds, *scores, *(named.name for named in program.sets)}
     new = [found for name in _names_in(text) if name not in taken and (found := undeclared(name))]
-    known = [*program.inputs, *new, *(Input(name, "number") for name in scores)]
+    taken.update(declared.name for declared in new)
+    # The other columns are there to be suggested for a misspelt name.
+    others = [*scores, *(name for name in columns if name not in taken)]
+    known = [*program.inputs, *new, *(Input(name, "number") for name in others)]
     lets = list(program.lets)
 
     def parsed(condition: str) -> Condition:

@@ -105,7 +105,7 @@ class Sample:
 
 
 def _sums(groups: Array, amounts: Array | None, count: int) -> Array:
-    """Add up the amounts of each group, or count its rows. With few groups, masks are quicker than `bincount`."""
+    """Add up the amounts of each group, or count its rows. For few groups, masks beat `bincount`."""
     if groups.itemsize == 1 and amounts is None and count <= _MOST_MASKS:
         return np.array([np.count_nonzero(groups == group) for group in range(count)])
     if groups.itemsize == 1 and amounts is not None and count == 2:

@@ -267,17 +267,18 @@ class Workbench:
         if not isinstance(text, str):
             raise TreegenError(f"a condition is text, such as 'age < 30', not {type(text).__name__}")
         prepared = self.prepared(program) if self.has_truth(program) else None
-        truth = self._training.output(program)[1]
+        frame = self.frame
+        predicted = [self._training.output(program)[1], *(output.name for output in program.outputs)]
+        taken = {frame.find(known.name) for known in program.inputs if frame.has(known.name)}
 
         def undeclared(name: str) -> Input | None:
-            if not self.frame.has(name):
+            if not frame.has(name) or frame.find(name) in taken:
                 return None
-            outputs = [output.name for output in program.outputs]
-            if name in outputs or (prepared and self.frame.find(name) == self.frame.find(truth)):
+            if frame.find(name) in map(frame.find, filter(frame.has, predicted)):
                 raise TreegenError(f"{format_name(name)} is what the model predicts, so no rule can test it")
-            return new_input(self.frame, name, prepared)
+            return new_input(frame, name, prepared)
 
-        return read_test(program, text, undeclared)
+        return read_test(program, text, [name for name in frame.names if name not in taken], undeclared)
 
     def split(self, program: Program, node: str, condition: str) -> Program:
         """Split a node in place of all that was below it. The rows that meet the condition go to N.1."""
