@@ -55,8 +55,8 @@ def counted(rows, table=LOANS):
 
 def test_a_split_answers_from_counts_and_a_prune_undoes_it():
     model, rows = treegen.parse(POLICY), masks_of_policy(LOANS)["4"]
-    split = reread(model.split("4", "term * debt / income > 20", LOANS))
-    passes = LOANS.term * LOANS.debt / LOANS.income > 20
+    split = reread(model.split("4", "term * debt / income > 17", LOANS))
+    passes = LOANS.term * LOANS.debt / LOANS.income > 17
     sides = [rows & passes, rows & ~passes]
     assert split.nodes(LOANS).rows[["4.1", "4.2"]].tolist() == [side.sum() for side in sides]
     answers = [LOANS.risk[side].mode()[0] for side in sides]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from treegen.errors import TableError, TreegenError
@@ -114,6 +115,7 @@ class ModelBase(ABC):
 
         from treegen.data import read_frame
         from treegen.shaping.workbench import Workbench
+        from treegen.tables.frame import Frame
 
         model = self._narrowed(output)
         if holds_values(target):
@@ -124,6 +126,8 @@ class ModelBase(ABC):
         if output is not None and len(self.outputs) > 1:
             target = output if target is None else f"{output}={target}"
         held_out = None if holdout is None else read_frame(self.program, holdout, options)
+        if held_out is not None and held_out.origin == frame.origin and not held_out.raw.is_file:
+            held_out = Frame(replace(held_out.raw, origin="the holdout"), held_out.options)
         # An array's columns are known by the inputs' positions.
         return Workbench(frame, held_out, target, positive, keeps_inputs=isinstance(data, np.ndarray))
 

@@ -135,7 +135,7 @@ class PlainTable:
         places = values.places_in(labels)
         if (places < 0).all():
             raise TableError(
-                f"{self._frame.origin}: column {format_name(name)} of the holdout has none of the training "
+                f"{self._frame.origin}: column {format_name(name)} has none of the training "
                 f"table's classes, {listed(labels)}; spell them alike"
             )
         return np.where(places < 0, len(labels), places)

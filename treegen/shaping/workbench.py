@@ -14,6 +14,7 @@ from treegen.learn.answers import scored_rules
 from treegen.learn.data.columns import encode_levels
 from treegen.learn.data.target import read_target
 from treegen.learn.learner import MemoryRows, Progress, count_rules
+from treegen.learn.pooling import without_pooling_note
 from treegen.learn.provenance import with_shaping_noted
 from treegen.learn.refit import fill_hole, recount
 from treegen.learn.refit_rows import RefitRows
@@ -356,6 +357,7 @@ class Workbench:
     def _merged(self, program: Program, place: Place) -> _Merged:
         """Make one rule of a subtree. If its rules all say the same, that stays, reason included."""
         subtree = place.subtree
+        subtree = without_pooling_note(subtree) if isinstance(subtree, Leaf) else subtree
         rule, *others = dict.fromkeys(map(merging.bare, terminals(subtree)))
         lines = merging.comments_in(subtree)
         if others:
