@@ -12,7 +12,7 @@ from treegen.learn.segments import Array
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program
 from treegen.rules.runtime.ensembles import number_names
-from treegen.rules.runtime.evaluator import Evaluator, terminals_reached
+from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.syntax.literals import format_name
 from treegen.shaping.places import find_place
@@ -36,15 +36,13 @@ def remembered(bench: Workbench, key: Hashable, compute: Callable[[], T]) -> T:
 
 
 class ColumnRows(NamedTuple):
-    """Some rows of a sample, with their values in one column."""
+    """Some rows, with their values in one column."""
 
     sample: Sample
-    rows: Array | None
-    """None for all."""
     column: Column
 
     def tally(self, groups: Array, count: int) -> Tally:
-        return self.sample.tally(groups, count, self.rows)
+        return self.sample.tally(groups, count)
 
     def figures(self, tally: Tally, label: nodes.Value | None = None) -> list[Figures]:
         """Return the figures of each group and lastly of all, with the rates of one class throughout."""
@@ -105,21 +103,16 @@ def rows_along(
             key = "column", program, name, is_holdout
             column = remembered(bench, key, lambda: _computed(bench, declared, name, sample, is_holdout))
         if ends is None:
-            return ColumnRows(sample, None, column)
-        reached = holdout_reached(bench, program, sample) if is_holdout else bench.reached(program)
+            return ColumnRows(sample, column)
+        reached = bench.reached(program, is_holdout)
         is_there = (reached >= ends.start) & (reached < ends.stop)
         if is_there.all():
-            return ColumnRows(sample, None, column)
+            return ColumnRows(sample, column)
         rows = np.flatnonzero(is_there)
-        return ColumnRows(sample, rows, Column(column.kind, column.data.take(rows), column.levels))
+        return ColumnRows(sample.taken(rows), Column(column.kind, column.data.take(rows), column.levels))
 
     holdout = bench.holdout_sample(program)
     return along(bench.sample(program), False), None if holdout is None else along(holdout, True)
-
-
-def holdout_reached(bench: Workbench, program: Program, holdout: Sample) -> Array:
-    """Return the index of the terminal that each holdout row reaches."""
-    return remembered(bench, ("reached", program), lambda: terminals_reached(program, holdout.table))
 
 
 def _computed(bench: Workbench, program: Program, name: str, sample: Sample, is_holdout: bool) -> Column:

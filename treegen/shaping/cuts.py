@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from treegen.errors import TreegenError
+from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.segments import Array
 from treegen.learn.splitters.criteria import x_log_x
 from treegen.rules.ast import nodes
@@ -112,8 +113,9 @@ def preview_on(
         return Preview(figures, None, None)
     prepared = bench.prepared(program)
     if prepared.settings.class_weight is not None:
-        weighted = replace(training.sample, weights=prepared.training.data.weights)
-        tally = weighted.tally(sides, count, training.rows)
+        tally = replace(training.sample, weights=_learning_weights(prepared.training, training)).tally(
+            sides, count
+        )
     criterion = prepared.training.params.criterion
     return Preview(figures, _gain(tally, criterion), criterion)
 
@@ -198,6 +200,12 @@ def _written(
 ) -> tuple[Program, list[Condition]]:
     extended = declaring(bench, program, cut.column)
     return written(extended, cut, chain, lambda: rows_along(bench, program, None, cut.column)[0].column)
+
+
+def _learning_weights(training: TrainingSet, rows: ColumnRows) -> Array | None:
+    """Return the weights by which the learner judges these rows, which include those of their classes."""
+    weights = training.data.weights
+    return None if weights is None else weights.take(training.positions.searchsorted(rows.sample.positions))
 
 
 def _gain(tally: Tally, criterion: str) -> float:

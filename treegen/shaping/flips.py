@@ -93,7 +93,7 @@ def _flips(bench: Workbench, old: Program, new: Program, sample: Sample, is_hold
     in_sample = np.full(table.size, -1)
     in_sample[sample.positions] = np.arange(sample.size)
     is_counted = in_sample[rows] >= 0
-    tally = sample.tally(move_of[is_counted], len(members), in_sample[rows[is_counted]])
+    tally = sample.taken(in_sample[rows[is_counted]]).tally(move_of[is_counted], len(members))
     label = sample.figures(tally, range(len(members))).label
 
     def answers(row: int) -> tuple[Prediction, Prediction]:

@@ -82,5 +82,5 @@ def recounted(bench: Workbench, before: Program, edited: Program, free: Collecti
 
     ends = list(terminals(after.root))
     if (new := [renewed(index, end) for index, end in enumerate(ends)]) != ends:
-        after = replace(after, root=with_terminals(after.root, new))
+        after = bench.routes_alike(after, replace(after, root=with_terminals(after.root, new)))
     return bench.finished(before, after)

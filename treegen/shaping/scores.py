@@ -17,7 +17,7 @@ from treegen.scoring.actions import Volume, action_volumes
 from treegen.scoring.counting import class_codes
 from treegen.scoring.evaluation import Evaluation, evaluation_of
 from treegen.scoring.summary import NO_CLASS, ClassCodes, ClassGroups, NumberGroups, Summary
-from treegen.shaping.columns import holdout_reached, remembered
+from treegen.shaping.columns import remembered
 from treegen.shaping.workbench import Workbench
 from treegen.tables.frame import Frame
 
@@ -175,7 +175,7 @@ def _reached(bench: Workbench, program: Program, shaped: Program, frame: Frame, 
     sample = bench.holdout_sample(program) if is_holdout else bench.sample(program)
     if sample is None or sample.size < frame.size:
         return terminals_reached(shaped, bench.all_rows(shaped, is_holdout))
-    return holdout_reached(bench, program, sample) if is_holdout else bench.reached(program)
+    return bench.reached(program, is_holdout)
 
 
 def _classes_by_rule(reached: Array, given: Column, truth: _Truth, codes: ClassCodes) -> ClassGroups:

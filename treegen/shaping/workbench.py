@@ -39,7 +39,7 @@ from treegen.rules.ast.nodes import (
 )
 from treegen.rules.ast.walk import as_block, comment_lines, decision, terminals, with_comments
 from treegen.rules.diagnostics import Source
-from treegen.rules.runtime.evaluator import terminals_reached
+from treegen.rules.runtime.evaluator import Evaluator, terminals_reached
 from treegen.rules.runtime.table import Table
 from treegen.rules.stamp import unstamped
 from treegen.rules.syntax.literals import format_name
@@ -87,6 +87,14 @@ class Ranking(NamedTuple):
     scores: NodeScores
 
 
+class _Routing(NamedTuple):
+    """A program's decisions, compiled, and the terminal of each row by whether its table is the holdout."""
+
+    program: Program
+    evaluator: Evaluator
+    by_table: dict[bool, Array]
+
+
 class _Merged(NamedTuple):
     """The one rule that stands for a subtree."""
 
@@ -115,7 +123,7 @@ class Workbench:
         self._keeps_inputs = keeps_inputs
         self._training, self._unlabelled = TrainingTable(frame, target), PlainTable(frame)
         self._holdout = None if holdout is None else PlainTable(holdout)
-        self._reached: deque[tuple[Program, Array]] = deque(maxlen=_ROUTINGS_KEPT)
+        self._reached: deque[_Routing] = deque(maxlen=_ROUTINGS_KEPT)
 
     def has_truth(self, program: Program) -> bool:
         return self._training.has_truth(program)
@@ -161,13 +169,22 @@ class Workbench:
         shaped = queries.for_output(prepared.whole, output)
         return self._holdout.like(shaped, column, prepared.settings.weights, self.sample(program))
 
-    def reached(self, program: Program) -> Array:
-        """Return the index of the terminal that each training row reaches."""
-        for known, reached in self._reached:
-            if known is program:
-                return reached
-        self._reached.append((program, terminals_reached(program, self.sample(program).table)))
-        return self._reached[-1][1]
+    def reached(self, program: Program, is_holdout: bool = False) -> Array:
+        """Return the index of the terminal that each training row reaches, or each holdout row."""
+        routing = next((known for known in self._reached if known.program is program), None)
+        if routing is None:
+            self._reached.append(routing := _Routing(program, Evaluator(queries.routing(program)), {}))
+        if is_holdout not in routing.by_table:
+            sample = self.holdout_sample(program) if is_holdout else self.sample(program)
+            assert sample is not None
+            routing.by_table[is_holdout] = routing.evaluator.run(sample.table).rule
+        return routing.by_table[is_holdout]
+
+    def routes_alike(self, known: Program, program: Program) -> Program:
+        """Note that a program sends each row to the same terminal as a `known` one, and return it."""
+        found = [routing for routing in self._reached if routing.program is known and known is not program]
+        self._reached.extend(routing._replace(program=program) for routing in found[:1])
+        return program
 
     def nodes(self, program: Program, *, with_rests: bool = False) -> list[NodeFigures]:
         """Return the figures of each node in file order, and with `with_rests` of each rest of a chain."""
@@ -177,7 +194,7 @@ class Workbench:
         figures = [sample.figures(tally, place.ends) for place in listed]
         if holdout is None:
             return [NodeFigures(place, own, None) for place, own in zip(listed, figures, strict=True)]
-        tally = holdout.tally(terminals_reached(program, holdout.table), count)
+        tally = holdout.tally(self.reached(program, is_holdout=True), count)
         return [
             NodeFigures(place, own, holdout.figures(tally, place.ends, own.label))
             for place, own in zip(listed, figures, strict=True)
@@ -260,8 +277,7 @@ class Workbench:
         counted = recount(
             prepared, MemoryRows.of(prepared.training).grouped(reached, count_rules(program.root)), free
         )
-        self._reached.append((counted, reached))
-        return counted
+        return self.routes_alike(program, counted)
 
     def read_test(self, program: Program, text: str) -> tuple[Program, list[Condition]]:
         """Read a split's test. Return the program with any new inputs, and the conditions of the sides."""
