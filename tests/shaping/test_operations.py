@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import treegen
-from tests.learn.tables import learned
+from tests.learn.tables import learned, mixed_table
 from tests.shaping.test_nodes import POLICY, loans, masks_of_policy
 from treegen.shaping.workbench import Workbench
 from treegen.tables.frame import as_frame
@@ -162,6 +162,19 @@ def test_growing_is_learning_from_the_rows_at_the_node():
     )
     assert (grown.predict(LOANS[rows]) == treegen.Model(alone.program).predict(LOANS[rows])).all()
     assert (grown.predict(LOANS) == model.predict(LOANS))[~rows].all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("classes", [2, 0])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_monotone_tree_stays_so_wherever_it_is_shaped(seed, classes):
+    table = mixed_table(seed, 600, classes).drop(columns=["w", "wild"])
+    constraints = {"monotone": {"smooth": "up", "steps": "up"}, "positive": "k1" if classes else None}
+    model = treegen.Model(learned(table, max_leaves=8, **constraints).program)
+    for node in model.nodes(table).index:
+        splits = (model.split(node, test, table) for test in model.splits(table, node).test[:1])
+        for shaped in (*splits, model.grow(node, table, max_leaves=4), model.prune(node, table)):
+            assert not [found for found in shaped.check(**constraints) if found.severity == "error"]
 
 
 def test_the_heading_says_once_that_the_tree_was_shaped():

@@ -83,6 +83,8 @@ class ResolvedParameters:
     """Learn a scorecard, a sum of trees of one input each, in place of one tree."""
     splits_followed: int | None = None
     """Grow on only below a split that is among so many of the highest gains so far."""
+    value_bounds: tuple[float, float] = (-math.inf, math.inf)
+    """Under monotone constraints, what the tree above leaves for the values of a subtree that is grown."""
 
     @property
     def cross_validates(self) -> bool:

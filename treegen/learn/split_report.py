@@ -26,7 +26,7 @@ from treegen.learn.splitters.criteria import (
     x_log_x,
 )
 from treegen.learn.splitters.exact import best_of_each_feature
-from treegen.learn.splitters.histogram import UNBOUNDED, MonotoneSplitter
+from treegen.learn.splitters.histogram import MonotoneSplitter
 from treegen.learn.to_rules import ConditionBuilder
 from treegen.rules.ast.nodes import Condition
 from treegen.rules.runtime.evaluator import holds, with_lets
@@ -79,10 +79,8 @@ def rows_where(training: TrainingSet, where: str | None) -> Array:
     return rows
 
 
-def score_splits(
-    training: TrainingSet, rows: Array, base: float = 2, bounds: tuple[float, float] = UNBOUNDED
-) -> NodeScores:
-    """Score each feature's best split among these rows, within a monotone tree's `bounds` on the node.
+def score_splits(training: TrainingSet, rows: Array, base: float = 2) -> NodeScores:
+    """Score each feature's best split among these rows.
 
     Figures are averages, with entropy in `base`.
     """
@@ -90,7 +88,7 @@ def score_splits(
         raise LearnError(f"{option('base')} must be a number above 1, not {base:g}")
     if not len(rows):
         return NodeScores(0, {}, [], training.params)
-    return _NodeScorer(training, rows, base).scores(bounds)
+    return _NodeScorer(training, rows, base).scores()
 
 
 class _NodeScorer:
@@ -108,7 +106,7 @@ class _NodeScorer:
             float(self._statistics.frontier.unit[0]) / self._weight * data.target_unit * data.target_unit
         )
 
-    def scores(self, bounds: tuple[float, float]) -> NodeScores:
+    def scores(self) -> NodeScores:
         data, params, statistics = self._data, self._params, self._statistics
         if data.is_regression:
             error = float(statistics.root.impurity[0]) / self._weight
@@ -119,7 +117,7 @@ class _NodeScorer:
         if not data.features:
             return NodeScores(len(self._rows), impurity, [], params)
         if data.directions.any():
-            candidates = MonotoneSplitter(data, params, statistics.root, bounds).best_splits(statistics)
+            candidates = MonotoneSplitter(data, params, statistics.root).best_splits(statistics)
         else:
             candidates = best_of_each_feature(statistics, params, self._criterion)
         chosen = int(choose_features(data, statistics.frontier, candidates, params)[0])

@@ -45,7 +45,7 @@ from treegen.rules.stamp import unstamped
 from treegen.rules.syntax.literals import format_name
 from treegen.rules.syntax.printer import format_expect
 from treegen.shaping import merging
-from treegen.shaping.bounds import inherited_bounds
+from treegen.shaping.bounds import within_bounds
 from treegen.shaping.conditions import read_test
 from treegen.shaping.declarations import new_input, without_unused
 from treegen.shaping.places import Place, find_place, places, with_subtree
@@ -239,7 +239,7 @@ class Workbench:
         is_own = settings is None
         reached = self.reached(program) if is_own else terminals_reached(program, training.table)
         rows = np.flatnonzero((reached >= place.ends.start) & (reached < place.ends.stop))
-        scores = score_splits(training, rows, base, inherited_bounds(program, node, training, reached))
+        scores = score_splits(within_bounds(training, program, node, reached), rows, base)
         sample = sample.taken(rows)
         whole = sample.figures(sample.tally(np.zeros(len(rows), np.uint8), 1), range(1))
         splits = []
@@ -342,8 +342,12 @@ class Workbench:
         lines = [*merging.comments_in(place.subtree), *merging.reason_notes(program, place.subtree)]
         edited = queries.without_stray_lets(with_subtree(program, node, with_comments(Hole(), lines)))
         like = self._commonest_rule(program, place)
+        prepared = self._prepared_to_grow(edited, settings)
+        training = prepared.training
+        if training.monotone is not None:
+            training = within_bounds(training, edited, node, terminals_reached(edited, training.table))
         grown = fill_hole(
-            self._prepared_to_grow(edited, settings),
+            replace(prepared, rows=prepared.rows.with_training(training)),
             place.ends.start,
             settings or Settings(),
             progress,

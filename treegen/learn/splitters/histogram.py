@@ -31,7 +31,6 @@ from treegen.learn.splitters.criteria import SIZE, SUMS, WEIGHT, Criterion, crit
 _LEAST_STEP = 1e-6
 _MARGIN = 1e-3
 """The share of a step that stays free on each side of its middle, so that rounding cannot cross it."""
-UNBOUNDED = (-np.inf, np.inf)
 _Amount = TypeVar("_Amount", float, Array)
 
 
@@ -136,16 +135,10 @@ class MonotoneSplitter:
     It keeps the bounds of the frontier, so it serves one growing tree.
     """
 
-    def __init__(
-        self,
-        info: DatasetInfo,
-        params: ResolvedParameters,
-        root: NodeSummary,
-        bounds: tuple[float, float] = UNBOUNDED,
-    ) -> None:
+    def __init__(self, info: DatasetInfo, params: ResolvedParameters, root: NodeSummary) -> None:
         self._info = info
         self._histograms = HistogramSplitter(params, criterion_named(params.criterion, info.size))
-        self._move_to(np.array(bounds)[:, None], root)
+        self._move_to(np.array(params.value_bounds)[:, None], root)
 
     def _move_to(self, bounds: Array, frontier: NodeSummary) -> None:
         self._bounds = self._scaled = bounds
