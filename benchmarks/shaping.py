@@ -8,6 +8,8 @@ categories, and 5% of its cells are missing. Reading and binning are done once, 
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -16,9 +18,13 @@ from benchmarks.learning import LARGE, table
 from benchmarks.measure import best_time, report
 from treegen.learn.fit import fit
 from treegen.learn.settings import Settings
+from treegen.rules.ast.nodes import Program
+from treegen.shaping.cut_conditions import NoCutError
 from treegen.shaping.cuts import apply_cut, cut_at
+from treegen.shaping.places import places
 from treegen.shaping.profiles import profile
 from treegen.shaping.scores import scores
+from treegen.shaping.sides import Cut
 from treegen.shaping.workbench import Workbench
 from treegen.tables.frame import as_frame
 
@@ -34,6 +40,13 @@ def rows_of(part: str) -> pd.DataFrame:
             rows[name] = pd.qcut(rows[name], 10, labels=list("jcfahdibge")).cat.as_unordered()
         rows = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.05)
     return rows.assign(y=target)
+
+
+def cuts_of(program: Program) -> Iterator[tuple[str, Cut]]:
+    """Yield each node that divides its rows along one column, the largest subtrees first."""
+    for place in sorted(places(program, with_rests=True), key=lambda place: -len(place.ends)):
+        with suppress(NoCutError):
+            yield place.name, cut_at(program, place.name)
 
 
 def measure(part: str) -> None:
@@ -55,9 +68,10 @@ def measure(part: str) -> None:
     def choose(node: str) -> None:
         profile(bench, program, node, bench.splits(program, node)[0].feature)
 
+    top, cut = next((node, cut) for node, cut in cuts_of(program) if cut.has_thresholds)
+
     def move() -> None:
-        cut = cut_at(program, "")
-        moved = apply_cut(bench, program, "", cut.move_edge(0, cut.edges[0].value + 0.1))
+        moved = apply_cut(bench, program, top, cut.move_edge(0, cut.edges[0].value + 0.1))
         bench.nodes(moved, with_rests=True)
         scores(bench, moved)
 
@@ -67,7 +81,7 @@ def measure(part: str) -> None:
         "choosing the larger side of the root",
         max(best_time(lambda: choose("1")), best_time(lambda: choose("2+"))),
     )
-    compare("moving the root's threshold", best_time(move))
+    compare("moving the highest threshold", best_time(move))
 
 
 if __name__ == "__main__":

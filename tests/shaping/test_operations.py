@@ -154,6 +154,16 @@ def test_a_scorecard_keeps_its_points():
     assert np.array_equal(split.predict_proba(other), model.predict_proba(other))
 
 
+def test_a_counted_rule_beside_a_score_keeps_counts_of_its_own():
+    model = treegen.parse(
+        'input age: number\noutput risk: text in {"good", "bad"}\n'
+        'score s in {"good", "bad"} = sigmoid of coalesce(age, 0) / 50 - 1\n'
+        'if s_bad > 0.5:\n    return "bad" counts {"good": 1, "bad": 1} because "Old"\nreturn "good"'
+    )
+    rows = (LOANS.age > 50) & (LOANS.term > 20)
+    assert rules_of(model.split("1", "term > 20", LOANS))[0] == f'return "bad" {counted(rows)} because "Old"'
+
+
 def test_growing_is_learning_from_the_rows_at_the_node():
     model, rows = treegen.parse(POLICY), masks_of_policy(LOANS)["4"]
     grown = reread(model.grow("4", LOANS, max_depth=2, prune="none", ignore="debt"))

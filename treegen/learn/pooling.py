@@ -68,7 +68,7 @@ def require_monotone(program: Program, monotone: Monotone) -> None:
         if found.code != "undecided":
             raise LearnError(
                 f"the rules as written are not monotone: {found.message}; "
-                f"correct them, or let {option('answers', True)} change those that have no `because`"
+                f"correct them, or refit with {option('answers', True)} to change those with no `because`"
             )
         warn(found.message)
 

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+import numpy as np
+
 from treegen.errors import TreegenError, first_few
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program
@@ -20,6 +22,7 @@ from treegen.rules.ast.walk import (
     with_comments,
     written_branches,
 )
+from treegen.rules.runtime.table import Indices
 from treegen.rules.syntax.expression_printer import format_expression
 
 _NAME = re.compile(r"(?:[1-9][0-9]{0,8}(?:\.[1-9][0-9]{0,8})*\+?)?")
@@ -58,6 +61,10 @@ class Place:
     @property
     def is_leaf(self) -> bool:
         return len(self.ends) == 1
+
+    def rows_among(self, reached: Indices) -> Indices:
+        """Return the rows that reach the node, given the terminal of each row."""
+        return np.flatnonzero((reached >= self.ends.start) & (reached < self.ends.stop))
 
     def condition_text(self, program: Program) -> str:
         """Write the condition in rule syntax. That is "else" if there is none, and "" for the root."""

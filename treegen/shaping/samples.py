@@ -64,12 +64,8 @@ class Sample:
             Table({}, len(rows)), self.positions.take(rows), truth, self.labels, self.positive, weights
         )
 
-    def tally(
-        self, groups: Array, count: int, rows: Array | None = None, *, with_spread: bool = True
-    ) -> Tally:
-        """Add up the rows, or just these `rows`, by the group of each, which is from 0 to below `count`."""
-        if rows is not None:
-            return self.taken(rows).tally(groups, count, with_spread=with_spread)
+    def tally(self, groups: Array, count: int, *, with_spread: bool = True) -> Tally:
+        """Add up the rows by the group of each, which is from 0 to below `count`."""
         truth, weights, width = self.truth, self.weights, len(self.labels) + 1
         keys = groups
         if self.labels and truth is not None:

@@ -9,12 +9,9 @@ import numpy as np
 
 from treegen.analysis.expects import failed_expects
 from treegen.errors import LearnError, TableError, TreegenError, option, warn
-from treegen.learn.actions import current_policy
-from treegen.learn.answers import scored_rules
 from treegen.learn.data.columns import encode_levels
 from treegen.learn.data.target import read_target
 from treegen.learn.learner import MemoryRows, Progress, count_rules
-from treegen.learn.pooling import without_pooling_note
 from treegen.learn.provenance import with_shaping_noted
 from treegen.learn.refit import fill_hole, recount
 from treegen.learn.refit_rows import RefitRows
@@ -22,22 +19,17 @@ from treegen.learn.segments import Array
 from treegen.learn.settings import Settings, settings_from
 from treegen.learn.split_report import NodeScores, score_splits
 from treegen.rules.ast import queries
-from treegen.rules.ast.expressions import MISSING
 from treegen.rules.ast.nodes import (
     Branch,
-    Comments,
     Condition,
-    Decision,
     Hole,
     Input,
-    Leaf,
     MultiLeaf,
     Output,
     Program,
     Span,
-    Terminal,
 )
-from treegen.rules.ast.walk import as_block, comment_lines, decision, terminals, with_comments
+from treegen.rules.ast.walk import as_block, comment_lines, decision, with_comments
 from treegen.rules.diagnostics import Source
 from treegen.rules.runtime.evaluator import Evaluator, terminals_reached
 from treegen.rules.runtime.table import Table
@@ -93,14 +85,6 @@ class _Routing(NamedTuple):
     program: Program
     evaluator: Evaluator
     by_table: dict[bool, Array]
-
-
-class _Merged(NamedTuple):
-    """The one rule that stands for a subtree."""
-
-    rule: Terminal
-    follows_counts: bool
-    comments: Comments
 
 
 class Workbench:
@@ -202,8 +186,7 @@ class Workbench:
 
     def indices_at(self, program: Program, node: str) -> Array:
         """Return the rows of `sample` that reach a node."""
-        ends, reached = find_place(program, node).ends, self.reached(program)
-        return np.flatnonzero((reached >= ends.start) & (reached < ends.stop))
+        return find_place(program, node).rows_among(self.reached(program))
 
     def rows_at(self, program: Program, node: str) -> MemoryRows:
         """Return the training rows that reach a node, with every column that may be split on."""
@@ -232,13 +215,13 @@ class Workbench:
             raise LearnError(
                 f"a scorecard has no nodes to look at; leave out {option('algorithm', 'scorecard')}"
             )
-        prepared = self._prepared_to_grow(program, settings)
+        prepared = self.prepared(program, settings, grows=True)
         training, sample = prepared.training, training_sample(prepared, self.positive)
         if as_learned and training.data.weights is not None:
             sample = replace(sample, weights=training.data.weights * training.data.weight_unit)
         is_own = settings is None
         reached = self.reached(program) if is_own else terminals_reached(program, training.table)
-        rows = np.flatnonzero((reached >= place.ends.start) & (reached < place.ends.stop))
+        rows = place.rows_among(reached)
         scores = score_splits(within_bounds(training, program, node, reached), rows, base)
         sample = sample.taken(rows)
         whole = sample.figures(sample.tally(np.zeros(len(rows), np.uint8), 1), range(1))
@@ -333,7 +316,7 @@ class Workbench:
     def grow(self, program: Program, node: str, progress: Progress | None = None, **flags: Any) -> Program:
         """Learn a tree from the rows at a node, in place of all that was below it."""
         place, settings = find_place(program, node), self._settings(flags)
-        self._prepared_to_grow(program, settings)
+        self.prepared(program, settings, grows=True)
         if not len(self.indices_at(program, node)):
             raise LearnError(
                 f'no row of {self.frame.origin} reaches node "{node}", so nothing can grow there'
@@ -341,8 +324,8 @@ class Workbench:
         program = self.declared(program)
         lines = [*merging.comments_in(place.subtree), *merging.reason_notes(program, place.subtree)]
         edited = queries.without_stray_lets(with_subtree(program, node, with_comments(Hole(), lines)))
-        like = self._commonest_rule(program, place)
-        prepared = self._prepared_to_grow(edited, settings)
+        like = merging.commonest_rule_at(place, self.reached(program))
+        prepared = self.prepared(edited, settings, grows=True)
         training = prepared.training
         if training.monotone is not None:
             training = within_bounds(training, edited, node, terminals_reached(edited, training.table))
@@ -359,74 +342,13 @@ class Workbench:
         is_given = any(value is not None for value in flags.values())
         return settings_from(flags, self.frame.names) if is_given else None
 
-    def _prepared_to_grow(self, program: Program, settings: Settings | None) -> RefitRows:
-        if settings is None or not self.has_truth(program):
-            return self.prepared(program, grows=True)
-        return self._training.prepared(program, settings, grows=True)
-
     def declared(self, program: Program) -> Program:
         """Return the program with its outcome declared, if the table shows that its answers are actions."""
         return self.prepared(program).whole if self.has_truth(program) else program
 
-    def _commonest_rule(self, program: Program, place: Place) -> Terminal:
-        sizes = np.bincount(self.reached(program), minlength=place.ends.stop)[
-            place.ends.start : place.ends.stop
-        ]
-        return merging.commonest_rule(list(terminals(place.subtree)), sizes.tolist())
-
-    def _merged(self, program: Program, place: Place) -> _Merged:
-        """Make one rule of a subtree. If its rules all say the same, that stays, reason included."""
-        subtree = place.subtree
-        subtree = without_pooling_note(subtree) if isinstance(subtree, Leaf) else subtree
-        rule, *others = dict.fromkeys(map(merging.bare, terminals(subtree)))
-        lines = merging.comments_in(subtree)
-        if others:
-            rule = self._commonest_rule(program, place)
-            lines += merging.reason_notes(program, subtree)
-        comments = Comments(tuple(lines)) if isinstance(subtree, Decision) else subtree.comments
-        answer = self._answer(program, place, agree=not others)
-        if answer is None:
-            return _Merged(rule, False, comments)
-        if len(program.outputs) > 1:
-            results = rule.results if isinstance(rule, MultiLeaf) else [MISSING] * len(program.outputs)
-            pairs = zip(program.outputs, results, strict=True)
-            shaped = self.output(program)
-            return _Merged(
-                MultiLeaf(tuple(answer if out.name == shaped else old for out, old in pairs)),
-                True,
-                comments,
-            )
-        return _Merged(answer, True, comments)
-
-    def _answer(self, program: Program, place: Place, agree: bool) -> Leaf | None:
-        """Return the answer of a node's counts. None if the counts cannot decide there, or must not."""
-        if not self.has_truth(program):
-            return None
-        shaped, training = queries.for_output(program, self.output(program)), self.prepared(program).training
-        policy = current_policy(shaped) if shaped.output.outcome else None
-        rows = MemoryRows(training, self.indices_at(program, place.name))
-        if not rows.size or (shaped.output.outcome and policy is None):
-            return None
-        fresh, ends = rows.leaf(), list(terminals(shaped.root))
-        scored, reached = scored_rules(shaped), self.reached(program)
-        for index in place.ends if agree else ():
-            end = ends[index]
-            if isinstance(end, Hole):
-                continue
-            if not isinstance(end, Leaf) or index in scored or merging.reason_of(end):
-                return None
-            own = replace(rows, rows=np.flatnonzero(reached == index))
-            # The only rule of a file, never counted, is there because a file needs one.
-            is_blank = len(ends) == 1 and end.support is None
-            if (
-                own.size
-                and not is_blank
-                and merging.is_hand_set(
-                    end, own.leaf(), replace(shaped.output, costs=training.output.costs), policy
-                )
-            ):
-                return None
-        return Leaf(policy.action(fresh) if policy else fresh.value, fresh.counts)
+    def _merged(self, program: Program, place: Place) -> merging.Merged:
+        prepared = self.prepared(program) if self.has_truth(program) else None
+        return merging.merged(program, place, self.reached(program), prepared)
 
     def finished(self, before: Program, after: Program) -> Program:
         """Drop the inputs that the operation has left unused, and warn of the examples that it has broken."""
