@@ -48,6 +48,7 @@ def test_scores_are_those_of_evaluate(name):
     [
         ("status", 'output status: text in {"bad", "good"}\n', ('"bad"', '"good"')),
         ("status", ACTIONS, ('"decline"', '"approve"')),
+        ("status", 'output status: text in {"bad", "good"}\nlet worst = "bad"\n', ("lower(worst)", '"good"')),
         ("loss", "output loss: number\n", ("200", "50")),
         ("loss", "output loss: number\n", ("300 - age", "50")),
     ],

@@ -10,10 +10,11 @@ import treegen
 from treegen.errors import TreegenError
 from treegen.rules.ast.nodes import Branch, Decision, Hole
 from treegen.rules.runtime.evaluator import route
+from treegen.rules.runtime.one_column import places_among, route_column
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.shaping.cut_conditions import NoCutError, read_cut, write_cut
-from treegen.shaping.sides import Edge, places_among
+from treegen.shaping.sides import Edge
 
 HEAD = """input x: number
 input y: number
@@ -198,7 +199,9 @@ def test_written_conditions_send_each_value_where_the_cut_does(name):
 
         def reached(tests, column=column):
             branches = tuple(Branch(test, Hole()) for test in [*tests, None])
-            return route(Decision(branches), Table({name: column}, len(column.data))).tolist()
+            ends = route(Decision(branches), Table({name: column}, len(column.data))).tolist()
+            assert route_column(Decision(branches), name, column).tolist() == ends
+            return ends
 
         try:
             cut = read_cut(program, conditions)

@@ -21,8 +21,8 @@ from treegen.rules.ast.walk import (
     with_terminals,
 )
 from treegen.rules.runtime.ensembles import MARGIN_LIMIT, largest_margin
-from treegen.rules.runtime.evaluator import route
-from treegen.rules.runtime.table import Table, to_number
+from treegen.rules.runtime.one_column import route_column
+from treegen.rules.runtime.table import to_number
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_name
 from treegen.shaping.answers import typed_reason
@@ -203,7 +203,7 @@ def _flat(root: nodes.Node) -> list[Branch]:
 
 
 def _figures(rows: ColumnRows, each: _Tree, label: nodes.Value | None) -> list[Figures]:
-    bands = route(each.tree.root, Table({each.column: rows.column}, rows.sample.size))
+    bands = route_column(each.tree.root, each.column, rows.column)
     return rows.figures(rows.tally(bands, len(leaves_of(each.tree.root))), label)
 
 

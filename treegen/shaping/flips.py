@@ -8,11 +8,10 @@ import numpy as np
 from treegen.learn.segments import Array
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Prediction, Program, Value
-from treegen.rules.runtime.evaluator import Evaluator
-from treegen.rules.runtime.table import Column
+from treegen.rules.runtime.table import Column, Table
 from treegen.scoring.summary import group_numbers
+from treegen.shaping.running import run_alike, whole_table
 from treegen.shaping.samples import Figures, Sample
-from treegen.shaping.scores import whole_table
 from treegen.shaping.workbench import Workbench
 
 MAX_MOVES = 20
@@ -75,10 +74,7 @@ def _flips(bench: Workbench, old: Program, new: Program, sample: Sample, is_hold
     table = whole_table(bench, new, is_holdout)
     is_alike = set(queries.used_inputs(old)).issubset(queries.used_inputs(new))
     tables = table if is_alike else bench.all_rows(old, is_holdout), table
-    before, after = (
-        {name: outcome.column for name, outcome in Evaluator(program).run(own).by_output().items()}
-        for program, own in zip((old, new), tables, strict=True)
-    )
+    before, after = _answers(old, tables[0]), _answers(new, table)
     differs = np.full(table.size, before.keys() != after.keys() and len(before) + len(after) > 2)
     if len(before) == len(after) == 1:
         differs = _differs(*before.values(), *after.values())
@@ -113,6 +109,13 @@ def _flips(bench: Workbench, old: Program, new: Program, sample: Sample, is_hold
     )
     chosen = _in_turn([rows[move_of == move][:MAX_EXAMPLES].tolist() for move in commonest[:MAX_EXAMPLES]])
     return TableFlips(table.size, len(rows), moves, tuple(map(example, sorted(chosen))))
+
+
+def _answers(program: Program, table: Table) -> dict[str, Column]:
+    """Return what each output gives each row."""
+    used = {declared.name: table.columns[declared.name] for declared in queries.used_inputs(program)}
+    outcome, alike = run_alike(program, Table(used, table.size))
+    return {name: own.column.take(alike) for name, own in outcome.by_output().items()}
 
 
 def _in_turn(lists: Sequence[list[int]]) -> list[int]:

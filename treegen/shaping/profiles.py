@@ -15,11 +15,12 @@ from treegen.learn.segments import Array
 from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.notes import noted_order
 from treegen.rules.recipe import order_of
+from treegen.rules.runtime.one_column import places_among
 from treegen.rules.runtime.table import Column, Floats, to_number
 from treegen.rules.syntax.literals import format_name, plain_value
 from treegen.shaping.columns import ColumnRows, declaring, rows_along
 from treegen.shaping.samples import Figures
-from treegen.shaping.sides import places_among, typed_value
+from treegen.shaping.sides import typed_value
 from treegen.shaping.workbench import Workbench
 
 MAX_BINS = 30

@@ -11,13 +11,14 @@ from treegen.learn.segments import Array, weighted
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import terminals
-from treegen.rules.runtime.evaluator import Evaluator, terminals_reached
+from treegen.rules.runtime.evaluator import terminals_reached
 from treegen.rules.runtime.table import Column, Table
 from treegen.scoring.actions import Volume, action_volumes
 from treegen.scoring.counting import class_codes
 from treegen.scoring.evaluation import Evaluation, evaluation_of
-from treegen.scoring.summary import NO_CLASS, ClassCodes, ClassGroups, NumberGroups, Summary
+from treegen.scoring.summary import ClassCodes, ClassGroups, NumberGroups, Summary, group_numbers
 from treegen.shaping.columns import remembered
+from treegen.shaping.running import run_alike, whole_table
 from treegen.shaping.workbench import Workbench
 from treegen.tables.frame import Frame
 
@@ -71,16 +72,6 @@ def scores(bench: Workbench, program: Program) -> Scores:
     return Scores(
         _score(bench, program, False), None if bench.holdout is None else _score(bench, program, True)
     )
-
-
-def whole_table(bench: Workbench, program: Program, is_holdout: bool) -> Table:
-    """Return the inputs that the rules use, in every row of a table."""
-    used = [declared.name for declared in queries.used_inputs(program)]
-    if not is_holdout:
-        table = bench.sample(program).table
-        if table.size == bench.frame.size and all(name in table.columns for name in used):
-            return Table({name: table.columns[name] for name in used}, table.size)
-    return bench.all_rows(program, is_holdout)
 
 
 def _score(bench: Workbench, program: Program, is_holdout: bool) -> Score:
@@ -220,24 +211,26 @@ def _numbers_by_rule(reached: Array, given: Column, truth: _Truth) -> NumberGrou
 
 
 def _rows(shaped: Program, table: Table, truth: _Truth, codes: ClassCodes) -> ClassGroups | NumberGroups:
-    """Run the rules on each row, and merge the rows that are alike."""
-    outcome = Evaluator(shaped).run(table)
+    """Group the rows where answers or probabilities are computed."""
+    outcome, alike = run_alike(shaped, table)
     weights = np.ones(table.size) if truth.weights is None else truth.weights
-    sizes: tuple[Array, Array, Array] = (outcome.rule, np.ones(table.size, np.intp), weights)
-    groups: ClassGroups | NumberGroups
+    kept = slice(None) if weights.all() else np.flatnonzero(weights)
+    alike, weights = alike[kept], weights[kept]
     if truth.places is None:
-        predicted, actual = outcome.column.data, truth.values.data
-        if (is_infinite := np.isinf(predicted)).any():
-            raise TableError(f"the prediction for row {is_infinite.argmax() + 1:,} is infinite")
-        error = np.abs(predicted - actual)
-        groups = NumberGroups(*sizes, predicted, actual, np.zeros(table.size), error, error)
-    else:
-        has_scores = queries.has_score_probabilities(shaped)
-        shares = np.nan_to_num(outcome.probabilities()) if has_scores else np.empty((table.size, 0))
-        present = np.flatnonzero(np.bincount(truth.places))
-        classes = np.full(len(truth.values.data), NO_CLASS)
-        classes[present] = class_codes(truth.values.take(present), codes.labels)
-        groups = ClassGroups(
-            *sizes, classes.take(truth.places), class_codes(outcome.column, codes.answers), shares
-        )
-    return (groups if weights.all() else groups.take(weights > 0)).merged()
+        predicted, actual = outcome.column.data.take(alike), truth.values.data[kept]
+        if np.isinf(predicted).any():
+            raise TableError("a prediction is infinite")
+        error, ones = np.abs(predicted - actual), np.ones(len(alike), np.intp)
+        sizes = outcome.rule.take(alike), ones, weights
+        return NumberGroups(*sizes, predicted, actual, np.zeros(len(alike)), error, error).merged()
+    classes = truth.places[kept]
+    groups, examples = group_numbers([alike, classes], len(alike))
+    own, has_scores = alike.take(examples), queries.has_score_probabilities(shaped)
+    return ClassGroups(
+        outcome.rule.take(own),
+        np.bincount(groups),
+        np.bincount(groups, weights).astype(np.float64),
+        class_codes(truth.values.take(classes.take(examples)), codes.labels),
+        class_codes(outcome.column.take(own), codes.answers),
+        np.nan_to_num(outcome.probabilities()[own]) if has_scores else np.empty((len(own), 0)),
+    ).merged()

@@ -13,7 +13,8 @@ import numpy as np
 from treegen.errors import TreegenError, first_few
 from treegen.rules.ast.nodes import Kind, Value
 from treegen.rules.options import read_value
-from treegen.rules.runtime.table import Column, Floats, Indices, to_number
+from treegen.rules.runtime.one_column import places_among
+from treegen.rules.runtime.table import Column, Indices, to_number
 from treegen.rules.syntax.literals import format_name, format_value
 from treegen.rules.value_sets import next_below
 
@@ -23,9 +24,6 @@ _EXAMPLES = {
     "boolean": "true or false",
 }
 _LONGEST_QUOTED = 60
-_MAX_COMPARED = 40
-"""With more limits than this, a binary search is quicker than comparing with each."""
-_BLOCK_ROWS = 2**15
 
 
 class Edge(NamedTuple):
@@ -226,20 +224,6 @@ class Cut:
             bands=(*(bands[edge] for edge in kept), *bands[-1:]),
             unseen=None if self.unseen is None else numbers[self.unseen],
         )
-
-
-def places_among(limits: Sequence[float], stored: Floats) -> Indices:
-    """Count the limits, which rise, that each value is above. A missing value comes after all others."""
-    if len(limits) > _MAX_COMPARED:
-        return np.searchsorted([*limits, math.inf], stored)
-    places = np.empty(len(stored), np.intp)
-    for start in range(0, len(stored), _BLOCK_ROWS):
-        block = np.ascontiguousarray(stored[start : start + _BLOCK_ROWS])
-        counts = np.isnan(block).view(np.uint8) * np.uint8(len(limits) + 1)
-        for limit in limits:
-            counts += (block > limit).view(np.uint8)
-        places[start : start + _BLOCK_ROWS] = counts
-    return places
 
 
 def typed_value(given: object, kind: Kind, name: str) -> Value:

@@ -9,7 +9,7 @@ import numpy as np
 from treegen.errors import warn
 from treegen.learn.data.dataset import Dataset
 from treegen.learn.data.prepare import TrainingSet
-from treegen.learn.learner import TrainingRows
+from treegen.learn.learner import MemoryRows, TrainingRows, count_rules
 from treegen.learn.pooling import required_order
 from treegen.learn.scorecard.points import Bands, Response, written_points
 from treegen.learn.scorecard.to_rules import total_rule
@@ -18,7 +18,8 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.walk import leaves_of, map_tree, terminals, with_terminals
 from treegen.rules.runtime.evaluator import terminals_reached
-from treegen.rules.runtime.table import to_number
+from treegen.rules.runtime.one_column import route_column
+from treegen.rules.runtime.table import Table, to_number
 from treegen.rules.syntax.literals import format_name, format_number, format_value
 
 
@@ -65,9 +66,18 @@ def can_fit_points(program: Program, score: nodes.Score) -> bool:
 def with_band_rows(program: Program, rows: TrainingRows) -> Program:
     """Give each band of each scorecard the weight of its rows."""
 
+    def weights(tree: nodes.Tree) -> list[float | None]:
+        if isinstance(rows, MemoryRows) and rows.training.data.weights is None:
+            reached = _bands_reached(program, tree, rows.training.table).take(rows.rows)
+            return list(map(float, np.bincount(reached, minlength=count_rules(tree.root))))
+        return [
+            group.leaf().support if group.size else 0.0 for group in rows.by_terminal(_alone(program, tree))
+        ]
+
     def counted(tree: nodes.Tree) -> nodes.Tree:
-        groups = zip(leaves_of(tree.root), rows.by_terminal(_alone(program, tree)), strict=True)
-        bands = (replace(leaf, rows=group.leaf().support if group.size else 0.0) for leaf, group in groups)
+        bands = (
+            replace(leaf, rows=size) for leaf, size in zip(leaves_of(tree.root), weights(tree), strict=True)
+        )
         return replace(tree, root=with_terminals(tree.root, bands))
 
     new = {score: replace(score, trees=tuple(map(counted, score.trees))) for score in banded_scores(program)}
@@ -85,7 +95,9 @@ def with_new_points(program: Program, training: TrainingSet) -> tuple[Program, l
         is_predicted = np.array(list(_predicts(program, score)))
         if not is_predicted.any():
             continue
-        rows = np.flatnonzero(is_predicted[terminals_reached(program, training.table)])
+        rows = np.arange(training.data.size)
+        if not is_predicted.all():
+            rows = rows[is_predicted[terminals_reached(program, training.table)]]
         if not len(rows):
             continue
         if obstacle := _obstacle(score, training.data, rows):
@@ -104,7 +116,7 @@ def _obstacle(score: nodes.Score, data: Dataset, rows: Array) -> str | None:
             f"which lacks the class {format_value(others[0])}; "
             "if that is an action, declare the outcome with `for`"
         )
-    if score.labels and len(found := np.unique(data.target[rows])) == 1:
+    if score.labels and len(found := np.flatnonzero(np.bincount(data.target[rows]))) == 1:
         return f"since every row that it scores is {format_value(data.labels[found[0]])}"
     return None
 
@@ -131,7 +143,7 @@ def _refitted(
     response = Response.of(data, rows, data.labels.index(score.labels[1]) if score.labels else 0)
     inputs = []
     for tree in score.trees:
-        leaves, of_rows = leaves_of(tree.root), terminals_reached(_alone(program, tree), training.table)[rows]
+        leaves, of_rows = leaves_of(tree.root), _bands_reached(program, tree, training.table)[rows]
         sizes = np.bincount(of_rows, minlength=len(leaves))
         fixed = [
             (band, to_number(leaf.value) / response.unit)
@@ -187,6 +199,14 @@ def _moves(old: nodes.Score, new: nodes.Score) -> list[MovedPoints]:
             for before, after in zip(leaves_of(was.root), leaves_of(now.root), strict=True)
         )
     return [move for move in moves if move.old != move.new]
+
+
+def _bands_reached(program: Program, tree: nodes.Tree, table: Table) -> Array:
+    """Return the band of each row."""
+    names = {test.name for test in queries.tests_in(tree.root)}
+    if len(names) == 1 and (name := names.pop()) in table.columns and name not in program.anonymous:
+        return route_column(tree.root, name, table.columns[name])
+    return terminals_reached(_alone(program, tree), table)
 
 
 def _alone(program: Program, tree: nodes.Tree) -> Program:
