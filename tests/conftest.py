@@ -24,6 +24,7 @@ settings.load_profile("quick")
 
 MARKERS_OF_FIXTURES = {
     "tab": "browser",
+    "open_page": "browser",
     "firefox_driver": "browser",
     "node": "browser",
     "soffice": "browser",

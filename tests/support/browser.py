@@ -1,4 +1,4 @@
-"""Headless Chromium and Firefox, for files on this machine only."""
+"""Headless Chromium and Firefox, for files and servers on this machine only."""
 
 import shutil
 from contextlib import contextmanager
@@ -41,6 +41,12 @@ def settle(page):
 
 @contextmanager
 def chromium_tab(folder, **context):
+    with chromium() as browser:
+        yield Tab(browser.new_context(offline=True, locale="en-US", **context).new_page(), folder)
+
+
+@contextmanager
+def chromium():
     executable = shutil.which("chromium")
     try:
         from playwright.sync_api import sync_playwright
@@ -50,7 +56,7 @@ def chromium_tab(folder, **context):
         absent("chromium is not on the PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable, args=[*_OFFLINE, "--disable-gpu"])
-        yield Tab(browser.new_context(offline=True, locale="en-US", **context).new_page(), folder)
+        yield browser
         browser.close()
 
 

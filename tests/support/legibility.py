@@ -56,8 +56,8 @@ def assert_legible(tab, text, suffix=".html"):
     assert not tab.faults
 
 
-def assert_legible_now(page):
-    """Check a page as it stands, and leave it at its width."""
+def assert_legible_on_screen(page):
+    """Check a page on a phone and at a desk, and leave it at its size."""
     size = page.viewport_size
     page.evaluate(_axe())
     for width, scheme in ((PHONE, "dark"), (DESK, "light")):
@@ -65,6 +65,13 @@ def assert_legible_now(page):
         page.emulate_media(color_scheme=scheme)
         faults = page.evaluate(_FAULTS, [SMALLEST_PIXELS, True]) + page.evaluate(_VIOLATIONS)
         assert not faults, f"at {width} px, {scheme}: {faults[:10]}"
+    page.set_viewport_size(size)
+
+
+def assert_legible_now(page):
+    """Check a page as it stands, also on paper, and leave it at its width."""
+    size = page.viewport_size
+    assert_legible_on_screen(page)
     page.set_viewport_size({"width": PAPER, "height": 800})
     page.emulate_media(media="print")
     faults = page.evaluate(_FAULTS, [SMALLEST_POINTS * 4 / 3, False])

@@ -34,6 +34,7 @@ _GROUPS = {
     },
     "Read, edit and review": {
         "show": "treegen.cli.commands.read",
+        "edit": "treegen.cli.commands.edit",
         "check": "treegen.cli.commands.review",
         "diff": "treegen.cli.commands.review",
         "simplify": "treegen.cli.commands.review",

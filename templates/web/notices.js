@@ -1,0 +1,41 @@
+// Messages under the header: warnings, failures, and versions of the file that were set aside.
+
+import { button, byId, download, h, redraw } from "./dom.js";
+import { act, on, session } from "./session.js";
+
+const messages = new Map();
+
+function draw() {
+  const passing = [...messages].map(([message, kind], index) => {
+    const dismiss = () => {
+      messages.delete(message);
+      draw();
+    };
+    return notice(kind, message, button(`dismiss-${index}`, "Dismiss", dismiss, { class: "quiet" }));
+  });
+  const kept = (session.state?.set_aside ?? []).map((version, index) =>
+    notice(
+      "warning",
+      `${version.label} is in no file. It is kept here, and printed when the editor ends.`,
+      button(`aside-download-${index}`, "Download", () => download(version.name, version.content), { class: "quiet" }),
+      button(`aside-open-${index}`, "Open", () => act("reopen", { version: version.id }), { class: "quiet" }),
+      button(`aside-discard-${index}`, "Discard", () => act("dismiss", { version: version.id }), { class: "quiet" }),
+    ),
+  );
+  redraw(byId("notices"), [kept, passing], () => byId("save"));
+}
+
+const notice = (kind, message, ...buttons) => h("div", { class: `notice ${kind}` }, h("p", {}, message), buttons);
+
+export function startNotices() {
+  on("notice", (message, kind) => {
+    messages.set(message, kind);
+    draw();
+  });
+  on("request", () => {
+    const failures = [...messages].filter(([, kind]) => kind === "error");
+    failures.forEach(([message]) => messages.delete(message));
+    if (failures.length) draw();
+  });
+  on("state", draw);
+}
