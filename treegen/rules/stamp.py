@@ -81,11 +81,11 @@ def has_support(terminal: Terminal) -> bool:
 def _text_stamp(origin: Origin, text: str) -> str:
     writing = "Importing" if origin == "imported" else "Training"
     promise = f"{writing} will not overwrite this file once it is edited."
-    return f"# Checksum as {origin}: {_checksum(text)}. {promise}"
+    return f"# Checksum as {origin}: {checksum_of(text)}. {promise}"
 
 
 def _counts_stamp(program: Program) -> str:
-    checksum = _checksum("\n".join(_routing(program)))
+    checksum = checksum_of("\n".join(_routing(program)))
     return f"# Conditions as counted: {checksum}. If you change them, `treegen refit` renews the counts."
 
 
@@ -159,5 +159,6 @@ def _plain(text: str) -> str:
     return LINE_END.sub("\n", text.removeprefix("\ufeff")).rstrip()
 
 
-def _checksum(text: str) -> str:
+def checksum_of(text: str) -> str:
+    """Return a short checksum of a text, whatever its line ends."""
     return hashlib.sha256(_plain(text).encode()).hexdigest()[:12]

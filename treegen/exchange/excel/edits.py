@@ -9,6 +9,7 @@ included. `analysis.edits` words those between two rule files, and both use the 
 """
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from treegen.analysis.diff import diff
@@ -97,10 +98,14 @@ def nest(entries: Sequence[EditedRule], positions: Sequence[Position]) -> Node:
 
     def close() -> Node:
         last, branches = blocks.pop()
-        body = decision([*reversed(branches), Branch(None, last.rule, comments=last.otherwise)])
+        was = Position(0) if last.origin is None else positions[last.origin]
+        body = decision([*reversed(branches), Branch(None, last.rule, was.growth, comments=last.otherwise)])
         if blocks:
             parent, siblings = blocks[-1]
-            siblings.append(Branch(_condition(last, parent, positions), body, comments=last.above))
+            branch = Branch(_condition(last, parent, positions), body, comments=last.above)
+            if was.branch and was.parent == parent.origin:
+                branch = replace(branch, growth=was.branch.growth, under=was.branch.under)
+            siblings.append(branch)
         return body
 
     for entry in reversed(entries):

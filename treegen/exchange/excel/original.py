@@ -51,6 +51,8 @@ class Position:
     """The last `if` or `elif` on the way to it."""
     otherwise: nodes.Comments = nodes.NO_COMMENTS
     """The comments of its `else`."""
+    growth: nodes.Growth | None = None
+    """The mark under its `else`."""
     parent: int | None = None
     """The `else` of the decision that has `branch`."""
 
@@ -98,6 +100,7 @@ class RuleListing:
         for branch, (_, end) in zip(node.branches[:-1], spans, strict=False):
             self.positions[end].branch, self.positions[end].parent = branch, last
         self.positions[last].first, self.positions[last].otherwise = first, node.branches[-1].comments
+        self.positions[last].growth = node.branches[-1].growth
         return first, last
 
     @cached_property

@@ -134,6 +134,9 @@ class _Workbook:
         lets += [let for let in old.lets if let.anonymous and let.name not in new.kinds]
         root = behind_guards(queries.split_guards(new)[0], self._main.nested(keeps_conditions))
         layout_of_old = replace(new, heading=old.heading, closing=old.closing, bare_dots=old.bare_dots)
+        names = {None, *(output.name for output in new.outputs)}
+        recipe = tuple(setting for setting in old.recipe if setting.output in names)
+        layout_of_old = replace(layout_of_old, recipe=recipe, growth=old.growth)
         scores = self._scores(keeps_conditions)
         return format_program(replace(layout_of_old, root=root, lets=tuple(lets), scores=scores))
 
