@@ -15,9 +15,10 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import names_read
 from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.ast.walk import terminals
+from treegen.rules.constraints import SIGNS, Monotone, read_directions, recorded_constraints
 from treegen.rules.diagnostics import Diagnostic, Source
-from treegen.rules.notes import SIGNS, Monotone, noted_constraints, noted_order, read_directions
 from treegen.rules.options import Pairs
+from treegen.rules.recipe import order_of
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.table import Table, to_number
@@ -31,9 +32,9 @@ def constraints_for(program: Program, given: Pairs, positive: object) -> Monoton
     """Read the user's constraints, and check them against a program with one output."""
     directions, output = read_directions(given, TreegenError), program.output
     # A learned file does not declare a constrained column that no rule tests.
-    kinds: dict[str, Kind] = dict.fromkeys(noted_constraints(output)[0], "number")
+    kinds: dict[str, Kind] = dict.fromkeys(recorded_constraints(program)[0], "number")
     kinds |= program.kinds
-    kinds |= {declared.name: "number" for declared in program.inputs if noted_order(declared)}
+    kinds |= {declared.name: "number" for declared in program.inputs if order_of(program, declared.name)}
     for name in directions:
         if name not in kinds:
             guess = nearest(name, kinds, cutoff=0.7)

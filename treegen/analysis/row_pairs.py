@@ -21,7 +21,7 @@ from treegen.rules.ast.expressions import (
 )
 from treegen.rules.ast.nodes import Call, Program, Reference, Value
 from treegen.rules.ast.walk import decision, terminals
-from treegen.rules.notes import noted_order
+from treegen.rules.recipe import order_of
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.runtime.table import to_number
 from treegen.rules.syntax.literals import unused_name
@@ -49,7 +49,7 @@ class RowPairs:
 
     def __init__(self, program: Program, name: str, work: Work, measured: Sequence[str] = ()) -> None:
         program, self._given_name = with_input(program, name), name
-        self._order = noted_order(next(declared for declared in program.inputs if declared.name == name))
+        self._order = order_of(program, name)
         if self._order:
             program, name = _with_ranks(program, name, self._order)
         kind, self._name, self._work, self._program = program.kinds[name], name, work, program

@@ -10,7 +10,6 @@
 A rule with counts gets the action of its own rate instead.
 """
 
-import json
 from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,13 +23,11 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import comment_lines, decision, fold_tree, visit_branches, with_comments
 from treegen.rules.options import find_label
+from treegen.rules.recipe import settings_of, with_settings
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.runtime.table import to_number
 from treegen.rules.syntax.expression_printer import format_expression
-from treegen.rules.syntax.literals import format_name, format_value, printable, unused_name
-
-_NOTE = "# Cut-offs: "
-_FOR = " for "
+from treegen.rules.syntax.literals import format_name, format_value, unused_name
 
 
 class Policy(NamedTuple):
@@ -51,25 +48,20 @@ class Policy(NamedTuple):
 
     @classmethod
     def noted(cls, program: Program) -> "Policy | None":
-        """Read the policy that the rules were last fitted with, unless the actions no longer suit it."""
-        for line in program.output.comments.above:
-            if line.startswith(_NOTE):
-                listed, _, label = line.removeprefix(_NOTE).partition(_FOR)
-                with suppress(ValueError, LearnError):
-                    positive = find_label(
-                        "positive", json.loads(label), queries.outcomes(program), LearnError
-                    )
-                    policy = cls(queries.labels(program), read_cutoffs(listed), positive)
-                    check_cutoffs(policy.cutoffs, policy.actions)
-                    return policy
+        """Read the policy in the recipe, unless the actions no longer suit it."""
+        for setting in settings_of(program, "cutoff"):
+            with suppress(LearnError):
+                positive = find_label("positive", setting.label, queries.outcomes(program), LearnError)
+                policy = cls(queries.labels(program), read_cutoffs(setting.values), positive)
+                check_cutoffs(policy.cutoffs, policy.actions)
+                return policy
         return None
 
-    def output(self, output: nodes.Output) -> nodes.Output:
-        """Return the output with these actions, and the cut-offs noted above it."""
-        note = f"{_NOTE}{', '.join(map(format_value, self.cutoffs))}{_FOR}{format_value(self.positive)}"
-        above = (*(line for line in output.comments.above if not line.startswith(_NOTE)), printable(note))
-        kind = nodes.kind_of(self.actions[0])
-        return replace(output, kind=kind, values=self.actions, comments=output.comments._replace(above=above))
+    def declared_in(self, program: Program) -> Program:
+        """Return a program of one output with these actions, and the cut-offs in its recipe."""
+        output = replace(program.output, kind=nodes.kind_of(self.actions[0]), values=self.actions)
+        line = nodes.Setting("cutoff", (), self.cutoffs, self.positive)
+        return with_settings(replace(program, outputs=(output,)), [line])
 
     def __str__(self) -> str:
         steps = (
@@ -114,7 +106,7 @@ def with_actions(program: Program, policy: Policy) -> Program:
         raise LearnError(f"{option('actions')} needs classes that are text, numbers or booleans, not dates")
     outcome = nodes.Output(given.name, given.kind, queries.labels(program))
     name = unused_name("action", [given.name], [declared.name for declared in program.inputs])
-    output = policy.output(replace(given, name=name, costs=(), outcome=outcome))
+    output = replace(given, name=name, costs=(), outcome=outcome)
 
     def renamed(value: Value | None) -> Value | None:
         return None if value is None else _sure_action(policy, value)
@@ -123,7 +115,8 @@ def with_actions(program: Program, policy: Policy) -> Program:
         replace(expect, wanted=tuple((name, renamed(value)) for _, value in expect.wanted))
         for expect in program.expects
     )
-    return replace(program, outputs=(output,), root=acting(program, policy), expects=expects)
+    root = acting(program, policy)
+    return policy.declared_in(replace(program, outputs=(output,), root=root, expects=expects))
 
 
 def acting(program: Program, policy: Policy) -> nodes.Node:
@@ -211,7 +204,7 @@ def with_new_cutoffs(program: Program, policy: Policy) -> tuple[Program, list[Mo
 
     root = fold_tree(program.root, lambda end: end, rebuild)
     moved = [ladder for ladder in ladders if ladder.old != ladder.new]
-    return replace(program, outputs=(policy.output(program.output),), root=root), moved, bool(ladders)
+    return policy.declared_in(replace(program, root=root)), moved, bool(ladders)
 
 
 def current_policy(program: Program) -> Policy | None:
@@ -234,7 +227,7 @@ def current_policy(program: Program) -> Policy | None:
 
 
 def evident_order(program: Program, positive: Value) -> tuple[Value, ...] | None:
-    """Return the actions by a rising probability of `positive`, if the file's note or a ladder shows that."""
+    """Return the actions by a rising probability of `positive`, if the recipe or a ladder shows that."""
     if noted := Policy.noted(program):
         return noted.actions if noted.positive == positive else noted.actions[::-1]
     for visit in visit_branches(program.root):

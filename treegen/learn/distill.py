@@ -14,6 +14,7 @@ from treegen.learn.data.target import TargetColumn, with_notes
 from treegen.learn.fit import HoleRows, grow_holes
 from treegen.learn.learner import MemoryRows, Progress
 from treegen.learn.provenance import with_distilling_noted
+from treegen.learn.recipe import with_columns_recorded, with_orders_of
 from treegen.learn.scorecard.learner import with_rule_rows
 from treegen.learn.segments import Array, weighted
 from treegen.learn.settings import Settings
@@ -23,6 +24,7 @@ from treegen.rules.ast.expressions import names_read
 from treegen.rules.ast.nodes import NO_COMMENTS, Branch, ComputedLeaf, Decision, Guard, Hole, Node, Program
 from treegen.rules.ast.walk import decision, map_tree, terminals
 from treegen.rules.notes import Weighting
+from treegen.rules.recipe import settings_of
 from treegen.rules.runtime.evaluator import Evaluator, Outcome, terminals_reached
 from treegen.rules.runtime.table import Table
 from treegen.rules.stamp import stamped
@@ -90,6 +92,7 @@ def distill(
     draft = _draft(source)
     _warn_of_unanswered(draft, table, np.isnan(column.data))
     read = {frame.find(declared.name) for declared in draft.inputs}
+    given, settings = settings, with_orders_of(draft, settings, frame)
     ignored = (*settings.ignore, *(name for name in frame.names if name not in read))
     training = prepare(frame, target, replace(settings, ignore=ignored), draft)
     teacher = outcome.column.data[:, None] if target.is_regression else outcome.probabilities()
@@ -97,7 +100,7 @@ def distill(
     keeps_costs = training.output.costs == draft.output.costs
 
     everything = np.arange(training.data.size)
-    held_out = stratified_folds(training.data, everything, _HELD_OUT_ONE_IN, settings.seed)[0]
+    held_out = stratified_folds(training.data, everything, _HELD_OUT_ONE_IN, training.params.seed)[0]
     kept = np.delete(everything, held_out)
     if not (settings.max_leaves or training.params.is_additive):
         raise LearnError(f"a distilled tree needs {option('max_leaves', placeholder='N')}")
@@ -136,6 +139,7 @@ def distill(
     error, r2 = _distance(student, teacher[held_out], weights)
     fidelity = Fidelity(len(kept), len(held_out), agreement, error, r2)
     program = with_distilling_noted(_trimmed(program), training.params, len(kept), str(fidelity))
+    program = with_columns_recorded(program, program.output.name, given, training, frame)
     return stamped(program, "learned"), fidelity
 
 
@@ -172,6 +176,7 @@ def _draft(source: Program) -> Program:
         tuple(let for let in queries.used_lets(source) if let.name not in late),
         sets=source.sets,
         bare_dots=source.bare_dots,
+        recipe=(*settings_of(source, "ignore"), *settings_of(source, "ordered")),
     )
 
 
@@ -220,7 +225,7 @@ def _with_soft_labels(training: TrainingSet, rows: Array, probabilities: Array) 
         ),
         table=training.table.take(rows[places]),
         params=replace(training.params, count_weights_as_rows=True),
-        output=with_notes(training.output, weighting, training.monotone),
+        output=with_notes(training.output, weighting),
     )
 
 

@@ -24,11 +24,13 @@ from treegen.learn.learner import (
 )
 from treegen.learn.provenance import validation_lines, with_fit_noted
 from treegen.learn.prune import share_among_trees
+from treegen.learn.recipe import growing_lines, with_columns_recorded
 from treegen.learn.scorecard.learner import count_bands, learn_scorecard, with_rule_rows, without_counts
 from treegen.learn.segments import Array
 from treegen.learn.settings import Settings
 from treegen.rules.ast.nodes import Node, Program
 from treegen.rules.options import find_label
+from treegen.rules.recipe import with_settings
 from treegen.rules.stamp import stamped
 from treegen.tables.frame import Frame
 
@@ -70,13 +72,20 @@ def fit(
         rows = MemoryRows.of(prepare(frame, target, settings, row_weights=row_weights))
     training = rows.training if for_estimator else with_one_size_scored(rows.training)
     (tree,), training, chosen_costs = grow_holes(
-        [HoleRows(rows)], training, settings, progress, chooses_costs=not for_estimator
+        [HoleRows(rows.with_training(training))],
+        training,
+        settings,
+        progress,
+        chooses_costs=not for_estimator,
     )
     assert tree is not None
     program = training.program(tree.root, tree.scores)
     policy = Policy.given(settings, training.data.labels) if settings.actions else None
     if policy is not None:
         program = with_rule_rows(with_actions(program, policy), rows)
+    output = program.output.name
+    program = with_columns_recorded(program, output, settings, training, frame)
+    program = with_settings(program, growing_lines(settings, frame), output)
     findings = validation_lines(tree.validation, program)
     program = stamped(with_fit_noted(program, training.params, rows.size, *findings), "learned")
     frame.warn_of_spellings(program)
@@ -105,6 +114,8 @@ class HoleRows(NamedTuple):
     rows: TrainingRows
     present: frozenset[str] = frozenset()
     """The names that are never missing in these rows."""
+    shares_limit: bool = True
+    """Whether its rules count against the limit on all the holes together."""
 
 
 class GrownHoles(NamedTuple):
@@ -126,26 +137,33 @@ def grow_holes(
     *,
     chooses_costs: bool = True,
 ) -> GrownHoles:
-    """Learn a tree for each hole.
+    """Learn a tree for each hole, by the parameters of its rows. `training` has the limit that they share.
 
     If these and the `written` rules would give next to every row one answer, costs are chosen, unless
     `chooses_costs` is off.
     """
     limit = training.params.max_leaves
-    if limit is not None and limit < len(holes):
+    sharing = [hole for hole in holes if hole.shares_limit]
+    if limit is not None and limit < len(sharing):
         raise LearnError(
             f"{option('max_leaves', limit)} is for all the grown rules together, "
-            f"and {plural(len(holes), '`learn` hole')} need one each"
+            f"and {plural(len(sharing), '`learn` hole')} need one each"
         )
     reached = [hole for hole in holes if hole.rows.size]
     may_choose_costs = chooses_costs and rare_classes.may_choose_costs(settings, training)
-    if training.params.is_additive and reached:
+    if any(hole.rows.training.params.is_additive for hole in reached):
         return _grow_scorecard(holes, training, settings, progress, may_choose_costs)
 
     def learn(costs: Costs) -> list[LearnedRules]:
-        priced = training.with_costs(costs)
-        trees = [hole.rows.with_training(priced).learn(progress, hole.present) for hole in reached]
-        return trees if limit is None else _cut_to_limit(trees, limit - (len(holes) - len(reached)))
+        trees = [
+            hole.rows.with_training(hole.rows.training.with_costs(costs)).learn(progress, hole.present)
+            for hole in reached
+        ]
+        if limit is None:
+            return trees
+        shared = [tree for tree, hole in zip(trees, reached, strict=True) if hole.shares_limit]
+        cut = iter(_cut_to_limit(shared, limit - (len(sharing) - len(shared))))
+        return [next(cut) if hole.shares_limit else tree for tree, hole in zip(trees, reached, strict=True)]
 
     trees, chosen = learn(training.output.costs), None
     roots = [*written, *(tree.root for tree in trees)]
@@ -172,7 +190,7 @@ def _grow_scorecard(
         raise LearnError(
             f"{option('algorithm', 'scorecard')} fills one `learn` hole, and the rules have {len(holes)}"
         )
-    rows = holes[0].rows.with_training(training)
+    rows = holes[0].rows
     assert isinstance(rows, MemoryRows)
     positive = None
     if settings.positive is not None:

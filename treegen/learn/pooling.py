@@ -15,8 +15,8 @@ from treegen.learn.to_rules import cheapest_answer
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Program, Terminal, Value
 from treegen.rules.ast.walk import terminals
+from treegen.rules.constraints import SIGNS, Monotone
 from treegen.rules.diagnostics import Source
-from treegen.rules.notes import SIGNS, Monotone
 
 _NOTE = "# Pooled to stay monotone: rules "
 

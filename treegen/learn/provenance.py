@@ -9,7 +9,9 @@ from treegen.learn.rare_classes import LEAST_FOUND, class_totals
 from treegen.learn.settings import ResolvedParameters
 from treegen.rules.ast.nodes import Program
 from treegen.rules.notes import FITTED_NOTE, provenance
+from treegen.rules.stamp import is_stamped
 from treegen.rules.syntax.literals import format_value
+from treegen.rules.syntax.printer import format_program
 
 _SCORE_FORMATS = {"accuracy": ".1%", "AUC": ".3f", "Brier score": ".4f", "cost per row": ".4g", "RMSE": ".6g"}
 _CRITERIA = {"gini": "Gini impurity", "gain-ratio": "gain ratio", "squared-error": "squared error"}
@@ -37,10 +39,19 @@ def with_distilling_noted(program: Program, params: ResolvedParameters, rows: in
     return _noted(program, [origin, fidelity])
 
 
-def with_refit_noted(program: Program, params: ResolvedParameters, rows: int, grown: int) -> Program:
+def is_as_fitted(program: Program) -> bool:
+    """Whether a program is just as `fit` wrote it."""
+    is_learned = any(sentence.startswith("Learned ") for sentence in _origins(program))
+    return is_learned and is_stamped(format_program(program), "learned")
+
+
+def with_refit_noted(
+    program: Program, params: ResolvedParameters, rows: int, grown: int, is_whole_tree: bool
+) -> Program:
     """Note a refit. Of the earlier notes only the origins stay, since the scores are now out of date."""
-    origins = _origins(program)
+    origins = [] if is_whole_tree else _origins(program)
     if grown:
+        origins = [sentence for sentence in origins if not sentence.startswith("Grew ")]
         origins.append(f"Grew {plural(grown, 'rule')} where the file left them open, as {_method(params)}.")
     return _noted(program, [*origins, f"Last refitted on {plural(rows, 'row')}."])
 

@@ -1,6 +1,6 @@
 """Fitting hand-written rules to a table: fresh counts on each leaf, and a learned tree in each hole."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,32 +17,31 @@ from treegen.learn.answers import (
 )
 from treegen.learn.cutoffs import follows_counts
 from treegen.learn.data.prepare import TrainingSet
-from treegen.learn.data.value_lists import with_seen_values
-from treegen.learn.fit import HoleRows, grow_holes, with_one_size_scored
+from treegen.learn.data.value_lists import with_seen_values, without_unused
+from treegen.learn.fit import grow_holes
+from treegen.learn.holes import HolePlan, reopened
 from treegen.learn.learner import Progress, TrainingRows, count_rules
 from treegen.learn.pooling import pool_violators, require_monotone, without_pooling_note
 from treegen.learn.provenance import with_refit_noted, with_shaping_noted
 from treegen.learn.rare_classes import ChosenCosts
-from treegen.learn.refit_rows import RefitRows, prepare_rows
+from treegen.learn.recipe import with_columns_recorded
+from treegen.learn.refit_rows import RefitRows, choose_output, prepare_rows
 from treegen.learn.refit_summary import MAX_LINES_NAMED, MovedAnswer, RefitSummary, added_values
 from treegen.learn.scorecard.learner import with_rule_rows
 from treegen.learn.scorecard.refit import with_band_rows, with_new_points
 from treegen.learn.settings import Settings
 from treegen.learn.to_rules import UNREACHED_REASON
 from treegen.rules.ast import nodes, queries
-from treegen.rules.ast.conditions import complement, fold_condition, without_not
 from treegen.rules.ast.expressions import MISSING
 from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.walk import (
-    comment_lines,
     map_tree,
     terminal_numbers,
     terminals,
-    visit_branches,
-    with_comments,
     with_terminals,
 )
-from treegen.rules.notes import Monotone
+from treegen.rules.constraints import Monotone
+from treegen.rules.marks import unedited_marks, with_checksums, with_marks
 from treegen.rules.stamp import counted
 from treegen.rules.syntax.literals import format_name
 from treegen.tables.frame import Frame
@@ -55,20 +54,29 @@ def refit(
     *,
     target: str | None = None,
     answers: bool = False,
+    regrow: bool = False,
     progress: Progress | None = None,
 ) -> tuple[Program, RefitSummary]:
     """Count the rules again on a table, and grow a tree in each hole.
 
     Under a cut-off or costs, each answer that followed its counts follows them again. With `answers`, so does
     each that has no `because`. Of several outputs, `target` picks one by its name, or as `OUTPUT=COLUMN`.
+    With `regrow`, each grown subtree is a hole again.
     """
+    given, like = program, dict[int, nodes.MultiLeaf]()
+    if regrow:
+        program, like = reopened(program, choose_output(program, frame, target)[0])
+        program = without_unused(given, program, frame)
     prepared = prepare_rows(program, frame, settings, target, learns_answers=answers)
     deciding = _deciding(prepared, settings, answers)
     program, points = with_new_points(deciding.program, prepared.training)
     deciding = deciding._replace(program=program)
     old_terminals, size = list(terminals(program.root)), prepared.rows.size
-    holes = [index for index, end in enumerate(old_terminals) if isinstance(end, nodes.Hole)]
-    fitted = _fitted(prepared, deciding, settings, holes, progress, warns_of_unreached=True)
+    holes = _holes(program)
+    # A cut-off may have added rules above a hole.
+    others = {now: like[was] for was, now in zip(_holes(prepared.whole), holes, strict=True) if was in like}
+    plan = HolePlan(prepared, program, settings, holes, is_local=False)
+    fitted = _fitted(prepared, deciding, settings, plan, progress, warns_of_unreached=True, like=others)
     training = fitted.training
     leaves = [
         (number, old, new)
@@ -81,16 +89,17 @@ def refit(
         if old.value != new.value
     ]
     grown = sum(count_rules(fitted.ends[index]) for index in holes)
-    if holes and len(deciding.whole.outputs) > 1:
+    if len(holes) > len(others) and len(deciding.whole.outputs) > 1:
         warn(f"learned rules set only {format_name(prepared.output)}, and leave the other outputs missing")
-    return counted(with_refit_noted(fitted.program, training.params, size, grown)), RefitSummary(
+    noted = with_refit_noted(fitted.program, training.params, size, grown, plan.is_whole_tree)
+    return counted(noted), RefitSummary(
         rows=size,
         recounted=len(leaves),
         grown=grown,
         holes=len(holes),
         answers=tuple(moved),
         thresholds=tuple(deciding.thresholds),
-        added_values=added_values(deciding.whole, fitted.program),
+        added_values=added_values(given if regrow else deciding.whole, fitted.program),
         unlisted=tuple(fitted.unlisted),
         _could_move=bool(deciding.free),
         _chosen_costs=fitted.chosen_costs,
@@ -106,12 +115,15 @@ def recount(prepared: RefitRows, row_groups: Sequence[TrainingRows], free: Colle
     `row_groups` has the rows of each terminal. Only the terminals in `free` take the answer of their counts.
     """
     deciding = _as_written(prepared, free)
-    return _shaped(prepared, _fitted(prepared, deciding, Settings(), [], None, row_groups=row_groups))
+    plan = HolePlan(prepared, deciding.program, Settings(), [], is_local=True)
+    return _shaped(prepared, _fitted(prepared, deciding, Settings(), plan, None, row_groups=row_groups))
 
 
 def recut(prepared: RefitRows, settings: Settings) -> Program:
     """Move the answers to the cut-offs or costs in the `settings` as `refit` does, and `recount`."""
-    return _shaped(prepared, _fitted(prepared, _deciding(prepared, settings, False), settings, [], None))
+    deciding = _deciding(prepared, settings, False)
+    plan = HolePlan(prepared, deciding.program, settings, [], is_local=True)
+    return _shaped(prepared, _fitted(prepared, deciding, settings, plan, None))
 
 
 def fill_hole(
@@ -126,17 +138,19 @@ def fill_hole(
     Costs or cut-offs in the `settings` move answers as in `refit`. The grown rules give any other outputs
     what the rule `like` does.
     """
-    written = list(terminals(prepared.whole.root))
-    place = sum(isinstance(end, nodes.Hole) for end in written[:hole])
     gives_costs = settings.cutoff or settings.costs
     deciding = _deciding(prepared, settings, False) if gives_costs else _as_written(prepared, ())
     if deciding.program.output.outcome is not None and deciding.policy is None:
         raise no_cutoffs_error()
     # A cut-off may have added rules above the hole.
-    holes = [
-        index for index, end in enumerate(terminals(deciding.program.root)) if isinstance(end, nodes.Hole)
-    ]
-    return _shaped(prepared, _fitted(prepared, deciding, settings, [holes[place]], progress, like=like))
+    hole = _holes(deciding.program)[_holes(prepared.whole).index(hole)]
+    plan = HolePlan(prepared, deciding.program, settings, [hole], is_local=True)
+    others = {hole: like} if like else {}
+    return _shaped(prepared, _fitted(prepared, deciding, settings, plan, progress, like=others))
+
+
+def _holes(program: Program) -> list[int]:
+    return [index for index, end in enumerate(terminals(program.root)) if isinstance(end, nodes.Hole)]
 
 
 class _Fitted(NamedTuple):
@@ -171,35 +185,37 @@ def _fitted(
     prepared: RefitRows,
     deciding: Deciding,
     settings: Settings,
-    holes: Sequence[int],
+    plan: HolePlan,
     progress: Progress | None,
     *,
     row_groups: Sequence[TrainingRows] = (),
     warns_of_unreached: bool = False,
-    like: nodes.MultiLeaf | None = None,
+    like: Mapping[int, nodes.MultiLeaf] | None = None,
 ) -> _Fitted:
-    """Count each rule, and grow a tree in these holes."""
+    """Count each rule, grow a tree in the plan's holes, and record the settings."""
+    holes = plan.holes
     whole, program, free, policy = deciding.whole, deciding.program, deciding.free, deciding.policy
     all_rows = prepared.rows.with_training(replace(prepared.training, declared=program))
     old_terminals = list(terminals(program.root))
     scored = scored_rules(program)
 
-    row_groups, present = row_groups or all_rows.by_terminal(program), _known_present(program.root)
+    row_groups = row_groups or all_rows.by_terminal(program)
     if warns_of_unreached:
         unreached = [end for end, rows in zip(old_terminals, row_groups, strict=True) if not rows.size]
         _warn_of_unreached(unreached, prepared.frame)
     # A policy decides last, on the final counts.
     recosted = set() if program.output.outcome else free
     new_terminals = _recounted(old_terminals, row_groups, all_rows.training, recosted, scored)
-    hole_rows = [HoleRows(row_groups[index], present[index]) for index in holes]
+    hole_rows = plan.rows(row_groups)
     trees, training, chosen_costs = grow_holes(
         hole_rows,
-        with_one_size_scored(all_rows.training),
+        replace(all_rows.training, params=replace(all_rows.training.params, max_leaves=plan.shared_limit)),
         _following(settings, policy),
         progress,
         written=new_terminals,
         chooses_costs=bool(holes),
     )
+    training = _declaring_all(training, [hole.rows.training for hole in hole_rows])
     if chosen_costs:
         new_terminals = _recounted(old_terminals, row_groups, training, recosted, scored)
     scores = tuple(score for tree in trees if tree for score in tree.scores)
@@ -209,11 +225,14 @@ def _fitted(
             root = acting(training.program(root, scores), policy)
             if scores:
                 root = with_rule_rows(training.program(root, scores), row_groups[index]).root
-        new_terminals[index] = with_comments(root, comment_lines(old_terminals[index].comments))
+        new_terminals[index] = root
+    marks = plan.marks({index: new_terminals[index] for index in holes})
+    program = with_marks(program, marks)
 
     def program_of(ends: list[nodes.Node]) -> Program:
         fitted = training.program(with_terminals(program.root, ends), scores)
-        return replace(fitted, outputs=(_fitted_output(program.output, training, policy),))
+        fitted = replace(fitted, outputs=(_fitted_output(program.output, training),))
+        return fitted if policy is None else policy.declared_in(fitted)
 
     if training.monotone is not None:
         may_move = set() if program.output.outcome else {*free, *holes}
@@ -229,7 +248,12 @@ def _fitted(
     if policy is not None:
         require_listed_actions(fitted)
     if len(whole.outputs) > 1:
-        fitted = _among_outputs(whole, fitted, new_terminals, like)
+        fitted = _among_outputs(with_marks(whole, marks), fitted, new_terminals, like or {})
+    fitted = with_columns_recorded(fitted, prepared.output, settings, training, prepared.frame)
+    fitted = plan.recorded_in(fitted)
+    # What has just been changed here is no edit by a person.
+    renewed = [growth for growth in unedited_marks(prepared.whole) if growth.checksum]
+    fitted = with_checksums(fitted, [*renewed, *marks.values()])
     inputs, unlisted = with_seen_values(fitted, whole, program.output.name, all_rows.value_counts)
     fitted = replace(fitted, inputs=inputs)
     prepared.frame.warn_of_spellings(fitted)
@@ -241,13 +265,18 @@ def _following(settings: Settings, policy: Policy | None) -> Settings:
     return settings if policy is None else replace(settings, cutoff=policy.cutoffs, positive=policy.positive)
 
 
-def _fitted_output(written: nodes.Output, training: TrainingSet, policy: Policy | None) -> nodes.Output:
+def _fitted_output(written: nodes.Output, training: TrainingSet) -> nodes.Output:
     """Return the output with the table's classes and the notes on this fit."""
     if written.outcome is None:
         return training.output
     outcome = replace(written.outcome, values=training.data.labels)
-    output = replace(written, outcome=outcome, comments=training.output.comments)
-    return output if policy is None else policy.output(output)
+    return replace(written, outcome=outcome, comments=training.output.comments)
+
+
+def _declaring_all(training: TrainingSet, others: Sequence[TrainingSet]) -> TrainingSet:
+    """Add the inputs that only the settings of some hole's mark allow."""
+    inputs = {known.name: known for each in (training, *others) for known in each.inputs}
+    return replace(training, inputs=tuple(inputs.values()))
 
 
 def _kept_monotone(
@@ -262,17 +291,19 @@ def _kept_monotone(
 
 
 def _among_outputs(
-    whole: Program, fitted: Program, new_terminals: list[nodes.Node], like: nodes.MultiLeaf | None
+    whole: Program, fitted: Program, new_terminals: list[nodes.Node], like: Mapping[int, nodes.MultiLeaf]
 ) -> Program:
     """Return the whole program, with one output as `fitted` has it.
 
-    A grown rule gives the rest what `like` does, or else leaves them missing.
+    A grown rule gives the rest what the rule in `like` for its hole does, or else leaves them missing.
     """
-    others = like.results if like else (MISSING,) * len(whole.outputs)
     place = [output.name for output in whole.outputs].index(fitted.output.name)
-    replacements = iter(new_terminals)
+    replacements = enumerate(new_terminals)
 
     def rebuilt(old: nodes.Terminal) -> nodes.Node:
+        index, replacement = next(replacements)
+        others = like[index].results if index in like else (MISSING,) * len(whole.outputs)
+
         def joined(new: nodes.Terminal) -> nodes.Terminal:
             if isinstance(new, nodes.Guard | nodes.Hole | nodes.MultiLeaf):
                 return new
@@ -280,10 +311,11 @@ def _among_outputs(
             results[place] = replace(new, reason=None, comments=nodes.NO_COMMENTS)
             return nodes.MultiLeaf(tuple(results), new.reason, at=new.at, comments=new.comments)
 
-        return map_tree(next(replacements), joined)
+        return map_tree(replacement, joined)
 
     outputs = (*whole.outputs[:place], fitted.output, *whole.outputs[place + 1 :])
-    return replace(fitted, outputs=outputs, root=map_tree(whole.root, rebuilt), expects=whole.expects)
+    root = map_tree(whole.root, rebuilt)
+    return replace(fitted, outputs=outputs, root=root, expects=whole.expects, recipe=whole.recipe)
 
 
 def _recounted(
@@ -329,30 +361,3 @@ def _warn_of_unreached(old_terminals: list[nodes.Terminal], frame: Frame) -> Non
             place = f" ({'lines' if len(lines) > 1 else 'line'} {named})" if all(lines) else ""
             subject = "each" if len(lines) > 1 else "it"
             warn(f"no row of {frame.origin} reaches {plural(len(lines), what)}{place}: {subject} {outcome}")
-
-
-def _known_present(root: nodes.Node) -> list[frozenset[str]]:
-    """Return, for each terminal, the names that the conditions above it prove to be present."""
-    found: list[frozenset[str]] = [] if isinstance(root, nodes.Decision) else [frozenset()]
-    # By depth: what is known on arriving at the next branch of the open decision.
-    known: list[frozenset[str]] = [frozenset()]
-    for branch, _, _, depth in visit_branches(root):
-        inside = known[depth]
-        if branch.condition is not None:
-            known[depth] |= _needs_present(complement(branch.condition))
-            inside |= _needs_present(without_not(branch.condition))
-        known[depth + 1 :] = [inside]
-        if not isinstance(branch.body, nodes.Decision):
-            found.append(inside)
-    return found
-
-
-def _needs_present(condition: nodes.Condition) -> frozenset[str]:
-    """Return the names that cannot be missing where the condition is true."""
-
-    def combine(part: nodes.Condition, inner: list[frozenset[str]]) -> frozenset[str]:
-        if isinstance(part, nodes.Atom):
-            return frozenset(() if isinstance(part, nodes.IsMissing) and not part.negated else (part.name,))
-        return inner[0].union(*inner) if isinstance(part, nodes.And) else inner[0].intersection(*inner)
-
-    return fold_condition(condition, combine)

@@ -4,16 +4,17 @@ from dataclasses import dataclass, field, fields, replace
 
 from treegen.errors import LearnError, option
 from treegen.learn.answers import in_order_of_risk
+from treegen.learn.data.orders import with_order
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import class_costs, with_notes
 from treegen.learn.data.value_lists import is_as_inferred
 from treegen.learn.learner import TrainingRows, training_rows
+from treegen.learn.recipe import following, warn_of_absent_columns
 from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.walk import terminals
-from treegen.rules.notes import noted_constraints, noted_order, noted_weighting, with_order
-from treegen.rules.options import find_label
+from treegen.rules.notes import noted_weighting
 from treegen.rules.syntax.literals import format_name, plain_value
 from treegen.tables.frame import Frame
 from treegen.tables.outcomes import may_act, require_outcome, with_likely_outcome
@@ -40,17 +41,26 @@ class RefitRows:
     rows: TrainingRows
     settings: Settings
     """Those that were given, with what the file adds to them."""
+    target: str | None
+    grows: bool
+    """Whether the rows have every column that may be split on."""
     _is_inferred: dict[str, bool] = field(default_factory=dict)
 
     @property
     def training(self) -> TrainingSet:
         return self.rows.training
 
+    def under(self, settings: Settings) -> "RefitRows":
+        """Return the table as other settings read it."""
+        return self.for_edited(self.whole, settings) or prepare_rows(
+            self.whole, self.frame, settings, self.target, grows=self.grows
+        )
+
     def for_edited(self, whole: Program, settings: Settings) -> "RefitRows | None":
         """Return the same rows for other rules and settings, or None if those would read them otherwise."""
         if self.output not in (output.name for output in whole.outputs):
             return None
-        program, settings = _to_learn(whole, self.output, self.frame, settings)
+        program, settings = _to_learn(whole, self.output, self.frame, settings, self.grows)
         old, params = self.training, _parameters(settings.resolve(program.output.is_regression))
         if (
             _row_settings(settings) != _row_settings(self.settings)
@@ -63,7 +73,7 @@ class RefitRows:
             return None
         labels = old.data.labels
         output = program.output if program.output.values is None else replace(program.output, values=labels)
-        output = with_notes(output, noted_weighting(old.output, labels), old.monotone)
+        output = with_notes(output, noted_weighting(old.output, labels))
         derived = old.lets[len(old.declared.lets) :] if old.declared else ()
         if derived and old.declared and old.declared.lets != program.lets:
             return None
@@ -102,17 +112,21 @@ def prepare_rows(
     The columns that the rules do not use are read only if the caller `grows`: by default, if there is a hole.
     """
     output, column = choose_output(whole, frame, target)
+    program = queries.for_output(whole, output)
+    has_holes = any(isinstance(end, nodes.Hole) for end in terminals(program.root))
+    reads_all = has_holes if grows is None else grows
+    warn_of_absent_columns(program, settings, frame, reads_all)
 
     def prepared(declared: Program) -> RefitRows:
-        program, full = _to_learn(declared, output, frame, settings)
-        rows = training_rows(frame, column, full, program, grows)
+        program, full = _to_learn(declared, output, frame, settings, reads_all)
+        rows = training_rows(frame, column, full, program, reads_all)
         rows = rows.with_training(replace(rows.training, params=_parameters(rows.training.params)))
-        return RefitRows(declared, output, frame, rows, full)
+        return RefitRows(declared, output, frame, rows, full, target, reads_all)
 
-    program = queries.for_output(whole, output)
-    learns_answers = learns_answers or any(isinstance(end, nodes.Hole) for end in terminals(program.root))
     # A draft's few answers say nothing of the classes that it is yet to learn.
-    is_draft = learns_answers and len(program.output.values or ()) < 2 and settings.actions is None
+    is_draft = (
+        (learns_answers or has_holes) and len(program.output.values or ()) < 2 and settings.actions is None
+    )
     if may_act(program) and not is_draft:
         policy = with_likely_outcome(program, frame, frame.find(column))
         if (outcome := policy.output.outcome) is not None:
@@ -154,7 +168,9 @@ def _declaring(whole: Program, policy: Program) -> Program:
     return policy if len(outputs) == 1 else replace(whole, outputs=outputs)
 
 
-def _to_learn(whole: Program, output: str, frame: Frame, settings: Settings) -> tuple[Program, Settings]:
+def _to_learn(
+    whole: Program, output: str, frame: Frame, settings: Settings, grows: bool
+) -> tuple[Program, Settings]:
     """Return the rules with what is learned as their only output, and the settings with the file's own."""
     program = queries.for_output(whole, output)
     # The other outputs are not known when the rules run.
@@ -163,37 +179,13 @@ def _to_learn(whole: Program, output: str, frame: Frame, settings: Settings) -> 
         if settings.cutoff and settings.actions is None:
             settings = replace(settings, actions=tuple(map(plain_value, queries.labels(program))))
         program = replace(program, outputs=(replace(outcome, comments=program.output.comments),))
-    if settings.monotone is None:
-        settings = _with_noted_constraints(settings, program, frame)
+    settings = following(program, settings, frame, grows)
     return program, replace(settings, ignore=(*settings.ignore, *others))
 
 
 def _parameters(params: ResolvedParameters) -> ResolvedParameters:
     """Drop the folds if they would choose nothing, since no score is reported."""
     return replace(params, folds=0) if params.prune == "size" and params.max_leaves else params
-
-
-def _with_noted_constraints(settings: Settings, program: Program, frame: Frame) -> Settings:
-    """Add to the settings the monotone constraints that the file's comment records."""
-
-    def is_usable(name: str) -> bool:
-        if name in program.kinds or not frame.has(name):
-            return name in program.kinds
-        # The order of categories is noted at their input, which a column that no rule tests has not.
-        return name in (settings.ordered or ()) or frame.column(name).kind != "text"
-
-    directions, positive = noted_constraints(program.output)
-    directions = {name: way for name, way in directions.items() if is_usable(name)}
-    if not directions:
-        return settings
-    if settings.positive is None or positive is None:
-        return replace(settings, monotone=directions, positive=positive)
-    # The other class may be given, for a cutoff. Its probability goes the other way.
-    labels = queries.labels(program) or (False, True)
-    given_label = find_label("positive", settings.positive, labels, LearnError)
-    if given_label != find_label("positive", positive, labels, LearnError):
-        directions = {name: "up" if direction == "down" else "down" for name, direction in directions.items()}
-    return replace(settings, monotone=directions)
 
 
 def _row_settings(settings: Settings) -> dict[str, object]:
@@ -231,9 +223,9 @@ def _reading(declared: nodes.Input) -> object:
     """Return all about an input that decides how its column is read and split."""
     values = declared.values
     if declared.kind != "text":
-        return declared.kind, declared.optional, noted_order(declared), values is not None
+        return declared.kind, declared.optional, values is not None
     unclean = frozenset(value for value in values or () if clean(str(value)) != value)
-    return declared.kind, declared.optional, noted_order(declared), unclean
+    return declared.kind, declared.optional, unclean
 
 
 def _inputs(training: TrainingSet, program: Program) -> tuple[nodes.Input, ...]:

@@ -11,7 +11,7 @@ from treegen.learn.rare_classes import ChosenCosts
 from treegen.learn.scorecard.refit import MovedPoints
 from treegen.rules.ast import nodes
 from treegen.rules.ast.nodes import Program, Value
-from treegen.rules.notes import Monotone
+from treegen.rules.constraints import Monotone
 from treegen.rules.syntax.literals import format_name, format_value
 
 MAX_LINES_NAMED = 10

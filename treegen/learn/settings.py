@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from treegen.errors import LearnError, option, plural
 from treegen.hyperparameters import LearnerParameters, Repeatable, declaration_of, refuse_unknown
-from treegen.rules.notes import read_directions
+from treegen.rules.constraints import read_directions
 from treegen.rules.options import Pairs, read_pairs
 
 _LEAST_CUTOFF = 1e-15

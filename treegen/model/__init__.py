@@ -204,6 +204,7 @@ class Model(Predicting, Measuring, Exploring, Exporting):
         options: ReadOptions | None = None,
         *,
         answers: bool = False,
+        regrow: bool = False,
         output: str | None = None,
         progress: Progress | None = None,
         **settings: Any,
@@ -212,6 +213,7 @@ class Model(Predicting, Measuring, Exploring, Exporting):
 
         A scorecard keeps its bands and gets new points. A `cutoff` or `costs` moves the answers that followed
         their counts, and `actions` turn the model into a policy. The result's `summary` lists what moved.
+        The model's recipe is obeyed, and the learner's flags join it.
 
         Args:
             data: The training table.
@@ -219,6 +221,7 @@ class Model(Predicting, Measuring, Exploring, Exporting):
                 Of several outputs, "OUTPUT" or "OUTPUT=COLUMN" can stand for `output` too.
             options: How to read a table file.
             answers: Also re-estimate the prediction of each rule that has no `because`.
+            regrow: Also learn again each subtree that is marked `grown`, unless a person has edited it.
             output: Of several outputs, the one to fit.
             progress: Is told how much of the learning is done.
             {hyperparameters}
@@ -242,7 +245,7 @@ class Model(Predicting, Measuring, Exploring, Exporting):
         with opened as frame:
             learner = settings_from(settings, frame.names)
             program, summary = refit(
-                self.program, frame, learner, target=target, answers=answers, progress=progress
+                self.program, frame, learner, target=target, answers=answers, regrow=regrow, progress=progress
             )
         return RefittedModel(program, summary)
 

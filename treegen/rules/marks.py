@@ -1,7 +1,8 @@
 """The marks on grown subtrees: finding them, telling which a person has edited, and renewing them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple, TypeAlias
 
 from treegen.rules.ast import nodes, queries
@@ -59,25 +60,38 @@ def marked_blocks(program: Program) -> Iterator[tuple[Growth, Node]]:
             yield visit.branch.growth, visit.branch.body
 
 
-def is_as_grown(program: Program, growth: Growth, rules: Node) -> bool:
-    """Whether marked rules are free of a person's edits. A mark with no checksum says that they are."""
-    return growth.checksum in (None, block_checksum(program, rules))
+def unedited_marks(program: Program) -> list[Growth]:
+    """List the marks whose rules are as they were grown. A mark with no checksum says that they are."""
+    blocks = marked_blocks(program)
+    return [growth for growth, rules in blocks if growth.checksum in (None, _checksum(program, rules))]
 
 
-def renewed(program: Program, before: Program) -> Program:
-    """Renew the checksum of each mark whose rules were as grown `before` treegen itself changed them."""
+def with_checksums(program: Program, marks: Iterable[Growth]) -> Program:
+    """Give each of these marks the checksum of its rules as they are now."""
     # By identity, since two marks can be equal.
-    unedited = {id(growth) for growth, rules in marked_blocks(before) if is_as_grown(before, growth, rules)}
+    chosen = set(map(id, marks))
 
-    def renew(block: Block) -> Block:
-        if block.growth is None or block.growth.checksum is None or id(block.growth) not in unedited:
+    def renewed(block: Block) -> Block:
+        if block.growth is None or id(block.growth) not in chosen:
             return block
-        return block._replace(growth=replace(block.growth, checksum=block_checksum(program, block.rules)))
+        return block._replace(growth=replace(block.growth, checksum=_checksum(program, block.rules)))
 
-    return map_blocks(program, renew) if unedited else program
+    return map_blocks(program, renewed) if chosen else program
 
 
-def block_checksum(program: Program, rules: Node) -> str:
+def with_marks(program: Program, marks: Mapping[int, Growth]) -> Program:
+    """Mark the terminals of these indices, in place of any marks that they have."""
+    indices = count(len(queries.split_guards(program)[0]))
+
+    def marked(block: Block) -> Block:
+        if isinstance(block.rules, nodes.Decision):
+            return block
+        return block._replace(growth=marks.get(next(indices), block.growth))
+
+    return map_blocks(program, marked) if marks else program
+
+
+def _checksum(program: Program, rules: Node) -> str:
     """Return a checksum of all that a person could edit in these rules and their scores, but the counts."""
     lines = list(_content(program, rules))
     for score in scores_behind(program, rules):
@@ -92,12 +106,8 @@ def scores_behind(program: Program, rules: Node) -> list[nodes.Score]:
     if not program.scores:
         return []
     names = set(names_read(*conditions(rules)))
-    names.update(
-        result.name
-        for end in terminals(rules)
-        for result in results(end)
-        if isinstance(result, nodes.ScoreLeaf)
-    )
+    given = (result for end in terminals(rules) for result in results(end))
+    names.update(result.name for result in given if isinstance(result, nodes.ScoreLeaf))
     return [score for score in program.scores if not names.isdisjoint((score.name, *number_names(score)))]
 
 

@@ -1,6 +1,6 @@
 """A file's recipe: the learner's flags as statements, which whatever learns later obeys."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
 from typing import Literal, TypeAlias
 
@@ -14,6 +14,7 @@ from treegen.hyperparameters import (
     declaration_of,
 )
 from treegen.rules.ast.nodes import Program, Setting, Value
+from treegen.rules.ast.walk import comment_lines
 
 Form: TypeAlias = Literal["columns", "column", "number", "word", "order", "directions", "weights", "cutoffs"]
 
@@ -53,15 +54,28 @@ OF_THE_FILE = frozenset(
     {"ignore", "keep", "categorical", "ordered", "weights", "monotone", "class_weight", "cutoff"}
 )
 """The settings that hold for all of a file's rules, and so cannot stand in a `grown` line."""
-_OF_THE_TABLE = frozenset({"ignore", "keep", "categorical", "ordered"})
-"""The settings that treegen writes for all of a file's outputs."""
+LISTS = ("ignore", "keep", "categorical")
+"""The settings that may take several lines, which add up."""
 
 _Key: TypeAlias = tuple[str, tuple[str, ...]]
 
 
 def key_of(setting: Setting) -> _Key:
-    """Return what a setting is about. Only a list of columns may be given twice."""
+    """Return what a setting is about: its name, and for an order its column too."""
     return setting.name, setting.columns if setting.name == "ordered" else ()
+
+
+def recipe_for(program: Program, output: str) -> tuple[Setting, ...]:
+    """Return the settings that hold for one output. Its own replace those for all, but lists add up."""
+    own = {key_of(line) for line in program.recipe if line.output == output and line.name not in LISTS}
+    # A cut-off for all the outputs is for those that have actions.
+    if not any(each.outcome for each in program.outputs if each.name == output):
+        own.add(("cutoff", ()))
+    return tuple(
+        replace(line, output=None)
+        for line in program.recipe
+        if line.output == output or (line.output is None and key_of(line) not in own)
+    )
 
 
 def settings_of(program: Program, name: str) -> list[Setting]:
@@ -83,23 +97,36 @@ def order_of(program: Program, name: str) -> tuple[Value, ...] | None:
     return None
 
 
-def with_settings(
-    program: Program, changes: Mapping[str, Iterable[Setting]], output: str | None = None
-) -> Program:
-    """Replace the recipe's lines of these names. A line that stays keeps its place and its comments.
+def with_settings(program: Program, settings: Iterable[Setting], output: str | None = None) -> Program:
+    """Put settings in the recipe. One that replaces a line takes its place and its comments.
 
-    Of several outputs, `output` is the one that the changes are for.
+    Of several outputs, `output` is the one that they are for.
     """
     lines = list(program.recipe)
-    for name, settings in changes.items():
-        owner = output if len(program.outputs) > 1 and name not in _OF_THE_TABLE else None
-        shared = [line for line in lines if owner is not None and line.output is None]
-        pending = {key_of(new): replace(new, output=owner) for new in settings if new not in shared}
-        kept = []
-        for line in lines:
-            if (line.name, line.output) != (name, owner):
-                kept.append(line)
-            elif (new := pending.pop(key_of(line), None)) is not None:
-                kept.append(replace(new, comments=line.comments))
-        lines = [*kept, *pending.values()]
+    for setting in settings:
+        if setting.name in LISTS:
+            known = {
+                name
+                for line in lines
+                if (line.name, line.output) == (setting.name, None)
+                for name in line.columns
+            }
+            if added := tuple(name for name in dict.fromkeys(setting.columns) if name not in known):
+                lines.append(replace(setting, columns=added))
+            continue
+        is_shared = len(program.outputs) == 1 or setting.name == "ordered"
+        setting = replace(setting, output=None if is_shared else output)
+        places = {(key_of(line), line.output): place for place, line in enumerate(lines)}
+        if (place := places.get((key_of(setting), setting.output))) is None:
+            lines.append(setting)
+        else:
+            lines[place] = replace(setting, at=lines[place].at, comments=lines[place].comments)
     return replace(program, recipe=tuple(lines))
+
+
+def without_settings(program: Program, is_dropped: Callable[[Setting], bool]) -> Program:
+    """Remove lines from the recipe. Their comments move to the end of the file."""
+    dropped = [line for line in program.recipe if is_dropped(line)]
+    comments = (comment for line in dropped for comment in comment_lines(line.comments))
+    kept = tuple(line for line in program.recipe if line not in dropped)
+    return replace(program, recipe=kept, closing=(*comments, *program.closing))

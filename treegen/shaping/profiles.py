@@ -13,7 +13,6 @@ from treegen.learn.data.orders import natural_sort_key
 from treegen.learn.linked_tree import shortest
 from treegen.learn.segments import Array
 from treegen.rules.ast.nodes import Kind, Program, Value
-from treegen.rules.notes import noted_order
 from treegen.rules.recipe import order_of
 from treegen.rules.runtime.one_column import places_among
 from treegen.rules.runtime.table import Column, Floats, to_number
@@ -85,8 +84,6 @@ def profile(
     if kind in ("number", "date") and not is_listed:
         return _of_ranges(column, training, holdout)
     order = order_of(program, column)
-    if order is None and declared is not None:
-        order = noted_order(declared)
     return _of_categories(
         column, training, holdout, (False, True) if kind == "boolean" else order, containing
     )

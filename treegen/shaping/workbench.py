@@ -11,6 +11,7 @@ from treegen.analysis.expects import failed_expects
 from treegen.errors import LearnError, TableError, TreegenError, option, warn
 from treegen.learn.data.columns import encode_levels
 from treegen.learn.data.target import read_target
+from treegen.learn.data.value_lists import without_unused
 from treegen.learn.learner import MemoryRows, Progress, count_rules
 from treegen.learn.provenance import with_shaping_noted
 from treegen.learn.refit import fill_hole, recount
@@ -39,7 +40,7 @@ from treegen.rules.syntax.printer import format_expect
 from treegen.shaping import merging
 from treegen.shaping.bounds import within_bounds
 from treegen.shaping.conditions import read_test
-from treegen.shaping.declarations import new_input, without_unused
+from treegen.shaping.declarations import new_input
 from treegen.shaping.places import Place, find_place, places, with_subtree
 from treegen.shaping.samples import Figures, Sample
 from treegen.shaping.tables import PlainTable, TrainingTable, training_sample

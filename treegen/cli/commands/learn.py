@@ -83,6 +83,9 @@ def refit_command(
             "--answers", help="Re-estimate each prediction that has no `because`, also one set by hand."
         ),
     ] = False,
+    regrow: Annotated[
+        bool, typer.Option("--regrow", help="Also learn again each subtree marked `grown` that is unedited.")
+    ] = False,
     in_database: InDatabaseFlag = False,
     force: ForceFlag = False,
 ) -> None:
@@ -94,13 +97,15 @@ def refit_command(
     rows = reading.source(table, in_database)
     destination = ModelFile(output, force, [rows], source=model)
     loaded = treegen.load(model)
-    # A `learn` is how the next quarter's tree gets grown, so filling it in place would lose something.
+    # A draft with a `learn` is a person's source, which its result must not replace.
     if not count_holes(loaded):
         destination.revise(loaded)
     options = reading.options()
     # Opened here, so that a database tells of each level.
     with in_place(rows, options, say) as data, progress_bar("Learning", in_database) as progress:
-        fitted = loaded.refit(data, target, options, answers=answers, progress=progress, **settings)
+        fitted = loaded.refit(
+            data, target, options, answers=answers, regrow=regrow, progress=progress, **settings
+        )
     destination.write_model(fitted)
     say(str(fitted.summary))
 

@@ -94,7 +94,7 @@ class DatabaseRows:
         training = replace(
             training,
             data=replace(training.data, weight_unit=unit),
-            output=with_notes(training.output, weighting, training.monotone),
+            output=with_notes(training.output, weighting),
         )
         return cls(rows, training, encoding, totals, say or (lambda message: None))
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from treegen.errors import LearnError, first_few, option
 from treegen.learn.segments import Array
-from treegen.rules.ast.nodes import Value
+from treegen.rules.ast.nodes import Input, Value
 from treegen.rules.options import read_value
 from treegen.rules.runtime.table import Column
 from treegen.rules.syntax.literals import format_name, format_value
@@ -35,6 +36,11 @@ def typed_order(name: str, column: Column, given: Sequence[object]) -> tuple[Val
             raise LearnError(f"{option('ordered')} lists {item!r} for {format_name(name)}, {fault}")
         order[value] = None
     return tuple(order)
+
+
+def with_order(declared: Input, order: Sequence[Value]) -> Input:
+    """List an input's values in this order. Any others that it lists stay, at the end."""
+    return replace(declared, values=tuple(dict.fromkeys((*order, *(declared.values or ())))))
 
 
 def ranks_in(name: str, column: Column, order: Sequence[Value]) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from treegen.errors import LearnError, option, plural, warn
 from treegen.learn.data.columns import encode_levels, is_identifier, read_categories
 from treegen.learn.data.dataset import Dataset, Feature
-from treegen.learn.data.orders import natural_sort_key, ranks_in, typed_order
+from treegen.learn.data.orders import natural_sort_key, ranks_in, typed_order, with_order
 from treegen.learn.data.target import (
     Costs,
     TargetColumn,
@@ -30,9 +30,10 @@ from treegen.learn.segments import Array, weighted
 from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import names_read, strict_operands
-from treegen.rules.ast.nodes import Hole, Input, Let, Node, Output, Program, Score, Value
+from treegen.rules.ast.nodes import Hole, Input, Let, Node, Output, Program, Score, Setting, Value
 from treegen.rules.ast.walk import terminals
-from treegen.rules.notes import SIGNS, Monotone, noted_order, with_order
+from treegen.rules.constraints import SIGNS, Monotone
+from treegen.rules.recipe import with_settings
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.runtime.evaluator import with_lets
 from treegen.rules.runtime.table import Column, Table
@@ -69,6 +70,12 @@ class TrainingSet:
     positions: Array
     """Where the rows stand in the table that was given."""
 
+    @property
+    def orders(self) -> list[Setting]:
+        """The lines of a recipe for the features that have an order."""
+        ranked = (feature for feature in self.data.features if feature.is_ranked)
+        return [Setting("ordered", (feature.name,), feature.levels or ()) for feature in ranked]
+
     def with_costs(self, costs: Costs) -> "TrainingSet":
         """Return the same rows under other costs."""
         if costs == self.output.costs:
@@ -88,7 +95,8 @@ class TrainingSet:
         whole = replace(whole, scores=(*whole.scores, *scores))
         kept |= queries.used_names(whole)
         inputs = tuple(known for known in self.inputs if known.name in kept)
-        return replace(whole, inputs=inputs, lets=tuple(let for let in self.lets if let.name in kept))
+        whole = replace(whole, inputs=inputs, lets=tuple(let for let in self.lets if let.name in kept))
+        return with_settings(whole, self.orders)
 
 
 def prepare(
@@ -150,7 +158,7 @@ def prepare(
         values,
         labels,
     )
-    output = with_notes(output, weighting, monotone)
+    output = with_notes(output, weighting)
     features, matrix = reader.features(
         table, _signs(monotone, labels), params.break_ties_by == "name", completed
     )
@@ -256,16 +264,14 @@ class _FeatureReader:
             self._read_operands(self.lets)
 
     def _order_of(self, name: str, column: Column) -> tuple[Value, ...] | None:
-        """Return a column's values from lowest to highest: as given, as noted, or as they are stored."""
+        """Return a column's values from lowest to highest: as given, or as they are stored."""
         if name in self._given_orders:
             return typed_order(name, column, self._given_orders[name])
         if name in self._unordered:
             return None
-        if (declared := self._declared.get(name)) is not None:
-            if noted := noted_order(declared):
-                return noted
-            if declared.kind != "text" and declared.values is None:
-                return None  # The rules take any number or date, in its own order.
+        declared = self._declared.get(name)
+        if declared is not None and declared.kind != "text" and declared.values is None:
+            return None  # The rules take any number or date, in its own order.
         is_in_table = name in self.columns and self._frame.has(name)
         stored = self._frame.raw_column(name).cells.order() if is_in_table else []
         return typed_order(name, column, stored) if stored else None

@@ -15,7 +15,7 @@ from treegen.learn.data.value_lists import read_input
 from treegen.learn.segments import Array
 from treegen.learn.settings import Settings
 from treegen.rules.ast.nodes import Input, Output, Value
-from treegen.rules.notes import Monotone, Weighting, is_monotone_note, is_weighting_note
+from treegen.rules.notes import Weighting, is_weighting_note
 from treegen.rules.options import find_label
 from treegen.rules.runtime.table import Column
 from treegen.rules.syntax.literals import format_name, format_number
@@ -142,14 +142,9 @@ def cutoff_costs(labels: tuple[Value, ...], positive: Value, cutoff: float) -> C
     )
 
 
-def with_notes(output: Output, weighting: Weighting, monotone: Monotone | None) -> Output:
-    """Note above the output how its counts are weighted and what constrains it, in place of earlier notes."""
-    lines = [
-        line for line in output.comments.above if not (is_weighting_note(line) or is_monotone_note(line))
-    ]
-    lines += weighting.notes()
-    if monotone:
-        lines.append(monotone.note)
+def with_notes(output: Output, weighting: Weighting) -> Output:
+    """Note above the output how its counts are weighted, in place of earlier notes."""
+    lines = [line for line in output.comments.above if not is_weighting_note(line)] + weighting.notes()
     return replace(output, comments=output.comments._replace(above=tuple(lines)))
 
 

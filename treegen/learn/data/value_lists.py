@@ -17,7 +17,7 @@ from treegen.rules.ast.functions import RESPELLING
 from treegen.rules.ast.limits import MAX_LISTED_CHOICES
 from treegen.rules.ast.nodes import NO_COMMENTS, Atom, Call, Expression, Input, Lookup, Program, Value
 from treegen.rules.ast.walk import conditions
-from treegen.rules.notes import noted_order
+from treegen.rules.recipe import order_of
 from treegen.rules.runtime.table import Column
 from treegen.tables.category_warnings import CategoryWarnings, likeness
 from treegen.tables.frame import Frame, InputReader
@@ -54,7 +54,17 @@ def inferred_input(name: str, column: Column, is_categorical: bool = False) -> I
     return Input(name, column.kind, levels if is_listed and levels else None)
 
 
-def is_as_inferred(frame: Frame, declared: Input) -> bool:
+def without_unused(before: Program, after: Program, frame: Frame) -> Program:
+    """Drop each input that only `before` uses, unless it says more than the table does or a line names it."""
+    named = {*queries.used_names(after), *names_read(*(let.expression for let in after.lets))}
+    named.update(name for score in after.scores for name in queries.names_tested(score))
+    named.update(name for expect in after.expects for name, _ in expect.given)
+    unused = queries.used_names(before) - named
+    kept = [known for known in after.inputs if known.name not in unused or not _is_as_inferred(frame, known)]
+    return after if len(kept) == len(after.inputs) else replace(after, inputs=tuple(kept))
+
+
+def _is_as_inferred(frame: Frame, declared: Input) -> bool:
     """Tell whether a declaration says no more than the table's column does."""
     if declared.ask or declared.optional or declared.comments != NO_COMMENTS or not frame.has(declared.name):
         return False
@@ -91,7 +101,6 @@ def with_seen_values(
         if old.name in used and (old.values is not None or old.name in compared)
     ]
     counts, known = count(wanted), named_values(declared)
-    orders = {new.name: noted_order(new) for new in fitted.inputs}
     lists: dict[str, tuple[Value, ...]] = {}
     unlisted: list[str] = []
     for old in wanted:
@@ -101,7 +110,9 @@ def with_seen_values(
             continue
         misspelt = _near_misses(seen, {*(old.values or ()), *known.get(old.name, ())})
         added = sorted({*(seen.keys() - misspelt), *named.get(old.name, ())})
-        lists[old.name] = tuple(dict.fromkeys((*(orders.get(old.name) or old.values or ()), *added)))
+        lists[old.name] = tuple(
+            dict.fromkeys((*(order_of(fitted, old.name) or ()), *(old.values or ()), *added))
+        )
     inputs = (replace(new, values=lists.get(new.name, new.values)) for new in fitted.inputs)
     return ListedValues(tuple(inputs), unlisted)
 

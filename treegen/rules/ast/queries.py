@@ -15,6 +15,7 @@ from treegen.rules.ast.limits import MAX_LISTED_CHOICES
 from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import conditions, decision, map_tree, terminal_numbers, terminals, visit_branches
 from treegen.rules.portable.readers import _meaning, _spelling
+from treegen.rules.recipe import recipe_for
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.syntax.literals import format_name, plain_value
 
@@ -96,20 +97,10 @@ def for_output(program: Program, name: str | None) -> Program:
         program,
         outputs=(program.outputs[place],),
         root=map_tree(program.root, picked),
-        recipe=_recipe_for(program.recipe, name),
+        recipe=recipe_for(program, name),
         expects=tuple(
             expect for expect in expects if expect.wanted or expect.lets or expect.reason is not None
         ),
-    )
-
-
-def _recipe_for(recipe: Sequence[nodes.Setting], output: str) -> tuple[nodes.Setting, ...]:
-    """Return the settings that hold for one output. Its own replace those for all, but never lift a ban."""
-    own = {setting.name for setting in recipe if setting.output == output} - {"ignore", "ordered"}
-    return tuple(
-        replace(setting, output=None)
-        for setting in recipe
-        if setting.output == output or (setting.output is None and setting.name not in own)
     )
 
 

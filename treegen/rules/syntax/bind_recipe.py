@@ -6,7 +6,7 @@ from typing import Any
 from treegen.errors import TreegenError, nearest, option
 from treegen.rules.ast.nodes import Growth, Setting, Value
 from treegen.rules.diagnostics import StatementError, did_you_mean
-from treegen.rules.recipe import ALLOWED, ELSEWHERE, FORMS, OF_THE_FILE, Form, key_of
+from treegen.rules.recipe import ALLOWED, ELSEWHERE, FORMS, LISTS, OF_THE_FILE, Form, key_of
 from treegen.rules.syntax.context import Context, place_of
 from treegen.rules.syntax.indentation import Item
 from treegen.rules.syntax.literals import format_name
@@ -50,7 +50,7 @@ class RecipeBinder:
         seen: dict[object, Setting] = {}
         for setting in settings:
             first = seen.setdefault((key_of(setting), setting.output), setting)
-            if first is not setting and FORMS[setting.name] != "columns":
+            if first is not setting and setting.name not in LISTS:
                 message = f"{setting.name} is set twice; line {first.at.line} has it too"
                 self._context.log.add("duplicate", setting.at, message, "merge them, or keep one")
 
@@ -68,14 +68,27 @@ class RecipeBinder:
             guess = nearest(scope.name(output), self._context.outputs, cutoff=0) or "NAME"
             message = f"{scope.text(output)} is not an output"
             scope.error("unknown-name", output, message, did_you_mean(format_name(guess)))
+        owner = None if output is None else scope.name(output)
+        if name == "cutoff" and not self._has_actions(owner):
+            fix = "for classes, end the output's line with `costs {…}`, as `refit --cutoff` does"
+            scope.error("misplaced", syntax, "cut-offs in a recipe pick the actions `for` an outcome", fix)
         names_columns = form in ("columns", "column", "order", "directions")
         columns = tuple(scope.name(term.children[0]) for term in terms) if names_columns else ()
         if form == "directions" and len(set(columns)) < len(columns):
             scope.error("duplicate", syntax, "a column is named twice", "keep one")
         values = self._values(name, terms, columns)
         return Setting(
-            name, columns, values, label and scope.literal(label), output and scope.name(output), **place
+            name,
+            columns,
+            values,
+            label and scope.literal(label),
+            owner if len(self._context.outputs) > 1 else None,
+            **place,
         )
+
+    def _has_actions(self, output: str | None) -> bool:
+        outcomes = self._context.outcomes
+        return bool(outcomes) if output is None else output in outcomes
 
     def _flag(self, part: Syntax) -> str:
         name = self._scope.text(part).replace("-", "_")

@@ -8,7 +8,9 @@ from treegen.errors import TreegenError, first_few
 from treegen.rules import notes
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Program, Value
+from treegen.rules.constraints import recorded_constraints
 from treegen.rules.options import find_label, positive_class
+from treegen.rules.recipe import columns_of, order_of
 from treegen.rules.stamp import has_stale_counts, is_counted, is_edited
 from treegen.rules.syntax.literals import plain_value
 from treegen.scoring.report.words import ReportWords
@@ -31,6 +33,7 @@ def settings(program: Program, origin: Origin, words: ReportWords) -> list[tuple
         "Costs": _costs(program, words),
         "Cut-offs": _cutoffs(origin, words),
         "Constraints": _constraints(program, origin.text, words),
+        "Columns": _columns(program),
         "Orders": _orders(program, words),
         "Weights": _weights(program, words),
     }
@@ -99,7 +102,7 @@ def _cutoffs(origin: Origin, words: ReportWords) -> Iterator[str]:
 
 def _constraints(program: Program, text: str, words: ReportWords) -> Iterator[str]:
     try:
-        directions, positive = notes.noted_constraints(program.output)
+        directions, positive = recorded_constraints(program)
         subject = f"the predicted {words.wording.output_noun()}"
         if positive is not None:
             label = find_label("positive", positive, queries.outcomes(program), TreegenError)
@@ -118,9 +121,16 @@ def _constraints(program: Program, text: str, words: ReportWords) -> Iterator[st
         yield "That was so when the model was fitted. The edits since may have broken it."
 
 
+def _columns(program: Program) -> Iterator[str]:
+    if ignored := columns_of(program, "ignore"):
+        yield f"Left out of learning: {', '.join(ignored)}."
+    if allowed := columns_of(program, "only"):
+        yield f"Learning may use only: {', '.join(allowed)}."
+
+
 def _orders(program: Program, words: ReportWords) -> Iterator[str]:
     for declared in queries.used_inputs(program):
-        if order := notes.noted_order(declared):
+        if order := order_of(program, declared.name):
             listed = first_few(list(map(plain_value, order)), _MAX_LISTED)
             yield f"From lowest to highest, {words.wording.noun(declared.name)} runs: {listed}."
 

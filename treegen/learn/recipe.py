@@ -1,0 +1,264 @@
+"""Between the learner's flags and a file's recipe: obeying what is recorded, and recording what is given."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from treegen.errors import LearnError, nearest, option, warn
+from treegen.learn.data.orders import typed_order
+from treegen.learn.data.prepare import TrainingSet
+from treegen.learn.settings import Settings
+from treegen.rules.ast import queries
+from treegen.rules.ast.nodes import Program, Setting, Value
+from treegen.rules.constraints import recorded_constraints, without_constraint_comment
+from treegen.rules.options import find_label
+from treegen.rules.recipe import (
+    ALLOWED,
+    FORMS,
+    LISTS,
+    OF_THE_FILE,
+    columns_of,
+    order_of,
+    settings_of,
+    with_settings,
+    without_settings,
+)
+from treegen.rules.syntax.literals import format_name, plain_value
+from treegen.tables.frame import Frame
+
+OF_GROWING = tuple(name for name in FORMS if name not in OF_THE_FILE)
+"""The settings that matter only where a tree is grown: its columns, its method and its limits."""
+SIZE_LIMITS = ("max_leaves", "max_depth")
+_PRUNING = ("prune", "cp", "confidence")
+_METHOD = ("algorithm", "criterion", "categories", "missing", "folds", *_PRUNING)
+
+
+def following(program: Program, given: Settings, frame: Frame, grows: bool) -> Settings:
+    """Add to the flags what the recipe of a program of one output says. Its method counts if it `grows`."""
+    settings = _with_columns(program, _with_weights(program, given, frame), frame)
+    settings = with_orders_of(program, settings, frame)
+    try:
+        settings = _with_constraints(program, settings, frame)
+        if grows:
+            settings = over(settings, _for_growing(program, frame))
+    except LearnError as error:
+        raise LearnError(f"with the model's recipe, {error}") from None
+    if not grows:
+        return replace(settings, only=())
+    allowed = tuple(name for name in settings.only if not _is_among(name, settings.ignore))
+    if settings.only and not allowed:
+        raise LearnError(
+            f"every column that the model's recipe allows is left out; name others with {option('only')}"
+        )
+    return replace(settings, only=allowed)
+
+
+def over(given: Settings, lines: Iterable[Setting]) -> Settings:
+    """Add to the flags those settings for growing that they leave standing."""
+    replaced = replaced_by(given)
+    return replace(given, **{line.name: _flag_value(line) for line in lines if line.name not in replaced})
+
+
+def replaced_by(given: Settings) -> set[str]:
+    """Name the settings for growing that the flags replace. A preset or a way to prune comes whole."""
+    names = {name for name in OF_GROWING if getattr(given, name) not in (None, ())}
+    if not names.isdisjoint(_PRUNING):
+        names.update((*_PRUNING, "folds"))
+    if given.algorithm is not None:
+        names.update(_METHOD)
+    if given.algorithm == "scorecard":
+        names.update((*SIZE_LIMITS, "min_split", "min_gain"))
+    return names
+
+
+def warn_of_absent_columns(program: Program, given: Settings, frame: Frame, grows: bool) -> None:
+    """Warn where the recipe names a column that the table lacks, and the result may not be what was meant."""
+    for name in columns_of(program, "weights"):
+        if given.weights is None and not frame.has(name):
+            warn(f"{frame.origin} lacks the recipe's weights, {format_name(name)}, so each row counts once")
+    ignored = columns_of(program, "ignore") if grows else ()
+    others = [name for name in frame.names if not _is_among(name, (*ignored, *given.ignore, *program.kinds))]
+    for name in ignored:
+        is_absent = not (_has(program, frame, name) or _is_among(name, frame.names))
+        if is_absent and (guess := nearest(name, others, cutoff=0.65)):
+            warn(
+                f"the recipe leaves out {format_name(name)}, which {frame.origin} lacks; did you mean {format_name(guess)}?"
+            )
+
+
+def with_orders_of(program: Program, given: Settings, frame: Frame) -> Settings:
+    """Add to the flags the recipe's orders, for the columns that the table has."""
+    orders = {
+        name: order_of(program, name) or ()
+        for name in columns_of(program, "ordered")
+        if _has(program, frame, name) and not _is_among(name, (*given.categorical, *(given.ordered or ())))
+    }
+    return replace(given, ordered=orders | (given.ordered or {})) if orders else given
+
+
+def _has(program: Program, frame: Frame, name: str) -> bool:
+    return frame.has(name) or any(let.name == name for let in program.lets)
+
+
+def _is_among(name: str, names: Collection[str]) -> bool:
+    """Whether a column is one of these. A ban must hold in a table that spells it in capitals."""
+    return name.strip().casefold() in (other.strip().casefold() for other in names)
+
+
+def _flag_value(line: Setting) -> Any:
+    if line.columns:
+        return line.columns
+    value = line.values[0]
+    return int(value) if ALLOWED[line.name].flag_type is int and isinstance(value, float) else value
+
+
+def _with_columns(program: Program, given: Settings, frame: Frame) -> Settings:
+    """Add the recipe's lists of columns. No flag lifts a ban."""
+    banned = columns_of(program, "ignore")
+    for flag, names in (("keep", given.keep), ("only", given.only)):
+        if name := next((name for name in names if _is_among(name, banned)), None):
+            raise LearnError(
+                f"{option(flag)} names {format_name(name)}, which the model's recipe leaves out; "
+                "to use it, remove it from `recipe ignore`"
+            )
+
+    def listed(name: str, but: Collection[str] = ()) -> Iterator[str]:
+        return (
+            each
+            for each in columns_of(program, name)
+            if _has(program, frame, each) and not _is_among(each, but)
+        )
+
+    ignore = (*given.ignore, *listed("ignore"), *(name for name in frame.names if _is_among(name, banned)))
+    ordered = (*(given.ordered or ()), *columns_of(program, "ordered"))
+    return replace(
+        given,
+        ignore=tuple(dict.fromkeys(ignore)),
+        keep=(*given.keep, *listed("keep", but=ignore)),
+        categorical=(*given.categorical, *listed("categorical", but=ordered)),
+    )
+
+
+def _with_weights(program: Program, given: Settings, frame: Frame) -> Settings:
+    settings = given
+    for name in filter(frame.has, columns_of(program, "weights")):
+        if given.weights is None:
+            settings = replace(settings, weights=name)
+    for line in settings_of(program, "class_weight") if given.class_weight is None else ():
+        pairs = zip(line.values[::2], line.values[1::2], strict=False)
+        weights: Any = "balanced" if len(line.values) == 1 else dict(pairs)
+        settings = replace(settings, class_weight=weights)
+    return settings
+
+
+def _for_growing(program: Program, frame: Frame) -> Iterator[Setting]:
+    """Yield the recipe's settings for growing, with the allowed columns that the table has."""
+    algorithms = [line.values[0] for line in settings_of(program, "algorithm")]
+    # Beside the scorecard that the recipe has made, a node can only grow into a tree.
+    skipped = ("algorithm", "max_leaves") if algorithms == ["scorecard"] and program.scores else ()
+    for line in program.recipe:
+        if line.name == "only":
+            present = tuple(name for name in line.columns if _has(program, frame, name))
+            yield replace(line, columns=present or line.columns)
+        elif line.name in OF_GROWING and line.name not in skipped:
+            yield line
+
+
+def _with_constraints(program: Program, given: Settings, frame: Frame) -> Settings:
+    """Add the recorded monotone constraints to any that are given."""
+    directions, positive = _recorded_for(program, given.positive)
+    usable = {
+        name: way
+        for name, way in directions.items()
+        if (name in program.kinds or (frame.has(name) and _has_order(name, given, frame)))
+        and not _is_among(name, given.monotone or ())
+    }
+    if not usable:
+        return given
+    return replace(given, monotone=usable | (given.monotone or {}), positive=positive)
+
+
+def _has_order(name: str, settings: Settings, frame: Frame) -> bool:
+    # Format 2 records no orders.
+    return _is_among(name, settings.ordered or ()) or frame.column(name).kind != "text"
+
+
+def _recorded_for(program: Program, wanted: object) -> tuple[dict[str, str], Any]:
+    """Return the recorded directions and their class, turned round if the other class is `wanted`."""
+    directions, positive = recorded_constraints(program)
+    if wanted is None or positive is None:
+        return directions, positive if wanted is None else wanted
+    labels = queries.outcomes(program) or (False, True)
+    if find_label("positive", wanted, labels, LearnError) != find_label(
+        "positive", positive, labels, LearnError
+    ):
+        directions = {name: "up" if way == "down" else "down" for name, way in directions.items()}
+    return directions, wanted
+
+
+def growing_lines(given: Settings, frame: Frame, names: Iterable[str] = OF_GROWING) -> list[Setting]:
+    """Write those of the settings for growing that the flags give."""
+    lines = []
+    for name in names:
+        value = getattr(given, name)
+        if name == "only" and value:
+            derived = (formula.partition("=")[0].strip().strip("`") for formula in given.derive)
+            lines.append(Setting(name, tuple(dict.fromkeys([*_table_names(value, frame), *derived]))))
+        elif value not in (None, ()):
+            lines.append(Setting(name, (), (value if isinstance(value, str) else float(value),)))
+    return lines
+
+
+def with_growing_recorded(program: Program, output: str, given: Settings, lines: list[Setting]) -> Program:
+    """Put settings for growing in the recipe, in place of those that the flags replace."""
+    dropped = {name for name in replaced_by(given) if getattr(given, name) in (None, ())}
+    owners = {output} if len(program.outputs) > 1 else {None}
+    program = without_settings(program, lambda line: line.name in dropped and line.output in owners)
+    return with_settings(program, lines, output)
+
+
+def with_columns_recorded(
+    program: Program, output: str, given: Settings, training: TrainingSet, frame: Frame
+) -> Program:
+    """Record the flags that hold for the whole file: those on columns, weights and constraints."""
+    lines = [Setting(name, _table_names(getattr(given, name), frame)) for name in LISTS]
+    ranked = [line.columns[0] for line in training.orders]
+    for name, values in (given.ordered or {}).items():
+        if frame.has(name) and not _is_among(name, ranked):
+            lines.append(
+                Setting("ordered", (frame.find(name),), typed_order(name, frame.column(name), values))
+            )
+    lines += training.orders
+    if given.weights is not None:
+        lines.append(Setting("weights", (frame.find(given.weights),)))
+    if given.class_weight is not None:
+        lines.append(Setting("class_weight", (), _class_weights(given)))
+    lines += _constraint_lines(queries.for_output(program, output), given, training)
+    program = without_settings(
+        program, lambda line: line.name == "ordered" and _is_among(line.columns[0], given.categorical)
+    )
+    outputs = (without_constraint_comment(each) if each.name == output else each for each in program.outputs)
+    return with_settings(replace(program, outputs=tuple(outputs)), lines, output)
+
+
+def _table_names(names: Iterable[str], frame: Frame) -> tuple[str, ...]:
+    return tuple(frame.find(name) if frame.has(name) else name for name in names)
+
+
+def _class_weights(given: Settings) -> tuple[Value, ...]:
+    if not isinstance(given.class_weight, dict):
+        return ("balanced",)
+    return tuple(
+        part for label, weight in given.class_weight.items() for part in (plain_value(label), weight)
+    )
+
+
+def _constraint_lines(program: Program, given: Settings, training: TrainingSet) -> list[Setting]:
+    """Write the constraints, if the flags add any or only a comment of format 2 has them."""
+    monotone = training.monotone
+    if not given.monotone and settings_of(program, "monotone"):
+        return []
+    directions, positive = _recorded_for(program, monotone and monotone.positive)
+    directions |= monotone.directions if monotone else {}
+    label = float(positive) if type(positive) is int else positive
+    return [Setting("monotone", tuple(directions), tuple(directions.values()), label)] if directions else []
