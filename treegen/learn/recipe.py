@@ -82,7 +82,8 @@ def warn_of_absent_columns(program: Program, given: Settings, frame: Frame, grow
         is_absent = not (_has(program, frame, name) or _is_among(name, frame.names))
         if is_absent and (guess := nearest(name, others, cutoff=0.65)):
             warn(
-                f"the recipe leaves out {format_name(name)}, which {frame.origin} lacks; did you mean {format_name(guess)}?"
+                f"the recipe leaves out {format_name(name)}, which {frame.origin} lacks; "
+                f"did you mean {format_name(guess)}?"
             )
 
 

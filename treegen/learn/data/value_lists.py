@@ -60,11 +60,11 @@ def without_unused(before: Program, after: Program, frame: Frame) -> Program:
     named.update(name for score in after.scores for name in queries.names_tested(score))
     named.update(name for expect in after.expects for name, _ in expect.given)
     unused = queries.used_names(before) - named
-    kept = [known for known in after.inputs if known.name not in unused or not _is_as_inferred(frame, known)]
+    kept = [known for known in after.inputs if known.name not in unused or not is_as_inferred(frame, known)]
     return after if len(kept) == len(after.inputs) else replace(after, inputs=tuple(kept))
 
 
-def _is_as_inferred(frame: Frame, declared: Input) -> bool:
+def is_as_inferred(frame: Frame, declared: Input) -> bool:
     """Tell whether a declaration says no more than the table's column does."""
     if declared.ask or declared.optional or declared.comments != NO_COMMENTS or not frame.has(declared.name):
         return False
