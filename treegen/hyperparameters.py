@@ -237,8 +237,8 @@ class TreeParameters:
             STOPPING, WholeNumber(1), "The fewest rows in a branch or band", affects_one_split=True
         ),
     )
-    min_gain: float | None = field(
-        default=None,
+    min_gain: float = field(
+        default=0.0,
         metadata=_declare(
             STOPPING,
             RealNumber(0, math.inf, "a number, 0 or more"),
@@ -265,8 +265,8 @@ class TreeParameters:
         default=None,
         metadata=_declare(PRUNING, WholeNumber(2), "Folds of cross-validation (10; 5 above 20,000 rows)"),
     )
-    seed: int | None = field(
-        default=None, metadata=_declare(PRUNING, WholeNumber(0), "Seeds the shuffle of rows into folds (0)")
+    seed: int = field(
+        default=0, metadata=_declare(PRUNING, WholeNumber(0), "Seeds the shuffle of rows into folds (0)")
     )
     jobs: int = field(
         default=1,

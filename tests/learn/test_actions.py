@@ -75,7 +75,7 @@ def test_refit_notes_a_cutoff_that_was_edited_by_hand():
     edited = str(fitted(f"--algorithm scorecard {FLAGS}")).replace("chance_bad > 0.3", "chance_bad > 0.4")
     policy = treegen.parse(edited).refit(LOANS)
     assert_follows(policy, [0.1, 0.4])
-    assert '# Cut-offs: 0.1, 0.4 for "bad"' in str(policy)
+    assert 'recipe cutoff 0.1, 0.4 for "bad"' in str(policy)
 
 
 def test_refit_takes_other_actions(algorithm):

@@ -62,7 +62,7 @@ def test_a_rule_lists_no_grade_that_an_earlier_one_took():
     table = TABLE.assign(y=np.repeat([0, 100, 110, 111, 111.5], 40))
     model = TreeRegressor(ordered=LISTED, prune="none").fit(table, "y").rules_
     assert model.predict({"grade": GRADES}).tolist() == [0, 100, 110, 111, 111.5]
-    rules = str(model).partition("output")[2]
+    rules = str(model).partition("\nif ")[2]
     assert max(rules.count(f'"{grade}"') for grade in GRADES[:2]) == 1
 
 

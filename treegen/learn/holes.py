@@ -179,7 +179,7 @@ class HolePlan:
         if not self._shared_names:
             return program
         lines = growing_lines(self._given, self._prepared.frame, self._shared_names)
-        return with_growing_recorded(program, self._prepared.output, self._given, lines)
+        return with_growing_recorded(program, self._program.output.name, self._given, lines)
 
     def marks(self, trees: Mapping[int, nodes.Node]) -> dict[int, Growth]:
         """Return the mark of each hole that has grown one of these trees, as yet with no checksum.

@@ -46,13 +46,14 @@ def is_as_fitted(program: Program) -> bool:
 
 
 def with_refit_noted(
-    program: Program, params: ResolvedParameters, rows: int, grown: int, is_whole_tree: bool
+    program: Program, methods: Iterable[ResolvedParameters], rows: int, grown: int, is_whole_tree: bool
 ) -> Program:
     """Note a refit. Of the earlier notes only the origins stay, since the scores are now out of date."""
     origins = [] if is_whole_tree else _origins(program)
     if grown:
         origins = [sentence for sentence in origins if not sentence.startswith("Grew ")]
-        origins.append(f"Grew {plural(grown, 'rule')} where the file left them open, as {_method(params)}.")
+        ways = ", and as ".join(dict.fromkeys(map(_method, methods)))
+        origins.append(f"Grew {plural(grown, 'rule')} where the file left them open, as {ways}.")
     return _noted(program, [*origins, f"Last refitted on {plural(rows, 'row')}."])
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from treegen.errors import LearnError, nearest, option, warn
+from treegen.hyperparameters import LearnerParameters
 from treegen.learn.data.orders import typed_order
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.settings import Settings
@@ -166,7 +167,9 @@ def _for_growing(program: Program, frame: Frame) -> Iterator[Setting]:
 
 
 def _with_constraints(program: Program, given: Settings, frame: Frame) -> Settings:
-    """Add the recorded monotone constraints to any that are given."""
+    """Add the recorded monotone constraints to any that are given. An empty mapping drops them."""
+    if given.monotone == {}:
+        return given
     directions, positive = _recorded_for(program, given.positive)
     usable = {
         name: way
@@ -205,14 +208,19 @@ def growing_lines(given: Settings, frame: Frame, names: Iterable[str] = OF_GROWI
         if name == "only" and value:
             derived = (formula.partition("=")[0].strip().strip("`") for formula in given.derive)
             lines.append(Setting(name, tuple(dict.fromkeys([*_table_names(value, frame), *derived]))))
-        elif value not in (None, ()):
+        elif _needs_line(given, name):
             lines.append(Setting(name, (), (value if isinstance(value, str) else float(value),)))
     return lines
 
 
+def _needs_line(given: Settings, name: str) -> bool:
+    """Whether a flag says anything but what holds without it."""
+    return getattr(given, name) not in (None, (), getattr(LearnerParameters, name))
+
+
 def with_growing_recorded(program: Program, output: str, given: Settings, lines: list[Setting]) -> Program:
     """Put settings for growing in the recipe, in place of those that the flags replace."""
-    dropped = {name for name in replaced_by(given) if getattr(given, name) in (None, ())}
+    dropped = {name for name in replaced_by(given) if not _needs_line(given, name)}
     owners = {output} if len(program.outputs) > 1 else {None}
     program = without_settings(program, lambda line: line.name in dropped and line.output in owners)
     return with_settings(program, lines, output)
@@ -235,9 +243,13 @@ def with_columns_recorded(
     if given.class_weight is not None:
         lines.append(Setting("class_weight", (), _class_weights(given)))
     lines += _constraint_lines(queries.for_output(program, output), given, training)
-    program = without_settings(
-        program, lambda line: line.name == "ordered" and _is_among(line.columns[0], given.categorical)
-    )
+
+    def is_lifted(line: Setting) -> bool:
+        if line.name == "monotone":
+            return given.monotone == {} and line.output in (None, output)
+        return line.name == "ordered" and _is_among(line.columns[0], given.categorical)
+
+    program = without_settings(program, is_lifted)
     outputs = (without_constraint_comment(each) if each.name == output else each for each in program.outputs)
     return with_settings(replace(program, outputs=tuple(outputs)), lines, output)
 
@@ -257,7 +269,7 @@ def _class_weights(given: Settings) -> tuple[Value, ...]:
 def _constraint_lines(program: Program, given: Settings, training: TrainingSet) -> list[Setting]:
     """Write the constraints, if the flags add any or only a comment of format 2 has them."""
     monotone = training.monotone
-    if not given.monotone and settings_of(program, "monotone"):
+    if given.monotone == {} or (given.monotone is None and settings_of(program, "monotone")):
         return []
     directions, positive = _recorded_for(program, monotone and monotone.positive)
     directions |= monotone.directions if monotone else {}

@@ -29,7 +29,7 @@ from treegen.learn.refit_rows import RefitRows, choose_output, prepare_rows
 from treegen.learn.refit_summary import MAX_LINES_NAMED, MovedAnswer, RefitSummary, added_values
 from treegen.learn.scorecard.learner import with_rule_rows
 from treegen.learn.scorecard.refit import with_band_rows, with_new_points
-from treegen.learn.settings import Settings
+from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.learn.to_rules import UNREACHED_REASON
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import MISSING
@@ -91,7 +91,7 @@ def refit(
     grown = sum(count_rules(fitted.ends[index]) for index in holes)
     if len(holes) > len(others) and len(deciding.whole.outputs) > 1:
         warn(f"learned rules set only {format_name(prepared.output)}, and leave the other outputs missing")
-    noted = with_refit_noted(fitted.program, training.params, size, grown, plan.is_whole_tree)
+    noted = with_refit_noted(fitted.program, fitted.methods, size, grown, plan.is_whole_tree)
     return counted(noted), RefitSummary(
         rows=size,
         recounted=len(leaves),
@@ -160,6 +160,8 @@ class _Fitted(NamedTuple):
     training: TrainingSet
     chosen_costs: ChosenCosts | None
     unlisted: list[str]
+    methods: list[ResolvedParameters]
+    """How each hole was grown."""
 
 
 def _deciding(prepared: RefitRows, settings: Settings, answers: bool) -> Deciding:
@@ -231,7 +233,7 @@ def _fitted(
 
     def program_of(ends: list[nodes.Node]) -> Program:
         fitted = training.program(with_terminals(program.root, ends), scores)
-        fitted = replace(fitted, outputs=(_fitted_output(program.output, training),))
+        fitted = replace(fitted, outputs=(_fitted_output(program.output, training),), growth=program.growth)
         return fitted if policy is None else policy.declared_in(fitted)
 
     if training.monotone is not None:
@@ -249,7 +251,7 @@ def _fitted(
         require_listed_actions(fitted)
     if len(whole.outputs) > 1:
         fitted = _among_outputs(with_marks(whole, marks), fitted, new_terminals, like or {})
-    fitted = with_columns_recorded(fitted, prepared.output, settings, training, prepared.frame)
+    fitted = with_columns_recorded(fitted, program.output.name, settings, training, prepared.frame)
     fitted = plan.recorded_in(fitted)
     # What has just been changed here is no edit by a person.
     renewed = [growth for growth in unedited_marks(prepared.whole) if growth.checksum]
@@ -257,7 +259,8 @@ def _fitted(
     inputs, unlisted = with_seen_values(fitted, whole, program.output.name, all_rows.value_counts)
     fitted = replace(fitted, inputs=inputs)
     prepared.frame.warn_of_spellings(fitted)
-    return _Fitted(fitted, new_terminals, training, chosen_costs, unlisted)
+    methods = [hole.rows.training.params for hole in hole_rows]
+    return _Fitted(fitted, new_terminals, training, chosen_costs, unlisted, methods)
 
 
 def _following(settings: Settings, policy: Policy | None) -> Settings:

@@ -4,7 +4,7 @@ import csv
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -131,9 +131,16 @@ RPART = ResolvedParameters(
 """The preset of `cart` with complexity pruning, which reproduces rpart."""
 
 
+_DECLARED = {parameter.name: parameter.metadata for parameter in fields(LearnerParameters)}
+
+
 @dataclass(kw_only=True)
 class Settings(LearnerParameters):
     """The user's hyperparameters, validated. Build one with `settings_from`."""
+
+    # None until they are given, so that a 0 can replace what a recipe says.
+    seed: Any = field(default=None, metadata=_DECLARED["seed"])
+    min_gain: Any = field(default=None, metadata=_DECLARED["min_gain"])
 
     if TYPE_CHECKING:
         # The narrower types that `settings_from` and `__post_init__` establish.

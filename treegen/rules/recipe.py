@@ -56,6 +56,7 @@ OF_THE_FILE = frozenset(
 """The settings that hold for all of a file's rules, and so cannot stand in a `grown` line."""
 LISTS = ("ignore", "keep", "categorical")
 """The settings that may take several lines, which add up."""
+_USUAL_ORDER = tuple(dict.fromkeys(["ignore", "only", *LISTS, *_OWN_FORMS, "weights", *FORMS]))
 
 _Key: TypeAlias = tuple[str, tuple[str, ...]]
 
@@ -112,16 +113,22 @@ def with_settings(program: Program, settings: Iterable[Setting], output: str | N
                 for name in line.columns
             }
             if added := tuple(name for name in dict.fromkeys(setting.columns) if name not in known):
-                lines.append(replace(setting, columns=added))
+                _insert(lines, replace(setting, columns=added))
             continue
         is_shared = len(program.outputs) == 1 or setting.name == "ordered"
         setting = replace(setting, output=None if is_shared else output)
         places = {(key_of(line), line.output): place for place, line in enumerate(lines)}
         if (place := places.get((key_of(setting), setting.output))) is None:
-            lines.append(setting)
+            _insert(lines, setting)
         else:
             lines[place] = replace(setting, at=lines[place].at, comments=lines[place].comments)
     return replace(program, recipe=tuple(lines))
+
+
+def _insert(lines: list[Setting], setting: Setting) -> None:
+    """Put a new line after the last one that usually comes before it."""
+    earlier = _USUAL_ORDER[: _USUAL_ORDER.index(setting.name) + 1]
+    lines.insert(max((end for end, line in enumerate(lines, 1) if line.name in earlier), default=0), setting)
 
 
 def without_settings(program: Program, is_dropped: Callable[[Setting], bool]) -> Program:
