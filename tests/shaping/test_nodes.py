@@ -183,14 +183,14 @@ def test_each_test_gives_the_sides_that_are_listed(classes, flags):
 
 
 def assert_agrees_at_every_node(table, **flags):
-    """At each decision of the learned tree, and each rest of a chain, the best split is the tree's own."""
+    """At each decision and each rest of a chain, the best split under the recipe is the tree's own."""
     model = treegen.Model(learned(table, **flags).program)
     nodes = model.nodes(table)
     figure = "mean" if "mean" in nodes else "rate"
     tested = nodes[~nodes.condition.isin(["", "else"])]
     assert len(tested) > 3
     for name, own in tested.iterrows():
-        best = model.splits(table, f"{name}+", **flags).iloc[0]
+        best = model.splits(table, f"{name}+").iloc[0]
         assert best.feature in own.condition
         sides = [(best[f"rows_{side}"], best[f"{figure}_{side}"]) for side in (1, 2)]
         assert own.rows in [rows for rows, _ in sides]

@@ -187,6 +187,23 @@ def test_a_monotone_tree_stays_so_wherever_it_is_shaped(seed, classes):
             assert not [found for found in shaped.check(**constraints) if found.severity == "error"]
 
 
+def test_a_subtree_grown_under_an_else_is_that_nodes_and_prunes_away():
+    model = treegen.parse(POLICY)
+    grown = reread(model.grow("4", LOANS, max_depth=2, prune="none"))
+    assert "4.1" in grown.nodes(LOANS).index and "5" not in grown.nodes(LOANS).index
+    assert "grown" in grown.to_text() and "grown" not in grown.prune("4.1", LOANS).to_text()
+    assert grown.prune("4", LOANS).to_text() == model.prune("4", LOANS).to_text()
+
+
+def test_splits_and_grow_obey_the_recipe():
+    model = treegen.Model(learned(LOANS, "risk", max_leaves=6, ignore=("home", "debt"), min_leaf=40).program)
+    stump = reread(model.prune("", LOANS))
+    splits = stump.splits(LOANS, "")
+    assert set(splits.feature) == {"age", "income", "term"}
+    assert splits[["rows_1", "rows_2"]].min(axis=None) >= 40
+    assert stump.grow("", LOANS).nodes(LOANS).equals(model.nodes(LOANS))
+
+
 def test_the_heading_says_once_that_the_tree_was_shaped():
     model = treegen.Model(learned(LOANS, "risk", max_leaves=4).program)
     assert "Cross-validated" in model.to_text()
