@@ -16,6 +16,8 @@ from treegen.errors import TreegenError
 
 Progress: TypeAlias = Callable[[float, float | None], None]
 """Is called with the work done so far and the total, which is None if it is unknown."""
+Pairs: TypeAlias = Mapping[Any, Any] | str | Iterable[str]
+"""A mapping, or one or more texts of the form `a=1,b=2`."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -13,8 +13,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
+from treegen.arguments import Pairs
 from treegen.errors import LearnError, nearest, option
-from treegen.rules.options import Pairs
 
 Columns: TypeAlias = str | int | Iterable[str | int] | None
 """A column's name or position, or several."""

@@ -10,6 +10,7 @@ from treegen.analysis.solver.budget import WORK_LIMIT, Work
 from treegen.analysis.solver.formulas import join, negation, within
 from treegen.analysis.solver.regions import Region, Space, reaches
 from treegen.analysis.solver.search import Finding, Search
+from treegen.arguments import Pairs
 from treegen.errors import TreegenError, option
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import behind_guards, negate
@@ -17,7 +18,6 @@ from treegen.rules.ast.expressions import names_read
 from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import terminal_numbers, terminals
 from treegen.rules.diagnostics import Diagnostic, Fix, Source, Suggestion
-from treegen.rules.options import Pairs
 from treegen.rules.runtime.evaluator import terminals_reached
 from treegen.rules.runtime.table import Table
 from treegen.rules.stamp import has_stale_counts, has_support

@@ -10,6 +10,7 @@ from treegen.analysis.row_pairs import RowPairs, with_input
 from treegen.analysis.solver.budget import OutOfWorkError, Work, out_of_work
 from treegen.analysis.solver.formulas import Formula
 from treegen.analysis.solver.regions import is_seen_into
+from treegen.arguments import Pairs
 from treegen.errors import TreegenError, nearest, option
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import names_read
@@ -17,7 +18,6 @@ from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.constraints import SIGNS, Monotone, read_directions, recorded_constraints
 from treegen.rules.diagnostics import Diagnostic, Source
-from treegen.rules.options import Pairs
 from treegen.rules.recipe import order_of
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.runtime.evaluator import Evaluator

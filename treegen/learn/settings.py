@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
+from treegen.arguments import Pairs
 from treegen.errors import LearnError, option, plural
 from treegen.hyperparameters import LearnerParameters, Repeatable, declaration_of, refuse_unknown
 from treegen.rules.constraints import read_directions
-from treegen.rules.options import Pairs, read_pairs
+from treegen.rules.options import read_pairs
 
 _LEAST_CUTOFF = 1e-15
 _FOR_TREES = (

@@ -11,7 +11,7 @@ from treegen.rules.ast import queries
 from treegen.rules.diagnostics import Diagnostic
 
 if TYPE_CHECKING:
-    from treegen.rules.options import Pairs
+    from treegen.arguments import Pairs
     from treegen.scoring.drift import Drift
     from treegen.scoring.evaluation import Evaluation
     from treegen.tables.options import ReadOptions

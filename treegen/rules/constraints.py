@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from treegen.arguments import Pairs
 from treegen.errors import TreegenError, option
 from treegen.rules.ast.nodes import Kind, Output, Program, Value
-from treegen.rules.options import Pairs, find_label, read_pairs
+from treegen.rules.options import find_label, read_pairs
 from treegen.rules.recipe import settings_of
 from treegen.rules.syntax.literals import format_name, format_value, printable
 

@@ -5,16 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
+from treegen.arguments import Pairs
 from treegen.errors import TreegenError, nearest, option
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Kind, Leaf, Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_value, parse_date, plain_value
-
-Pairs: TypeAlias = Mapping[Any, Any] | str | Iterable[str]
-"""A mapping, or one or more texts of the form `a=1,b=2`."""
 
 _PAIR = re.compile(r"\s*(.+?)\s*=\s*([\w.+-]+)\s*(?:,|$)", re.DOTALL)
 _MAX_LABELS_LISTED = 10
