@@ -1,5 +1,6 @@
 """Setting a rule's answer and reason, and the cut-offs."""
 
+import numpy as np
 import pytest
 
 import treegen
@@ -10,7 +11,9 @@ from treegen.errors import TreegenError, TreegenWarning
 from treegen.rules.ast.walk import terminals
 from treegen.rules.syntax.printer import format_program
 from treegen.shaping.answers import answer_at, cutoffs_of, follow_counts, set_answer, set_cutoffs, set_reason
+from treegen.shaping.cuts import apply_cut, cut_at
 from treegen.shaping.places import places
+from treegen.shaping.scores import scores
 
 
 def first_rule(program):
@@ -109,3 +112,29 @@ def test_cutoffs_move_as_refit_moves_them(name, old, new):
 
 def test_a_regression_has_no_cutoff():
     assert cutoffs_of(*fitted("regression")[:2]) is None
+
+
+@pytest.mark.parametrize(("classes", "typed"), [((True, False), "yes"), ((1, 0), "1")])
+def test_classes_that_are_no_text_take_answers_and_a_cutoff(classes, typed):
+    table = applicants().assign(status=lambda rows: np.where(rows.status == "bad", *classes))
+    bench = bench_of(table, target="status")
+    program = bench.split(bench.start(), "", "age < 30")
+    assert reread(set_answer(bench, program, "2", typed)).predict_one({"age": 50}) == classes[0]
+    assert reread(program).predict_one({"age": 50}) == classes[1]
+    assert reread(set_cutoffs(bench, program, 0.01)).predict_one({"age": 50}) == classes[0]
+
+
+def test_of_several_outputs_only_the_one_with_true_values_follows_its_counts():
+    head = 'output status: text in {"bad", "good"}\noutput fee: number\n'
+    rules = 'if age < 25:\n    return status = "good", fee = age / 2\n'
+    rules += 'else:\n    return status = "good", fee = 1\n'
+    bench = bench_of(applicants())
+    program = follow_counts(bench, written(rules, head), "1")
+    assert reread(program).predict_one({"age": 20}) == {"status": "bad", "fee": 10}
+    program = apply_cut(bench, program, "", cut_at(program, "").move_edge(0, 65).add_edge(25))
+    assert [reread(program).predict_one({"age": age}) for age in (20, 60)] == [
+        {"status": "bad", "fee": 10},
+        {"status": "good", "fee": 30},
+    ]
+    accuracy = scores(bench, program).training.measures[0]
+    assert accuracy.value == reread(program).evaluate(applicants(), output="status").accuracy

@@ -182,6 +182,10 @@ def test_a_named_threshold_moves_its_let(bench):
     after = edit(bench, written(f"let adult = 21  # the law\n{rules}"), "", lambda cut: cut.move_edge(0, 25))
     assert rules_of(after) == rules.splitlines()
     assert "let adult = 25  # the law" in format_program(after)
+    rows = bench.prepared(after).training.data
+    again = edit(bench, after, "", lambda cut: cut.move_edge(0, 30))
+    assert bench.prepared(again).training.data is rows
+    assert next(terminals(again.root)).support == (applicants().age < 30).sum()
     assert next(terminals(after.root)).support == (applicants().age < 25).sum()
 
 

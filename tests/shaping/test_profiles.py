@@ -12,6 +12,7 @@ import treegen
 from tests.shaping.applicants import applicants, bench_of, fitted, holdout, written
 from treegen.errors import TreegenError
 from treegen.shaping.columns import column_names
+from treegen.shaping.cuts import cut_at
 from treegen.shaping.profiles import MAX_BINS, MAX_CATEGORIES, profile, snap
 
 RULES = 'let per_year = income / age\nif age < 40:\n    return "bad"\nelse:\n    return "good"\n'
@@ -129,3 +130,9 @@ def test_a_dragged_position_snaps_between_values(bench):
     for column, at, message in ("home", 1, "holds categories"), ("age", math.nan, "takes a number"):
         with pytest.raises(TreegenError, match=message):
             snap(bench, program, "", column, at)
+
+
+@pytest.mark.parametrize(("test", "has_ranges"), [("age == 30", True), ("age in {30, 40}", False)])
+def test_a_profile_has_ranges_where_the_cut_has_thresholds(bench, test, has_ranges):
+    program = written(RULES.replace("age < 40", test))
+    assert profile(bench, program, "", "age").has_ranges == cut_at(program, "").has_thresholds == has_ranges

@@ -53,6 +53,7 @@ def edited(tests, edit):
         (["x > 5", "x > 2", "y > 1", "x > 0"], [Edge(2.0), Edge(5.0)], (2, 1, 0), 2),
         (["x <= 5", "x <= 3"], [Edge(5.0)], (0, 1), 1),
         (["x is not missing"], [], (0,), 1),
+        (["x == 0"], [Edge(0.0, False), Edge(0.0)], (1, 0, 1), 1),
         (["x / y > 2"], [Edge(2.0)], (1, 0), 1),
         (['d < "2024-01-02"', 'd > "2024-01-01"'], [Edge(datetime.date(2024, 1, 1))], (0, 1), 2),
     ],
@@ -104,6 +105,8 @@ def test_other_conditions_are_no_cut(test, cause):
         (["x <= 1", "x <= 2", "x <= 3"], lambda cut: cut.remove_edge(2), ["x <= 1", "x <= 2"]),
         (["1 < x <= 5"], lambda cut: cut.move_edge(1, 6), ["1 < x <= 6"]),
         (["1 < x <= 5"], lambda cut: cut.add_edge(8), ["1 < x <= 5", "5 < x <= 8"]),
+        (["x != 0"], lambda cut: cut.move_missing(0), ["x != 0 or x is missing"]),
+        (["x == 0"], lambda cut: cut.move_edge(1, 5), ["0 <= x <= 5"]),
         (["x < 0", "x == 0"], lambda cut: cut.move_missing(1), ["x < 0", "x == 0 or x is missing"]),
         (
             ["not (x > 1)", "1 < x <= 3", "3 < x <= 5", "5 < x <= 7"],

@@ -12,6 +12,7 @@ from treegen.learn.learner import TrainingRows, training_rows
 from treegen.learn.recipe import following, warn_of_absent_columns
 from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.rules.ast import nodes, queries
+from treegen.rules.ast.expressions import names_read
 from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.walk import terminals
 from treegen.rules.notes import noted_weighting
@@ -216,7 +217,10 @@ def _reads_alike(training: TrainingSet, program: Program) -> bool:
 
 
 def _named_lets(program: Program) -> list[nodes.Let]:
-    return [let for let in program.lets if not let.anonymous]
+    """List the named `let`s that bear on a column's values. A constant that only rules read does not."""
+    read = set(names_read(*(let.expression for let in program.lets)))
+    named = (let for let in program.lets if not let.anonymous)
+    return [let for let in named if let.name in read or not isinstance(let.expression, nodes.Constant)]
 
 
 def _reading(declared: nodes.Input) -> object:

@@ -23,6 +23,16 @@ T = TypeVar("T")
 
 _RESULTS_KEPT = 12
 _remembered: WeakKeyDictionary[Workbench, dict[Hashable, Any]] = WeakKeyDictionary()
+_read: WeakKeyDictionary[Workbench, dict[Hashable, Any]] = WeakKeyDictionary()
+
+
+def read_once(bench: Workbench, key: Hashable, read: Callable[[], T]) -> T:
+    """Read something from a workbench's tables, and keep it for as long as the workbench."""
+    results = _read.setdefault(bench, {})
+    if key not in results:
+        results[key] = read()
+    result: T = results[key]
+    return result
 
 
 def remembered(bench: Workbench, key: Hashable, compute: Callable[[], T]) -> T:
@@ -86,7 +96,7 @@ def declaring(bench: Workbench, program: Program, name: str) -> Program:
             bench.prepared(program, grows=True)  # The learner's own reading of it is then at hand.
         return bench.read_test(program, f"{format_name(name)} is missing")[0].inputs[-1]
 
-    new = remembered(bench, ("input", name, program.recipe), declared)
+    new = read_once(bench, ("input", name, program.recipe), declared)
     return replace(program, inputs=(*program.inputs, new))
 
 
@@ -99,7 +109,7 @@ def rows_along(
 
     def along(sample: Sample, is_holdout: bool) -> ColumnRows:
         column = sample.table.columns.get(name)
-        if column is None or column.kind != declared.kinds.get(name):
+        if column is None or column.kind != declared.kinds.get(name) or _is_constant(program, name):
             key = "column", program, name, is_holdout
             column = remembered(bench, key, lambda: _computed(bench, declared, name, sample, is_holdout))
         if ends is None:
@@ -113,6 +123,11 @@ def rows_along(
 
     holdout = bench.holdout_sample(program)
     return along(bench.sample(program), False), None if holdout is None else along(holdout, True)
+
+
+def _is_constant(program: Program, name: str) -> bool:
+    """Tell whether the name is a constant, which may have changed since the table was prepared."""
+    return any(let.name == name and isinstance(let.expression, nodes.Constant) for let in program.lets)
 
 
 def _computed(bench: Workbench, program: Program, name: str, sample: Sample, is_holdout: bool) -> Column:

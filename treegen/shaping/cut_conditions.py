@@ -33,11 +33,11 @@ class _Cells:
     Thresholds give a cell below each edge, and one above. Categories give one each, after one for all others.
     """
 
-    def __init__(self, kind: Kind, tests: Sequence[Atom], has_thresholds: bool) -> None:
+    def __init__(self, kind: Kind, tests: Sequence[Atom], is_ranged: bool) -> None:
         self.edges: list[Edge] = []
         self.values: list[Value] = []
         self._codes: dict[Value, float] = {}
-        if has_thresholds:
+        if is_ranged:
             edges = sorted(
                 (edge for test in tests for edge in _edges(test)), key=lambda e: e.alias is not None
             )
@@ -89,7 +89,8 @@ def read_cut(program: Program, conditions: Sequence[Condition]) -> Cut:
         raise NoCutError(f"{_quoted(program, conditions[0])} tests more than one column")
     if kind == "boolean" and column in program.anonymous:
         raise NoCutError(f"{_quoted(program, conditions[0])} has no threshold or list of its own")
-    cells = _Cells(kind, _tests(own), _has_thresholds(program, column, _tests(own)))
+    is_ranged = has_thresholds(program, column, _tests(own))
+    cells = _Cells(kind, _tests(own), is_ranged)
     owners = cells.owners(own)
     # A branch that no value takes would come to life if the ones before it moved.
     taking = set(owners.tolist())
@@ -97,7 +98,7 @@ def read_cut(program: Program, conditions: Sequence[Condition]) -> Cut:
     if not count:
         raise NoCutError(f"{_quoted(program, conditions[0])} is never true")
     *known, missing = np.minimum(owners, count).tolist()
-    if not cells.values and kind in ("number", "date"):
+    if is_ranged:
         kept = [edge for edge in range(len(cells.edges)) if known[edge] != known[edge + 1]]
         edges, bands = (cells.edges[edge] for edge in kept), (*(known[edge] for edge in kept), known[-1])
         return Cut(column, kind, tuple(map(Side, range(count + 1))), missing, tuple(edges), bands)
@@ -109,12 +110,14 @@ def read_cut(program: Program, conditions: Sequence[Condition]) -> Cut:
     return Cut(column, kind, tuple(sides), missing, unseen=unseen)
 
 
-def _has_thresholds(program: Program, column: str, tests: Sequence[Atom]) -> bool:
-    """Tell whether the tests cut numbers or dates into ranges, and do not just pick some out."""
+def has_thresholds(program: Program, column: str, tests: Sequence[Atom]) -> bool:
+    """Tell whether a column is cut into ranges. Numbers and dates are, unless they are only ever listed."""
     if program.kinds.get(column, "number") not in ("number", "date"):
         return False
-    is_ordered = any(isinstance(test, Compare) and test.op not in _EQUALITIES for test in tests)
-    return is_ordered or all(isinstance(test, IsMissing) for test in tests)
+    if any(isinstance(test, Compare) and test.op not in _EQUALITIES for test in tests):
+        return True
+    has_list = any(known.name == column and known.values is not None for known in program.inputs)
+    return not (has_list or any(isinstance(test, Member) for test in tests))
 
 
 def _quoted(program: Program, condition: Condition) -> str:

@@ -3,6 +3,7 @@
 import datetime
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,12 +13,15 @@ from treegen.errors import TreegenError
 from treegen.learn.data.orders import natural_sort_key
 from treegen.learn.linked_tree import shortest
 from treegen.learn.segments import Array
+from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.recipe import order_of
 from treegen.rules.runtime.one_column import places_among
 from treegen.rules.runtime.table import Column, Floats, to_number
 from treegen.rules.syntax.literals import format_name, plain_value
 from treegen.shaping.columns import ColumnRows, declaring, rows_along
+from treegen.shaping.cut_conditions import NoCutError, has_thresholds
+from treegen.shaping.cuts import cut_at
 from treegen.shaping.samples import Figures
 from treegen.shaping.sides import typed_value
 from treegen.shaping.workbench import Workbench
@@ -77,16 +81,24 @@ def profile(
     Of very many categories the commonest are listed, or those `containing` a text, in any letter case.
     """
     training, holdout = rows_along(bench, program, node, column)
-    declared = next(
-        (known for known in declaring(bench, program, column).inputs if known.name == column), None
-    )
-    kind, is_listed = training.column.kind, declared is not None and declared.values is not None
-    if kind in ("number", "date") and not is_listed:
+    extended = declaring(bench, program, column)
+    if _has_ranges(extended, node, column):
         return _of_ranges(column, training, holdout)
-    order = order_of(program, column)
-    return _of_categories(
-        column, training, holdout, (False, True) if kind == "boolean" else order, containing
-    )
+    order = (False, True) if training.column.kind == "boolean" else order_of(extended, column)
+    return _of_categories(column, training, holdout, order, containing)
+
+
+def _has_ranges(program: Program, node: str | None, column: str) -> bool:
+    """Tell whether to count a column in ranges. Where the node is cut on it, the two agree."""
+    if node is None:
+        trees = (tree for score in program.scores for tree in queries.characteristics(score).get(column, ()))
+        return has_thresholds(
+            program, column, [test for tree in trees for test in queries.tests_in(tree.root)]
+        )
+    with suppress(NoCutError):
+        if (cut := cut_at(program, node)).column == column:
+            return cut.has_thresholds
+    return has_thresholds(program, column, ())
 
 
 def snap(bench: Workbench, program: Program, node: str | None, column: str, position: object) -> Value:

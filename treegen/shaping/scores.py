@@ -17,7 +17,7 @@ from treegen.scoring.actions import Volume, action_volumes
 from treegen.scoring.counting import class_codes
 from treegen.scoring.evaluation import Evaluation, evaluation_of
 from treegen.scoring.summary import ClassCodes, ClassGroups, NumberGroups, Summary, group_numbers
-from treegen.shaping.columns import remembered
+from treegen.shaping.columns import read_once
 from treegen.shaping.running import run_alike, whole_table
 from treegen.shaping.workbench import Workbench
 from treegen.tables.frame import Frame
@@ -114,7 +114,7 @@ def _summary(bench: Workbench, program: Program, shaped: Program, frame: Frame, 
     has_truth = bench.has_truth(program) and frame.has(column)
     weights = bench.prepared(program).settings.weights if bench.has_truth(program) else None
     key = "truth", is_holdout, has_truth and column, queries.target(shaped).kind, shaped.output.is_regression
-    truth = remembered(
+    truth = read_once(
         bench, (*key, weights), lambda: _truth(frame, shaped, column if has_truth else None, weights)
     )
     codes, rules = ClassCodes(shaped), queries.rules(shaped)
