@@ -92,8 +92,8 @@ def test_bad_input_is_refused(name, action, message):
     ("name", "old", "new"),
     [
         ("tree", (0.5,), (0.1,)),
-        ("costly", (0.3,), (0.05,)),
-        ("card", (0.3,), (0.45,)),
+        ("costly", (0.3,), (0.7,)),
+        ("card", (0.3,), (0.6,)),
         ("policy", (0.2, 0.5), (0.05, 0.8)),
         ("policy card", (0.2, 0.5), (0.3, 0.6)),
     ],

@@ -76,6 +76,7 @@ def test_the_file_sends_each_side_the_rows_that_the_preview_counted(name, seed):
         ("status", ""),
         ("tier", ""),
         ("loss", ""),
+        ("status", "class_weight balanced"),
         ("tier", 'criterion "gini"'),
         ("status", 'criterion "gain-ratio"'),
     ],
@@ -318,3 +319,17 @@ def test_a_deep_tree_and_a_long_chain_are_cut(bench):
         "".join(f'if income < {100 * step}:\n    return "bad"\n' for step in range(500)) + 'return "good"\n'
     )
     assert len(cut_at(edit(bench, written(long), "", lambda cut: cut.add_edge(150)), "").sides) == 502
+
+
+def test_a_grown_subtree_stays_grown_when_its_rows_change(bench):
+    program = bench.grow(
+        written('if age < 30:\n    return "bad"\nelse:\n    return "good"\n'), "1", max_leaves=3
+    )
+    moved = reread(edit(bench, program, "", lambda cut: cut.move_edge(0, 69)))
+    assert [rule.value for rule in terminals(moved.program.root)] != [
+        rule.value for rule in terminals(program.root)
+    ]
+    regrown = moved.refit(applicants(), regrow=True).program
+    assert cut_at(regrown, "") == cut_at(moved.program, "")
+    assert cut_at(regrown, "1") != cut_at(moved.program, "1")
+    assert "grown" not in format_program(edit(bench, program, "1", lambda cut: cut.move_missing(None)))

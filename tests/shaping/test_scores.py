@@ -58,10 +58,10 @@ def test_guards_weights_and_rows_without_true_values_count_as_in_evaluate(target
         table.assign(w=table.age % 3, **{target: table[target].where(table.age % 7 > 0)})
         for table in (applicants(target), holdout(target))
     ]
-    program = written(GUARDED.format(*answers), head)
+    program = written("recipe weights w\n" + GUARDED.format(*answers), head)
     found = scores(bench_of(*tables, target=target), program)
     for score, table in zip((found.training, found.holdout), tables, strict=True):
-        evaluation = reread(program).evaluate(table, target)
+        evaluation = reread(program).evaluate(table, target, weights="w")
         assert score.evaluation.figures() == pytest.approx(evaluation.figures())
         assert score.is_policy == (head == ACTIONS)
 

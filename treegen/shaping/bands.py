@@ -113,9 +113,9 @@ def band_cut(program: Program, characteristic: int) -> Cut:
 
 def preview_bands(bench: Workbench, program: Program, characteristic: int, cut: Cut) -> Preview:
     """Count the rows that a cut would put in each band."""
-    _, extended, conditions = _written(bench, program, _tree(program, characteristic), cut)
+    *_, conditions = _written(bench, program, _tree(program, characteristic), cut)
     rows = rows_along(bench, program, None, cut.column)
-    return preview_on(bench, extended, cut, conditions, [None] * len(cut.sides), rows, program)
+    return preview_on(bench, program, cut, conditions, [None] * len(cut.sides), rows)
 
 
 def apply_bands(bench: Workbench, program: Program, characteristic: int, cut: Cut) -> Program:

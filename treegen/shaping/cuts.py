@@ -75,24 +75,21 @@ def preview(bench: Workbench, program: Program, node: str, cut: Cut) -> Preview:
     """Count the rows that a cut would send to each side. It raises wherever the cut cannot be written."""
     place = find_place(program, node)
     chain = None if _is_anew(cut) else _chain(program, place)
-    extended, conditions = _written(bench, program, cut, chain)
+    _, conditions = _written(bench, program, cut, chain)
     names = [] if chain is None else [child.name for child in children_of(place)]
     if chain is not None and len(names) > len(chain.cut.sides):
         names[len(chain.cut.sides) - 1] += "+"
     kept = [None if side.is_new or side.branch is None else names[side.branch] for side in cut.sides]
-    return preview_on(
-        bench, extended, cut, conditions, kept, rows_along(bench, program, node, cut.column), program
-    )
+    return preview_on(bench, program, cut, conditions, kept, rows_along(bench, program, node, cut.column))
 
 
 def preview_on(
     bench: Workbench,
-    extended: Program,
+    program: Program,
     cut: Cut,
     conditions: Sequence[Condition],
     names: Sequence[str | None],
     rows: tuple[ColumnRows, ColumnRows | None],
-    program: Program,
 ) -> Preview:
     """Count these training and holdout rows by their side of a cut."""
     (training, holdout), count = rows, len(cut.sides)
@@ -104,7 +101,7 @@ def preview_on(
         if holdout is None
         else holdout.figures(holdout.tally(cut.route(holdout.column), count), whole.label)
     )
-    texts = [*(format_expression(condition, extended.anonymous) for condition in conditions), "else"]
+    texts = [*(format_expression(condition, program.anonymous) for condition in conditions), "else"]
     figures = tuple(
         SideFigures(texts[side], names[side], own[side], None if held is None else held[side])
         for side in range(count)

@@ -29,6 +29,7 @@ from treegen.rules.ast.nodes import (
     Output,
     Program,
     Span,
+    Value,
 )
 from treegen.rules.ast.walk import as_block, comment_lines, decision, with_comments
 from treegen.rules.diagnostics import Source
@@ -108,6 +109,7 @@ class Workbench:
         self._keeps_inputs = keeps_inputs
         self._training, self._unlabelled = TrainingTable(frame, target), PlainTable(frame)
         self._holdout = None if holdout is None else PlainTable(holdout)
+        self._rated: dict[frozenset[Value], Value | None] = {}
         self._reached: deque[_Routing] = deque(maxlen=_ROUTINGS_KEPT)
 
     def has_truth(self, program: Program) -> bool:
@@ -142,7 +144,12 @@ class Workbench:
         """Return the training rows, numbered as in `rows_at`."""
         if not self.has_truth(program):
             return self._unlabelled.unlabelled(program)
-        return training_sample(self.prepared(program), self.positive)
+        return self._sample_of(self.prepared(program))
+
+    def _sample_of(self, prepared: RefitRows) -> Sample:
+        """Return the rows. Their rates keep to one class, although a new cut-off may change the default."""
+        sample = training_sample(prepared, self.positive)
+        return replace(sample, positive=self._rated.setdefault(frozenset(sample.labels), sample.positive))
 
     def holdout_sample(self, program: Program) -> Sample | None:
         if self._holdout is None:
@@ -217,7 +224,7 @@ class Workbench:
                 f"a scorecard has no nodes to look at; leave out {option('algorithm', 'scorecard')}"
             )
         prepared = self.prepared(program, settings, grows=True)
-        training, sample = prepared.training, training_sample(prepared, self.positive)
+        training, sample = prepared.training, self._sample_of(prepared)
         if as_learned and training.data.weights is not None:
             sample = replace(sample, weights=training.data.weights * training.data.weight_unit)
         is_own = settings is None
