@@ -5,18 +5,18 @@ import { count, figureCells, figureHeadings } from "./figures.js";
 
 const MOST_BUTTONS = 4;
 
-/** Sides have letters, since their numbers need not be those of the nodes. */
-export const sideName = (side) => (side < 26 ? String.fromCharCode(65 + side) : `#${side + 1}`);
+export const sideName = (data, side) => String(data.first_side + side);
 
 /** The choice of where `what` goes. `move` gets a side, or null for a new one. */
-export function sideChoice(id, what, { sides }, chosen, move) {
+export function sideChoice(id, what, data, chosen, move) {
+  const { sides } = data;
   const label = `Side of ${what}`;
   if (sides.length > MOST_BUTTONS) {
-    const options = [...sides.map((_, side) => [side, sideName(side)]), ["new", "New"]];
+    const options = [...sides.map((_, side) => [side, sideName(data, side)]), ["new", "New"]];
     return select(id, options, chosen, (side) => move(side === "new" ? null : Number(side)), { "aria-label": label });
   }
   const buttons = sides.map((_, side) =>
-    button(`${id}-${side}`, sideName(side), () => side !== chosen && move(side), { "aria-pressed": String(side === chosen) }),
+    button(`${id}-${side}`, sideName(data, side), () => side !== chosen && move(side), { "aria-pressed": String(side === chosen) }),
   );
   const fresh = button(`${id}-new`, "+", () => move(null), { "aria-label": "A new side", title: "A side of its own" });
   return h("span", { id, class: "joined choice", role: "group", "aria-label": label }, buttons, fresh);
@@ -31,7 +31,7 @@ export function categoryTable(data, edit) {
   const rows = data.bins.map((bin) => {
     const label = bin.low === bin.high ? bin.low : `${bin.low} to ${bin.high}`;
     const move = (side) => edit({ kind: "category", value: bin.low, side }, "categories");
-    const choice = bin.is_movable ? sideChoice(idOf(label), label, data, bin.side, move) : bin.low === bin.high && sideName(bin.side);
+    const choice = bin.is_movable ? sideChoice(idOf(label), label, data, bin.side, move) : bin.low === bin.high && sideName(data, bin.side);
     return row(label === "" ? '""' : label, bin, choice);
   });
   const moveMissing = (side) => edit({ kind: "missing", side }, "categories");
@@ -43,6 +43,6 @@ export function categoryTable(data, edit) {
   const headings = [heading("Category"), figureHeadings(), heading("Side", { class: "figure" })];
   return [
     h("div", { id: "categories", class: "scrolling" }, table(headings, [rows, rest])),
-    unseen !== null && data.sides.length > 1 && h("p", { class: "soft small" }, `Any new category goes to ${sideName(unseen)}.`),
+    unseen !== null && data.sides.length > 1 && h("p", { class: "soft small" }, `Any new category goes to side ${sideName(data, unseen)}.`),
   ];
 }

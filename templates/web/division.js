@@ -123,7 +123,7 @@ export class Division {
       this.waitingStep = null;
       // The step before this one may have made a new revision, in which the threshold is still the same one.
       const now = this.panel.current();
-      const isSame = now.view.row.key === this.view.row.key && now.column === this.column;
+      const isSame = now?.view.row.key === this.view.row.key && now.column === this.column;
       return isSame && now.data?.edges.length === this.data.edges.length ? now.make(step, "plot") : null;
     });
   }
@@ -229,14 +229,16 @@ const missingValues = (data, edit) =>
   h(
     "div",
     { class: "line" },
-    h("span", { class: "tag" }, "Missing"),
+    h("span", { class: "tag" }, "Missing to"),
     sideChoice("missing", "missing values", data, data.missing.side, (side) => edit({ kind: "missing", side }, "missing")),
     h("span", { class: "soft" }, plural(data.missing.training.rows, "row")),
   );
 
-function sideTable({ sides, gain, whole }) {
+function sideTable(data) {
+  const { sides, gain, whole } = data;
+  const commonest = ({ training }) => training.commonest && h("div", { class: "soft" }, training.commonest);
   const rows = sides.map((side, index) =>
-    h("tr", {}, h("th", { scope: "row" }, h("b", { class: "side" }, sideName(index)), sides.length > 1 ? side.condition : "all"), figureCells(side)),
+    h("tr", {}, h("th", { scope: "row" }, h("b", { class: "side" }, sideName(data, index)), sides.length > 1 ? side.condition : "all", commonest(side)), figureCells(side)),
   );
   const label = session.state.measure.kind === "share" && whole.training.label ? `, share of ${whole.training.label}` : "";
   return table([heading(gain === null ? "Side" : `Side (gain ${brief(gain, 3)}${label})`), figureHeadings()], rows);

@@ -58,7 +58,8 @@ export const heading = (label, properties = {}) => h("th", { scope: "col", ...pr
 export function setting(id, value, oncommit, properties = {}) {
   let committed = value;
   const commit = ({ target }) => {
-    if (isRedrawing || target.value === committed) return;
+    // Turning to another window is no sign that the typing is finished.
+    if (isRedrawing || !document.hasFocus() || target.value === committed) return;
     committed = target.value;
     target.toggleAttribute("data-submitted", true);
     oncommit(committed);
@@ -102,8 +103,10 @@ let isRedrawing = false;
  */
 export function redraw(parent, children, fallback = () => parent.querySelector("button:enabled, select, input")) {
   const old = parent.contains(document.activeElement) ? document.activeElement : null;
+  const scrolled = [...parent.querySelectorAll(".scrolling")].map((each) => [each.id, each.scrollTop]);
   isRedrawing = true;
   parent.replaceChildren(...present([children]));
+  for (const [id, top] of scrolled) byId(id)?.scrollTo({ top });
   if (old && !old.isConnected) {
     const same = old.id ? byId(old.id) : null;
     (same && !same.disabled ? same : fallback())?.focus({ preventScroll: true });

@@ -26,7 +26,9 @@ export function brief(number, digits = 4) {
 /** The rate of some rows or, in a regression, their mean. */
 export function level(value) {
   if (value === null || value === undefined) return NONE;
-  return session.state.measure.kind === "mean" ? brief(value) : percent(value);
+  const { kind, decimals } = session.state.measure;
+  if (kind !== "mean") return percent(value);
+  return decimals === null ? brief(value) : value.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
 }
 
 /** A bar of coloured parts, whose lengths are shares of the whole. */

@@ -32,6 +32,10 @@ async function load() {
   const next = { revision: session.state.revision, row, details: null, ranking: null };
   const isScorecard = "characteristic" in row;
   const place = isScorecard ? { characteristic: row.characteristic } : { node: row.key };
+  if (row.kind === "guard") {
+    view = next;
+    return draw();
+  }
   if (!isScorecard) {
     [next.details, next.ranking] = await Promise.all([ask("node", place), ask("splits", place)]);
     if (!next.details || !next.ranking) return;
@@ -48,30 +52,36 @@ async function load() {
 }
 
 function draw() {
-  const { row, details, division, run } = view;
+  const { row, division } = view;
   const isBroken = session.state.problems.length > 0;
   drawTitle(row);
   byId("node").disabled = isBroken;
-  const controls = details
-    ? [nodeControls(), details.answer && answerControls(details.answer, run), division.element(), splitList(view)]
-    : [bandControls(row, run), division.element()];
   const waiting = "The rule text has errors. These are the last rules without any: fix the text, or undo.";
-  redraw(byId("node"), [isBroken && h("p", { class: "notice" }, waiting), controls]);
+  redraw(byId("node"), [isBroken && h("p", { class: "notice" }, waiting), controls()]);
   // With its controls disabled, the area itself takes the keys that scroll it.
   byId("node-scroll").tabIndex = isBroken ? 0 : -1;
-  division.fit();
+  division?.fit();
+}
+
+function controls() {
+  const { row, details, division, run } = view;
+  if (row.kind === "guard") {
+    return h("p", { class: "part soft" }, "Rows that fail this line get no answer. Change it in the rule text.");
+  }
+  if (!details) return [bandControls(row, run), division.element()];
+  return [nodeControls(), details.answer && answerControls(details.answer, run), division.element(), splitList(view)];
 }
 
 function drawTitle(row) {
   const { measure } = session.state;
-  const titles = { characteristic: "Characteristic", band: "Band", rule: `Rule ${row.name}` };
+  const titles = { characteristic: "Characteristic", band: "Band", guard: "Require" };
   const title = row.key === "" ? "Root" : (titles[row.kind] ?? `Node ${row.name}`);
   byId("node-title").textContent = title.length > 30 ? `Node …${title.slice(-20)}` : title;
   const words = (figures) => {
     const rate = measure.kind === "mean" ? `mean ${level(figures.level)}` : `${level(figures.level)} ${figures.label}`;
     return plural(figures.rows, "row") + (figures.level === null ? "" : `, ${rate}`);
   };
-  const parts = row.training ? [words(row.training), row.holdout && `holdout ${words(row.holdout)}`] : [row.column];
+  const parts = [row.number && `rule ${row.number}`, row.training ? words(row.training) : row.column];
   byId("node-figures").textContent = parts.filter(Boolean).join(" · ");
 }
 

@@ -13,8 +13,8 @@ const STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDow
 /** Round ticks that enclose a range. */
 function ticksOver(low, high) {
   const span = high - low || Math.abs(high) || 1;
-  const unit = 10 ** Math.floor(Math.log10(span / 4));
-  const step = unit * [1, 2, 2.5, 5, 10].find((factor) => span / (unit * factor) <= 4);
+  const unit = 10 ** Math.floor(Math.log10(span / 5));
+  const step = unit * [1, 2, 2.5, 5, 10].find((factor) => span / (unit * factor) <= 5);
   const first = Math.floor(low / step);
   const number = Math.max(1, Math.ceil(high / step - 1e-9) - first);
   return Array.from({ length: number + 1 }, (_, index) => Number(((first + index) * step).toPrecision(12)));
@@ -148,7 +148,7 @@ export class Plot {
     if (last.isMissing) spans.push({ side: last.side, left: last.centre - 14, right: last.centre + 14 });
     return spans.map(({ side, left, right }) => [
       svg("rect", { class: side % 2 ? "band" : "band tinted", x: left, y: TOP - 8, width: right - left, height: AXIS - TOP + 8 }),
-      right - left > 14 && svg("text", { class: "letter", x: (left + right) / 2, y: TOP + 3 }, sideName(side)),
+      right - left > 14 && svg("text", { class: "side", x: (left + right) / 2, y: TOP + 3 }, sideName(this.data, side)),
     ]);
   }
 

@@ -30,17 +30,26 @@ export function countWaiting(change) {
   document.body.toggleAttribute("data-waiting", waiting > 0);
 }
 
+/** These actions move no node, so a click that was aimed before one of them still means the same after it. */
+const KEEP_NODES = ["answer", "reason", "points", "band-reason", "cutoffs"];
+const successors = new Map();
+
 async function post(name, fields) {
   let response, reply;
+  let revision = fields.revision ?? session.state?.revision;
+  while (successors.has(revision)) revision = successors.get(revision);
   try {
     response = await fetch(`api/${name}`, {
       method: "POST",
       headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ revision: session.state?.revision, ...fields }),
+      body: JSON.stringify({ ...fields, revision }),
     });
     reply = response.status === 403 ? { error: await response.text() } : await response.json();
   } catch {
     throw new Refusal("The server does not answer. Is `treegen edit` still running?");
+  }
+  if (response.ok && KEEP_NODES.includes(name) && reply.state.revision > revision) {
+    successors.set(revision, reply.state.revision);
   }
   if (!session.state) reply.first_warnings?.forEach((message) => notify(message));
   reply.warnings?.forEach((message) => notify(message));
@@ -65,7 +74,7 @@ function adopt(state, node, cause) {
   lastState = spelled;
   session.state = { ...state, rowsByKey: new Map(state.rows.map((row) => [row.key, row])) };
   let key = node ?? session.chosen;
-  if (!known) key = state.rows[0].key;
+  if (!known) key = state.rows.find((row) => row.kind !== "guard").key;
   // A group that is pruned or split takes the name of its first branch.
   while (key && !rowOf(key)) key = key.endsWith("+") ? key.slice(0, -1) : (known.rowsByKey.get(key)?.parent ?? "");
   session.chosen = key;

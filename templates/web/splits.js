@@ -16,7 +16,7 @@ export function splitList({ row, ranking, division, run }) {
   const replaces = row.kind === "rule" ? null : "Replaces what is below this node";
   const item = (split, index) => {
     const take = () => run("split", { test: split.test }, "ranked");
-    const sides = split.sides.slice(0, SIDES_SHOWN).map((side) => h("div", {}, `${count(side.rows)} · ${level(side.level)}`));
+    const sides = split.sides.slice(0, SIDES_SHOWN).map((side) => h("div", { title: side.commonest }, count(side.rows), side.commonest ? bar(side.bar) : ` · ${level(side.level)}`));
     const isPlotted = division.test === split.test;
     return h(
       "tr",

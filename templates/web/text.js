@@ -69,7 +69,8 @@ function showText(text) {
 }
 
 function onState(cause) {
-  const { text } = session.state;
+  const { text, measure } = session.state;
+  byId("recount").hidden = !measure.kind;
   const isOwn = text === view.box.value || (cause === "type" && text === sent);
   isInConflict = hasTyping() && !isOwn && text !== base;
   if (!isOwn && !hasTyping()) showText(text);

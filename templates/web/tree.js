@@ -6,7 +6,8 @@ import { choose, on, rowOf, session } from "./session.js";
 
 const UNFOLDED_ROWS = 60;
 const DRAWN_ROWS = 400;
-const DEEPEST_INDENT = 12;
+const DEEPEST_INDENT = 10;
+const LONGEST_BESIDE = 10;
 
 /** By key, whether a row is unfolded. A row is entered when it first has children. */
 const unfolded = new Map();
@@ -85,11 +86,9 @@ function item(row) {
     style: { "--depth": Math.min(row.depth, DEEPEST_INDENT) },
   };
   const isElse = /^else( |$)/.test(row.condition);
-  const commonest = session.state.measure.kind === "share" && row.training?.label;
-  const answer =
-    row.answer === null
-      ? commonest && h("span", { class: "answer commonest" }, commonest)
-      : h("span", { class: "answer" }, swatch(row.colour), row.answer);
+  const answer = row.answer !== null && h("span", { class: "answer" }, swatch(row.colour), row.answer);
+  // A long answer goes under the condition, which it would otherwise squeeze.
+  const isLong = row.answer?.length > LONGEST_BESIDE;
   const label = h(
     "span",
     { class: "label" },
@@ -99,17 +98,18 @@ function item(row) {
     " ",
     row.badge && h("span", { class: "badge" }, row.badge),
     isFolded && row.rules && h("span", { class: "badge plain" }, plural(row.rules, "rule")),
+    isLong && answer,
     row.reason && h("span", { class: "reason" }, row.reason),
   );
   const twisty = h("span", { class: below.length ? "twisty" : "", "aria-hidden": "true" });
-  return h("div", properties, h("span", { class: "lead" }, twisty, label, " ", answer), cells(row));
+  return h("div", properties, h("span", { class: "lead" }, twisty, label, " ", !isLong && answer), cells(row));
 }
 
 function cells({ training, holdout }) {
   if (!training) return null;
   const { measure, has_holdout: hasHoldout } = session.state;
   const cell = (text, meaning, kind = "") =>
-    h("span", { class: `figure ${kind}` }, h("span", { class: "unseen" }, ` ${meaning} `), text);
+    h("span", { class: `figure ${kind}`, title: training.commonest }, h("span", { class: "unseen" }, ` ${meaning} `), text);
   return [
     cell(count(training?.rows ?? null), "rows"),
     measure.kind && cell(level(training?.level), measure.name),
@@ -124,15 +124,16 @@ function drawHead() {
   const cell = (text) => h("span", { class: "figure" }, text);
   const figures = (title, kind, ...rest) =>
     h("span", { class: kind }, h("b", {}, title), cell("rows"), measure.kind && cell(measure.kind), rest);
-  const key = measure.key.map(([label, colour]) => h("span", {}, swatch(colour), label));
   redraw(byId("tree-head"), [
-    h("span", { class: "lead" }, measure.legend && h("span", {}, measure.legend), key),
-    figures("Training", "group", h("span", { class: "bar" })),
+    h("span", { class: "lead" }, measure.legend),
+    figures("Training", "group", h("span", { class: "scale" }, measure.full_bar)),
     hasHoldout && figures("Holdout", "group held"),
   ]);
-  const widest = count(Math.round(rowOf("").training?.rows ?? 0)).length;
+  const { training } = rowOf("");
+  const widest = Math.max(count(training.rows).length, level(training.level).length + 1);
   byId("tree-area").style.setProperty("--figure", `${Math.max(6, widest) + 1}ch`);
-  byId("tree-size").textContent = plural(rows.find((row) => row.key === "").rules, "rule");
+  const bands = rows.filter((row) => row.kind === "band").length;
+  byId("tree-size").textContent = [bands && plural(bands, "band"), plural(rowOf("").rules, "rule")].filter(Boolean).join(", ");
 }
 
 function setUnfolded(row, isUnfolded) {

@@ -10,6 +10,7 @@ from tests.support.commands import treegen as command
 from tests.support.places import EXAMPLES
 from tests.web.editors import LOANS, POLICY, Client, editor
 from treegen.web.findings import Checker
+from treegen.web.labels import condition_label
 
 
 def test_the_tree_has_the_figures_of_nodes_and_groups_a_chain_by_column(path):
@@ -163,6 +164,32 @@ def test_a_policy_opens_on_a_table_without_true_values(path):
             "divide", node="2+", column="income", edits=[{"kind": "move", "edge": 0, "value": "30000"}]
         )
         assert client.call("compare")["samples"][0]["flipped"] > 0
+
+
+def test_each_require_line_has_the_rows_that_fail_it(path):
+    path.write_text(POLICY.replace("# Agreed", "require income > 0\nrequire late_payments < 4\n# Agreed"))
+    table = pd.read_csv(LOANS)
+    unknown, late = table.income.isna().sum(), (table.income.notna() & (table.late_payments >= 4)).sum()
+    with editor(path, holdout=LOANS) as client:
+        for sample in ("training", "holdout"):
+            assert [row[sample]["rows"] for row in client.state["rows"][:3]] == [
+                unknown,
+                late,
+                600 - unknown - late,
+            ]
+
+
+@pytest.mark.parametrize(
+    ("condition", "label"),
+    [
+        ("age <= 3 or age is missing", "age <= 3 or missing"),
+        ('`a b` in {"x", "y"} or `a b` is missing', '`a b` in {"x", "y"} or missing'),
+        ("age <= 3 or debt is missing", None),
+        ("age <= 3 and debt > 1 or age is missing", None),
+    ],
+)
+def test_a_label_drops_only_a_repeated_column(condition, label):
+    assert condition_label(condition) == (label or condition)
 
 
 def test_a_hole_is_shown_and_can_be_grown(path):

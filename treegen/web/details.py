@@ -9,7 +9,7 @@ from treegen.shaping.places import find_place
 from treegen.shaping.workbench import Workbench
 from treegen.web.division import own_cut
 from treegen.web.measures import Json, Measure, finite
-from treegen.web.outline import shortened
+from treegen.web.labels import condition_label, shortened
 
 
 def node_details(bench: Workbench, program: Program, node: str) -> Json:
@@ -35,7 +35,7 @@ def ranked_splits(bench: Workbench, program: Program, node: str) -> Json:
         {
             "column": split.feature,
             "test": split.test,
-            "label": shortened(split.test),
+            "label": condition_label(split.test),
             "gain": finite(split.gain),
             "sides": [measure.of(side) for side in split.sides],
         }

@@ -15,7 +15,7 @@ from treegen.shaping.workbench import Workbench
 from treegen.web.axis import Axis
 from treegen.web.fields import Fields
 from treegen.web.measures import Json, Measure, finite
-from treegen.web.outline import shortened
+from treegen.web.labels import condition_label
 
 
 def own_cut(program: Program, node: str) -> Cut | None:
@@ -117,6 +117,11 @@ class Division:
             return bands.preview_bands(self._bench, self._program, self._characteristic, self._cut)
         return cuts.preview(self._bench, self._program, self.node, self._cut)
 
+    def _first_side(self) -> int:
+        """Number the sides as their branches, which in a group such as "1.3+" do not start at 1."""
+        is_group = self.node is not None and self.node.endswith("+") and self._is_applied
+        return int(str(self.node).rpartition(".")[2].removesuffix("+")) if is_group else 1
+
     def as_json(self, measure: Measure) -> Json:
         """Give the plot's bins, the cut, and the figures of its sides."""
         cut, found, preview = self._cut, self._profile, self._preview()
@@ -143,12 +148,15 @@ class Division:
             "missing": {"side": cut.missing, **figures(found.missing)},
             "others": found.others and {"count": found.other_categories, **figures(found.others)},
             "unseen": cut.unseen,
+            "first_side": self._first_side(),
             "edges": [
                 {"value": plain_value(edge.value), "position": axis and axis.position(edge)}
                 for edge in cut.edges
             ],
             "bands": cut.bands,
-            "sides": [{"condition": shortened(side.condition), **figures(side)} for side in preview.sides],
+            "sides": [
+                {"condition": condition_label(side.condition), **figures(side)} for side in preview.sides
+            ],
             "gain": None if preview.gain is None else finite(preview.gain),
         }
 

@@ -3,25 +3,24 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from treegen.rules.ast import nodes
+from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import atoms, negate, without_not
 from treegen.rules.ast.nodes import Condition, Program
-from treegen.rules.ast.walk import leaves_of, terminals
+from treegen.rules.ast.walk import leaves_of, terminal_numbers, terminals
+from treegen.rules.runtime.evaluator import terminals_reached
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_number, plain_value
 from treegen.rules.syntax.printer import format_rule
 from treegen.shaping.bands import characteristics
 from treegen.shaping.places import Place
 from treegen.shaping.workbench import NodeFigures, Workbench
+from treegen.web.labels import condition_label, points_label, shortened
 from treegen.web.measures import Json, Measure
 
 _MOST_GROUPS = 24
 """A chain that would need more stays flat: a long list is clearer than a staircase."""
-_LONGEST_LABEL = 160
-
-
-def shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_LABEL else f"{text[:_LONGEST_LABEL]}…"
+_LONGEST_TYPED = 6
+"""A longer number in a counted rule is taken for a learned mean, and is shown rounded."""
 
 
 class Outline:
@@ -30,6 +29,7 @@ class Outline:
     def __init__(self, bench: Workbench, program: Program, text: str, measure: Measure) -> None:
         self._program, self._measure, self._lines = program, measure, text.split("\n")
         self._ends = list(terminals(program.root))
+        self._numbers = terminal_numbers(self._ends)
         self._shaped_ends = list(terminals(measure.shaped.root))
         self._nodes = {found.place.name: found for found in bench.nodes(program, with_rests=True)}
         self._branches: dict[str | None, list[Place]] = {}
@@ -70,7 +70,8 @@ class Outline:
 
     def _otherwise(self, run: Sequence[Condition]) -> str:
         """Word an `else`, with the opposite of a single test before it."""
-        if len(run) > 1 or _only_column(run[0]) is None:
+        column = _only_column(run[0])
+        if len(run) > 1 or column is None or self._program.kinds.get(column) == "boolean":
             return "else"
         test = run[0]
         # The `else` of `x > 3 or x is missing` reads best as `x <= 3`.
@@ -90,10 +91,11 @@ class Outline:
             "parent": parent,
             "kind": "group" if place.is_rest else "rule" if place.is_leaf else "node",
             "name": place.name,
-            "condition": shortened(label),
+            "condition": condition_label(label),
             "answer": None,
             "badge": "grown" if place.growth else None,
             "rules": len(place.ends),
+            "number": self._numbers[place.ends.start] if place.is_leaf else 0,
             "lines": [self._first_line(place), self._ends[place.ends[-1]].at.end_line],
             "training": self._measure.of(node.training),
             "holdout": self._measure.of(node.holdout),
@@ -105,8 +107,9 @@ class Outline:
     def _answer(self, rule: nodes.Rule, shaped: nodes.Terminal) -> Json:
         answer = format_rule(self._program, rule)
         if isinstance(rule, nodes.Leaf):
-            is_mean = isinstance(rule.value, float) and rule.rows is not None and self._measure.kind == "mean"
-            answer = f"{rule.value:,.6g}" if is_mean else plain_value(rule.value)
+            answer, decimals = plain_value(rule.value), self._measure.decimals
+            if decimals is not None and rule.rows is not None and len(answer) > _LONGEST_TYPED:
+                answer = f"{rule.value:,.{decimals}f}"
         colour = self._measure.colour(shaped.value) if isinstance(shaped, nodes.Leaf) else None
         return {"answer": shortened(answer), "colour": colour, "reason": rule.reason}
 
@@ -120,6 +123,35 @@ class Outline:
                 if line and not line.startswith(("#", "grown")):
                     break
         return place.line
+
+
+def guard_rows(bench: Workbench, program: Program, measure: Measure) -> Iterator[Json]:
+    """Yield a row for each `require` line, with the rows that it turns away."""
+    guards = queries.split_guards(program)[0]
+    if not guards:
+        return
+    sample, holdout = bench.sample(program), bench.holdout_sample(program)
+    count = sum(1 for _ in terminals(program.root))
+    tally = sample.tally(bench.reached(program), count)
+    held_out = None if holdout is None else holdout.tally(terminals_reached(program, holdout.table), count)
+    for number, guard in enumerate(guards):
+        own = sample.figures(tally, range(number, number + 1))
+        held = None
+        if holdout is not None and held_out is not None:
+            held = holdout.figures(held_out, range(number, number + 1), own.label)
+        yield {
+            "key": f"g{number}",
+            "parent": None,
+            "kind": "guard",
+            "name": "fails",
+            "condition": shortened(format_expression(guard.condition, program.anonymous)),
+            "answer": None,
+            "badge": "require",
+            "reason": guard.reason,
+            "lines": [guard.at.line, guard.at.end_line],
+            "training": measure.of(own),
+            "holdout": measure.of(held),
+        }
 
 
 def scorecard_rows(bench: Workbench, program: Program, measure: Measure) -> Iterator[Json]:
@@ -136,7 +168,7 @@ def scorecard_rows(bench: Workbench, program: Program, measure: Measure) -> Iter
             "kind": "characteristic",
             "condition": shortened(found.column),
             "answer": None,
-            "badge": f"{min(points):+g} to {max(points):+g}",
+            "badge": f"{points_label(min(points))} to {points_label(max(points))}",
             "lines": [found.line, ends[-1]],
             "no_cut": found.no_cut,
             "can_fit_points": found.can_fit_points,
@@ -148,8 +180,8 @@ def scorecard_rows(bench: Workbench, program: Program, measure: Measure) -> Iter
                 "parent": key,
                 "kind": "band",
                 "band": number,
-                "condition": shortened(band.condition),
-                "answer": f"{band.points:+g}",
+                "condition": condition_label(band.condition),
+                "answer": points_label(band.points),
                 "points": format_number(band.points),
                 "reason": band.reason,
                 "lines": [ends[number] + 1, ends[number + 1]],

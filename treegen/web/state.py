@@ -7,7 +7,7 @@ from treegen.shaping.scores import Score, Scores, scores
 from treegen.shaping.workbench import Workbench
 from treegen.web.findings import finding
 from treegen.web.measures import Json, Measure
-from treegen.web.outline import Outline, scorecard_rows
+from treegen.web.outline import Outline, guard_rows, scorecard_rows
 from treegen.web.session import Session
 
 
@@ -32,7 +32,11 @@ def session_state(session: Session) -> Json:
         ],
         "has_holdout": bench.holdout is not None,
         "measure": measure.as_json(),
-        "rows": [*scorecard_rows(bench, program, measure), *outline.rows()],
+        "rows": [
+            *scorecard_rows(bench, program, measure),
+            *guard_rows(bench, program, measure),
+            *outline.rows(),
+        ],
         "scores": _scores(now, saved),
         "cutoffs": _cutoffs(bench, program),
         "answers": _answers(now, measure),
