@@ -11,6 +11,8 @@ import { splitList } from "./splits.js";
 let view = null;
 let loading = Promise.resolve();
 let isWanted = false;
+/** The request that brought the current state. */
+let cause = null;
 let size = "4";
 
 /** Load and draw the chosen node. Choices that come while one loads are passed over, but for the last. */
@@ -37,10 +39,13 @@ async function load() {
     return draw();
   }
   if (!isScorecard) {
-    [next.details, next.ranking] = await Promise.all([ask("node", place), ask("splits", place)]);
+    [next.details, next.ranking] = await Promise.all([ask("node", place), keptRanking(next) ?? ask("splits", place)]);
     if (!next.details || !next.ranking) return;
   }
-  next.run = (name, fields = {}, at = null) => act(name, { revision: next.revision, ...place, ...fields }, at);
+  next.run = (name, fields = {}, at = null) => {
+    next.action = name;
+    return act(name, { revision: next.revision, ...place, ...fields }, at);
+  };
   next.division = new Division(next, place, { loaded: () => loading, current: () => view.division, draw });
   await next.division.start(view?.row.key === row.key ? view.division : null);
   await afterClick();
@@ -49,6 +54,12 @@ async function load() {
   view = next;
   draw();
   if (isOther) byId("node-scroll").scrollTop = 0;
+}
+
+/** Moving a node's own cut leaves its rows as they were, and ranking them again is the slowest step. */
+function keptRanking({ revision, row }) {
+  const isMoved = cause === "divide" && view?.action === "divide" && view.revision + 1 === revision;
+  return isMoved && view.row.key === row.key ? view.ranking : null;
 }
 
 function draw() {
@@ -113,6 +124,9 @@ function nodeControls() {
 }
 
 export function startNode() {
-  on("state", show);
+  on("state", (request) => {
+    cause = request;
+    show();
+  });
   on("choice", show);
 }

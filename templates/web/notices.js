@@ -6,7 +6,7 @@ import { act, on, session } from "./session.js";
 const messages = new Map();
 
 function draw() {
-  const passing = [...messages].map(([message, kind], index) => {
+  const said = [...messages].map(([message, kind], index) => {
     const dismiss = () => {
       messages.delete(message);
       draw();
@@ -22,7 +22,7 @@ function draw() {
       button(`aside-discard-${index}`, "Discard", () => act("dismiss", { version: version.id }), { class: "quiet" }),
     ),
   );
-  redraw(byId("notices"), [kept, passing], () => byId("save"));
+  redraw(byId("notices"), [kept, said], () => byId("save"));
 }
 
 const notice = (kind, message, ...buttons) => h("div", { class: `notice ${kind}` }, h("p", {}, message), buttons);
@@ -33,9 +33,9 @@ export function startNotices() {
     draw();
   });
   on("request", () => {
-    const failures = [...messages].filter(([, kind]) => kind === "error");
-    failures.forEach(([message]) => messages.delete(message));
-    if (failures.length) draw();
+    const over = [...messages].filter(([, kind]) => kind !== "warning");
+    over.forEach(([message]) => messages.delete(message));
+    if (over.length) draw();
   });
   on("state", draw);
 }

@@ -10,6 +10,7 @@ const listeners = { state: [], choice: [], notice: [], request: [] };
 export const on = (event, listener) => listeners[event].push(listener);
 const emit = (event, ...details) => listeners[event].forEach((listener) => listener(...details));
 
+/** A "warning" stays until it is dismissed. An "error", or a "passing" warning about an action, goes with the next. */
 export const notify = (message, kind = "warning") => emit("notice", message, kind);
 
 export const rowOf = (key) => session.state.rowsByKey.get(key);
@@ -52,7 +53,7 @@ async function post(name, fields) {
     successors.set(revision, reply.state.revision);
   }
   if (!session.state) reply.first_warnings?.forEach((message) => notify(message));
-  reply.warnings?.forEach((message) => notify(message));
+  reply.warnings?.forEach((message) => notify(message, reply.done ? "passing" : "warning"));
   return { ...reply, isStale: response.status === 409 };
 }
 

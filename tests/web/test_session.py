@@ -88,7 +88,7 @@ def test_bad_input_changes_nothing(client):
     assert "did you mean income" in client.refusal("split", node="3", test="incom > 3")
     assert 'no node "9"' in client.refusal("prune", node="9")
     assert "from 2 up" in client.refusal("grow", node="3", size="²")
-    assert "below 1" in client.refusal("cutoffs", cutoffs="7")
+    assert "a cut-off must be above 0 and below 1" in client.refusal("cutoffs", cutoffs="7")
     move = {"kind": "move", "edge": 0, "value": "many"}
     assert "takes a number" in client.refusal("divide", node="", column="late_payments", edits=[move])
 

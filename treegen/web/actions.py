@@ -1,9 +1,10 @@
 """The page's actions on the rules, by the name of their request."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from treegen.errors import TreegenError
+from treegen.errors import LearnError, TreegenError, option
 from treegen.rules.ast.nodes import Program
 from treegen.shaping import answers, bands, cuts
 from treegen.shaping.workbench import Workbench
@@ -57,7 +58,10 @@ def _reason(bench: Workbench, program: Program, fields: Fields) -> Program:
 
 
 def _cutoffs(bench: Workbench, program: Program, fields: Fields) -> Program:
-    return answers.set_cutoffs(bench, program, fields.text("cutoffs"))
+    try:
+        return answers.set_cutoffs(bench, program, fields.text("cutoffs"))
+    except LearnError as error:
+        raise TreegenError(re.sub(f"^{option('cutoff')}", "a cut-off", str(error))) from None
 
 
 def _band(fields: Fields) -> tuple[int, int]:

@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from importlib import resources
 from pathlib import PurePath
 
@@ -109,7 +110,8 @@ def serving(api: Api, listener: socket.socket) -> Iterator[str]:
     # A reply's head and body are written apart, and the body would wait for the head's acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     address = f"http://{_ADDRESS}:{listener.getsockname()[1]}/{token}/"
-    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    # The context makes messages name flags, as those in the terminal do.
+    thread = threading.Thread(target=copy_context().run, args=(server.run, [listener]), daemon=True)
     thread.start()
     try:
         yield address
