@@ -15,8 +15,8 @@ function control({ text, positive, answers }, disabled) {
   const set = (typed) => act("cutoffs", { cutoffs: typed }, "cutoff");
   const meaning =
     answers.length === 2
-      ? `${answers[1]} above this chance of ${positive}`
-      : `the chances of ${positive} between ${answers.join(", ")}`;
+      ? `Above this chance of ${positive}, the answer is ${answers[1]}.`
+      : `The chances of ${positive} that divide ${answers.join(", ")}.`;
   const width = { width: `${Math.max(8, text.length + 3)}ch` };
   return labelled("Cut-off", setting("cutoff", text, set, { style: width, disabled }), h("span", { class: "soft" }, meaning));
 }

@@ -4,8 +4,8 @@ import { byId, h, redraw } from "./dom.js";
 import { openSaving } from "./saving.js";
 import { act, on, session } from "./session.js";
 
-function score({ name, now, saved, change }) {
-  const verdict = { better: "▲", worse: "▼" }[change];
+function score({ name, now, saved, change, has_risen: hasRisen }) {
+  const verdict = change && (hasRisen ? "▲" : "▼");
   return h(
     "div",
     { class: "score" },

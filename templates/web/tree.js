@@ -126,7 +126,7 @@ function drawHead() {
     h("span", { class: kind }, h("b", {}, title), cell("rows"), measure.kind && cell(measure.kind), rest);
   redraw(byId("tree-head"), [
     h("span", { class: "lead" }, measure.legend),
-    figures("Training", "group", h("span", { class: "scale" }, measure.full_bar)),
+    figures("Training", "group", h("span", { class: "scale", title: "The scale of the bars" }, measure.full_bar && `0–${measure.full_bar}`)),
     hasHoldout && figures("Holdout", "group held"),
   ]);
   const { training } = rowOf("");

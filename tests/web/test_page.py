@@ -122,7 +122,7 @@ def test_a_tree_is_shaped_from_one_node_and_saved(open_page, tmp_path):
     assert "late_payments <= 2.5 good rows 547" in tab.row("1")
     tab.choose("1")
     tab.enter("#size", "3")
-    assert "debt" in tab.row("1.1")
+    assert "grown" in tab.row("1")
     tab.choose("2")
     tab.enter("#test", "debt / income > 0.3")
     tab.choose("2.2")

@@ -54,8 +54,7 @@ def test_undo_and_redo_cover_every_action(client):
 
 
 def test_a_grown_subtree_has_a_badge_and_its_lines(client):
-    block = "grown\n  if income > 50000:\n    return 'good'\n  else:\n    return 'bad'\n"
-    client.call("type", text=POLICY.removesuffix('return "good"\n') + block)
+    client.call("grow", node="3", size="2")
     row, lines = client.rows["3"], client.text.split("\n")
     assert (row["badge"], row["rules"], lines[row["lines"][0] - 1]) == ("grown", 2, "else:")
 

@@ -8,8 +8,8 @@ from treegen.shaping.columns import column_names
 from treegen.shaping.places import find_place
 from treegen.shaping.workbench import Workbench
 from treegen.web.division import own_cut
-from treegen.web.measures import Json, Measure, finite
 from treegen.web.labels import condition_label, shortened
+from treegen.web.measures import Json, Measure, finite
 
 
 def node_details(bench: Workbench, program: Program, node: str) -> Json:

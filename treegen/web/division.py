@@ -14,8 +14,8 @@ from treegen.shaping.sides import Cut, Side, checked_index
 from treegen.shaping.workbench import Workbench
 from treegen.web.axis import Axis
 from treegen.web.fields import Fields
-from treegen.web.measures import Json, Measure, finite
 from treegen.web.labels import condition_label
+from treegen.web.measures import Json, Measure, finite
 
 
 def own_cut(program: Program, node: str) -> Cut | None:

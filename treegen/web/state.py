@@ -59,12 +59,15 @@ def _figures(score: Score, saved: Score | None) -> list[Json]:
     before = {} if saved is None else {measure.name: measure for measure in saved.measures}
     figures = []
     for measure in score.measures:
-        old, change = before.get(measure.name), None
+        old = before.get(measure.name)
+        figure: Json = {"name": measure.title, "now": measure.text, "saved": old and old.text}
         if old is not None and old.text != measure.text:
-            change = "better" if (measure.value < old.value) == measure.is_loss else "worse"
-        figures.append(
-            {"name": measure.title, "now": measure.text, "saved": old and old.text, "change": change}
-        )
+            has_risen = bool(measure.value > old.value)
+            figure |= {
+                "has_risen": has_risen,
+                "change": "worse" if has_risen == measure.is_loss else "better",
+            }
+        figures.append(figure)
     return figures
 
 
