@@ -21,6 +21,8 @@ NEEDED = {
     "data": TABLE,
     "row": TABLE.iloc[0].to_dict(),
     "want": "yes",
+    "node": "1",
+    "condition": 'temperature == "hot"',
     "new": GOLF,
     "max_leaves": 2,
     "name": "sql",

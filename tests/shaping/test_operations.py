@@ -201,6 +201,8 @@ def test_splits_and_grow_obey_the_recipe():
     splits = stump.splits(LOANS, "")
     assert set(splits.feature) == {"age", "income", "term"}
     assert splits[["rows_1", "rows_2"]].min(axis=None) >= 40
+    with pytest.warns(treegen.TreegenWarning, match="now test debt, which the recipe ignores"):
+        stump.split("", "debt / income > 0.5", LOANS)
     assert stump.grow("", LOANS).nodes(LOANS).equals(model.nodes(LOANS))
 
 

@@ -33,6 +33,7 @@ from treegen.rules.ast.nodes import (
 )
 from treegen.rules.ast.walk import as_block, comment_lines, decision, with_comments
 from treegen.rules.diagnostics import Source
+from treegen.rules.recipe import columns_of
 from treegen.rules.runtime.evaluator import Evaluator, terminals_reached
 from treegen.rules.runtime.table import Table
 from treegen.rules.stamp import unstamped
@@ -359,9 +360,13 @@ class Workbench:
         return merging.merged(program, place, self.reached(program), prepared)
 
     def finished(self, before: Program, after: Program) -> Program:
-        """Drop the inputs that the operation has left unused, and warn of the examples that it has broken."""
+        """Drop the inputs that an operation leaves unused, and warn of bans and examples that it breaks."""
         if not self._keeps_inputs:
             after = without_unused(before, after, self.frame)
+        if after.recipe:
+            brought_in = queries.used_names(after) - queries.used_names(before)
+            for name in filter(brought_in.__contains__, columns_of(after, "ignore")):
+                warn(f"the rules now test {format_name(name)}, which the recipe ignores")
         for text in sorted(_failed_examples(after) - _failed_examples(before)):
             warn(f"the rules no longer meet `{text}`")
         return after
