@@ -2,7 +2,20 @@
 // on trial: the page keeps its edits, and the server counts them, until it is taken.
 
 import { categoryTable, sideChoice, sideName } from "./categories.js";
-import { afterClick, button, byId, clearFault, field, form, h, heading, redraw, select, setting, table } from "./dom.js";
+import {
+  afterClick,
+  button,
+  byId,
+  clearFault,
+  field,
+  form,
+  h,
+  heading,
+  redraw,
+  select,
+  setting,
+  table,
+} from "./dom.js";
 import { brief, figureCells, figureHeadings, plural } from "./figures.js";
 import { Plot } from "./plot.js";
 import { ask, complain, countWaiting, Refusal, rowOf, session } from "./session.js";
@@ -51,7 +64,14 @@ export class Division {
 
   request(...further) {
     const { column, test, containing } = this;
-    return { revision: this.view.revision, ...this.place, column, test, containing, edits: [...this.trial, ...further] };
+    return {
+      revision: this.view.revision,
+      ...this.place,
+      column,
+      test,
+      containing,
+      edits: [...this.trial, ...further],
+    };
   }
 
   async load() {
@@ -132,7 +152,7 @@ export class Division {
   async preview(edit) {
     const isAsking = Boolean(this.dragged);
     this.dragged = edit;
-    for (let asked = null; !isAsking && this.dragged && asked !== this.dragged; ) {
+    for (let asked = null; !isAsking && this.dragged && asked !== this.dragged;) {
       asked = this.dragged;
       // There may be no room at this position, and the next one is then tried.
       const data = await ask("division", this.request(asked)).catch(() => null);
@@ -163,7 +183,11 @@ export class Division {
       if (change) edit(change, "plot");
       else this.showFigures(data);
     };
-    const hands = { drag: (change) => this.preview(change), drop, step: (...details) => this.step(...details) };
+    const hands = {
+      drag: (change) => this.preview(change),
+      drop,
+      step: (...details) => this.step(...details),
+    };
     this.plot = data?.is_plotted && data.bins.length ? new Plot(data, hands) : null;
     const filter = (containing) => this.show({ containing });
     const cause = view.details ? null : rowOf(view.row.parent ?? view.row.key).no_cut;
@@ -175,7 +199,10 @@ export class Division {
       data && [
         this.plot?.element,
         (data.others || this.containing) &&
-          setting("containing", this.containing, filter, { placeholder: "Find a category", "aria-label": "Find a category" }),
+          setting("containing", this.containing, filter, {
+            placeholder: "Find a category",
+            "aria-label": "Find a category",
+          }),
         !data.is_plotted && categoryTable(data, edit),
         data.has_thresholds && thresholds(data, edit),
         data.is_plotted && missingValues(data, edit),
@@ -195,7 +222,8 @@ export class Division {
       { class: "line" },
       h("h3", {}, h("label", { for: "column" }, isTrial ? "Try a split on" : "Split on")),
       select("column", columns, this.column, (column) => this.chooseColumn(column)),
-      isTrial && button("take", take, () => this.take(), { class: "primary end", disabled: data.sides.length < 2 }),
+      isTrial &&
+        button("take", take, () => this.take(), { class: "primary end", disabled: data.sides.length < 2 }),
     );
   }
 }
@@ -230,7 +258,9 @@ const missingValues = (data, edit) =>
     "div",
     { class: "line" },
     h("span", { class: "tag" }, "Missing to"),
-    sideChoice("missing", "missing values", data, data.missing.side, (side) => edit({ kind: "missing", side }, "missing")),
+    sideChoice("missing", "missing values", data, data.missing.side, (side) =>
+      edit({ kind: "missing", side }, "missing"),
+    ),
     h("span", { class: "soft" }, plural(data.missing.training.rows, "row")),
   );
 
@@ -238,8 +268,25 @@ function sideTable(data) {
   const { sides, gain, whole } = data;
   const commonest = ({ training }) => training.commonest && h("div", { class: "soft" }, training.commonest);
   const rows = sides.map((side, index) =>
-    h("tr", {}, h("th", { scope: "row" }, h("b", { class: "side" }, sideName(data, index)), sides.length > 1 ? side.condition : "all", commonest(side)), figureCells(side)),
+    h(
+      "tr",
+      {},
+      h(
+        "th",
+        { scope: "row" },
+        h("b", { class: "side" }, sideName(data, index)),
+        sides.length > 1 ? side.condition : "all",
+        commonest(side),
+      ),
+      figureCells(side),
+    ),
   );
-  const label = session.state.measure.kind === "share" && whole.training.label ? `, share of ${whole.training.label}` : "";
-  return table([heading(gain === null ? "Side" : `Side (gain ${brief(gain, 3)}${label})`), figureHeadings()], rows);
+  const label =
+    session.state.measure.kind === "share" && whole.training.label
+      ? `, share of ${whole.training.label}`
+      : "";
+  return table(
+    [heading(gain === null ? "Side" : `Side (gain ${brief(gain, 3)}${label})`), figureHeadings()],
+    rows,
+  );
 }

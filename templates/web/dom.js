@@ -16,7 +16,8 @@ function fill(element, properties, children) {
 
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
-export const h = (tag, properties = {}, ...children) => fill(document.createElement(tag), properties, children);
+export const h = (tag, properties = {}, ...children) =>
+  fill(document.createElement(tag), properties, children);
 
 export const svg = (tag, properties = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
@@ -44,7 +45,15 @@ export function form(id, onsubmit, ...children) {
 const unsubmit = (event) => event.target.removeAttribute("data-submitted");
 
 export const field = (id, value, properties = {}) =>
-  h("input", { id, type: "text", value, autocomplete: "off", spellcheck: "false", oninput: unsubmit, ...properties });
+  h("input", {
+    id,
+    type: "text",
+    value,
+    autocomplete: "off",
+    spellcheck: "false",
+    oninput: unsubmit,
+    ...properties,
+  });
 
 export const labelled = (text, control, ...rest) =>
   h("div", { class: "line" }, h("label", { class: "tag", for: control.id }, text), control, rest);
@@ -101,7 +110,11 @@ let isRedrawing = false;
  * Replace an element's content. The focus returns to the control with the same id, with what was being
  * typed there, or else goes to the `fallback`.
  */
-export function redraw(parent, children, fallback = () => parent.querySelector("button:enabled, select, input")) {
+export function redraw(
+  parent,
+  children,
+  fallback = () => parent.querySelector("button:enabled, select, input"),
+) {
   const old = parent.contains(document.activeElement) ? document.activeElement : null;
   const scrolled = [...parent.querySelectorAll(".scrolling")].map((each) => [each.id, each.scrollTop]);
   isRedrawing = true;

@@ -5,7 +5,8 @@ import { session } from "./session.js";
 
 export const NONE = "–";
 
-export const count = (number) => (number === null ? NONE : number.toLocaleString("en", { maximumFractionDigits: 1 }));
+export const count = (number) =>
+  number === null ? NONE : number.toLocaleString("en", { maximumFractionDigits: 1 });
 
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
@@ -19,8 +20,12 @@ export function percent(share) {
 export function brief(number, digits = 4) {
   const size = Math.abs(number);
   if (size && (size < 1e-4 || size >= 1e12)) return number.toExponential(2);
-  if (size >= 1e6) return number.toLocaleString("en", { notation: "compact", maximumSignificantDigits: digits });
-  return number.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
+  if (size >= 1e6)
+    return number.toLocaleString("en", { notation: "compact", maximumSignificantDigits: digits });
+  return number.toLocaleString(
+    "en",
+    size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits },
+  );
 }
 
 /** The rate of some rows or, in a regression, their mean. */
@@ -28,7 +33,9 @@ export function level(value) {
   if (value === null || value === undefined) return NONE;
   const { kind, decimals } = session.state.measure;
   if (kind !== "mean") return percent(value);
-  return decimals === null ? brief(value) : value.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
+  return decimals === null
+    ? brief(value)
+    : value.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
 }
 
 /** A bar of coloured parts, whose lengths are shares of the whole. */

@@ -22,7 +22,10 @@ function draw() {
   byId("tables").textContent = byId("tables").title = tables;
   byId("status").textContent = isSaved ? "Saved" : "Unsaved changes";
   byId("status").className = isSaved ? "badge plain" : "badge unsaved";
-  for (const [id, step, verb] of [["undo", undo, "Undo"], ["redo", redo, "Redo"]]) {
+  for (const [id, step, verb] of [
+    ["undo", undo, "Undo"],
+    ["redo", redo, "Redo"],
+  ]) {
     // Unlike `disabled`, this leaves the focus on the button.
     byId(id).setAttribute("aria-disabled", !step);
     byId(id).title = step ? `${verb}: ${step}` : `Nothing to ${verb.toLowerCase()}`;
@@ -31,7 +34,13 @@ function draw() {
   redraw(
     byId("scores"),
     scores.map(({ table, figures, notes }) =>
-      h("div", { class: "sample" }, h("h2", {}, table), figures.map(score), h("span", { class: "score soft" }, notes.join(" "))),
+      h(
+        "div",
+        { class: "sample" },
+        h("h2", {}, table),
+        figures.map(score),
+        h("span", { class: "score soft" }, notes.join(" ")),
+      ),
     ),
   );
 }

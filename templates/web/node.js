@@ -39,7 +39,10 @@ async function load() {
     return draw();
   }
   if (!isScorecard) {
-    [next.details, next.ranking] = await Promise.all([ask("node", place), keptRanking(next) ?? ask("splits", place)]);
+    [next.details, next.ranking] = await Promise.all([
+      ask("node", place),
+      keptRanking(next) ?? ask("splits", place),
+    ]);
     if (!next.details || !next.ranking) return;
   }
   next.run = (name, fields = {}, at = null) => {
@@ -77,10 +80,19 @@ function draw() {
 function controls() {
   const { row, details, division, run } = view;
   if (row.kind === "guard") {
-    return h("p", { class: "part soft" }, "Rows that fail this line get no answer. Change it in the rule text.");
+    return h(
+      "p",
+      { class: "part soft" },
+      "Rows that fail this line get no answer. Change it in the rule text.",
+    );
   }
   if (!details) return [bandControls(row, run), division.element()];
-  return [nodeControls(), details.answer && answerControls(details.answer, run), division.element(), splitList(view)];
+  return [
+    nodeControls(),
+    details.answer && answerControls(details.answer, run),
+    division.element(),
+    splitList(view),
+  ];
 }
 
 function drawTitle(row) {
@@ -89,7 +101,8 @@ function drawTitle(row) {
   const title = row.key === "" ? "Root" : (titles[row.kind] ?? `Node ${row.name}`);
   byId("node-title").textContent = title.length > 30 ? `Node …${title.slice(-20)}` : title;
   const words = (figures) => {
-    const rate = measure.kind === "mean" ? `mean ${level(figures.level)}` : `${level(figures.level)} ${figures.label}`;
+    const rate =
+      measure.kind === "mean" ? `mean ${level(figures.level)}` : `${level(figures.level)} ${figures.label}`;
     return plural(figures.rows, "row") + (figures.level === null ? "" : `, ${rate}`);
   };
   const parts = [row.number && `rule ${row.number}`, row.training ? words(row.training) : row.column];
@@ -106,17 +119,31 @@ function nodeControls() {
   return h(
     "div",
     { class: "part" },
-    above.length > 0 && h("p", { class: "soft" }, (above.length > 6 ? ["…", ...above.slice(-6)] : above).join("  ›  ")),
+    above.length > 0 &&
+      h("p", { class: "soft" }, (above.length > 6 ? ["…", ...above.slice(-6)] : above).join("  ›  ")),
     details.condition !== null &&
-      h("label", { class: "line" }, h("span", { class: "tag" }, "Condition"), setting("condition", details.condition, retype, { class: "code wide" })),
+      h(
+        "label",
+        { class: "line" },
+        h("span", { class: "tag" }, "Condition"),
+        setting("condition", details.condition, retype, { class: "code wide" }),
+      ),
     form(
       "growing",
       grow,
-      button("prune", "Prune", () => run("prune", {}, "prune"), { disabled: row.kind === "rule", title: "Make one rule of this node" }),
+      button("prune", "Prune", () => run("prune", {}, "prune"), {
+        disabled: row.kind === "rule",
+        title: "Make one rule of this node",
+      }),
       session.state.measure.kind && [
         h("button", { id: "grow", title: "Learn a tree here, in place of what is below" }, "Grow"),
         h("label", { for: "size" }, "up to"),
-        field("size", size, { class: "short", inputmode: "numeric", placeholder: "auto", "aria-label": "Grow up to so many rules" }),
+        field("size", size, {
+          class: "short",
+          inputmode: "numeric",
+          placeholder: "auto",
+          "aria-label": "Grow up to so many rules",
+        }),
         "rules",
       ],
     ),

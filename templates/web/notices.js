@@ -17,15 +17,20 @@ function draw() {
     notice(
       "warning",
       `${version.label} is in no file. It is kept here, and printed when the editor ends.`,
-      button(`aside-download-${index}`, "Download", () => download(version.name, version.content), { class: "quiet" }),
+      button(`aside-download-${index}`, "Download", () => download(version.name, version.content), {
+        class: "quiet",
+      }),
       button(`aside-open-${index}`, "Open", () => act("reopen", { version: version.id }), { class: "quiet" }),
-      button(`aside-discard-${index}`, "Discard", () => act("dismiss", { version: version.id }), { class: "quiet" }),
+      button(`aside-discard-${index}`, "Discard", () => act("dismiss", { version: version.id }), {
+        class: "quiet",
+      }),
     ),
   );
   redraw(byId("notices"), [kept, said], () => byId("save"));
 }
 
-const notice = (kind, message, ...buttons) => h("div", { class: `notice ${kind}` }, h("p", {}, message), buttons);
+const notice = (kind, message, ...buttons) =>
+  h("div", { class: `notice ${kind}` }, h("p", {}, message), buttons);
 
 export function startNotices() {
   on("notice", (message, kind) => {

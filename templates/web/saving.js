@@ -14,7 +14,8 @@ async function preview(remark = null) {
   const dialog = byId("saving");
   try {
     const reply = await send("compare");
-    if (session.hasTyping) throw new Refusal("The text that you typed has not reached the server, so it would not be saved.");
+    if (session.hasTyping)
+      throw new Refusal("The text that you typed has not reached the server, so it would not be saved.");
     redraw(dialog, content(reply, remark));
     if (!dialog.open) dialog.showModal();
     // A key that is still down must not choose between two people's versions.
@@ -56,7 +57,12 @@ function content(comparison, remark) {
     note && h("p", {}, note),
     samples.map(flips),
     lines.length > 0 && changedLines(lines),
-    h("div", { class: "line choices" }, button("cancel-save", "Cancel", () => dialog.close()), choices),
+    h(
+      "div",
+      { class: "line choices" },
+      button("cancel-save", "Cancel", () => dialog.close()),
+      choices,
+    ),
   ];
 }
 
@@ -73,9 +79,22 @@ function flips({ table: name, total, flipped, moves, unlisted, columns, examples
     hasLevel && heading(session.state.measure.name, { class: "figure" }),
   ];
   const rows = moves.map((move) =>
-    h("tr", {}, h("td", {}, move.old), h("td", {}, move.new), figure(count(move.rows)), hasLevel && figure(level(move.level))),
+    h(
+      "tr",
+      {},
+      h("td", {}, move.old),
+      h("td", {}, move.new),
+      figure(count(move.rows)),
+      hasLevel && figure(level(move.level)),
+    ),
   );
-  const listed = examples.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))));
+  const listed = examples.map((cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h("td", {}, cell)),
+    ),
+  );
   return h(
     "div",
     {},
@@ -87,7 +106,14 @@ function flips({ table: name, total, flipped, moves, unlisted, columns, examples
         "details",
         {},
         h("summary", {}, examples.length < flipped ? `${examples.length} of the rows` : "The rows"),
-        h("div", { class: "wide", ...scrolling(`${name} rows that flip`) }, table(columns.map((each) => heading(each)), listed)),
+        h(
+          "div",
+          { class: "wide", ...scrolling(`${name} rows that flip`) },
+          table(
+            columns.map((each) => heading(each)),
+            listed,
+          ),
+        ),
       ),
   );
 }

@@ -77,7 +77,8 @@ function adopt(state, node, cause) {
   let key = node ?? session.chosen;
   if (!known) key = state.rows.find((row) => row.kind !== "guard").key;
   // A group that is pruned or split takes the name of its first branch.
-  while (key && !rowOf(key)) key = key.endsWith("+") ? key.slice(0, -1) : (known.rowsByKey.get(key)?.parent ?? "");
+  while (key && !rowOf(key))
+    key = key.endsWith("+") ? key.slice(0, -1) : (known.rowsByKey.get(key)?.parent ?? "");
   session.chosen = key;
   emit("state", cause);
 }

@@ -113,6 +113,10 @@ async function showFindings() {
   const { problems } = session.state;
   if (problems.length) return list(problems, `${plural(problems.length, "error")}: the tree waits`);
   list([], "Checking…");
+  // Each check starts a process, which quick changes would only stop again.
+  const { state } = session;
+  await new Promise((resolve) => setTimeout(resolve, PAUSE));
+  if (state !== session.state) return;
   try {
     const reply = await ask("findings", {}, { inBackground: true });
     if (!reply?.findings || isInConflict) return;
@@ -134,7 +138,11 @@ function list(findings, status) {
       ` ${found.message}`,
       found.fix && h("span", { class: "soft" }, `Fix: ${found.fix}`),
     ];
-    return h("li", { class: found.severity }, button(`finding-${index}`, label, () => jumpTo(found)));
+    return h(
+      "li",
+      { class: found.severity },
+      button(`finding-${index}`, label, () => jumpTo(found)),
+    );
   });
   redraw(byId("findings"), items, () => view.box);
 }
@@ -145,14 +153,18 @@ function listConflict() {
     button("keep-typing", "Use my text", () => settleConflict(true)),
     button("drop-typing", "Show the other text", () => settleConflict(false)),
   ];
-  const message = "The rules changed elsewhere while you typed. If you use your text, Undo brings back the other.";
+  const message =
+    "The rules changed elsewhere while you typed. If you use your text, Undo brings back the other.";
   redraw(byId("findings"), h("li", { class: "error conflict" }, h("p", { role: "alert" }, message), choices));
 }
 
 function jumpTo(found) {
   view.box.focus();
   if (!found.line) return;
-  view.box.setSelectionRange(view.offset(found.line, found.column), view.offset(found.end_line, found.end_column));
+  view.box.setSelectionRange(
+    view.offset(found.line, found.column),
+    view.offset(found.end_line, found.end_column),
+  );
   view.reveal([found.line, found.line]);
   followCaret();
 }

@@ -92,9 +92,19 @@ function item(row) {
   const label = h(
     "span",
     { class: "label" },
-    row.name && h("span", { class: "name", title: row.name }, row.name.length > 12 ? `…${row.name.slice(-7)}` : row.name),
+    row.name &&
+      h(
+        "span",
+        { class: "name", title: row.name },
+        row.name.length > 12 ? `…${row.name.slice(-7)}` : row.name,
+      ),
     " ",
-    h("span", { class: "condition" }, isElse && h("span", { class: "soft" }, "else"), row.condition.slice(isElse ? 4 : 0)),
+    h(
+      "span",
+      { class: "condition" },
+      isElse && h("span", { class: "soft" }, "else"),
+      row.condition.slice(isElse ? 4 : 0),
+    ),
     " ",
     row.badge && h("span", { class: "badge" }, row.badge),
     isFolded && row.rules && h("span", { class: "badge plain" }, plural(row.rules, "rule")),
@@ -102,14 +112,24 @@ function item(row) {
     row.reason && h("span", { class: "reason" }, row.reason),
   );
   const twisty = h("span", { class: below.length ? "twisty" : "", "aria-hidden": "true" });
-  return h("div", properties, h("span", { class: "lead" }, twisty, label, " ", !isLong && answer), cells(row));
+  return h(
+    "div",
+    properties,
+    h("span", { class: "lead" }, twisty, label, " ", !isLong && answer),
+    cells(row),
+  );
 }
 
 function cells({ training, holdout }) {
   if (!training) return null;
   const { measure, has_holdout: hasHoldout } = session.state;
   const cell = (text, meaning, kind = "") =>
-    h("span", { class: `figure ${kind}`, title: training.commonest }, h("span", { class: "unseen" }, ` ${meaning} `), text);
+    h(
+      "span",
+      { class: `figure ${kind}`, title: training.commonest },
+      h("span", { class: "unseen" }, ` ${meaning} `),
+      text,
+    );
   return [
     cell(count(training?.rows ?? null), "rows"),
     measure.kind && cell(level(training?.level), measure.name),
@@ -126,14 +146,24 @@ function drawHead() {
     h("span", { class: kind }, h("b", {}, title), cell("rows"), measure.kind && cell(measure.kind), rest);
   redraw(byId("tree-head"), [
     h("span", { class: "lead" }, measure.legend),
-    figures("Training", "group", h("span", { class: "scale", title: "The scale of the bars" }, measure.full_bar && `0–${measure.full_bar}`)),
+    figures(
+      "Training",
+      "group",
+      h(
+        "span",
+        { class: "scale", title: "The scale of the bars" },
+        measure.full_bar && `0–${measure.full_bar}`,
+      ),
+    ),
     hasHoldout && figures("Holdout", "group held"),
   ]);
   const { training } = rowOf("");
   const widest = Math.max(count(training.rows).length, level(training.level).length + 1);
   byId("tree-area").style.setProperty("--figure", `${Math.max(6, widest) + 1}ch`);
   const bands = rows.filter((row) => row.kind === "band").length;
-  byId("tree-size").textContent = [bands && plural(bands, "band"), plural(rowOf("").rules, "rule")].filter(Boolean).join(", ");
+  byId("tree-size").textContent = [bands && plural(bands, "band"), plural(rowOf("").rules, "rule")]
+    .filter(Boolean)
+    .join(", ");
 }
 
 function setUnfolded(row, isUnfolded) {
@@ -183,7 +213,10 @@ function onChoice() {
   const element = byId(idOf(row));
   if (element) {
     const old = byId("tree").querySelector("[aria-selected=true]");
-    for (const [each, isChosen] of [[old, false], [element, true]]) {
+    for (const [each, isChosen] of [
+      [old, false],
+      [element, true],
+    ]) {
       each?.setAttribute("aria-selected", isChosen);
       each?.setAttribute("tabindex", isChosen ? 0 : -1);
     }
@@ -197,7 +230,9 @@ function onChoice() {
 function revealChosen() {
   // On a narrow screen the areas are stacked, and the page must not jump away from the one in use.
   const frame = byId("tree-scroll");
-  const [outer, inner] = [frame, byId(idOf(rowOf(session.chosen)))].map((each) => each.getBoundingClientRect());
+  const [outer, inner] = [frame, byId(idOf(rowOf(session.chosen)))].map((each) =>
+    each.getBoundingClientRect(),
+  );
   const top = outer.top + byId("tree-head").offsetHeight;
   frame.scrollTop += Math.min(inner.top - top, Math.max(0, inner.bottom - outer.bottom));
 }

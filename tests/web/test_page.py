@@ -13,6 +13,12 @@ from tests.support.legibility import assert_legible_on_screen
 from tests.web.editors import LOANS, POLICY, editor
 
 TABLE = pd.read_csv(LOANS)
+_IDLE = """async () => {
+  for (const start = Date.now(); !document.querySelector("body:not([data-waiting]) #node .part"); ) {
+    if (Date.now() - start > 60000) throw new Error("the page is still waiting");
+    await new Promise((resolve) => setTimeout(resolve, 10));
+  }
+}"""
 
 
 class Page:
@@ -22,7 +28,7 @@ class Page:
         self.page, self.address = page, address
 
     def idle(self):
-        self.page.wait_for_selector("body:not([data-waiting]) #node .part")
+        self.page.evaluate(_IDLE)
 
     def click(self, selector):
         self.page.click(selector)

@@ -57,6 +57,8 @@ def test_a_grown_subtree_has_a_badge_and_its_lines(client):
     client.call("grow", node="3", size="2")
     row, lines = client.rows["3"], client.text.split("\n")
     assert (row["badge"], row["rules"], lines[row["lines"][0] - 1]) == ("grown", 2, "else:")
+    client.call("type", text=client.text.replace("debt ", "debt + 1 "))
+    assert client.rows["3"]["badge"] == "grown, then edited"
 
 
 def test_text_with_errors_is_kept_and_the_tree_stays(client):

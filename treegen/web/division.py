@@ -34,10 +34,11 @@ class Division:
 
     def __init__(self, bench: Workbench, program: Program, fields: Fields) -> None:
         self._bench, self._program = bench, program
-        self._characteristic = fields.optional("characteristic", int)
+        characteristic = fields.optional("characteristic", int)
+        self._place = fields.text("node") if characteristic is None else characteristic
         self._containing = fields.optional("containing", str) or ""
-        self.node = fields.text("node") if self._characteristic is None else None
-        self.column = fields.text("column")
+        self._node = self._place if isinstance(self._place, str) else None
+        self._column = fields.text("column")
         self._cut = self._first_cut(fields.optional("test", str))
         self._is_applied = self._cut.sides[0].branch is not None
         for edit in fields.objects("edits"):
@@ -47,24 +48,25 @@ class Division:
     def _profile(self) -> Profile:
         return remembered(
             self._bench,
-            ("profile", self._program, self.node, self.column, self._containing),
-            lambda: profile(self._bench, self._program, self.node, self.column, containing=self._containing),
+            ("profile", self._program, self._node, self._column, self._containing),
+            lambda: profile(
+                self._bench, self._program, self._node, self._column, containing=self._containing
+            ),
         )
 
     def _first_cut(self, test: str | None) -> Cut:
-        if self.node is None:
-            assert self._characteristic is not None
-            return bands.band_cut(self._program, self._characteristic)
+        if isinstance(self._place, int):
+            return bands.band_cut(self._program, self._place)
         if test is not None:
             return cuts.cut_of_test(self._bench, self._program, test)
-        if (cut := own_cut(self._program, self.node)) and cut.column == self.column:
+        if (cut := own_cut(self._program, self._place)) and cut.column == self._column:
             return cut
         kind = self._profile.kind
         if self._profile.has_ranges:
-            return Cut(self.column, kind, (Side(None, True),), 0, bands=(0,))
+            return Cut(self._column, kind, (Side(None, True),), 0, bands=(0,))
         if kind == "boolean":
-            return Cut(self.column, kind, (Side(None, True, (False, True)),), 0)
-        return Cut(self.column, kind, (Side(None, True),), 0, unseen=0)
+            return Cut(self._column, kind, (Side(None, True, (False, True)),), 0)
+        return Cut(self._column, kind, (Side(None, True),), 0, unseen=0)
 
     def _edited(self, cut: Cut, edit: Fields) -> Cut:
         match edit.text("kind"):
@@ -89,7 +91,7 @@ class Division:
         return self._snapped(edit.number("position")) if typed is None else typed
 
     def _snapped(self, position: float) -> Value:
-        return snap(self._bench, self._program, self.node, self.column, Axis(self._profile).value(position))
+        return snap(self._bench, self._program, self._node, self._column, Axis(self._profile).value(position))
 
     def _stepped(self, cut: Cut, edge: int, by: int) -> Cut:
         """Move a threshold by so many bins, or as far as the plot and its neighbours let it."""
@@ -106,21 +108,20 @@ class Division:
 
     def applied(self) -> Program:
         """Return the program with this cut."""
-        if self.node is None:
-            assert self._characteristic is not None
-            return bands.apply_bands(self._bench, self._program, self._characteristic, self._cut)
-        return cuts.apply_cut(self._bench, self._program, self.node, self._cut)
+        if isinstance(self._place, int):
+            return bands.apply_bands(self._bench, self._program, self._place, self._cut)
+        return cuts.apply_cut(self._bench, self._program, self._place, self._cut)
 
     def _preview(self) -> cuts.Preview:
-        if self.node is None:
-            assert self._characteristic is not None
-            return bands.preview_bands(self._bench, self._program, self._characteristic, self._cut)
-        return cuts.preview(self._bench, self._program, self.node, self._cut)
+        if isinstance(self._place, int):
+            return bands.preview_bands(self._bench, self._program, self._place, self._cut)
+        return cuts.preview(self._bench, self._program, self._place, self._cut)
 
     def _first_side(self) -> int:
         """Number the sides as their branches, which in a group such as "1.3+" do not start at 1."""
-        is_group = self.node is not None and self.node.endswith("+") and self._is_applied
-        return int(str(self.node).rpartition(".")[2].removesuffix("+")) if is_group else 1
+        if self._node is None or not self._node.endswith("+") or not self._is_applied:
+            return 1
+        return int(self._node.removesuffix("+").rpartition(".")[2])
 
     def as_json(self, measure: Measure) -> Json:
         """Give the plot's bins, the cut, and the figures of its sides."""
@@ -138,7 +139,7 @@ class Division:
                 entry |= {"side": side, "is_movable": each.low == each.high and not cut.has_thresholds}
         axis = Axis(found) if is_plotted else None
         return {
-            "column": self.column,
+            "column": self._column,
             "kind": cut.kind,
             "is_applied": self._is_applied,
             "is_plotted": is_plotted,

@@ -8,6 +8,7 @@ from treegen.files import refuse_read_only
 from treegen.rules.ast.nodes import Program
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
+from treegen.shaping.scores import scores
 from treegen.shaping.workbench import Workbench
 from treegen.tables.frame import Frame, as_frame
 from treegen.tables.options import ExternalTable, ReadOptions
@@ -40,6 +41,7 @@ def open_session(
             bench = Workbench(frame, held_out, target or _output_without_truth(program, frame), positive)
             text = saved.rule_text()
         bench.nodes(program)
+        scores(bench, program)  # It raises for a holdout that the model cannot be scored on.
         if bench.has_truth(program):
             # The first click would otherwise wait for every column to be read.
             with suppress(LearnError):

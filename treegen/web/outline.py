@@ -7,6 +7,7 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import atoms, negate, without_not
 from treegen.rules.ast.nodes import Condition, Program
 from treegen.rules.ast.walk import leaves_of, terminal_numbers, terminals
+from treegen.rules.marks import unedited_marks
 from treegen.rules.runtime.evaluator import terminals_reached
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_number, plain_value
@@ -29,6 +30,7 @@ class Outline:
     def __init__(self, bench: Workbench, program: Program, text: str, measure: Measure) -> None:
         self._program, self._measure, self._lines = program, measure, text.split("\n")
         self._ends = list(terminals(program.root))
+        self._unedited = set(map(id, unedited_marks(program)))
         self._numbers = terminal_numbers(self._ends)
         self._shaped_ends = list(terminals(measure.shaped.root))
         self._nodes = {found.place.name: found for found in bench.nodes(program, with_rests=True)}
@@ -93,7 +95,7 @@ class Outline:
             "name": place.name,
             "condition": condition_label(label),
             "answer": None,
-            "badge": "grown" if place.growth else None,
+            "badge": self._badge(place),
             "rules": len(place.ends),
             "number": self._numbers[place.ends.start] if place.is_leaf else 0,
             "lines": [self._first_line(place), self._ends[place.ends[-1]].at.end_line],
@@ -103,6 +105,11 @@ class Outline:
         if isinstance(end, nodes.Hole):
             return row | ({"badge": "learn"} if place.is_leaf else {})
         return row | (self._answer(end, self._shaped_ends[place.ends.start]) if place.is_leaf else {})
+
+    def _badge(self, place: Place) -> str | None:
+        if place.growth is None:
+            return None
+        return "grown" if id(place.growth) in self._unedited else "grown, then edited"
 
     def _answer(self, rule: nodes.Rule, shaped: nodes.Terminal) -> Json:
         answer = format_rule(self._program, rule)

@@ -27,6 +27,7 @@ class Reading(NamedTuple):
 
     program: Program | None
     problems: tuple[Diagnostic, ...] = ()
+    scores: Scores | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,6 @@ class Session:
         self.history = History(Step("Open", text, text))
         self.set_aside: dict[int, SetAside] = {}
         self.read: Callable[[str], Reading] = lru_cache(_PROGRAMS_KEPT)(self._read)
-        self._scores = lru_cache(1)(self._score)
         self._numbers = count(1)
         self._first_text = text
 
@@ -70,10 +70,10 @@ class Session:
         try:
             refuse_ensemble(program)
             self.bench.nodes(program)
+            return Reading(program, scores=scores(self.bench, program))
         except TreegenError as error:
             at = _place_of(str(error), program)
             return Reading(None, (source.report("error", "not-in-data", at, str(error)),))
-        return Reading(program)
 
     @property
     def text(self) -> str:
@@ -86,19 +86,22 @@ class Session:
     @property
     def program(self) -> Program:
         """The rules that the tree shows: those of the text or, if it has errors, the last without."""
-        program, problems = self.read(self.history.current.usable_text)
-        if program is None:
+        return self._usable()[0]
+
+    @property
+    def scores(self) -> Scores:
+        return self._usable()[1]
+
+    def _usable(self) -> tuple[Program, Scores]:
+        program, problems, scored = self.read(self.history.current.usable_text)
+        if program is None or scored is None:
             raise RuleError(problems)
-        return program
+        return program, scored
 
     @property
     def saved_scores(self) -> Scores | None:
         """None if there is no file yet, or if it has errors."""
-        return None if self.saved_text is None else self._scores(self.saved_text)
-
-    def _score(self, text: str) -> Scores | None:
-        program = self.read(text).program
-        return None if program is None else scores(self.bench, program)
+        return None if self.saved_text is None else self.read(self.saved_text).scores
 
     @property
     def is_saved(self) -> bool:

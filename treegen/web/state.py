@@ -3,7 +3,7 @@
 from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.syntax.literals import format_number, plain_value
 from treegen.shaping.answers import cutoffs_of
-from treegen.shaping.scores import Score, Scores, scores
+from treegen.shaping.scores import Score, Scores
 from treegen.shaping.workbench import Workbench
 from treegen.web.findings import finding
 from treegen.web.measures import Json, Measure
@@ -13,9 +13,7 @@ from treegen.web.session import Session
 
 def session_state(session: Session) -> Json:
     bench, program, history = session.bench, session.program, session.history
-    # Scored first, so that the workbench is left with the current program at hand.
-    saved = session.saved_scores
-    measure, now = Measure(bench, program), scores(bench, program)
+    saved, now, measure = session.saved_scores, session.scores, Measure(bench, program)
     outline = Outline(bench, program, history.current.usable_text, measure)
     return {
         "revision": history.revision,
