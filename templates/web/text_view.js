@@ -34,7 +34,13 @@ export class TextView {
 
   constructor() {
     this.box.addEventListener("scroll", () => this.draw());
-    new ResizeObserver(() => this.draw()).observe(this.box);
+    new ResizeObserver(() => this.onResize()).observe(this.box);
+  }
+
+  /** The findings take their room from the box, and must not cover the line that is being typed. */
+  onResize() {
+    if (document.activeElement === this.box) this.reveal([this.caretLine, this.caretLine]);
+    this.draw();
   }
 
   get lineHeight() {

@@ -281,6 +281,10 @@ def test_findings_lead_to_their_place_and_errors_survive_a_reload(open_page, pat
     assert_legible_on_screen(tab.page)
     tab.page.keyboard.type("home")
     tab.page.wait_for_selector("#grow:enabled")
+    tab.press("Control+End")
+    tab.page.keyboard.type("\n" * 3 + "oops")
+    tab.page.set_viewport_size({"width": 1280, "height": 720})
+    tab.wait_for("#lines .error", "oops")
 
 
 def test_a_second_tab_neither_edits_blind_nor_loses_its_typing(open_page, path):
