@@ -8,6 +8,7 @@ nav:
   - tutorial.md
   - Guides:
       - A credit policy: guides/credit.md
+      - Shaping a tree by hand: guides/shaping.md
       - A boosted model into dbt: guides/dbt.md
       - A hand-written policy: guides/policy.md
       - Review in Excel: guides/excel.md
@@ -19,6 +20,7 @@ nav:
       - editing.md
       - tables.md
       - learners.md
+      - recipe.md
       - scorecards.md
       - reasons.md
       - evidence.md

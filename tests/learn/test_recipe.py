@@ -147,6 +147,15 @@ def test_a_new_constraint_joins_the_recorded_ones():
     assert model.check(monotone={"x": "up", "z": "up"}, positive="bad") == []
 
 
+def test_check_warns_of_an_edit_that_breaks_a_constraint():
+    text = 'input x: number\noutput y: number\nrecipe monotone x up\nif x < 1:\n  return 1\nreturn 2'
+    assert treegen.parse(text).check() == []
+    (found,) = treegen.parse(text.replace("x < 1", "x > 1")).check()
+    assert (found.severity, found.code) == ("warning", "not-monotone")
+    (found,) = treegen.parse(text.replace("x up", 'x up for "bad"')).check()
+    assert (found.line, "this is regression" in found.message) == (3, True)
+
+
 def test_the_comment_of_format_2_is_obeyed_and_becomes_a_statement():
     text = DRAFT.replace("output", '# Monotone: {"x": "down"} for "bad"\noutput')
     model = treegen.parse(text.replace("RECIPE", "")).refit(FIRST, ignore="leak", max_leaves=6)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from treegen.analysis.expects import example_rows, failed_expects
-from treegen.analysis.monotone import constraints_for, violations
+from treegen.analysis.monotone import broken_recipe, constraints_for, violations
 from treegen.analysis.reachability import Reachability
 from treegen.analysis.solver.axes import MISSING_BIT
 from treegen.analysis.solver.budget import WORK_LIMIT, Work
@@ -79,6 +79,9 @@ def check(
         raise TreegenError(
             f"{option('output' if positive is None else 'positive')} goes with {option('monotone')}"
         )
+    else:
+        for single in queries.each_output(program):
+            found += broken_recipe(single, source, Work(work_limit))
     # A hole may come to use any input.
     if not any(isinstance(end, nodes.Hole) for end in ends):
         found += _unused(program, source)

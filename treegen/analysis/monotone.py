@@ -18,7 +18,7 @@ from treegen.rules.ast.nodes import Kind, Program, Value
 from treegen.rules.ast.walk import terminals
 from treegen.rules.constraints import SIGNS, Monotone, read_directions, recorded_constraints
 from treegen.rules.diagnostics import Diagnostic, Source
-from treegen.rules.recipe import order_of
+from treegen.rules.recipe import order_of, settings_of
 from treegen.rules.runtime.ensembles import number_names
 from treegen.rules.runtime.evaluator import Evaluator
 from treegen.rules.runtime.table import Table, to_number
@@ -62,6 +62,23 @@ def violations(program: Program, monotone: Monotone, source: Source, work: Work)
             proof = _Proof(with_input(program, name), name, direction, monotone.positive, source)
             if found := proof.failure(work):
                 yield found
+
+
+def broken_recipe(program: Program, source: Source, work: Work) -> Iterator[Diagnostic]:
+    """Warn of each constraint in the recipe of a one-output program that two rows are found to break."""
+    is_finished = not any(isinstance(end, nodes.Hole) for end in terminals(program.root))
+    for line in settings_of(program, "monotone"):
+        if not (is_finished and all(map(is_seen_into, queries.used_scores(program)))):
+            return
+        try:
+            monotone = constraints_for(program, *recorded_constraints(program))
+        except TreegenError as error:
+            message = f"this constraint cannot hold: {error}"
+            yield source.report("warning", "not-monotone", line.at, message, "correct it, or remove the line")
+            return
+        for found in violations(program, monotone, source, work):
+            if found.code == "not-monotone":
+                yield replace(found, severity="warning")
 
 
 def _with_measures(program: Program, positive: Value | None) -> tuple[Program, list[_Measures]]:
