@@ -24,6 +24,7 @@ MAY_IMPORT = {
     "importers": {*BASE, "analysis", "tables"},
     "exchange": {*BASE, "analysis", "emit", "tables"},
     "scoring": {*BASE, "analysis", "emit", "tables"},
+    "web": {*BASE, "analysis", "emit", "shaping", "tables"},
     "shaping": {*BASE, "analysis", "learn", "scoring", "tables"},
 }
 MODULES = {

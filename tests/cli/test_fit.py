@@ -35,7 +35,8 @@ def test_flags_reach_the_learner(tmp_path):
     text = (tmp_path / "m.rules").read_text()
     assert (done.stdout, text.count("return")) == ("", 3)
     assert "let shape" in text
-    assert "flipper" not in text
+    assert "recipe ignore flipper_length_mm\n" in text
+    assert text.count("flipper") == 1
     assert "(3 folds" in done.stderr
     assert "Cross-validated weighted accuracy" in done.stderr
     assert parse(text).evaluate(PENGUINS[0]).accuracy > 0.9

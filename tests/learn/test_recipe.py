@@ -148,7 +148,7 @@ def test_a_new_constraint_joins_the_recorded_ones():
 
 
 def test_check_warns_of_an_edit_that_breaks_a_constraint():
-    text = 'input x: number\noutput y: number\nrecipe monotone x up\nif x < 1:\n  return 1\nreturn 2'
+    text = "input x: number\noutput y: number\nrecipe monotone x up\nif x < 1:\n  return 1\nreturn 2"
     assert treegen.parse(text).check() == []
     (found,) = treegen.parse(text.replace("x < 1", "x > 1")).check()
     assert (found.severity, found.code) == ("warning", "not-monotone")
@@ -249,6 +249,13 @@ def test_a_file_as_fit_wrote_it_is_regrown_whole(algorithm):
     again = saved(fitted(**flags).refit(NEXT, regrow=True))
     assert again.diff(TreeClassifier(**flags).fit(NEXT, "y").rules_).changes == []
     assert edge_of(saved(again.refit(FIRST)).refit(FIRST, regrow=True)) == pytest.approx(0.5, abs=0.02)
+
+
+def test_growing_at_a_node_chooses_no_costs_for_the_rest():
+    rare = FIRST.assign(y=np.where((FIRST.y == "bad") & (FIRST.index % 4 == 0), "bad", "good"))
+    model = draft("ignore leak").split("2", "z < 0.5", rare).grow("2.1", rare, max_leaves=3)
+    assert "costs" not in str(model) + str(model.refit(rare, regrow=True))
+    assert "costs" in str(model.grow("", rare, max_leaves=3))
 
 
 def test_regrowing_one_output_keeps_the_other():

@@ -166,7 +166,8 @@ def test_weighted_counts_are_marked_until_they_are_recounted(tmp_path):
     assert 'counts {"no": 15, "yes": 9}' in done.stdout
     assert "# Weighted by class: " in done.stdout
     assert "counts in the rules are weighted" in done.stderr
-    assert "Weighted" not in treegen.parse(done.stdout).refit(table).to_text()
+    unweighted = done.stdout.replace('recipe class_weight {"no": 3}', "")
+    assert "Weighted" not in treegen.parse(unweighted).refit(table).to_text()
 
 
 @pytest.mark.parametrize(

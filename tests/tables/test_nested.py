@@ -254,9 +254,8 @@ def test_a_tree_is_learned_from_the_values_inside_objects(table):
 
 
 def test_to_ignore_an_object_is_to_ignore_its_values():
-    assert (
-        "customer" not in command("fit", lines(people()), "--target", "is.old", "--ignore", "customer").stdout
-    )
+    rules = command("fit", lines(people()), "--target", "is.old", "--ignore", "customer").stdout
+    assert [line for line in rules.splitlines() if "customer" in line] == ["recipe ignore customer"]
 
 
 def test_to_type_an_object_is_to_type_its_values():

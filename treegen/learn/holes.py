@@ -112,6 +112,7 @@ class HolePlan:
         self, prepared: RefitRows, program: Program, given: Settings, holes: Sequence[int], is_local: bool
     ) -> None:
         self._prepared, self._program, self._given, self.holes = prepared, program, given, holes
+        self._is_local = is_local
         self._ends = list(terminals(program.root))
         self._places = _places(program, prepared.training.params) if holes else []
         self._rules = sum(not isinstance(end, nodes.Guard) for end in self._ends)
@@ -124,6 +125,12 @@ class HolePlan:
         self._shared_names = [
             name for name in OF_GROWING if name not in local and (holes or name not in SIZE_LIMITS)
         ]
+
+    @property
+    def may_choose_costs(self) -> bool:
+        """Whether a rare class may set the costs. Rules shaped beside a subtree would not follow them."""
+        is_draft = not self._is_local and any(self._places[hole].growth is None for hole in self.holes)
+        return self.is_whole_tree or is_draft
 
     def _own_lines(self, hole: int) -> list[Setting]:
         """Return the settings of the hole's mark that the flags leave standing."""

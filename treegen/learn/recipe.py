@@ -62,7 +62,7 @@ def over(given: Settings, lines: Iterable[Setting]) -> Settings:
 
 def replaced_by(given: Settings) -> set[str]:
     """Name the settings for growing that the flags replace. A preset or a way to prune comes whole."""
-    names = {name for name in OF_GROWING if getattr(given, name) not in (None, ())}
+    names = {name for name in OF_GROWING if _is_given(given, name)}
     if not names.isdisjoint(_PRUNING):
         names.update((*_PRUNING, "folds"))
     if given.algorithm is not None:
@@ -70,6 +70,10 @@ def replaced_by(given: Settings) -> set[str]:
     if given.algorithm == "scorecard":
         names.update((*SIZE_LIMITS, "min_split", "min_gain"))
     return names
+
+
+def _is_given(given: Settings, name: str) -> bool:
+    return bool(given.only) if name == "only" else getattr(given, name) is not None
 
 
 def warn_of_absent_columns(program: Program, given: Settings, frame: Frame, grows: bool) -> None:
@@ -215,7 +219,7 @@ def growing_lines(given: Settings, frame: Frame, names: Iterable[str] = OF_GROWI
 
 def _needs_line(given: Settings, name: str) -> bool:
     """Whether a flag says anything but what holds without it."""
-    return getattr(given, name) not in (None, (), getattr(LearnerParameters, name))
+    return _is_given(given, name) and bool(getattr(given, name) != getattr(LearnerParameters, name))
 
 
 def with_growing_recorded(program: Program, output: str, given: Settings, lines: list[Setting]) -> Program:

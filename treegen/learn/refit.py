@@ -215,7 +215,7 @@ def _fitted(
         _following(settings, policy),
         progress,
         written=new_terminals,
-        chooses_costs=bool(holes),
+        chooses_costs=plan.may_choose_costs,
     )
     training = _declaring_all(training, [hole.rows.training for hole in hole_rows])
     if chosen_costs:
