@@ -373,8 +373,8 @@ class Model(Predicting, Measuring, Exploring, Exporting):
             {hyperparameters}
 
         Examples:
-            >>> load("examples/golf.rules").grow("", "examples/golf.csv", max_leaves=2, prune="none")
-            <treegen.Model of 'play': 1 input, 2 rules>
+            >>> load("examples/golf.rules").grow("", "examples/golf.csv", max_depth=1)
+            <treegen.Model of 'play': 1 input, 3 rules>
         """
         return Model(
             self._workbench(data, target, options, output).grow(self.program, node, progress, **settings)

@@ -76,8 +76,8 @@ class Exploring(ModelBase):
             {hyperparameters}
 
         Examples:
-            >>> load("examples/golf.rules").splits("examples/golf.csv", "")["test"][0]
-            'outlook == "overcast"'
+            >>> load("examples/golf.rules").splits("examples/golf.csv", "").feature.tolist()
+            ['outlook', 'humidity', 'wind', 'temperature']
         """
         from treegen.shaping.listing import splits_frame
 
