@@ -43,9 +43,9 @@ def open_session(
         bench.nodes(program)
         scores(bench, program)  # It raises for a holdout that the model cannot be scored on.
         if bench.has_truth(program):
-            # The first click would otherwise wait for every column to be read.
+            # The first click would otherwise wait for every column to be read and binned.
             with suppress(LearnError):
-                bench.prepared(program, grows=True)
+                bench.ranking(program, "")
     tables = (
         f"{_described(frame)}; holdout {_described(held_out)}" if held_out is not None else _described(frame)
     )
