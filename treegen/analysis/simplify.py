@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count, groupby
 from typing import NamedTuple
 
+from treegen.analysis.monotone import broken_recipe
 from treegen.analysis.solver.budget import WORK_LIMIT, Work
 from treegen.analysis.solver.formulas import Formula, Within, join, negation
 from treegen.analysis.solver.regions import ElifIndex, Reach, Region, Space, branches_of
@@ -32,8 +33,12 @@ from treegen.rules.ast.walk import (
     map_tree,
     terminals,
     visit_branches,
+    with_comments,
     with_lines_above,
+    written_branches,
 )
+from treegen.rules.diagnostics import Source
+from treegen.rules.marks import Block, intact_marks, with_checksums
 from treegen.rules.runtime.decimals import counts_points, error_bounds
 from treegen.rules.runtime.ensembles import is_vote
 from treegen.rules.runtime.sums import add_up
@@ -98,9 +103,21 @@ class Simplification:
 def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplification:
     """Drop unreachable rules and redundant tests, and merge neighbouring rules that predict alike.
 
-    Rules with different reasons stay apart, and holes and guards are left as they are. Every comment
-    survives but the checksum, which would speak of another text.
+    Rules with different reasons stay apart, and holes and guards are left as they are. A grown subtree keeps
+    its mark, and merges with nothing outside it. Every comment survives but the checksum, which would speak
+    of another text. If adding counts would break a constraint of the recipe, only equal shares are merged.
     """
+    result = _simplified(program, work_limit, keeps_shares=False)
+
+    def is_broken(rules: Program) -> bool:
+        return len(rules.outputs) == 1 and any(broken_recipe(rules, Source("", ""), Work(work_limit)))
+
+    if result.pools_unequal_shares and is_broken(result.program) and not is_broken(program):
+        return _simplified(program, work_limit, keeps_shares=True)
+    return result
+
+
+def _simplified(program: Program, work_limit: int, *, keeps_shares: bool) -> Simplification:
     program, was_counted = unstamped(program), is_counted(program)
     if program.scores:
         program = _with_distinct_places(program)
@@ -112,14 +129,15 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
         labels: tuple[Value, ...] = (),
         is_voting: bool = False,
         guards: Sequence[nodes.Guard] = (),
-    ) -> nodes.Node:
+        growth: nodes.Growth | None = None,
+    ) -> Block:
         while True:
-            one_pass = _Pass(program, root, work, result, labels, is_voting)
-            root = one_pass.run(guards)
+            one_pass = _Pass(program, root, work, result, labels, is_voting, keeps_shares)
+            root, growth = _marked(one_pass.run(guards), growth)
             merges.extend(one_pass.merges)
             if not one_pass.has_changed:
                 result.undecided += [why for why in one_pass.undecided if why not in result.undecided]
-                return root
+                return Block(root, growth)
 
     # Even a dead branch has a say in how arithmetic is settled. It stays if it decides a last digit.
     computed_with, error_bound = queries.names_computed_with(program), error_bounds(program)
@@ -132,7 +150,9 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
     for score in program.scores:
         so_far = replace(result)
         labels = score.labels if is_vote(score) else ()
-        trees = tuple(replace(tree, root=shortest(tree.root, labels, is_vote(score))) for tree in score.trees)
+        trees = tuple(
+            replace(tree, root=shortest(tree.root, labels, is_vote(score)).rules) for tree in score.trees
+        )
         shorter_score = replace(score, trees=trees)
         if score.name in computed_with and counts_points(shorter_score) != counts_points(score):
             shorter_score, result = score, so_far
@@ -141,15 +161,16 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
     for place, let in enumerate(lets):
         if isinstance(cases := let.expression, nodes.Cases):
             so_far = replace(result)
-            shorter_cases = replace(cases, root=shortest(cases.root))
+            shorter_cases = replace(cases, root=shortest(cases.root).rules)
             if _shows_its_type(shorter_cases.root) and is_settled_alike(let.name, cases, shorter_cases):
                 lets[place] = replace(let, expression=shorter_cases)
             else:
                 result = so_far
     guards, root = queries.split_guards(program)
     labels = queries.outcomes(program) if len(program.outputs) == 1 else ()
-    root = behind_guards(guards, shortest(root, labels, guards=guards))
-    shorter = queries.without_stray_lets(replace(program, root=root, lets=tuple(lets), scores=tuple(scores)))
+    root, growth = shortest(root, labels, guards=guards, growth=program.growth)
+    shorter = replace(program, root=behind_guards(guards, root), growth=growth)
+    shorter = queries.without_stray_lets(replace(shorter, lets=tuple(lets), scores=tuple(scores)))
     outputs = []
     for before, after in zip(queries.each_output(program), queries.each_output(shorter), strict=True):
         output, labels = before.output, queries.labels(before)
@@ -160,7 +181,7 @@ def simplify(program: Program, *, work_limit: int = WORK_LIMIT) -> Simplificatio
         outputs.append(output)
         if program.scores and _moves_past_scores(before, after, merges):
             result.moves_past_scores = True
-    shorter = replace(shorter, outputs=tuple(outputs))
+    shorter = with_checksums(replace(shorter, outputs=tuple(outputs)), intact_marks(program))
     # Merged rules add their counts, so those still describe the rows that reach them.
     result.program = counted(shorter) if was_counted else shorter
     return result
@@ -224,6 +245,7 @@ class _Pass:
         result: Simplification,
         labels: tuple[Value, ...],
         is_voting: bool,
+        keeps_shares: bool,
     ) -> None:
         self.has_changed = False
         self.undecided: dict[str, None] = {}
@@ -237,9 +259,10 @@ class _Pass:
         self._result = result
         self._labels = labels
         self._is_voting = is_voting
+        self._keeps_shares = keeps_shares or is_voting
         self._acts = any(output.outcome for output in program.outputs)
 
-    def run(self, guards: Sequence[nodes.Guard]) -> nodes.Node:
+    def run(self, guards: Sequence[nodes.Guard]) -> Block:
         """Simplify the tree once, for the rows that pass the guards."""
         for guard in guards:
             self._start = self._start.narrow(self._space.formula(guard.condition))
@@ -264,17 +287,23 @@ class _Pass:
         return verdicts
 
     def _rebuild(
-        self, verdict: _Verdict | None, inner: list[tuple[_Verdict | None, nodes.Node]]
-    ) -> tuple[_Verdict | None, nodes.Node]:
+        self, verdict: _Verdict | None, inner: list[tuple[_Verdict | None, Block]]
+    ) -> tuple[_Verdict | None, Block]:
         """Rebuild a decision from its simplified bodies: drop dead branches, trim conditions, merge rules."""
         if not inner:
-            return verdict, self._root if verdict is None else verdict.reach.branch.body
+            return verdict, Block(self._root if verdict is None else verdict.reach.branch.body, None)
         verdicts = [(child, body) for child, body in inner if child is not None]
         last = max(place for place, (child, _) in enumerate(verdicts) if not child.is_dead)
-        branches: list[nodes.Branch] = []
+        # The branches of the chain, and then those of each grown block under an `else`.
+        chains: list[tuple[list[nodes.Branch], nodes.Growth | None]] = [([], None)]
         orphans: list[str] = []
         for place, (child, body) in enumerate(verdicts):
             branch = child.reach.branch
+            if place and branch.under and branch.under.growth:
+                if place <= last:
+                    chains.append(([], branch.under.growth))
+                else:
+                    orphans += comment_lines(branch.under.growth.comments)
             if child.is_dead:
                 orphans += self._drop(branch)
                 continue
@@ -284,14 +313,16 @@ class _Pass:
                 if condition is not branch.condition:
                     self._result.trimmed_conditions += 1
                     self.has_changed = True
-            branches.append(
-                nodes.Branch(
-                    condition, body, at=branch.at, comments=with_lines_above(orphans, branch.comments)
-                )
-            )
+            rules, growth = _marked(body, branch.growth)
+            comments = with_lines_above(orphans, branch.comments)
+            chains[-1][0].append(nodes.Branch(condition, rules, growth, at=branch.at, comments=comments))
             orphans = []
-        branches[-1] = replace(branches[-1], comments=with_lines_above(orphans, branches[-1].comments))
-        return verdict, self._merge_neighbours(decision(branches))
+        final = chains[-1][0].pop()
+        final = replace(final, comments=with_lines_above(orphans, final.comments))
+        for branches, growth in reversed(chains):
+            block = _marked(self._joined([*branches, final]), growth)
+            final = nodes.Branch(None, *block)
+        return verdict, block
 
     def _drop(self, dead: nodes.Branch) -> list[str]:
         """Account for a dead branch, and return the comments that it held."""
@@ -302,20 +333,28 @@ class _Pass:
             end.reason for end in ends if not isinstance(end, nodes.Hole) and end.reason
         ]
         lines: list[str] = []
-        for branch in (dead, *(visit.branch for visit in visit_branches(dead.body))):
+        for branch in (dead, *(visit.branch for visit in visit_branches(dead.body, as_written=True))):
             lines += comment_lines(branch.comments)
+            if branch.growth:
+                lines += comment_lines(branch.growth.comments)
             if not isinstance(branch.body, nodes.Decision):
                 lines += comment_lines(branch.body.comments)
         return lines
 
-    def _merge_neighbours(self, node: nodes.Node) -> nodes.Node:
-        if not isinstance(node, nodes.Decision):
-            return node
-        return decision(self._merged(list(run)) for _, run in groupby(node.branches, self._prediction))
+    def _joined(self, branches: list[nodes.Branch]) -> Block:
+        """Make a decision of the branches, and merge its neighbours. A lone `else` hands on its mark."""
+        if len(branches) == 1:
+            return Block(decision([replace(branches[0], growth=None)]), branches[0].growth)
+        node = decision(branches)
+        assert isinstance(node, nodes.Decision)
+        runs = groupby(written_branches(node), self._prediction)
+        return Block(decision(self._merged(list(run)) for _, run in runs), None)
 
     def _prediction(self, branch: nodes.Branch) -> Hashable:
         """Return what neighbours must share to be merged."""
         body = branch.body
+        if branch.growth:
+            return branch
         if isinstance(body, nodes.ScoreLeaf):
             return body.name, body.reason, None
         if isinstance(body, nodes.ComputedLeaf | nodes.MultiLeaf):
@@ -327,7 +366,7 @@ class _Pass:
         return (
             format_value(body.value),
             body.reason,
-            body.probabilities(self._labels) if self._is_voting else (),
+            body.probabilities(self._labels) if self._keeps_shares else (),
             # The rows of an action with no counts cannot join those of an outcome.
             self._acts and queries.has_counts(body),
         )
@@ -366,11 +405,19 @@ class _Pass:
             pooled = replace(first, rows=total if has_rows else None, sd=sd)
         shares = pooled.probabilities(self._labels)
         if any(leaf.probabilities(self._labels) != shares for leaf in leaves):
-            if self._is_voting:
-                # Here the shares decide the prediction, and adding counts has moved them in the last bit.
+            if self._keeps_shares:
+                # Here the shares must stay exact, and adding counts has moved them in the last bit.
                 return first
             self._result.pools_unequal_shares = True
         return pooled
+
+
+def _marked(block: Block, growth: nodes.Growth | None) -> Block:
+    """Put a mark on a block. Of any that it had, just the comments stay."""
+    if growth is None:
+        return block
+    lines = comment_lines(block.growth.comments) if block.growth else ()
+    return Block(with_comments(block.rules, lines), growth)
 
 
 def _gathered(comments: Sequence[nodes.Comments]) -> nodes.Comments:

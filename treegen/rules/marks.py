@@ -66,6 +66,23 @@ def unedited_marks(program: Program) -> list[Growth]:
     return [growth for growth, rules in blocks if growth.checksum in (None, _checksum(program, rules))]
 
 
+def intact_marks(program: Program) -> list[Growth]:
+    """List the marks whose checksum proves that their rules are as they were grown."""
+    return [growth for growth in unedited_marks(program) if growth.checksum]
+
+
+def learned_terminals(program: Program) -> set[int]:
+    """Return the indices of the terminals under an intact mark. No person set their answers."""
+    intact = set(map(id, intact_marks(program)))
+    learned = {
+        id(end)
+        for growth, rules in marked_blocks(program)
+        if id(growth) in intact
+        for end in terminals(rules)
+    }
+    return {index for index, end in enumerate(terminals(program.root)) if id(end) in learned}
+
+
 def with_checksums(program: Program, marks: Iterable[Growth]) -> Program:
     """Give each of these marks the checksum of its rules as they are now."""
     # By identity, since two marks can be equal.
