@@ -109,6 +109,7 @@ class ModelBase(ABC):
         output: str | None,
         holdout: Any = None,
         positive: Any = None,
+        holdout_target: Any = None,
     ) -> Workbench:
         """Read the tables into memory, for work at the nodes."""
         import numpy as np
@@ -118,6 +119,7 @@ class ModelBase(ABC):
         from treegen.tables.frame import Frame
 
         model = self._narrowed(output)
+        is_named = isinstance(target, str)
         if holds_values(target):
             with model._with_true_values(data, target, options) as frame:
                 target = None
@@ -125,7 +127,15 @@ class ModelBase(ABC):
             frame = read_frame(self.program, data, options)
         if output is not None and len(self.outputs) > 1:
             target = output if target is None else f"{output}={target}"
-        held_out = None if holdout is None else read_frame(self.program, holdout, options)
+        if holdout_target is None:
+            held_out = None if holdout is None else read_frame(self.program, holdout, options)
+        elif holdout is None or is_named or not holds_values(holdout_target):
+            raise TreegenError(
+                "holdout_target takes the true values of holdout's rows; a column of them is named by target"
+            )
+        else:
+            with model._with_true_values(holdout, holdout_target, options) as labelled:
+                held_out = labelled
         if held_out is not None and held_out.origin == frame.origin and not held_out.raw.is_file:
             held_out = Frame(replace(held_out.raw, origin="the holdout"), held_out.options)
         # An array's columns are known by the inputs' positions.

@@ -27,6 +27,7 @@ class Exploring(ModelBase):
         target: Any = None,
         output: str | None = None,
         positive: Any = None,
+        holdout_target: Any = None,
     ) -> pd.DataFrame:
         """Return each node's `condition`, `rows` and `rate`, or in a regression `mean`, in file order.
 
@@ -41,6 +42,7 @@ class Exploring(ModelBase):
             target: The true value of each row; or their column in `data`, if not named as the output is.
             output: Which of several outputs.
             positive: The class that rates are of. Of two, the default is that of `evaluate`.
+            holdout_target: The true value of each row of `holdout`, if that has no column of them.
 
         Examples:
             >>> load("examples/golf.rules").nodes("examples/golf.csv").loc[["", "1"], "rows"].tolist()
@@ -48,7 +50,8 @@ class Exploring(ModelBase):
         """
         from treegen.shaping.listing import nodes_frame
 
-        return nodes_frame(self._workbench(data, target, options, output, holdout, positive), self.program)
+        bench = self._workbench(data, target, options, output, holdout, positive, holdout_target)
+        return nodes_frame(bench, self.program)
 
     @takes_hyperparameters()
     @checked
