@@ -216,6 +216,7 @@ def test_holes_that_shared_a_limit_keep_it():
         lambda text: text.replace("}\n\n# Cond", '} because "Agreed"\n\n# Cond'),
     ],
 )
+@pytest.mark.filterwarnings("ignore:kept the answer of rule 3")
 def test_a_grown_subtree_that_was_edited_is_kept(edit):
     text = str(draft("ignore leak").refit(FIRST, max_leaves=2)).replace("input x", "input z: number\ninput x")
     edited = treegen.parse(edit(text))
@@ -275,3 +276,159 @@ def test_the_recipe_and_the_marks_survive_other_formats(tmp_path, suffix):
     path = tmp_path / f"model{suffix}"
     path.write_bytes(model.to_xlsx() if suffix == ".xlsx" else model.to_json().encode())
     assert str(treegen.import_file(path) if suffix == ".xlsx" else treegen.load(path)) == str(model)
+
+
+def marks_of(model):
+    return [line.strip() for line in str(model).splitlines() if line.strip().startswith("grown")]
+
+
+def test_nodes_are_shaped_under_a_constraint_while_a_hole_is_open():
+    model = draft("ignore leak", 'monotone x up for "bad"').split("1", "x < 0.5", FIRST)
+    assert str(model.grow("1.2", FIRST, max_leaves=2)).count("    learn\n") == 1
+
+
+def test_a_whole_chain_grows_under_a_constraint():
+    model = fitted(ignore="leak", monotone={"x": "up"}, positive="bad", max_leaves=3)
+    assert str(model.grow("1+", FIRST)) == str(model.grow("", FIRST))
+
+
+@pytest.mark.parametrize("change", ["ban", "flag", "gone"])
+def test_a_marks_only_passes_over_a_column_that_is_since_banned_or_gone(change):
+    model = draft("ignore leak").grow("2", FIRST, only=["x", "z"], max_leaves=4)
+    assert "z" in model.inputs
+    if change == "ban":
+        model = treegen.parse(str(model).replace("ignore leak", "ignore leak, z"))
+    table, flags = NEXT.drop(columns=["z"] * (change == "gone")), {"ignore": "z"} if change == "flag" else {}
+    tests = model.refit(table, regrow=True, **flags).nodes(NEXT).condition
+    assert {test.split()[0] for test in tests[1:]} == {"age", "x", "else"}
+
+
+def test_a_mark_that_allows_no_column_any_more_is_an_error():
+    with pytest.raises(LearnError, match="a `grown` line allows only x, and each is left out"):
+        draft().grow("2", FIRST, only="x", max_leaves=2).refit(NEXT, regrow=True, ignore="x")
+
+
+@pytest.mark.parametrize("line", ['monotone Z up for "bad"', "only x, Z", "ordered grades"])
+def test_a_misspelt_column_of_any_setting_is_named(line):
+    with pytest.warns(TreegenWarning, match=r"which the table lacks; did you mean (z|grade)\?"):
+        draft("ignore leak", line).refit(FIRST, max_leaves=2)
+
+
+def test_a_new_ban_on_a_column_that_kept_rules_test_is_named():
+    with pytest.warns(TreegenWarning, match="the rules still test age, which the recipe ignores"):
+        model = draft("ignore leak").refit(FIRST, ignore="age", max_leaves=2)
+    assert model.refit(NEXT, regrow=True).inputs == ("age", "x")
+
+
+def test_the_column_of_an_output_is_never_split_on():
+    assert (
+        saved(draft("ignore leak").refit(FIRST.assign(truth=FIRST.y), "truth", max_leaves=2)).inputs[1] == "x"
+    )
+    text = 'output act: text in {"ok", "no"} for y in {"bad", "good"}\nrecipe cutoff 0.5 for "bad"\nlearn'
+    table = FIRST.drop(columns="leak").assign(act=np.where(FIRST.y == "bad", "no", "ok"))
+    assert saved(treegen.parse(text).grow("", table, max_leaves=2)).inputs == ("x",)
+
+
+def test_a_line_for_all_outputs_is_for_those_that_it_suits():
+    text = (
+        'output y: text\noutput fee: number\nrecipe monotone x up for "bad"\nrecipe class_weight "balanced"'
+    )
+    model = treegen.parse(text + '\nreturn y = "good", fee = 7').grow("", FIRST, ignore="leak", max_leaves=2)
+    assert "not-monotone" not in [found.code for found in model.check()]
+    assert recipe_of(model.for_output("fee")) == ["ignore leak"]
+    assert 'monotone x up for "bad"' in recipe_of(model.for_output("y"))
+    assert "fee = 7 rows" in str(model.refit(FIRST.drop(columns="y").assign(fee=FIRST.z)))
+
+
+def test_a_subtree_that_no_row_reaches_is_not_regrown():
+    model = draft("ignore leak").grow("1", FIRST, max_leaves=2).grow("2", FIRST, max_leaves=2)
+    with pytest.warns(TreegenWarning, match="no row of the table reaches 2 `return`s"):
+        again = model.refit(NEXT[NEXT.age >= 0.1], regrow=True)
+    young = FIRST[FIRST.age < 0.1]
+    assert list(again.predict(young)) == list(model.predict(young))
+    assert edge_of(again) == pytest.approx(0.8, abs=0.02)
+    assert again.refit(FIRST, regrow=True) == model
+
+
+def test_scorecards_and_trees_are_regrown_side_by_side():
+    model = draft("ignore leak", "max_leaves 9").split("2", "z < 0.5", FIRST).grow("1", FIRST, max_leaves=2)
+    for node in ("2.1", "2.2"):
+        model = model.grow(node, FIRST, algorithm="scorecard")
+    again = saved(saved(model).refit(FIRST, regrow=True))
+    assert len(again.program.scores) == 2
+    assert again.predict_proba(NEXT).tolist() == model.predict_proba(NEXT).tolist()
+
+
+def test_a_scorecards_bands_do_not_count_against_the_trees_limit():
+    model = draft("ignore leak", "max_leaves 3").grow("2", FIRST, algorithm="scorecard")
+    assert model.refit(FIRST, regrow=True) == model
+
+
+def test_a_grown_answer_that_new_counts_contradict_is_not_taken_as_set_by_hand():
+    model = draft("ignore leak").grow("2", FIRST, max_leaves=2).refit(NEXT)
+    nodes = model.nodes(NEXT, positive="bad")
+    node = nodes.rate[["2.1", "2.2"]].idxmax()
+    rows = pd.DataFrame({"age": 0.5, "x": [0.6, 0.9]})
+    assert nodes.rate[node] < 0.5 and list(model.predict(rows)) == ["bad", "bad"]
+    assert list(model.split(node, "x > 0.8", NEXT).predict(rows)) == ["good", "bad"]
+    assert list(model.refit(NEXT, positive="bad", cutoff=0.9).predict(rows)) == ["good", "good"]
+
+
+def test_regrowing_names_a_kept_answer_that_the_new_counts_contradict():
+    model = draft("ignore leak").split("2", "x > 0.5", FIRST).grow("2.2", FIRST, max_leaves=2)
+    with pytest.warns(TreegenWarning, match=r"answer of rule 2 \(line \d+\), which the new counts no longer"):
+        saved(model).refit(NEXT, regrow=True)
+    assert [moved.new for moved in model.refit(NEXT, regrow=True, answers=True).summary.answers] == ["good"]
+
+
+def test_simplify_keeps_the_marks():
+    model = draft("ignore leak").split("2", "z < 0.5", FIRST)
+    model = model.grow("2.1", FIRST, max_leaves=5).grow("2.2", FIRST, max_leaves=4)
+    model = treegen.parse(str(model).replace("max_leaves 4", "max_leaves 4  # Agreed."))
+    with pytest.warns(TreegenWarning, match="Merged"):
+        shorter = saved(model.simplify())
+    assert count_rules(shorter) < count_rules(model)
+    assert marks_of(shorter)[1].endswith("with max_leaves 4  # Agreed.")
+    assert shorter.refit(NEXT, regrow=True).diff(model.refit(NEXT, regrow=True)).equal
+
+
+@pytest.mark.parametrize(
+    ("test", "marks"),
+    [("x > 1", 1), ("x > 1 and x < 1", 1), ("x > 1 or x <= 1 or x is missing", 0)],
+)
+def test_simplify_merges_nothing_across_a_mark_and_keeps_a_dead_ones_comment(test, marks):
+    block = '    grown  # Mine.\n    if x > 0:\n        return "a"\n    else:\n        return "a"\n'
+    model = treegen.parse(f'input x: number\noutput y: text\nif {test}:\n    return "a"\nelse:\n{block}')
+    shorter = saved(model.simplify())
+    assert (len(marks_of(shorter)), str(shorter).count("# Mine.")) == (marks, 1)
+    assert count_rules(shorter) == 1 + (test == "x > 1")
+
+
+def test_simplify_breaks_no_constraint():
+    model = treegen.parse("""
+input x: number
+input p: boolean
+output y: text in {"bad", "good"}
+recipe monotone x up for "bad"
+if p:
+    return "good" counts {"bad": 40, "good": 60}
+elif x <= 1:
+    return "good" counts {"bad": 1, "good": 9}
+elif x <= 2:
+    return "good" counts {"bad": 2, "good": 8} because "Watched"
+else:
+    return "bad" counts {"bad": 9, "good": 1}
+""")
+    assert model.simplify() == model
+    with pytest.warns(TreegenWarning, match="Merged 1 rule"):
+        assert count_rules(treegen.parse(str(model).replace("recipe", "# recipe")).simplify()) == 3
+
+
+def test_a_holdout_of_arrays_has_rates():
+    columns = ["age", "x", "z"]
+    (x, y), (x_next, y_next) = ((table[columns].to_numpy(), table.y.to_numpy()) for table in (FIRST, NEXT))
+    model = TreeClassifier(max_leaves=2).fit(x, y).rules_
+    nodes = model.nodes(x, x_next, target=y, holdout_target=y_next, positive="bad")
+    assert nodes.holdout_rate.tolist() == model.nodes(x_next, target=y_next, positive="bad").rate.tolist()
+    with pytest.raises(treegen.TreegenError, match="holdout_target takes the true values"):
+        model.nodes(x, target=y, holdout_target=y_next)

@@ -166,7 +166,8 @@ def test_a_counted_rule_beside_a_score_keeps_counts_of_its_own():
 
 def test_growing_is_learning_from_the_rows_at_the_node():
     model, rows = treegen.parse(POLICY), masks_of_policy(LOANS)["4"]
-    grown = reread(model.grow("4", LOANS, max_depth=2, prune="none", ignore="debt"))
+    with pytest.warns(treegen.TreegenWarning, match="the rules still test debt"):
+        grown = reread(model.grow("4", LOANS, max_depth=2, prune="none", ignore="debt"))
     alone = learned(
         LOANS[rows], "risk", max_depth=2, prune="none", ignore=("debt",), derive=("burden = debt / income",)
     )

@@ -17,6 +17,7 @@ from treegen.learn.settings import Settings
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program, Value
 from treegen.rules.ast.walk import terminal_numbers, terminals
+from treegen.rules.marks import learned_terminals
 from treegen.rules.options import default_positive, find_label
 from treegen.rules.syntax.literals import format_value
 
@@ -44,10 +45,11 @@ def by_costs(
     if gives_costs and not training.data.is_regression:
         whole, thresholds = with_cutoff(given, output, settings)
     program = queries.for_output(whole, output)
+    learned = learned_terminals(whole) if gives_costs else ()
     free = {
         index
         for index, leaf in _open_rules(program).items()
-        if answers or (gives_costs and follows_counts(leaf, program.output.costs))
+        if answers or index in learned or (gives_costs and follows_counts(leaf, program.output.costs))
     }
     is_moved = free or _has_holes(program) or (gives_costs and cutoff_rules(whole, output))
     if not is_moved and _differ(training.output.costs, program.output.costs):
@@ -86,10 +88,11 @@ def by_policy(
         whole = program
     if policy is None and (answers or _has_holes(program)):
         raise no_cutoffs_error()
+    learned = learned_terminals(whole) if settings.cutoff else ()
     free = {
         index
         for index, leaf in _open_rules(program).items()
-        if answers or (settings.cutoff and former and former.is_followed_by(leaf))
+        if answers or index in learned or (settings.cutoff and former and former.is_followed_by(leaf))
     }
     if settings.cutoff and policy != former and not (free or has_ladder or _has_holes(program)):
         raise _no_rule_moves(program, settings)
@@ -195,6 +198,35 @@ def _no_rule_moves(program: Program, settings: Settings) -> LearnError:
     return LearnError(f"{cutoff_option(settings)} can change no rule, since {cause}")
 
 
+def _follows(leaf: nodes.Leaf, policy: Policy | None, costs: Costs) -> bool:
+    return policy.is_followed_by(leaf) if policy else follows_counts(leaf, costs)
+
+
+def _rule_name(deciding: Deciding, index: int, end: nodes.Leaf) -> str:
+    return f"rule {deciding.numbers[index]}" + (f" (line {end.at.line})" if end.at.line else "")
+
+
+def warn_of_outdated_answers(ends: Sequence[nodes.Node], deciding: Deciding, costs: Costs) -> None:
+    """Name the kept answers that followed their former counts, and go against their new ones."""
+    program, policy = deciding.program, deciding.policy
+    if program.output.outcome and policy is None:
+        return
+    outdated = [
+        _rule_name(deciding, index, new)
+        for index, old in _open_rules(program).items()
+        if index not in deciding.free
+        and isinstance(new := ends[index], nodes.Leaf)
+        and queries.has_counts(new)
+        and _follows(old, policy, program.output.costs)
+        and not _follows(new, policy, costs)
+    ]
+    if outdated:
+        warn(
+            f"kept the answer of {first_few(outdated, MAX_LINES_NAMED)}, which the new counts no longer "
+            f"favour; {option('answers', True)} changes it, and a `because` says why not"
+        )
+
+
 def warn_of_kept_answers(ends: Sequence[nodes.Node], deciding: Deciding, costs: Costs) -> None:
     """Name the rules that do not decide by the costs or the policy, unless they say why."""
     program, policy, scored = deciding.program, deciding.policy, scored_rules(deciding.program)
@@ -205,10 +237,10 @@ def warn_of_kept_answers(ends: Sequence[nodes.Node], deciding: Deciding, costs: 
         is_settled = index in deciding.free or index in on_cutoffs or isinstance(old, nodes.Hole)
         if not isinstance(end, nodes.Leaf) or end.reason is not None or is_settled:
             continue
-        name = f"rule {deciding.numbers[index]}" + (f" (line {end.at.line})" if end.at.line else "")
+        name = _rule_name(deciding, index, end)
         if index in scored:
             by_score.append(name)
-        elif end.support and not (policy.is_followed_by(end) if policy else follows_counts(end, costs)):
+        elif end.support and not _follows(end, policy, costs):
             by_hand.append(name)
     if by_hand:
         warn(

@@ -152,7 +152,9 @@ def grow_holes(
     reached = [hole for hole in holes if hole.rows.size]
     may_choose_costs = chooses_costs and rare_classes.may_choose_costs(settings, training)
     if any(hole.rows.training.params.is_additive for hole in reached):
-        return _grow_scorecard(holes, training, settings, progress, may_choose_costs)
+        if len(holes) == 1 or training.params.is_additive:
+            return _grow_scorecard(holes, training, settings, progress, may_choose_costs)
+        return _grow_by_kind(holes, training, settings, progress)
 
     def learn(costs: Costs) -> list[LearnedRules]:
         trees = [
@@ -176,6 +178,27 @@ def grow_holes(
         training.with_costs(chosen.costs) if chosen else training,
         chosen,
     )
+
+
+def _grow_by_kind(
+    holes: Sequence[HoleRows], training: TrainingSet, settings: Settings, progress: Progress | None
+) -> GrownHoles:
+    """Learn the trees together, and a scorecard in each hole whose own settings ask for one."""
+    for_trees = [hole for hole in holes if not hole.rows.training.params.is_additive]
+    trees = iter(grow_holes(for_trees, training, settings, progress, chooses_costs=False).trees)
+    learned: list[LearnedRules | None] = []
+    for hole in holes:
+        own = hole.rows.training
+        if not own.params.is_additive:
+            learned.append(next(trees))
+            continue
+        assert own.declared is not None
+        # So that each score gets a name of its own.
+        scores = (*own.declared.scores, *(score for each in learned if each for score in each.scores))
+        own = replace(own, declared=replace(own.declared, scores=scores))
+        alone = hole._replace(rows=hole.rows.with_training(own))
+        learned += grow_holes([alone], own, settings, progress, chooses_costs=False).trees
+    return GrownHoles(learned, training, None)
 
 
 def _grow_scorecard(

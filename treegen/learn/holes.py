@@ -1,23 +1,24 @@
 """The places where `refit` grows: opening grown subtrees again, the limits on each hole, and its mark."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from treegen.errors import LearnError, first_few, option, plural, warn
+from treegen.errors import LearnError, option, plural, warn
 from treegen.learn.fit import HoleRows, with_one_size_scored
 from treegen.learn.learner import TrainingRows, count_rules
 from treegen.learn.provenance import is_as_fitted
 from treegen.learn.recipe import (
     OF_GROWING,
     SIZE_LIMITS,
+    flag_value,
     growing_lines,
-    over,
     replaced_by,
+    under_mark,
     with_growing_recorded,
 )
 from treegen.learn.refit_rows import RefitRows
-from treegen.learn.refit_summary import MAX_LINES_NAMED
+from treegen.learn.refit_summary import lines_of
 from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import complement, fold_condition, without_not
@@ -32,44 +33,58 @@ class Reopened(NamedTuple):
     """A program with a hole in place of each grown subtree."""
 
     program: Program
-    like: dict[int, nodes.MultiLeaf]
-    """By the index of a hole, a rule that says what its rules gave the other outputs."""
+    blocks: dict[int, Block]
+    """By the index of a hole, the subtree that was there."""
+
+    @property
+    def like(self) -> dict[int, nodes.MultiLeaf]:
+        """By the index of a hole, a rule that says what its subtree gave the other outputs."""
+        firsts = {hole: next(terminals(block.rules)) for hole, block in self.blocks.items()}
+        return {hole: rule for hole, rule in firsts.items() if isinstance(rule, nodes.MultiLeaf)}
 
 
-def reopened(program: Program, output: str) -> Reopened:
-    """Put a hole in place of each grown subtree that no one has edited. Its mark stays."""
-    if is_as_fitted(program):
-        program = replace(program, growth=Growth())
+def with_fit_marked(program: Program) -> Program:
+    """Mark a file that is just as `fit` wrote it as grown from the root."""
+    return replace(program, growth=Growth()) if is_as_fitted(program) else program
+
+
+def marks_to_regrow(program: Program, output: str) -> list[Growth]:
+    """List the marks of the subtrees that no one has edited, and warn of the others."""
     blocks, unedited = list(marked_blocks(program)), set(map(id, unedited_marks(program)))
-    if not blocks and not any(isinstance(end, nodes.Hole) for end in terminals(program.root)):
+    if not blocks and not holes_of(program):
         raise LearnError(
             f"{option('regrow', True)} learns again the rules under a `grown` line, and the model has none; "
             "write `grown` above the rules to replace"
         )
     _warn_of_edited([growth for growth, _ in blocks if id(growth) not in unedited])
-    chosen = {
-        id(growth) for growth, rules in blocks if id(growth) in unedited and _is_of(program, rules, output)
-    }
-    first_rules: dict[int, nodes.Terminal] = {}
+    return [growth for growth, rules in blocks if id(growth) in unedited and _is_of(program, rules, output)]
+
+
+def reopened(program: Program, marks: Iterable[Growth]) -> Reopened:
+    """Put a hole in place of the subtree under each of these marks, and drop the scores that go with it."""
+    chosen = set(map(id, marks))
+    # By the `id` of a hole, which is kept with it so that no other object can take that.
+    former: dict[int, tuple[nodes.Hole, Block]] = {}
 
     def opened(block: Block) -> Block:
-        if id(block.growth) not in chosen:
+        if block.growth is None or id(block.growth) not in chosen:
             return block
-        first_rules[id(hole := nodes.Hole(at=(block.growth or Growth()).at))] = next(terminals(block.rules))
+        hole = nodes.Hole(at=block.growth.at)
+        former[id(hole)] = hole, block
         return block._replace(rules=hole)
 
     result = map_blocks(program, opened)
-    rules = (first_rules.get(id(end)) for end in terminals(result.root))
-    like = {index: rule for index, rule in enumerate(rules) if isinstance(rule, nodes.MultiLeaf)}
-    grown = {
-        score.name
-        for growth, rules in blocks
-        if id(growth) in chosen
-        for score in scores_behind(program, rules)
-    }
+    grown = {score.name for _, block in former.values() for score in scores_behind(program, block.rules)}
     grown -= {score.name for score in queries.used_scores(result)}
     scores = tuple(score for score in program.scores if score.name not in grown)
-    return Reopened(queries.without_stray_lets(replace(result, scores=scores)), like)
+    ends = enumerate(terminals(result.root))
+    blocks = {index: former[id(end)][1] for index, end in ends if id(end) in former}
+    return Reopened(queries.without_stray_lets(replace(result, scores=scores)), blocks)
+
+
+def holes_of(program: Program) -> list[int]:
+    """List the indices of the terminals that are holes."""
+    return [index for index, end in enumerate(terminals(program.root)) if isinstance(end, nodes.Hole)]
 
 
 def _is_of(program: Program, rules: nodes.Node, output: str) -> bool:
@@ -81,12 +96,8 @@ def _is_of(program: Program, rules: nodes.Node, output: str) -> bool:
 
 def _warn_of_edited(marks: Sequence[Growth]) -> None:
     if marks:
-        lines = [str(growth.at.line) for growth in marks if growth.at.line]
-        place = (
-            f" ({'lines' if len(lines) > 1 else 'line'} {first_few(lines, MAX_LINES_NAMED)})" if lines else ""
-        )
         warn(
-            f"kept {plural(len(marks), 'grown subtree')}{place}, edited by hand since; "
+            f"kept {plural(len(marks), 'grown subtree')}{lines_of(marks)}, edited by hand since; "
             "to learn one again all the same, delete the checksum after its `grown`"
         )
 
@@ -117,14 +128,15 @@ class HolePlan:
         self._places = _places(program, prepared.training.params) if holes else []
         self._rules = sum(not isinstance(end, nodes.Guard) for end in self._ends)
         self.is_whole_tree = len(holes) == self._rules
-        if self.is_whole_tree or not holes:
-            local: Sequence[str] = ()
+        in_marks: Sequence[str]
+        if self.is_whole_tree:
+            in_marks = ()
+        elif holes and is_local:
+            in_marks = OF_GROWING
         else:
-            local = OF_GROWING if is_local else SIZE_LIMITS
-        self._local_lines = growing_lines(given, prepared.frame, local)
-        self._shared_names = [
-            name for name in OF_GROWING if name not in local and (holes or name not in SIZE_LIMITS)
-        ]
+            in_marks = SIZE_LIMITS
+        self._mark_lines = growing_lines(given, prepared.frame, in_marks)
+        self._in_recipe = [name for name in OF_GROWING if name not in in_marks]
 
     @property
     def may_choose_costs(self) -> bool:
@@ -138,10 +150,7 @@ class HolePlan:
         return [line for line in growth.settings if line.name not in replaced] if growth else []
 
     def _own_limit(self, hole: int, name: str) -> int | None:
-        limit: int | None = getattr(
-            over(Settings(), [line for line in self._own_lines(hole) if line.name == name]), name
-        )
-        return limit
+        return next((flag_value(line) for line in self._own_lines(hole) if line.name == name), None)
 
     @property
     def shared_limit(self) -> int | None:
@@ -155,23 +164,23 @@ class HolePlan:
 
     def rows(self, groups: Sequence[TrainingRows]) -> list[HoleRows]:
         """Return what each hole learns from, given the rows of each terminal."""
-        found = []
-        for hole in self.holes:
-            rows, place, limit = groups[hole], self._places[hole], self._own_limit(hole, "max_leaves")
-            if lines := self._own_lines(hole):
-                own = self._prepared.under(over(self._given, lines)).rows
-                rows = own.by_terminal(self._program)[hole]
-            params = replace(rows.training.params, max_leaves=limit or self.shared_limit)
-            if (
-                params.max_depth is not None
-                and self._given.max_depth is None
-                and self._own_limit(hole, "max_depth") is None
-            ):
-                params = replace(params, max_depth=max(params.max_depth - place.depth, 0))
-            self._warn_if_full(params, rows.training.params)
-            rows = rows.with_training(with_one_size_scored(replace(rows.training, params=params)))
-            found.append(HoleRows(rows, place.present, shares_limit=limit is None))
-        return found
+        return [self._hole_rows(hole, groups[hole]) for hole in self.holes]
+
+    def _hole_rows(self, hole: int, rows: TrainingRows) -> HoleRows:
+        if lines := self._own_lines(hole):
+            settings = under_mark(self._program, self._given, lines, self._prepared.frame)
+            rows = self._prepared.under(settings).rows.by_terminal(self._program)[hole]
+        place, params = self._places[hole], rows.training.params
+        # A scorecard's limit is of its bands.
+        shares_limit = self._own_limit(hole, "max_leaves") is None and not params.is_additive
+        if shares_limit:
+            params = replace(params, max_leaves=self.shared_limit)
+        has_own_depth = self._given.max_depth is not None or self._own_limit(hole, "max_depth") is not None
+        if params.max_depth is not None and not has_own_depth:
+            params = replace(params, max_depth=max(params.max_depth - place.depth, 0))
+        self._warn_if_full(params, rows.training.params)
+        rows = rows.with_training(with_one_size_scored(replace(rows.training, params=params)))
+        return HoleRows(rows, place.present, shares_limit)
 
     def _warn_if_full(self, left: ResolvedParameters, whole: ResolvedParameters) -> None:
         for name, least in (("max_leaves", 1), ("max_depth", 0)):
@@ -183,9 +192,9 @@ class HolePlan:
 
     def recorded_in(self, program: Program) -> Program:
         """Put in the recipe those flags for growing that no mark holds."""
-        if not self._shared_names:
+        if not self._in_recipe:
             return program
-        lines = growing_lines(self._given, self._prepared.frame, self._shared_names)
+        lines = growing_lines(self._given, self._prepared.frame, self._in_recipe)
         return with_growing_recorded(program, self._program.output.name, self._given, lines)
 
     def marks(self, trees: Mapping[int, nodes.Node]) -> dict[int, Growth]:
@@ -196,7 +205,7 @@ class HolePlan:
         spare = (self._given.max_leaves or 0) - sum(map(count_rules, trees.values()))
         marks = {}
         for number, hole in enumerate(self.holes):
-            lines = {line.name: line for line in (*self._own_lines(hole), *self._local_lines)}
+            lines = {line.name: line for line in (*self._own_lines(hole), *self._mark_lines)}
             if self._given.max_leaves and len(self.holes) > 1:
                 share = count_rules(trees[hole]) + (spare + number) // len(self.holes)
                 lines["max_leaves"] = Setting("max_leaves", (), (float(share),))
@@ -220,12 +229,9 @@ def _places(program: Program, params: ResolvedParameters) -> list[_Place]:
     for branch, decision, index, level in visit_branches(root):
         present, depth, _ = inside = arriving[level]
         if branch.condition is not None:
-            is_same_split = (
-                params.categories == "multiway"
-                and index
-                and _list_values(decision.branches[index - 1], branch)
-            )
-            depth += not is_same_split
+            goes_on = index > 0 and _list_values(decision.branches[index - 1], branch)
+            if not (goes_on and params.categories == "multiway"):
+                depth += 1
             arriving[level] = _Place(present | _needs_present(complement(branch.condition)), depth, None)
             inside = _Place(present | _needs_present(without_not(branch.condition)), depth, None)
         arriving[level + 1 :] = [inside]

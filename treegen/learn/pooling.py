@@ -14,7 +14,7 @@ from treegen.learn.rare_classes import class_totals
 from treegen.learn.to_rules import cheapest_answer
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Leaf, Program, Terminal, Value
-from treegen.rules.ast.walk import terminals
+from treegen.rules.ast.walk import terminal_numbers, terminals
 from treegen.rules.constraints import SIGNS, Monotone
 from treegen.rules.diagnostics import Source
 
@@ -55,7 +55,7 @@ def pool_violators(program: Program, monotone: Monotone, free: Collection[int]) 
         shared = _share_mean(pool, free) if monotone.positive is None else _share_counts(pool, free, costs)
         values[list(pool)] = [_value(leaf, monotone.positive) for leaf in shared.values()]
         pooled |= shared
-    numbers = np.array(queries.rule_numbers(program))
+    numbers = np.array(terminal_numbers(ends))
     for index, leaf in pooled.items():
         note = _NOTE + ", ".join(map(str, numbers[pool_of == pool_of[index]]))
         pooled[index] = replace(leaf, comments=leaf.comments._replace(above=(*leaf.comments.above, note)))

@@ -32,6 +32,13 @@ OF_GROWING = tuple(name for name in FORMS if name not in OF_THE_FILE)
 SIZE_LIMITS = ("max_leaves", "max_depth")
 _PRUNING = ("prune", "cp", "confidence")
 _METHOD = ("algorithm", "criterion", "categories", "missing", "folds", *_PRUNING)
+_VERBS = {
+    "ignore": "leaves out",
+    "only": "allows",
+    "monotone": "constrains",
+    "ordered": "orders",
+    "categorical": "takes as categories",
+}
 
 
 def following(program: Program, given: Settings, frame: Frame, grows: bool) -> Settings:
@@ -41,7 +48,7 @@ def following(program: Program, given: Settings, frame: Frame, grows: bool) -> S
     try:
         settings = _with_constraints(program, settings, frame)
         if grows:
-            settings = over(settings, _for_growing(program, frame))
+            settings = _with_lines(settings, _for_growing(program, frame))
     except LearnError as error:
         raise LearnError(f"with the model's recipe, {error}") from None
     if not grows:
@@ -54,10 +61,25 @@ def following(program: Program, given: Settings, frame: Frame, grows: bool) -> S
     return replace(settings, only=allowed)
 
 
-def over(given: Settings, lines: Iterable[Setting]) -> Settings:
+def under_mark(program: Program, given: Settings, lines: Iterable[Setting], frame: Frame) -> Settings:
+    """Add a mark's settings to the flags. Its `only` passes over columns that are since banned or gone."""
+    settings = _with_lines(given, lines)
+    if given.only or not settings.only:
+        return settings
+    banned = (*given.ignore, *columns_of(program, "ignore"))
+    allowed = [name for name in settings.only if _has(program, frame, name) and not _is_among(name, banned)]
+    if not allowed:
+        raise LearnError(
+            f"a `grown` line allows only {', '.join(map(format_name, settings.only))}, and each is left out "
+            f"or not in {frame.origin}; name others there, or with {option('only')}"
+        )
+    return replace(settings, only=tuple(allowed))
+
+
+def _with_lines(given: Settings, lines: Iterable[Setting]) -> Settings:
     """Add to the flags those settings for growing that they leave standing."""
     replaced = replaced_by(given)
-    return replace(given, **{line.name: _flag_value(line) for line in lines if line.name not in replaced})
+    return replace(given, **{line.name: flag_value(line) for line in lines if line.name not in replaced})
 
 
 def replaced_by(given: Settings) -> set[str]:
@@ -81,15 +103,33 @@ def warn_of_absent_columns(program: Program, given: Settings, frame: Frame, grow
     for name in columns_of(program, "weights"):
         if given.weights is None and not frame.has(name):
             warn(f"{frame.origin} lacks the recipe's weights, {format_name(name)}, so each row counts once")
-    ignored = columns_of(program, "ignore") if grows else ()
-    others = [name for name in frame.names if not _is_among(name, (*ignored, *given.ignore, *program.kinds))]
-    for name in ignored:
-        is_absent = not (_has(program, frame, name) or _is_among(name, frame.names))
-        if is_absent and (guess := nearest(name, others, cutoff=0.65)):
-            warn(
-                f"the recipe leaves out {format_name(name)}, which {frame.origin} lacks; "
-                f"did you mean {format_name(guess)}?"
-            )
+    for setting, verb in _VERBS.items() if grows else ():
+        listed = columns_of(program, setting)
+        ruled_out = (*listed, *given.ignore, *columns_of(program, "ignore"))
+        others = [name for name in frame.names if name not in ruled_out]
+        if setting == "ignore":
+            others = [name for name in others if not _is_among(name, (*ruled_out, *program.kinds))]
+            listed = tuple(name for name in listed if not _is_among(name, frame.names))
+        for name in listed:
+            if not _has(program, frame, name) and (guess := nearest(name, others, cutoff=0.65)):
+                warn(
+                    f"the recipe {verb} {format_name(name)}, which {frame.origin} lacks; "
+                    f"did you mean {format_name(guess)}?"
+                )
+
+
+def warn_of_tested_bans(before: Program, after: Program) -> None:
+    """Warn of each banned column that the rules test, if the ban or the test is new."""
+    banned_before = _tested_bans(before)
+    for name in _tested_bans(after):
+        if name not in banned_before:
+            when = "still" if name in queries.used_names(before) else "now"
+            warn(f"the rules {when} test {format_name(name)}, which the recipe ignores")
+
+
+def _tested_bans(program: Program) -> list[str]:
+    banned = columns_of(program, "ignore")
+    return sorted(name for name in queries.used_names(program) if _is_among(name, banned)) if banned else []
 
 
 def with_orders_of(program: Program, given: Settings, frame: Frame) -> Settings:
@@ -103,6 +143,7 @@ def with_orders_of(program: Program, given: Settings, frame: Frame) -> Settings:
 
 
 def _has(program: Program, frame: Frame, name: str) -> bool:
+    """Whether a name is a column of the table, or a `let`."""
     return frame.has(name) or any(let.name == name for let in program.lets)
 
 
@@ -111,7 +152,8 @@ def _is_among(name: str, names: Collection[str]) -> bool:
     return name.strip().casefold() in (other.strip().casefold() for other in names)
 
 
-def _flag_value(line: Setting) -> Any:
+def flag_value(line: Setting) -> Any:
+    """Return a setting for growing as its flag takes it."""
     if line.columns:
         return line.columns
     value = line.values[0]
@@ -146,13 +188,13 @@ def _with_columns(program: Program, given: Settings, frame: Frame) -> Settings:
 
 
 def _with_weights(program: Program, given: Settings, frame: Frame) -> Settings:
+    """Add the recipe's weights of rows and of classes, where the flags give none."""
     settings = given
-    for name in filter(frame.has, columns_of(program, "weights")):
-        if given.weights is None:
-            settings = replace(settings, weights=name)
-    for line in settings_of(program, "class_weight") if given.class_weight is None else ():
-        pairs = zip(line.values[::2], line.values[1::2], strict=False)
-        weights: Any = "balanced" if len(line.values) == 1 else dict(pairs)
+    if given.weights is None:
+        settings = replace(settings, weights=next(filter(frame.has, columns_of(program, "weights")), None))
+    if given.class_weight is None and (lines := settings_of(program, "class_weight")):
+        values = lines[0].values
+        weights: Any = "balanced" if len(values) == 1 else dict(zip(values[::2], values[1::2], strict=True))
         settings = replace(settings, class_weight=weights)
     return settings
 
@@ -194,12 +236,13 @@ def _has_order(name: str, settings: Settings, frame: Frame) -> bool:
 def _recorded_for(program: Program, wanted: object) -> tuple[dict[str, str], Any]:
     """Return the recorded directions and their class, turned round if the other class is `wanted`."""
     directions, positive = recorded_constraints(program)
-    if wanted is None or positive is None:
-        return directions, positive if wanted is None else wanted
+    if wanted is None:
+        return directions, positive
+    if positive is None:
+        return directions, wanted
     labels = queries.outcomes(program) or (False, True)
-    if find_label("positive", wanted, labels, LearnError) != find_label(
-        "positive", positive, labels, LearnError
-    ):
+    new, old = (find_label("positive", label, labels, LearnError) for label in (wanted, positive))
+    if new != old:
         directions = {name: "up" if way == "down" else "down" for name, way in directions.items()}
     return directions, wanted
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from treegen.errors import first_few, plural, warn
+from treegen.errors import plural, warn
 from treegen.learn.actions import Policy, acting, current_policy
 from treegen.learn.answers import (
     Deciding,
@@ -14,19 +14,20 @@ from treegen.learn.answers import (
     require_listed_actions,
     scored_rules,
     warn_of_kept_answers,
+    warn_of_outdated_answers,
 )
 from treegen.learn.cutoffs import follows_counts
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.value_lists import with_seen_values, without_unused
 from treegen.learn.fit import grow_holes
-from treegen.learn.holes import HolePlan, reopened
+from treegen.learn.holes import HolePlan, holes_of, marks_to_regrow, reopened, with_fit_marked
 from treegen.learn.learner import Progress, TrainingRows, count_rules
 from treegen.learn.pooling import pool_violators, require_monotone, without_pooling_note
 from treegen.learn.provenance import with_refit_noted, with_shaping_noted
 from treegen.learn.rare_classes import ChosenCosts
-from treegen.learn.recipe import with_columns_recorded
+from treegen.learn.recipe import warn_of_tested_bans, with_columns_recorded
 from treegen.learn.refit_rows import RefitRows, choose_output, prepare_rows
-from treegen.learn.refit_summary import MAX_LINES_NAMED, MovedAnswer, RefitSummary, added_values
+from treegen.learn.refit_summary import MovedAnswer, RefitSummary, added_values, lines_of
 from treegen.learn.scorecard.learner import with_rule_rows
 from treegen.learn.scorecard.refit import with_band_rows, with_new_points
 from treegen.learn.settings import ResolvedParameters, Settings
@@ -41,7 +42,7 @@ from treegen.rules.ast.walk import (
     with_terminals,
 )
 from treegen.rules.constraints import Monotone
-from treegen.rules.marks import unedited_marks, with_checksums, with_marks
+from treegen.rules.marks import intact_marks, with_checksums, with_marks
 from treegen.rules.stamp import counted
 from treegen.rules.syntax.literals import format_name
 from treegen.tables.frame import Frame
@@ -63,20 +64,22 @@ def refit(
     each that has no `because`. Of several outputs, `target` picks one by its name, or as `OUTPUT=COLUMN`.
     With `regrow`, each grown subtree is a hole again.
     """
-    given, like = program, dict[int, nodes.MultiLeaf]()
+    like: Mapping[int, nodes.MultiLeaf] = {}
     if regrow:
-        program, like = reopened(program, choose_output(program, frame, target)[0])
-        program = without_unused(given, program, frame)
-    prepared = prepare_rows(program, frame, settings, target, learns_answers=answers)
+        prepared, like = _for_regrowing(program, frame, settings, target, answers)
+    else:
+        prepared = prepare_rows(program, frame, settings, target, learns_answers=answers)
     deciding = _deciding(prepared, settings, answers)
-    program, points = with_new_points(deciding.program, prepared.training)
-    deciding = deciding._replace(program=program)
-    old_terminals, size = list(terminals(program.root)), prepared.rows.size
-    holes = _holes(program)
-    # A cut-off may have added rules above a hole.
-    others = {now: like[was] for was, now in zip(_holes(prepared.whole), holes, strict=True) if was in like}
-    plan = HolePlan(prepared, program, settings, holes, is_local=False)
+    with_points, points = with_new_points(deciding.program, prepared.training)
+    deciding = deciding._replace(program=with_points)
+    old_terminals, size = list(terminals(with_points.root)), prepared.rows.size
+    holes = holes_of(with_points)
+    others = {now: like[was] for was, now in _moved_holes(prepared, deciding).items() if was in like}
+    plan = HolePlan(prepared, with_points, settings, holes, is_local=False)
     fitted = _fitted(prepared, deciding, settings, plan, progress, warns_of_unreached=True, like=others)
+    warn_of_tested_bans(program, fitted.program)
+    if regrow:
+        warn_of_outdated_answers(fitted.ends, deciding, fitted.training.output.costs)
     training = fitted.training
     leaves = [
         (number, old, new)
@@ -99,7 +102,7 @@ def refit(
         holes=len(holes),
         answers=tuple(moved),
         thresholds=tuple(deciding.thresholds),
-        added_values=added_values(given if regrow else deciding.whole, fitted.program),
+        added_values=added_values(program if regrow else deciding.whole, fitted.program),
         unlisted=tuple(fitted.unlisted),
         _could_move=bool(deciding.free),
         _chosen_costs=fitted.chosen_costs,
@@ -142,15 +145,37 @@ def fill_hole(
     deciding = _deciding(prepared, settings, False) if gives_costs else _as_written(prepared, ())
     if deciding.program.output.outcome is not None and deciding.policy is None:
         raise no_cutoffs_error()
-    # A cut-off may have added rules above the hole.
-    hole = _holes(deciding.program)[_holes(prepared.whole).index(hole)]
+    hole = _moved_holes(prepared, deciding)[hole]
     plan = HolePlan(prepared, deciding.program, settings, [hole], is_local=True)
     others = {hole: like} if like else {}
     return _shaped(prepared, _fitted(prepared, deciding, settings, plan, progress, like=others))
 
 
-def _holes(program: Program) -> list[int]:
-    return [index for index, end in enumerate(terminals(program.root)) if isinstance(end, nodes.Hole)]
+def _for_regrowing(
+    program: Program, frame: Frame, settings: Settings, target: str | None, answers: bool
+) -> tuple[RefitRows, Mapping[int, nodes.MultiLeaf]]:
+    """Prepare the table for the program with its grown subtrees open, and return `Reopened.like` too.
+
+    A subtree that no row reaches stays, since nothing could be learned in its place.
+    """
+    program = with_fit_marked(program)
+    marks = marks_to_regrow(program, choose_output(program, frame, target)[0])
+    while True:
+        opened = reopened(program, marks)
+        draft = without_unused(program, opened.program, frame)
+        prepared = prepare_rows(draft, frame, settings, target, learns_answers=answers)
+        groups = prepared.rows.by_terminal(queries.for_output(prepared.whole, prepared.output))
+        reached = [
+            block.growth for hole, block in opened.blocks.items() if block.growth and groups[hole].size
+        ]
+        if len(reached) == len(opened.blocks):
+            return prepared, opened.like
+        marks = reached
+
+
+def _moved_holes(prepared: RefitRows, deciding: Deciding) -> dict[int, int]:
+    """Return each hole's index by its former one. A cut-off may have added rules above it."""
+    return dict(zip(holes_of(prepared.whole), holes_of(deciding.program), strict=True))
 
 
 class _Fitted(NamedTuple):
@@ -225,7 +250,7 @@ def _fitted(
         root = tree.root if tree else nodes.Leaf(all_rows.leaf().value, rows=0.0, reason=UNREACHED_REASON)
         if policy is not None:
             root = acting(training.program(root, scores), policy)
-            if scores:
+            if tree and tree.scores:
                 root = with_rule_rows(training.program(root, scores), row_groups[index]).root
         new_terminals[index] = root
     marks = plan.marks({index: new_terminals[index] for index in holes})
@@ -254,8 +279,7 @@ def _fitted(
     fitted = with_columns_recorded(fitted, program.output.name, settings, training, prepared.frame)
     fitted = plan.recorded_in(fitted)
     # What has just been changed here is no edit by a person.
-    renewed = [growth for growth in unedited_marks(prepared.whole) if growth.checksum]
-    fitted = with_checksums(fitted, [*renewed, *marks.values()])
+    fitted = with_checksums(fitted, [*intact_marks(prepared.whole), *marks.values()])
     inputs, unlisted = with_seen_values(fitted, whole, program.output.name, all_rows.value_counts)
     fitted = replace(fitted, inputs=inputs)
     prepared.frame.warn_of_spellings(fitted)
@@ -358,9 +382,9 @@ def _warn_of_unreached(old_terminals: list[nodes.Terminal], frame: Frame) -> Non
         (nodes.Leaf, "`return`", "keeps its prediction, with `rows 0` and no counts"),
         (nodes.Hole, "`learn`", "gets the prediction for the whole table"),
     ):
-        if lines := sorted(end.at.line for end in old_terminals if isinstance(end, kind)):
-            named = first_few(list(map(str, lines)), MAX_LINES_NAMED)
-            # A rule that a cut-off has just written has no line.
-            place = f" ({'lines' if len(lines) > 1 else 'line'} {named})" if all(lines) else ""
-            subject = "each" if len(lines) > 1 else "it"
-            warn(f"no row of {frame.origin} reaches {plural(len(lines), what)}{place}: {subject} {outcome}")
+        if ends := [end for end in old_terminals if isinstance(end, kind)]:
+            subject = "each" if len(ends) > 1 else "it"
+            warn(
+                f"no row of {frame.origin} reaches {plural(len(ends), what)}{lines_of(ends)}: "
+                f"{subject} {outcome}"
+            )

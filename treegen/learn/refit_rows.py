@@ -174,14 +174,15 @@ def _to_learn(
 ) -> tuple[Program, Settings]:
     """Return the rules with what is learned as their only output, and the settings with the file's own."""
     program = queries.for_output(whole, output)
-    # The other outputs are not known when the rules run.
-    others = [other.name for other in whole.outputs if other != program.output and frame.has(other.name)]
+    # No output is known when the rules run, even if the true values are in another column.
+    names = (each.name for declared in whole.outputs for each in (declared, declared.outcome) if each)
+    predicted = [name for name in names if frame.has(name) and name not in whole.kinds]
     if (outcome := program.output.outcome) is not None:
         if settings.cutoff and settings.actions is None:
             settings = replace(settings, actions=tuple(map(plain_value, queries.labels(program))))
         program = replace(program, outputs=(replace(outcome, comments=program.output.comments),))
     settings = following(program, settings, frame, grows)
-    return program, replace(settings, ignore=(*settings.ignore, *others))
+    return program, replace(settings, ignore=(*settings.ignore, *predicted))
 
 
 def _parameters(params: ResolvedParameters) -> ResolvedParameters:

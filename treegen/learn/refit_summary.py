@@ -91,6 +91,13 @@ class RefitSummary:
         return "\n".join(lines)
 
 
+def lines_of(statements: Sequence[nodes.Statement]) -> str:
+    """Write where these stand, as in " (lines 3, 7)". That is empty if one of them comes from no file."""
+    lines = sorted(statement.at.line for statement in statements)
+    named = first_few(list(map(str, lines)), MAX_LINES_NAMED)
+    return f" ({'lines' if len(lines) > 1 else 'line'} {named})" if all(lines) else ""
+
+
 def added_values(old: Program, new: Program) -> dict[str, tuple[Value, ...]]:
     """Return, by input or output, the values that its list has gained."""
     before: list[nodes.Input | nodes.Output] = [*old.inputs, *map(_listing, old.outputs)]

@@ -13,7 +13,7 @@ from treegen.hyperparameters import (
     WholeNumber,
     declaration_of,
 )
-from treegen.rules.ast.nodes import Program, Setting, Value
+from treegen.rules.ast.nodes import Output, Program, Setting, Value
 from treegen.rules.ast.walk import comment_lines
 
 Form: TypeAlias = Literal["columns", "column", "number", "word", "order", "directions", "weights", "cutoffs"]
@@ -69,14 +69,28 @@ def key_of(setting: Setting) -> _Key:
 def recipe_for(program: Program, output: str) -> tuple[Setting, ...]:
     """Return the settings that hold for one output. Its own replace those for all, but lists add up."""
     own = {key_of(line) for line in program.recipe if line.output == output and line.name not in LISTS}
-    # A cut-off for all the outputs is for those that have actions.
-    if not any(each.outcome for each in program.outputs if each.name == output):
-        own.add(("cutoff", ()))
+    declared = next(each for each in program.outputs if each.name == output)
+
+    def is_shared(line: Setting) -> bool:
+        # A line that suits no output goes to each, so that its fault is reported.
+        is_for_others = not _suits(line, declared) and any(_suits(line, each) for each in program.outputs)
+        return line.output is None and key_of(line) not in own and not is_for_others
+
     return tuple(
-        replace(line, output=None)
-        for line in program.recipe
-        if line.output == output or (line.output is None and key_of(line) not in own)
+        replace(line, output=None) for line in program.recipe if line.output == output or is_shared(line)
     )
+
+
+def _suits(line: Setting, output: Output) -> bool:
+    """Whether a line can be meant for this output: cut-offs need actions, and a class needs classes."""
+    if line.name == "cutoff":
+        return output.outcome is not None
+    target = output.outcome or output
+    if line.name == "monotone" and line.label is not None:
+        return not target.is_regression and (target.values is None or line.label in target.values)
+    if line.name in ("monotone", "class_weight"):
+        return target.is_regression == (line.name == "monotone")
+    return True
 
 
 def settings_of(program: Program, name: str) -> list[Setting]:

@@ -14,6 +14,7 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import results
 from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.walk import terminals, with_terminals
+from treegen.rules.marks import learned_terminals
 from treegen.shaping.merging import is_hand_set, reason_of
 from treegen.shaping.workbench import Workbench
 
@@ -34,19 +35,20 @@ def following_rules(bench: Workbench, program: Program) -> set[int]:
         if isinstance(end, nodes.Leaf) and index not in scored and reason_of(end) is None
     }
     # The learner gives a reason only where it had no rows to count.
-    uncounted = {index for index, leaf in leaves.items() if leaf.reason is not None}
+    learned = {index for index, leaf in leaves.items() if leaf.reason is not None}
+    learned |= learned_terminals(program) & leaves.keys()
     if shaped.output.outcome is not None:
         if (policy := current_policy(shaped)) is None:
             return set()
-        return uncounted | {index for index, leaf in leaves.items() if policy.is_followed_by(leaf)}
+        return learned | {index for index, leaf in leaves.items() if policy.is_followed_by(leaf)}
     if not shaped.output.is_regression:
-        return uncounted | {
+        return learned | {
             index for index, leaf in leaves.items() if follows_counts(leaf, shaped.output.costs)
         }
     tally = bench.sample(program).tally(bench.reached(program), len(ends))
     assert tally.means is not None
     means, weights = tally.means.tolist(), tally.weights.sum(axis=1).tolist()
-    return uncounted | {
+    return learned | {
         index for index, leaf in leaves.items() if _is_mean(leaf, means[index], weights[index], shaped.output)
     }
 

@@ -20,6 +20,7 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import MISSING
 from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.walk import comment_lines, leaves_of, terminals, visit_branches
+from treegen.rules.marks import learned_terminals
 from treegen.rules.syntax.literals import format_value
 from treegen.rules.syntax.printer import format_rule
 from treegen.shaping.places import Place
@@ -72,11 +73,14 @@ def _answer_of_counts(prepared: RefitRows, place: Place, reached: Array, agree: 
     if not rows.size or (program.output.outcome and policy is None):
         return None
     ends, scored = list(terminals(program.root)), scored_rules(program)
+    learned = learned_terminals(prepared.whole) if agree else ()
     for index in place.ends if agree else ():
         if isinstance(end := ends[index], nodes.Hole):
             continue
         if not isinstance(end, nodes.Leaf) or index in scored or reason_of(end):
             return None
+        if index in learned:
+            continue
         own = replace(rows, rows=np.flatnonzero(reached == index))
         # The only rule of a file, never counted, is there because a file needs one.
         is_blank = len(ends) == 1 and end.support is None

@@ -14,6 +14,7 @@ from treegen.learn.data.target import read_target
 from treegen.learn.data.value_lists import without_unused
 from treegen.learn.learner import MemoryRows, Progress, count_rules
 from treegen.learn.provenance import with_shaping_noted
+from treegen.learn.recipe import warn_of_tested_bans
 from treegen.learn.refit import fill_hole, recount
 from treegen.learn.refit_rows import RefitRows
 from treegen.learn.segments import Array
@@ -33,7 +34,6 @@ from treegen.rules.ast.nodes import (
 )
 from treegen.rules.ast.walk import as_block, comment_lines, decision, with_comments
 from treegen.rules.diagnostics import Source
-from treegen.rules.recipe import columns_of
 from treegen.rules.runtime.evaluator import Evaluator, terminals_reached
 from treegen.rules.runtime.table import Table
 from treegen.rules.stamp import unstamped
@@ -337,7 +337,7 @@ class Workbench:
         prepared = self.prepared(edited, settings, grows=True)
         training = prepared.training
         if training.monotone is not None:
-            training = within_bounds(training, edited, node, terminals_reached(edited, training.table))
+            training = within_bounds(training, edited, place.name, terminals_reached(edited, training.table))
         grown = fill_hole(
             replace(prepared, rows=prepared.rows.with_training(training)),
             place.ends.start,
@@ -363,10 +363,7 @@ class Workbench:
         """Drop the inputs that an operation leaves unused, and warn of bans and examples that it breaks."""
         if not self._keeps_inputs:
             after = without_unused(before, after, self.frame)
-        if after.recipe:
-            brought_in = queries.used_names(after) - queries.used_names(before)
-            for name in filter(brought_in.__contains__, columns_of(after, "ignore")):
-                warn(f"the rules now test {format_name(name)}, which the recipe ignores")
+        warn_of_tested_bans(before, after)
         for text in sorted(_failed_examples(after) - _failed_examples(before)):
             warn(f"the rules no longer meet `{text}`")
         return after
