@@ -432,3 +432,15 @@ def test_a_holdout_of_arrays_has_rates():
     assert nodes.holdout_rate.tolist() == model.nodes(x_next, target=y_next, positive="bad").rate.tolist()
     with pytest.raises(treegen.TreegenError, match="holdout_target takes the true values"):
         model.nodes(x, target=y, holdout_target=y_next)
+
+
+def test_a_file_in_capitals_renames_no_input_and_escapes_no_constraint(tmp_path):
+    NEXT.rename(columns=str.upper).to_csv(path := tmp_path / "next.csv", index=False)
+    assert draft("ignore leak").refit(FIRST, max_leaves=2).refit(path, regrow=True).inputs == ("age", "x")
+    model = draft("ignore leak", "ordered grade  # Agreed.", 'monotone x up for "bad"')
+    model = saved(model.refit(path, max_leaves=2))
+    assert model.inputs == ("age", "X")
+    assert recipe_of(model)[1:] == [
+        'ordered GRADE in {"A", "B", "C", "D"}  # Agreed.',
+        'monotone X up for "bad"',
+    ]

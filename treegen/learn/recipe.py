@@ -19,6 +19,7 @@ from treegen.rules.recipe import (
     LISTS,
     OF_THE_FILE,
     columns_of,
+    key_of,
     order_of,
     settings_of,
     with_settings,
@@ -277,6 +278,7 @@ def with_columns_recorded(
     program: Program, output: str, given: Settings, training: TrainingSet, frame: Frame
 ) -> Program:
     """Record the flags that hold for the whole file: those on columns, weights and constraints."""
+    program = _in_inputs_spelling(program, training, frame)
     lines = [Setting(name, _table_names(getattr(given, name), frame)) for name in LISTS]
     ranked = [line.columns[0] for line in training.orders]
     for name, values in (given.ordered or {}).items():
@@ -299,6 +301,31 @@ def with_columns_recorded(
     program = without_settings(program, is_lifted)
     outputs = (without_constraint_comment(each) if each.name == output else each for each in program.outputs)
     return with_settings(replace(program, outputs=tuple(outputs)), lines, output)
+
+
+def _in_inputs_spelling(program: Program, training: TrainingSet, frame: Frame) -> Program:
+    """Spell the columns of orders and constraints as their inputs are, since `check` goes by those names."""
+    if not program.recipe:
+        return program
+    spellings = {frame.find(known.name): known.name for known in training.inputs if frame.has(known.name)}
+
+    def spelt(name: str) -> str:
+        is_column = name not in program.kinds and frame.has(name)
+        return spellings.get(frame.find(name), name) if is_column else name
+
+    recipe: list[Setting] = []
+    for line in program.recipe:
+        if line.name == "monotone":
+            names = (spelt(name) if spelt(name) in program.kinds else name for name in line.columns)
+            directions = dict(zip(names, line.values, strict=True))
+            recipe.append(replace(line, columns=tuple(directions), values=tuple(directions.values())))
+        elif line.name == "ordered":
+            order = replace(line, columns=(spelt(line.columns[0]),))
+            if not any((key_of(other), other.output) == (key_of(order), order.output) for other in recipe):
+                recipe.append(order)
+        else:
+            recipe.append(line)
+    return replace(program, recipe=tuple(recipe))
 
 
 def _table_names(names: Iterable[str], frame: Frame) -> tuple[str, ...]:

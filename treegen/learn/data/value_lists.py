@@ -68,6 +68,8 @@ def is_as_inferred(frame: Frame, declared: Input) -> bool:
     """Tell whether a declaration says no more than the table's column does."""
     if declared.ask or declared.optional or declared.comments != NO_COMMENTS or not frame.has(declared.name):
         return False
+    if frame.find(declared.name) != declared.name:
+        return False  # Declared anew, it would take the table's spelling.
     # A frame of its own, so that the warnings on how the column might be read are neither given nor used up.
     with warnings.catch_warnings(action="ignore"), suppress(TableError):
         column = Frame(frame.raw, frame.options).column(declared.name)
