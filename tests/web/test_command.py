@@ -56,6 +56,20 @@ def test_a_request_to_end_prints_a_version_that_was_set_aside(path):
     assert (printed, said) == (theirs, "The version that you replaced is in no file. Here it is:\n")
 
 
+@pytest.mark.slow
+def test_a_closed_terminal_leaves_the_editor_running_until_its_work_is_saved(path):
+    with running(path, LOANS) as (process, client):
+        client.call("prune", node="2")
+        process.stdout.close()
+        process.stderr.close()
+        process.send_signal(signal.SIGHUP)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.5)
+        client.save()
+        assert process.wait(20) == 0
+    assert path.read_text() == client.text
+
+
 def test_a_busy_port_is_named(path):
     with listening(0) as taken:
         port = taken.getsockname()[1]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+import sys
 import threading
 import time
 import webbrowser
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from treegen.web.session import Session
 
 _INTERRUPTED = 130
+_SECONDS_AFTER_HANGUP = 24 * 60 * 60
 
 
 def edit_command(
@@ -75,27 +77,45 @@ def edit_command(
             interruption.wait()
     unsaved = session.unsaved_versions()
     for label, content in unsaved:
-        say(f"{label} is in no file. Here it is:")
+        with suppress(OSError):  # The terminal may be gone, while standard output is a file.
+            say(f"{label} is in no file. Here it is:")
         deliver(content.encode(errors="backslashreplace").decode())
     if unsaved:
         raise typer.Exit(_INTERRUPTED)
 
 
 class _Interruption:
-    """Ctrl-C, which first warns if work would be lost. Other signals still end the command at once."""
+    """The end of the editor. A request to terminate brings it at once.
+
+    If work would be lost, Ctrl-C first warns. A closed terminal could not even show the work, so the editor
+    then goes on until that is saved.
+    """
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._has_come = False
         self._warned_at: int | None = None
-        self._usual_handler = signal.signal(signal.SIGINT, self._handle)
+        self._hung_up_at: float | None = None
+        self._usual_handlers = {signal.SIGINT: signal.signal(signal.SIGINT, self._handle)}
+        if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            self._usual_handlers[signal.SIGHUP] = signal.signal(signal.SIGHUP, self._hang_up)
 
     def wait(self) -> None:
         try:
-            while not self._has_come:
+            while not (self._has_come or self._is_abandoned()):
                 time.sleep(0.1)
         finally:
-            signal.signal(signal.SIGINT, self._usual_handler)
+            for number, handler in self._usual_handlers.items():
+                signal.signal(number, handler)
+
+    def _hang_up(self, *_: object) -> None:
+        self._hung_up_at = time.monotonic()
+
+    def _is_abandoned(self) -> bool:
+        if self._hung_up_at is None:
+            return False
+        is_late = time.monotonic() - self._hung_up_at > _SECONDS_AFTER_HANGUP
+        return is_late or not self._session.unsaved_versions()
 
     def _handle(self, *_: object) -> None:
         revision = self._session.history.revision
