@@ -58,10 +58,11 @@ class Client:
         return reply
 
     def refusal(self, name, **fields):
-        """The message of a request that must fail and change nothing."""
+        """The message of a request that must fail and change nothing. Others may change the file."""
         before = self.call("state")["state"]
         message = self.call(name, 422, **fields)["error"]
-        assert self.call("state")["state"] == before
+        after = self.call("state")["state"]
+        assert after == before | {"has_file_changed": after["has_file_changed"]}
         return message
 
     def save(self, **fields):

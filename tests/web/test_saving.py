@@ -76,7 +76,9 @@ def test_a_new_model_has_no_file_until_it_is_saved(tmp_path, name):
 
 def test_a_changed_file_is_replaced_only_by_choice_and_is_kept(client, path):
     client.call("type", text=MINE)
+    assert not client.state["has_file_changed"]
     path.write_text(THEIRS)
+    assert client.call("state")["state"]["has_file_changed"]
     preview = client.call("compare")
     assert preview["is_foreign"]
     assert "-elif income <= 25000:" in preview["lines"]
@@ -119,6 +121,20 @@ def test_a_file_with_errors_is_kept_too(client, path):
     path.write_text("<<<<<<< HEAD\n")
     assert "error on line 1" in client.call("compare")["note"]
     assert client.save(replaces_theirs=True)["state"]["set_aside"][0]["content"] == "<<<<<<< HEAD\n"
+
+
+def test_a_link_stays_a_link(path):
+    (link := path.with_name("link.rules")).symlink_to(path)
+    with editor(link) as client:
+        client.call("type", text=MINE)
+        client.save()
+    assert (link.is_symlink(), path.read_text()) == (True, MINE)
+
+
+def test_a_link_into_no_folder_is_refused_before_any_work(tmp_path):
+    (link := tmp_path / "link.rules").symlink_to(tmp_path / "absent" / "new.rules")
+    with pytest.raises(treegen.TreegenError, match=r"no folder .*absent"), editor(link, target="status"):
+        pass
 
 
 def test_a_removed_file_is_written_again(client, path):

@@ -53,6 +53,77 @@ def test_undo_and_redo_cover_every_action(client):
     assert [client.call("redo")["state"]["text"] for _ in texts[1:]] == texts[1:]
 
 
+def moved(client, value, node="2+", column="income"):
+    return client.call(
+        "divide", node=node, column=column, edits=[{"kind": "move", "edge": 0, "value": value}]
+    )
+
+
+ARREARS = """\
+input late_payments: number
+output status: text in {"bad", "good"}
+
+if late_payments > 2:
+    return "bad"
+else:
+    return "good"
+"""
+
+
+def test_a_written_answer_stays_however_its_threshold_gets_there(path):
+    path.write_text(ARREARS)
+    with editor(path) as client:
+        for value in ("3", "0"):
+            assert moved(client, value, "", "late_payments")["warnings"] == []
+        assert client.rows["1"]["training"]["level"] < 0.5
+        assert client.text.endswith(ARREARS.replace("> 2", "> 0").partition("\n\n")[2])
+        assert "ount" not in client.text
+        assert "press “Follow the counts” at a rule" in client.refusal("cutoffs", cutoffs="0.1")
+        client.call("split", node="2", test="age < 30")
+        client.call("cutoffs", cutoffs="0.9")
+        assert [client.call("node", node=key)["answer"]["follows_counts"] for key in ("1", "2.1")] == [
+            False,
+            True,
+        ]
+        client.call("follow", node="1")
+        assert client.rows["1"]["answer"] == "good"
+
+
+def test_an_answer_that_follows_its_counts_does_not_change_untold(path):
+    path.write_text(ARREARS)
+    with editor(path) as client:
+        client.call("recount")
+        (warning,) = moved(client, "0", "", "late_payments")["warnings"]
+    assert 'The counts now answer "good" at 1 (was "bad")' in warning
+
+
+def test_rules_that_go_with_a_side_are_told(client):
+    reply = client.call("divide", node="2+", column="income", edits=[{"kind": "remove", "edge": 0}])
+    assert reply["warnings"] == ["This removed 2 rules. Undo brings them back."]
+
+
+def test_following_the_counts_keeps_the_reason_as_a_comment(client):
+    client.call("follow", node="1")
+    assert '# Was: return "bad" because "arrears"' in client.text
+
+
+def test_an_else_names_the_missing_values_that_it_gets(path):
+    assert pd.read_csv(LOANS).income.isna().any()
+    with editor(path) as client:
+        assert [client.rows[key]["condition"] for key in ("2+", "3")] == (
+            ["else late_payments <= 2", "else income > 20000 or missing"]
+        )
+        client.call("divide", node="2+", column="income", edits=[{"kind": "missing", "side": 0}])
+        assert client.rows["3"]["condition"] == "else income > 20000"
+
+
+def test_a_new_model_has_the_rates_of_the_class_that_its_file_will(tmp_path):
+    loans = pd.read_csv(LOANS).drop(columns="id").replace({"status": {"bad": "延滞", "good": "正常"}})
+    loans.to_csv(table := tmp_path / "loans.csv", index=False)
+    with editor(tmp_path / "new.rules", table, target="status") as client:
+        assert client.rows[""]["training"]["level"] == treegen.parse(client.text).nodes(table).rate[""] < 0.5
+
+
 def test_a_grown_subtree_has_a_badge_and_its_lines(client):
     client.call("grow", node="3", size="2")
     row, lines = client.rows["3"], client.text.split("\n")
@@ -103,6 +174,7 @@ def test_a_warning_about_the_table_reaches_every_tab_once(tmp_path):
     with editor(tmp_path / "new.rules", target="status") as client:
         (warning,) = client.call("state")["first_warnings"]
         assert warning.startswith("left out id")
+        assert "`recipe keep` uses it" in warning
         assert client.call("grow", node="", size="3")["warnings"] == []
 
 

@@ -11,6 +11,7 @@ from treegen.learn.settings import Settings, read_cutoffs
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import MISSING, results
 from treegen.rules.ast.nodes import Kind, Program, Value
+from treegen.rules.ast.walk import with_lines_above
 from treegen.rules.options import find_label
 from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import format_name, format_value
@@ -97,7 +98,7 @@ def set_answer(
 
 
 def follow_counts(bench: Workbench, program: Program, node: str) -> Program:
-    """Let a rule's counts decide its answer, now and as its rows change. It loses any reason."""
+    """Let a rule's counts decide its answer, now and as its rows change. A reason becomes a comment."""
     before, program = program, bench.declared(program)
     place, rule = _rule(program, node)
     if (obstacle := _obstacle(bench, before, place)) is not None:
@@ -106,7 +107,11 @@ def follow_counts(bench: Workbench, program: Program, node: str) -> Program:
     shaped = queries.for_output(program, bench.output(program))
     policy = current_policy(shaped) if shaped.output.outcome else None
     leaf = replace(fresh, value=policy.action(fresh)) if policy else fresh
-    rule = replace(_answering(program, rule, shaped.output.name, leaf), reason=None)
+    comments = with_lines_above(list(merging.reason_notes(program, rule)), rule.comments)
+    # It is a new rule, and no longer the one that was written there.
+    rule = replace(
+        _answering(program, rule, shaped.output.name, leaf), reason=None, comments=comments, at=nodes.NOWHERE
+    )
     return recounted(bench, before, with_subtree(program, node, rule), [place.ends.start])
 
 

@@ -11,7 +11,7 @@ from treegen.learn.refit_rows import RefitRows, choose_output, prepare_rows
 from treegen.learn.segments import Array
 from treegen.learn.settings import Settings
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Input, Program, Value
+from treegen.rules.ast.nodes import Hole, Input, Leaf, Program, Value
 from treegen.rules.options import positive_class
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.syntax.literals import format_name
@@ -85,6 +85,10 @@ def training_sample(prepared: RefitRows, positive: object) -> Sample:
         program = replace(program, outputs=(replace(training.output, values=data.labels),))
     if data.is_regression and positive is not None:
         raise TreegenError(f"{option('positive')} names a class, and this is regression; leave it out")
+    if data.labels and isinstance(program.root, Hole):
+        # The class that the rules will have by default, once there are some with counts.
+        counts = zip(data.labels, np.bincount(truth, weights, len(data.labels)).tolist(), strict=True)
+        program = replace(program, root=Leaf(data.labels[0], tuple(counts)))
     rated = positive_class(program, positive)
     return Sample(training.table, training.positions, truth, data.labels, rated, weights)
 

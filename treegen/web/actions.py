@@ -1,23 +1,47 @@
 """The page's actions on the rules, by the name of their request."""
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from treegen.errors import LearnError, TreegenError, option
-from treegen.rules.ast.nodes import Program
-from treegen.shaping import answers, bands, cuts
+from treegen.errors import LearnError, TreegenError, first_few, option, warn
+from treegen.rules.ast.nodes import Hole, Program, Terminal
+from treegen.rules.syntax.printer import format_rule
+from treegen.shaping import answers, bands, cuts, effects
 from treegen.shaping.workbench import Workbench
 from treegen.web.division import Division
 from treegen.web.fields import Fields
+from treegen.web.labels import shortened
 
 _MOST_DIGITS = 9
+_MOST_TOLD = 5
 
 
 class Action(NamedTuple):
     label: str
     """For the history. The node's name follows it, if the request has one."""
-    run: Callable[[Workbench, Program, Fields], Program]
+    change: Callable[[Workbench, Program, Fields], Program]
+    moves_rows: bool = False
+    """Whether other rules may change their answers, or go, which the page then tells."""
+    counts_all: bool = False
+    """Whether a rule that was written without counts gets some."""
+
+    def run(self, bench: Workbench, program: Program, fields: Fields) -> Program:
+        after = self.change(bench, program, fields)
+        if self.moves_rows:
+            _tell_effects(program, after)
+        return after if self.counts_all else effects.with_written_rules(program, after)
+
+
+def _tell_effects(before: Program, after: Program) -> None:
+    def answer(end: Terminal) -> str:
+        return "learn" if isinstance(end, Hole) else shortened(format_rule(after, end))
+
+    if changes := effects.changed_answers(before, after):
+        told = [f"{answer(new)} at {node or 'the root'} (was {answer(old)})" for node, old, new in changes]
+        warn(f"The counts now answer {first_few(told, _MOST_TOLD)}. A rule with a reason keeps its answer.")
+    # One rule that goes is in plain sight, and is what a split replaces.
+    if (lost := effects.lost_rules(before, after)) > 1:
+        warn(f"This removed {lost:,} rules. Undo brings them back.")
 
 
 def _split(bench: Workbench, program: Program, fields: Fields) -> Program:
@@ -61,7 +85,8 @@ def _cutoffs(bench: Workbench, program: Program, fields: Fields) -> Program:
     try:
         return answers.set_cutoffs(bench, program, fields.text("cutoffs"))
     except LearnError as error:
-        raise TreegenError(re.sub(f"^{option('cutoff')}", "a cut-off", str(error))) from None
+        flag = option("answers", True)
+        raise TreegenError(str(error).replace(f"add {flag}", f"press {flag} at a rule")) from None
 
 
 def _band(fields: Fields) -> tuple[int, int]:
@@ -87,16 +112,16 @@ def _recount(bench: Workbench, program: Program, _: Fields) -> Program:
 
 ACTIONS = {
     "split": Action("Split", _split),
-    "divide": Action("Change the split", _divide),
-    "retype": Action("Change the condition", _retype),
+    "divide": Action("Change the split", _divide, moves_rows=True),
+    "retype": Action("Change the condition", _retype, moves_rows=True),
     "prune": Action("Prune", _prune),
     "grow": Action("Grow", _grow),
     "answer": Action("Set the answer", _answer),
     "follow": Action("Answer by the counts", _follow),
     "reason": Action("Set the reason", _reason),
     "cutoffs": Action("Set the cut-off", _cutoffs),
-    "points": Action("Set a band's points", _points),
+    "points": Action("Set a band's points", _points, moves_rows=True),
     "band-reason": Action("Set a band's reason", _band_reason),
-    "fit-points": Action("Fit the points", _fit_points),
-    "recount": Action("Recount", _recount),
+    "fit-points": Action("Fit the points", _fit_points, moves_rows=True),
+    "recount": Action("Recount", _recount, counts_all=True),
 }

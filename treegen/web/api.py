@@ -16,6 +16,7 @@ from treegen.web.fields import Fields
 from treegen.web.findings import Checker
 from treegen.web.measures import Json, Measure
 from treegen.web.session import Session, SetAside
+from treegen.web.spelling import editor_spelling
 from treegen.web.state import session_state
 
 
@@ -48,7 +49,7 @@ class Api:
                 return Reply(
                     200, {"findings": self._checker.findings(self._session.history.current.usable_text)}
                 )
-            with self._lock:
+            with self._lock, editor_spelling():
                 return self._answer_with_warnings(name, Fields(given))
         except (TreegenError, OSError, MemoryError) as error:
             return Reply(422, {"error": _described(error)})

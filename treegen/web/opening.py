@@ -1,5 +1,6 @@
 """Opening a model's file and its tables, or starting a model that has no file yet."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from treegen.tables.frame import Frame, as_frame
 from treegen.tables.options import ExternalTable, ReadOptions
 from treegen.web.model_file import Version
 from treegen.web.session import Session, refuse_ensemble
+from treegen.web.spelling import editor_spelling
 
 
 def open_session(
@@ -30,7 +32,7 @@ def open_session(
     if saved.content is not None:
         program = parse_program(saved.rule_text(), f"{path} (as rules)" if saved.is_json else str(path))
         refuse_ensemble(program)
-    with warning_once() as warnings:
+    with editor_spelling(), warning_once() as warnings:
         frame = as_frame(table, options=options)
         held_out = None if holdout is None else as_frame(holdout, options=options)
         if program is None:
@@ -56,6 +58,11 @@ def _saved_version(path: Path, target: str | None) -> Version:
     if str(path) == "-" or (path.exists() and not path.is_file()):
         raise TreegenError(f"{path} is no plain file, so the editor could not save to it")
     refuse_read_only(path)
+    folder = Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent
+    if not folder.is_dir():
+        raise TreegenError(f"{path} could not be saved, since there is no folder {folder}")
+    if not os.access(folder, os.W_OK):
+        raise TreegenError(f"{path} could not be saved, since its folder is read-only; edit a copy")
     saved = Version.read(path)
     if saved.content is None:
         if target is None:
@@ -63,8 +70,6 @@ def _saved_version(path: Path, target: str | None) -> Version:
             raise TreegenError(
                 f"{path} does not exist; to start it, name the column to predict with {choice}"
             )
-        if not path.parent.is_dir():
-            raise TreegenError(f"{path} could not be saved, since there is no folder {path.parent}")
         if path.suffix.lower() not in ("", ".rules", ".json"):
             raise TreegenError(f"{path} does not exist, and a new model's name ends in .rules or .json")
     return saved

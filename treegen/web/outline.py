@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+import numpy as np
+
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import atoms, negate, without_not
 from treegen.rules.ast.nodes import Condition, Program
@@ -29,7 +31,9 @@ class Outline:
 
     def __init__(self, bench: Workbench, program: Program, text: str, measure: Measure) -> None:
         self._program, self._measure, self._lines = program, measure, text.split("\n")
+        self._bench = bench
         self._ends = list(terminals(program.root))
+        self._missing: dict[str, list[int]] = {}
         self._unedited = set(map(id, unedited_marks(program)))
         self._numbers = terminal_numbers(self._ends)
         self._shaped_ends = list(terminals(measure.shaped.root))
@@ -62,16 +66,16 @@ class Outline:
         run: list[Condition] = []
         for index, place in enumerate(branches):
             if index in starts:
-                yield f"{place.name}+", parent, self._otherwise(run)
+                yield f"{place.name}+", parent, self._otherwise(run, self._nodes[f"{place.name}+"].place)
                 parent, run = f"{place.name}+", []
             if place.condition is None:
-                yield place.name, parent, self._otherwise(run)
+                yield place.name, parent, self._otherwise(run, place)
             else:
                 yield place.name, parent, place.condition_text(self._program)
                 run.append(place.condition)
 
-    def _otherwise(self, run: Sequence[Condition]) -> str:
-        """Word an `else`, with the opposite of a single test before it."""
+    def _otherwise(self, run: Sequence[Condition], place: Place) -> str:
+        """Word an `else`, with the opposite of a single test before it and any missing values."""
         column = _only_column(run[0])
         if len(run) > 1 or column is None or self._program.kinds.get(column) == "boolean":
             return "else"
@@ -83,7 +87,19 @@ class Outline:
             and isinstance(test.operands[1], nodes.IsMissing)
         ):
             test = test.operands[0]
-        return f"else {format_expression(without_not(negate(test)), self._program.anonymous)}"
+        label = f"else {format_expression(without_not(negate(test)), self._program.anonymous)}"
+        asks = any(isinstance(each, nodes.IsMissing) for each in atoms(test))
+        gets_missing = not asks and any(self._missing_by_rule(column)[place.ends.start : place.ends.stop])
+        return f"{label} or missing" if gets_missing else label
+
+    def _missing_by_rule(self, column: str) -> list[int]:
+        """Count the training rows of each terminal that lack a value in this column."""
+        if column not in self._missing:
+            values = self._bench.sample(self._program).table.columns.get(column)
+            reached = self._bench.reached(self._program)
+            lacking = reached[:0] if values is None else reached[np.isnan(values.data)]
+            self._missing[column] = np.bincount(lacking, minlength=len(self._ends)).tolist()
+        return self._missing[column]
 
     def _row(self, node: NodeFigures, parent: str | None, label: str) -> Json:
         place = node.place
@@ -117,6 +133,8 @@ class Outline:
             answer, decimals = plain_value(rule.value), self._measure.decimals
             if decimals is not None and rule.rows is not None and len(answer) > _LONGEST_TYPED:
                 answer = f"{rule.value:,.{decimals}f}"
+            elif decimals is not None and answer.removeprefix("-").isdecimal():
+                answer = f"{int(answer):,}"
         colour = self._measure.colour(shaped.value) if isinstance(shaped, nodes.Leaf) else None
         return {"answer": shortened(answer), "colour": colour, "reason": rule.reason}
 

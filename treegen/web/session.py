@@ -131,6 +131,13 @@ class Session:
     def on_disk(self) -> Version:
         return Version.read(self.saved.path)
 
+    def has_file_changed(self) -> bool:
+        """Whether the file is no longer as it was opened, or last saved or loaded."""
+        try:
+            return self.on_disk() != self.saved
+        except (TreegenError, OSError):
+            return True
+
     def is_foreign(self, disk: Version) -> bool:
         """Whether the file holds someone else's work, which saving would replace."""
         return disk.content not in (None, self.saved.content, self._as_file(disk).content)

@@ -22,6 +22,7 @@ def session_state(session: Session) -> Json:
         "text": session.text,
         "problems": list(map(finding, session.problems)),
         "is_saved": session.is_saved,
+        "has_file_changed": session.has_file_changed(),
         "undo": history.to_undo and history.to_undo.label,
         "redo": history.to_redo and history.to_redo.label,
         "set_aside": [
