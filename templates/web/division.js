@@ -114,7 +114,7 @@ export class Division {
 
   async make(edit, at) {
     if (this.data.is_applied) {
-      await this.view.run("divide", this.request(edit), at);
+      await this.view.run("divide", { ...this.request(edit), is_applied: true }, at);
       await this.panel.loaded();
     } else {
       clearFault();

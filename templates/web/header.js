@@ -20,8 +20,10 @@ function draw() {
   document.title = `${isSaved ? "" : "• "}${file} – treegen`;
   byId("file").textContent = file;
   byId("tables").textContent = byId("tables").title = tables;
-  byId("status").textContent = isSaved ? "Saved" : "Unsaved changes";
-  byId("status").className = isSaved ? "badge plain" : "badge unsaved";
+  const concerns = [!isSaved && "Unsaved changes", session.state.has_file_changed && "File changed on disk"];
+  const status = concerns.filter(Boolean).join(" · ");
+  byId("status").textContent = status || "Saved";
+  byId("status").className = status ? "badge unsaved" : "badge plain";
   for (const [id, step, verb] of [
     ["undo", undo, "Undo"],
     ["redo", redo, "Redo"],

@@ -1,4 +1,4 @@
-// Messages under the header: warnings, failures, and versions of the file that were set aside.
+// Messages at the foot, where they move no control: warnings, failures, and versions of the file that were set aside.
 
 import { button, byId, download, h, redraw } from "./dom.js";
 import { act, on, session } from "./session.js";
@@ -21,12 +21,14 @@ function draw() {
         class: "quiet",
       }),
       button(`aside-open-${index}`, "Open", () => act("reopen", { version: version.id }), { class: "quiet" }),
-      button(`aside-discard-${index}`, "Discard", () => act("dismiss", { version: version.id }), {
-        class: "quiet",
-      }),
+      button(`aside-discard-${index}`, "Discard", () => discard(version), { class: "quiet" }),
     ),
   );
   redraw(byId("notices"), [kept, said], () => byId("save"));
+}
+
+function discard({ id, label }) {
+  if (confirm(`${label} is in no file. Discard it for good?`)) act("dismiss", { version: id });
 }
 
 const notice = (kind, message, ...buttons) =>

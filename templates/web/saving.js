@@ -2,12 +2,17 @@
 
 import { button, byId, h, heading, redraw, table } from "./dom.js";
 import { count, level, percent, plural } from "./figures.js";
-import { complain, flush, Refusal, send, session } from "./session.js";
+import { complain, flush, Refusal, send, session, settled } from "./session.js";
 
 export async function openSaving() {
   if (!session.state || byId("saving").open) return;
+  const fault = byId("fault");
+  // Leaving a field applies what was typed there, which the comparison must include.
+  if (document.activeElement.matches("input")) byId("save").focus();
   flush();
-  await preview();
+  await settled();
+  if (byId("fault") && byId("fault") !== fault) document.querySelector("[aria-errormessage]")?.focus();
+  else await preview();
 }
 
 async function preview(remark = null) {

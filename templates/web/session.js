@@ -24,21 +24,36 @@ export class Refusal extends Error {
 }
 
 let waiting = 0;
+const sleepers = [];
+
+/** Wait until every request has its reply. */
+export const settled = () => new Promise((resolve) => (waiting ? sleepers.push(resolve) : resolve()));
 
 /** The page shows that it is busy while the count is above zero. */
 export function countWaiting(change) {
   waiting += change;
   document.body.toggleAttribute("data-waiting", waiting > 0);
+  // Whoever made the last request deals with its reply first.
+  if (!waiting) sleepers.splice(0).forEach((wake) => setTimeout(wake));
 }
 
 /** These actions move no node, so a click that was aimed before one of them still means the same after it. */
-const KEEP_NODES = ["answer", "reason", "points", "band-reason", "cutoffs"];
+const KEEP_NODES = ["answer", "reason", "points", "band-reason", "cutoffs", "retype"];
 const successors = new Map();
+
+const outline = ({ rows }) => JSON.stringify(rows.map((row) => [row.key, row.kind, row.condition]));
+
+function keepsNodes(name, fields, state) {
+  if (name === "type") return !state.problems.length && outline(state) === outline(session.state);
+  if (name === "divide") return fields.is_applied && fields.edits.every((edit) => edit.kind === "move");
+  return KEEP_NODES.includes(name);
+}
 
 async function post(name, fields) {
   let response, reply;
   let revision = fields.revision ?? session.state?.revision;
-  while (successors.has(revision)) revision = successors.get(revision);
+  // Only the very rules that the dialog compared may be saved.
+  while (!("fingerprint" in fields) && successors.has(revision)) revision = successors.get(revision);
   try {
     response = await fetch(`api/${name}`, {
       method: "POST",
@@ -47,9 +62,11 @@ async function post(name, fields) {
     });
     reply = response.status === 403 ? { error: await response.text() } : await response.json();
   } catch {
-    throw new Refusal("The server does not answer. Is `treegen edit` still running?");
+    throw new Refusal(
+      "The server does not answer. If `treegen edit` has ended, press Download above the rule text to keep it.",
+    );
   }
-  if (response.ok && KEEP_NODES.includes(name) && reply.state.revision > revision) {
+  if (response.ok && reply.state?.revision > revision && keepsNodes(name, fields, reply.state)) {
     successors.set(revision, reply.state.revision);
   }
   if (!session.state) reply.first_warnings?.forEach((message) => notify(message));

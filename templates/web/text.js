@@ -1,6 +1,6 @@
 // The rule text: sending what is typed, listing the findings, and keeping in step with the tree.
 
-import { button, byId, h, redraw } from "./dom.js";
+import { button, byId, download, h, redraw } from "./dom.js";
 import { plural } from "./figures.js";
 import { act, ask, choose, complain, inTurn, on, rowOf, sendNow, session } from "./session.js";
 import { TextView } from "./text_view.js";
@@ -201,6 +201,9 @@ export function startText() {
   box.addEventListener("blur", sendTyping);
   box.addEventListener("click", followCaret);
   box.addEventListener("keyup", (event) => /^(Arrow|Page|Home|End)/.test(event.key) && followCaret());
+  byId("download").addEventListener("click", () =>
+    download(`${session.state.file.replace(/\.[^.]*$/, "")}.mine.rules`, box.value),
+  );
   byId("recount").addEventListener("click", () => act("recount"));
   on("request", sendTyping);
   on("state", onState);

@@ -320,6 +320,49 @@ def test_saving_over_a_changed_file_keeps_both_versions(open_page, path):
     with tab.page.expect_download() as download:
         tab.click("#aside-download-0")
     assert Path(download.value.path()).read_text() == theirs
+    for answer, left in (("dismiss", 1), ("accept", 0)):
+        tab.page.once("dialog", lambda question, answer=answer: getattr(question, answer)())
+        tab.click("#aside-discard-0")
+        assert tab.page.locator("#aside-discard-0").count() == left
+
+
+def test_a_click_straight_after_typing_does_both(open_page, path):
+    tab = open_page(path)
+    tab.choose("2+")
+    tab.page.fill("#threshold-0", "25000")
+    tab.click("#missing-0")
+    assert "income <= 25000 or income is missing:" in tab.text
+    tab.choose("2")
+    tab.type_after("the board", " in May")
+    tab.click("#prune")
+    assert ("in May" in tab.text, 'rent":' in tab.text) == (True, False)
+
+
+def test_saving_by_key_compares_what_is_still_being_typed(open_page, path):
+    tab = open_page(path)
+    tab.click("#recount")
+    tab.page.fill("#cutoff", "20")
+    tab.press("Control+s")
+    assert (tab.page.is_visible("#saving"), tab.focused) == (False, "cutoff")
+    tab.page.fill("#cutoff", "0.1")
+    tab.press("Control+s")
+    tab.page.wait_for_selector("#confirm-save")
+    previewed = tab.shown("#saving")
+    tab.press("Enter")
+    flipped = (treegen.load(path).predict(LOANS) != treegen.parse(POLICY).predict(LOANS)).sum()
+    assert f"{flipped} of 600 rows flip" in previewed
+
+
+def test_the_text_can_be_kept_when_the_server_is_gone(open_page, path):
+    tab = open_page(path)
+    tree = tab.page.locator("#tree").bounding_box()
+    tab.page.route("**/api/*", lambda route: route.abort())
+    tab.type_after("the board", " in May")
+    tab.wait_for("#notices", "press Download")
+    assert tab.page.locator("#tree").bounding_box()["y"] == tree["y"]
+    with tab.page.expect_download() as download:
+        tab.click("#download")
+    assert Path(download.value.path()).read_text() == POLICY.replace("the board", "the board in May")
 
 
 def test_a_scorecards_bands_and_points_are_moved(open_page, tmp_path):
