@@ -55,6 +55,9 @@ export const field = (id, value, properties = {}) =>
     ...properties,
   });
 
+export const hasUnappliedTyping = (control) =>
+  control.matches("input") && control.value !== control.defaultValue;
+
 export const labelled = (text, control, ...rest) =>
   h("div", { class: "line" }, h("label", { class: "tag", for: control.id }, text), control, rest);
 

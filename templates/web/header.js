@@ -1,6 +1,6 @@
 // The header: the file, the model's score beside the saved one's, and undo, redo and save.
 
-import { byId, h, redraw } from "./dom.js";
+import { byId, h, hasUnappliedTyping, redraw } from "./dom.js";
 import { openSaving } from "./saving.js";
 import { act, on, session } from "./session.js";
 
@@ -51,7 +51,7 @@ function onKey(event) {
   if (!(event.ctrlKey || event.metaKey) || event.altKey || !session.state) return;
   const key = event.key.toLowerCase();
   // A field with typing that is not yet applied keeps the browser's own undo.
-  const isTyping = event.target.matches("input") && event.target.value !== event.target.defaultValue;
+  const isTyping = hasUnappliedTyping(event.target);
   if (key === "s") {
     event.preventDefault();
     openSaving();

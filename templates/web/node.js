@@ -71,7 +71,9 @@ function draw() {
   drawTitle(row);
   byId("node").disabled = isBroken;
   const waiting = "The rule text has errors. These are the last rules without any: fix the text, or undo.";
-  redraw(byId("node"), [isBroken && h("p", { class: "notice" }, waiting), controls()]);
+  // If the pressed button is gone, the focus must not fall on Prune, where a second Enter would act.
+  const harmless = () => byId("column") ?? byId("node").querySelector("[role=slider], select, input, button");
+  redraw(byId("node"), [isBroken && h("p", { class: "notice" }, waiting), controls()], harmless);
   // With its controls disabled, the area itself takes the keys that scroll it.
   byId("node-scroll").tabIndex = isBroken ? 0 : -1;
   division?.fit();

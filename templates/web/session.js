@@ -92,7 +92,8 @@ function adopt(state, node, cause) {
   lastState = spelled;
   session.state = { ...state, rowsByKey: new Map(state.rows.map((row) => [row.key, row])) };
   let key = node ?? session.chosen;
-  if (!known) key = state.rows.find((row) => row.kind !== "guard").key;
+  // A reload returns to the node that was chosen.
+  if (!known) key = (rowOf(history.state) ?? state.rows.find((row) => row.kind !== "guard")).key;
   // A group that is pruned or split takes the name of its first branch.
   while (key && !rowOf(key))
     key = key.endsWith("+") ? key.slice(0, -1) : (known.rowsByKey.get(key)?.parent ?? "");

@@ -353,6 +353,27 @@ def test_saving_by_key_compares_what_is_still_being_typed(open_page, path):
     assert f"{flipped} of 600 rows flip" in previewed
 
 
+def test_a_second_enter_does_not_prune_the_split_just_taken(open_page, path):
+    tab = open_page(path)
+    tab.choose("3")
+    tab.page.focus("#take")
+    tab.press("Enter")
+    assert (tab.focused, tab.page.locator('[data-key="3.1"]').count()) == ("column", 1)
+
+
+def test_a_reload_keeps_the_node_and_asks_before_it_drops_a_fields_typing(open_page, path):
+    tab, asked = open_page(path), []
+    tab.page.on("dialog", lambda question: (asked.append(question.type), question.accept()))
+    tab.choose("2.1")
+    tab.page.reload()
+    tab.idle()
+    assert (tab.chosen, asked) == ("2.1", [])
+    tab.click("#reason")
+    tab.page.keyboard.type("half a reas")
+    tab.page.reload()
+    assert asked == ["beforeunload"]
+
+
 def test_the_text_can_be_kept_when_the_server_is_gone(open_page, path):
     tab = open_page(path)
     tree = tab.page.locator("#tree").bounding_box()
