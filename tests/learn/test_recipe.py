@@ -252,6 +252,20 @@ def test_a_file_as_fit_wrote_it_is_regrown_whole(algorithm):
     assert edge_of(saved(again.refit(FIRST)).refit(FIRST, regrow=True)) == pytest.approx(0.5, abs=0.02)
 
 
+def test_a_fitted_file_is_regrown_after_a_new_ban_or_a_refit():
+    plain = treegen.parse(str(fitted()).replace("\nif ", "\nrecipe ignore leak\nif ", 1))
+    assert edge_of(plain.refit(NEXT, regrow=True)) == pytest.approx(0.8, abs=0.02)
+    flagged = treegen.parse(str(fitted(max_leaves=3).refit(NEXT)) + "recipe ignore leak\n")
+    assert edge_of(flagged.refit(NEXT, regrow=True)) == pytest.approx(0.8, abs=0.02)
+
+
+def test_a_regrown_subtree_keeps_within_the_constraints_above_it():
+    model = draft("ignore leak", 'monotone z up for "bad"').prune("", FIRST).split("", "z < 0.5", FIRST)
+    model = model.grow("1", FIRST, max_leaves=6)
+    assert "Pooled" not in str(model)
+    assert model.refit(FIRST, regrow=True) == model
+
+
 def test_growing_at_a_node_chooses_no_costs_for_the_rest():
     rare = FIRST.assign(y=np.where((FIRST.y == "bad") & (FIRST.index % 4 == 0), "bad", "good"))
     model = draft("ignore leak").split("2", "z < 0.5", rare).grow("2.1", rare, max_leaves=3)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from treegen.errors import LearnError, option, plural, warn
+from treegen.learn.bounds import RuleValues, within_bounds
 from treegen.learn.fit import HoleRows, with_one_size_scored
 from treegen.learn.learner import TrainingRows, count_rules
 from treegen.learn.provenance import is_as_fitted
@@ -44,8 +45,9 @@ class Reopened(NamedTuple):
 
 
 def with_fit_marked(program: Program) -> Program:
-    """Mark a file that is just as `fit` wrote it as grown from the root."""
-    return replace(program, growth=Growth()) if is_as_fitted(program) else program
+    """Mark a plain fit as grown from the root, if it has gained nothing but a recipe."""
+    is_whole = program.growth is None and is_as_fitted(replace(program, recipe=()))
+    return replace(program, growth=Growth()) if is_whole else program
 
 
 def marks_to_regrow(program: Program, output: str) -> list[Growth]:
@@ -164,7 +166,14 @@ class HolePlan:
 
     def rows(self, groups: Sequence[TrainingRows]) -> list[HoleRows]:
         """Return what each hole learns from, given the rows of each terminal."""
-        return [self._hole_rows(hole, groups[hole]) for hole in self.holes]
+        found = [self._hole_rows(hole, groups[hole]) for hole in self.holes]
+        if not found or self._prepared.training.monotone is None:
+            return found
+        values = RuleValues.of_groups(groups)
+        for number, (hole, own) in enumerate(zip(self.holes, found, strict=True)):
+            bounded = within_bounds(own.rows.training, self._program, range(hole, hole + 1), values)
+            found[number] = own._replace(rows=own.rows.with_training(bounded))
+        return found
 
     def _hole_rows(self, hole: int, rows: TrainingRows) -> HoleRows:
         if lines := self._own_lines(hole):

@@ -9,6 +9,7 @@ import numpy as np
 
 from treegen.analysis.expects import failed_expects
 from treegen.errors import LearnError, TableError, TreegenError, option, warn
+from treegen.learn.bounds import RuleValues, within_bounds
 from treegen.learn.data.columns import encode_levels
 from treegen.learn.data.target import read_target
 from treegen.learn.data.value_lists import without_unused
@@ -40,7 +41,6 @@ from treegen.rules.stamp import unstamped
 from treegen.rules.syntax.literals import format_name
 from treegen.rules.syntax.printer import format_expect
 from treegen.shaping import merging
-from treegen.shaping.bounds import within_bounds
 from treegen.shaping.conditions import read_test
 from treegen.shaping.declarations import new_input
 from treegen.shaping.places import Place, find_place, places, with_subtree
@@ -231,7 +231,10 @@ class Workbench:
         is_own = settings is None
         reached = self.reached(program) if is_own else terminals_reached(program, training.table)
         rows = place.rows_among(reached)
-        scores = score_splits(within_bounds(training, program, node, reached), rows, base)
+        if training.monotone is not None:
+            values = RuleValues.of_rows(training.data, reached, count_rules(program.root))
+            training = within_bounds(training, program, place.ends, values)
+        scores = score_splits(training, rows, base)
         sample = sample.taken(rows)
         whole = sample.figures(sample.tally(np.zeros(len(rows), np.uint8), 1), range(1))
         splits = []
@@ -334,12 +337,8 @@ class Workbench:
         lines = [*merging.comments_in(place.subtree), *merging.reason_notes(program, place.subtree)]
         edited = queries.without_stray_lets(with_subtree(program, node, with_comments(Hole(), lines)))
         like = merging.commonest_rule_at(place, self.reached(program))
-        prepared = self.prepared(edited, settings, grows=True)
-        training = prepared.training
-        if training.monotone is not None:
-            training = within_bounds(training, edited, place.name, terminals_reached(edited, training.table))
         grown = fill_hole(
-            replace(prepared, rows=prepared.rows.with_training(training)),
+            self.prepared(edited, settings, grows=True),
             place.ends.start,
             settings or Settings(),
             progress,
