@@ -89,6 +89,41 @@ def test_a_written_answer_stays_however_its_threshold_gets_there(path):
         assert client.rows["1"]["answer"] == "good"
 
 
+@pytest.mark.parametrize(
+    ("there", "back"),
+    [
+        (
+            lambda client: moved(client, "0", "", "late_payments"),
+            lambda client: moved(client, "3", "", "late_payments"),
+        ),
+        (
+            lambda client: client.call("cutoffs", cutoffs="0.9"),
+            lambda client: client.call("cutoffs", cutoffs="0.5"),
+        ),
+    ],
+    ids=["threshold", "cut-off"],
+)
+def test_an_answer_set_by_hand_outlasts_counts_that_agree_with_it(path, there, back):
+    def follows():
+        return client.call("node", node="1")["answer"]["follows_counts"]
+
+    path.write_text(ARREARS)
+    with editor(path) as client:
+        client.call("recount")
+        client.call("answer", node="1", output="status", value="good")
+        there(client)
+        client.call("type", text=f"# Typed.\n{client.text}")
+        client.call("recount")
+        assert (follows(), client.text.count("counts {")) == (False, 2)
+        back(client)
+        assert (client.rows["1"]["answer"], client.text.count("counts {")) == ("good", 2)
+        client.call("undo")
+        client.call("follow", node="1")
+        assert follows()
+        back(client)
+        assert client.rows["1"]["answer"] == "bad"
+
+
 def test_an_answer_that_follows_its_counts_does_not_change_untold(path):
     path.write_text(ARREARS)
     with editor(path) as client:

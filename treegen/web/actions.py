@@ -25,11 +25,20 @@ class Action(NamedTuple):
     counts_all: bool = False
     """Whether a rule that was written without counts gets some."""
 
-    def run(self, bench: Workbench, program: Program, fields: Fields) -> Program:
-        after = self.change(bench, program, fields)
+    def run(
+        self, bench: Workbench, program: Program, held: frozenset[int], fields: Fields
+    ) -> tuple[Program, frozenset[int]]:
+        """Return the new rules, and the terminals among them whose answers are `held`."""
+        before = effects.holding(bench, program, held)
+        after = self.change(bench, before, fields)
+        if after is before:
+            return program, held
         if self.moves_rows:
             _tell_effects(program, after)
-        return after if self.counts_all else effects.with_written_rules(program, after)
+        if self.counts_all:
+            return after, held
+        after = bench.routes_alike(after, effects.with_written_rules(program, after))
+        return after, effects.held_rules(bench, before, after)
 
 
 def _tell_effects(before: Program, after: Program) -> None:

@@ -82,7 +82,7 @@ class Api:
         bench, program = session.bench, session.program
         match name:
             case "node":
-                return node_details(bench, program, fields.text("node"))
+                return node_details(bench, program, fields.text("node"), session.held)
             case "splits":
                 return ranked_splits(bench, program, fields.text("node"))
             case "division":
@@ -97,7 +97,8 @@ class Api:
         session, node = self._session, fields.optional("node", str)
         label = action.label if node is None else f"{action.label} at {node or 'the root'}"
         revision = session.history.revision
-        session.change(action.run(session.bench, session.program_to_change(), fields), label, node)
+        program, held = action.run(session.bench, session.program_to_change(), session.held, fields)
+        session.change(program, held, label, node)
         return {"done": f"{label}: {'done' if session.history.revision > revision else 'nothing changed'}"}
 
     def _manage(self, name: str, fields: Fields) -> Json:

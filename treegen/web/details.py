@@ -12,11 +12,11 @@ from treegen.web.labels import condition_label, shortened
 from treegen.web.measures import Json, Measure, finite
 
 
-def node_details(bench: Workbench, program: Program, node: str) -> Json:
+def node_details(bench: Workbench, program: Program, node: str, held: frozenset[int]) -> Json:
     place, cut, columns = find_place(program, node), own_cut(program, node), column_names(bench, program)
     return {
         "condition": None if place.condition is None else place.condition_text(program),
-        "answer": _answer(bench, program, node) if place.is_leaf else None,
+        "answer": _answer(bench, program, node, place.ends.start in held) if place.is_leaf else None,
         "column": cut and cut.column,
         "columns": columns if cut is None or cut.column in columns else [cut.column, *columns],
     }
@@ -45,7 +45,7 @@ def ranked_splits(bench: Workbench, program: Program, node: str) -> Json:
     return {"splits": splits, "note": note, "criterion": ranking.scores.params.criterion}
 
 
-def _answer(bench: Workbench, program: Program, node: str) -> Json:
+def _answer(bench: Workbench, program: Program, node: str, is_held: bool) -> Json:
     answer = answer_at(bench, program, node)
     outputs = [
         {
@@ -59,6 +59,6 @@ def _answer(bench: Workbench, program: Program, node: str) -> Json:
     return {
         "outputs": outputs,
         "reason": answer.reason,
-        "follows_counts": answer.follows_counts,
+        "follows_counts": answer.follows_counts and not is_held,
         "can_follow_counts": answer.can_follow_counts,
     }

@@ -15,6 +15,8 @@ class Step(NamedTuple):
     """The text that the tree shows: `text` or, if that has errors, the last one without."""
     node: str | None = None
     """The node that the step changed."""
+    held: frozenset[int] = frozenset()
+    """The terminals of `usable_text` whose answers were set by hand, although their counts now agree."""
 
 
 class History:
@@ -39,7 +41,7 @@ class History:
 
     def add(self, step: Step) -> None:
         """Make the step the current one, unless it changes nothing."""
-        if step.text != self.current.text:
+        if (step.text, step.held) != (self.current.text, self.current.held):
             self._done.append(step)
             self._undone.clear()
             self.revision += 1

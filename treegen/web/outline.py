@@ -97,7 +97,7 @@ class Outline:
         if column not in self._missing:
             values = self._bench.sample(self._program).table.columns.get(column)
             reached = self._bench.reached(self._program)
-            lacking = reached[:0] if values is None else reached[np.isnan(values.data)]
+            lacking = reached[:0] if values is None else reached.compress(np.isnan(values.data))
             self._missing[column] = np.bincount(lacking, minlength=len(self._ends)).tolist()
         return self._missing[column]
 

@@ -14,6 +14,7 @@ from treegen.rules.diagnostics import LINE_END, Diagnostic, RuleError, Source
 from treegen.rules.syntax.literals import format_name
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
+from treegen.shaping import effects
 from treegen.shaping.scores import Scores, scores
 from treegen.shaping.workbench import Workbench
 from treegen.web.history import History, Step
@@ -60,6 +61,8 @@ class Session:
         self.read: Callable[[str], Reading] = lru_cache(_PROGRAMS_KEPT)(self._read)
         self._numbers = count(1)
         self._first_text = text
+        self._last_result: dict[str, Program] = {}
+        """That of the last action, by its text."""
 
     def _read(self, text: str) -> Reading:
         source = Source(self.saved.path.name, text)
@@ -69,6 +72,9 @@ class Session:
             return Reading(None, error.diagnostics)
         try:
             refuse_ensemble(program)
+            if text in self._last_result:
+                # The action has just sent every row through these rules.
+                self.bench.routes_alike(self._last_result[text], program)
             self.bench.nodes(program)
             return Reading(program, scores=scores(self.bench, program))
         except TreegenError as error:
@@ -78,6 +84,10 @@ class Session:
     @property
     def text(self) -> str:
         return self.history.current.text
+
+    @property
+    def held(self) -> frozenset[int]:
+        return self.history.current.held
 
     @property
     def problems(self) -> tuple[Diagnostic, ...]:
@@ -116,15 +126,18 @@ class Session:
     def type(self, text: str, label: str = "Edit the text") -> None:
         """Take a text as it stands, with or without errors."""
         text = LINE_END.sub("\n", text)
-        usable = self.history.current.usable_text if self.read(text).problems else text
-        self.history.add(Step(label, text, usable))
+        usable, held = self.history.current.usable_text, self.held
+        if (program := self.read(text).program) is not None:
+            usable, held = text, effects.still_held(self.program, program, held)
+        self.history.add(Step(label, text, usable, held=held))
 
-    def change(self, program: Program, label: str, node: str | None = None) -> None:
+    def change(self, program: Program, held: frozenset[int], label: str, node: str | None) -> None:
         """Take the result of an action."""
         text = format_program(program)
+        self._last_result = {text: program}
         if problems := self.read(text).problems:
             raise RuleError(problems)
-        self.history.add(Step(label, text, text, node))
+        self.history.add(Step(label, text, text, node, held))
 
     # The file.
 
