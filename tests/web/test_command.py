@@ -78,7 +78,7 @@ def test_a_busy_port_is_named(path):
 
 def test_without_the_extra_it_says_what_to_install(path, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    assert 'pip install "treegen[edit]"' in treegen("edit", path, LOANS, expect=2).stderr
+    assert "pip install starlette uvicorn" in treegen("edit", path, LOANS, expect=2).stderr
 
 
 @pytest.mark.parametrize(
