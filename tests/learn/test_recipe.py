@@ -91,6 +91,12 @@ def test_a_ban_holds_in_other_capitals_and_no_flag_lifts_it():
         draft("ignore leak").refit(FIRST, keep="leak")
 
 
+def test_a_ban_spares_another_column_that_differs_only_in_case():
+    table = FIRST.rename(columns={"leak": "X"})
+    assert "x" in draft("ignore X").refit(table, max_leaves=3).inputs
+    assert "X" not in draft("ignore X").refit(table, max_leaves=3).inputs
+
+
 def test_a_banned_column_may_be_gone_but_a_misspelt_one_is_named():
     assert recipe_of(draft("ignore leak").refit(FIRST.drop(columns="leak"))) == ["ignore leak"]
     with pytest.warns(TreegenWarning, match="leaves out laek, which .* lacks; did you mean leak"):

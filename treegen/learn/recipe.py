@@ -1,6 +1,6 @@
 """Between the learner's flags and a file's recipe: obeying what is recorded, and recording what is given."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -33,6 +33,8 @@ OF_GROWING = tuple(name for name in FORMS if name not in OF_THE_FILE)
 SIZE_LIMITS = ("max_leaves", "max_depth")
 _PRUNING = ("prune", "cp", "confidence")
 _METHOD = ("algorithm", "criterion", "categories", "missing", "folds", *_PRUNING)
+_MAX_RESPELT = 20
+"""How many absent columns are compared with the table's. More than that were dropped, and not misspelt."""
 _VERBS = {
     "ignore": "leaves out",
     "only": "allows",
@@ -40,6 +42,23 @@ _VERBS = {
     "ordered": "orders",
     "categorical": "takes as categories",
 }
+
+
+class _Names:
+    """Columns, whatever their letter case and outer spaces: next quarter's table may be in capitals."""
+
+    def __init__(self, *groups: Iterable[str]) -> None:
+        self._folded = {name.strip().casefold() for group in groups for name in group}
+
+    def __contains__(self, name: str) -> bool:
+        return name.strip().casefold() in self._folded
+
+
+def _banned(program: Program, frame: Frame) -> set[str]:
+    """Name what the recipe ignores, also as the table spells it. Of `x` beside `X`, a ban takes only one."""
+    listed = set(columns_of(program, "ignore"))
+    respelt = _Names(listed.difference(frame.names))
+    return listed.union(name for name in frame.names if name in respelt)
 
 
 def following(program: Program, given: Settings, frame: Frame, grows: bool) -> Settings:
@@ -54,7 +73,8 @@ def following(program: Program, given: Settings, frame: Frame, grows: bool) -> S
         raise LearnError(f"with the model's recipe, {error}") from None
     if not grows:
         return replace(settings, only=())
-    allowed = tuple(name for name in settings.only if not _is_among(name, settings.ignore))
+    ignored = set(settings.ignore)
+    allowed = tuple(name for name in settings.only if _table_name(name, frame) not in ignored)
     if settings.only and not allowed:
         raise LearnError(
             f"every column that the model's recipe allows is left out; name others with {option('only')}"
@@ -67,8 +87,8 @@ def under_mark(program: Program, given: Settings, lines: Iterable[Setting], fram
     settings = _with_lines(given, lines)
     if given.only or not settings.only:
         return settings
-    banned = (*given.ignore, *columns_of(program, "ignore"))
-    allowed = [name for name in settings.only if _has(program, frame, name) and not _is_among(name, banned)]
+    banned = _Names(given.ignore, columns_of(program, "ignore"))
+    allowed = [name for name in settings.only if _has(program, frame, name) and name not in banned]
     if not allowed:
         raise LearnError(
             f"a `grown` line allows only {', '.join(map(format_name, settings.only))}, and each is left out "
@@ -106,39 +126,46 @@ def warn_of_absent_columns(program: Program, given: Settings, frame: Frame, grow
             warn(f"{frame.origin} lacks the recipe's weights, {format_name(name)}, so each row counts once")
     for setting, verb in _VERBS.items() if grows else ():
         listed = columns_of(program, setting)
-        ruled_out = (*listed, *given.ignore, *columns_of(program, "ignore"))
+        ruled_out = {*listed, *given.ignore, *columns_of(program, "ignore")}
         others = [name for name in frame.names if name not in ruled_out]
         if setting == "ignore":
-            others = [name for name in others if not _is_among(name, (*ruled_out, *program.kinds))]
-            listed = tuple(name for name in listed if not _is_among(name, frame.names))
-        for name in listed:
-            if not _has(program, frame, name) and (guess := nearest(name, others, cutoff=0.65)):
+            accounted_for, in_table = _Names(ruled_out, program.kinds), _Names(frame.names)
+            others = [name for name in others if name not in accounted_for]
+            listed = tuple(name for name in listed if name not in in_table)
+        absent = [name for name in listed if not _has(program, frame, name)]
+        for name in absent[:_MAX_RESPELT]:
+            if guess := nearest(name, others, cutoff=0.65):
                 warn(
                     f"the recipe {verb} {format_name(name)}, which {frame.origin} lacks; "
                     f"did you mean {format_name(guess)}?"
                 )
 
 
-def warn_of_tested_bans(before: Program, after: Program) -> None:
+def warn_of_tested_bans(before: Program, after: Program, frame: Frame) -> None:
     """Warn of each banned column that the rules test, if the ban or the test is new."""
-    banned_before = _tested_bans(before)
-    for name in _tested_bans(after):
+    banned_before = _tested_bans(before, frame)
+    for name in _tested_bans(after, frame):
         if name not in banned_before:
             when = "still" if name in queries.used_names(before) else "now"
             warn(f"the rules {when} test {format_name(name)}, which the recipe ignores")
 
 
-def _tested_bans(program: Program) -> list[str]:
-    banned = columns_of(program, "ignore")
-    return sorted(name for name in queries.used_names(program) if _is_among(name, banned)) if banned else []
+def _tested_bans(program: Program, frame: Frame) -> list[str]:
+    banned = _banned(program, frame)
+    return (
+        sorted(name for name in queries.used_names(program) if _table_name(name, frame) in banned)
+        if banned
+        else []
+    )
 
 
 def with_orders_of(program: Program, given: Settings, frame: Frame) -> Settings:
     """Add to the flags the recipe's orders, for the columns that the table has."""
+    overridden = _Names(given.categorical, given.ordered or ())
     orders = {
         name: order_of(program, name) or ()
         for name in columns_of(program, "ordered")
-        if _has(program, frame, name) and not _is_among(name, (*given.categorical, *(given.ordered or ())))
+        if _has(program, frame, name) and name not in overridden
     }
     return replace(given, ordered=orders | (given.ordered or {})) if orders else given
 
@@ -146,11 +173,6 @@ def with_orders_of(program: Program, given: Settings, frame: Frame) -> Settings:
 def _has(program: Program, frame: Frame, name: str) -> bool:
     """Whether a name is a column of the table, or a `let`."""
     return frame.has(name) or any(let.name == name for let in program.lets)
-
-
-def _is_among(name: str, names: Collection[str]) -> bool:
-    """Whether a column is one of these. A ban must hold in a table that spells it in capitals."""
-    return name.strip().casefold() in (other.strip().casefold() for other in names)
 
 
 def flag_value(line: Setting) -> Any:
@@ -163,27 +185,26 @@ def flag_value(line: Setting) -> Any:
 
 def _with_columns(program: Program, given: Settings, frame: Frame) -> Settings:
     """Add the recipe's lists of columns. No flag lifts a ban."""
-    banned = columns_of(program, "ignore")
+    banned = _banned(program, frame)
     for flag, names in (("keep", given.keep), ("only", given.only)):
-        if name := next((name for name in names if _is_among(name, banned)), None):
+        if name := next((name for name in names if _table_name(name, frame) in banned), None):
             raise LearnError(
                 f"{option(flag)} names {format_name(name)}, which the model's recipe leaves out; "
                 "to use it, remove it from `recipe ignore`"
             )
 
-    def listed(name: str, but: Collection[str] = ()) -> Iterator[str]:
-        return (
-            each
-            for each in columns_of(program, name)
-            if _has(program, frame, each) and not _is_among(each, but)
-        )
+    def listed(name: str, but: _Names) -> Iterator[str]:
+        return (each for each in columns_of(program, name) if _has(program, frame, each) and each not in but)
 
-    ignore = (*given.ignore, *listed("ignore"), *(name for name in frame.names if _is_among(name, banned)))
-    ordered = (*(given.ordered or ()), *columns_of(program, "ordered"))
+    ignore = (
+        *_table_names(given.ignore, frame),
+        *(name for name in sorted(banned) if _has(program, frame, name)),
+    )
+    ordered = _Names(given.ordered or (), columns_of(program, "ordered"))
     return replace(
         given,
         ignore=tuple(dict.fromkeys(ignore)),
-        keep=(*given.keep, *listed("keep", but=ignore)),
+        keep=(*given.keep, *listed("keep", but=_Names(ignore))),
         categorical=(*given.categorical, *listed("categorical", but=ordered)),
     )
 
@@ -218,11 +239,12 @@ def _with_constraints(program: Program, given: Settings, frame: Frame) -> Settin
     if given.monotone == {}:
         return given
     directions, positive = _recorded_for(program, given.positive)
+    overridden = _Names(given.monotone or ())
     usable = {
         name: way
         for name, way in directions.items()
         if (name in program.kinds or (frame.has(name) and _has_order(name, given, frame)))
-        and not _is_among(name, given.monotone or ())
+        and name not in overridden
     }
     if not usable:
         return given
@@ -231,7 +253,7 @@ def _with_constraints(program: Program, given: Settings, frame: Frame) -> Settin
 
 def _has_order(name: str, settings: Settings, frame: Frame) -> bool:
     # Format 2 records no orders.
-    return _is_among(name, settings.ordered or ()) or frame.column(name).kind != "text"
+    return name in _Names(settings.ordered or ()) or frame.column(name).kind != "text"
 
 
 def _recorded_for(program: Program, wanted: object) -> tuple[dict[str, str], Any]:
@@ -280,9 +302,9 @@ def with_columns_recorded(
     """Record the flags that hold for the whole file: those on columns, weights and constraints."""
     program = _in_inputs_spelling(program, training, frame)
     lines = [Setting(name, _table_names(getattr(given, name), frame)) for name in LISTS]
-    ranked = [line.columns[0] for line in training.orders]
+    ranked = _Names(line.columns[0] for line in training.orders)
     for name, values in (given.ordered or {}).items():
-        if frame.has(name) and not _is_among(name, ranked):
+        if frame.has(name) and name not in ranked:
             lines.append(
                 Setting("ordered", (frame.find(name),), typed_order(name, frame.column(name), values))
             )
@@ -296,7 +318,7 @@ def with_columns_recorded(
     def is_lifted(line: Setting) -> bool:
         if line.name == "monotone":
             return given.monotone == {} and line.output in (None, output)
-        return line.name == "ordered" and _is_among(line.columns[0], given.categorical)
+        return line.name == "ordered" and line.columns[0] in _Names(given.categorical)
 
     program = without_settings(program, is_lifted)
     outputs = (without_constraint_comment(each) if each.name == output else each for each in program.outputs)
@@ -329,7 +351,11 @@ def _in_inputs_spelling(program: Program, training: TrainingSet, frame: Frame) -
 
 
 def _table_names(names: Iterable[str], frame: Frame) -> tuple[str, ...]:
-    return tuple(frame.find(name) if frame.has(name) else name for name in names)
+    return tuple(_table_name(name, frame) for name in names)
+
+
+def _table_name(name: str, frame: Frame) -> str:
+    return frame.find(name) if frame.has(name) else name
 
 
 def _class_weights(given: Settings) -> tuple[Value, ...]:

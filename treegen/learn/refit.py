@@ -77,7 +77,7 @@ def refit(
     others = {now: like[was] for was, now in _moved_holes(prepared, deciding).items() if was in like}
     plan = HolePlan(prepared, with_points, settings, holes, is_local=False)
     fitted = _fitted(prepared, deciding, settings, plan, progress, warns_of_unreached=True, like=others)
-    warn_of_tested_bans(program, fitted.program)
+    warn_of_tested_bans(program, fitted.program, frame)
     if regrow:
         warn_of_outdated_answers(fitted.ends, deciding, fitted.training.output.costs)
     training = fitted.training

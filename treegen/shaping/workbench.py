@@ -362,7 +362,7 @@ class Workbench:
         """Drop the inputs that an operation leaves unused, and warn of bans and examples that it breaks."""
         if not self._keeps_inputs:
             after = without_unused(before, after, self.frame)
-        warn_of_tested_bans(before, after)
+        warn_of_tested_bans(before, after, self.frame)
         for text in sorted(_failed_examples(after) - _failed_examples(before)):
             warn(f"the rules no longer meet `{text}`")
         return after

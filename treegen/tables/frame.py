@@ -137,8 +137,9 @@ class Frame:
     def names_within(self, name: str) -> list[str]:
         """Return the table's own name for a column or, for one of objects, those of the values inside."""
         own = self.find(name)
-        inner = [other for other in self.names if other.startswith(f"{own}.")]
-        return [own] if own in self.names or not inner else inner
+        if own in self.names:
+            return [own]
+        return [other for other in self.names if other.startswith(f"{own}.")] or [own]
 
     def place(self, row: int, name: str | None = None) -> str:
         """Return how a message points to the row at this position, and to a column in it."""
