@@ -17,7 +17,11 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX sig
 @contextmanager
 def running(*arguments):
     command = [sys.executable, "-m", "treegen", "edit", *map(str, arguments), "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    # Under `nohup` the editor would inherit an ignored hang-up.
+    usual = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGHUP, usual)
+    with process:
         try:
             client = Client(process.stdout.readline().strip())
             assert any("Ctrl-C" in line for line in process.stderr)
