@@ -106,6 +106,31 @@ def test_each_level_takes_one_query(rows_read):
     assert queries_by_depth[1] - queries_by_depth[0] == 2
 
 
+def test_no_level_is_scanned_whose_splits_cannot_enter_the_tree(rows_read):
+    # Three columns give the mean, and the best eight leaves are a full tree. Noise lets every node split on.
+    random = np.random.default_rng(0)
+    columns = {name: random.integers(2, size=4000) for name in "abc"} | {"noise": random.random(4000)}
+    y = 4 * columns["a"] + 3 * columns["b"] + 2 * columns["c"] + random.normal(size=4000)
+    stored, scans = store("duckdb", "full", pa.table(columns | {"y": y})), []
+    for limit in ({"max_depth": 3}, {}):
+        rows_read.clear()
+        model = learned(stored, treegen.TreeRegressor(max_leaves=8, **limit), "y")
+        assert set(model.inputs) == set("abc") and len(queries.rules(model.program)) == 8
+        scans.append(len(rows_read))
+    assert scans[0] == scans[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("target", "settings"), [("status", {}), ("loss", {"weights": "weight"})], ids=str)
+def test_stopping_early_saves_scans_and_changes_no_rule(target, settings, rows_read, monkeypatch):
+    tree = estimator(target, max_leaves=8, **settings)
+    early, scans = learned(loans("duckdb"), tree, target), len(rows_read)
+    rows_read.clear()
+    monkeypatch.setattr("treegen.database.learning.grower.DatabaseGrower._is_settled", lambda *_: False)
+    assert learned(loans("duckdb"), tree, target).to_text() == early.to_text()
+    assert scans < len(rows_read)
+
+
 @pytest.mark.slow
 def test_what_the_first_rows_lack_is_still_learned():
     size, random = 6000, np.random.default_rng(0)

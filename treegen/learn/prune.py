@@ -10,7 +10,7 @@ knapsack).
 """
 
 import math
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple, TypeAlias
@@ -129,10 +129,14 @@ def share_among_trees(costs: Sequence[Array], max_leaves: int) -> list[int]:
 
 
 class Subtrees:
-    """For each size up to `max_leaves`, the subtree whose leaves have the least total `cost`."""
+    """For each size up to `max_leaves`, the subtree whose leaves have the least total `cost`.
 
-    def __init__(self, tree: GrownTree, cost: Array, max_leaves: int) -> None:
+    With `open_nodes`, which are leaves that may yet be split, `costs` are lower bounds for the finished tree.
+    """
+
+    def __init__(self, tree: GrownTree, cost: Array, max_leaves: int, open_nodes: Iterable[int] = ()) -> None:
         self._tree, self._cost, self._max_leaves = tree, cost, max_leaves
+        self._open_nodes = set(open_nodes)
         self._first_child = tree.first_child.tolist()
         self._arity = np.where(tree.is_leaf, 0, tree.branching.arity).tolist()
         self._plans: dict[int, list[Array]] = {}
@@ -145,6 +149,9 @@ class Subtrees:
 
     def _least_costs(self, node: int, below: list[Array]) -> Array:
         own = self._cost[node : node + 1]
+        if node in self._open_nodes:
+            # At best one split leaves no cost. A little less than none covers ties and rounding.
+            return np.append(own, -1e-9 * self._cost[0])
         if not below:
             return own
         joint, self._plans[node] = below[0], []

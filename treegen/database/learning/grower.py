@@ -5,6 +5,7 @@ One sample of rows is held out in place of folds.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from treegen.learn.growth.statistics import (
     NodeSummary,
 )
 from treegen.learn.growth.tree import GrownTree
-from treegen.learn.prune import collapse_by_impurity
+from treegen.learn.prune import Subtrees, collapse_by_impurity, risk_then_impurity
 from treegen.learn.segments import Array, Segments
 from treegen.learn.settings import ResolvedParameters
 from treegen.learn.small_trees import growth_parameters
@@ -60,8 +61,10 @@ class DatabaseGrower:
         self._params = replace(
             growth,
             max_depth=_USUAL_DEPTH if self._is_unlimited else growth.max_depth,
+            max_leaves=params.max_leaves or growth.max_leaves,
             splits_followed=growth.splits_followed or growth.max_leaves,
         )
+        self._chooses_size = params.max_leaves is None
         self._fold: tuple[GrownTree, Array] | None = None
         """The tree that `grow_without` grew, and the rows that it left out."""
 
@@ -87,7 +90,28 @@ class DatabaseGrower:
 
     def _grow(self, held_out: Array) -> GrownTree:
         statistics = DatabaseStatistics(self._table, self._params, self._criterion, self._sample, held_out)
-        return grow_tree(statistics, HistogramSplitter(self._params, self._criterion), self._params)
+        splitter = HistogramSplitter(self._params, self._criterion)
+        return grow_tree(statistics, splitter, self._params, is_settled=partial(self._is_settled, held_out))
+
+    def _is_settled(self, held_out: Array, tree: GrownTree, open_nodes: Array) -> bool:
+        """Tell whether pruning to the limit on leaves would undo every split of the open nodes.
+
+        That must hold without the held-out rows, which gives the score, and with them, which gives the rules.
+        """
+        limit = self._params.max_leaves
+        if limit is None or self._may_improve(tree, open_nodes, limit):
+            return False
+        return not self._may_improve(
+            replace(tree, summary=self._summary_with(tree, held_out)), open_nodes, limit
+        )
+
+    def _may_improve(self, tree: GrownTree, open_nodes: Array, limit: int) -> bool:
+        """Tell whether perfect splits of the open nodes would enter a subtree that pruning may take."""
+        cost = tree.summary.impurity if self._params.prune == "size" else risk_then_impurity(tree)
+        reached = Subtrees(tree, cost, limit).costs
+        bounds = Subtrees(tree, cost, limit, open_nodes.tolist()).costs
+        sizes = range(1, limit + 1) if self._chooses_size else [limit]
+        return any(bounds[:size].min() < reached[:size].min() for size in sizes)
 
     def _summary_with(self, tree: GrownTree, added: Array) -> NodeSummary:
         """Return the summary of the tree's nodes once these rows of the sample have joined them."""

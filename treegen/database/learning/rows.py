@@ -132,6 +132,9 @@ class DatabaseRows:
 
     def learn(self, progress: Progress | None = None, present: frozenset[str] = frozenset()) -> LearnedRules:
         data, params = self.training.data, with_short_thresholds(self.training.params)
+        if params.max_leaves:
+            # The scores of larger trees are not worth the scans of their deeper levels.
+            params = replace(params, scores_other_sizes=False)
         if params.categories == "multiway" and (many := sorted(self.encoding.truncated)):
             raise LearnError(
                 f"{format_name(many[0])} has too many values to give each a branch in a database; "

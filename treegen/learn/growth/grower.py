@@ -27,10 +27,12 @@ def grow_tree(
     params: ResolvedParameters,
     report: Callable[[float], None] | None = None,
     ranks: Sequence[Array] = (),
+    is_settled: Callable[[GrownTree, Array], bool] | None = None,
 ) -> GrownTree:
     """Split all the nodes of a level together, until none may split. `report` is told the share done.
 
     `ranks` has, for each node of the first levels, how many of its best features to pass over.
+    `is_settled` is given the tree so far and its open nodes after each level, and may end growth early.
     If a feature has a monotone constraint, the search that obeys it takes the place of `splitter`.
     """
     info, root = statistics.info, statistics.root
@@ -59,7 +61,7 @@ def grow_tree(
         levels.add(splits, children, opened)
         if report is not None:
             report(_share_done(levels.depth, _depth_limit(params), children.size[opened].sum(), root.size[0]))
-        if not len(opened):
+        if not len(opened) or (is_settled is not None and is_settled(levels.tree(), levels.open_nodes)):
             return levels.tree()
         statistics.descend(opened)
         if monotone is not None:
@@ -142,6 +144,11 @@ class _TreeBuilder:
     @property
     def depth(self) -> int:
         return len(self._branching)
+
+    @property
+    def open_nodes(self) -> Array:
+        """The frontier, by the tree's numbers."""
+        return self.frontier_positions + sum(len(level.size) for level in self._summaries[:-1])
 
     def _leaves(self) -> Branching:
         count = len(self._summaries[-1].size)
