@@ -217,7 +217,7 @@ class TreeClassifier(_TreeEstimator, ClassifierParameters):
     def predict(self, X: Any) -> Array:
         """Return the class of each row of the table `X`, as one of `classes_`."""
         outcome = self._run(X)
-        return self.classes_[self._class_indices(outcome)].take(outcome.classes)
+        return outcome.classes_as(self.classes_[self._class_indices(outcome)])
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probabilities: a row for each row of the table `X`, a column for each of `classes_`."""

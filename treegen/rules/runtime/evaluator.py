@@ -1,7 +1,7 @@
 """Predicting whole tables with NumPy: expressions on columns, then ensembles, then the rules."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, assert_never
@@ -333,18 +333,32 @@ class Outcome:
             parts.append((rows, picked))
         return self.calculator.results(kind, self._results, self.rule).overwritten(parts)
 
+    def _converted(self, convert: Callable[[Column], NDArray[Any]]) -> NDArray[Any]:
+        """Convert the predictions to an array: once for each rule if all are constants, and rows are many."""
+        results = self._results
+        if len(self.rule) > len(results) and all(isinstance(result, nodes.Leaf) for result in results):
+            by_rule = self.calculator.results(self.program.output.kind, results, np.arange(len(results)))
+            return convert(by_rule).take(self.rule)
+        return convert(self.column)
+
     @cached_property
     def classes(self) -> Indices:
         """For a classifier: each prediction as an index into the labels, or -1 if it is none of them."""
-        return self.column.places_in(queries.labels(self.program))
+        return self._converted(lambda column: column.places_in(queries.labels(self.program)))
+
+    def classes_as(self, names: NDArray[Any]) -> NDArray[Any]:
+        """Return `names.take(classes)`, for an array that has an element for each label."""
+        return self._converted(lambda column: names.take(column.places_in(queries.labels(self.program))))
 
     def answers(self) -> NDArray[Any]:
         """Return the predictions as an array: floats with NaN for missing, whole-number classes or booleans.
 
         Text and dates are objects with None for missing, as are integers and booleans that can be missing.
         """
-        program, column = self.program, self.column
-        is_whole = queries.has_whole_labels(program)
+        return self._converted(self._as_array)
+
+    def _as_array(self, column: Column) -> NDArray[Any]:
+        is_whole = queries.has_whole_labels(self.program)
         if column.kind == "number" and not is_whole:
             return column.data
         may_be_missing = any(isinstance(result, nodes.ComputedLeaf) for result in self._results)

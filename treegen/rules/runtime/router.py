@@ -2,8 +2,8 @@
 
 Every condition is compiled to steps of one kind: is this column above a threshold, not above it, or
 missing? All rows then take one step together, whatever node each is at, so the cost is the depth and not
-the size. Columns are laid out as blocks of flat cells, so that one `take` fetches a different column for
-every row. In a long list of branches, a `Shortcut` takes each row straight to the first that may hold.
+the size. In a long list of branches, a `Shortcut` takes each row straight to the first that may hold.
+For a large table the first steps are unrolled into a complete tree, where arithmetic finds the next step.
 """
 
 import math
@@ -12,16 +12,14 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treegen.rules.ast.conditions import operands, or_missing, without_not
 from treegen.rules.ast.nodes import And, Compare, Condition, Decision, IsMissing, Member, Node, Or, Value
 from treegen.rules.ast.walk import fold_tree, terminals
+from treegen.rules.runtime.layout import Block, Layout
 from treegen.rules.runtime.shortcuts import Cuts, Shortcut
 from treegen.rules.runtime.table import Column, Floats, Indices, Table, to_number
-
-_BLOCK_ROWS = 8192
-"""Few enough that a block's working arrays stay in the processor's cache."""
-_BLOCK_CELLS = 2**22
 
 _EXITS = 3
 """A step's address is a multiple of this; adding 0, 1 or 2 picks the exit for below, above or missing."""
@@ -35,6 +33,14 @@ _LONGEST_RUN = 1_000
 _STEPS_PER_COLUMN = 8
 """A shortcut takes as long for each column as about so many steps."""
 
+_UNROLLED_ROWS = 30_000
+"""With fewer rows, unrolling a tree's first steps takes longer than it saves."""
+_UNROLLED_PATHS = 1024
+_UNROLLED_PATHS_IN_ALL = 2**17
+"""Unrolling stops past so many paths, in one tree or in all together, since it multiplies their size."""
+_SAMPLE_STRIDE = 251
+"""One row in so many tells whether most are still moving. That affects only the speed."""
+
 
 class _Run(NamedTuple):
     """Neighbouring branches: the tests that each needs, their addresses, and then that of what follows."""
@@ -43,50 +49,13 @@ class _Run(NamedTuple):
     entries: Indices
 
 
-class Layout:
-    """Columns cut into blocks of rows. In a block, a cell lies at its column's offset plus its row's."""
+class _Level(NamedTuple):
+    """The step at the end of each path of one length. A path's number has a digit for each exit taken."""
 
-    def __init__(self, columns: Sequence[Floats]) -> None:
-        self._columns = columns
-        self._size = len(columns[0])
-        self._block = max(1, min(self._size, _BLOCK_ROWS, max(64, _BLOCK_CELLS // len(columns))))
-        # A row-major matrix is read in place, since copying its columns out makes scoring a quarter slower.
-        self._matrix = _matrix_behind(columns)
-        if self._matrix is None:
-            offsets = [slot * self._block for slot in range(len(columns))]
-        else:
-            offsets = [
-                (column.ctypes.data - self._matrix.ctypes.data) // column.itemsize for column in columns
-            ]
-        self.column_offsets: Indices = np.array(offsets, dtype=np.intp)
-
-    def blocks(self) -> Iterator[tuple[slice, Floats, Indices]]:
-        """Yield each block's rows, its cells, which last until the next block, and its rows' offsets."""
-        matrix = self._matrix
-        row_offsets = np.arange(self._block) * (1 if matrix is None else matrix.shape[1])
-        copied = np.zeros((len(self._columns) if matrix is None else 0, self._block))
-        for start in range(0, self._size, self._block):
-            size = min(self._block, self._size - start)
-            rows = slice(start, start + size)
-            if matrix is None:
-                for slot, column in enumerate(self._columns):
-                    copied[slot, :size] = column[rows]
-            yield rows, (copied if matrix is None else matrix[rows]).ravel(), row_offsets[:size]
-
-
-def _matrix_behind(columns: Sequence[Floats]) -> Floats | None:
-    """Return the row-major matrix whose columns these all are, unless they are a small part of it."""
-    matrix = columns[0].base
-    if not (isinstance(matrix, np.ndarray) and matrix.ndim == 2 and matrix.flags.c_contiguous):
-        return None
-    row_bytes = matrix.shape[1] * matrix.itemsize
-    are_columns = all(
-        column.base is matrix
-        and (column.dtype, column.shape, column.strides) == (matrix.dtype, matrix.shape[:1], (row_bytes,))
-        and column.ctypes.data - matrix.ctypes.data in range(0, row_bytes, matrix.itemsize)
-        for column in columns
-    )
-    return np.asarray(matrix) if are_columns and len(columns) * 4 >= matrix.shape[1] else None
+    addresses: Indices
+    offsets: Indices
+    thresholds: Floats
+    is_moving: NDArray[np.bool_]
 
 
 class Router:
@@ -211,57 +180,62 @@ class Router:
         columns = [self._recoded(name, table.columns[name]) for name in self._slots]
         layout = Layout(columns or [np.zeros(table.size)])
         offset_at = layout.column_offsets.take(self._slot_at)
-        for rows, cells, row_offsets in layout.blocks():
-            has_gaps = bool(np.isnan(cells.min()))
+        unrolled: dict[tuple[int, bool], list[_Level]] = {}
+        for rows, block in layout.blocks():
             for tree, entry in enumerate(self._entries):
-                reached = self._descend(
-                    np.full(len(row_offsets), entry), cells, row_offsets, offset_at, has_gaps
-                )
+                if table.size < _UNROLLED_ROWS:
+                    address = np.full(len(block.row_offsets), entry)
+                else:
+                    if (tree, block.has_gaps) not in unrolled:
+                        unrolled[tree, block.has_gaps] = self._unroll(entry, offset_at, block.has_gaps)
+                    address = _first_steps(unrolled[tree, block.has_gaps], block)
+                reached = self._descend(address, block, offset_at)
                 while self._runs and (run := int(reached.max())) >= self._first_run:
                     waiting = np.flatnonzero(reached == run)
-                    own_offsets = row_offsets.take(waiting)
-                    address = self._skip(run, cells, own_offsets, layout.column_offsets)
-                    reached[waiting] = self._descend(address, cells, own_offsets, offset_at, has_gaps)
+                    part = block.take(waiting)
+                    address = self._skip(run, part, layout.column_offsets)
+                    reached[waiting] = self._descend(address, part, offset_at)
                 reached //= _EXITS
                 yield rows, tree, reached
 
-    def _skip(self, run: int, cells: Floats, row_offsets: Indices, column_offsets: Indices) -> Indices:
+    def _unroll(self, entry: int, offset_at: Indices, has_gaps: bool) -> list[_Level]:
+        """List the first steps from an address by path, so that a row's next step needs no look-up."""
+        exits = np.arange(_exits_used(has_gaps))
+        most_paths = min(_UNROLLED_PATHS, _UNROLLED_PATHS_IN_ALL // len(self._entries))
+        addresses, levels = np.array([entry]), []
+        while True:
+            is_moving = addresses >= self._ends
+            levels.append(_Level(addresses, offset_at[addresses], self._threshold_at[addresses], is_moving))
+            if len(addresses) >= most_paths or not is_moving.any():
+                return levels
+            addresses = self._exit_at[addresses[:, None] + exits].ravel()
+
+    def _skip(self, run: int, block: Block, column_offsets: Indices) -> Indices:
         """Return the address of the first branch of the run that each row may take, or of what follows it."""
         if run not in self._shortcuts:
             self._shortcuts[run] = Shortcut(self._runs[run].tests)
         shortcut = self._shortcuts[run]
-        columns = {
-            name: cells.take(row_offsets + column_offsets[self._slots[name]]) for name in shortcut.names
-        }
-        return self._runs[run].entries.take(shortcut.first_branches(columns, len(row_offsets)))
+        columns = {name: block.column(column_offsets[self._slots[name]]) for name in shortcut.names}
+        return self._runs[run].entries.take(shortcut.first_branches(columns, len(block.row_offsets)))
 
     def _recoded(self, name: str, column: Column) -> Floats:
         """Return the column's numbers, with text in the router's own codes."""
         if name not in self._codes:
             return column.data
         codes = np.array([*(self._codes[name].get(level, _UNSEEN) for level in column.levels), math.nan])
-        return codes[np.nan_to_num(column.data, nan=-1).astype(np.intp)]
+        return codes.take(column.distinct()[1])
 
-    def _descend(
-        self, address: Indices, cells: Floats, row_offsets: Indices, offset_at: Indices, has_gaps: bool
-    ) -> Indices:
+    def _descend(self, address: Indices, block: Block, offset_at: Indices) -> Indices:
         """Step rows on from their addresses, until each is at a terminal or a shortcut."""
-        rows = np.arange(len(row_offsets))
-        reached = address
         while moving := np.count_nonzero(address >= self._ends):
-            if moving * 2 <= len(rows):  # Drop the rows that have arrived, once they are half.
-                reached[rows] = address
-                keep = np.flatnonzero(address >= self._ends)
-                rows, row_offsets, address = rows.take(keep), row_offsets.take(keep), address.take(keep)
-            place = offset_at.take(address, mode="wrap")
-            place += row_offsets
-            value = cells.take(place, mode="wrap")
-            way = (value > self._threshold_at.take(address, mode="wrap")).view(np.uint8)
-            if has_gaps:
-                way += np.isnan(value).view(np.uint8) * np.uint8(2)
-            address = self._exit_at.take(address + way, mode="wrap")
-        reached[rows] = address
-        return reached
+            if moving * 2 <= len(address):  # Go on without the rows that have arrived, once they are half.
+                rest = np.flatnonzero(address >= self._ends)
+                address[rest] = self._descend(address.take(rest), block.take(rest), offset_at)
+                break
+            values = block.values(offset_at, address)
+            address += _exits_taken(values, self._threshold_at.take(address, mode="wrap"), block.has_gaps)
+            address = self._exit_at.take(address, mode="wrap")
+        return address
 
     def route_one(self, table: Table) -> Indices:
         """Return the terminal that each row reaches, for a router of one tree."""
@@ -269,3 +243,33 @@ class Router:
         for rows, _, ends in self.route(table):
             reached[rows] = ends
         return reached
+
+
+def _exits_used(has_gaps: bool) -> int:
+    return _EXITS if has_gaps else 2
+
+
+def _exits_taken(values: Floats, thresholds: Floats, has_gaps: bool) -> NDArray[np.uint8]:
+    """Return 0 for each value that is not above its threshold, 1 if it is, and 2 if it is missing."""
+    exits = (values > thresholds).view(np.uint8)
+    if has_gaps:
+        exits += np.isnan(values).view(np.uint8) * np.uint8(2)
+    return exits
+
+
+def _first_steps(levels: list[_Level], block: Block) -> Indices:
+    """Take unrolled steps until about half of the rows have arrived. Return each row's address."""
+    root, *below = levels
+    if not below:
+        return np.full(len(block.row_offsets), root.addresses[0])
+    # Small integers are quicker to compute with, and indices to look up.
+    paths = _exits_taken(block.column(root.offsets[0]), root.thresholds, block.has_gaps).astype(np.uint16)
+    for level in below:
+        indices = paths.astype(np.intp)
+        sample = level.is_moving.take(indices[::_SAMPLE_STRIDE])
+        if level is below[-1] or 2 * np.count_nonzero(sample) <= len(sample):
+            break
+        values = block.values(level.offsets, indices)
+        paths *= _exits_used(block.has_gaps)
+        paths += _exits_taken(values, level.thresholds.take(indices, mode="wrap"), block.has_gaps)
+    return level.addresses.take(indices, mode="wrap")

@@ -68,7 +68,7 @@ class Column:
     def distinct(self) -> tuple[list[Value | None], Indices]:
         """Return distinct values that include all of the column's, and each row's index among them."""
         if self.kind == "text":
-            return [*self.levels, None], np.nan_to_num(self.data, nan=len(self.levels)).astype(np.intp)
+            return [*self.levels, None], np.fmin(self.data, len(self.levels)).astype(np.intp)
         stored, places = np.unique(self.data, return_inverse=True)
         return list(map(self.value_of, stored.tolist())), places
 
