@@ -14,7 +14,7 @@ _NOT_THE_CALLER = ("treegen", "contextlib", "functools")
 
 
 class TreegenError(ValueError):
-    """The root of every error that input can cause. Its message is written for the user."""
+    """The base class of every error that bad input can cause. Its message is written for the user."""
 
 
 class TableError(TreegenError):
@@ -34,7 +34,7 @@ class ModelImportError(TreegenError):
 
 
 class TreegenWarning(UserWarning):
-    """Something the user should know, though the work went on."""
+    """A problem that did not stop the work, such as a column that was left out."""
 
 
 def warn(message: str | TreegenWarning) -> None:

@@ -85,11 +85,11 @@ class _TreeEstimator(ParameterAccess):
         """Learn the rules, and return the estimator.
 
         Args:
-            X: A table, or the path of one. It needs no encoding or imputing. A Spark data frame is
-                learned from where it is, as is a `DatabaseTable` with `in_database`.
+            X: A table, or the path of one. It needs no encoding or imputing. For a Spark data frame, or a
+                `DatabaseTable` with `in_database`, the tree is grown in the database.
             y: A value for each row, or the name of a column of `X`.
             sample_weight: A weight for each row.
-            options: How to read `X`, now and in predicting.
+            options: How to read `X`. Later predictions use the same options.
         """
         if y is None:
             raise LearnError(f"{type(self).__name__} requires y to be passed, but the target y is None")
@@ -195,9 +195,8 @@ class TreeClassifier(_TreeEstimator, ClassifierParameters):
         {hyperparameters}
 
     A parameter left as None takes the preset's value. `ignore`, `keep` and `categorical` take a name, a
-    position or a list of them, and `derive` a formula or a list. `costs` and `class_weight` take a mapping
-    from label to number, in which a label left out has 1, and `monotone` one from name or position to
-    "up" or "down".
+    position or a list of them, and `derive` a formula or a list. `costs` and `class_weight` map
+    labels to numbers, and an unlisted label gets 1. `monotone` maps names or positions to "up" or "down".
 
     Examples:
         >>> tree = TreeClassifier(prune="none").fit({"age": [12, 15, 30, 41]}, ["no", "no", "yes", "yes"])

@@ -30,8 +30,8 @@ class Change:
     """A region of the inputs in which two models predict differently.
 
     `when` is its condition, and `old` and `new` are the predictions for the `example`.
-    Where a prediction is computed, or comes from an ensemble, a change may not be `exact`: `when` then holds
-    for all its rows, but for others too.
+    `exact` may be false if a formula or an ensemble predicts there. `when` then covers all the rows that
+    differ, but also some that do not.
     """
 
     when: str
@@ -49,15 +49,15 @@ class Change:
     deciding: tuple[str, ...] = ()
     """The inputs of the example that matter."""
     when_known: str | None = None
-    """`when`, for the rows without missing values, and less what `Difference.shared` says."""
+    """`when` for rows with no missing value, without the conditions in `Difference.shared`."""
     also_missing: tuple[str, ...] = ()
-    """Inputs that may be missing in its other rows."""
+    """Inputs that may be missing in the region's other rows."""
     only_missing: bool = False
-    """Whether each of its rows has a missing value."""
+    """Whether every row in the region has a missing value."""
     formulas: tuple[str | None, str | None] = (None, None)
-    """What the old and the new rule return, where they compute it."""
+    """The formulas of the old and the new rule, or None for a rule that has none."""
     condition: Condition | None = field(default=None, compare=False, repr=False)
-    """For a change with `rows`, what holds for those without missing values, in `Difference.names`."""
+    """The condition that the change's complete `rows` meet. `Difference.names` declares its names."""
 
 
 class ReasonChange(NamedTuple):
@@ -110,17 +110,17 @@ class Difference(Displayed):
     within: str | None = None
     """A short condition that holds in every change, on the names whose tests were edited."""
     shared: str | None = None
-    """What every change asks of rows without missing values, on names other than those of `within`."""
+    """Further conditions that all changes share, for rows with no missing value."""
     reasons: tuple[ReasonChange, ...] = ()
-    """The changes of reason alone, which play no part in `equal`."""
+    """Changes that affect only a reason. They do not affect `equal`."""
     edits: tuple[Edit, ...] = ()
     """What was edited in the text of the rules, in file order, whether or not a prediction changes."""
     names: Program | None = field(default=None, repr=False)
-    """With a table, a program that declares whatever the `condition` of a change tests."""
+    """With a table, a program that declares the names in each change's `condition`."""
 
     @property
     def equal(self) -> bool | None:
-        """Whether the models predict alike: True with a proof, False with an example, or else None."""
+        """True if the models are proved equivalent, False if they differ, and None if undecided."""
         if self.changes:
             return False
         return None if self.undecided else True

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class DatabaseTable(ExternalTable):
-    """Rows in a database, for any method that takes `data`. Each use connects anew, and only reads.
+    """A table or query in a database, to pass as `data`. Each use opens a new connection, and only reads.
 
     Args:
         db: The database's URL, as `Model.verify` takes it.

@@ -42,11 +42,11 @@ class Fidelity:
     """How closely a distilled tree follows its source, on rows that it did not learn from.
 
     Attributes:
-        rows: The rows that it learned from.
-        held_out: The rows on which the rest is measured.
-        agreement: The share of the same answers, with any new costs applied to both. None for regression.
-        error: The mean absolute difference of the number or, as half their sum, of the probabilities.
-        r2: The share of the variance in those that the tree explains.
+        rows: The number of training rows.
+        held_out: The number of held-out rows, on which the other figures are measured.
+        agreement: The share of equal predictions, under any new costs. None for regression.
+        error: The mean absolute error. For classes, half the summed differences in probability.
+        r2: The share of the variance in the source's numbers or probabilities that the tree explains.
     """
 
     rows: int

@@ -50,7 +50,7 @@ class RefitSummary:
         answers: Each changed prediction, with its `rule`, `line`, `old` and `new`.
         thresholds: Each test of a score that a cut-off wrote or moved, with its `line`, `old` and `new`.
         added_values: By input or output, the values that joined its list.
-        unlisted: The text inputs that got no list, as their values hardly repeat.
+        unlisted: The text inputs that got no list, because their values rarely repeat.
         points: Each band of a scorecard whose points changed, with its `name`, `line`, `old` and `new`.
     """
 

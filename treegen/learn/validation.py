@@ -129,10 +129,10 @@ def _level_below(level: slice, children: Segments) -> slice:
 
 @dataclass(frozen=True)
 class SizeScore:
-    """How the best tree of at most `leaves` leaves does on rows held out. What does not apply is None.
+    """The validation scores for one tree size. A score that does not apply is None.
 
     Attributes:
-        leaves: The size.
+        leaves: The maximum number of leaves.
         loss: The Brier score, or for regression the RMSE.
         accuracy: The share of right answers.
         auc: For two classes, the area under the ROC curve.

@@ -35,14 +35,14 @@ if TYPE_CHECKING:
 
 
 class Model(Predicting, Measuring, Exploring, Exporting):
-    """A decision that can predict, be checked and be exported. It never changes.
+    """An immutable set of rules, with methods to predict, check, refit and export.
 
-    Wherever a method takes `data`, that is a data frame, a NumPy array with one column for each of `inputs`,
-    a list of mappings, a Polars or Arrow table, or the path of a table file, which is read as `options` say.
-    A method that takes `progress` calls it with the work done and the total, which is None if it is unknown.
+    `data` may be a pandas, Polars or Arrow table, a list of mappings, a `DatabaseTable` or the path of a
+    table file. It may also be a NumPy array with one column for each of `inputs`.
+    `progress` is a callback. It receives the work done and the total, which is None if unknown.
 
     Get one from `load`, `parse`, `from_model`, `import_file` or an estimator's `rules_`. The constructor,
-    `program` and `source` deal in internal types, and are not part of the public API.
+    `program` and `source` use internal types, and are not part of the public API.
     """
 
     def __eq__(self, other: object) -> bool:
@@ -93,16 +93,16 @@ class Model(Predicting, Measuring, Exploring, Exporting):
         positive: Any = None,
         weights: str | None = None,
     ) -> ModelReport:
-        """Gather the evidence for the model as one offline page, which a notebook shows and `save` writes.
+        """Build a one-page HTML report on the model. Show it in a notebook, or call its `save`.
 
         Args:
-            data: The rows, with their true values if there are any yet.
+            data: The rows to report on, with or without true values.
             options: How to read a table file.
-            against: An earlier model, to show who flips and their outcomes.
-            baseline: The training rows or other earlier ones, in place of the model's recorded counts.
-            target: The column of true values, if it is not named as the output is.
-            output: Which of several outputs.
-            positive: The class that rates, plots and cut-offs are about.
+            against: An earlier model, to show which predictions changed and those rows' outcomes.
+            baseline: Earlier rows to compare with. The default is the model's recorded counts.
+            target: The column of true values. The default is the output's name.
+            output: The output to use, if the model has several.
+            positive: The positive class for rates, plots and cut-offs.
             weights: The column with each row's weight.
 
         Examples:
@@ -150,7 +150,7 @@ class Model(Predicting, Measuring, Exploring, Exporting):
         output: str | None = None,
         work_limit: int = WORK_LIMIT,
     ) -> Difference:
-        """Prove that another model predicts alike, or list each region where it does not.
+        """Prove that another model always predicts the same, or list the regions where it differs.
 
         The result also lists what was edited. To compare a file of another format, use `import_file` first.
 
@@ -158,9 +158,9 @@ class Model(Predicting, Measuring, Exploring, Exporting):
             new: The model after the change.
             data: Rows on which to count the predictions that change.
             options: How to read a table file.
-            target: The column of true values in `data`, if it is not named as the output is.
+            target: The column of true values in `data`. The default is the output's name.
             output: Compare just this one of several outputs.
-            work_limit: The steps of search after which a question is left as "could not decide".
+            work_limit: The number of search steps before giving up with "could not decide".
 
         Examples:
             >>> text = "input x: number\\noutput y: number\\nif x < 1:\\n  return 0\\nreturn 9"
@@ -182,7 +182,7 @@ class Model(Predicting, Measuring, Exploring, Exporting):
         """Return a shorter model with the same predictions. Warns if probabilities change.
 
         Args:
-            work_limit: The steps of search after which a question is left as "could not decide".
+            work_limit: The number of search steps before giving up with "could not decide".
 
         Examples:
             >>> parse("input x: number\\noutput y: number\\nif x < 1:\\n  return 9\\nreturn 9").simplify()
@@ -211,19 +211,19 @@ class Model(Predicting, Measuring, Exploring, Exporting):
     ) -> RefittedModel:
         """Refresh the rules' counts from `data`, and grow a tree in place of each `learn`.
 
-        A scorecard keeps its bands and gets new points. A `cutoff` or `costs` moves the answers that followed
-        their counts, and `actions` turn the model into a policy. The result's `summary` lists what moved.
-        The model's recipe is obeyed, and the learner's flags join it.
+        A scorecard keeps its bands and gets new points. With `cutoff` or `costs`, predictions that followed
+        their counts are updated. With `actions`, the model becomes a policy. Learning follows the model's
+        recipe, and the keywords are added to it. The result's `summary` lists what changed.
 
         Args:
             data: The training table.
-            target: The true value of each row; or their column in `data`, if not named as the output is.
-                Of several outputs, "OUTPUT" or "OUTPUT=COLUMN" can stand for `output` too.
+            target: The true values, or the name of their column. The default is the output's name.
+                With several outputs, "OUTPUT" or "OUTPUT=COLUMN" also picks the output.
             options: How to read a table file.
             answers: Also re-estimate the prediction of each rule that has no `because`.
             regrow: Also learn again each subtree that is marked `grown`, unless a person has edited it.
-            output: Of several outputs, the one to fit.
-            progress: Is told how much of the learning is done.
+            output: The output to fit, if the model has several.
+            progress: A callback that receives the work done and the total.
             {hyperparameters}
 
         Examples:
@@ -266,11 +266,11 @@ class Model(Predicting, Measuring, Exploring, Exporting):
         A fifth of the rows is held out, and the result's `fidelity` says how well it does on them.
 
         Args:
-            data: Rows like those that the model will meet.
+            data: Rows like those that the model will score.
             max_leaves: The most rules that the tree may have. A scorecard can choose its own size.
             options: How to read a table file.
-            output: Of several outputs, the one to imitate.
-            progress: Is told how much of the learning is done.
+            output: The output to imitate, if the model has several.
+            progress: A callback that receives the work done and the total.
             {hyperparameters}
 
         Examples:
@@ -300,16 +300,16 @@ class Model(Predicting, Measuring, Exploring, Exporting):
     ) -> Model:
         """Return the model with a node split in two, in place of anything that was below it.
 
-        The rows that meet the condition go to the node's branch 1, and the others to branch 2. Each gets the
-        answer of its counts, unless the rule had a `because` or an answer set by hand, which both then keep.
+        Rows that meet the condition go to the node's branch 1, and the others to branch 2. Each branch
+        predicts from its counts. If the old rule had a `because` or a prediction set by hand, both keep it.
 
         Args:
-            node: Its name, as `nodes` lists it.
-            condition: In rule syntax, on any of the table's columns; or a `test` that `splits` lists.
-            data: The training rows, on which every rule is counted again.
+            node: The node's name, such as "2.1". `nodes` lists the names.
+            condition: A condition on any of the table's columns, or a `test` from `splits`.
+            data: The training rows. Every rule is recounted on them.
             options: How to read a table file.
-            target: The true value of each row; or their column in `data`, if not named as the output is.
-            output: Of several outputs, the one to answer and count.
+            target: The true values, or the name of their column. The default is the output's name.
+            output: The output to fit, if the model has several.
 
         Examples:
             >>> model = load("examples/golf.rules").split("1", 'temperature == "hot"', "examples/golf.csv")
@@ -330,15 +330,15 @@ class Model(Predicting, Measuring, Exploring, Exporting):
     ) -> Model:
         """Return the model with one rule in place of a node and all that is below it.
 
-        Comments move to that rule. It gets the answer of its counts, and a removed `because` becomes a
-        comment, unless all the removed rules had the same answer and reason, which then stay.
+        If all the removed rules had the same prediction and reason, the new rule keeps them. Otherwise it
+        predicts from its counts, and each removed `because` becomes a comment. Comments move to the new rule.
 
         Args:
-            node: Its name, as `nodes` lists it.
-            data: The training rows, on which every rule is counted again.
+            node: The node's name, such as "2.1". `nodes` lists the names.
+            data: The training rows. Every rule is recounted on them.
             options: How to read a table file.
-            target: The true value of each row; or their column in `data`, if not named as the output is.
-            output: Of several outputs, the one to answer and count.
+            target: The true values, or the name of their column. The default is the output's name.
+            output: The output to fit, if the model has several.
 
         Examples:
             >>> load("examples/golf.rules").prune("", "examples/golf.csv")
@@ -361,15 +361,15 @@ class Model(Predicting, Measuring, Exploring, Exporting):
     ) -> Model:
         """Return the model with a tree learned from a node's rows, in place of anything that was below it.
 
-        It obeys the file's recipe. Limits that are given here are of the new subtree.
+        Learning follows the model's recipe. Limits given here apply only to the new subtree.
 
         Args:
-            node: Its name, as `nodes` lists it.
-            data: The training rows, on which every rule is counted again.
+            node: The node's name, such as "2.1". `nodes` lists the names.
+            data: The training rows. Every rule is recounted on them.
             options: How to read a table file.
-            target: The true value of each row; or their column in `data`, if not named as the output is.
-            output: Of several outputs, the one to answer and count.
-            progress: Is told how much of the learning is done.
+            target: The true values, or the name of their column. The default is the output's name.
+            output: The output to fit, if the model has several.
+            progress: A callback that receives the work done and the total.
             {hyperparameters}
 
         Examples:
@@ -416,7 +416,7 @@ def parse(text: str, name: str = "<text>") -> Model:
 
     Args:
         text: Rules, or their JSON export.
-        name: What diagnostics call the text.
+        name: The file name to show in error messages.
 
     Examples:
         >>> parse("output y: number\\nreturn 1").output

@@ -47,7 +47,7 @@ class ModelBase(ABC):
     def labels(self) -> tuple[Any, ...]:
         """The classes, in the order of `predict_proba`'s columns. Empty for regression.
 
-        Where the rules return `actions`, these are the classes of the outcome.
+        For a policy of `actions`, these are the classes of the outcome.
         """
         if self.program.output.outcome is None:
             return self._answers
@@ -56,7 +56,7 @@ class ModelBase(ABC):
 
     @property
     def actions(self) -> tuple[Any, ...]:
-        """A policy's answers, where they are apart from the outcome's `labels`. Otherwise empty."""
+        """The actions of a policy, such as "approve" and "decline". Empty for any other model."""
         return () if self.program.output.outcome is None else self._answers
 
     @property

@@ -31,18 +31,18 @@ class Exploring(ModelBase):
     ) -> pd.DataFrame:
         """Return each node's `condition`, `rows` and `rate`, or in a regression `mean`, in file order.
 
-        The index holds the nodes' names: branch numbers from 1, such as "2.1", and "" for the root. Without
-        true values the rates are NaN. Of more than two classes and no `positive`, a node's rate is of its
-        commonest class, which the column `class` names.
+        The result is a data frame, indexed by node name. A name is a path of branch numbers such as "2.1",
+        and the root is "". Without true values, the rates are NaN. With over two classes and no `positive`,
+        the rate is the share of the node's majority class, which is in the column `class`.
 
         Args:
             data: The training rows.
             holdout: Other rows, which add `holdout_rows`, and `holdout_rate` or `holdout_mean`.
             options: How to read a table file.
-            target: The true value of each row; or their column in `data`, if not named as the output is.
-            output: Which of several outputs.
-            positive: The class that rates are of. Of two, the default is that of `evaluate`.
-            holdout_target: The true value of each row of `holdout`, if that has no column of them.
+            target: The true values, or the name of their column. The default is the output's name.
+            output: The output to use, if the model has several.
+            positive: The class whose rate is shown. With two classes, the default is as in `evaluate`.
+            holdout_target: The true values for `holdout`, if they are not one of its columns.
 
         Examples:
             >>> load("examples/golf.rules").nodes("examples/golf.csv").loc[["", "1"], "rows"].tolist()
@@ -67,15 +67,16 @@ class Exploring(ModelBase):
     ) -> pd.DataFrame:
         """Rank each column's best split at a node, as `fit` would under the file's recipe.
 
-        Each row has a `feature`, a `test` that `split` takes, and its `gain`. `rows_1` and `rate_1`, or in
-        a regression `mean_1`, are of the rows that pass the test, and `rows_2` and `rate_2` of the others.
+        The result is a data frame with `feature`, `gain` and a `test` that you can pass to `split`.
+        `rows_1` and `rate_1` describe the rows that pass the test, and `rows_2` and `rate_2` the others.
+        A regression has `mean_1` and `mean_2` in place of the rates.
 
         Args:
             data: The training rows.
-            node: Its name, as `nodes` lists it.
+            node: The node's name, such as "2.1". `nodes` lists the names.
             options: How to read a table file.
-            target: The true value of each row; or their column in `data`, if not named as the output is.
-            output: Which of several outputs.
+            target: The true values, or the name of their column. The default is the output's name.
+            output: The output to use, if the model has several.
             {hyperparameters}
 
         Examples:

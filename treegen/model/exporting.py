@@ -65,8 +65,8 @@ class Exporting(ModelBase):
                 of `data`, or else "sqlite".
             options: How to read a table file.
             also: Optional targets to run too, such as `["javascript"]`, which needs Node.
-            output: Which of several outputs the SQL gives.
-            exports: By target, such as "sql", the text of an export to run in place of a fresh one.
+            output: The output to test in SQL, if the model has several.
+            exports: Your own copies to run in place of fresh exports, such as `{"sql": text}`.
             name_case: The case of plain names in the SQL, as `to_sql` takes it.
             sample: How many random rows of a `DatabaseTable` to check, or None for all.
 
@@ -105,7 +105,7 @@ class Exporting(ModelBase):
 
     @checked
     def export(self, name: str, **options: object) -> str | bytes:
-        """Export to a target by its name in `treegen export`, for code that picks the target as it runs.
+        """Export to the named target, as `treegen export --to NAME` does.
 
         Args:
             name: The target, such as "python" or "sql".
@@ -149,7 +149,7 @@ class Exporting(ModelBase):
         """Return the source of a module that needs only the standard library.
 
         Args:
-            script: Include the code with which the module scores CSV from a shell.
+            script: Include the code that scores CSV when the module is run as a script.
 
         Examples:
             >>> "def predict(" in load("examples/golf.rules").to_python(script=False)
@@ -175,11 +175,11 @@ class Exporting(ModelBase):
     def to_sql(self, dialect: str = "sqlite", table: str | None = None, **options: Any) -> str:
         """Return a bare SQL expression or, with `table`, a SELECT of that table's columns and the prediction.
 
-        Of several outputs, a SELECT has a column for each, unless `output` picks one.
+        With several outputs, a SELECT has a column for each, unless `output` picks one.
 
         Args:
             dialect: The engine, such as "postgres".
-            table: The table to read. The other parameters need it, but for `name_case` and `output`.
+            table: The table to read. The parameters below require it, except `name_case` and `output`.
             {keywords}
 
         Examples:
@@ -222,10 +222,10 @@ class Exporting(ModelBase):
 
     @checked
     def to_svg(self, depth: int | None = None, lang: str = "en") -> str:
-        """Return a picture of the tree, under the points of any scorecard.
+        """Return an SVG picture of the tree. For a scorecard, it also shows the points.
 
         Args:
-            depth: Fold what lies below so many levels.
+            depth: Collapse the nodes below this many levels.
             lang: The language of the fixed words, "en" or "ja".
 
         Examples:
@@ -241,7 +241,7 @@ class Exporting(ModelBase):
         """Return a decision table: CSV with one self-contained rule a row.
 
         Args:
-            raw: Leave text that a spreadsheet would run as a formula as it is.
+            raw: Do not escape text that a spreadsheet would run as a formula.
 
         Examples:
             >>> load("examples/golf.rules").to_table().splitlines()[0]
@@ -267,7 +267,7 @@ class Exporting(ModelBase):
         return to_xlsx(self.program)
 
     def to_dmn(self) -> str:
-        """Return DMN 1.3: a first-match decision table, fed by a decision for each `let`.
+        """Return DMN 1.3: a first-match decision table, and a decision for each `let`.
 
         Examples:
             >>> load("examples/golf.rules").to_dmn().count("<rule ")

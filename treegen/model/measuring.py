@@ -38,12 +38,12 @@ class Measuring(ModelBase):
 
         Args:
             data: The rows, in any form that `Model` lists.
-            target: The true value of each row; or their column in `data`, if not named as the output is.
+            target: The true values, or the name of their column. The default is the output's name.
             options: How to read a table file.
-            output: Which of several outputs.
-            positive: The class that AUC, KS and the cut-offs are about.
+            output: The output to use, if the model has several.
+            positive: The positive class for AUC, KS and the cut-offs.
             weights: The column with each row's weight.
-            progress: Is told how much of a file has been read.
+            progress: A callback that receives the amount read and the total.
 
         Examples:
             >>> load("examples/golf.rules").evaluate("examples/golf.csv").accuracy
@@ -75,16 +75,16 @@ class Measuring(ModelBase):
         weights: str | None = None,
         progress: Progress | None = None,
     ) -> Drift:
-        """Measure how far the rows have moved between the rules, and in each input.
+        """Measure the shift in the distribution of rows, over the rules and in each input.
 
         Args:
             data: The new rows. If they have true values, each rule's error is tested for a change.
-            baseline: Earlier rows to compare with, in place of the model's recorded counts.
+            baseline: Earlier rows to compare with. The default is the model's recorded counts.
             options: How to read a table file.
-            target: The column of true values, if it is not named as the output is.
-            output: Which of several outputs.
+            target: The column of true values. The default is the output's name.
+            output: The output to use, if the model has several.
             weights: The column with each row's weight.
-            progress: Is told how much of each file has been read.
+            progress: A callback that receives the amount read and the total, for each file.
 
         Examples:
             >>> load("examples/golf.rules").drift("examples/golf.csv").psi
@@ -125,13 +125,13 @@ class Measuring(ModelBase):
         """Find failed `expect` lines, unreachable branches and other likely mistakes.
 
         Args:
-            data: Rows with which to find the rules that no real row reaches.
+            data: A table. Rules that none of its rows reach are reported.
             options: How to read a table file.
             missing: Also list each rule that a missing value bypasses.
-            monotone: By input, "up" or "down": prove that the prediction only goes that way as it rises.
-            positive: Of two classes, the one whose probability and answer `monotone` is about.
-            output: Of several outputs, the one that `monotone` is about.
-            work_limit: The steps of search after which a question is left as "could not decide".
+            monotone: Monotone constraints to prove, such as `{"income": "down"}`.
+            positive: The class that `monotone` applies to, in a model of two classes.
+            output: The output that `monotone` applies to, if the model has several.
+            work_limit: The number of search steps before giving up with "could not decide".
 
         Examples:
             >>> (found,) = parse("input x: number\\noutput y: number\\nreturn 1").check()

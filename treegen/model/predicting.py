@@ -86,13 +86,14 @@ class Predicting(ModelBase):
     ) -> Any:
         """Return the prediction for each row, as a NumPy array.
 
-        Several outputs give a data frame with a column each. No answer is NaN among numbers, or else None.
+        With several outputs, the result is a data frame with a column for each.
+        A missing prediction is NaN in a numeric result, and None otherwise.
 
         Args:
             data: The rows, in any form that `Model` lists.
             options: How to read a table file.
             output: Predict just this one of several outputs.
-            progress: Is told how much of a file has been read.
+            progress: A callback that receives the amount read and the total.
 
         Examples:
             >>> model = load("examples/golf.rules")
@@ -112,7 +113,7 @@ class Predicting(ModelBase):
         return pd.DataFrame(columns, index=data.index if isinstance(data, pd.DataFrame) else None)
 
     def predict_one(self, row: Mapping[str, Any], *, output: str | None = None) -> Any:
-        """Return the prediction for one row, in microseconds, as a service calls a rule engine.
+        """Return the prediction for one row, with low latency.
 
         It runs the code of the exported `predict.py`, which the first call compiles.
 
@@ -152,8 +153,8 @@ class Predicting(ModelBase):
         Args:
             data: The rows, in any form that `Model` lists.
             options: How to read a table file.
-            output: Which of several outputs.
-            progress: Is told how much of a file has been read.
+            output: The output to use, if the model has several.
+            progress: A callback that receives the amount read and the total.
 
         Examples:
             >>> model = load("examples/golf.rules")
@@ -178,17 +179,17 @@ class Predicting(ModelBase):
     ) -> list[dict[str, Any]]:
         """Return each row's `prediction`, its `rule` number and that rule's `reason`.
 
-        No answer is None, several outputs come as a dict, and a row that fails a guard has rule 0.
-        If the model has a `let`, `values` gives each one that the row used, in computing order.
+        A missing prediction is None, and several outputs come as a dict. A row that fails a guard has rule 0.
+        If the model has `let`s, `values` holds those that the row used, in the order they were computed.
 
         Args:
             data: The rows, in any form that `Model` lists.
             options: How to read a table file.
             why: Add `why`: the row's conditions in words, and the inputs that moved an ensemble's score most.
-            reasons: Add so many of `reason_1`, `reason_2` and so on: what cost the row most, worst first.
-            positive: The adverse class, for `reasons`. Of a number, the adverse end: "high" or "low".
+            reasons: Add `reason_1` to `reason_N`: the N inputs that counted most against the row.
+            positive: The adverse class for `reasons`, or "high" or "low" for a numeric output.
             output: Explain just this one of several outputs.
-            progress: Is told how much of a file has been read.
+            progress: A callback that receives the amount read and the total.
 
         Examples:
             >>> model = load("examples/golf.rules")
@@ -217,10 +218,10 @@ class Predicting(ModelBase):
 
         Args:
             data: The rows, in any form that `Model` lists.
-            want: A class; or for a regression a number, or a bound such as ">=100".
+            want: The wanted class. For a regression, a number or a bound such as ">=100".
             fixed: The inputs that must not change.
             options: How to read a table file.
-            output: Which of several outputs.
+            output: The output to use, if the model has several.
 
         Examples:
             >>> row = {"outlook": "sunny", "humidity": "high", "wind": "weak"}

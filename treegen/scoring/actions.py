@@ -129,14 +129,14 @@ def action_entries(actions: Mapping[Value | None, Volume]) -> list[dict[str, Any
 class PolicyEvaluation(ProbabilityFigures):
     """What a policy of actions does on a table with outcomes. An action is neither right nor wrong.
 
-    Volumes are of all the rows, and rates of those with an outcome. `notes` say why any figure is None.
+    Volumes count all rows, and rates only those with an outcome. If a metric is None, `notes` says why.
     """
 
     outcome: str
     """The column of true values."""
     whole: Volume
     actions: Mapping[Value | None, Volume]
-    """In the order of the output's list. None has the rows that get no answer, if there are any."""
+    """Each action's volume, in the output's order. The key None holds any unanswered rows."""
     rules: tuple[RuleOutcomes, ...]
     notes: tuple[str, ...] = ()
     is_weighted: bool = False
@@ -173,7 +173,7 @@ class PolicyEvaluation(ProbabilityFigures):
 
     @classmethod
     def figure_names(cls, program: Program) -> list[str]:
-        """List what a gate can test if the program's answers are actions."""
+        """List the names of the metrics for a program that returns actions."""
         actions = map(plain_value, queries.labels(program))
         return [*cls.FIGURES, *(f"{action}.{name}" for action in actions for name in _ACTION_FIGURES)]
 
@@ -194,7 +194,7 @@ class PolicyEvaluation(ProbabilityFigures):
         return self.actions[None].rows if None in self.actions else 0
 
     def figures(self) -> dict[str, float | None]:
-        """Return the figures that a gate can test, by name. An action's are named as in `approve.rate`."""
+        """Return the metrics by name. Those of an action have names such as `approve.rate`."""
         return {name: getattr(self, name) for name in self.FIGURES} | {
             f"{plain_value(action)}.{name}": getattr(volume, name)
             for action, volume in self.actions.items()

@@ -48,39 +48,39 @@ class RuleShift(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Drift(Displayed):
-    """How far a table's rows have moved from earlier rows, or from the model's recorded counts."""
+    """How a table's distribution has shifted from a baseline, or from the model's recorded counts."""
 
     rows: int
     psi: float | None
     """The population stability index over the rules. None if only a scorecard's bands have counts."""
     against: str
     rules: tuple[RuleShift, ...]
-    """Those that moved most come first."""
+    """Each rule's shift, largest first."""
     inputs: tuple[InputShift, ...]
     changed: tuple[ErrorShift, ...] | None
     """The rules whose error has changed beyond chance. None if no rule could be tested."""
     notes: tuple[str, ...]
     chance: float | None = 0.0
-    """The PSI that tables of these sizes from one population exceed one time in twenty."""
+    """The 95th percentile of the PSI if nothing had shifted, for tables of these sizes."""
     stability: tuple[Stability, ...] = ()
-    """The index of each input, the worst first. It takes a baseline, or a scorecard's recorded rows."""
+    """Each input's PSI, worst first. It needs a baseline, or a scorecard's recorded rows."""
 
     FIGURES: ClassVar = ("psi", "input_psi", "missing", "unseen", "changed")
 
     @property
     def verdict(self) -> str | None:
-        """In words, how far the rows have moved between the rules, beyond what chance gives."""
+        """The size of the shift between the rules in words, allowing for chance."""
         return None if self.psi is None else verdict_on(self.psi, self.chance or 0.0)
 
     @property
     def input_psi(self) -> float | None:
-        """The largest index of an input that chance does not explain, or else 0. None if none is measured."""
+        """The largest input PSI that is beyond chance, or else 0. None if no input was measured."""
         if not self.stability:
             return None
         return max((each.psi for each in self.stability if each.psi > each.chance), default=0.0)
 
     def figures(self) -> dict[str, float | None]:
-        """Return the figures that a gate can test. `missing` and `unseen` are of the worst input."""
+        """Return the metrics by name. `missing` and `unseen` are those of the worst input."""
         return {
             "psi": self.psi,
             "input_psi": self.input_psi,

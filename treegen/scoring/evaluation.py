@@ -58,15 +58,15 @@ class ClassFigures(NamedTuple):
 class ClassifierEvaluation(ProbabilityFigures):
     """How well a classifier does on a labelled table.
 
-    `rows` and `errors` count rows; every other figure goes by their weights.
-    A row that gets no answer is an error, and has no part in the figures of the probabilities. Those are of
-    the `positive` class against the rest, or with none of all classes. `notes` say why any is None.
+    `rows` and `errors` count rows. Every other metric is weighted. A row with no prediction counts as an
+    error, and is left out of the probability metrics. Those compare the `positive` class with the rest, or
+    cover all classes if there is no positive class. If a metric is None, `notes` says why.
     """
 
     rows: int
     errors: int
     confusion: Counter[tuple[Value, Value | None]]
-    """Rows, or their weight, for each pair of right answer and prediction."""
+    """The number or weight of rows for each pair of true value and prediction."""
     rules: tuple[RuleErrors, ...]
     unanswered: int = 0
     classes: tuple[ClassFigures, ...] = ()
@@ -122,7 +122,7 @@ class ClassifierEvaluation(ProbabilityFigures):
 
     @property
     def expected_cost(self) -> float:
-        """The mean cost of a row, where a wrong or missing answer costs what its true class does."""
+        """The mean cost per row. A wrong or missing prediction incurs the true class's cost."""
         costs = dict(self.costs)
         total = sum(
             size * costs.get(actual, 1)
@@ -155,7 +155,7 @@ class ClassifierEvaluation(ProbabilityFigures):
         return sum(found) / len(found) if found else None
 
     def figures(self) -> dict[str, float | None]:
-        """Return the figures that a gate can test, by name."""
+        """Return the metrics by the names that `--fail-under` and `--fail-over` take."""
         return {name: getattr(self, name) for name in self.FIGURES}
 
     def to_dict(self) -> dict[str, Any]:
@@ -249,13 +249,13 @@ def _notes(
 
 @dataclass(frozen=True, repr=False)
 class RegressionEvaluation(Displayed):
-    """How well a regression does on a labelled table: on the rows that get an answer, by their weights."""
+    """How well a regression does on a labelled table. Metrics are weighted, and skip unanswered rows."""
 
     rows: int
     rmse: float
     mae: float
     r2: float | None
-    """None where every right answer is the same."""
+    """R², or None if all the true values are equal."""
     rules: tuple[RuleDeviation, ...]
     unanswered: int = 0
 
@@ -287,7 +287,7 @@ class RegressionEvaluation(Displayed):
         return (f"No answer for {plural(self.unanswered, 'row')}, which the figures leave out.",)
 
     def figures(self) -> dict[str, float | None]:
-        """Return the figures that a gate can test, by name."""
+        """Return the metrics by the names that `--fail-under` and `--fail-over` take."""
         return {name: getattr(self, name) for name in self.FIGURES}
 
     def to_dict(self) -> dict[str, Any]:

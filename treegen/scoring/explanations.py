@@ -60,7 +60,7 @@ def explanations(
 
 @dataclass(frozen=True)
 class Counterfactual:
-    """What would get one row the wanted answer. The rules were run on the changed row."""
+    """The changes that give one row the wanted prediction, confirmed by running the rules."""
 
     row: int
     """Its position in the table, from 1."""
@@ -72,7 +72,7 @@ class Counterfactual:
     new_prediction: Value | None
     new_rule: int | None
     complete: bool
-    """Whether it is certain that there is no way with fewer or smaller changes, or no way at all."""
+    """Whether the search was exhaustive, so that no fewer or smaller changes would work."""
 
     def to_dict(self) -> dict[str, Any]:
         return {name: as_json(value) for name, value in vars(self).items()}

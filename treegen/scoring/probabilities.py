@@ -17,7 +17,7 @@ from treegen.scoring.summary import ClassGroups, Summary
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class ProbabilityFigures(Displayed):
-    """The figures of the `positive` class against the rest or, with none, of all classes."""
+    """Probability metrics for the `positive` class against the rest, or else for all classes."""
 
     labels: tuple[Value, ...]
     """The model's classes, then any others that the table has."""

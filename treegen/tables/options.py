@@ -46,23 +46,23 @@ _MAX_HEADER_ROWS = 10
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a table, for what its own cells do not settle. Each field is also a flag of the commands.
+    """Options for reading a table. The fields match the flags of the commands.
 
     Args:
         encoding: The text encoding of a CSV or JSON Lines file. It is never detected.
-        separator: The character between cells. None finds a comma, semicolon, tab or bar.
-        decimal: The decimal mark, "." or ",", of columns that read two ways, such as one of `1.200` alone.
+        separator: The character between cells. None detects a comma, semicolon, tab or pipe.
+        decimal: The decimal mark, "." or ",", for columns with ambiguous numbers such as `1.200`.
         thousands: The mark that groups digits. "." implies a decimal comma, and any other a decimal point.
         skip_rows: The number of lines above the header. None skips what looks like a title.
         skip_footer: The number of rows at the end that are not data. None skips a row of totals.
         date_format: A `strptime` pattern, tried first on every column of dates.
-        drop_time: Changes nothing, since a timestamp is always read as its day.
+        drop_time: Has no effect. A timestamp is always read as its date.
         na: Texts that mean missing in every column.
         sheet: The sheet of a workbook: its name, or its number from 1. None finds it by its columns.
-        table_format: "csv", "excel", "parquet" or "jsonl", where the file's name does not tell.
+        table_format: "csv", "excel", "parquet" or "jsonl", to override the file's extension.
         types: "number", "text", "date" or "boolean" by column name, in place of the inferred type.
         strict: In learning, refuse a file with columns that would be left out or read on an assumption.
-        header_rows: The number of rows that name the columns. None is one, and refuses what looks like two.
+        header_rows: The number of rows that name the columns. None means one, and refuses an apparent second.
 
     Examples:
         >>> options = ReadOptions(date_format="%d/%m/%Y", na=("-999",), types={"amount": "number"})

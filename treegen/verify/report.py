@@ -104,14 +104,14 @@ class Report(Displayed):
     unreachable: tuple[int, ...]
     """The numbers of the rules that no input can reach."""
     unreached: tuple[int, ...]
-    """The numbers of any others that no row reached."""
+    """The numbers of any other rules that no row reached."""
     guards: int = 0
     guards_failed: int = 0
     """How many of the `require` lines stopped some row."""
     table: str | None = None
     """The database's table on which the SQL ran."""
     table_rows: int | None = None
-    """All the rows of that table, of which `data_rows` were checked."""
+    """The number of rows in that table. `data_rows` of them were checked."""
 
     @property
     def agrees(self) -> bool:
@@ -122,7 +122,7 @@ class Report(Displayed):
         return self.rules - len(self.unreachable) - len(self.unreached)
 
     def describe(self, most: int | None = _SHOWN_DISAGREEMENTS) -> str:
-        """Return the report, with at most so many disagreements for each target."""
+        """Return the report, with a limit on the disagreements listed for each target."""
         rows = plural(self.probe_rows, "probe row")
         if self.table_rows is not None and self.table_rows != self.data_rows:
             rows += (

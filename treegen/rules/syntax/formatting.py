@@ -19,7 +19,7 @@ _LONG = r"(?<![\w.])([1-9][0-9]{15,})(?![\w.])"
 
 
 def format_text(text: str, name: str = "<text>") -> str:
-    """Lay rule text out canonically. Raises rather than change its meaning or lose a comment."""
+    """Format rule text as `treegen fmt` does. Raises if that would change its meaning or lose a comment."""
     program = parse_program(text, name)
     if rounded := list(long_numbers(Source(name, text))):  # Printing them would lose their last digits.
         raise RuleError(replace(found, severity="error") for found in rounded)

@@ -61,7 +61,7 @@ class Checksum(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class ModelReport:
-    """One page that needs no network and runs no script. The same inputs give the same bytes."""
+    """A report as one offline HTML page, without scripts. The same inputs give the same bytes."""
 
     html: str
 
