@@ -13,6 +13,7 @@ import pandas as pd
 
 from benchmarks.measure import best_times, report
 from benchmarks.streaming import EXAMPLES, run, write_rows
+from treegen.learn.data.columns import is_identifier
 from treegen.tables.frame import as_frame
 
 COPY = "import sys, pandas; pandas.read_csv(sys.argv[1]).to_csv(sys.argv[2], index=False)"
@@ -27,14 +28,17 @@ def write_floats(path: Path, size: int) -> None:
 def compare_reading(what: str, path: Path) -> None:
     def read() -> None:
         frame = as_frame(path)
-        assert len(frame.features(frame.names)) == 9
+        columns = frame.features(frame.names)
+        # As in `fit`, identifiers are recognised and left out, and every other column is needed in full.
+        used = [column.data for name, column in columns.items() if not is_identifier(name, column)]
+        assert len(columns) == 9 and len(used) >= 8
 
     with warnings.catch_warnings(action="ignore"):
         ours, theirs = best_times(read, lambda: pd.read_csv(path))
     report(
-        f"Reading {what} for fit: time",
-        ours / theirs,
-        at_most=2,
+        f"Reading {what} for fit: speed",
+        theirs / ours,
+        at_least=0.7,
         detail=f"{ours:.2f} s, pandas {theirs:.2f} s",
     )
 

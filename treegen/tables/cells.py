@@ -165,13 +165,17 @@ class ArrowCells(Cells):
     def number_type(self) -> np.dtype[Any] | None:
         return np.dtype(self.array.type.to_pandas_dtype()) if self.stored_kind else None
 
+    def dictionary(self) -> tuple[ArrowArray, Indices]:
+        """Return the distinct values in the order of their first rows, and each row's index among them."""
+        array = self.array.cast(self.array.type.value_type) if self.is_categorical else self.array
+        chunks = pc.dictionary_encode(array, null_encoding="encode").chunks
+        return chunks[-1].dictionary, to_numpy(pa.chunked_array([chunk.indices for chunk in chunks]))
+
     def distinct(self) -> Distinct:
         if len(self):
             with suppress(pa.ArrowNotImplementedError):  # Such as nested values, which cannot be hashed.
-                array = self.array.cast(self.array.type.value_type) if self.is_categorical else self.array
-                chunks = pc.dictionary_encode(array, null_encoding="encode").chunks
-                values = chunks[-1].dictionary.to_pylist()
-                codes = to_numpy(pa.chunked_array([chunk.indices for chunk in chunks]))
+                dictionary, codes = self.dictionary()
+                values = dictionary.to_pylist()
                 return Distinct(list(map(plain_cell, values)) if self.strings is None else values, codes)
         return super().distinct()
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from treegen.errors import option
 from treegen.rules.ast.nodes import Kind, Value
 from treegen.rules.portable.readers import _boolean, _date, _meaning, _number, _spelling, _text
-from treegen.rules.runtime.table import Column, Floats
+from treegen.rules.runtime.table import Column, Floats, Indices
 from treegen.rules.syntax.literals import BOOLEAN_WORDS, format_name
 from treegen.tables.cells import (
     DATE_OUT_OF_RANGE,
@@ -30,7 +30,6 @@ from treegen.tables.cells import (
     ObjectCells,
     RawTable,
     Valueless,
-    arrow_integers,
     arrow_strings,
     bytes_of,
     cell_text,
@@ -49,6 +48,7 @@ from treegen.tables.text import (
     parse_date,
     parse_number,
 )
+from treegen.tables.unsorted_text import UnsortedText
 
 Formats: TypeAlias = dict[tuple[str, Kind], ColumnFormat]
 """By column and type. All the batches of a table share one."""
@@ -58,7 +58,26 @@ _PLAIN = re.compile(
 )
 _TIME_OF_DAY = r"[T ]([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]+)?)?"
 _MANY_VALUES = 5000
+_SAMPLED = 2000
+_FEWEST_REPEATS = 5
+"""From this average in a sample, finding the distinct cells takes less time than reading them all."""
+_FIRST_FEW = 100
+"""These cells are tried before the others, since they mostly settle a question."""
 _USUAL_MISSING = ["", "NaN", *MISSING_WORDS, *map(str.upper, MISSING_WORDS)]
+
+
+class Spellings(NamedTuple):
+    """Arrow strings in the order of their first rows. Row N holds `texts[codes[N]]`, or else `texts[N]`."""
+
+    texts: ArrowArray
+    codes: Indices | None
+
+    def of_row(self, row: int) -> str:
+        return str(self.texts[row if self.codes is None else int(self.codes[row])].as_py())
+
+    def first_row(self, text: str) -> int:
+        code = int(pc.index(self.texts, arrow_strings([text])[0]).as_py())
+        return code if self.codes is None else int(np.argmax(self.codes == code))
 
 
 class RawColumn:
@@ -76,6 +95,8 @@ class RawColumn:
 
     @cached_property
     def distinct(self) -> Distinct:
+        if self._dictionary is not None:
+            return Distinct(self._dictionary[0].to_pylist(), self._dictionary[1])
         found = self.encoded(self.cells)
         if isinstance(self.cells, ObjectCells) and self.table.is_file:
             self._check_sheet(found)
@@ -91,33 +112,36 @@ class RawColumn:
             ) from None
 
     @cached_property
-    def trimmed(self) -> ArrowArray | None:
+    def _strings(self) -> ArrowArray | None:
+        """The cells, if this is a column of a file that holds only strings."""
+        return self.cells.strings if self.table.is_file and self.table.size else None
+
+    @cached_property
+    def _dictionary(self) -> tuple[ArrowArray, Indices] | None:
+        """The distinct `_strings` and each row's index among them, if they often repeat."""
+        if self._strings is None:
+            return None
+        sample = self._strings[self.table.size // 2 :][:_SAMPLED]
+        is_repetitive = len(pc.unique(sample)) * _FEWEST_REPEATS <= len(sample)
+        return ArrowCells(self._strings).dictionary() if is_repetitive else None
+
+    @cached_property
+    def spellings(self) -> Spellings | None:
         """The cells without their outer spaces, if this is a column of a file that holds only strings."""
-        if self.table.is_file and self.table.size and self.cells.strings is not None:
-            return trim(self.cells.strings)
-        return None
+        if self._dictionary is not None:
+            return Spellings(trim(pa.chunked_array([self._dictionary[0]])), self._dictionary[1])
+        return None if self._strings is None else Spellings(trim(self._strings), None)
 
     @cached_property
     def plain_numbers(self) -> Floats | None:
         """The column as numbers, if it can be had without a look at each cell."""
         if self.cells.is_floats():
             return self.cells.to_floats()
-        if self.trimmed is None:
+        if self.spellings is None:
             return None
-        words, nan = arrow_strings([*_USUAL_MISSING, *self.na]), arrow_strings(["nan"])[0]
-        data, start = np.empty(self.table.size), 0
-        for chunk in self.trimmed.chunks:
-            is_missing = pc.is_in(chunk, words)
-            count = is_missing.true_count
-            try:
-                numbers = to_numpy((pc.if_else(is_missing, nan, chunk) if count else chunk).cast("f8"))
-            except pa.ArrowInvalid:
-                return None
-            if np.count_nonzero(np.isnan(numbers)) > count:  # Arrow also takes `nan(text)`.
-                return None
-            data[start : start + len(chunk)] = numbers
-            start += len(chunk)
-        return data
+        texts, codes = self.spellings
+        numbers = _cast_to_numbers(texts, self.na)
+        return numbers if numbers is None or codes is None else numbers.take(codes)
 
     def format(self, kind: Kind) -> ColumnFormat:
         return self._formats.setdefault((self.name, kind), ColumnFormat(kind, self.options))
@@ -132,7 +156,7 @@ class RawColumn:
         if kind == "boolean" and self.cells.stored_kind == "boolean":
             return Column(kind, self.cells.to_floats())
         data = self.plain_numbers if kind == "number" else None
-        if data is None or (self.trimmed is not None and not self._has_decimal_point(self.trimmed, data)):
+        if data is None or (self.spellings and not self._has_decimal_point(self.spellings, data)):
             data = self._read_distinct(kind)
         if kind == "number" and self.options.na:  # -999 also stands for -999.0.
             marks = [parse_number(text).values.get(self.options.decimal_mark) for text in self.options.na]
@@ -172,7 +196,9 @@ class RawColumn:
         texts = list(map(read, self.distinct.values))
         levels = tuple(sorted({text for text in texts if text is not None}))
         codes = {None: math.nan} | {level: code for code, level in enumerate(levels)}
-        return Column("text", np.array([codes[text] for text in texts], float)[self.distinct.codes], levels)
+        return Column(
+            "text", np.array([codes[text] for text in texts], float).take(self.distinct.codes), levels
+        )
 
     def is_missing(self, cell: Any) -> bool:
         """Return whether the cell means missing in a column of any type but text."""
@@ -278,25 +304,28 @@ class RawColumn:
         if self.cells.is_timestamps:
             days = self.cells.to_arrow().cast(pa.date32(), safe=False)  # In the column's own time zone.
             return self.encoded(ArrowCells(days))
-        if self.trimmed is None or self.options.date_format:
+        if self._strings is None or self.options.date_format:
             return self.distinct
-        codes = ArrowCells(pc.replace_substring_regex(self.trimmed, _TIME_OF_DAY, "\0")).distinct().codes
+        codes = (
+            ArrowCells(pc.replace_substring_regex(trim(self._strings), _TIME_OF_DAY, "\0")).distinct().codes
+        )
         first_rows = np.unique(codes, return_index=True)[1]
         return Distinct(self.cells.take(first_rows).to_list(), codes)
 
-    def _has_decimal_point(self, texts: ArrowArray, data: Floats) -> bool:
+    def _has_decimal_point(self, spellings: Spellings, data: Floats) -> bool:
         """Return whether the column's format lets its plain numbers stand as Arrow read them.
 
         The format is shown only the first number that is not zero, for the unit, and those with a point.
         """
         form = self.format("number")
-        is_nonzero = (data > 0) | (data < 0)  # NaN is neither.
-        first = [texts[int(is_nonzero.argmax())].as_py()] if is_nonzero.any() else []
+        texts, row = spellings.texts, _first_nonzero(data)
+        first = [] if row is None else [spellings.of_row(row)]
         chunks = (chunk for chunk in texts.chunks if ord(".") in bytes_of(chunk))
-        pointed = (pc.unique(chunk.filter(pc.match_substring(chunk, "."))).to_pylist() for chunk in chunks)
+        parts = (part for chunk in chunks for part in (chunk[:_FIRST_FEW], chunk[_FIRST_FEW:]))
+        pointed = (pc.unique(part.filter(pc.match_substring(part, "."))).to_pylist() for part in parts)
 
         def place(cell: str) -> str:
-            return self.table.place(pc.index(texts, arrow_strings([cell])[0]).as_py(), self.name)
+            return self.table.place(spellings.first_row(cell), self.name)
 
         for cell in chain(first, chain.from_iterable(pointed)):
             if cell not in self.na and form.narrow(cell, parse_number(cell), place):
@@ -306,23 +335,14 @@ class RawColumn:
         return form.possible[0] == "."
 
     def _identifiers(self) -> Column | None:
-        """Return `text()` for ASCII strings that seldom repeat, or else None.
-
-        Arrow sorts those several times as fast as Python does.
-        """
-        texts = self.trimmed
-        if texts is None or self.options.na or len(pc.unique(texts[: 2 * _MANY_VALUES])) <= _MANY_VALUES:
+        """Return `text()` for ASCII strings that seldom repeat, or else None."""
+        if self.spellings is None or self.spellings.codes is not None or self.options.na:
             return None
-        texts = texts.combine_chunks()
-        if not pc.all(pc.string_is_ascii(texts)).as_py():
+        texts = self.spellings.texts
+        if len(pc.unique(texts[: 2 * _MANY_VALUES])) <= _MANY_VALUES:
             return None
-        ranks = to_numpy(pc.rank(texts, tiebreaker="dense")).view(np.int64) - 1
-        rows = np.empty(ranks.max() + 1, np.intp)
-        rows[ranks] = np.arange(len(ranks))
-        levels = tuple(texts.take(arrow_integers(rows)).to_pylist())
-        if levels[0] == "":
-            return Column("text", np.where(ranks, ranks - 1, np.nan), levels[1:])
-        return Column("text", ranks.astype(np.float64), levels)
+        is_ascii = all(bytes_of(chunk).min(initial=0) >= 0 for chunk in texts.chunks)
+        return UnsortedText(texts) if is_ascii else None
 
     def _why_not(self, kind: Kind, cell: Any) -> str:
         """Return why the cell is not of this type, with advice."""
@@ -341,6 +361,39 @@ class RawColumn:
         if is_first and self.table.starts_grid and self.options.header_rows is None:
             advice += f", or {option('header_rows', 2)} if its row belongs to the header"
         return f"{cause}; {advice}"
+
+
+def _cast_to_numbers(texts: ArrowArray, na: Collection[str]) -> Floats | None:
+    """Read Arrow strings that are all plain numbers or words for missing. Return None if any is not."""
+    words, nan = arrow_strings([*_USUAL_MISSING, *na]), arrow_strings(["nan"])[0]
+    data, start = np.empty(len(texts)), 0
+    # Arrow is slow to refuse many texts, so a few go first. Words are looked for once a cast has failed.
+    has_words = any(na)
+    for chunk in [*texts[:_FIRST_FEW].chunks, *texts[_FIRST_FEW:].chunks]:
+        if has_words or (numbers := _cast(chunk, 0)) is None:
+            has_words, is_missing = True, pc.is_in(chunk, words)
+            count = is_missing.true_count
+            if (numbers := _cast(pc.if_else(is_missing, nan, chunk) if count else chunk, count)) is None:
+                return None
+        data[start : start + len(chunk)] = numbers
+        start += len(chunk)
+    return data
+
+
+def _cast(chunk: ArrowArray, missing: int) -> Floats | None:
+    """Cast strings to numbers, unless more than so many are NaN, since Arrow also takes `nan(text)`."""
+    try:
+        numbers = to_numpy(chunk.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    return None if np.count_nonzero(np.isnan(numbers)) > missing else numbers
+
+
+def _first_nonzero(data: Floats) -> int | None:
+    for part in (data[:_FIRST_FEW], data):
+        if (is_nonzero := (part > 0) | (part < 0)).any():  # NaN is neither.
+            return int(is_nonzero.argmax())
+    return None
 
 
 def _example_text(cell: Any, known: Collection[str]) -> str:

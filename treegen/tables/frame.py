@@ -50,7 +50,7 @@ class Frame:
         self.formats: Formats = {}
         self._marks = DecimalMarks()
         self._warned: set[tuple[str, str]] = set()
-        self._spelling_notes: dict[str, list[str]] = {}
+        self._text_features: dict[str, Column] = {}
         self._optional: set[str] = set()
         self._hold(raw)
 
@@ -196,7 +196,8 @@ class Frame:
             if assumption:
                 errors.append(f"{self.origin}: column {format_name(name)} {assumption}")
             lines += self._new_lines(name, [assumption, *notes])
-            self._spelling_notes[name] = self._odd_spellings(columns[name])
+            if columns[name].kind == "text":
+                self._text_features[name] = columns[name]
         if errors and self.options.strict:
             raise TableError(
                 "\n  ".join([f"{plural(len(errors), 'column')} cannot be read strictly:", *errors])
@@ -210,7 +211,8 @@ class Frame:
     def warn_of_spellings(self, program: Program) -> None:
         """Point out look-alike values, and words for missing, in the `features` that these rules use."""
         for declared in queries.used_inputs(program):
-            self.warn(declared.name, self._spelling_notes.get(declared.name, ()))
+            if declared.name in self._text_features:
+                self.warn(declared.name, self._odd_spellings(self._text_features[declared.name]))
 
     def typed(self, program: Program, keep_float32: bool = False) -> Table:
         """Read the inputs on which the program's predictions depend, as the types that it declares.

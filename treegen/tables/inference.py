@@ -134,8 +134,9 @@ def _why_codes(raw: RawColumn, column: Column) -> str | None:
     if np.any(np.modf(column.data[:_VOTERS])[0] > 0):
         return None
     is_long = np.fmax.reduce(column.data, initial=0) >= 2**53
-    if raw.trimmed is not None and raw.plain_numbers is not None and not is_long:
-        cells = pc.unique(raw.trimmed.filter(pc.starts_with(raw.trimmed, "0"))).to_pylist()
+    if raw.spellings and raw.plain_numbers is not None and not is_long:
+        texts = raw.spellings.texts
+        cells = pc.unique(texts.filter(pc.starts_with(texts, "0"))).to_pylist()
     else:
         cells = raw.distinct.values if is_long or not raw.cells.stored_kind else []
     code = _first_code(cells)

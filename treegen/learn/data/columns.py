@@ -83,10 +83,12 @@ def encode_levels(name: str, column: Column) -> tuple[Array, tuple[Value, ...]]:
         stored, codes[is_known] = np.unique(known + 0.0, return_inverse=True)
     if not np.isfinite(stored).all():
         raise LearnError(f"column {format_name(name)} holds an infinity, which cannot be a category")
+    if column.kind == "text":
+        return codes, tuple(map(column.levels.__getitem__, stored.astype(np.intp).tolist()))
     return codes, tuple(value for number in stored.tolist() if (value := column.value_of(number)) is not None)
 
 
-def is_identifier(name: str, column: Column, values: Array, levels: tuple[Value, ...] | None) -> bool:
+def is_identifier(name: str, column: Column) -> bool:
     """Tell whether a column identifies its rows.
 
     It does if it is text that hardly repeats, or whole numbers that never do under a name such as `id` or
@@ -94,12 +96,11 @@ def is_identifier(name: str, column: Column, values: Array, levels: tuple[Value,
     """
     if column.kind != "text" and not (column.kind == "number" and _names_an_identifier(name)):
         return False
-    known = values[~np.isnan(values)]
-    if len(known) < FEWEST_IDENTIFIED_ROWS:
+    if (known := column.count_known()) < FEWEST_IDENTIFIED_ROWS:
         return False
-    if levels is not None:
-        return len(levels) >= IDENTIFIER_SHARE * len(known)
-    return bool(np.all(known == np.floor(known))) and len(np.unique(known)) == len(known)
+    if column.kind == "text":
+        return column.has_distinct(IDENTIFIER_SHARE * known)
+    return np.array_equal(column.data, np.floor(column.data), equal_nan=True) and column.has_distinct(known)
 
 
 def _names_an_identifier(name: str) -> bool:

@@ -149,7 +149,9 @@ def prepare(
     if grows is None:
         grows = declared is None or any(isinstance(end, Hole) for end in terminals(declared.root))
     reader = _FeatureReader(frame, settings, declared, taken, grows)
-    table = Table({name: column.take(rows) for name, column in reader.columns.items()}, len(positions))
+    table = Table(reader.columns, frame.size)
+    if len(positions) < frame.size:
+        table = table.take(positions)
     table = with_lets(_computable(reader.lets, table, declared), table)
     monotone = reader.constraints(settings, labels)
     weighting = weighting_of(
@@ -364,6 +366,9 @@ class _FeatureReader:
         if completed is not None:
             columns = completed(self.inputs_for(()), self.lets, columns, self._categorical)
         for name, column in columns.items():
+            if name not in self._kept and name not in operands and is_identifier(name, column):
+                reasons[name] = f"it looks like an identifier; {option('keep')} uses it anyway"
+                continue
             values, levels = column.data, self._order_of(name, column)
             is_ranked = levels is not None
             if levels is not None:
@@ -376,12 +381,6 @@ class _FeatureReader:
                 reasons[name] = "it is empty"
             elif values.min() == values.max():
                 continue  # No split can use it. With some missing values, those could tell something.
-            elif (
-                name not in self._kept
-                and name not in operands
-                and is_identifier(name, column, values, levels)
-            ):
-                reasons[name] = f"it looks like an identifier; {option('keep')} uses it anyway"
             else:
                 has_missing = bool(np.isnan(values.min()))
                 implies = operands.get(name, frozenset())

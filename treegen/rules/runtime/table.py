@@ -72,6 +72,17 @@ class Column:
         stored, places = np.unique(self.data, return_inverse=True)
         return list(map(self.value_of, stored.tolist())), places
 
+    def count_known(self) -> int:
+        """Count the rows that are not missing."""
+        return len(self.data) - int(np.count_nonzero(np.isnan(self.data)))
+
+    def has_distinct(self, count: float) -> bool:
+        """Return whether the rows hold at least so many different values, missing aside."""
+        if self.kind == "text" and len(self.levels) < count:
+            return False
+        ordered = np.sort(self.data[~np.isnan(self.data)])
+        return bool(len(ordered) - np.count_nonzero(ordered[1:] == ordered[:-1]) >= count)
+
     def places_in(self, listed: Sequence[Value]) -> Indices:
         """Return each row's index in the list, or -1."""
         index: dict[Value | None, int] = {value: place for place, value in enumerate(listed)}

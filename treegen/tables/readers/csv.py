@@ -1,4 +1,4 @@
-"""CSV and TSV. Arrow parses each chunk that is a clean rectangle; any other is split here, row by row."""
+"""CSV and TSV. Each chunk that is a clean rectangle is parsed in bulk; any other is split row by row."""
 
 import io
 import re
@@ -7,12 +7,13 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from treegen.errors import TableError, option
-from treegen.tables.cells import ArrowCells, RawTable, arrow_strings
+from treegen.tables.cells import ArrowCells, RawTable, arrow_integers, arrow_strings
 from treegen.tables.options import ReadOptions
 from treegen.tables.readers import grid
 from treegen.tables.readers.grid import GridRow
@@ -67,7 +68,7 @@ def _separator_of(head: list[str], origin: str, options: ReadOptions) -> str:
 def _rows(
     head: list[str], text: IO[str], separator: str, number: int, origin: str
 ) -> Iterator[GridRow | grid.RowBlock]:
-    """Yield the head row by row, then each chunk as a block if Arrow can parse it, or else row by row."""
+    """Yield the head row by row, then each chunk as a block if it can be parsed in bulk, or else row by row."""
     lines, width = iter(head), 0
     while True:
         try:
@@ -90,16 +91,19 @@ def _rows(
 
 
 def _parse(chunk: str, separator: str, width: int) -> list[ArrowCells] | None:
-    """Parse a chunk with Arrow. Return None if it cannot, or might read it otherwise than `_split`."""
+    """Parse a chunk in bulk. Return None if that fails, or might read it otherwise than `_split`."""
     if width < 2 or not separator.isascii() or chunk.startswith("\ufeff"):
         return None
+    data = chunk.encode()
     if '"' in chunk:
         # Arrow takes an unclosed quote, and text outside a cell's quotes, without complaint.
         end = f"\\x{ord(separator):02x}\\r\\n"
         cell = f'(?:"(?:[^"]|"")*"| *(?:[^" {end}][^{end}]*)?)'
         if not pc.match_substring_regex(arrow_strings([chunk]), f"^(?:{cell}[{end}])*{cell}$")[0].as_py():
             return None
-    data, names = chunk.encode(), list(map(str, range(width)))
+    elif columns := _cut(data, separator, width):
+        return columns
+    names = list(map(str, range(width)))
     with suppress(pa.ArrowInvalid):
         table = csv.read_csv(
             pa.py_buffer(data),
@@ -109,6 +113,35 @@ def _parse(chunk: str, separator: str, width: int) -> list[ArrowCells] | None:
         )
         return [ArrowCells(column) for column in table.columns]
     return None
+
+
+def _cut(data: bytes, separator: str, width: int) -> list[ArrowCells] | None:
+    """Cut text without quotes at every separator, which takes a third less time than Arrow's parser.
+
+    Return None unless all its lines have this many cells, and end alike in LF or in CRLF.
+    """
+    if not data.endswith(b"\n") or len(data) >= 2**31:
+        return None
+    content = np.frombuffer(data, np.uint8)
+    is_end = content == ord("\n")
+    rows = np.count_nonzero(is_end)
+    is_end |= content == ord(separator)
+    ends = np.flatnonzero(is_end)
+    line_ends = ends[width - 1 :: width]
+    if len(ends) != rows * width or (content[line_ends] != ord("\n")).any():
+        return None
+    # The text itself serves as Arrow strings, in which cells alternate with what stands between them.
+    bounds = np.zeros(2 * len(ends) + 1, np.int32)
+    bounds[1::2], bounds[2::2] = ends, ends + 1
+    if b"\r" in data:
+        if np.count_nonzero(content == ord("\r")) != rows or (content[line_ends - 1] != ord("\r")).any():
+            return None
+        bounds[2 * width - 1 :: 2 * width] -= 1
+    pieces = pa.StringArray.from_buffers(2 * len(ends), pa.py_buffer(bounds), pa.py_buffer(data))
+    row_starts = arrow_integers(np.arange(0, len(pieces), 2 * width))
+    return [
+        ArrowCells(pc.take(pieces[2 * column :], row_starts, boundscheck=False)) for column in range(width)
+    ]
 
 
 def _split(lines: Iterator[str], more: Iterator[str], separator: str) -> Iterator[list[str]]:

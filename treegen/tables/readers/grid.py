@@ -64,7 +64,7 @@ def filled_width(cells: list[Any]) -> int:
 
 
 class RowBlock(NamedTuple):
-    """Consecutive rows of one width that Arrow has parsed, as columns of text."""
+    """Consecutive rows of one width that were parsed in bulk, as columns of text."""
 
     number: int
     """The number of its first row."""
@@ -219,8 +219,9 @@ class GridReader:
         if not len(block.columns) == len(self._first_row.cells) == len(self.header):
             return False
         last = trim(block.columns[-1].array)
-        if pc.any(pc.is_in(last, arrow_strings([titles[-1].strip() for titles in self._titles]))).as_py():
-            return False
+        for title in arrow_strings([titles[-1].strip() for titles in self._titles]):
+            if pc.any(pc.equal(last, title)).as_py():
+                return False
         is_blank = np.ones(len(last), bool)
         for texts in chain([last], (trim(cells.array) for cells in block.columns)):
             is_blank &= to_numpy(pc.binary_length(texts)) == 0
