@@ -180,24 +180,37 @@ def test_a_backslash_escapes_a_quote_only_where_nothing_else_fits():
         assert read["name"][above:] == ['H. "Barney", Ewell \\ 2', "C:\\dir\\", "a\\b"]
 
 
+def raw_cells_or_error():
+    try:
+        with notices() as told:
+            raw = as_frame("t.csv").raw
+    except treegen.TreegenError as error:
+        return str(error)
+    return [cells.to_list() for cells in raw.columns], raw.row_numbers.tolist(), told
+
+
 @given(
     st.lists(st.text(',,"" a\n\r\ufeff', max_size=6) | st.sampled_from(["1,2\n", '"a\n",""\r\n', "x,y\n"]))
 )
 def test_arrow_reads_a_chunk_as_the_slow_path_does(pieces):
-    def outcome():
-        try:
-            with notices() as told:
-                raw = as_frame("t.csv").raw
-        except treegen.TreegenError as error:
-            return str(error)
-        return [cells.to_list() for cells in raw.columns], raw.row_numbers.tolist(), told
-
     saved("x,y\n" + "1,2\n" * 60 + "".join(pieces))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("treegen.tables.readers.grid.BATCH_CELLS", 2)
-        fast = outcome()
+        fast = raw_cells_or_error()
         patch.setattr("treegen.tables.readers.csv._parse", lambda *arguments: None)
-        assert fast == outcome()
+        assert fast == raw_cells_or_error()
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "odd",
+    [",é,{0}", "{0}", "1,2{0}3,4,5,6{0}", "1,2,3\r4,5,6{0}", "1,2,\r3{0}", "1,2,3\n", "1,2,3\r\n", "1,2,3"],
+)
+def test_a_chunk_without_quotes_is_cut_as_the_slow_path_splits_it(odd, end, monkeypatch):
+    saved(f"x,y,z{end}" + f"1,,abc{end}" * 60 + odd.format(end))
+    fast = raw_cells_or_error()
+    monkeypatch.setattr("treegen.tables.readers.csv._parse", lambda *arguments: None)
+    assert fast == raw_cells_or_error()
 
 
 def test_a_long_cell_changes_no_setting_of_the_process():

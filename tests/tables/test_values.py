@@ -113,6 +113,24 @@ def test_identifiers_are_sorted_as_other_text_is():
         assert list(read.levels) == sorted(set(read.levels))
 
 
+@pytest.mark.parametrize("form", ["k{}", "{}@example.com", "customer number {}"])
+def test_identifiers_are_counted_exactly_however_they_end(form):
+    cells = [form.format(row % 6000) for row in range(6500)] + [""]
+    read = as_frame(saved("x,y\n" + "".join(f"{cell},1\n" for cell in cells))).column("x")
+    assert (read.count_known(), read.has_distinct(6000), read.has_distinct(6001)) == (6500, True, False)
+
+
+@pytest.mark.parametrize("kinds", [3, 400], ids=["repeating", "distinct"])
+def test_late_cells_count_as_early_ones_do(kinds):
+    numbers = [row % kinds for row in range(400)]
+    assert column(*numbers, "NA", " 2.5 ") == [*numbers, None, 2.5]
+    assert column(*numbers, -999, na=("-999",)) == [*numbers, None]
+    assert "row 402" in refusal(column, *numbers, "nan(1)")
+    with notices() as told:
+        assert column(*numbers, "007")[-1] == "007"
+    assert "leading zero" in told[0]
+
+
 def test_infinities_are_numbers():
     assert column("inf", "-Infinity", "1e999") == [math.inf, -math.inf, math.inf]
 
