@@ -10,8 +10,8 @@ knapsack).
 """
 
 import math
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Generator, Iterable, Sequence
+from itertools import pairwise, zip_longest
 from statistics import NormalDist
 from typing import NamedTuple, TypeAlias
 
@@ -29,6 +29,8 @@ from treegen.rules.runtime.sums import add_up
 
 _SIMPLER_TREE_MARGIN = 0.1 + 1e-6
 """The simpler tree wins unless it is expected to make this many more errors."""
+_MIN_MONOTONE_CONFIDENCE = 1e-9
+"""From this confidence up, one more row never lowers a leaf's `estimated_errors`."""
 
 
 def prune_at(tree: GrownTree, cp: float) -> GrownTree:
@@ -225,6 +227,9 @@ class ErrorBasedPruner:
         self._params = params
         self._criterion = criterion
         self._z = NormalDist().inv_cdf(1 - params.confidence)
+        has_fractional_rows = params.missing == "fractional" and data.has_missing.any()
+        self._raising_only_adds = not has_fractional_rows and params.confidence >= _MIN_MONOTONE_CONFIDENCE
+        """Whether the leaves of a raised subtree keep all their rows, and at least their errors."""
 
     def prune(self, root: LinkedNode, rows: Array) -> None:
         """Prune the tree in place, and count its nodes again on `rows`."""
@@ -251,30 +256,47 @@ class ErrorBasedPruner:
         node.weight = add_up(node.prediction)
         as_leaf = self._leaf_errors(node.prediction)
         while node.children:
-            as_tree = 0.0
-            for child, part in self._parts(node, sample, update=True):
-                as_tree += yield child, part
-            heaviest_weight = max(child.weight for child in node.children)
-            heaviest = [child for child in node.children if child.weight >= heaviest_weight - 1e-6][-1]
-            as_branch = self._errors_if_raised(heaviest, sample) if heaviest.children else as_leaf
+            parts, errors = self._parts(node, sample, update=True), []
+            for child, part in parts:
+                errors.append((yield child, part))
+            as_tree = add_up(errors)
+            least_weight = max(child.weight for child in node.children) - 1e-6
+            branch = max(index for index, child in enumerate(node.children) if child.weight >= least_weight)
+            heaviest, limit = node.children[branch], as_tree + _SIMPLER_TREE_MARGIN
+            if not heaviest.children:
+                as_branch = as_leaf
+            elif self._raising_only_adds:
+                others = [part for child, part in parts if child is not heaviest]
+                added = _WeightedRows(*map(np.concatenate, zip(*others, strict=True)))
+                as_branch = self._errors_if_raised(heaviest, added, errors[branch], limit)
+            else:
+                as_branch = self._errors_if_raised(heaviest, sample, 0.0, limit)
             if as_leaf <= min(as_tree, as_branch) + _SIMPLER_TREE_MARGIN:
                 node.tests, node.children = [], []
-            elif as_branch <= as_tree + _SIMPLER_TREE_MARGIN:
+            elif as_branch <= limit:
                 node.tests, node.children = heaviest.tests, heaviest.children
                 node.missing_branch, node.unseen_branch = heaviest.missing_branch, heaviest.unseen_branch
             else:
                 return as_tree
         return as_leaf
 
-    def _errors_if_raised(self, root: LinkedNode, sample: _WeightedRows) -> float:
-        """Return the estimated errors of a subtree that takes all of its parent's rows."""
-        errors, pending = 0.0, [(root, sample)]
-        while pending:
+    def _errors_if_raised(self, root: LinkedNode, sample: _WeightedRows, errors: float, limit: float) -> float:
+        """Return the estimated errors of a subtree that takes all of its parent's rows, or any above `limit`.
+
+        If raising only adds, `sample` has the new rows and `errors` are the subtree's so far. Otherwise
+        `sample` has all the rows, and the count starts from zero.
+        """
+        pending = [(root, sample)]
+        while pending and errors <= limit:
             node, sample = pending.pop()
+            if not len(sample.rows):
+                continue
             if node.children:
-                pending.extend(self._parts(node, sample, update=False))
-            else:
-                errors += self._leaf_errors(self._counts(sample))
+                pending += self._parts(node, sample, update=False)
+                continue
+            kept = node.prediction if self._raising_only_adds else []
+            counts = [old + new for old, new in zip_longest(kept, self._counts(sample), fillvalue=0.0)]
+            errors += self._leaf_errors(counts) - self._leaf_errors(kept)
         return errors
 
     def _counts(self, sample: _WeightedRows) -> list[float]:
@@ -315,26 +337,30 @@ class ErrorBasedPruner:
 
     def _parts(
         self, node: LinkedNode, sample: _WeightedRows, update: bool
-    ) -> Iterator[tuple[LinkedNode, _WeightedRows]]:
-        """Yield each child with its rows. With `update`, the node is changed to suit them."""
+    ) -> list[tuple[LinkedNode, _WeightedRows]]:
+        """Return each child with its rows. With `update`, the node is changed to suit them."""
         branches, children = self._route(node, sample.rows, update)
         # Group 0 holds the UNDECIDED rows, of which every child gets a share.
         groups = branches + 1
         order = group_order(groups)
         rows, weights = sample.rows.take(order), sample.weights.take(order)
         ends = np.bincount(groups, minlength=len(children) + 1).cumsum().tolist()
-        child_weights = np.bincount(groups, sample.weights, len(children) + 1)[1:]
-        if update and self._params.missing == "fractional":
-            node.missing_branch = int(np.argmax(child_weights >= child_weights.max() * (1 - 1e-12)))
-        shares = (child_weights / child_weights.sum()).tolist()
+        parts = [_WeightedRows(rows[start:end], weights[start:end]) for start, end in pairwise(ends)]
         missing = ends[0]
-        for child, (start, end), share in zip(children, pairwise(ends), shares, strict=True):
-            part = _WeightedRows(rows[start:end], weights[start:end])
+        if missing or (update and self._params.missing == "fractional"):
+            child_weights = np.bincount(groups, sample.weights, len(children) + 1)[1:]
+            if update:
+                node.missing_branch = int(np.argmax(child_weights >= child_weights.max() * (1 - 1e-12)))
             if missing:
-                part = _WeightedRows(
-                    np.append(part.rows, rows[:missing]), np.append(part.weights, weights[:missing] * share)
-                )
-            yield child, part
+                shares = (child_weights / child_weights.sum()).tolist()
+                parts = [
+                    _WeightedRows(
+                        np.concatenate([part.rows, rows[:missing]]),
+                        np.concatenate([part.weights, weights[:missing] * share]),
+                    )
+                    for part, share in zip(parts, shares, strict=True)
+                ]
+        return list(zip(children, parts, strict=True))
 
 
 def _branches(test: SplitTest, values: Array) -> Array:
@@ -349,4 +375,6 @@ def _branches(test: SplitTest, values: Array) -> Array:
     if isinstance(test, MissingTest):
         return np.where(np.isnan(values), UNDECIDED, 0)
     is_low = values < test.value if test.is_strict else values <= test.value
-    return np.where(np.isnan(values), UNDECIDED, is_low != bool(1 - test.low_branch))
+    branches = (is_low if test.low_branch else ~is_low).astype(np.intp)
+    branches[np.isnan(values)] = UNDECIDED
+    return branches
