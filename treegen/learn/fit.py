@@ -28,8 +28,8 @@ from treegen.learn.recipe import growing_lines, with_columns_recorded
 from treegen.learn.scorecard.learner import count_bands, learn_scorecard, with_rule_rows, without_counts
 from treegen.learn.segments import Array
 from treegen.learn.settings import Settings
-from treegen.rules.ast.nodes import Growth, Node, Program
-from treegen.rules.marks import with_checksums
+from treegen.rules.ast.nodes import Node, Program
+from treegen.rules.marks import marked_as_grown
 from treegen.rules.options import find_label
 from treegen.rules.recipe import with_settings
 from treegen.rules.stamp import stamped
@@ -89,8 +89,7 @@ def fit(
     program = with_settings(program, growing_lines(settings, frame), output)
     # Only where the recipe takes version 3 anyway, so that earlier releases still read a plain fit.
     if program.recipe:
-        mark = Growth()
-        program = with_checksums(replace(program, growth=mark), [mark])
+        program = marked_as_grown(program)
     findings = validation_lines(tree.validation, program)
     program = stamped(with_fit_noted(program, training.params, rows.size, *findings), "learned")
     frame.warn_of_spellings(program)

@@ -96,6 +96,11 @@ def with_checksums(program: Program, marks: Iterable[Growth]) -> Program:
     return map_blocks(program, renewed) if chosen else program
 
 
+def marked_as_grown(program: Program) -> Program:
+    """Mark the whole decision behind the guards as grown, with the checksum of its rules."""
+    return replace(program, growth=Growth(checksum=_checksum(program, queries.split_guards(program)[1])))
+
+
 def with_marks(program: Program, marks: Mapping[int, Growth]) -> Program:
     """Mark the terminals of these indices, in place of any marks that they have."""
     indices = count(len(queries.split_guards(program)[0]))

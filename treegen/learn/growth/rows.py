@@ -113,15 +113,16 @@ class FrontierRows:
         for block in blocks(len(data.categorical), len(entries.rows) * max(1, self.classes // 8)):
             features = data.categorical[block]
             width = int(data.level_counts[features].max()) + 1
-            keys = np.minimum(data.level_codes[block].take(entries.rows, axis=1), width - 1).astype(np.intp)
-            keys += entries.nodes * width
-            keys[1:] += np.arange(1, len(features))[:, None] * nodes * width
+            codes = data.level_codes[block].take(entries.rows, axis=1).clip(max=width - 1)
+            first_cells = np.arange(len(features))[:, None] * nodes * width
             possible = len(features) * nodes * width
-            if possible * max(1, self.classes) <= 4 * keys.size:
-                present, stats = np.arange(possible), self.histogram(keys, possible)
+            if possible * max(1, self.classes) <= 4 * codes.size:
+                first_keys = self.keys(entries.nodes * width, nodes * width)
+                parts = [self.histogram_of_keys(first_keys + column, nodes * width) for column in codes]
+                present, stats = np.arange(possible), np.hstack(parts)
             else:
-                present, cells = np.unique(keys, return_inverse=True)
-                stats = self.histogram(cells.reshape(keys.shape), len(present))
+                present, cells = np.unique(first_cells + entries.nodes * width + codes, return_inverse=True)
+                stats = self.histogram(cells.reshape(codes.shape), len(present))
             kept = np.flatnonzero((stats[SIZE] > 0) & (with_missing | (present % width < width - 1)))
             if len(kept):
                 group_of, levels = np.divmod(present[kept], width)

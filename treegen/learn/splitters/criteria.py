@@ -133,7 +133,9 @@ class Entropy:
         return self._table.take(counts, mode="clip") if counts.dtype.kind == "i" else x_log_x(counts)
 
     def _parted(self, left: Array, whole: Array) -> Array:
-        parted: Array = self._x_log_x(left) + self._x_log_x(whole - left) - self._x_log_x(whole)
+        parted = self._x_log_x(whole - left)
+        parted += self._x_log_x(left)
+        parted -= self._x_log_x(whole)
         return parted
 
     def gain(self, left: Array, left_sums: Iterable[Array], whole: Array, sums: Iterable[Array]) -> Array:

@@ -6,6 +6,7 @@ upper bound reaches the lower bound are sorted and scanned.
 """
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -131,6 +132,8 @@ class _OpenBins(NamedTuple):
     sizes: Array
     before: Array
     whole: Array
+    missing: Array
+    """The stats of the node's missing values, if those may also go left. Otherwise zero."""
 
     def take(self, which: Array) -> "_OpenBins":
         return _OpenBins(*(field[..., which] for field in self))
@@ -161,18 +164,10 @@ class _BranchAndBound:
         self._lightest = 1.0 if weights is None else float(weights.min())
 
     def search(self) -> float:
-        """Fill in the candidates, and return the share of the frontier's values that had to be sorted."""
-        by_missing_branch: dict[int, list[_OpenBins]] = {1: [], 0: []}
-        for histograms in self._binned.histograms():
-            for side in self._edges.sides(histograms):
-                gain, left = self._edges.score(histograms, side)
-                np.maximum(self._lower_bound, gain, out=self._lower_bound)
-                by_missing_branch[side.missing_branch].append(self._open_bins(histograms, left, side.whole))
-        sorted_values = 0
-        for missing_branch, parts in by_missing_branch.items():
-            for batch in self._batches(parts):
-                sorted_values += self._scan(batch, missing_branch)
-        return sorted_values / max(1, len(self._rows.entries.rows) * len(self._rows.data.ordered))
+        """Fill in the candidates, and return the share of the frontier's values that had to be scanned."""
+        parts = [self._open_bins(histograms) for histograms in self._binned.histograms()]
+        scanned = sum(map(self._scan, self._batches(parts)))
+        return scanned / max(1, len(self._rows.entries.rows) * len(self._rows.data.ordered))
 
     def _gain_to_reach(self) -> Array:
         """Return what a bin must reach, by column and node: just under the lower bound, as a tie can win."""
@@ -181,32 +176,45 @@ class _BranchAndBound:
         gain = lower_bound - 2 * self._frontier.tolerance
         return np.broadcast_to(gain, (len(ordered), self._frontier.count))
 
-    def _open_bins(self, histograms: BinHistograms, left: Array, whole: Array) -> _OpenBins:
-        """Find the bins whose upper bound reaches the lower bound so far."""
+    def _open_bins(self, histograms: BinHistograms) -> _OpenBins:
+        """Score the edges, and find the bins whose upper bound reaches the lower bound so far."""
         criterion, bins, inside = self._criterion, self._binned.bins, histograms.stats[..., :-1]
         columns = self._rows.data.ordered.searchsorted(histograms.features)
         squares = np.empty(0) if histograms.squares is None else histograms.squares[..., :-1]
-        before = left - inside
-        has_cuts = (inside[SIZE] > 0) & (bins.lowest < bins.highest)[columns, None, :-1]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            bound = criterion.upper_bound(before, inside, whole, self._lightest, squares)
-            if self._own_gains is not None and isinstance(criterion, Entropy):
-                bound = np.fmin(bound, criterion.bound_of_small_gains(before, inside, whole))
-        column, node, bin_ = cells = np.nonzero(has_cuts & (bound >= self._gain_to_reach()[columns, :, None]))
+        sides = self._edges.sides(histograms)
+        gain, before = self._edges.score(histograms, sides)
+        np.maximum(self._lower_bound, gain, out=self._lower_bound)
+        before -= inside
+        bound = reduce(np.fmax, (self._upper_bound(before, inside, side, squares) for side in sides))
+        is_open = bound >= self._gain_to_reach()[columns, :, None]
+        is_open &= (inside[SIZE] > 0) & (bins.lowest < bins.highest)[columns, None, :-1]
+        cells = np.flatnonzero(is_open)
+        column, node, bin_ = np.unravel_index(cells, is_open.shape)
 
-        def in_open_bins(stats: Array) -> Array:
-            return np.broadcast_to(stats, left.shape)[:, column, node, bin_]
+        def of_node(stats: Array) -> Array:
+            return _take_cells(np.broadcast_to(stats, (*before.shape[:-1], 1)), cells // (bins.width - 1))
 
-        before, inside, whole = in_open_bins(before), in_open_bins(inside), in_open_bins(whole)
+        whole, missing = of_node(sides[0].whole), of_node(sides[-1].before)
+        with_missing_bins = cells + cells // (bins.width - 1)
+        before, inside = _take_cells(before, cells), _take_cells(histograms.stats, with_missing_bins)
         # A second bound, tighter at a node's ends: adding rows to a side never lowers its total impurity.
-        second = (
-            criterion.purity(before) + criterion.purity(whole - before - inside) - criterion.purity(whole)
-        )
+        lefts = [before, before + missing][: len(sides)]
+        purities = (criterion.purity(left) + criterion.purity(whole - left - inside) for left in lefts)
+        second = reduce(np.maximum, purities) - criterion.purity(whole)
         if histograms.squares is not None:
-            second += squares[cells]
-        return _OpenBins(
-            columns[column], node, bin_, np.minimum(bound[cells], second), inside[SIZE], before, whole
-        )
+            second += histograms.squares.take(with_missing_bins)
+        upper_bound = np.minimum(bound.take(cells), second)
+        return _OpenBins(columns[column], node, bin_, upper_bound, inside[SIZE], before, whole, missing)
+
+    def _upper_bound(self, before: Array, inside: Array, side: MissingSide, squares: Array) -> Array:
+        criterion = self._criterion
+        if not side.missing_branch:
+            before = before + side.before
+        with np.errstate(divide="ignore", invalid="ignore"):
+            bound = criterion.upper_bound(before, inside, side.whole, self._lightest, squares)
+            if self._own_gains is not None and isinstance(criterion, Entropy):
+                bound = np.fmin(bound, criterion.bound_of_small_gains(before, inside, side.whole))
+        return bound
 
     def _batches(self, parts: list[_OpenBins]) -> Iterator[_OpenBins]:
         """Yield the bins that reach the final lower bound: together if they hold few rows, else by column."""
@@ -221,8 +229,8 @@ class _BranchAndBound:
             for column in np.unique(part.columns):
                 yield part.take(np.flatnonzero(part.columns == column))
 
-    def _scan(self, batch: _OpenBins, missing_branch: int) -> int:
-        """Score every cut inside these bins, and return how many values that sorted."""
+    def _scan(self, batch: _OpenBins) -> int:
+        """Score every cut inside these bins, and return how many values that scanned."""
         rows, features = self._rows, self._rows.data.ordered[batch.columns]
         entries, indices = self._binned.entries_in(batch.columns, batch.nodes, batch.bins)
         values = rows.data.values(features.take(indices), rows.entries.rows.take(entries))
@@ -230,13 +238,19 @@ class _BranchAndBound:
         bins = Segments(np.bincount(indices))
         rises = np.append(values[1:] > values[:-1], False)
         rises[bins.ends - 1] = False
-        side = MissingSide(batch.before, batch.whole, missing_branch)
-        tolerance = self._frontier.tolerance[batch.nodes]
-        items = rows.items(entries.take(order))
-        cuts = best_cuts(items, bins, side, self._criterion, self._min_leaf, tolerance, rises)
+        sides = [MissingSide(batch.before, batch.whole, 1)]
+        if batch.missing[SIZE].any():
+            sides.append(MissingSide(batch.before + batch.missing, batch.whole, 0))
+        entries, tolerance = entries.take(order), self._frontier.tolerance[batch.nodes]
         groups = Segments.of(batch.columns * self._frontier.count + batch.nodes)
-        gain, best = groups.first_max(cuts.gain, tolerance[groups.starts])
-        self._edges.offer(
-            features[best], batch.nodes[best], gain, values[cuts.position[best]], missing_branch
-        )
-        return len(entries)
+        for side in sides:
+            cuts = best_cuts(rows.items(entries), bins, side, self._criterion, self._min_leaf, tolerance, rises)
+            gain, best = groups.first_max(cuts.gain, tolerance[groups.starts])
+            threshold = values[cuts.position[best]]
+            self._edges.offer(features[best], batch.nodes[best], gain, threshold, side.missing_branch)
+        return len(entries) * len(sides)
+
+
+def _take_cells(stats: Array, cells: Array) -> Array:
+    """Return the stats of these cells, which are numbered through all the axes but the first."""
+    return stats.reshape(len(stats), -1).take(cells, axis=1)

@@ -56,8 +56,7 @@ class HistogramSplitter:
         candidates = best_categorical_splits(statistics, self._criterion, self._params, constraint)
         search = EdgeSearch(statistics.frontier, self._criterion, self._params, candidates)
         for histograms in statistics.bin_histograms():
-            for side in search.sides(histograms):
-                search.score(histograms, side, constraint)
+            search.score(histograms, search.sides(histograms), constraint)
         return candidates
 
 
@@ -80,26 +79,29 @@ class EdgeSearch:
         )
 
     def score(
-        self, histograms: BinHistograms, side: MissingSide, constraint: Constraint | None = None
+        self, histograms: BinHistograms, sides: list[MissingSide], constraint: Constraint | None = None
     ) -> tuple[Array, Array]:
-        """Offer each feature's best edge. Return each node's best gain, and the stats left of every edge."""
+        """Offer each feature's best edge.
+
+        Return each node's best gain, and the stats left of every edge without the missing values.
+        """
         inside = histograms.stats[..., :-1]
-        left = np.cumsum(inside, axis=-1)
-        if not side.missing_branch:
-            left += side.before
-        is_allowed = (inside[SIZE] > 0) & is_admissible(left, side.whole, self._params.min_leaf)
+        known, is_filled = np.cumsum(inside, axis=-1), inside[SIZE] > 0
         features, nodes = np.broadcast_arrays(histograms.features[:, None], np.arange(self._frontier.count))
-        if constraint is not None:
-            known = np.cumsum(inside[SIZE], axis=-1)
-            is_allowed &= constraint(
-                features[..., None], nodes[..., None], left, side.whole, known < known[..., -1:]
-            )
-        gains = np.where(is_allowed, gain_of(self._criterion, left, side.whole), NO_GAIN)
-        gain = gains.max(axis=-1)
-        edge = np.argmax(gains >= (gain - self._frontier.tolerance)[..., None], axis=-1)
-        threshold = np.take_along_axis(histograms.highest, edge, axis=1)
-        self.offer(features, nodes, gain, threshold, side.missing_branch)
-        return gain.max(axis=0), left
+        best = np.full(self._frontier.count, NO_GAIN)
+        for side in sides:
+            left = known if side.missing_branch else known + side.before
+            is_allowed = is_filled & is_admissible(left, side.whole, self._params.min_leaf)
+            if constraint is not None:
+                is_threshold = known[SIZE] < known[SIZE, ..., -1:]
+                is_allowed &= constraint(features[..., None], nodes[..., None], left, side.whole, is_threshold)
+            gains = np.where(is_allowed, gain_of(self._criterion, left, side.whole), NO_GAIN)
+            gain = gains.max(axis=-1)
+            edge = np.argmax(gains >= (gain - self._frontier.tolerance)[..., None], axis=-1)
+            threshold = np.take_along_axis(histograms.highest, edge, axis=1)
+            self.offer(features, nodes, gain, threshold, side.missing_branch)
+            np.maximum(best, gain.max(axis=0), out=best)
+        return best, known
 
     def offer(
         self, features: Array, nodes: Array, gain: Array, threshold: Array, missing_branch: int

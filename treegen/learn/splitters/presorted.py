@@ -62,27 +62,27 @@ class SortedColumns:
         That level's nodes must be numbered by branch first and by parent second.
         """
         previous = self._order
+        self._order = np.empty((len(previous), len(sources)), np.int32)
+        if branches.max() <= 1 and (sources[1:] > sources[:-1]).all():
+            self._partition(previous, sources, branches)
+            return
         copies = np.bincount(sources, minlength=previous.shape[1])
         first_copy = (np.cumsum(copies) - copies).astype(np.int32)
-        self._order = np.empty((len(previous), len(sources)), np.int32)
-        if branches.max() <= 1 and copies.max() <= 1:
-            side = np.full(len(copies), 2, np.uint8)
-            side[sources] = branches
-            self._partition(previous, side, first_copy, len(sources) - int(np.count_nonzero(branches)))
-            return
         for block in blocks(*self._order.shape):
             order = previous[block].reshape(-1)
             repeats = Segments(copies.take(order))
             moved = (repeats.spread(first_copy.take(order)) + repeats.offsets()).reshape(-1, len(sources))
             self._order[block] = np.take_along_axis(moved, group_order(branches.take(moved)), axis=1)
 
-    def _partition(self, previous: Array, side: Array, renumbered: Array, lefts: int) -> None:
+    def _partition(self, previous: Array, sources: Array, branches: Array) -> None:
+        # One gather gives an entry's new number and its side: negated on the right, and 0 if it is gone.
+        signed = np.zeros(previous.shape[1], np.int32)
+        signed[sources] = np.arange(1, len(sources) + 1) * (1 - 2 * branches)
+        lefts = len(sources) - int(np.count_nonzero(branches))
         for block in blocks(*previous.shape):
-            order = previous[block].astype(np.intp)
-            sides = side.take(order).reshape(-1)
-            moved = renumbered.take(order).reshape(-1)
-            self._order[block, :lefts] = moved.compress(sides == 0).reshape(len(order), -1)
-            self._order[block, lefts:] = moved.compress(sides == 1).reshape(len(order), -1)
+            moved, order = signed.take(previous[block].reshape(-1)), self._order[block]
+            np.subtract(moved.compress(moved > 0).reshape(len(order), -1), 1, out=order[:, :lefts])
+            np.invert(moved.compress(moved < 0).reshape(len(order), -1), out=order[:, lefts:])
 
     def search(
         self, rows: FrontierRows, frontier: Frontier, options: ThresholdOptions, candidates: Candidates
@@ -105,7 +105,10 @@ class SortedColumns:
         indices, totals = rows.entries.rows, frontier.totals[:, None]
         rises = last_known = missing = None
         if options.merge_close_values or not self._is_distinct[block].all():
-            values = self._data.values(features[:, None], indices.take(order))
+            # Rows ascend, so two gathers miss the cache less than one from the whole column.
+            values = np.empty(order.shape)
+            for feature, entries, out in zip(features, order, values, strict=True):
+                self._data.matrix[feature].take(indices).take(entries, out=out, mode="clip")
             rises = np.zeros(order.shape, bool)
             lower = values[:, :-1]
             if options.merge_close_values:

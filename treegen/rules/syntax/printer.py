@@ -25,6 +25,7 @@ from treegen.rules.syntax.syntax_errors import QUOTED
 _INDENT = "    "
 _WIDTH = 100
 _DOTTED_OR_QUOTED = re.compile(rf"(?<!{WORD_CHARACTER})({WORD}(?:\.{WORD})+)|{QUOTED.pattern}")
+_DOT_OUTSIDE_NUMBER = re.compile(r"\.[^0-9]")
 _Declaration = nodes.Input | nodes.NamedSet | nodes.Let | nodes.Output
 
 
@@ -53,6 +54,8 @@ def format_program(program: Program) -> str:
 
 def quote_dotted_names(text: str) -> str:
     """Put backticks around each dotted name in rule text, as versions 1 and 2 need."""
+    if not _DOT_OUTSIDE_NUMBER.search(text):
+        return text
     return _DOTTED_OR_QUOTED.sub(lambda found: f"`{found[1]}`" if found[1] else found[0], text)
 
 
