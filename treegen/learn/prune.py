@@ -292,7 +292,8 @@ class ErrorBasedPruner:
             if not len(sample.rows):
                 continue
             if node.children:
-                pending += self._parts(node, sample, update=False)
+                # The largest part goes first, since it is likeliest to pass the limit.
+                pending += sorted(self._parts(node, sample, update=False), key=lambda pair: len(pair[1].rows))
                 continue
             kept = node.prediction if self._raising_only_adds else []
             counts = [old + new for old, new in zip_longest(kept, self._counts(sample), fillvalue=0.0)]

@@ -129,11 +129,14 @@ class Dataset(DatasetInfo):
 
     @cached_property
     def level_codes(self) -> Array:
-        """The categorical features as narrow integers, which are quick to gather. Missing is the highest."""
+        """The categorical features as narrow integers, which are quick to gather.
+
+        A missing value follows its feature's last level.
+        """
         dtype = np.min_scalar_type(int(self.level_counts.max()))
         codes = np.empty((len(self.categorical), self.size), dtype)
         for row, feature in zip(codes, self.categorical, strict=True):
-            row[:] = np.fmin(self.matrix[feature], np.iinfo(dtype).max)
+            row[:] = np.fmin(self.matrix[feature], self.level_counts[feature])
         return codes
 
     def bins(self, width: int) -> Bins:

@@ -113,22 +113,23 @@ class FrontierRows:
         for block in blocks(len(data.categorical), len(entries.rows) * max(1, self.classes // 8)):
             features = data.categorical[block]
             width = int(data.level_counts[features].max()) + 1
-            codes = data.level_codes[block].take(entries.rows, axis=1).clip(max=width - 1)
-            first_cells = np.arange(len(features))[:, None] * nodes * width
-            possible = len(features) * nodes * width
-            if possible * max(1, self.classes) <= 4 * codes.size:
-                first_keys = self.keys(entries.nodes * width, nodes * width)
-                parts = [self.histogram_of_keys(first_keys + column, nodes * width) for column in codes]
-                present, stats = np.arange(possible), np.hstack(parts)
+            codes = data.level_codes[block].take(entries.rows, axis=1)
+            first_cells, cells = entries.nodes * width, nodes * width
+            if cells * max(1, self.classes) <= 4 * len(entries.rows):
+                first_keys = self.keys(first_cells, cells)
+                present = np.arange(len(features) * cells)
+                stats = np.hstack([self.histogram_of_keys(first_keys + column, cells) for column in codes])
             else:
-                present, cells = np.unique(first_cells + entries.nodes * width + codes, return_inverse=True)
-                stats = self.histogram(cells.reshape(codes.shape), len(present))
-            kept = np.flatnonzero((stats[SIZE] > 0) & (with_missing | (present % width < width - 1)))
+                keys = np.arange(len(features))[:, None] * cells + first_cells + codes
+                present, places = np.unique(keys, return_inverse=True)
+                stats = self.histogram(places.reshape(keys.shape), len(present))
+            group_of, levels = np.divmod(present, width)
+            levels[levels == data.level_counts[features].take(group_of // nodes)] = MISSING_LEVEL
+            kept = np.flatnonzero((stats[SIZE] > 0) & (with_missing | (levels != MISSING_LEVEL)))
             if len(kept):
-                group_of, levels = np.divmod(present[kept], width)
+                group_of, levels = group_of[kept], levels[kept]
                 groups = Segments.of(group_of)
                 feature, node = np.divmod(group_of[groups.starts], nodes)
-                levels[levels == width - 1] = MISSING_LEVEL
                 yield LevelHistograms(groups, features[feature], node, levels, stats.take(kept, axis=1))
 
     def tests_from(self, candidates: Candidates, features: Array) -> tuple[SplitTable, Array]:
