@@ -1,15 +1,14 @@
-"""Learning and predicting beside scikit-learn and LightGBM.
+"""Learning and predicting beside scikit-learn.
 
-    python -m benchmarks.learning [small] [large] [default] [others]
+    python -m benchmarks.learning [small] [others] [large]
 
-Trees are unpruned unless a line says otherwise, and treegen's time includes compiling the rules. Most of the
-run is scikit-learn's three fits of a million rows, the part called `large`.
+Trees are unpruned unless a line says otherwise. treegen's time includes preparing the table and compiling the
+rules. Most of the part called `large` is scikit-learn's fit of a million rows.
 """
 
 import sys
 import tracemalloc
 
-import lightgbm
 import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification, make_regression
@@ -30,14 +29,17 @@ def table(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
     return make_regression(rows, 20, n_informative=10, noise=10, random_state=0)
 
 
-def race(what, ours, peer, data, peer_data=None, at_least=None) -> None:
-    repeats = 5 if len(data[1]) <= SMALL else 1
+def race(what, ours, peer, data, at_least, peer_data=None) -> None:
+    repeats = 3 if len(data[1]) <= SMALL else 1
     peer_time, our_time = best_times(
         lambda: peer.fit(*(peer_data or data)), lambda: ours.fit(*data), repeats=repeats
     )
-    detail = f"{our_time:.2f} s against {peer_time:.2f} s; {ours.n_leaves_:,} leaves"
-    if hasattr(peer, "get_n_leaves"):
-        detail += f" against {peer.get_n_leaves():,}"
+    report_fit(what, ours, our_time, peer, peer_time, at_least)
+
+
+def report_fit(what, ours, our_time, peer, peer_time, at_least) -> None:
+    leaves = f"{ours.n_leaves_:,} leaves against {peer.get_n_leaves():,}"
+    detail = f"{our_time:.2f} s against {peer_time:.2f} s; {leaves}"
     report(what, peer_time / our_time, at_least=at_least, detail=detail)
 
 
@@ -59,7 +61,14 @@ def peak_memory(what: str, estimator, features: np.ndarray, target: np.ndarray) 
 def small() -> None:
     data = table(SMALL, 2)
     race("100,000 rows, two classes, depth 10", *pair(2, 10), data, at_least=4)
-    race("100,000 rows, two classes, unlimited depth", *pair(2, None), data, at_least=4)
+    race("100,000 rows, regression, depth 10", *pair(0, 10), table(SMALL, 0), at_least=4)
+    (full, peer), default = pair(2, None), TreeClassifier()
+    peer_time, full_time, default_time = best_times(
+        lambda: peer.fit(*data), lambda: full.fit(*data), lambda: default.fit(*data)
+    )
+    report_fit("100,000 rows, two classes, unlimited depth", full, full_time, peer, peer_time, at_least=4)
+    what = "100,000 rows, default fit (six trees), against one tree"
+    report_fit(what, default, default_time, peer, peer_time, at_least=2)
 
 
 def large() -> None:
@@ -70,18 +79,9 @@ def large() -> None:
         lambda: ours.predict(features), lambda: peer.predict(features), repeats=5
     )
     detail = f"{our_time:.3f} s against {peer_time:.3f} s"
-    report("predict, 1,000,000 rows, depth 10: time", our_time / peer_time, at_most=1.25, detail=detail)
+    report("predict, 1,000,000 rows, depth 10", peer_time / our_time, at_least=1.5, detail=detail)
     peak_memory("peak memory over the table's size, depth 10", ours, features, target)
     peak_memory("peak memory over the table's size, unlimited depth", pair(2, None)[0], features, target)
-    approximate = lightgbm.LGBMClassifier(n_estimators=1, max_depth=10, num_leaves=1024, n_jobs=1, verbose=-1)
-    race("1,000,000 rows, depth 10, against one LightGBM tree", ours, approximate, data)
-    race("1,000,000 rows, five classes, depth 10", *pair(5, 10), table(LARGE, 5), at_least=4)
-    race("1,000,000 rows, regression, depth 10", *pair(0, 10), table(LARGE, 0), at_least=4)
-
-
-def default() -> None:
-    what = "100,000 rows, default fit (six trees), against one tree"
-    race(what, TreeClassifier(), pair(2, None)[1], table(SMALL, 2), at_least=2)
 
 
 def others() -> None:
@@ -92,7 +92,9 @@ def others() -> None:
         TreeClassifier(algorithm="c45"),
         entropy,
         data,
+        at_least=2,
     )
+    race("100,000 rows, five classes, depth 10", *pair(5, 10), table(SMALL, 5), at_least=4)
 
     mixed = pd.DataFrame(features.round(2)).add_prefix("x")
     for name in mixed.columns[:8]:
@@ -103,13 +105,13 @@ def others() -> None:
         "100,000 rows with categories and missing values, depth 10",
         *pair(2, 10),
         (mixed, target),
-        (one_hot, target),
-        at_least=3,
+        at_least=4,
+        peer_data=(one_hot, target),
     )
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (small, large, default, others)}
+    parts = {part.__name__: part for part in (small, others, large)}
     print("Speed is the peer's time over treegen's, on one thread")
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
