@@ -1,4 +1,5 @@
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -115,6 +116,18 @@ def test_estimated_errors():
     assert estimate(6, 0.5) == pytest.approx((estimate(6, 0) + estimate(6, 1)) / 2)
     assert estimate(2, 1.6) == 2
     assert estimate(16, 1) == pytest.approx(2.476, abs=0.001)
+
+
+@pytest.mark.parametrize("confidence", [1e-9, 1e-3, 0.25, 0.5])
+def test_more_rows_never_lower_the_estimated_errors(confidence):
+    # Subtree raising relies on this to stop early.
+    z = NormalDist().inv_cdf(1 - confidence)
+    weights = [*np.linspace(0, 4, 41), *np.geomspace(5, 1e6, 20)]
+    errors = [
+        [estimated_errors(right + wrong, wrong, confidence, z) for wrong in weights] for right in weights[1:]
+    ]
+    assert np.diff(errors, axis=0).min() > -1e-9
+    assert np.diff(errors, axis=1).min() > -1e-9
 
 
 def test_lower_confidence_cuts_more():

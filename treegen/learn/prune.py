@@ -280,7 +280,9 @@ class ErrorBasedPruner:
                 return as_tree
         return as_leaf
 
-    def _errors_if_raised(self, root: LinkedNode, sample: _WeightedRows, errors: float, limit: float) -> float:
+    def _errors_if_raised(
+        self, root: LinkedNode, sample: _WeightedRows, errors: float, limit: float
+    ) -> float:
         """Return the estimated errors of a subtree that takes all of its parent's rows, or any above `limit`.
 
         If raising only adds, `sample` has the new rows and `errors` are the subtree's so far. Otherwise

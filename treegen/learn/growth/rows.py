@@ -177,7 +177,7 @@ class BinnedRows:
     def histograms(self) -> Iterator[BinHistograms]:
         rows, width = self.rows, self.bins.width
         cells, statistics = rows.node_count * width, 1 + max(2, rows.classes)
-        for block in blocks(len(self._entry_bins), 4 * cells * statistics):
+        for block in blocks(len(self._entry_bins), cells * statistics):
             stats, squares = [], []
             for entry_bins in self._entry_bins[block]:
                 keys = np.add(self._first_keys, entry_bins, out=self._keys)

@@ -244,7 +244,9 @@ class _BranchAndBound:
         entries, tolerance = entries.take(order), self._frontier.tolerance[batch.nodes]
         groups = Segments.of(batch.columns * self._frontier.count + batch.nodes)
         for side in sides:
-            cuts = best_cuts(rows.items(entries), bins, side, self._criterion, self._min_leaf, tolerance, rises)
+            cuts = best_cuts(
+                rows.items(entries), bins, side, self._criterion, self._min_leaf, tolerance, rises
+            )
             gain, best = groups.first_max(cuts.gain, tolerance[groups.starts])
             threshold = values[cuts.position[best]]
             self._edges.offer(features[best], batch.nodes[best], gain, threshold, side.missing_branch)

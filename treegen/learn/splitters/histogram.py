@@ -94,7 +94,9 @@ class EdgeSearch:
             is_allowed = is_filled & is_admissible(left, side.whole, self._params.min_leaf)
             if constraint is not None:
                 is_threshold = known[SIZE] < known[SIZE, ..., -1:]
-                is_allowed &= constraint(features[..., None], nodes[..., None], left, side.whole, is_threshold)
+                is_allowed &= constraint(
+                    features[..., None], nodes[..., None], left, side.whole, is_threshold
+                )
             gains = np.where(is_allowed, gain_of(self._criterion, left, side.whole), NO_GAIN)
             gain = gains.max(axis=-1)
             edge = np.argmax(gains >= (gain - self._frontier.tolerance)[..., None], axis=-1)
