@@ -210,8 +210,6 @@ class Frame:
 
     def warn_of_spellings(self, program: Program) -> None:
         """Point out look-alike values, and words for missing, in the `features` that these rules use."""
-        if not any(self._spelling_notes.values()):
-            return
         for declared in queries.used_inputs(program):
             if declared.name in self._text_features:
                 self.warn(declared.name, self._odd_spellings(self._text_features[declared.name]))
