@@ -77,10 +77,14 @@ def test_trees_agree_with_the_evaluator(program):
         deep_program,
         lambda: wide_program(500),
         lambda: numbered("input x: number", [f"x < {index}" for index in range(700)]),
+        lambda: numbered(
+            "input x: number\ninput t: text\ninput b: boolean",
+            [f'x < {index} and t == "{index % 3}"' for index in range(120)] + ['b or t != "1" and x > 3'],
+        ),
         lambda: numbered("input x: number\nlet y = --x" + " + x" * 3000, ["y > 3001"]),
         lambda: one_rule_each([*HOSTILE_TEXTS, "*/", "\u2028", "`${x}`"]),
     ],
-    ids=["deep", "wide", "chain", "sum", "texts"],
+    ids=["deep", "wide", "chain", "unknown last test", "sum", "texts"],
 )
 def test_awkward_shapes(program):
     assert_agrees(program())

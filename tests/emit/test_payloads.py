@@ -230,5 +230,5 @@ def test_the_module_runs_on_python_3_8(tmp_path):
 
 def test_verify_leaves_out_optional_keys():
     assert ORDER.verify().agrees
-    strict = ORDER.to_python().replace('_optional(row, "coupon")', "row")
+    strict = ORDER.to_python().replace('_optional(row, "coupon")', 'row["coupon"]')
     assert "the row has no column 'coupon'" in str(ORDER.verify(exports={"python": strict}))

@@ -188,7 +188,7 @@ class RawColumn:
                 return None if word in self.na else word
             self._note_error(cell, "text")
             try:
-                return None if self.is_missing(cell) else _text({"": cell}, "", candidates)
+                return None if self.is_missing(cell) else _text(cell, "", candidates)
             except TypeError:
                 example = f", such as {_example_text(cell, candidates)!r}" if known else ""
                 raise self.error(cell, f"is not text{example}") from None
@@ -234,7 +234,7 @@ class RawColumn:
             return self._day(cell)
         with suppress(TypeError):
             if not (kind == "number" and self.table.is_file and isinstance(cell, bool)):
-                value: Any = (_number if kind == "number" else _boolean)({"": cell}, "")
+                value: Any = (_number if kind == "number" else _boolean)(cell, "")
                 return Readings(dict.fromkeys(self.format(kind).possible, float(value)))
         return Readings({})
 
@@ -265,7 +265,7 @@ class RawColumn:
             with suppress(ValueError):
                 return date_readings(datetime.datetime.strptime(cell_text(cell), pattern))
         with suppress(TypeError):
-            return date_readings(datetime.date.fromisoformat(_date({"": cell}, "") or ""))
+            return date_readings(datetime.date.fromisoformat(_date(cell, "") or ""))
         return Readings({})
 
     def _read_distinct(self, kind: Kind) -> Floats:

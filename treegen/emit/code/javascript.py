@@ -17,7 +17,7 @@ from treegen.rules.ast.nodes import Call, Constant, Input, Kind, Leaf, Let, Prog
 from treegen.rules.ast.walk import fold
 from treegen.rules.diagnostics import Source
 from treegen.rules.syntax.literals import format_value
-from treegen.rules.syntax.precedence import ATOM, INFIX, PRODUCT, Spelling
+from treegen.rules.syntax.precedence import ATOM, INFIX, PRODUCT, Code, Spelling
 
 # Every other name that the generated functions use begins with an underscore.
 RESERVED = re.findall(
@@ -139,6 +139,7 @@ def _input_fields(plan: ModulePlan) -> dict[str, object]:
         "has_optional": any(declared.optional for declared in plan.used_inputs),
         "parameters": [(variables[declared.name], _input_type(declared)) for declared in inputs],
         "arguments": ", ".join(variables[declared.name] for declared in plan.used_inputs),
+        "numbers": [variables[declared.name] for declared in plan.used_inputs if declared.kind == "number"],
         "checked": _arguments(checked),
         "readings": _arguments([_reading(plan, declared) for declared in plan.used_inputs]),
     }
@@ -220,16 +221,26 @@ def _output_fields(plan: ModulePlan) -> dict[str, object]:
 
 
 def _rule_fields(plan: ModulePlan) -> dict[str, object]:
-    def action(index: int) -> list[str]:
-        return [f"_matched = {index};", f"return {_by_output(plan, plan.outputs, plan.predictions(index))};"]
+    def prediction(index: int) -> str:
+        return _by_output(plan, plan.outputs, plan.predictions(index))
 
+    if plan.is_large:
+        tree = plan.main_lines(lambda index: [f"return {index};"], pair=_return_either_index)
+    else:
+        tree = plan.main_lines(lambda index: [f"_matched = {index};", f"return {prediction(index)};"])
     conditions, last_steps = paths_to_rules(plan.program)
     return {
-        "tree": plan.main_lines(action),
+        "tree": tree,
+        "predictions": array(map(prediction, range(len(plan.rules)))) if plan.is_large else None,
         "scores": plan.score_functions(),
         "conditions": [_record(text=literal(text), after=_link(step)) for text, step in conditions],
         "rules": [_rule_record(plan, index, step) for index, step in enumerate(last_steps)],
     }
+
+
+def _return_either_index(index: int, test: Code) -> list[str]:
+    """Add the test's result to the index, as a jump would be mispredicted for half of the rows."""
+    return [f"return {index} + +!{test.at_least(ATOM).text};"]
 
 
 def _rule_record(plan: ModulePlan, index: int, last_step: PathStep | None) -> str:

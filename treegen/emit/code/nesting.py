@@ -119,6 +119,25 @@ def group_by_first_test(top: Chain, max_depth: int) -> None:
         chain.links = links
 
 
+def drop_last_tests(top: Chain) -> dict[int, Condition]:
+    """Take out each test that only chooses between two leaves, in place, and leave the first of those.
+
+    Return the tests by that leaf. Where a test does not hold, the leaf after it is reached.
+    """
+    tests: dict[int, Condition] = {}
+    chains = [chain for _, chain, link in steps(top) if link is None]
+    for chain in chains:  # Inner chains come first.
+        condition, _, then = chain.links[-1]
+        if isinstance(then, int) and (len(chain.links) > 1 or chain is not top):
+            tests[then] = condition
+            chain.links.pop()
+            chain.otherwise = then
+        for place, link in enumerate(chain.links):
+            if isinstance(link.then, Chain) and not link.then.links:
+                chain.links[place] = link._replace(then=link.then.otherwise)
+    return tests
+
+
 def _first_test(link: Link) -> Condition | None:
     """Return the first operand of a rule's `and`, if the link is such a rule."""
     if isinstance(link.condition, And) and isinstance(link.then, int) and not link.inverted:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import PurePath
 from typing import NamedTuple, assert_never
 
-from treegen.emit.code.printer import Action, CodePrinter, Globals
+from treegen.emit.code.printer import Action, CodePrinter, Globals, Pair
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import results
 from treegen.rules.ast.nodes import Program, Value
@@ -21,6 +21,9 @@ from treegen.rules.syntax.expression_printer import format_expression
 from treegen.rules.syntax.literals import printable, unused_name
 from treegen.rules.syntax.printer import format_program
 from treegen.version import __version__
+
+_MAX_RULES_READ = 100
+"""Nobody reads a larger tree in its module, so that is laid out for speed."""
 
 
 class PathStep(NamedTuple):
@@ -110,6 +113,7 @@ class ModulePlan:
         self.used_inputs = queries.used_inputs(program)
         self.outputs = [OutputPlan(single) for single in queries.each_output(program)]
         self.has_several_outputs = len(self.outputs) > 1
+        self.is_large = _is_large(program)
         self._scores = {score.name: score for score in queries.used_scores(program)}
         self._tested_by = {name: queries.names_tested(score) for name, score in self._scores.items()}
         self._passed_to_scores = set[str]().union(*self._tested_by.values())
@@ -125,14 +129,14 @@ class ModulePlan:
         self.globals = Globals()
         self._main = printer(self._restated, self.variables, self.globals)
 
-    def main_lines(self, action: Action, flat: bool = False) -> list[str]:
+    def main_lines(self, action: Action, flat: bool = False, pair: Pair | None = None) -> list[str]:
         """Return the body of the main function: the `let`s and scores, and then the tree of rules.
 
-        `action` gives the statements with which a rule returns. A `flat` tree has no else.
+        `action` gives the statements with which a rule returns. See `CodePrinter.tree` for the rest.
         """
         for step in queries.in_computing_order(self._restated):
             self._compute(self._main, step)
-        self._main.tree(self._restated.root, action, returns=True, flat=flat)
+        self._main.tree(self._restated.root, action, returns=True, flat=flat, pair=pair)
         return self._main.lines
 
     def trace_function(self, read: Callable[[nodes.Input], str]) -> TraceFunction | None:
@@ -253,6 +257,16 @@ class ModulePlan:
         if score.link == "identity":
             return self._margins(score)
         return self.globals.call(f"_{score.link}", self._margins(score))
+
+
+def _is_large(program: Program) -> bool:
+    """Whether there are many rules, and each gives a constant with constant probabilities."""
+    rules = queries.rules(program)
+    return (
+        len(rules) > _MAX_RULES_READ
+        and all(isinstance(rule, nodes.Leaf) for rule in rules)
+        and not queries.has_score_probabilities(program)
+    )
 
 
 def _restated(program: Program) -> Program:

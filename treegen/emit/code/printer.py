@@ -7,10 +7,19 @@ for free. A date is its ISO text, which sorts as the dates do.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import ClassVar, NamedTuple, TypeAlias, assert_never
 
-from treegen.emit.code.nesting import FALLS_THROUGH, Chain, arrange, group_by_first_test, longest_run, steps
+from treegen.emit.code.nesting import (
+    FALLS_THROUGH,
+    Chain,
+    arrange,
+    drop_last_tests,
+    group_by_first_test,
+    longest_run,
+    steps,
+)
 from treegen.errors import ExportError
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import (
@@ -43,6 +52,8 @@ _OPPOSITE = {str(op): str(other) for op, other in OPPOSITE.items()}
 
 Action: TypeAlias = Callable[[int], list[str]]
 """Returns the statements for a tree's terminal, given its index in file order."""
+Pair: TypeAlias = Callable[[int, Code], list[str]]
+"""Returns the statements for the terminal at an index if a test holds, and else for the next terminal."""
 
 
 @dataclass
@@ -255,13 +266,18 @@ class CodePrinter(ABC):
         self._assign(variable, code)
         return Code(variable)
 
-    def tree(self, root: nodes.Node, action: Action, returns: bool, flat: bool = False) -> None:
+    def tree(
+        self, root: nodes.Node, action: Action, returns: bool, flat: bool = False, pair: Pair | None = None
+    ) -> None:
         """Write the branches that run the action of the terminal which the values reach.
 
         `returns` says that every action returns. A `flat` tree has no else, and nor has a long one.
+        `pair` writes a choice between two terminals without a branch.
         """
         syntax = self.syntax
         top = arrange(root, syntax.max_blocks)
+        if pair is not None and isinstance(top, Chain):
+            action = partial(self._single_or_pair, drop_last_tests(top), action, pair)
         if isinstance(top, int):
             statements = action(top)
         elif not flat and (top.leaves <= syntax.max_branches or longest_run(top) <= syntax.max_branches):
@@ -272,6 +288,11 @@ class CodePrinter(ABC):
             leaving = self._early_exits(top, lambda terminal: [*action(terminal), syntax.leave_loop])
             statements = [syntax.loop, *(syntax.indent + line for line in leaving), *syntax.end_block]
         self.lines += statements
+
+    def _single_or_pair(
+        self, tests: Mapping[int, nodes.Condition], action: Action, pair: Pair, terminal: int
+    ) -> list[str]:
+        return pair(terminal, self.condition(tests[terminal])) if terminal in tests else action(terminal)
 
     def margins(self, score: nodes.Score) -> list[str]:
         """Write the statements of a score as `runtime.ensembles` defines it, and return each margin."""

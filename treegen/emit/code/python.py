@@ -25,8 +25,6 @@ RESERVED = (*keyword.kwlist, "isinstance", "str", "datetime")
 _SHORT_JUMP_LEAVES = 14
 """About as many leaves as fit in the 255 instructions of a short jump."""
 
-_MAX_RULES_READ = 100
-"""A larger tree is laid out for speed: `decide` holds it, and does not go through a record of the rule."""
 _WIDTH = 80
 _PREDICTION_TYPES: dict[Kind, str] = {
     "number": "float",
@@ -124,10 +122,8 @@ def to_python(program: Program, source: Source | None = None, *, script: bool = 
 
     With `script`, the module can also score CSV from a shell.
     """
-    is_large = _is_large(program)
-    # In a large module `_match` calls `decide`, which a parameter must not hide.
-    plan = ModulePlan(program, PythonPrinter, (*RESERVED, "decide") if is_large else RESERVED)
-    fields = _input_fields(plan, is_large) | _output_fields(plan) | _rule_fields(plan, is_large)
+    plan = ModulePlan(program, PythonPrinter, RESERVED)
+    fields = _input_fields(plan) | _output_fields(plan) | _rule_fields(plan)
     if trace := plan.trace_function(partial(_reading, plan, row="_row")):
         plan.globals.names.add("_used_values")  # The template's `explain` calls it.
     if script:
@@ -140,7 +136,7 @@ def to_python(program: Program, source: Source | None = None, *, script: bool = 
         **fields,
         trace=trace,
         script=script,
-        is_large=is_large,
+        is_large=plan.is_large,
         commas=_listed,
         constants=plan.globals.constants,
         has_nan="_NAN" in names,
@@ -163,17 +159,7 @@ def compile_predict(program: Program) -> Callable[[Mapping[str, Any]], Any]:
     return predict
 
 
-def _is_large(program: Program) -> bool:
-    """Whether there are many rules, and each gives a constant with constant probabilities."""
-    rules = queries.rules(program)
-    return (
-        len(rules) > _MAX_RULES_READ
-        and all(isinstance(rule, Leaf) for rule in rules)
-        and not queries.has_score_probabilities(program)
-    )
-
-
-def _input_fields(plan: ModulePlan, is_large: bool) -> dict[str, object]:
+def _input_fields(plan: ModulePlan) -> dict[str, object]:
     program, variables = plan.program, plan.variables
     used = [declared.name for declared in plan.used_inputs]
     decide_types, conversions = {}, []
@@ -181,10 +167,11 @@ def _input_fields(plan: ModulePlan, is_large: bool) -> dict[str, object]:
         decide_types[declared.name] = PythonPrinter.type_names[declared.kind]
         if declared.kind == "date":
             decide_types[declared.name] = "datetime.date | str | None"
-            variable, key = variables[declared.name], literal(declared.name)
-            conversions.append(f"{variable} = {plan.globals.call('_date', f'{{{key}: {variable}}}', key)}")
-    # In a large module `_match` calls `decide`, which takes every input. Otherwise it is the reverse.
-    passed = [declared.name for declared in program.inputs] if is_large else used
+            variable = variables[declared.name]
+            conversions.append(f"{variable} = {_conversion(plan, declared, variable)}")
+    readings = {declared.name: _quick_reading(plan, declared) for declared in plan.used_inputs}
+    # A large module's tree is in `decide`, which takes every input.
+    passed = [declared.name for declared in program.inputs] if plan.is_large else used
     keys = [literal(declared.name) for declared in program.inputs]
     optional = [literal(declared.name) for declared in plan.used_inputs if declared.optional]
     texts = queries.reading_texts(program)
@@ -195,9 +182,9 @@ def _input_fields(plan: ModulePlan, is_large: bool) -> dict[str, object]:
             for declared in program.inputs
         ],
         "typed_parameters": _parameters(plan, used),
-        "arguments": [variables[name] if name in decide_types else "None" for name in passed],
+        "arguments": [variables[name] for name in used],
         "conversions": conversions,
-        "readings": _listed([_reading(plan, declared) for declared in plan.used_inputs], "    "),
+        "readings": [readings.get(name, "None") for name in passed],
         "has_nested": any("." in name for name in used),
         "optional": _tuple_literal(optional) if optional else None,
         "has_cut_lists": any(texts[name] != known for name, known in queries.known_texts(program).items()),
@@ -214,16 +201,34 @@ def _parameters(plan: ModulePlan, names: Sequence[str]) -> list[str]:
     return [f"{plan.variables[name]}: {types[kinds.get(name, 'number')]}" for name in names]
 
 
-def _reading(plan: ModulePlan, declared: Input, row: str = "row") -> str:
-    """Return the call that reads an input from the variable `row`."""
+def _reading(plan: ModulePlan, declared: Input, row: str) -> str:
+    """Return the call that reads an input from the variable `row`, and converts it."""
+    return _conversion(plan, declared, _lookup(plan, declared, row))
+
+
+def _quick_reading(plan: ModulePlan, declared: Input) -> str:
+    """Return a reading that converts only a value of another type, as the calls would outlast the rules."""
+    if declared.kind == "date":
+        return _reading(plan, declared, "row")
+    has_type = f"type(value := {_lookup(plan, declared, 'row')}) is {_PREDICTION_TYPES[declared.kind]}"
+    return f"value if {has_type} else {_conversion(plan, declared, 'value')}"
+
+
+def _lookup(plan: ModulePlan, declared: Input, row: str) -> str:
+    """Return the code for an input's value as the variable `row` holds it."""
     key = literal(declared.name)
     if "." in declared.name:
-        row = plan.globals.call("_nested", row, key, *(["optional=True"] if declared.optional else []))
-    elif declared.optional:
-        row = plan.globals.call("_optional", row, key)
-    if declared.kind == "text":
-        return plan.globals.call("_text", row, key, f"_TEXTS[{key}]")
-    return plan.globals.call(f"_{declared.kind}", row, key)
+        return plan.globals.call("_nested", row, key, *(["optional=True"] if declared.optional else []))
+    if declared.optional:
+        return plan.globals.call("_optional", row, key)
+    return f"{row}[{key}]"
+
+
+def _conversion(plan: ModulePlan, declared: Input, value: str) -> str:
+    """Return the call that gives the value as its input's type, or refuses it."""
+    key = literal(declared.name)
+    known = [f"_TEXTS[{key}]"] if declared.kind == "text" else []
+    return plan.globals.call(f"_{declared.kind}", value, key, *known)
 
 
 def _output_fields(plan: ModulePlan) -> dict[str, object]:
@@ -260,14 +265,14 @@ def _output_fields(plan: ModulePlan) -> dict[str, object]:
     }
 
 
-def _rule_fields(plan: ModulePlan, is_large: bool) -> dict[str, object]:
+def _rule_fields(plan: ModulePlan) -> dict[str, object]:
     conditions, last_steps = paths_to_rules(plan.program)
     has_shares = queries.has_score_probabilities(plan.program)
     if has_shares:
         plan.globals.names.add("Callable")  # The type of the template's `Rule.shares`.
-    action = _return_constant if is_large else _return_record
+    action = _return_constant if plan.is_large else _return_record
     return {
-        "tree": plan.main_lines(partial(action, plan), flat=is_large),
+        "tree": plan.main_lines(partial(action, plan), flat=plan.is_large),
         "scores": [(score, _parameters(plan, score.tested)) for score in plan.score_functions()],
         "conditions": [
             f"_IF_{number} = Condition({text!r}{_link(step)})"

@@ -11,50 +11,44 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 
-def _optional(row: Mapping[str, Any], name: str) -> Mapping[str, Any]:
-    """The row, or one in which the value is missing if the key is absent."""
+def _optional(row: Mapping[str, Any], name: str) -> Any:
+    """The value of the key, or None if it is absent."""
     keys = row.keys()  # In a database's row, `in` would search the values.
-    return row if name in keys else {name: None}
+    return row[name] if name in keys else None
 
 
-def _nested(row: Mapping[str, Any], name: str, optional: bool = False) -> Mapping[str, Any]:
-    """The row if it has the name as a key, or else one with the value that the name's parts lead to."""
+def _nested(row: Mapping[str, Any], name: str, optional: bool = False) -> Any:
+    """The value of the whole name if the row has that key, or else the one that the name's parts lead to."""
     keys = row.keys()  # In a database's row, `in` would search the values.
     if name in keys:
-        return row
+        return row[name]
     value: Any = row
     parts = name.split(".")
     for depth, part in enumerate(parts):
         if depth > 0:
             if not isinstance(value, (dict, Mapping)):
-                if _value({name: value}, name) is None:
-                    return {name: None}
+                if _plain(value) is None:
+                    return None
                 parent = ".".join(parts[:depth])
                 raise TypeError(f"column {name!r} needs {parent!r} to be a mapping, not {value!r}")
             keys = value.keys()
         if part not in keys:
             if optional:
-                return {name: None}
+                return None
             where = f", and {'.'.join(parts[:depth])!r} has no key {part!r}" if depth else ""
             raise KeyError(f"the row has no column {name!r}{where}; give None for a missing value")
         value = value[part]
-    return {name: value}
+    return value
 
 
-def _value(row: Mapping[str, Any], name: str) -> Any:
-    try:
-        value = row[name]
-    except KeyError:
-        raise KeyError(f"the row has no column {name!r}; give None for a missing value") from None
+def _plain(value: Any) -> Any:
     # NumPy's and pandas' missing values are known by how they print, so neither is imported.
     missing = not isinstance(value, (str, int)) and str(value) in ("nan", "NaN", "sNaN", "NaT", "<NA>", "--")
     return None if missing else bool(value) if type(value).__name__ in ("bool", "bool_") else value
 
 
-def _number(row: Mapping[str, Any], name: str) -> float:
-    if name in row and type(value := row[name]) is float:
-        return value
-    if (value := _value(row, name)) is None:
+def _number(value: Any, name: str) -> float:
+    if value is None or (type(value) not in (int, float) and (value := _plain(value)) is None):
         return math.nan
     if not isinstance(value, (int, numbers.Real, decimal.Decimal)) or type(value).__name__ == "timedelta64":
         raise TypeError(f"column {name!r} needs a number, not {value!r}")
@@ -64,8 +58,8 @@ def _number(row: Mapping[str, Any], name: str) -> float:
         return -math.inf if value < 0 else math.inf
 
 
-def _boolean(row: Mapping[str, Any], name: str) -> bool | None:
-    if (value := _value(row, name)) is None or type(value) is bool:
+def _boolean(value: Any, name: str) -> bool | None:
+    if (value := _plain(value)) is None or type(value) is bool:
         return value
     is_number = (
         isinstance(value, (int, numbers.Real, decimal.Decimal)) and type(value).__name__ != "timedelta64"
@@ -75,9 +69,9 @@ def _boolean(row: Mapping[str, Any], name: str) -> bool | None:
     raise TypeError(f"column {name!r} needs True or False, not {value!r}")
 
 
-def _date(row: Mapping[str, Any], name: str) -> str | None:
+def _date(value: Any, name: str) -> str | None:
     """A timestamp is the day that it shows, whatever its time zone."""
-    if (value := _value(row, name)) is None:
+    if (value := _plain(value)) is None:
         return None
     text = value if type(value) is str else _spelling(value) or ""
     time = r"[T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.,][0-9]+)?)? ?(Z|[+-][0-9][0-9:.]+)?"
@@ -89,11 +83,9 @@ def _date(row: Mapping[str, Any], name: str) -> str | None:
     return text[:10]
 
 
-def _text(row: Mapping[str, Any], name: str, known: Collection[str]) -> str | None:
+def _text(value: Any, name: str, known: Collection[str]) -> str | None:
     """A number may stand for a text, but 7 neither for "007" nor where the `known` texts are all words."""
-    if name in row and type(value := row[name]) is str:
-        return value
-    if (value := _value(row, name)) is None or isinstance(value, str):
+    if (value := _plain(value)) is None or isinstance(value, str):
         return value
     if (text := _spelling(value)) is not None and (text in known or not known):
         return text
