@@ -200,7 +200,7 @@ class TreeParameters:
         metadata=_declare(
             SPLITTING,
             Choice("small", "cart", "c45", "id3", "scorecard"),
-            "The preset for whatever is not given",
+            "The preset, which other flags override",
         ),
     )
     criterion: str | None = field(

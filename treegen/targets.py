@@ -109,14 +109,20 @@ SQL_KEYWORDS = (
     Option("proba", bool, "Add a proba_LABEL column for each class.", in_build=True),
     Option("explain", bool, "Add the columns rule and reason."),
     Option("why", bool, "Add the column why: each row's conditions in words."),
-    Option("reasons", int, "Add reason_1 to reason_N: what cost each row most, worst first.", "N", 0),
-    Option("positive", str, "The adverse class, for reasons; or high or low.", "LABEL", is_label=True),
+    Option("reasons", int, "Add reason_1 to reason_N: each row's adverse inputs, worst first.", "N", 0),
+    Option("positive", str, "For --reasons: the adverse class, or high or low.", "LABEL", is_label=True),
     Option("alias", str, "The name of the prediction's column.", "NAME", "prediction", in_build=True),
     Option("prefix", str, "Put this before proba_LABEL, rule, reason and several outputs.", "TEXT", ""),
     Option("view", str, "Wrap the SELECT in CREATE VIEW.", "NAME"),
     Option("dbt", bool, "Write a dbt model. The table is a model's name, or source('NAME', 'TABLE')."),
-    Option("name_case", str, "Of plain names: keep, upper (on Snowflake) or lower.", "CASE", in_build=True),
-    Option("output", str, "Which of the model's several outputs.", "NAME", in_build=True),
+    Option(
+        "name_case",
+        str,
+        "Column names' case: keep, upper (Snowflake's default) or lower.",
+        "CASE",
+        in_build=True,
+    ),
+    Option("output", str, "The output to use, if the model has several.", "NAME", in_build=True),
 )
 """The options of SQL that `Model.to_sql` takes only by keyword."""
 
@@ -175,7 +181,7 @@ _ROWS = (
         "Picture",
         ".svg",
         "treegen.emit.svg:to_svg",
-        options=(_LANG, Option("depth", int, "Fold what lies below N levels.", "N")),
+        options=(_LANG, Option("depth", int, "Show only the top N levels.", "N")),
         build_stem="tree",
     ),
     Target(
@@ -191,7 +197,7 @@ _ROWS = (
         "Decision table",
         ".csv",
         "treegen.emit.disjoint_table:to_table",
-        options=(Option("raw", bool, "Leave formula-like text in a file as it is."),),
+        options=(Option("raw", bool, "Do not escape text that a spreadsheet would run."),),
     ),
     Target(
         "xlsx",

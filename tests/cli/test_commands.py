@@ -30,6 +30,21 @@ def test_help_shows_an_example(command, capsys):
     assert re.search(rf"Example:.*treegen {command}", capsys.readouterr().out, re.DOTALL)
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_ends_with_a_line_for_each_flag_that_reads_a_table(command, capsys, monkeypatch):
+    monkeypatch.setattr("typer.rich_utils.MAX_WIDTH", 80)
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    own, title, group = capsys.readouterr().out.partition("Reading the table")
+    assert "--help" in own
+    assert "--encoding" not in own
+    assert "<bool>" not in own
+    lines = group.strip().splitlines()[1:-1]
+    assert bool(title) == any("--encoding" in line for line in lines)
+    assert len(lines) <= 14
+    assert all(line.split()[1].startswith("--") for line in lines)
+
+
 @pytest.mark.slow
 def test_commands_that_read_no_table_do_not_import_pandas(tmp_path):
     (tmp_path / "m.rules").write_bytes(LOAN.read_bytes())

@@ -13,10 +13,10 @@ from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from treegen.cli.console import ClosedPipeError, say
-from treegen.cli.flags.common import as_flag, with_flag_groups
+from treegen.cli.flags.common import TABLE_PANEL, as_flag, with_flag_groups
 from treegen.errors import OPTION_SPELLING, TreegenError, TreegenWarning
 from treegen.rules.diagnostics import RuleError
 from treegen.version import __version__
@@ -63,6 +63,10 @@ _CLOSED_PIPE = 141
 class _Commands(TyperGroup):
     """The subcommands. If one fails, its message does not repeat a URL with a password."""
 
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _show_no_value_for_switches(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -77,6 +81,22 @@ class _Commands(TyperGroup):
             if any(f"{scheme}:/" in message for scheme in schemes):
                 raise TreegenError(advice) from None
             raise TreegenError(f"{message.removeprefix('error: ')}\n    {advice}") from None
+
+
+class _Command(TyperCommand):
+    """A subcommand, whose help lists its own flags before those for reading a table."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        self.params.sort(key=lambda flag: getattr(flag, "rich_help_panel", None) == TABLE_PANEL)
+        _show_no_value_for_switches(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+def _show_no_value_for_switches(flags: Iterable[Any]) -> None:
+    """Blank the <bool> that Typer shows beside a flag such as --force, as if it took a value."""
+    for flag in flags:
+        if getattr(flag, "is_flag", False):
+            flag.metavar = ""
 
 
 def _schemes_of_stray_urls(arguments: list[str]) -> list[str]:
@@ -97,7 +117,7 @@ def application(commands: Iterable[str]) -> typer.Typer:
     for name in commands:
         group = COMMANDS[name]
         command = getattr(import_module(_GROUPS[group][name]), f"{name}_command")
-        app.command(name, rich_help_panel=group)(with_flag_groups(command))
+        app.command(name, cls=_Command, rich_help_panel=group)(with_flag_groups(command))
     return app
 
 

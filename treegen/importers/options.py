@@ -51,7 +51,7 @@ class ImportOptions:
     float32: bool | None = field(
         default=None,
         metadata={
-            "help": "Whether the model is fed its numbers as float32, which makes a scaler "
+            "help": "Whether the model's numeric inputs are float32, which makes a scaler "
             "compute in float32. By default, `data` or the model shows it."
         },
     )

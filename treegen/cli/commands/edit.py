@@ -32,7 +32,7 @@ def edit_command(
     table: TablePath,
     reading: TrainingTableFlags,
     holdout: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="Rows that are measured, and never learned from.")
+        Path | None, typer.Option(metavar="TABLE", help="Rows to test on, which are never learned from.")
     ] = None,
     target: Annotated[
         str | None,
@@ -49,7 +49,13 @@ def edit_command(
     ] = None,
     port: Annotated[
         int,
-        typer.Option(metavar="N", min=0, max=65535, show_default=False, help="The default is a free one."),
+        typer.Option(
+            metavar="N",
+            min=0,
+            max=65535,
+            show_default=False,
+            help="The port to serve on. The default is a free one.",
+        ),
     ] = 0,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
 ) -> None:

@@ -43,7 +43,7 @@ def import_command(
     tidy: Annotated[
         Path | None,
         typer.Option(
-            metavar="TABLE", help="Trade exact thresholds for the shortest that route this table alike."
+            metavar="TABLE", help="Shorten each threshold, as far as no row of this table changes its rule."
         ),
     ] = None,
     target: Annotated[

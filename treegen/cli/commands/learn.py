@@ -120,7 +120,7 @@ def distill_command(
         int | None, typer.Option(metavar="N", help="The most rules of the tree, or bands of the scorecard.")
     ] = None,
     target: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of several outputs, the one to imitate.")
+        str | None, typer.Option(metavar="NAME", help="The output to imitate, if there are several.")
     ] = None,
     force: ForceFlag = False,
 ) -> None:

@@ -56,12 +56,12 @@ def predict_command(
         typer.Option(
             metavar="N",
             min=0,
-            help="Add reason_1 to reason_N: what cost each row most, worst first.",
+            help="Add reason_1 to reason_N: each row's adverse inputs, worst first.",
             show_default=False,
         ),
     ] = 0,
     positive: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="The adverse class, for reasons; or high or low.")
+        str | None, typer.Option(metavar="LABEL", help="For --reasons: the adverse class, or high or low.")
     ] = None,
     alias: Annotated[
         str, typer.Option("--as", metavar="NAME", help="The name of the prediction's column.")
@@ -73,7 +73,7 @@ def predict_command(
         ),
     ] = "",
     raw: Annotated[
-        bool, typer.Option("--raw", help="Leave formula-like text in a CSV file as it is.")
+        bool, typer.Option("--raw", help="Do not escape text that a spreadsheet would run.")
     ] = False,
     force: ForceFlag = False,
 ) -> None:
@@ -123,7 +123,7 @@ def explain_command(
 ) -> None:
     """Say why each row gets its answer or, with --want, the fewest and smallest changes that get another.
 
-    Beneath a row stands the value of each `let` that it used.
+    It also shows the value of each `let` that the row used.
 
     Example: treegen explain examples/golf.rules examples/golf.csv --want yes --fixed outlook
     """

@@ -21,9 +21,7 @@ _INTERRUPTED = 130
 
 def show_command(
     model: ModelPath,
-    depth: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Fold whatever lies more than N questions down.")
-    ] = None,
+    depth: Annotated[int | None, typer.Option(min=0, metavar="N", help="Show only the top N levels.")] = None,
     lang: Annotated[str, typer.Option(metavar="CODE", help="Language of the fixed words: en or ja.")] = "en",
 ) -> None:
     """Print the tree, with the share and number of cases at each branch, or a scorecard's points.
@@ -38,7 +36,7 @@ def show_command(
 def ask_command(
     model: ModelPath,
     yes_no: Annotated[
-        bool, typer.Option("--yes-no", help="Ask yes or no, but for the values of a computed answer.")
+        bool, typer.Option("--yes-no", help="Ask yes-or-no questions, except where a formula needs a value.")
     ] = False,
     steps: Annotated[
         bool, typer.Option("--steps", help="End with every test and formula, not only those that decided.")

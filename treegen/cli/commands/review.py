@@ -26,7 +26,7 @@ from treegen.rules.stamp import is_stamped
 from treegen.rules.syntax.literals import format_name, printable
 
 DataFlag = Annotated[
-    Path | None, typer.Option("--data", metavar="TABLE", help="Real rows to hold the rules against.")
+    Path | None, typer.Option("--data", metavar="TABLE", help="Also test the rules on these rows.")
 ]
 WorkLimitFlag = Annotated[
     int,
@@ -61,7 +61,8 @@ def check_command(
         ),
     ] = None,
     positive: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="Of two classes, the one that --monotone is about.")
+        str | None,
+        typer.Option(metavar="LABEL", help="The class that --monotone is about, if there are two."),
     ] = None,
     output: OutputNameFlag = None,
     form: Annotated[
@@ -144,7 +145,9 @@ def diff_command(
     old: Annotated[
         Path, typer.Argument(metavar="OLD", help="The rules before the change, or a file to import.")
     ],
-    new: Annotated[Path, typer.Argument(metavar="NEW", help="The same after it.")],
+    new: Annotated[
+        Path, typer.Argument(metavar="NEW", help="The rules after the change, or a file to import.")
+    ],
     reading: TableFlags,
     importing: ImportFlags,
     trained: TrainedModelFlags,
@@ -161,7 +164,7 @@ def diff_command(
         ),
     ] = None,
     raw: Annotated[
-        bool, typer.Option("--raw", help="Leave formula-like text in --flipped as it is.")
+        bool, typer.Option("--raw", help="Do not escape text that a spreadsheet would run.")
     ] = False,
     force: ForceFlag = False,
     as_json: JsonFlag = False,

@@ -41,11 +41,11 @@ def verify_command(
     ] = "sqlite",
     select: QueryFlag = None,
     output: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Which of the model's several outputs the SQL gives.")
+        str | None, typer.Option(metavar="NAME", help="The output that the SQL gives, if there are several.")
     ] = None,
     name_case: Annotated[
         str | None,
-        typer.Option(metavar="CASE", help="Of plain names, as in export: keep, upper or lower."),
+        typer.Option(metavar="CASE", help="Column names' case, as in export: keep, upper or lower."),
     ] = None,
     sample: Annotated[
         str | None,
@@ -56,7 +56,7 @@ def verify_command(
     ] = None,
     also: WithFlag = None,
     list_all: Annotated[
-        bool, typer.Option("--all", help="List every disagreement, not only the first.")
+        bool, typer.Option("--all", help="List every disagreement, not only the first few.")
     ] = False,
 ) -> None:
     """Run the exported Python and SQL, and compare them with the rules.

@@ -32,9 +32,11 @@ OutputPath = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here instead of standard output.")
 ]
 OutputNameFlag = Annotated[
-    str | None, typer.Option("--output", metavar="NAME", help="Which of the model's several outputs.")
+    str | None, typer.Option("--output", metavar="NAME", help="The output to use, if the model has several.")
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON in place of the report.")]
+
+TABLE_PANEL = "Reading the table"
 
 _FLAG_NAMES = {"alias": "as", "also": "with", "types": "type"}
 

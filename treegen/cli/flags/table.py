@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeAlias
 
 import typer
 
+from treegen.cli.flags.common import TABLE_PANEL
 from treegen.database.table import DatabaseTable
 from treegen.errors import TreegenError, option
 from treegen.tables.options import (
@@ -46,7 +47,7 @@ def _flag(name: str, metavar: str | None, meaning: str, hidden: bool = False) ->
         name,
         metavar=metavar,
         help=meaning,
-        rich_help_panel="Reading the table",
+        rich_help_panel=TABLE_PANEL,
         show_default=False,
         hidden=hidden,
     )
@@ -56,41 +57,35 @@ def _flag(name: str, metavar: str | None, meaning: str, hidden: bool = False) ->
 class FileFlags:
     """How to read a table file: a flag for each field of `ReadOptions`."""
 
-    encoding: Annotated[str, _flag("--encoding", "NAME", "If not UTF-8: cp1252, utf-16, cp932, ...")] = (
-        "utf-8"
-    )
+    encoding: Annotated[str, _flag("--encoding", "NAME", "If not UTF-8: cp1252, utf-16, ...")] = "utf-8"
     separator: Annotated[
         str | None,
-        _flag("--separator", "CHAR", "Between cells. A comma, semicolon, tab or bar is found without it."),
+        _flag("--separator", "CHAR", "If not a comma, semicolon, tab or bar."),
     ] = None
-    decimal: Annotated[str | None, _flag("--decimal", "CHAR", "The decimal mark, where unclear.")] = None
+    decimal: Annotated[str | None, _flag("--decimal", "CHAR", "The decimal mark, if unclear.")] = None
     thousands: Annotated[str | None, _flag("--thousands", "CHAR", "The mark that groups digits.")] = None
-    skip_rows: Annotated[
-        int | None, _flag("--skip-rows", "N", "Lines above the header, such as a title.")
+    skip_rows: Annotated[int | None, _flag("--skip-rows", "N", "Lines to skip above the header.")] = None
+    header_rows: Annotated[int | None, _flag("--header-rows", "N", "The number of rows in the header.")] = (
+        None
+    )
+    skip_footer: Annotated[
+        int | None, _flag("--skip-footer", "N", "Rows to skip at the end, such as totals.")
     ] = None
-    header_rows: Annotated[
-        int | None, _flag("--header-rows", "N", "Rows that together name the columns.")
-    ] = None
-    skip_footer: Annotated[int | None, _flag("--skip-footer", "N", "Rows at the end, such as totals.")] = None
     date_format: Annotated[
-        str | None, _flag("--date-format", "PATTERN", "For dates that read two ways: %d/%m/%Y.")
+        str | None, _flag("--date-format", "PATTERN", "For ambiguous dates, such as %d/%m/%Y.")
     ] = None
     drop_time: Annotated[
         bool, _flag("--drop-time", None, "A timestamp is always read as its day.", hidden=True)
     ] = False
-    na: Annotated[list[str] | None, _flag("--na", "TEXT", "Means missing in any column. Repeatable.")] = None
-    sheet: Annotated[
-        str | None, _flag("--sheet", "NAME", "The sheet of a workbook: a name, or a number from 1.")
-    ] = None
+    na: Annotated[list[str] | None, _flag("--na", "TEXT", "Read this text as missing. Repeatable.")] = None
+    sheet: Annotated[str | None, _flag("--sheet", "NAME", "A workbook's sheet, by name or number.")] = None
     table_format: Annotated[
         str | None,
-        _flag("--table-format", "NAME", f"Where the file's name does not tell: {', '.join(FORMATS)}."),
+        _flag("--table-format", "NAME", f"One of {', '.join(FORMATS)}."),
     ] = None
     types: Annotated[
         list[str] | None,
-        _flag(
-            "--type", "COL=TYPE", "number, text, date or boolean, in place of the inferred type. Repeatable."
-        ),
+        _flag("--type", "COL=TYPE", "number, text, date, boolean. Repeatable."),
     ] = None
 
     @cached_property
@@ -117,10 +112,10 @@ class FileFlags:
         return CommandOptions(**given | changed, tables=self._tables)
 
 
-QueryFlag = Annotated[str | None, _flag("--query", "SQL", "With --db: a SELECT, in place of a table's name.")]
+QueryFlag = Annotated[str | None, _flag("--query", "SQL", "With --db: a SELECT to read as the table.")]
 InDatabaseFlag = Annotated[
     bool,
-    _flag("--in-database", None, "With --db: grow the tree there, so that only a sample of rows is read."),
+    typer.Option("--in-database", help="With --db: grow the tree there, and fetch only a sample of rows."),
 ]
 
 
@@ -130,9 +125,7 @@ class TableFlags(FileFlags):
 
     db: Annotated[
         str | None,
-        _flag(
-            "--db", "URL", "The database that has the table: duckdb:///FILE, postgres://USER@HOST/NAME, ..."
-        ),
+        _flag("--db", "URL", "The table's database: duckdb:///FILE, ..."),
     ] = None
     query: QueryFlag = None
 
@@ -171,7 +164,7 @@ class TableFlags(FileFlags):
 @dataclass(frozen=True)
 class TrainingTableFlags(TableFlags):
     strict: Annotated[
-        bool, _flag("--strict", None, "Refuse columns that would be left out or read on an assumption.")
+        bool, typer.Option("--strict", help="Refuse columns that would be left out or read on an assumption.")
     ] = False
 
 

@@ -31,9 +31,7 @@ class TrainedModelFlags:
     ] = None
     missing: Annotated[
         float | None,
-        _flag(
-            "--missing", "NUMBER", "XGBoost: the number that means missing; 0 if it is fed sparse matrices."
-        ),
+        _flag("--missing", "NUMBER", "XGBoost: the number that means missing; 0 for sparse matrices."),
     ] = None
     rounds: Annotated[int | None, _flag("--rounds", "N", "XGBoost: take only the first N rounds.")] = None
     float32: Annotated[
@@ -41,7 +39,7 @@ class TrainedModelFlags:
         _flag(
             "--float32/--no-float32",
             None,
-            "The model is fed float32, or float64. By default the model or --data shows which.",
+            "Whether the model's numeric inputs are float32. By default the model or --data shows it.",
         ),
     ] = None
 
