@@ -48,6 +48,14 @@ def test_the_task_of_a_number_target_is_announced_if_doubtful_and_can_be_overrid
     assert (training.data.is_regression, messages) == (other == "regression", [])
 
 
+def test_id_joined_to_a_prefix_names_an_identifier_and_an_english_word_does_not():
+    identifiers = dict.fromkeys(["pid", "PID", "userid", "CUSTID", "parent_pid"], range(100, 160, 5))
+    measures = dict.fromkeys(["bid", "lipid", "paid", "pid_gain"], range(12)) | {"sid": [1, 2, 3] * 4}
+    training, messages = prepared_with_warnings(identifiers | measures | {"y": ["a", "b"] * 6})
+    assert [each.name for each in training.data.features] == list(measures)
+    assert [message.split(":")[0] for message in messages] == [f"left out {name}" for name in identifiers]
+
+
 def test_useless_rows_and_columns_are_left_out_with_a_warning():
     table = {
         "name": [f"n{each}" for each in range(13)],

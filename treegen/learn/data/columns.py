@@ -18,6 +18,11 @@ _IDENTIFIER_WORDS = frozenset(
     {"id", "uid", "key", "idx", "row", "rowid", "rownum", "rownames", "serial", "unnamed"}
 )
 _IDENTIFIER_ENDINGS = frozenset({"no", "nr", "num", "number"})
+_JOINED_ID = re.compile(
+    "(?:[cfgnopqrs]|gu|uu|account|acct|case|client|cust|customer|emp|employee|item|loan|member|object|order"
+    "|patient|person|product|record|sample|session|student|subject|transaction|user)id"
+)
+"""The prefixes are listed, since `bid`, `paid` and `lipid` name measurements."""
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,14})?")
 
 
@@ -107,4 +112,6 @@ def _names_an_identifier(name: str) -> bool:
     words = [word.lower() for word in _WORD.findall(name)]
     if not words:
         return name == "#"
-    return words == ["index"] or words[-1] in _IDENTIFIER_ENDINGS or not _IDENTIFIER_WORDS.isdisjoint(words)
+    if words[-1] in _IDENTIFIER_ENDINGS or _JOINED_ID.fullmatch(words[-1]):
+        return True
+    return words == ["index"] or not _IDENTIFIER_WORDS.isdisjoint(words)
