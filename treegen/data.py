@@ -13,7 +13,8 @@ from treegen.database.table import in_place
 from treegen.rules.ast import queries
 from treegen.rules.ast.nodes import Kind, Program
 from treegen.rules.runtime.table import Table
-from treegen.tables.frame import Frame, InputReader, as_frame, stream_frames
+from treegen.tables.frame import Frame, as_frame, stream_frames
+from treegen.tables.input_reader import InputReader, typed_inputs
 from treegen.tables.options import DEFAULT_OPTIONS, ReadOptions
 
 
@@ -35,7 +36,7 @@ def read_frame(program: Program, data: Any, options: ReadOptions | None, needed:
 
 def read_inputs(program: Program, data: Any, options: ReadOptions | None = None) -> Table:
     """Read the columns that the rules use, typed as the inputs declare."""
-    return read_frame(program, data, options, used_input_names(program)).typed(program)
+    return typed_inputs(read_frame(program, data, options, used_input_names(program)), program)
 
 
 def input_batches(
@@ -47,7 +48,8 @@ def input_batches(
             for _, table in InputReader.for_program(program).read_batches(frames):
                 yield table
     else:
-        yield read_frame(program, data, options, used_input_names(program)).typed(program, keep_float32=True)
+        frame = read_frame(program, data, options, used_input_names(program))
+        yield typed_inputs(frame, program, keep_float32=True)
 
 
 @contextmanager

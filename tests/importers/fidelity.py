@@ -22,6 +22,7 @@ from treegen.rules.runtime.evaluator import Evaluator, route
 from treegen.rules.syntax.parser import parse_program
 from treegen.rules.syntax.printer import format_program
 from treegen.tables.frame import as_frame
+from treegen.tables.input_reader import typed_inputs
 from treegen.verify.code_runners import run_python
 
 NUMBERS = ["income", "ratio", "visits", "tiny"]
@@ -168,7 +169,7 @@ def roots(program):
 
 def table_for(program, rows):
     with warnings.catch_warnings(action="ignore"):
-        return as_frame(rows).typed(program)
+        return typed_inputs(as_frame(rows), program)
 
 
 def assert_reads_back(program):

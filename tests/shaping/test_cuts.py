@@ -21,6 +21,7 @@ from treegen.shaping.cuts import apply_cut, cut_at, cut_of_split, cut_of_test, p
 from treegen.shaping.places import find_place, places
 from treegen.shaping.profiles import profile
 from treegen.tables.frame import as_frame
+from treegen.tables.input_reader import typed_inputs
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def edit(bench, program, node, change):
 def rows_by_side(before, node, shown, after, table):
     """Count the rows of each side in the saved file, in which a side keeps its number of rules."""
     program = reread(after).program
-    reached = terminals_reached(program, as_frame(table).typed(program))
+    reached = terminals_reached(program, typed_inputs(as_frame(table), program))
     sizes = [1 if side.node is None else len(find_place(before, side.node).ends) for side in shown.sides]
     stops = find_place(before, node).ends.start + np.cumsum(sizes)
     return [

@@ -17,6 +17,7 @@ import treegen
 from tests.tables.samples import ANSWERS, COLUMNS, MODEL, ROWS, declared, inferred, notices, refusal
 from treegen.data import read_inputs
 from treegen.tables.frame import as_frame
+from treegen.tables.input_reader import typed_inputs
 
 Member = collections.namedtuple("Member", list(COLUMNS))
 TABLES = {
@@ -248,5 +249,7 @@ def test_float32_is_scored_as_the_double_that_it_equals(wrap, rules):
 def test_float32_reaches_the_evaluator_uncopied():
     model = treegen.parse("input x0: number\noutput y: number\nif x0 > 3:\n return 1\nreturn 0")
     array = np.ones((4, 2), np.float32)
-    assert np.shares_memory(as_frame(array).typed(model.program, keep_float32=True).columns["x0"].data, array)
+    assert np.shares_memory(
+        typed_inputs(as_frame(array), model.program, keep_float32=True).columns["x0"].data, array
+    )
     assert read_inputs(model.program, array).columns["x0"].data.dtype == np.float64

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 import treegen
 from tests.tables.samples import cells_of, command, inferred, notices, refusal, saved
 from treegen.data import read_inputs
-from treegen.tables.frame import InputReader, as_frame, stream_frames
+from treegen.tables.frame import as_frame, stream_frames
+from treegen.tables.input_reader import InputReader
 
 pytestmark = pytest.mark.usefixtures("scratch_folder")
 

@@ -19,6 +19,7 @@ from treegen.scoring.summary import Binning, Summary
 from treegen.tables.category_warnings import CategoryWarnings
 from treegen.tables.cells import joined
 from treegen.tables.frame import Frame
+from treegen.tables.input_reader import typed_inputs
 from treegen.tables.options import ReadOptions
 
 FIRST_ROWS = 2_000
@@ -86,7 +87,7 @@ class DatabaseFrame(CountedTable, TrainingSource):
             return None
         with warnings.catch_warnings(action="ignore"):
             for program in (old, new):
-                self.typed(program)
+                typed_inputs(self, program)
         return flip_groups(rows, old, new, target)
 
     def training_rows(self, target: str, settings: Settings, declared: Program | None = None) -> TrainingRows:
@@ -111,7 +112,7 @@ class DatabaseFrame(CountedTable, TrainingSource):
             return in_memory(self.whole(), target, settings, declared)
         if declared is not None:
             with warnings.catch_warnings(action="ignore"):
-                self.typed(declared)
+                typed_inputs(self, declared)
         return training_rows(rows, self, target, settings, declared, self._say)
 
     def _read_in_training(self, target: str, declared: Program | None) -> list[Input]:

@@ -335,4 +335,6 @@ def with_hints(draft: Draft, frame: Frame | None) -> Draft:
 def check_against(program: Program, frame: Frame | None) -> None:
     """Raise if the table lacks an input, or holds it with another type."""
     if frame is not None:
-        frame.typed(program)
+        from treegen.tables.input_reader import typed_inputs
+
+        typed_inputs(frame, program)

@@ -30,6 +30,7 @@ from treegen.rules.runtime.table import Table
 from treegen.rules.stamp import stamped
 from treegen.rules.syntax.literals import format_name
 from treegen.tables.frame import Frame
+from treegen.tables.input_reader import typed_inputs
 
 _HELD_OUT_ONE_IN = 5
 _LEAST_PROBABILITY = 1e-6
@@ -76,7 +77,7 @@ def distill(
     source = _without_outcome(queries.for_output(source, output), settings)
     if not (source.output.is_regression or queries.labels(source)):
         raise LearnError(f"{format_name(source.output.name)} lists no classes; declare them with `in {{…}}`")
-    table = frame.typed(source)
+    table = typed_inputs(frame, source)
     outcome = Evaluator(source).run(table)
     column = outcome.column
     if not source.output.is_regression:

@@ -54,6 +54,7 @@ def compare_on(
     # These load the readers of tables, which a diff without one does not need.
     from treegen.scoring.action_moves import ActionChange, PolicyDifference
     from treegen.scoring.counting import CountedTable
+    from treegen.tables.input_reader import typed_inputs
 
     groups, is_single = None, len(old.outputs) == len(new.outputs) == 1
     # Each reading notices the same things about the table.
@@ -74,7 +75,7 @@ def compare_on(
             if groups is None:
                 frame = frame.whole()
         if groups is None:
-            tables = frame.typed(old), frame.typed(new)
+            tables = typed_inputs(frame, old), typed_inputs(frame, new)
             truth = None if labels is None else frame.true_values(labels, reader).to_values()
         else:
             tables, truth = (groups.inputs, groups.inputs), groups.truth

@@ -25,7 +25,8 @@ from treegen.scoring.outcomes import (
     without_true_values,
 )
 from treegen.scoring.summary import NO_CLASS, Binning, ClassCodes, ClassGroups, NumberGroups, Summary
-from treegen.tables.frame import Frame, InputReader
+from treegen.tables.frame import Frame
+from treegen.tables.input_reader import InputReader
 from treegen.tables.options import CommandOptions
 from treegen.tables.outcomes import ForeignClassesError, may_act, with_likely_outcome
 

@@ -21,6 +21,7 @@ from treegen.scoring.reasons import Reasons
 from treegen.scoring.traces import Tracer
 from treegen.scoring.why import Why
 from treegen.tables.frame import Frame
+from treegen.tables.input_reader import typed_inputs
 
 _COMPARISONS: dict[str, Comparison] = {">=": ">=", "<=": "<=", ">": ">", "<": "<", "": "=="}
 _BOUND = re.compile(r"\s*([<>]=?|)(.*)", re.DOTALL)
@@ -138,7 +139,7 @@ def what_would_change(program: Program, frame: Frame, want: object, fixed: Itera
     """Search, for each row, for the changes that get the answer `want` and leave `fixed` as it is."""
     wanted = _wanted(program, want)
     evaluator = Evaluator(program)
-    table = frame.typed(program)
+    table = typed_inputs(frame, program)
     proposals, changed = counterfactuals(program, table, wanted, set(_inputs_named(program, frame, fixed)))
     before, after = evaluator.run(table).values(), evaluator.run(changed)
     rows = zip(proposals, before, after.values(), after.rule_numbers().tolist(), strict=True)

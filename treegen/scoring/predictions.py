@@ -11,7 +11,8 @@ from treegen.rules.ast.nodes import Program
 from treegen.rules.runtime.evaluator import Evaluator, Outcome
 from treegen.rules.runtime.table import Column
 from treegen.rules.syntax.literals import format_name
-from treegen.tables.frame import Frame, InputReader
+from treegen.tables.frame import Frame
+from treegen.tables.input_reader import InputReader
 from treegen.tables.writer import Batch, Picked
 
 

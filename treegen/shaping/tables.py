@@ -16,7 +16,8 @@ from treegen.rules.options import positive_class
 from treegen.rules.runtime.table import Column, Table
 from treegen.rules.syntax.literals import format_name
 from treegen.shaping.samples import Sample
-from treegen.tables.frame import Frame, InputReader
+from treegen.tables.frame import Frame
+from treegen.tables.input_reader import InputReader
 from treegen.tables.outcomes import listed
 
 _PREPARATIONS_KEPT = 2

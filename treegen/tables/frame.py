@@ -1,45 +1,35 @@
-"""Any table that a user may hand over, as a `Frame` whose columns are found by name and typed on demand.
-
-An `InputReader` reads those columns as the inputs that a rule file declares.
-"""
+"""Any table that a user may hand over, as a `Frame` whose columns are found by name and typed on demand."""
 
 import copy
 import os
-import pickle
-from collections import Counter, defaultdict
-from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
 
 from treegen.arguments import Progress
-from treegen.errors import TableError, nearest, option, plural, warn
+from treegen.errors import TableError, option, plural, warn
 from treegen.files import StrPath
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Input, Kind, Program, Value
-from treegen.rules.runtime.table import Column, Table
+from treegen.rules.ast.nodes import Input, Kind, Program
+from treegen.rules.runtime.table import Column
 from treegen.rules.syntax.literals import format_name
 from treegen.tables.category_warnings import CategoryWarnings, lookalikes
-from treegen.tables.cells import NumpyCells, RawTable, cell_text, joined, missing_cells
+from treegen.tables.cells import RawTable, cell_text, joined, missing_cells
 from treegen.tables.column_formats import CellError, DecimalMarks
 from treegen.tables.convert import Formats, RawColumn
+from treegen.tables.header import Header
 from treegen.tables.inference import Inferred, infer
 from treegen.tables.nested import Presence, leaf_names, nested_cells, presence
 from treegen.tables.options import DEFAULT_OPTIONS, CommandOptions, ExternalTable, ReadOptions
 from treegen.tables.readers.files import read_batches, read_whole
 from treegen.tables.readers.memory import as_cells, collect, from_memory
 from treegen.tables.stored_text import stored_text
-from treegen.tables.text import clean, similar_name
 from treegen.tables.writer import Batch, Picked, write_table
-
-_MAX_LISTED = 12
-
-_SPOOLED_IN_MEMORY = 2**23
 
 
 class Frame:
@@ -56,20 +46,16 @@ class Frame:
 
     def _hold(self, raw: RawTable) -> None:
         self.raw, self.size, self.origin = raw, raw.size, raw.origin
-        self._positions = _positions_by_name(raw)
+        self._header = Header(raw)
         self._names: tuple[str, ...] | None = None
-        self._names_by_folded: dict[str, list[str]] = defaultdict(list)
-        for name in self._positions:
-            if raw.is_file:
-                self._names_by_folded[clean(name).casefold()].append(name)
-            elif len(self._positions[name]) > 1:
-                self.raw_column(name)  # Raises: in memory, columns are also counted by position.
 
     @property
     def names(self) -> tuple[str, ...]:
         """The names of the columns. One of objects gives way to the dotted names of the values inside."""
         if self._names is None:
-            by_column = (leaf_names(self.raw, places[0], name) for name, places in self._positions.items())
+            by_column = (
+                leaf_names(self.raw, places[0], name) for name, places in self._header.positions.items()
+            )
             self._names = tuple(dict.fromkeys(chain.from_iterable(by_column)))
         return self._names
 
@@ -117,7 +103,7 @@ class Frame:
         return bool(forms)
 
     def has(self, name: str) -> bool:
-        return bool(self._matches(name)) or self._presence(name) == "present"
+        return bool(self._header.matches(name)) or self._presence(name) == "present"
 
     def find(self, name: str) -> str:
         """Return the table's own name for a column.
@@ -126,13 +112,14 @@ class Frame:
         """
         if isinstance(name, str):
             self.take_sheet([name])
-        if (own := self._flat_name(name)) is not None:
+        if (own := self._header.flat_name(name)) is not None:
             return own
         if self._presence(name) != "absent":
-            return f"{self._parent(name)}.{name.partition('.')[2]}"
-        if name in self._optional and not self._database_may_hold(name):
+            return f"{self._header.parent(name)}.{name.partition('.')[2]}"
+        if name in self._optional and not self._header.database_may_hold(name):
             return name
-        raise TableError(f"{self.origin} has no column {format_name(name)}; {self._advice_for(name)}")
+        advice = self._header.advice_for(name, self.names)
+        raise TableError(f"{self.origin} has no column {format_name(name)}; {advice}")
 
     def names_within(self, name: str) -> list[str]:
         """Return the table's own name for a column or, for one of objects, those of the values inside."""
@@ -147,12 +134,12 @@ class Frame:
 
     def raw_column(self, name: str) -> RawColumn:
         found = self.find(name)
-        flat = self._position(found) if found in self._positions else None
+        flat = self._header.position(found) if found in self._header.positions else None
         # Only rows that came as mappings can lack a column that the table has.
-        parent = self._parent(name) if flat is None or self.raw.records is not None else None
+        parent = self._header.parent(name) if flat is None or self.raw.records is not None else None
         absent = None
         if parent is not None:
-            cells, absent = nested_cells(self.raw, self._position(parent), name, flat)
+            cells, absent = nested_cells(self.raw, self._header.position(parent), name, flat)
         elif flat is None:
             cells = missing_cells(self.size)
         else:
@@ -213,16 +200,6 @@ class Frame:
         for declared in queries.used_inputs(program):
             if declared.name in self._text_features:
                 self.warn(declared.name, self._odd_spellings(self._text_features[declared.name]))
-
-    def typed(self, program: Program, keep_float32: bool = False) -> Table:
-        """Read the inputs on which the program's predictions depend, as the types that it declares.
-
-        With `keep_float32`, a NumPy column of float32 is not copied where the rules only compare it, which
-        the evaluator does exactly. Such a table is fit for the evaluator alone.
-        """
-        reader = InputReader.for_program(program)
-        reader.keeps_float32 = keep_float32 and not queries.used_lets(program) and not self.options.na
-        return reader.read(self)
 
     def warn(self, name: str, notes: Iterable[str | None]) -> None:
         """Warn about a column, once for each note however often the column is read.
@@ -309,79 +286,10 @@ class Frame:
         self._warned.update((name, note) for note in new)
         return [f"{format_name(name)} {note}" for note in new]
 
-    def _position(self, own: str) -> int:
-        first, *others = self._positions[own]
-        if others:
-            twice = f"{format_name(own)} twice, as columns {first + 1} and {others[0] + 1}"
-            raise CellError(self.origin, f"the header has {twice}; rename or remove one")
-        return first
-
-    def _flat_name(self, name: str) -> str | None:
-        """Return the name in the header that this one means, if any."""
-        matches = self._matches(name)
-        if len(matches) > 1:
-            raise TableError(
-                f"{self.origin}: columns {' and '.join(map(format_name, matches))} could each be "
-                f"{format_name(name)}; rename one of them"
-            )
-        return matches[0] if matches else None
-
-    def _parent(self, name: str) -> str | None:
-        """Return the column that the first part of a dotted name means. A database's are not looked into."""
-        if "." not in name or self.raw.types is not None:
-            return None
-        return self._flat_name(name.partition(".")[0])
-
     def _presence(self, name: str) -> Presence:
-        if (parent := self._parent(name)) is None:
+        if (parent := self._header.parent(name)) is None:
             return "absent"
-        return presence(self.raw, self._positions[parent][0], name.split(".")[1:])
-
-    def _database_may_hold(self, name: str) -> bool:
-        """Whether a database has the name's column in another letter case, or the column of its parent."""
-        folded = name.casefold()
-        return any(own.casefold() in (folded, folded.partition(".")[0]) for own in self.raw.types or ())
-
-    def _matches(self, name: object) -> list[str]:
-        """Return the names of the columns that this name could mean."""
-        if not isinstance(name, str):
-            raise TableError(
-                f"expected a column's name, not {type(name).__name__}; "
-                "add the values to the table as a column, and give its name"
-            )
-        if name in self._positions:
-            return [name]
-        alike = self._names_by_folded.get(clean(name).casefold(), [])
-        return [own for own in alike if clean(own) == clean(name)] or alike
-
-    def _advice_for(self, name: str) -> str:
-        """Return advice for a name that no column has."""
-        if "." in name and (parent := name.partition(".")[0]) in (self.raw.types or ()):
-            return f"if it is inside {format_name(parent)}, select it under that whole name in a query"
-        if len(self.names) == 1 and self.raw.is_text and name in self.names[0]:
-            return f"its header reads as one column, so pass {option('separator')} if it holds several"
-        if close := similar_name(name, self.names, 0.5) if "." in name else nearest(name, self.names):
-            return f"did you mean {format_name(close)}?"
-        listed = [format_name(own) for own in self.names[:_MAX_LISTED]]
-        if len(self.names) > _MAX_LISTED:
-            listed.append("...")
-        hint = f". If the header is further down, pass {option('skip_rows')}" if self.raw.is_file else ""
-        return f"it has {', '.join(listed) or 'none'}{hint}"
-
-
-def _positions_by_name(raw: RawTable) -> dict[str, list[int]]:
-    """Map each name in the header to its positions, leaving out columns without a name.
-
-    Names in a file are cleaned, unless that would make two alike.
-    """
-    cleaned = [clean(title) if raw.is_file else title for title in raw.header]
-    uses = Counter(cleaned)
-    positions: dict[str, list[int]] = {}
-    for position, (title, tidy) in enumerate(zip(raw.header, cleaned, strict=True)):
-        name = tidy if tidy and uses[tidy] == 1 else title
-        if name:
-            positions.setdefault(name, []).append(position)
-    return positions
+        return presence(self.raw, self._header.positions[parent][0], name.split(".")[1:])
 
 
 def as_frame(
@@ -428,163 +336,3 @@ def stream_frames(
         first = Frame(next(batches), options)
         yield first
         yield from map(first.with_rows, batches)
-
-
-class InputReader:
-    """Reads the columns of one table, whole or in batches, as the inputs that a rule file declares.
-
-    `tested` has the texts that the rules compare with each input. They serve warnings and errors, and change
-    no value.
-    """
-
-    def __init__(
-        self,
-        inputs: Iterable[Input],
-        tested: Mapping[str, Collection[Value]],
-        stored: Mapping[str, Collection[Value]] | None = None,
-    ) -> None:
-        """`stored` has the texts by which to read a database's column, where those are not `tested`."""
-        self.inputs = list(inputs)
-        self._stored = stored or {}
-        self.keeps_float32 = False
-        self._known: dict[str, set[Value]] = {}
-        self._warnings: dict[str, CategoryWarnings] = {}
-        for declared in self.inputs:
-            known = {*(declared.values or ()), *tested.get(declared.name, ())}
-            self._known[declared.name] = known
-            self._warnings[declared.name] = CategoryWarnings(known, complete=declared.values is not None)
-
-    @classmethod
-    def for_program(cls, program: Program, more_inputs: Iterable[Input] = ()) -> "InputReader":
-        inputs = [*queries.used_inputs(program), *more_inputs]
-        return cls(inputs, queries.known_texts(program), queries.stored_texts(program))
-
-    def read(self, frame: Frame) -> Table:
-        self._start(frame)
-        table = self._typed(frame)
-        if frame.settle_numbers():
-            table = self._typed(frame)
-        self._counted(frame, table)
-        self._warn(frame)
-        return table
-
-    def read_batches(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Table]]:
-        """Yield each frame with its typed inputs, and warn about them all at the end.
-
-        While a column reads in two ways, batches wait in a temporary file for a cell that settles it.
-        """
-        with SpooledTemporaryFile(_SPOOLED_IN_MEMORY) as spool:
-
-            def waiting(frame: Frame) -> Iterator[tuple[Frame, Table]]:
-                end = spool.tell()
-                spool.seek(0)
-                while spool.tell() < end:
-                    earlier = frame.with_rows(pickle.load(spool))
-                    yield earlier, self._counted(earlier, self._typed(earlier))
-                spool.seek(0)
-
-            for number, frame in enumerate(frames):
-                if number == 0:
-                    self._start(frame)
-                table = self._typed(frame)
-                frame.note_decimal_marks()
-                if any(form.conflict() for form in frame.formats.values()):
-                    pickle.dump(frame.raw, spool)
-                else:
-                    yield from waiting(frame)
-                    yield frame, self._counted(frame, table)
-            frame.settle_numbers()
-            for form in frame.formats.values():
-                form.assumption()
-            yield from waiting(frame)
-        self._warn(frame)
-
-    def _start(self, frame: Frame) -> None:
-        """Take the sheet with the inputs, and refuse a `--type` that could do nothing."""
-        frame.declare(self.inputs).take_sheet([declared.name for declared in self.inputs])
-        options = frame.options
-        if not isinstance(options, CommandOptions) or not options.types:
-            return
-        # A command's second table may lack some columns of its first.
-        is_first = not options.tables.has_checked_types
-        options.tables.has_checked_types = True
-        given = {
-            own: kind
-            for name, kind in options.types.items()
-            if is_first or frame.has(name)
-            for own in frame.names_within(name)
-        }
-        for declared in self.inputs:
-            name = frame.find(declared.name)
-            if given.get(name, declared.kind) != declared.kind:
-                raise TableError(
-                    f"the model declares {format_name(declared.name)} as {declared.kind}, so "
-                    f"{option('types', {name: given[name]})} cannot apply; leave it out, or edit the rules"
-                )
-
-    def _typed(self, frame: Frame) -> Table:
-        columns: dict[str, Column] = {}
-        input_by_column: dict[str, str] = {}
-        for declared in self.inputs:
-            raw = frame.raw_column(declared.name)
-            if (other := input_by_column.setdefault(raw.name, declared.name)) != declared.name:
-                raise TableError(
-                    f"{frame.origin}: column {format_name(raw.name)} matches two inputs, "
-                    f"{format_name(other)} and {format_name(declared.name)}; each needs a column of its own"
-                )
-            if raw.name in raw.table.absent and not declared.optional:
-                place = raw.table.place(raw.table.absent[raw.name])
-                warn(f"{place} has no key {format_name(raw.name)}, which is read as missing; None says so")
-            columns[declared.name] = self._column(raw, declared)
-        return Table(columns, frame.size)
-
-    def _column(self, raw: RawColumn, declared: Input) -> Column:
-        if declared.kind == "text":
-            known = self._known[declared.name]
-            if raw.stored_type is not None:
-                return stored_text(raw, raw.stored_type, self._stored.get(declared.name, known))
-            return _as_text(raw, declared, known)
-        may_keep = self.keeps_float32 and declared.kind == "number"
-        if may_keep and isinstance(raw.cells, NumpyCells) and raw.cells.array.dtype == np.float32:
-            return Column("number", np.asarray(raw.cells.array))
-        return raw.typed(declared.kind)
-
-    def _counted(self, frame: Frame, table: Table) -> Table:
-        """Count the table's values for the warnings, and return it."""
-        for name, column in table.columns.items():
-            self._warnings[name].add(column, frame.raw.is_file)
-        return table
-
-    def _warn(self, frame: Frame) -> None:
-        for declared in self.inputs:
-            name = frame.find(declared.name)
-            form = frame.formats.get((name, declared.kind))
-            notes = [form.assumption(), *form.caveats()] if form else []
-            if declared.optional and not frame.has(declared.name):
-                notes.append(self._misspelling(frame, declared.name))
-            frame.warn(name, [*notes, *self._warnings[declared.name].messages()])
-
-    def _misspelling(self, frame: Frame, name: str) -> str | None:
-        """Return a note on an absent input, if a column that no input reads looks like its name."""
-        read = {frame.find(declared.name) for declared in self.inputs}
-        if close := similar_name(name, (own for own in frame.names if own not in read), 0.8):
-            return f"is absent, so it is missing in every row; if {format_name(close)} holds it, rename that"
-        return None
-
-
-def _as_text(raw: RawColumn, declared: Input, known: Collection[Value]) -> Column:
-    """Read a column as text, spelling each cell as the input's list of values does.
-
-    Cleaning alone would part a cell from a listed value that has outer spaces or decomposed accents.
-    """
-    listed = set(map(str, declared.values or ()))
-    uses = Counter(map(clean, listed))
-    by_cleaned = {text: value for value in listed if uses[text := clean(value)] == 1 and text not in raw.na}
-
-    def spell(cell: str) -> str:
-        if cell in listed:
-            return cell
-        cleaned = clean(cell)
-        return by_cleaned.get(cleaned, cleaned)
-
-    return raw.text(spell, known)

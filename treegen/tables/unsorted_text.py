@@ -21,11 +21,11 @@ class UnsortedText(Column):
         self._texts = texts
 
     @property
-    def data(self) -> Floats:  # type: ignore[override]
+    def data(self) -> Floats:
         return self._sorted.data
 
     @property
-    def levels(self) -> tuple[str, ...]:  # type: ignore[override]
+    def levels(self) -> tuple[str, ...]:
         return self._sorted.levels
 
     def count_known(self) -> int:
@@ -56,4 +56,5 @@ def _endings(chunk: ArrowArray) -> NDArray[np.uint64]:
     padded = np.concatenate([np.zeros(_WORD_BYTES, np.int8), bytes_of(chunk)])
     word_before = np.ndarray(len(padded) - _WORD_BYTES + 1, "<u8", padded, strides=1)
     foreign_bytes = np.maximum(_WORD_BYTES - np.diff(bounds), 0)
-    return word_before[bounds[1:]] >> (8 * foreign_bytes).astype(np.uint64)
+    endings: NDArray[np.uint64] = word_before[bounds[1:]] >> (8 * foreign_bytes).astype(np.uint64)
+    return endings

@@ -23,7 +23,8 @@ from treegen.rules.runtime.table import Table
 from treegen.rules.syntax.literals import format_name
 from treegen.tables.column_formats import CellError
 from treegen.tables.column_types import ColumnType
-from treegen.tables.frame import Frame, InputReader
+from treegen.tables.frame import Frame
+from treegen.tables.input_reader import InputReader
 from treegen.tables.options import DEFAULT_OPTIONS, ReadOptions
 from treegen.targets import Target, chosen_targets
 from treegen.verify import verify

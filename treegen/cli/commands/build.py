@@ -205,13 +205,14 @@ def _learn(
     source: TableSource, target: str, learner_flags: LearnerFlags, reading: ReadOptions
 ) -> tuple[Model, Table]:
     from treegen.tables.frame import as_frame
+    from treegen.tables.input_reader import typed_inputs
 
     if isinstance(source, Path) and source.suffix.lower() == ".rules":
         raise TreegenError(f"{source} is a rule file, which names its own output; leave out --target")
     settings = learner_flags.settings()
     frame = as_frame(source, options=reading)
     model = learn_and_report(frame, target, settings)
-    return model, frame.typed(model.program)
+    return model, typed_inputs(frame, model.program)
 
 
 def _load(source: Path, learner_flags: LearnerFlags, strict: bool) -> Model:

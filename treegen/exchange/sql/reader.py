@@ -81,7 +81,7 @@ def _check_columns(program: Program, query: Query, types: ColumnTypes) -> None:
     """Check the columns against the user's table. That need not have the parts, or names with aliases."""
     if types.frame is None:
         return
-    from treegen.tables.frame import InputReader
+    from treegen.tables.input_reader import InputReader
 
     parts = {part.name for part in query.parts}
     columns = [each for each in queries.used_inputs(program) if each.name not in parts]

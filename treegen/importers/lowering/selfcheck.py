@@ -61,7 +61,7 @@ def _tables(columns: InputColumns, source: SourceModel, rules: Assembly) -> list
     """Return the rows to compare on: probe rows, and some of any table that the user gave."""
     tables = [probe_rows(_to_probe(rules), _PROBE_ROWS).table]
     if columns.data is not None:
-        from treegen.tables.frame import InputReader
+        from treegen.tables.input_reader import InputReader
 
         with warnings.catch_warnings(action="ignore"):
             tables.append(InputReader(queries.used_inputs(rules.program), {}).read(columns.data))

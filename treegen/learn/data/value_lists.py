@@ -20,7 +20,8 @@ from treegen.rules.ast.walk import conditions
 from treegen.rules.recipe import order_of
 from treegen.rules.runtime.table import Column
 from treegen.tables.category_warnings import CategoryWarnings, likeness
-from treegen.tables.frame import Frame, InputReader
+from treegen.tables.frame import Frame
+from treegen.tables.input_reader import InputReader
 
 MAX_LISTED = 1_000
 _FEWEST_ROWS_PER_VALUE = 5

@@ -68,7 +68,7 @@ def _separator_of(head: list[str], origin: str, options: ReadOptions) -> str:
 def _rows(
     head: list[str], text: IO[str], separator: str, number: int, origin: str
 ) -> Iterator[GridRow | grid.RowBlock]:
-    """Yield the head row by row, then each chunk as a block if it can be parsed in bulk, or else row by row."""
+    """Yield the head row by row, then each chunk as a block if it parses in bulk, or else row by row."""
     lines, width = iter(head), 0
     while True:
         try:
