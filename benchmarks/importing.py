@@ -213,9 +213,9 @@ def python_speed():
             lambda: [decide(*row) for row in lists], lambda: [score(row) for row in lists], repeats=25
         )
         report(
-            f"Python of {type(model).__name__}: treegen's time over m2cgen's",
-            ours_time / theirs_time,
-            at_most=1,
+            f"Python of {type(model).__name__}: rows/s over m2cgen's",
+            theirs_time / ours_time,
+            at_least=1,
             detail=f"{ours_time:.3f} s against {theirs_time:.3f} s for {PYTHON_ROWS:,} rows",
         )
 

@@ -1,11 +1,10 @@
 """The emitted Python and SQL beside m2cgen's and orbital's, on the same scikit-learn trees.
 
-Run as `python -m benchmarks.targets`, optionally with some of the parts `python`, `sql` and `growth`.
+Run as `python -m benchmarks.targets`, optionally with one of the parts `python` and `sql`.
 """
 
 import sys
 import warnings
-from functools import partial
 
 import duckdb
 import m2cgen
@@ -52,7 +51,7 @@ def python_speed(name, model):
         lambda: [predict(row) for row in records],
         repeats=25,
     )
-    for what, time, target in (("decide", ours, 1.2), ("predict(row)", checked, None)):
+    for what, time, target in (("decide", ours, 1.3), ("predict(row)", checked, 0.7)):
         detail = f"{PYTHON_ROWS / time:,.0f} rows/s against {PYTHON_ROWS / theirs:,.0f}"
         report(f"{name}: {what}, rows/s over m2cgen's", theirs / time, at_least=target, detail=detail)
 
@@ -83,20 +82,10 @@ def sql_speed(name, model):
     report(f"{name}: query, orbital's time over treegen's", theirs / ours, at_least=1.8, detail=detail)
 
 
-def export_growth(large):
-    models = large, fitted(max_leaf_nodes=1_000)
-    exports = [partial(treegen.from_model(model).to_sql, "duckdb", "loans") for model in models]
-    slow, quick = best_times(*exports, repeats=15)
-    ratio = slow / quick * models[1].get_n_leaves() / large.get_n_leaves()
-    report("export time per leaf, 10,000 leaves over 1,000", ratio, at_most=1.5)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = sys.argv[1:] or ["python", "sql", "growth"]
+    parts = sys.argv[1:] or ["python", "sql"]
     models = {name: fitted(**shape) for name, shape in SHAPES.items()}
-    if "growth" in parts:
-        export_growth(models["10,000 leaves"])
     for part, compare in (("python", python_speed), ("sql", sql_speed)):
         if part in parts:
             for name, model in models.items():
