@@ -17,7 +17,7 @@ from treegen.rules.runtime.evaluator import terminals_reached
 from treegen.rules.stamp import is_counted
 from treegen.rules.syntax.printer import format_program
 from treegen.shaping.cut_conditions import NoCutError
-from treegen.shaping.cuts import apply_cut, cut_at, cut_of_split, cut_of_test, preview, retype_condition
+from treegen.shaping.cuts import apply_cut, cut_at, cut_of_test, preview, retype_condition
 from treegen.shaping.places import find_place, places
 from treegen.shaping.profiles import profile
 from treegen.tables.frame import as_frame
@@ -56,7 +56,7 @@ def test_the_file_sends_each_side_the_rows_that_the_preview_counted(name, seed):
         if not place.is_leaf:
             cut = cut_at(program, node)
         elif splits := bench.splits(program, node):
-            cut = cut_of_split(bench, program, rng.choice(splits))
+            cut = cut_of_test(bench, program, rng.choice(splits).test)
         else:
             continue
         values = [each.high for each in profile(bench, program, None, cut.column).bins]
@@ -88,7 +88,7 @@ def test_a_ranked_split_previews_its_own_figures(target, recipe):
     splits = bench.splits(program, "")
     assert len(splits) == 6
     for split in splits:
-        cut = cut_of_split(bench, program, split)
+        cut = cut_of_test(bench, program, split.test)
         shown = preview(bench, program, "", cut)
         assert [side.training.rows for side in shown.sides] == [side.rows for side in split.sides]
         if cut.has_thresholds:

@@ -16,7 +16,7 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import behind_guards, negate
 from treegen.rules.ast.expressions import names_read
 from treegen.rules.ast.nodes import Program, Value
-from treegen.rules.ast.walk import terminal_numbers, terminals
+from treegen.rules.ast.walk import hole_indices, terminal_numbers, terminals
 from treegen.rules.diagnostics import Diagnostic, Fix, Source, Suggestion
 from treegen.rules.runtime.evaluator import terminals_reached
 from treegen.rules.runtime.table import Table
@@ -83,7 +83,7 @@ def check(
         for single in queries.each_output(program):
             found += broken_recipe(single, source, Work(work_limit))
     # A hole may come to use any input.
-    if not any(isinstance(end, nodes.Hole) for end in ends):
+    if not hole_indices(program.root):
         found += _unused(program, source)
     if table is not None:
         found += _unvisited(ends, set(terminals_reached(program, table).tolist()), main.dead, source)

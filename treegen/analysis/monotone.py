@@ -15,7 +15,7 @@ from treegen.errors import TreegenError, nearest, option
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import names_read
 from treegen.rules.ast.nodes import Kind, Program, Value
-from treegen.rules.ast.walk import terminals
+from treegen.rules.ast.walk import hole_indices, terminals
 from treegen.rules.constraints import SIGNS, Monotone, read_directions, recorded_constraints
 from treegen.rules.diagnostics import Diagnostic, Source
 from treegen.rules.recipe import order_of, settings_of
@@ -66,7 +66,7 @@ def violations(program: Program, monotone: Monotone, source: Source, work: Work)
 
 def broken_recipe(program: Program, source: Source, work: Work) -> Iterator[Diagnostic]:
     """Warn of each constraint in the recipe of a one-output program that two rows are found to break."""
-    is_finished = not any(isinstance(end, nodes.Hole) for end in terminals(program.root))
+    is_finished = not hole_indices(program.root)
     for line in settings_of(program, "monotone"):
         if not (is_finished and all(map(is_seen_into, queries.used_scores(program)))):
             return

@@ -12,8 +12,8 @@ from treegen.errors import ExportError, LearnError, option, warn
 from treegen.learn.learner import TrainingRows, TrainingSource, in_memory
 from treegen.learn.settings import Settings
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Hole, Input, Program
-from treegen.rules.ast.walk import terminals
+from treegen.rules.ast.nodes import Input, Program
+from treegen.rules.ast.walk import hole_indices
 from treegen.scoring.counting import CountedTable, FlipGroups, count_batches
 from treegen.scoring.summary import Binning, Summary
 from treegen.tables.category_warnings import CategoryWarnings
@@ -94,7 +94,7 @@ class DatabaseFrame(CountedTable, TrainingSource):
         from treegen.database.learning.prepare import refuse_unsuited, training_rows
         from treegen.learn.scorecard.refit import has_points_to_fit
 
-        grows = declared is None or any(isinstance(end, Hole) for end in terminals(declared.root))
+        grows = declared is None or bool(hole_indices(declared.root))
         read = self._read_in_training(target, declared)
         rows: Relation | Mismatch | None = None
         if declared is not None and has_points_to_fit(declared):

@@ -16,7 +16,7 @@ from treegen.learn.refit_summary import MAX_LINES_NAMED
 from treegen.learn.settings import Settings
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program, Value
-from treegen.rules.ast.walk import terminal_numbers, terminals
+from treegen.rules.ast.walk import hole_indices, terminal_numbers, terminals
 from treegen.rules.marks import learned_terminals
 from treegen.rules.options import default_positive, find_label
 from treegen.rules.syntax.literals import format_value
@@ -51,7 +51,7 @@ def by_costs(
         for index, leaf in _open_rules(program).items()
         if answers or index in learned or (gives_costs and follows_counts(leaf, program.output.costs))
     }
-    is_moved = free or _has_holes(program) or (gives_costs and cutoff_rules(whole, output))
+    is_moved = free or hole_indices(program.root) or (gives_costs and cutoff_rules(whole, output))
     if not is_moved and _differ(training.output.costs, program.output.costs):
         raise _no_rule_moves(program, settings)
     numbers = _numbers_as_given(queries.for_output(given, output), whole is not given)
@@ -86,7 +86,7 @@ def by_policy(
             policy = policy._replace(actions=order)
         program, thresholds, has_ladder = with_new_cutoffs(program, policy)
         whole = program
-    if policy is None and (answers or _has_holes(program)):
+    if policy is None and (answers or hole_indices(program.root)):
         raise no_cutoffs_error()
     learned = learned_terminals(whole) if settings.cutoff else ()
     free = {
@@ -94,7 +94,7 @@ def by_policy(
         for index, leaf in _open_rules(program).items()
         if answers or index in learned or (settings.cutoff and former and former.is_followed_by(leaf))
     }
-    if settings.cutoff and policy != former and not (free or has_ladder or _has_holes(program)):
+    if settings.cutoff and policy != former and not (free or has_ladder or hole_indices(program.root)):
         raise _no_rule_moves(program, settings)
     return Deciding(whole, program, free, terminal_numbers(terminals(program.root)), thresholds, policy)
 
@@ -151,10 +151,6 @@ def _open_rules(program: Program) -> dict[int, nodes.Leaf]:
         for index, end in enumerate(terminals(program.root))
         if isinstance(end, nodes.Leaf) and end.reason is None and index not in scored
     }
-
-
-def _has_holes(program: Program) -> bool:
-    return any(isinstance(end, nodes.Hole) for end in terminals(program.root))
 
 
 def require_listed_actions(program: Program) -> None:

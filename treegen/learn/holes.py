@@ -25,7 +25,7 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.conditions import complement, fold_condition, without_not
 from treegen.rules.ast.expressions import results
 from treegen.rules.ast.nodes import Growth, Program, Setting
-from treegen.rules.ast.walk import comment_lines, terminals, visit_branches, with_lines_above
+from treegen.rules.ast.walk import comment_lines, hole_indices, terminals, visit_branches, with_lines_above
 from treegen.rules.marks import Block, map_blocks, marked_blocks, scores_behind, unedited_marks
 from treegen.rules.syntax.printer import format_result
 
@@ -53,7 +53,7 @@ def with_fit_marked(program: Program) -> Program:
 def marks_to_regrow(program: Program, output: str) -> list[Growth]:
     """List the marks of the subtrees that no one has edited, and warn of the others."""
     blocks, unedited = list(marked_blocks(program)), set(map(id, unedited_marks(program)))
-    if not blocks and not holes_of(program):
+    if not blocks and not hole_indices(program.root):
         raise LearnError(
             f"{option('regrow', True)} learns again the rules under a `grown` line, and the model has none; "
             "write `grown` above the rules to replace"
@@ -82,11 +82,6 @@ def reopened(program: Program, marks: Iterable[Growth]) -> Reopened:
     ends = enumerate(terminals(result.root))
     blocks = {index: former[id(end)][1] for index, end in ends if id(end) in former}
     return Reopened(queries.without_stray_lets(replace(result, scores=scores)), blocks)
-
-
-def holes_of(program: Program) -> list[int]:
-    """List the indices of the terminals that are holes."""
-    return [index for index, end in enumerate(terminals(program.root)) if isinstance(end, nodes.Hole)]
 
 
 def _is_of(program: Program, rules: nodes.Node, output: str) -> bool:

@@ -20,7 +20,7 @@ from treegen.learn.cutoffs import follows_counts
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.value_lists import with_seen_values, without_unused
 from treegen.learn.fit import grow_holes
-from treegen.learn.holes import HolePlan, holes_of, marks_to_regrow, reopened, with_fit_marked
+from treegen.learn.holes import HolePlan, marks_to_regrow, reopened, with_fit_marked
 from treegen.learn.learner import Progress, TrainingRows, count_rules
 from treegen.learn.pooling import pool_violators, require_monotone, without_pooling_note
 from treegen.learn.provenance import with_refit_noted, with_shaping_noted
@@ -36,6 +36,7 @@ from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import MISSING
 from treegen.rules.ast.nodes import Program
 from treegen.rules.ast.walk import (
+    hole_indices,
     map_tree,
     terminal_numbers,
     terminals,
@@ -73,7 +74,7 @@ def refit(
     with_points, points = with_new_points(deciding.program, prepared.training)
     deciding = deciding._replace(program=with_points)
     old_terminals, size = list(terminals(with_points.root)), prepared.rows.size
-    holes = holes_of(with_points)
+    holes = hole_indices(with_points.root)
     others = {now: like[was] for was, now in _moved_holes(prepared, deciding).items() if was in like}
     plan = HolePlan(prepared, with_points, settings, holes, is_local=False)
     fitted = _fitted(prepared, deciding, settings, plan, progress, warns_of_unreached=True, like=others)
@@ -175,7 +176,7 @@ def _for_regrowing(
 
 def _moved_holes(prepared: RefitRows, deciding: Deciding) -> dict[int, int]:
     """Return each hole's index by its former one. A cut-off may have added rules above it."""
-    return dict(zip(holes_of(prepared.whole), holes_of(deciding.program), strict=True))
+    return dict(zip(hole_indices(prepared.whole.root), hole_indices(deciding.program.root), strict=True))
 
 
 class _Fitted(NamedTuple):

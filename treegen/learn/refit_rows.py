@@ -14,7 +14,7 @@ from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.expressions import names_read
 from treegen.rules.ast.nodes import Program
-from treegen.rules.ast.walk import terminals
+from treegen.rules.ast.walk import hole_indices
 from treegen.rules.notes import noted_weighting
 from treegen.rules.syntax.literals import format_name, plain_value
 from treegen.tables.frame import Frame
@@ -114,7 +114,7 @@ def prepare_rows(
     """
     output, column = choose_output(whole, frame, target)
     program = queries.for_output(whole, output)
-    has_holes = any(isinstance(end, nodes.Hole) for end in terminals(program.root))
+    has_holes = bool(hole_indices(program.root))
     reads_all = has_holes if grows is None else grows
     warn_of_absent_columns(program, settings, frame, reads_all)
 

@@ -21,7 +21,7 @@ from treegen.model.exporting import Exporting
 from treegen.model.measuring import Measuring
 from treegen.model.predicting import Predicting
 from treegen.rules.ast import queries
-from treegen.rules.ast.nodes import Hole, Program, same_program
+from treegen.rules.ast.nodes import Program, same_program
 from treegen.rules.ast.walk import terminals
 from treegen.rules.loader import as_source, read_rules
 from treegen.rules.syntax.parser import parse_program
@@ -403,11 +403,6 @@ class SimplifiedModel(Model):
     def __init__(self, program: Program, summary: str) -> None:
         super().__init__(program)
         self.summary = summary
-
-
-def count_holes(model: Model) -> int:
-    """Count the `learn` statements that wait for `refit`."""
-    return sum(isinstance(terminal, Hole) for terminal in terminals(model.program.root))
 
 
 @checked

@@ -21,7 +21,7 @@ from treegen.shaping.following import following_rules, recounted
 from treegen.shaping.places import Place, children_of, find_place, with_subtree
 from treegen.shaping.samples import Figures, Tally
 from treegen.shaping.sides import Cut
-from treegen.shaping.workbench import RankedSplit, Workbench
+from treegen.shaping.workbench import Workbench
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,6 @@ def cut_at(program: Program, node: str) -> Cut:
     If only the first branches of its chain test that column, the rest of the chain is the last side.
     """
     return _chain(program, find_place(program, node)).cut
-
-
-def cut_of_split(bench: Workbench, program: Program, split: RankedSplit) -> Cut:
-    """Read a ranked split as a cut. Applying it replaces all that is below the node."""
-    return _anew(read_cut(declaring(bench, program, split.feature), split.conditions))
 
 
 def cut_of_test(bench: Workbench, program: Program, test: str) -> Cut:

@@ -10,7 +10,7 @@ from treegen.errors import TableError, plural
 from treegen.learn.segments import Array, weighted
 from treegen.rules.ast import nodes, queries
 from treegen.rules.ast.nodes import Program, Value
-from treegen.rules.ast.walk import terminals
+from treegen.rules.ast.walk import hole_indices
 from treegen.rules.runtime.evaluator import terminals_reached
 from treegen.rules.runtime.table import Column, Table
 from treegen.scoring.actions import Volume, action_volumes
@@ -82,7 +82,7 @@ def _score(bench: Workbench, program: Program, is_holdout: bool) -> Score:
         # Only the table has shown that the answers are actions.
         shaped = queries.with_outcome(shaped, replace(outcome, values=bench.sample(program).labels))
     score = Score(frame.size, (), {}, None, is_policy, (), None)
-    if any(isinstance(end, nodes.Hole) for end in terminals(shaped.root)):
+    if hole_indices(shaped.root):
         return replace(score, notes=("A `learn` has no answer yet.",))
     positive = bench.sample(program).positive
     try:

@@ -17,8 +17,9 @@ from treegen.cli.overwriting import ForceFlag, ModelFile
 from treegen.database.table import in_place
 from treegen.errors import TreegenError, plural
 from treegen.learn.settings import Settings
-from treegen.model import Model, count_holes
+from treegen.model import Model
 from treegen.rules.ast import queries
+from treegen.rules.ast.walk import hole_indices
 from treegen.rules.syntax.literals import format_name
 
 if TYPE_CHECKING:
@@ -98,7 +99,7 @@ def refit_command(
     destination = ModelFile(output, force, [rows], source=model)
     loaded = treegen.load(model)
     # A draft with a `learn` is a person's source, which its result must not replace.
-    if not count_holes(loaded):
+    if not hole_indices(loaded.program.root):
         destination.revise(loaded)
     options = reading.options()
     # Opened here, so that a database tells of each level.

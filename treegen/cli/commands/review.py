@@ -19,8 +19,9 @@ from treegen.cli.flags.table import TableFlags, take_types
 from treegen.cli.flags.trained import TrainedModelFlags
 from treegen.cli.overwriting import ForceFlag, ModelFile, TableFile
 from treegen.errors import TreegenError, plural
-from treegen.model import Model, count_holes
+from treegen.model import Model
 from treegen.rules.ast import queries
+from treegen.rules.ast.walk import hole_indices
 from treegen.rules.diagnostics import Diagnostic, RuleError
 from treegen.rules.stamp import is_stamped
 from treegen.rules.syntax.literals import format_name, printable
@@ -94,7 +95,7 @@ def check_command(
                 output=output,
                 work_limit=work_limit,
             )
-            holes = count_holes(model)
+            holes = len(hole_indices(model.program.root))
         if form != Format.json:
             for diagnostic in found:
                 show(_as_github_command(diagnostic) if form == Format.github else str(diagnostic))

@@ -30,8 +30,8 @@ from treegen.learn.segments import Array, weighted
 from treegen.learn.settings import ResolvedParameters, Settings
 from treegen.rules.ast import queries
 from treegen.rules.ast.expressions import names_read, strict_operands
-from treegen.rules.ast.nodes import Hole, Input, Let, Node, Output, Program, Score, Setting, Value
-from treegen.rules.ast.walk import terminals
+from treegen.rules.ast.nodes import Input, Let, Node, Output, Program, Score, Setting, Value
+from treegen.rules.ast.walk import hole_indices
 from treegen.rules.constraints import SIGNS, Monotone
 from treegen.rules.recipe import with_settings
 from treegen.rules.runtime.ensembles import number_names
@@ -147,7 +147,7 @@ def prepare(
     weights, weight_unit = final_weights(None if weights is None else weights[rows], balanced_by)
 
     if grows is None:
-        grows = declared is None or any(isinstance(end, Hole) for end in terminals(declared.root))
+        grows = declared is None or bool(hole_indices(declared.root))
     reader = _FeatureReader(frame, settings, declared, taken, grows)
     table = Table(reader.columns, frame.size)
     if len(positions) < frame.size:

@@ -104,6 +104,11 @@ def leaves_of(root: nodes.Node) -> list[nodes.Leaf]:
     return [end for end in terminals(root) if isinstance(end, nodes.Leaf)]
 
 
+def hole_indices(root: nodes.Node) -> list[int]:
+    """List the index of each terminal that is a `learn`."""
+    return [index for index, end in enumerate(terminals(root)) if isinstance(end, nodes.Hole)]
+
+
 def terminal_numbers(ends: Iterable[nodes.Terminal]) -> list[int]:
     """Number a tree's terminals as rules, from 1. A guard and a `learn` have 0."""
     numbers = count(1)
