@@ -1,6 +1,6 @@
 """Fitting hand-written rules to a table: fresh counts on each leaf, and a learned tree in each hole."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -255,20 +255,10 @@ def _fitted(
                 root = with_rule_rows(training.program(root, scores), row_groups[index]).root
         new_terminals[index] = root
     marks = plan.marks({index: new_terminals[index] for index in holes})
-    program = with_marks(program, marks)
-
-    def program_of(ends: list[nodes.Node]) -> Program:
-        fitted = training.program(with_terminals(program.root, ends), scores)
-        fitted = replace(fitted, outputs=(_fitted_output(program.output, training),), growth=program.growth)
-        return fitted if policy is None else policy.declared_in(fitted)
-
-    if training.monotone is not None:
-        may_move = set() if program.output.outcome else {*free, *holes}
-        new_terminals = _kept_monotone(program_of(new_terminals), training.monotone, new_terminals, may_move)
-    if policy is not None:
-        for index in (*free, *holes):
-            new_terminals[index] = map_tree(new_terminals[index], policy.decided)
-    fitted = with_band_rows(program_of(new_terminals), all_rows)
+    fitted, new_terminals = _assembled(
+        with_marks(program, marks), new_terminals, scores, training, policy, {*free, *holes}
+    )
+    fitted = with_band_rows(fitted, all_rows)
     if training.monotone is not None:
         require_monotone(fitted, training.monotone)
     if settings.cutoff or settings.costs:
@@ -277,15 +267,53 @@ def _fitted(
         require_listed_actions(fitted)
     if len(whole.outputs) > 1:
         fitted = _among_outputs(with_marks(whole, marks), fitted, new_terminals, like or {})
-    fitted = with_columns_recorded(fitted, program.output.name, settings, training, prepared.frame)
-    fitted = plan.recorded_in(fitted)
-    # What has just been changed here is no edit by a person.
-    fitted = with_checksums(fitted, [*intact_marks(prepared.whole), *marks.values()])
+    fitted = _recorded(fitted, program.output.name, prepared, settings, plan, training, marks.values())
     inputs, unlisted = with_seen_values(fitted, whole, program.output.name, all_rows.value_counts)
     fitted = replace(fitted, inputs=inputs)
     prepared.frame.warn_of_spellings(fitted)
     methods = [hole.rows.training.params for hole in hole_rows]
     return _Fitted(fitted, new_terminals, training, chosen_costs, unlisted, methods)
+
+
+def _assembled(
+    program: Program,
+    ends: list[nodes.Node],
+    scores: tuple[nodes.Score, ...],
+    training: TrainingSet,
+    policy: Policy | None,
+    free: Collection[int],
+) -> tuple[Program, list[nodes.Node]]:
+    """Put `ends` in place of the terminals, after the constraints and the policy have moved the `free` ones.
+
+    Return the program, and the ends as they stand in it.
+    """
+
+    def program_of(ends: list[nodes.Node]) -> Program:
+        fitted = training.program(with_terminals(program.root, ends), scores)
+        fitted = replace(fitted, outputs=(_fitted_output(program.output, training),), growth=program.growth)
+        return fitted if policy is None else policy.declared_in(fitted)
+
+    if training.monotone is not None:
+        may_move = set() if program.output.outcome else set(free)
+        ends = _kept_monotone(program_of(ends), training.monotone, ends, may_move)
+    if policy is not None:
+        ends = [map_tree(end, policy.decided) if index in free else end for index, end in enumerate(ends)]
+    return program_of(ends), ends
+
+
+def _recorded(
+    fitted: Program,
+    output: str,
+    prepared: RefitRows,
+    settings: Settings,
+    plan: HolePlan,
+    training: TrainingSet,
+    marks: Iterable[nodes.Growth],
+) -> Program:
+    """Write the settings into the recipe, and give checksums to the new `marks` and the intact ones."""
+    fitted = with_columns_recorded(fitted, output, settings, training, prepared.frame)
+    # What has just been changed here is no edit by a person.
+    return with_checksums(plan.recorded_in(fitted), [*intact_marks(prepared.whole), *marks])
 
 
 def _following(settings: Settings, policy: Policy | None) -> Settings:
