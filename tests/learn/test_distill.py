@@ -52,6 +52,25 @@ def test_the_fidelity_is_near_that_on_fresh_rows():
     assert tree.check(monotone="a=up") == []
 
 
+@pytest.mark.parametrize(
+    ("settings", "line"),
+    [
+        ({}, 'recipe monotone income up, age up for "good"'),
+        ({"algorithm": "scorecard"}, 'recipe monotone income up, age up for "good"'),
+        ({"positive": "bad", "cutoff": 0.3}, 'recipe monotone income down, age down for "bad"'),
+        ({"monotone": "debt=down"}, 'recipe monotone income up, age up, debt down for "good"'),
+        ({"monotone": {}}, None),
+    ],
+)
+def test_the_constraints_of_the_source_are_kept(settings, line):
+    loans = pd.read_csv(EXAMPLES / "loans.csv")
+    fitted = treegen.TreeClassifier(max_leaves=9, monotone="income=up,age=up", positive="good")
+    tree = fitted.fit(loans, "status").rules_.distill(loans, 8, **settings)
+    lines = [each for each in tree.to_text().splitlines() if each.startswith("recipe monotone")]
+    assert lines == ([line] if line else [])
+    assert [found for found in treegen.parse(tree.to_text()).check() if found.severity == "error"] == []
+
+
 def test_the_command_distils_a_forest(tmp_path):
     penguins = pd.read_csv(EXAMPLES / "penguins.csv").dropna()
     features = penguins.select_dtypes("number")

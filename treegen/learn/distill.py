@@ -14,7 +14,7 @@ from treegen.learn.data.target import TargetColumn, with_notes
 from treegen.learn.fit import HoleRows, grow_holes
 from treegen.learn.learner import MemoryRows, Progress
 from treegen.learn.provenance import with_distilling_noted
-from treegen.learn.recipe import with_columns_recorded, with_orders_of
+from treegen.learn.recipe import with_columns_recorded, with_constraints_of, with_orders_of
 from treegen.learn.scorecard.learner import with_rule_rows
 from treegen.learn.segments import Array, weighted
 from treegen.learn.settings import Settings
@@ -72,9 +72,10 @@ def distill(
 ) -> tuple[Program, Fidelity]:
     """Learn one tree that imitates `source` on a table, and measure how closely.
 
-    The tree keeps the source's guards, and tests only what the source reads.
+    The tree keeps the source's guards and monotone constraints, and tests only what the source reads.
     """
-    source = _without_outcome(queries.for_output(source, output), settings)
+    written = queries.for_output(source, output)
+    source = _without_outcome(written, settings)
     if not (source.output.is_regression or queries.labels(source)):
         raise LearnError(f"{format_name(source.output.name)} lists no classes; declare them with `in {{…}}`")
     table = typed_inputs(frame, source)
@@ -94,6 +95,10 @@ def distill(
     _warn_of_unanswered(draft, table, np.isnan(column.data))
     read = {frame.find(declared.name) for declared in draft.inputs}
     given, settings = settings, with_orders_of(draft, settings, frame)
+    # A policy's constraints are on its outcome, and it is the actions that are imitated.
+    if written.output.outcome is None:
+        recorded = replace(draft, outputs=source.outputs, recipe=source.recipe)
+        settings = with_constraints_of(recorded, settings, frame)
     ignored = (*settings.ignore, *(name for name in frame.names if name not in read))
     training = prepare(frame, target, replace(settings, ignore=ignored), draft)
     teacher = outcome.column.data[:, None] if target.is_regression else outcome.probabilities()
@@ -107,8 +112,8 @@ def distill(
         raise LearnError(f"a distilled tree needs {option('max_leaves', placeholder='N')}")
     student_training = replace(training, params=replace(training.params, folds=0))
     if settings.max_leaves:
-        written = sum(isinstance(end, ComputedLeaf) for end in terminals(draft.root))
-        max_leaves = max(1, settings.max_leaves - written)
+        computed = sum(isinstance(end, ComputedLeaf) for end in terminals(draft.root))
+        max_leaves = max(1, settings.max_leaves - computed)
         params = replace(student_training.params, max_leaves=max_leaves)
         student_training = replace(student_training, params=params)
     if target.is_regression:

@@ -66,7 +66,7 @@ def following(program: Program, given: Settings, frame: Frame, grows: bool) -> S
     settings = _with_columns(program, _with_weights(program, given, frame), frame)
     settings = with_orders_of(program, settings, frame)
     try:
-        settings = _with_constraints(program, settings, frame)
+        settings = with_constraints_of(program, settings, frame)
         if grows:
             settings = _with_lines(settings, _for_growing(program, frame))
     except LearnError as error:
@@ -234,7 +234,7 @@ def _for_growing(program: Program, frame: Frame) -> Iterator[Setting]:
             yield line
 
 
-def _with_constraints(program: Program, given: Settings, frame: Frame) -> Settings:
+def with_constraints_of(program: Program, given: Settings, frame: Frame) -> Settings:
     """Add the recorded monotone constraints to any that are given. An empty mapping drops them."""
     if given.monotone == {}:
         return given
