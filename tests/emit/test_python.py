@@ -3,6 +3,7 @@ import decimal
 import math
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -55,6 +56,18 @@ def test_a_large_tree_is_written_once_and_agrees():
     program = wide_program(300)
     agrees(program, rows_for(program, 500))
     assert to_python(program).count(" if _number_only else ") == 300
+
+
+@pytest.mark.parametrize("leaves", [4, 300])
+def test_every_value_that_the_rules_use_is_checked_whichever_way_the_row_goes(leaves):
+    model = treegen.Model(wide_program(leaves, features=2))
+    predict = module(model.program)["predict"]
+    assert predict({"x0": 1, "x1": Decimal("0.25")}) == predict({"x0": 1.0, "x1": 0.25})
+    assert predict({"x0": None, "x1": 0.25}) == model.predict([{"x0": None, "x1": 0.25}])[0]
+    with pytest.raises(KeyError, match="the row has no column 'x1'; give None"):
+        predict({"x0": 0.5})
+    with pytest.raises(TypeError, match=r"column 'x1' needs a number, not '0\.5'"):
+        predict({"x0": 0.5, "x1": "0.5"})
 
 
 @given(programs(lets=False))

@@ -84,6 +84,11 @@ def _match_once(module: Any) -> None:
         return latest_rule
 
     module._match_row = match
+    if hasattr(module, "_decide_row"):  # A large module's `predict` takes this way, as `decide` does.
+        decide_row = module._decide_row
+        module._decide_row = lambda row, number_only: (
+            decide_row(row, True) if number_only else match(row).prediction
+        )
 
 
 def _as_dict(value: Any) -> dict[Any, Any]:
