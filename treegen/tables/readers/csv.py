@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pyarrow import csv
 
 from treegen.errors import TableError, option
@@ -123,16 +124,17 @@ def _cut(data: bytes, separator: str, width: int) -> list[ArrowCells] | None:
     if not data.endswith(b"\n") or len(data) >= 2**31:
         return None
     content = np.frombuffer(data, np.uint8)
-    is_end = content == ord("\n")
+    is_end = np.equal(content, ord("\n"), out=_scratch(len(data), np.bool_))
     rows = np.count_nonzero(is_end)
-    is_end |= content == ord(separator)
+    is_end |= np.equal(content, ord(separator), out=_scratch(len(data), np.bool_))
     ends = np.flatnonzero(is_end)
     line_ends = ends[width - 1 :: width]
     if len(ends) != rows * width or (content[line_ends] != ord("\n")).any():
         return None
     # The text itself serves as Arrow strings, in which cells alternate with what stands between them.
-    bounds = np.zeros(2 * len(ends) + 1, np.int32)
-    bounds[1::2], bounds[2::2] = ends, ends + 1
+    bounds = _scratch(2 * len(ends) + 1, np.int32)
+    bounds[0], bounds[1::2] = 0, ends
+    np.add(bounds[1::2], 1, out=bounds[2::2])
     if b"\r" in data:
         if np.count_nonzero(content == ord("\r")) != rows or (content[line_ends - 1] != ord("\r")).any():
             return None
@@ -142,6 +144,11 @@ def _cut(data: bytes, separator: str, width: int) -> list[ArrowCells] | None:
     return [
         ArrowCells(pc.take(pieces[2 * column :], row_starts, boundscheck=False)) for column in range(width)
     ]
+
+
+def _scratch(size: int, dtype: type[np.generic]) -> NDArray[Any]:
+    """Return an empty array from Arrow's pool. NumPy would get fresh pages from the system for each chunk."""
+    return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
 
 
 def _split(lines: Iterator[str], more: Iterator[str], separator: str) -> Iterator[list[str]]:
