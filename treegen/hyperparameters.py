@@ -200,7 +200,7 @@ class TreeParameters:
         metadata=_declare(
             SPLITTING,
             Choice("small", "cart", "c45", "id3", "scorecard"),
-            "The preset, which other flags override",
+            "The preset, whose settings other flags override",
         ),
     )
     criterion: str | None = field(
@@ -220,21 +220,23 @@ class TreeParameters:
         ),
     )
     max_depth: int | None = field(
-        default=None, metadata=_declare(STOPPING, WholeNumber(0), "The most splits above a leaf")
+        default=None, metadata=_declare(STOPPING, WholeNumber(0), "The maximum depth of the tree")
     )
     max_leaves: int | None = field(
         default=None,
-        metadata=_declare(
-            STOPPING, WholeNumber(1), "Keep the best model of at most this many rules or bands"
-        ),
+        metadata=_declare(STOPPING, WholeNumber(1), "The maximum number of rules, or of a scorecard's bands"),
     )
     min_split: int | None = field(
-        default=None, metadata=_declare(STOPPING, WholeNumber(2), "The fewest rows in a node that is split")
+        default=None,
+        metadata=_declare(STOPPING, WholeNumber(2), "The minimum rows that a node needs to be split"),
     )
     min_leaf: int | None = field(
         default=None,
         metadata=_declare(
-            STOPPING, WholeNumber(1), "The fewest rows in a branch or band", affects_one_split=True
+            STOPPING,
+            WholeNumber(1),
+            "The minimum rows in a leaf, or in a scorecard's band",
+            affects_one_split=True,
         ),
     )
     min_gain: float = field(
@@ -242,7 +244,7 @@ class TreeParameters:
         metadata=_declare(
             STOPPING,
             RealNumber(0, math.inf, "a number, 0 or more"),
-            "The least gain of a split, as `treegen splits` shows it",
+            "The minimum drop in impurity for a split, as `treegen splits` shows it",
         ),
     )
     prune: str | None = field(
@@ -258,50 +260,59 @@ class TreeParameters:
         metadata=_declare(
             PRUNING,
             RealNumber(0, 1, "a number from 0 to 1"),
-            "For complexity pruning, the share of the root's risk that a split must save (0.01)",
+            "For complexity pruning, the share of the root's error that a split must remove (default 0.01)",
         ),
     )
     folds: int | None = field(
         default=None,
-        metadata=_declare(PRUNING, WholeNumber(2), "Folds of cross-validation (10; 5 above 20,000 rows)"),
+        metadata=_declare(
+            PRUNING,
+            WholeNumber(2),
+            "Cross-validation folds (default 10; fewer for a scorecard or above 20,000 rows)",
+        ),
     )
     seed: int = field(
-        default=0, metadata=_declare(PRUNING, WholeNumber(0), "Seeds the shuffle of rows into folds (0)")
+        default=0,
+        metadata=_declare(PRUNING, WholeNumber(0), "The random seed for folds and held-out rows (default 0)"),
     )
     jobs: int = field(
         default=1,
-        metadata=_declare(PRUNING, WholeNumber(1), "Threads that grow the folds' trees at once (1)"),
+        metadata=_declare(PRUNING, WholeNumber(1), "Threads for cross-validation (default 1)"),
     )
     monotone: Pairs | None = field(
         default=None,
         metadata=_declare(
-            DECIDING, Keyed("COL=up|down"), "As this column rises, the prediction may only go that way"
+            DECIDING,
+            Keyed("COL=up|down"),
+            "Make the prediction only rise, or only fall, as this column rises",
         ),
     )
     ignore: Columns = field(
-        default=None, metadata=_declare(COLUMNS, Repeatable("COL"), "A column not to split on")
+        default=None, metadata=_declare(COLUMNS, Repeatable("COL"), "Never split on this column")
     )
     only: Columns = field(
-        default=None, metadata=_declare(COLUMNS, Repeatable("COL"), "Split on no columns but these")
+        default=None,
+        metadata=_declare(COLUMNS, Repeatable("COL"), "Split only on these columns and on derived features"),
     )
     keep: Columns = field(
         default=None,
-        metadata=_declare(COLUMNS, Repeatable("COL"), "A column to use though it looks like an identifier"),
+        metadata=_declare(COLUMNS, Repeatable("COL"), "Use this column even if it looks like an identifier"),
     )
     categorical: Columns = field(
-        default=None, metadata=_declare(COLUMNS, Repeatable("COL"), "A column whose values have no order")
+        default=None,
+        metadata=_declare(COLUMNS, Repeatable("COL"), "Treat this column's values as unordered categories"),
     )
     ordered: Mapping[Any, Iterable[Any] | None] | str | Iterable[str] | None = field(
         default=None,
         metadata=_declare(
             COLUMNS,
             Keyed("COL=A,B,C"),
-            "A column of categories, from lowest to highest; COL alone sorts them",
+            "A column's categories from lowest to highest; without a list, they are sorted",
         ),
     )
     derive: str | Iterable[str] | None = field(
         default=None,
-        metadata=_declare(COLUMNS, Repeatable("FORMULA"), 'A feature to add: "area = width * height"'),
+        metadata=_declare(COLUMNS, Repeatable("FORMULA"), 'Add a feature, such as "area = width * height"'),
     )
     weights: str | None = field(
         default=None, metadata=_declare(COLUMNS, ColumnName(), "The column that holds each row's weight")
@@ -317,7 +328,7 @@ class ClassifierParameters(TreeParameters):
         metadata=_declare(
             PRUNING,
             RealNumber(1e-15, 0.5, "above 0 and at most 0.5"),
-            "For error-based pruning; a lower value prunes more (0.25)",
+            "The confidence factor of C4.5's error-based pruning; lower prunes more (default 0.25)",
         ),
     )
     class_weight: Pairs | None = field(
@@ -325,19 +336,19 @@ class ClassifierParameters(TreeParameters):
         metadata=_declare(
             COLUMNS,
             Keyed("LABEL=X,..."),
-            "Weigh the rows by class; `balanced` gives each class the same total",
+            "Weight the rows by class; `balanced` gives each class the same total weight",
         ),
     )
     costs: Pairs | None = field(
         default=None,
         metadata=_declare(
-            DECIDING, Keyed("LABEL=X,..."), "What it costs to get a row of each class wrong (1)"
+            DECIDING, Keyed("LABEL=X,..."), "The cost of misclassifying a row of each class (default 1)"
         ),
     )
     positive: Any = field(
         default=None,
         metadata=_declare(
-            DECIDING, Label(), "Of two classes, the one that a cutoff or a constraint is about"
+            DECIDING, Label(), "The positive class, whose probability the cut-offs and constraints refer to"
         ),
     )
     cutoff: float | Iterable[float] | str | None = field(
@@ -345,7 +356,7 @@ class ClassifierParameters(TreeParameters):
         metadata=_declare(
             DECIDING,
             Listed("X[,X...]"),
-            "Answer with the positive class, or the next action, where its probability is above this",
+            "Predict the positive class above this probability; for N actions, give N - 1 cut-offs",
         ),
     )
 
@@ -357,7 +368,9 @@ class LearnerParameters(ClassifierParameters):
     task: str | None = field(
         default=None,
         metadata=_declare(
-            COLUMNS, Choice("classification", "regression"), "Overrides the task that the target suggests"
+            COLUMNS,
+            Choice("classification", "regression"),
+            "The task, if the one inferred from the target is wrong",
         ),
     )
     actions: Iterable[str] | str | None = field(
@@ -365,7 +378,7 @@ class LearnerParameters(ClassifierParameters):
         metadata=_declare(
             DECIDING,
             Listed("A,B,..."),
-            "Answer with these in place of the classes, from the lowest probability to the highest",
+            "Actions to predict in place of the classes, from lowest to highest risk",
         ),
     )
 
