@@ -82,11 +82,13 @@ def test_the_thresholds_show_the_float_type(model, values, dtype):
 def test_it_asks_where_nothing_shows_the_float_type(tmp_path):
     frame, target = sample("measured", np.float32)
     fitted = scaled(XGBOOST, frame, target)
-    with pytest.raises(ModelImportError, match=r"float32=True if it is fed float32, or else float32=False"):
+    with pytest.raises(
+        ModelImportError, match=r"float32=True if its inputs are float32, or else float32=False"
+    ):
         treegen.from_model(fitted)
     (tmp_path / "m.pkl").write_bytes(pickle.dumps(fitted))
     command = "import", tmp_path / "m.pkl", "--trust-pickle", "-o", tmp_path / "m.rules"
-    assert "pass --float32 if it is fed float32, or else --no-float32" in run(*command, expect=2).stderr
+    assert "pass --float32 if its inputs are float32, or else --no-float32" in run(*command, expect=2).stderr
     run(*command, "--float32")
     assert_agrees(treegen.load(tmp_path / "m.rules"), fitted, frame)
     run(*command, "--no-float32")

@@ -34,7 +34,7 @@ def test_predict_adds_the_adverse_bands_worst_first_whatever_the_answer():
     header, *rows = cells_of(done.stdout)
     assert header[-3:] == ["prediction", "p_reason_1", "p_reason_2"]
     assert [row[-2:] for row in rows] == [[*found, "", ""][:2] for found in LEARNED_REASONS]
-    assert done.stderr == 'The reasons are what speaks for status "bad".\n'
+    assert done.stderr == 'The reasons are what points to status "bad".\n'
     assert reasons_of(treegen.parse(LEARNED), APPLICANTS) == LEARNED_REASONS
 
 

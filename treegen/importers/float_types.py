@@ -85,8 +85,8 @@ def _float_type(matrix: Matrix, source: SourceModel, scaled: list[_ScaledFeature
         name = format_name(scaled[0].in_float64.column.name)
         raise ModelImportError(
             f"rows on its thresholds go one way if {name} is scaled as float32 and another as float64, and "
-            f"the pipeline does not show which it was; pass {option('float32', True)} if it is fed float32, "
-            f"or else {option('float32', False)}. A data frame or Parquet file as {option('data')} "
+            f"the pipeline does not show which it was; pass {option('float32', True)} if its inputs are "
+            f"float32, or else {option('float32', False)}. A data frame or Parquet file as {option('data')} "
             "also shows it"
         )
     return in_table if inferred is None or inferred == "either" else inferred

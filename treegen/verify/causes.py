@@ -37,7 +37,7 @@ _READ_AS: dict[Kind, str] = {
 }
 _REMEDIES: dict[Kind, str] = {
     "number": "Store it as doubles",
-    "text": "Store it as text, spelt as in the rules",
+    "text": "Store it as text, spelled as in the rules",
     "boolean": "Store it as booleans, or as 0 and 1",
     "date": "Store it as dates, or as text like 2024-01-31",
 }

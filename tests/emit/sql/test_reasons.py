@@ -164,7 +164,7 @@ def test_the_sql_of_a_decision_table_grows_with_its_rows():
 def test_export_says_which_way_the_reasons_go_and_predict_reads_a_database(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     done = command("export", saved(LEARNED, "m.rules"), "--to", "sql", "--table", "t", "--reasons", 1)
-    assert done.stderr == 'The reasons are what speaks for status "bad".\n'
+    assert done.stderr == 'The reasons are what points to status "bad".\n'
     assert f"-- {done.stderr}" in done.stdout
     with closing(sqlite3.connect("bank.db")) as connection:
         pd.DataFrame(APPLICANTS).to_sql("t", connection, index=False)

@@ -49,7 +49,7 @@ class Adverse(NamedTuple):
         if self.end:
             subject = name if self.program.output.is_regression else "score"
             return f"The reasons are what made the {subject} {'high' if self.end > 0 else 'low'}."
-        return f"The reasons are what speaks for {name} {' or '.join(map(format_value, self.classes))}."
+        return f"The reasons are what points to {name} {' or '.join(map(format_value, self.classes))}."
 
     def note(self) -> str:
         """Say the same to the user, with the way to correct a guess."""

@@ -116,7 +116,7 @@ def _missing_notes(source: SourceModel, features: SourceFeatures) -> list[str]:
         return [f"Empty values and {' and '.join(others)} count as missing."]
     flag = option("missing", placeholder="NUMBER")
     return [
-        f"Only empty values count as missing; {flag} adds a number, or 0 for a model fed sparse matrices."
+        f"Only empty values count as missing; {flag} adds a number, or 0 if you predict on sparse matrices."
     ]
 
 
