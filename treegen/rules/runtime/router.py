@@ -262,14 +262,16 @@ def _first_steps(levels: list[_Level], block: Block) -> Indices:
     root, *below = levels
     if not below:
         return np.full(len(block.row_offsets), root.addresses[0])
+    exits = _exits_used(block.has_gaps)
     # Small integers are quicker to compute with, and indices to look up.
-    paths = _exits_taken(block.column(root.offsets[0]), root.thresholds, block.has_gaps).astype(np.uint16)
+    paths = _exits_taken(block.column(root.offsets[0]), root.thresholds, block.has_gaps)
     for level in below:
         indices = paths.astype(np.intp)
         sample = level.is_moving.take(indices[::_SAMPLE_STRIDE])
         if level is below[-1] or 2 * np.count_nonzero(sample) <= len(sample):
             break
         values = block.values(level.offsets, indices)
-        paths *= _exits_used(block.has_gaps)
+        paths = paths.astype(np.min_scalar_type(len(level.addresses) * exits - 1), copy=False)
+        paths *= exits
         paths += _exits_taken(values, level.thresholds.take(indices, mode="wrap"), block.has_gaps)
     return level.addresses.take(indices, mode="wrap")
