@@ -9,8 +9,12 @@ from tests.database.conftest import LEARNING
 from tests.database.tables import loan_rows, loans, store
 from tests.support import engines
 from tests.support.commands import treegen as command
+from treegen.database.learning.binning import stored_codes
+from treegen.database.learning.encoding import Coding
+from treegen.database.relation import Relation
 from treegen.rules.ast import queries
 from treegen.rules.ast.walk import terminals
+from treegen.rules.runtime.table import Column, Table
 
 pytestmark = [
     pytest.mark.usefixtures("small_samples"),
@@ -143,6 +147,37 @@ def test_what_the_first_rows_lack_is_still_learned():
     model = learned(store("duckdb", "rare", rows), treegen.TreeClassifier(max_depth=4, min_leaf=5), "label")
     assert set(model.inputs) == {"flag", "code", "x"} and set(model.predict(rows)[is_last]) == {"rare"}
     assert_counts_are_exact(model, rows)
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "spark"])
+def test_values_at_and_beside_each_edge_get_the_bin_that_they_get_in_memory(engine):
+    random = np.random.default_rng(0)
+    drawn = [
+        random.normal(size=254),
+        random.lognormal(sigma=2, size=254),
+        np.arange(-20, 20) / 10,
+        1e15 + np.arange(100),
+        np.arange(-9, 9) * 5e-324,
+        np.arange(-9, 10) * 1.9e307,
+        10.0 ** np.arange(-100, 100),
+        np.zeros(1),
+    ]
+    codings = [Coding(np.append(np.unique(edges), [np.inf, np.nan])) for edges in drawn]
+    columns = {"_tg_y": np.arange(800.0)}
+    for place, edges in enumerate(drawn):
+        beside = [np.nextafter(edges, -np.inf), edges, np.nextafter(edges, np.inf)]
+        ends = [-np.inf, -1.7e308, -0.0, 1.7e308, np.inf, np.nan]
+        columns[f"_tg_x{place}"] = np.resize(np.concatenate([*beside, ends]), 800)
+    table = Table({name: Column("number", values) for name, values in columns.items()}, 800)
+    names, database = [f"_tg_b{place}" for place in range(len(drawn))], engines.database(engine)
+    with (
+        database.holding(table) as name,
+        stored_codes(Relation(database, name, name), codings, ["_tg_y"]) as codes,
+    ):
+        found = codes.table(dict.fromkeys(["_tg_y", *names], "number")).columns
+    order = found["_tg_y"].data.argsort()
+    for place, coding in enumerate(codings):
+        assert found[names[place]].data[order].tolist() == coding.codes(columns[f"_tg_x{place}"]).tolist()
 
 
 def test_rows_that_agree_predict_their_own_number():

@@ -81,52 +81,6 @@ class Coding:
         return self.values.searchsorted(column)
 
 
-def coded(rows: Relation, codings: Sequence[Coding], kept: Sequence[str]) -> Relation:
-    """Replace the columns _tg_x0, _tg_x1, ... by their codes _tg_b0, _tg_b1, ..."""
-    dialect, values = rows.dialect, [f"_tg_x{place}" for place in range(len(codings))]
-    assert dialect.learning is not None and dialect.pick is not None
-    starts = [list(map(rows.literal, coding.starts)) for coding in codings]
-    if (rank := dialect.learning.rank) is not None:
-        ranks = [
-            rank.format(x, ", ".join(own)) if own else "0" for x, own in zip(values, starts, strict=True)
-        ]
-    else:
-        rows, ranks = _binary_search(rows, values, starts, kept)
-    columns = {}
-    for place, (coding, value, code) in enumerate(zip(codings, values, ranks, strict=True)):
-        if coding.levels:
-            level = dialect.pick.format(", ".join(map(rows.literal, coding.levels)), f"{code} + 1")
-            # A value that the column scan did not find has no code, which shows that the table changed.
-            other = coding.missing - 1 if coding.has_rest else "NULL"
-            code = f"CASE WHEN {value} = {level} THEN {code} ELSE {other} END"
-        columns[f"_tg_b{place}"] = (
-            f"CAST(CASE WHEN {value} IS NULL THEN {coding.missing} ELSE {code} END AS SMALLINT)"
-        )
-    return rows.select(columns, kept=kept)
-
-
-def _binary_search(
-    rows: Relation, values: list[str], starts: list[list[str]], kept: Sequence[str]
-) -> tuple[Relation, list[str]]:
-    """Count how many of its `starts` each value has reached, with one SELECT for each step of the search.
-
-    It has no branches, so unlike a CASE that halves the range it stays short, and runs on whole vectors.
-    """
-    assert rows.dialect.pick is not None
-    steps, ranks = [len(own).bit_length() for own in starts], ["0"] * len(values)
-    for step in range(max(steps, default=0)):
-        columns = {}
-        for place, (value, own, rank) in enumerate(zip(values, starts, ranks, strict=True)):
-            if step < steps[place]:
-                stride = 1 << (steps[place] - step)
-                pivots = [own[min(at, len(own) - 1)] for at in range(stride // 2 - 1, stride << step, stride)]
-                pivot = rows.dialect.pick.format(", ".join(pivots), f"{rank} + 1") if step else pivots[0]
-                rank = f"2 * {rank} + CAST({value} >= {pivot} AS INTEGER)"
-            columns[f"_tg_r{place}_{step}"] = rank
-        rows, ranks = rows.select(columns, kept=[*kept, *values]), list(columns)
-    return rows, [f"LEAST({rank}, {len(own)})" for rank, own in zip(ranks, starts, strict=True)]
-
-
 def with_short_thresholds(params: ResolvedParameters) -> ResolvedParameters:
     """Ask for the shortest thresholds.
 

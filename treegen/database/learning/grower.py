@@ -34,6 +34,8 @@ from treegen.learn.splitters.histogram import HistogramSplitter
 
 _USUAL_DEPTH = 10
 """The depth where nothing else limits it. Each level is a scan, and may have twice the counts of the last."""
+_MOST_FUSED_TESTS = 32
+"""A CASE of up to so many tests is short enough to be compiled together with the count."""
 
 
 class CodedTable(NamedTuple):
@@ -323,7 +325,10 @@ class DatabaseStatistics:
         size = plural(int(self._children.size[nodes].sum()), "row")
         table.say(f"Level {len(self._routes) + 1}: counting {size} in {plural(len(nodes), 'node')}")
         codes = [f"_tg_b{feature}" for feature in range(len(table.codings))]
-        routed = rows.select({"_tg_node": self._node_sql(nodes)}, kept=[*aggregator.carried, *codes])
+        node = self._node_sql(nodes)
+        if node.count("WHEN") > _MOST_FUSED_TESTS:
+            node = learning.unfused.format(node)
+        routed = rows.select({"_tg_node": node}, kept=[*aggregator.carried, *codes])
         slots = ", ".join(
             f"CAST({code} AS INTEGER) + {start}"
             for code, start in zip(codes, self._slots.starts.tolist(), strict=True)
@@ -362,11 +367,14 @@ class DatabaseStatistics:
         for routes in reversed(self._routes):
             above = {}
             for node, feature, children in routes:
+                targets = np.unique(children).tolist()
                 arms = [
                     f"WHEN {_is_among(f'_tg_b{feature}', children == child)} THEN {below[child]}"
-                    for child in np.unique(children).tolist()
+                    for child in targets
                     if child in below
                 ]
+                if len(arms) == len(targets) > 1:
+                    arms[-1] = f"ELSE {below[targets[-1]]}"
                 if arms:
                     above[node] = f"CASE {' '.join(arms)} END"
             below = above

@@ -1,26 +1,24 @@
 """Training rows in a database: their sums, a sample of them, and the tree that grows on them."""
 
-import secrets
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from treegen.database.counting import value_counts
+from treegen.database.learning.binning import stored_codes
 from treegen.database.learning.encoding import (
     MAX_BINS,
     Aggregator,
     Coding,
     GroupSums,
-    coded,
     with_short_thresholds,
 )
 from treegen.database.learning.grower import CodedTable, DatabaseGrower
 from treegen.database.relation import Relation
-from treegen.errors import LearnError, TreegenError, option, plural
+from treegen.errors import LearnError, option, plural
 from treegen.learn.data.dataset import Dataset, DatasetInfo
 from treegen.learn.data.prepare import TrainingSet
 from treegen.learn.data.target import with_notes
@@ -155,7 +153,7 @@ class DatabaseRows:
         info = replace(DatasetInfo(**shared), size=self.size)
         shuffled = np.argsort(np.random.PCG64(params.seed).random_raw(sample.size), kind="stable")
         validation = Validation.holdout(shuffled[: int(self.size * _HELD_OUT)], params)
-        with _materialised(coded(rows, codings, self.encoding.aggregator.carried)) as codes:
+        with stored_codes(rows, codings, self.encoding.aggregator.carried) as codes:
             table = CodedTable(codes, codings, self.encoding.aggregator, info, self.totals, self.say)
             grower = DatabaseGrower(table, params, sample)
             tree, score = Learner(sample, params, grower, validation).pruned_tree()
@@ -220,20 +218,3 @@ class DatabaseRows:
         if not coding.has_rest and (places[~is_missing] < 0).any():
             raise self.rows.changed()
         return np.where(is_missing, np.nan, np.where(places < 0, coding.missing - 1, places))
-
-
-@contextmanager
-def _materialised(rows: Relation) -> Iterator[Relation]:
-    """Compute the rows once, where the engine can keep them for a session that may write nothing else."""
-    learning, name = rows.dialect.learning, f"treegen_codes_{secrets.token_hex(6)}"
-    if learning is None or learning.keep is None:
-        yield rows
-        return
-    keep, drop = learning.keep
-    try:
-        rows.execute(f"{keep} {name} AS {rows.sql(['*'])}")
-        yield replace(rows, source=name)
-    finally:
-        # After a lost connection there is nothing to drop, and the first error is the one to report.
-        with suppress(TreegenError):
-            rows.execute(f"{drop} {name}")

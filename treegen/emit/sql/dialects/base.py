@@ -148,9 +148,14 @@ class Learning(NamedTuple):
     seeding: str | None = None
     """A statement that `chance` needs first."""
     rank: str | None = None
-    """How many of the rising constants `{1}` are at most `{0}`. Without it, SQL searches them with `pick`."""
+    """How many of the rising constants `{1}` are at most `{0}`. Without it, SQL searches them in steps."""
+    listed: str | None = None
+    """For that search, item `{1}`, from 1, of the numbers `{0}` of type `{2}`. One text parses quickly."""
+    unfused: str = "{0}"
+    """The value `{0}`, in a form that keeps its SELECT, which has _tg_y, from becoming one long function."""
     keep: tuple[str, str] | None = None
     """The first words of the statements that keep a query's rows for the session, and that drop them."""
+    shift_right: str = "({0} >> {1})"
 
 
 class DialectSemantics(NamedTuple):

@@ -76,6 +76,7 @@ DUCKDB = Dialect(
         ordinal="{0} - DATE '0001-01-01' + 1",
         # Its own sampling is repeatable only on one thread.
         chance="hash(hash(row_number() OVER ()), {seed}) / 18446744073709551616",
+        listed="CAST('[{0}]' AS {2}[])[{1}]",
         keep=("CREATE TEMPORARY TABLE", "DROP TABLE IF EXISTS"),
     ),
 )

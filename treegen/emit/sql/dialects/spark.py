@@ -118,6 +118,12 @@ SPARK = Dialect(
         unnest="explode(array({0}))",
         ordinal="unix_date({0}) + 719163",
         chance="rand({seed})",
+        listed="element_at(CAST(split('{0}', ',') AS ARRAY<{2}>), {1})",
+        # The JVM only interprets a method of over 8,000 bytes, which is ten times slower. Spark generates no
+        # code for map_filter, and so compiles a SELECT that has one in short methods. The test always holds.
+        unfused="IF(_tg_y <> -1 OR size(map_filter(map(0, _tg_y), (_tg_k, _tg_v) -> true)) = 1, {0}, NULL)",
         keep=("CACHE LAZY TABLE", "DROP VIEW IF EXISTS"),
+        # After the word `array` it reads >> as the end of a type.
+        shift_right="shiftright({0}, {1})",
     ),
 )
