@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -153,6 +154,20 @@ def test_a_dash_is_as_exact_as_standard_output(tmp_path):
 def test_an_absurd_count_of_rows_to_skip():
     arguments = ("predict", EXAMPLES / "penguins.rules", EXAMPLES / "penguins.csv", "--skip-rows", 10**20)
     assert "1,000,000,000" in treegen(*arguments, expect=2).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("command", "output", "written", "code"),
+    [("fit", "m.rules", "m.rules", 0), ("build", "m", "m/model.sql", 141)],
+)
+def test_a_closed_pipe_loses_the_report_and_no_file(command, output, written, code, tmp_path):
+    arguments = [command, EXAMPLES / "golf.csv", "--target", "play", "-o", tmp_path / output]
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as pipe:
+        done = subprocess.run([sys.executable, "-um", "treegen", *arguments], stdout=pipe, stderr=pipe)
+    assert (done.returncode, (tmp_path / written).is_file()) == (code, True)
 
 
 def test_closed_standard_input():

@@ -2,7 +2,6 @@
 
 import gc
 import io
-import os
 import re
 import signal
 import sys
@@ -15,7 +14,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from treegen.cli.console import ClosedPipeError, say
+from treegen.cli.console import ClosedPipeError, discard, say
 from treegen.cli.flags.common import TABLE_PANEL, as_flag, with_flag_groups
 from treegen.errors import OPTION_SPELLING, TreegenError, TreegenWarning
 from treegen.rules.diagnostics import RuleError
@@ -178,18 +177,13 @@ def main(arguments: list[str] | None = None) -> None:
                 OPTION_SPELLING.reset(spelling)
                 sys.stdout.flush()
         except (ClosedPipeError, BrokenPipeError):
-            _discard_output()
+            discard(sys.stdout)
             sys.exit(_CLOSED_PIPE)
         except (TreegenError, OSError, MemoryError) as error:
             if isinstance(error, OSError) and error.filename is None:
-                _discard_output()
+                discard(sys.stdout)
             say(_describe(error))
             sys.exit(2)
-
-
-def _discard_output() -> None:
-    """Send standard output nowhere, or Python's last flush of it would print a second failure."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def run() -> None:

@@ -1,8 +1,10 @@
 """The terminal. Results go to standard output; messages and the progress bar go to standard error."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 from treegen.arguments import Progress
 from treegen.files import write_all
@@ -15,7 +17,16 @@ class ClosedPipeError(Exception):
 
 def say(message: str) -> None:
     """Tell the user something on standard error. Escape codes in the message are shown, not obeyed."""
-    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr)
+    try:
+        print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr)
+    except BrokenPipeError:
+        # A message that nobody reads, as after `2>&1 | head`, is no reason to drop the work.
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Send a broken stream nowhere, or Python's last flush of it would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def show(report: str) -> None:

@@ -167,15 +167,17 @@ def _write_verified(
     if not on_sqlite:
         del checked["sql"]
     report = verify(model.program, rows, None, options.get("output"), (), options.get("name_case"), **checked)
-    show(str(report))
     if not report.agrees:
+        show(str(report))
         say("Nothing was written.")
         raise typer.Exit(1)
     out.mkdir(parents=True, exist_ok=True)
     write_together(contents)
-    say(f"Wrote {_names(contents)} in {out}")
     for file in unsuited:
         _remove_stale(file)
+    # A closed pipe ends the command here, so the files come first.
+    show(str(report))
+    say(f"Wrote {_names(contents)} in {out}")
     if not on_sqlite:
         command = f"treegen verify {out / RULES} --sql {out / str(TARGETS['sql'].build_name)} --db URL"
         for name in ("output", "name_case"):

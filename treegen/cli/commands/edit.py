@@ -64,7 +64,7 @@ def edit_command(
     Example: treegen edit loans.rules examples/loans.csv --target status
     """
     for library in ("starlette", "uvicorn"):
-        require(library, "the editor (the extra `edit`)", "starlette uvicorn")
+        require(library, "the editor", "starlette uvicorn")
     from treegen.web.api import Api
     from treegen.web.opening import open_session
     from treegen.web.server import listening, serving
