@@ -95,7 +95,7 @@ def further_figures(evaluation: Evaluation | None) -> list[KeyFigure]:
     if not isinstance(evaluation, ProbabilityFigures):
         return []
     named = [
-        ("KS", evaluation.ks, "1 parts the classes perfectly; 0 not at all"),
+        ("KS", evaluation.ks, "1 separates the classes perfectly; 0 not at all"),
         ("Brier score", evaluation.brier, "The error of the probabilities; lower is better"),
         ("Log loss", evaluation.log_loss, "The same, but harder on confident mistakes"),
     ]
