@@ -62,10 +62,10 @@ class SortedColumns:
         That level's nodes must be numbered by branch first and by parent second.
         """
         previous = self._order
-        self._order = np.empty((len(previous), len(sources)), np.int32)
         if branches.max() <= 1 and (sources[1:] > sources[:-1]).all():
             self._partition(previous, sources, branches)
             return
+        self._order = np.empty((len(previous), len(sources)), np.int32)
         copies = np.bincount(sources, minlength=previous.shape[1])
         first_copy = (np.cumsum(copies) - copies).astype(np.int32)
         for block in blocks(*self._order.shape):
@@ -79,8 +79,10 @@ class SortedColumns:
         signed = np.zeros(previous.shape[1], np.int32)
         signed[sources] = np.arange(1, len(sources) + 1) * (1 - 2 * branches)
         lefts = len(sources) - int(np.count_nonzero(branches))
+        # In place, since a second copy of the order would set the peak of memory.
+        self._order = previous[:, : len(sources)]
         for block in blocks(*previous.shape):
-            moved, order = signed.take(previous[block].reshape(-1)), self._order[block]
+            moved, order = signed.take(previous[block]).reshape(-1), self._order[block]
             np.subtract(moved.compress(moved > 0).reshape(len(order), -1), 1, out=order[:, :lefts])
             np.invert(moved.compress(moved < 0).reshape(len(order), -1), out=order[:, lefts:])
 
