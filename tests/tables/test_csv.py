@@ -206,7 +206,7 @@ def test_arrow_reads_a_chunk_as_the_slow_path_does(pieces):
     "odd",
     [",é,{0}", "{0}", "1,2{0}3,4,5,6{0}", "1,2,3\r4,5,6{0}", "1,2,\r3{0}", "1,2,3\n", "1,2,3\r\n", "1,2,3"],
 )
-def test_a_chunk_without_quotes_is_cut_as_the_slow_path_splits_it(odd, end, monkeypatch):
+def test_arrow_reads_odd_line_ends_as_the_slow_path_does(odd, end, monkeypatch):
     saved(f"x,y,z{end}" + f"1,,abc{end}" * 60 + odd.format(end))
     fast = raw_cells_or_error()
     monkeypatch.setattr("treegen.tables.readers.csv._parse", lambda *arguments: None)

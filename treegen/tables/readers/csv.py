@@ -1,20 +1,18 @@
-"""CSV and TSV. Each chunk that is a clean rectangle is parsed in bulk; any other is split row by row."""
+"""CSV and TSV. Arrow parses each chunk that is a clean rectangle; any other is split here, row by row."""
 
 import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from pyarrow import csv
 
 from treegen.errors import TableError, option
-from treegen.tables.cells import ArrowCells, RawTable, arrow_integers, arrow_strings
+from treegen.tables.cells import ArrowCells, RawTable, arrow_strings
 from treegen.tables.options import ReadOptions
 from treegen.tables.readers import grid
 from treegen.tables.readers.grid import GridRow
@@ -69,7 +67,7 @@ def _separator_of(head: list[str], origin: str, options: ReadOptions) -> str:
 def _rows(
     head: list[str], text: IO[str], separator: str, number: int, origin: str
 ) -> Iterator[GridRow | grid.RowBlock]:
-    """Yield the head row by row, then each chunk as a block if it parses in bulk, or else row by row."""
+    """Yield the head row by row, then each chunk as a block if Arrow can parse it, or else row by row."""
     lines, width = iter(head), 0
     while True:
         try:
@@ -92,19 +90,16 @@ def _rows(
 
 
 def _parse(chunk: str, separator: str, width: int) -> list[ArrowCells] | None:
-    """Parse a chunk in bulk. Return None if that fails, or might read it otherwise than `_split`."""
+    """Parse a chunk with Arrow. Return None if it cannot, or might read it otherwise than `_split`."""
     if width < 2 or not separator.isascii() or chunk.startswith("\ufeff"):
         return None
-    data = chunk.encode()
     if '"' in chunk:
         # Arrow takes an unclosed quote, and text outside a cell's quotes, without complaint.
         end = f"\\x{ord(separator):02x}\\r\\n"
         cell = f'(?:"(?:[^"]|"")*"| *(?:[^" {end}][^{end}]*)?)'
         if not pc.match_substring_regex(arrow_strings([chunk]), f"^(?:{cell}[{end}])*{cell}$")[0].as_py():
             return None
-    elif columns := _cut(data, separator, width):
-        return columns
-    names = list(map(str, range(width)))
+    data, names = chunk.encode(), list(map(str, range(width)))
     with suppress(pa.ArrowInvalid):
         table = csv.read_csv(
             pa.py_buffer(data),
@@ -114,41 +109,6 @@ def _parse(chunk: str, separator: str, width: int) -> list[ArrowCells] | None:
         )
         return [ArrowCells(column) for column in table.columns]
     return None
-
-
-def _cut(data: bytes, separator: str, width: int) -> list[ArrowCells] | None:
-    """Cut text without quotes at every separator, which takes a third less time than Arrow's parser.
-
-    Return None unless all its lines have this many cells, and end alike in LF or in CRLF.
-    """
-    if not data.endswith(b"\n") or len(data) >= 2**31:
-        return None
-    content = np.frombuffer(data, np.uint8)
-    is_end = np.equal(content, ord("\n"), out=_scratch(len(data), np.bool_))
-    rows = np.count_nonzero(is_end)
-    is_end |= np.equal(content, ord(separator), out=_scratch(len(data), np.bool_))
-    ends = np.flatnonzero(is_end)
-    line_ends = ends[width - 1 :: width]
-    if len(ends) != rows * width or (content[line_ends] != ord("\n")).any():
-        return None
-    # The text itself serves as Arrow strings, in which cells alternate with what stands between them.
-    bounds = _scratch(2 * len(ends) + 1, np.int32)
-    bounds[0], bounds[1::2] = 0, ends
-    np.add(bounds[1::2], 1, out=bounds[2::2])
-    if b"\r" in data:
-        if np.count_nonzero(content == ord("\r")) != rows or (content[line_ends - 1] != ord("\r")).any():
-            return None
-        bounds[2 * width - 1 :: 2 * width] -= 1
-    pieces = pa.StringArray.from_buffers(2 * len(ends), pa.py_buffer(bounds), pa.py_buffer(data))
-    row_starts = arrow_integers(np.arange(0, len(pieces), 2 * width))
-    return [
-        ArrowCells(pc.take(pieces[2 * column :], row_starts, boundscheck=False)) for column in range(width)
-    ]
-
-
-def _scratch(size: int, dtype: type[np.generic]) -> NDArray[Any]:
-    """Return an empty array from Arrow's pool. NumPy would get fresh pages from the system for each chunk."""
-    return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
 
 
 def _split(lines: Iterator[str], more: Iterator[str], separator: str) -> Iterator[list[str]]:

@@ -64,7 +64,7 @@ def filled_width(cells: list[Any]) -> int:
 
 
 class RowBlock(NamedTuple):
-    """Consecutive rows of one width that were parsed in bulk, as columns of text."""
+    """Consecutive rows of one width that Arrow has parsed, as columns of text."""
 
     number: int
     """The number of its first row."""
