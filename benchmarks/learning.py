@@ -1,4 +1,4 @@
-"""Learning and predicting beside scikit-learn.
+"""Learning and predicting beside scikit-learn and LightGBM.
 
     python -m benchmarks.learning [small] [others] [large]
 
@@ -9,6 +9,7 @@ rules. Most of the part called `large` is scikit-learn's fit of a million rows.
 import sys
 import tracemalloc
 
+import lightgbm
 import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification, make_regression
@@ -82,6 +83,10 @@ def large() -> None:
     report("predict, 1,000,000 rows, depth 10", peer_time / our_time, at_least=1.5, detail=detail)
     peak_memory("peak memory over the table's size, depth 10", ours, features, target)
     peak_memory("peak memory over the table's size, unlimited depth", pair(2, None)[0], features, target)
+    approximate = lightgbm.LGBMClassifier(n_estimators=1, max_depth=10, num_leaves=1024, n_jobs=1, verbose=-1)
+    our_time, peer_time = best_times(lambda: ours.fit(*data), lambda: approximate.fit(*data))
+    detail = f"{our_time:.2f} s against {peer_time:.2f} s"
+    report("1,000,000 rows, depth 10, against one LightGBM tree", peer_time / our_time, detail=detail)
 
 
 def others() -> None:
