@@ -149,8 +149,8 @@ def _forest_trees(x: float) -> tuple[float, ...]:
 def _match_row(row: Mapping[str, Any]) -> Rule:
     try:
         return _match(
-            value if type(value := row["x"]) is float else _number(value, "x"),
-            value if type(value := row["kind"]) is str else _text(value, "kind", _TEXTS["kind"]),
+            value if (value := row["x"]).__class__ is float else _number(value, "x"),
+            value if (value := row["kind"]).__class__ is str else _text(value, "kind", _TEXTS["kind"]),
         )
     except KeyError as error:
         raise KeyError(f"the row has no column {error}; give None for a missing value") from None

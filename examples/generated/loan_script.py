@@ -112,11 +112,11 @@ _TEXTS: dict[str, tuple[str, ...]] = {
 def _match_row(row: Mapping[str, Any]) -> Rule:
     try:
         return _match(
-            value if type(value := row["age"]) is float else _number(value, "age"),
-            value if type(value := row["home"]) is str else _text(value, "home", _TEXTS["home"]),
-            value if type(value := row["monthly income"]) is float else _number(value, "monthly income"),
-            value if type(value := row["debt"]) is float else _number(value, "debt"),
-            value if type(value := row["employed"]) is bool else _boolean(value, "employed"),
+            value if (value := row["age"]).__class__ is float else _number(value, "age"),
+            value if (value := row["home"]).__class__ is str else _text(value, "home", _TEXTS["home"]),
+            value if (value := row["monthly income"]).__class__ is float else _number(value, "monthly income"),
+            value if (value := row["debt"]).__class__ is float else _number(value, "debt"),
+            value if (value := row["employed"]).__class__ is bool else _boolean(value, "employed"),
         )
     except KeyError as error:
         raise KeyError(f"the row has no column {error}; give None for a missing value") from None

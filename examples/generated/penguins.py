@@ -113,10 +113,10 @@ _TEXTS: dict[str, tuple[str, ...]] = {
 def _match_row(row: Mapping[str, Any]) -> Rule:
     try:
         return _match(
-            value if type(value := row["island"]) is str else _text(value, "island", _TEXTS["island"]),
-            value if type(value := row["bill_length_mm"]) is float else _number(value, "bill_length_mm"),
-            value if type(value := row["bill_depth_mm"]) is float else _number(value, "bill_depth_mm"),
-            value if type(value := row["flipper_length_mm"]) is float else _number(value, "flipper_length_mm"),
+            value if (value := row["island"]).__class__ is str else _text(value, "island", _TEXTS["island"]),
+            value if (value := row["bill_length_mm"]).__class__ is float else _number(value, "bill_length_mm"),
+            value if (value := row["bill_depth_mm"]).__class__ is float else _number(value, "bill_depth_mm"),
+            value if (value := row["flipper_length_mm"]).__class__ is float else _number(value, "flipper_length_mm"),
         )
     except KeyError as error:
         raise KeyError(f"the row has no column {error}; give None for a missing value") from None

@@ -258,17 +258,17 @@ _TEXTS: dict[str, tuple[str, ...]] = {
 def _match_row(row: Mapping[str, Any]) -> Rule:
     try:
         return _match(
-            value if type(value := row["country"]) is str else _text(value, "country", _TEXTS["country"]),
-            value if type(value := row["postcode"]) is str else _text(value, "postcode", _TEXTS["postcode"]),
-            value if type(value := row["kg"]) is float else _number(value, "kg"),
-            value if type(value := row["length_cm"]) is float else _number(value, "length_cm"),
-            value if type(value := row["width_cm"]) is float else _number(value, "width_cm"),
-            value if type(value := row["height_cm"]) is float else _number(value, "height_cm"),
-            value if type(value := row["value"]) is float else _number(value, "value"),
-            value if type(value := row["cover"]) is float else _number(value, "cover"),
-            value if type(value := row["contents"]) is str else _text(value, "contents", _TEXTS["contents"]),
-            value if type(value := row["member"]) is bool else _boolean(value, "member"),
-            value if type(value := row["coupon"]) is str else _text(value, "coupon", _TEXTS["coupon"]),
+            value if (value := row["country"]).__class__ is str else _text(value, "country", _TEXTS["country"]),
+            value if (value := row["postcode"]).__class__ is str else _text(value, "postcode", _TEXTS["postcode"]),
+            value if (value := row["kg"]).__class__ is float else _number(value, "kg"),
+            value if (value := row["length_cm"]).__class__ is float else _number(value, "length_cm"),
+            value if (value := row["width_cm"]).__class__ is float else _number(value, "width_cm"),
+            value if (value := row["height_cm"]).__class__ is float else _number(value, "height_cm"),
+            value if (value := row["value"]).__class__ is float else _number(value, "value"),
+            value if (value := row["cover"]).__class__ is float else _number(value, "cover"),
+            value if (value := row["contents"]).__class__ is str else _text(value, "contents", _TEXTS["contents"]),
+            value if (value := row["member"]).__class__ is bool else _boolean(value, "member"),
+            value if (value := row["coupon"]).__class__ is str else _text(value, "coupon", _TEXTS["coupon"]),
             _date(row["ordered"], "ordered"),
             _date(row["due"], "due"),
         )

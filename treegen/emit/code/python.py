@@ -210,7 +210,7 @@ def _quick_reading(plan: ModulePlan, declared: Input) -> str:
     """Return a reading that converts only a value of another type, as the calls would outlast the rules."""
     if declared.kind == "date":
         return _reading(plan, declared, "row")
-    has_type = f"type(value := {_lookup(plan, declared, 'row')}) is {_PREDICTION_TYPES[declared.kind]}"
+    has_type = f"(value := {_lookup(plan, declared, 'row')}).__class__ is {_PREDICTION_TYPES[declared.kind]}"
     return f"value if {has_type} else {_conversion(plan, declared, 'value')}"
 
 
