@@ -109,6 +109,14 @@ def test_a_threshold_is_finite_and_parts_its_neighbours(settings, first, second,
         assert low < value <= high if is_strict else low <= value < high
 
 
+@pytest.mark.parametrize("settings", [{"prune": "none"}, {"prune": "complexity"}])
+@pytest.mark.parametrize("start", [0.1, 0.7, 1e17])
+def test_values_a_few_floats_apart_are_split(settings, start):
+    for steps in itertools.combinations(range(5), 2):
+        table = {"x": [start + step * math.ulp(start) for step in steps] * 10, "y": ["a", "b"] * 10}
+        assert model_of(table, **settings).predict(table).tolist() == table["y"]
+
+
 @pytest.mark.parametrize(("labels", "expected"), [("aba", "a"), ("abb", "b"), ("aab", "b")])
 def test_the_branch_for_missing_values_is_learned(labels, expected):
     table = {"x": [1, 2, None], "y": list(labels)}

@@ -224,7 +224,7 @@ def shortest(lower: float, upper: float, preferred: float) -> float:
     """Return a decimal with the fewest digits from `lower` to `upper`; of those, one near `preferred`."""
     if lower <= 0 <= upper:
         return 0.0
-    if lower == upper:
+    if lower >= upper:  # Rounding can swap the ends of a range that is a few floats wide.
         return lower
     # A range narrower than a step holds at most one of its multiples, so no coarser step need be tried.
     coarsest = -math.floor(math.log10(min(upper - lower, _LARGEST))) - 1
