@@ -65,8 +65,7 @@ def explain(row: Mapping[str, Any]) -> dict[str, Any]:
     while step is not None:
         tests.append((step[0].text, step[1]))
         step = step[0].after
-    answer = {"prediction": rule.prediction, "rule": rule.number, "reason": rule.reason}
-    return {**answer, "tests": tests[::-1], "values": {}}
+    return dict(prediction=rule.prediction, rule=rule.number, reason=rule.reason, tests=tests[::-1], values={})
 
 
 class Condition(NamedTuple):
@@ -152,8 +151,9 @@ def _match_row(row: Mapping[str, Any]) -> Rule:
             value if (value := row["x"]).__class__ is float else _number(value, "x"),
             value if (value := row["kind"]).__class__ is str else _text(value, "kind", _TEXTS["kind"]),
         )
-    except KeyError as error:
-        raise KeyError(f"the row has no column {error}; give None for a missing value") from None
+    except LookupError as error:  # A database's row words this in its own way.
+        absent = next((repr(name) for name in INPUTS if name not in row.keys()), error)
+        raise KeyError(f"the row has no column {absent}; give None for a missing value") from None
 
 
 def _best(labels: Sequence[Any], margins: Sequence[float]) -> Any:

@@ -70,9 +70,9 @@ def explain(row: Mapping[str, Any]) -> dict[str, Any]:
     while step is not None:
         tests.append((step[0].text, step[1]))
         step = step[0].after
-    answer = {"prediction": rule.prediction, "rule": rule.number, "reason": rule.reason}
     reads = _READS[rule.number or 1 - len(tests)]  # Guards count down from 0.
-    return {**answer, "tests": tests[::-1], "values": _used_values(_lets(row), reads)}
+    values = _used_values(_lets(row), reads)
+    return dict(prediction=rule.prediction, rule=rule.number, reason=rule.reason, tests=tests[::-1], values=values)
 
 
 class Condition(NamedTuple):
@@ -118,8 +118,9 @@ def _match_row(row: Mapping[str, Any]) -> Rule:
             value if (value := row["debt"]).__class__ is float else _number(value, "debt"),
             value if (value := row["employed"]).__class__ is bool else _boolean(value, "employed"),
         )
-    except KeyError as error:
-        raise KeyError(f"the row has no column {error}; give None for a missing value") from None
+    except LookupError as error:  # A database's row words this in its own way.
+        absent = next((repr(name) for name in INPUTS if name not in row.keys()), error)
+        raise KeyError(f"the row has no column {absent}; give None for a missing value") from None
 
 
 def _lets(_row: Mapping[str, Any]) -> list[tuple[Any, Any, Any]]:

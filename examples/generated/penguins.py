@@ -71,8 +71,7 @@ def explain(row: Mapping[str, Any]) -> dict[str, Any]:
     while step is not None:
         tests.append((step[0].text, step[1]))
         step = step[0].after
-    answer = {"prediction": rule.prediction, "rule": rule.number, "reason": rule.reason}
-    return {**answer, "tests": tests[::-1], "values": {}}
+    return dict(prediction=rule.prediction, rule=rule.number, reason=rule.reason, tests=tests[::-1], values={})
 
 
 class Condition(NamedTuple):
@@ -118,8 +117,9 @@ def _match_row(row: Mapping[str, Any]) -> Rule:
             value if (value := row["bill_depth_mm"]).__class__ is float else _number(value, "bill_depth_mm"),
             value if (value := row["flipper_length_mm"]).__class__ is float else _number(value, "flipper_length_mm"),
         )
-    except KeyError as error:
-        raise KeyError(f"the row has no column {error}; give None for a missing value") from None
+    except LookupError as error:  # A database's row words this in its own way.
+        absent = next((repr(name) for name in INPUTS if name not in row.keys()), error)
+        raise KeyError(f"the row has no column {absent}; give None for a missing value") from None
 
 
 def _plain(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Nested and optional inputs mean the same to `predict.py`, JavaScript and the library."""
 
 import collections
+import contextlib
 import json
 import math
 import random
@@ -186,6 +187,24 @@ def test_any_mapping_will_do_and_is_left_as_it_is():
     row = connection.execute("""SELECT 40 AS "customer.age", 'X' AS coupon""").fetchone()
     connection.close()
     assert ORDER.predict_one(row) == 1
+
+
+@pytest.mark.parametrize("name", ["age", "customer.age"])
+@pytest.mark.parametrize("rules", [1, 101])
+def test_an_absent_column_is_named_whatever_the_row_raises(name, rules):
+    class Worded(dict):
+        def __missing__(self, key):
+            raise KeyError(f"Could not locate column {key!r}")  # As SQLAlchemy's rows do.
+
+    head = f"input {name}: number\ninput total: number\noutput y: number\n"
+    tests = "".join(f"if {name} == {rule} and total > 0:\n return {rule}\n" for rule in range(rules))
+    model, query = treegen.parse(f"{head}{tests}return -1"), f'SELECT 40 AS "{name}"'
+    with contextlib.closing(sqlite3.connect(":memory:")) as connection:
+        connection.row_factory = sqlite3.Row
+        rows = [Worded({name: 40}), connection.execute(query).fetchone()]
+    for row in rows:
+        with pytest.raises(treegen.TableError, match=r"^the row has no column 'total'; give None"):
+            model.predict_one(row)
 
 
 @pytest.mark.usefixtures("node")

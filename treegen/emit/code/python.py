@@ -174,6 +174,7 @@ def _input_fields(plan: ModulePlan) -> dict[str, object]:
     passed = [declared.name for declared in program.inputs] if plan.is_large else used
     keys = [literal(declared.name) for declared in program.inputs]
     optional = [literal(declared.name) for declared in plan.used_inputs if declared.optional]
+    required = [literal(each.name) for each in plan.used_inputs if not each.optional and "." not in each.name]
     texts = queries.reading_texts(program)
     return {
         "inputs": f"({_listed(keys)})" if len(keys) > 1 else _tuple_literal(keys),
@@ -187,6 +188,7 @@ def _input_fields(plan: ModulePlan) -> dict[str, object]:
         "readings": [readings.get(name, "None") for name in passed],
         "has_nested": any("." in name for name in used),
         "optional": _tuple_literal(optional) if optional else None,
+        "required": _tuple_literal(required) if len(required) < len(keys) else "INPUTS",
         "has_cut_lists": any(texts[name] != known for name, known in queries.known_texts(program).items()),
         "texts": [
             (literal(name), _tuple_literal(list(map(literal, values))))
