@@ -196,9 +196,8 @@ class RawColumn:
         texts = list(map(read, self.distinct.values))
         levels = tuple(sorted({text for text in texts if text is not None}))
         codes = {None: math.nan} | {level: code for code, level in enumerate(levels)}
-        return Column(
-            "text", np.array([codes[text] for text in texts], float).take(self.distinct.codes), levels
-        )
+        by_distinct = np.array([codes[text] for text in texts], float)
+        return Column("text", by_distinct.take(self.distinct.codes), levels)
 
     def is_missing(self, cell: Any) -> bool:
         """Return whether the cell means missing in a column of any type but text."""
@@ -306,9 +305,8 @@ class RawColumn:
             return self.encoded(ArrowCells(days))
         if self._strings is None or self.options.date_format:
             return self.distinct
-        codes = (
-            ArrowCells(pc.replace_substring_regex(trim(self._strings), _TIME_OF_DAY, "\0")).distinct().codes
-        )
+        days = pc.replace_substring_regex(trim(self._strings), _TIME_OF_DAY, "\0")
+        codes = ArrowCells(days).distinct().codes
         first_rows = np.unique(codes, return_index=True)[1]
         return Distinct(self.cells.take(first_rows).to_list(), codes)
 

@@ -103,9 +103,8 @@ class DatabaseGrower:
         limit = self._params.max_leaves
         if limit is None or self._may_improve(tree, open_nodes, limit):
             return False
-        return not self._may_improve(
-            replace(tree, summary=self._summary_with(tree, held_out)), open_nodes, limit
-        )
+        with_all_rows = replace(tree, summary=self._summary_with(tree, held_out))
+        return not self._may_improve(with_all_rows, open_nodes, limit)
 
     def _may_improve(self, tree: GrownTree, open_nodes: Array, limit: int) -> bool:
         """Tell whether perfect splits of the open nodes would enter a subtree that pruning may take."""

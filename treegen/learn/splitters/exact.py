@@ -190,19 +190,21 @@ class _BranchAndBound:
         is_open &= (inside[SIZE] > 0) & (bins.lowest < bins.highest)[columns, None, :-1]
         cells = np.flatnonzero(is_open)
         column, node, bin_ = np.unravel_index(cells, is_open.shape)
+        node_cells = cells // (bins.width - 1)
 
         def of_node(stats: Array) -> Array:
-            return _take_cells(np.broadcast_to(stats, (*before.shape[:-1], 1)), cells // (bins.width - 1))
+            return _take_cells(np.broadcast_to(stats, (*before.shape[:-1], 1)), node_cells)
 
         whole, missing = of_node(sides[0].whole), of_node(sides[-1].before)
-        with_missing_bins = cells + cells // (bins.width - 1)
-        before, inside = _take_cells(before, cells), _take_cells(histograms.stats, with_missing_bins)
+        # The histograms have one more bin for each column and node, which holds the missing values.
+        histogram_cells = cells + node_cells
+        before, inside = _take_cells(before, cells), _take_cells(histograms.stats, histogram_cells)
         # A second bound, tighter at a node's ends: adding rows to a side never lowers its total impurity.
-        lefts = [before, before + missing][: len(sides)]
+        lefts = [before, before + missing] if len(sides) > 1 else [before]
         purities = (criterion.purity(left) + criterion.purity(whole - left - inside) for left in lefts)
         second = reduce(np.maximum, purities) - criterion.purity(whole)
         if histograms.squares is not None:
-            second += histograms.squares.take(with_missing_bins)
+            second += histograms.squares.take(histogram_cells)
         upper_bound = np.minimum(bound.take(cells), second)
         return _OpenBins(columns[column], node, bin_, upper_bound, inside[SIZE], before, whole, missing)
 

@@ -263,7 +263,7 @@ def _first_steps(levels: list[_Level], block: Block) -> Indices:
     if not below:
         return np.full(len(block.row_offsets), root.addresses[0])
     exits = _exits_used(block.has_gaps)
-    # Small integers are quicker to compute with, and indices to look up.
+    # Paths are computed in the narrowest integers, and widened only to serve as indices.
     paths = _exits_taken(block.column(root.offsets[0]), root.thresholds, block.has_gaps)
     for level in below:
         indices = paths.astype(np.intp)
