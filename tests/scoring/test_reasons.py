@@ -168,7 +168,7 @@ def test_a_yes_is_adverse_only_by_its_name_or_its_rarity():
 
     assert reasons(text("approved", 5), {"x": 0}) == ["x is at most 1"]
     assert reasons(text("not_repaid", 50), {"x": 2}) == ["x is more than 1"]
-    with pytest.warns(treegen.TreegenWarning, match="speaks for y true. If that is the favourable class"):
+    with pytest.warns(treegen.TreegenWarning, match="points to y true. If that is the favourable class"):
         assert reasons(text("y", 5), {"x": 2}) == ["x is more than 1"]
     with pytest.raises(treegen.TreegenError, match="name it with --positive LABEL"):
         reasons(text("y", 50), {"x": 2})
